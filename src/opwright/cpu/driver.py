@@ -1,0 +1,142 @@
+"""The native code that walks a plan: it cuts steps into blocks, pieces and tiles, and shares them among threads."""
+
+import contextlib
+import ctypes
+import functools
+from collections.abc import Iterator
+
+from llvmlite import ir
+
+from opwright.cpu import jit, threads
+from opwright.cpu.pool import pool_of, write_pool
+from opwright.cpu.records import PLACES, SLOT_BYTES, TILE, LoopRecord, OperandRecord, PlanRecord, StepRecord
+from opwright.cpu.target import Target
+from opwright.cpu.words import WORD_BYTES, Code, Record, View, Word, words
+
+_BLOCKS_PER_THREAD = 4  # with fewer, threads share each row instead
+_DEFAULT_MXCSR = 0x1F80
+
+
+class _Job(Record):
+    """A step that is running."""
+
+    _fields_ = words("step", "addresses", "scalars", "length", "block_rows", "piece_length", "pieces", "row_team")
+
+
+class _Pass(Record):
+    """A loop that is running on one block of rows, which start at element `first` and have `length` each."""
+
+    _fields_ = words("job", "loop", "first", "rows", "length", "piece_length", "earlier", "results")
+
+
+@functools.cache
+def entry() -> int:
+    """The address of `run(plan, addresses, scalars, length)`. A length other than 0 replaces that of the plan's row."""
+    return jit.load("driver", write_driver, ["run"], {"pool": ctypes.addressof(threads.pool)})["run"]
+
+
+def write_driver(target: Target) -> ir.Module:
+    write_pool(module := ir.Module(), target)
+    _write_piece(Code(module, "piece", 2), target)
+    _write_block(Code(module, "block", 2))
+    _write_run(Code(module, "run", 4))
+    return module
+
+
+def _parts(total: Word, size: Word | int) -> Word:
+    return (total + size - 1) // size
+
+
+def _write_run(code: Code) -> None:
+    plan_address, addresses, scalars, stretched = code.arguments
+    plan = PlanRecord.at(plan_address)
+    with code.count(plan.step_count) as index:
+        step = StepRecord.at(plan.steps, index)
+        length = code.choose(stretched, stretched, step.length)
+        block_rows = code.max(code.min(TILE // code.max(length, 1), PLACES), 1)
+        blocks = _parts(step.rows, block_rows)
+        piece_length = code.max(_parts(length, PLACES * TILE), 1) * TILE
+        pieces = code.max(_parts(length, piece_length), 1)
+        team = code.min(step.rows * length // step.elements_per_thread, pool_of(code).threads)
+        by_block = (pieces < team) | (blocks >= _BLOCKS_PER_THREAD * team)
+        by_block = by_block & (blocks > 1)
+        job = code.local(_Job, step=step.address, addresses=addresses, scalars=scalars, length=length)
+        job.block_rows, job.piece_length, job.pieces = block_rows, piece_length, pieces
+        job.row_team = code.choose(by_block, 1, team)
+        code.call("parallel", code.address_of("block"), job.address, blocks, code.choose(by_block, team, 1))
+    code.give()
+
+
+def _write_block(code: Code) -> None:
+    job, block = _Job.at(code.arguments[0]), code.arguments[1]
+    step = StepRecord.at(job.step)
+    results, partial = code.stack(step.slot_count * SLOT_BYTES), code.stack(step.slot_count * SLOT_BYTES)
+    first_row = block * job.block_rows
+    rows = code.min(job.block_rows, step.rows - first_row)
+    with code.count(step.loop_count) as index:
+        loop = LoopRecord.at(step.loops, index)
+        work = code.local(_Pass, job=job.address, loop=loop.address, piece_length=job.piece_length, earlier=results)
+        work.first = code.choose(loop.over_rows, first_row, first_row * job.length)
+        work.rows = code.choose(loop.over_rows, 1, rows)
+        work.length = code.choose(loop.over_rows, rows, job.length)
+        work.results = partial
+        pieces = code.choose(loop.over_rows, 1, job.pieces)
+        code.call("parallel", code.address_of("piece"), work.address, pieces, job.row_team)
+        with code.when(loop.fold), code.count(pieces, start=1) as piece:
+            code.call(loop.fold, results, partial + piece * WORD_BYTES)
+    code.give()
+
+
+def _write_piece(code: Code, target: Target) -> None:
+    work, piece = _Pass.at(code.arguments[0]), code.arguments[1]
+    job, loop = _Job.at(work.job), LoopRecord.at(work.loop)
+    pointers, scratch = code.stack(loop.operand_count * WORD_BYTES), code.stack(loop.scratch_bytes)
+    further = code.stack(StepRecord.at(job.step).slot_count * SLOT_BYTES)
+    results = code.choose(piece, work.results + piece * WORD_BYTES, work.earlier)
+    begin = piece * work.piece_length
+    end = code.min(begin + work.piece_length, work.length)
+    tile = code.choose(loop.fold | loop.scratch_bytes, TILE, work.piece_length)
+
+    # An empty row still takes one turn, in which a reduction gives its identity.
+    with _default_float_mode(code, target), code.count(code.max(end, 1), start=begin, step=tile) as column:
+        length = code.min(tile, end - column)
+        start = work.first + column
+
+        def copy(function: Word, operand: View) -> None:
+            base, buffer = job.addresses[operand.source], scratch + operand.buffer
+            code.call(function, operand.address, base, start, work.rows * length, buffer)
+
+        with code.count(loop.operand_count) as index:
+            operand = OperandRecord.at(loop.operands, index)
+            in_place = job.addresses[operand.source] + start * operand.itemsize
+            pointers[index] = code.choose(operand.gather | operand.scatter, scratch + operand.buffer, in_place)
+            with code.when(operand.gather):
+                copy(operand.gather, operand)
+        is_further = column > begin
+        code.call(
+            loop.body, pointers, job.scalars, work.earlier, code.choose(is_further, further, results), work.rows, length
+        )
+        with code.when(is_further & (loop.fold != 0)):
+            code.call(loop.fold, results, further)
+        with code.count(loop.operand_count) as index:
+            operand = OperandRecord.at(loop.operands, index)
+            with code.when(operand.scatter):
+                copy(operand.scatter, operand)
+    code.give()
+
+
+@contextlib.contextmanager
+def _default_float_mode(code: Code, target: Target) -> Iterator[None]:
+    """Other libraries make single threads flush subnormals to 0. Our results must not depend on the thread."""
+    if not target.is_x86:
+        yield
+        return
+    saved, default = code.stack(WORD_BYTES), code.stack(WORD_BYTES)
+    code.intrinsic("llvm.x86.sse.stmxcsr", ir.VoidType(), saved.pointer)
+    changed = (saved.read(4) & ~0x3F) != _DEFAULT_MXCSR  # the low bits only record exceptions
+    with code.when(changed):
+        default[0] = _DEFAULT_MXCSR
+        code.intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), default.pointer)
+    yield
+    with code.when(changed):
+        code.intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), saved.pointer)

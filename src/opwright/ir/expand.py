@@ -1,0 +1,49 @@
+"""Rewrites a graph in terms of the functions that a back end has."""
+
+import functools
+from collections.abc import Iterable
+
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.ir.functions import FUNCTIONS
+from opwright.ir.node import Apply, Node, Parameter, cast, rewrite
+
+
+class MissingFunctionError(LookupError):
+    """A back end has neither a function nor the parts of any expansion of it."""
+
+
+def expand(roots: Iterable[Node], has: frozenset[str]) -> list[Node]:
+    """`roots` with every function that is not in `has` replaced by its first expansion that needs only those."""
+
+    def rule(node: Node) -> Node:
+        if not isinstance(node, Apply) or node.op in has:
+            return node
+        blanks, body = _template(node.op, tuple(arg.dtype for arg in node.args), has)
+        return rewrite([body], given=dict(zip(blanks, node.args, strict=True)))[0]
+
+    return rewrite(roots, rule)
+
+
+def widen_halves(roots: Iterable[Node]) -> list[Node]:
+    """`roots` with each 16-bit float operation done in float32 and rounded, which gives the same result."""
+
+    def rule(node: Node) -> Node:
+        if not isinstance(node, Apply) or node.op == "cast" or node.args[-1].dtype not in dtypes.HALVES:
+            return node
+        args = tuple(cast(arg, dtypes.widened(arg.dtype)) for arg in node.args)
+        return cast(Apply(dtypes.widened(node.dtype), node.op, args), node.dtype)
+
+    return rewrite(roots, rule)
+
+
+@functools.cache
+def _template(op: str, types: tuple[DType, ...], has: frozenset[str]) -> tuple[list[Node], Node]:
+    """Stand-ins for the arguments of `op`, and its full expansion in terms of them."""
+    blanks: list[Node] = [Parameter(dtype, f"argument {place}") for place, dtype in enumerate(types)]
+    for expansion in FUNCTIONS[op].expansions if op in FUNCTIONS else ():
+        try:
+            return blanks, expand([expansion(*blanks)], has)[0]
+        except MissingFunctionError:
+            continue
+    raise MissingFunctionError(op)

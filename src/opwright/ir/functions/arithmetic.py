@@ -1,0 +1,110 @@
+"""Arithmetic, comparisons and bit operations. `cast` and `bitcast` take a dtype, so they stand with the nodes."""
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.ir.functions.table import function, primitive
+from opwright.ir.node import Node, Operand, apply, cast, where
+
+
+def _share(a: Node, b: Node, result: Node) -> tuple[Operand, Operand]:
+    """The gradient goes to the argument that was chosen, and half to each at a tie."""
+    first = where(equal(a, b), 0.5, cast(equal(a, result), a.dtype))
+    return first, 1 - first
+
+
+def _power_rule(base: Node, exponent: Node, result: Node) -> tuple[Operand, Operand]:
+    by_base = where(equal(exponent, 0), 0, exponent * power(base, exponent - 1))
+    return by_base, where(equal(result, 0), 0, result * apply("log", base))
+
+
+primitive("add", np.add, lambda a, b, y: (1, 1))
+primitive("subtract", np.subtract, lambda a, b, y: (1, -1))
+primitive("multiply", np.multiply, lambda a, b, y: (b, a))
+primitive("divide", np.divide, lambda a, b, y: (1 / b, -y / b))
+primitive("negative", np.negative, lambda x, y: (-1,))
+primitive("abs", np.abs, lambda x, y: (sign(x),))
+primitive("where", np.where, lambda c, a, b, y: (0, cast(c, y.dtype), 1 - cast(c, y.dtype)))
+sqrt = primitive("sqrt", np.sqrt, lambda x, y: (0.5 / y,))
+power = primitive("power", np.power, _power_rule)
+floor = primitive("floor", np.floor)
+fmod = primitive("fmod", np.fmod, lambda a, b, y: (1, (y - a) / b))
+divide_to_zero = primitive("divide_to_zero", lambda a, b: (a - np.fmod(a, b)) // b)  # of integers; x / 0 is 0
+copysign = primitive("copysign", np.copysign, lambda a, b, y: (sign(a) * sign(y), 0))
+
+# NaN wins, and -0 is below +0. NumPy leaves the choice between zeros open.
+maximum = primitive("maximum", lambda a, b: np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b)), _share)
+minimum = primitive("minimum", lambda a, b: np.where(a == b, np.where(np.signbit(a), a, b), np.minimum(a, b)), _share)
+
+primitive("less", np.less)
+primitive("less_equal", np.less_equal)
+equal = primitive("equal", np.equal)
+not_equal = primitive("not_equal", np.not_equal)
+
+primitive("bitwise_and", np.bitwise_and)
+primitive("bitwise_or", np.bitwise_or)
+primitive("bitwise_xor", np.bitwise_xor)
+primitive("invert", np.invert)
+primitive("left_shift", np.left_shift)
+primitive("right_shift", np.right_shift)
+
+
+@function(lambda a, b, c: a * b + c, lambda a, b, c, y: (b, a, 1))
+def fma(a: Node, b: Node, c: Node) -> Node:
+    return a * b + c
+
+
+@function(np.reciprocal, lambda x, y: (-y * y,), max_ulp=0.5)
+def reciprocal(x: Node) -> Node:
+    return 1 / x
+
+
+@function(lambda x: 1 / np.sqrt(x), lambda x, y: (-0.5 * y / x,), max_ulp=1.5)
+def rsqrt(x: Node) -> Node:
+    return 1 / sqrt(x)
+
+
+@function(np.ceil)
+def ceil(x: Node) -> Node:
+    return -floor(-x)
+
+
+@function(np.sign)
+def sign(x: Node) -> Node:
+    if x.dtype in dtypes.FLOATS:
+        size = abs(x)
+        return where(size > 0, copysign(1, x), size)  # what is left is 0 or NaN
+    return cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
+
+
+@function(np.remainder, lambda a, b, y: (1, -floor_divide(a, b)))
+def remainder(a: Node, b: Node) -> Node:
+    rest = fmod(a, b)
+    moved = where(_overshoots(rest, b), rest + b, rest)
+    return where(equal(rest, 0), copysign(0, b), moved) if a.dtype in dtypes.FLOATS else moved
+
+
+@function(np.floor_divide)
+def floor_divide(a: Node, b: Node) -> Node:
+    rest = fmod(a, b)
+    step = cast(_overshoots(rest, b), a.dtype)
+    if a.dtype not in dtypes.FLOATS:
+        return divide_to_zero(a, b) - step
+    nearly = (a - rest) / b - step  # a whole number, but for the division's rounding
+    whole = floor(nearly) + cast(nearly - floor(nearly) > 0.5, a.dtype)
+    return where(equal(b, 0), a / b, where(equal(nearly, 0), copysign(0, a / b), whole))
+
+
+def _overshoots(rest: Node, b: Node) -> Node:
+    """Whether the quotient that was cut toward 0 lies above the exact one."""
+    return not_equal(rest, 0) & ((rest < 0) ^ (b < 0))
+
+
+def at_most(x: Node, limit: Operand) -> Node:
+    """`minimum` as one instruction, for a limit that is not NaN and where the sign of 0 does not matter."""
+    return where(x > limit, limit, x)
+
+
+def at_least(x: Node, limit: Operand) -> Node:
+    """The counterpart of `at_most`."""
+    return where(x < limit, limit, x)

@@ -1,0 +1,59 @@
+"""exp and its relatives. Each writes x as k ln 2 + r, so that exp(x) = 2^k exp(r) with a small r."""
+
+import math
+
+import numpy as np
+
+from opwright.ir.functions import bits
+from opwright.ir.functions.arithmetic import at_least, at_most, fma
+from opwright.ir.functions.polynomial import Fit
+from opwright.ir.functions.table import function
+from opwright.ir.node import Node, where
+
+LN2 = math.log(2)
+
+EXPM1_TAIL = Fit(
+    "expm1",
+    target=lambda mp, r: mp.expm1(r),
+    head=lambda r: r,
+    scale=lambda r: r * r,
+    even=False,
+    interval=(-0.35, 0.35),
+    terms=(5, 11),
+)
+
+
+def _reduce(x: Node, offset: int) -> tuple[Node, Node, Node]:
+    """An integer with k + `offset` in its low bits, and two floats whose sum is r. The first float is exact."""
+    shift = bits.rounder(x) + offset
+    shifted = fma(x, 1 / LN2, shift)
+    k = shifted - shift
+    high, low = bits.ln2_parts(x.dtype)
+    return bits.as_integer(shifted), fma(k, -high, x), k * -low
+
+
+@function(np.exp, lambda x, y: (y,), max_ulp=1.5)
+def exp(x: Node) -> Node:
+    limit = (bits.bias(x) + bits.mantissa_bits(x) + 2) * LN2  # beyond it the result is 0 or infinite
+    stored, r_high, r_low = _reduce(at_least(at_most(x, limit), -limit), 2 * bits.bias(x))
+    r = r_high + r_low
+    near_one = 1 + fma(r * r, EXPM1_TAIL(r), r)
+    half = stored >> 1  # 2^k itself may be out of range, so it is applied in two halves
+    return near_one * bits.from_exponent(half, x) * bits.from_exponent(stored - half, x)
+
+
+@function(np.expm1, lambda x, y: (exp(x),), max_ulp=2)
+def expm1(x: Node) -> Node:
+    clamped = at_least(at_most(x, (bits.bias(x) + 1.25) * LN2), -(bits.mantissa_bits(x) + 3) * LN2)
+    stored, r_high, r_low = _reduce(clamped, bits.bias(x) - 1)
+    r = r_high + r_low
+    tail = fma(r * r, EXPM1_TAIL(r), r_low)
+    scale = bits.from_exponent(stored, x)  # 2^(k - 1), which cannot overflow
+    half = fma(scale, tail, fma(scale, r_high, scale - 0.5))
+    return where(abs(x) < 2.0 ** -(bits.mantissa_bits(x) + 1), x, half + half)  # halving loses a subnormal's last bit
+
+
+@function(lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))), lambda x, y: (y * sigmoid(-x),), max_ulp=3)
+def sigmoid(x: Node) -> Node:
+    small = exp(-abs(x))  # never overflows, so that the far negative tail keeps its digits
+    return where(x < 0, small, 1) / (1 + small)

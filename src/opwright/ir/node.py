@@ -1,0 +1,241 @@
+"""The nodes of an expression graph. They are immutable and interned, so equal expressions are one object."""
+
+from __future__ import annotations
+
+import math
+import threading
+import weakref
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from opwright import dtypes
+from opwright.dtypes import DType
+
+Axes: TypeAlias = tuple[int, ...] | None  # None is every axis
+
+# A shape that is not known until the call: what results from broadcasting the shapes of the named inputs and of the
+# reduced shapes in the set. The empty set is 0-D.
+Shape: TypeAlias = frozenset["str | Reduced"]
+
+COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """The shape that a reduction leaves."""
+
+    source: Shape
+    axes: Axes
+    keepdims: bool
+
+
+def broadcast(shapes: Iterable[Shape]) -> Shape:
+    """The shape of an element-wise result. A kept-dimensions reduction adds nothing to the shape that it came from."""
+    parts: Shape = frozenset().union(*shapes)
+    return frozenset(p for p in parts if not (isinstance(p, Reduced) and p.keepdims and p.source <= parts))
+
+
+class _Interned(type):
+    _nodes: weakref.WeakValueDictionary[tuple[object, ...], Any] = weakref.WeakValueDictionary()
+    _lock = threading.RLock()
+
+    def __call__(cls, *fields: object) -> Any:
+        # As text, -0.0 differs from 0.0 and NaN equals itself.
+        key = (cls, *(field.hex() if isinstance(field, float) else field for field in fields))
+        with cls._lock:
+            node = cls._nodes.get(key)
+            if node is None:
+                node = cls._nodes[key] = super().__call__(*fields)
+        return node
+
+
+def _operator(op: str, *, swapped: bool = False) -> Callable[[Node, Operand], Node]:
+    return lambda a, b: apply(op, b, a) if swapped else apply(op, a, b)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node(metaclass=_Interned):
+    """A value for each element. Python's operators build new nodes, without promotion; `==` is identity."""
+
+    dtype: DType
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        """The nodes that this one is computed from."""
+        return ()
+
+    @property
+    def shape(self) -> Shape:
+        return frozenset()
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        """The same computation on other nodes."""
+        return self
+
+    __add__, __radd__ = _operator("add"), _operator("add", swapped=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", swapped=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", swapped=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", swapped=True)
+    __lt__, __gt__ = _operator("less"), _operator("less", swapped=True)
+    __le__, __ge__ = _operator("less_equal"), _operator("less_equal", swapped=True)
+    __and__, __or__, __xor__ = _operator("bitwise_and"), _operator("bitwise_or"), _operator("bitwise_xor")
+    __lshift__, __rshift__ = _operator("left_shift"), _operator("right_shift")
+
+    def __neg__(self) -> Node:
+        return apply("negative", self)
+
+    def __abs__(self) -> Node:
+        return apply("abs", self)
+
+
+Operand: TypeAlias = Node | float
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    """A number that `dtype` holds exactly."""
+
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Node):
+    """A tensor input, in the dtype that it is stored in."""
+
+    name: str
+    shaped_like: str  # the first tensor's name, if the operator forbids broadcasting
+
+    @property
+    def shape(self) -> Shape:
+        return frozenset({self.shaped_like})
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter(Node):
+    """A scalar input or a number attribute: one value, given with each call."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Extent(Node):
+    """How many elements lie along `axes` of a shape."""
+
+    of: Shape
+    axes: Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Apply(Node):
+    """An element-wise function, by its name in `opwright.ir.functions`."""
+
+    op: str
+    args: tuple[Node, ...]
+
+    def __post_init__(self) -> None:
+        _ = self.shape  # now, while that of each argument is known, so that a long chain never recurses
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return self.args
+
+    @cached_property
+    def shape(self) -> Shape:
+        return broadcast(arg.shape for arg in self.args)
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        return Apply(self.dtype, self.op, tuple(sources))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reduce(Node):
+    """The elements along `axes`, combined by the element-wise function `op`: add, maximum or minimum."""
+
+    op: str
+    source: Node
+    axes: Axes
+    keepdims: bool
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return (self.source,)
+
+    @property
+    def shape(self) -> Shape:
+        if self.axes is None and not self.keepdims:
+            return frozenset()
+        return frozenset({Reduced(self.source.shape, self.axes, self.keepdims)})
+
+    @property
+    def identity(self) -> float:
+        """The value that changes no result when it is combined in."""
+        if self.op == "add":
+            return 0
+        highest = dtypes.convert(math.inf if self.op == "minimum" else -math.inf, self.dtype)
+        return highest.item()  # type: ignore[no-any-return]
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        (source,) = sources
+        return Reduce(self.dtype, self.op, source, self.axes, self.keepdims)
+
+
+def constant(value: float, dtype: DType) -> Node:
+    """The number of `dtype` that is nearest to `value`."""
+    return Constant(dtype, dtypes.convert(float(value) if dtype in dtypes.FLOATS else value, dtype).item())
+
+
+def apply(op: str, *operands: Operand) -> Node:
+    """An element-wise function of operands that share one dtype, which plain numbers take on."""
+    args = _alike(operands)
+    return Apply(dtypes.bool_ if op in COMPARISONS else args[0].dtype, op, args)
+
+
+def where(condition: Node, if_true: Operand, if_false: Operand) -> Node:
+    args = _alike((if_true, if_false))
+    return Apply(args[0].dtype, "where", (condition, *args))
+
+
+def cast(x: Node, dtype: DType) -> Node:
+    """The value of `x` in another dtype, as `dtypes.convert` gives it."""
+    if isinstance(x, Constant):
+        return constant(x.value, dtype)
+    if x.dtype == dtypes.float32 and isinstance(x, Apply) and x.op == "cast" and x.args[0].dtype in dtypes.HALVES:
+        x = x.args[0]  # widening lost nothing
+    return x if x.dtype == dtype else Apply(dtype, "cast", (x,))
+
+
+def bitcast(x: Node, dtype: DType) -> Node:
+    """The bits of `x`, read as another dtype of the same size."""
+    return Apply(dtype, "bitcast", (x,))
+
+
+def _alike(operands: tuple[Operand, ...]) -> tuple[Node, ...]:
+    (dtype,) = {operand.dtype for operand in operands if isinstance(operand, Node)}
+    return tuple(operand if isinstance(operand, Node) else constant(operand, dtype) for operand in operands)
+
+
+def walk(roots: Iterable[Node], stop: Container[Node] = ()) -> list[Node]:
+    """Each node that `roots` need, after its sources. A node in `stop` is listed, but its sources are not followed."""
+    done: dict[Node, None] = {}
+    pending = [(root, False) for root in reversed(list(roots))]
+    while pending:
+        node, ready = pending.pop()
+        if ready or node in stop:
+            done[node] = None
+        elif node not in done:
+            pending.append((node, True))
+            pending.extend((source, False) for source in reversed(node.sources))
+    return list(done)
+
+
+def rewrite(
+    roots: Iterable[Node], rule: Callable[[Node], Node] = lambda node: node, given: Mapping[Node, Node] | None = None
+) -> list[Node]:
+    """`roots` with the nodes in `given` replaced, and `rule` applied to each other node from the inputs up."""
+    roots, new = list(roots), dict(given or {})
+    for node in walk(roots, stop=new):
+        if node not in new:
+            new[node] = rule(node.with_sources(new[source] for source in node.sources))
+    return [new[root] for root in roots]

@@ -1,0 +1,101 @@
+"""A `Program`: one operator, for one choice of dtypes and static attributes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from opwright.dtypes import DType
+from opwright.ir.node import Axes, Extent, Input, Node, Parameter, Reduce, Shape, walk
+from opwright.ir.signature import Signature
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the author wrote a node."""
+
+    file: str
+    line: int
+    variable: str | None = None
+
+
+@dataclass(frozen=True)
+class Store:
+    """A tensor that the operator writes: a new one, or with `in_place` the input of that name."""
+
+    name: str
+    value: Node  # rounded to `dtype` as it is written
+    dtype: DType
+    shape: Shape
+    in_place: bool
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A condition on scalars that must hold before anything is written."""
+
+    condition: Node
+    text: str
+
+
+@dataclass(frozen=True)
+class ShapeRule:
+    """What the operator, or one that it calls, asks of the shapes of its tensors."""
+
+    operator: str
+    tensors: tuple[tuple[str, Shape], ...]
+    equal: bool
+    non_empty: bool
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One pass over `domain`. It either reduces along `axes`, or writes `stores`."""
+
+    domain: Shape
+    axes: Axes = ()
+    reductions: tuple[Reduce, ...] = ()
+    stores: tuple[Store, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Every value is computed from the inputs as they were before the call: all reads precede all writes."""
+
+    signature: Signature
+    inputs: tuple[Input, ...]
+    stores: tuple[Store, ...]
+    returns: tuple[str, ...]  # the names of the stores that are output ports
+    requirements: tuple[Requirement, ...]
+    shape_rules: tuple[ShapeRule, ...]
+    origins: Mapping[Node, Origin]
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Every node, after its sources."""
+        return tuple(walk([*(r.condition for r in self.requirements), *(store.value for store in self.stores)]))
+
+    @cached_property
+    def reductions(self) -> tuple[Reduce, ...]:
+        return tuple(node for node in self.nodes if isinstance(node, Reduce))
+
+    @cached_property
+    def scalars(self) -> tuple[Parameter | Extent, ...]:
+        """The single numbers that a call must supply."""
+        return tuple(node for node in self.nodes if isinstance(node, Parameter | Extent))
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        """The passes, in order. Reductions share a pass if they can, and all of them come before the first store."""
+        depth: dict[Node, int] = {}
+        for node in self.nodes:
+            depth[node] = max((depth[source] for source in node.sources), default=0) + isinstance(node, Reduce)
+        reducing: dict[tuple[int, Shape, Axes], list[Reduce]] = {}
+        for reduction in sorted(self.reductions, key=depth.__getitem__):
+            reducing.setdefault((depth[reduction], reduction.source.shape, reduction.axes), []).append(reduction)
+        storing: dict[Shape, list[Store]] = {}
+        for store in self.stores:
+            storing.setdefault(store.shape, []).append(store)
+        return (
+            *(Stage(domain, axes, reductions=tuple(group)) for (_, domain, axes), group in reducing.items()),
+            *(Stage(domain, stores=tuple(group)) for domain, group in storing.items()),
+        )

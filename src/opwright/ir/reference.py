@@ -1,0 +1,45 @@
+"""The float64 golden: a program evaluated with NumPy. It shares the trace, so it judges lowering, not formulas."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from opwright import dtypes
+from opwright.dtypes import Array, DType
+from opwright.ir.functions import FUNCTIONS
+from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Reduce, walk
+from opwright.ir.shapes import Shapes
+
+_REDUCTIONS: dict[str, Callable[..., Array]] = {"add": np.sum, "maximum": np.max, "minimum": np.min}
+
+
+def evaluate(roots: Iterable[Node], arguments: Mapping[str, ArrayLike], shapes: Shapes) -> dict[Node, Array]:
+    """The value of every node that `roots` need.
+
+    Floats are held in float64. They are rounded only where the author asked for it: at a cast, and after each
+    operation that is done in 16 bits.
+    """
+    values: dict[Node, Array] = {}
+    with np.errstate(all="ignore"):
+        for node in walk(roots):
+            match node:
+                case Constant():
+                    value = _rounded(node.value, node.dtype)
+                case Input() | Parameter():
+                    value = _rounded(arguments[node.name], node.dtype)
+                case Extent():
+                    value = _rounded(shapes.extents[node], node.dtype)
+                case Reduce():
+                    axes = shapes.axes(node.source.shape, node.axes)
+                    value = _REDUCTIONS[node.op](values[node.source], axis=axes, keepdims=node.keepdims)
+                case Apply(op="cast"):
+                    value = _rounded(values[node.args[0]], node.dtype)
+                case Apply():
+                    value = FUNCTIONS[node.op].reference(*(values[arg] for arg in node.args))
+            values[node] = _rounded(value, node.dtype) if node.dtype in dtypes.HALVES else np.asarray(value)
+    return values
+
+
+def _rounded(value: ArrayLike, dtype: DType) -> Array:
+    return dtypes.convert(value, dtype).astype(dtypes.float64 if dtype in dtypes.FLOATS else dtype)

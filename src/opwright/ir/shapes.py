@@ -1,0 +1,117 @@
+"""The shapes of a program's nodes in one call, and the checks on them."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from opwright.errors import ArgumentError, listing
+from opwright.ir.node import Axes, Extent, Reduced, Shape
+from opwright.ir.program import Program, ShapeRule
+
+Dims: TypeAlias = tuple[int, ...]
+
+
+class Shapes:
+    """Resolves symbolic shapes from those of the tensor inputs. Creating it refuses shapes that do not fit."""
+
+    def __init__(self, program: Program, inputs: Mapping[str, Dims]) -> None:
+        self._operator = program.signature.name
+        self._known: dict[Shape, Dims] = {frozenset({name}): dims for name, dims in inputs.items()}
+        for rule in program.shape_rules:
+            self._check(rule)
+        for reduction in program.reductions:
+            source = reduction.source.shape
+            if self.count(source, reduction.axes) == 0 and reduction.op != "add":
+                raise self._refusal(
+                    f"the {reduction.op} of no elements is undefined, and {self._show(source)}. "
+                    "Pass at least one element along the reduced axes."
+                )
+        for store in program.stores:
+            target = self[store.shape]
+            if self[store.shape | store.value.shape] != target:
+                raise self._refusal(
+                    f"{store.name} has shape {target}, which cannot hold its new value of shape "
+                    f"{self[store.value.shape]}. Pass a tensor of the full shape."
+                )
+        self.extents = {n: self.count(n.of, n.axes) for n in program.scalars if isinstance(n, Extent)}
+
+    def __getitem__(self, shape: Shape) -> Dims:
+        if shape not in self._known:
+            self._known[shape] = self._resolve(shape)
+        return self._known[shape]
+
+    def axes(self, shape: Shape, axes: Axes) -> Dims:
+        """`axes` counted from 0, in rising order. A 0-D tensor may name axis 0 or -1, which is then no axis."""
+        rank = len(self[shape])
+        if axes is None:
+            return tuple(range(rank))
+        limit = max(rank, 1)
+        for axis in axes:
+            if not -limit <= axis < limit:
+                raise self._refusal(f"there is no axis {axis}, because {self._show(shape)}. Pass more dimensions.")
+        counted = sorted({axis % limit for axis in axes})
+        if len(counted) < len(axes):
+            raise self._refusal(f"the axes {axes} name one axis twice, because {self._show(shape)}.")
+        return tuple(counted[:rank])
+
+    def count(self, shape: Shape, axes: Axes) -> int:
+        """How many elements lie along `axes`."""
+        return math.prod(self[shape][axis] for axis in self.axes(shape, axes))
+
+    def _resolve(self, shape: Shape) -> Dims:
+        if len(shape) == 1 and isinstance(part := next(iter(shape)), Reduced):
+            gone = self.axes(part.source, part.axes)
+            dims = enumerate(self[part.source])
+            return tuple(1 if axis in gone else n for axis, n in dims if part.keepdims or axis not in gone)
+        parts = [self[frozenset({part})] for part in shape]
+        rank = max(map(len, parts), default=0)
+        columns = [set(column) - {1} for column in zip(*(padded(dims, rank) for dims in parts), strict=True)]
+        if any(len(column) > 1 for column in columns):
+            raise self._refusal(
+                f"{self._show(shape)}, which do not broadcast. Counted from the last, each dimension must agree or be 1."
+            )
+        return tuple(min(column, default=1) for column in columns)
+
+    def _check(self, rule: ShapeRule) -> None:
+        (first, expected), *_ = tensors = [(name, self[shape]) for name, shape in rule.tensors]
+        for name, dims in tensors:
+            if rule.equal and dims != expected:
+                raise self._refusal(
+                    f"{name} has shape {dims} and {first} has shape {expected}, but {rule.operator} does not "
+                    "broadcast. Give them one shape."
+                )
+            if rule.non_empty and 0 in dims:
+                raise self._refusal(f"{name} has shape {dims}, but {rule.operator} needs at least one element.")
+
+    def _show(self, shape: Shape) -> str:
+        parts = [f"{_name(part)} has shape {self[frozenset({part})]}" for part in shape]
+        return listing(sorted(parts), "and") or "the value is 0-D"
+
+    def _refusal(self, reason: str) -> ArgumentError:
+        return ArgumentError(f"{self._operator}: {reason}")
+
+
+@functools.lru_cache(maxsize=1024)
+def resolve(program: Program, inputs: tuple[Dims, ...]) -> Shapes:
+    """The shapes in a call whose tensor inputs have these."""
+    return Shapes(program, {tensor.name: dims for tensor, dims in zip(program.inputs, inputs, strict=True)})
+
+
+def padded(dims: Dims, rank: int) -> Dims:
+    """`dims` with the leading ones that broadcasting implies."""
+    return (1,) * (rank - len(dims)) + dims
+
+
+def _name(part: str | Reduced) -> str:
+    if isinstance(part, str):
+        return part
+    return "a reduction of " + (listing(sorted(p for p in part.source if isinstance(p, str)), "and") or "a result")
+
+
+def dense_strides(dims: Dims, itemsize: int, order: Sequence[int] | None = None) -> Dims:
+    """The strides of a tensor with no gaps, whose axes lie in memory in `order`, outermost first."""
+    strides = [0] * len(dims)
+    for axis in reversed(range(len(dims)) if order is None else order):
+        strides[axis], itemsize = itemsize, itemsize * max(dims[axis], 1)
+    return tuple(strides)

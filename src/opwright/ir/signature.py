@@ -1,0 +1,72 @@
+"""What an operator takes, as data. It drives the argument checks and whatever else describes the operator."""
+
+import enum
+import inspect
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from opwright.dtypes import DType
+
+REQUIRED: Any = inspect.Parameter.empty
+
+AttributeValue: TypeAlias = bool | int | float | str
+
+
+class Role(enum.Enum):
+    TENSOR = "Tensor"
+    IN_OUT = "InOut"  # a tensor that is updated in place
+    SCALAR = "Scalar"  # a number, or a tensor of one element
+
+
+@dataclass(frozen=True)
+class Port:
+    """A positional parameter."""
+
+    name: str
+    role: Role
+    default: float = REQUIRED  # for a scalar only
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A keyword-only parameter. A static one selects a trace, and any other is a run-time scalar."""
+
+    name: str
+    type: type[AttributeValue]
+    static: bool
+    default: AttributeValue = REQUIRED
+    choices: tuple[AttributeValue, ...] = ()  # empty if any value will do
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    op_type: str
+    ports: tuple[Port, ...]
+    attributes: tuple[Attribute, ...]
+    dtypes: tuple[tuple[DType, ...], ...]  # each combination that is taken, with one dtype for each tensor
+    outputs: tuple[str, ...]  # the names that the author chose, if any
+    broadcast: bool
+    allow_empty: bool
+    widen: bool  # whether 16-bit floats are computed in float32
+
+    @cached_property
+    def tensors(self) -> tuple[Port, ...]:
+        return tuple(port for port in self.ports if port.role is not Role.SCALAR)
+
+    @cached_property
+    def scalars(self) -> tuple[Port, ...]:
+        return tuple(port for port in self.ports if port.role is Role.SCALAR)
+
+    @cached_property
+    def parameters(self) -> dict[str, Port | Attribute]:
+        """Ports and attributes by name, in the order of the definition."""
+        both: tuple[Port | Attribute, ...] = (*self.ports, *self.attributes)
+        return {parameter.name: parameter for parameter in both}
+
+    def __str__(self) -> str:
+        words = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters.values()]
+        if self.attributes:
+            words.insert(len(self.ports), "*")
+        return f"{self.name}({', '.join(words)})"

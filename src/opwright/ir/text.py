@@ -1,0 +1,40 @@
+"""An expression as the Python that would write it, for messages."""
+
+from opwright import dtypes
+from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter
+
+_INFIX = {
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "less": "<",
+    "less_equal": "<=",
+    "equal": "==",
+    "not_equal": "!=",
+    "bitwise_and": "&",
+    "bitwise_or": "|",
+}
+_MIRRORED = {"<": ">", "<=": ">="}
+_DEEPEST = 4
+
+
+def text(node: Node, depth: int = 0) -> str:
+    match node:
+        case Constant():
+            return str(dtypes.convert(node.value, node.dtype)).removesuffix(".0")
+        case Input() | Parameter():
+            return node.name
+        case Extent():
+            return "the size" if node.axes is None else f"the size of axis {', '.join(map(str, node.axes))}"
+        case Apply(op="cast"):
+            return text(node.args[0], depth)
+        case Apply() if depth < _DEEPEST:
+            words, sign = [text(arg, depth + 1) for arg in node.args], _INFIX.get(node.op)
+            if not sign:
+                return f"{node.op}({', '.join(words)})"
+            if sign in _MIRRORED and isinstance(node.args[0], Constant):
+                words, sign = words[::-1], _MIRRORED[sign]
+            joined = f" {sign} ".join(words)
+            return f"({joined})" if depth else joined
+    return "..."

@@ -1,0 +1,1 @@
+"""The language: `@operator` traces a Python function into a `Program`."""

@@ -1,0 +1,142 @@
+"""The functions of the language, under NumPy's names. Each takes traced tensors or numbers."""
+
+import math
+from collections.abc import Callable
+
+from opwright import dtypes
+from opwright.ir import node as nodes
+from opwright.ir.node import Input, Reduce
+from opwright.ir.program import Requirement
+from opwright.ir.text import text
+from opwright.lang.tensor import Tensor, Value, as_axis, computed_in, elementwise, lift, operands, power
+from opwright.lang.trace import current, mistake
+
+__all__ = [
+    *("abs", "asin", "ceil", "clip", "copysign", "cosh", "exp", "expm1", "floor", "isfinite", "isinf", "isnan"),
+    *("log", "log1p", "max", "maximum", "mean", "min", "minimum", "power", "reciprocal", "require", "rsqrt"),
+    *("sigmoid", "sign", "sinh", "sqrt", "sum", "tanh", "where"),
+]
+
+Axis = int | tuple[int, ...] | None
+
+
+def _unary(op: str, doc: str, *, floats: bool = True) -> Callable[[Value], Tensor]:
+    def function(x: Value) -> Tensor:
+        return elementwise(op, x, floats=floats)
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = doc
+    return function
+
+
+abs = _unary("abs", "|x|, as Python's abs(x).", floats=False)
+sign = _unary("sign", "-1, 0 or 1, and NaN for NaN.", floats=False)
+floor = _unary("floor", "The largest whole number that is not above x, as a float.")
+ceil = _unary("ceil", "The smallest whole number that is not below x, as a float.")
+reciprocal = _unary("reciprocal", "1 / x.")
+sqrt = _unary("sqrt", "The square root.")
+rsqrt = _unary("rsqrt", "1 / sqrt(x).")
+exp = _unary("exp", "e to the power of x.")
+expm1 = _unary("expm1", "exp(x) - 1, accurate near 0.")
+log = _unary("log", "The natural logarithm.")
+log1p = _unary("log1p", "log(1 + x), accurate near 0.")
+sigmoid = _unary("sigmoid", "1 / (1 + exp(-x)).")
+sinh = _unary("sinh", "The hyperbolic sine.")
+cosh = _unary("cosh", "The hyperbolic cosine.")
+tanh = _unary("tanh", "The hyperbolic tangent.")
+asin = _unary("asin", "The arcsine, and NaN outside [-1, 1].")
+
+
+def maximum(a: Value, b: Value) -> Tensor:
+    """The larger of each pair, and NaN if either is."""
+    return elementwise("maximum", a, b)
+
+
+def minimum(a: Value, b: Value) -> Tensor:
+    """The smaller of each pair, and NaN if either is."""
+    return elementwise("minimum", a, b)
+
+
+def clip(x: Value, low: "Value | None" = None, high: "Value | None" = None) -> Tensor:
+    """`x`, held between the bounds that are given."""
+    raised = lift(x) if low is None else maximum(x, low)
+    return raised if high is None else minimum(raised, high)
+
+
+def copysign(size: Value, sign: Value) -> Tensor:
+    """`size` with the sign bit of `sign`."""
+    return elementwise("copysign", size, sign, floats=True)
+
+
+def isnan(x: Value) -> Tensor:
+    return elementwise("not_equal", x, x)
+
+
+def isinf(x: Value) -> Tensor:
+    return elementwise("abs", x, floats=True) == math.inf
+
+
+def isfinite(x: Value) -> Tensor:
+    return elementwise("abs", x, floats=True) < math.inf
+
+
+def where(condition: Value, if_true: Value, if_false: Value) -> Tensor:
+    """For each element, one of two values. Both are computed, and a NaN in the other does no harm."""
+    choice = _condition("ow.where", condition)
+    branches, dtype, weak = operands([if_true, if_false])
+    return Tensor(nodes.where(choice._node, *branches), dtype, weak=weak)
+
+
+def sum(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """The sum along `axis`, or of all elements. Bools and integers sum to int64."""
+    tensor = lift(x)
+    return _reduce("add", tensor if tensor.dtype in dtypes.FLOATS else tensor.astype(dtypes.int64), axis, keepdims)
+
+
+def mean(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """The mean along `axis`, or of all elements. That of no elements is NaN."""
+    tensor = lift(x)
+    count = Tensor(nodes.Extent(dtypes.int64, tensor._node.shape, _axes(axis)), dtypes.int64, weak=True)
+    return sum(tensor, axis, keepdims) / count
+
+
+def max(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """The largest element along `axis`, or of all, and NaN if any is."""
+    return _reduce("maximum", lift(x), axis, keepdims)
+
+
+def min(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    """The smallest element along `axis`, or of all, and NaN if any is."""
+    return _reduce("minimum", lift(x), axis, keepdims)
+
+
+def require(*conditions: Value) -> None:
+    """Refuses a call, before anything is written, unless these conditions on scalars, attributes and sizes hold."""
+    for condition in conditions:
+        node = _condition("ow.require", condition)._node
+        if any(isinstance(part, Input) for part in nodes.walk([node])):
+            raise mistake(
+                "ow.require checks scalars, attributes and sizes, but this condition reads a tensor's elements.",
+                "Annotate the input as ow.Scalar, or give NaN for a bad element with ow.where(...).",
+            )
+        if isinstance(node, nodes.Constant) and not node.value:
+            raise mistake("this requirement does not hold.", "Call the operator with attributes that meet it.")
+        current().requirements.append(Requirement(node, text(node)))
+
+
+def _condition(user: str, value: Value) -> Tensor:
+    tensor = lift(value)
+    if tensor.dtype != dtypes.bool_:
+        raise mistake(f"{user} needs a condition, but this is {tensor.dtype}.", "Compare it, as in x != 0.")
+    return tensor
+
+
+def _axes(axis: Axis) -> nodes.Axes:
+    return None if axis is None else tuple(map(as_axis, axis if isinstance(axis, tuple | list) else [axis]))
+
+
+def _reduce(op: str, x: Tensor, axis: Axis, keepdims: bool) -> Tensor:
+    dtype = dtypes.uint8 if x.dtype == dtypes.bool_ else dtypes.widened(x.dtype)
+    result = Reduce(dtype, op, nodes.cast(x._node, dtype), _axes(axis), bool(keepdims))
+    current().note(result)
+    return Tensor(nodes.cast(result, computed_in(x.dtype)), x.dtype, weak=x._weak)

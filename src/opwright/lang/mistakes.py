@@ -1,0 +1,70 @@
+"""What to tell an author who treats a traced tensor as a number or as a NumPy array."""
+
+import linecache
+import re
+
+from opwright.errors import TraceError, listing
+from opwright.ir.node import Extent, Input, Node, Parameter, walk
+from opwright.lang.trace import authors_frame, mistake
+
+_OUR_NAMES = {
+    "arcsin": "asin",
+    "absolute": "abs",
+    "fabs": "abs",
+    "pow": "power",
+    "amax": "max",
+    "amin": "min",
+    "clamp": "clip",
+}
+
+
+def truth_value(node: Node) -> TraceError:
+    inputs, scalars = _dependencies(node)
+    choose = "ow.where(condition, if_true, if_false)"
+    if inputs:
+        return mistake(
+            f"`if`, `and`, `or`, `min` and `max` need one truth value, but this has one for each element of {inputs}.",
+            f"Choose for each element instead: {choose}, & and |, ow.minimum and ow.maximum.",
+        )
+    return mistake(
+        f"this condition depends on {scalars}, which is not known until the operator is called.",
+        f"Write {choose}, or ow.require(condition) to refuse a call. "
+        "To trace once for each value of an attribute, annotate it as ow.Static[int] or ow.Static[float].",
+    )
+
+
+def plain_number(node: Node) -> TraceError:
+    inputs, scalars = _dependencies(node)
+    frame = authors_frame()
+    called = re.findall(r"\bmath\.(\w+)\(", linecache.getline(frame.f_code.co_filename, frame.f_lineno))
+    if called:
+        return foreign_function("math", called[-1])
+    if inputs:
+        return mistake(
+            f"a plain Python number is needed here, but this has one for each element of {inputs}.",
+            "Use the language's functions, such as ow.exp(x) for math.exp(x), and x.astype(dtype) for float(x).",
+        )
+    return mistake(
+        f"a plain Python number is needed here, but {scalars} is not known until the operator is called.",
+        "Use the language's functions on it, such as ow.sqrt. "
+        "To trace once for each value of an attribute, annotate it as ow.Static[int] or ow.Static[float].",
+    )
+
+
+def foreign_function(library: str, name: str) -> TraceError:
+    return mistake(f"{library}.{name} cannot take a traced tensor.", instead_of(name))
+
+
+def instead_of(name: str) -> str:
+    from opwright.lang import functions  # which is built on the tensors that raise these errors
+
+    if (ours := _OUR_NAMES.get(name, name)) in functions.__all__:
+        return f"Write ow.{ours}(...) instead."
+    return f"Build it from Python's operators and the functions of ow: {', '.join(functions.__all__)}."
+
+
+def _dependencies(node: Node) -> tuple[str, str]:
+    nodes = walk([node])
+    scalars = {n.name if isinstance(n, Parameter) else "a shape" for n in nodes if isinstance(n, Parameter | Extent)}
+    inputs = {n.name for n in nodes if isinstance(n, Input)}
+    return listing(sorted(inputs), "and"), listing(sorted(scalars), "and") or "a traced value"

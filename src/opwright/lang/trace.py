@@ -1,0 +1,100 @@
+"""The state of a trace: where the author's code is, what it has named, and what it requires."""
+
+import contextlib
+import contextvars
+import dataclasses
+import linecache
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+
+from opwright.errors import TraceError
+from opwright.ir.node import Node, Reduce
+from opwright.ir.program import Origin, Requirement, ShapeRule
+
+MAX_OPERATIONS = 10_000
+MAX_REDUCTIONS = 64
+MAX_NESTING = 32
+
+_NOT_THE_AUTHOR = ("opwright.lang", "opwright.ir", "opwright.runtime", "numpy", "torch", "contextlib")
+
+_current: contextvars.ContextVar["Trace"] = contextvars.ContextVar("trace")
+
+
+class Trace:
+    def __init__(self, operator: str) -> None:
+        self.operator = operator
+        self.widen = True  # as the operator whose body is running says
+        self.origins: dict[Node, Origin] = {}
+        self.requirements: list[Requirement] = []
+        self.shape_rules: list[ShapeRule] = []
+        self._frames: dict[FrameType, None] = {}
+        self._reductions = self._nesting = 0
+
+    @contextlib.contextmanager
+    def body(self, *, widen: bool) -> Iterator[None]:
+        """Runs the body of the operator, or of one that it calls."""
+        if self._nesting == MAX_NESTING:
+            raise mistake(f"operators call each other more than {MAX_NESTING} deep.", "Write the recursion as a loop.")
+        token, outer = _current.set(self), self.widen
+        self.widen, self._nesting = widen, self._nesting + 1
+        try:
+            yield
+        finally:
+            self.widen, self._nesting = outer, self._nesting - 1
+            _current.reset(token)
+
+    def note(self, node: Node) -> None:
+        """Records the author's line that made `node`."""
+        if node in self.origins:
+            return
+        frame = authors_frame()
+        self._frames[frame] = None
+        self.origins[node] = Origin(frame.f_code.co_filename, frame.f_lineno)
+        self._reductions += isinstance(node, Reduce)
+        if len(self.origins) > MAX_OPERATIONS or self._reductions > MAX_REDUCTIONS:
+            raise mistake(
+                f"an operator may have at most {MAX_OPERATIONS:,} operations and {MAX_REDUCTIONS} reductions.",
+                "Split it into several, and call them in turn.",
+            )
+
+    def variables(self) -> Iterator[tuple[str, object]]:
+        """The local variables of the author's functions, as each was left. The outermost come last."""
+        for frame in reversed(self._frames):
+            yield from frame.f_locals.items()
+
+    def name(self, node: Node, variable: str) -> None:
+        self.origins[node] = dataclasses.replace(self.origins[node], variable=variable)
+
+
+def current() -> Trace:
+    if (trace := _current.get(None)) is None:
+        raise mistake(
+            "the language's functions describe an operator, and compute nothing by themselves.",
+            "Use them in a function that has @ow.operator, and call that with arrays.",
+        )
+    return trace
+
+
+def mistake(problem: str, fix: str, where: Origin | None = None, operator: str | None = None) -> TraceError:
+    """An error that shows the author's line: `where`, or else the one that is running."""
+    if where is None:
+        frame = authors_frame()
+        where = Origin(frame.f_code.co_filename, frame.f_lineno)
+    operator = operator or getattr(_current.get(None), "operator", None)
+    line = linecache.getline(where.file, where.line).strip()
+    place = f"  {Path(where.file).name}:{where.line}    {line}".rstrip()
+    return TraceError(f"{operator + ': ' if operator else ''}{problem}\n{place}\n{fix}")
+
+
+def is_authors(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    return not any(module == package or module.startswith(f"{package}.") for package in _NOT_THE_AUTHOR)
+
+
+def authors_frame() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and not is_authors(frame):
+        frame = frame.f_back
+    return frame

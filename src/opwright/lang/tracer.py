@@ -1,0 +1,158 @@
+"""Runs an operator's function on traced tensors, to make its `Program` or to inline it in another's."""
+
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.errors import OpwrightError, TraceError, brief
+from opwright.ir.node import Input, Parameter, cast
+from opwright.ir.program import Origin, Program, ShapeRule, Store
+from opwright.ir.signature import Role, Signature
+from opwright.lang.declaration import MAX_PARAMETERS, definition_of
+from opwright.lang.tensor import InOut, Scalar, Tensor, computed_in, lift
+from opwright.lang.trace import Trace, current, is_authors, mistake
+from opwright.runtime import arguments
+from opwright.runtime.arguments import Statics
+
+Function = Callable[..., Any]
+
+
+def trace(function: Function, signature: Signature, types: tuple[DType, ...], statics: Statics) -> Program:
+    """The program for one combination of dtypes and static attributes."""
+    state, first = Trace(signature.name), signature.tensors[0].name
+    inputs = tuple(
+        Input(dtype, port.name, port.name if signature.broadcast else first)
+        for port, dtype in zip(signature.tensors, types, strict=True)
+    )
+    shapes = tuple((tensor.name, frozenset({tensor.name})) for tensor in inputs)
+    state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
+    with state.body(widen=signature.widen):
+        values: dict[str, Any] = dict(statics)
+        for port, tensor in zip(signature.tensors, inputs, strict=True):
+            kind = InOut if port.role is Role.IN_OUT else Tensor
+            values[port.name] = kind(cast(tensor, computed_in(tensor.dtype)), tensor.dtype)
+        for port in signature.scalars:
+            dtype = _scalar_dtype(types)
+            values[port.name] = Scalar(Parameter(computed_in(dtype), port.name), dtype)
+        for attribute in signature.attributes:
+            if not attribute.static:
+                dtype = dtypes.float64 if attribute.type is float else dtypes.int64
+                values[attribute.name] = Tensor(Parameter(dtype, attribute.name), dtype, weak=True)
+        state.origins = dict.fromkeys(state.origins, definition_of(function))
+
+        result = _run(function, signature, values)
+        for variable, value in state.variables():
+            if isinstance(value, Tensor) and value._trace is state:
+                state.name(value._node, variable)
+        stores, returns = _Outputs(function, signature, inputs, values).collect(result)
+    return Program(
+        signature, inputs, stores, returns, tuple(state.requirements), tuple(state.shape_rules), state.origins
+    )
+
+
+def inline(function: Function, signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    """A call from another operator's body. Nothing is rounded on the way in or out."""
+    state = current()
+    try:
+        values = arguments.bind(signature, args, kwargs)
+        values |= arguments.statics(signature, values)
+        tensors = {port.name: lift(values[port.name]) for port in signature.tensors}
+        types = arguments.choose_dtypes(signature, *zip(*((t.dtype, t._weak) for t in tensors.values()), strict=True))
+    except TraceError:
+        raise
+    except OpwrightError as error:
+        raise mistake("the operator that it calls refuses these arguments.", str(error)) from None
+    if "out" in kwargs:
+        raise mistake("out= has no meaning inside an operator.", "Use the result, or assign it: x[...] = result.")
+    shapes = tuple((name, tensor._node.shape) for name, tensor in tensors.items())
+    state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
+
+    with state.body(widen=signature.widen):
+        for port, dtype in zip(signature.tensors, types, strict=True):
+            tensor = tensors[port.name]
+            if port.role is Role.TENSOR:
+                values[port.name] = Tensor(cast(tensor._node, computed_in(dtype)), dtype)
+            elif not isinstance(tensor, InOut):
+                raise mistake(f"{signature.name} updates {port.name} in place.", "Pass an input that is an ow.InOut.")
+        for port in signature.scalars:
+            dtype = _scalar_dtype(types)
+            values[port.name] = Scalar(cast(lift(values[port.name])._node, computed_in(dtype)), dtype)
+        for attribute in signature.attributes:
+            if not attribute.static:
+                values[attribute.name] = lift(values[attribute.name])
+        return _run(function, signature, values)
+
+
+def _scalar_dtype(types: Sequence[DType]) -> DType:
+    return next((dtype for dtype in types if dtype in dtypes.FLOATS), dtypes.float32)
+
+
+def _run(function: Function, signature: Signature, values: Mapping[str, Any]) -> Any:
+    try:
+        return function(
+            *(values[p.name] for p in signature.ports), **{a.name: values[a.name] for a in signature.attributes}
+        )
+    except (TypeError, AttributeError) as error:
+        if isinstance(error, OpwrightError):
+            raise
+        frame, line = [place for place in traceback.walk_tb(error.__traceback__) if is_authors(place[0])][-1]
+        where = Origin(frame.f_code.co_filename, line)
+        raise mistake(f"{error}.", "Use Python's operators and the functions that dir(ow) lists.", where) from error
+
+
+class _Outputs:
+    """Turns what a function assigned and returned into stores and ports."""
+
+    def __init__(
+        self, function: Function, signature: Signature, inputs: Sequence[Input], values: Mapping[str, Any]
+    ) -> None:
+        self._function, self._signature = function, signature
+        self._float = _scalar_dtype([tensor.dtype for tensor in inputs])
+        self._updated = {tensor: values[tensor.name] for tensor in inputs if isinstance(values[tensor.name], InOut)}
+
+    def collect(self, result: object) -> tuple[tuple[Store, ...], tuple[str, ...]]:
+        stores = []
+        for tensor, value in self._updated.items():
+            if not value._assigned:
+                raise self._mistake(
+                    f"{tensor.name} is an ow.InOut, but nothing is assigned to it.",
+                    f"Write {tensor.name}[...] = value; a plain `=` only renames.",
+                )
+            stores.append(Store(tensor.name, value._node, tensor.dtype, tensor.shape, True))
+        results = [] if result is None else list(result) if isinstance(result, tuple | list) else [result]
+        if not results and not stores:
+            raise self._mistake("it returns nothing and updates nothing.", "Return a tensor, or update an ow.InOut.")
+        for value in results:
+            if not isinstance(value, Tensor):
+                raise self._mistake(f"it returns {brief(value)}.", "Return a tensor or a tuple of tensors.")
+
+        in_place = {id(value): tensor.name for tensor, value in self._updated.items()}
+        new = [lift(value) for value in results if id(value) not in in_place]
+        names = self._names(new)
+        for name, value in zip(names, new, strict=True):
+            stores.append(Store(name, value._node, self._stored_dtype(value), value._node.shape, False))
+        unused = iter(names)
+        return tuple(stores), tuple(in_place.get(id(value)) or next(unused) for value in results)
+
+    def _stored_dtype(self, value: Tensor) -> DType:
+        """A float that came from Python's numbers alone is stored as the inputs are."""
+        return self._float if value._weak and value.dtype in dtypes.FLOATS else value.dtype
+
+    def _names(self, new: Sequence[Tensor]) -> Sequence[str]:
+        chosen = self._signature.outputs
+        if len(new) > MAX_PARAMETERS or (chosen and len(chosen) != len(new)):
+            raise self._mistake(
+                f"it returns {len(new)} new tensors.", f"Return {len(chosen) or f'at most {MAX_PARAMETERS}'}."
+            )
+        taken = {"out", *self._signature.parameters}
+        variables = [current().origins[value._node].variable or "out" for value in new]
+        if len(new) > 1 and len(set(variables) - taken) == len(new):
+            return chosen or variables
+        numbered = (f"y{k}" for k in range(len(taken) + len(new)))
+        free = [name for name in (*(("y", "z") if len(new) == 1 else ()), *numbered) if name not in taken]
+        return chosen or free[: len(new)]
+
+    def _mistake(self, problem: str, fix: str) -> TraceError:
+        return mistake(problem, fix, definition_of(self._function))

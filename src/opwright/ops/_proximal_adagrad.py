@@ -1,0 +1,39 @@
+"""One step of Adagrad with an L1 and L2 proximal term (FOBOS). `use_locking` is TensorFlow's, and changes nothing."""
+
+import opwright as ow
+
+
+@ow.operator(broadcast=False, allow_empty=False)
+def apply_proximal_adagrad(
+    var: ow.InOut,
+    accum: ow.InOut,
+    lr: ow.Scalar,
+    l1: ow.Scalar,
+    l2: ow.Scalar,
+    grad: ow.Tensor,
+    *,
+    use_locking: bool = False,
+) -> ow.Tensor:
+    """One proximal Adagrad step. It updates `var` and `accum`, and returns `var`."""
+    ow.require(lr > 0, l1 >= 0, l2 >= 0)  # NaN fails each of these
+    accum += grad * grad
+    eta = lr / ow.sqrt(accum)
+    prox = var - eta * grad
+    shrunk = ow.where(l1 > 0, ow.sign(prox) * ow.maximum(abs(prox) - eta * l1, 0), prox)
+    var[...] = shrunk / (1 + eta * l2)
+    return var
+
+
+@ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], broadcast=False, allow_empty=False)
+def inplace_apply_proximal_adagrad(
+    var: ow.InOut,
+    accum: ow.InOut,
+    lr: ow.Scalar,
+    l1: ow.Scalar,
+    l2: ow.Scalar,
+    grad: ow.Tensor,
+    *,
+    use_locking: bool = False,
+) -> tuple[ow.Tensor, ow.Tensor]:
+    """One proximal Adagrad step. It updates and returns both `var` and `accum`."""
+    return apply_proximal_adagrad(var, accum, lr, l1, l2, grad), accum

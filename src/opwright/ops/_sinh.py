@@ -1,0 +1,16 @@
+"""The hyperbolic sine."""
+
+import opwright as ow
+
+
+@ow.operator
+def sinh(x: ow.Tensor) -> ow.Tensor:
+    """The hyperbolic sine, accurate on every input."""
+    return ow.sinh(x)
+
+
+@ow.operator(dtypes=[ow.float16], widen=False)
+def sinh_custom(x: ow.Tensor) -> ow.Tensor:
+    """The hyperbolic sine by a fixed formula in float16, which cancels near 0 and overflows early."""
+    e = ow.exp(x)
+    return (e - ow.reciprocal(e)) * 0.5

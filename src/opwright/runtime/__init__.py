@@ -1,0 +1,1 @@
+"""One call of an operator: argument checks, aliasing, the NumPy and PyTorch adapters, and the choice of back end."""

@@ -1,0 +1,114 @@
+"""Matches a call's arguments to a signature and checks them. An operator that calls another goes through it too."""
+
+import numbers
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Signature
+from opwright.runtime import torch_tensors
+
+Statics = tuple[tuple[str, AttributeValue], ...]
+
+
+def bind(signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, Any]:
+    """The value of each parameter, by name. `out` is left to the caller."""
+
+    def refusal(reason: str) -> ArgumentTypeError:
+        return ArgumentTypeError(f"{signature.name}: {reason}. Call it as {signature}.")
+
+    if len(args) > len(signature.ports):
+        raise refusal(f"{len(args)} positional arguments were given, but it takes {len(signature.ports)}")
+    given = {port.name: value for port, value in zip(signature.ports, args, strict=False)}
+    for name, value in kwargs.items():
+        if name in given:
+            raise refusal(f"{name} was given twice")
+        if name not in signature.parameters and name != "out":
+            raise refusal(f"it has no argument named {name!r}")
+        given[name] = value
+    values = {name: given.get(name, parameter.default) for name, parameter in signature.parameters.items()}
+    if missing := [name for name, value in values.items() if value is REQUIRED]:
+        raise refusal(f"{listing(missing, 'and')} must be given")
+    return values
+
+
+def statics(signature: Signature, values: Mapping[str, object]) -> Statics:
+    """The attributes that select a trace."""
+    return tuple((a.name, attribute(signature, a, values[a.name])) for a in signature.attributes if a.static)
+
+
+def run_time_numbers(signature: Signature, values: Mapping[str, object]) -> dict[str, Any]:
+    """The scalar inputs and the other attributes."""
+    scalars = {port.name: number(signature, port.name, values[port.name]) for port in signature.scalars}
+    return scalars | {a.name: attribute(signature, a, values[a.name]) for a in signature.attributes if not a.static}
+
+
+def attribute(signature: Signature, declared: Attribute, value: Any) -> AttributeValue:
+    """`value` as the attribute's own type."""
+    name, result = declared.name, value.item() if isinstance(value, np.generic) else value
+    wanted = listing([repr(choice) for choice in declared.choices]) or {
+        bool: "True or False",
+        int: "an int of at most 64 bits",
+        float: "a number",
+        str: "a str",
+    }.get(declared.type)
+    complaint = f"{signature.name}: {name} is {brief(value)}. Pass {wanted}."
+    if declared.type is float:
+        result = number(signature, name, value)
+    elif not isinstance(result, declared.type) or (declared.type is int and isinstance(result, bool)):
+        raise ArgumentTypeError(complaint)
+    if declared.choices and result not in declared.choices:
+        raise ArgumentError(complaint)
+    if declared.type is int and not -(2**63) <= operator.index(result) < 2**63:
+        raise ArgumentError(complaint)
+    return result  # type: ignore[no-any-return]
+
+
+def number(signature: Signature, name: str, value: Any) -> float:
+    """The value of a number, or of a tensor of one element."""
+    prefix, fix = f"{signature.name}: {name}", "Pass a number, or a tensor of one element."
+    if torch_tensors.is_tensor(value):
+        value = torch_tensors.view(prefix, value, written=False)
+    if isinstance(value, list | tuple) and len(value) == 1:
+        (value,) = value
+    if isinstance(value, np.ndarray | np.generic) and dtypes.parse(value.dtype.name):
+        if value.size != 1:
+            raise ArgumentError(f"{prefix} has shape {value.shape}. {fix}")
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise ArgumentTypeError(f"{prefix} is {brief(value)}. {fix}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ArgumentError(f"{prefix} is too large for a float64. {fix}") from None
+
+
+def choose_dtypes(signature: Signature, given: Sequence[DType], loose: Sequence[bool]) -> tuple[DType, ...]:
+    """The signature's combination for tensors of these dtypes.
+
+    A `loose` tensor is a list or a number, which has no dtype of its own. It takes any of its kind or a higher one.
+    """
+    tensors = list(zip(given, loose, strict=True))
+
+    def fits(row: Sequence[DType]) -> bool:
+        return all(
+            dtypes.kind(have) <= dtypes.kind(want) if free else have == want
+            for (have, free), want in zip(tensors, row, strict=True)
+        )
+
+    def closeness(row: Sequence[DType]) -> list[tuple[bool, bool, int]]:
+        return [(want == have, want in dtypes.FLOATS, want.itemsize) for have, want in zip(given, row, strict=True)]
+
+    if rows := [row for row in signature.dtypes if fits(row)]:
+        return max(rows, key=closeness)
+    have = listing([f"{port.name} is {dtype}" for port, dtype in zip(signature.tensors, given, strict=True)], "and")
+    if all(len(set(row)) == 1 for row in signature.dtypes):
+        takes = listing([row[0].name for row in signature.dtypes]) + (", the same for all" if len(given) > 1 else "")
+    else:
+        takes = listing([f"({', '.join(dtype.name for dtype in row)})" for row in signature.dtypes])
+    raise ArgumentTypeError(f"{signature.name}: {have}, but it takes {takes}. Convert with .astype() or .to().")

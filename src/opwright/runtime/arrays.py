@@ -1,0 +1,71 @@
+"""Turns what users pass as tensors into NumPy views of the same memory."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.dtypes import Array, DType
+from opwright.errors import ArgumentError, ArgumentTypeError, brief
+from opwright.ir.signature import Role, Signature
+from opwright.runtime import torch_tensors
+from opwright.runtime.arguments import choose_dtypes
+
+
+def inputs(signature: Signature, values: Mapping[str, object]) -> dict[str, Array]:
+    """The tensor inputs, in dtypes that the signature takes."""
+    arrays, loose = {}, []
+    for port in signature.tensors:
+        value = values[port.name]
+        arrays[port.name] = view(f"{signature.name}: {port.name}", value, written=port.role is Role.IN_OUT)
+        loose.append(_is_loose(value))
+    chosen = choose_dtypes(signature, [dtype_of(array) for array in arrays.values()], loose)
+    for (name, array), dtype, free in zip(arrays.items(), chosen, loose, strict=True):
+        if free:
+            arrays[name] = _fitted(f"{signature.name}: {name}", array, dtype)
+    return arrays
+
+
+def view(label: str, value: Any, *, written: bool) -> Array:
+    """The memory of an array or tensor, or a new array for anything else that NumPy can read."""
+    if torch_tensors.is_tensor(value):
+        return torch_tensors.view(label, value, written=written)
+    if isinstance(value, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+        raise ArgumentTypeError(f"{label} is a masked array, whose mask would be lost. Pass .filled() or .data.")
+    if written and not isinstance(value, np.ndarray):
+        raise ArgumentTypeError(f"{label} is {brief(value)}, which cannot be written to. Pass an array or a tensor.")
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ArgumentError(f"{label} is {brief(value)}, which NumPy cannot make one array of: {error}") from None
+    if array.dtype.kind in "OSU" or (array.dtype.kind == "V" and array.dtype.name.startswith("void")):
+        raise ArgumentTypeError(f"{label} is {brief(value)}. Pass an array, a tensor or a list of numbers.")
+    return array
+
+
+def dtype_of(array: Array) -> DType:
+    """The dtype, whatever the byte order."""
+    return array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+
+
+def address(array: Array) -> int:
+    return int(array.ctypes.data)
+
+
+def _is_loose(value: object) -> bool:
+    """Whether `value` holds Python's own numbers, which have no dtype. The first speaks for all."""
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return type(value) in (bool, int, float, list, tuple, range)
+
+
+def _fitted(label: str, array: Array, dtype: DType) -> Array:
+    if dtype_of(array) not in dtypes.ALL:
+        raise ArgumentTypeError(f"{label} holds {array.dtype} numbers, which no operator takes. Pass real numbers.")
+    fitted = dtypes.convert(array, dtype)
+    lost = np.isfinite(array) & ~np.isfinite(fitted) if dtype in dtypes.FLOATS else fitted != array
+    if lost.any():
+        raise ArgumentError(f"{label} holds {array[lost][0]}, which does not fit in {dtype}. Pass values that do.")
+    return fitted

@@ -1,0 +1,140 @@
+"""One call on the CPU, by the general path. Every check is made before the first byte is written."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from opwright import cpu
+from opwright.dtypes import Array
+from opwright.errors import ArgumentError, ArgumentTypeError, listing
+from opwright.ir.node import Parameter, walk
+from opwright.ir.program import Program, Requirement, Store
+from opwright.ir.shapes import Dims, dense_strides, resolve
+from opwright.runtime import aliasing, arrays, torch_tensors
+
+
+class Call:
+    """A call that has passed its checks and has its outputs."""
+
+    def __init__(self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any) -> None:
+        self.program, self._operator = program, program.signature.name
+        self.shapes = resolve(program, tuple(array.shape for array in inputs.values()))
+        self.objects = {name: values[name] for name in inputs}  # as the user knows each tensor
+        self.arrays = dict(inputs)
+        self.torch_input = next((name for name in inputs if torch_tensors.is_tensor(values[name])), None)
+        self.new = [store for store in program.stores if not store.in_place]
+        self.given = [store.name for store in program.stores if store.in_place]  # the user's memory that is written
+        self.allocators: dict[str, Callable[[Any], Any]] = {}
+        self.detours: dict[str, Array] = {}  # outputs that are computed elsewhere, then copied to these
+
+        labels = {name: name for name in inputs}
+        if out is not None:
+            labels |= self._adopt(out)
+        for name in self.given:
+            aliasing.check_writable(f"{self._operator}: {labels[name]}", self.arrays[name])
+        self._also_read = self._check_overlap(labels)
+        for store in self.new:
+            if store.name not in self.arrays:
+                self._allocate(store)
+        layouts = {
+            name: cpu.Layout(array.shape, array.strides, not array.dtype.isnative, name in self._also_read)
+            for name, array in self.arrays.items()
+        }
+        self.kernel = cpu.build(program, tuple(layouts.items()))
+
+    def run(self, numbers: Mapping[str, float]) -> Any:
+        if requirement := self.kernel.unmet(numbers):
+            raise self._refusal(requirement, numbers)
+        for name in self.given:
+            if torch_tensors.is_tensor(self.objects[name]):
+                torch_tensors.mark_written(self.objects[name])
+        self.kernel([arrays.address(array) for array in self.arrays.values()], numbers)
+        for name, destination in self.detours.items():
+            destination[...] = self.arrays[name]
+        results = tuple(self.objects[name] for name in self.program.returns)
+        return results[0] if len(results) == 1 else results or None
+
+    def may_coincide(self, written: str, other: str) -> bool:
+        """Whether the kernel would also be right if an `out` began at the address of an input that is only read."""
+        planned_for = written in self._also_read or not self.program.reductions
+        return (
+            planned_for
+            and self._may_share(written, other)
+            and aliasing.same_layout(*(self.arrays[n] for n in (written, other)))
+        )
+
+    def _may_share(self, written: str, other: str) -> bool:
+        return other not in self.given and any(store.name == written for store in self.new)
+
+    def _adopt(self, out: Any) -> dict[str, str]:
+        """Takes the user's arrays for the new outputs, and gives what to call each in a message."""
+        outs = out if isinstance(out, tuple) else (out,)
+        if len(outs) != len(self.new):
+            wanted = f"a tuple of {len(self.new)}" if len(self.new) > 1 else "one array" if self.new else "no out"
+            raise ArgumentTypeError(
+                f"{self._operator}: out has {len(outs)} of the arrays for {len(self.new)} new outputs. Pass {wanted}."
+            )
+        labels = {store.name: f"out[{k}]" if len(outs) > 1 else "out" for k, store in enumerate(self.new)}
+        for store, value in zip(self.new, outs, strict=True):
+            label, shape = f"{self._operator}: {labels[store.name]}", self.shapes[store.shape]
+            array = arrays.view(label, value, written=True)
+            if arrays.dtype_of(array) != store.dtype:
+                raise ArgumentTypeError(f"{label} is {array.dtype}, but the result is {store.dtype}. Pass that dtype.")
+            if array.shape != shape:
+                raise ArgumentError(f"{label} has shape {array.shape}, but the result has {shape}. Pass that shape.")
+            self.objects[store.name], self.arrays[store.name] = value, array
+            self.given.append(store.name)
+        return labels
+
+    def _check_overlap(self, labels: Mapping[str, str]) -> set[str]:
+        """Gives the outputs that take an input's place. One that only partly overlaps an input makes a detour."""
+        also_read = {store.name for store in self.program.stores if store.in_place}
+        for name in self.given:
+            for other, array in self.arrays.items():
+                if other == name or not aliasing.overlap(self.arrays[name], array):
+                    continue
+                if not self._may_share(name, other):
+                    raise ArgumentError(
+                        f"{self._operator}: {labels[name]} and {labels[other]} share memory, but {labels[name]} is "
+                        "written. Pass a copy of one of them. Nothing was updated."
+                    )
+                if aliasing.coincide(self.arrays[name], array):
+                    also_read.add(name)
+                else:
+                    self.detours[name] = self.arrays[name]
+        for name, destination in self.detours.items():
+            self.arrays[name] = np.empty_like(destination)
+        return also_read
+
+    def _allocate(self, store: Store) -> None:
+        shape = self.shapes[store.shape]
+        strides = dense_strides(shape, store.dtype.itemsize, self._memory_order(shape))
+        if self.torch_input:
+            like, array = self.objects[self.torch_input], self.arrays[self.torch_input]
+            same = array.shape == shape and array.flags.c_contiguous and list(strides) == sorted(strides, reverse=True)
+            allocator = torch_tensors.allocator(store.dtype, None if same else (shape, strides), like)
+            self.allocators[store.name], self.objects[store.name] = allocator, allocator(like)
+        else:
+            self.objects[store.name] = np.ndarray(shape, store.dtype, strides=strides)
+        self.arrays[store.name] = arrays.view(self._operator, self.objects[store.name], written=True)
+
+    def _memory_order(self, shape: Dims) -> list[int] | None:
+        """That of the first input of this shape, so that transposed or channels-last data is read straight through."""
+        for tensor in () if self.program.reductions else self.program.inputs:
+            array = self.arrays[tensor.name]
+            if array.shape == shape and all(s or n == 1 for s, n in zip(array.strides, shape, strict=True)):
+                return (
+                    None
+                    if array.flags.c_contiguous
+                    else sorted(range(len(shape)), key=lambda a: -abs(array.strides[a]))
+                )
+        return None
+
+    def _refusal(self, requirement: Requirement, numbers: Mapping[str, float]) -> ArgumentError:
+        names = dict.fromkeys(node.name for node in walk([requirement.condition]) if isinstance(node, Parameter))
+        have = listing([f"{name} is {numbers[name]:.8g}" for name in names], "and")
+        return ArgumentError(
+            f"{self._operator}: {have or 'the shapes do not fit'}, but {requirement.text} is required. "
+            "Nothing was updated."
+        )

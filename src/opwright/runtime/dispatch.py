@@ -1,0 +1,73 @@
+"""Sends an operator's calls to a back end."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opwright.dtypes import Array, DType
+from opwright.errors import ArgumentError, brief, listing
+from opwright.ir import reference
+from opwright.ir.program import Program
+from opwright.ir.shapes import resolve
+from opwright.ir.signature import Role, Signature
+from opwright.runtime import arguments, arrays, torch_tensors
+from opwright.runtime.arguments import Statics
+
+BACK_ENDS = ("cpu",)
+
+
+class Dispatcher:
+    """`replay(args, kwargs)` repeats a call like an earlier one, or gives NotImplemented. `call` does any call."""
+
+    def __init__(self, signature: Signature, trace: Callable[[tuple[DType, ...], Statics], Program]) -> None:
+        self.signature, self._trace = signature, trace
+        self.replay: Callable[[tuple[Any, ...], dict[str, Any]], Any] = lambda args, kwargs: NotImplemented
+        self._shortcuts: Any = None
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        from opwright.runtime.call import Call  # the back end loads on first use
+        from opwright.runtime.shortcuts import Shortcuts
+
+        values = arguments.bind(self.signature, args, kwargs)
+        inputs = arrays.inputs(self.signature, values)
+        if converted := self._converted(values, inputs):  # as arrays, they may have a shortcut
+            args = tuple(converted.get(port.name, arg) for port, arg in zip(self.signature.ports, args, strict=False))
+            kwargs = {name: converted.get(name, value) for name, value in kwargs.items()}
+            if (result := self.replay(args, kwargs)) is not NotImplemented:
+                return result
+        numbers = arguments.run_time_numbers(self.signature, values)
+        call = Call(self._program(values, inputs), values | converted, inputs, kwargs.get("out"))
+        result = call.run(numbers)
+        if self._shortcuts is None:
+            self._shortcuts = Shortcuts(self.signature)
+        self._shortcuts.record(call, args, kwargs, numbers)
+        self.replay = self._shortcuts.replay
+        return result
+
+    def program(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:
+        """The program that a call with these arguments runs."""
+        values = arguments.bind(self.signature, args, kwargs)
+        return self._program(values, arrays.inputs(self.signature, values))
+
+    def reference(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Array]:
+        """The float64 golden of each tensor that a call with these arguments writes."""
+        values = arguments.bind(self.signature, args, kwargs)
+        inputs = arrays.inputs(self.signature, values)
+        program, numbers = self._program(values, inputs), arguments.run_time_numbers(self.signature, values)
+        shapes = resolve(program, tuple(array.shape for array in inputs.values()))
+        found = reference.evaluate([store.value for store in program.stores], inputs | numbers, shapes)
+        return {s.name: np.broadcast_to(found[s.value], shapes[s.shape]).copy() for s in program.stores}
+
+    def check_back_end(self, name: object) -> None:
+        if name not in BACK_ENDS:
+            known = listing([repr(known) for known in BACK_ENDS])
+            raise ArgumentError(f"{self.signature.name}: there is no back end {brief(name)}. Pass {known}.")
+
+    def _program(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Program:
+        return self._trace(tuple(map(arrays.dtype_of, inputs.values())), arguments.statics(self.signature, values))
+
+    def _converted(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """The inputs that are only read and were neither plain arrays nor tensors."""
+        read = [port.name for port in self.signature.tensors if port.role is Role.TENSOR]
+        return {n: inputs[n] for n in read if inputs[n] is not values[n] and not torch_tensors.is_tensor(values[n])}

@@ -1,0 +1,184 @@
+"""Native code that sums up a call's arguments as a key, so that calls with equal keys differ only in their data.
+
+It reads the arrays' own headers: NumPy's `PyArrayObject_fields` and `PyArray_Descr` as of NumPy 2, and for PyTorch the
+`DLTensor` that DLPack's exchange API fills in.
+
+The first dense array of more than one element is the lead. Arrays of its shape leave that shape out of the key, and it
+is appended once, at the end. The key without that ending thus stands for the same call at any size.
+"""
+
+import ctypes
+
+from llvmlite import ir
+
+from opwright.cpu.words import WORD_BYTES, Code, Record, View, Word, words
+from opwright.dtypes import Array
+
+MAX_OBJECTS = 160  # arguments and outputs
+MAX_KEY = 1024  # words
+C_INT = ir.IntType(32)
+
+_HEAD = object.__basicsize__  # which ends with the type
+_ARRAY = {
+    name: _HEAD + WORD_BYTES * k for k, name in enumerate(["data", "nd", "dims", "strides", "_", "descr", "flags"])
+}
+_DESCR = {"byteorder": _HEAD + 10, "type_num": _HEAD + 12, "elsize": _HEAD + 24}
+_DLTENSOR = {"data": 0, "device": 8, "ndim": 16, "dtype": 20, "bits": 21, "shape": 24, "strides": 32, "offset": 40}
+_WRITEABLE = 0x400
+_LIKE_LEAD = -1
+
+
+class Host(Record):
+    """What native code needs of this process. It is linked in as `host`."""
+
+    _fields_ = words(
+        *("ndarray", "new_from_descr", "item"),
+        *("tensor", "parameter", "to_dltensor", "is_ordinary", "mark_written"),
+    )
+
+
+class Seen(Record):
+    """An argument or an output. The fields after `kind` are for arrays and tensors."""
+
+    _fields_ = words("object", "kind", "data", "itemsize", "rank", "dims", "strides", "stride_unit", "low", "high")
+
+
+class Print(Record):
+    """A call's key, as it is being built."""
+
+    _fields_ = (
+        *words("count", "length", "general_length", "lead", "lead_size"),
+        ("seen", Seen * MAX_OBJECTS),
+        ("key", ctypes.c_int64 * MAX_KEY),
+    )
+
+
+def host_of(code: Code) -> View:
+    return Host.at(code.address_of("host"))
+
+
+def seen_at(call: View, index: Word) -> View:
+    return Seen.at(call.field("seen"), index)
+
+
+def write_fingerprint(module: ir.Module) -> None:
+    """Adds `fingerprint(print, static names, args, kwargs)`, which gives 0 if the call can have no shortcut."""
+    _write_describe(Code(module, "describe", 2))
+    _write_add(Code(module, "add", 2))
+    code = Code(module, "fingerprint", 4)
+    address, static_names, args, kwargs = code.arguments
+    call = Print.at(address)
+    call.count = call.length = call.lead = call.lead_size = 0
+
+    def add_all(items: Word) -> None:
+        size = code.call("PyTuple_Size", items)
+        _append(call, size)
+        with code.count(size) as index:
+            code.give_if(code.call("add", address, code.call("PyTuple_GetItem", items, index)) == 0)
+
+    add_all(args)
+    _append(call, code.call("PyDict_Size", kwargs))
+    cursor = code.stack(3 * WORD_BYTES)
+    cursor[0] = 0
+    with code.repeat(lambda: code.call("PyDict_Next", kwargs, cursor, cursor + 8, cursor + 16, gives=C_INT)):
+        name, value = cursor[1], cursor[2]
+        _append(call, name)
+        with code.when(code.call("PySet_Contains", static_names, name, gives=C_INT)):
+            _append(call, value)  # by identity; the shortcut keeps it alive
+        with code.either(_type_of(value) == code.address_of("PyTuple_Type")) as (several, one):
+            with several:
+                add_all(value)
+            with one:
+                code.give_if(code.call("add", address, value) == 0)
+        code.give_if(call.length > MAX_KEY - 8)
+    call.general_length = call.length
+    with code.when(call.lead):
+        lead = Seen.at(call.lead)
+        code.give_if(call.length + lead.rank > MAX_KEY)
+        with code.count(lead.rank) as axis:
+            _append(call, lead.dims[axis])
+    code.give(1)
+
+
+def _type_of(thing: Word) -> Word:
+    return (thing + _HEAD)[-1]
+
+
+def _append(call: View, word: Word | int) -> None:
+    call.field("key")[call.length] = word
+    call.length += 1
+
+
+def _write_describe(code: Code) -> None:
+    """`describe(seen, object)` gives 1 for an array, 2 for a tensor, 0 for anything else and -1 for an odd tensor."""
+    seen, thing, host = Seen.at(code.arguments[0]), code.arguments[1], host_of(code)
+    seen.object, seen.kind = thing, (kind := _type_of(thing))
+    with code.when(kind == host.ndarray):
+        descr = (thing + _ARRAY["descr"])[0]
+        dtype = (descr + _DESCR["type_num"]).read(4) << 8 | (descr + _DESCR["byteorder"]).read(1)
+        seen.kind = dtype << 16 | (thing + _ARRAY["flags"]).read(4) & _WRITEABLE | 1  # odd, unlike a type's address
+        seen.data, seen.rank = (thing + _ARRAY["data"])[0], (thing + _ARRAY["nd"]).read(4)
+        seen.dims, seen.strides = (thing + _ARRAY["dims"])[0], (thing + _ARRAY["strides"])[0]
+        seen.itemsize, seen.stride_unit = (descr + _DESCR["elsize"])[0], 1
+        code.give(1)
+    code.give_if((kind != host.tensor) & (kind != host.parameter), 0)
+    tensor = code.stack(6 * WORD_BYTES)
+    with code.when(code.call(host.to_dltensor, thing, tensor, gives=C_INT)):
+        code.call("PyErr_Clear")
+        code.give(-1)
+    seen.kind = (tensor + _DLTENSOR["dtype"]).read(4) << 16 | (tensor + _DLTENSOR["device"]).read(1) << 8 | 3
+    seen.data = (tensor + _DLTENSOR["data"])[0] + (tensor + _DLTENSOR["offset"])[0]
+    seen.rank = (tensor + _DLTENSOR["ndim"]).read(4)
+    seen.dims, seen.strides = (tensor + _DLTENSOR["shape"])[0], (tensor + _DLTENSOR["strides"])[0]
+    seen.itemsize = seen.stride_unit = (tensor + _DLTENSOR["bits"]).read(1) // 8
+    code.give(2)
+
+
+def _write_add(code: Code) -> None:
+    """`add(print, object)` takes in one argument, and gives 0 if there can be no shortcut."""
+    call, thing = Print.at(code.arguments[0]), code.arguments[1]
+    code.give_if((call.count >= MAX_OBJECTS // 2) | (call.length > MAX_KEY - 8))
+    seen = seen_at(call, call.count)
+    call.count += 1
+    found = code.call("describe", seen.address, thing)
+    _append(call, seen.kind)
+    code.give_if(found <= 0, found == 0)
+    code.give_if(call.length + 2 * seen.rank > MAX_KEY - 8)
+    with code.when(found == 2):
+        verdict = code.call("PyObject_CallOneArg", host_of(code).is_ordinary, thing)
+        code.call("Py_DecRef", verdict)  # True and False outlive this
+        with code.when((verdict != code.address_of("_Py_TrueStruct")) | (seen.data == 0)):
+            code.call("PyErr_Clear")
+            code.give()
+
+    size, dense = code.variable(1), code.variable(1)
+    low, high = code.variable(seen.data), code.variable(seen.data + seen.itemsize)
+    with code.count(seen.rank) as from_last:
+        axis = seen.rank - 1 - from_last
+        extent, stride = seen.dims[axis], seen.strides[axis] * seen.stride_unit
+        dense.set(dense & ((extent == 1) | (stride == size * seen.itemsize)))
+        size.set(size * extent)
+        low.set(low + code.min((extent - 1) * stride, 0))
+        high.set(high + code.max((extent - 1) * stride, 0))
+    seen.low, seen.high = low, code.choose(size, high, low)
+
+    _append(call, seen.rank)
+    with code.when(dense & (size > 1)):
+        with code.when(call.lead == 0):
+            call.lead, call.lead_size = seen.address, size
+        lead = Seen.at(call.lead)
+        same = code.variable(lead.rank == seen.rank)
+        with code.count(same * seen.rank) as axis:
+            same.set(same & (lead.dims[axis] == seen.dims[axis]))
+        with code.when(same):
+            _append(call, _LIKE_LEAD)
+            code.give(1)
+    with code.count(seen.rank) as axis:
+        _append(call, seen.dims[axis])
+        _append(call, seen.strides[axis])
+    code.give(1)
+
+
+def is_like_lead(array: Array, shape: tuple[int, ...]) -> bool:
+    """Whether the key leaves out this array's shape, given the lead's."""
+    return array.shape == shape and array.size > 1 and array.flags.c_contiguous

@@ -1,0 +1,105 @@
+"""The PyTorch adapter. It never imports PyTorch: a caller that has a tensor has done so already."""
+
+import ctypes
+import functools
+import mmap
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.dtypes import Array, DType
+from opwright.errors import ArgumentError, ArgumentTypeError
+from opwright.ir.shapes import Dims
+
+_HUGE_OUTPUT = 4 * 2**20  # bytes from which NumPy, too, asks for huge pages
+
+
+def torch() -> Any:
+    return sys.modules.get("torch")
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(torch(), "Tensor", ()))
+
+
+def view(label: str, tensor: Any, *, written: bool) -> Array:
+    """A NumPy view of the tensor's memory. `Tensor.numpy` has no bfloat16, and would bar the tensor from resizing."""
+    if tensor.requires_grad and torch().is_grad_enabled():
+        raise ArgumentError(
+            f"{label} requires grad, but this operator records no gradient. "
+            "Pass .detach(), or call it under torch.no_grad()."
+        )
+    if not tensor.is_cpu:
+        raise ArgumentError(f"{label} is on the device {tensor.device}. Move it with .cpu().")
+    if not _is_strided(tensor):
+        raise ArgumentTypeError(f"{label} is a sparse, nested, batched or wrapped tensor. Pass a plain dense one.")
+    if torch().autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise ArgumentError(f"{label} has a forward-mode tangent, which this operator would drop. Pass its primal.")
+    if (dtype := dtypes.parse(tensor.dtype)) is None:
+        raise ArgumentTypeError(f"{label} is {tensor.dtype}, which no operator takes. Convert it with .to().")
+    if tensor.is_neg() and written:
+        raise ArgumentError(f"{label} is a lazily negated view, which cannot be written. Pass .resolve_neg().")
+    tensor = tensor.resolve_neg()
+    if tensor.numel() == 0:
+        return np.empty(tuple(tensor.shape), dtype)
+    if not tensor.untyped_storage().data_ptr():
+        raise ArgumentError(f"{label} has no storage. Pass a tensor that holds data.")
+    interface = {
+        "version": 3,
+        "data": (tensor.data_ptr(), False),
+        "shape": tuple(tensor.shape),
+        "strides": tuple(stride * dtype.itemsize for stride in tensor.stride()),
+        "typestr": f"|V{dtype.itemsize}",
+    }
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface, tensor=tensor)).view(dtype)
+
+
+def is_ordinary() -> Callable[[Any], bool]:
+    """A quick test that `view` would have nothing to say about a tensor, beyond its device, dtype and layout."""
+    grad_enabled, forward_ad = torch().is_grad_enabled, torch().autograd.forward_ad
+    return lambda t: not ((t.requires_grad and grad_enabled()) or t.is_neg() or forward_ad._current_level >= 0)
+
+
+def allocator(dtype: DType, layout: tuple[Dims, Dims] | None, like: Any) -> Callable[[Any], Any]:
+    """Makes an output from a tensor such as `like`: with a shape and strides in bytes, or else with that tensor's."""
+    torch_dtype, make = getattr(torch(), dtype.name), torch().empty_like
+    if layout:
+        shape, strides = layout[0], [stride // dtype.itemsize for stride in layout[1]]
+        make = lambda tensor: tensor.new_empty_strided(shape, strides, dtype=torch_dtype)  # noqa: E731
+    elif like.dtype != torch_dtype:
+        make = functools.partial(make, dtype=torch_dtype)
+
+    def allocate(tensor: Any) -> Any:
+        output = make(tensor)
+        if output.nbytes >= _HUGE_OUTPUT:
+            _ask_for_huge_pages(output.data_ptr(), output.nbytes)
+        return output
+
+    return allocate
+
+
+def mark_written(tensor: Any) -> None:
+    """Lets autograd notice that a tensor which it saved has changed."""
+    torch().autograd.graph.increment_version(tensor)
+
+
+def _is_strided(tensor: Any) -> bool:
+    intercepted = type(tensor).__torch_dispatch__ is not torch().Tensor.__torch_dispatch__
+    wrapped = intercepted or torch()._C._functorch.is_functorch_wrapped_tensor(tensor)
+    return tensor.layout == torch().strided and not tensor.is_nested and not wrapped
+
+
+def _ask_for_huge_pages(address: int, size: int) -> None:
+    """Faulting in small pages takes several times as long as computing what goes in them. PyTorch does not ask."""
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        skipped = -address % mmap.PAGESIZE
+        _libc().madvise(ctypes.c_void_p(address + skipped), ctypes.c_size_t(size - skipped), mmap.MADV_HUGEPAGE)
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
