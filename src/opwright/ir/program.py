@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from opwright.dtypes import DType
 from opwright.ir.node import Axes, Extent, Input, Node, Parameter, Reduce, Shape, walk
@@ -99,3 +100,9 @@ class Program:
             *(Stage(domain, axes, reductions=tuple(group)) for (_, domain, axes), group in reducing.items()),
             *(Stage(domain, stores=tuple(group)) for domain, group in storing.items()),
         )
+
+    def written(self, arguments: Mapping[str, Any], result: Any) -> list[Any]:
+        """The tensor of each store, from a call's arguments by name and from what the call returned."""
+        results = result if isinstance(result, tuple) else () if result is None else (result,)
+        named = {**arguments, **dict(zip(self.returns, results, strict=True))}
+        return [named[store.name] for store in self.stores]

@@ -1,0 +1,123 @@
+"""`opwright bench`."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+
+import opwright as ow
+from opwright import dtypes
+from opwright.cli import files, operators
+from opwright.errors import ArgumentError, listing
+from opwright.verify import bench as benchmark
+from opwright.verify import sides, workloads
+from opwright.verify.bench import Case, Timing
+
+_FORMAT_VERSION = 1
+_LARGEST_SIZE = 2**26  # every side has its own copy of the data, and the check holds each step in float64
+
+
+def bench(
+    ops: Annotated[list[str] | None, typer.Argument(metavar="[OP]...", help="By default, the headline five.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Time every built-in operator.")] = False,
+    size: Annotated[list[str] | None, typer.Option(help="Elements, as 65536 or 2^16. May be repeated.")] = None,
+    dtype: Annotated[list[str] | None, typer.Option(help="The first tensor's dtype. May be repeated.")] = None,
+    peer: Annotated[list[str] | None, typer.Option(help="By default, all that are installed. May be repeated.")] = None,
+    attr: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An attribute or a scalar.")] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="How many times each side is timed.")] = 7,
+    json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Also write the times here.")] = None,
+) -> None:
+    """Time operators on this CPU beside NumPy, PyTorch, torch.compile and jax.jit."""
+    chosen = [*map(operators.find, ops or []), *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
+    sizes, peers = [_size(text) for text in size or []] or benchmark.SIZES, _peers(peer)
+    cases = [
+        Case(operator, types, count, operators.attributes(operator._signature, attr or [], scalars_too=True))
+        for count in dict.fromkeys(sizes)
+        for operator in dict.fromkeys(chosen)
+        for types in _combinations(operator, dtype)
+    ]
+    files.check_destinations([json_file] if json_file else [])
+    sides.use_threads(ow.get_num_threads())
+
+    progress = Console(stderr=True)
+    steps = track(
+        cases, "Timing", console=progress, transient=True, auto_refresh=False, disable=not progress.is_terminal
+    )
+    with operators.users_errors():
+        timings = [benchmark.measure(case, peers, rounds) for case in steps]
+    machine = benchmark.machine(peers)
+    _show(timings, machine)
+    if json_file:
+        report = {
+            "version": _FORMAT_VERSION,
+            "machine": machine,
+            "cases": [dataclasses.asdict(t) | {"fastest_peer": t.fastest_peer, "ratios": t.ratios} for t in timings],
+            "summary": benchmark.summary(timings),
+        }
+        with files.drafts([json_file]) as (draft,):
+            draft.write_text(json.dumps(report, indent=2) + "\n")
+
+
+def _size(text: str) -> int:
+    if match := re.fullmatch(r"(2\^|2\*\*)?(\d{1,12})", re.sub(r"[ ,_]", "", text)):
+        count = 1 << min(int(match[2]), 64) if match[1] else int(match[2])
+        if 1 <= count <= _LARGEST_SIZE:
+            return count
+    raise ArgumentError(f"--size is {text!r}. Give a number from 1 to 2^26, as in 65536 or 2^16.")
+
+
+def _peers(asked: Sequence[str] | None) -> list[str]:
+    present = [name for name, package in sides.PEERS.items() if sides.installed(package)]
+    for name in asked or []:
+        if name not in present:
+            raise ArgumentError(f"--peer is {name!r}. Give one that is installed: {listing(present)}.")
+    return [name for name in present if not asked or name in asked]
+
+
+def _combinations(operator: ow.Operator, asked: Sequence[str] | None) -> list[tuple[dtypes.DType, ...]]:
+    rows = operator._signature.dtypes
+    if not asked:
+        return [row for row in rows if row[0] in benchmark.DTYPES] or [rows[0]]
+    offered = list(dict.fromkeys(row[0].name for row in rows))
+    for name in asked:
+        if str(dtypes.parse(name)) not in offered:
+            raise ArgumentError(f"--dtype is {name!r}, but {operator._signature.name} takes {listing(offered)}.")
+    return [row for row in rows if row[0].name in {str(dtypes.parse(name)) for name in asked}]
+
+
+def _show(timings: Sequence[Timing], machine: dict[str, object]) -> None:
+    console = Console(markup=False, highlight=False)
+    console.width = max(console.width, 160)  # a table is of no use with its figures cut off
+    console.print(
+        f"Measured on this CPU ({machine['cpu']}) with {machine['threads']} threads. Times are in µs per call."
+    )
+    console.print("A ratio is the fastest peer's time over Opwright's, on NumPy arrays or on PyTorch tensors.")
+    for size in dict.fromkeys(timing.size for timing in timings):
+        group = [timing for timing in timings if timing.size == size]
+        console.print(_table(group, benchmark.summary(group).get(size, {})))
+        for timing in group:
+            for peer, note in timing.notes.items():
+                console.print(f"{timing.operator}, {timing.dtype}: {peer} {note}")
+
+
+def _table(group: Sequence[Timing], summary: dict[str, dict[str, float]]) -> Table:
+    timed = list(dict.fromkeys(side for timing in group for side in timing.seconds))
+    table = Table("operator", "dtype", title=f"\n{group[0].size:,} elements", title_justify="left", box=box.SIMPLE_HEAD)
+    for heading in [*timed, *(side.replace("opwright", "ratio") for side in summary)]:
+        table.add_column(heading.replace(" ", "\n"), justify="right")
+    for timing in group:
+        times = [f"{timing.seconds[side] * 1e6:,.1f}" if side in timing.seconds else "-" for side in timed]
+        ratios = [f"{timing.ratios[side]:.2f}×" if side in timing.ratios else "-" for side in summary]
+        table.add_row(timing.operator, timing.dtype, *times, *ratios)
+    for key in ("geometric_mean", "worst"):
+        figures = [f"{entry[key]:.2f}×" for entry in summary.values()]
+        table.add_row(key.replace("_", " "), *[""] * (1 + len(timed)), *figures, style="bold")
+    return table

@@ -1,0 +1,49 @@
+"""Reads tensors from files, and writes results so that a failure leaves nothing half done."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.dtypes import Array
+from opwright.errors import ArgumentError
+
+
+def read_tensor(name: str, path: Path) -> Array:
+    """The array in a .npy file. Writing to it does not change the file."""
+    try:
+        array = np.asarray(np.lib.format.open_memmap(path.expanduser(), mode="c"))
+    except OSError as error:
+        raise ArgumentError(f"{name}: cannot read {path}: {error.strerror}. Give the path of a .npy file.") from None
+    except Exception as error:  # NumPy's header parser raises many kinds
+        raise ArgumentError(
+            f"{name}: {path} is not a whole .npy file of numbers ({error}). Save one array with numpy.save."
+        ) from None
+    return array.view(dtypes.bfloat16) if array.dtype == np.dtype("V2") else array  # as numpy.save stores bfloat16
+
+
+def check_destinations(paths: Sequence[Path]) -> None:
+    for path in paths:
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if path.is_dir():
+            raise ArgumentError(f"{path} is a folder, so no file can be written there. Choose another place.")
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise ArgumentError(
+                f"cannot write {path}, because {folder} is not a writable folder. Choose another place."
+            )
+
+
+@contextlib.contextmanager
+def drafts(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """Places to write files that share a folder. They take the place of `paths` once all are written."""
+    check_destinations(paths)
+    paths[0].parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=paths[0].parent) as scratch:
+        places = [Path(scratch, path.name) for path in paths]
+        yield places
+        for draft, path in zip(places, paths, strict=True):
+            draft.replace(path)

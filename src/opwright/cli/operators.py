@@ -1,0 +1,110 @@
+"""Finds the operator that a command names, and reads the values that it is given."""
+
+import contextlib
+import difflib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from opwright import ops
+from opwright.errors import ArgumentError, OpwrightError, listing
+from opwright.ir.signature import Attribute, Signature
+from opwright.lang.operator import Operator
+
+BUILT_IN: list[Operator] = [getattr(ops, name) for name in ops.__all__]
+
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def find(spelling: str) -> Operator:
+    """A built-in by its Python name or op type, or `file.py:function`."""
+    file, colon, name = spelling.rpartition(":")
+    if not colon and spelling.endswith(".py"):
+        raise ArgumentError(f"{spelling} is a file. Name an operator in it, as {spelling}:FUNCTION.")
+    offered = in_file(Path(file)) if colon else {operator._signature.name: operator for operator in BUILT_IN}
+    if name in offered:
+        return offered[name]
+    for python_name, operator in offered.items():
+        if _plain(name) in (_plain(python_name), _plain(operator.op_type)):
+            return operator
+    if colon:
+        raise ArgumentError(
+            f"{file} has no operator {name!r}; it has {listing(list(offered), 'and') or 'none'}. "
+            "An operator is a function with @ow.operator."
+        )
+    near = "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(name.lower(), offered, 1))
+    raise ArgumentError(f"there is no operator {name!r}.{near} See `opwright list`, or give file.py:function.")
+
+
+def in_file(path: Path) -> dict[str, Operator]:
+    """The operators that a Python file defines. This runs the file."""
+    spec = importlib.util.spec_from_file_location(f"opwright_user_{path.stem}", path.resolve())
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise ArgumentError(f"{path} is not a Python file. Give the path of a .py file.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.resolve().parent))  # so that it can import its neighbours
+    with users_errors():
+        spec.loader.exec_module(module)
+    return {name: value for name, value in vars(module).items() if isinstance(value, Operator)}
+
+
+@contextlib.contextmanager
+def users_errors() -> Iterator[None]:
+    """Shortens an exception from a user's file to its message and line."""
+    try:
+        yield
+    except OpwrightError:
+        raise
+    except SyntaxError as error:
+        raise ArgumentError(f"{error.filename}:{error.lineno}: {error.msg}") from None
+    except Exception as error:
+        places = [p for p in traceback.walk_tb(error.__traceback__) if "opwright_user_" in p[0].f_globals["__name__"]]
+        if not places:
+            raise
+        frame, line = places[-1]
+        raise ArgumentError(f"{frame.f_code.co_filename}:{line}: {type(error).__name__}: {error}") from None
+
+
+def pairs(words: Iterable[str], names: Collection[str], what: str, signature: Signature) -> dict[str, str]:
+    """`name=value` words as a dict. Each name must be one of `names`, in any letter case."""
+    found: dict[str, str] = {}
+    for word in words:
+        key, equals, value = (part.strip() for part in word.partition("="))
+        name = key if key in names else next((name for name in names if _plain(name) == _plain(key)), None)
+        if not equals or name is None:
+            raise ArgumentError(
+                f"{word!r} does not set {what} of {signature}. "
+                + (f"Write NAME=VALUE, where NAME is {listing(list(names))}." if names else "It has none.")
+            )
+        if name in found:
+            raise ArgumentError(f"{name} is given twice, as {found[name]!r} and as {value!r}. Give it once.")
+        found[name] = value
+    return found
+
+
+def attributes(signature: Signature, words: Iterable[str], *, scalars_too: bool = False) -> dict[str, Any]:
+    """The values of `--attr name=value` options, in the attributes' own types."""
+    names = [parameter.name for parameter in (*signature.attributes, *(signature.scalars if scalars_too else ()))]
+    declared = {attribute.name: attribute for attribute in signature.attributes}
+    given = pairs(words, names, "an attribute", signature)
+    return {name: _typed(declared.get(name, Attribute(name, float, False)), text) for name, text in given.items()}
+
+
+def _typed(attribute: Attribute, text: str) -> object:
+    """What cannot be read stays text, for the operator to refuse in its own words."""
+    if attribute.type is bool:
+        return _TRUTH.get(text.lower(), text)
+    if attribute.type is str:
+        return next(
+            (c for c in attribute.choices if text not in attribute.choices and str(c).lower() == text.lower()), text
+        )
+    with contextlib.suppress(ValueError):
+        return attribute.type(text)
+    return text
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")

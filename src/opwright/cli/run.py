@@ -1,0 +1,48 @@
+"""`opwright run`."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from opwright.cli import files, operators
+from opwright.ir.signature import Port, Role
+
+
+def run(
+    op: Annotated[str, typer.Argument(help="A built-in's name or op type, or file.py:function.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUTDIR", help="The folder for the results.")],
+    inputs: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME=FILE.npy...", help="Each input. A scalar may be NAME=NUMBER.")
+    ] = None,
+    attr: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An attribute. May be repeated.")] = None,
+    on: Annotated[str, typer.Option(metavar="BACKEND", help="The back end.")] = "cpu",
+) -> None:
+    """Run an operator on .npy files, and write each output and each updated input to OUTDIR/NAME.npy."""
+    operator = operators.find(op).on(on)
+    signature = operator._signature
+    ports = {port.name: port for port in signature.ports}
+    given = operators.pairs(inputs or [], ports, "an input", signature)
+    values = {name: _read(ports[name], text) for name, text in given.items()} | operators.attributes(
+        signature, attr or []
+    )
+
+    with operators.users_errors():
+        program = operator._dispatcher.program((), values)
+    paths = [output / f"{store.name}.npy" for store in program.stores]
+    files.check_destinations(paths)
+    written = program.written(values, operator(**values))
+    with files.drafts(paths) as drafts:
+        for draft, array in zip(drafts, written, strict=True):
+            np.save(draft, array)
+    for path, array in zip(paths, written, strict=True):
+        typer.echo(f"{path}: {array.dtype.name}, shape {array.shape}")
+
+
+def _read(port: Port, text: str) -> Any:
+    if port.role is Role.SCALAR:
+        with contextlib.suppress(ValueError):
+            return float(text)
+    return files.read_tensor(port.name, Path(text))

@@ -1,0 +1,1 @@
+"""Measurements of operators: accuracy and speed."""
