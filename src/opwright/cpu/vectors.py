@@ -35,11 +35,11 @@ class Vectors:
         """A vector of the given lanes of `vector`."""
         return self.builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))(list(lanes)))
 
-    def first_lanes(self, count: Word, lanes: int) -> ir.Value:
-        """The mask that is true in the first `count` lanes."""
+    def below(self, positions: Sequence[int], count: Word) -> ir.Value:
+        """The mask that is true in each lane whose position is less than `count`."""
         limit = self.builder.bitcast(self.builder.trunc(count.value, _INDEX), ir.VectorType(_INDEX, 1))
-        numbers = ir.VectorType(_INDEX, lanes)(list(range(lanes)))
-        return self.builder.icmp_signed("<", numbers, self.pick(limit, [0] * lanes))
+        numbers = ir.VectorType(_INDEX, len(positions))(list(positions))
+        return self.builder.icmp_signed("<", numbers, self.pick(limit, [0] * len(positions)))
 
     def load(self, address: Word, dtype: DType, lanes: int) -> ir.Value:
         stored = dtypes.uint8 if dtype == dtypes.bool_ else dtype
@@ -79,16 +79,16 @@ class Vectors:
             return b.trunc(x, kind)
         return x if x.type == kind else (b.sext if source.kind == "i" else b.zext)(x, kind)
 
-    def _as(self, x: ir.Value, dtype: DType) -> ir.Value:
+    def reinterpret(self, x: ir.Value, dtype: DType) -> ir.Value:
         return self.builder.bitcast(x, self.type(dtype, x.type.count))
 
     def _from_bfloat16(self, x: ir.Value) -> ir.Value:
         wide = self.builder.zext(x, self.type(dtypes.int32, x.type.count))
-        return self._as(self.builder.shl(wide, splat(wide.type, 16)), dtypes.float32)
+        return self.reinterpret(self.builder.shl(wide, splat(wide.type, 16)), dtypes.float32)
 
     def _to_bfloat16(self, x: ir.Value) -> ir.Value:
-        b, bits = self.builder, self._as(x, dtypes.int32)
-        rounded = self._round_off(bits, 16)
+        b, bits = self.builder, self.reinterpret(x, dtypes.int32)
+        rounded = round_off(b, bits, 16)
         top = b.select(b.fcmp_unordered("uno", x, x), splat(bits.type, 0x7FC0), rounded)  # rounding may carry NaN to 0
         return b.trunc(top, self.type(dtypes.int16, x.type.count))
 
@@ -98,40 +98,34 @@ class Vectors:
             return b.fpext(b.bitcast(x, ir.VectorType(ir.HalfType(), lanes)), self.type(dtypes.float32, lanes))
         bits = b.sext(x, self.type(dtypes.int32, lanes))
         moved = b.shl(b.and_(bits, splat(bits.type, 0x7FFF)), splat(bits.type, 13))
-        finite = b.fmul(self._as(moved, dtypes.float32), self.constant(2.0**112, dtypes.float32, lanes))  # rebias
-        special = self._as(b.or_(moved, splat(bits.type, 0x7F800000)), dtypes.float32)
+        finite = b.fmul(self.reinterpret(moved, dtypes.float32), self.constant(2.0**112, dtypes.float32, lanes))  # rebias
+        special = self.reinterpret(b.or_(moved, splat(bits.type, 0x7F800000)), dtypes.float32)
         size = b.select(b.icmp_signed(">=", moved, splat(bits.type, 0x7C00 << 13)), special, finite)
-        return self.intrinsic("copysign", size, self._as(bits, dtypes.float32))
+        return self.intrinsic("copysign", size, self.reinterpret(bits, dtypes.float32))
 
     def _to_float16(self, x: ir.Value) -> ir.Value:
         b, lanes = self.builder, x.type.count
         if self._target.converts_float16:
-            return self._as(b.fptrunc(x, ir.VectorType(ir.HalfType(), lanes)), dtypes.int16)
+            return self.reinterpret(b.fptrunc(x, ir.VectorType(ir.HalfType(), lanes)), dtypes.int16)
         size = self.intrinsic("fabs", x)
-        bits, half = self._as(size, dtypes.int32), self.constant(0.5, dtypes.float32, lanes)
-        normal = self._round_off(b.sub(bits, splat(bits.type, 112 << 23)), 13)
+        bits, half = self.reinterpret(size, dtypes.int32), self.constant(0.5, dtypes.float32, lanes)
+        normal = round_off(b, b.sub(bits, splat(bits.type, 112 << 23)), 13)
         # Next to ½, float32 steps by 2^-24, as the subnormals of float16 do.
-        subnormal = b.sub(self._as(b.fadd(size, half), dtypes.int32), self._as(half, dtypes.int32))
+        subnormal = b.sub(self.reinterpret(b.fadd(size, half), dtypes.int32), self.reinterpret(half, dtypes.int32))
         result = self.intrinsic("umin", normal, splat(bits.type, 0x7C00))
         result = b.select(b.fcmp_ordered("<", size, splat(x.type, 2.0**-14)), subnormal, result)
         result = b.select(b.fcmp_unordered("uno", x, x), splat(bits.type, 0x7E00), result)
-        sign = b.and_(b.lshr(self._as(x, dtypes.int32), splat(bits.type, 16)), splat(bits.type, 0x8000))
+        sign = b.and_(b.lshr(self.reinterpret(x, dtypes.int32), splat(bits.type, 16)), splat(bits.type, 0x8000))
         return b.trunc(b.or_(result, sign), self.type(dtypes.int16, lanes))
-
-    def _round_off(self, bits: ir.Value, dropped: int) -> ir.Value:
-        """`bits` shifted right, rounding to the nearest and a tie to even."""
-        b, shift = self.builder, splat(bits.type, dropped)
-        odd = b.and_(b.lshr(bits, shift), splat(bits.type, 1))
-        return b.lshr(b.add(b.add(bits, splat(bits.type, 2 ** (dropped - 1) - 1)), odd), shift)
 
     def _round_to_odd(self, x: ir.Value) -> ir.Value:
         """float64 to float32, marking an inexact result in its last bit, so that a second rounding is still right."""
         b, lanes = self.builder, x.type.count
         nearest = b.fptrunc(x, self.type(dtypes.float32, lanes))
-        back, bits = b.fpext(nearest, x.type), self._as(nearest, dtypes.int32)
+        back, bits = b.fpext(nearest, x.type), self.reinterpret(nearest, dtypes.int32)
         too_far = b.fcmp_ordered(">", self.intrinsic("fabs", back), self.intrinsic("fabs", x))
         inexact = b.zext(b.fcmp_ordered("!=", back, x), bits.type)
-        return self._as(b.or_(b.sub(bits, b.zext(too_far, bits.type)), inexact), dtypes.float32)
+        return self.reinterpret(b.or_(b.sub(bits, b.zext(too_far, bits.type)), inexact), dtypes.float32)
 
 
 def splat(kind: ir.VectorType, value: float) -> ir.Value:
@@ -139,6 +133,13 @@ def splat(kind: ir.VectorType, value: float) -> ir.Value:
     constant = ir.FormattedConstant(kind, "")
     constant.constant = f"splat ({kind.element(value)})"  # far quicker to print and parse than each lane
     return constant
+
+
+def round_off(builder: ir.IRBuilder, bits: ir.Value, dropped: int) -> ir.Value:
+    """`bits` shifted right, rounding to the nearest and a tie to even."""
+    shift = splat(bits.type, dropped)
+    odd = builder.and_(builder.lshr(bits, shift), splat(bits.type, 1))
+    return builder.lshr(builder.add(builder.add(bits, splat(bits.type, 2 ** (dropped - 1) - 1)), odd), shift)
 
 
 def _suffix(kind: ir.VectorType) -> str:

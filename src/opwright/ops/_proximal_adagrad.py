@@ -19,7 +19,7 @@ def apply_proximal_adagrad(
     accum += grad * grad
     eta = lr / ow.sqrt(accum)
     prox = var - eta * grad
-    shrunk = ow.where(l1 > 0, ow.sign(prox) * ow.maximum(abs(prox) - eta * l1, 0), prox)
+    shrunk = ow.where(l1 > 0, ow.copysign(ow.maximum(abs(prox) - eta * l1, 0), prox), prox)
     var[...] = shrunk / (1 + eta * l2)
     return var
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from opwright import dtypes
+from opwright.ir.functions.bits import as_integer
 from opwright.ir.functions.table import function, primitive
-from opwright.ir.node import Node, Operand, apply, cast, where
+from opwright.ir.node import Node, Operand, apply, bitcast, cast, constant, where
 
 
 def _share(a: Node, b: Node, result: Node) -> tuple[Operand, Operand]:
@@ -52,6 +53,15 @@ primitive("right_shift", np.right_shift)
 @function(lambda a, b, c: a * b + c, lambda a, b, c, y: (b, a, 1))
 def fma(a: Node, b: Node, c: Node) -> Node:
     return a * b + c
+
+
+@function(np.copysign, copysign.derivative)
+def signed(size: Node, x: Node) -> Node:
+    """`copysign` in one instruction fewer, for a `size` that is not negative."""
+    return bitcast(as_integer(size) | as_integer(x) & as_integer(constant(-0.0, x.dtype)), x.dtype)
+
+
+signed.otherwise(copysign)
 
 
 @function(np.reciprocal, lambda x, y: (-y * y,), max_ulp=0.5)

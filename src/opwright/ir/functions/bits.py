@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.ir.node import Node, bitcast, constant
+from opwright.ir.node import Node, bitcast
 
 
 def mantissa_bits(x: Node) -> int:
@@ -29,11 +29,6 @@ def from_exponent(stored: Node, like: Node) -> Node:
 def rounder(x: Node) -> float:
     """Adding this to a small number rounds it to an integer, which then stands in the low bits of the sum."""
     return 1.5 * 2.0 ** mantissa_bits(x)
-
-
-def whole_number(x: Node) -> Node:
-    """A small float with no fraction, as an integer of the same width. This is cheaper than a saturating cast."""
-    return as_integer(x + rounder(x)) - as_integer(constant(rounder(x), x.dtype))
 
 
 def ln2_parts(dtype: DType) -> tuple[float, float]:

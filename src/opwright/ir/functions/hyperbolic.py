@@ -4,13 +4,11 @@ With |x| = k ln 2 + r and r in [0, ln 2), the addition theorems give sinh and co
 cancels, nothing is divided, small arguments need no path of their own, and nothing overflows before the result does.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from opwright import dtypes
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_most, copysign, floor, fma, minimum
+from opwright.ir.functions.arithmetic import at_most, fma, signed
 from opwright.ir.functions.exponential import LN2, exp
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
@@ -45,42 +43,35 @@ TANH_TAIL = Fit(
 )
 
 
-class _Split(NamedTuple):
-    """|x| = k ln 2 + r_high + r_low, where r_high is exact."""
+def _split(x: Node, largest_k: int, *, sign: int, offset: int) -> tuple[Node, Node, Node]:
+    """An integer with `offset` + `sign` · k in its low bits, then k, then the exact |x| - k · (ln 2's first part).
 
-    k: Node  # as an integer
-    r_high: Node
-    r_low: Node
-
-
-def _split(x: Node, largest_k: int) -> _Split:
-    """Where k is held at its limit, r grows instead, and overflows the polynomials if the result must overflow."""
-    size = abs(x)
-    k = floor(at_most(size * (1 / LN2), largest_k))
-    high, low = bits.ln2_parts(x.dtype)
-    return _Split(bits.whole_number(k), fma(k, -high, size), k * -low)
+    Where k is held at its limit, r grows instead, and overflows the polynomials if the result must overflow.
+    """
+    shift = bits.rounder(x) + offset
+    nearly_k = at_most(fma(abs(x), 1 / LN2, -0.4999), largest_k)  # rounding this takes the floor, near enough
+    shifted = shift + nearly_k if sign > 0 else shift - nearly_k
+    k = shifted - shift if sign > 0 else shift - shifted
+    return bits.as_integer(shifted), k, fma(k, -bits.ln2_parts(x.dtype)[0], abs(x))
 
 
-def _at_multiple(k: Node, x: Node) -> tuple[Node, Node]:
-    """sinh and cosh of k ln 2."""
-    rising = bits.from_exponent(k + (bits.bias(x) - 1), x)
+def _parts(x: Node) -> tuple[Node, Node, Node]:
+    """sinh(k ln 2), cosh(k ln 2) and r."""
+    stored, k, r_high = _split(x, bits.bias(x) + 1, sign=1, offset=bits.bias(x) - 1)
+    rising = bits.from_exponent(stored, x)
     falling = 0.25 / rising
-    return rising - falling, rising + falling
+    return rising - falling, rising + falling, fma(k, -bits.ln2_parts(x.dtype)[1], r_high)
 
 
-def _combine(even: Node, odd: Node, split: _Split) -> Node:
+def _combine(even: Node, odd: Node, r: Node) -> Node:
     """even · cosh r + odd · sinh r, summed from the smallest term up."""
-    r = split.r_high + split.r_low
     z = r * r
-    tails = fma(odd, fma(r * z, SINH_TAIL(z), split.r_low), even * (z * COSH_TAIL(z)))
-    return even + fma(odd, split.r_high, tails)
+    return even + fma(odd, fma(r * z, SINH_TAIL(z), r), (even * z) * COSH_TAIL(z))
 
 
 @function(np.sinh, lambda x, y: (cosh(x),), max_ulp=2)
 def sinh(x: Node) -> Node:
-    split = _split(x, bits.bias(x) + 1)
-    sinh_k, cosh_k = _at_multiple(split.k, x)
-    return copysign(_combine(sinh_k, cosh_k, split), x)
+    return signed(_combine(*_parts(x)), x)
 
 
 @sinh.otherwise
@@ -93,9 +84,8 @@ def _sinh_from_exp(x: Node) -> Node:
 
 @function(np.cosh, lambda x, y: (sinh(x),), max_ulp=2)
 def cosh(x: Node) -> Node:
-    split = _split(x, bits.bias(x) + 1)
-    sinh_k, cosh_k = _at_multiple(split.k, x)
-    return _combine(cosh_k, sinh_k, split)
+    sinh_k, cosh_k, r = _parts(x)
+    return _combine(cosh_k, sinh_k, r)
 
 
 def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:
@@ -106,14 +96,19 @@ def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:
 @function(_over_sinh_reference, lambda a, x, y: (over_sinh(1, x), -y / tanh(x)), max_ulp=3)
 def over_sinh(a: Node, x: Node) -> Node:
     """a / sinh(x), which is still finite and not 0 well after sinh(x) has overflowed."""
-    split = _split(x, 2 * bits.bias(x) + bits.mantissa_bits(x) + 4)
-    # Past `kept`, a step of k only doubles sinh. Those steps are taken after the division, in two halves.
-    kept = minimum(split.k, bits.mantissa_bits(x) + 8)
-    rest = split.k - kept
-    sinh_k, cosh_k = _at_multiple(kept, x)
-    quotient = a / copysign(_combine(sinh_k, cosh_k, split), x)
-    half = bits.bias(x) - (rest >> 1)
-    return quotient * bits.from_exponent(half, x) * bits.from_exponent(2 * bits.bias(x) - half - rest, x)
+    # Both are multiplied by 2t = 2^(1 - k), in two halves since that may be out of range.
+    stored, k, r_high = _split(x, 2 * bits.bias(x) + bits.mantissa_bits(x) + 4, sign=-1, offset=2 * bits.bias(x))
+    first = bits.from_exponent(stored >> 1, x)
+    second = bits.from_exponent(stored - (stored >> 1), x)
+    t = first * second
+    even, odd = fma(-t, t, 1), fma(t, t, 1)
+
+    # As `_combine`, but r stays in two parts: the division leaves no room for its rounding error.
+    r_low = k * -bits.ln2_parts(x.dtype)[1]
+    r = r_high + r_low
+    z = r * r
+    tails = fma(odd, fma(r * z, SINH_TAIL(z), r_low), (even * z) * COSH_TAIL(z))
+    return a * (first + first) * second / signed(even + fma(odd, r_high, tails), x)
 
 
 @over_sinh.otherwise
@@ -126,4 +121,4 @@ def tanh(x: Node) -> Node:
     size, z = abs(x), x * x
     near = fma(size * z, TANH_TAIL(z), size)
     far = 1 - 2 / (exp(size + size) + 1)  # cancels near 0
-    return copysign(where(size < TANH_TAIL.interval[1], near, far), x)
+    return signed(where(size < TANH_TAIL.interval[1], near, far), x)

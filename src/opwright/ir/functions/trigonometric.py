@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from opwright import dtypes
-from opwright.ir.functions.arithmetic import at_most, copysign, fma, rsqrt, sqrt
+from opwright.ir.functions.arithmetic import at_most, signed, fma, rsqrt, sqrt
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
 from opwright.ir.node import Node, constant, where
@@ -31,4 +31,4 @@ def asin(x: Node) -> Node:
     high = dtypes.convert(math.pi / 2, x.dtype).item()
     low = math.cos(high)  # π/2 - high
     head = leading + where(far, constant(high, x.dtype), 0)  # exact where it cancels most
-    return copysign(head + fma(leading * z, ASIN_TAIL(z), where(far, constant(low, x.dtype), 0)), x)
+    return signed(head + fma(leading * z, ASIN_TAIL(z), where(far, constant(low, x.dtype), 0)), x)
