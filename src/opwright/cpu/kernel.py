@@ -1,7 +1,6 @@
 """A program, compiled and planned for the shapes and strides of one call."""
 
 import ctypes
-import dataclasses
 import functools
 import math
 import struct
@@ -9,14 +8,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
 
 from opwright import dtypes
 from opwright.cpu import driver, jit, loops
 from opwright.cpu.copies import copier
 from opwright.cpu.records import BUFFER_SLACK, TILE, LoopRecord, OperandRecord, PlanRecord, StepRecord
 from opwright.cpu.schedule import Loop, Step, Tensor, schedule
-from opwright.cpu.target import Target
 from opwright.cpu.words import Arena
 from opwright.ir.node import Apply, Constant, Node, Parameter, Reduce, walk
 from opwright.ir.program import Program, Requirement
@@ -24,6 +21,7 @@ from opwright.ir.shapes import Dims, dense_strides, padded, resolve
 
 _WORK_PER_THREAD = 200_000  # in elements × instructions: some microseconds, which pay for waking a thread
 
+_Cost = ctypes.CFUNCTYPE(ctypes.c_int64)
 _Guard = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _Run = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_int64)
 
@@ -136,8 +134,7 @@ def _merged(layout: Layout, domain: Dims, order: Sequence[int]) -> list[tuple[in
     return dims
 
 
-@dataclasses.dataclass(frozen=True)
-class _Code:
+class _Code(NamedTuple):
     body: int
     fold: int
     cost: int
@@ -145,28 +142,19 @@ class _Code:
 
 @functools.lru_cache(maxsize=1024)
 def _compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> _Code:
-    def write(target: Target) -> ir.Module:
-        loops.write_loop(module := ir.Module(), target, loop, scalars)
-        return module
-
     roles = {"scalars": scalars, "held": loop.held, "reads": loop.reads, "roots": loop.roots}
-    facts = [r.op for r in loop.reductions], [str(tensor.dtype) for tensor in loop.writes], loop.over_rows
-    found = jit.load(
-        f"loop {facts} {_recipe(loop.nodes, roles)}", write, ["body", "fold"] if loop.reductions else ["body"]
-    )
-    return _Code(found["body"], found.get("fold", 0), loops.cost(loop))
+    facts = [r.op for r in loop.reductions], [tensor.dtype.name for tensor in loop.writes], loop.over_rows
+    recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
+    found = jit.load(recipe, lambda target: loops.write_loop(target, loop, scalars), _Code._fields)
+    return _Code(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())
 
 
 @functools.lru_cache(maxsize=1024)
 def _compile_guard(program: Program) -> int:
-    def write(target: Target) -> ir.Module:
-        loops.write_guard(module := ir.Module(), target, conditions, program.scalars)
-        return module
-
     if not (conditions := [requirement.condition for requirement in program.requirements]):
         return 0
-    recipe = _recipe(walk(conditions), {"scalars": program.scalars, "roots": conditions})
-    return jit.load(f"guard {recipe}", write, ["guard"])["guard"]
+    recipe = f"guard {_recipe(walk(conditions), {'scalars': program.scalars, 'roots': conditions})}"
+    return jit.load(recipe, lambda target: loops.write_guard(target, conditions, program.scalars), ["guard"])["guard"]
 
 
 def _recipe(nodes: Sequence[Node], roles: Mapping[str, Sequence[Node]]) -> str:

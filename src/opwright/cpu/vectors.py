@@ -20,7 +20,7 @@ class Vectors:
     """Writes instructions on vectors of any number of lanes."""
 
     def __init__(self, code: Code, target: Target) -> None:
-        self.code, self.builder, self._target = code, code.builder, target
+        self.code, self.builder, self.target = code, code.builder, target
 
     def type(self, dtype: DType, lanes: int) -> ir.VectorType:
         element = _FLOAT_TYPES.get(dtype) or ir.IntType(1 if dtype == dtypes.bool_ else 8 * dtype.itemsize)
@@ -94,18 +94,20 @@ class Vectors:
 
     def _from_float16(self, x: ir.Value) -> ir.Value:
         b, lanes = self.builder, x.type.count
-        if self._target.converts_float16:
+        if self.target.converts_float16:
             return b.fpext(b.bitcast(x, ir.VectorType(ir.HalfType(), lanes)), self.type(dtypes.float32, lanes))
         bits = b.sext(x, self.type(dtypes.int32, lanes))
         moved = b.shl(b.and_(bits, splat(bits.type, 0x7FFF)), splat(bits.type, 13))
-        finite = b.fmul(self.reinterpret(moved, dtypes.float32), self.constant(2.0**112, dtypes.float32, lanes))  # rebias
+        finite = b.fmul(
+            self.reinterpret(moved, dtypes.float32), self.constant(2.0**112, dtypes.float32, lanes)
+        )  # rebias
         special = self.reinterpret(b.or_(moved, splat(bits.type, 0x7F800000)), dtypes.float32)
         size = b.select(b.icmp_signed(">=", moved, splat(bits.type, 0x7C00 << 13)), special, finite)
         return self.intrinsic("copysign", size, self.reinterpret(bits, dtypes.float32))
 
     def _to_float16(self, x: ir.Value) -> ir.Value:
         b, lanes = self.builder, x.type.count
-        if self._target.converts_float16:
+        if self.target.converts_float16:
             return self.reinterpret(b.fptrunc(x, ir.VectorType(ir.HalfType(), lanes)), dtypes.int16)
         size = self.intrinsic("fabs", x)
         bits, half = self.reinterpret(size, dtypes.int32), self.constant(0.5, dtypes.float32, lanes)

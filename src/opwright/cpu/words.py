@@ -239,14 +239,14 @@ class Code:
         return self.builder.if_else(self._truth(condition))  # type: ignore[no-any-return]
 
     @contextlib.contextmanager
-    def repeat(self, condition: Callable[[], Word]) -> Iterator[None]:
-        """A `while` loop."""
+    def repeat(self, condition: Callable[[], Word]) -> Iterator[Callable[[], object]]:
+        """A `while` loop. It gives its `break`."""
         test, body, after = (self.function.append_basic_block() for _ in range(3))
         self.builder.branch(test)
         self.builder.position_at_end(test)
         self.builder.cbranch(self._truth(condition()), body, after)
         self.builder.position_at_end(body)
-        yield
+        yield lambda: self.builder.branch(after)
         self.builder.branch(test)
         self.builder.position_at_end(after)
 

@@ -5,7 +5,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.ir.functions.bits import as_integer
 from opwright.ir.functions.table import function, primitive
-from opwright.ir.node import Node, Operand, apply, bitcast, cast, constant, where
+from opwright.ir.node import Apply, Node, Operand, apply, bitcast, cast, constant, where
 
 
 def _share(a: Node, b: Node, result: Node) -> tuple[Operand, Operand]:
@@ -108,6 +108,19 @@ def floor_divide(a: Node, b: Node) -> Node:
 def _overshoots(rest: Node, b: Node) -> Node:
     """Whether the quotient that was cut toward 0 lies above the exact one."""
     return not_equal(rest, 0) & ((rest < 0) ^ (b < 0))
+
+
+def usually(rare: Node, quick: Node, general: Node) -> Node:
+    """`general`, with the promise that `quick` has the same bits wherever `rare` is false."""
+    return Apply(general.dtype, "usually", (rare, quick, general))
+
+
+primitive("usually", lambda rare, quick, general: general).otherwise(lambda rare, quick, general: general)
+
+
+def beyond(x: Node, limit: float) -> Node:
+    """Whether |x| is above `limit` or is NaN. As integers, NaNs lie above infinity."""
+    return as_integer(abs(x)) > as_integer(constant(limit, x.dtype))
 
 
 def at_most(x: Node, limit: Operand) -> Node:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_least, at_most, fma
+from opwright.ir.functions.arithmetic import at_least, at_most, beyond, fma, usually
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
-from opwright.ir.node import Node, where
+from opwright.ir.node import Node, bitcast, where
 
 LN2 = math.log(2)
 
@@ -23,33 +23,38 @@ EXPM1_TAIL = Fit(
 )
 
 
-def _reduce(x: Node, offset: int) -> tuple[Node, Node, Node]:
-    """An integer with k + `offset` in its low bits, and two floats whose sum is r. The first float is exact."""
+def reduce(x: Node, offset: int) -> tuple[Node, Node, Node]:
+    """An integer with k + `offset` in its low bits, then k, then r. An even offset does not change how a tie rounds."""
     shift = bits.rounder(x) + offset
     shifted = fma(x, 1 / LN2, shift)
     k = shifted - shift
     high, low = bits.ln2_parts(x.dtype)
-    return bits.as_integer(shifted), fma(k, -high, x), k * -low
+    return bits.as_integer(shifted), k, fma(k, -low, fma(k, -high, x))
+
+
+def _expm1_near_0(r: Node) -> Node:
+    return fma(r * r, EXPM1_TAIL(r), r)
 
 
 @function(np.exp, lambda x, y: (y,), max_ulp=1.5)
 def exp(x: Node) -> Node:
+    # Where the result is normal, k is simply added to its exponent.
+    stored, _, r = reduce(x, 0)
+    quick = bitcast(bits.as_integer(1 + _expm1_near_0(r)) + (stored << bits.mantissa_bits(x)), x.dtype)
+
     limit = (bits.bias(x) + bits.mantissa_bits(x) + 2) * LN2  # beyond it the result is 0 or infinite
-    stored, r_high, r_low = _reduce(at_least(at_most(x, limit), -limit), 2 * bits.bias(x))
-    r = r_high + r_low
-    near_one = 1 + fma(r * r, EXPM1_TAIL(r), r)
+    stored, _, r = reduce(at_least(at_most(x, limit), -limit), 2 * bits.bias(x))
     half = stored >> 1  # 2^k itself may be out of range, so it is applied in two halves
-    return near_one * bits.from_exponent(half, x) * bits.from_exponent(stored - half, x)
+    general = (1 + _expm1_near_0(r)) * bits.from_exponent(half, x) * bits.from_exponent(stored - half, x)
+    return usually(beyond(x, (bits.bias(x) - 2) * LN2), quick, general)
 
 
 @function(np.expm1, lambda x, y: (exp(x),), max_ulp=2)
 def expm1(x: Node) -> Node:
     clamped = at_least(at_most(x, (bits.bias(x) + 1.25) * LN2), -(bits.mantissa_bits(x) + 3) * LN2)
-    stored, r_high, r_low = _reduce(clamped, bits.bias(x) - 1)
-    r = r_high + r_low
-    tail = fma(r * r, EXPM1_TAIL(r), r_low)
+    stored, _, r = reduce(clamped, bits.bias(x) - 1)
     scale = bits.from_exponent(stored, x)  # 2^(k - 1), which cannot overflow
-    half = fma(scale, tail, fma(scale, r_high, scale - 0.5))
+    half = fma(scale * (r * r), EXPM1_TAIL(r), fma(scale, r, scale - 0.5))
     return where(abs(x) < 2.0 ** -(bits.mantissa_bits(x) + 1), x, half + half)  # halving loses a subnormal's last bit
 
 

@@ -1,18 +1,21 @@
 """sinh, cosh and tanh.
 
-With |x| = k ln 2 + r and r in [0, ln 2), the addition theorems give sinh and cosh as sums of positive terms. Nothing
-cancels, nothing is divided, small arguments need no path of their own, and nothing overflows before the result does.
+With x = k ln 2 + r, the addition theorems give sinh and cosh from two powers of two and two short polynomials. Nothing
+is divided, and neither the sign nor small arguments need a path of their own.
 """
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 
 from opwright import dtypes
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_most, fma, signed
-from opwright.ir.functions.exponential import LN2, exp
+from opwright.ir.functions.arithmetic import at_least, at_most, beyond, floor, fma, signed, usually
+from opwright.ir.functions.exponential import LN2, exp, reduce
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
-from opwright.ir.node import Node, where
+from opwright.ir.node import Node, bitcast, constant, where
 
 SINH_TAIL = Fit(
     "sinh",
@@ -20,8 +23,8 @@ SINH_TAIL = Fit(
     head=lambda r: r,
     scale=lambda r: r**3,
     even=True,
-    interval=(0, 0.694),
-    terms=(3, 6),
+    interval=(0, 0.35),
+    terms=(2, 5),
 )
 COSH_TAIL = Fit(
     "cosh",
@@ -29,8 +32,8 @@ COSH_TAIL = Fit(
     head=lambda r: 1,
     scale=lambda r: r**2,
     even=True,
-    interval=(0, 0.694),
-    terms=(3, 6),
+    interval=(0, 0.35),
+    terms=(3, 5),
 )
 TANH_TAIL = Fit(
     "tanh",
@@ -43,35 +46,46 @@ TANH_TAIL = Fit(
 )
 
 
-def _split(x: Node, largest_k: int, *, sign: int, offset: int) -> tuple[Node, Node, Node]:
-    """An integer with `offset` + `sign` · k in its low bits, then k, then the exact |x| - k · (ln 2's first part).
-
-    Where k is held at its limit, r grows instead, and overflows the polynomials if the result must overflow.
-    """
-    shift = bits.rounder(x) + offset
-    nearly_k = at_most(fma(abs(x), 1 / LN2, -0.4999), largest_k)  # rounding this takes the floor, near enough
-    shifted = shift + nearly_k if sign > 0 else shift - nearly_k
-    k = shifted - shift if sign > 0 else shift - shifted
-    return bits.as_integer(shifted), k, fma(k, -bits.ln2_parts(x.dtype)[0], abs(x))
+def _reach(x: Node) -> int:
+    """The largest |k| for which both 2^(k - 1) and 2^(-k - 1) are normal."""
+    return bits.bias(x) - 2
 
 
-def _parts(x: Node) -> tuple[Node, Node, Node]:
-    """sinh(k ln 2), cosh(k ln 2) and r."""
-    stored, k, r_high = _split(x, bits.bias(x) + 1, sign=1, offset=bits.bias(x) - 1)
-    rising = bits.from_exponent(stored, x)
-    falling = 0.25 / rising
-    return rising - falling, rising + falling, fma(k, -bits.ln2_parts(x.dtype)[1], r_high)
-
-
-def _combine(even: Node, odd: Node, r: Node) -> Node:
-    """even · cosh r + odd · sinh r, summed from the smallest term up."""
+def _from_parts(stored: Node, r: Node, *, odd: bool) -> Node:
+    """sinh (if `odd`) or cosh of k ln 2 + r. `stored` holds the exponent field of 2^(k - 1)."""
+    rising = bits.from_exponent(stored, r)
+    falling = bitcast(bits.as_integer(constant(2.0 ** _reach(r), r.dtype)) - bits.as_integer(rising), r.dtype)
+    sinh_k, cosh_k = -(falling - rising), falling + rising  # written so, sinh_k is -0 at 0 and keeps the sign of r
+    by_cosh_r, by_sinh_r = (sinh_k, cosh_k) if odd else (cosh_k, sinh_k)
     z = r * r
-    return even + fma(odd, fma(r * z, SINH_TAIL(z), r), (even * z) * COSH_TAIL(z))
+    tails = fma(by_sinh_r * r, SINH_TAIL(z), by_cosh_r * COSH_TAIL(z))
+    return fma(z, tails, fma(by_sinh_r, r, by_cosh_r))  # what may cancel does so before it is rounded
+
+
+def _finished(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int) -> Node:
+    """`finish` of sinh x or cosh x, where it grows as their `power`, which is 1 or -1."""
+    offset, reach = bits.bias(x) - 1, _reach(x)
+    stored, _, r = reduce(x, offset)
+    quick = finish(_from_parts(stored, r, odd=odd))
+
+    # Out of reach, a step of k only doubles. Those steps are taken last, in two halves.
+    limit = (2 * bits.bias(x) + bits.mantissa_bits(x) + 4) * LN2  # beyond it, every result is 0 or infinite
+    _, k, r = reduce(at_least(at_most(x, limit), -limit), offset)
+    kept = at_least(at_most(k, reach), -reach)
+    steps = abs(k - kept) * power
+    half = floor(steps * 0.5)
+    factors = [
+        bits.from_exponent(bits.as_integer(n + (bits.rounder(x) + bits.bias(x))), x) for n in (half, steps - half)
+    ]
+    general = (
+        finish(_from_parts(bits.as_integer(kept + (bits.rounder(x) + offset)), r, odd=odd)) * factors[0] * factors[1]
+    )
+    return usually(beyond(x, reach * LN2), quick, where(abs(x) < math.inf, general, finish(x if odd else abs(x))))
 
 
 @function(np.sinh, lambda x, y: (cosh(x),), max_ulp=2)
 def sinh(x: Node) -> Node:
-    return signed(_combine(*_parts(x)), x)
+    return _finished(x, lambda y: y, odd=True, power=1)
 
 
 @sinh.otherwise
@@ -84,8 +98,7 @@ def _sinh_from_exp(x: Node) -> Node:
 
 @function(np.cosh, lambda x, y: (sinh(x),), max_ulp=2)
 def cosh(x: Node) -> Node:
-    sinh_k, cosh_k, r = _parts(x)
-    return _combine(cosh_k, sinh_k, r)
+    return _finished(x, lambda y: y, odd=False, power=1)
 
 
 def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:
@@ -96,19 +109,7 @@ def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:
 @function(_over_sinh_reference, lambda a, x, y: (over_sinh(1, x), -y / tanh(x)), max_ulp=3)
 def over_sinh(a: Node, x: Node) -> Node:
     """a / sinh(x), which is still finite and not 0 well after sinh(x) has overflowed."""
-    # Both are multiplied by 2t = 2^(1 - k), in two halves since that may be out of range.
-    stored, k, r_high = _split(x, 2 * bits.bias(x) + bits.mantissa_bits(x) + 4, sign=-1, offset=2 * bits.bias(x))
-    first = bits.from_exponent(stored >> 1, x)
-    second = bits.from_exponent(stored - (stored >> 1), x)
-    t = first * second
-    even, odd = fma(-t, t, 1), fma(t, t, 1)
-
-    # As `_combine`, but r stays in two parts: the division leaves no room for its rounding error.
-    r_low = k * -bits.ln2_parts(x.dtype)[1]
-    r = r_high + r_low
-    z = r * r
-    tails = fma(odd, fma(r * z, SINH_TAIL(z), r_low), (even * z) * COSH_TAIL(z))
-    return a * (first + first) * second / signed(even + fma(odd, r_high, tails), x)
+    return _finished(x, lambda y: a / y, odd=True, power=-1)
 
 
 @over_sinh.otherwise

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from opwright import dtypes
+from opwright.dtypes import DType
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_least, equal, fma
+from opwright.ir.functions.arithmetic import equal, fma, usually
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
 from opwright.ir.node import Node, bitcast, cast, constant, where
@@ -23,26 +24,31 @@ ATANH_TAIL = Fit(
 )
 
 
-@function(np.log, lambda x, y: (1 / x,), max_ulp=1.5)
-def log(x: Node) -> Node:
-    digits = bits.mantissa_bits(x)
-    limits = dtypes.finfo(x.dtype)
-    scaled = bits.as_integer(x * 2.0**digits) - (digits << digits)  # a subnormal, with an exponent that may be negative
-    normal = where(x < float(limits.smallest_normal), scaled, bits.as_integer(x))
+def _from_bits(pattern: Node, dtype: DType) -> Node:
+    """The logarithm of the positive number with these bits, whose exponent field may have gone below 1."""
+    digits, root_half = dtypes.finfo(dtype).nmant, bits.as_integer(constant(math.sqrt(0.5), dtype))
 
-    # x = 2^k (1 + f), with 1 + f in [√½, √2).
-    root_half = bits.as_integer(constant(math.sqrt(0.5), x.dtype))
-    offset = normal - root_half
-    k = cast(cast(offset >> digits, dtypes.int32), x.dtype)
-    f = bitcast((offset & (2**digits - 1)) + root_half, x.dtype) - 1
+    # The number is 2^k (1 + f), with 1 + f in [√½, √2).
+    offset = pattern - root_half
+    k = cast(cast(offset >> digits, dtypes.int32), dtype)
+    f = bitcast((offset & (2**digits - 1)) + root_half, dtype) - 1
 
     s = f / (2 + f)
     z = s * s
     near = fma(s, fma(z, ATANH_TAIL(z), -f), f)  # 2s = f - s f, and f is exact
-    high, low = bits.ln2_parts(x.dtype)
-    finite = fma(k, high, fma(k, low, near))
-    unbounded = fma(x, 0.5, -float(limits.max))  # far below any logarithm, unless x is infinite or NaN
-    return where(equal(x, 0), -math.inf, where(x < 0, math.nan, at_least(unbounded, finite)))
+    return fma(k, math.log(2), near)
+
+
+@function(np.log, lambda x, y: (1 / x,), max_ulp=1.5)
+def log(x: Node) -> Node:
+    digits, pattern = bits.mantissa_bits(x), bits.as_integer(x)
+    scaled = bits.as_integer(x * 2.0**digits) - (digits << digits)
+    finite = _from_bits(where(x < float(dtypes.finfo(x.dtype).smallest_normal), scaled, pattern), x.dtype)
+    general = where(equal(x, 0), -math.inf, where(x < 0, math.nan, where(x < math.inf, finite, x)))
+
+    # One step up in the exponent wraps infinity and NaN to the negative integers, where negative numbers are already.
+    not_normal = pattern + (1 << digits) < (2 << digits)
+    return usually(not_normal, _from_bits(pattern, x.dtype), general)
 
 
 @function(np.log1p, lambda x, y: (1 / (1 + x),), max_ulp=2)

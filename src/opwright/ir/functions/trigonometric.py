@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from opwright import dtypes
 from opwright.ir.functions.arithmetic import at_most, signed, fma, rsqrt, sqrt
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
@@ -28,7 +27,9 @@ def asin(x: Node) -> Node:
     z = at_most(fma(size, -0.5, 0.5), x * x)
     far = size > 0.5
     leading = where(far, -2 * sqrt(z), size)
-    high = dtypes.convert(math.pi / 2, x.dtype).item()
-    low = math.cos(high)  # π/2 - high
-    head = leading + where(far, constant(high, x.dtype), 0)  # exact where it cancels most
+
+    # π/2 is split so that the head is never in a higher binade than the result, where it would round more coarsely.
+    high = 99 / 64
+    low = (math.pi / 2 - high) + math.cos(math.pi / 2)  # the cosine is what float64 drops of π/2
+    head = leading + where(far, constant(high, x.dtype), 0)
     return signed(head + fma(leading * z, ASIN_TAIL(z), where(far, constant(low, x.dtype), 0)), x)
