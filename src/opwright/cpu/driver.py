@@ -14,6 +14,8 @@ from opwright.cpu.target import Target
 from opwright.cpu.words import WORD_BYTES, Code, Record, View, Word, words
 
 _BLOCKS_PER_THREAD = 4  # with fewer, threads share each row instead
+_HUGE_PAGE = 2**21
+_MADV_HUGEPAGE = 14
 _DEFAULT_MXCSR = 0x1F80
 
 
@@ -32,14 +34,14 @@ class _Pass(Record):
 @functools.cache
 def entry() -> int:
     """The address of `run(plan, addresses, scalars, length)`. A length other than 0 replaces that of the plan's row."""
-    return jit.load("driver", write_driver, ["run"], {"pool": ctypes.addressof(threads.pool)})["run"]
+    return jit.load("driver", write_driver, ["run"], {"pool": ctypes.addressof(threads.pool)}, tuned=False)["run"]
 
 
 def write_driver(target: Target) -> ir.Module:
     write_pool(module := ir.Module(), target)
     _write_piece(Code(module, "piece", 2), target)
     _write_block(Code(module, "block", 2))
-    _write_run(Code(module, "run", 4))
+    _write_run(Code(module, "run", 4), target)
     return module
 
 
@@ -47,12 +49,14 @@ def _parts(total: Word, size: Word | int) -> Word:
     return (total + size - 1) // size
 
 
-def _write_run(code: Code) -> None:
+def _write_run(code: Code, target: Target) -> None:
     plan_address, addresses, scalars, stretched = code.arguments
     plan = PlanRecord.at(plan_address)
     with code.count(plan.step_count) as index:
         step = StepRecord.at(plan.steps, index)
         length = code.choose(stretched, stretched, step.length)
+        if "linux" in target.triple:
+            _ask_for_huge_pages(code, step, addresses, length)
         block_rows = code.max(code.min(TILE // code.max(length, 1), PLACES), 1)
         blocks = _parts(step.rows, block_rows)
         piece_length = code.max(_parts(length, PLACES * TILE), 1) * TILE
@@ -65,6 +69,19 @@ def _write_run(code: Code) -> None:
         job.row_team = code.choose(by_block, 1, team)
         code.call("parallel", code.address_of("block"), job.address, blocks, code.choose(by_block, team, 1))
     code.give()
+
+
+def _ask_for_huge_pages(code: Code, step: View, addresses: Word, length: Word) -> None:
+    """Faulting in small pages takes several times as long as computing what goes in them, and PyTorch does not ask."""
+    with code.count(step.loop_count) as index:
+        loop = LoopRecord.at(step.loops, index)
+        with code.count(loop.operand_count) as place:
+            operand = OperandRecord.at(loop.operands, place)
+            size = step.rows * code.choose(loop.over_rows, 1, length) * operand.itemsize
+            with code.when(operand.fresh & (size >= 2 * _HUGE_PAGE)):
+                start = addresses[operand.source]
+                first = _parts(start, _HUGE_PAGE) * _HUGE_PAGE
+                code.call("madvise", first, (start + size - first) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)
 
 
 def _write_block(code: Code) -> None:

@@ -27,15 +27,23 @@ _loaded: dict[str, dict[str, int]] = {}
 
 
 def load(
-    recipe: str, write: Callable[[Target], ir.Module], exports: Sequence[str], imports: Mapping[str, int] | None = None
+    recipe: str,
+    write: Callable[[Target], ir.Module],
+    exports: Sequence[str],
+    imports: Mapping[str, int] | None = None,
+    *,
+    tuned: bool = True,
 ) -> dict[str, int]:
     """The addresses of the functions `exports` in the module that `write` makes.
 
     `recipe` must state everything that the module depends on, apart from Opwright's own source and the target.
+    Code that runs once a call or once a tile need not be `tuned`, and then compiles in a sixth of the time.
     """
     with lock:
         if recipe not in _loaded:
-            code = cache.fetch("cpu", f"{_toolchain()}\n{recipe}", lambda: object_code(write(host()), host()))
+            code = cache.fetch(
+                "cpu", f"{_toolchain()}\n{recipe}", lambda: object_code(write(host()), host(), tuned=tuned)
+            )
             library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
             for name, address in (imports or {}).items():
                 library.import_symbol(name, address)
@@ -46,9 +54,9 @@ def load(
         return _loaded[recipe]
 
 
-def object_code(module: ir.Module, target: Target) -> bytes:
+def object_code(module: ir.Module, target: Target, *, tuned: bool = True) -> bytes:
     with lock, _optimised(module, target) as parsed:
-        return bytes(_machine(target).emit_object(parsed))
+        return bytes(_machine(target, tuned=tuned).emit_object(parsed))
 
 
 def assembly(module: ir.Module, target: Target) -> str:
@@ -79,11 +87,11 @@ def _optimised(module: ir.Module, target: Target) -> llvm.ModuleRef:
 
 
 @functools.cache
-def _machine(target: Target) -> llvm.TargetMachine:
+def _machine(target: Target, *, tuned: bool = True) -> llvm.TargetMachine:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=2 if tuned else 0, reloc="pic", codemodel="small"
     )
 
 

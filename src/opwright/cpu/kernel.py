@@ -99,6 +99,8 @@ class Kernel:
                 function = copier(itemsize, swapped=layout.swapped, scatter=written)
                 operand.gather, operand.scatter = (0, function) if written else (function, 0)
                 operand.buffer, scratch = scratch, scratch + TILE * itemsize + BUFFER_SLACK
+            else:
+                operand.fresh = written and not layout.also_read
             operands.append(operand)
         return LoopRecord(code.body, code.fold, loop.over_rows, self._arena.array(operands), len(operands), scratch)
 

@@ -17,6 +17,7 @@ class OperandRecord(Record):
     _fields_ = words(
         "source",  # its place among the call's addresses
         "itemsize",
+        "fresh",  # whether it is dense and only written, and so may not be mapped yet
         "gather",  # for an input that is not dense, the function that copies a tile of it to its buffer
         "scatter",  # the same for an output, the other way
         "buffer",  # the buffer's offset in the loop's scratch space

@@ -21,6 +21,8 @@ Term: TypeAlias = "Word | int"
 
 def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[[Word, Term], Word]:
     def method(a: Word, b: Term) -> Word:
+        if instruction == "add" and isinstance(b, int) and b == 0:
+            return a.code.word(a)
         operands = [a.value, a.code.value(b)]
         return Word(a.code, getattr(a.code.builder, instruction)(*(operands[::-1] if swapped else operands)))
 

@@ -1,6 +1,7 @@
 """Reads a `Signature` from a function's parameters and the decorator's options."""
 
 import inspect
+import linecache
 import typing
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
@@ -27,11 +28,9 @@ _ROLES = {inspect.Parameter.empty: Role.TENSOR, Tensor: Role.TENSOR, InOut: Role
 def definition_of(function: Callable[..., Any]) -> Origin:
     """The line of a function's `def`."""
     code = inspect.unwrap(function).__code__
-    try:
-        lines, first = inspect.getsourcelines(code)
-    except OSError:
-        return Origin(code.co_filename, code.co_firstlineno)
-    return Origin(code.co_filename, first + next((k for k, s in enumerate(lines) if s.lstrip().startswith("def ")), 0))
+    below = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
+    decorators = next((k for k, line in enumerate(below) if line.lstrip().startswith(f"def {code.co_name}(")), 0)
+    return Origin(code.co_filename, code.co_firstlineno + decorators)
 
 
 class Declaration:

@@ -1,6 +1,6 @@
 """One call on the CPU, by the general path. Every check is made before the first byte is written."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,9 @@ class Call:
         self.shapes = resolve(program, tuple(array.shape for array in inputs.values()))
         self.objects = {name: values[name] for name in inputs}  # as the user knows each tensor
         self.arrays = dict(inputs)
-        self.torch_input = next((name for name in inputs if torch_tensors.is_tensor(values[name])), None)
+        self.gives_tensors = any(map(torch_tensors.is_tensor, self.objects.values()))
         self.new = [store for store in program.stores if not store.in_place]
         self.given = [store.name for store in program.stores if store.in_place]  # the user's memory that is written
-        self.allocators: dict[str, Callable[[Any], Any]] = {}
         self.detours: dict[str, Array] = {}  # outputs that are computed elsewhere, then copied to these
 
         labels = {name: name for name in inputs}
@@ -110,11 +109,9 @@ class Call:
     def _allocate(self, store: Store) -> None:
         shape = self.shapes[store.shape]
         strides = dense_strides(shape, store.dtype.itemsize, self._memory_order(shape))
-        if self.torch_input:
-            like, array = self.objects[self.torch_input], self.arrays[self.torch_input]
-            same = array.shape == shape and array.flags.c_contiguous and list(strides) == sorted(strides, reverse=True)
-            allocator = torch_tensors.allocator(store.dtype, None if same else (shape, strides), like)
-            self.allocators[store.name], self.objects[store.name] = allocator, allocator(like)
+        if self.gives_tensors:
+            steps = tuple(stride // store.dtype.itemsize for stride in strides)
+            self.objects[store.name] = torch_tensors.allocator()(shape, steps, torch_tensors.torch_dtype(store.dtype))
         else:
             self.objects[store.name] = np.ndarray(shape, store.dtype, strides=strides)
         self.arrays[store.name] = arrays.view(self._operator, self.objects[store.name], written=True)

@@ -33,7 +33,7 @@ class Host(Record):
 
     _fields_ = words(
         *("ndarray", "new_from_descr", "item"),
-        *("tensor", "parameter", "to_dltensor", "is_ordinary", "mark_written"),
+        *("tensor", "parameter", "to_dltensor", "empty_strided", "is_ordinary", "mark_written"),
     )
 
 

@@ -28,9 +28,9 @@ class ScalarSource(Record):
 
 
 class Allocation(Record):
-    """A new output: `make(argument like)` for PyTorch, else a NumPy array. With no dims it has the lead's."""
+    """A new output. Without `dims` it is dense, and has the lead's shape."""
 
-    _fields_ = words("make", "like", "descr", "rank", "dims", "strides")
+    _fields_ = words("is_tensor", "dtype", "rank", "dims", "strides")  # strides in the unit that the library takes
 
 
 class Apart(Record):
@@ -174,30 +174,42 @@ def _one(code: Code, thing: Word) -> Word:
     return array
 
 
+def _new_tensor(code: Code, wanted: View, dims: Word) -> Word:
+    arguments = code.stack(3 * WORD_BYTES)
+    shape, strides = (code.call("PyTuple_New", wanted.rank) for _ in range(2))
+    code.give_if((shape == 0) | (strides == 0))
+    stride = code.variable(1)
+    with code.count(wanted.rank) as from_last:
+        axis = wanted.rank - 1 - from_last
+        with code.when(wanted.strides):
+            stride.set(wanted.strides[axis])
+        code.call("PyTuple_SetItem", shape, axis, code.call("PyLong_FromLongLong", dims[axis]))
+        code.call("PyTuple_SetItem", strides, axis, code.call("PyLong_FromLongLong", stride))
+        stride.set(stride * dims[axis])
+    arguments[0], arguments[1], arguments[2] = shape, strides, wanted.dtype
+    tensor = code.call("PyObject_Vectorcall", host_of(code).empty_strided, arguments, 3, 0)
+    for temporary in (shape, strides):
+        code.call("Py_DecRef", temporary)
+    return tensor
+
+
 def _write_allocate(code: Code) -> None:
     """`allocate(shortcut, print)` adds the new outputs and marks written tensors. It gives 0 if that raises."""
     shortcut, call, host = Shortcut.at(code.arguments[0]), Print.at(code.arguments[1]), host_of(code)
     with code.count(shortcut.allocation_count) as index:
         wanted, made = Allocation.at(shortcut.allocations, index), code.variable(0)
-        with code.either(wanted.make) as (tensor, array):
+        dims = code.variable(wanted.dims)
+        with code.when((dims == 0) & (wanted.rank > 0)):
+            dims.set(Seen.at(call.lead).dims)
+        with code.either(wanted.is_tensor) as (tensor, array):
             with tensor:
-                made.set(code.call("PyObject_CallOneArg", wanted.make, seen_at(call, wanted.like).object))
+                made.set(_new_tensor(code, wanted, dims))
             with array:
-                dims = code.variable(wanted.dims)
-                with code.when(dims == 0):
-                    dims.set(Seen.at(call.lead).dims)
-                descr = _new_reference(code, wanted.descr)  # NumPy takes this reference over
-                made.set(
-                    code.call(host.new_from_descr, host.ndarray, descr, wanted.rank, dims, wanted.strides, 0, 0, 0)
-                )
+                arguments = host.ndarray, _new_reference(code, wanted.dtype), wanted.rank, dims, wanted.strides
+                made.set(code.call(host.new_from_descr, *arguments, 0, 0, 0))  # this takes the reference over
         code.give_if(made == 0)
-        found = code.call("describe", seen_at(call, call.count).address, made)
+        code.call("describe", seen_at(call, call.count).address, made)
         call.count += 1
-        with code.when(found <= 0):  # a PyTorch mode has made a tensor that holds no data
-            code.call(
-                "PyErr_SetString", code.address_of("PyExc_TypeError")[0], code.text("outputs must be plain tensors")
-            )
-            code.give(0)
     with code.count(shortcut.marked_count) as index:
         outcome = code.call("PyObject_CallOneArg", host.mark_written, seen_at(call, shortcut.marked[index]).object)
         code.give_if(outcome == 0)

@@ -92,11 +92,11 @@ def _shortcut(
     allocations = []
     for store in allocated:
         array = call.arrays[store.name]
-        wanted = Allocation(descr=arena.reference(store.dtype), rank=array.ndim)
-        if call.torch_input:
-            wanted.make, wanted.like = arena.reference(call.allocators[store.name]), place[call.torch_input]
-        elif not (stretches and array.ndim):
-            wanted.dims, wanted.strides = arena.array([*array.shape, 0]), arena.array([*array.strides, 0])
+        dtype = torch_tensors.torch_dtype(store.dtype) if call.gives_tensors else store.dtype
+        wanted = Allocation(is_tensor=call.gives_tensors, dtype=arena.reference(dtype), rank=array.ndim)
+        if not (stretches and array.ndim):
+            unit = array.itemsize if call.gives_tensors else 1
+            wanted.dims, wanted.strides = arena.array(array.shape), arena.array([n // unit for n in array.strides])
         allocations.append(wanted)
 
     aparts = [
@@ -139,7 +139,9 @@ def _built_in(name: str, self: object) -> Any:
 def _definitions() -> dict[str, _MethodDef]:
     _host.ndarray, _host.item = id(np.ndarray), _host_objects.reference("item")
     _host.new_from_descr = _capsule_table(np._core.multiarray._ARRAY_API, None)[_NEW_FROM_DESCR]  # type: ignore[attr-defined]
-    found = jit.load("replay", lambda _: write_replay(), ["replay", "key"], {"host": ctypes.addressof(_host)})
+    found = jit.load(
+        "replay", lambda _: write_replay(), ["replay", "key"], {"host": ctypes.addressof(_host)}, tuned=False
+    )
     return jit.forever({name: _MethodDef(name.encode(), code, _METH_FASTCALL) for name, code in found.items()})
 
 
@@ -150,6 +152,7 @@ def _meet_torch() -> None:
         table = _capsule_table(api, b"dlpack_exchange_api")
         if table[0] & 0xFFFFFFFF == 1 and table[_TO_DLTENSOR]:  # the major version
             _host.to_dltensor = table[_TO_DLTENSOR]
+            _host.empty_strided = _host_objects.reference(torch_tensors.allocator())
             _host.is_ordinary = _host_objects.reference(torch_tensors.is_ordinary())
             _host.mark_written = _host_objects.reference(torch_tensors.mark_written)
             _host.tensor, _host.parameter = id(tensor), id(torch_tensors.torch().nn.Parameter)

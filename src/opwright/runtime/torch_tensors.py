@@ -1,8 +1,5 @@
 """The PyTorch adapter. It never imports PyTorch: a caller that has a tensor has done so already."""
 
-import ctypes
-import functools
-import mmap
 import sys
 import types
 from collections.abc import Callable
@@ -14,8 +11,6 @@ from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError
 from opwright.ir.shapes import Dims
-
-_HUGE_OUTPUT = 4 * 2**20  # bytes from which NumPy, too, asks for huge pages
 
 
 def torch() -> Any:
@@ -64,22 +59,16 @@ def is_ordinary() -> Callable[[Any], bool]:
     return lambda t: not ((t.requires_grad and grad_enabled()) or t.is_neg() or forward_ad._current_level >= 0)
 
 
-def allocator(dtype: DType, layout: tuple[Dims, Dims] | None, like: Any) -> Callable[[Any], Any]:
-    """Makes an output from a tensor such as `like`: with a shape and strides in bytes, or else with that tensor's."""
-    torch_dtype, make = getattr(torch(), dtype.name), torch().empty_like
-    if layout:
-        shape, strides = layout[0], [stride // dtype.itemsize for stride in layout[1]]
-        make = lambda tensor: tensor.new_empty_strided(shape, strides, dtype=torch_dtype)  # noqa: E731
-    elif like.dtype != torch_dtype:
-        make = functools.partial(make, dtype=torch_dtype)
+def allocator() -> Callable[[Dims, Dims, Any], Any]:
+    """From a shape, strides in elements and a PyTorch dtype to a new tensor on the CPU.
 
-    def allocate(tensor: Any) -> Any:
-        output = make(tensor)
-        if output.nbytes >= _HUGE_OUTPUT:
-            _ask_for_huge_pages(output.data_ptr(), output.nbytes)
-        return output
+    This is the function that `torch.compile`'s own code allocates with. It takes half the time of `torch.empty`.
+    """
+    return torch()._C._dynamo.guards._empty_strided_cpu  # type: ignore[no-any-return]
 
-    return allocate
+
+def torch_dtype(dtype: DType) -> Any:
+    return getattr(torch(), dtype.name)
 
 
 def mark_written(tensor: Any) -> None:
@@ -91,15 +80,3 @@ def _is_strided(tensor: Any) -> bool:
     intercepted = type(tensor).__torch_dispatch__ is not torch().Tensor.__torch_dispatch__
     wrapped = intercepted or torch()._C._functorch.is_functorch_wrapped_tensor(tensor)
     return tensor.layout == torch().strided and not tensor.is_nested and not wrapped
-
-
-def _ask_for_huge_pages(address: int, size: int) -> None:
-    """Faulting in small pages takes several times as long as computing what goes in them. PyTorch does not ask."""
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        skipped = -address % mmap.PAGESIZE
-        _libc().madvise(ctypes.c_void_p(address + skipped), ctypes.c_size_t(size - skipped), mmap.MADV_HUGEPAGE)
-
-
-@functools.cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None)

@@ -1,10 +1,13 @@
 """asin."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
-from opwright.ir.functions.arithmetic import at_most, signed, fma, rsqrt, sqrt
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.ir.functions.arithmetic import signed, fma, rsqrt, sqrt
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
 from opwright.ir.node import Node, constant, where
@@ -15,21 +18,26 @@ ASIN_TAIL = Fit(
     head=lambda x: x,
     scale=lambda x: x**3,
     even=True,
-    interval=(0, 0.5),
-    terms=(5, 12),
+    interval=(0, 0.541),  # above it, what is taken from π/2 is below 1, and so rounds no more coarsely than the result
+    terms=(5, 13),
 )
+
+
+def _half_pi_factors(dtype: DType) -> tuple[float, float]:
+    """Two floats whose exact product is far nearer to π/2 than any one float is."""
+    exact = Fraction(math.pi / 2) + Fraction(math.cos(math.pi / 2))  # the cosine is what float64 drops of π/2
+    firsts = [1 + steps * float(dtypes.finfo(dtype).eps) for steps in range(64)]
+    pairs = [(first, dtypes.convert(float(exact / Fraction(first)), dtype).item()) for first in firsts]
+    return min(pairs, key=lambda pair: abs(Fraction(pair[0]) * Fraction(pair[1]) - exact))
 
 
 @function(np.arcsin, lambda x, y: (rsqrt((1 - x) * (1 + x)),), max_ulp=2)
 def asin(x: Node) -> Node:
-    # Above ½, asin(a) = π/2 - 2 asin(√z) with z = (1 - a) / 2. Below ½, z = a² is the smaller of the two.
+    # Far from 0, asin(a) = π/2 - 2 asin(√z) with z = (1 - a) / 2.
     size = abs(x)
-    z = at_most(fma(size, -0.5, 0.5), x * x)
-    far = size > 0.5
+    far = size > ASIN_TAIL.interval[1]
+    z = where(far, fma(size, -0.5, 0.5), x * x)
     leading = where(far, -2 * sqrt(z), size)
-
-    # π/2 is split so that the head is never in a higher binade than the result, where it would round more coarsely.
-    high = 99 / 64
-    low = (math.pi / 2 - high) + math.cos(math.pi / 2)  # the cosine is what float64 drops of π/2
-    head = leading + where(far, constant(high, x.dtype), 0)
-    return signed(head + fma(leading * z, ASIN_TAIL(z), where(far, constant(low, x.dtype), 0)), x)
+    first, second = _half_pi_factors(x.dtype)
+    series = fma(leading * z, ASIN_TAIL(z), leading)
+    return signed(fma(where(far, constant(first, x.dtype), 0), second, series), x)
