@@ -62,7 +62,7 @@ def promote(a: DType, b: DType) -> DType:
 
 def finfo(dtype: DType) -> "np.finfo[Any]":
     """The limits of a float dtype, bfloat16 included."""
-    limits: np.finfo[Any] = ml_dtypes.finfo(dtype)
+    limits: np.finfo[Any] = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return limits
 
 

@@ -87,7 +87,7 @@ def pairs(words: Iterable[str], names: Collection[str], what: str, signature: Si
 
 def attributes(signature: Signature, words: Iterable[str], *, scalars_too: bool = False) -> dict[str, Any]:
     """The values of `--attr name=value` options, in the attributes' own types."""
-    names = [parameter.name for parameter in (*signature.attributes, *(signature.scalars if scalars_too else ()))]
+    names = [a.name for a in signature.attributes] + [port.name for port in signature.scalars if scalars_too]
     declared = {attribute.name: attribute for attribute in signature.attributes}
     given = pairs(words, names, "an attribute", signature)
     return {name: _typed(declared.get(name, Attribute(name, float, False)), text) for name, text in given.items()}

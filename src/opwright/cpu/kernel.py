@@ -122,7 +122,7 @@ def build(program: Program, layouts: tuple[tuple[str, Layout], ...]) -> Kernel:
 
 
 def _merged(layout: Layout, domain: Dims, order: Sequence[int]) -> list[tuple[int, int]]:
-    """The fewest extents and strides, innermost first, that walk a tensor broadcast to `domain` in the axes' `order`."""
+    """The fewest extents and strides, innermost first, that walk a tensor broadcast to `domain` in `order`."""
     if 0 in domain:
         return []
     shape, strides = padded(layout.shape, len(domain)), padded(layout.strides, len(domain))

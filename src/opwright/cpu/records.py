@@ -2,7 +2,7 @@
 
 A step views its domain as `rows` rows of `length` elements, with the reduced axes along the rows; an element-wise step
 is one row. Short rows are taken in blocks that fill a tile. A long row is cut into pieces, and a piece into tiles. The
-cuts depend on the shape alone, and partial results are combined in order, so that no layout or thread count changes a sum.
+cuts depend on the shape alone, and partial results are combined in order, so no layout or thread count changes a sum.
 """
 
 from opwright.cpu.words import WORD_BYTES, Record, words

@@ -67,7 +67,7 @@ def schedule(program: Program, shapes: Shapes, overwritten: Collection[str]) -> 
             steps.append(step)
         steps[-1].loops.append((Loop(steps[-1].held, stage.reductions), domain))
 
-    # A loop reads only inputs that broadcast to its own shape. So with the largest first, none is read after its update.
+    # A loop reads only inputs that broadcast to its own shape. With the largest first, none is read after its update.
     for domain in sorted(storing, key=lambda dims: (math.prod(dims), len(dims)), reverse=True):
         loop = Loop((), writes=storing[domain])
         held = steps[-1].held if steps else ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 import weakref
 from collections.abc import Callable, Container, Iterable, Mapping
@@ -37,17 +38,19 @@ def broadcast(shapes: Iterable[Shape]) -> Shape:
     return frozenset(p for p in parts if not (isinstance(p, Reduced) and p.keepdims and p.source <= parts))
 
 
-class _Interned(type):
-    _nodes: weakref.WeakValueDictionary[tuple[object, ...], Any] = weakref.WeakValueDictionary()
-    _lock = threading.RLock()
+_nodes: weakref.WeakValueDictionary[tuple[object, ...], Any] = weakref.WeakValueDictionary()
+_lock = threading.RLock()
+os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
+
+class _Interned(type):
     def __call__(cls, *fields: object) -> Any:
         # As text, -0.0 differs from 0.0 and NaN equals itself.
         key = (cls, *(field.hex() if isinstance(field, float) else field for field in fields))
-        with cls._lock:
-            node = cls._nodes.get(key)
+        with _lock:
+            node = _nodes.get(key)
             if node is None:
-                node = cls._nodes[key] = super().__call__(*fields)
+                node = _nodes[key] = super().__call__(*fields)
         return node
 
 

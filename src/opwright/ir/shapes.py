@@ -69,7 +69,7 @@ class Shapes:
         columns = [set(column) - {1} for column in zip(*(padded(dims, rank) for dims in parts), strict=True)]
         if any(len(column) > 1 for column in columns):
             raise self._refusal(
-                f"{self._show(shape)}, which do not broadcast. Counted from the last, each dimension must agree or be 1."
+                f"{self._show(shape)}, which do not broadcast. From the last on, each dimension must agree or be 1."
             )
         return tuple(min(column, default=1) for column in columns)
 

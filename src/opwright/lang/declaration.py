@@ -98,7 +98,8 @@ class Declaration:
         return Port(parameter.name, role, parameter.default)
 
     def _attribute(self, parameter: inspect.Parameter) -> Attribute:
-        kind, choices, static = parameter.annotation, (), False
+        kind, static = parameter.annotation, False
+        choices: tuple[Any, ...] = ()
         if typing.get_origin(kind) is Annotated:
             kind, *marks = typing.get_args(kind)
             static = _STATIC in marks
@@ -122,7 +123,7 @@ class Declaration:
             row = tuple(map(dtypes.parse, entry if isinstance(entry, list | tuple) else [entry] * tensors))
             if len(row) != tensors or any(dtype is None for dtype in row):
                 raise self._mistake(
-                    f"dtypes holds {brief(entry)}, which is neither a dtype nor a tuple of {tensors}, one for each tensor.",
+                    f"dtypes holds {brief(entry)}, which is neither a dtype nor one for each of the {tensors} tensors.",
                     f"Use {listing([dtype.name for dtype in dtypes.ALL])}.",
                 )
             rows.append(typing.cast("tuple[DType, ...]", row))

@@ -8,14 +8,8 @@ from opwright.ir import node as nodes
 from opwright.ir.node import Input, Reduce
 from opwright.ir.program import Requirement
 from opwright.ir.text import text
-from opwright.lang.tensor import Tensor, Value, as_axis, computed_in, elementwise, lift, operands, power
+from opwright.lang.tensor import Tensor, Value, as_axis, computed_in, elementwise, lift, operands
 from opwright.lang.trace import current, mistake
-
-__all__ = [
-    *("abs", "asin", "ceil", "clip", "copysign", "cosh", "exp", "expm1", "floor", "isfinite", "isinf", "isnan"),
-    *("log", "log1p", "max", "maximum", "mean", "min", "minimum", "power", "reciprocal", "require", "rsqrt"),
-    *("sigmoid", "sign", "sinh", "sqrt", "sum", "tanh", "where"),
-]
 
 Axis = int | tuple[int, ...] | None
 
@@ -45,6 +39,11 @@ sinh = _unary("sinh", "The hyperbolic sine.")
 cosh = _unary("cosh", "The hyperbolic cosine.")
 tanh = _unary("tanh", "The hyperbolic tangent.")
 asin = _unary("asin", "The arcsine, and NaN outside [-1, 1].")
+
+
+def power(base: Value, exponent: Value) -> Tensor:
+    """`base ** exponent`."""
+    return lift(base) ** exponent
 
 
 def maximum(a: Value, b: Value) -> Tensor:

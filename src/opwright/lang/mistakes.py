@@ -1,5 +1,6 @@
 """What to tell an author who treats a traced tensor as a number or as a NumPy array."""
 
+import inspect
 import linecache
 import re
 
@@ -58,9 +59,11 @@ def foreign_function(library: str, name: str) -> TraceError:
 def instead_of(name: str) -> str:
     from opwright.lang import functions  # which is built on the tensors that raise these errors
 
-    if (ours := _OUR_NAMES.get(name, name)) in functions.__all__:
+    own = inspect.getmembers(functions, lambda member: inspect.getmodule(member) is functions)
+    offered = [word for word, _ in own if not word.startswith("_")]
+    if (ours := _OUR_NAMES.get(name, name)) in offered:
         return f"Write ow.{ours}(...) instead."
-    return f"Build it from Python's operators and the functions of ow: {', '.join(functions.__all__)}."
+    return f"Build it from Python's operators and the functions of ow: {', '.join(offered)}."
 
 
 def _dependencies(node: Node) -> tuple[str, str]:

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, overload
 
 from opwright.dtypes import Array
 from opwright.ir.signature import Signature
@@ -19,12 +20,16 @@ class Operator:
         functools.update_wrapper(self, function)
         self._function, self._signature = function, signature
         self._trace = functools.lru_cache(maxsize=256)(functools.partial(tracer.trace, function, signature))
-        self._dispatcher = Dispatcher(signature, self._trace)
+        self._dispatcher = Dispatcher(signature, self._trace, self._call)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        result = self._dispatcher.replay(args, kwargs)
-        if result is not NotImplemented:
-            return result
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+    else:  # straight to native code: a Python frame would double the cost of a small call
+        __call__ = property(attrgetter("_dispatcher.entry"))
+
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
             return tracer.inline(self._function, self._signature, args, kwargs)
         return self._dispatcher.call(args, kwargs)

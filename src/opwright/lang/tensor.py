@@ -101,10 +101,10 @@ class Tensor:
         return _divide(other, self)
 
     def __pow__(self, other: Value) -> Tensor:
-        return power(self, other)
+        return _power(self, other)
 
     def __rpow__(self, other: Value) -> Tensor:
-        return power(other, self)
+        return _power(other, self)
 
     def __neg__(self) -> Tensor:
         return elementwise("negative", self)
@@ -288,7 +288,7 @@ def elementwise(op: str, *values: object, floats: bool = False) -> Tensor:
     return Tensor(nodes.apply(op, *args), dtypes.bool_ if op in COMPARISONS else dtype, weak=weak)
 
 
-def power(base: Value, exponent: Value) -> Tensor:
+def _power(base: Value, exponent: Value) -> Tensor:
     """`base ** exponent`. A small whole exponent multiplies, 0.5 takes a root, and any other is far slower."""
     x, y = lift(base), lift(exponent)
     known = y._node.value if isinstance(y._node, Constant) else None

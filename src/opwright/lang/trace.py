@@ -13,7 +13,7 @@ from opwright.errors import TraceError
 from opwright.ir.node import Node, Reduce
 from opwright.ir.program import Origin, Requirement, ShapeRule
 
-MAX_OPERATIONS = 10_000
+MAX_OPERATIONS = 5_000
 MAX_REDUCTIONS = 64
 MAX_NESTING = 32
 

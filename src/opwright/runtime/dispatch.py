@@ -18,14 +18,20 @@ BACK_ENDS = ("cpu",)
 
 
 class Dispatcher:
-    """`replay(args, kwargs)` repeats a call like an earlier one, or gives NotImplemented. `call` does any call."""
+    """Calls come in by `entry`. It repeats one that is like an earlier one, and passes any other on to `general`."""
 
-    def __init__(self, signature: Signature, trace: Callable[[tuple[DType, ...], Statics], Program]) -> None:
+    def __init__(
+        self,
+        signature: Signature,
+        trace: Callable[[tuple[DType, ...], Statics], Program],
+        general: Callable[..., Any],
+    ) -> None:
         self.signature, self._trace = signature, trace
-        self.replay: Callable[[tuple[Any, ...], dict[str, Any]], Any] = lambda args, kwargs: NotImplemented
+        self.entry = self._general = general
         self._shortcuts: Any = None
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Any call on arrays or tensors. It leaves a shortcut for the next."""
         from opwright.runtime.call import Call  # the back end loads on first use
         from opwright.runtime.shortcuts import Shortcuts
 
@@ -33,16 +39,14 @@ class Dispatcher:
         inputs = arrays.inputs(self.signature, values)
         if converted := self._converted(values, inputs):  # as arrays, they may have a shortcut
             args = tuple(converted.get(port.name, arg) for port, arg in zip(self.signature.ports, args, strict=False))
-            kwargs = {name: converted.get(name, value) for name, value in kwargs.items()}
-            if (result := self.replay(args, kwargs)) is not NotImplemented:
-                return result
+            return self.entry(*args, **{name: converted.get(name, value) for name, value in kwargs.items()})
         numbers = arguments.run_time_numbers(self.signature, values)
-        call = Call(self._program(values, inputs), values | converted, inputs, kwargs.get("out"))
+        call = Call(self._program(values, inputs), values, inputs, kwargs.get("out"))
         result = call.run(numbers)
         if self._shortcuts is None:
-            self._shortcuts = Shortcuts(self.signature)
+            self._shortcuts = Shortcuts(self.signature, self._general)
         self._shortcuts.record(call, args, kwargs, numbers)
-        self.replay = self._shortcuts.replay
+        self.entry = self._shortcuts.replay
         return result
 
     def program(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:

@@ -16,6 +16,7 @@ from opwright.dtypes import Array
 
 MAX_OBJECTS = 160  # arguments and outputs
 MAX_KEY = 1024  # words
+_KEY_RESERVE = 8  # words that may be added between two checks
 C_INT = ir.IntType(32)
 
 _HEAD = object.__basicsize__  # which ends with the type
@@ -77,10 +78,13 @@ def write_fingerprint(module: ir.Module) -> None:
             code.give_if(code.call("add", address, code.call("PyTuple_GetItem", items, index)) == 0)
 
     add_all(args)
-    _append(call, code.call("PyDict_Size", kwargs))
-    cursor = code.stack(3 * WORD_BYTES)
+    keywords, cursor = code.variable(0), code.stack(3 * WORD_BYTES)
+    with code.when(kwargs):
+        keywords.set(code.call("PyDict_Size", kwargs))
+    _append(call, keywords)
     cursor[0] = 0
-    with code.repeat(lambda: code.call("PyDict_Next", kwargs, cursor, cursor + 8, cursor + 16, gives=C_INT)):
+    with code.count(keywords):
+        code.call("PyDict_Next", kwargs, cursor, cursor + WORD_BYTES, cursor + 2 * WORD_BYTES)
         name, value = cursor[1], cursor[2]
         _append(call, name)
         with code.when(code.call("PySet_Contains", static_names, name, gives=C_INT)):
@@ -90,7 +94,7 @@ def write_fingerprint(module: ir.Module) -> None:
                 add_all(value)
             with one:
                 code.give_if(code.call("add", address, value) == 0)
-        code.give_if(call.length > MAX_KEY - 8)
+        code.give_if(call.length > MAX_KEY - _KEY_RESERVE)
     call.general_length = call.length
     with code.when(call.lead):
         lead = Seen.at(call.lead)
@@ -137,13 +141,13 @@ def _write_describe(code: Code) -> None:
 def _write_add(code: Code) -> None:
     """`add(print, object)` takes in one argument, and gives 0 if there can be no shortcut."""
     call, thing = Print.at(code.arguments[0]), code.arguments[1]
-    code.give_if((call.count >= MAX_OBJECTS // 2) | (call.length > MAX_KEY - 8))
+    code.give_if((call.count >= MAX_OBJECTS // 2) | (call.length > MAX_KEY - _KEY_RESERVE))
     seen = seen_at(call, call.count)
     call.count += 1
     found = code.call("describe", seen.address, thing)
     _append(call, seen.kind)
     code.give_if(found <= 0, found == 0)
-    code.give_if(call.length + 2 * seen.rank > MAX_KEY - 8)
+    code.give_if(call.length + 2 * seen.rank > MAX_KEY - _KEY_RESERVE)
     with code.when(found == 2):
         verdict = code.call("PyObject_CallOneArg", host_of(code).is_ordinary, thing)
         code.call("Py_DecRef", verdict)  # True and False outlive this

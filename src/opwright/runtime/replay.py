@@ -51,7 +51,10 @@ class Shortcut(Record):
 
 
 def write_replay() -> ir.Module:
-    """Two Python built-ins, `replay(args, kwargs)` and `key(args, kwargs)`, whose self is (shortcuts, static names)."""
+    """Two Python built-ins that take an operator's arguments: `replay` gives the result, and `key` the fingerprint.
+
+    Their self is a tuple of the shortcuts by key, the static attributes' names, and what to call if they decline.
+    """
     write_fingerprint(module := ir.Module())
     _write_read_scalars(Code(module, "read_scalars", 3))
     _write_allocate(Code(module, "allocate", 2))
@@ -64,7 +67,8 @@ def write_replay() -> ir.Module:
 
 def _decline_if(code: Code, condition: Word) -> None:
     with code.when(condition):
-        code.give(_new_reference(code, code.address_of("_Py_NotImplementedStruct")))
+        state, args, kwargs = code.arguments
+        code.give(code.call("PyObject_Call", code.call("PyTuple_GetItem", state, 2), args, kwargs))
 
 
 def _new_reference(code: Code, thing: Word) -> Word:
@@ -73,9 +77,9 @@ def _new_reference(code: Code, thing: Word) -> Word:
 
 
 def _fingerprint(code: Code) -> View:
-    (state, arguments, _), call = code.arguments, code.local(Print)
+    (state, args, kwargs), call = code.arguments, code.local(Print)
     static_names = code.call("PyTuple_GetItem", state, 1)
-    _decline_if(code, code.call("fingerprint", call.address, static_names, arguments[0], arguments[1]) == 0)
+    _decline_if(code, code.call("fingerprint", call.address, static_names, args, kwargs) == 0)
     return call
 
 

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import numbers as number_types
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from opwright.runtime.fingerprint import Host, is_like_lead
 from opwright.runtime.replay import Allocation, Apart, Reading, ScalarSource, Shortcut, write_replay
 
 _MOST_SHORTCUTS = 1024  # for each operator
-_METH_FASTCALL = 0x80
+_METH_VARARGS_KEYWORDS = 0x3
 _NEW_FROM_DESCR = 94  # in NumPy's C API table
 _TO_DLTENSOR = 5  # in words from the start of DLPack's exchange table
 
@@ -31,10 +31,11 @@ _host, _host_objects = jit.forever((Host(), Arena()))
 class Shortcuts:
     """One operator's shortcuts."""
 
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: Signature, general: Callable[..., Any]) -> None:
         self._table: dict[bytes, tuple[int, Arena]] = {}
         self._statics = frozenset(attribute.name for attribute in signature.attributes if attribute.static)
-        self.replay, self._key = (_built_in(name, (self._table, self._statics)) for name in ("replay", "key"))
+        self.replay = _built_in("replay", (self._table, self._statics, general))
+        self._key = _built_in("key", (self._table, self._statics, lambda *args, **kwargs: None))
 
     def record(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], numbers: Mapping[str, float]) -> None:
         _meet_torch()
@@ -42,7 +43,7 @@ class Shortcuts:
         readable = all(_is_array(given[name]) or _is_number(given[name]) for name in numbers.keys() & given)
         if not readable or call.detours or call.kernel.temporaries or not all(map(_is_array, call.objects.values())):
             return
-        if (key := self._key(args, kwargs)) is NotImplemented:
+        if (key := self._key(*args, **kwargs)) is None:
             return
         arena, shape = Arena(), _stretching_shape(call)
         arena.reference([call.kernel, *kwargs, *(kwargs[name] for name in self._statics & kwargs.keys())])
@@ -142,7 +143,7 @@ def _definitions() -> dict[str, _MethodDef]:
     found = jit.load(
         "replay", lambda _: write_replay(), ["replay", "key"], {"host": ctypes.addressof(_host)}, tuned=False
     )
-    return jit.forever({name: _MethodDef(name.encode(), code, _METH_FASTCALL) for name, code in found.items()})
+    return jit.forever({name: _MethodDef(name.encode(), code, _METH_VARARGS_KEYWORDS) for name, code in found.items()})
 
 
 def _meet_torch() -> None:

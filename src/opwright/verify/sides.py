@@ -1,4 +1,4 @@
-"""The sides of a benchmark: Opwright, its peers and a plain copy, each ready to be called on its own copy of the data."""
+"""The sides of a benchmark: Opwright, its peers and a plain copy, each with its own copy of the data."""
 
 import functools
 import importlib

@@ -30,15 +30,22 @@ def _bound(name: str) -> _Step:
 
 
 _OPERATORS = {
-    **{"add": "add", "subtract": "sub", "multiply": "mul", "divide": "truediv", "negative": "neg", "power": "pow"},
-    **{"less": "lt", "less_equal": "le", "equal": "eq", "not_equal": "ne", "remainder": "mod"},
-    **{
-        "floor_divide": "floordiv",
-        "bitwise_and": "and_",
-        "bitwise_or": "or_",
-        "bitwise_xor": "xor",
-        "invert": "invert",
-    },
+    "add": "add",
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "truediv",
+    "negative": "neg",
+    "power": "pow",
+    "less": "lt",
+    "less_equal": "le",
+    "equal": "eq",
+    "not_equal": "ne",
+    "remainder": "mod",
+    "floor_divide": "floordiv",
+    "bitwise_and": "and_",
+    "bitwise_or": "or_",
+    "bitwise_xor": "xor",
+    "invert": "invert",
 }
 _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, python in _OPERATORS.items()} | {
     "maximum": _bound("maximum"),

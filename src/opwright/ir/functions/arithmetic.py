@@ -24,14 +24,14 @@ primitive("subtract", np.subtract, lambda a, b, y: (1, -1))
 primitive("multiply", np.multiply, lambda a, b, y: (b, a))
 primitive("divide", np.divide, lambda a, b, y: (1 / b, -y / b))
 primitive("negative", np.negative, lambda x, y: (-1,))
-primitive("abs", np.abs, lambda x, y: (sign(x),))
+primitive("abs", np.abs, lambda x, y: (apply("sign", x),))
 primitive("where", np.where, lambda c, a, b, y: (0, cast(c, y.dtype), 1 - cast(c, y.dtype)))
 sqrt = primitive("sqrt", np.sqrt, lambda x, y: (0.5 / y,))
 power = primitive("power", np.power, _power_rule)
 floor = primitive("floor", np.floor)
 fmod = primitive("fmod", np.fmod, lambda a, b, y: (1, (y - a) / b))
 divide_to_zero = primitive("divide_to_zero", lambda a, b: (a - np.fmod(a, b)) // b)  # of integers; x / 0 is 0
-copysign = primitive("copysign", np.copysign, lambda a, b, y: (sign(a) * sign(y), 0))
+copysign = primitive("copysign", np.copysign, lambda a, b, y: (apply("sign", a) * apply("sign", y), 0))
 
 # NaN wins, and -0 is below +0. NumPy leaves the choice between zeros open.
 maximum = primitive("maximum", lambda a, b: np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b)), _share)
@@ -87,7 +87,7 @@ def sign(x: Node) -> Node:
     return cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
 
 
-@function(np.remainder, lambda a, b, y: (1, -floor_divide(a, b)))
+@function(np.remainder, lambda a, b, y: (1, -apply("floor_divide", a, b)))
 def remainder(a: Node, b: Node) -> Node:
     rest = fmod(a, b)
     moved = where(_overshoots(rest, b), rest + b, rest)

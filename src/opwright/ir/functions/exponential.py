@@ -8,7 +8,7 @@ from opwright.ir.functions import bits
 from opwright.ir.functions.arithmetic import at_least, at_most, beyond, fma, usually
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
-from opwright.ir.node import Node, bitcast, where
+from opwright.ir.node import Node, apply, bitcast, where
 
 LN2 = math.log(2)
 
@@ -58,7 +58,9 @@ def expm1(x: Node) -> Node:
     return where(abs(x) < 2.0 ** -(bits.mantissa_bits(x) + 1), x, half + half)  # halving loses a subnormal's last bit
 
 
-@function(lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))), lambda x, y: (y * sigmoid(-x),), max_ulp=3)
+@function(
+    lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))), lambda x, y: (y * apply("sigmoid", -x),), max_ulp=3
+)
 def sigmoid(x: Node) -> Node:
     small = exp(-abs(x))  # never overflows, so that the far negative tail keeps its digits
     return where(x < 0, small, 1) / (1 + small)

@@ -15,7 +15,7 @@ from opwright.ir.functions.arithmetic import at_least, at_most, beyond, floor, f
 from opwright.ir.functions.exponential import LN2, exp, reduce
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
-from opwright.ir.node import Node, bitcast, constant, where
+from opwright.ir.node import Node, apply, bitcast, constant, where
 
 SINH_TAIL = Fit(
     "sinh",
@@ -83,7 +83,7 @@ def _finished(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int)
     return usually(beyond(x, reach * LN2), quick, where(abs(x) < math.inf, general, finish(x if odd else abs(x))))
 
 
-@function(np.sinh, lambda x, y: (cosh(x),), max_ulp=2)
+@function(np.sinh, lambda x, y: (apply("cosh", x),), max_ulp=2)
 def sinh(x: Node) -> Node:
     return _finished(x, lambda y: y, odd=True, power=1)
 
@@ -106,7 +106,7 @@ def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:
     return np.where(np.abs(x) < 700, a / np.sinh(x), a * root * 2 * root * np.sign(x))
 
 
-@function(_over_sinh_reference, lambda a, x, y: (over_sinh(1, x), -y / tanh(x)), max_ulp=3)
+@function(_over_sinh_reference, lambda a, x, y: (apply("over_sinh", 1, x), -y / apply("tanh", x)), max_ulp=3)
 def over_sinh(a: Node, x: Node) -> Node:
     """a / sinh(x), which is still finite and not 0 well after sinh(x) has overflowed."""
     return _finished(x, lambda y: a / y, odd=True, power=-1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.ir.functions.arithmetic import signed, fma, rsqrt, sqrt
+from opwright.ir.functions.arithmetic import fma, rsqrt, signed, sqrt
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
 from opwright.ir.node import Node, constant, where

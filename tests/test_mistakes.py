@@ -1,0 +1,136 @@
+"""An author's mistake gets an error that shows their line and says what to write."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import opwright as ow
+from opwright import ops
+
+X = np.ones(3, np.float32)
+
+
+def test_the_whole_message():
+    @ow.operator
+    def leaky(x):
+        if x > 0:
+            return x
+        return x / 10
+
+    with pytest.raises(TypeError) as caught:
+        leaky(X)
+    problem, place, fix = str(caught.value).splitlines()
+    assert isinstance(caught.value, ow.OpwrightError)
+    assert problem.startswith("leaky: `if`") and problem.endswith("each element of x.")
+    assert place == f"  test_mistakes.py:{leaky.__wrapped__.__code__.co_firstlineno + 2}    if x > 0:"
+    assert "ow.where(condition, if_true, if_false)" in fix
+
+
+IN_THE_BODY = [
+    (lambda x: math.exp(x), r"Write ow\.exp\("),
+    (lambda x: math.asin(x) * math.sqrt(2), r"Write ow\.asin\("),
+    (lambda x: math.gamma(x), "functions of ow: abs, asin"),
+    (lambda x: np.exp(x), r"Write ow\.exp\("),
+    (lambda x: np.arcsin(x), r"Write ow\.asin\("),
+    (lambda x: np.where(x > 0, x, 0), r"Write ow\.where\("),
+    (lambda x: np.sum(x), r"Write ow\.sum\("),
+    (lambda x: torch.exp(x), r"Write ow\.exp\("),
+    (lambda x: x.sum(), r"Write ow\.sum\("),
+    (lambda x: x.float(), "astype"),
+    (lambda x: float(x), "astype"),
+    (lambda x: max(x, 0), r"ow\.maximum"),
+    (lambda x: 0 < x < 1, "& and |"),
+    (lambda x: x > 0 & x, r"\(x > 0\) & \(x < 1\)"),
+    (lambda x: x.astype("float17"), "'float17' is not a dtype"),
+    (lambda x: x.astype(np.complex64), r"ow\.float32"),
+    (lambda x: x[0], "cannot be indexed"),
+    (lambda x: x / len(x), r"x\.shape\[0\]"),
+    (lambda x: sum(x), r"ow\.sum"),
+    (lambda x: x + np.ones(3), "Pass arrays to the operator as inputs"),
+    (lambda x: np.ones(3) + x, "Pass arrays to the operator as inputs"),
+    (lambda x: x + "1", "neither a traced tensor nor a number"),
+    (lambda x: x @ x, "unsupported operand"),
+    (lambda x: ow.nonesuch(x), "nonesuch"),
+    (lambda x: ow.sum(x, dim=0), "dim"),
+    (lambda x: ow.where(x, 1, 0), "x != 0"),
+    (lambda x: (x > 0) + (x > 1), "astype"),
+    (lambda x: x.astype(ow.int8) + 300, "300 does not fit in int8"),
+    (lambda x: ow.require(x > 0), r"ow\.Scalar"),
+    (lambda x: ow.sum(x, axis="last"), "not an axis"),
+    (lambda x: ops.sinh_custom(x), "x is float32, but it takes float16"),
+    (lambda x: ops.apply_proximal_adagrad(x, x, 1, 0, 0, x), r"ow\.InOut"),
+    (lambda x: None, "returns nothing"),
+    (lambda x: 1.0, "Return a tensor"),
+    (lambda x, *, a=1.0: x if a > 0 else -x, r"depends on a, (.|\n)*ow\.Static"),
+    (lambda x, *, axis=0: ow.sum(x, axis), r"ow\.Static\[int\]"),
+]
+
+
+@pytest.mark.parametrize(("function", "advice"), IN_THE_BODY)
+def test_mistakes_in_the_body(function, advice):
+    with pytest.raises(ow.TraceError, match=advice) as caught:
+        ow.operator(function)(X)
+    assert f"test_mistakes.py:{function.__code__.co_firstlineno}    (lambda x" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "function", "advice"),
+    [
+        ({"dtypes": ["float17"]}, lambda x: x, "'float17'.*\n.*\nUse float32"),
+        ({"dtypes": [(ow.float32,)]}, lambda x, y: x, "each of the 2 tensors"),
+        ({"dtypes": []}, lambda x: x, "neither a dtype"),
+        ({"op_type": "a; b"}, lambda x: x, "cannot be a name"),
+        ({"outputs": "x"}, lambda x: x, "used twice"),
+        ({}, lambda x, out: x, "`out`"),
+        ({}, lambda x, alpha=0.5: x, r"put a bare \* before it"),
+        ({}, lambda *xs: xs[0], r"no \*args"),
+        ({}, lambda: 1, "needs a tensor input"),
+        ({}, lambda x, *, alpha: x, "alpha: float"),
+    ],
+)
+def test_mistakes_in_the_declaration(options, function, advice):
+    with pytest.raises(ow.TraceError, match=advice) as caught:
+        ow.operator(**options)(function)
+    assert f"test_mistakes.py:{function.__code__.co_firstlineno} " in str(caught.value)
+
+
+def test_mistakes_with_updates():
+    def renames(x: ow.InOut):
+        x = x + 1
+
+    def assigns(x):
+        x[...] = 1
+
+    def in_part(x: ow.InOut):
+        x[x > 0] = 1
+
+    for function, advice in [(renames, r"x\[...\] = value"), (assigns, r"ow\.InOut"), (in_part, r"ow\.where")]:
+        with pytest.raises(ow.TraceError, match=advice):
+            ow.operator(function)(X)
+
+
+def test_limits():
+    @ow.operator
+    def endless(x):
+        while True:
+            x = x + 1
+
+    @ow.operator
+    def recursive(x):
+        return recursive(x)
+
+    with pytest.raises(ow.TraceError, match="at most 5,000 operations"):
+        endless(X)
+    with pytest.raises(ow.TraceError, match="more than 32 deep"):
+        recursive(X)
+
+
+def test_tensors_belong_to_one_trace():
+    kept = []
+    ow.operator(lambda x: kept.append(x) or x)(X)
+    with pytest.raises(ow.TraceError, match="another trace"):
+        ow.operator(lambda x: x + kept[0])(X)
+    with pytest.raises(ow.TraceError, match="@ow.operator"):
+        ow.exp(X)
