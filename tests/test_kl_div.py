@@ -71,11 +71,11 @@ def test_bad_arguments():
     x = np.ones((2, 3), np.float32)
     with pytest.raises(TypeError, match="reduction must be given"):
         ops.kl_div(x, x)
-    with pytest.raises(ValueError, match="reduction is 'avg'. Pass 'none', 'sum', 'mean' or 'batchmean'"):
+    with pytest.raises(ValueError, match=r"reduction is 'avg'. Pass 'none', 'sum', 'mean' or 'batchmean'"):
         ops.kl_div(x, x, reduction="avg")
     with pytest.raises(TypeError, match="no argument named 'log_target'"):
         ops.kl_div(x, x, reduction="sum", log_target=True)
-    with pytest.raises(TypeError, match="log_target is 'no'. Pass True or False"):
+    with pytest.raises(TypeError, match=r"log_target is 'no'. Pass True or False"):
         ops.kl_div_v2(x, x, log_target="no")
     with pytest.raises(ValueError, match=r"target has shape \(3,\)"):
         ops.kl_div_v2(x, x[0])

@@ -256,5 +256,5 @@ def test_operators_pickle_and_describe_themselves():
     assert pickle.loads(pickle.dumps(ops.sinh)) is ops.sinh
     assert repr(soft_shrink) == "<operator soft_shrink(x, *, lambd=0.5)>"
     assert ops.sinh.on("cpu")([0.0]) == 0
-    with pytest.raises(ValueError, match="no back end 'tpu'. Pass 'cpu'"):
+    with pytest.raises(ValueError, match=r"no back end 'tpu'. Pass 'cpu'"):
         ops.sinh.on("tpu")

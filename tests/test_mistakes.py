@@ -132,5 +132,5 @@ def test_tensors_belong_to_one_trace():
     ow.operator(lambda x: kept.append(x) or x)(X)
     with pytest.raises(ow.TraceError, match="another trace"):
         ow.operator(lambda x: x + kept[0])(X)
-    with pytest.raises(ow.TraceError, match="@ow.operator"):
+    with pytest.raises(ow.TraceError, match=r"@ow.operator"):
         ow.exp(X)

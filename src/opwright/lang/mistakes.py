@@ -1,7 +1,6 @@
 """What to tell an author who treats a traced tensor as a number or as a NumPy array."""
 
 import inspect
-import linecache
 import re
 
 from opwright.errors import TraceError, listing
@@ -36,10 +35,10 @@ def truth_value(node: Node) -> TraceError:
 
 def plain_number(node: Node) -> TraceError:
     inputs, scalars = _dependencies(node)
-    frame = authors_frame()
-    called = re.findall(r"\bmath\.(\w+)\(", linecache.getline(frame.f_code.co_filename, frame.f_lineno))
-    if called:
-        return foreign_function("math", called[-1])
+    place = inspect.getframeinfo(authors_frame())
+    column = place.positions.col_offset if place.positions else 0
+    if called := re.match(r"math\.(\w+)\(", "".join(place.code_context or []).encode()[column:].decode()):
+        return foreign_function("math", called[1])
     if inputs:
         return mistake(
             f"a plain Python number is needed here, but this has one for each element of {inputs}.",

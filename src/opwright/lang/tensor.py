@@ -183,7 +183,7 @@ class InOut(Tensor):
     _assigned = False
 
     def __setitem__(self, key: object, value: Value) -> None:
-        if key is not Ellipsis and key != slice(None):
+        if key is not Ellipsis and not (isinstance(key, slice) and key == slice(None)):
             raise mistake("only a whole tensor can be assigned.", "Write x[...] = ow.where(condition, value, x).")
         new = lift(value)
         if dtypes.kind(new.dtype) > dtypes.kind(self._dtype):

@@ -44,6 +44,8 @@ class Trace:
         finally:
             self.widen, self._nesting = outer, self._nesting - 1
             _current.reset(token)
+            if not self._nesting:
+                self._frames.clear()  # they lead back to the caller's arrays
 
     def note(self, node: Node) -> None:
         """Records the author's line that made `node`."""

@@ -32,6 +32,9 @@ class Dispatcher:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Any call on arrays or tensors. It leaves a shortcut for the next."""
+        return torch_tensors.uncompiled(self._call)(args, kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         from opwright.runtime.call import Call  # the back end loads on first use
         from opwright.runtime.shortcuts import Shortcuts
 

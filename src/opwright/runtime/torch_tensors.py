@@ -71,6 +71,11 @@ def torch_dtype(dtype: DType) -> Any:
     return getattr(torch(), dtype.name)
 
 
+def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, which `torch.compile` would otherwise try to trace, line by line."""
+    return torch().compiler.disable(function) if "torch._dynamo" in sys.modules else function
+
+
 def mark_written(tensor: Any) -> None:
     """Lets autograd notice that a tensor which it saved has changed."""
     torch().autograd.graph.increment_version(tensor)
