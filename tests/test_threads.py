@@ -35,7 +35,8 @@ def test_many_python_threads_from_the_first_call_on(run):
         def job(k):
             ow.set_num_threads(1 + k % 4)
             part = x[k :: 1 + k % 3][: 10 ** (k % 7)]
-            return right(part) and np.isclose(ops.kl_div(-abs(part), np.ones_like(part), reduction="mean"), abs(part).mean())
+            mean = ops.kl_div(-abs(part), np.ones_like(part), reduction="mean")
+            return right(part) and np.isclose(mean, abs(part).mean())
         with ThreadPoolExecutor(8) as pool:
             print(all(pool.map(job, range(1500))))
     """

@@ -10,6 +10,7 @@ from opwright.ir.expand import expand, widen_halves
 from opwright.ir.functions.arithmetic import at_least, at_most
 from opwright.ir.node import Apply, Constant, Input, Node, Reduce, cast, rewrite, walk
 
+_LONG = 1000  # nodes. A longer loop has enough to overlap within one register, and is slow to compile.
 _SLOW = ("divide", "sqrt")
 
 
@@ -21,7 +22,8 @@ class Lowered:
     """
 
     def __init__(self, loop: Loop) -> None:
-        self.in_pairs = _suits_bfloat16_lanes(loop)
+        self.is_long = len(walk(_in_instructions(loop.roots, {}))) > _LONG
+        self.in_pairs = _suits_bfloat16_lanes(loop) and not self.is_long
         self.leaves: dict[Node, Node] = {}
         given: dict[Node, Node] = {}
         for node in loop.nodes:

@@ -19,6 +19,9 @@ REGISTERS = 4  # for each value. Independent chains hide the latency of a polyno
 _STAGGERED_REGISTERS = 2
 _STAGGERED_PHASES = range(3, 7)  # with fewer the processor overlaps groups by itself, and more would spill
 
+_PREFETCH_BYTES = 1024
+_CACHE_LINE = 64
+
 Values: TypeAlias = dict[Node, list[ir.Value]]
 
 
@@ -48,10 +51,10 @@ class Row:
         self.reductions, self.reads, self.writes = reductions, reads, writes
         self.phase = phases([node for node in walk(graph.quick, stop=fixed) if node not in fixed])
         self.phase_count = 1 + max(self.phase.values(), default=0)
-        if self.phase_count not in _STAGGERED_PHASES or graph.rare:
+        if self.phase_count not in _STAGGERED_PHASES or graph.rare or graph.is_long:
             self.phase_count = 1
         widest = max(4, *(node.dtype.itemsize for node in [*graph.varying, *graph.careful]))
-        registers = REGISTERS if self.phase_count == 1 else _STAGGERED_REGISTERS
+        registers = 1 if graph.is_long else REGISTERS if self.phase_count == 1 else _STAGGERED_REGISTERS
         self.lanes = (Bfloat16Lanes if graph.in_pairs else Lanes)(v, registers, v.target.vector_bytes // widest)
         needed = walk([*graph.careful, *graph.quick, *graph.rare], stop=fixed)
         self.fixed = {node: [self._spread(node, fixed[node])] * registers for node in needed if node in fixed}
@@ -62,7 +65,8 @@ class Row:
         for reduction, total in zip(self.reductions, self.totals, strict=True):
             self.v.builder.store(self.v.constant(reduction.identity, running(reduction), self.lanes.width), total)
         done = self.code.variable(0)
-        (self._quick_loop if self.phase_count == 1 else self._staggered_loop)(done, length)
+        if not self.graph.is_long:
+            (self._quick_loop if self.phase_count == 1 else self._staggered_loop)(done, length)
         self._careful_loop(done, length)
         return [self._one_lane(reduction, total) for reduction, total in zip(self.reductions, self.totals, strict=True)]
 
@@ -101,6 +105,7 @@ class Row:
                 builder.store(self.v.constant(1, node.dtype, self.lanes.width), slot)
 
         with code.count(length - length % count, step=count) as front:
+            self._prefetch(front)
             for phase in reversed(range(self.phase_count)):
                 index = code.max(front - phase * count, 0)
                 values = self.fixed | {node: self._load(node, stream.at(index)) for node, stream in self.reads.items()}
@@ -137,6 +142,16 @@ class Row:
             with code.when(short):
                 for space, stream in zip(padded[len(self.reads) :], self.writes, strict=True):
                     code.copy(stream.at(index), space, live * stream.dtype.itemsize)
+
+    def _prefetch(self, index: Word) -> None:
+        """Free while the divider sets the pace. In a loop that is bound by its instruction count, it costs a tenth."""
+        for stream in self.reads.values():
+            for line in range(0, self.lanes.count * stream.dtype.itemsize, _CACHE_LINE):
+                address, flags = (
+                    stream.at(index) + _PREFETCH_BYTES + line,
+                    map(ir.IntType(32), (0, 3, 1)),
+                )  # data to read
+                self.code.intrinsic("llvm.prefetch.p0", ir.VoidType(), address.pointer, *flags)
 
     def _spread(self, node: Node, lane: ir.Value) -> ir.Value:
         if isinstance(node, Constant):

@@ -61,6 +61,11 @@ class Trace:
                 "Split it into several, and call them in turn.",
             )
 
+    def credit_all_to(self, origin: Origin) -> None:
+        """For the parameters, which are made while the nearest frame that is not ours is the caller's."""
+        self.origins = dict.fromkeys(self.origins, origin)
+        self._frames.clear()
+
     def variables(self) -> Iterator[tuple[str, object]]:
         """The local variables of the author's functions, as each was left. The outermost come last."""
         for frame in reversed(self._frames):

@@ -40,7 +40,7 @@ def trace(function: Function, signature: Signature, types: tuple[DType, ...], st
             if not attribute.static:
                 dtype = dtypes.float64 if attribute.type is float else dtypes.int64
                 values[attribute.name] = Tensor(Parameter(dtype, attribute.name), dtype, weak=True)
-        state.origins = dict.fromkeys(state.origins, definition_of(function))
+        state.credit_all_to(definition_of(function))
 
         result = _run(function, signature, values)
         for variable, value in state.variables():

@@ -35,7 +35,8 @@ class Dispatcher:
         return torch_tensors.uncompiled(self._call)(args, kwargs)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        from opwright.runtime.call import Call  # the back end loads on first use
+        from opwright.cpu import jit  # the back end loads on first use
+        from opwright.runtime.call import Call
         from opwright.runtime.shortcuts import Shortcuts
 
         values = arguments.bind(self.signature, args, kwargs)
@@ -44,13 +45,12 @@ class Dispatcher:
             args = tuple(converted.get(port.name, arg) for port, arg in zip(self.signature.ports, args, strict=False))
             return self.entry(*args, **{name: converted.get(name, value) for name, value in kwargs.items()})
         numbers = arguments.run_time_numbers(self.signature, values)
-        call = Call(self._program(values, inputs), values, inputs, kwargs.get("out"))
-        result = call.run(numbers)
-        if self._shortcuts is None:
-            self._shortcuts = Shortcuts(self.signature, self._general)
-        self._shortcuts.record(call, args, kwargs, numbers)
-        self.entry = self._shortcuts.replay
-        return result
+        with jit.lock:  # so that a fork waits until tracing and planning hold no locks
+            call = Call(self._program(values, inputs), values, inputs, kwargs.get("out"))
+            self._shortcuts = self._shortcuts or Shortcuts(self.signature, self._general)
+            self._shortcuts.record(call, args, kwargs, numbers)
+            self.entry = self._shortcuts.replay
+        return call.run(numbers)
 
     def program(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:
         """The program that a call with these arguments runs."""
