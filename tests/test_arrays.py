@@ -91,6 +91,7 @@ def test_lists_and_numbers():
         ([1.0, 1j], TypeError, "complex128"),
         ([1e9], ValueError, "x holds 1000000000.0, which does not fit in float16"),
         (np.ma.masked_array([1.0], [True]), TypeError, "mask would be lost"),
+        ([np.ma.masked_array([1.0], [True])], TypeError, "mask would be lost"),
     ],
 )
 def test_what_is_no_tensor(x, kind, message):

@@ -258,3 +258,42 @@ def test_operators_pickle_and_describe_themselves():
     assert ops.sinh.on("cpu")([0.0]) == 0
     with pytest.raises(ValueError, match=r"no back end 'tpu'. Pass 'cpu'"):
         ops.sinh.on("tpu")
+
+
+@pytest.mark.parametrize("formula", [lambda x, s: s * 2, lambda x, s: ow.sum(s) * 2])
+def test_a_result_that_ignores_the_tensors(formula):
+    operator, x, room = ow.operator(lambda x, *, s=0.0: formula(x, s)), np.ones(8), np.zeros(8)
+    for _ in range(3):
+        same_bits(operator(x, s=3), 6.0)
+        operator(x, s=3, out=room[0, ...])
+        same_bits(room, [6.0, *[0] * 7])
+
+
+@pytest.mark.parametrize("name", ["iadd", "isub", "imul", "ifloordiv", "imod", "ipow", "iand", "ior", "ixor"])
+def test_every_augmented_assignment_updates(name):
+    @ow.operator(dtypes=[ow.int32])
+    def update(x: ow.InOut):
+        x += 1
+        getattr(python, name)(x, 3)
+
+    update(x := np.array([4, 9], np.int32))
+    same_bits(x, getattr(python, name)(np.array([5, 10], np.int32), 3))
+
+
+def test_a_static_float_is_taken_at_its_present_value():
+    @ow.operator
+    def scaled(x, *, k: ow.Static[float]):
+        return x * k
+
+    k = np.array(0.0)
+    for value in (2.0, 3.0, 0.0, -0.0):
+        k[...] = value
+        same_bits(scaled(np.ones(2), k=k), [value, value])
+
+
+def test_integers_lose_nothing_silently():
+    capped, x = ow.operator(dtypes=[ow.uint8])(lambda x, *, n=0: ow.minimum(x, n)), np.array([100, 200], np.uint8)
+    assert capped(x, n=150).tolist() == [100, 150]
+    with pytest.raises(ValueError, match="n is 300, but a value of n that fits in uint8 is required"):
+        capped(x, n=300)
+    same_bits(ow.operator(dtypes=[ow.int64])(lambda x: ow.floor(x))([2**24 + 1]), [2**24 + 1])

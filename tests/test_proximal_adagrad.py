@@ -80,6 +80,7 @@ def test_new_values_and_lengths_compile_nothing():
         ((-1.0, 0.0, 0.0), "lr is -1, but lr > 0"),
         ((0.1, -0.01, 0.0), "l1 is -0.01, but l1 >= 0 is required. Nothing was updated"),
         ((0.1, 0.0, -2.0), "l2 is -2, but l2 >= 0"),
+        ((1e-50, 0.0, 0.0), "lr is 1e-50, which is 0 in float32"),
         ((np.nan, 0.0, 0.0), "lr is nan"),
         ((0.1, np.nan, 0.0), "l1 is nan"),
         ((0.1, 0.0, np.nan), "l2 is nan"),
@@ -91,6 +92,8 @@ def test_bad_scalars_change_nothing(scalars, message):
     step(var.copy(), accum.copy(), 0.1, 0.0, 0.0, grad)  # a shortcut must refuse them too
     with pytest.raises(ValueError, match=message):
         step(var, accum, *scalars, grad)
+    with pytest.raises(ValueError, match=message):
+        step.reference(var, accum, *scalars, grad)
     same_bits([var, accum], state()[:2])
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from support import USUAL, as_array, as_tensor, run_python, same_bits, twice
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import opwright as ow
 from opwright import ops
@@ -119,3 +120,12 @@ def test_importing_opwright_loads_no_extra():
         "import sys; from opwright import ops; ops.sinh([1.0]); print({'torch', 'jax', 'typer'} & set(sys.modules))"
     )
     assert run_python(script) == "set()"
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_tracers_that_would_miss_the_call_are_refused():
+    x = torch.zeros(3)
+    twice(ops.sinh, x)
+    for trace in (lambda f: torch.jit.trace(f, x), lambda f: make_fx(f)(x)):
+        with pytest.raises(ValueError, match="x is being traced"):
+            trace(lambda a: ops.sinh(a) + a)

@@ -39,7 +39,7 @@ def bench(
     chosen = [*map(operators.find, ops or []), *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
     sizes, peers = [_size(text) for text in size or []] or benchmark.SIZES, _peers(peer)
     cases = [
-        Case(operator, types, count, operators.attributes(operator._signature, attr or [], scalars_too=True))
+        Case(operator, types, count, operators.attributes(operator._signature, attr or []))
         for count in dict.fromkeys(sizes)
         for operator in dict.fromkeys(chosen)
         for types in _combinations(operator, dtype)

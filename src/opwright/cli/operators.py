@@ -85,9 +85,9 @@ def pairs(words: Iterable[str], names: Collection[str], what: str, signature: Si
     return found
 
 
-def attributes(signature: Signature, words: Iterable[str], *, scalars_too: bool = False) -> dict[str, Any]:
+def attributes(signature: Signature, words: Iterable[str]) -> dict[str, Any]:
     """The values of `--attr name=value` options, in the attributes' own types."""
-    names = [a.name for a in signature.attributes] + [port.name for port in signature.scalars if scalars_too]
+    names = [a.name for a in signature.attributes] + [port.name for port in signature.scalars]
     declared = {attribute.name: attribute for attribute in signature.attributes}
     given = pairs(words, names, "an attribute", signature)
     return {name: _typed(declared.get(name, Attribute(name, float, False)), text) for name, text in given.items()}

@@ -8,6 +8,7 @@ import numpy as np
 import typer
 
 from opwright.cli import files, operators
+from opwright.errors import ArgumentError
 from opwright.ir.signature import Port, Role
 
 
@@ -25,9 +26,10 @@ def run(
     signature = operator._signature
     ports = {port.name: port for port in signature.ports}
     given = operators.pairs(inputs or [], ports, "an input", signature)
-    values = {name: _read(ports[name], text) for name, text in given.items()} | operators.attributes(
-        signature, attr or []
-    )
+    values = operators.attributes(signature, attr or [])
+    if twice := values.keys() & given.keys():
+        raise ArgumentError(f"{twice.pop()} is given twice, as an input and with --attr. Give it once.")
+    values |= {name: _read(ports[name], text) for name, text in given.items()}
 
     with operators.users_errors():
         program = operator._dispatcher.program((), values)

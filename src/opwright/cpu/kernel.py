@@ -49,7 +49,8 @@ class Kernel:
         records = self._arena.array([self._step(step) for step in steps])
         self.plan = self._arena.array([PlanRecord(self.guard, records, len(steps))])
         self.entry = driver.entry()
-        self.is_one_row = len(steps) == 1 and all(stage.axes in ((), None) for stage in program.stages)
+        whole = all(stage.axes in ((), None) for stage in program.stages)
+        self.one_row = steps[0].domain if whole and len(steps) == 1 else None  # the shape that is all of the plan
         self.elements = max(math.prod(step.domain) for step in steps)
 
     def unmet(self, numbers: Mapping[str, float]) -> Requirement | None:

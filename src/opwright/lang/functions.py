@@ -25,8 +25,8 @@ def _unary(op: str, doc: str, *, floats: bool = True) -> Callable[[Value], Tenso
 
 abs = _unary("abs", "|x|, as Python's abs(x).", floats=False)
 sign = _unary("sign", "-1, 0 or 1, and NaN for NaN.", floats=False)
-floor = _unary("floor", "The largest whole number that is not above x, as a float.")
-ceil = _unary("ceil", "The smallest whole number that is not below x, as a float.")
+floor = _unary("floor", "The largest whole number that is not above x.", floats=False)
+ceil = _unary("ceil", "The smallest whole number that is not below x.", floats=False)
 reciprocal = _unary("reciprocal", "1 / x.")
 sqrt = _unary("sqrt", "The square root.")
 rsqrt = _unary("rsqrt", "1 / sqrt(x).")

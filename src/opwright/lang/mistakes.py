@@ -51,6 +51,12 @@ def plain_number(node: Node) -> TraceError:
     )
 
 
+def traced_axis(node: Node) -> TraceError:
+    if _dependencies(node)[0]:
+        return mistake("an axis is an int, not a tensor.", "To compare two tensors, write ow.maximum or ow.minimum.")
+    return plain_number(node)
+
+
 def foreign_function(library: str, name: str) -> TraceError:
     return mistake(f"{library}.{name} cannot take a traced tensor.", instead_of(name))
 

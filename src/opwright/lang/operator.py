@@ -19,8 +19,7 @@ class Operator:
     def __init__(self, function: Callable[..., Any], signature: Signature) -> None:
         functools.update_wrapper(self, function)
         self._function, self._signature = function, signature
-        self._trace = functools.lru_cache(maxsize=256)(functools.partial(tracer.trace, function, signature))
-        self._dispatcher = Dispatcher(signature, self._trace, self._call)
+        self._dispatcher = Dispatcher(signature, functools.partial(tracer.trace, function, signature), self._call)
 
     if TYPE_CHECKING:
 

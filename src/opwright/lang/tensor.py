@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -14,6 +15,8 @@ from opwright.errors import brief, listing
 from opwright.ir import node as nodes
 from opwright.ir.functions.hyperbolic import over_sinh
 from opwright.ir.node import COMPARISONS, Apply, Constant, Extent, Node
+from opwright.ir.program import Requirement
+from opwright.ir.text import text
 from opwright.lang import mistakes
 from opwright.lang.trace import current, mistake
 
@@ -177,6 +180,14 @@ class Scalar(Tensor):
     """Annotates an input that is one number. Callers pass a number or a tensor of one element."""
 
 
+def _updating(function: Callable[[Any, Any], Any]) -> Callable[[InOut, Value], InOut]:
+    def update(tensor: InOut, other: Value) -> InOut:
+        tensor[...] = function(tensor, other)
+        return tensor
+
+    return update
+
+
 class InOut(Tensor):
     """Annotates an input that is updated in place, by `x[...] = value` or by `x += value` and its like."""
 
@@ -194,21 +205,10 @@ class InOut(Tensor):
         self._node, self._assigned = _as(new, computed_in(self._dtype)), True
         self._trace.note(self._node)
 
-    def _update(self, value: Tensor) -> InOut:
-        self[...] = value
-        return self
-
-    def __iadd__(self, other: Value) -> InOut:
-        return self._update(self + other)
-
-    def __isub__(self, other: Value) -> InOut:
-        return self._update(self - other)
-
-    def __imul__(self, other: Value) -> InOut:
-        return self._update(self * other)
-
-    def __itruediv__(self, other: Value) -> InOut:
-        return self._update(self / other)
+    __iadd__, __isub__, __imul__ = _updating(operator.add), _updating(operator.sub), _updating(operator.mul)
+    __itruediv__, __ifloordiv__ = _updating(operator.truediv), _updating(operator.floordiv)
+    __imod__, __ipow__ = _updating(operator.mod), _updating(operator.pow)
+    __iand__, __ior__, __ixor__ = _updating(operator.and_), _updating(operator.or_), _updating(operator.xor)
 
 
 class _Shape:
@@ -221,12 +221,18 @@ class _Shape:
     def __len__(self) -> NoReturn:
         raise mistake("an operator serves every rank, so a shape has no length.", "Count from the end: x.shape[-1].")
 
+    def __eq__(self, other: object) -> NoReturn:
+        raise mistake(
+            "whole shapes are not known until the operator is called.",
+            "Write @ow.operator(broadcast=False), or compare one axis: ow.require(x.shape[0] == y.shape[0]).",
+        )
+
     __iter__ = __len__
 
 
 def as_axis(axis: object) -> int:
     if isinstance(axis, Tensor):
-        raise mistakes.plain_number(axis._node)
+        raise mistakes.traced_axis(axis._node)
     if isinstance(axis, bool) or not isinstance(axis, int | np.integer):
         raise mistake(f"{brief(axis)} is not an axis.", "Give an int, such as -1 for the last axis.")
     return int(axis)
@@ -283,6 +289,8 @@ def elementwise(op: str, *values: object, floats: bool = False) -> Tensor:
                 f"&, |, ^ and ~ take bools or integers, but this is {dtype}.",
                 "They bind tighter than comparisons, so write (x > 0) & (x < 1).",
             )
+    elif op in ("floor", "ceil") and dtype not in dtypes.FLOATS:
+        return tensors[0][...]
     elif dtype == dtypes.bool_ and op not in _ON_BOOLS:
         raise mistake(f"{op} is not defined on bools alone.", "Write &, | or ~, or convert with .astype(ow.int32).")
     return Tensor(nodes.apply(op, *args), dtypes.bool_ if op in COMPARISONS else dtype, weak=weak)
@@ -303,7 +311,8 @@ def _power(base: Value, exponent: Value) -> Tensor:
         return product if known > 0 else 1 / product
     if whole:
         raise mistake(
-            "the power of an integer needs a constant exponent above 0.", "Convert the base with .astype(ow.float32)."
+            "the power of an integer needs a constant exponent above 0.",
+            "Make the base a float: 2.0 for 2, or x.astype(ow.float32).",
         )
     return elementwise("power", x, y)
 
@@ -324,6 +333,10 @@ def _fits(tensor: Tensor, dtype: DType) -> bool:
 
 
 def _as(tensor: Tensor, dtype: DType) -> Node:
-    if isinstance(tensor._node, Constant) and dtype in dtypes.INTEGERS and not _fits(tensor, dtype):
-        raise mistake(f"{tensor._node.value} does not fit in {dtype}.", "Widen the tensor with .astype(ow.int64).")
-    return nodes.cast(tensor._node, dtype)
+    node = tensor._node
+    if dtype in dtypes.INTEGERS and not _fits(tensor, dtype):
+        if isinstance(node, Constant):
+            raise mistake(f"{node.value} does not fit in {dtype}.", "Widen the tensor with .astype(ow.int64).")
+        fits = (node >= int(np.iinfo(dtype).min)) & (node <= int(np.iinfo(dtype).max))
+        current().requirements.append(Requirement(fits, f"a value of {text(node)} that fits in {dtype}"))
+    return nodes.cast(node, dtype)

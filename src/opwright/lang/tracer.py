@@ -81,7 +81,12 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
             values[port.name] = Scalar(cast(lift(values[port.name])._node, computed_in(dtype)), dtype)
         for attribute in signature.attributes:
             if not attribute.static:
-                values[attribute.name] = lift(values[attribute.name])
+                value = values[attribute.name] = lift(values[attribute.name])
+                if value._node.shape or (attribute.type is int and value.dtype in dtypes.FLOATS):
+                    raise mistake(
+                        f"{signature.name}'s attribute {attribute.name} must be one {attribute.type.__name__}.",
+                        "Pass a number, a scalar input or an attribute of that type.",
+                    )
         return _run(function, signature, values)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
+from opwright.ir.node import Parameter, walk
+from opwright.ir.program import Requirement
 from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Signature
 from opwright.runtime import torch_tensors
 
@@ -112,3 +114,18 @@ def choose_dtypes(signature: Signature, given: Sequence[DType], loose: Sequence[
     else:
         takes = listing([f"({', '.join(dtype.name for dtype in row)})" for row in signature.dtypes])
     raise ArgumentTypeError(f"{signature.name}: {have}, but it takes {takes}. Convert with .astype() or .to().")
+
+
+def unmet(signature: Signature, requirement: Requirement, numbers: Mapping[str, float]) -> ArgumentError:
+    """The error for a call that fails a requirement."""
+
+    def described(node: Parameter) -> str:
+        value = numbers[node.name]
+        vanishes = value != 0 and dtypes.convert(value, node.dtype) == 0
+        shown = f"{value:.8g}" if isinstance(value, float) else value
+        return f"{node.name} is {shown}" + (f", which is 0 in {node.dtype}" if vanishes else "")
+
+    have = listing([described(node) for node in walk([requirement.condition]) if isinstance(node, Parameter)], "and")
+    return ArgumentError(
+        f"{signature.name}: {have or 'the shapes do not fit'}, but {requirement.text} is required. Nothing was updated."
+    )

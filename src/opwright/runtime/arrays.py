@@ -32,7 +32,8 @@ def view(label: str, value: Any, *, written: bool) -> Array:
     """The memory of an array or tensor, or a new array for anything else that NumPy can read."""
     if torch_tensors.is_tensor(value):
         return torch_tensors.view(label, value, written=written)
-    if isinstance(value, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+    items = value if isinstance(value, list | tuple) else [value]
+    if any(issubclass(kind, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())) for kind in set(map(type, items))):
         raise ArgumentTypeError(f"{label} is a masked array, whose mask would be lost. Pass .filled() or .data.")
     if written and not isinstance(value, np.ndarray):
         raise ArgumentTypeError(f"{label} is {brief(value)}, which cannot be written to. Pass an array or a tensor.")
@@ -63,7 +64,7 @@ def _is_loose(value: object) -> bool:
 
 def _fitted(label: str, array: Array, dtype: DType) -> Array:
     if dtype_of(array) not in dtypes.ALL:
-        raise ArgumentTypeError(f"{label} holds {array.dtype} numbers, which no operator takes. Pass real numbers.")
+        raise ArgumentTypeError(f"{label} holds {array.dtype} numbers. Pass floats, or ints below 2^63.")
     fitted = dtypes.convert(array, dtype)
     lost = np.isfinite(array) & ~np.isfinite(fitted) if dtype in dtypes.FLOATS else fitted != array
     if lost.any():

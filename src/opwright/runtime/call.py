@@ -7,11 +7,10 @@ import numpy as np
 
 from opwright import cpu
 from opwright.dtypes import Array
-from opwright.errors import ArgumentError, ArgumentTypeError, listing
-from opwright.ir.node import Parameter, walk
-from opwright.ir.program import Program, Requirement, Store
+from opwright.errors import ArgumentError, ArgumentTypeError
+from opwright.ir.program import Program, Store
 from opwright.ir.shapes import Dims, dense_strides, resolve
-from opwright.runtime import aliasing, arrays, torch_tensors
+from opwright.runtime import aliasing, arguments, arrays, torch_tensors
 
 
 class Call:
@@ -44,7 +43,7 @@ class Call:
 
     def run(self, numbers: Mapping[str, float]) -> Any:
         if requirement := self.kernel.unmet(numbers):
-            raise self._refusal(requirement, numbers)
+            raise arguments.unmet(self.program.signature, requirement, numbers)
         for name in self.given:
             if torch_tensors.is_tensor(self.objects[name]):
                 torch_tensors.mark_written(self.objects[name])
@@ -127,11 +126,3 @@ class Call:
                     else sorted(range(len(shape)), key=lambda a: -abs(array.strides[a]))
                 )
         return None
-
-    def _refusal(self, requirement: Requirement, numbers: Mapping[str, float]) -> ArgumentError:
-        names = dict.fromkeys(node.name for node in walk([requirement.condition]) if isinstance(node, Parameter))
-        have = listing([f"{name} is {numbers[name]:.8g}" for name in names], "and")
-        return ArgumentError(
-            f"{self._operator}: {have or 'the shapes do not fit'}, but {requirement.text} is required. "
-            "Nothing was updated."
-        )

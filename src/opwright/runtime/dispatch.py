@@ -1,5 +1,6 @@
 """Sends an operator's calls to a back end."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,8 @@ class Dispatcher:
         trace: Callable[[tuple[DType, ...], Statics], Program],
         general: Callable[..., Any],
     ) -> None:
-        self.signature, self._trace = signature, trace
+        self.signature = signature
+        self._trace = functools.lru_cache(maxsize=256)(lambda types, statics, _: trace(types, statics))
         self.entry = self._general = general
         self._shortcuts: Any = None
 
@@ -63,7 +65,10 @@ class Dispatcher:
         inputs = arrays.inputs(self.signature, values)
         program, numbers = self._program(values, inputs), arguments.run_time_numbers(self.signature, values)
         shapes = resolve(program, tuple(array.shape for array in inputs.values()))
-        found = reference.evaluate([store.value for store in program.stores], inputs | numbers, shapes)
+        found = reference.evaluate(program.nodes, inputs | numbers, shapes)
+        for requirement in program.requirements:
+            if not found[requirement.condition]:
+                raise arguments.unmet(self.signature, requirement, numbers)
         return {s.name: np.broadcast_to(found[s.value], shapes[s.shape]).copy() for s in program.stores}
 
     def check_back_end(self, name: object) -> None:
@@ -72,7 +77,8 @@ class Dispatcher:
             raise ArgumentError(f"{self.signature.name}: there is no back end {brief(name)}. Pass {known}.")
 
     def _program(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Program:
-        return self._trace(tuple(map(arrays.dtype_of, inputs.values())), arguments.statics(self.signature, values))
+        statics = arguments.statics(self.signature, values)
+        return self._trace(tuple(map(arrays.dtype_of, inputs.values())), statics, repr(statics))  # -0.0 is not 0.0
 
     def _converted(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The inputs that are only read and were neither plain arrays nor tensors."""

@@ -41,6 +41,7 @@ class Shortcuts:
         _meet_torch()
         given = _by_name(call, args, kwargs)
         readable = all(_is_array(given[name]) or _is_number(given[name]) for name in numbers.keys() & given)
+        readable &= not any(_is_array(kwargs[name]) for name in self._statics & kwargs.keys())  # keyed by identity
         if not readable or call.detours or call.kernel.temporaries or not all(map(_is_array, call.objects.values())):
             return
         if (key := self._key(*args, **kwargs)) is None:
@@ -72,7 +73,7 @@ def _stretching_shape(call: Call) -> Dims:
     dense = all(
         is_like_lead(array, shape) and array.dtype.isnative for n, array in call.arrays.items() if n not in totals
     )
-    return shape if dense and call.kernel.is_one_row and not call.shapes.extents else ()
+    return shape if dense and call.kernel.one_row == shape and not call.shapes.extents else ()
 
 
 def _shortcut(

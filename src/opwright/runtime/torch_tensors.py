@@ -28,6 +28,8 @@ def view(label: str, tensor: Any, *, written: bool) -> Array:
             f"{label} requires grad, but this operator records no gradient. "
             "Pass .detach(), or call it under torch.no_grad()."
         )
+    if torch().jit.is_tracing() or torch()._C._get_dispatch_mode(torch()._C._TorchDispatchModeKey.PROXY):
+        raise ArgumentError(f"{label} is being traced, and the trace would miss this operator. Use torch.compile.")
     if not tensor.is_cpu:
         raise ArgumentError(f"{label} is on the device {tensor.device}. Move it with .cpu().")
     if not _is_strided(tensor):
@@ -56,7 +58,13 @@ def view(label: str, tensor: Any, *, written: bool) -> Array:
 def is_ordinary() -> Callable[[Any], bool]:
     """A quick test that `view` would have nothing to say about a tensor, beyond its device, dtype and layout."""
     grad_enabled, forward_ad = torch().is_grad_enabled, torch().autograd.forward_ad
-    return lambda t: not ((t.requires_grad and grad_enabled()) or t.is_neg() or forward_ad._current_level >= 0)
+    tracing, modes = torch()._C._is_tracing, torch()._C._len_torch_dispatch_stack
+
+    def ordinary(t: Any) -> bool:
+        recorded = (t.requires_grad and grad_enabled()) or forward_ad._current_level >= 0 or tracing() or modes()
+        return not (recorded or t.is_neg())
+
+    return ordinary
 
 
 def allocator() -> Callable[[Dims, Dims, Any], Any]:

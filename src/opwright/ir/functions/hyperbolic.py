@@ -59,7 +59,14 @@ def _from_parts(stored: Node, r: Node, *, odd: bool) -> Node:
     by_cosh_r, by_sinh_r = (sinh_k, cosh_k) if odd else (cosh_k, sinh_k)
     z = r * r
     tails = fma(by_sinh_r * r, SINH_TAIL(z), by_cosh_r * COSH_TAIL(z))
-    return fma(z, tails, fma(by_sinh_r, r, by_cosh_r))  # what may cancel does so before it is rounded
+    head = fma(by_sinh_r, r, by_cosh_r)  # what may cancel does so before it is rounded
+    if r.dtype != dtypes.float64:
+        return fma(z, tails, head)
+    # In float64 the leading term's own rounding falls on a tie at |k| = 27, and would use up the bound.
+    other = -falling if odd else falling
+    share = by_cosh_r - rising
+    excess = ((by_cosh_r - share) - rising) + (share - other)
+    return head + fma(z, tails, -excess)
 
 
 def _finished(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int) -> Node:
