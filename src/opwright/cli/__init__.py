@@ -7,6 +7,7 @@ import typer
 from opwright.cli.bench import bench
 from opwright.cli.listing import list_operators
 from opwright.cli.run import run
+from opwright.cli.sim import sim
 from opwright.errors import OpwrightError
 from opwright.verify.bench import WrongResultError
 
@@ -19,10 +20,11 @@ app = typer.Typer(
 app.command("list")(list_operators)
 app.command()(run)
 app.command()(bench)
+app.command()(sim)
 
 
 def main() -> None:
-    """Exits with 0 for success, 1 if an operator gave a wrong result, and 2 for bad usage or input."""
+    """Exits with 0 for success, 1 if an operator is at fault, and 2 for bad usage or input."""
     try:
         app(prog_name="opwright")
     except (OpwrightError, OSError, MemoryError) as error:

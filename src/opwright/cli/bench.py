@@ -1,7 +1,6 @@
 """`opwright bench`."""
 
 import dataclasses
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -62,8 +61,7 @@ def bench(
             "cases": [dataclasses.asdict(t) | {"fastest_peer": t.fastest_peer, "ratios": t.ratios} for t in timings],
             "summary": benchmark.summary(timings),
         }
-        with files.drafts([json_file]) as (draft,):
-            draft.write_text(json.dumps(report, indent=2) + "\n")
+        files.save_json(json_file, report)
 
 
 def _size(text: str) -> int:

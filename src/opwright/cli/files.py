@@ -1,6 +1,7 @@
 """Reads tensors from files, and writes results so that a failure leaves nothing half done."""
 
 import contextlib
+import json
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -37,8 +38,22 @@ def check_destinations(paths: Sequence[Path]) -> None:
             )
 
 
+def save_tensors(paths: Sequence[Path], arrays: Sequence[Array]) -> None:
+    """Writes .npy files in one folder, and says so."""
+    with _drafts(paths) as drafts:
+        for draft, array in zip(drafts, arrays, strict=True):
+            np.save(draft, array)
+    for path, array in zip(paths, arrays, strict=True):
+        print(f"{path}: {array.dtype.name}, shape {array.shape}")
+
+
+def save_json(path: Path, content: object) -> None:
+    with _drafts([path]) as (draft,):
+        draft.write_text(json.dumps(content, indent=2) + "\n")
+
+
 @contextlib.contextmanager
-def drafts(paths: Sequence[Path]) -> Iterator[list[Path]]:
+def _drafts(paths: Sequence[Path]) -> Iterator[list[Path]]:
     """Places to write files that share a folder. They take the place of `paths` once all are written."""
     check_destinations(paths)
     paths[0].parent.mkdir(parents=True, exist_ok=True)

@@ -68,7 +68,7 @@ def users_errors() -> Iterator[None]:
         raise ArgumentError(f"{frame.f_code.co_filename}:{line}: {type(error).__name__}: {error}") from None
 
 
-def pairs(words: Iterable[str], names: Collection[str], what: str, signature: Signature) -> dict[str, str]:
+def pairs(words: Iterable[str], names: Collection[str], what: str, operator: object) -> dict[str, str]:
     """`name=value` words as a dict. Each name must be one of `names`, in any letter case."""
     found: dict[str, str] = {}
     for word in words:
@@ -76,7 +76,7 @@ def pairs(words: Iterable[str], names: Collection[str], what: str, signature: Si
         name = key if key in names else next((name for name in names if _plain(name) == _plain(key)), None)
         if not equals or name is None:
             raise ArgumentError(
-                f"{word!r} does not set {what} of {signature}. "
+                f"{word!r} does not set {what} of {operator}. "
                 + (f"Write NAME=VALUE, where NAME is {listing(list(names))}." if names else "It has none.")
             )
         if name in found:
@@ -89,20 +89,20 @@ def attributes(signature: Signature, words: Iterable[str]) -> dict[str, Any]:
     """The values of `--attr name=value` options, in the attributes' own types."""
     names = [a.name for a in signature.attributes] + [port.name for port in signature.scalars]
     declared = {attribute.name: attribute for attribute in signature.attributes}
-    given = pairs(words, names, "an attribute", signature)
-    return {name: _typed(declared.get(name, Attribute(name, float, False)), text) for name, text in given.items()}
+    values = {}
+    for name, text in pairs(words, names, "an attribute", signature).items():
+        attribute = declared.get(name, Attribute(name, float, False))
+        spelt = (c for c in attribute.choices if text not in attribute.choices and str(c).lower() == text.lower())
+        values[name] = next(spelt, typed(attribute.type, text))
+    return values
 
 
-def _typed(attribute: Attribute, text: str) -> object:
-    """What cannot be read stays text, for the operator to refuse in its own words."""
-    if attribute.type is bool:
+def typed(kind: type, text: str) -> object:
+    """`text` as a bool, an int, a float or a str. What cannot be read stays text, for the operator to refuse."""
+    if kind is bool:
         return _TRUTH.get(text.lower(), text)
-    if attribute.type is str:
-        return next(
-            (c for c in attribute.choices if text not in attribute.choices and str(c).lower() == text.lower()), text
-        )
     with contextlib.suppress(ValueError):
-        return attribute.type(text)
+        return kind(text)
     return text
 
 

@@ -4,7 +4,6 @@ import contextlib
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from opwright.cli import files, operators
@@ -35,12 +34,7 @@ def run(
         program = operator._dispatcher.program((), values)
     paths = [output / f"{store.name}.npy" for store in program.stores]
     files.check_destinations(paths)
-    written = program.written(values, operator(**values))
-    with files.drafts(paths) as drafts:
-        for draft, array in zip(drafts, written, strict=True):
-            np.save(draft, array)
-    for path, array in zip(paths, written, strict=True):
-        typer.echo(f"{path}: {array.dtype.name}, shape {array.shape}")
+    files.save_tensors(paths, program.written(values, operator(**values)))
 
 
 def _read(port: Port, text: str) -> Any:

@@ -1,0 +1,41 @@
+"""Each chip's sizes and rules, as data. Pages are those under `docs/zh/api` in the public repository asc-devkit."""
+
+from dataclasses import dataclass, replace
+
+from opwright.chips.instructions import ARCH_2201, ARCH_3510
+from opwright.errors import ArgumentError, brief, listing
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str
+    architecture: int
+    folders: tuple[str, ...]  # where an operator keeps sources for this architecture alone
+    vector_cores: int
+    ub_bytes: int  # the unified buffer of each core
+    instructions: frozenset[str]  # each with a dtype or a combination that it takes, as "Add float16"
+    approximate_reciprocals: bool  # the pages of Reciprocal and Rsqrt
+    select_needs_spare_ub: bool  # the page of Select
+    compares_whole_repeats: bool  # the page of Compare
+    system_workspace: int = 16 * 2**20
+
+
+# The 910B2's and the 910_9382's figures are from CANN 8.1's `platform_config`, and the 950's from ops-math's tests.
+CHIPS = {
+    chip.name: chip
+    for chip in (
+        Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
+        Chip("ascend910_93", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
+        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, True),
+    )
+}
+
+
+def chip(soc: str, cores: int | None = None, ub_bytes: int | None = None) -> Chip:
+    """The named chip, with the figures of the user's own card where they are given."""
+    if (found := CHIPS.get(str(soc).lower().replace("ascend910_95", "ascend950"))) is None:
+        raise ArgumentError(f"soc is {brief(soc)}. Pass {listing(list(CHIPS))}.")
+    for name, value, most in (("cores", cores, 1024), ("ub_bytes", ub_bytes, 2**22)):
+        if value is not None and not (isinstance(value, int) and 1 <= value <= most):
+            raise ArgumentError(f"{name} is {brief(value)}. Pass an int from 1 to {most:,}.")
+    return replace(found, vector_cores=cores or found.vector_cores, ub_bytes=ub_bytes or found.ub_bytes)

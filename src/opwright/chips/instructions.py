@@ -1,0 +1,84 @@
+"""The dtypes that each instruction takes, from the "数据类型" section of its page."""
+
+_FLOATS = "float16 float32"
+_ARITHMETIC = f"{_FLOATS} int16 int32"
+_WORDS = "int16 uint16 int32 uint32"
+_LONGS = "int64 uint64"
+_INTEGERS = f"int8 uint8 {_WORDS} {_LONGS}"
+_EVERY = f"{_FLOATS} bfloat16 {_INTEGERS}"
+_ROUNDING = "RINT FLOOR CEIL ROUND TRUNC"
+
+# Instructions, their dtypes on architecture 2201, and those on 3510.
+_DTYPES = [
+    ("Add Sub Max Min", _ARITHMETIC, _EVERY),
+    ("Adds Maxs Mins", _ARITHMETIC, f"{_ARITHMETIC} bfloat16 int8 uint8 {_LONGS}"),
+    ("Mul", _ARITHMETIC, f"{_FLOATS} bfloat16 {_WORDS} {_LONGS}"),
+    ("Muls", _ARITHMETIC, f"{_ARITHMETIC} bfloat16 {_LONGS}"),
+    ("Subs", "", f"{_ARITHMETIC} bfloat16 {_LONGS}"),
+    ("Div", _FLOATS, f"{_FLOATS} {_WORDS} {_LONGS}"),
+    ("Divs", "", f"{_FLOATS} {_LONGS}"),
+    ("Abs", _FLOATS, f"{_ARITHMETIC} int8 int64"),
+    ("Neg", "", f"{_ARITHMETIC} int8 int64"),
+    ("Relu", f"{_FLOATS} int32", f"{_FLOATS} int32 int64"),
+    ("Exp Ln Sqrt Rsqrt LeakyRelu BlockReduce", _FLOATS, _FLOATS),
+    ("Reciprocal MulAddRelu ReduceSum", _FLOATS, f"{_FLOATS} {_LONGS}"),
+    ("Axpy MulAddDst FusedMulAdd", _FLOATS, f"{_FLOATS} bfloat16 {_LONGS}"),
+    ("AddRelu SubRelu", f"{_FLOATS} int16", f"{_FLOATS} int16 {_LONGS}"),
+    ("And Or Xor", "int16 uint16", _INTEGERS),
+    ("Not", "int16 uint16", f"{_FLOATS} {_INTEGERS}"),
+    ("ShiftLeft ShiftRight", _WORDS, _INTEGERS),
+    ("Compare", f"{_FLOATS} int32", _EVERY),
+    ("Select", _FLOATS, _EVERY),
+    ("Duplicate Copy Brcb Gather GatherMask", f"{_FLOATS} bfloat16 {_WORDS}", f"{_EVERY} bool"),
+    ("CreateVecIndex", _ARITHMETIC, f"{_ARITHMETIC} int8 int64"),
+    ("ReduceMax ReduceMin", _FLOATS, f"{_FLOATS} {_WORDS} {_LONGS}"),
+    ("WholeReduce", _FLOATS, f"{_FLOATS} {_WORDS}"),
+    ("SetAtomic", f"{_ARITHMETIC} bfloat16 int8", f"{_ARITHMETIC} bfloat16 int8"),
+    ("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Lgamma", _FLOATS, _FLOATS),
+    ("Log Log2 Log10 Sigmoid Floor Ceil Round Trunc Frac Fmod", _FLOATS, _FLOATS),
+    ("Sign", _FLOATS, f"{_FLOATS} int64"),
+    ("Power", f"{_FLOATS} int32", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}"),
+]
+
+# Cast's source, its destinations and their rounding modes. int32 to float16 ignores the mode.
+_CASTS = [
+    ("int8", "float16", "NONE"),
+    ("uint8", "float16", "NONE"),
+    ("int16", "float16", _ROUNDING),
+    ("int16", "float32", "NONE"),
+    ("float16", "int8 uint8 int16 int32", _ROUNDING),
+    ("float16", "float32", "NONE"),
+    ("bfloat16", "int32", _ROUNDING),
+    ("bfloat16", "float32", "NONE"),
+    ("int32", "int16 int64", "NONE"),
+    ("int32", "float16", f"NONE {_ROUNDING}"),
+    ("int32", "float32", _ROUNDING),
+    ("float32", "int16 int32 int64 bfloat16 float32", _ROUNDING),
+    ("float32", "float16", f"NONE ODD {_ROUNDING}"),
+    ("int64", "int32", "NONE"),
+    ("int64", "float32", _ROUNDING),
+]
+_CASTS_2201 = [("int16", "float16", "NONE"), ("float16", "int8 uint8", "NONE"), ("int32", "float32", "NONE")]
+_CASTS_3510 = [
+    ("int8", "int16 int32", "NONE"),
+    ("uint8", "uint16 uint32", "NONE"),
+    ("int16", "uint8 int32 uint32", "NONE"),
+    ("uint16", "uint8 uint32", "NONE"),
+    ("float16", "bfloat16", _ROUNDING),
+    ("bfloat16", "float16", _ROUNDING),
+    ("int32", "uint8 uint16", "NONE"),
+    ("uint32", "uint8 int16 uint16", "NONE"),
+    ("int64", "float64", _ROUNDING),
+    ("float64", "bfloat16 float32", _ROUNDING),
+    ("float64", "int32 int64", "TRUNC"),
+]
+
+
+def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> frozenset[str]:
+    plain = [f"{name} {dtype}" for row in _DTYPES for name in row[0].split() for dtype in row[column].split()]
+    cast = [f"Cast {a} to {b} with CAST_{mode}" for a, to, modes in casts for b in to.split() for mode in modes.split()]
+    return frozenset([*plain, *cast, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())])
+
+
+ARCH_2201 = _offered(1, _CASTS + _CASTS_2201, _FLOATS)
+ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, _EVERY)

@@ -1,0 +1,93 @@
+"""`opwright sim`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from opwright.cli import files, operators
+from opwright.errors import ArgumentError, listing
+from opwright.sim import Finding, Simulator, run_program
+
+_FORMAT_VERSION = 1
+
+
+def sim(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR|FILE", help="An operator's folder, or a direct-launch program.")
+    ],
+    inputs: Annotated[list[str] | None, typer.Argument(metavar="NAME=FILE.npy...", help="Each input.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="The folder for the results.")
+    ] = None,
+    soc: Annotated[str, typer.Option(help="ascend910b, ascend910_93 or ascend950.")] = "ascend910b",
+    attr: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An attribute. May be repeated.")] = None,
+    json_file: Annotated[
+        Path | None, typer.Option("--json", metavar="FILE", help="Also write the findings here.")
+    ] = None,
+    op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
+    cores: Annotated[int | None, typer.Option(help="The number of vector cores, if your card's differs.")] = None,
+    ub_bytes: Annotated[int | None, typer.Option(help="The size of each core's unified buffer.")] = None,
+    auto_sync: Annotated[bool, typer.Option(help="Take the vendor compiler's synchronisation as given.")] = True,
+    timeout: Annotated[float, typer.Option(help="Seconds that the kernel may take.")] = 120,
+    gdb: Annotated[bool, typer.Option("--gdb", help="Run the kernel in gdb.")] = False,
+) -> None:
+    """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
+    if folder.is_file():
+        if inputs or output or attr or op_type:
+            raise ArgumentError(f"{folder} makes its own data. Leave out the inputs, -o, --attr and --op-type.")
+        files.check_destinations([json_file] if json_file else [])
+        outcome = run_program(
+            folder, soc, cores=cores, ub_bytes=ub_bytes, auto_sync=auto_sync, timeout=timeout, gdb=gdb
+        )
+        _show(outcome.printed, outcome.findings)
+        title = f"{folder.name} on a simulated {soc}, exit status {outcome.status}"
+        _conclude(
+            title, outcome.findings, {"soc": soc, "status": outcome.status}, json_file, failed=bool(outcome.status)
+        )
+
+    simulator = Simulator(folder, soc, op_type=op_type, cores=cores, ub_bytes=ub_bytes, auto_sync=auto_sync)
+    definition = simulator._definition
+    if soc.lower() not in simulator.declared_socs:
+        typer.echo(
+            f"note: {definition.op_type} is declared for {listing(simulator.declared_socs, 'and')}, not for {soc}.",
+            err=True,
+        )
+    names = dict.fromkeys(p.name for p in (*definition.inputs, *definition.outputs))
+    given = operators.pairs(inputs or [], names, "a tensor", definition.op_type)
+    kinds = {attribute.name: attribute.type for attribute in definition.attributes}
+    texts = operators.pairs(attr or [], kinds, "an attribute", definition.op_type)
+    paths = [output / f"{p.name}.npy" for p in definition.outputs] if output else []
+    files.check_destinations([*paths, *filter(None, [json_file])])
+
+    tensors = {name: files.read_tensor(name, Path(text)) for name, text in given.items()}
+    result = simulator.run(
+        tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, timeout=timeout, gdb=gdb
+    )
+
+    _show(result.printed, result.findings)
+    if paths and result.outputs:
+        files.save_tensors(paths, list(result.outputs.values()))
+    facts = {"soc": soc, "op_type": definition.op_type, "blocks": result.blocks, "tiling_key": result.tiling_key}
+    _conclude(f"{definition.op_type} on a simulated {soc}, {result.blocks} blocks", result.findings, facts, json_file)
+
+
+def _show(printed: str, findings: list[Finding]) -> None:
+    typer.echo(printed + "".join(f"{finding}\n\n" for finding in findings), nl=False)
+
+
+def _conclude(
+    title: str, findings: list[Finding], facts: dict[str, Any], json_file: Path | None, *, failed: bool = False
+) -> NoReturn:
+    if json_file:
+        records = [dataclasses.asdict(finding) | {"fix": finding.fix} for finding in findings]
+        files.save_json(json_file, {"version": _FORMAT_VERSION, "simulated": True, **facts, "findings": records})
+    typer.echo(f"{title}: {len(findings) or 'no'} finding{'s' * (len(findings) != 1)}")
+    raise typer.Exit(1 if findings or failed else 0)
+
+
+def _value(kind: str, text: str) -> Any:
+    if kind.startswith("list_"):
+        return [_value(kind.removeprefix("list_"), item) for item in text.strip("[]()").replace(",", " ").split()]
+    return operators.typed({"bool": bool, "int": int, "float": float}.get(kind, str), text)

@@ -1,0 +1,8 @@
+"""Runs a hand-written Ascend C vector operator on this machine, and reports what would go wrong on a card."""
+
+from opwright.sim.direct import run_program
+from opwright.sim.findings import Finding
+from opwright.sim.simulator import Result, Simulator
+from opwright.sim.toolchain import BuildError
+
+__all__ = ["BuildError", "Finding", "Result", "Simulator", "run_program"]

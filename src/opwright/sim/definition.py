@@ -1,0 +1,133 @@
+"""An operator's own `OpDef`, and the checks of a call against it."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
+from opwright.sim.toolchain import BuildError
+
+OPTIONAL, DYNAMIC = 1, 3
+UNDEFINED = 28
+
+
+class CannType(NamedTuple):
+    dtype: DType
+    cpp: str
+
+
+TYPES = {  # by CANN's number
+    0: CannType(dtypes.float32, "float"),
+    1: CannType(dtypes.float16, "half"),
+    2: CannType(dtypes.int8, "int8_t"),
+    3: CannType(dtypes.int32, "int32_t"),
+    4: CannType(dtypes.uint8, "uint8_t"),
+    6: CannType(dtypes.int16, "int16_t"),
+    7: CannType(np.dtype(np.uint16), "uint16_t"),
+    8: CannType(np.dtype(np.uint32), "uint32_t"),
+    9: CannType(dtypes.int64, "int64_t"),
+    10: CannType(np.dtype(np.uint64), "uint64_t"),
+    11: CannType(dtypes.float64, "double"),
+    12: CannType(dtypes.bool_, "bool"),
+    27: CannType(dtypes.bfloat16, "bfloat16_t"),
+}
+_ITEMS = {"bool": (np.bool_, bool | np.bool_), "int": (np.int64, numbers.Integral), "float": (np.float32, numbers.Real)}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    option: int
+    types: list[int]  # one for each combination
+    follows: str  # the input whose dtype it has, if it lists none
+    combines: bool  # whether any of `types` goes with any combination
+    zeroed: bool
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    type: str  # bool, int, float, string, list_int or list_float
+    option: int
+    default: list[int] | None  # its bytes
+
+    def encoded(self, op_type: str, value: Any) -> bytes:
+        """The value as the host code reads it."""
+        if value is None:
+            if self.default is None or self.option != OPTIONAL:
+                raise ArgumentTypeError(f"{op_type}: the attribute {self.name} ({self.type}) must be given.")
+            return bytes(self.default)
+        if self.type == "string" and isinstance(value, str):
+            return value.encode()
+        items = value if self.type.startswith("list_") else [value]
+        stored, accepted = _ITEMS.get(self.type.removeprefix("list_"), (None, ()))
+        if isinstance(items, list | tuple) and all(isinstance(item, accepted) for item in items):
+            try:
+                return np.array(items, stored).tobytes()
+            except OverflowError:
+                pass
+        raise ArgumentTypeError(f"{op_type}: {self.name} is {brief(value)}. Pass a value of type {self.type}.")
+
+
+class Definition:
+    """An `OpDef` as it holds for one chip."""
+
+    def __init__(self, record: Mapping[str, Any], soc: str) -> None:
+        self.op_type: str = record["op_type"]
+        self.socs = [chip["soc"].replace("ascend910_95", "ascend950") for chip in record["chips"]]
+        config: Mapping[str, Any] = (
+            record["chips"][self.socs.index(soc)] if soc in self.socs else {"file": "", "inputs": [], "outputs": []}
+        )
+        self.kernel_file: str = config["file"]
+        self.inputs, self.outputs = (
+            [Parameter(**p) for p in ({p["name"]: p for p in record[side] + config[side]}).values()]
+            for side in ("inputs", "outputs")
+        )
+        self.attributes = [Attribute(**attribute) for attribute in record["attributes"]]
+        for parameter in (*self.inputs, *self.outputs):
+            if parameter.option == DYNAMIC:
+                raise BuildError(
+                    f"{self.op_type}: {parameter.name} is a list of tensors, which the simulator does not model."
+                )
+
+    def combinations(self, given: Mapping[str, DType]) -> list[dict[str, int]]:
+        """Each dtype combination that fits the `given` tensors: a CANN number for every input and output."""
+        parameters = [*self.inputs, *self.outputs]
+        known = {
+            name: next((n for n, t in TYPES.items() if t.dtype == dtype), UNDEFINED) for name, dtype in given.items()
+        }
+        rows = []
+        for place in range(max(len(parameter.types) for parameter in parameters)):
+            row: dict[str, int] = {}
+            for p in parameters:
+                if p.combines and known.get(p.name) in p.types:
+                    row[p.name] = known[p.name]
+                else:
+                    row.setdefault(p.name, p.types[place % len(p.types)] if p.types else row.get(p.follows, UNDEFINED))
+            rows.append(row)
+        if fitting := [row for row in rows if all(row[name] == number for name, number in known.items())]:
+            return fitting
+        have = listing([f"{name} is {dtype}" for name, dtype in given.items()], "and")
+        takes = {
+            ", ".join(str(TYPES[row[name]].dtype) for name in given): None
+            for row in rows
+            if {*row.values()} <= {*TYPES}
+        }
+        raise ArgumentTypeError(f"{self.op_type}: {have}, but it takes {listing([f'({row})' for row in takes])}.")
+
+    def check_names(self, tensors: Mapping[str, object], attributes: Mapping[str, object]) -> None:
+        for given, declared, what in [
+            (tensors, [p.name for p in (*self.inputs, *self.outputs)], "tensor"),
+            (attributes, [a.name for a in self.attributes], "attribute"),
+        ]:
+            if unknown := [name for name in given if name not in declared]:
+                raise ArgumentError(
+                    f"{self.op_type} has no {what} {unknown[0]!r}. It has {listing(declared, 'and') or 'none'}."
+                )
+        if missing := [p.name for p in self.inputs if p.name not in tensors and p.option != OPTIONAL]:
+            raise ArgumentTypeError(f"{self.op_type}: {listing(missing, 'and')} must be given.")

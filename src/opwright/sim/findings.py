@@ -1,0 +1,104 @@
+"""A finding: one cause, with its place, its repeats and its fix."""
+
+import linecache
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+FIXES = {
+    "global-bounds": "Check the offset and length of the last core's last tile. DataCopyPad moves exact bytes.",
+    "local-bounds": "Give InitBuffer more bytes, or lower the count.",
+    "ub-overflow": "Make the tiles smaller, and count every queue's buffers and every TBuf in the tiling.",
+    "misaligned": "Start at a multiple of 32 bytes, padding each row if need be.",
+    "dropped-tail": "Use DataCopyPad, whose length is in bytes. For Compare, round the count up within the buffer.",
+    "uninitialised": "Write that memory first, or keep the padding out of the result.",
+    "unwritten": "Check that the cores' ranges and their tails cover the whole output.",
+    "race": "Pass the tensor through EnQue and DeQue, or put SetFlag and WaitFlag between the two. "
+    "On one pipe, use PipeBarrier.",
+    "core-race": "Give each core a range of its own, or put SyncAll between the two.",
+    "cache-line": "Write through DataCopyPad instead, or give each core whole 64-byte lines.",
+    "queue-misuse": "Take each tensor through AllocTensor, EnQue, DeQue and FreeTensor of one queue, in that order.",
+    "leak": "Pair each AllocTensor with FreeTensor, each SetFlag with WaitFlag, and each SetAtomic with SetAtomicNone.",
+    "deadlock": "Make sure that what this call waits for happens first, on every path and on every core.",
+    "no-blocks": "Launch at least one block, for small and empty inputs too.",
+    "bad-dtype": "Cast to a dtype that the instruction's page lists for this chip.",
+    "bad-parameter": "Keep it within the range that the instruction's page gives.",
+    "assertion": "Find out why the kernel's own check fails for these inputs.",
+    "crash": "Run it under gdb to see the stack.",
+    "endless-loop": "Check the loop's bounds, or raise the timeout if the input is just large.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str  # a key of FIXES
+    message: str
+    file: str | None = None  # relative to the operator's folder
+    line: int | None = None
+    source: str | None = None
+    other: str | None = None  # the second line of a race, as "file:line"
+    tensor: str | None = None
+    elements: tuple[int, int] | None = None  # the first and the last
+    cores: tuple[int, ...] = ()
+    count: int = 1
+
+    @property
+    def fix(self) -> str:
+        return FIXES[self.kind]
+
+    def __str__(self) -> str:
+        others = f" (and {len(self.cores) - 1} more)" if len(self.cores) > 1 else ""
+        where = [
+            self.cores and f"core {self.cores[0]}{others}",
+            self.tensor,
+            self.elements and "elements {:,} to {:,}".format(*self.elements),
+            self.count > 1 and f"{self.count:,} times",
+        ]
+        lines = [
+            f"{f'{self.file}:{self.line}: ' if self.file else ''}{self.kind}: {self.message}",
+            self.source and f"  {self.line:>4} | {self.source}",
+            any(where) and f"  where  {', '.join(str(part) for part in where if part)}",
+            self.other and f"  with   {self.other}",
+            f"  fix    {self.fix}",
+        ]
+        return "\n".join(str(line) for line in lines if line)
+
+
+def from_record(record: dict[str, Any], folder: Path) -> Finding:
+    """A finding as the runtime wrote it."""
+
+    def relative(file: str) -> str:
+        path = Path(file).resolve()
+        return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+    def text(file: str, line: int) -> str:
+        linecache.checkcache(file)
+        return linecache.getline(file, line).strip()
+
+    (file, line), (other_file, other_line), (first, last) = record["site"], record["other"], record["elements"]
+    tensor = record["tensor"]
+    if record["declared"][1]:
+        line_text = text(*record["declared"])
+        buffer, allocation = (
+            re.search(pattern, line_text) for pattern in (r"InitBuffer\(\s*([^,]+),", r"aclrtMalloc\([^,]*?(\w+)\)*,")
+        )
+        tensor = (
+            f"buffer {buffer[1]}"
+            if buffer
+            else allocation[1]
+            if allocation
+            else f"the buffer of line {record['declared'][1]}"
+        )
+    return Finding(
+        kind=record["kind"],
+        message=record["text"],
+        file=relative(file) if line else None,
+        line=line or None,
+        source=text(file, line) or None,
+        other=f"{relative(other_file)}:{other_line}" if other_line else None,
+        tensor=tensor or None,
+        elements=None if first == last == -1 else (first, last),
+        cores=tuple(record["cores"]),
+        count=record["count"],
+    )

@@ -1,0 +1,99 @@
+"""Builds and runs an operator's host code: its definition, its inference and its tiling."""
+
+import json
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from opwright.chips import Chip
+from opwright.dtypes import Array
+from opwright.errors import ArgumentError
+from opwright.sim import folder as layout
+from opwright.sim import toolchain
+from opwright.sim.definition import UNDEFINED, Definition
+from opwright.sim.toolchain import HOME, BuildError, Unit
+
+_RUNTIME = Unit("".join(toolchain.include(HOME / "runtime" / name) for name in ("host_runtime.cpp", "host_shapes.cpp")))
+_SECONDS = 20
+
+
+class Host:
+    def __init__(self, folder: Path, chip: Chip, meanwhile: Sequence[Unit]) -> None:
+        self._chip = chip
+        units = [
+            Unit('#include "opwright/host.h"\n' + toolchain.include(path), (), search_path(folder, path))
+            for path in layout.host_sources(folder, chip)
+        ]
+        self._program = toolchain.program([_RUNTIME, *units], meanwhile)
+        with tempfile.TemporaryDirectory() as scratch:
+            self.definitions: list[dict[str, Any]] = self._ask(Path(scratch))
+
+    def plan(
+        self,
+        definition: Definition,
+        tensors: Mapping[str, Array],
+        rows: Sequence[Mapping[str, int]],
+        attributes: Sequence[bytes],
+        scratch: Path,
+    ) -> dict[str, Any]:
+        """Runs inference and tiling, and leaves `tiling.bin`. Each given tensor is in `scratch` as NAME.tensor."""
+        chip = self._chip
+        lines = [f"{chip.architecture} {chip.vector_cores} {chip.ub_bytes} {chip.system_workspace}"]
+        # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
+        usual = next((tensors[p.name].shape for p in definition.inputs if p.name in tensors), ())
+        for role, parameters in (("input", definition.inputs), ("output", definition.outputs)):
+            for p in parameters:
+                shape, types = tensors[p.name].shape if p.name in tensors else usual, {row[p.name] for row in rows}
+                numbers = [
+                    role == "output" or p.name in tensors,
+                    UNDEFINED if len(types) > 1 else min(types),
+                    len(shape),
+                ]
+                lines.append(f"{role} {p.name}.tensor {' '.join(str(int(n)) for n in [*numbers, *shape])}")
+        for number, (attribute, value) in enumerate(zip(definition.attributes, attributes, strict=True)):
+            (scratch / f"{number}.attribute").write_bytes(value + bytes(8))
+            count = len(value) // (8 if attribute.type == "list_int" else 4)
+            lines.append(f"{'list' if attribute.type.startswith('list_') else 'attribute'} {number}.attribute {count}")
+        (scratch / "call.txt").write_text("\n".join(lines))
+
+        answer: dict[str, Any] = self._ask(scratch, definition.op_type)
+        if answer["failed"] == "ambiguous":  # nothing infers the dtypes, so take the first combination
+            return self.plan(definition, tensors, rows[:1], attributes, scratch)
+        if answer["failed"]:
+            log = "".join(f"\n  {line}" for line in answer["errors"])
+            raise ArgumentError(
+                f"{definition.op_type}: its host code fails in {answer['failed']} for these arguments.{log}"
+            )
+        return answer
+
+    def _ask(self, scratch: Path, *arguments: str) -> Any:
+        try:
+            done = subprocess.run(
+                [install(self._program, scratch / "host"), *arguments],
+                cwd=scratch,
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise BuildError(f"the operator's host code did not end in {_SECONDS} s. Check its loops.") from None
+        if done.returncode:
+            cause = signal.strsignal(-done.returncode) if done.returncode < 0 else f"exit status {done.returncode}"
+            raise BuildError(
+                f"the operator's host code crashed ({cause}). Check its divisions and pointers for these arguments."
+            )
+        return json.loads((scratch / "answer.json").read_text(errors="replace"))
+
+
+def search_path(folder: Path, source: Path) -> tuple[Path, ...]:
+    """Where a source's includes may lie. In the vendor's repositories, some start from the repository's root."""
+    roots = [place for root in folder.parents[:3] for place in (root, root / "common" / "inc")]
+    return tuple(dict.fromkeys([source.parent, folder / "op_kernel", folder / "op_host", folder, *roots]))
+
+
+def install(program: bytes, path: Path) -> Path:
+    path.write_bytes(program)
+    path.chmod(0o700)
+    return path

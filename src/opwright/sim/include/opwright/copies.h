@@ -1,0 +1,190 @@
+// DataCopy, DataCopyPad and atomics.
+#pragma once
+
+#include <algorithm>
+
+#include "tensors.h"
+
+namespace AscendC {
+struct DataCopyParams {
+    DataCopyParams() = default;
+    DataCopyParams(uint16_t count, uint16_t length, uint16_t sourceGap, uint16_t destinationGap)
+        : blockCount(count), blockLen(length), srcStride(sourceGap), dstStride(destinationGap)
+    {
+    }
+    uint16_t blockCount = 1, blockLen = 0;
+    union {
+        uint16_t srcStride = 0, srcGap;
+    };
+    union {
+        uint16_t dstStride = 0, dstGap;
+    };
+};
+struct DataCopyExtParams {
+    uint16_t blockCount = 1;
+    uint32_t blockLen = 0, srcStride = 0, dstStride = 0, rsv = 0;
+    DataCopyExtParams() = default;
+    DataCopyExtParams(uint16_t count, uint32_t length, uint32_t sourceGap, uint32_t destinationGap, uint32_t)
+        : blockCount(count), blockLen(length), srcStride(sourceGap), dstStride(destinationGap)
+    {
+    }
+};
+template <typename T>
+struct DataCopyPadExtParams {
+    DataCopyPadExtParams() = default;
+    DataCopyPadExtParams(bool pad, uint8_t left, uint8_t right, T value)
+        : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value)
+    {
+    }
+    bool isPad = false;
+    uint8_t leftPadding = 0, rightPadding = 0;
+    T paddingValue = 0;
+};
+using DataCopyPadParams = DataCopyPadExtParams<uint64_t>;  // whose value is an element's bits
+enum class PaddingMode : uint8_t { Normal, Compact };
+}  // namespace AscendC
+
+namespace sim {
+template <typename T>
+void CombineAtomically(uint8_t* into, const uint8_t* from, int64_t bytes, int operation)
+{
+    for (int64_t at = 0; at + int64_t(sizeof(T)) <= bytes; at += sizeof(T)) {
+        T both[2];
+        std::memcpy(&both[0], into + at, sizeof(T));
+        std::memcpy(&both[1], from + at, sizeof(T));
+        const Wide<T> a = both[0], b = both[1];
+        both[0] = static_cast<T>(operation == 1 ? a + b : operation == 2 ? std::max(a, b) : std::min(a, b));
+        std::memcpy(into + at, &both[0], sizeof(T));
+    }
+}
+
+// Rows of `size` bytes. Each gap runs from the end of one row to the start of the next.
+struct Rows {
+    int64_t count, size, sourceGap, destinationGap;
+
+    static Rows InBlocks(const AscendC::DataCopyParams& p)
+    {
+        return {p.blockCount, p.blockLen * kBlock, p.srcStride * kBlock, p.dstStride * kBlock};
+    }
+    static Rows Whole(const Instruction& copy, int64_t count, Local at)
+    {
+        copy.Whole(count, at.itemSize, kBlock, at);
+        return {1, count * at.itemSize / kBlock * kBlock, 0, 0};
+    }
+};
+
+struct Padding {
+    bool isSet;
+    int64_t left, right;  // in elements
+    uint64_t bits;
+};
+
+void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, const Padding& padding = {});
+void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows, Combine atomic);
+void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows);
+
+template <typename T>
+void SetAtomic(int operation, Site site)
+{
+    Instruction("SetAtomic", Pipe::S, site).Takes(NameOf<T>());
+    Settings().atomic = operation;
+}
+}  // namespace sim
+
+namespace AscendC {
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count, SIM_SITE)
+{
+    const sim::Instruction copy("DataCopy", sim::Pipe::MTE2, site);
+    sim::CopyIn(copy, dst.at, src.at, sim::Rows::Whole(copy, count, dst.at));
+}
+template <typename T>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
+{
+    const sim::Instruction copy("DataCopy", sim::Pipe::MTE3, site);
+    sim::CopyOut(copy, dst.at, src.at, sim::Rows::Whole(copy, count, src.at), sim::CombineAtomically<T>);
+}
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
+{
+    const sim::Instruction copy("DataCopy", sim::Pipe::V, site);
+    sim::CopyWithin(copy, dst.at, src.at, sim::Rows::Whole(copy, count, dst.at));
+}
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
+{
+    sim::CopyIn({"DataCopy", sim::Pipe::MTE2, site}, dst.at, src.at, sim::Rows::InBlocks(params));
+}
+template <typename T>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
+{
+    sim::CopyOut({"DataCopy", sim::Pipe::MTE3, site}, dst.at, src.at, sim::Rows::InBlocks(params),
+                 sim::CombineAtomically<T>);
+}
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
+{
+    sim::CopyWithin({"DataCopy", sim::Pipe::V, site}, dst.at, src.at, sim::Rows::InBlocks(params));
+}
+
+// Lengths are in bytes. A gap is in bytes in global memory, and in blocks in the UB.
+#define SIM_COPY_PAD(Params, PadParams, bits)                                                                        \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                    \
+    void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p, const PadParams& pad,   \
+                     SIM_SITE)                                                                                       \
+    {                                                                                                                \
+        static_assert(mode == PaddingMode::Normal, "unsupported: PaddingMode::Compact");                             \
+        sim::CopyIn({"DataCopyPad", sim::Pipe::MTE2, site}, dst.at, src.at,                                          \
+                    {p.blockCount, p.blockLen, p.srcStride, p.dstStride * sim::kBlock},                              \
+                    {pad.isPad, pad.leftPadding, pad.rightPadding, bits});                                           \
+    }                                                                                                                \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                    \
+    void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& p, SIM_SITE)               \
+    {                                                                                                                \
+        static_assert(mode == PaddingMode::Normal, "unsupported: PaddingMode::Compact");                             \
+        sim::CopyOut({"DataCopyPad", sim::Pipe::MTE3, site}, dst.at, src.at,                                         \
+                     {p.blockCount, p.blockLen, p.srcStride * sim::kBlock, p.dstStride}, sim::CombineAtomically<T>); \
+    }
+SIM_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>, sim::BitCast<uint64_t>(pad.paddingValue))
+SIM_COPY_PAD(DataCopyParams, DataCopyPadParams, pad.paddingValue)
+
+template <typename T>
+void SetAtomicAdd(SIM_SITE)
+{
+    sim::SetAtomic<T>(1, site);
+}
+template <typename T>
+void SetAtomicMax(SIM_SITE)
+{
+    sim::SetAtomic<T>(2, site);
+}
+template <typename T>
+void SetAtomicMin(SIM_SITE)
+{
+    sim::SetAtomic<T>(3, site);
+}
+inline void SetAtomicNone() { sim::Settings().atomic = 0; }
+inline void DisableDmaAtomic() { SetAtomicNone(); }
+
+template <typename T, typename U>
+void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, U value, SIM_SITE)
+{
+    sim::Bytes bytes(count * sizeof(T));
+    for (uint64_t index = 0; index < count; ++index) bytes.Set(index, static_cast<T>(value));
+    sim::Instruction("InitGlobalMemory", sim::Pipe::MTE3, site).Write(dst.at, bytes);
+    sim::BarrierAll();
+}
+template <typename T, typename U>
+void Fill(const GlobalTensor<T>& dst, uint64_t count, U value, SIM_SITE)
+{
+    InitGlobalMemory(dst, count, value, site);
+}
+
+// Scalar writes reach memory at once here. What the cache does to lines that cores share is a finding instead.
+enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+template <typename T, CacheLine, DcciDst = DcciDst::CACHELINE_ALL>
+void DataCacheCleanAndInvalid(const GlobalTensor<T>&)
+{
+}
+}  // namespace AscendC

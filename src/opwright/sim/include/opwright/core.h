@@ -1,0 +1,153 @@
+// What the Ascend C headers ask of the simulator's runtime: checked memory, ordering, queues and findings.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <vector>
+
+namespace sim {
+
+constexpr int64_t kBlock = 32;    // bytes in a data block
+constexpr int64_t kRepeat = 256;  // bytes that a vector instruction takes in one repeat
+
+// A line of the author's source. As a default argument, Here() gives the caller's.
+struct Site {
+    const char* file = "";
+    int line = 0;
+    static Site Here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return {file, line}; }
+};
+#define SIM_SITE ::sim::Site site = ::sim::Site::Here()
+
+enum class Pipe { S, V, MTE2, MTE3 };
+
+// A place in the unified buffer (UB), and the buffer that it was derived from.
+struct Local {
+    int buffer = -1;
+    int64_t address = 0;
+    int64_t itemSize = 1;
+    Local operator+(int64_t bytes) const { return {buffer, address + bytes, itemSize}; }
+};
+
+// Bytes on their way through an instruction. The shadow of a byte has its undefined bits in the low half, and in the
+// high half the number of the place that they came from.
+struct Bytes {
+    std::vector<uint8_t> data;
+    std::vector<uint16_t> shadow;
+    bool tainted = false;  // whether any shadow may be set
+
+    explicit Bytes(int64_t size = 0);
+    int64_t Size() const { return static_cast<int64_t>(data.size()); }
+    template <typename T>
+    T Get(int64_t index) const
+    {
+        T value;
+        std::memcpy(static_cast<void*>(&value), data.data() + index * sizeof(T), sizeof(T));
+        return value;
+    }
+    template <typename T>
+    void Set(int64_t index, T value)
+    {
+        std::memcpy(data.data() + index * sizeof(T), &value, sizeof(T));
+    }
+    uint16_t ShadowOf(int64_t index, int64_t itemSize) const;  // 0 if all of that element is defined
+    void Taint(int64_t index, int64_t itemSize, uint16_t cause);
+    void Inherit(const Bytes& source, int64_t sourceItemSize, int64_t itemSize);  // element by element
+};
+
+// The lanes that a vector instruction touches.
+struct Lanes {
+    bool counted;  // the first `count` lanes, or else `mask` in each of `count` repeats
+    int64_t count;
+    uint64_t mask[2];
+    int64_t leading;  // if not negative, the mask is this many lanes from the first
+
+    static Lanes First(int64_t count) { return {true, count, {}, -1}; }
+    static Lanes Masked(bool setMask, uint64_t mask, int64_t repeats);
+    static Lanes Masked(bool setMask, const uint64_t* mask, int64_t repeats);
+};
+
+// Lanes that are read before any of them is written: one repeat, or all of a plain count.
+struct Batch {
+    struct Run {
+        int64_t first, count;
+    };
+    int64_t repeat, width;  // `width` lanes make a full repeat
+    std::vector<Run> runs;
+    int64_t Count() const;
+    int64_t Lane(int64_t index) const;  // within the repeat, of the index-th active lane
+};
+
+struct Strided {
+    Local at;
+    int64_t blockStride = 1, repeatStride = -1;  // in blocks; by default each repeat follows the last
+};
+
+using Combine = void (*)(uint8_t* into, const uint8_t* from, int64_t bytes, int operation);
+
+// One instruction on one pipe. All of its accesses go through here, and are checked.
+class Instruction {
+public:
+    Instruction(const char* name, Pipe pipe, Site site);
+
+    void Takes(const std::string& variant) const;  // a dtype, or a combination, that the chip must list for it
+    void Require(bool holds, const char* parameter, int64_t value, const char* rule) const;
+    void Aligned(Local at, int64_t multiple = kBlock) const;
+    void Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const;  // reports a dropped tail
+    uint16_t Garbage(const char* what) const;  // a shadow for bytes that this instruction leaves undefined
+
+    std::vector<Batch> Split(const Lanes& lanes, int64_t widestItem, bool byRepeat = false) const;
+    Bytes Read(const Strided& operand, const Batch& batch) const;
+    void Write(const Strided& operand, const Batch& batch, const Bytes& bytes) const;
+    Bytes Read(Local at, int64_t size) const;
+    void Write(Local at, const Bytes& bytes) const;
+    Bytes Read(const void* global, int64_t size) const;
+    void Write(void* global, const Bytes& bytes, Combine atomic = nullptr) const;
+    void Escapes(const Bytes& bytes) const;  // they go on into C++, where no shadow can follow
+
+    const char* const name;
+    const Pipe pipe;
+    const Site site;
+    const int64_t order;
+};
+
+// A core's settings, which instructions read.
+struct Registers {
+    bool counting = false;
+    uint64_t mask[2] = {~0ULL, ~0ULL};
+    int atomic = 0;  // 0 none, 1 add, 2 max, 3 min
+    float deqScale = 1;
+    void* pipe = nullptr;
+};
+Registers& Settings();
+
+int64_t BlockIndex();
+int64_t BlockCount();
+uint8_t* Workspace();
+bool ApproximatesReciprocals();
+void SyncCores(Site site);
+void Barrier(Pipe pipe);
+void BarrierAll();
+void SetFlag(Pipe from, Pipe to, int id, Site site);
+void WaitFlag(Pipe from, Pipe to, int id, Site site);
+
+Local NewBuffer(int64_t size, Site site);
+Local BufferAt(int64_t address, int64_t size, Site site);
+void ForgetBuffers();
+int64_t BytesFrom(Local at);  // to the end of its buffer
+uint8_t* Expose(Local at);    // a raw pointer, through which anything may be written
+void NeedsSpareUb(Site site);
+
+int NewQueue(int buffers, int64_t size, int depth, Site site);
+Local Alloc(int queue, Pipe writer, Site site);
+void EnQue(int queue, Local tensor, Pipe writer, Site site);
+Local DeQue(int queue, Pipe reader, Site site);
+void Free(int queue, Local tensor, Pipe reader, Site site);
+int Queued(int queue);
+int Idle(int queue);
+
+// Ends the simulation with a finding.
+[[noreturn]] void Fail(const char* kind, Site site, const char* format, ...) __attribute__((format(printf, 3, 4)));
+
+[[noreturn]] void RunJob(void (*kernel)(uint8_t** arguments));  // on the tensors of an operator's call
+}  // namespace sim

@@ -1,0 +1,207 @@
+// What shape inference and tiling are given, and how they are registered.
+#pragma once
+
+#include "host_types.h"
+
+enum class NpuArch : uint32_t { DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510 };
+
+namespace fe {
+struct PlatFormInfos {
+    uint32_t GetCoreNum() const { return cores; }
+    std::string soc;
+    uint32_t architecture, cores;
+    uint64_t ubSize, systemWorkspace;
+};
+}  // namespace fe
+
+namespace platform_ascendc {
+enum class CoreMemType { UB };
+enum class SocVersion {
+    ASCEND910,
+    ASCEND910B,
+    ASCEND310P,
+    ASCEND310B,
+    ASCEND950,
+    ASCEND910_95 = ASCEND950,
+    ASCEND910_93 = 100
+};
+
+class PlatformAscendC {
+public:
+    explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
+    uint32_t GetCoreNumAiv() const { return platform_->cores; }
+    uint32_t GetCoreNumAic() const { return platform_->cores / 2; }
+    uint32_t GetCoreNum() const { return platform_->cores; }
+    void GetCoreMemSize(CoreMemType, uint64_t& size) const { size = platform_->ubSize; }
+    uint32_t GetLibApiWorkSpaceSize() const { return platform_->systemWorkspace; }
+    NpuArch GetCurNpuArch() const { return NpuArch(platform_->architecture); }
+    SocVersion GetSocVersion() const
+    {
+        return GetCurNpuArch() == NpuArch::DAV_3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
+    }
+
+private:
+    fe::PlatFormInfos* platform_;
+};
+}  // namespace platform_ascendc
+
+namespace gert {
+struct TilingData {
+    void* GetData() { return bytes.data(); }
+    size_t GetCapacity() const { return bytes.size(); }
+    size_t GetDataSize() const { return size; }
+    void SetDataSize(size_t used) { size = used; }
+
+    std::vector<uint8_t> bytes = std::vector<uint8_t>(1 << 18);
+    size_t size = 0;
+};
+}  // namespace gert
+
+namespace sim {
+// The one call that the host program plans.
+struct HostCall {
+    std::string opType;
+    fe::PlatFormInfos platform;
+    std::vector<gert::Tensor> inputs, outputs;
+    gert::RuntimeAttrs attributes;
+    gert::TilingData tiling;
+    std::vector<size_t> workspaces = std::vector<size_t>(16);
+    uint64_t key = 0;
+    uint32_t blocks = 0;
+    void* compileInfo = nullptr;
+};
+extern HostCall call;
+
+inline gert::Tensor* Present(std::vector<gert::Tensor>& tensors, size_t index)
+{
+    return index < tensors.size() && tensors[index].present ? &tensors[index] : nullptr;
+}
+}  // namespace sim
+
+#define SIM_INPUT_GETTERS(Result, What, expression)                                     \
+    Result GetInput##What(size_t index) const                                           \
+    {                                                                                   \
+        const Tensor* tensor = sim::Present(sim::call.inputs, index);                   \
+        return expression;                                                              \
+    }                                                                                   \
+    Result GetOptionalInput##What(size_t index) const { return GetInput##What(index); } \
+    Result GetRequiredInput##What(size_t index) const { return GetInput##What(index); }
+
+namespace gert {
+struct ExtendedKernelContext {
+    const char* GetNodeName() const { return sim::call.opType.c_str(); }
+    const char* GetNodeType() const { return GetNodeName(); }
+    const RuntimeAttrs* GetAttrs() const { return &sim::call.attributes; }
+    size_t GetComputeNodeInputNum() const
+    {
+        size_t count = 0;
+        for (const Tensor& tensor : sim::call.inputs) count += tensor.present;
+        return count;
+    }
+    size_t GetComputeNodeOutputNum() const { return sim::call.outputs.size(); }
+    const Tensor* GetOutputDesc(size_t index) const { return sim::Present(sim::call.outputs, index); }
+    fe::PlatFormInfos* GetPlatformInfo() const { return &sim::call.platform; }
+    SIM_INPUT_GETTERS(const Tensor*, Desc, tensor)
+    SIM_INPUT_GETTERS(const Tensor*, Tensor, tensor)
+};
+
+struct InferShapeContext : ExtendedKernelContext {
+    SIM_INPUT_GETTERS(const Shape*, Shape, tensor ? &tensor->storage.shape : nullptr)
+    Shape* GetOutputShape(size_t index)
+    {
+        return GetOutputDesc(index) ? &sim::call.outputs[index].storage.shape : nullptr;
+    }
+};
+
+// Ranges bound shapes that are unknown when a graph is compiled. Here all are known, so this is never called.
+struct InferShapeRangeContext : ExtendedKernelContext {
+    const Range<Shape>* GetInputShapeRange(size_t) const { return nullptr; }
+    Range<Shape>* GetOutputShapeRange(size_t) { return nullptr; }
+};
+
+struct InferDataTypeContext : ExtendedKernelContext {
+    SIM_INPUT_GETTERS(ge::DataType, DataType, tensor ? tensor->type : ge::DT_UNDEFINED)
+    ge::DataType GetOutputDataType(size_t index) const
+    {
+        return GetOutputDesc(index) ? GetOutputDesc(index)->type : ge::DT_UNDEFINED;
+    }
+    ge::graphStatus SetOutputDataType(size_t index, ge::DataType type)
+    {
+        if (!GetOutputDesc(index)) return ge::GRAPH_FAILED;
+        sim::call.outputs[index].type = type;
+        return ge::GRAPH_SUCCESS;
+    }
+};
+
+struct TilingParseContext : ExtendedKernelContext {
+    template <typename T>
+    T* GetCompiledInfo()
+    {
+        return static_cast<T*>(sim::call.compileInfo);
+    }
+};
+
+struct TilingContext : ExtendedKernelContext {
+    SIM_INPUT_GETTERS(const StorageShape*, Shape, tensor ? &tensor->storage : nullptr)
+    const StorageShape* GetOutputShape(size_t index) const
+    {
+        return GetOutputDesc(index) ? &GetOutputDesc(index)->storage : nullptr;
+    }
+    template <typename T = void>
+    const T* GetCompileInfo() const
+    {
+        return static_cast<const T*>(sim::call.compileInfo);
+    }
+    TilingData* GetRawTilingData() { return &sim::call.tiling; }
+    template <typename T>
+    T* GetTilingData()
+    {
+        sim::call.tiling.SetDataSize(sizeof(T));
+        return sizeof(T) <= sim::call.tiling.GetCapacity() ? static_cast<T*>(sim::call.tiling.GetData()) : nullptr;
+    }
+    size_t* GetWorkspaceSizes(size_t count)
+    {
+        return count <= sim::call.workspaces.size() ? sim::call.workspaces.data() : nullptr;
+    }
+    uint64_t GetTilingKey() const { return sim::call.key; }
+    uint32_t GetBlockDim() const { return sim::call.blocks; }
+    ge::graphStatus SetTilingKey(uint64_t key) { return sim::call.key = key, ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetBlockDim(uint32_t blocks) { return sim::call.blocks = blocks, ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetSimdNumBlocks(uint32_t blocks) { return SetBlockDim(blocks); }
+    // These tune how a card schedules the kernel.
+    ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }
+};
+}  // namespace gert
+
+namespace sim {
+struct Implementation {
+    ge::graphStatus (*inferShape)(gert::InferShapeContext*) = nullptr;
+    ge::graphStatus (*inferDataType)(gert::InferDataTypeContext*) = nullptr;
+    ge::graphStatus (*tiling)(gert::TilingContext*) = nullptr;
+    ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
+    void* (*newCompileInfo)() = nullptr;
+
+    Implementation& InferShape(decltype(inferShape) function) { return inferShape = function, *this; }
+    Implementation& InferDataType(decltype(inferDataType) function) { return inferDataType = function, *this; }
+    Implementation& Tiling(decltype(tiling) function, size_t = 0) { return tiling = function, *this; }
+    template <typename Info>
+    Implementation& TilingParse(decltype(parse) function)
+    {
+        newCompileInfo = []() -> void* { return new Info(); };
+        return parse = function, *this;
+    }
+    Implementation& InferShapeRange(ge::graphStatus (*)(gert::InferShapeRangeContext*)) { return *this; }
+    // The values of every input are at hand.
+    Implementation& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
+    Implementation& TilingInputsDataDependency(std::initializer_list<int32_t>) { return *this; }
+};
+Implementation& ImplementationOf(const std::string& opType);
+}  // namespace sim
+
+#define SIM_JOIN(a, b) a##b
+#define SIM_UNIQUE(prefix, number) SIM_JOIN(prefix, number)
+#define IMPL_OP(OpType) \
+    [[maybe_unused]] static auto& SIM_UNIQUE(simImplementation, __COUNTER__) = ::sim::ImplementationOf(#OpType)
+#define IMPL_OP_INFERSHAPE IMPL_OP
+#define IMPL_OP_OPTILING IMPL_OP

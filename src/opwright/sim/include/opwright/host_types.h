@@ -1,0 +1,177 @@
+// The host's dtypes, shapes, tensors and attributes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "data_types.h"
+
+namespace ge {
+using graphStatus = uint32_t;
+constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
+constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
+
+#define SIM_ENUMERATOR(name, number, size) DT_##name = number,
+enum DataType { SIM_DATA_TYPES(SIM_ENUMERATOR) DT_MAX = 42 };
+enum Format {
+    FORMAT_NCHW,
+    FORMAT_NHWC,
+    FORMAT_ND,
+    FORMAT_NC1HWC0,
+    FORMAT_FRACTAL_Z,
+    FORMAT_HWCN = 16,
+    FORMAT_NDHWC = 27,
+    FORMAT_FRACTAL_NZ = 29,
+    FORMAT_NCDHW
+};
+
+inline int GetSizeByDataType(DataType type)
+{
+#define SIM_SIZE(name, number, size) \
+    if (type == DT_##name) return size;
+    SIM_DATA_TYPES(SIM_SIZE)
+    return -1;
+}
+inline int64_t GetSizeInBytes(int64_t count, DataType type) { return count * GetSizeByDataType(type); }
+
+struct TypeUtils {
+    static bool GetDataTypeLength(DataType type, uint32_t& length)
+    {
+        if (GetSizeByDataType(type) > 0) length = GetSizeByDataType(type);
+        return GetSizeByDataType(type) > 0;
+    }
+    static std::string DataTypeToSerialString(DataType type)
+    {
+#define SIM_NAME(name, number, size) \
+    if (type == DT_##name) return "DT_" #name;
+        SIM_DATA_TYPES(SIM_NAME)
+        return "DT_UNDEFINED";
+    }
+};
+}  // namespace ge
+
+namespace gert {
+class Shape {
+public:
+    static constexpr size_t kMaxDimNum = 25;
+    static constexpr int64_t kInvalidDimValue = INT64_MIN;
+
+    Shape() = default;
+    Shape(std::initializer_list<int64_t> dims)
+    {
+        for (int64_t dim : dims) AppendDim(dim);
+    }
+    size_t GetDimNum() const { return rank_; }
+    void SetDimNum(size_t rank) { rank_ = rank; }
+    int64_t GetDim(size_t axis) const { return axis < kMaxDimNum ? dims_[axis] : kInvalidDimValue; }
+    void SetDim(size_t axis, int64_t dim)
+    {
+        if (axis < kMaxDimNum) dims_[axis] = dim;
+    }
+    Shape& AppendDim(int64_t dim)
+    {
+        if (rank_ < kMaxDimNum) dims_[rank_++] = dim;
+        return *this;
+    }
+    bool IsScalar() const { return rank_ == 0; }
+    void SetScalar() { rank_ = 0; }
+    int64_t GetShapeSize() const
+    {
+        int64_t size = 1;
+        for (size_t axis = 0; axis < rank_; ++axis) size *= dims_[axis];
+        return size;
+    }
+    int64_t& operator[](size_t axis) { return dims_[axis]; }
+    const int64_t& operator[](size_t axis) const { return dims_[axis]; }
+    bool operator==(const Shape& other) const
+    {
+        return std::vector<int64_t>(dims_, dims_ + rank_) ==
+               std::vector<int64_t>(other.dims_, other.dims_ + other.rank_);
+    }
+    bool operator!=(const Shape& other) const { return !(*this == other); }
+
+private:
+    size_t rank_ = 0;
+    int64_t dims_[kMaxDimNum] = {};
+};
+
+// In the ND format, a tensor's original shape is its storage shape.
+struct StorageShape {
+    const Shape& GetStorageShape() const { return shape; }
+    const Shape& GetOriginShape() const { return shape; }
+    const Shape& GetShape() const { return shape; }
+    Shape shape;
+};
+
+struct StorageFormat {
+    ge::Format GetStorageFormat() const { return ge::FORMAT_ND; }
+    ge::Format GetOriginFormat() const { return ge::FORMAT_ND; }
+};
+
+template <typename T>
+struct Range {
+    T* GetMin() const { return low; }
+    T* GetMax() const { return high; }
+    void SetMin(T* value) { low = value; }
+    void SetMax(T* value) { high = value; }
+    T *low = nullptr, *high = nullptr;
+};
+
+struct Tensor : StorageFormat {
+    const StorageFormat& GetFormat() const { return *this; }
+    const StorageShape& GetShape() const { return storage; }
+    const Shape& GetStorageShape() const { return storage.shape; }
+    const Shape& GetOriginShape() const { return storage.shape; }
+    int64_t GetShapeSize() const { return storage.shape.GetShapeSize(); }
+    size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), type); }
+    ge::DataType GetDataType() const { return type; }
+    const void* GetAddr() const { return values; }
+    template <typename T>
+    const T* GetData() const
+    {
+        return static_cast<const T*>(values);
+    }
+
+    StorageShape storage;
+    ge::DataType type = ge::DT_UNDEFINED;
+    bool present = false;
+    const void* values = nullptr;
+};
+using CompileTimeTensorDesc = Tensor;
+
+struct ContinuousVector {
+    size_t GetSize() const { return size; }
+    const void* GetData() const { return items; }
+    size_t size;
+    const void* items;
+};
+template <typename T>
+struct TypedContinuousVector : ContinuousVector {
+    const T* GetData() const { return static_cast<const T*>(items); }
+};
+
+// As on a card, an attribute is its bytes: an int has 64 bits, a float 32, and a list is a ContinuousVector.
+struct RuntimeAttrs {
+    template <typename T>
+    const T* GetAttrPointer(size_t index) const
+    {
+        return index < values.size() ? static_cast<const T*>(values[index]) : nullptr;
+    }
+    const int64_t* GetInt(size_t index) const { return GetAttrPointer<int64_t>(index); }
+    const float* GetFloat(size_t index) const { return GetAttrPointer<float>(index); }
+    const bool* GetBool(size_t index) const { return GetAttrPointer<bool>(index); }
+    const char* GetStr(size_t index) const { return GetAttrPointer<char>(index); }
+    const TypedContinuousVector<int64_t>* GetListInt(size_t index) const
+    {
+        return GetAttrPointer<TypedContinuousVector<int64_t>>(index);
+    }
+    const TypedContinuousVector<float>* GetListFloat(size_t index) const
+    {
+        return GetAttrPointer<TypedContinuousVector<float>>(index);
+    }
+    size_t GetAttrNum() const { return values.size(); }
+
+    std::vector<const void*> values;
+};
+}  // namespace gert

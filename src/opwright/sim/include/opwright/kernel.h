@@ -1,0 +1,172 @@
+// Ascend C as a kernel sees it: the language's keywords, the system's calls, and every instruction.
+#pragma once
+
+#include <cstdio>
+
+#include "acl.h"
+#include "copies.h"
+#include "data_types.h"
+#include "functions.h"
+#include "pipes.h"
+#include "reductions.h"
+#include "rounding.h"
+#include "selection.h"
+
+#define __global__
+#define __aicore__
+#define __vector__
+#define __gm__
+#define __ubuf__
+#define __forceinline__ inline
+#define GM_ADDR uint8_t*
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+#define ASCEND_IS_AIV constexpr(true)
+#define ASCEND_IS_AIC constexpr(false)
+
+#define SIM_ASSERT(condition) \
+    ((condition) ? void() : sim::Fail("assertion", sim::Site::Here(), "%s does not hold", #condition))
+#define ASSERT(condition) SIM_ASSERT(condition)
+#define ASCENDC_ASSERT(condition, ...) SIM_ASSERT(condition)
+#define ascendc_assert(condition, ...) SIM_ASSERT(condition)
+
+// Every block runs on a vector core, so the task type changes nothing.
+#define KERNEL_TASK_TYPE_DEFAULT(type)
+#define KERNEL_TASK_TYPE(key, type)
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+#define REGISTER_TILING_DEFAULT(Struct) using SimDefaultTiling [[maybe_unused]] = Struct
+#define REGISTER_TILING_FOR_TILINGKEY(expression, Struct)
+#define GET_TILING_DATA_WITH_STRUCT(Struct, name, address) \
+    Struct name;                                           \
+    std::memcpy(static_cast<void*>(&name), address, sizeof(name))
+#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(SimDefaultTiling, name, address)
+#define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address) \
+    const Struct* name = reinterpret_cast<const Struct*>(address)
+
+// A kernel that includes the host's declarations gets a plain struct, and no use for the template keys' lists.
+#define BEGIN_TILING_DATA_DEF(Name) struct Name {
+#define TILING_DATA_FIELD_DEF(Type, name) Type name;
+#define TILING_DATA_FIELD_DEF_ARR(Type, count, name) Type name[count];
+#define TILING_DATA_FIELD_DEF_STRUCT(Type, name) Type name;
+#define END_TILING_DATA_DEF \
+    }                       \
+    ;
+#define REGISTER_TILING_DATA_CLASS(OpType, Name)
+#define ASCENDC_TPL_ARGS_DECL(...)
+#define ASCENDC_TPL_SEL(...)
+
+#define DT_FLOAT 0
+#define DT_FLOAT16 1
+#define DT_INT8 2
+#define DT_INT32 3
+#define DT_UINT8 4
+#define DT_INT16 6
+#define DT_UINT16 7
+#define DT_UINT32 8
+#define DT_INT64 9
+#define DT_UINT64 10
+#define DT_DOUBLE 11
+#define DT_BOOL 12
+#define DT_BF16 27
+
+namespace AscendC {
+constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
+constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
+constexpr uint8_t DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
+
+inline int64_t GetBlockIdx() { return sim::BlockIndex(); }
+inline int64_t GetBlockNum() { return sim::BlockCount(); }
+inline int64_t GetSubBlockIdx() { return 0; }
+inline int64_t GetTaskRation() { return 1; }
+constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
+inline void InitSocState() { sim::Settings() = {false, {~0ULL, ~0ULL}, 0, 1, sim::Settings().pipe}; }
+inline void Trap(SIM_SITE) { sim::Fail("assertion", site, "the kernel calls Trap"); }
+
+// The kernel is given the part of the workspace that follows the system's share.
+inline uint8_t* GetUserWorkspace(uint8_t*) { return sim::Workspace(); }
+inline void SetSysWorkspace(uint8_t*) {}
+
+template <typename A, typename B>
+using IsSameType = std::is_same<A, B>;
+template <bool condition, typename A, typename B>
+using Conditional = std::conditional<condition, A, B>;
+namespace Std {
+using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
+using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::true_type;
+}  // namespace Std
+
+constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
+constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
+constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
+template <typename T>
+float ToFloat(const T& value)
+{
+    return value;
+}
+inline bfloat16_t ToBfloat16(float value) { return value; }
+template <typename From, typename To, RoundMode mode>
+To ScalarCast(From value)
+{
+    return sim::Convert<To>(value, mode);
+}
+template <typename T, typename U = std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>>
+U GetScalarBitcodeValue(T value)
+{
+    return sim::BitCast<U>(value);
+}
+inline int64_t ScalarCountLeadingZero(uint64_t value) { return value ? __builtin_clzll(value) : 64; }
+
+template <typename... Values>
+void PRINTF(const char* format, Values... values)
+{
+    const auto plain = [](auto value) {
+        if constexpr (sim::kIsFloat16<decltype(value)>)
+            return double(value);
+        else
+            return value;
+    };
+    std::printf(format, plain(values)...);
+}
+template <typename... Values>
+void printf(const char* format, Values... values)
+{
+    PRINTF(format, values...);
+}
+
+template <typename Tensor>
+void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t count, SIM_SITE)
+{
+    using T = typename Tensor::PrimType;
+    const sim::Bytes bytes = sim::Instruction("DumpTensor", sim::Pipe::S, site).Read(tensor.at, count * sizeof(T));
+    std::printf("DumpTensor: desc=%u, core=%d, data_type=%s\n[", label, int(GetBlockIdx()), sim::NameOf<T>());
+    for (uint32_t index = 0; index < count; ++index) {
+        std::printf(index ? ", " : "");
+        bytes.ShadowOf(index, sizeof(T)) ? std::printf("?")
+                                         : std::printf("%.9Lg", (long double)sim::Wide<T>(bytes.Get<T>(index)));
+    }
+    std::printf("]\n");
+}
+}  // namespace AscendC
+using AscendC::AIC, AscendC::AIV, AscendC::g_coreType;
+using std::max, std::min;
+
+namespace Ops::Base {
+constexpr uint32_t GetUbBlockSize() { return sim::kBlock; }
+constexpr uint32_t GetVRegSize() { return sim::kRepeat; }
+}  // namespace Ops::Base
+
+namespace sim {
+template <typename... Addresses, size_t... I>
+void Call(void (*kernel)(Addresses...), uint8_t** arguments, std::index_sequence<I...>)
+{
+    kernel(reinterpret_cast<Addresses>(arguments[I])...);
+}
+template <size_t expected, typename... Addresses>
+void Call(void (*kernel)(Addresses...), uint8_t** arguments)
+{
+    static_assert(sizeof...(Addresses) == expected,
+                  "the kernel must take the OpDef's inputs and outputs, the workspace and the tiling");
+    Call(kernel, arguments, std::index_sequence_for<Addresses...>());
+}
+}  // namespace sim

@@ -1,0 +1,244 @@
+// TPipe, queues, buffers, flags and barriers.
+#pragma once
+
+#include "tensors.h"
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+
+inline void pipe_barrier(pipe_t pipe) { pipe == PIPE_ALL ? sim::BarrierAll() : sim::Barrier(sim::Pipe(pipe)); }
+inline void set_flag(pipe_t from, pipe_t to, int id, SIM_SITE)
+{
+    sim::SetFlag(sim::Pipe(from), sim::Pipe(to), id, site);
+}
+inline void wait_flag(pipe_t from, pipe_t to, int id, SIM_SITE)
+{
+    sim::WaitFlag(sim::Pipe(from), sim::Pipe(to), id, site);
+}
+
+namespace AscendC {
+using TEventID = int8_t;
+
+// Each is 4 × the pipe that sets + the pipe that waits.
+enum class HardEvent : uint8_t {
+    S_V = 1,
+    S_MTE2,
+    S_MTE3,
+    V_S,
+    V_V,
+    V_MTE2,
+    V_MTE3,
+    MTE2_S,
+    MTE2_V,
+    MTE2_MTE3 = 11,
+    MTE3_S,
+    MTE3_V,
+    MTE3_MTE2,
+    MAX = 16
+};
+
+template <HardEvent event>
+void SetFlag(int32_t id, SIM_SITE)
+{
+    set_flag(pipe_t(int(event) / 4), pipe_t(int(event) % 4), id, site);
+}
+template <HardEvent event>
+void WaitFlag(int32_t id, SIM_SITE)
+{
+    wait_flag(pipe_t(int(event) / 4), pipe_t(int(event) % 4), id, site);
+}
+template <pipe_t pipe>
+void PipeBarrier()
+{
+    pipe_barrier(pipe);
+}
+
+template <pipe_t from, pipe_t to>
+struct TQueSync {
+    void SetFlag(TEventID id, SIM_SITE) { set_flag(from, to, id, site); }
+    void WaitFlag(TEventID id, SIM_SITE) { wait_flag(from, to, id, site); }
+};
+
+template <bool vectorCoresOnly = true>
+void SyncAll(SIM_SITE)
+{
+    sim::SyncCores(site);
+}
+template <bool vectorCoresOnly = true>
+void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t = 0, SIM_SITE)
+{
+    sim::SyncCores(site);
+}
+
+template <TPosition source, TPosition destination, int32_t depth, auto mask = 0>
+class TQueBind {
+    static constexpr sim::Pipe Writer(TPosition from)
+    {
+        return from == TPosition::GM || from == TPosition::VECIN ? sim::Pipe::MTE2 : sim::Pipe::V;
+    }
+    static constexpr sim::Pipe Reader(TPosition to)
+    {
+        return to == TPosition::GM || to == TPosition::VECOUT ? sim::Pipe::MTE3 : sim::Pipe::V;
+    }
+    static_assert((source == TPosition::GM || source >= TPosition::VECIN) &&
+                      (destination == TPosition::GM || destination >= TPosition::VECIN),
+                  "unsupported: the cube unit");
+
+public:
+    template <typename T>
+    LocalTensor<T> AllocTensor(SIM_SITE)
+    {
+        return Tensor<T>(sim::Alloc(queue, Writer(source), site));
+    }
+    template <typename T>
+    bool EnQue(const LocalTensor<T>& tensor, SIM_SITE)
+    {
+        return EnQue<source, destination>(tensor, site);
+    }
+    template <typename T>
+    LocalTensor<T> DeQue(SIM_SITE)
+    {
+        return DeQue<source, destination, T>(site);
+    }
+    template <TPosition from, TPosition to, typename T>
+    bool EnQue(const LocalTensor<T>& tensor, SIM_SITE)
+    {
+        sim::EnQue(queue, tensor.at, Writer(from), site);
+        return true;
+    }
+    template <TPosition from, TPosition to, typename T>
+    LocalTensor<T> DeQue(SIM_SITE)
+    {
+        return Tensor<T>(sim::DeQue(queue, Reader(to), site));
+    }
+    template <typename T>
+    void FreeTensor(const LocalTensor<T>& tensor, SIM_SITE)
+    {
+        sim::Free(queue, tensor.at, Reader(destination), site);
+    }
+    bool HasTensorInQue() const { return sim::Queued(queue) > 0; }
+    int32_t GetTensorCountInQue() const { return sim::Queued(queue); }
+    bool VacantInQue() const { return sim::Queued(queue) < depth; }
+    bool HasIdleBuffer() const { return sim::Idle(queue) > 0; }
+    void FreeAllEvent() {}  // the queues' own events are not counted
+
+    int queue = -1;
+
+private:
+    template <typename T>
+    static LocalTensor<T> Tensor(sim::Local at)
+    {
+        return {at, sim::BytesFrom(at)};
+    }
+};
+
+template <TPosition position, int32_t depth, auto mask = 0>
+class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
+                             position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
+
+template <TPosition position = TPosition::VECCALC>
+class TBuf {
+public:
+    template <typename T>
+    LocalTensor<T> Get() const
+    {
+        return {at, sim::BytesFrom(at)};
+    }
+    template <typename T>
+    LocalTensor<T> Get(uint32_t count) const
+    {
+        return GetWithOffset<T>(count, 0);
+    }
+    template <typename T>
+    LocalTensor<T> GetWithOffset(uint32_t count, uint32_t bytes) const
+    {
+        return {at + bytes, int64_t(count * sizeof(T))};
+    }
+    template <typename T>
+    LocalTensor<T> AllocTensor() const
+    {
+        return Get<T>();
+    }
+    template <typename T>
+    void FreeTensor(const LocalTensor<T>&) const
+    {
+    }
+
+    sim::Local at;
+};
+
+enum class Hardware { UB };
+template <Hardware = Hardware::UB>
+class LocalMemAllocator {
+public:
+    template <typename T, uint32_t count>
+    LocalTensor<T> Alloc(SIM_SITE)
+    {
+        return Alloc<T>(count, site);
+    }
+    template <TPosition, typename T, uint32_t count>
+    LocalTensor<T> Alloc(SIM_SITE)
+    {
+        return Alloc<T>(count, site);
+    }
+    template <TPosition, typename T>
+    LocalTensor<T> Alloc(uint32_t count, SIM_SITE)
+    {
+        return Alloc<T>(count, site);
+    }
+    template <typename T>
+    LocalTensor<T> Alloc(uint32_t count, SIM_SITE)
+    {
+        return {sim::NewBuffer(count * sizeof(T), site), int64_t(count * sizeof(T))};
+    }
+};
+
+class TPipe {
+public:
+    TPipe() { Init(); }
+    void Init() { sim::Settings().pipe = this; }
+    void Reset()
+    {
+        sim::BarrierAll();
+        sim::ForgetBuffers();
+    }
+    void Destroy() { Reset(); }
+
+    template <TPosition from, TPosition to, int32_t depth, auto mask>
+    bool InitBuffer(TQueBind<from, to, depth, mask>& queue, uint8_t buffers, uint32_t bytes, SIM_SITE)
+    {
+        queue.queue = sim::NewQueue(buffers, bytes, depth, site);
+        return true;
+    }
+    template <TPosition position>
+    bool InitBuffer(TBuf<position>& buffer, uint32_t bytes, SIM_SITE)
+    {
+        buffer.at = sim::NewBuffer(bytes, site);
+        return true;
+    }
+
+    TEventID FetchEventID(HardEvent event) const { return __builtin_ctz(~taken_[int(event)]); }
+    template <HardEvent event>
+    TEventID FetchEventID() const
+    {
+        return FetchEventID(event);
+    }
+    template <HardEvent event>
+    TEventID AllocEventID()
+    {
+        const TEventID id = FetchEventID(event);
+        taken_[int(event)] |= 1U << id;
+        return id;
+    }
+    template <HardEvent event>
+    void ReleaseEventID(TEventID id)
+    {
+        taken_[int(event)] &= ~(1U << id);
+    }
+
+private:
+    unsigned taken_[int(HardEvent::MAX)] = {};
+};
+}  // namespace AscendC
+
+inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(sim::Settings().pipe); }

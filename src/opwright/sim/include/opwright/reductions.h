@@ -1,0 +1,141 @@
+// Reductions over a whole operand, over each repeat and over each block.
+#pragma once
+
+#include "vector.h"
+
+namespace AscendC {
+enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+}
+
+namespace sim {
+enum class Fold { Sum, Max, Min };
+
+template <typename T>
+struct Folded {
+    T value;
+    int64_t lane;
+    uint16_t shadow;
+};
+
+// Neighbours are combined pairwise, as the chip adds within a repeat. Of equal extremes, the first wins.
+template <typename T>
+Folded<T> FoldAll(Fold fold, std::vector<Folded<T>> items)
+{
+    for (size_t step = 1; step < items.size(); step *= 2) {
+        for (size_t left = 0; left + step < items.size(); left += 2 * step) {
+            Folded<T>&first = items[left], second = items[left + step];
+            const Wide<T> a = first.value, b = second.value;
+            second.shadow = first.shadow = first.shadow ? first.shadow : second.shadow;
+            if (fold == Fold::Sum)
+                first.value = static_cast<T>(a + b);
+            else if (a == a && (b != b || (fold == Fold::Max ? b > a : b < a)))
+                first = second;
+        }
+    }
+    return items[0];
+}
+
+// The result of each group of `width` lanes that has an active one, with the group's number.
+template <typename T>
+std::vector<std::pair<int64_t, Folded<T>>> FoldGroups(const Instruction& instruction, Fold fold, const Lanes& lanes,
+                                                      Strided src, int64_t width)
+{
+    std::vector<std::pair<int64_t, Folded<T>>> results;
+    for (const Batch& batch : instruction.Split(lanes, sizeof(T), true)) {
+        const Bytes in = instruction.Read(src, batch);
+        std::vector<Folded<T>> group;
+        for (int64_t index = 0, count = batch.Count(); index < count; ++index) {
+            const int64_t lane = batch.Lane(index);
+            group.push_back({in.Get<T>(index), lane, in.ShadowOf(index, sizeof(T))});
+            if (index + 1 == count || batch.Lane(index + 1) / width != lane / width) {
+                results.emplace_back((batch.repeat * batch.width + lane) / width, FoldAll(fold, std::move(group)));
+                group.clear();
+            }
+        }
+    }
+    return results;
+}
+
+// An index takes the place of an element, as an integer.
+template <typename T>
+void WriteFolded(const Instruction& instruction, Local at, const Folded<T>& result, AscendC::ReduceOrder order)
+{
+    using AscendC::ReduceOrder;
+    const bool pair = order == ReduceOrder::ORDER_VALUE_INDEX || order == ReduceOrder::ORDER_INDEX_VALUE;
+    Bytes out(order == ReduceOrder::ORDER_ONLY_INDEX ? sizeof(uint32_t) : (1 + pair) * sizeof(T));
+    if (order == ReduceOrder::ORDER_ONLY_INDEX)
+        out.Set(0, uint32_t(result.lane));
+    else
+        out.Set(order == ReduceOrder::ORDER_INDEX_VALUE, result.value);
+    if (pair) out.Set(order == ReduceOrder::ORDER_VALUE_INDEX, BitCast<T>(result.lane));
+    out.Taint(0, out.Size(), result.shadow);
+    instruction.Write(at, out);
+}
+
+template <typename T>
+void ReduceAll(const char* name, Fold fold, Local dst, Strided src, const Lanes& lanes, bool withIndex, Site site)
+{
+    const Instruction instruction = Vector<T>(name, site);
+    std::vector<Folded<T>> repeats;
+    for (auto [repeat, result] : FoldGroups<T>(instruction, fold, lanes, src, kRepeat / sizeof(T))) {
+        result.lane += repeat * (kRepeat / sizeof(T));
+        repeats.push_back(result);
+    }
+    const auto order = withIndex ? AscendC::ReduceOrder::ORDER_VALUE_INDEX : AscendC::ReduceOrder::ORDER_ONLY_VALUE;
+    if (!repeats.empty()) WriteFolded(instruction, dst, FoldAll(fold, repeats), order);
+}
+
+// Each repeat gives `kRepeat / groupBytes` results. `dstStride` counts in the size of those.
+template <typename T>
+void ReduceGroups(const char* name, Fold fold, Local dst, int64_t dstStride, Strided src, const Lanes& lanes,
+                  int64_t groupBytes, AscendC::ReduceOrder order, Site site)
+{
+    using AscendC::ReduceOrder;
+    const Instruction instruction = Vector<T>(name, site);
+    const int64_t groups = kRepeat / groupBytes;
+    const int64_t size = order == ReduceOrder::ORDER_ONLY_VALUE   ? sizeof(T)
+                         : order == ReduceOrder::ORDER_ONLY_INDEX ? 4
+                                                                  : 2 * sizeof(T);
+    for (const auto& [group, result] : FoldGroups<T>(instruction, fold, lanes, src, groupBytes / sizeof(T))) {
+        WriteFolded(instruction, dst + (group / groups * dstStride * groups + group % groups) * size, result, order);
+    }
+}
+}  // namespace sim
+
+#define SIM_REDUCTIONS(Kind, wholeOrder)                                                                             \
+    template <typename T, bool isSetMask = true>                                                                     \
+    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count,    \
+                      bool withIndex = false, SIM_SITE)                                                              \
+    {                                                                                                                \
+        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at}, sim::Lanes::First(count), withIndex,    \
+                          site);                                                                                     \
+    }                                                                                                                \
+    template <typename T, typename Mask>                                                                             \
+    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, Mask mask,        \
+                      int32_t repeats, int32_t repeatStride, bool withIndex = false, SIM_SITE)                       \
+    {                                                                                                                \
+        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at, 1, repeatStride},                        \
+                          sim::Lanes::Masked(true, sim::MaskOf(mask), repeats), withIndex, site);                    \
+    }                                                                                                                \
+    template <typename T, bool isSetMask = true, typename Mask>                                                      \
+    void WholeReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats,         \
+                           int32_t dstStride, int32_t blockStride, int32_t repeatStride,                             \
+                           ReduceOrder order = ReduceOrder::wholeOrder, SIM_SITE)                                    \
+    {                                                                                                                \
+        sim::ReduceGroups<T>("WholeReduce", sim::Fold::Kind, dst.at, dstStride, {src.at, blockStride, repeatStride}, \
+                             sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), sim::kRepeat, order, site);  \
+    }                                                                                                                \
+    template <typename T, bool isSetMask = true, typename Mask>                                                      \
+    void BlockReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, Mask mask,         \
+                           int32_t dstStride, int32_t blockStride, int32_t repeatStride, SIM_SITE)                   \
+    {                                                                                                                \
+        sim::ReduceGroups<T>("BlockReduce", sim::Fold::Kind, dst.at, dstStride, {src.at, blockStride, repeatStride}, \
+                             sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), sim::kBlock,                 \
+                             ReduceOrder::ORDER_ONLY_VALUE, site);                                                   \
+    }
+
+namespace AscendC {
+SIM_REDUCTIONS(Sum, ORDER_ONLY_VALUE)
+SIM_REDUCTIONS(Max, ORDER_VALUE_INDEX)
+SIM_REDUCTIONS(Min, ORDER_VALUE_INDEX)
+}  // namespace AscendC

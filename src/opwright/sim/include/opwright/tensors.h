@@ -1,0 +1,129 @@
+// LocalTensor and GlobalTensor.
+#pragma once
+
+#include "core.h"
+#include "numbers.h"
+
+namespace AscendC {
+enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, MAX };
+using QuePosition = TPosition;
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
+enum class CacheRwMode { READ = 1, WRITE, RW };
+}  // namespace AscendC
+
+namespace sim {
+template <typename T>
+Bytes BytesOf(T value)
+{
+    Bytes bytes(sizeof(T));
+    bytes.Set(0, value);
+    return bytes;
+}
+
+// What `tensor(index)` gives: it can be read and assigned to.
+template <typename Tensor>
+struct Element {
+    using T = typename Tensor::PrimType;
+    Tensor tensor;
+    uint64_t index;
+    Site site;
+    operator T() const { return tensor.GetValue(index, site); }
+    void operator=(T value) { tensor.SetValue(index, value, site); }
+    void operator=(const Element& other) { *this = static_cast<T>(other); }
+};
+}  // namespace sim
+
+namespace AscendC {
+template <typename T>
+class LocalTensor {
+public:
+    using PrimType = T;
+
+    LocalTensor() = default;
+    LocalTensor(sim::Local place, int64_t bytes) : at{place.buffer, place.address, sizeof(T)}, bytes_(bytes) {}
+    LocalTensor(TPosition, uint32_t address, uint32_t count, SIM_SITE)
+        : LocalTensor(sim::BufferAt(address, count * sizeof(T), site), count * sizeof(T))
+    {
+    }
+
+    T GetValue(uint32_t index, SIM_SITE) const
+    {
+        const sim::Instruction read("GetValue", sim::Pipe::S, site);
+        const sim::Bytes bytes = read.Read(at + int64_t(index) * sizeof(T), sizeof(T));
+        read.Escapes(bytes);
+        return bytes.Get<T>(0);
+    }
+    template <typename U>
+    void SetValue(uint32_t index, U value, SIM_SITE) const
+    {
+        sim::Instruction("SetValue", sim::Pipe::S, site).Write(at + int64_t(index) * sizeof(T), sim::BytesOf<T>(value));
+    }
+    sim::Element<LocalTensor> operator()(uint32_t index) const { return {*this, index, {}}; }
+    LocalTensor operator[](uint32_t offset) const
+    {
+        const int64_t skipped = int64_t(offset) * sizeof(T);
+        return {at + skipped, bytes_ - skipped};
+    }
+    template <typename U>
+    LocalTensor<U> ReinterpretCast() const
+    {
+        return {at, bytes_};
+    }
+    uint32_t GetSize() const { return bytes_ / sizeof(T); }
+    uint32_t GetLength() const { return bytes_; }
+    void SetSize(uint32_t count) { bytes_ = int64_t(count) * sizeof(T); }
+    uint64_t GetPhyAddr(uint32_t offset = 0) const
+    {
+        return reinterpret_cast<uint64_t>(sim::Expose(at)) + offset * sizeof(T);
+    }
+
+    sim::Local at;
+
+private:
+    int64_t bytes_ = 0;
+};
+
+template <typename T>
+class GlobalTensor {
+public:
+    using PrimType = T;
+
+    void SetGlobalBuffer(T* buffer, uint64_t count = 0) { at = buffer, count_ = count; }
+    T GetValue(uint64_t index, SIM_SITE) const
+    {
+        const sim::Instruction read("GetValue", sim::Pipe::S, site);
+        const sim::Bytes bytes = read.Read(at + index, sizeof(T));
+        read.Escapes(bytes);
+        return bytes.Get<T>(0);
+    }
+    void SetValue(uint64_t index, T value, SIM_SITE) const
+    {
+        sim::Instruction("SetValue", sim::Pipe::S, site).Write(at + index, sim::BytesOf(value));
+    }
+    sim::Element<GlobalTensor> operator()(uint64_t index) const { return {*this, index, {}}; }
+    GlobalTensor operator[](uint64_t offset) const
+    {
+        GlobalTensor rest;
+        rest.SetGlobalBuffer(at + offset, count_ > offset ? count_ - offset : 0);
+        return rest;
+    }
+    template <typename U>
+    GlobalTensor<U> ReinterpretCast() const
+    {
+        GlobalTensor<U> other;
+        other.SetGlobalBuffer(reinterpret_cast<U*>(at), count_ * sizeof(T) / sizeof(U));
+        return other;
+    }
+    T* GetPhyAddr(uint64_t offset = 0) const { return at + offset; }
+    uint64_t GetSize() const { return count_; }
+    template <CacheRwMode = CacheRwMode::RW>
+    void SetL2CacheHint(CacheMode)
+    {
+    }  // the L2 changes no result
+
+    T* at = nullptr;
+
+private:
+    uint64_t count_ = 0;
+};
+}  // namespace AscendC

@@ -1,0 +1,311 @@
+// The element-wise vector instructions. Each states what one lane computes; its call forms differ only in their lanes.
+#pragma once
+
+#include <algorithm>
+
+#include "tensors.h"
+
+namespace AscendC {
+struct UnaryRepeatParams {
+    UnaryRepeatParams() = default;
+    UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat)
+        : dstBlkStride(dstBlock), srcBlkStride(srcBlock), dstRepStride(dstRepeat), srcRepStride(srcRepeat)
+    {
+    }
+    uint16_t dstBlkStride = 1, srcBlkStride = 1, dstRepStride = 8, srcRepStride = 8;
+};
+struct BinaryRepeatParams {
+    BinaryRepeatParams() = default;
+    BinaryRepeatParams(uint8_t dstBlock, uint8_t src0Block, uint8_t src1Block, uint8_t dstRepeat, uint8_t src0Repeat,
+                       uint8_t src1Repeat)
+        : dstBlkStride(dstBlock),
+          src0BlkStride(src0Block),
+          src1BlkStride(src1Block),
+          dstRepStride(dstRepeat),
+          src0RepStride(src0Repeat),
+          src1RepStride(src1Repeat)
+    {
+    }
+    uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1, dstRepStride = 8, src0RepStride = 8,
+            src1RepStride = 8;
+};
+struct CopyRepeatParams {
+    uint16_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
+};
+
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+constexpr uint64_t MASK_PLACEHOLDER = 0;
+inline void SetMaskCount() { sim::Settings().counting = true; }
+inline void SetMaskNorm() { sim::Settings().counting = false; }
+template <typename T, MaskMode = MaskMode::NORMAL>
+void SetVectorMask(uint64_t high, uint64_t low)
+{
+    sim::Settings().mask[0] = low, sim::Settings().mask[1] = high;
+}
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+void SetVectorMask(int32_t lanes)
+{
+    const auto ones = [](int count) { return count >= 64 ? ~0ULL : count > 0 ? (1ULL << count) - 1 : 0; };
+    mode == MaskMode::COUNTER ? SetVectorMask<T>(0, lanes) : SetVectorMask<T>(ones(lanes - 64), ones(lanes));
+}
+inline void ResetMask() { SetVectorMask<half>(~0ULL, ~0ULL); }
+inline void SetDeqScale(half scale) { sim::Settings().deqScale = scale; }
+}  // namespace AscendC
+
+namespace sim {
+// Which lanes an instruction touches, and the strides of its destination and sources.
+struct Form {
+    Lanes lanes;
+    int64_t block[3] = {1, 1, 1}, repeat[3] = {-1, -1, -1};
+
+    static Form Of(Lanes lanes, const AscendC::UnaryRepeatParams& p)
+    {
+        return {lanes, {p.dstBlkStride, p.srcBlkStride}, {p.dstRepStride, p.srcRepStride}};
+    }
+    static Form Of(Lanes lanes, const AscendC::BinaryRepeatParams& p)
+    {
+        return {lanes,
+                {p.dstBlkStride, p.src0BlkStride, p.src1BlkStride},
+                {p.dstRepStride, p.src0RepStride, p.src1RepStride}};
+    }
+    template <typename T>
+    struct Operand : Strided {};
+    template <typename T>
+    Operand<T> At(int place, const AscendC::LocalTensor<T>& tensor) const
+    {
+        return {{tensor.at, block[place], repeat[place]}};
+    }
+};
+
+template <typename D, typename... S, typename Lane, size_t... I>
+void MapBatch(Bytes& out, const Bytes* in, int64_t count, Lane lane, std::index_sequence<I...>)
+{
+    for (int64_t index = 0; index < count; ++index)
+        out.Set(index, static_cast<D>(lane(in[I].template Get<S>(index)...)));
+    (out.Inherit(in[I], sizeof(S), sizeof(D)), ...);
+}
+
+// dst = lane(src...), with every check.
+template <typename Lane, typename D, typename... S>
+void Map(const Instruction& instruction, const Lanes& lanes, Lane lane, Form::Operand<D> dst, Form::Operand<S>... src)
+{
+    for (const Batch& batch : instruction.Split(lanes, std::max({sizeof(D), sizeof(S)...}))) {
+        const Bytes in[] = {instruction.Read(src, batch)..., Bytes()};
+        Bytes out(batch.Count() * sizeof(D));
+        MapBatch<D, S...>(out, in, batch.Count(), lane, std::index_sequence_for<S...>());
+        instruction.Write(dst, batch, out);
+    }
+}
+
+template <typename T>
+Instruction Vector(const char* name, Site site)
+{
+    const Instruction instruction(name, Pipe::V, site);
+    instruction.Takes(NameOf<T>());
+    return instruction;
+}
+
+// Bit by bit, since masks share their bytes with the garbage of padding lanes.
+enum class Bitwise { And, Or, Not };
+void MapBits(const Instruction& instruction, const Lanes& lanes, Bitwise operation, Strided dst, Strided a, Strided b);
+
+template <typename W>
+W Larger(W a, W b)
+{
+    return a != a || a > b ? a : b;
+}
+template <typename W>
+W Smaller(W a, W b)
+{
+    return a != a || a < b ? a : b;
+}
+template <typename W>
+W Magnitude(W x)
+{
+    if constexpr (std::is_floating_point_v<W>)
+        return std::fabs(x);
+    else
+        return x < 0 ? -x : x;
+}
+template <typename W>
+W Quotient(W a, W b)
+{
+    return std::is_integral_v<W> && b == 0 ? W(-1) : a / b;
+}
+
+// The exact bits of these two instructions are not published, only the order of their error.
+template <typename T>
+double Approximate(double exact)
+{
+    const int digits = sizeof(T) == 2 ? 9 : 12;
+    return ApproximatesReciprocals() ? double(RoundToDigits(exact, digits, -1074, RoundMode::CAST_RINT)) : exact;
+}
+}  // namespace sim
+
+#define SIM_LIST(...) __VA_ARGS__
+
+// Declares the three call forms of an instruction: a count, a leading mask and a bit mask. The body sees `form`.
+#define SIM_FORMS(Template, Name, Parameters, Params, ...)                                                  \
+    template <SIM_LIST Template>                                                                            \
+    void Name(SIM_LIST Parameters, int32_t count, SIM_SITE)                                                 \
+    {                                                                                                       \
+        const sim::Form form{sim::Lanes::First(count)};                                                     \
+        __VA_ARGS__;                                                                                        \
+    }                                                                                                       \
+    template <SIM_LIST Template, typename Mask>                                                             \
+    void Name(SIM_LIST Parameters, Mask mask, uint8_t repeats, const Params& params, SIM_SITE)              \
+    {                                                                                                       \
+        const auto form = sim::Form::Of(sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), params); \
+        __VA_ARGS__;                                                                                        \
+    }
+
+namespace sim {
+inline const uint64_t* MaskOf(const uint64_t* bits) { return bits; }
+template <typename T, std::enable_if_t<!std::is_pointer_v<T>, int> = 0>
+uint64_t MaskOf(T lanes)
+{
+    return lanes;
+}
+}  // namespace sim
+
+#define SIM_UNARY(Name, expression)                                                                                    \
+    SIM_FORMS((typename T, bool isSetMask = true), Name, (const LocalTensor<T>& dst, const LocalTensor<T>& src),       \
+              UnaryRepeatParams,                                                                                       \
+              sim::Map(                                                                                                \
+                  sim::Vector<T>(#Name, site), form.lanes, [](sim::Wide<T> x) { return expression; }, form.At(0, dst), \
+                  form.At(1, src)))
+#define SIM_WITH_SCALAR(Name, expression)                                                              \
+    SIM_FORMS((typename T, bool isSetMask = true, typename U), Name,                                   \
+              (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams,     \
+              const sim::Wide<T> b = static_cast<T>(scalar);                                           \
+              sim::Map(                                                                                \
+                  sim::Vector<T>(#Name, site), form.lanes, [b](sim::Wide<T> a) { return expression; }, \
+                  form.At(0, dst), form.At(1, src)))
+#define SIM_BINARY_FORMS(Name, ...)                                                                                    \
+    SIM_FORMS((typename T, bool isSetMask = true), Name,                                                               \
+              (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
+              __VA_ARGS__)
+#define SIM_BINARY(Name, expression)                                                                                  \
+    SIM_BINARY_FORMS(                                                                                                 \
+        Name, sim::Map(                                                                                               \
+                  sim::Vector<T>(#Name, site), form.lanes, [](sim::Wide<T> a, sim::Wide<T> b) { return expression; }, \
+                  form.At(0, dst), form.At(1, src0), form.At(2, src1)))
+#define SIM_ACCUMULATING(Name, expression)                                                                  \
+    SIM_BINARY_FORMS(Name, sim::Map(                                                                        \
+                               sim::Vector<T>(#Name, site), form.lanes,                                     \
+                               [](sim::Wide<T> old, sim::Wide<T> a, sim::Wide<T> b) { return expression; }, \
+                               form.At(0, dst), form.At(0, dst), form.At(1, src0), form.At(2, src1)))
+#define SIM_BITWISE(Name)                                                                                             \
+    SIM_BINARY_FORMS(Name, sim::MapBits(sim::Vector<T>(#Name, site), form.lanes, sim::Bitwise::Name, form.At(0, dst), \
+                                        form.At(1, src0), form.At(2, src1)))
+
+namespace AscendC {
+SIM_UNARY(Abs, sim::Magnitude(x))
+SIM_UNARY(Neg, -x)
+SIM_UNARY(Relu, sim::Larger<decltype(x)>(x, 0))
+SIM_UNARY(Exp, std::exp(x))
+SIM_UNARY(Ln, std::log(x))
+SIM_UNARY(Sqrt, std::sqrt(x))
+SIM_UNARY(Rsqrt, sim::Approximate<T>(1 / std::sqrt(x)))
+SIM_UNARY(Reciprocal, sim::Approximate<T>(1.0 / x))
+
+SIM_BINARY(Add, a + b)
+SIM_BINARY(Sub, a - b)
+SIM_BINARY(Mul, a* b)
+SIM_BINARY(Div, sim::Quotient(a, b))
+SIM_BINARY(Max, sim::Larger(a, b))
+SIM_BINARY(Min, sim::Smaller(a, b))
+SIM_BINARY(AddRelu, sim::Larger<decltype(a)>(a + b, 0))
+SIM_BINARY(SubRelu, sim::Larger<decltype(a)>(a - b, 0))
+SIM_ACCUMULATING(MulAddDst, a* b + old)
+SIM_ACCUMULATING(FusedMulAdd, a* old + b)
+SIM_ACCUMULATING(MulAddRelu, sim::Larger<decltype(a)>(a* old + b, 0))
+SIM_BITWISE(And)
+SIM_BITWISE(Or)
+
+SIM_WITH_SCALAR(Adds, a + b)
+SIM_WITH_SCALAR(Subs, a - b)
+SIM_WITH_SCALAR(Muls, a* b)
+SIM_WITH_SCALAR(Divs, sim::Quotient(a, b))
+SIM_WITH_SCALAR(Maxs, sim::Larger(a, b))
+SIM_WITH_SCALAR(Mins, sim::Smaller(a, b))
+SIM_WITH_SCALAR(LeakyRelu, a < 0 ? a * b : a)
+SIM_WITH_SCALAR(ShiftLeft, uint64_t(b) > 63 ? 0 : uint64_t(a) << b)
+SIM_WITH_SCALAR(ShiftRight, a >> std::min<uint64_t>(b, 63))
+
+SIM_FORMS((typename T, bool isSetMask = true), Not, (const LocalTensor<T>& dst, const LocalTensor<T>& src),
+          UnaryRepeatParams,
+          sim::MapBits(sim::Vector<T>("Not", site), form.lanes, sim::Bitwise::Not, form.At(0, dst), form.At(1, src),
+                       form.At(1, src)))
+
+SIM_FORMS((typename T, typename U, bool isSetMask = true, typename V), Axpy,
+          (const LocalTensor<T>& dst, const LocalTensor<U>& src, V scalar), UnaryRepeatParams,
+          const sim::Wide<U> factor = static_cast<U>(scalar);
+          sim::Map(
+              sim::Vector<U>("Axpy", site), form.lanes,
+              [factor](sim::Wide<T> old, sim::Wide<U> x) { return factor * x + old; }, form.At(0, dst), form.At(0, dst),
+              form.At(1, src)))
+
+SIM_FORMS((typename T, typename U, bool isSetMask = true), Cast,
+          (const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode), UnaryRepeatParams,
+          const char* const modes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
+          const sim::Instruction cast("Cast", sim::Pipe::V, site);
+          cast.Takes(std::string(sim::NameOf<U>()) + " to " + sim::NameOf<T>() + " with CAST_" + modes[int(mode)]);
+          const double scale = sim::Settings().deqScale;
+          const auto lane =
+              [=](U x) {
+                  if constexpr (std::is_same_v<U, int32_t> && std::is_same_v<T, half>)
+                      return T(x * scale);
+                  else
+                      return sim::Convert<T>(x, mode);
+              };
+          sim::Map(cast, form.lanes, lane, form.At(0, dst), form.At(1, src)))
+
+template <typename T, bool isSetMask = true, typename U>
+void Duplicate(const LocalTensor<T>& dst, U scalar, int32_t count, SIM_SITE)
+{
+    const sim::Form form{sim::Lanes::First(count)};
+    sim::Map(
+        sim::Vector<T>("Duplicate", site), form.lanes, [value = static_cast<T>(scalar)] { return value; },
+        form.At(0, dst));
+}
+template <typename T, bool isSetMask = true, typename U, typename Mask>
+void Duplicate(const LocalTensor<T>& dst, U scalar, Mask mask, uint8_t repeats, uint16_t blockStride,
+               uint8_t repeatStride, SIM_SITE)
+{
+    const sim::Form form{sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), {blockStride}, {repeatStride}};
+    sim::Map(
+        sim::Vector<T>("Duplicate", site), form.lanes, [value = static_cast<T>(scalar)] { return value; },
+        form.At(0, dst));
+}
+
+template <typename T, bool isSetMask = true, typename Mask>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, uint8_t repeats, const CopyRepeatParams& p,
+          SIM_SITE)
+{
+    const sim::Form form{sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats),
+                         {p.dstStride, p.srcStride},
+                         {p.dstRepeatSize, p.srcRepeatSize}};
+    sim::Map(sim::Vector<T>("Copy", site), form.lanes, [](T x) { return x; }, form.At(0, dst), form.At(1, src));
+}
+
+template <typename T, typename U, typename V>
+void ArithProgression(const LocalTensor<T>& dst, U first, V step, int32_t count, SIM_SITE)
+{
+    const sim::Form form{sim::Lanes::First(count)};
+    const sim::Wide<T> start = static_cast<T>(first), stride = static_cast<T>(step);
+    int64_t index = 0;
+    sim::Map(
+        sim::Vector<T>("CreateVecIndex", site), form.lanes, [&] { return start + stride * index++; }, form.At(0, dst));
+}
+template <typename T, typename U, typename V>
+void Arange(const LocalTensor<T>& dst, U first, V step, int32_t count, SIM_SITE)
+{
+    ArithProgression(dst, first, step, count, site);
+}
+template <typename T, typename U>
+void CreateVecIndex(const LocalTensor<T>& dst, U first, uint32_t count, SIM_SITE)
+{
+    ArithProgression(dst, first, 1, count, site);
+}
+}  // namespace AscendC

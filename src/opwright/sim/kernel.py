@@ -1,0 +1,97 @@
+"""Builds an operator's kernel as the vendor's build does: for one combination of dtypes and one tiling key."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from opwright.chips import Chip
+from opwright.sim import toolchain
+from opwright.sim.definition import TYPES, Definition
+from opwright.sim.folder import Entry
+from opwright.sim.host import search_path
+from opwright.sim.toolchain import HOME, BuildError, Unit
+
+RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
+
+_INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
+_FORMAT_ND = 2
+_ARCHITECTURE_MACROS = {
+    2201: {"__CCE_AICORE__": 220, "__DAV_C220_VEC__": 1},
+    3510: {"__CCE_AICORE__": 310, "__DAV_C310__": 1},
+}
+_LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
+
+
+def build(
+    folder: Path,
+    entry: Entry,
+    chip: Chip,
+    definition: Definition,
+    types: Mapping[str, int],
+    plan: Mapping[str, Any],
+    *,
+    debug: bool,
+) -> bytes:
+    macros: dict[str, object] = {"TILING_KEY_VAR": f"{plan['key']}ULL"}
+    for name, number in types.items():
+        if number in TYPES:
+            upper = name.upper()
+            macros |= {
+                f"DTYPE_{upper}": TYPES[number].cpp,
+                f"ORIG_DTYPE_{upper}": number,
+                f"FORMAT_{upper}": _FORMAT_ND,
+            }
+    function = entry.function + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
+    count = len(definition.inputs) + len(definition.outputs) + 2
+    text = [
+        *_tiling_structs(definition.op_type, plan),
+        _source(entry.file),
+        f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
+    ]
+    return _build("".join(text), macros, chip, search_path(folder, entry.file), debug=debug)
+
+
+def build_program(file: Path, chip: Chip, *, debug: bool) -> bytes:
+    return _build(_source(file), {}, chip, (file.parent,), debug=debug)
+
+
+def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Path, ...], *, debug: bool) -> bytes:
+    defined = {"__NPU_ARCH__": chip.architecture, **_ARCHITECTURE_MACROS[chip.architecture], **macros}
+    head = "".join(f"#define {name} {value}\n" for name, value in defined.items()) + '#include "opwright/kernel.h"\n'
+    return toolchain.program([RUNTIME, Unit(head + text, ("-g", "-O0") if debug else ("-O1",), search)])
+
+
+def _source(file: Path) -> str:
+    """Includes a file. If it launches kernels, which is not C++, a copy with the same lines takes its place."""
+    included = toolchain.include(file)
+    text, launches = _LAUNCH.subn(
+        r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)",
+        file.read_text("utf-8-sig", "replace"),
+    )
+    return f"#line 1 {included.removeprefix('#include ')}{text}\n" if launches else included
+
+
+def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
+    key, arguments = plan["key"], []
+    for field in plan["key_fields"]:
+        key, part = divmod(key, 2 ** field["bits"])
+        if field["kind"] == _INTEGER and part < len(field["values"]):
+            arguments.append(str(field["values"][part]))
+        elif field["kind"] == _DATA_TYPE and part in TYPES:
+            arguments.append(TYPES[part].cpp)
+        elif field["kind"] in (_PLAIN, _BOOL):
+            arguments.append(str(part))
+    if key or not arguments or len(arguments) < len(plan["key_fields"]):
+        raise BuildError(
+            f"the tiling key {plan['key']} selects no kernel. Set one that ASCENDC_TPL_ARGS_DECL declares."
+        )
+    return arguments
+
+
+def _tiling_structs(op_type: str, plan: Mapping[str, Any]) -> list[str]:
+    """The structs of `BEGIN_TILING_DATA_DEF`. One may be registered for a single key, as OpType_KEY."""
+    registered = dict(plan["tilings"])
+    chosen = registered.get(f"{op_type}_{plan['key']}") or registered.get(op_type)
+    structs = [f"struct alignas(8) {name} {{ {fields} }};\n" for name, fields in dict(plan["structs"]).items()]
+    return [*structs, f"using SimDefaultTiling = {chosen};\n"] if chosen else structs

@@ -1,0 +1,67 @@
+"""Runs a built kernel in a child process, and reads its findings."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright.chips import Chip
+from opwright.errors import ArgumentError, brief
+from opwright.sim.findings import Finding, from_record
+from opwright.sim.toolchain import BuildError
+
+GARBAGE = (0xA5, 0x7B)  # what unwritten memory holds: tiny and negative as a float, then large and positive
+_MOST_PRINTED = 2**20
+
+
+@dataclass(frozen=True)
+class Settings:
+    chip: Chip
+    auto_sync: bool
+    timeout: float
+    debug_from: str | None = None  # the function at which gdb stops first, if it is to run in gdb
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.timeout, int | float) and 0 < self.timeout < 10**6):
+            raise ArgumentError(f"timeout is {brief(self.timeout)}. Pass seconds, above 0 and below 1,000,000.")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    findings: list[Finding]
+    printed: str
+    status: int
+
+
+def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd: Path | None) -> Outcome:
+    """Runs the program `scratch/kernel`. Findings name their files relative to `sources`."""
+    chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
+    rules = settings.auto_sync, chip.approximate_reciprocals, chip.select_needs_spare_ub, chip.compares_whole_repeats
+    numbers = " ".join(str(int(n)) for n in [chip.ub_bytes, chip.vector_cores, *rules, garbage, seconds])
+    (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
+    (report := scratch / "findings.jsonl").unlink(missing_ok=True)
+    command, environment = [str(scratch / "kernel")], os.environ | {"OPWRIGHT_SIM_JOB": str(scratch)}
+
+    with (scratch / "printed.txt").open("w+", errors="replace") as log:
+        if settings.debug_from:
+            done = subprocess.run([*_gdb(settings.debug_from), *command], cwd=cwd, env=environment)
+        else:
+            try:  # the program stops itself in time, and says where it was
+                done = subprocess.run(command, cwd=cwd, env=environment, stdout=log, stderr=log, timeout=seconds + 10)
+            except subprocess.TimeoutExpired:
+                raise BuildError(f"the kernel did not end in {seconds} s. Check its loops.") from None
+        log.seek(0)
+        printed = log.read(_MOST_PRINTED) + ("\n[the rest is left out]\n" if log.read(1) else "")
+    if not report.exists():
+        raise BuildError(f"the kernel's process ended before the simulation did.\n{printed[-500:]}".strip())
+    records = map(json.loads, report.read_text(errors="replace").splitlines())
+    return Outcome([from_record(record, sources) for record in records], printed, done.returncode)
+
+
+def _gdb(function: str) -> list[str]:
+    if not shutil.which("gdb"):
+        raise BuildError("gdb was not found. Install it, such as with `apt-get install gdb`.")
+    return ["gdb", "-q", "-ex", "break opwright_finding", "-ex", f"tbreak {function}", "-ex", "run"]

@@ -1,0 +1,159 @@
+// The UB's buffers and queues.
+#include "machine.h"
+
+namespace sim {
+namespace {
+constexpr int64_t kSelectScratch = 8 * 1024;
+constexpr int kMostBuffers = 64;
+
+Queue& QueueOf(int queue, Site site)
+{
+    if (queue < 0) Fail("queue-misuse", site, "this queue has had no InitBuffer");
+    return machine.core->queues[queue];
+}
+
+Local Start(int buffer) { return {buffer, machine.core->buffers[buffer].address}; }
+
+Buffer& Held(int queue, Local tensor, const char* call, Site site)
+{
+    QueueOf(queue, site);
+    if (tensor.buffer < 0 || machine.core->buffers[tensor.buffer].queue != queue) {
+        Fail("queue-misuse", site, "%s is given a tensor that is not from this queue", call);
+    }
+    return machine.core->buffers[tensor.buffer];
+}
+}  // namespace
+
+Local BufferAt(int64_t address, int64_t size, Site site)
+{
+    if (address + size > machine.ubSize) {
+        Fail("ub-overflow", site, "the buffers need %lld bytes, but the UB has %lld", (long long)(address + size),
+             (long long)machine.ubSize);
+    }
+    auto& buffers = machine.core->buffers;
+    for (size_t known = 0; known < buffers.size(); ++known) {
+        const Buffer& same = buffers[known];
+        if (same.address == address && same.size == size && same.site.line == site.line && same.queue < 0 && size)
+            return Start(known);
+    }
+    buffers.push_back({address, size, site});
+    return Start(buffers.size() - 1);
+}
+
+Local NewBuffer(int64_t size, Site site)
+{
+    const int64_t padded = (size + kBlock - 1) / kBlock * kBlock, address = machine.core->used;
+    machine.core->used += padded;
+    return BufferAt(address, padded, site);
+}
+
+void ForgetBuffers() { machine.core->used = machine.core->queued = 0; }
+
+int64_t BytesFrom(Local at)
+{
+    if (at.buffer < 0) return 0;
+    const Buffer& buffer = machine.core->buffers[at.buffer];
+    return buffer.address + buffer.size - at.address;
+}
+
+void NeedsSpareUb(Site site)
+{
+    const int64_t spare = machine.ubSize - machine.core->used;
+    if (machine.needsSpareUb && spare < kSelectScratch) {
+        Report("ub-overflow", site, {},
+               Format("Select in this mode needs 8 KiB of the UB left free, but %lld bytes are", (long long)spare));
+    }
+}
+
+int NewQueue(int buffers, int64_t size, int depth, Site site)
+{
+    Core& core = *machine.core;
+    Queue queue{{}, {}, depth};
+    for (int count = 0; count < buffers; ++count) {
+        queue.buffers.push_back(NewBuffer(size, site).buffer);
+        core.buffers[queue.buffers.back()].queue = core.queues.size();
+    }
+    core.queues.push_back(queue);
+    if ((core.queued += buffers) > kMostBuffers) {
+        Report("bad-parameter", site, {}, Format("the queues have %d buffers, but a kernel may have 64", core.queued));
+    }
+    return core.queues.size() - 1;
+}
+
+Local Alloc(int number, Pipe writer, Site site)
+{
+    Queue& queue = QueueOf(number, site);
+    for (size_t turn = 0; turn < queue.buffers.size(); ++turn) {
+        const int id = queue.buffers[queue.cursor++ % queue.buffers.size()];
+        Buffer& buffer = machine.core->buffers[id];
+        if (buffer.state != Buffer::kFree) continue;
+        buffer.state = Buffer::kAllocated, buffer.taken = site;
+        Await(writer, buffer.signal);
+        return Start(id);
+    }
+    Fail("deadlock", site, "AllocTensor waits for ever, because none of the queue's %zu buffers has been freed",
+         queue.buffers.size());
+}
+
+void EnQue(int number, Local tensor, Pipe writer, Site site)
+{
+    Buffer& buffer = Held(number, tensor, "EnQue", site);
+    Queue& queue = QueueOf(number, site);
+    if (buffer.state == Buffer::kFree || buffer.state == Buffer::kQueued) {
+        Fail("queue-misuse", site, "EnQue is given a tensor that is %s",
+             buffer.state == Buffer::kFree ? "freed" : "already in the queue");
+    }
+    if (int(queue.waiting.size()) >= std::max(queue.depth, 1)) {
+        Report("queue-misuse", site, PlaceOf(tensor, 0),
+               Format("EnQue finds the queue full, since its depth is %d", queue.depth));
+    }
+    buffer.state = Buffer::kQueued, buffer.signal = Signal(writer);
+    queue.waiting.push_back(tensor.buffer);
+}
+
+Local DeQue(int number, Pipe reader, Site site)
+{
+    Queue& queue = QueueOf(number, site);
+    if (queue.waiting.empty()) Fail("deadlock", site, "DeQue waits for ever, because the queue is empty");
+    const int id = queue.waiting.front();
+    queue.waiting.pop_front();
+    machine.core->buffers[id].state = Buffer::kDequeued;
+    Await(reader, machine.core->buffers[id].signal);
+    return Start(id);
+}
+
+void Free(int number, Local tensor, Pipe reader, Site site)
+{
+    Buffer& buffer = Held(number, tensor, "FreeTensor", site);
+    if (buffer.state == Buffer::kFree || buffer.state == Buffer::kQueued) {
+        Report("queue-misuse", site, PlaceOf(tensor, 0),
+               Format("FreeTensor is given a tensor that is %s",
+                      buffer.state == Buffer::kFree ? "already freed" : "still in the queue"));
+    }
+    buffer.state = Buffer::kFree, buffer.signal = Signal(reader);
+}
+
+int Queued(int queue) { return QueueOf(queue, machine.latest).waiting.size(); }
+
+int Idle(int queue)
+{
+    int idle = 0;
+    for (int id : QueueOf(queue, machine.latest).buffers) idle += machine.core->buffers[id].state == Buffer::kFree;
+    return idle;
+}
+
+void CheckLeftovers()
+{
+    const Core& core = *machine.core;
+    for (size_t id = 0; id < core.buffers.size(); ++id) {
+        if (core.buffers[id].state != Buffer::kFree)
+            Report("leak", core.buffers[id].taken, PlaceOf(Start(id), 0), "this tensor is never freed");
+    }
+    for (const auto& [flag, set] : core.flags) {
+        if (!set.empty())
+            Report("leak", set.front().second, {},
+                   "nothing waits for this flag, so it is still set for the next kernel");
+    }
+    if (core.registers.atomic) Report("leak", machine.latest, {}, "the kernel ends with atomic writes still turned on");
+}
+}  // namespace sim

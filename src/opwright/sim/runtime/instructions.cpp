@@ -1,0 +1,305 @@
+// The parts of instructions that do not depend on a dtype: parameters, lanes, rounding, copies and bit masks.
+#include "machine.h"
+#include "opwright/copies.h"
+#include "opwright/selection.h"
+
+namespace sim {
+namespace {
+int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
+
+void CheckRows(const Instruction& copy, Local at, const Rows& rows)
+{
+    copy.Aligned(at);
+    copy.Require(rows.count <= 4095, "blockCount", rows.count, "at most 4095");
+    if (rows.size > machine.ubSize)
+        Fail("local-bounds", copy.site, "%s moves %lld bytes at once, which is more than the UB", copy.name,
+             (long long)rows.size);
+}
+
+Bytes ReadSecond(const Instruction& instruction, const Second& second, const Batch& batch)
+{
+    if (!second.scalar.Size()) return instruction.Read(second.tensor, batch);
+    Bytes bytes(batch.Count() * second.scalar.Size());
+    for (int64_t byte = 0; byte < bytes.Size(); ++byte)
+        bytes.data[byte] = second.scalar.data[byte % second.scalar.Size()];
+    return bytes;
+}
+
+void Move(Bytes& to, int64_t index, const Bytes& from, int64_t fromIndex, int64_t size)
+{
+    std::copy_n(&from.data[fromIndex * size], size, &to.data[index * size]);
+    std::copy_n(&from.shadow[fromIndex * size], size, &to.shadow[index * size]);
+    to.tainted |= from.tainted;
+}
+
+bool Bit(const Bytes& bits, int64_t index) { return bits.data[index / 8] >> index % 8 & 1; }
+uint16_t BitShadow(const Bytes& bits, int64_t index)
+{
+    return bits.shadow[index / 8] >> index % 8 & 1 ? bits.shadow[index / 8] | 0xFF : 0;
+}
+}  // namespace
+
+Registers& Settings() { return machine.core->registers; }
+bool ApproximatesReciprocals() { return machine.approximates; }
+
+void Instruction::Takes(const std::string& variant) const
+{
+    if (!machine.offered.count(name + (" " + variant)))
+        Report("bad-dtype", site, {}, Format("%s does not take %s on this chip", name, variant.c_str()));
+}
+
+void Instruction::Require(bool holds, const char* parameter, int64_t value, const char* rule) const
+{
+    if (!holds)
+        Report("bad-parameter", site, {},
+               Format("%s has %s = %lld, which must be %s", name, parameter, (long long)value, rule));
+}
+
+void Instruction::Aligned(Local at, int64_t multiple) const
+{
+    if (at.address % multiple) {
+        Report(
+            "misaligned", site, PlaceOf(at, 1),
+            Format("%s starts %lld bytes past a 32-byte boundary of the UB", name, (long long)(at.address % multiple)));
+    }
+}
+
+void Instruction::Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const
+{
+    const int64_t done = count * itemSize / multiple * multiple;
+    if (done == count * itemSize) return;
+    Report("dropped-tail", site, PlaceOf(at + done, count * itemSize - done),
+           Format("%s takes %lld of the %lld elements asked for, because it works in whole %lld-byte units", name,
+                  (long long)(done / itemSize), (long long)count, (long long)multiple));
+}
+
+Lanes Lanes::Masked(bool setMask, uint64_t mask, int64_t repeats)
+{
+    if (!setMask) return Masked(false, nullptr, repeats);
+    return Settings().counting ? Lanes{true, int64_t(mask), {}, 0} : Lanes{false, repeats, {}, int64_t(mask)};
+}
+
+Lanes Lanes::Masked(bool setMask, const uint64_t* mask, int64_t repeats)
+{
+    if (!setMask) mask = Settings().mask;
+    return Settings().counting ? Lanes{true, int64_t(mask[0]), {}, 0} : Lanes{false, repeats, {mask[0], mask[1]}, -1};
+}
+
+std::vector<Batch> Instruction::Split(const Lanes& lanes, int64_t widestItem, bool byRepeat) const
+{
+    const int64_t width = kRepeat / widestItem;
+    if (lanes.count < 0 || lanes.count > machine.ubSize)
+        Fail("local-bounds", site, "%s is given a count of %lld", name, (long long)lanes.count);
+    std::vector<Batch> batches;
+    if (lanes.counted) {
+        const int64_t step = byRepeat || lanes.leading == 0 ? width : lanes.count;  // counter mode has strides
+        for (int64_t first = 0; first < lanes.count; first += step)
+            batches.push_back({first / width, width, {{0, std::min(step, lanes.count - first)}}});
+        return batches;
+    }
+    Require(lanes.leading <= width, "mask", lanes.leading,
+            Format("at most %lld for this dtype", (long long)width).c_str());
+    std::vector<Batch::Run> runs;
+    for (int64_t lane = 0; lane < width; ++lane) {
+        if (!(lanes.leading >= 0 ? lane < lanes.leading : lane < 128 && lanes.mask[lane / 64] >> lane % 64 & 1))
+            continue;
+        if (runs.empty() || runs.back().first + runs.back().count != lane) runs.push_back({lane, 0});
+        ++runs.back().count;
+    }
+    for (int64_t repeat = 0; repeat < lanes.count && !runs.empty(); ++repeat) batches.push_back({repeat, width, runs});
+    return batches;
+}
+
+int64_t Batch::Count() const
+{
+    int64_t count = 0;
+    for (const Run& run : runs) count += run.count;
+    return count;
+}
+
+int64_t Batch::Lane(int64_t index) const
+{
+    const Run* run = runs.data();
+    for (; index >= run->count; ++run) index -= run->count;
+    return run->first + index;
+}
+
+long double RoundToInteger(long double value, RoundMode mode)
+{
+    switch (mode) {
+        case RoundMode::CAST_FLOOR: return std::floor(value);
+        case RoundMode::CAST_CEIL: return std::ceil(value);
+        case RoundMode::CAST_ROUND: return std::round(value);
+        case RoundMode::CAST_TRUNC: return std::trunc(value);
+        case RoundMode::CAST_ODD: return std::trunc(value) == value ? value : 2 * std::floor(value / 2) + 1;
+        default: return std::rint(value);
+    }
+}
+
+long double RoundToDigits(long double value, int digits, int lowestBit, RoundMode mode)
+{
+    if (!std::isfinite(value) || value == 0) return value;
+    const int step = std::max(std::ilogb(value) + 1 - digits, lowestBit);
+    return std::ldexp(RoundToInteger(std::ldexp(value, -step), mode), step);
+}
+
+void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, const Padding& padding)
+{
+    CheckRows(copy, to, rows);
+    const int64_t item = to.itemSize, left = padding.left * item, right = padding.right * item;
+    copy.Require(left <= kBlock && right <= kBlock, "padding in bytes", std::max(left, right),
+                 "at most 32 on each side");
+    const int64_t size = RoundUp(left + rows.size + right, kBlock);
+    const bool filled = padding.isSet && left + right;
+    for (int64_t row = 0; row < rows.count && rows.size; ++row) {
+        const Bytes in = copy.Read(static_cast<const uint8_t*>(from) + row * (rows.size + rows.sourceGap), rows.size);
+        Bytes out(size);
+        const uint16_t cause =
+            filled || size == rows.size ? 0 : copy.Garbage("pads each row to 32 bytes with no set value");
+        for (int64_t byte = left ? 0 : rows.size; byte < size; ++byte) {
+            out.data[byte] = filled ? padding.bits >> byte % item * 8 : machine.garbage;
+            out.Taint(byte, 1, cause);
+        }
+        std::copy(in.data.begin(), in.data.end(), &out.data[left]);
+        std::copy(in.shadow.begin(), in.shadow.end(), &out.shadow[left]);
+        copy.Write(to + row * (size + rows.destinationGap), out);
+    }
+}
+
+void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows, Combine atomic)
+{
+    CheckRows(copy, from, rows);
+    for (int64_t row = 0; row < rows.count; ++row) {
+        const Bytes bytes = copy.Read(from + row * (RoundUp(rows.size, kBlock) + rows.sourceGap), rows.size);
+        copy.Write(static_cast<uint8_t*>(to) + row * (rows.size + rows.destinationGap), bytes, atomic);
+    }
+}
+
+void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows)
+{
+    CheckRows(copy, to, rows);
+    copy.Aligned(from);
+    for (int64_t row = 0; row < rows.count; ++row) {
+        copy.Write(to + row * (rows.size + rows.destinationGap),
+                   copy.Read(from + row * (rows.size + rows.sourceGap), rows.size));
+    }
+}
+
+void MapBits(const Instruction& instruction, const Lanes& lanes, Bitwise operation, Strided dst, Strided left,
+             Strided right)
+{
+    for (const Batch& batch : instruction.Split(lanes, dst.at.itemSize)) {
+        const Bytes a = instruction.Read(left, batch), b = instruction.Read(right, batch);
+        Bytes out(a.Size());
+        for (int64_t byte = 0; byte < out.Size(); ++byte) {
+            const uint8_t x = a.data[byte], y = b.data[byte], badX = a.shadow[byte], badY = b.shadow[byte];
+            out.data[byte] = operation == Bitwise::And ? x & y : operation == Bitwise::Or ? x | y : ~x;
+            const uint8_t open = operation == Bitwise::And  ? (x | badX) & (y | badY)
+                                 : operation == Bitwise::Or ? (~x | badX) & (~y | badY)
+                                                            : 0xFF;
+            if (const uint8_t bad = (badX | badY) & open)
+                out.shadow[byte] = ((badX ? a : b).shadow[byte] & 0xFF00) | bad;
+        }
+        instruction.Write(dst, batch, out);
+    }
+}
+
+void Compare(const Instruction& instruction, Lanes lanes, Local bits, Strided left, const Second& right,
+             Comparison holds, AscendC::CMPMODE mode)
+{
+    const int64_t item = left.at.itemSize, width = kRepeat / item;
+    instruction.Aligned(bits);
+    if (lanes.counted && machine.wholeCompares) {
+        instruction.Whole(lanes.count, item, kRepeat, left.at);
+        lanes.count -= lanes.count % width;
+    }
+    for (const Batch& batch : instruction.Split(lanes, item)) {
+        const Bytes a = instruction.Read(left, batch), b = ReadSecond(instruction, right, batch);
+        const int64_t count = batch.Count();
+        Bytes out(batch.Lane(count - 1) / 8 + 1);
+        for (int64_t index = 0; index < count; ++index) {
+            const int64_t lane = batch.Lane(index);
+            out.data[lane / 8] |= holds(a, b, index, mode) << lane % 8;
+            if (const uint16_t cause = std::max(a.ShadowOf(index, item), b.ShadowOf(index, item))) {
+                out.shadow[lane / 8] = (cause & 0xFF00) | (out.shadow[lane / 8] & 0xFF) | 1 << lane % 8;
+            }
+        }
+        instruction.Write(bits + batch.repeat * width / 8, out);
+    }
+}
+
+void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, Local bits, Strided left,
+            const Second& right, AscendC::SELMODE mode)
+{
+    const int64_t item = dst.at.itemSize;
+    const bool reusesBits = mode == AscendC::SELMODE::VSEL_CMPMASK_SPR;
+    instruction.Aligned(bits);
+    if (!reusesBits) NeedsSpareUb(instruction.site);
+    for (const Batch& batch : instruction.Split(lanes, item, reusesBits)) {
+        const int64_t count = batch.Count();
+        const Bytes a = instruction.Read(left, batch), b = ReadSecond(instruction, right, batch);
+        const Bytes choices =
+            instruction.Read(bits + (reusesBits ? 0 : batch.repeat * batch.width / 8), batch.Lane(count - 1) / 8 + 1);
+        Bytes out(a.Size());
+        for (int64_t index = 0; index < count; ++index) {
+            Move(out, index, Bit(choices, batch.Lane(index)) ? a : b, index, item);
+            out.Taint(index, item, BitShadow(choices, batch.Lane(index)));
+        }
+        instruction.Write(dst, batch, out);
+    }
+}
+
+void Gather(const Instruction& instruction, Local dst, Local src, Local offsets, int64_t count)
+{
+    for (const Batch& batch : instruction.Split(Lanes::First(count), dst.itemSize)) {
+        const Bytes places = instruction.Read(Strided{offsets}, batch);
+        Bytes out(count * dst.itemSize);
+        for (int64_t index = 0; index < count; ++index) {
+            const uint16_t cause = places.ShadowOf(index, sizeof(uint32_t));
+            if (!cause)
+                Move(out, index, instruction.Read(src + places.Get<uint32_t>(index), dst.itemSize), 0, dst.itemSize);
+            out.Taint(index, dst.itemSize, cause);
+        }
+        instruction.Write(Strided{dst}, batch, out);
+    }
+}
+
+void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, const AscendC::BrcbRepeatParams& params)
+{
+    instruction.Aligned(dst), instruction.Aligned(src);
+    const Bytes in = instruction.Read(src, repeats * 8 * src.itemSize);
+    for (int64_t index = 0; index < repeats * 8; ++index) {
+        Bytes block(kBlock);
+        for (int64_t lane = 0; lane < kBlock / src.itemSize; ++lane) Move(block, lane, in, index, src.itemSize);
+        instruction.Write(
+            dst + (index / 8 * params.dstRepStride + index % 8 * std::max<int>(params.dstBlkStride, 1)) * kBlock,
+            block);
+    }
+}
+
+int64_t GatherMask(const Instruction& instruction, Local dst, Local src, Local pattern, int fixed, int64_t countOrAll,
+                   const AscendC::GatherMaskParams& params)
+{
+    const int64_t item = src.itemSize, count = countOrAll < 0 ? kRepeat / item : countOrAll;
+    instruction.Aligned(dst);
+    instruction.Require(pattern.buffer >= 0 || (fixed >= 1 && fixed <= 7), "src1Pattern", fixed, "from 1 to 7");
+    int64_t kept = 0;
+    for (int64_t repeat = 0; repeat < params.repeatTimes; ++repeat) {
+        const Bytes in =
+            instruction.Read({src, params.src0BlockStride, params.src0RepeatStride}, {repeat, count, {{0, count}}});
+        const Bytes bits =
+            fixed ? Bytes() : instruction.Read(pattern + repeat * params.src1RepeatStride * kBlock, (count + 7) / 8);
+        for (int64_t lane = 0; lane < count; ++lane) {
+            if (!(fixed == 0   ? Bit(bits, lane)
+                  : fixed <= 2 ? lane % 2 == fixed - 1
+                               : fixed == 7 || lane % 4 == fixed - 3))
+                continue;
+            Bytes out(item);
+            Move(out, 0, in, lane, item);
+            out.Taint(0, item, fixed ? 0 : BitShadow(bits, lane));
+            instruction.Write(dst + kept++ * item, out);
+        }
+    }
+    return kept;
+}
+}  // namespace sim

@@ -1,0 +1,166 @@
+// Checked reads and writes of the UB, and the shadows that follow undefined bits.
+#include <algorithm>
+
+#include "machine.h"
+
+namespace sim {
+namespace {
+struct Range {
+    Local at;
+    int64_t size;
+};
+
+// Checks bounds, ownership and order. Gives how many of the bytes lie in the UB at all.
+int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
+{
+    Core& core = *machine.core;
+    if (at.buffer < 0) Fail("queue-misuse", now.site, "%s is given a tensor that has no buffer", now.name);
+    const Buffer& buffer = core.buffers[at.buffer];
+    const char* verb = writes ? "writes" : "reads";
+    if (at.address < buffer.address || size > BytesFrom(at)) {
+        Report("local-bounds", now.site, PlaceOf(at, size),
+               Format("%s %s bytes %lld to %lld of a buffer of %lld bytes", now.name, verb,
+                      (long long)(at.address - buffer.address), (long long)(at.address - buffer.address + size - 1),
+                      (long long)buffer.size));
+    }
+    const int64_t inside = at.address < 0 ? 0 : std::clamp<int64_t>(machine.ubSize - at.address, 0, size);
+    const Range range{at, size};
+    const auto place = [](const void* subject) {
+        return PlaceOf(static_cast<const Range*>(subject)->at, static_cast<const Range*>(subject)->size);
+    };
+    const Access access{now.order, now.pipe, now.name, now.site};
+    int64_t checked[kPipes + 1] = {};  // neighbouring blocks mostly share their history
+    const auto order = [&](const Access& earlier, int slot, const char* verbs) {
+        if (earlier.order != checked[slot]) Order(now, earlier, verbs, place, &range);
+        checked[slot] = earlier.order;
+    };
+    for (int64_t number = at.address / kBlock; inside && number * kBlock < at.address + inside; ++number) {
+        Core::Block& block = core.blocks[number];
+        order(block.write, kPipes,
+              writes ? "%s (%s pipe) overwrites what %s (%s pipe) may still be writing"
+                     : "%s (%s pipe) reads what %s (%s pipe) may not have written yet");
+        for (int pipe = 0; writes && pipe < kPipes; ++pipe) {
+            order(block.reads[pipe], pipe, "%s (%s pipe) overwrites what %s (%s pipe) may not have read yet");
+        }
+        (writes ? block.write : block.reads[int(now.pipe)]) = access;
+    }
+    return inside;
+}
+
+void ReadInto(const Instruction& now, Local at, int64_t size, Bytes& into, int64_t offset)
+{
+    const int64_t inside = Claim(now, at, size, false);
+    if (!inside) return;
+    std::copy_n(&machine.core->ub[at.address], inside, &into.data[offset]);
+    const uint16_t* shadow = &machine.core->shadow[at.address];
+    uint16_t any = 0, cause = 0;
+    for (int64_t index = 0; index < inside; ++index) any |= shadow[index];
+    for (int64_t index = 0; any && index < inside; ++index) {
+        const bool fresh = shadow[index] >> 8 == kNeverWritten;
+        if (fresh && !cause) cause = now.Garbage("reads local memory that nothing has written");
+        into.shadow[offset + index] = fresh ? cause : shadow[index];
+    }
+    into.tainted |= any;
+}
+
+void WriteFrom(const Instruction& now, Local at, int64_t size, const Bytes& from, int64_t offset)
+{
+    if (const int64_t inside = Claim(now, at, size, true)) {
+        std::copy_n(&from.data[offset], inside, &machine.core->ub[at.address]);
+        std::copy_n(&from.shadow[offset], inside, &machine.core->shadow[at.address]);
+    }
+}
+
+// Calls visit(place, size, offset among the active lanes' bytes) for each contiguous part of an operand.
+template <typename Visit>
+void EachPart(const Instruction& now, const Strided& operand, const Batch& batch, Visit visit)
+{
+    now.Aligned(operand.at);
+    const int64_t item = operand.at.itemSize;
+    const int64_t step = operand.repeatStride < 0 ? batch.width * item : operand.repeatStride * kBlock;
+    int64_t offset = 0;
+    for (const Batch::Run& run : batch.runs) {
+        for (int64_t byte = run.first * item, end = byte + run.count * item; byte < end;) {
+            const int64_t size = operand.blockStride == 1 ? end - byte : std::min(end - byte, kBlock - byte % kBlock);
+            visit(operand.at + (batch.repeat * step + byte / kBlock * operand.blockStride * kBlock + byte % kBlock),
+                  size, offset);
+            byte += size, offset += size;
+        }
+    }
+}
+}  // namespace
+
+Place PlaceOf(Local at, int64_t size)
+{
+    if (at.buffer < 0) return {};
+    const Buffer& buffer = machine.core->buffers[at.buffer];
+    const int64_t offset = at.address - buffer.address;
+    return {"", buffer.site, size ? offset / at.itemSize : -1, size ? (offset + size - 1) / at.itemSize : -1};
+}
+
+uint8_t* Expose(Local at)
+{
+    std::fill_n(machine.core->shadow.begin() + std::min(at.address, machine.ubSize),
+                std::max<int64_t>(BytesFrom(at), 0), 0);
+    return machine.core->ub.data() + at.address;
+}
+
+Bytes Instruction::Read(Local at, int64_t size) const
+{
+    Bytes bytes(size);
+    if (size) ReadInto(*this, at, size, bytes, 0);
+    return bytes;
+}
+
+void Instruction::Write(Local at, const Bytes& bytes) const
+{
+    if (bytes.Size()) WriteFrom(*this, at, bytes.Size(), bytes, 0);
+}
+
+Bytes Instruction::Read(const Strided& operand, const Batch& batch) const
+{
+    Bytes bytes(batch.Count() * operand.at.itemSize);
+    EachPart(*this, operand, batch,
+             [&](Local at, int64_t size, int64_t offset) { ReadInto(*this, at, size, bytes, offset); });
+    return bytes;
+}
+
+void Instruction::Write(const Strided& operand, const Batch& batch, const Bytes& bytes) const
+{
+    EachPart(*this, operand, batch,
+             [&](Local at, int64_t size, int64_t offset) { WriteFrom(*this, at, size, bytes, offset); });
+}
+
+uint16_t Instruction::Garbage(const char* what) const
+{
+    return Origin(site, std::string(name) + " " + what) << 8 | 0xFF;
+}
+
+void Instruction::Escapes(const Bytes& bytes) const
+{
+    if (const uint16_t shadow = bytes.ShadowOf(0, bytes.Size())) {
+        Report("garbage-scalar", site, {}, machine.origins[shadow >> 8].second, machine.origins[shadow >> 8].first);
+    }
+}
+
+Bytes::Bytes(int64_t size) : data(size), shadow(size) {}
+
+uint16_t Bytes::ShadowOf(int64_t index, int64_t itemSize) const
+{
+    for (int64_t byte = index * itemSize; tainted && byte < (index + 1) * itemSize; ++byte) {
+        if (shadow[byte]) return shadow[byte] | 0xFF;
+    }
+    return 0;
+}
+
+void Bytes::Taint(int64_t index, int64_t itemSize, uint16_t cause)
+{
+    if (cause) std::fill_n(&shadow[index * itemSize], itemSize, cause), tainted = true;
+}
+
+void Bytes::Inherit(const Bytes& source, int64_t sourceItemSize, int64_t itemSize)
+{
+    for (int64_t index = 0; source.tainted && index < Size() / itemSize; ++index)
+        Taint(index, itemSize, source.ShadowOf(index, sourceItemSize));
+}
+}  // namespace sim

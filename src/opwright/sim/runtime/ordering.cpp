@@ -1,0 +1,63 @@
+// What happens before what, on one core. Each pipe has a vector clock, which flags, queues and barriers advance.
+#include "machine.h"
+
+namespace sim {
+namespace {
+void Join(Clock& into, const Clock& from)
+{
+    for (int pipe = 0; pipe < kPipes; ++pipe) into[pipe] = std::max(into[pipe], from[pipe]);
+}
+}  // namespace
+
+Instruction::Instruction(const char* name, Pipe pipe, Site site)
+    : name(name), pipe(pipe), site(site.line ? site : machine.latest), order(++machine.order)
+{
+    Core& core = *machine.core;
+    machine.latest = this->site;
+    Join(core.known[int(pipe)], core.known[int(Pipe::S)]);  // the scalar pipe issues every instruction
+    core.issued[int(pipe)] = order;
+}
+
+Clock Signal(Pipe pipe)
+{
+    Clock signal = machine.core->known[int(pipe)];
+    Join(signal, machine.core->known[int(Pipe::S)]);
+    signal[int(pipe)] = machine.core->issued[int(pipe)];
+    return signal;
+}
+
+void Await(Pipe pipe, const Clock& signal) { Join(machine.core->known[int(pipe)], signal); }
+
+void Barrier(Pipe pipe) { Await(pipe, Signal(pipe)); }
+
+void BarrierAll() { Await(Pipe::S, machine.core->issued); }
+
+void Order(const Instruction& now, const Access& earlier, const char* verbs, Place (*place)(const void*),
+           const void* subject)
+{
+    if (earlier.order <= machine.core->known[int(now.pipe)][int(earlier.pipe)] || earlier.order == now.order) return;
+    const bool same = now.pipe == earlier.pipe, scalar = now.pipe == Pipe::S || earlier.pipe == Pipe::S;
+    if (same && scalar) return;
+    if (machine.autoSync && (scalar || (same && now.pipe == Pipe::V))) return Await(now.pipe, Signal(earlier.pipe));
+    Report("race", now.site, place(subject),
+           Format(verbs, now.name, kPipeNames[int(now.pipe)], earlier.name, kPipeNames[int(earlier.pipe)]),
+           earlier.site);
+}
+
+void SetFlag(Pipe from, Pipe to, int id, Site site)
+{
+    if (id < 0 || id > 7) Report("bad-parameter", site, {}, Format("the event ID is %d, but must be from 0 to 7", id));
+    machine.core->flags[{int(from), int(to), id}].emplace_back(Signal(from), site);
+}
+
+void WaitFlag(Pipe from, Pipe to, int id, Site site)
+{
+    auto& set = machine.core->flags[{int(from), int(to), id}];
+    if (set.empty()) {
+        Fail("deadlock", site, "the %s pipe waits for flag %d of the %s pipe, which is not set", kPipeNames[int(to)],
+             id, kPipeNames[int(from)]);
+    }
+    Await(to, set.front().first);
+    set.pop_front();
+}
+}  // namespace sim

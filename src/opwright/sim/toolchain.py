@@ -1,0 +1,164 @@
+"""Compiles an operator's C++ against our headers, with the system's compiler and the disk cache."""
+
+import functools
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright import cache
+from opwright.errors import OpwrightError
+from opwright.sim.vendor_headers import LAST_RESORT, VENDOR_HEADERS
+
+HOME = Path(__file__).parent
+_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)', re.MULTILINE)
+_COMPILE_SECONDS = 300
+_MISSING = [
+    r"(\S+): No such file",
+    r"no member named '([^']+)'",
+    r"no matching function for call to '([^(']+)",
+    r"'([^']+)'(?: in [^']*'[^']*')? (?:was not declared|is not a member|has not been declared|does not name)",
+]
+_UNMODELLED = {
+    r"atvoss": "ATVOSS",
+    r"simt|Simt": "SIMT",
+    r"MicroAPI|'Reg'|RegTensor|__VEC_SCOPE__": "the 950's register API",
+    r"[Mm]atmul|Mmad": "the cube unit",
+}
+
+
+class BuildError(OpwrightError, RuntimeError):
+    """An operator cannot be built or planned here."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One translation unit: `text`, which includes the real sources."""
+
+    text: str
+    flags: tuple[str, ...] = ()
+    search: tuple[Path, ...] = ()
+
+    @functools.cached_property
+    def recipe(self) -> str:
+        return f"{_compiler_version()} {_own_digest()} {self} {_digest(_included(self.text, self.search))}"
+
+    def object_code(self) -> bytes:
+        return cache.fetch("sim", self.recipe, self._compile)
+
+    def _compile(self) -> bytes:
+        with tempfile.TemporaryDirectory() as scratch:
+            for place, names in (("vendor", VENDOR_HEADERS), ("last", LAST_RESORT)):
+                for name in names:  # ours are included first, so these need only exist
+                    (path := Path(scratch, place, name)).parent.mkdir(parents=True, exist_ok=True)
+                    path.touch()
+            Path(scratch, "unit.cpp").write_text(self.text)
+            search = [word for folder in (*self.search, "last") for word in ("-idirafter", str(folder))]
+            common = [
+                "-std=c++17",
+                "-w",
+                "-fpermissive",
+                "-fno-strict-aliasing",
+                "-fwrapv",
+                "-ffp-contract=off",
+                "-fsigned-char",
+            ]
+            _run([*common, *self.flags, "-Ivendor", f"-I{HOME / 'include'}", *search, "-c", "unit.cpp"], scratch)
+            return Path(scratch, "unit.o").read_bytes()
+
+
+def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = ()) -> bytes:
+    """An executable. If it must be built, the units `meanwhile` are compiled alongside, for a later one."""
+
+    def link() -> bytes:
+        with ThreadPoolExecutor(os.cpu_count()) as pool, tempfile.TemporaryDirectory() as scratch:
+            objects = list(pool.map(Unit.object_code, [*meanwhile, *units]))[len(meanwhile) :]
+            for number, code in enumerate(objects):
+                Path(scratch, f"{number}.o").write_bytes(code)
+            _run([*(f"{number}.o" for number in range(len(objects))), "-o", "program"], scratch)
+            return Path(scratch, "program").read_bytes()
+
+    return cache.fetch("sim", "\n".join(["program", *(unit.recipe for unit in units)]), link)
+
+
+def include(path: Path) -> str:
+    if re.search(r'["\n\r]', str(path)):
+        raise BuildError(f"C++ cannot include {str(path)!r}. Move it to a path with no quote or line break.")
+    return f'#include "{path}"\n'
+
+
+def _run(arguments: Sequence[str], folder: str | None = None) -> str:
+    compiler = os.environ.get("CXX") or "c++"
+    try:
+        done = subprocess.run(
+            [*shlex.split(compiler), *arguments],
+            cwd=folder,
+            env=os.environ | {"LC_ALL": "C"},
+            capture_output=True,
+            errors="replace",
+            timeout=_COMPILE_SECONDS,
+        )
+    except FileNotFoundError:
+        raise BuildError(
+            f"the simulator needs a C++17 compiler, and {compiler!r} was not found. "
+            "Install one, such as with `apt-get install g++`, or set CXX."
+        ) from None
+    except subprocess.TimeoutExpired:
+        raise BuildError(f"{compiler} did not finish in {_COMPILE_SECONDS} s.") from None
+    if done.returncode:
+        raise BuildError(_explained(done.stderr))
+    return done.stdout
+
+
+def _explained(log: str) -> str:
+    """The first error, with the author's line if it arose inside our headers."""
+    lines = log.splitlines()
+    first = next((k for k, line in enumerate(lines) if re.search(r"error|undefined reference", line)), 0)
+    error = lines[first] if lines else "the compiler failed"
+    callers = [line for line in lines[:first] if "required from" in line and not line.startswith(str(HOME))]
+    shown = [*(callers[:1] if error.startswith(str(HOME)) else []), error[:400]]
+    shown += [line for line in lines[first + 1 : first + 3] if re.match(r"\s+\d* \|", line)]
+    cause = error.partition("error")[2]
+    if part := next((name for pattern, name in _UNMODELLED.items() if re.search(pattern, cause)), None):
+        shown.append(f"This is part of {part}, which the simulator does not model.")
+    elif missing := next(filter(None, (re.search(pattern, cause) for pattern in _MISSING)), None):
+        shown.append(f"{missing[1]}, as it is used here, is either a mistake or unsupported by the simulator.")
+    return "the operator does not compile:\n" + "\n".join(shown)
+
+
+def _included(text: str, search: Sequence[Path]) -> list[Path]:
+    """Every file that `text` may include, whatever the preprocessor's conditions are."""
+    found: dict[Path, None] = {}
+    pending = [(text.encode(), HOME)]
+    while pending:
+        source, here = pending.pop()
+        for name in _INCLUDE.findall(source):
+            for path in ((folder / os.fsdecode(name)) for folder in (here, *search)):
+                if path.is_file() and (path := path.resolve()) not in found and not path.is_relative_to(HOME):
+                    found[path] = None
+                    pending.append((path.read_bytes(), path.parent))
+    return list(found)
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in paths)).hexdigest()
+
+
+@functools.cache
+def _own_digest() -> str:
+    return _digest(sorted(path for path in HOME.rglob("*") if path.suffix in (".h", ".cpp", ".py")))
+
+
+def _compiler_version() -> str:
+    return _version_of(os.environ.get("CXX", ""))
+
+
+@functools.cache
+def _version_of(compiler: str) -> str:
+    return compiler + _run(["--version"])

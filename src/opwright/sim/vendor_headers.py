@@ -1,0 +1,37 @@
+"""The names under which operators include what our headers declare. Any other header of the toolkit is unsupported."""
+
+
+def _in(folders: str, names: str) -> list[str]:
+    return [f"{folder}/{name}.h" for folder in folders.split() for name in names.split()]
+
+
+_MATH = (
+    "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc lgamma "
+    "log floor ceil round trunc frac sign power fmod xor"
+)
+
+VENDOR_HEADERS = [
+    *_in(".", "kernel_operator securec"),
+    *_in("acl", "acl"),
+    *_in("utils/debug", "asc_printf"),
+    *_in("kernel_tiling", "kernel_tiling"),
+    *_in("ascendc/host_api/tiling", "template_argument"),
+    *_in("adv_api/math lib/math", _MATH),
+    *_in("op_kernel", "math_util platform_util"),
+    *_in("register", "op_def_registry op_def op_impl_registry tilingdata_base"),
+    *_in("exe_graph/runtime", "infer_shape_context infer_datatype_context tiling_context tiling_parse_context shape"),
+    *_in("exe_graph/runtime", "infer_shape_range_context"),
+    *_in("graph", "types c_types utils/type_utils"),
+    *_in("tiling", "tiling_api platform/platform_ascendc"),
+    *_in("platform", "platform_ascendc platform_info platform_infos_def"),
+    *_in("log op_common/log", "log"),
+    *_in("util op_host/util op_common/op_host/util", "math_util platform_util shape_util fp16 bfloat16"),
+    *_in(". op_host op_common/op_host", "infershape_elewise_util infershape_broadcast_util infershape_reduce_util"),
+    *_in("op_host op_common/op_host", "tiling_base_util"),
+    # Often included by operators that use nothing of them. A use fails to compile, by its name.
+    *_in("op_host", "math_tiling_templates_registry tiling_templates_registry"),
+    *_in("atvoss/broadcast", "broadcast_tiling"),
+]
+
+# Headers of the vendor's repositories that build as they are. These stand in if the operator has been copied out.
+LAST_RESORT = _in("torch_extension", "tiling_utils_math")

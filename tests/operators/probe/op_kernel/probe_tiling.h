@@ -1,0 +1,6 @@
+#pragma once
+
+struct ProbeTiling {
+    char kernel[32];
+    int variant;
+};

@@ -1,0 +1,136 @@
+"""Building and calling an operator's folder, from Python and from the command."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import same_bits
+
+from opwright.sim import BuildError, Simulator, toolchain
+
+ROOT = Path(__file__).parents[1]
+BUG, FIX = "DataCopy(yGm[offset], yLocal, count);", "DataCopyPad(yGm[offset], yLocal, bytes);"
+
+
+@pytest.fixture
+def scale(tmp_path):
+    return Path(shutil.copytree(ROOT / "examples" / "scale", tmp_path / "with space" / "scale"))
+
+
+def edit(folder, old, new):
+    path = folder / "op_kernel" / "scale.cpp"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def command(*words, cwd, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "opwright", "sim", *words], cwd=cwd, capture_output=True, text=True, **options
+    )
+
+
+def test_the_tutorial(scale, tmp_path):
+    x = np.arange(1003, dtype=np.float32)
+    np.save(tmp_path / "x.npy", x)
+    words = [scale, "x=x.npy", "--attr", "factor=3", "-o", "out", "--json", "report.json"]
+    done = command(*words, cwd=tmp_path)
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "docs" / "simulator.md").read_text(), re.DOTALL)[1]
+    assert (done.returncode, done.stdout) == (1, shown)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [(f["kind"], f["elements"]) for f in report["findings"]] == [
+        ("dropped-tail", [1000, 1002]),
+        ("unwritten", [1000, 1002]),
+    ]
+
+    edit(scale, BUG, FIX)
+    done = command(*words, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (
+        0,
+        "out/y.npy: float32, shape (1003,)\nScale on a simulated ascend910b, 8 blocks: no findings\n",
+    )
+    same_bits(np.load(tmp_path / "out" / "y.npy"), 3 * x)
+
+
+def test_any_size_and_layout_with_no_second_build(scale, monkeypatch):
+    edit(scale, BUG, FIX)
+    Simulator(scale).run({"x": np.ones(1, np.float16)})
+    monkeypatch.setattr(toolchain, "_run", None)
+    for shape in [(), (0,), (7,), (300, 1001)]:
+        x = np.asarray(np.random.default_rng(0).normal(size=shape), ">f2").T
+        result = Simulator(scale).run({"x": x}, {"factor": 0.3})
+        assert result.findings == []
+        same_bits(result.outputs["y"], x * np.float16(0.3))
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        ("DataCopy(yGm[offset], yLocal, count)", r"scale.cpp:3\d.*expected ';'"),
+        ("AscendC::Sort32(yLocal, yLocal, 1);", "Sort32, as it is used here, is either a mistake or unsupported"),
+        ("AscendC::Simt::Dim3 grid;", "SIMT, which the simulator does not model"),
+        ('\n#include "lib/pad/pad.h"\n', "lib/pad/pad.h, as it is used here"),
+    ],
+)
+def test_what_does_not_compile(scale, new, message):
+    edit(scale, BUG, new)
+    with pytest.raises(BuildError, match=message) as caught:
+        Simulator(scale).run({"x": np.ones(8, np.float32)})
+    assert len(str(caught.value).splitlines()) <= 6
+
+
+def test_what_is_no_operator(tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match="not an operator's folder"):
+        Simulator(tmp_path)
+    with pytest.raises(ValueError, match=r"soc is 'ascend310'\. Pass ascend910b"):
+        Simulator(tmp_path, "ascend310")
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(BuildError, match=r"needs a C\+\+17 compiler.*set CXX"):
+        Simulator(ROOT / "examples" / "scale")
+
+
+@pytest.fixture(scope="module")
+def keyed():
+    return Simulator(ROOT / "tests" / "operators" / "keyed", "ascend950")
+
+
+def test_template_keys_optional_inputs_and_updates(keyed):
+    total = np.arange(3, dtype=np.int16)
+    result = keyed.run({"total": total})
+    assert (result.findings, result.tiling_key, total.tolist()) == ([], 6 | 1 << 8, [0, 1, 2])
+    same_bits(result.outputs["total"], total + 4)
+    result = keyed.run({"total": np.zeros(2, np.float32), "bias": np.float32(0.5)}, {"steps": [4, 5]})
+    assert (result.tiling_key, result.outputs["total"].tolist()) == (3 << 8 | 1 << 12, [20.5, 20.5])
+
+
+@pytest.mark.parametrize(
+    ("tensors", "attributes", "message"),
+    [
+        ({}, {}, "total must be given"),
+        ({"totl": 1}, {}, "no tensor 'totl'. It has total"),
+        ({"total": np.ones(2)}, {}, r"total is float64, but it takes \(float32\) or \(int16\)"),
+        ({"total": np.float32(1)}, {"step": 1}, "no attribute 'step'"),
+        ({"total": np.float32(1)}, {"steps": [1.5]}, "Pass a value of type list_int"),
+        ({"total": np.float32(1)}, {"steps": [1]}, r"fails in tiling.*\n  keyed.cpp:8: steps has 1 items"),
+        ({"total": np.float32(1)}, {"steps": [3, 3]}, "selects no kernel"),
+        ({"total": np.float32(1)}, {"steps": [0, 0]}, "host code crashed"),
+    ],
+)
+def test_bad_calls(keyed, tensors, attributes, message):
+    with pytest.raises(Exception, match=message) as caught:
+        keyed.run(tensors, attributes)
+    assert type(caught.value).__module__.startswith("opwright")
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+def test_gdb_stops_at_a_finding(scale, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones(3, np.float32))
+    done = command(scale, "x=x.npy", "--gdb", cwd=tmp_path, input="continue\nbacktrace\ndelete\ny\ncontinue\nquit\n")
+    assert (
+        re.search(r"Temporary breakpoint 2, scale .* in scale \(.*scale.cpp:36", done.stdout, re.DOTALL)
+        and "dropped-tail" in done.stdout
+    )

@@ -1,0 +1,42 @@
+"""Direct-launch programs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from opwright.sim import run_program
+
+ADD = Path(__file__).parents[1] / "examples" / "add.asc"
+
+
+def changed(tmp_path, old, new):
+    assert old in ADD.read_text()
+    (path := tmp_path / "add.asc").write_text(ADD.read_text().replace(old, new))
+    return path
+
+
+@pytest.mark.parametrize(("new", "status"), [("== 3.0f", 0), ("== 4.0f", 1)])
+def test_the_command_gives_the_programs_own_verdict(tmp_path, new, status):
+    command = [sys.executable, "-m", "opwright", "sim", changed(tmp_path, "== 3.0f", new)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status
+    assert done.stdout == f"the last sum is 3.0\nadd.asc on a simulated ascend910b, exit status {status}: no findings\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "source", "tensor"),
+    [
+        ("PipeBarrier<PIPE_ALL>();", "", "race", "Add(", "the buffer of line 16"),
+        ("<<<blocks,", "<<<blocks - 1,", "unwritten", "aclrtMemcpy(host", "z"),
+        ("<<<blocks,", "<<<blocks + 1,", "global-bounds", "DataCopy(xLocal", "x"),
+        ("<<<blocks,", "<<<0,", "no-blocks", "add<length>", None),
+        ("aclrtMemcpy(x, bytes,", "if (0) aclrtMemcpy(x, bytes,", "uninitialised", "DataCopy(", "z"),
+        ("&z, bytes,", "&z, bytes / 2,", "global-bounds", "DataCopy(zGm", "z"),
+    ],
+)
+def test_findings(tmp_path, old, new, kind, source, tensor):
+    finding = run_program(changed(tmp_path, old, new)).findings[0]
+    assert (finding.kind, finding.file, finding.tensor) == (kind, "add.asc", tensor)
+    assert finding.source.startswith(source)
