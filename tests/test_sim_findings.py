@@ -97,4 +97,5 @@ def test_without_the_compilers_synchronisation_vector_instructions_race():
 
 def test_rules_are_the_chips_own():
     assert run(Simulator(PROBE, "ascend950"), "bfloat16 Add", True)[1].findings == []
+    assert run(Simulator(PROBE, "ascend950"), "short Compare", True)[1].findings == []
     assert run(Simulator(PROBE, ub_bytes=256 * 1024), "too much UB", True)[1].findings == []

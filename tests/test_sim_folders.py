@@ -134,3 +134,18 @@ def test_gdb_stops_at_a_finding(scale, tmp_path):
         re.search(r"Temporary breakpoint 2, scale .* in scale \(.*scale.cpp:36", done.stdout, re.DOTALL)
         and "dropped-tail" in done.stdout
     )
+
+
+def test_an_aclnn_example(scale, tmp_path):
+    example = scale / "examples" / "test_aclnn_scale.cpp"
+    done = command(scale, "--example", example, cwd=tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "the last result is 45")
+
+    original = example.read_text()
+    example.write_text(original.replace("count = 16", "count = 13"))
+    outcome = Simulator(scale).run_example(example)
+    assert (outcome.status, [finding.kind for finding in outcome.findings]) == (1, ["dropped-tail", "unwritten"])
+
+    example.write_text(original.replace("ACL_FLOAT, &adjacent", "ACL_INT16, &adjacent"))
+    outcome = Simulator(scale).run_example(example)
+    assert outcome.status == 1 and "x is float32 and y is int16" in outcome.printed

@@ -16,7 +16,7 @@ class Chip:
     instructions: frozenset[str]  # each with a dtype or a combination that it takes, as "Add float16"
     approximate_reciprocals: bool  # the pages of Reciprocal and Rsqrt
     select_needs_spare_ub: bool  # the page of Select
-    compares_whole_repeats: bool  # the page of Compare
+    compares_whole_repeats: bool  # the page of Compare; on 3510 it is built on masked register operations
     system_workspace: int = 16 * 2**20
 
 
@@ -26,7 +26,7 @@ CHIPS = {
     for chip in (
         Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
         Chip("ascend910_93", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
-        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, True),
+        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, False),
     )
 }
 

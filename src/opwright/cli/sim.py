@@ -26,6 +26,9 @@ def sim(
     json_file: Annotated[
         Path | None, typer.Option("--json", metavar="FILE", help="Also write the findings here.")
     ] = None,
+    example: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run this aclnn example of the operator.")
+    ] = None,
     op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
     cores: Annotated[int | None, typer.Option(help="The number of vector cores, if your card's differs.")] = None,
     ub_bytes: Annotated[int | None, typer.Option(help="The size of each core's unified buffer.")] = None,
@@ -34,18 +37,19 @@ def sim(
     gdb: Annotated[bool, typer.Option("--gdb", help="Run the kernel in gdb.")] = False,
 ) -> None:
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
-    if folder.is_file():
-        if inputs or output or attr or op_type:
-            raise ArgumentError(f"{folder} makes its own data. Leave out the inputs, -o, --attr and --op-type.")
+    if folder.is_file() or example:
+        if inputs or output or attr or (example and gdb):
+            raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr and --gdb.")
         files.check_destinations([json_file] if json_file else [])
-        outcome = run_program(
-            folder, soc, cores=cores, ub_bytes=ub_bytes, auto_sync=auto_sync, timeout=timeout, gdb=gdb
-        )
+        card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
+        if example:
+            outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
+        else:
+            outcome = run_program(folder, soc, timeout=timeout, gdb=gdb, **card)
         _show(outcome.printed, outcome.findings)
-        title = f"{folder.name} on a simulated {soc}, exit status {outcome.status}"
-        _conclude(
-            title, outcome.findings, {"soc": soc, "status": outcome.status}, json_file, failed=bool(outcome.status)
-        )
+        title = f"{(example or folder).name} on a simulated {soc}, exit status {outcome.status}"
+        facts: dict[str, Any] = {"soc": soc, "status": outcome.status}
+        _conclude(title, outcome.findings, facts, json_file, failed=bool(outcome.status))
 
     simulator = Simulator(folder, soc, op_type=op_type, cores=cores, ub_bytes=ub_bytes, auto_sync=auto_sync)
     definition = simulator._definition

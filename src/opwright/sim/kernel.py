@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.sim import toolchain
+from opwright.sim import aclnn, toolchain
 from opwright.sim.definition import TYPES, Definition
 from opwright.sim.folder import Entry
 from opwright.sim.host import search_path
@@ -20,6 +20,7 @@ _ARCHITECTURE_MACROS = {
     2201: {"__CCE_AICORE__": 220, "__DAV_C220_VEC__": 1},
     3510: {"__CCE_AICORE__": 310, "__DAV_C310__": 1},
 }
+_ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 
 
@@ -56,6 +57,13 @@ def build_program(file: Path, chip: Chip, *, debug: bool) -> bytes:
     return _build(_source(file), {}, chip, (file.parent,), debug=debug)
 
 
+def build_example(file: Path, definition: Definition) -> bytes:
+    """An aclnn example, which is host code. Our declarations stand in for each aclnn header that it includes."""
+    text = _ACLNN_INCLUDE.sub("", file.read_text("utf-8-sig", "replace"))
+    unit = Unit(aclnn.declarations(definition) + _in_place_of(file, text), (), (file.parent,))
+    return toolchain.program([RUNTIME, unit])
+
+
 def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Path, ...], *, debug: bool) -> bytes:
     defined = {"__NPU_ARCH__": chip.architecture, **_ARCHITECTURE_MACROS[chip.architecture], **macros}
     head = "".join(f"#define {name} {value}\n" for name, value in defined.items()) + '#include "opwright/kernel.h"\n'
@@ -64,12 +72,15 @@ def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Pa
 
 def _source(file: Path) -> str:
     """Includes a file. If it launches kernels, which is not C++, a copy with the same lines takes its place."""
-    included = toolchain.include(file)
     text, launches = _LAUNCH.subn(
         r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)",
         file.read_text("utf-8-sig", "replace"),
     )
-    return f"#line 1 {included.removeprefix('#include ')}{text}\n" if launches else included
+    return _in_place_of(file, text) if launches else toolchain.include(file)
+
+
+def _in_place_of(file: Path, text: str) -> str:
+    return f"#line 1 {toolchain.include(file).removeprefix('#include ')}{text}\n"
 
 
 def _template_arguments(plan: Mapping[str, Any]) -> list[str]:

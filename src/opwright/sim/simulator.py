@@ -1,27 +1,28 @@
 """One operator's folder on one simulated chip."""
 
+import contextlib
 import dataclasses
 import math
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from opwright import chips
 from opwright.dtypes import Array
-from opwright.errors import ArgumentError, listing
-from opwright.sim import kernel
+from opwright.errors import ArgumentError, ArgumentTypeError, listing
+from opwright.sim import aclnn, kernel
 from opwright.sim.definition import TYPES, Definition
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
 from opwright.sim.host import Host, install
-from opwright.sim.process import GARBAGE, Settings, execute
+from opwright.sim.process import GARBAGE, Outcome, Settings, execute
 
 _MOST_BYTES = 2**34  # in one output or the workspace
 
@@ -33,6 +34,15 @@ class Result:
     blocks: int
     tiling_key: int
     printed: str = ""  # by printf and DumpTensor
+
+
+class _Call(NamedTuple):
+    """A call that the host code has planned."""
+
+    scratch: Path
+    arrays: Mapping[str, Array]
+    types: Mapping[str, int]
+    plan: Mapping[str, Any]
 
 
 class Simulator:
@@ -87,27 +97,62 @@ class Simulator:
         An output may be given too, which fixes its shape and dtype. `timeout` is in seconds. With `gdb`, the kernel
         starts in that debugger, which stops at its entry and at each new finding.
         """
-        definition, attributes = self._definition, attributes or {}
         settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None)
+        with self._planned(tensors, attributes or {}) as call:
+            return self._simulate(call, settings)
+
+    def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
+        """Builds and runs a program that calls this operator through aclnn, in the current folder."""
+        settings, path = Settings(self._chip, self._auto_sync, timeout), Path(file).resolve()
+        findings: list[Finding] = []
+        printed: list[str] = []
+        if not path.is_file():
+            raise ArgumentError(f"{file} is not a file. Pass the example's .cpp file.")
+
+        def serve(
+            tensors: Mapping[str, Array], attributes: Mapping[str, Any], launch: bool
+        ) -> tuple[Mapping[str, Array], int]:
+            with self._planned(tensors, attributes) as call:
+                if not launch:
+                    return {}, call.plan["workspace"]
+                result = self._simulate(call, settings)
+                findings.extend(finding for finding in result.findings if finding not in findings)
+                printed.append(result.printed)
+                return result.outputs, call.plan["workspace"]
+
+        with tempfile.TemporaryDirectory() as job:
+            install(kernel.build_example(path, self._definition), Path(job, "kernel"))
+            with aclnn.serving(Path(job), self._definition, serve) as errors:
+                outcome = execute(Path(job), settings, GARBAGE[0], self._folder, None)
+        for error in errors:
+            if not isinstance(error, ArgumentError | ArgumentTypeError):
+                raise error
+            printed.append(f"aclnn refused a call: {error}\n")
+        return Outcome(findings + outcome.findings, outcome.printed + "".join(printed), outcome.status)
+
+    @contextlib.contextmanager
+    def _planned(self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any]) -> Iterator[_Call]:
+        definition = self._definition
         definition.check_names(tensors, attributes)
         arrays = {name: np.asarray(value) for name, value in tensors.items()}
         arrays = {name: a if a.dtype.isnative else a.astype(a.dtype.newbyteorder()) for name, a in arrays.items()}
         rows = definition.combinations({name: array.dtype for name, array in arrays.items()})
         encoded = [a.encoded(definition.op_type, attributes.get(a.name)) for a in definition.attributes]
-
         with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder)
             for name, array in arrays.items():
-                array.tofile(scratch / f"{name}.tensor")
-            plan = self._host.plan(definition, arrays, rows, encoded, scratch)
+                array.tofile(Path(folder, f"{name}.tensor"))
+            plan = self._host.plan(definition, arrays, rows, encoded, Path(folder))
             types = rows[0] | {p.name: out["type"] for p, out in zip(definition.outputs, plan["outputs"], strict=True)}
-            install(
-                kernel.build(self._folder, self._entry, self._chip, definition, types, plan, debug=gdb),
-                scratch / "kernel",
-            )
-            result = self._launch(scratch, arrays, plan, settings, GARBAGE[0])
-            quietly = dataclasses.replace(settings, debug_from=None)
-            return self._judge_scalars(result, lambda: self._launch(scratch, arrays, plan, quietly, GARBAGE[1]))
+            yield _Call(Path(folder), arrays, types, plan)
+
+    def _simulate(self, call: _Call, settings: Settings) -> Result:
+        debug = bool(settings.debug_from)
+        program = kernel.build(
+            self._folder, self._entry, self._chip, self._definition, call.types, call.plan, debug=debug
+        )
+        install(program, call.scratch / "kernel")
+        result, quietly = self._launch(call, settings, GARBAGE[0]), dataclasses.replace(settings, debug_from=None)
+        return self._judge_scalars(result, lambda: self._launch(call, quietly, GARBAGE[1]))
 
     def _judge_scalars(self, result: Result, again: Callable[[], Result]) -> Result:
         """No shadow follows a value into C++. So if garbage went there, see whether other garbage changes an output."""
@@ -130,9 +175,8 @@ class Simulator:
                 )
         return dataclasses.replace(result, findings=findings)
 
-    def _launch(
-        self, scratch: Path, arrays: Mapping[str, Array], plan: Mapping[str, Any], settings: Settings, garbage: int
-    ) -> Result:
+    def _launch(self, call: _Call, settings: Settings, garbage: int) -> Result:
+        scratch, arrays, _, plan = call
         (scratch / "job.txt").write_text("\n".join([str(plan["blocks"]), *self._arguments(scratch, arrays, plan)]))
         outcome = execute(scratch, settings, garbage, self._folder, scratch)
         outputs = {}

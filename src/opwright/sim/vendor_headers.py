@@ -12,7 +12,7 @@ _MATH = (
 
 VENDOR_HEADERS = [
     *_in(".", "kernel_operator securec"),
-    *_in("acl", "acl"),
+    *_in("acl", "acl acl_base acl_rt"),
     *_in("utils/debug", "asc_printf"),
     *_in("kernel_tiling", "kernel_tiling"),
     *_in("ascendc/host_api/tiling", "template_argument"),

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "machine.h"
+#include "opwright/acl.h"
 
 namespace sim {
 namespace {

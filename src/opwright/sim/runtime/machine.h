@@ -117,7 +117,4 @@ Region& MapRegion(const std::string& name, const std::string& path, int64_t size
                   bool isOutput);
 bool UnmapRegion(const void* data);
 void CheckOutputs();
-// Copies by the host. A read gives the bytes' origins, and if they are `results`, reports the undefined ones.
-std::vector<uint8_t> HostReads(const void* from, int64_t size, bool results, Site site);
-void HostWrites(void* to, const std::vector<uint8_t>& origins, Site site);
 }  // namespace sim

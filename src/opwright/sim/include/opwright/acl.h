@@ -9,7 +9,7 @@ using aclError = int;
 using aclrtStream = void*;
 using aclrtContext = void*;
 using aclFloat16 = uint16_t;
-constexpr aclError ACL_SUCCESS = 0, ACL_ERROR_NONE = 0, ACL_ERROR_INVALID_PARAM = 100000;
+constexpr aclError ACL_SUCCESS = 0, ACL_ERROR_NONE = 0, ACL_ERROR_INVALID_PARAM = 100000, ACL_ERROR_FAILURE = 500001;
 enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY, ACL_MEM_MALLOC_NORMAL_ONLY };
 enum aclrtMemcpyKind {
     ACL_MEMCPY_HOST_TO_HOST,
@@ -40,6 +40,10 @@ aclFloat16 aclFloatToFloat16(float value);
 float aclFloat16ToFloat(aclFloat16 value);
 
 namespace sim {
+// Copies by the host. A read gives the bytes' origins, and if they are `results`, reports the undefined ones.
+std::vector<uint8_t> HostReads(const void* from, int64_t size, bool results, Site site);
+void HostWrites(void* to, const std::vector<uint8_t>& origins, Site site);
+
 void Launch(int64_t blocks, const std::function<void()>& kernel, Site site);
 
 // The build turns kernel<<<blocks, ...>>>(arguments) into Launcher(kernel, site, blocks, ...)(arguments).
