@@ -58,6 +58,8 @@ def test_the_tutorial(scale, tmp_path):
 
 def test_any_size_and_layout_with_no_second_build(scale, monkeypatch):
     edit(scale, BUG, FIX)
+    with (scale / "op_kernel" / "scale.cpp").open("a") as kernel:  # as the vendor's samples end
+        kernel.write("void scale_do(int blocks, void* stream, GM_ADDR x) { scale<<<blocks, 0, stream>>>(x, x, x, x); }")
     Simulator(scale).run({"x": np.ones(1, np.float16)})
     monkeypatch.setattr(toolchain, "_run", None)
     for shape in [(), (0,), (7,), (300, 1001)]:

@@ -41,6 +41,8 @@ EXPECTED = {
     "ReduceMax": placed([0, 1], [X[:201].max(), np.uint32(X[:201].argmax()).view(np.float32)]),
     "WholeReduce": placed(np.s_[:8:2], X.reshape(4, 64)[:, :50].sum(1)),
     "BlockReduce": placed(np.s_[:32], X.reshape(32, 8).min(1)),
+    "BroadcastRow": placed(np.s_[:80], np.tile(X[:16], 5)),
+    "BroadcastColumn": placed(np.s_[:80], np.repeat(X[:5], 16)),
     "Brcb": np.repeat(X[:32], 8),
     "Gather": X[::-1],
     "GatherMask": placed(np.r_[0:128, 255], [*X[1::2], 128]),

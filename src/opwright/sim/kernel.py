@@ -22,6 +22,8 @@ _ARCHITECTURE_MACROS = {
 }
 _ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
+_REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
+_NO_LAUNCH = r"([](auto...) {}(\3), [](auto...) {})\2"  # beside an operator's kernel, in a wrapper that nothing calls
 
 
 def build(
@@ -47,14 +49,14 @@ def build(
     count = len(definition.inputs) + len(definition.outputs) + 2
     text = [
         *_tiling_structs(definition.op_type, plan),
-        _source(entry.file),
+        _source(entry.file, _NO_LAUNCH),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
     return _build("".join(text), macros, chip, search_path(folder, entry.file), debug=debug)
 
 
 def build_program(file: Path, chip: Chip, *, debug: bool) -> bytes:
-    return _build(_source(file), {}, chip, (file.parent,), debug=debug)
+    return _build(_source(file, _REAL_LAUNCH), {}, chip, (file.parent,), debug=debug)
 
 
 def build_example(file: Path, definition: Definition) -> bytes:
@@ -70,12 +72,9 @@ def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Pa
     return toolchain.program([RUNTIME, Unit(head + text, ("-g", "-O0") if debug else ("-O1",), search)])
 
 
-def _source(file: Path) -> str:
+def _source(file: Path, launch: str) -> str:
     """Includes a file. If it launches kernels, which is not C++, a copy with the same lines takes its place."""
-    text, launches = _LAUNCH.subn(
-        r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)",
-        file.read_text("utf-8-sig", "replace"),
-    )
+    text, launches = _LAUNCH.subn(launch, file.read_text("utf-8-sig", "replace"))
     return _in_place_of(file, text) if launches else toolchain.include(file)
 
 

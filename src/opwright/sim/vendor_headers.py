@@ -17,6 +17,7 @@ VENDOR_HEADERS = [
     *_in("kernel_tiling", "kernel_tiling"),
     *_in("ascendc/host_api/tiling", "template_argument"),
     *_in("adv_api/math lib/math", _MATH),
+    *_in("adv_api/pad lib/pad", "broadcast"),
     *_in("op_kernel", "math_util platform_util"),
     *_in("register", "op_def_registry op_def op_impl_registry tilingdata_base"),
     *_in("exe_graph/runtime", "infer_shape_context infer_datatype_context tiling_context tiling_parse_context shape"),

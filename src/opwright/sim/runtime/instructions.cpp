@@ -277,6 +277,22 @@ void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, con
     }
 }
 
+void Broadcast(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from, int rank)
+{
+    instruction.Require(rank == 1 || rank == 2, "dim", rank, "1 or 2");
+    const int64_t rows = rank == 2 ? to[0] : 1, columns = to[rank - 1];
+    const int64_t sourceRows = rank == 2 ? from[0] : 1, sourceColumns = from[rank - 1];
+    for (const Batch& batch : instruction.Split(Lanes::First(rows * columns), dst.itemSize)) {
+        const Bytes in = instruction.Read(Strided{src}, {0, batch.width, {{0, sourceRows * sourceColumns}}});
+        Bytes out(rows * columns * dst.itemSize);
+        for (int64_t index = 0; index < rows * columns; ++index) {
+            const int64_t row = index / columns % sourceRows, column = index % columns % sourceColumns;
+            Move(out, index, in, row * sourceColumns + column, dst.itemSize);
+        }
+        instruction.Write(Strided{dst}, batch, out);
+    }
+}
+
 int64_t GatherMask(const Instruction& instruction, Local dst, Local src, Local pattern, int fixed, int64_t countOrAll,
                    const AscendC::GatherMaskParams& params)
 {

@@ -29,6 +29,9 @@ void Kernels::Instructions(const std::string& name, int variant)
     if (name == "ReduceMax") ReduceMax(b, a, scratch, 201, true);
     if (name == "WholeReduce") WholeReduceSum(b, a, 50, 4, 2, 1, 8);
     if (name == "BlockReduce") BlockReduceMin(b, a, 4, 64, 1, 1, 8);
+    const uint32_t matrix[] = {5, 16}, row[] = {1, 16}, column[] = {5, 1};
+    if (name == "BroadcastRow") Broadcast<float, 2, 0>(b, a, matrix, row);
+    if (name == "BroadcastColumn") Broadcast<float, 2, 1>(b, a, matrix, column);
     if (name == "Brcb") Brcb(b, a, 4, {1, 8});
     if (name == "Gather")
         ArithProgression(scratch.ReinterpretCast<int32_t>(), 1020, -4, 256),

@@ -45,6 +45,8 @@ void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, Loc
             AscendC::SELMODE mode);
 void Gather(const Instruction& instruction, Local dst, Local src, Local offsets, int64_t count);
 void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, const AscendC::BrcbRepeatParams& params);
+void Broadcast(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from,
+               int rank);
 // `pattern` is a tensor of bits, or if it names no buffer, `fixed` is the number of a built-in one.
 int64_t GatherMask(const Instruction& instruction, Local dst, Local src, Local pattern, int fixed, int64_t countOrAll,
                    const AscendC::GatherMaskParams& params);
@@ -91,6 +93,16 @@ void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
 {
     sim::Brcb(sim::Vector<T>("Brcb", site), dst.at, src.at, repeats, params);
 }
+
+#define SIM_BROADCAST(Name)                                                                                   \
+    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                             \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* to, const uint32_t* from, \
+              const LocalTensor<uint8_t>& = {}, SIM_SITE)                                                     \
+    {                                                                                                         \
+        sim::Broadcast({"Broadcast", sim::Pipe::V, site}, dst.at, src.at, to, from, rank);                    \
+    }
+SIM_BROADCAST(Broadcast)
+SIM_BROADCAST(BroadCast)
 
 template <typename T, typename U>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& pattern, bool counted,
