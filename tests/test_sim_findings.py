@@ -25,6 +25,8 @@ FAULTS = {
     "unset scalar": ("uninitialised",),
     "padding lanes": ("uninitialised", 61),
     "rows of 9": ("uninitialised", 36),
+    "stale tail": ("uninitialised",),
+    "no address": ("bad-address",),
     "left out": ("unwritten",),
     "no flag": ("race",),
     "flag too early": ("race",),

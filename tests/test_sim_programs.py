@@ -29,14 +29,19 @@ def test_the_command_gives_the_programs_own_verdict(tmp_path, new, status):
     ("old", "new", "kind", "source", "tensor"),
     [
         ("PipeBarrier<PIPE_ALL>();", "", "race", "Add(", "the buffer of line 16"),
-        ("<<<blocks,", "<<<blocks - 1,", "unwritten", "aclrtMemcpy(host", "z"),
-        ("<<<blocks,", "<<<blocks + 1,", "global-bounds", "DataCopy(xLocal", "x"),
+        ("<<<blocks,", "<<<blocks - 1,", "unwritten", "aclrtMemcpy(host", "allocation z"),
+        ("<<<blocks,", "<<<blocks + 1,", "global-bounds", "DataCopy(xLocal", "allocation x"),
         ("<<<blocks,", "<<<0,", "no-blocks", "add<length>", None),
-        ("aclrtMemcpy(x, bytes,", "if (0) aclrtMemcpy(x, bytes,", "uninitialised", "DataCopy(", "z"),
-        ("&z, bytes,", "&z, bytes / 2,", "global-bounds", "DataCopy(zGm", "z"),
+        ("aclrtMemcpy(x, bytes,", "if (0) aclrtMemcpy(x, bytes,", "uninitialised", "DataCopy(", "allocation z"),
+        ("&z, bytes,", "&z, bytes / 2,", "global-bounds", "DataCopy(zGm", "allocation z"),
     ],
 )
 def test_findings(tmp_path, old, new, kind, source, tensor):
     finding = run_program(changed(tmp_path, old, new)).findings[0]
     assert (finding.kind, finding.file, finding.tensor) == (kind, "add.asc", tensor)
     assert finding.source.startswith(source)
+
+
+def test_a_program_that_is_stopped_has_no_status(tmp_path):
+    outcome = run_program(changed(tmp_path, "    add<length>", "aclrtFree(x); add<length>"))
+    assert (outcome.status, [finding.kind for finding in outcome.findings]) == (None, ["bad-address"])

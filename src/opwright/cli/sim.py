@@ -37,7 +37,7 @@ def sim(
     gdb: Annotated[bool, typer.Option("--gdb", help="Run the kernel in gdb.")] = False,
 ) -> None:
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
-    if folder.is_file() or example:
+    if folder.is_file() or folder.suffix in (".asc", ".cpp") or example:
         if inputs or output or attr or (example and gdb):
             raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr and --gdb.")
         files.check_destinations([json_file] if json_file else [])
@@ -47,7 +47,8 @@ def sim(
         else:
             outcome = run_program(folder, soc, timeout=timeout, gdb=gdb, **card)
         _show(outcome.printed, outcome.findings)
-        title = f"{(example or folder).name} on a simulated {soc}, exit status {outcome.status}"
+        ending = "stopped early" if outcome.status is None else f"exit status {outcome.status}"
+        title = f"{(example or folder).name} on a simulated {soc}, {ending}"
         facts: dict[str, Any] = {"soc": soc, "status": outcome.status}
         _conclude(title, outcome.findings, facts, json_file, failed=bool(outcome.status))
 

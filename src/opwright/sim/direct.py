@@ -26,7 +26,7 @@ def run_program(
     path, chip = Path(file).resolve(), chips.chip(soc, cores, ub_bytes)
     settings = process.Settings(chip, auto_sync, timeout, "main" if gdb else None)
     if not path.is_file() or path.suffix not in (".asc", ".cpp"):
-        raise ArgumentError(f"{file} is not an .asc or .cpp file. Pass one, or an operator's folder.")
+        raise ArgumentError(f"{file} is not an existing .asc or .cpp file. Pass one, or an operator's folder.")
     with tempfile.TemporaryDirectory() as scratch:
         install(kernel.build_program(path, chip, debug=gdb), Path(scratch, "kernel"))
         outcome = process.execute(Path(scratch), settings, process.GARBAGE[0], path.parent, None)

@@ -8,6 +8,7 @@ from typing import Any
 
 FIXES = {
     "global-bounds": "Check the offset and length of the last core's last tile. DataCopyPad moves exact bytes.",
+    "bad-address": "Pass memory that is allocated, not yet freed and large enough, and check a copy's direction.",
     "local-bounds": "Give InitBuffer more bytes, or lower the count.",
     "ub-overflow": "Make the tiles smaller, and count every queue's buffers and every TBuf in the tiling.",
     "misaligned": "Start at a multiple of 32 bytes, padding each row if need be.",
@@ -28,6 +29,7 @@ FIXES = {
     "crash": "Run it under gdb to see the stack.",
     "endless-loop": "Check the loop's bounds, or raise the timeout if the input is just large.",
 }
+_DECLARATIONS = {"buffer": r"InitBuffer\(\s*([^,]+),", "allocation": r"aclrtMalloc\([^,]*?(\w+)\)*,"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,11 @@ class Finding:
 
     def __str__(self) -> str:
         others = f" (and {len(self.cores) - 1} more)" if len(self.cores) > 1 else ""
+        unit = "bytes" if str(self.tensor).startswith("allocation ") else "elements"
         where = [
             self.cores and f"core {self.cores[0]}{others}",
             self.tensor,
-            self.elements and "elements {:,} to {:,}".format(*self.elements),
+            self.elements and "{} {:,} to {:,}".format(unit, *self.elements),
             self.count > 1 and f"{self.count:,} times",
         ]
         lines = [
@@ -79,17 +82,10 @@ def from_record(record: dict[str, Any], folder: Path) -> Finding:
     (file, line), (other_file, other_line), (first, last) = record["site"], record["other"], record["elements"]
     tensor = record["tensor"]
     if record["declared"][1]:
-        line_text = text(*record["declared"])
-        buffer, allocation = (
-            re.search(pattern, line_text) for pattern in (r"InitBuffer\(\s*([^,]+),", r"aclrtMalloc\([^,]*?(\w+)\)*,")
-        )
-        tensor = (
-            f"buffer {buffer[1]}"
-            if buffer
-            else allocation[1]
-            if allocation
-            else f"the buffer of line {record['declared'][1]}"
-        )
+        declaration, tensor = text(*record["declared"]), f"the buffer of line {record['declared'][1]}"
+        for what, pattern in _DECLARATIONS.items():
+            if named := re.search(pattern, declaration):
+                tensor = f"{what} {named[1]}"
     return Finding(
         kind=record["kind"],
         message=record["text"],

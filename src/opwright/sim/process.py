@@ -33,7 +33,7 @@ class Settings:
 class Outcome:
     findings: list[Finding]
     printed: str
-    status: int
+    status: int | None  # None if a finding stopped the program
 
 
 def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd: Path | None) -> Outcome:
@@ -43,6 +43,7 @@ def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd:
     numbers = " ".join(str(int(n)) for n in [chip.ub_bytes, chip.vector_cores, *rules, garbage, seconds])
     (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
     (report := scratch / "findings.jsonl").unlink(missing_ok=True)
+    (complete := scratch / "complete").unlink(missing_ok=True)
     command, environment = [str(scratch / "kernel")], os.environ | {"OPWRIGHT_SIM_JOB": str(scratch)}
 
     with (scratch / "printed.txt").open("w+", errors="replace") as log:
@@ -58,7 +59,8 @@ def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd:
     if not report.exists():
         raise BuildError(f"the kernel's process ended before the simulation did.\n{printed[-500:]}".strip())
     records = map(json.loads, report.read_text(errors="replace").splitlines())
-    return Outcome([from_record(record, sources) for record in records], printed, done.returncode)
+    findings = [from_record(record, sources) for record in records]
+    return Outcome(findings, printed, done.returncode if complete.exists() else None)
 
 
 def _gdb(function: str) -> list[str]:

@@ -180,8 +180,7 @@ class Simulator:
         (scratch / "job.txt").write_text("\n".join([str(plan["blocks"]), *self._arguments(scratch, arrays, plan)]))
         outcome = execute(scratch, settings, garbage, self._folder, scratch)
         outputs = {}
-        if (scratch / "complete").exists():
-            (scratch / "complete").unlink()
+        if outcome.status is not None:
             for p, output in zip(self._definition.outputs, plan["outputs"], strict=True):
                 outputs[p.name] = np.fromfile(scratch / f"{p.name}.out", TYPES[output["type"]].dtype).reshape(
                     output["shape"]

@@ -14,6 +14,18 @@ Queue& QueueOf(int queue, Site site)
 
 Local Start(int buffer) { return {buffer, machine.core->buffers[buffer].address}; }
 
+// What an earlier tile left in a buffer is garbage to the next. A constant that Duplicate put there may be meant to
+// stay.
+void ForgetContents(const Buffer& buffer)
+{
+    Core& core = *machine.core;
+    for (int64_t at = buffer.address; at < buffer.address + buffer.size; at += kBlock) {
+        if (std::strcmp(core.blocks[at / kBlock].write.name, "Duplicate") != 0) {
+            std::fill_n(&core.shadow[at], kBlock, kNeverWritten << 8 | 0xFF);
+        }
+    }
+}
+
 Buffer& Held(int queue, Local tensor, const char* call, Site site)
 {
     QueueOf(queue, site);
@@ -89,6 +101,7 @@ Local Alloc(int number, Pipe writer, Site site)
         if (buffer.state != Buffer::kFree) continue;
         buffer.state = Buffer::kAllocated, buffer.taken = site;
         Await(writer, buffer.signal);
+        ForgetContents(buffer);
         return Start(id);
     }
     Fail("deadlock", site, "AllocTensor waits for ever, because none of the queue's %zu buffers has been freed",

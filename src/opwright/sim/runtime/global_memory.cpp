@@ -33,13 +33,14 @@ Span Inside(const char* name, Site site, const void* pointer, int64_t size, cons
         if (begin < -kReach || begin > region.size + kReach) continue;
         const Span asked{&region, begin, begin + size};
         if (begin < 0 || asked.end > region.size) {
-            Report("global-bounds", site, PlaceOfSpan(&asked),
+            Report(machine.core ? "global-bounds" : "bad-address", site, PlaceOfSpan(&asked),
                    Format("%s %s bytes %lld to %lld of a tensor of %lld bytes", name, verb, (long long)begin,
                           (long long)asked.end - 1, (long long)region.size));
         }
         return {&region, std::clamp<int64_t>(begin, 0, region.size), std::clamp<int64_t>(asked.end, 0, region.size)};
     }
-    Fail("global-bounds", site, "%s %s an address that is %s", name, verb, pointer ? "near no tensor" : "null");
+    Fail("bad-address", site, "%s %s an address that is %s", name, verb,
+         pointer ? "in no tensor or live allocation" : "null");
 }
 
 Span WhollyInside(Site site, const void* pointer, int64_t size, const char* verb)

@@ -56,6 +56,7 @@ void RunCores()
         for (int64_t index = 0; index < machine.blocks; ++index) {
             if (machine.epoch == first) fibers[index] = Start(index);
             running = fibers[index].get(), machine.core = &running->core;
+            block_idx = index, block_num = machine.blocks;
             swapcontext(&scheduler, &running->context);
             machine.core = nullptr;
             if (!running->done) {
@@ -115,8 +116,6 @@ void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
     RunCores();
 }
 
-int64_t BlockIndex() { return machine.core->index; }
-int64_t BlockCount() { return machine.blocks; }
 uint8_t* Workspace() { return machine.workspace; }
 
 void SyncCores(Site site)
@@ -150,7 +149,6 @@ void RunJob(void (*kernel)(uint8_t** arguments))
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});
     CheckOutputs();
-    std::ofstream("complete").close();
-    Finish();
+    Finish(true);
 }
 }  // namespace sim

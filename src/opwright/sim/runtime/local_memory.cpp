@@ -57,7 +57,7 @@ void ReadInto(const Instruction& now, Local at, int64_t size, Bytes& into, int64
     for (int64_t index = 0; index < inside; ++index) any |= shadow[index];
     for (int64_t index = 0; any && index < inside; ++index) {
         const bool fresh = shadow[index] >> 8 == kNeverWritten;
-        if (fresh && !cause) cause = now.Garbage("reads local memory that nothing has written");
+        if (fresh && !cause) cause = now.Garbage("reads local memory that is not yet written");
         into.shadow[offset + index] = fresh ? cause : shadow[index];
     }
     into.tainted |= any;

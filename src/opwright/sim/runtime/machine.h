@@ -102,8 +102,8 @@ extern Machine machine;
 
 std::string Format(const char* format, ...) __attribute__((format(printf, 1, 2)));
 void Report(const char* kind, Site site, const Place& place, const std::string& text, Site other = {});
-void WriteFindings();
-[[noreturn]] void Finish();
+void WriteFindings(bool complete);
+[[noreturn]] void Finish(bool complete = false);
 uint8_t Origin(Site site, const std::string& text);
 
 Place PlaceOf(Local at, int64_t size);

@@ -24,7 +24,7 @@ std::string Json(Site site) { return Format("[%s, %d]", Quoted(site.file).c_str(
 
 // A program's own main may return. This is destroyed before what it writes.
 struct AtExit {
-    ~AtExit() { WriteFindings(); }
+    ~AtExit() { WriteFindings(true); }
 } atExit;
 
 std::string FormatList(const char* format, va_list values)
@@ -68,8 +68,9 @@ void Fail(const char* kind, Site site, const char* format, ...)
     Finish();
 }
 
-void WriteFindings()
+void WriteFindings(bool complete)
 {
+    if (complete) std::fclose(std::fopen((machine.folder + "/complete").c_str(), "w"));
     std::FILE* file = std::fopen((machine.folder + "/findings.jsonl").c_str(), "w");
     for (const Finding& finding : findings) {
         std::string cores;
@@ -80,9 +81,9 @@ void WriteFindings()
     std::fflush(nullptr);
 }
 
-void Finish()
+void Finish(bool complete)
 {
-    WriteFindings();
+    WriteFindings(complete);
     _exit(0);
 }
 

@@ -1,7 +1,7 @@
 // Each kernel copies x to y, or if `faulty`, fails to in one way. A line that is to be blamed ends in the kernel's name.
 void Kernels::Faults(const std::string& name, bool faulty)
 {
-    const int core = GetBlockIdx();
+    const int core = block_idx;
     TQue<TPosition::VECIN, 1> queue, other;
     pipe.InitBuffer(queue, 1, 256), pipe.InitBuffer(other, 1, 256);
 
@@ -57,6 +57,16 @@ void Kernels::Faults(const std::string& name, bool faulty)
         DataCopyPad(a.ReinterpretCast<half>(), from, {4, 18, 0, 0, 0}, {});  // rows of 9
         PipeBarrier<PIPE_ALL>();
         DataCopyPad(to, a.ReinterpretCast<half>(), faulty ? DataCopyExtParams{1, 72, 0, 0, 0} : DataCopyExtParams{4, 18, 0, 0, 0});
+    } else if (name == "stale tail") {
+        for (int tile = 0; tile < 2; ++tile) {
+            const auto tensor = queue.AllocTensor<float>();
+            In(32, 32 * tile), Adds(tensor, a, 0, faulty && tile ? 24 : 32), PipeBarrier<PIPE_ALL>();
+            DataCopy(y[32 * tile], tensor, 32);  // stale tail
+            PipeBarrier<PIPE_ALL>(), queue.FreeTensor(tensor);
+        }
+    } else if (name == "no address") {
+        In(64), Out(a, 64), PipeBarrier<PIPE_ALL>();
+        DataCopy(b, faulty ? GlobalTensor<float>() : x, 8);  // no address
     } else if (name == "left out") {
         In(64), Out(a, faulty ? 60 : 64);
     } else if (name == "no flag") {

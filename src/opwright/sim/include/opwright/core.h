@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+inline int64_t block_idx, block_num;  // the language's built-in variables, set for the running core
+
 namespace sim {
 
 constexpr int64_t kBlock = 32;    // bytes in a data block
@@ -121,8 +123,6 @@ struct Registers {
 };
 Registers& Settings();
 
-int64_t BlockIndex();
-int64_t BlockCount();
 uint8_t* Workspace();
 bool ApproximatesReciprocals();
 void SyncCores(Site site);

@@ -74,8 +74,8 @@ constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
 constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
 constexpr uint8_t DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
 
-inline int64_t GetBlockIdx() { return sim::BlockIndex(); }
-inline int64_t GetBlockNum() { return sim::BlockCount(); }
+inline int64_t GetBlockIdx() { return block_idx; }
+inline int64_t GetBlockNum() { return block_num; }
 inline int64_t GetSubBlockIdx() { return 0; }
 inline int64_t GetTaskRation() { return 1; }
 constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
