@@ -37,11 +37,11 @@ def sim(
     gdb: Annotated[bool, typer.Option("--gdb", help="Run the kernel in gdb.")] = False,
 ) -> None:
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
+    card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
     if folder.is_file() or folder.suffix in (".asc", ".cpp") or example:
         if inputs or output or attr or (example and gdb):
             raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr and --gdb.")
         files.check_destinations([json_file] if json_file else [])
-        card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
         if example:
             outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
         else:
@@ -52,7 +52,7 @@ def sim(
         facts: dict[str, Any] = {"soc": soc, "status": outcome.status}
         _conclude(title, outcome.findings, facts, json_file, failed=bool(outcome.status))
 
-    simulator = Simulator(folder, soc, op_type=op_type, cores=cores, ub_bytes=ub_bytes, auto_sync=auto_sync)
+    simulator = Simulator(folder, soc, op_type=op_type, **card)
     definition = simulator._definition
     if soc.lower() not in simulator.declared_socs:
         typer.echo(

@@ -8,7 +8,7 @@ from opwright.cpu.instructions import NATIVE
 from opwright.cpu.schedule import Loop
 from opwright.ir.expand import expand, widen_halves
 from opwright.ir.functions.arithmetic import at_least, at_most
-from opwright.ir.node import Apply, Constant, Input, Node, Reduce, cast, rewrite, walk
+from opwright.ir.node import Apply, Constant, Input, Node, Reduce, cast, dependents, rewrite, walk
 
 _LONG = 1000  # nodes. A longer loop has enough to overlap within one register, and is slow to compile.
 _SLOW = ("divide", "sqrt")
@@ -34,7 +34,7 @@ class Lowered:
         both = _in_instructions(loop.roots, given)
         self.careful = rewrite(both, _careful)
         streamed = {self.leaves[node] for node in self.leaves if loop.over_rows or node in loop.reads}
-        self.varying = _dependents(walk(self.careful), streamed)
+        self.varying = dependents(walk(self.careful), streamed)
 
         self.rare: list[Node] = []
         varying = set(streamed)
@@ -93,18 +93,10 @@ def _careful(node: Node) -> Node:
     return node.sources[2] if _is_usually(node) else node
 
 
-def _dependents(nodes: Sequence[Node], seeds: set[Node]) -> set[Node]:
-    found = set(seeds)
-    for node in nodes:
-        if not found.isdisjoint(node.sources):
-            found.add(node)
-    return found
-
-
 def _suits_bfloat16_lanes(loop: Loop) -> bool:
     tensors_fit = all(tensor.dtype == dtypes.bfloat16 for tensor in [*loop.reads, *loop.writes])
     values_fit = all(root.dtype == dtypes.float32 for root in loop.roots[len(loop.reductions) :])
     no_other_floats = all(
-        node.dtype not in (dtypes.float16, dtypes.float64) for node in _dependents(loop.nodes, set(loop.reads))
+        node.dtype not in (dtypes.float16, dtypes.float64) for node in dependents(loop.nodes, loop.reads)
     )
     return tensors_fit and values_fit and no_other_floats and not loop.over_rows

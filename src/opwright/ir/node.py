@@ -231,6 +231,15 @@ def walk(roots: Iterable[Node], stop: Container[Node] = ()) -> list[Node]:
     return list(done)
 
 
+def dependents(nodes: Iterable[Node], seeds: Iterable[Node]) -> set[Node]:
+    """`seeds`, and each of `nodes` that is computed from one. `nodes` are in the order of `walk`."""
+    found = set(seeds)
+    for node in nodes:
+        if not found.isdisjoint(node.sources):
+            found.add(node)
+    return found
+
+
 def rewrite(
     roots: Iterable[Node], rule: Callable[[Node], Node] = lambda node: node, given: Mapping[Node, Node] | None = None
 ) -> list[Node]:

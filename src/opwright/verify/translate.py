@@ -7,7 +7,7 @@ from typing import Any
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir import reference
-from opwright.ir.node import Apply, Input, Node, Reduce, walk
+from opwright.ir.node import Apply, Input, Node, Reduce, dependents, walk
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
 from opwright.verify.workloads import Formula
@@ -61,10 +61,7 @@ _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, py
 def translate(program: Program, numbers: Mapping[str, Any], shapes: Shapes) -> Formula:
     """The program for these scalars and shapes. As users would, it leaves 16-bit inputs for the library to widen."""
     nodes = walk(store.value for store in program.stores)
-    varying: set[Node] = set()
-    for node in nodes:
-        if isinstance(node, Input) or varying.intersection(node.sources):
-            varying.add(node)
+    varying = dependents(nodes, program.inputs)
     fixed = reference.evaluate([node for node in nodes if node not in varying], numbers, shapes)
     order = [*program.inputs, *fixed, *(node for node in nodes if node in varying and not isinstance(node, Input))]
     place = {node: k for k, node in enumerate(order)}
