@@ -1,7 +1,9 @@
 """Opwright: write a tensor operator once, in a few lines of Python, and run it fast."""
 
+from opwright.ascend.prototype import Prototype
 from opwright.dtypes import bfloat16, bool_, float16, float32, float64, int8, int16, int32, int64, uint8
-from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, TraceError
+from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, OpwrightError, TraceError
+from opwright.ir.options import AscendOptions
 from opwright.lang.declaration import Static
 from opwright.lang.functions import (
     abs,
@@ -42,9 +44,13 @@ from opwright.runtime.settings import get_num_threads, set_num_threads
 __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
+    "AscendOptions",
+    "EmitError",
+    "FindingError",
     "InOut",
     "Operator",
     "OpwrightError",
+    "Prototype",
     "Scalar",
     "Static",
     "Tensor",

@@ -19,6 +19,14 @@ class TraceError(OpwrightError, TypeError):
     """An operator's definition is at fault. The message shows the author's line."""
 
 
+class EmitError(OpwrightError, ValueError):
+    """An operator needs something that the Ascend chip, or the emitter, does not have."""
+
+
+class FindingError(OpwrightError, RuntimeError):
+    """The simulator found a fault while it ran an emitted operator."""
+
+
 def brief(value: object) -> str:
     """`repr(value)`, cut to a length that fits in a message."""
     return reprlib.repr(value)

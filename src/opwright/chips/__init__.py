@@ -1,5 +1,6 @@
 """Each chip's sizes and rules, as data. Pages are those under `docs/zh/api` in the public repository asc-devkit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from opwright.chips.instructions import ARCH_2201, ARCH_3510
@@ -39,3 +40,15 @@ def chip(soc: str, cores: int | None = None, ub_bytes: int | None = None) -> Chi
         if value is not None and not (isinstance(value, int) and 1 <= value <= most):
             raise ArgumentError(f"{name} is {brief(value)}. Pass an int from 1 to {most:,}.")
     return replace(found, vector_cores=cores or found.vector_cores, ub_bytes=ub_bytes or found.ub_bytes)
+
+
+def common(chips: Sequence[Chip]) -> Chip:
+    """What code for all of `chips` may rely on."""
+    return replace(
+        chips[0],
+        name=listing(list(dict.fromkeys(chip.name for chip in chips))),
+        folders=tuple(folder for folder in chips[0].folders if all(folder in chip.folders for chip in chips)),
+        instructions=frozenset.intersection(*(chip.instructions for chip in chips)),
+        approximate_reciprocals=any(chip.approximate_reciprocals for chip in chips),
+        select_needs_spare_ub=any(chip.select_needs_spare_ub for chip in chips),
+    )

@@ -5,10 +5,11 @@ import sys
 import typer
 
 from opwright.cli.bench import bench
+from opwright.cli.emit import emit
 from opwright.cli.listing import list_operators
 from opwright.cli.run import run
 from opwright.cli.sim import sim
-from opwright.errors import OpwrightError
+from opwright.errors import FindingError, OpwrightError
 from opwright.verify.bench import WrongResultError
 
 app = typer.Typer(
@@ -20,6 +21,7 @@ app = typer.Typer(
 app.command("list")(list_operators)
 app.command()(run)
 app.command()(bench)
+app.command()(emit)
 app.command()(sim)
 
 
@@ -29,4 +31,4 @@ def main() -> None:
         app(prog_name="opwright")
     except (OpwrightError, OSError, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, WrongResultError) else 2)
+        sys.exit(1 if isinstance(error, WrongResultError | FindingError) else 2)

@@ -18,10 +18,11 @@ def run(
         list[str] | None, typer.Argument(metavar="NAME=FILE.npy...", help="Each input. A scalar may be NAME=NUMBER.")
     ] = None,
     attr: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An attribute. May be repeated.")] = None,
-    on: Annotated[str, typer.Option(metavar="BACKEND", help="The back end.")] = "cpu",
+    on: Annotated[str, typer.Option(metavar="BACKEND", help="cpu, or sim:SOC for a simulated chip.")] = "cpu",
 ) -> None:
     """Run an operator on .npy files, and write each output and each updated input to OUTDIR/NAME.npy."""
-    operator = operators.find(op).on(on)
+    operator = operators.find(op)
+    call = operator.on(on)
     signature = operator._signature
     ports = {port.name: port for port in signature.ports}
     given = operators.pairs(inputs or [], ports, "an input", signature)
@@ -34,7 +35,7 @@ def run(
         program = operator._dispatcher.program((), values)
     paths = [output / f"{store.name}.npy" for store in program.stores]
     files.check_destinations(paths)
-    files.save_tensors(paths, program.written(values, operator(**values)))
+    files.save_tensors(paths, program.written(values, call(**values)))
 
 
 def _read(port: Port, text: str) -> Any:

@@ -1,7 +1,7 @@
 """Rewrites a graph in terms of the functions that a back end has."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from opwright import dtypes
 from opwright.dtypes import DType
@@ -25,11 +25,13 @@ def expand(roots: Iterable[Node], has: frozenset[str]) -> list[Node]:
     return rewrite(roots, rule)
 
 
-def widen_halves(roots: Iterable[Node]) -> list[Node]:
-    """`roots` with each 16-bit float operation done in float32 and rounded, which gives the same result."""
+def widen_halves(roots: Iterable[Node], native: Container[tuple[str, DType]] = ()) -> list[Node]:
+    """`roots` with each 16-bit float operation that is not `native` done in float32 and rounded, to the same result."""
 
     def rule(node: Node) -> Node:
         if not isinstance(node, Apply) or node.op == "cast" or node.args[-1].dtype not in dtypes.HALVES:
+            return node
+        if (node.op, node.dtype) in native:
             return node
         args = tuple(cast(arg, dtypes.widened(arg.dtype)) for arg in node.args)
         return cast(Apply(dtypes.widened(node.dtype), node.op, args), node.dtype)

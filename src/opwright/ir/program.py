@@ -1,13 +1,15 @@
 """A `Program`: one operator, for one choice of dtypes and static attributes."""
 
-from collections.abc import Mapping
+import linecache
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from opwright.dtypes import DType
 from opwright.ir.node import Axes, Extent, Input, Node, Parameter, Reduce, Shape, walk
-from opwright.ir.signature import Signature
+from opwright.ir.signature import Signature, Statics
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,14 @@ class Origin:
     file: str
     line: int
     variable: str | None = None
+
+    @property
+    def source(self) -> str:
+        """The text of that line, if the file is at hand."""
+        return linecache.getline(self.file, self.line).strip()
+
+    def __str__(self) -> str:
+        return f"{Path(self.file).name}:{self.line}    {self.source}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -106,3 +116,13 @@ class Program:
         results = result if isinstance(result, tuple) else () if result is None else (result,)
         named = {**arguments, **dict(zip(self.returns, results, strict=True))}
         return [named[store.name] for store in self.stores]
+
+
+@dataclass(frozen=True)
+class Source:
+    """An operator's definition, which gives a program for any dtypes and static attributes."""
+
+    signature: Signature
+    trace: Callable[[tuple[DType, ...], Statics], Program]
+    doc: str
+    code: str

@@ -14,8 +14,10 @@ from opwright.ir.shapes import Shapes
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"add": np.sum, "maximum": np.max, "minimum": np.min}
 
 
-def evaluate(roots: Iterable[Node], arguments: Mapping[str, ArrayLike], shapes: Shapes) -> dict[Node, Array]:
-    """The value of every node that `roots` need.
+def evaluate(
+    roots: Iterable[Node], arguments: Mapping[str, ArrayLike], shapes: Shapes | None = None
+) -> dict[Node, Array]:
+    """The value of every node that `roots` need. Sizes and reductions need the `shapes`.
 
     Floats are held in float64. They are rounded only where the author asked for it: at a cast, and after each
     operation that is done in 16 bits.
@@ -28,9 +30,9 @@ def evaluate(roots: Iterable[Node], arguments: Mapping[str, ArrayLike], shapes: 
                     value = _rounded(node.value, node.dtype)
                 case Input() | Parameter():
                     value = _rounded(arguments[node.name], node.dtype)
-                case Extent():
+                case Extent() if shapes:
                     value = _rounded(shapes.extents[node], node.dtype)
-                case Reduce():
+                case Reduce() if shapes:
                     axes = shapes.axes(node.source.shape, node.axes)
                     value = _REDUCTIONS[node.op](values[node.source], axis=axes, keepdims=node.keepdims)
                 case Apply(op="cast"):

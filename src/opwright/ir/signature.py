@@ -2,15 +2,19 @@
 
 import enum
 import inspect
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from opwright import dtypes
 from opwright.dtypes import DType
+from opwright.ir.options import AscendOptions
 
 REQUIRED: Any = inspect.Parameter.empty
 
 AttributeValue: TypeAlias = bool | int | float | str
+Statics: TypeAlias = tuple[tuple[str, AttributeValue], ...]  # the value of each attribute that selects a trace
 
 
 class Role(enum.Enum):
@@ -50,6 +54,8 @@ class Signature:
     broadcast: bool
     allow_empty: bool
     widen: bool  # whether 16-bit floats are computed in float32
+    stated_dtypes: bool  # if not, float64 is among them for the CPU alone
+    ascend: AscendOptions
 
     @cached_property
     def tensors(self) -> tuple[Port, ...]:
@@ -65,8 +71,18 @@ class Signature:
         both: tuple[Port | Attribute, ...] = (*self.ports, *self.attributes)
         return {parameter.name: parameter for parameter in both}
 
+    def off_cpu(self) -> "Signature":
+        """With the dtypes that other back ends take."""
+        kept = tuple(row for row in self.dtypes if self.stated_dtypes or dtypes.float64 not in row)
+        return replace(self, dtypes=kept)
+
     def __str__(self) -> str:
         words = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters.values()]
         if self.attributes:
             words.insert(len(self.ports), "*")
         return f"{self.name}({', '.join(words)})"
+
+
+def scalar_dtype(types: Sequence[DType]) -> DType:
+    """The dtype of the scalar inputs when the tensors have these."""
+    return next((dtype for dtype in types if dtype in dtypes.FLOATS), dtypes.float32)

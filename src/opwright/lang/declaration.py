@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import OpwrightError, TraceError, brief, listing
+from opwright.ir.options import AscendOptions
 from opwright.ir.program import Origin
 from opwright.ir.signature import REQUIRED, Attribute, Port, Role, Signature
 from opwright.lang.tensor import InOut, Scalar, Tensor
@@ -51,6 +52,7 @@ class Declaration:
         broadcast: bool,
         allow_empty: bool,
         widen: bool,
+        ascend: AscendOptions | None,
     ) -> Signature:
         name = self._function.__name__.strip("<>")
         parameters = self._parameters()
@@ -70,8 +72,10 @@ class Declaration:
                 "Give each parameter and output a name of its own.",
             )
         rows = self._rows(dtypes.FLOATS if types is None else types, tensors)
-        signature = Signature(name, op_type, ports, attributes, rows, outputs, broadcast, allow_empty, widen)
+        options = broadcast, allow_empty, widen, types is not None, ascend or AscendOptions()
+        signature = Signature(name, op_type, ports, attributes, rows, outputs, *options)
         self._check_defaults(signature)
+        self._check_ascend(signature)
         return signature
 
     def _parameters(self) -> list[inspect.Parameter]:
@@ -139,6 +143,18 @@ class Declaration:
                     arguments.attribute(signature, attribute, attribute.default)
         except OpwrightError as error:
             raise self._mistake("a default is not valid.", str(error).removeprefix(f"{signature.name}: ")) from None
+
+    def _check_ascend(self, signature: Signature) -> None:
+        if not isinstance(options := signature.ascend, AscendOptions):
+            raise self._mistake(f"ascend is {brief(options)}.", "Pass an ow.AscendOptions.")
+        for option, given, ports in [
+            ("pad", list(options.pad), signature.tensors),
+            ("often_zero", [options.often_zero] if options.often_zero else [], signature.scalars),
+        ]:
+            names = [port.name for port in ports]
+            if unknown := [name for name in given if name not in names]:
+                fix = f"Name {listing(names)}." if names else "Leave it out, since there is no ow.Scalar input."
+                raise self._mistake(f"AscendOptions' {option} names {brief(unknown[0])}.", fix)
 
     def _mistake(self, problem: str, fix: str) -> TraceError:
         return mistake(problem, fix, definition_of(self._function), self._function.__name__)

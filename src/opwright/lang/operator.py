@@ -1,11 +1,18 @@
 """`@operator`, and the object that it makes."""
 
 import functools
-from collections.abc import Callable, Sequence
+import inspect
+import os
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from opwright.ascend.prototype import Prototype
 from opwright.dtypes import Array
+from opwright.ir.options import AscendOptions
+from opwright.ir.program import Source
 from opwright.ir.signature import Signature
 from opwright.lang import tracer
 from opwright.lang.declaration import Declaration
@@ -20,6 +27,7 @@ class Operator:
         functools.update_wrapper(self, function)
         self._function, self._signature = function, signature
         self._dispatcher = Dispatcher(signature, functools.partial(tracer.trace, function, signature), self._call)
+        self._simulated: dict[str, Callable[..., Any]] = {}
 
     if TYPE_CHECKING:
 
@@ -38,10 +46,58 @@ class Operator:
         """The name that CANN and graphs know it by."""
         return self._signature.op_type
 
-    def on(self, back_end: str) -> "Operator":
-        """This operator on the named back end."""
-        self._dispatcher.check_back_end(back_end)
-        return self
+    def on(self, back_end: str) -> Callable[..., Any]:
+        """This operator on a back end: "cpu", or "sim:SOC" to emit it as Ascend C and simulate that."""
+        if (name := self._dispatcher.back_end(back_end)) == "cpu":
+            return self
+        if name not in self._simulated:
+            from opwright.runtime.simulated import Simulated  # the back end loads on first use
+
+            self._simulated[name] = Simulated(self._source, self._dispatcher, name.removeprefix("sim:"))
+        return self._simulated[name]
+
+    def emit(
+        self,
+        folder: str | os.PathLike[str],
+        soc: str | Sequence[str],
+        *,
+        layout: str | None = None,
+        prototype: Prototype | str | os.PathLike[str] | None = None,
+        attributes: Mapping[str, object] | None = None,
+        licence: str = "",
+        force: bool = False,
+    ) -> list[Path]:
+        """Writes this operator as an Ascend C project, and gives its files.
+
+        Args:
+            folder: The project's folder.
+            soc: ascend910b, ascend910_93 or ascend950, or a list of them.
+            layout: "in-tree", for the vendor's ops-math or ops-nn, or "standalone".
+            prototype: The op type, names and dtypes to match, or a msopgen JSON file that has them.
+            attributes: The one value to emit for attributes that select a trace.
+            licence: The text of a header for each source file.
+            force: Whether to overwrite files that have been changed since they were emitted.
+        """
+        from opwright.runtime.emission import emit  # the back end loads on first use
+
+        return emit(
+            self._source,
+            folder,
+            soc,
+            layout=layout,
+            matching=prototype,
+            attributes=attributes or {},
+            licence=licence,
+            force=force,
+        ).paths
+
+    @property
+    def _source(self) -> Source:
+        try:
+            code = textwrap.dedent(inspect.getsource(self._function))
+        except OSError:  # as when it was typed at a prompt
+            code = ""
+        return Source(self._signature, self._dispatcher.trace, inspect.getdoc(self._function) or "", code)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> dict[str, Array]:
         """Each tensor that this call would write, by name, computed with NumPy in float64. Nothing is written."""
@@ -67,6 +123,7 @@ def operator(
     broadcast: bool = True,
     allow_empty: bool = True,
     widen: bool = True,
+    ascend: AscendOptions | None = None,
 ) -> Callable[[Callable[..., Any]], Operator]: ...
 
 
@@ -80,6 +137,7 @@ def operator(
     broadcast: bool = True,
     allow_empty: bool = True,
     widen: bool = True,
+    ascend: AscendOptions | None = None,
 ) -> Operator | Callable[[Callable[..., Any]], Operator]:
     """Makes an operator of a function. Positional parameters are tensors, and keyword-only ones are attributes.
 
@@ -91,11 +149,18 @@ def operator(
         broadcast: If False, all tensors must have one shape.
         allow_empty: If False, a tensor with no elements is refused.
         widen: If False, 16-bit floats are rounded after every operation instead of being computed in float32.
+        ascend: How its Ascend C kernel divides the work.
     """
 
     def define(function: Callable[..., Any]) -> Operator:
         signature = Declaration(function).signature(
-            op_type=op_type, types=dtypes, outputs=outputs, broadcast=broadcast, allow_empty=allow_empty, widen=widen
+            op_type=op_type,
+            types=dtypes,
+            outputs=outputs,
+            broadcast=broadcast,
+            allow_empty=allow_empty,
+            widen=widen,
+            ascend=ascend,
         )
         return Operator(function, signature)
 

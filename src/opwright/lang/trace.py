@@ -3,10 +3,8 @@
 import contextlib
 import contextvars
 import dataclasses
-import linecache
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from types import FrameType
 
 from opwright.errors import TraceError
@@ -90,9 +88,7 @@ def mistake(problem: str, fix: str, where: Origin | None = None, operator: str |
         frame = authors_frame()
         where = Origin(frame.f_code.co_filename, frame.f_lineno)
     operator = operator or getattr(_current.get(None), "operator", None)
-    line = linecache.getline(where.file, where.line).strip()
-    place = f"  {Path(where.file).name}:{where.line}    {line}".rstrip()
-    return TraceError(f"{operator + ': ' if operator else ''}{problem}\n{place}\n{fix}")
+    return TraceError(f"{operator + ': ' if operator else ''}{problem}\n  {where}\n{fix}")
 
 
 def is_authors(frame: FrameType) -> bool:

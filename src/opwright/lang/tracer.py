@@ -9,12 +9,11 @@ from opwright.dtypes import DType
 from opwright.errors import OpwrightError, TraceError, brief
 from opwright.ir.node import Input, Parameter, cast
 from opwright.ir.program import Origin, Program, ShapeRule, Store
-from opwright.ir.signature import Role, Signature
+from opwright.ir.signature import Role, Signature, Statics, scalar_dtype
 from opwright.lang.declaration import MAX_PARAMETERS, definition_of
 from opwright.lang.tensor import InOut, Scalar, Tensor, computed_in, lift
 from opwright.lang.trace import Trace, current, is_authors, mistake
 from opwright.runtime import arguments
-from opwright.runtime.arguments import Statics
 
 Function = Callable[..., Any]
 
@@ -34,7 +33,7 @@ def trace(function: Function, signature: Signature, types: tuple[DType, ...], st
             kind = InOut if port.role is Role.IN_OUT else Tensor
             values[port.name] = kind(cast(tensor, computed_in(tensor.dtype)), tensor.dtype)
         for port in signature.scalars:
-            dtype = _scalar_dtype(types)
+            dtype = scalar_dtype(types)
             values[port.name] = Scalar(Parameter(computed_in(dtype), port.name), dtype)
         for attribute in signature.attributes:
             if not attribute.static:
@@ -77,7 +76,7 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
             elif not isinstance(tensor, InOut):
                 raise mistake(f"{signature.name} updates {port.name} in place.", "Pass an input that is an ow.InOut.")
         for port in signature.scalars:
-            dtype = _scalar_dtype(types)
+            dtype = scalar_dtype(types)
             values[port.name] = Scalar(cast(lift(values[port.name])._node, computed_in(dtype)), dtype)
         for attribute in signature.attributes:
             if not attribute.static:
@@ -88,10 +87,6 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
                         "Pass a number, a scalar input or an attribute of that type.",
                     )
         return _run(function, signature, values)
-
-
-def _scalar_dtype(types: Sequence[DType]) -> DType:
-    return next((dtype for dtype in types if dtype in dtypes.FLOATS), dtypes.float32)
 
 
 def _run(function: Function, signature: Signature, values: Mapping[str, Any]) -> Any:
@@ -114,7 +109,7 @@ class _Outputs:
         self, function: Function, signature: Signature, inputs: Sequence[Input], values: Mapping[str, Any]
     ) -> None:
         self._function, self._signature = function, signature
-        self._float = _scalar_dtype([tensor.dtype for tensor in inputs])
+        self._float = scalar_dtype([tensor.dtype for tensor in inputs])
         self._updated = {tensor: values[tensor.name] for tensor in inputs if isinstance(values[tensor.name], InOut)}
 
     def collect(self, result: object) -> tuple[tuple[Store, ...], tuple[str, ...]]:

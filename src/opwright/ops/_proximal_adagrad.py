@@ -2,8 +2,11 @@
 
 import opwright as ow
 
+# With accum padded by 1, no lane divides by √0.
+_KERNEL = ow.AscendOptions(core_elements=1, pad={"accum": 1}, often_zero="l1")
 
-@ow.operator(broadcast=False, allow_empty=False)
+
+@ow.operator(broadcast=False, allow_empty=False, ascend=_KERNEL)
 def apply_proximal_adagrad(
     var: ow.InOut,
     accum: ow.InOut,
@@ -24,7 +27,7 @@ def apply_proximal_adagrad(
     return var
 
 
-@ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], broadcast=False, allow_empty=False)
+@ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], broadcast=False, allow_empty=False, ascend=_KERNEL)
 def inplace_apply_proximal_adagrad(
     var: ow.InOut,
     accum: ow.InOut,

@@ -10,12 +10,12 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
+from opwright.ir import reference
 from opwright.ir.node import Parameter, walk
-from opwright.ir.program import Requirement
-from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Signature
+from opwright.ir.program import Program, Requirement
+from opwright.ir.shapes import Shapes
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Signature, Statics
 from opwright.runtime import torch_tensors
-
-Statics = tuple[tuple[str, AttributeValue], ...]
 
 
 def bind(signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, Any]:
@@ -114,6 +114,14 @@ def choose_dtypes(signature: Signature, given: Sequence[DType], loose: Sequence[
     else:
         takes = listing([f"({', '.join(dtype.name for dtype in row)})" for row in signature.dtypes])
     raise ArgumentTypeError(f"{signature.name}: {have}, but it takes {takes}. Convert with .astype() or .to().")
+
+
+def check_requirements(program: Program, numbers: Mapping[str, float], shapes: Shapes) -> None:
+    """For callers that have no compiled guard."""
+    found = reference.evaluate([requirement.condition for requirement in program.requirements], numbers, shapes)
+    for requirement in program.requirements:
+        if not found[requirement.condition]:
+            raise unmet(program.signature, requirement, numbers)
 
 
 def unmet(signature: Signature, requirement: Requirement, numbers: Mapping[str, float]) -> ArgumentError:

@@ -1,40 +1,20 @@
-"""One call on the CPU, by the general path. Every check is made before the first byte is written."""
+"""One call on the CPU, by the general path."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from opwright import cpu
 from opwright.dtypes import Array
-from opwright.errors import ArgumentError, ArgumentTypeError
-from opwright.ir.program import Program, Store
-from opwright.ir.shapes import Dims, dense_strides, resolve
-from opwright.runtime import aliasing, arguments, arrays, torch_tensors
+from opwright.ir.program import Program
+from opwright.runtime import aliasing, arguments, arrays
+from opwright.runtime.operands import Operands
 
 
-class Call:
-    """A call that has passed its checks and has its outputs."""
+class Call(Operands):
+    """A call that has its kernel."""
 
     def __init__(self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any) -> None:
-        self.program, self._operator = program, program.signature.name
-        self.shapes = resolve(program, tuple(array.shape for array in inputs.values()))
-        self.objects = {name: values[name] for name in inputs}  # as the user knows each tensor
-        self.arrays = dict(inputs)
-        self.gives_tensors = any(map(torch_tensors.is_tensor, self.objects.values()))
-        self.new = [store for store in program.stores if not store.in_place]
-        self.given = [store.name for store in program.stores if store.in_place]  # the user's memory that is written
-        self.detours: dict[str, Array] = {}  # outputs that are computed elsewhere, then copied to these
-
-        labels = {name: name for name in inputs}
-        if out is not None:
-            labels |= self._adopt(out)
-        for name in self.given:
-            aliasing.check_writable(f"{self._operator}: {labels[name]}", self.arrays[name])
-        self._also_read = self._check_overlap(labels)
-        for store in self.new:
-            if store.name not in self.arrays:
-                self._allocate(store)
+        super().__init__(program, values, inputs, out)
         layouts = {
             name: cpu.Layout(array.shape, array.strides, not array.dtype.isnative, name in self._also_read)
             for name, array in self.arrays.items()
@@ -44,14 +24,7 @@ class Call:
     def run(self, numbers: Mapping[str, float]) -> Any:
         if requirement := self.kernel.unmet(numbers):
             raise arguments.unmet(self.program.signature, requirement, numbers)
-        for name in self.given:
-            if torch_tensors.is_tensor(self.objects[name]):
-                torch_tensors.mark_written(self.objects[name])
-        self.kernel([arrays.address(array) for array in self.arrays.values()], numbers)
-        for name, destination in self.detours.items():
-            destination[...] = self.arrays[name]
-        results = tuple(self.objects[name] for name in self.program.returns)
-        return results[0] if len(results) == 1 else results or None
+        return self.write(lambda: self.kernel([arrays.address(array) for array in self.arrays.values()], numbers))
 
     def may_coincide(self, written: str, other: str) -> bool:
         """Whether the kernel would also be right if an `out` began at the address of an input that is only read."""
@@ -61,68 +34,3 @@ class Call:
             and self._may_share(written, other)
             and aliasing.same_layout(*(self.arrays[n] for n in (written, other)))
         )
-
-    def _may_share(self, written: str, other: str) -> bool:
-        return other not in self.given and any(store.name == written for store in self.new)
-
-    def _adopt(self, out: Any) -> dict[str, str]:
-        """Takes the user's arrays for the new outputs, and gives what to call each in a message."""
-        outs = out if isinstance(out, tuple) else (out,)
-        if len(outs) != len(self.new):
-            wanted = f"a tuple of {len(self.new)}" if len(self.new) > 1 else "one array" if self.new else "no out"
-            raise ArgumentTypeError(
-                f"{self._operator}: out has {len(outs)} of the arrays for {len(self.new)} new outputs. Pass {wanted}."
-            )
-        labels = {store.name: f"out[{k}]" if len(outs) > 1 else "out" for k, store in enumerate(self.new)}
-        for store, value in zip(self.new, outs, strict=True):
-            label, shape = f"{self._operator}: {labels[store.name]}", self.shapes[store.shape]
-            array = arrays.view(label, value, written=True)
-            if arrays.dtype_of(array) != store.dtype:
-                raise ArgumentTypeError(f"{label} is {array.dtype}, but the result is {store.dtype}. Pass that dtype.")
-            if array.shape != shape:
-                raise ArgumentError(f"{label} has shape {array.shape}, but the result has {shape}. Pass that shape.")
-            self.objects[store.name], self.arrays[store.name] = value, array
-            self.given.append(store.name)
-        return labels
-
-    def _check_overlap(self, labels: Mapping[str, str]) -> set[str]:
-        """Gives the outputs that take an input's place. One that only partly overlaps an input makes a detour."""
-        also_read = {store.name for store in self.program.stores if store.in_place}
-        for name in self.given:
-            for other, array in self.arrays.items():
-                if other == name or not aliasing.overlap(self.arrays[name], array):
-                    continue
-                if not self._may_share(name, other):
-                    raise ArgumentError(
-                        f"{self._operator}: {labels[name]} and {labels[other]} share memory, but {labels[name]} is "
-                        "written. Pass a copy of one of them. Nothing was updated."
-                    )
-                if aliasing.coincide(self.arrays[name], array):
-                    also_read.add(name)
-                else:
-                    self.detours[name] = self.arrays[name]
-        for name, destination in self.detours.items():
-            self.arrays[name] = np.empty_like(destination)
-        return also_read
-
-    def _allocate(self, store: Store) -> None:
-        shape = self.shapes[store.shape]
-        strides = dense_strides(shape, store.dtype.itemsize, self._memory_order(shape))
-        if self.gives_tensors:
-            steps = tuple(stride // store.dtype.itemsize for stride in strides)
-            self.objects[store.name] = torch_tensors.allocator()(shape, steps, torch_tensors.torch_dtype(store.dtype))
-        else:
-            self.objects[store.name] = np.ndarray(shape, store.dtype, strides=strides)
-        self.arrays[store.name] = arrays.view(self._operator, self.objects[store.name], written=True)
-
-    def _memory_order(self, shape: Dims) -> list[int] | None:
-        """That of the first input of this shape, so that transposed or channels-last data is read straight through."""
-        for tensor in () if self.program.reductions else self.program.inputs:
-            array = self.arrays[tensor.name]
-            if array.shape == shape and all(s or n == 1 for s, n in zip(array.strides, shape, strict=True)):
-                return (
-                    None
-                    if array.flags.c_contiguous
-                    else sorted(range(len(shape)), key=lambda a: -abs(array.strides[a]))
-                )
-        return None

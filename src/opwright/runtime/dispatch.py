@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from opwright.chips import CHIPS
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, brief, listing
 from opwright.ir import reference
 from opwright.ir.program import Program
 from opwright.ir.shapes import resolve
-from opwright.ir.signature import Role, Signature
+from opwright.ir.signature import Role, Signature, Statics
 from opwright.runtime import arguments, arrays, torch_tensors
-from opwright.runtime.arguments import Statics
 
-BACK_ENDS = ("cpu",)
+BACK_ENDS = ("cpu", *(f"sim:{soc}" for soc in CHIPS))
 
 
 class Dispatcher:
@@ -28,7 +28,7 @@ class Dispatcher:
         general: Callable[..., Any],
     ) -> None:
         self.signature = signature
-        self._trace = functools.lru_cache(maxsize=256)(lambda types, statics, _: trace(types, statics))
+        self._traces = functools.lru_cache(maxsize=256)(lambda types, statics, _: trace(types, statics))
         self.entry = self._general = general
         self._shortcuts: Any = None
 
@@ -54,6 +54,9 @@ class Dispatcher:
             self.entry = self._shortcuts.replay
         return call.run(numbers)
 
+    def trace(self, types: tuple[DType, ...], statics: Statics) -> Program:
+        return self._traces(types, statics, repr(statics))  # -0.0 is not 0.0
+
     def program(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:
         """The program that a call with these arguments runs."""
         values = arguments.bind(self.signature, args, kwargs)
@@ -65,20 +68,19 @@ class Dispatcher:
         inputs = arrays.inputs(self.signature, values)
         program, numbers = self._program(values, inputs), arguments.run_time_numbers(self.signature, values)
         shapes = resolve(program, tuple(array.shape for array in inputs.values()))
+        arguments.check_requirements(program, numbers, shapes)
         found = reference.evaluate(program.nodes, inputs | numbers, shapes)
-        for requirement in program.requirements:
-            if not found[requirement.condition]:
-                raise arguments.unmet(self.signature, requirement, numbers)
         return {s.name: np.broadcast_to(found[s.value], shapes[s.shape]).copy() for s in program.stores}
 
-    def check_back_end(self, name: object) -> None:
-        if name not in BACK_ENDS:
+    def back_end(self, name: object) -> str:
+        """The back end that `name` spells."""
+        if (plain := str(name).lower()) not in BACK_ENDS:
             known = listing([repr(known) for known in BACK_ENDS])
             raise ArgumentError(f"{self.signature.name}: there is no back end {brief(name)}. Pass {known}.")
+        return plain
 
     def _program(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Program:
-        statics = arguments.statics(self.signature, values)
-        return self._trace(tuple(map(arrays.dtype_of, inputs.values())), statics, repr(statics))  # -0.0 is not 0.0
+        return self.trace(tuple(map(arrays.dtype_of, inputs.values())), arguments.statics(self.signature, values))
 
     def _converted(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The inputs that are only read and were neither plain arrays nor tensors."""

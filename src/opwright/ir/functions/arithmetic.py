@@ -1,9 +1,11 @@
 """Arithmetic, comparisons and bit operations. `cast` and `bitcast` take a dtype, so they stand with the nodes."""
 
+import math
+
 import numpy as np
 
 from opwright import dtypes
-from opwright.ir.functions.bits import as_integer
+from opwright.ir.functions.bits import as_integer, mantissa_bits
 from opwright.ir.functions.table import function, primitive
 from opwright.ir.node import Apply, Node, Operand, apply, bitcast, cast, constant, where
 
@@ -85,6 +87,25 @@ def sign(x: Node) -> Node:
         size = abs(x)
         return where(size > 0, copysign(1, x), size)  # what is left is 0 or NaN
     return cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
+
+
+@fmod.otherwise
+def _fmod_from_quotient(a: Node, b: Node) -> Node:
+    """Exact while the quotient is below 2^24 in float32, which is as far as whole numbers are."""
+    size, step = abs(a), abs(b)
+    times = floor(size / step)
+    whole = times * step
+    (times_high, times_low), (high, low) = _split(times), _split(step)
+    lost = (((times_high * high - whole) + times_high * low) + times_low * high) + times_low * low  # Dekker's product
+    rest = (size - whole) - where(abs(lost) < math.inf, lost, 0)  # splitting overflows near the largest floats
+    return where(size < step, a, copysign(where(rest < 0, rest + step, rest), a))  # the quotient may have rounded up
+
+
+def _split(x: Node) -> tuple[Node, Node]:
+    """`x` as the sum of two numbers with half of the digits each, whose products are exact."""
+    scaled = x * (2.0 ** ((mantissa_bits(x) + 2) // 2) + 1)
+    high = scaled - (scaled - x)
+    return high, x - high
 
 
 @function(np.remainder, lambda a, b, y: (1, -apply("floor_divide", a, b)))

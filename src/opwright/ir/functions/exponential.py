@@ -58,6 +58,11 @@ def expm1(x: Node) -> Node:
     return where(abs(x) < 2.0 ** -(bits.mantissa_bits(x) + 1), x, half + half)  # halving loses a subnormal's last bit
 
 
+@expm1.otherwise
+def _expm1_from_exp(x: Node) -> Node:
+    return where(abs(x) < EXPM1_TAIL.interval[1], _expm1_near_0(x), exp(x) - 1)
+
+
 @function(
     lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))), lambda x, y: (y * apply("sigmoid", -x),), max_ulp=3
 )

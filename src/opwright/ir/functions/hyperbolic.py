@@ -90,6 +90,13 @@ def _finished(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int)
     return usually(beyond(x, reach * LN2), quick, where(abs(x) < math.inf, general, finish(x if odd else abs(x))))
 
 
+def _halves_of_exp(x: Node) -> tuple[Node, Node]:
+    """exp(x) / 2 and exp(-x) / 2, by way of their roots, because exp(x) overflows before its half does."""
+    up = exp(0.5 * x)
+    down = 1 / up
+    return 0.5 * up * up, 0.5 * down * down
+
+
 @function(np.sinh, lambda x, y: (apply("cosh", x),), max_ulp=2)
 def sinh(x: Node) -> Node:
     return _finished(x, lambda y: y, odd=True, power=1)
@@ -97,15 +104,20 @@ def sinh(x: Node) -> Node:
 
 @sinh.otherwise
 def _sinh_from_exp(x: Node) -> Node:
-    root = exp(0.5 * abs(x))  # exp(|x|) itself overflows before sinh does
-    far = (0.5 * root) * root - 0.5 / (root * root)
+    rising, falling = _halves_of_exp(x)
     z = x * x
-    return where(abs(x) < SINH_TAIL.interval[1], x * fma(z, SINH_TAIL(z), 1), where(x < 0, -far, far))
+    return where(abs(x) < SINH_TAIL.interval[1], x * fma(z, SINH_TAIL(z), 1), rising - falling)
 
 
 @function(np.cosh, lambda x, y: (sinh(x),), max_ulp=2)
 def cosh(x: Node) -> Node:
     return _finished(x, lambda y: y, odd=False, power=1)
+
+
+@cosh.otherwise
+def _cosh_from_exp(x: Node) -> Node:
+    rising, falling = _halves_of_exp(x)
+    return rising + falling
 
 
 def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:

@@ -1,4 +1,4 @@
-"""log and log1p."""
+"""log, log1p, and a power by way of them."""
 
 import math
 
@@ -7,10 +7,10 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import equal, fma, usually
+from opwright.ir.functions.arithmetic import copysign, equal, floor, fma, not_equal, power, usually
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
-from opwright.ir.node import Node, bitcast, cast, constant, where
+from opwright.ir.node import Node, apply, bitcast, cast, constant, where
 
 # With s = f / (2 + f), log(1 + f) = 2 atanh(s), whose series has odd powers only.
 ATANH_TAIL = Fit(
@@ -56,3 +56,13 @@ def log1p(x: Node) -> Node:
     rounded = 1 + x
     lost = (x - (rounded - 1)) / rounded  # what the sum dropped, times the slope of log there
     return where(equal(rounded, 1), x, log(rounded) + where(abs(lost) < 1, lost, 0))  # `lost` is NaN at -1 and inf
+
+
+@power.otherwise
+def _power_from_log(base: Node, exponent: Node) -> Node:
+    """Its relative error is about |log of the result| roundings."""
+    size = apply("exp", exponent * log(abs(base)))
+    size = where(equal(abs(base), 1) & equal(abs(exponent), math.inf) | equal(base, 1) | equal(exponent, 0), 1, size)
+    odd = equal(floor(exponent), exponent) & not_equal(floor(0.5 * exponent), 0.5 * exponent)
+    undefined = not_equal(floor(exponent), exponent) & (base < 0) & (base > -math.inf)
+    return where(odd, copysign(size, base), where(undefined, math.nan, size))

@@ -1,0 +1,115 @@
+"""What the templates see of a plan: its names, and which of the optional parts it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opwright import dtypes
+from opwright.ascend import cpp
+from opwright.ascend.kernels import Style, by_route
+from opwright.ascend.passes import field_dtype
+from opwright.ascend.plan import Plan, Variant
+from opwright.errors import listing
+
+# A kernel's entry has C linkage, so it cannot share a name with a function of the C library.
+_C_LIBRARY = """abort abs access acos acosh asin asinh atan atan2 atanh cbrt ceil clock close copysign cos cosh div drem
+erf erfc exit exp exp10 exp2 expm1 fabs fdim finite floor fma fmax fmin fmod free frexp gamma hypot index isinf isnan j0
+j1 jn ldexp lgamma link log log10 log1p log2 logb modf nan nearbyint nextafter nice open pause pipe pow raise rand
+random read remainder remove rename rint round scalb select signal significand sin sincos sinh sleep sqrt step sync
+system tan tanh tgamma time trunc truncate wait write y0 y1 yn"""
+_FOLDS = {"add": "Summing", "maximum": "Maximising", "minimum": "Minimising"}
+
+
+@dataclass(frozen=True)
+class Has:
+    flat: bool  # a kernel that takes its tensors as flat arrays
+    small: bool
+    padding: bool
+    walks: bool
+    reductions: bool
+    steps: bool  # passes between which the cores wait for each other
+    scalars: bool
+    tiles: bool
+    masks: bool
+    spare_ub: bool
+    bools: bool
+    bytes: bool
+    longs: bool
+
+
+def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str, Any]:
+    interface, kernels, name = plan.interface, plan.kernels, plan.interface.name
+    runs = [run for variant in plan.variants for run in variant.runs]
+    arch = "arch35/" if plan.chip.folders == ("arch35",) and not standalone else ""
+    host_text = "\n".join(map(_host_text, plan.variants))
+    seen = [
+        t for variant in plan.variants for t in (*variant.numbers.scalars, plan.often_zero if variant.flat else None)
+    ]
+    shape_groups: dict[tuple[str, ...], list[Variant]] = {}
+    for variant in plan.variants:
+        shape_groups.setdefault(variant.shape_steps, []).append(variant)
+    inputs = [", ".join(row[tensor.source].name for tensor in interface.inputs) for row in interface.rows]
+    return {
+        "plan": plan,
+        "interface": interface,
+        "source": interface.source,
+        "options": plan.options,
+        "kernels": kernels,
+        "types": kernels.types,
+        "socs": socs,
+        "standalone": standalone,
+        "op_type": interface.op_type,
+        "name": name,
+        "namespace": f"Ns{interface.op_type}",
+        "entry": f"{name}_kernel" if name in cpp.RESERVED or name in _C_LIBRARY.split() else name,
+        "summary": cpp.one_line(interface.source.doc.partition("\n\n")[0]) or f"The operator {interface.op_type}.",
+        "kernel_folder": arch,
+        "to_host": "../" * bool(arch),
+        "to_kernel": f"{'../' * bool(arch)}../op_kernel/{arch}",
+        "has": _has(plan),
+        "most": {
+            "walks": max(len(variant.runs) for variant in plan.variants),
+            "operands": max((len(run.of.reads) + len(run.of.writes) for run in runs), default=0),
+            "temporaries": max(len(variant.temporaries) for variant in plan.variants),
+        },
+        "fields": {field: _field_type(node) for node, field in plan.fields.names.items()},
+        "folds": {fold: _FOLDS[fold] for run in runs for fold in run.of.folds},
+        "routes": by_route(kernels.widened),
+        "zero_flag": plan.often_zero and f"HAS_{cpp.snake(plan.often_zero.variable).upper()}",
+        "host_scalars": [tensor for tensor in interface.inputs if tensor in seen],
+        "host_uses": lambda word: cpp.mentions(host_text, word),
+        "shape_groups": shape_groups,
+        "combinations": listing([f"({row})" if len(interface.inputs) > 1 else row for row in inputs]),
+    }
+
+
+def _field_type(node: Any) -> str:
+    dtype = field_dtype(node)
+    return cpp.type_of(dtypes.int32 if dtype in dtypes.INTEGERS else dtype)
+
+
+def _host_text(variant: Variant) -> str:
+    numbers = variant.numbers
+    whole = ["EveryAxis" for run in variant.runs if run.of.folds and run.of.axes is None]
+    conditions = [refusal.condition for refusal in numbers.refusals]
+    return "\n".join([*variant.shape_steps, *numbers.statements, *numbers.fields.values(), *conditions, *whole])
+
+
+def _has(plan: Plan) -> Has:
+    kernels, styles = plan.kernels, {mover.style for mover in plan.kernels.movers}
+    types = {dtype for row in plan.interface.rows for dtype in row.values()}
+    return Has(
+        flat=Style.QUEUED in styles,
+        small=Style.SMALL in styles,
+        padding=Style.QUEUED in styles and bool(plan.options.pad),
+        walks=bool(styles & {Style.MAP, Style.REDUCE}),
+        reductions=Style.REDUCE in styles,
+        steps=any(len(variant.runs) > 1 for variant in plan.variants),
+        scalars=bool(kernels.scalar_inputs or plan.fields.names),
+        tiles=any(formula.tiles for formula in kernels.formulas),
+        masks=any(formula.masks for formula in kernels.formulas),
+        spare_ub=plan.chip.select_needs_spare_ub and any(formula.selects for formula in kernels.formulas),
+        bools=dtypes.bool_ in types,
+        bytes=any(dtype.itemsize == 1 for dtype in types),
+        longs=dtypes.int64 in types,
+    )

@@ -1,0 +1,128 @@
+"""C++ as text: types, names, literals and comments. Whatever a user wrote passes through here on its way into code."""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.dtypes import DType
+
+WIDTH = 120
+
+_KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
+constexpr continue decltype default delete do double else enum explicit export extern false float for friend goto if
+inline int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
+requires return short signed sizeof static struct switch template this throw true try typedef typeid typename typeof
+union unsigned using virtual void volatile while xor xor_eq"""
+_MACROS = "assert errno half likely linux main stderr stdin stdout std unix unlikely"
+RESERVED = frozenset(f"{_KEYWORDS} {_MACROS}".split())
+
+_SCOPES = {"(": 1, "{": 1, "[": 1, ")": -1, "}": -1, "]": -1}
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|//.*|, | && | \|\| |<(?=\S)|(?<=[^\s-])>|[(){}\[\]]')
+
+
+class Names:
+    """Hands out identifiers that differ from each other and from C++'s own words."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {*RESERVED, *taken}
+        self._next: dict[str, int] = {}
+
+    def new(self, wanted: str, also: str = "") -> str:
+        """`wanted`, or one like it. With the ending `also`, it is free too."""
+        name = wanted
+        while name in self._taken or name + also in self._taken:
+            self._next[wanted] = self._next.get(wanted, 1) + 1
+            name = f"{wanted}{'_' * (wanted.isupper() or wanted[-1].isdigit())}{self._next[wanted]}"
+        self._taken |= {name, name + also}
+        return name
+
+
+def camel(name: str) -> str:
+    """`log_target` as `logTarget`, in ASCII. It begins in lower case, as neither macros nor Ascend C's functions do."""
+    joined = "".join(word[0].upper() + word[1:] for word in re.findall(r"[A-Za-z0-9]+", name))
+    return joined[0].lower() + joined[1:] if joined[:1].isalpha() else f"value{joined}"
+
+
+def pascal(name: str) -> str:
+    return camel(name)[0].upper() + camel(name)[1:]
+
+
+def snake(name: str) -> str:
+    """`KLDivV2` as `kl_div_v2`, which is how the vendor names an operator's files."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
+
+
+def type_of(dtype: DType) -> str:
+    floats = {dtypes.float16: "half", dtypes.float32: "float", dtypes.float64: "double", dtypes.bool_: "bool"}
+    return floats.get(dtype, f"{dtype.name}_t")
+
+
+def literal(value: float, dtype: DType) -> str:
+    """A number of `dtype`, or as a float if that has 16 bits."""
+    if dtype == dtypes.bool_:
+        return "true" if value else "false"
+    if dtype in dtypes.INTEGERS:
+        bits = 8 * dtype.itemsize
+        return f"INT{bits}_MIN" if bits >= 32 and value == -(2 ** (bits - 1)) else str(int(value))
+    suffix = "" if dtype == dtypes.float64 else "f"
+    if math.isnan(value):
+        return f'__builtin_nan{suffix}("")'
+    if math.isinf(value):
+        return f"{'-' * (value < 0)}__builtin_inf{suffix}()"
+    return f"{np.float32(value)!s}f" if suffix else repr(float(value))
+
+
+def string(text: str) -> str:
+    """A string literal. Octal escapes leave no quote, line break or trigraph in it."""
+    plain = re.compile(rb"[A-Za-z0-9 _.,:;<>=!+*/()\[\]&|'%-]")
+    return (
+        '"' + "".join(chr(b) if plain.match(bytes([b])) else f"\\{b:03o}" for b in text.encode(errors="replace")) + '"'
+    )
+
+
+def one_line(text: str) -> str:
+    """Text with nothing in it that could end a line."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+def comment_line(text: str) -> str:
+    """One line of comment. It does not end in a backslash or its trigraph, which would swallow the next line."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text).replace("clang-format", "clang format")
+    return f"// {line}".rstrip() + " ." * line.rstrip().endswith(("\\", "??/"))
+
+
+def comment(text: str, width: int = 100) -> list[str]:
+    return [comment_line(line) for line in textwrap.wrap(one_line(text), width)]
+
+
+def mentions(code: str, word: str) -> bool:
+    """Whether `code`, as against its comments, has that identifier."""
+    return bool(re.search(rf"\b{re.escape(word)}\b", re.sub("//.*", "", code)))
+
+
+def wrapped(source: str) -> str:
+    """`source` with each long line broken after a comma or a logical operator, as far out in its brackets as can be."""
+    return "".join(f"{part}\n" for line in source.splitlines() for part in _wrapped(line))
+
+
+def _wrapped(line: str) -> Iterator[str]:
+    if len(line) <= WIDTH or line.lstrip().startswith(("//", "#")):
+        yield line
+        return
+    depth, breaks = 0, []
+    for token in _TOKEN.finditer(line):
+        depth += (_SCOPES | {"<": 1, ">": -1}).get(token[0], 0)
+        if token[0] in (", ", " && ", " || "):
+            breaks.append((depth, token.end()))
+    outermost = min((depth for depth, _ in breaks), default=0)
+    ends = [end for depth, end in breaks if depth == outermost]
+    start, indent = 0, ""
+    for end, following in zip(ends, [*ends[1:], len(line) + 1], strict=False):
+        if len(indent) + following - 1 - start > WIDTH:
+            yield indent + line[start:end].rstrip()
+            start, indent = end, " " * (len(line) - len(line.lstrip()) + 4)
+    yield indent + line[start:]

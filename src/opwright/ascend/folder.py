@@ -1,0 +1,80 @@
+"""Writes a project's files, and remembers them, so that a later run can tell which the user has changed."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from opwright.errors import ArgumentError, listing
+
+RECORD = ".opwright.json"
+_VERSION = 1
+
+
+def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Path]:
+    """Also removes what an earlier run wrote and this one does not. Nothing is touched unless all can be."""
+    contents = {name: text.encode(errors="replace") for name, text in files.items()}
+    earlier = _earlier(folder, force=force)
+    for name in (*contents, RECORD):
+        _check_place(folder / name)
+    present = {
+        name: _digest((folder / name).read_bytes()) for name in {*contents, *earlier} if (folder / name).is_file()
+    }
+    new = {name: _digest(content) for name, content in contents.items()}
+    if not force and (
+        changed := sorted(n for n, digest in present.items() if digest not in (earlier.get(n), new.get(n)))
+    ):
+        raise ArgumentError(
+            f"{folder} has your own {listing(changed, 'and')}, which emitting would overwrite or remove. "
+            "Choose another folder, or pass --force (force=True) to lose those changes. Nothing was written."
+        )
+
+    contents[RECORD] = json.dumps({"version": _VERSION, "files": new}, indent=2).encode() + b"\n"
+    due = [name for name in contents if name == RECORD or present.get(name) != new[name]]
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        drafts = {name: Path(scratch, str(number)) for number, name in enumerate(due)}
+        for name, draft in drafts.items():
+            draft.write_bytes(contents[name])
+            if contents[name].startswith(b"#!"):
+                draft.chmod(draft.stat().st_mode | 0o111)
+        for name in present.keys() - new.keys():
+            (folder / name).unlink()
+        for name, draft in drafts.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(folder / name)
+    return [folder / name for name in files]
+
+
+def _digest(content: bytes) -> str:
+    """Line ends do not count, since git may change them."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _check_place(path: Path) -> None:
+    parent = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
+        obstacle = f"{path} is a folder" if path.is_dir() else f"{parent} is not a writable folder"
+        raise ArgumentError(f"cannot write {path}, because {obstacle}. Choose another place. Nothing was written.")
+
+
+def _earlier(folder: Path, *, force: bool) -> dict[str, str]:
+    """The digest of each file that was last emitted here. A name that leads out of the folder is not ours."""
+    if not (path := folder / RECORD).is_file():
+        return {}
+    try:
+        record = json.loads(path.read_bytes())
+        if record["version"] != _VERSION:
+            raise ValueError(f"its version is {record['version']}, and this Opwright reads {_VERSION}")
+        names = dict(record["files"])
+        return {
+            name: digest for name, digest in names.items() if (folder / name).resolve().is_relative_to(folder.resolve())
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        if force:
+            return {}
+        raise ArgumentError(
+            f"{path} does not say which files were emitted ({error}). Choose another folder, or pass --force."
+        ) from None

@@ -1,0 +1,236 @@
+"""An operator as CANN sees it: its op type, tensors, attributes and dtype combinations, and the trace for each."""
+
+import contextlib
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from opwright import dtypes
+from opwright.ascend import cpp
+from opwright.ascend.prototype import Prototype
+from opwright.dtypes import DType
+from opwright.errors import ArgumentError, EmitError, brief, listing
+from opwright.ir.program import Program, Source
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Role, Statics, scalar_dtype
+
+MOST_TRACES = 64
+
+_NAME = re.compile(r"[A-Za-z](_?[A-Za-z0-9]){0,63}_?")
+_OWN_NAMES = "context dtypeMode executor pipe scalars stream tiling tilingData user variant workspace workspaceSize"
+_TAKEN = cpp.RESERVED | frozenset(_OWN_NAMES.split())  # by the code around a tensor's or an attribute's variable
+_TRUTH = {"true": True, "false": False}
+
+Row: TypeAlias = Mapping[str, DType]  # by `Tensor.source`
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    source: str  # its name in the program
+    role: Role
+
+    @property
+    def variable(self) -> str:
+        name = cpp.camel(self.name)
+        return f"{name}Tensor" if name in _TAKEN else name
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An attribute. For one that selects a trace, `choices` are the values that have a kernel."""
+
+    name: str
+    declared: Attribute
+    default: AttributeValue
+    choices: tuple[AttributeValue, ...]
+
+    @property
+    def variable(self) -> str:
+        name = cpp.camel(self.name)
+        return f"{name}Attr" if name in _TAKEN else name
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is REQUIRED
+
+
+class Interface:
+    """`rows` are the kernel's combinations of dtypes. An aclnn layer serves `double_rows` by casting to float32."""
+
+    def __init__(self, source: Source, prototype: Prototype, fixed: Mapping[str, AttributeValue]) -> None:
+        self.source, self.signature = source, source.signature
+        self.op_type = _checked("op_type", prototype.op_type or self.signature.op_type)
+        self.name = cpp.snake(self.op_type)
+        ports = {port.name: port.role for port in self.signature.ports}
+        self.inputs = [Tensor(n, s, ports[s]) for n, s in _paired("inputs", prototype.inputs, list(ports)).items()]
+        self.attributes = self._attributes(prototype, fixed)
+        self.traces = self._traces()
+
+        given = self._given_rows(prototype)
+        first = self.program(given[0][0], self.traces[0])
+        self.outputs = self._outputs(prototype, first)
+        self._check_names()
+        rows = [self._completed(inputs, outputs) for inputs, outputs in given]
+        self.double_rows = _distinct([row for row in rows if dtypes.float64 in row.values()])
+        self.rows = _distinct([{name: _on_chip(dtype) for name, dtype in row.items()} for row in rows])
+        if len({tuple(row[t.source] for t in self.inputs) for row in self.rows}) < len(self.rows):
+            raise ArgumentError("dtypes: two combinations differ only in their outputs. Keep one of them.")
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """The inputs, and the outputs that are not inputs too."""
+        return list(dict.fromkeys([*self.inputs, *self.outputs]))
+
+    def row_for(self, types: Row) -> Row | None:
+        """The kernel's combination for tensors of these dtypes."""
+        return next((row for row in self.rows if all(row[name] == _on_chip(d) for name, d in types.items())), None)
+
+    def program(self, row: Row, statics: Statics) -> Program:
+        return self.source.trace(tuple(row[port.name] for port in self.signature.tensors), statics)
+
+    def _attributes(self, prototype: Prototype, fixed: Mapping[str, AttributeValue]) -> list[Setting]:
+        declared = {attribute.name: attribute for attribute in self.signature.attributes}
+        names, defaults = _paired("attributes", prototype.attributes, list(declared)), prototype.defaults or {}
+        if unknown := [name for name in defaults if name not in names]:
+            raise ArgumentError(f"defaults names {unknown[0]!r}. Name {listing(list(names)) or 'no attribute'}.")
+        settings = []
+        for name, own in names.items():
+            attribute = declared[own]
+            default = _typed(name, attribute, defaults[name]) if name in defaults else attribute.default
+            choices = attribute.choices or ((False, True) if attribute.type is bool else (default,))
+            if own in fixed:
+                default, choices = default if default is REQUIRED else fixed[own], (fixed[own],)
+            if attribute.static and choices == (REQUIRED,):
+                raise EmitError(f"each value of {own} is a kernel of its own. Give one, or list them with Literal.")
+            settings.append(Setting(name, attribute, default, choices if attribute.static else ()))
+        return settings
+
+    def _traces(self) -> list[Statics]:
+        choices = {setting.declared.name: setting.choices for setting in self.attributes}
+        axes = [[(a.name, value) for value in choices[a.name]] for a in self.signature.attributes if a.static]
+        if (count := math.prod(map(len, axes))) > MOST_TRACES:
+            raise EmitError(
+                f"its attributes select {count:,} kernels, and {MOST_TRACES} is the limit. Fix some values."
+            )
+        return list(itertools.product(*axes))
+
+    def _given_rows(self, prototype: Prototype) -> list[tuple[dict[str, DType], list[DType]]]:
+        """The inputs' dtypes in each combination, and the outputs' if they are given."""
+        signature = self.signature
+        tensors = [port.name for port in signature.tensors]
+
+        def with_scalars(types: Sequence[DType]) -> dict[str, DType]:
+            return dict(zip(tensors, types, strict=True)) | {p.name: scalar_dtype(types) for p in signature.scalars}
+
+        if prototype.dtypes is None:
+            return [(with_scalars(row), []) for row in signature.off_cpu().dtypes]
+        rows: list[tuple[dict[str, DType], list[DType]]] = []
+        for entry in prototype.dtypes if isinstance(prototype.dtypes, list | tuple) and prototype.dtypes else [None]:
+            several = isinstance(entry, list | tuple)
+            spelt = entry if isinstance(entry, list | tuple) else [entry] * len(tensors)
+            types = [dtype for dtype in map(dtypes.parse, spelt) if dtype is not None]
+            if len(types) < max(len(spelt), len(self.inputs) * several):
+                raise ArgumentError(
+                    f"dtypes holds {brief(entry)}. Give a list, in which each entry is a dtype or has one for each of "
+                    f"{listing([t.name for t in self.inputs], 'and')}. Use {listing([d.name for d in dtypes.ALL])}."
+                )
+            inputs = dict(zip([t.source for t in self.inputs], types, strict=False)) if several else with_scalars(types)
+            if whole := [p.name for p in signature.scalars if inputs[p.name] not in dtypes.FLOATS]:
+                raise ArgumentError(f"dtypes makes the scalar {whole[0]} {inputs[whole[0]]}. Give it a float dtype.")
+            rows.append((inputs, types[len(inputs) :]))
+        return rows
+
+    def _outputs(self, prototype: Prototype, program: Program) -> list[Tensor]:
+        updated = {tensor.source: tensor for tensor in self.inputs if tensor.role is Role.IN_OUT}
+        own = [updated[name].name if name in updated else name for name in dict.fromkeys(program.returns or updated)]
+        sources = dict(zip(own, dict.fromkeys(program.returns or updated), strict=True))
+        outputs = []
+        for name, known_as in _paired("outputs", prototype.outputs, own).items():
+            if (source := sources[known_as]) in updated and name != known_as:
+                raise ArgumentError(
+                    f"outputs: {known_as} is updated in place, which CANN knows by its output having the same name. "
+                    f"Rename {name} to {known_as}."
+                )
+            outputs.append(updated.get(source) or Tensor(name, source, Role.TENSOR))
+        return outputs
+
+    def _check_names(self) -> None:
+        seen: dict[str, str] = {}
+        both: list[Tensor | Setting] = [*self.tensors, *self.attributes]
+        for part in both:
+            if (key := part.variable.lower()) in seen:
+                raise ArgumentError(f"{seen[key]} and {part.name} would have one name in C++. Rename one of them.")
+            seen[key] = part.name
+
+    def _completed(self, inputs: Row, outputs: Sequence[DType]) -> Row:
+        """With the outputs' dtypes. Where the program gives a float, the prototype may ask for another."""
+        row = dict(inputs)
+        for statics in self.traces:
+            program = self.program(inputs, statics)
+            for store in program.stores:
+                same = row.setdefault(store.name, store.dtype) == store.dtype
+                if not same or {s.name for s in program.stores if not s.in_place} != {
+                    t.source for t in self.outputs if t.role is not Role.IN_OUT
+                }:
+                    raise EmitError("its outputs change with its attributes or dtypes. Emit one value of each.")
+        if outputs and len(outputs) != len(self.outputs):
+            raise ArgumentError(f"dtypes has {len(outputs)} for outputs, and there are {len(self.outputs)}. Mend that.")
+        for tensor, dtype in zip(self.outputs, outputs, strict=False):
+            have = row[tensor.source]
+            if dtype != have and (tensor.role is Role.IN_OUT or not {dtype, have} <= {*dtypes.FLOATS}):
+                raise ArgumentError(f"dtypes makes {tensor.name} {dtype}, but the operator gives {have}. Mend either.")
+            row[tensor.source] = dtype
+        return row
+
+
+def _on_chip(dtype: DType) -> DType:
+    return dtypes.float32 if dtype == dtypes.float64 else dtype
+
+
+def _distinct(rows: Sequence[Row]) -> list[Row]:
+    return [row for place, row in enumerate(rows) if row not in rows[:place]]
+
+
+def _checked(what: str, name: object) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name) or (what == "op_type" and not name[0].isupper()):
+        raise ArgumentError(
+            f"{what}: {brief(name)} cannot be a name in CANN. Give one of up to 64 ASCII letters, digits and single "
+            f"underscores, that begins with a{' capital' * (what == 'op_type')} letter."
+        )
+    return name
+
+
+def _paired(what: str, given: Sequence[str] | Mapping[str, str] | None, own: Sequence[str]) -> dict[str, str]:
+    """From each name in the prototype's order to the operator's own."""
+    names = [_checked(what, name) for name in (own if given is None else [given] if isinstance(given, str) else given)]
+    if isinstance(given, Mapping):
+        pairs = dict(given)
+    else:
+        alike = {name.lower(): name for name in own} | {name: name for name in own}
+        matched = {name: alike.get(name) or alike.get(name.lower()) for name in names}
+        rest = (name for name in own if name not in matched.values())
+        pairs = {name: match or next(rest, "") for name, match in matched.items()}
+    if len(names) != len(own) or set(pairs.values()) != set(own):
+        raise ArgumentError(
+            f"{what} is {brief(given)}, but the operator has {listing(list(own), 'and') or 'none'}. Name each once."
+        )
+    return pairs
+
+
+def _typed(name: str, attribute: Attribute, value: Any) -> AttributeValue:
+    """msopgen's files often have a default as text."""
+    if value is None:
+        return REQUIRED  # type: ignore[no-any-return]
+    kind, typed = attribute.type, value
+    if kind is bool:
+        typed = _TRUTH.get(str(value).lower(), value)
+    elif kind is not str and (isinstance(value, str) or (kind is float and type(value) is int)):
+        with contextlib.suppress(ValueError, OverflowError):
+            typed = kind(value)
+    if type(typed) is not kind or (attribute.choices and typed not in attribute.choices):
+        wanted = listing([repr(choice) for choice in attribute.choices]) or f"a {kind.__name__}"
+        raise ArgumentError(f"the default of {name} is {brief(value)}. Give {wanted}.")
+    return typed

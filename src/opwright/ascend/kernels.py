@@ -1,0 +1,203 @@
+"""The kernel's C++ parts: a formula for what each pass computes, and a class for how it moves its tiles."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from opwright import dtypes
+from opwright.ascend import cpp
+from opwright.ascend.constants import Constants
+from opwright.ascend.formula import Body, Context, body
+from opwright.ascend.interface import Interface, Row, Tensor
+from opwright.ascend.legalize import Legal, legalize
+from opwright.ascend.passes import Operand, Pass
+from opwright.ascend.selection import rounding
+from opwright.chips import Chip
+from opwright.dtypes import DType, float32
+from opwright.errors import EmitError
+from opwright.ir.node import Input, Node, Parameter, walk
+from opwright.ir.signature import Role
+
+
+class Style(enum.Enum):
+    """How a class moves tiles, and its name's ending."""
+
+    QUEUED = "Kernel"
+    SMALL = "SmallKernel"
+    MAP = "MapKernel"
+    REDUCE = "ReduceKernel"
+
+
+@dataclass(frozen=True)
+class Port:
+    """An operand as a class or a formula declares it."""
+
+    name: str
+    type: str
+    fold: str = ""
+    fill: float = 0
+
+
+@dataclass(frozen=True)
+class Formula:
+    name: str
+    reads: tuple[Port, ...]
+    writes: tuple[Port, ...]
+    bodies: tuple[tuple[str, tuple[str, ...]], ...]  # a condition on the dtypes, and the lines that serve it
+    tiles: int
+    masks: int
+    selects: bool
+
+    @property
+    def scratch(self) -> str:
+        """The constant that says how much of it the formula needs."""
+        return f"{cpp.snake(self.name).upper()}_SCRATCH"
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line for _, lines in self.bodies for line in lines)
+
+
+@dataclass(frozen=True)
+class Mover:
+    name: str
+    style: Style
+    reads: tuple[Port, ...]
+    writes: tuple[Port, ...]
+
+
+class Types:
+    """The template parameters. Tensors whose dtypes are always the same share one."""
+
+    def __init__(self, interface: Interface) -> None:
+        self._rows = interface.rows
+        columns = {self._column(tensor): tensor for tensor in reversed(interface.tensors)}
+        self.first = [tensor for tensor in interface.tensors if tensor in columns.values()]
+        self._names = {self._column(t): "T" if len(columns) == 1 else f"T{cpp.pascal(t.variable)}" for t in self.first}
+        self.arguments = ", ".join(self._names.values())
+        self.parameters = ", ".join(f"typename {name}" for name in self._names.values())
+        self.macros = ", ".join(f"DTYPE_{tensor.name.upper()}" for tensor in self.first)
+
+    def element(self, tensor: Tensor | None) -> str:
+        """What a tensor's elements are moved as."""
+        if tensor is None:
+            return "float"
+        column = self._column(tensor)
+        return f"Stored<{self._names[column]}>" if dtypes.bool_ in column else self._names[column]
+
+    def condition(self, rows: Sequence[Row]) -> str:
+        tests = [
+            " && ".join(
+                f"std::is_same_v<{self._names[self._column(t)]}, {cpp.type_of(row[t.source])}>" for t in self.first
+            )
+            for row in rows
+        ]
+        return " || ".join(f"({test})" if len(tests) > 1 and len(self.first) > 1 else test for test in tests)
+
+    def _column(self, tensor: Tensor) -> tuple[DType, ...]:
+        return tuple(row[tensor.source] for row in self._rows)
+
+
+class Kernels:
+    """Collects the formulas and classes that an operator's passes ask for. Those that are alike are one."""
+
+    def __init__(self, interface: Interface, chip: Chip) -> None:
+        self.types, self.constants = Types(interface), Constants()
+        self.formulas: list[Formula] = []
+        self.movers: list[Mover] = []
+        self.widened: dict[DType, tuple[str, ...]] = {}  # the rounding mode of each Cast on the way to float32
+        self._interface, self._chip = interface, chip
+        self._names = cpp.Names()
+
+    @property
+    def scalar_inputs(self) -> list[Tensor]:
+        """Those that some formula reads."""
+        return [t for t in self._interface.inputs if t.role is Role.SCALAR and self.uses(f"scalars.{t.variable}")]
+
+    def uses(self, word: str) -> bool:
+        return any(cpp.mentions(each.text, word) for each in self.formulas)
+
+    def formula(self, each: Pass) -> Formula:
+        groups: dict[tuple[Node, ...], tuple[Legal, list[Row]]] = {}
+        for row, graph in zip(self._interface.rows, each.graphs, strict=True):
+            try:
+                legal = legalize(graph.values, [o.dtype(row) for o in each.writes], graph.origins, self._chip)
+            except EmitError as error:
+                given = ", ".join(row[tensor.source].name for tensor in self._interface.inputs)
+                raise EmitError(f"for ({given}), {error}") from None
+            groups.setdefault(legal.results, (legal, []))[1].append(row)
+        bodies = [(self.types.condition(rows), self._body(each, legal, rows)) for legal, rows in groups.values()]
+        facts = (
+            self._ports(each.reads),
+            self._ports(each.writes),
+            tuple((condition, body.lines) for condition, body in bodies),
+            max(body.tiles for _, body in bodies),
+            max(body.masks for _, body in bodies),
+            any(body.selects for _, body in bodies),
+        )
+        for known in self.formulas:
+            if known == Formula(known.name, *facts):
+                return known
+        purpose = each.writes[0].name if each.folds else "" if all(o.tensor for o in each.reads) else "final"
+        self.formulas.append(Formula(self._names.new(cpp.pascal(f"{purpose}_formula")), *facts))
+        return self.formulas[-1]
+
+    def mover(self, each: Pass, style: Style) -> Mover:
+        facts = style, self._ports(each.reads), self._ports(each.writes, each.folds)
+        for known in self.movers:
+            if known == Mover(known.name, *facts):
+                return known
+        stem = self._interface.op_type if style in (Style.QUEUED, Style.SMALL) else cpp.pascal(each.writes[0].name)
+        self.movers.append(Mover(self._names.new(stem + style.value), *facts))
+        return self.movers[-1]
+
+    def _ports(self, operands: Sequence[Operand], folds: Sequence[str] = ()) -> tuple[Port, ...]:
+        pad = self._interface.signature.ascend.pad
+        return tuple(
+            Port(o.name, self.types.element(o.tensor), fold, pad.get(o.tensor.source, 0) if o.tensor else 0)
+            for o, fold in zip(operands, folds or [""] * len(operands), strict=True)
+        )
+
+    def _body(self, each: Pass, legal: Legal, rows: Sequence[Row]) -> Body:
+        results = {f"{o.name}Out": node for o, node in zip(each.writes, legal.results, strict=True)}
+        nodes = walk(legal.results)
+        floats = {node.name for node in nodes if isinstance(node, Input) and node.dtype == float32}
+        modes = [
+            {f"{o.name}In": self._casts(o.dtype(row)) if f"{o.name}In" in floats else 0 for o in each.reads}
+            | {
+                name: int(results[name].dtype == float32 != o.dtype(row))
+                for name, o in zip(results, each.writes, strict=True)
+            }
+            for row in rows
+        ]
+        parameters = {node.name: self._parameter(node.name) for node in nodes if isinstance(node, Parameter)}
+        context = Context(self._chip, self.constants, self.types.arguments, parameters, results if each.folds else ())
+        return body(results, legal.origins, modes, context)
+
+    def _parameter(self, name: str) -> str:
+        often_zero = self._interface.signature.ascend.often_zero
+        if any(tensor.source == often_zero and tensor.variable == name for tensor in self._interface.inputs):
+            return f"HAS_{cpp.snake(name).upper()} ? scalars.{name} : 0.0f"
+        return f"scalars.{name}"
+
+    def _casts(self, dtype: DType) -> int:
+        """How many casts widen `dtype` to float32. A bool is stored as a uint8."""
+        if dtype == float32:
+            return 0
+        dtype = dtypes.uint8 if dtype == dtypes.bool_ else dtype
+        direct = rounding(dtype, float32, self._chip)
+        route = (
+            [direct]
+            if direct
+            else [rounding(dtype, dtypes.float16, self._chip), rounding(dtypes.float16, float32, self._chip)]
+        )
+        self.widened[dtype] = tuple(map(str, route))
+        return len(route)
+
+
+def by_route(widened: Mapping[DType, tuple[str, ...]]) -> dict[tuple[str, ...], list[str]]:
+    """The C++ types that each sequence of casts serves."""
+    routes: dict[tuple[str, ...], list[str]] = {}
+    for dtype, route in widened.items():
+        routes.setdefault(route, []).append(cpp.type_of(dtype))
+    return routes

@@ -1,0 +1,239 @@
+"""Rewrites a graph in the functions and dtypes that the vector unit has.
+
+Afterwards a value is a float32, a float16, an int32 or a mask of bits. A bfloat16 is carried in a float32, and a narrow
+integer in an int32. Other dtypes occur only on the way from an input or to an output.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.chips import Chip
+from opwright.dtypes import DType, bool_, float16, float32, int16, int32, int64
+from opwright.errors import EmitError
+from opwright.ir.expand import expand, widen_halves
+from opwright.ir.functions import FUNCTIONS
+from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, Parameter, apply, bitcast, constant, walk, where
+from opwright.ir.program import Origin
+
+_ARITHMETIC = "add subtract multiply divide negative abs sqrt exp log maximum minimum reciprocal rsqrt"
+_OTHERS = "cast where floor ceil copysign signed bitwise_and bitwise_or bitwise_xor invert"
+_HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | COMPARISONS
+_IN_HALF = {(op, float16) for op in _ARITHMETIC.split()}
+_NARROW = (dtypes.int8, dtypes.uint8, int16)
+_MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert")
+
+
+@dataclass(frozen=True)
+class Legal:
+    """`results` are in the stored dtypes, but a float32 may be left for the kernel to round to another float."""
+
+    results: tuple[Node, ...]
+    origins: Mapping[Node, Origin]
+
+
+def legalize(values: Sequence[Node], stored: Sequence[DType], origins: Mapping[Node, Origin], chip: Chip) -> Legal:
+    """An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code."""
+    nodes = walk(values)
+    for node in nodes:
+        if (
+            isinstance(node, Apply)
+            and node.op in ("fmod", "remainder", "floor_divide")
+            and node.dtype in dtypes.INTEGERS
+        ):
+            raise _missing("integer division", origins.get(node))
+    expanded = dict(zip(nodes, expand(widen_halves(nodes, _IN_HALF), _HAS), strict=True))
+    roots = [expanded[value] for value in values]
+    places = _inherited(expanded, origins)
+    carrier = _Carrier(roots, chip)
+    for node in walk(roots):
+        if not isinstance(node, Input) and node.dtype.itemsize == 8 and not (_is_cast(node) and node in roots):
+            raise _missing(f"{node.dtype} arithmetic", places.get(node))
+        carrier.add(node, places.get(node))
+    results = tuple(carrier.stored(root, dtype) for root, dtype in zip(roots, stored, strict=True))
+    return Legal(results, _inherited(carrier.carried, places))
+
+
+def _missing(what: str, origin: Origin | None) -> EmitError:
+    place = f" ({origin})" if origin else ""
+    return EmitError(f"it needs {what}{place}, which is not emitted. Convert with .astype(ow.float32) first.")
+
+
+def _inherited(new: Mapping[Node, Node], origins: Mapping[Node, Origin]) -> dict[Node, Origin]:
+    """A rewritten node keeps its origin, and the nodes that it is now made of get its line."""
+    found: dict[Node, Origin] = {}
+    for old, node in new.items():
+        if origin := origins.get(old):
+            for part in walk([node], stop=found):
+                found.setdefault(part, origin if part is node else Origin(origin.file, origin.line))
+    return found
+
+
+def _is_cast(node: Node) -> bool:
+    return isinstance(node, Apply) and node.op == "cast"
+
+
+def _cast(x: Node, *route: DType) -> Node:
+    for dtype in route:
+        if x.dtype != dtype:
+            x = constant(x.value, dtype) if isinstance(x, Constant) else Apply(dtype, "cast", (x,))
+    return x
+
+
+def _carrier(dtype: DType) -> DType:
+    return float32 if dtype == dtypes.bfloat16 else int32 if dtype in _NARROW else dtype
+
+
+def _wrapped(x: Node, dtype: DType) -> Node:
+    """An int32 as it is after a trip through the narrow `dtype`."""
+    spare = 32 - 8 * dtype.itemsize
+    return x & 0xFF if dtype == dtypes.uint8 else (x << spare) >> spare
+
+
+def _not(x: Node) -> Node:
+    if isinstance(x, Constant):
+        return constant(not x.value, bool_)
+    return x.args[0] if isinstance(x, Apply) and x.op == "invert" and x.dtype == bool_ else apply("invert", x)
+
+
+def _never_negative(x: Node) -> bool:
+    if isinstance(x, Constant):
+        return math.copysign(1, x.value) > 0
+    return isinstance(x, Apply) and (
+        x.op in ("abs", "exp")
+        or (x.op == "maximum" and any(isinstance(a, Constant) and _never_negative(a) for a in x.args))
+    )
+
+
+class _Carrier:
+    """Builds, for each node, the one that carries its value on the chip."""
+
+    def __init__(self, roots: Sequence[Node], chip: Chip) -> None:
+        self.carried: dict[Node, Node] = {}
+        self._chip = chip
+        exact = [s for node in walk(roots) if not (_is_cast(node) and node.dtype == float32) for s in node.sources]
+        self._raw = {n for n in (*roots, *exact) if isinstance(n, Input) and n.dtype in (float16, int32, int64)}
+
+    def add(self, node: Node, origin: Origin | None) -> None:
+        match node:
+            case Constant():
+                new = constant(node.value, _carrier(node.dtype))
+            case Parameter():
+                new = _cast(Parameter(_carrier(dtypes.widened(node.dtype)), node.name), _carrier(node.dtype))
+            case Input():
+                new = node if node in self._raw else self._converted(self._widened(node), float32, node.dtype, True)
+            case Apply(op="cast", args=(Input() as tensor,)) if tensor not in self._raw and node.dtype == float32:
+                new = self._widened(tensor)
+            case Apply(op="cast", args=(source,)):
+                if source.dtype == int64 and node.dtype in dtypes.INTEGERS:
+                    raise _missing("the low bits of an int64", origin)
+                new = self._converted(self.carried[source], source.dtype, node.dtype)
+            case Apply():
+                if node.args[-1].dtype == int64:
+                    raise _missing("int64 arithmetic", origin)
+                new = self._applied(node.op, *(self.carried[arg] for arg in node.args))
+                if node.dtype in _NARROW and node.op in _MAY_OVERFLOW:
+                    new = _wrapped(new, node.dtype)
+        self.carried[node] = new
+
+    def stored(self, node: Node, dtype: DType) -> Node:
+        """The value to write. A rounding that the write repeats is left to it."""
+        while isinstance(node, Apply) and node.op == "cast" and node.dtype in (float32, dtype):
+            if dtype not in dtypes.HALVES or node.args[0].dtype not in (float32, dtype):
+                break
+            node = node.args[0]
+        value = self._widened(node) if isinstance(node, Input) and node not in self._raw else self.carried[node]
+        if dtype in dtypes.FLOATS and value.dtype == float32:
+            return value
+        value = self._converted(self.carried[node], node.dtype, dtype)
+        if dtype == bool_:
+            return _cast(
+                self._applied("where", value, constant(1, float32), constant(0, float32)), float16, dtypes.uint8
+            )
+        return _cast(value, int16, *[float16, dtype] * (dtype != int16)) if dtype in _NARROW else value
+
+    def _widened(self, tensor: Input) -> Node:
+        return Input(float32, tensor.name, tensor.shaped_like)
+
+    def _converted(self, x: Node, source: DType, goal: DType, fits: bool = False) -> Node:
+        """The carrier of `goal` from that of `source`, as `dtypes.convert` gives it."""
+        if source == goal:
+            return x
+        if goal == bool_:
+            x = x if x.dtype == int32 else _cast(x, float32)
+            return self._applied("not_equal", x, constant(0, x.dtype))
+        if source == bool_:
+            wide = float32 if goal in dtypes.FLOATS else int32
+            return _cast(self._applied("where", x, constant(1, wide), constant(0, wide)), _carrier(goal))
+        if goal in dtypes.FLOATS:
+            return _cast(x, float32) if fits else _cast(x, float32, goal, _carrier(goal))
+        x = _cast(x, float32, _carrier(goal)) if source in dtypes.FLOATS else _cast(x, _carrier(goal))
+        if goal not in _NARROW or fits or np.can_cast(source, goal):
+            return x
+        if source in dtypes.FLOATS:
+            return apply("minimum", apply("maximum", x, np.iinfo(goal).min), np.iinfo(goal).max)
+        return _wrapped(x, goal)
+
+    def _applied(self, op: str, *args: Node) -> Node:
+        a, b, dtype = args[0], args[-1], args[-1].dtype
+        if op == "where" and isinstance(a, Constant):
+            return args[1 if a.value else 2]
+        if len(known := [dtypes.convert(x.value, x.dtype) for x in args if isinstance(x, Constant)]) == len(args):
+            with np.errstate(all="ignore"):
+                return constant(FUNCTIONS[op].reference(*known).item(), bool_ if op in COMPARISONS else dtype)
+        if op == "where":
+            if dtype == bool_:
+                return self._logic("maximum", self._logic("minimum", a, args[1]), self._logic("less", a, b))
+            if isinstance(a, Apply) and a.op == "invert":
+                return where(a.args[0], b, args[1])
+            return where(*args)
+        if dtype == bool_:
+            return self._logic(op, a, b)
+        if op == "not_equal":  # the 910s' own gives false for NaN
+            return _not(apply("equal", a, b))
+        if dtype == int32:
+            return self._integer(op, *args)
+        if op in ("copysign", "signed"):
+            size = a if op == "signed" or _never_negative(a) else self._applied("abs", a)
+            return bitcast(bitcast(size, int32) | (bitcast(b, int32) >> 31) << 31, dtype)
+        by_root = op == "divide" and dtype == float32 and isinstance(b, Apply) and b.op == "sqrt"
+        if by_root and isinstance(a, Constant | Parameter) and not self._chip.approximate_reciprocals:
+            return apply("rsqrt", *b.sources) * a  # which needs no tile for the dividend
+        if op in ("reciprocal", "rsqrt") and dtype == float32 and self._chip.approximate_reciprocals:
+            return FUNCTIONS[op].expansions[0](a)  # in float16 the instructions' error is of the order of a rounding
+        return apply(op, *args)
+
+    def _integer(self, op: str, *args: Node) -> Node:
+        """The 910s compare integers for equality alone, and no chip has a cheap Xor."""
+        a, b = args[0], args[-1]
+        match op:
+            case "abs":
+                return apply("maximum", a, -a)
+            case "less_equal":
+                return apply("equal", apply("minimum", a, b), a)
+            case "less":
+                return _not(apply("equal", apply("maximum", a, b), a))
+            case "bitwise_xor":
+                return (a | b) - (a & b)
+        return apply(op, *args)
+
+    def _logic(self, op: str, a: Node, b: Node) -> Node:
+        match op:
+            case "invert":
+                return _not(a)
+            case "less":
+                return self._logic("bitwise_and", _not(a), b)
+            case "less_equal":
+                return self._logic("bitwise_or", _not(a), b)
+            case "equal":
+                return _not(self._logic("not_equal", a, b))
+            case "not_equal" | "bitwise_xor":
+                return self._logic("bitwise_or", self._logic("less", a, b), self._logic("less", b, a))
+        either = op in ("bitwise_or", "maximum")
+        for known, other in ((a, b), (b, a)):
+            if isinstance(known, Constant):
+                return known if known.value == either else other
+        return a | b if either else a & b

@@ -1,0 +1,57 @@
+"""The files of an operator's project, as text."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from opwright import chips
+from opwright.ascend import cpp, licence
+from opwright.ascend.context import context_of
+from opwright.ascend.interface import Interface
+from opwright.ascend.plan import Plan
+from opwright.ascend.rendering import render
+
+
+class Project:
+    """One source serves all of `socs`, so it uses only what they all have."""
+
+    def __init__(self, interface: Interface, socs: Sequence[str], *, standalone: bool = False) -> None:
+        targets = [chips.chip(soc) for soc in socs]
+        self.socs = list(dict.fromkeys(target.name for target in targets))
+        self.plan = Plan(interface, chips.common(targets))
+        self._context = context_of(self.plan, self.socs, standalone=standalone)
+
+    def files(self, header: str = "") -> dict[str, str]:
+        """All of them, with `header` as their licence."""
+        lines = licence.lines_of(header)
+        return {path: licence.headed(path, text, lines) for path, text in self.operator_files().items()}
+
+    def operator_files(self) -> dict[str, str]:
+        """The host and the kernel, which are all that a simulated call needs."""
+        return self._rendered(_operator_templates(self._context))
+
+    def _rendered(self, templates: Iterator[tuple[str, str]]) -> dict[str, str]:
+        files = {}
+        for template, path in templates:
+            guard = re.sub(r"\W", "_", PurePosixPath(path).name).upper()
+            text = render(template, self._context | {"guard": guard})
+            files[path] = cpp.wrapped(text) if path.endswith((".h", ".cpp")) else text
+        return files
+
+
+def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each template, and the file that it gives."""
+    name, arch, fixed = context["name"], context["kernel_folder"], context["options"].fixed_split
+    for part in ("def.cpp", "infershape.cpp", "call.h", "shapes.h"):
+        yield f"op_host/{part}", f"op_host/{name}_{part}"
+    for part in ("tiling.cpp", "division.h", *["tiling.h"] * bool(fixed)):
+        yield f"op_host/{part}", f"op_host/{arch}{name}_{part}"
+    yield "op_kernel/entry.cpp", f"op_kernel/{name}.cpp"
+    yield "op_kernel/kernel.h", f"op_kernel/{arch}{name}.h"
+    optional = ["tiling_data.h", "tiling_key.h"] * (not fixed) + ["rows.h"] * context["has"].walks
+    for part in ("formula.h", "tiles.h", "buffers.h", *optional):
+        yield f"op_kernel/{part}", f"op_kernel/{arch}{name}_{part}"
+    for part in ("proto.h", "graph_infer.cpp"):
+        yield f"op_graph/{part}", f"op_graph/{name}_{part}"
+    yield "clang-format", ".clang-format"

@@ -1,0 +1,214 @@
+"""Chooses the vector instruction for each node of a legal graph, with its scalar and fused forms."""
+
+import collections
+import enum
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opwright import dtypes
+from opwright.ascend import scalars
+from opwright.chips import Chip
+from opwright.dtypes import DType, bool_, float32, int32
+from opwright.errors import EmitError
+from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, constant, walk
+
+BITS: DType = dtypes.int16  # what And, Or and Not take
+
+_UNARY = {"abs": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Ln", "reciprocal": "Reciprocal", "rsqrt": "Rsqrt"}
+_COMMUTING = {"add": "Add", "multiply": "Mul", "maximum": "Max", "minimum": "Min"}
+_BITWISE = {"bitwise_and": "And", "bitwise_or": "Or", "invert": "Not"}
+_SHIFTS = {"left_shift": "ShiftLeft", "right_shift": "ShiftRight"}
+_MODES = {"less": ("LT", "GT"), "less_equal": ("LE", "GE"), "equal": ("EQ", "EQ")}  # as written, and mirrored
+
+
+class Count(enum.Enum):
+    """How many lanes an instruction takes, as C++."""
+
+    ELEMENTS = "count"
+    REPEATS = "wholeCount"  # rounded up to whole repeats
+    MASK_WORDS = "wholeCount / MASK_WORD_BITS"
+    HALF_WORDS = "count * 2"  # of 32-bit elements
+
+
+@dataclass(frozen=True)
+class Tile:
+    """An operand that is a tensor, seen as `dtype`. A scalar node is first spread over one."""
+
+    node: Node
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Form:
+    """One instruction. A plain node among its operands is a scalar, and a string is C++."""
+
+    name: str
+    dtype: DType  # as which the destination is seen
+    operands: tuple[Tile | Node | str, ...]
+    count: Count = Count.ELEMENTS
+    updates: Node | None = None  # a source whose tile is the destination too
+
+    @property
+    def tiles(self) -> list[Node]:
+        read = [base(operand.node) for operand in self.operands if isinstance(operand, Tile)]
+        return [*read, self.updates] if self.updates else read
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A `where` whose condition is a scalar, so that only one side need be computed."""
+
+    condition: Node
+    sides: tuple[Node, Node]
+
+    @property
+    def tiles(self) -> list[Node]:
+        return [base(side) for side in self.sides]
+
+
+def base(node: Node) -> Node:
+    """The node that holds these bits."""
+    while isinstance(node, Apply) and node.op == "bitcast":
+        node = node.args[0]
+    return node
+
+
+def rounding(source: DType, goal: DType, chip: Chip) -> str | None:
+    """The mode in which one Cast converts as the language does, if the chip has that Cast."""
+    modes = ("TRUNC",) if source in dtypes.FLOATS and goal in dtypes.INTEGERS else ("RINT", "NONE")
+    return next((mode for mode in modes if f"Cast {source} to {goal} with CAST_{mode}" in chip.instructions), None)
+
+
+class Selection:
+    """`forms` has each node that needs a tile, after its sources. Inputs and what is fused away are not among them."""
+
+    def __init__(self, results: Sequence[Node], chip: Chip) -> None:
+        self._chip, nodes = chip, walk(results)
+        self.scalars = scalars.on_core(nodes)
+        self._uses = collections.Counter([*results, *(source for node in nodes for source in node.sources)])
+        self._placed = {base(node) for node in results}  # these are written where they must end up
+        jumps = [
+            n for n in nodes if isinstance(n, Apply) and (n.op in ("floor", "ceil") or n.dtype not in dtypes.FLOATS)
+        ]
+        self._exact = set(walk(n for n in jumps if n.op != "bitcast" and not _on_bits(n)))  # a last bit matters here
+        self.forms: dict[Node, Form | Choice] = {}
+        needed = set(self._placed)
+        for node in reversed(nodes):
+            if node in needed and node not in self.scalars and not isinstance(node, Input):
+                assert isinstance(node, Apply)
+                form = self.forms[node] = self._form(node)
+                needed.update(form.tiles)
+                self._placed.update(form.tiles if isinstance(form, Choice) else ())
+        self.forms = dict(reversed(self.forms.items()))
+
+    def spread(self, node: Node) -> Form:
+        """Fills a tile with a scalar."""
+        if node.dtype == bool_:
+            ones, zeros = constant(-1, BITS), constant(0, BITS)
+            word = (
+                (ones if node.value else zeros)
+                if isinstance(node, Constant)
+                else Apply(BITS, "where", (node, ones, zeros))
+            )
+            return Form("Duplicate", BITS, (word,), Count.MASK_WORDS)
+        if node.dtype.itemsize not in (2, 4):
+            raise EmitError(f"it fills a whole {node.dtype} tensor with one value. Write int32 or a float instead.")
+        return Form("Duplicate", node.dtype, (node,))
+
+    def _form(self, node: Apply) -> Form | Choice:
+        op, dtype, a, b = node.op, node.dtype, node.args[0], node.args[-1]
+        if op == "where":
+            return Choice(a, (node.args[1], b)) if a in self.scalars else self.select(node)
+        if op in COMPARISONS:
+            swapped = a in self.scalars and b not in self.scalars
+            a, b = (b, a) if swapped else (a, b)
+            name, second = ("CompareScalar", b) if b in self.scalars else ("Compare", _tile(b))
+            return Form(name, bool_, (_tile(a), second, f"CMPMODE::{_MODES[op][swapped]}"), Count.REPEATS)
+        if op in _BITWISE:
+            count = Count.MASK_WORDS if dtype == bool_ else Count.HALF_WORDS
+            return Form(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
+        if op in ("cast", "floor", "ceil"):
+            mode = rounding(a.dtype, dtype, self._chip) if op == "cast" else op.upper()
+            if mode is None:
+                raise EmitError(f"{self._chip.name} has no Cast from {a.dtype} to {dtype}. Convert by way of float32.")
+            return Form("Cast", dtype, (_tile(a), f"RoundMode::CAST_{mode}"))
+        if op in _UNARY:
+            return Form(_UNARY[op], dtype, (_tile(a),))
+        if op in _SHIFTS:
+            return Form(_SHIFTS[op], dtype, (_tile(a), b))
+        if op == "negative":
+            return Form("Muls", dtype, (_tile(a), constant(-1, dtype)))
+        if op == "divide":
+            return self._divide(node)
+        if op in ("add", "subtract") and (fused := self._fused(node)):
+            return fused
+        if op == "subtract":
+            negated = self._negated(b)
+            return Form("Adds", dtype, (_tile(a), negated)) if negated else Form("Sub", dtype, (_tile(a), _tile(b)))
+        a, b = (b, a) if a in self.scalars else (a, b)
+        if b in self.scalars:
+            return Form(f"{_COMMUTING[op]}s", dtype, (_tile(a), b))
+        return Form(_COMMUTING[op], dtype, (_tile(a), _tile(b)))
+
+    def select(self, node: Node) -> Form:
+        """A `where` that computes both sides."""
+        condition, first, second = node.sources
+        dtype = float32 if node.dtype == int32 else node.dtype  # Select only moves bits, but takes floats alone
+        by_scalar = second in self.scalars and dtype == node.dtype
+        mode = f"SELMODE::VSEL_TENSOR_{'SCALAR' if by_scalar else 'TENSOR'}_MODE"
+        return Form(
+            "Select", dtype, (_tile(condition), Tile(first, dtype), second if by_scalar else Tile(second, dtype), mode)
+        )
+
+    def _divide(self, node: Apply) -> Form:
+        (a, b), dtype = node.args, node.dtype
+        if isinstance(b, Constant) and 2.0**-14 <= abs(b.value) <= 2.0 ** (14 if dtype != float32 else 126):
+            if abs(math.frexp(b.value)[0]) == 0.5 or self._may_round_otherwise(node):
+                return Form("Muls", dtype, (_tile(a), constant(1 / b.value, dtype)))
+        return Form("Div", dtype, (_tile(a), _tile(b)))
+
+    def _fused(self, node: Apply) -> Form | None:
+        """A multiplication and this sum in one instruction, which overwrites an operand that nothing else needs."""
+        a, b = node.args
+        for addend, product in [(a, b), (b, a)] if node.op == "add" else [(a, b)]:
+            if node in self._placed or addend in self.scalars or not self._fuses(product, "multiply", node):
+                continue
+            left, right = sorted(product.sources, key=self.scalars.__contains__)
+            if right in self.scalars and self._is_spare(addend):
+                factor = right if node.op == "add" else self._negated(right)
+                return Form("Axpy", node.dtype, (_tile(left), factor), updates=addend) if factor else None
+            if right in self.scalars or node.op != "add":
+                continue
+            for spare, other in ((left, right), (right, left)):
+                if self._is_spare(spare):
+                    return Form("FusedMulAdd", node.dtype, (_tile(other), _tile(addend)), updates=spare)
+            if self._is_spare(addend):
+                return Form("MulAddDst", node.dtype, (_tile(left), _tile(right)), updates=addend)
+        return None
+
+    def _may_round_otherwise(self, node: Node) -> bool:
+        """In float16 the author has asked for every rounding."""
+        return node.dtype == float32 and node not in self._exact
+
+    def _fuses(self, inner: Node, op: str, outer: Node) -> bool:
+        named = isinstance(inner, Apply) and inner.op == op
+        return named and self._is_spare(inner) and self._may_round_otherwise(outer)
+
+    def _is_spare(self, node: Node) -> bool:
+        return self._uses[node] == 1 and node not in self.scalars and base(node) is node
+
+    def _negated(self, node: Node) -> Node | None:
+        """The negative of a scalar, if the scalar unit can give it."""
+        if isinstance(node, Constant):
+            return constant(-node.value, node.dtype) if node.value != -(2**31) else None
+        return -node if node in self.scalars and node.dtype != dtypes.float16 else None
+
+
+def _tile(node: Node) -> Tile:
+    return Tile(node, node.dtype)
+
+
+def _on_bits(node: Apply) -> bool:
+    """Whether `node` is part of moving a sign bit, which no rounding changes."""
+    return node.op in _SHIFTS or (node.op in _BITWISE and node.dtype != bool_)

@@ -1,0 +1,76 @@
+"""Emits an operator as an Ascend C project, from a user's arguments."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+from opwright.ascend import folder, prototype
+from opwright.ascend.interface import Interface
+from opwright.ascend.project import Project
+from opwright.ascend.prototype import Prototype
+from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
+from opwright.ir.program import Source
+from opwright.runtime import arguments
+
+_LAYOUTS = {"in-tree": False, "standalone": True}
+
+
+@dataclass(frozen=True)
+class Emitted:
+    project: Project
+    paths: list[Path]
+
+
+def emit(
+    source: Source,
+    path: str | os.PathLike[str],
+    soc: str | Sequence[str],
+    *,
+    layout: str | None,
+    matching: Prototype | str | os.PathLike[str] | None,
+    attributes: Mapping[str, object],
+    licence: str,
+    force: bool,
+) -> Emitted:
+    """The arguments are those of `Operator.emit`."""
+    signature = source.signature
+    if layout is None:
+        layout = "standalone" if signature.ascend.fixed_split else "in-tree"
+    if (standalone := _LAYOUTS.get(str(layout).lower().replace("_", "-"))) is None:
+        raise ArgumentError(f"layout is {brief(layout)}. Pass {listing(list(_LAYOUTS))}.")
+    if isinstance(matching, str | os.PathLike):
+        matching = prototype.read(Path(matching), signature.op_type)
+    if not isinstance(matching, Prototype | None) or not isinstance(licence, str):
+        name, value = ("licence", licence) if isinstance(matching, Prototype | None) else ("prototype", matching)
+        wanted = "its text" if name == "licence" else "an ow.Prototype, or the path of a msopgen JSON file"
+        raise ArgumentTypeError(f"{name} is {brief(value)}. Pass {wanted}.")
+    static = {attribute.name: attribute for attribute in signature.attributes if attribute.static}
+    if others := [name for name in attributes if name not in static]:
+        raise ArgumentError(
+            f"attributes: {others[0]!r} selects no kernel of {signature.name}, so it cannot be fixed. "
+            + (f"Fix {listing(list(static))}." if static else "Leave it out.")
+        )
+    fixed = {name: arguments.attribute(signature, static[name], value) for name, value in attributes.items()}
+    socs = list(soc) if isinstance(soc, list | tuple) and soc else [str(soc)]
+
+    try:
+        project = Project(Interface(source, matching or Prototype(), fixed), socs, standalone=standalone)
+        files = project.files(licence)
+    except EmitError as error:
+        raise EmitError(f"{signature.name} cannot become Ascend C: {error}") from None
+    paths = folder.write(Path(path).expanduser(), files, force=force)
+    if (op_type := project.plan.interface.op_type) in _built_in_types():
+        warnings.warn(
+            f"CANN has a built-in {op_type}, which installing this project would shadow. "
+            "To keep both, give it another op type.",
+            stacklevel=3,
+        )
+    return Emitted(project, paths)
+
+
+def _built_in_types() -> set[str]:
+    lines = resources.files("opwright.ascend").joinpath("built_in_types.txt").read_text().splitlines()
+    return {word for line in lines if not line.startswith("#") for word in line.split()}

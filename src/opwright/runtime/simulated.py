@@ -1,0 +1,101 @@
+"""Calls an operator on a simulated chip: it is emitted as Ascend C, built, and run with every check on."""
+
+import hashlib
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opwright import cache, dtypes
+from opwright.ascend.interface import Interface
+from opwright.ascend.project import Project
+from opwright.ascend.prototype import Prototype
+from opwright.dtypes import Array
+from opwright.errors import ArgumentTypeError, EmitError, FindingError
+from opwright.ir.program import Program, Source
+from opwright.ir.signature import Role, Statics
+from opwright.runtime import arguments, arrays
+from opwright.runtime.dispatch import Dispatcher
+from opwright.runtime.operands import Operands
+from opwright.sim import Simulator
+
+
+class Simulated:
+    def __init__(self, source: Source, dispatcher: Dispatcher, soc: str) -> None:
+        self._source, self._dispatcher, self._soc = source, dispatcher, soc
+        self._signature = source.signature.off_cpu()
+        self._built: dict[object, tuple[Interface, Simulator]] = {}
+
+    def __repr__(self) -> str:
+        return f"<operator {self._source.signature} on a simulated {self._soc}>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        signature = self._signature
+        values = arguments.bind(signature, args, kwargs)
+        inputs = arrays.inputs(signature, values)
+        numbers, statics = arguments.run_time_numbers(signature, values), arguments.statics(signature, values)
+        program = self._dispatcher.trace(tuple(map(arrays.dtype_of, inputs.values())), statics)
+        operands = Operands(program, values, inputs, kwargs.get("out"))
+        arguments.check_requirements(program, numbers, operands.shapes)
+
+        interface, simulator = self._build(program, statics)
+        given = {**inputs, **numbers, **dict(statics)}
+        outputs = run(interface, simulator, given)
+
+        def store() -> None:
+            for name, array in outputs.items():
+                operands.arrays[name][...] = array
+
+        return operands.write(store)
+
+    def _build(self, program: Program, statics: Statics) -> tuple[Interface, Simulator]:
+        """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
+        row = tuple(tensor.dtype for tensor in program.inputs)
+        if (key := (row, repr(statics))) not in self._built:
+            try:
+                interface = Interface(self._source, Prototype(), {})
+                project = Project(interface, [self._soc]) if statics in interface.traces else None
+            except EmitError:
+                project = None
+            if project is None:
+                interface = Interface(
+                    replace(self._source, signature=replace(self._signature, dtypes=(row,))), Prototype(), dict(statics)
+                )
+                project = Project(interface, [self._soc])
+            self._built[key] = interface, Simulator(_stored(project.operator_files()), self._soc)
+        return self._built[key]
+
+
+def run(interface: Interface, simulator: Simulator, given: Mapping[str, Any]) -> dict[str, Array]:
+    """Each tensor that the kernel writes. Arguments and results go by the operator's own names."""
+    tensors = [tensor for tensor in interface.inputs if tensor.role is not Role.SCALAR]
+    types = {tensor.source: arrays.dtype_of(given[tensor.source]) for tensor in tensors}
+    row = interface.row_for(types)
+    if row is None:
+        raise ArgumentTypeError(f"{interface.op_type} was not emitted for {types}. Pass dtypes that it has.")
+    result = simulator.run(
+        {tensor.name: dtypes.convert(given[tensor.source], row[tensor.source]) for tensor in interface.inputs},
+        {setting.name: given[setting.declared.name] for setting in interface.attributes},
+    )
+    if result.findings:
+        raise FindingError(
+            "\n\n".join([f"{interface.op_type} is at fault in the simulator.", *map(str, result.findings)])
+        )
+    written = [tensor for tensor in interface.tensors if tensor in interface.outputs or tensor.role is Role.IN_OUT]
+    return {tensor.source: np.asarray((result.changed | result.outputs)[tensor.name]) for tensor in written}
+
+
+def _stored(files: Mapping[str, str]) -> Path:
+    """A folder of these files. It is named by them, so that what was built from it is found again."""
+    folder = cache.directory() / "emitted" / hashlib.sha256(repr(files).encode()).hexdigest()[:32]
+    for name, text in files.items():
+        path, content = folder / name, text.encode()
+        if not path.is_file() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                (draft := Path(scratch, path.name)).write_bytes(content)
+                draft.replace(path)
+    return folder
