@@ -34,6 +34,21 @@ def same_bits(actual, expected):
     np.testing.assert_array_equal(np.signbit(a) & ~np.isnan(a), np.signbit(e) & ~np.isnan(e))
 
 
+def within_tolerance(actual, exact, what=""):
+    """Every element is inside the vendor's mixed tolerance. Integers and bools are equal."""
+    actual, exact = np.asarray(as_array(actual)), np.asarray(exact)
+    assert actual.shape == exact.shape, what
+    powers = {ow.float32: (10, 16), ow.float16: (9, 9), ow.bfloat16: (6, 6)}.get(actual.dtype)
+    if actual.dtype == ow.float64:
+        np.testing.assert_allclose(actual, exact, rtol=1e-4, atol=1e-4, err_msg=what)
+    elif powers:
+        rounded = exact.astype(actual.dtype).astype(float)
+        exact = np.where(np.isinf(rounded), rounded, exact)
+        np.testing.assert_allclose(actual.astype(float), exact, 2.0 ** -powers[0], 2.0 ** -powers[1], err_msg=what)
+    else:
+        np.testing.assert_array_equal(actual, exact, err_msg=what)
+
+
 def twice(operator, *args, **kwargs):
     """A call's result, which must be the same by the general path and by the shortcut that it leaves."""
     first, second = operator(*args, **kwargs), operator(*args, **kwargs)

@@ -13,6 +13,7 @@ from opwright.ir.expand import expand
 from opwright.ir.node import Axes, Constant, Extent, Node, Parameter, Reduced, Shape, walk
 from opwright.ir.program import Program
 from opwright.ir.signature import Role
+from opwright.ir.text import text as as_python
 
 
 class ShapeNames:
@@ -129,6 +130,9 @@ class HostNumbers:
                 if requirement.condition in on_host(walk([requirement.condition]), lambda _: True):
                     rows.setdefault(requirement.condition, []).append(mode)
                     texts[requirement.condition] = requirement.text
+        for node in (node for node in fields if node.dtype == dtypes.int64):
+            fits = (node >= -(2**31)) & (node < 2**31)
+            rows[fits], texts[fits] = list(range(len(programs))), f"a value of {as_python(node)} that fits in int32"
         roots = [*rows, *fields]
         expanded = dict(zip(roots, expand(roots, ON_HOST), strict=True))
         self.scalars = self._scalars_in(roots)
@@ -144,7 +148,7 @@ class HostNumbers:
 
     def _as_field(self, node: Node) -> str:
         text = self._expressions[node]
-        return text if field_dtype(node) == node.dtype else f"static_cast<float>({text})"
+        return text if field_dtype(node) == node.dtype else f"static_cast<{cpp.type_of(field_dtype(node))}>({text})"
 
     def _refusal(self, condition: Node, text: str, modes: Sequence[int]) -> Refusal:
         tests = [f"{tensor.variable}Input.visible" for tensor in self._scalars_in([condition])]

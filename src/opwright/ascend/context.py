@@ -28,6 +28,7 @@ class Has:
     walks: bool
     reductions: bool
     steps: bool  # passes between which the cores wait for each other
+    shared_queues: bool
     scalars: bool
     tiles: bool
     masks: bool
@@ -72,7 +73,7 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
             "operands": max((len(run.of.reads) + len(run.of.writes) for run in runs), default=0),
             "temporaries": max(len(variant.temporaries) for variant in plan.variants),
         },
-        "fields": {field: _field_type(node) for node, field in plan.fields.names.items()},
+        "fields": {field: cpp.type_of(field_dtype(node)) for node, field in plan.fields.names.items()},
         "folds": {fold: _FOLDS[fold] for run in runs for fold in run.of.folds},
         "routes": by_route(kernels.widened),
         "zero_flag": plan.often_zero and f"HAS_{cpp.snake(plan.often_zero.variable).upper()}",
@@ -81,11 +82,6 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
         "shape_groups": shape_groups,
         "combinations": listing([f"({row})" if len(interface.inputs) > 1 else row for row in inputs]),
     }
-
-
-def _field_type(node: Any) -> str:
-    dtype = field_dtype(node)
-    return cpp.type_of(dtypes.int32 if dtype in dtypes.INTEGERS else dtype)
 
 
 def _host_text(variant: Variant) -> str:
@@ -105,6 +101,7 @@ def _has(plan: Plan) -> Has:
         walks=bool(styles & {Style.MAP, Style.REDUCE}),
         reductions=Style.REDUCE in styles,
         steps=any(len(variant.runs) > 1 for variant in plan.variants),
+        shared_queues=any(side.shares_queue for mover in kernels.movers for side in mover.sides),
         scalars=bool(kernels.scalar_inputs or plan.fields.names),
         tiles=any(formula.tiles for formula in kernels.formulas),
         masks=any(formula.masks for formula in kernels.formulas),

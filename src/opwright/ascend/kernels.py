@@ -12,7 +12,7 @@ from opwright.ascend.interface import Interface, Row, Tensor
 from opwright.ascend.legalize import Legal, legalize
 from opwright.ascend.passes import Operand, Pass
 from opwright.ascend.selection import rounding
-from opwright.chips import Chip
+from opwright.chips import QUEUE_EVENTS, Chip
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
 from opwright.ir.node import Input, Node, Parameter, walk
@@ -59,11 +59,26 @@ class Formula:
 
 
 @dataclass(frozen=True)
+class Side:
+    name: str
+    ports: tuple[Port, ...]
+
+    @property
+    def shares_queue(self) -> bool:
+        """Each tensor would have two buffers, and each buffer needs an event."""
+        return 2 * len(self.ports) > QUEUE_EVENTS
+
+
+@dataclass(frozen=True)
 class Mover:
     name: str
     style: Style
     reads: tuple[Port, ...]
     writes: tuple[Port, ...]
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return Side("In", self.reads), Side("Out", self.writes)
 
 
 class Types:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from opwright import dtypes
+from opwright.ascend.narrowing import narrowed
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float16, float32, int16, int32, int64
 from opwright.errors import EmitError
@@ -45,7 +46,7 @@ def legalize(values: Sequence[Node], stored: Sequence[DType], origins: Mapping[N
             and node.dtype in dtypes.INTEGERS
         ):
             raise _missing("integer division", origins.get(node))
-    expanded = dict(zip(nodes, expand(widen_halves(nodes, _IN_HALF), _HAS), strict=True))
+    expanded = dict(zip(nodes, expand(widen_halves(narrowed(nodes), _IN_HALF), _HAS), strict=True))
     roots = [expanded[value] for value in values]
     places = _inherited(expanded, origins)
     carrier = _Carrier(roots, chip)

@@ -94,12 +94,12 @@ class Fields:
             own = self._attributes[first.name] if isinstance(first, Parameter) else "extent" if first.axes else "size"
             variable = origins[node].variable if node in origins else None
             self.names[node] = self._free.new(own if plain else cpp.camel(variable or f"{own}_factor"))
-        return Parameter(field_dtype(node), self.names[node])
+        return Parameter(node.dtype, self.names[node])
 
 
 def field_dtype(node: Node) -> DType:
     """A core has no float64, and its vector unit no int64."""
-    return float32 if node.dtype in dtypes.FLOATS or node.dtype == dtypes.int64 else node.dtype
+    return float32 if node.dtype in dtypes.FLOATS else dtypes.int32 if node.dtype in dtypes.INTEGERS else node.dtype
 
 
 def passes_of(interface: Interface, programs: Sequence[Program], fields: Fields) -> list[Pass]:

@@ -107,7 +107,7 @@ class Plan:
         )
 
     def _described(self, traces: Sequence[Statics]) -> tuple[str, str, str]:
-        """A name, a C++ condition and words for these values of the attributes. Those that do not matter are left out."""
+        """A name, a C++ condition and words for these values of the attributes, as far as they matter."""
         cases = [dict(statics) for statics in traces]
         settings = [setting for setting in self.interface.attributes if setting.choices]
         for setting in list(settings):

@@ -163,8 +163,9 @@ class Selection:
 
     def _divide(self, node: Apply) -> Form:
         (a, b), dtype = node.args, node.dtype
-        if isinstance(b, Constant) and 2.0**-14 <= abs(b.value) <= 2.0 ** (14 if dtype != float32 else 126):
-            if abs(math.frexp(b.value)[0]) == 0.5 or self._may_round_otherwise(node):
+        if isinstance(b, Constant) and 2.0**-14 <= abs(b.value) <= 2.0 ** (126 if dtype == float32 else 14):
+            exact = abs(math.frexp(b.value)[0]) == 0.5
+            if exact or self._may_round_otherwise(node):
                 return Form("Muls", dtype, (_tile(a), constant(1 / b.value, dtype)))
         return Form("Div", dtype, (_tile(a), _tile(b)))
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from opwright.chips.instructions import ARCH_2201, ARCH_3510
 from opwright.errors import ArgumentError, brief, listing
 
+QUEUE_EVENTS = 8  # between two pipes, which bounds the queues' buffers at one position; the page of TQue
+
 
 @dataclass(frozen=True)
 class Chip:
