@@ -31,9 +31,14 @@ CHIPS = {
 }
 
 
+def canonical(soc: str) -> str:
+    """The name under which a chip stands in CHIPS. Older operators know the 950 as ascend910_95."""
+    return soc.lower().replace("ascend910_95", "ascend950")
+
+
 def chip(soc: str, cores: int | None = None, ub_bytes: int | None = None) -> Chip:
     """The named chip, with the figures of the user's own card where they are given."""
-    if (found := CHIPS.get(str(soc).lower().replace("ascend910_95", "ascend950"))) is None:
+    if (found := CHIPS.get(canonical(str(soc)))) is None:
         raise ArgumentError(f"soc is {brief(soc)}. Pass {listing(list(CHIPS))}.")
     for name, value, most in (("cores", cores, 1024), ("ub_bytes", ub_bytes, 2**22)):
         if value is not None and not (isinstance(value, int) and 1 <= value <= most):

@@ -6,9 +6,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from opwright import chips
 from opwright.cli import files, operators
 from opwright.errors import ArgumentError, listing
 from opwright.sim import Finding, Simulator, run_program
+from opwright.sim.process import Outcome
 
 _FORMAT_VERSION = 1
 
@@ -38,31 +40,50 @@ def sim(
 ) -> None:
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
     card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
-    if folder.is_file() or folder.suffix in (".asc", ".cpp") or example:
-        if inputs or output or attr or (example and gdb):
-            raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr and --gdb.")
-        files.check_destinations([json_file] if json_file else [])
-        if example:
-            outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
-        else:
-            outcome = run_program(folder, soc, timeout=timeout, gdb=gdb, **card)
-        _show(outcome.printed, outcome.findings)
-        ending = "stopped early" if outcome.status is None else f"exit status {outcome.status}"
-        title = f"{(example or folder).name} on a simulated {soc}, {ending}"
-        facts: dict[str, Any] = {"soc": soc, "status": outcome.status}
-        _conclude(title, outcome.findings, facts, json_file, failed=bool(outcome.status))
+    soc = chips.chip(soc).name
+    if not (example or folder.is_file() or folder.suffix in (".asc", ".cpp")):
+        simulator = Simulator(folder, soc, op_type=op_type, **card)
+        _call(simulator, soc, inputs or [], attr or [], output, json_file, timeout=timeout, gdb=gdb)
 
-    simulator = Simulator(folder, soc, op_type=op_type, **card)
+    if inputs or output or attr or (example and gdb):
+        raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr and --gdb.")
+    files.check_destinations([json_file] if json_file else [])
+    if example:
+        outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
+    else:
+        outcome = run_program(folder, soc, timeout=timeout, gdb=gdb, **card)
+    _report_program(example or folder, soc, outcome, json_file)
+
+
+def _report_program(file: Path, soc: str, outcome: Outcome, json_file: Path | None) -> NoReturn:
+    _show(outcome.printed, outcome.findings)
+    ending = "stopped early" if outcome.status is None else f"exit status {outcome.status}"
+    title, facts = f"{file.name} on a simulated {soc}, {ending}", {"soc": soc, "status": outcome.status}
+    _conclude(title, outcome.findings, facts, json_file, failed=bool(outcome.status))
+
+
+def _call(
+    simulator: Simulator,
+    soc: str,
+    inputs: list[str],
+    attr: list[str],
+    output: Path | None,
+    json_file: Path | None,
+    *,
+    timeout: float,
+    gdb: bool,
+) -> NoReturn:
+    """Runs an operator on the tensors and attributes of the command line."""
     definition = simulator._definition
-    if soc.lower() not in simulator.declared_socs:
+    if soc not in simulator.declared_socs:
         typer.echo(
             f"note: {definition.op_type} is declared for {listing(simulator.declared_socs, 'and')}, not for {soc}.",
             err=True,
         )
     names = dict.fromkeys(p.name for p in (*definition.inputs, *definition.outputs))
-    given = operators.pairs(inputs or [], names, "a tensor", definition.op_type)
+    given = operators.pairs(inputs, names, "a tensor", definition.op_type)
     kinds = {attribute.name: attribute.type for attribute in definition.attributes}
-    texts = operators.pairs(attr or [], kinds, "an attribute", definition.op_type)
+    texts = operators.pairs(attr, kinds, "an attribute", definition.op_type)
     paths = [output / f"{p.name}.npy" for p in definition.outputs] if output else []
     files.check_destinations([*paths, *filter(None, [json_file])])
 

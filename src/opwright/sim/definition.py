@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opwright import dtypes
+from opwright import chips, dtypes
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
 from opwright.sim.toolchain import BuildError
@@ -46,7 +46,7 @@ class Parameter:
     types: list[int]  # one for each combination
     follows: str  # the input whose dtype it has, if it lists none
     combines: bool  # whether any of `types` goes with any combination
-    zeroed: bool
+    initial: list[int | float]  # what InitValue fills it with: one value, or one for each combination
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Definition:
 
     def __init__(self, record: Mapping[str, Any], soc: str) -> None:
         self.op_type: str = record["op_type"]
-        self.socs = [chip["soc"].replace("ascend910_95", "ascend950") for chip in record["chips"]]
+        self.socs = [chips.canonical(chip["soc"]) for chip in record["chips"]]
         config: Mapping[str, Any] = (
             record["chips"][self.socs.index(soc)] if soc in self.socs else {"file": "", "inputs": [], "outputs": []}
         )

@@ -2,9 +2,7 @@
 
 import contextlib
 import dataclasses
-import math
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -17,14 +15,12 @@ from numpy.typing import ArrayLike
 from opwright import chips
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, listing
-from opwright.sim import aclnn, kernel
-from opwright.sim.definition import TYPES, Definition
+from opwright.sim import aclnn, arguments, kernel
+from opwright.sim.definition import Definition
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
 from opwright.sim.host import Host, install
 from opwright.sim.process import GARBAGE, Outcome, Settings, execute
-
-_MOST_BYTES = 2**34  # in one output or the workspace
 
 
 @dataclass(frozen=True)
@@ -177,46 +173,7 @@ class Simulator:
 
     def _launch(self, call: _Call, settings: Settings, garbage: int) -> Result:
         scratch, arrays, _, plan = call
-        (scratch / "job.txt").write_text("\n".join([str(plan["blocks"]), *self._arguments(scratch, arrays, plan)]))
+        arguments.write(scratch, self._definition, self._chip, arrays, plan)
         outcome = execute(scratch, settings, garbage, self._folder, scratch)
-        outputs = {}
-        if outcome.status is not None:
-            for p, output in zip(self._definition.outputs, plan["outputs"], strict=True):
-                outputs[p.name] = np.fromfile(scratch / f"{p.name}.out", TYPES[output["type"]].dtype).reshape(
-                    output["shape"]
-                )
+        outputs = {} if outcome.status is None else arguments.read_outputs(scratch, self._definition, plan)
         return Result(outputs, outcome.findings, plan["blocks"], plan["key"], outcome.printed)
-
-    def _arguments(self, scratch: Path, arrays: Mapping[str, Array], plan: Mapping[str, Any]) -> list[str]:
-        """Makes the files behind the kernel's arguments, and gives their lines as `launch.cpp` reads them."""
-
-        def room(file: str, size: int, what: str) -> int:
-            if not 0 <= size <= _MOST_BYTES:
-                raise ArgumentError(
-                    f"the host code asks for {size:,} bytes for {what}, and the simulator takes 0 to 16 GiB."
-                )
-            with (scratch / file).open("wb") as stream:
-                stream.truncate(size)
-            return size
-
-        definition, lines = self._definition, []
-        updated = {p.name for p in definition.outputs} & {p.name for p in definition.inputs} & arrays.keys()
-        for p in definition.inputs:  # an output with an input's name is that input's memory
-            if p.name in updated:
-                shutil.copyfile(scratch / f"{p.name}.tensor", scratch / f"{p.name}.out")
-            array, file = arrays.get(p.name), f"{p.name}.{'out' if p.name in updated else 'tensor'}"
-            place = "- 0 1" if array is None else f"{file} {array.nbytes} {array.itemsize}"
-            lines.append(f"input {p.name} {place} 1 {int(p.name in updated)}")
-        for p, output in zip(definition.outputs, plan["outputs"], strict=True):
-            if output["type"] not in TYPES or min(output["shape"], default=0) < 0:
-                raise ArgumentError(
-                    f"inference leaves the dtype or the shape of {p.name} open. Give {p.name} as a tensor."
-                )
-            itemsize = TYPES[output["type"]].dtype.itemsize
-            size = 0 if p.name in updated else room(f"{p.name}.out", math.prod(output["shape"]) * itemsize, p.name)
-            lines.append(f"output {p.name} {p.name}.out {size} {itemsize} {int(p.zeroed)} 1")
-        system = self._chip.system_workspace if plan["workspace"] >= self._chip.system_workspace else 0
-        lines.append(
-            f"workspace - workspace.bin {room('workspace.bin', plan['workspace'] - system, 'the workspace')} 1 0 0"
-        )
-        return [*lines, f"tiling - tiling.bin {(scratch / 'tiling.bin').stat().st_size} 1 1 0"]

@@ -49,6 +49,14 @@ std::string Pairs(const std::vector<std::pair<std::string, std::string>>& pairs)
     return List(pairs, [](const auto& pair) { return "[" + Quoted(pair.first) + ", " + Quoted(pair.second) + "]"; });
 }
 
+std::string Scalar(const ops::ScalarVar& scalar)
+{
+    if (std::isnan(scalar.value)) return "NaN";
+    if (std::isinf(scalar.value)) return scalar.value < 0 ? "-Infinity" : "Infinity";
+    char text[32];
+    return std::snprintf(text, sizeof(text), "%.20Lg", scalar.value), text;
+}
+
 std::string Parameters(const std::deque<ops::OpParamDef>& parameters)
 {
     return List(parameters, [](const ops::OpParamDef& p) {
@@ -57,7 +65,7 @@ std::string Parameters(const std::deque<ops::OpParamDef>& parameters)
                        {"types", Numbers(p.types)},
                        {"follows", Quoted(p.follows)},
                        {"combines", p.combines ? "true" : "false"},
-                       {"zeroed", p.zeroed ? "true" : "false"}});
+                       {"initial", List(p.initial, Scalar)}});
     });
 }
 
@@ -153,6 +161,7 @@ std::string Answer(const std::string& failed)
                    {"errors", List(registry.errors, Quoted)},
                    {"outputs", List(call.outputs, output)},
                    {"blocks", std::to_string(call.blocks)},
+                   {"clears", call.clears ? "true" : "false"},
                    {"key", std::to_string(call.key)},
                    {"key_fields", List(registry.keyFields, field)},
                    {"tiling_size", std::to_string(call.tiling.size)},

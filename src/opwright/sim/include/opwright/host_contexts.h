@@ -68,6 +68,7 @@ struct HostCall {
     std::vector<size_t> workspaces = std::vector<size_t>(16);
     uint64_t key = 0;
     uint32_t blocks = 0;
+    bool clears = false;  // whether outputs get their InitValue
     void* compileInfo = nullptr;
 };
 extern HostCall call;
@@ -168,6 +169,8 @@ struct TilingContext : ExtendedKernelContext {
     ge::graphStatus SetTilingKey(uint64_t key) { return sim::call.key = key, ge::GRAPH_SUCCESS; }
     ge::graphStatus SetBlockDim(uint32_t blocks) { return sim::call.blocks = blocks, ge::GRAPH_SUCCESS; }
     ge::graphStatus SetSimdNumBlocks(uint32_t blocks) { return SetBlockDim(blocks); }
+    ge::graphStatus SetNeedAtomic(bool needed) { return sim::call.clears = needed, ge::GRAPH_SUCCESS; }
+    bool NeedAtomic() const { return sim::call.clears; }
     // These tune how a card schedules the kernel.
     ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
     ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }

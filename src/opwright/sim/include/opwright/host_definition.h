@@ -18,6 +18,16 @@ enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC };
 enum class DependScope { ALL, TILING };
 enum class FollowType { ALL, DTYPE, FORMAT, SHAPE };
 
+enum class ScalarType : uint32_t { UINT64, INT64, UINT32, INT32, UINT16, INT16, UINT8, INT8, FLOAT32, FLOAT16 };
+
+struct ScalarVar {
+    template <typename T>
+    ScalarVar(ScalarType, T number) : value(number)
+    {
+    }
+    long double value;  // which holds every 64-bit integer
+};
+
 struct OpParamDef {
     OpParamDef& ParamType(Option value) { return option = value, *this; }
     OpParamDef& DataType(std::vector<ge::DataType> values) { return types = values, *this; }
@@ -27,7 +37,13 @@ struct OpParamDef {
         if (what == FollowType::ALL || what == FollowType::DTYPE) follows = other;
         return *this;
     }
-    OpParamDef& InitValue(uint64_t) { return zeroed = true, *this; }  // the framework clears it, whatever is passed
+    OpParamDef& InitValue(uint64_t) { return InitValue({ScalarType::UINT64, 0}); }  // this form only clears
+    OpParamDef& InitValue(const ScalarVar& value) { return initial.assign(1, value), *this; }
+    template <typename = void>  // so that {type, 0} is one ScalarVar
+    OpParamDef& InitValue(const std::vector<ScalarVar>& values)
+    {
+        return initial = values, *this;
+    }
     OpParamDef& Format(std::vector<ge::Format>) { return *this; }
     OpParamDef& FormatList(std::vector<ge::Format>) { return *this; }
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
@@ -42,7 +58,8 @@ struct OpParamDef {
     std::string name, follows;
     Option option = REQUIRED;
     std::vector<ge::DataType> types;
-    bool combines = false, zeroed = false;  // `combines`: any of its dtypes goes with any of the others'
+    std::vector<ScalarVar> initial;
+    bool combines = false;  // whether any of its dtypes goes with any of the others'
 };
 
 struct OpAttrDef {

@@ -1,0 +1,65 @@
+"""The files behind a kernel's arguments, and their list in `job.txt`, which `launch.cpp` reads."""
+
+import math
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opwright.chips import Chip
+from opwright.dtypes import Array
+from opwright.errors import ArgumentError
+from opwright.sim.definition import TYPES, Definition, Parameter
+
+_MOST_BYTES = 2**34  # in one output or the workspace
+
+
+def write(
+    scratch: Path, definition: Definition, chip: Chip, arrays: Mapping[str, Array], plan: Mapping[str, Any]
+) -> None:
+    """Prepares one launch. Each of `arrays` is in `scratch` already, as NAME.tensor."""
+    updated = {p.name for p in definition.outputs} & {p.name for p in definition.inputs} & arrays.keys()
+    lines = [str(plan["blocks"])]
+    for p in definition.inputs:  # an output with an input's name is that input's memory
+        if p.name in updated:
+            shutil.copyfile(scratch / f"{p.name}.tensor", scratch / f"{p.name}.out")
+        array, file = arrays.get(p.name), f"{p.name}.{'out' if p.name in updated else 'tensor'}"
+        place = "- 0 1" if array is None else f"{file} {array.nbytes} {array.itemsize}"
+        lines.append(f"input {p.name} {place} 1 {int(p.name in updated)}")
+    for p, output in zip(definition.outputs, plan["outputs"], strict=True):
+        place = "0 1 1" if p.name in updated else _new_output(scratch, p, output, clears=plan["clears"])
+        lines.append(f"output {p.name} {p.name}.out {place} 1")
+    system = chip.system_workspace if plan["workspace"] >= chip.system_workspace else 0
+    workspace = _room(scratch / "workspace.bin", plan["workspace"] - system, "the workspace")
+    lines.append(f"workspace - workspace.bin {workspace} 1 0 0")
+    lines.append(f"tiling - tiling.bin {(scratch / 'tiling.bin').stat().st_size} 1 1 0")
+    (scratch / "job.txt").write_text("\n".join(lines))
+
+
+def read_outputs(scratch: Path, definition: Definition, plan: Mapping[str, Any]) -> dict[str, Array]:
+    return {
+        p.name: np.fromfile(scratch / f"{p.name}.out", TYPES[output["type"]].dtype).reshape(output["shape"])
+        for p, output in zip(definition.outputs, plan["outputs"], strict=True)
+    }
+
+
+def _new_output(scratch: Path, p: Parameter, output: Mapping[str, Any], *, clears: bool) -> str:
+    """Makes an output's file. Gives its size, its item size and whether it starts defined."""
+    if output["type"] not in TYPES or min(output["shape"], default=0) < 0:
+        raise ArgumentError(f"inference leaves the dtype or the shape of {p.name} open. Give {p.name} as a tensor.")
+    dtype, count, file = TYPES[output["type"]].dtype, math.prod(output["shape"]), scratch / f"{p.name}.out"
+    size, filled = _room(file, count * dtype.itemsize, p.name), clears and bool(p.initial)
+    if filled:
+        value = dict(zip(p.types, p.initial, strict=False)).get(output["type"], p.initial[0])
+        np.full(count, np.array(value).astype(dtype)).tofile(file)
+    return f"{size} {dtype.itemsize} {int(filled)}"
+
+
+def _room(file: Path, size: int, what: str) -> int:
+    if not 0 <= size <= _MOST_BYTES:
+        raise ArgumentError(f"the host code asks for {size:,} bytes for {what}, and the simulator takes 0 to 16 GiB.")
+    with file.open("wb") as stream:
+        stream.truncate(size)
+    return size
