@@ -9,13 +9,14 @@ from support import same_bits
 import opwright as ow
 from opwright.sim import Simulator
 
+PROBE = Path(__file__).parent / "operators" / "probe"
 X = np.random.default_rng(0).integers(-40, 41, 256).astype(np.float32)
 RINT, FLOOR, CEIL, ROUND, TRUNC, ODD = range(1, 7)
 
 
 @pytest.fixture(scope="module")
 def apply():
-    probe = Simulator(Path(__file__).parent / "operators" / "probe")
+    probe = Simulator(PROBE)
 
     def run(kernel, variant=0, x=X, blocks=1):
         result = probe.run({"x": x}, {"kernel": kernel, "variant": variant, "blocks": blocks})
@@ -32,6 +33,7 @@ def placed(places, values):
 
 
 LANES = np.add.outer(np.arange(0, 256, 64), [0, 2, 63]).ravel()
+ROWS, SMALL = X[:48].reshape(3, 16)[:, :13], X[:32].reshape(4, 8)[:, :5]
 EXPECTED = {
     "BitMask": placed(LANES, X[LANES] + 1),
     "Strides": placed(np.r_[0:8, 16:24, 64:72, 80:88], X[np.r_[0:16, 32:48]] + np.tile(X[:8], 4)),
@@ -49,12 +51,52 @@ EXPECTED = {
     "Fused": 2 * X * X + 4 * X,
     "Padding": placed(np.r_[0:8, 16:24], [7, *X[0:3], 7, 7, 7, 7, 7, *X[4:7], 7, 7, 7, 7]),
     "Tanh": np.tanh(X.astype(float)).astype(np.float32),
+    "MaskStays": placed(np.r_[0:5, 64:69], [*X[:5] + 1, *X[:5] + 2]),
+    "CountResetsMask": placed(np.r_[0:70, 128:131, 192:256], [*X[:70] + 1, *X[:3] + 2, *X[:64] + 3]),
+    "CompareRegister": placed(np.s_[:128], np.sort(X[:128].reshape(2, 64), axis=0).ravel()),
+    "SelectByRegister": np.where(np.tile(X[:128] > 0, 2), np.tile(X[:128], 2), [*[9] * 128, *X[128:]]),
+    "Transpose": X.reshape(16, 16).T.ravel(),
+    "Widening": X * X,
+    "Shifts": placed([0, 16], [np.uint16(0b1101010101010000).view(np.int16), 1]),  # the pages' own examples
+    "PairReduce": placed(np.s_[:128], X[::2] + X[1::2]),
+    "RepeatReduce": placed(np.s_[:16], [*np.tile(X.reshape(4, 64).sum(1), 2), *X[:64].reshape(8, 8).max(1)]),
+    "ReductionRegisters": placed(np.s_[:3], [X[:100].sum(), X.min(), X.argmin()]),
+    "PadValue": placed(np.s_[:8], [*X[:3], 7, 7, 7, 7, 7]),
+    "Scalars": placed(np.s_[:7], [8, -1, 61, 6, 63, 3, 48]),
+    "Clamp": np.r_[X[:128].clip(None, 5), X[128:].clip(-5, None)],
+    "SumAndMean": placed(np.r_[0:3, 8:11], [*ROWS.sum(1), *ROWS.mean(1)]),
+    "Patterns": placed(np.r_[0:4, 8:13, 16:21, 24:29], [*SMALL.sum(1), *SMALL.max(0), *SMALL.mean(0), *SMALL.prod(0)]),
+    "InPlace": X,
+    "Pools": X,
+    "Stack": placed(0, 192 * 1024 - 8192 - 512),
+    "TwoPipes": np.zeros(256),
+}
+FUNCTIONS = {
+    "Gelu": lambda x: x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))),
+    "FasterGelu": lambda x: x / (1 + np.exp(-1.702 * x)),
+    "Silu": lambda x: x / (1 + np.exp(-x)),
+    "Swish": lambda x: x / (1 + np.exp(-x / 2)),
+    "TaylorExp": np.exp,
+    "PowerOfScalar": np.exp2,
 }
 
 
 @pytest.mark.parametrize("kernel", EXPECTED)
 def test_results(apply, kernel):
     np.testing.assert_array_equal(apply(kernel), EXPECTED[kernel])
+
+
+@pytest.mark.parametrize("kernel", FUNCTIONS)
+def test_high_level_functions(apply, kernel):
+    np.testing.assert_allclose(apply(kernel, x=X / 8), FUNCTIONS[kernel](X.astype(float) / 8), rtol=1e-7)
+
+
+def test_only_the_950_copies_compactly():
+    result = Simulator(PROBE, "ascend950").run({"x": X}, {"kernel": "Compact"})
+    assert result.findings == []
+    same_bits(result.outputs["y"], placed(np.r_[0:5, 6:11], [*X[0:3], *X[4:7], *X[8:11], 7]))
+    findings = Simulator(PROBE).run({"x": X}, {"kernel": "Compact"}).findings
+    assert {finding.message for finding in findings} == {"DataCopyPad does not take PaddingMode::Compact on this chip"}
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ class Chip:
     approximate_reciprocals: bool  # the pages of Reciprocal and Rsqrt
     select_needs_spare_ub: bool  # the page of Select
     compares_whole_repeats: bool  # the page of Compare; on 3510 it is built on masked register operations
+    counts_through_mask: bool  # the page 接口内设置Mask: a count is a use of the mask register
     system_workspace: int = 16 * 2**20
 
 
@@ -24,9 +25,9 @@ class Chip:
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
-        Chip("ascend910_93", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
-        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, False),
+        Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True, True),
+        Chip("ascend910_93", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True, True),
+        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, False, False),
     )
 }
 

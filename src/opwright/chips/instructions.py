@@ -20,22 +20,32 @@ _DTYPES = [
     ("Abs", _FLOATS, f"{_ARITHMETIC} int8 int64"),
     ("Neg", "", f"{_ARITHMETIC} int8 int64"),
     ("Relu", f"{_FLOATS} int32", f"{_FLOATS} int32 int64"),
-    ("Exp Ln Sqrt Rsqrt LeakyRelu BlockReduce", _FLOATS, _FLOATS),
-    ("Reciprocal MulAddRelu ReduceSum", _FLOATS, f"{_FLOATS} {_LONGS}"),
-    ("Axpy MulAddDst FusedMulAdd", _FLOATS, f"{_FLOATS} bfloat16 {_LONGS}"),
+    ("Exp Ln Sqrt Rsqrt LeakyRelu BlockReduce PairReduce", _FLOATS, _FLOATS),
+    ("Reciprocal MulAddDst MulAddRelu ReduceSum", _FLOATS, f"{_FLOATS} {_LONGS}"),
+    ("Axpy FusedMulAdd", _FLOATS, f"{_FLOATS} bfloat16 {_LONGS}"),
     ("AddRelu SubRelu", f"{_FLOATS} int16", f"{_FLOATS} int16 {_LONGS}"),
-    ("And Or Xor", "int16 uint16", _INTEGERS),
+    ("And Or", "int16 uint16", _INTEGERS),
+    ("Xor", "int16 uint16", "int16 uint16"),
+    ("Transpose", "float16 int16 uint16", "float16 int16 uint16"),
     ("Not", "int16 uint16", f"{_FLOATS} {_INTEGERS}"),
     ("ShiftLeft ShiftRight", _WORDS, _INTEGERS),
-    ("Compare", f"{_FLOATS} int32", _EVERY),
+    ("Compare", f"{_FLOATS} int32", f"{_EVERY} float64"),
     ("Select", _FLOATS, _EVERY),
-    ("Duplicate Copy Brcb Gather GatherMask", f"{_FLOATS} bfloat16 {_WORDS}", f"{_EVERY} bool"),
+    ("Duplicate Copy", f"{_FLOATS} bfloat16 {_WORDS}", f"{_EVERY} bool"),
+    ("Brcb Gather", f"{_FLOATS} bfloat16 {_WORDS}", _EVERY),
+    ("GatherMask", f"{_FLOATS} bfloat16 {_WORDS}", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}"),
     ("CreateVecIndex", _ARITHMETIC, f"{_ARITHMETIC} int8 int64"),
     ("ReduceMax ReduceMin", _FLOATS, f"{_FLOATS} {_WORDS} {_LONGS}"),
     ("WholeReduce", _FLOATS, f"{_FLOATS} {_WORDS}"),
     ("SetAtomic", f"{_ARITHMETIC} bfloat16 int8", f"{_ARITHMETIC} bfloat16 int8"),
     ("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Lgamma", _FLOATS, _FLOATS),
     ("Log Log2 Log10 Sigmoid Floor Ceil Round Trunc Frac Fmod", _FLOATS, _FLOATS),
+    ("ClampMax ClampMin Gelu FasterGelu Silu Swish Sum Mean", _FLOATS, _FLOATS),
+    ("ReduceSum<pattern>", "float32", f"float32 int32 uint32 {_LONGS}"),
+    ("ReduceMax<pattern> ReduceMin<pattern>", _FLOATS, _EVERY),
+    ("ReduceMean<pattern> ReduceProd<pattern>", "float32", "float32"),
+    ("GetReduceRepeatSumSpr", _FLOATS, _FLOATS),
+    ("GetReduceRepeatMaxMinSpr", _FLOATS, ""),
     ("Sign", _FLOATS, f"{_FLOATS} int64"),
     ("Power", f"{_FLOATS} int32", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}"),
 ]
@@ -73,6 +83,13 @@ _CASTS_3510 = [
     ("float64", "int32 int64", "TRUNC"),
 ]
 
+# Options that only one architecture has.
+_OPTIONS_2201 = ["ShiftRight roundEn"]
+_OPTIONS_3510 = [
+    "DataCopyPad PaddingMode::Compact",
+    *(f"Reduce{kind}<pattern> srcInnerPad = false" for kind in ("Sum", "Max", "Min", "Mean", "Prod")),
+]
+
 
 def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> frozenset[str]:
     plain = [f"{name} {dtype}" for row in _DTYPES for name in row[0].split() for dtype in row[column].split()]
@@ -80,5 +97,5 @@ def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> fr
     return frozenset([*plain, *cast, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())])
 
 
-ARCH_2201 = _offered(1, _CASTS + _CASTS_2201, _FLOATS)
-ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, _EVERY)
+ARCH_2201 = _offered(1, _CASTS + _CASTS_2201, _FLOATS).union(_OPTIONS_2201)
+ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, f"{_EVERY} float64").union(_OPTIONS_3510)

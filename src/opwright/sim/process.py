@@ -40,7 +40,8 @@ def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd:
     """Runs the program `scratch/kernel`. Findings name their files relative to `sources`."""
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
     rules = settings.auto_sync, chip.approximate_reciprocals, chip.select_needs_spare_ub, chip.compares_whole_repeats
-    numbers = " ".join(str(int(n)) for n in [chip.ub_bytes, chip.vector_cores, *rules, garbage, seconds])
+    figures = chip.architecture, chip.vector_cores, chip.ub_bytes, chip.system_workspace
+    numbers = " ".join(str(int(n)) for n in [*figures, *rules, chip.counts_through_mask, garbage, seconds])
     (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
     (report := scratch / "findings.jsonl").unlink(missing_ok=True)
     (complete := scratch / "complete").unlink(missing_ok=True)

@@ -26,6 +26,14 @@ void ForgetContents(const Buffer& buffer)
     }
 }
 
+void CheckRoom(int64_t needed, Site site, const Pool* pool)
+{
+    if (const int64_t room = pool ? pool->size : machine.ubSize; needed > room) {
+        Fail("ub-overflow", site, "the buffers need %lld bytes, but %s has %lld", (long long)needed,
+             pool ? "their pool" : "the UB", (long long)room);
+    }
+}
+
 Buffer& Held(int queue, Local tensor, const char* call, Site site)
 {
     QueueOf(queue, site);
@@ -38,10 +46,7 @@ Buffer& Held(int queue, Local tensor, const char* call, Site site)
 
 Local BufferAt(int64_t address, int64_t size, Site site)
 {
-    if (address + size > machine.ubSize) {
-        Fail("ub-overflow", site, "the buffers need %lld bytes, but the UB has %lld", (long long)(address + size),
-             (long long)machine.ubSize);
-    }
+    CheckRoom(address + size, site, nullptr);
     auto& buffers = machine.core->buffers;
     for (size_t known = 0; known < buffers.size(); ++known) {
         const Buffer& same = buffers[known];
@@ -52,11 +57,37 @@ Local BufferAt(int64_t address, int64_t size, Site site)
     return Start(buffers.size() - 1);
 }
 
-Local NewBuffer(int64_t size, Site site)
+Local NewBuffer(int64_t size, Site site, Pool* pool)
 {
-    const int64_t padded = (size + kBlock - 1) / kBlock * kBlock, address = machine.core->used;
-    machine.core->used += padded;
-    return BufferAt(address, padded, site);
+    const Pool taken = NewPool(size, site, pool, nullptr);
+    return BufferAt(taken.address, taken.size, site);
+}
+
+Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared)
+{
+    Pool borrowed = shared ? Pool{shared->address, shared->size} : Pool{};
+    if (shared) parent = &borrowed;
+    int64_t& used = parent ? parent->used : machine.core->used;
+    const Pool taken{(parent ? parent->address : 0) + used, (size + kBlock - 1) / kBlock * kBlock};
+    CheckRoom(used += taken.size, site, parent);
+    return taken;
+}
+
+Local SpareUb(Site site) { return BufferAt(machine.core->used, machine.ubSize - machine.core->used, site); }
+
+Local LocalAt(uint32_t exposed)
+{
+    const Core& core = *machine.core;
+    const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub.data()));
+    int id = core.buffers.size() - 1;
+    while (id >= 0 && uint64_t(address - core.buffers[id].address) >= uint64_t(core.buffers[id].size)) --id;
+    return {id, address};
+}
+
+int32_t& UserTag(Local at)
+{
+    if (at.buffer < 0) Fail("queue-misuse", machine.latest, "a tensor that has no buffer has no tag");
+    return machine.core->buffers[at.buffer].tag;
 }
 
 void ForgetBuffers() { machine.core->used = machine.core->queued = 0; }
@@ -77,16 +108,16 @@ void NeedsSpareUb(Site site)
     }
 }
 
-int NewQueue(int buffers, int64_t size, int depth, Site site)
+int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool)
 {
     Core& core = *machine.core;
-    Queue queue{{}, {}, depth};
+    Queue queue{{}, {}, depth ? depth : buffers};  // the in-place forms, with depth 0, have no list to fill
     for (int count = 0; count < buffers; ++count) {
-        queue.buffers.push_back(NewBuffer(size, site).buffer);
+        queue.buffers.push_back(NewBuffer(size, site, pool).buffer);
         core.buffers[queue.buffers.back()].queue = core.queues.size();
     }
     core.queues.push_back(queue);
-    if ((core.queued += buffers) > kMostBuffers) {
+    if (!pool && (core.queued += buffers) > kMostBuffers) {
         Report("bad-parameter", site, {}, Format("the queues have %d buffers, but a kernel may have 64", core.queued));
     }
     return core.queues.size() - 1;
@@ -116,7 +147,7 @@ void EnQue(int number, Local tensor, Pipe writer, Site site)
         Fail("queue-misuse", site, "EnQue is given a tensor that is %s",
              buffer.state == Buffer::kFree ? "freed" : "already in the queue");
     }
-    if (int(queue.waiting.size()) >= std::max(queue.depth, 1)) {
+    if (int(queue.waiting.size()) >= queue.depth) {
         Report("queue-misuse", site, PlaceOf(tensor, 0),
                Format("EnQue finds the queue full, since its depth is %d", queue.depth));
     }

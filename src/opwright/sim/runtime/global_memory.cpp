@@ -193,6 +193,10 @@ Bytes Instruction::Read(const void* global, int64_t size) const
         if (origin) bytes.Taint(skipped + at - span.begin, 1, origin == kNeverWritten ? cause : origin << 8 | 0xFF);
     }
     Conflicts(*this, region.writes, span, false, "reads", "written");
+    EachOverlap(region.reads, span, [&](Touch touch, const Span& shared) {
+        touch.end = shared.end;
+        if (touch.core != machine.core->index) Record(region.earlierReads, shared.begin, touch);
+    });
     Record(region.reads, span.begin, TouchOf(*this, span, false));
     return bytes;
 }
@@ -208,6 +212,7 @@ void Instruction::Write(void* global, const Bytes& bytes, Combine combine) const
     const Touch touch = TouchOf(*this, span, atomic);
     Conflicts(*this, region.writes, span, atomic, "writes", "written");
     Conflicts(*this, region.reads, span, false, "writes", "read");
+    Conflicts(*this, region.earlierReads, span, false, "writes", "read");
     SharedLines(*this, span, touch);
     Record(region.writes, span.begin, touch);
 

@@ -12,6 +12,7 @@
 
 namespace sim {
 HostCall call;
+fe::PlatFormInfos& Platform() { return call.platform; }
 
 namespace {
 struct Registry {

@@ -10,16 +10,54 @@ int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * 
 void CheckRows(const Instruction& copy, Local at, const Rows& rows)
 {
     copy.Aligned(at);
+    if (rows.compact) copy.Takes("PaddingMode::Compact");
+    copy.Require(rows.size % at.itemSize == 0, "blockLen", rows.size, "a whole number of elements");
     copy.Require(rows.count <= 4095, "blockCount", rows.count, "at most 4095");
     if (rows.size > machine.ubSize)
         Fail("local-bounds", copy.site, "%s moves %lld bytes at once, which is more than the UB", copy.name,
              (long long)rows.size);
 }
 
+// Fills `row` from byte `first` on, with the element `bits` or else with garbage.
+void Pad(const Instruction& copy, Bytes& row, int64_t first, int64_t item, const uint64_t* bits)
+{
+    const uint16_t cause =
+        bits || first == row.Size() ? 0 : copy.Garbage("pads each row to 32 bytes with no set value");
+    for (int64_t byte = first; byte < row.Size(); ++byte) {
+        row.data[byte] = bits ? *bits >> byte % item * 8 : machine.garbage;
+        row.Taint(byte, 1, cause);
+    }
+}
+
+void CopyInCompactly(const Instruction& copy, Local to, const void* from, const Rows& rows, const Padding& padding)
+{
+    for (int64_t row = 0; row < rows.count; ++row) {
+        copy.Write(to + row * rows.size,
+                   copy.Read(static_cast<const uint8_t*>(from) + row * (rows.size + rows.sourceGap), rows.size));
+    }
+    const int64_t size = rows.count * rows.size;
+    Bytes tail(RoundUp(size, kBlock) - size);
+    Pad(copy, tail, 0, to.itemSize, padding.isSet ? &padding.bits : nullptr);
+    copy.Write(to + size, tail);
+}
+
+constexpr int64_t kComparisonBytes = 16;
+
+const Bytes& CompareRegister(const Instruction& reader)
+{
+    Bytes& bits = machine.core->comparison;
+    if (!bits.Size()) {
+        bits = Bytes(kComparisonBytes);
+        bits.Taint(0, kComparisonBytes, reader.Garbage("reads the compare register before anything sets it"));
+    }
+    return bits;
+}
+
 Bytes ReadSecond(const Instruction& instruction, const Second& second, const Batch& batch)
 {
     if (!second.scalar.Size()) return instruction.Read(second.tensor, batch);
     Bytes bytes(batch.Count() * second.scalar.Size());
+    bytes.Taint(0, bytes.Size(), second.scalar.ShadowOf(0, second.scalar.Size()));
     for (int64_t byte = 0; byte < bytes.Size(); ++byte)
         bytes.data[byte] = second.scalar.data[byte % second.scalar.Size()];
     return bytes;
@@ -58,9 +96,9 @@ void Instruction::Require(bool holds, const char* parameter, int64_t value, cons
 void Instruction::Aligned(Local at, int64_t multiple) const
 {
     if (at.address % multiple) {
-        Report(
-            "misaligned", site, PlaceOf(at, 1),
-            Format("%s starts %lld bytes past a 32-byte boundary of the UB", name, (long long)(at.address % multiple)));
+        Report("misaligned", site, PlaceOf(at, 1),
+               Format("%s starts %lld bytes past a %lld-byte boundary of the UB", name,
+                      (long long)(at.address % multiple), (long long)multiple));
     }
 }
 
@@ -73,15 +111,49 @@ void Instruction::Whole(int64_t count, int64_t itemSize, int64_t multiple, Local
                   (long long)(done / itemSize), (long long)count, (long long)multiple));
 }
 
-Lanes Lanes::Masked(bool setMask, uint64_t mask, int64_t repeats)
+// A count is read here as a whole, but a repeat at a time on the chip, where an early result can reach a later source.
+void Instruction::Apart(const Lanes& lanes, int64_t widestItem, Local dst, Local src) const
 {
-    if (!setMask) return Masked(false, nullptr, repeats);
-    return Settings().counting ? Lanes{true, int64_t(mask), {}, 0} : Lanes{false, repeats, {}, int64_t(mask)};
+    if (!lanes.counted || lanes.leading == 0 || dst.buffer < 0 || src.buffer < 0) return;
+    const int64_t width = kRepeat / widestItem;
+    for (int64_t done = width; done < std::min(lanes.count, machine.ubSize); done += width) {
+        const int64_t begin = std::max(dst.address, src.address + done * src.itemSize);
+        const int64_t end = std::min(dst.address + done * dst.itemSize,
+                                     src.address + std::min(done + width, lanes.count) * src.itemSize);
+        if (begin < end) {
+            return Report("overlap", site, PlaceOf(src + (begin - src.address), end - begin),
+                          Format("%s overwrites part of its source in one repeat, and reads it in a later one", name));
+        }
+    }
 }
 
-Lanes Lanes::Masked(bool setMask, const uint64_t* mask, int64_t repeats)
+void SetLeadingMask(int64_t lanes)
 {
-    if (!setMask) mask = Settings().mask;
+    const auto ones = [](int64_t count) { return count >= 64 ? ~0ULL : count > 0 ? (1ULL << count) - 1 : 0; };
+    Settings().mask[0] = ones(lanes), Settings().mask[1] = ones(lanes - 64);
+}
+
+Lanes Lanes::First(int64_t count, bool setMask)
+{
+    if (machine.countsThroughMask) {
+        if (!setMask) return Masked(false, nullptr, 1);
+        Settings().counting = false, SetLeadingMask(128);
+    }
+    return {true, count, {}, -1};
+}
+
+Lanes Lanes::Masked(bool setMask, uint64_t mask, int64_t repeats)
+{
+    const uint64_t count[] = {mask, 0};
+    if (!setMask || Settings().counting) return Masked(setMask, count, repeats);
+    SetLeadingMask(mask);
+    return {false, repeats, {}, int64_t(mask)};
+}
+
+Lanes Lanes::Masked(bool setMask, const uint64_t* given, int64_t repeats)
+{
+    uint64_t* mask = Settings().mask;
+    if (setMask) std::copy_n(given, Settings().counting ? 1 : 2, mask);
     return Settings().counting ? Lanes{true, int64_t(mask[0]), {}, 0} : Lanes{false, repeats, {mask[0], mask[1]}, -1};
 }
 
@@ -143,9 +215,11 @@ long double RoundToDigits(long double value, int digits, int lowestBit, RoundMod
     return std::ldexp(RoundToInteger(std::ldexp(value, -step), mode), step);
 }
 
-void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, const Padding& padding)
+void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding)
 {
     CheckRows(copy, to, rows);
+    if (!padding.isSet && Settings().pads) padding.isSet = true, padding.bits = Settings().padding;
+    if (rows.compact) return CopyInCompactly(copy, to, from, rows, padding);
     const int64_t item = to.itemSize, left = padding.left * item, right = padding.right * item;
     copy.Require(left <= kBlock && right <= kBlock, "padding in bytes", std::max(left, right),
                  "at most 32 on each side");
@@ -154,12 +228,7 @@ void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& row
     for (int64_t row = 0; row < rows.count && rows.size; ++row) {
         const Bytes in = copy.Read(static_cast<const uint8_t*>(from) + row * (rows.size + rows.sourceGap), rows.size);
         Bytes out(size);
-        const uint16_t cause =
-            filled || size == rows.size ? 0 : copy.Garbage("pads each row to 32 bytes with no set value");
-        for (int64_t byte = left ? 0 : rows.size; byte < size; ++byte) {
-            out.data[byte] = filled ? padding.bits >> byte % item * 8 : machine.garbage;
-            out.Taint(byte, 1, cause);
-        }
+        Pad(copy, out, left ? 0 : rows.size, item, filled ? &padding.bits : nullptr);
         std::copy(in.data.begin(), in.data.end(), &out.data[left]);
         std::copy(in.shadow.begin(), in.shadow.end(), &out.shadow[left]);
         copy.Write(to + row * (size + rows.destinationGap), out);
@@ -169,8 +238,9 @@ void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& row
 void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows, Combine atomic)
 {
     CheckRows(copy, from, rows);
+    const int64_t pitch = rows.compact ? rows.size : RoundUp(rows.size, kBlock) + rows.sourceGap;
     for (int64_t row = 0; row < rows.count; ++row) {
-        const Bytes bytes = copy.Read(from + row * (RoundUp(rows.size, kBlock) + rows.sourceGap), rows.size);
+        const Bytes bytes = copy.Read(from + row * pitch, rows.size);
         copy.Write(static_cast<uint8_t*>(to) + row * (rows.size + rows.destinationGap), bytes, atomic);
     }
 }
@@ -188,6 +258,7 @@ void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows)
 void MapBits(const Instruction& instruction, const Lanes& lanes, Bitwise operation, Strided dst, Strided left,
              Strided right)
 {
+    for (const Strided& source : {left, right}) instruction.Apart(lanes, dst.at.itemSize, dst.at, source.at);
     for (const Batch& batch : instruction.Split(lanes, dst.at.itemSize)) {
         const Bytes a = instruction.Read(left, batch), b = instruction.Read(right, batch);
         Bytes out(a.Size());
@@ -204,42 +275,70 @@ void MapBits(const Instruction& instruction, const Lanes& lanes, Bitwise operati
     }
 }
 
-void Compare(const Instruction& instruction, Lanes lanes, Local bits, Strided left, const Second& right,
+void Compare(const Instruction& instruction, Lanes lanes, const Local* bits, Strided left, const Second& right,
              Comparison holds, AscendC::CMPMODE mode)
 {
     const int64_t item = left.at.itemSize, width = kRepeat / item;
-    instruction.Aligned(bits);
-    if (lanes.counted && machine.wholeCompares) {
+    if (bits) instruction.Aligned(*bits);
+    if (bits && lanes.counted && machine.wholeCompares) {
         instruction.Whole(lanes.count, item, kRepeat, left.at);
         lanes.count -= lanes.count % width;
     }
     for (const Batch& batch : instruction.Split(lanes, item)) {
         const Bytes a = instruction.Read(left, batch), b = ReadSecond(instruction, right, batch);
         const int64_t count = batch.Count();
-        Bytes out(batch.Lane(count - 1) / 8 + 1);
+        Bytes out(std::max(batch.Lane(count - 1) / 8 + 1, bits ? 0 : kComparisonBytes));
         for (int64_t index = 0; index < count; ++index) {
             const int64_t lane = batch.Lane(index);
             out.data[lane / 8] |= holds(a, b, index, mode) << lane % 8;
             if (const uint16_t cause = std::max(a.ShadowOf(index, item), b.ShadowOf(index, item))) {
                 out.shadow[lane / 8] = (cause & 0xFF00) | (out.shadow[lane / 8] & 0xFF) | 1 << lane % 8;
+                out.tainted = true;
             }
         }
-        instruction.Write(bits + batch.repeat * width / 8, out);
+        bits ? instruction.Write(*bits + batch.repeat * width / 8, out) : void(machine.core->comparison = out);
     }
 }
 
-void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, Local bits, Strided left,
+void GetComparison(const Instruction& instruction, Local dst)
+{
+    instruction.Aligned(dst, kComparisonBytes);
+    instruction.Write(dst, CompareRegister(instruction));
+}
+
+void SetComparison(const Instruction& instruction, Local src)
+{
+    instruction.Aligned(src, kComparisonBytes);
+    machine.core->comparison = instruction.Read(src, kComparisonBytes);
+}
+
+Bytes ComparisonAsScalar(const Instruction& instruction, int64_t itemSize)
+{
+    Bytes scalar(itemSize);
+    Move(scalar, 0, CompareRegister(instruction), 0, itemSize);
+    return scalar;
+}
+
+Local ComparisonAsAddress(const Instruction& instruction)
+{
+    const Local bits = LocalAt(CompareRegister(instruction).Get<uint32_t>(0));
+    if (bits.buffer < 0) Fail("bad-address", instruction.site, "Select finds no UB address in the compare register");
+    return bits;
+}
+
+void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, const Local* bits, Strided left,
             const Second& right, AscendC::SELMODE mode)
 {
     const int64_t item = dst.at.itemSize;
     const bool reusesBits = mode == AscendC::SELMODE::VSEL_CMPMASK_SPR;
-    instruction.Aligned(bits);
+    if (bits) instruction.Aligned(*bits);
     if (!reusesBits) NeedsSpareUb(instruction.site);
     for (const Batch& batch : instruction.Split(lanes, item, reusesBits)) {
         const int64_t count = batch.Count();
         const Bytes a = instruction.Read(left, batch), b = ReadSecond(instruction, right, batch);
-        const Bytes choices =
-            instruction.Read(bits + (reusesBits ? 0 : batch.repeat * batch.width / 8), batch.Lane(count - 1) / 8 + 1);
+        const Bytes choices = bits ? instruction.Read(*bits + (reusesBits ? 0 : batch.repeat * batch.width / 8),
+                                                      batch.Lane(count - 1) / 8 + 1)
+                                   : CompareRegister(instruction);
         Bytes out(a.Size());
         for (int64_t index = 0; index < count; ++index) {
             Move(out, index, Bit(choices, batch.Lane(index)) ? a : b, index, item);
@@ -277,9 +376,23 @@ void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, con
     }
 }
 
+void Transpose(const Instruction& instruction, Local dst, Local src)
+{
+    constexpr int64_t side = 16;
+    instruction.Aligned(dst), instruction.Aligned(src);
+    const Bytes in = instruction.Read(src, side * side * src.itemSize);
+    Bytes out(in.Size());
+    for (int64_t index = 0; index < side * side; ++index)
+        Move(out, index, in, index % side * side + index / side, src.itemSize);
+    instruction.Write(dst, out);
+}
+
 void Broadcast(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from, int rank)
 {
     instruction.Require(rank == 1 || rank == 2, "dim", rank, "1 or 2");
+    for (int axis = 0; axis < rank; ++axis)
+        instruction.Require(from[axis] == 1 || from[axis] == to[axis], "a source length", from[axis],
+                            "1 or the destination's");
     const int64_t rows = rank == 2 ? to[0] : 1, columns = to[rank - 1];
     const int64_t sourceRows = rank == 2 ? from[0] : 1, sourceColumns = from[rank - 1];
     for (const Batch& batch : instruction.Split(Lanes::First(rows * columns), dst.itemSize)) {

@@ -96,8 +96,8 @@ Machine Configured()
     made.folder = std::getenv("OPWRIGHT_SIM_JOB");
     std::ifstream text(made.folder + "/machine.txt");
     int garbage, seconds;
-    text >> made.ubSize >> made.cores >> made.autoSync >> made.approximates >> made.needsSpareUb >>
-        made.wholeCompares >> garbage >> seconds;
+    text >> made.architecture >> made.cores >> made.ubSize >> made.systemWorkspace >> made.autoSync >>
+        made.approximates >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >> garbage >> seconds;
     made.garbage = garbage;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();
@@ -116,6 +116,7 @@ void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
     RunCores();
 }
 
+fe::PlatFormInfos& Platform() { return machine; }
 uint8_t* Workspace() { return machine.workspace; }
 
 void SyncCores(Site site)

@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "opwright/core.h"
+#include "opwright/platform.h"
 
 namespace sim {
 constexpr int kPipes = 4;
@@ -31,7 +32,8 @@ struct Buffer {
     Site site;
     int queue = -1;
     enum { kFree, kAllocated, kQueued, kDequeued } state = kFree;
-    Site taken;      // where it was last allocated
+    Site taken;  // where it was last allocated
+    int32_t tag = 0;
     Clock signal{};  // what its last EnQue or FreeTensor waited for
 };
 
@@ -45,6 +47,7 @@ struct Queue {
 struct Core {
     int64_t index;
     Registers registers;
+    Bytes comparison;  // the compare register, which is empty until it is written
     std::vector<uint8_t> ub;
     std::vector<uint16_t> shadow;
     struct Block {
@@ -75,7 +78,8 @@ struct Region {
     uint8_t* data;
     std::vector<uint8_t> origin;  // 0 for a defined byte
     Touches reads, writes, cachedLines;
-    Site declared;  // if a program allocated it
+    Touches earlierReads;  // by other cores, of bytes that a later core has read too
+    Site declared;         // if a program allocated it
 };
 
 // What a finding is about.
@@ -85,10 +89,10 @@ struct Place {
     int64_t first = -1, last = -1;  // elements
 };
 
-struct Machine {
+struct Machine : fe::PlatFormInfos {
     std::string folder;  // of the job's files
-    int64_t ubSize, cores, blocks;
-    bool autoSync, approximates, needsSpareUb, wholeCompares;
+    int64_t blocks;
+    bool autoSync, approximates, needsSpareUb, wholeCompares, countsThroughMask;
     uint8_t garbage;
     std::unordered_set<std::string> offered;  // "instruction variant"
     std::list<Region> regions;
@@ -106,6 +110,7 @@ void WriteFindings(bool complete);
 [[noreturn]] void Finish(bool complete = false);
 uint8_t Origin(Site site, const std::string& text);
 
+Local LocalAt(uint32_t exposed);  // from the low half of what Expose gave
 Place PlaceOf(Local at, int64_t size);
 // Reports a race unless `earlier`, of the running core, is complete before `instruction` starts.
 void Order(const Instruction& instruction, const Access& earlier, const char* verbs, Place (*place)(const void*),

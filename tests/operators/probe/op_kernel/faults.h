@@ -142,6 +142,34 @@ void Kernels::Faults(const std::string& name, bool faulty)
         In(64);
         Adds(a, a, 0, faulty ? 128 : 64, 1, {});  // wide mask
         Out(a, 64);
+    } else if (name == "widened in place") {
+        const auto narrow = b[faulty ? 0 : 64].ReinterpretCast<half>();
+        In(64), Duplicate(narrow, 1, 128);
+        Cast(b, narrow, RoundMode::CAST_NONE, 128);  // widened in place
+        Out(a, 64);
+    } else if (name == "read by both") {
+        if (core == 0) InitGlobalMemory(shared, 8, 0);
+        SyncAll(), DataCopy(b, shared, 8), PipeBarrier<PIPE_ALL>();
+        if (!faulty) SyncAll();
+        if (core == 1) DataCopy(shared, b, 8);  // read by both
+        In(32, 32 * core), Out(a, 32, 32 * core);
+    } else if (name == "small pool") {
+        TBufPool<TPosition::VECCALC> pool;
+        pipe.InitBufPool(pool, 512);
+        pool.InitBuffer(queue, 2, 256 + faulty);  // small pool
+        In(64), Out(a, 64);
+    } else if (name == "block sums") {
+        In(64);
+        BlockReduceSum(b[faulty ? 4 : 8], a, 1, 64, 1, 1, 8);  // block sums
+        Out(a, 64);
+    } else if (name == "half an element") {
+        DataCopyPad(b, x, {1, faulty ? 6U : 8U, 0, 0, 0}, {});  // half an element
+        In(64), Out(a, 64);
+    } else if (name == "unset register") {
+        In(64);
+        if (!faulty) Compare(a, a, CMPMODE::EQ, 64, {});
+        Select<float, SELMODE::VSEL_CMPMASK_SPR>(b, a, a, 1, {});  // unset register
+        Out(b, 64);
     } else if (name == "false check") {
         ASSERT(!faulty);  // false check
         In(64), Out(a, 64);

@@ -25,6 +25,8 @@ struct Kernels {
     }
     void Faults(const std::string& name, bool faulty);
     void Instructions(const std::string& name, int variant);
+    void Library(const std::string& name, int variant);
+    void Resources(const std::string& name);
 
     TPipe pipe;
     TBuf<> first, second;
@@ -34,6 +36,7 @@ struct Kernels {
 
 #include "faults.h"
 #include "instructions.h"
+#include "library.h"
 
 __global__ __aicore__ void probe(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)
 {

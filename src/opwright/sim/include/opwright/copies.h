@@ -22,9 +22,16 @@ struct DataCopyParams {
 };
 struct DataCopyExtParams {
     uint16_t blockCount = 1;
-    uint32_t blockLen = 0, srcStride = 0, dstStride = 0, rsv = 0;
+#if __NPU_ARCH__ == 3510
+    using Gap = int64_t;  // a negative one reads a row again
+#else
+    using Gap = uint32_t;
+#endif
+    uint32_t blockLen = 0;
+    Gap srcStride = 0, dstStride = 0;
+    uint32_t rsv = 0;
     DataCopyExtParams() = default;
-    DataCopyExtParams(uint16_t count, uint32_t length, uint32_t sourceGap, uint32_t destinationGap, uint32_t)
+    DataCopyExtParams(uint16_t count, uint32_t length, Gap sourceGap, Gap destinationGap, uint32_t)
         : blockCount(count), blockLen(length), srcStride(sourceGap), dstStride(destinationGap)
     {
     }
@@ -61,6 +68,7 @@ void CombineAtomically(uint8_t* into, const uint8_t* from, int64_t bytes, int op
 // Rows of `size` bytes. Each gap runs from the end of one row to the start of the next.
 struct Rows {
     int64_t count, size, sourceGap, destinationGap;
+    bool compact = false;  // whether the rows are adjacent in the UB, with no padding and no gap
 
     static Rows InBlocks(const AscendC::DataCopyParams& p)
     {
@@ -79,7 +87,7 @@ struct Padding {
     uint64_t bits;
 };
 
-void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, const Padding& padding = {});
+void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding = {});
 void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows, Combine atomic);
 void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows);
 
@@ -128,25 +136,30 @@ void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCo
 }
 
 // Lengths are in bytes. A gap is in bytes in global memory, and in blocks in the UB.
-#define SIM_COPY_PAD(Params, PadParams, bits)                                                                        \
-    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                    \
-    void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p, const PadParams& pad,   \
-                     SIM_SITE)                                                                                       \
-    {                                                                                                                \
-        static_assert(mode == PaddingMode::Normal, "unsupported: PaddingMode::Compact");                             \
-        sim::CopyIn({"DataCopyPad", sim::Pipe::MTE2, site}, dst.at, src.at,                                          \
-                    {p.blockCount, p.blockLen, p.srcStride, p.dstStride * sim::kBlock},                              \
-                    {pad.isPad, pad.leftPadding, pad.rightPadding, bits});                                           \
-    }                                                                                                                \
-    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                    \
-    void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& p, SIM_SITE)               \
-    {                                                                                                                \
-        static_assert(mode == PaddingMode::Normal, "unsupported: PaddingMode::Compact");                             \
-        sim::CopyOut({"DataCopyPad", sim::Pipe::MTE3, site}, dst.at, src.at,                                         \
-                     {p.blockCount, p.blockLen, p.srcStride * sim::kBlock, p.dstStride}, sim::CombineAtomically<T>); \
+#define SIM_COPY_PAD(Params, PadParams, bits)                                                                          \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                      \
+    void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p, const PadParams& pad,     \
+                     SIM_SITE)                                                                                         \
+    {                                                                                                                  \
+        sim::CopyIn({"DataCopyPad", sim::Pipe::MTE2, site}, dst.at, src.at,                                            \
+                    {p.blockCount, p.blockLen, p.srcStride, p.dstStride * sim::kBlock, mode == PaddingMode::Compact},  \
+                    {pad.isPad, pad.leftPadding, pad.rightPadding, bits});                                             \
+    }                                                                                                                  \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                      \
+    void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& p, SIM_SITE)                 \
+    {                                                                                                                  \
+        sim::CopyOut({"DataCopyPad", sim::Pipe::MTE3, site}, dst.at, src.at,                                           \
+                     {p.blockCount, p.blockLen, p.srcStride * sim::kBlock, p.dstStride, mode == PaddingMode::Compact}, \
+                     sim::CombineAtomically<T>);                                                                       \
     }
 SIM_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>, sim::BitCast<uint64_t>(pad.paddingValue))
 SIM_COPY_PAD(DataCopyParams, DataCopyPadParams, pad.paddingValue)
+
+template <typename T, TPosition = TPosition::MAX>
+void SetPadValue(T value)
+{
+    sim::Settings().pads = true, sim::Settings().padding = sim::BitCast<uint64_t>(value);
+}
 
 template <typename T>
 void SetAtomicAdd(SIM_SITE)
@@ -176,6 +189,11 @@ void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, U value, SIM_S
 }
 template <typename T, typename U>
 void Fill(const GlobalTensor<T>& dst, uint64_t count, U value, SIM_SITE)
+{
+    InitGlobalMemory(dst, count, value, site);
+}
+template <typename T>
+void InitOutput(const GlobalTensor<T>& dst, uint32_t count, std::common_type_t<T> value = 0, SIM_SITE)
 {
     InitGlobalMemory(dst, count, value, site);
 }

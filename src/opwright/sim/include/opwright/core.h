@@ -38,7 +38,8 @@ struct Bytes {
     std::vector<uint16_t> shadow;
     bool tainted = false;  // whether any shadow may be set
 
-    explicit Bytes(int64_t size = 0);
+    Bytes() = default;
+    explicit Bytes(int64_t size);
     int64_t Size() const { return static_cast<int64_t>(data.size()); }
     template <typename T>
     T Get(int64_t index) const
@@ -64,7 +65,8 @@ struct Lanes {
     uint64_t mask[2];
     int64_t leading;  // if not negative, the mask is this many lanes from the first
 
-    static Lanes First(int64_t count) { return {true, count, {}, -1}; }
+    // Each leaves the mask register as the chip's instruction does. Without `setMask`, the lanes come from there.
+    static Lanes First(int64_t count, bool setMask = true);
     static Lanes Masked(bool setMask, uint64_t mask, int64_t repeats);
     static Lanes Masked(bool setMask, const uint64_t* mask, int64_t repeats);
 };
@@ -95,7 +97,8 @@ public:
     void Takes(const std::string& variant) const;  // a dtype, or a combination, that the chip must list for it
     void Require(bool holds, const char* parameter, int64_t value, const char* rule) const;
     void Aligned(Local at, int64_t multiple = kBlock) const;
-    void Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const;  // reports a dropped tail
+    void Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const;   // reports a dropped tail
+    void Apart(const Lanes& lanes, int64_t widestItem, Local dst, Local src) const;  // reports an overlap
     uint16_t Garbage(const char* what) const;  // a shadow for bytes that this instruction leaves undefined
 
     std::vector<Batch> Split(const Lanes& lanes, int64_t widestItem, bool byRepeat = false) const;
@@ -113,15 +116,25 @@ public:
     const int64_t order;
 };
 
+// The result of a core's latest reduction.
+struct Reduced {
+    Bytes value;  // empty before the first
+    int64_t index = 0;
+};
+
 // A core's settings, which instructions read.
 struct Registers {
     bool counting = false;
     uint64_t mask[2] = {~0ULL, ~0ULL};
     int atomic = 0;  // 0 none, 1 add, 2 max, 3 min
     float deqScale = 1;
+    bool pads = false;  // whether SetPadValue has given `padding`
+    uint64_t padding = 0;
+    Reduced sum, extreme;
     void* pipe = nullptr;
 };
 Registers& Settings();
+void SetLeadingMask(int64_t lanes);
 
 uint8_t* Workspace();
 bool ApproximatesReciprocals();
@@ -131,14 +144,22 @@ void BarrierAll();
 void SetFlag(Pipe from, Pipe to, int id, Site site);
 void WaitFlag(Pipe from, Pipe to, int id, Site site);
 
-Local NewBuffer(int64_t size, Site site);
+// The part of the UB that a TBufPool hands out.
+struct Pool {
+    int64_t address = 0, size = 0, used = 0;
+};
+
+Local NewBuffer(int64_t size, Site site, Pool* pool = nullptr);
+Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared);
+Local SpareUb(Site site);  // all that no buffer has taken
+int32_t& UserTag(Local at);
 Local BufferAt(int64_t address, int64_t size, Site site);
 void ForgetBuffers();
 int64_t BytesFrom(Local at);  // to the end of its buffer
 uint8_t* Expose(Local at);    // a raw pointer, through which anything may be written
 void NeedsSpareUb(Site site);
 
-int NewQueue(int buffers, int64_t size, int depth, Site site);
+int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool);
 Local Alloc(int queue, Pipe writer, Site site);
 void EnQue(int queue, Local tensor, Pipe writer, Site site);
 Local DeQue(int queue, Pipe reader, Site site);

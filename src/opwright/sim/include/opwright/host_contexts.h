@@ -2,48 +2,7 @@
 #pragma once
 
 #include "host_types.h"
-
-enum class NpuArch : uint32_t { DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510 };
-
-namespace fe {
-struct PlatFormInfos {
-    uint32_t GetCoreNum() const { return cores; }
-    std::string soc;
-    uint32_t architecture, cores;
-    uint64_t ubSize, systemWorkspace;
-};
-}  // namespace fe
-
-namespace platform_ascendc {
-enum class CoreMemType { UB };
-enum class SocVersion {
-    ASCEND910,
-    ASCEND910B,
-    ASCEND310P,
-    ASCEND310B,
-    ASCEND950,
-    ASCEND910_95 = ASCEND950,
-    ASCEND910_93 = 100
-};
-
-class PlatformAscendC {
-public:
-    explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
-    uint32_t GetCoreNumAiv() const { return platform_->cores; }
-    uint32_t GetCoreNumAic() const { return platform_->cores / 2; }
-    uint32_t GetCoreNum() const { return platform_->cores; }
-    void GetCoreMemSize(CoreMemType, uint64_t& size) const { size = platform_->ubSize; }
-    uint32_t GetLibApiWorkSpaceSize() const { return platform_->systemWorkspace; }
-    NpuArch GetCurNpuArch() const { return NpuArch(platform_->architecture); }
-    SocVersion GetSocVersion() const
-    {
-        return GetCurNpuArch() == NpuArch::DAV_3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
-    }
-
-private:
-    fe::PlatFormInfos* platform_;
-};
-}  // namespace platform_ascendc
+#include "platform.h"
 
 namespace gert {
 struct TilingData {

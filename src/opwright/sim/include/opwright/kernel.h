@@ -8,8 +8,11 @@
 #include "data_types.h"
 #include "functions.h"
 #include "pipes.h"
+#include "platform.h"
 #include "reductions.h"
 #include "rounding.h"
+#include "row_reductions.h"
+#include "scalars.h"
 #include "selection.h"
 
 #define __global__
@@ -40,6 +43,9 @@
     Struct name;                                           \
     std::memcpy(static_cast<void*>(&name), address, sizeof(name))
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(SimDefaultTiling, name, address)
+#define GET_TILING_DATA_MEMBER(Struct, member, name, address) \
+    const auto name = reinterpret_cast<const Struct*>(address)->member
+#define REGISTER_NONE_TILING
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address) \
     const Struct* name = reinterpret_cast<const Struct*>(address)
 
@@ -73,17 +79,24 @@ namespace AscendC {
 constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
 constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
 constexpr uint8_t DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
+constexpr int32_t DEFAULT_BLK_NUM = 8, ONE_BYTE_BIT_SIZE = 8, BLOCK_CUBE = 16;
+constexpr int32_t B16_BYTE_SIZE = 2, B16_DATA_NUM_PER_BLOCK = 16, B16_DATA_NUM_PER_REPEAT = 128;
+constexpr int32_t B32_BYTE_SIZE = 4, B32_DATA_NUM_PER_BLOCK = 8, B32_DATA_NUM_PER_REPEAT = 64;
+constexpr uint32_t ONE_BLK_HALF_NUM = 16, ONE_REPEAT_HALF_SIZE = 128, ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_FLOAT_SIZE = 64;
 
 inline int64_t GetBlockIdx() { return block_idx; }
 inline int64_t GetBlockNum() { return block_num; }
 inline int64_t GetSubBlockIdx() { return 0; }
-inline int64_t GetTaskRation() { return 1; }
+inline int64_t GetSubBlockNum() { return 1; }
+inline int64_t GetTaskRatio() { return 1; }
+inline int64_t GetTaskRation() { return GetTaskRatio(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
-inline void InitSocState() { sim::Settings() = {false, {~0ULL, ~0ULL}, 0, 1, sim::Settings().pipe}; }
+inline void InitSocState() { SetMaskNorm(), ResetMask(), SetAtomicNone(); }
 inline void Trap(SIM_SITE) { sim::Fail("assertion", site, "the kernel calls Trap"); }
 
 // The kernel is given the part of the workspace that follows the system's share.
 inline uint8_t* GetUserWorkspace(uint8_t*) { return sim::Workspace(); }
+inline uint8_t* GetSysWorkSpacePtr() { return sim::Workspace(); }
 inline void SetSysWorkspace(uint8_t*) {}
 
 template <typename A, typename B>
@@ -92,30 +105,9 @@ template <bool condition, typename A, typename B>
 using Conditional = std::conditional<condition, A, B>;
 namespace Std {
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
-using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::true_type;
+using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::integral_constant,
+    std::true_type;
 }  // namespace Std
-
-constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
-constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
-constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
-constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
-template <typename T>
-float ToFloat(const T& value)
-{
-    return value;
-}
-inline bfloat16_t ToBfloat16(float value) { return value; }
-template <typename From, typename To, RoundMode mode>
-To ScalarCast(From value)
-{
-    return sim::Convert<To>(value, mode);
-}
-template <typename T, typename U = std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>>
-U GetScalarBitcodeValue(T value)
-{
-    return sim::BitCast<U>(value);
-}
-inline int64_t ScalarCountLeadingZero(uint64_t value) { return value ? __builtin_clzll(value) : 64; }
 
 template <typename... Values>
 void PRINTF(const char* format, Values... values)

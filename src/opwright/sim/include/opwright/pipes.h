@@ -53,6 +53,13 @@ void PipeBarrier()
     pipe_barrier(pipe);
 }
 
+enum class MemDsbT { ALL, DDR, UB, SEQ };
+template <MemDsbT>
+void DataSyncBarrier()
+{
+    sim::BarrierAll();
+}
+
 template <pipe_t from, pipe_t to>
 struct TQueSync {
     void SetFlag(TEventID id, SIM_SITE) { set_flag(from, to, id, site); }
@@ -89,6 +96,16 @@ public:
     LocalTensor<T> AllocTensor(SIM_SITE)
     {
         return Tensor<T>(sim::Alloc(queue, Writer(source), site));
+    }
+    template <typename T>
+    void AllocTensor(LocalTensor<T>& tensor, SIM_SITE)
+    {
+        tensor = AllocTensor<T>(site);
+    }
+    template <typename T>
+    void DeQue(LocalTensor<T>& tensor, SIM_SITE)
+    {
+        tensor = DeQue<T>(site);
     }
     template <typename T>
     bool EnQue(const LocalTensor<T>& tensor, SIM_SITE)
@@ -193,9 +210,63 @@ public:
     }
 };
 
-class TPipe {
+template <typename T, TPosition>
+bool PopStackBuffer(LocalTensor<T>& tensor, SIM_SITE)
+{
+    const sim::Local at = sim::SpareUb(site);
+    tensor = {at, sim::BytesFrom(at)};
+    return true;
+}
+}  // namespace AscendC
+
+namespace sim {
+// Hands out the whole UB for a TPipe, and a part of it for a TBufPool.
+template <bool pooled>
+class Allocator {
+public:
+    template <AscendC::TPosition from, AscendC::TPosition to, int32_t depth, auto mask>
+    bool InitBuffer(AscendC::TQueBind<from, to, depth, mask>& queue, uint8_t buffers, uint32_t bytes, SIM_SITE)
+    {
+        queue.queue = NewQueue(buffers, bytes, depth, site, Source());
+        return true;
+    }
+    template <AscendC::TPosition position>
+    bool InitBuffer(AscendC::TBuf<position>& buffer, uint32_t bytes, SIM_SITE)
+    {
+        buffer.at = NewBuffer(bytes, site, Source());
+        return true;
+    }
+    template <typename Part>
+    bool InitBufPool(Part& part, uint32_t bytes, SIM_SITE)
+    {
+        part.pool = NewPool(bytes, site, Source(), nullptr);
+        return true;
+    }
+    template <typename Part, typename Shared>
+    bool InitBufPool(Part& part, uint32_t bytes, const Shared& shared, SIM_SITE)
+    {
+        part.pool = NewPool(bytes, site, Source(), &shared.pool);
+        return true;
+    }
+
+    Pool pool;
+
+private:
+    Pool* Source() { return pooled ? &pool : nullptr; }
+};
+}  // namespace sim
+
+namespace AscendC {
+template <TPosition position, uint32_t buffers = 4>
+struct TBufPool : sim::Allocator<true> {
+    static_assert(position >= TPosition::VECIN, "unsupported: the cube unit");
+    void Reset() { sim::BarrierAll(), pool.used = 0; }
+};
+
+class TPipe : public sim::Allocator<false> {
 public:
     TPipe() { Init(); }
+    ~TPipe() { Destroy(); }
     void Init() { sim::Settings().pipe = this; }
     void Reset()
     {
@@ -203,19 +274,6 @@ public:
         sim::ForgetBuffers();
     }
     void Destroy() { Reset(); }
-
-    template <TPosition from, TPosition to, int32_t depth, auto mask>
-    bool InitBuffer(TQueBind<from, to, depth, mask>& queue, uint8_t buffers, uint32_t bytes, SIM_SITE)
-    {
-        queue.queue = sim::NewQueue(buffers, bytes, depth, site);
-        return true;
-    }
-    template <TPosition position>
-    bool InitBuffer(TBuf<position>& buffer, uint32_t bytes, SIM_SITE)
-    {
-        buffer.at = sim::NewBuffer(bytes, site);
-        return true;
-    }
 
     TEventID FetchEventID(HardEvent event) const { return __builtin_ctz(~taken_[int(event)]); }
     template <HardEvent event>

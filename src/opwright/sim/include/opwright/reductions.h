@@ -5,10 +5,11 @@
 
 namespace AscendC {
 enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
-}
+enum class ReduceType { SUM, MAX, MIN };
+}  // namespace AscendC
 
 namespace sim {
-enum class Fold { Sum, Max, Min };
+enum class Fold { Sum, Max, Min, Product };  // the first three as in ReduceType
 
 template <typename T>
 struct Folded {
@@ -26,8 +27,8 @@ Folded<T> FoldAll(Fold fold, std::vector<Folded<T>> items)
             Folded<T>&first = items[left], second = items[left + step];
             const Wide<T> a = first.value, b = second.value;
             second.shadow = first.shadow = first.shadow ? first.shadow : second.shadow;
-            if (fold == Fold::Sum)
-                first.value = static_cast<T>(a + b);
+            if (fold == Fold::Sum || fold == Fold::Product)
+                first.value = static_cast<T>(fold == Fold::Sum ? a + b : a * b);
             else if (a == a && (b != b || (fold == Fold::Max ? b > a : b < a)))
                 first = second;
         }
@@ -72,17 +73,39 @@ void WriteFolded(const Instruction& instruction, Local at, const Folded<T>& resu
     instruction.Write(at, out);
 }
 
+// Combines the results of repeats, and leaves the outcome in the core's register too.
+template <typename T>
+Folded<T> FoldRepeats(Fold fold, const std::vector<std::pair<int64_t, Folded<T>>>& results)
+{
+    std::vector<Folded<T>> repeats;
+    for (auto [repeat, result] : results) {
+        result.lane += repeat * (kRepeat / sizeof(T));
+        repeats.push_back(result);
+    }
+    const Folded<T> all = FoldAll(fold, repeats);
+    Reduced& kept = fold == Fold::Sum ? Settings().sum : Settings().extreme;
+    kept = {BytesOf(all.value), all.lane};
+    kept.value.Taint(0, sizeof(T), all.shadow);
+    return all;
+}
+
+template <typename T>
+T ReadReduced(const char* name, const Reduced& kept, Site site)
+{
+    const Instruction read(name, Pipe::S, site);
+    read.Takes(NameOf<T>());
+    if (kept.value.Size() != sizeof(T)) Fail("bad-parameter", site, "%s follows no reduction of %s", name, NameOf<T>());
+    read.Escapes(kept.value);
+    return kept.value.Get<T>(0);
+}
+
 template <typename T>
 void ReduceAll(const char* name, Fold fold, Local dst, Strided src, const Lanes& lanes, bool withIndex, Site site)
 {
     const Instruction instruction = Vector<T>(name, site);
-    std::vector<Folded<T>> repeats;
-    for (auto [repeat, result] : FoldGroups<T>(instruction, fold, lanes, src, kRepeat / sizeof(T))) {
-        result.lane += repeat * (kRepeat / sizeof(T));
-        repeats.push_back(result);
-    }
+    const auto results = FoldGroups<T>(instruction, fold, lanes, src, kRepeat / sizeof(T));
     const auto order = withIndex ? AscendC::ReduceOrder::ORDER_VALUE_INDEX : AscendC::ReduceOrder::ORDER_ONLY_VALUE;
-    if (!repeats.empty()) WriteFolded(instruction, dst, FoldAll(fold, repeats), order);
+    if (!results.empty()) WriteFolded(instruction, dst, FoldRepeats(fold, results), order);
 }
 
 // Each repeat gives `kRepeat / groupBytes` results. `dstStride` counts in the size of those.
@@ -93,49 +116,110 @@ void ReduceGroups(const char* name, Fold fold, Local dst, int64_t dstStride, Str
     using AscendC::ReduceOrder;
     const Instruction instruction = Vector<T>(name, site);
     const int64_t groups = kRepeat / groupBytes;
+    if (fold == Fold::Sum || groups > 1) order = ReduceOrder::ORDER_ONLY_VALUE;
     const int64_t size = order == ReduceOrder::ORDER_ONLY_VALUE   ? sizeof(T)
                          : order == ReduceOrder::ORDER_ONLY_INDEX ? 4
                                                                   : 2 * sizeof(T);
-    for (const auto& [group, result] : FoldGroups<T>(instruction, fold, lanes, src, groupBytes / sizeof(T))) {
+    if (groups > 1) instruction.Aligned(dst, std::min(groups * size, kBlock));
+    const auto results = FoldGroups<T>(instruction, fold, lanes, src, groupBytes / sizeof(T));
+    for (const auto& [group, result] : results) {
         WriteFolded(instruction, dst + (group / groups * dstStride * groups + group % groups) * size, result, order);
     }
+    if (fold != Fold::Sum && groups == 1 && !results.empty()) FoldRepeats(fold, results);
 }
 }  // namespace sim
 
-#define SIM_REDUCTIONS(Kind, wholeOrder)                                                                             \
-    template <typename T, bool isSetMask = true>                                                                     \
-    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count,    \
-                      bool withIndex = false, SIM_SITE)                                                              \
-    {                                                                                                                \
-        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at}, sim::Lanes::First(count), withIndex,    \
-                          site);                                                                                     \
-    }                                                                                                                \
-    template <typename T, typename Mask>                                                                             \
-    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, Mask mask,        \
-                      int32_t repeats, int32_t repeatStride, bool withIndex = false, SIM_SITE)                       \
-    {                                                                                                                \
-        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at, 1, repeatStride},                        \
-                          sim::Lanes::Masked(true, sim::MaskOf(mask), repeats), withIndex, site);                    \
-    }                                                                                                                \
-    template <typename T, bool isSetMask = true, typename Mask>                                                      \
-    void WholeReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats,         \
-                           int32_t dstStride, int32_t blockStride, int32_t repeatStride,                             \
-                           ReduceOrder order = ReduceOrder::wholeOrder, SIM_SITE)                                    \
-    {                                                                                                                \
-        sim::ReduceGroups<T>("WholeReduce", sim::Fold::Kind, dst.at, dstStride, {src.at, blockStride, repeatStride}, \
-                             sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), sim::kRepeat, order, site);  \
-    }                                                                                                                \
-    template <typename T, bool isSetMask = true, typename Mask>                                                      \
-    void BlockReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, Mask mask,         \
-                           int32_t dstStride, int32_t blockStride, int32_t repeatStride, SIM_SITE)                   \
-    {                                                                                                                \
-        sim::ReduceGroups<T>("BlockReduce", sim::Fold::Kind, dst.at, dstStride, {src.at, blockStride, repeatStride}, \
-                             sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), sim::kBlock,                 \
-                             ReduceOrder::ORDER_ONLY_VALUE, site);                                                   \
+#define SIM_STRIDES int32_t dstStride, int32_t blockStride, int32_t repeatStride
+#define SIM_REDUCE_GROUPS(name, fold, groupBytes, order)                                     \
+    sim::ReduceGroups<T>(name, fold, dst.at, dstStride, {src.at, blockStride, repeatStride}, \
+                         sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), groupBytes, order, site)
+
+// The older names have the kind of reduction in them, and some take the repeats before the mask.
+#define SIM_REDUCTIONS(Kind)                                                                                      \
+    template <typename T, bool isSetMask = true>                                                                  \
+    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count, \
+                      bool withIndex = false, SIM_SITE)                                                           \
+    {                                                                                                             \
+        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at}, sim::Lanes::First(count, isSetMask), \
+                          withIndex, site);                                                                       \
+    }                                                                                                             \
+    template <typename T, typename Mask>                                                                          \
+    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, Mask mask,     \
+                      int32_t repeats, int32_t repeatStride, bool withIndex = false, SIM_SITE)                    \
+    {                                                                                                             \
+        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at, 1, repeatStride},                     \
+                          sim::Lanes::Masked(true, sim::MaskOf(mask), repeats), withIndex, site);                 \
+    }                                                                                                             \
+    template <typename T, bool isSetMask = true, typename Mask>                                                   \
+    void WholeReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats,      \
+                           SIM_STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, SIM_SITE)             \
+    {                                                                                                             \
+        SIM_REDUCE_GROUPS("WholeReduce", sim::Fold::Kind, sim::kRepeat, order);                                   \
+    }                                                                                                             \
+    template <typename T, bool isSetMask = true, typename Mask>                                                   \
+    void BlockReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, Mask mask,      \
+                           SIM_STRIDES, SIM_SITE)                                                                 \
+    {                                                                                                             \
+        SIM_REDUCE_GROUPS("BlockReduce", sim::Fold::Kind, sim::kBlock, {});                                       \
     }
 
 namespace AscendC {
-SIM_REDUCTIONS(Sum, ORDER_ONLY_VALUE)
-SIM_REDUCTIONS(Max, ORDER_VALUE_INDEX)
-SIM_REDUCTIONS(Min, ORDER_VALUE_INDEX)
+SIM_REDUCTIONS(Sum)
+SIM_REDUCTIONS(Max)
+SIM_REDUCTIONS(Min)
+
+template <typename T, bool isSetMask = true, typename Mask>
+void PairReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, Mask mask, SIM_STRIDES,
+                   SIM_SITE)
+{
+    SIM_REDUCE_GROUPS("PairReduce", sim::Fold::Sum, 2 * sizeof(T), {});
+}
+template <typename T, bool isSetMask = true>
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, int32_t mask, int32_t,
+                     int32_t blockStride, int32_t dstStride, int32_t repeatStride, SIM_SITE)
+{
+    SIM_REDUCE_GROUPS("WholeReduce", sim::Fold::Sum, sim::kRepeat, {});
+}
+
+template <ReduceType type, typename T, typename U = T, bool isSetMask = true, typename Mask>
+void ReduceRepeat(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats, SIM_STRIDES,
+                  ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, SIM_SITE)
+{
+    SIM_REDUCE_GROUPS("WholeReduce", sim::Fold(type), sim::kRepeat, order);
+}
+template <ReduceType type, typename T, typename U = T, bool isSetMask = true, typename Mask>
+void ReduceDataBlock(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats, SIM_STRIDES,
+                     SIM_SITE)
+{
+    SIM_REDUCE_GROUPS("BlockReduce", sim::Fold(type), sim::kBlock, {});
+}
+template <ReduceType type, typename T, typename U = T, bool isSetMask = true, typename Mask>
+void ReducePairElem(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats, SIM_STRIDES,
+                    SIM_SITE)
+{
+    static_assert(type == ReduceType::SUM, "ReducePairElem only adds");
+    SIM_REDUCE_GROUPS("PairReduce", sim::Fold::Sum, 2 * sizeof(T), {});
+}
+
+template <typename T>
+T GetReduceRepeatSumSpr(SIM_SITE)
+{
+    return sim::ReadReduced<T>("GetReduceRepeatSumSpr", sim::Settings().sum, site);
+}
+template <typename T>
+T GetAccVal(SIM_SITE)
+{
+    return GetReduceRepeatSumSpr<T>(site);
+}
+template <typename T>
+void GetReduceRepeatMaxMinSpr(T& value, T& index, SIM_SITE)
+{
+    value = sim::ReadReduced<T>("GetReduceRepeatMaxMinSpr", sim::Settings().extreme, site);
+    index = sim::BitCast<T>(sim::Settings().extreme.index);
+}
+template <typename T>
+void GetReduceMaxMinCount(T& value, T& index, SIM_SITE)
+{
+    GetReduceRepeatMaxMinSpr(value, index, site);
+}
 }  // namespace AscendC

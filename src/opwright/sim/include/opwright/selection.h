@@ -28,7 +28,7 @@ template <typename T>
 bool Holds(const Bytes& left, const Bytes& right, int64_t index, AscendC::CMPMODE mode)
 {
     const Wide<T> a = left.Get<T>(index), b = right.Get<T>(index);
-    const bool outcomes[] = {a<b, a> b, a == b, a <= b, a >= b, a != b};
+    const bool outcomes[] = {(a < b), (a > b), a == b, a <= b, a >= b, a != b};
     return outcomes[int(mode)];
 }
 template <typename T>
@@ -39,10 +39,16 @@ Instruction Comparing(const char* name, AscendC::CMPMODE mode, Site site)
     return instruction;
 }
 
-void Compare(const Instruction& instruction, Lanes lanes, Local bits, Strided a, const Second& b, Comparison holds,
-             AscendC::CMPMODE mode);
-void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, Local bits, Strided a, const Second& b,
-            AscendC::SELMODE mode);
+// Where `bits` is null, the compare register takes their place.
+void Compare(const Instruction& instruction, Lanes lanes, const Local* bits, Strided a, const Second& b,
+             Comparison holds, AscendC::CMPMODE mode);
+void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, const Local* bits, Strided a,
+            const Second& b, AscendC::SELMODE mode);
+void GetComparison(const Instruction& instruction, Local dst);
+void SetComparison(const Instruction& instruction, Local src);
+Bytes ComparisonAsScalar(const Instruction& instruction, int64_t itemSize);
+Local ComparisonAsAddress(const Instruction& instruction);
+void Transpose(const Instruction& instruction, Local dst, Local src);
 void Gather(const Instruction& instruction, Local dst, Local src, Local offsets, int64_t count);
 void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, const AscendC::BrcbRepeatParams& params);
 void Broadcast(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from,
@@ -55,7 +61,7 @@ int64_t GatherMask(const Instruction& instruction, Local dst, Local src, Local p
 #define SIM_COMPARE_SCALAR(Name)                                                                                 \
     SIM_FORMS((typename T, typename U, bool isSetMask = true, typename V), Name,                                 \
               (const LocalTensor<U>& dst, const LocalTensor<T>& src, V scalar, CMPMODE mode), UnaryRepeatParams, \
-              sim::Compare(sim::Comparing<T>("Compare", mode, site), form.lanes, dst.at, form.At(1, src),        \
+              sim::Compare(sim::Comparing<T>("Compare", mode, site), form.lanes, &dst.at, form.At(1, src),       \
                            {{}, sim::BytesOf(static_cast<T>(scalar))}, sim::Holds<T>, mode))
 
 namespace AscendC {
@@ -64,21 +70,69 @@ SIM_COMPARE_SCALAR(CompareScalar)
 SIM_FORMS((typename T, typename U, bool isSetMask = true), Compare,
           (const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode),
           BinaryRepeatParams,
-          sim::Compare(sim::Comparing<T>("Compare", mode, site), form.lanes, dst.at, form.At(1, src0),
+          sim::Compare(sim::Comparing<T>("Compare", mode, site), form.lanes, &dst.at, form.At(1, src0),
                        {form.At(2, src1), sim::Bytes()}, sim::Holds<T>, mode))
 
 SIM_FORMS((typename T, typename U, bool isSetMask = true), Select,
           (const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
            const LocalTensor<T>& src1, SELMODE mode),
           BinaryRepeatParams,
-          sim::Select(sim::Vector<T>("Select", site), form.lanes, form.At(0, dst), bits.at, form.At(1, src0),
+          sim::Select(sim::Vector<T>("Select", site), form.lanes, form.At(0, dst), &bits.at, form.At(1, src0),
                       {form.At(2, src1), sim::Bytes()}, mode))
 SIM_FORMS((typename T, typename U, bool isSetMask = true), Select,
           (const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
            std::common_type_t<T> scalar, SELMODE mode),
           BinaryRepeatParams,
-          sim::Select(sim::Vector<T>("Select", site), form.lanes, form.At(0, dst), bits.at, form.At(1, src0),
+          sim::Select(sim::Vector<T>("Select", site), form.lanes, form.At(0, dst), &bits.at, form.At(1, src0),
                       {{}, sim::BytesOf(scalar)}, mode))
+
+// The forms that go through the compare register.
+template <typename T, bool isSetMask = true, typename Mask>
+void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode, Mask mask,
+             const BinaryRepeatParams& params, SIM_SITE)
+{
+    const auto form = sim::Form::Of(sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), 1), params);
+    sim::Compare(sim::Comparing<T>("Compare", mode, site), form.lanes, nullptr, form.At(1, src0), {form.At(2, src1)},
+                 sim::Holds<T>, mode);
+}
+template <typename T>
+void GetCmpMask(const LocalTensor<T>& dst, SIM_SITE)
+{
+    sim::GetComparison({"GetCmpMask", sim::Pipe::V, site}, dst.at);
+}
+template <typename T>
+void SetCmpMask(const LocalTensor<T>& src, SIM_SITE)
+{
+    sim::SetComparison({"SetCmpMask", sim::Pipe::V, site}, src.at);
+}
+template <typename T, SELMODE mode>
+void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, uint8_t repeats,
+            const BinaryRepeatParams& params, SIM_SITE)
+{
+    static_assert(mode != SELMODE::VSEL_TENSOR_SCALAR_MODE && sizeof(T) > 1,
+                  "this form of Select takes two tensors of 16 bits or more");
+    const auto form = sim::Form::Of(sim::Lanes::Masked(false, nullptr, repeats), params);
+    const sim::Instruction select = sim::Vector<T>("Select", site);
+    const bool indirect = mode == SELMODE::VSEL_TENSOR_TENSOR_MODE;
+    const sim::Local bits = indirect ? sim::ComparisonAsAddress(select) : sim::Local();
+    sim::Select(select, form.lanes, form.At(0, dst), indirect ? &bits : nullptr, form.At(1, src0), {form.At(2, src1)},
+                mode);
+}
+template <typename T, typename U>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, uint8_t repeats,
+            const BinaryRepeatParams& params, SIM_SITE)
+{
+    const auto form = sim::Form::Of(sim::Lanes::Masked(false, nullptr, repeats), params);
+    const sim::Instruction select = sim::Vector<T>("Select", site);
+    sim::Select(select, form.lanes, form.At(0, dst), &bits.at, form.At(1, src0),
+                {{}, sim::ComparisonAsScalar(select, sizeof(T))}, SELMODE::VSEL_TENSOR_SCALAR_MODE);
+}
+
+template <typename T>
+void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, SIM_SITE)
+{
+    sim::Transpose(sim::Vector<T>("Transpose", site), dst.at, src.at);
+}
 
 template <typename T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets, uint32_t base,

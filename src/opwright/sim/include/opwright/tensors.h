@@ -7,6 +7,7 @@
 namespace AscendC {
 enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, MAX };
 using QuePosition = TPosition;
+using TTagType = int32_t;
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
 enum class CacheRwMode { READ = 1, WRITE, RW };
 }  // namespace AscendC
@@ -72,6 +73,14 @@ public:
     uint32_t GetSize() const { return bytes_ / sizeof(T); }
     uint32_t GetLength() const { return bytes_; }
     void SetSize(uint32_t count) { bytes_ = int64_t(count) * sizeof(T); }
+    void SetBufferLen(uint32_t count) { SetSize(count); }
+    template <typename U>
+    void SetAddrWithOffset(const LocalTensor<U>& base, uint32_t offset)
+    {
+        *this = base[offset].template ReinterpretCast<T>();
+    }
+    void SetUserTag(TTagType tag) const { sim::UserTag(at) = tag; }
+    TTagType GetUserTag() const { return sim::UserTag(at); }
     uint64_t GetPhyAddr(uint32_t offset = 0) const
     {
         return reinterpret_cast<uint64_t>(sim::Expose(at)) + offset * sizeof(T);

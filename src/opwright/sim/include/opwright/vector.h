@@ -34,7 +34,7 @@ struct CopyRepeatParams {
 };
 
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
-constexpr uint64_t MASK_PLACEHOLDER = 0;
+constexpr uint64_t MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {}, FULL_MASK = ~0ULL;
 inline void SetMaskCount() { sim::Settings().counting = true; }
 inline void SetMaskNorm() { sim::Settings().counting = false; }
 template <typename T, MaskMode = MaskMode::NORMAL>
@@ -45,8 +45,7 @@ void SetVectorMask(uint64_t high, uint64_t low)
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(int32_t lanes)
 {
-    const auto ones = [](int count) { return count >= 64 ? ~0ULL : count > 0 ? (1ULL << count) - 1 : 0; };
-    mode == MaskMode::COUNTER ? SetVectorMask<T>(0, lanes) : SetVectorMask<T>(ones(lanes - 64), ones(lanes));
+    mode == MaskMode::COUNTER ? SetVectorMask<T>(0, lanes) : sim::SetLeadingMask(lanes);
 }
 inline void ResetMask() { SetVectorMask<half>(~0ULL, ~0ULL); }
 inline void SetDeqScale(half scale) { sim::Settings().deqScale = scale; }
@@ -89,7 +88,9 @@ void MapBatch(Bytes& out, const Bytes* in, int64_t count, Lane lane, std::index_
 template <typename Lane, typename D, typename... S>
 void Map(const Instruction& instruction, const Lanes& lanes, Lane lane, Form::Operand<D> dst, Form::Operand<S>... src)
 {
-    for (const Batch& batch : instruction.Split(lanes, std::max({sizeof(D), sizeof(S)...}))) {
+    constexpr int64_t widest = std::max({sizeof(D), sizeof(S)...});
+    (instruction.Apart(lanes, widest, dst.at, src.at), ...);
+    for (const Batch& batch : instruction.Split(lanes, widest)) {
         const Bytes in[] = {instruction.Read(src, batch)..., Bytes()};
         Bytes out(batch.Count() * sizeof(D));
         MapBatch<D, S...>(out, in, batch.Count(), lane, std::index_sequence_for<S...>());
@@ -102,6 +103,16 @@ Instruction Vector(const char* name, Site site)
 {
     const Instruction instruction(name, Pipe::V, site);
     instruction.Takes(NameOf<T>());
+    return instruction;
+}
+
+// One that adds to a destination of type T, which may be float for sources in half.
+template <typename T, typename U>
+Instruction Accumulating(const char* name, Site site)
+{
+    const Instruction instruction = Vector<U>(name, site);
+    if (!std::is_same_v<T, U> && !(std::is_same_v<T, float> && std::is_same_v<U, half>))
+        instruction.Takes(std::string(NameOf<U>()) + " into " + NameOf<T>());
     return instruction;
 }
 
@@ -133,6 +144,20 @@ W Quotient(W a, W b)
     return std::is_integral_v<W> && b == 0 ? W(-1) : a / b;
 }
 
+// A signed element keeps its sign bit.
+template <typename T>
+T ShiftedLeft(T x, uint64_t places)
+{
+    const uint64_t sign = std::is_signed_v<T> ? uint64_t(1) << (8 * sizeof(T) - 1) : 0;
+    return places > 8 * sizeof(T) ? 0 : (places > 63 ? 0 : uint64_t(x) << places & ~sign) | (x & sign);
+}
+template <typename W>
+W ShiftedRight(W x, uint64_t places, bool rounds = false)
+{
+    const auto shifted = [x](uint64_t by) -> W { return by > 63 ? -(x < 0) : x >> by; };
+    return shifted(places) + (rounds && std::is_signed_v<W> && places ? shifted(places - 1) & 1 : 0);
+}
+
 // The exact bits of these two instructions are not published, only the order of their error.
 template <typename T>
 double Approximate(double exact)
@@ -144,20 +169,24 @@ double Approximate(double exact)
 
 #define SIM_LIST(...) __VA_ARGS__
 
-// Declares the three call forms of an instruction: a count, a leading mask and a bit mask. The body sees `form`.
-#define SIM_FORMS(Template, Name, Parameters, Params, ...)                                                  \
-    template <SIM_LIST Template>                                                                            \
-    void Name(SIM_LIST Parameters, int32_t count, SIM_SITE)                                                 \
-    {                                                                                                       \
-        const sim::Form form{sim::Lanes::First(count)};                                                     \
-        __VA_ARGS__;                                                                                        \
-    }                                                                                                       \
+// The call forms of an instruction: a count, and a leading mask or a bit mask. The body sees `form`.
+#define SIM_COUNT_FORM(Template, Name, Parameters, setsMask, ...) \
+    template <SIM_LIST Template>                                  \
+    void Name(SIM_LIST Parameters, int32_t count, SIM_SITE)       \
+    {                                                             \
+        const sim::Form form{sim::Lanes::First(count, setsMask)}; \
+        __VA_ARGS__;                                              \
+    }
+#define SIM_MASK_FORMS(Template, Name, Parameters, Params, ...)                                             \
     template <SIM_LIST Template, typename Mask>                                                             \
     void Name(SIM_LIST Parameters, Mask mask, uint8_t repeats, const Params& params, SIM_SITE)              \
     {                                                                                                       \
         const auto form = sim::Form::Of(sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), params); \
         __VA_ARGS__;                                                                                        \
     }
+#define SIM_FORMS(Template, Name, Parameters, Params, ...)             \
+    SIM_COUNT_FORM(Template, Name, Parameters, isSetMask, __VA_ARGS__) \
+    SIM_MASK_FORMS(Template, Name, Parameters, Params, __VA_ARGS__)
 
 namespace sim {
 inline const uint64_t* MaskOf(const uint64_t* bits) { return bits; }
@@ -168,12 +197,15 @@ uint64_t MaskOf(T lanes)
 }
 }  // namespace sim
 
-#define SIM_UNARY(Name, expression)                                                                                    \
-    SIM_FORMS((typename T, bool isSetMask = true), Name, (const LocalTensor<T>& dst, const LocalTensor<T>& src),       \
-              UnaryRepeatParams,                                                                                       \
-              sim::Map(                                                                                                \
-                  sim::Vector<T>(#Name, site), form.lanes, [](sim::Wide<T> x) { return expression; }, form.At(0, dst), \
-                  form.At(1, src)))
+// The count form has no isSetMask here, which leaves `Exp<T, 0>` to the high-level function.
+#define SIM_UNARY_FORMS(Name, Parameters, ...)                        \
+    SIM_COUNT_FORM((typename T), Name, Parameters, true, __VA_ARGS__) \
+    SIM_MASK_FORMS((typename T, bool isSetMask = true), Name, Parameters, UnaryRepeatParams, __VA_ARGS__)
+#define SIM_UNARY(Name, expression)                                                                         \
+    SIM_UNARY_FORMS(Name, (const LocalTensor<T>& dst, const LocalTensor<T>& src),                           \
+                    sim::Map(                                                                               \
+                        sim::Vector<T>(#Name, site), form.lanes, [](sim::Wide<T> x) { return expression; }, \
+                        form.At(0, dst), form.At(1, src)))
 #define SIM_WITH_SCALAR(Name, expression)                                                              \
     SIM_FORMS((typename T, bool isSetMask = true, typename U), Name,                                   \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams,     \
@@ -211,27 +243,45 @@ SIM_UNARY(Reciprocal, sim::Approximate<T>(1.0 / x))
 
 SIM_BINARY(Add, a + b)
 SIM_BINARY(Sub, a - b)
-SIM_BINARY(Mul, a* b)
+SIM_BINARY(Mul, (a * b))
 SIM_BINARY(Div, sim::Quotient(a, b))
 SIM_BINARY(Max, sim::Larger(a, b))
 SIM_BINARY(Min, sim::Smaller(a, b))
 SIM_BINARY(AddRelu, sim::Larger<decltype(a)>(a + b, 0))
 SIM_BINARY(SubRelu, sim::Larger<decltype(a)>(a - b, 0))
-SIM_ACCUMULATING(MulAddDst, a* b + old)
-SIM_ACCUMULATING(FusedMulAdd, a* old + b)
-SIM_ACCUMULATING(MulAddRelu, sim::Larger<decltype(a)>(a* old + b, 0))
+SIM_ACCUMULATING(FusedMulAdd, (a * old + b))
+SIM_ACCUMULATING(MulAddRelu, sim::Larger<decltype(a)>((a * old + b), 0))
 SIM_BITWISE(And)
 SIM_BITWISE(Or)
 
 SIM_WITH_SCALAR(Adds, a + b)
 SIM_WITH_SCALAR(Subs, a - b)
-SIM_WITH_SCALAR(Muls, a* b)
+SIM_WITH_SCALAR(Muls, (a * b))
 SIM_WITH_SCALAR(Divs, sim::Quotient(a, b))
 SIM_WITH_SCALAR(Maxs, sim::Larger(a, b))
 SIM_WITH_SCALAR(Mins, sim::Smaller(a, b))
 SIM_WITH_SCALAR(LeakyRelu, a < 0 ? a * b : a)
-SIM_WITH_SCALAR(ShiftLeft, uint64_t(b) > 63 ? 0 : uint64_t(a) << b)
-SIM_WITH_SCALAR(ShiftRight, a >> std::min<uint64_t>(b, 63))
+SIM_WITH_SCALAR(ShiftLeft, sim::ShiftedLeft<T>(a, b))
+SIM_WITH_SCALAR(ShiftRight, sim::ShiftedRight(a, b))
+
+template <typename T, bool isSetMask = true, typename U, typename Mask>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, U places, Mask mask, uint8_t repeats,
+                const UnaryRepeatParams& params, bool rounds, SIM_SITE)
+{
+    const auto form = sim::Form::Of(sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), params);
+    const sim::Instruction shift = sim::Vector<T>("ShiftRight", site);
+    if (rounds) shift.Takes("roundEn");
+    sim::Map(
+        shift, form.lanes, [=](sim::Wide<T> x) { return sim::ShiftedRight(x, places, rounds); }, form.At(0, dst),
+        form.At(1, src));
+}
+
+SIM_FORMS((typename T, typename U, bool isSetMask = true), MulAddDst,
+          (const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1), BinaryRepeatParams,
+          sim::Map(
+              sim::Accumulating<T, U>("MulAddDst", site), form.lanes,
+              [](sim::Wide<T> old, sim::Wide<U> a, sim::Wide<U> b) { return a * b + old; }, form.At(0, dst),
+              form.At(0, dst), form.At(1, src0), form.At(2, src1)))
 
 SIM_FORMS((typename T, bool isSetMask = true), Not, (const LocalTensor<T>& dst, const LocalTensor<T>& src),
           UnaryRepeatParams,
@@ -242,7 +292,7 @@ SIM_FORMS((typename T, typename U, bool isSetMask = true, typename V), Axpy,
           (const LocalTensor<T>& dst, const LocalTensor<U>& src, V scalar), UnaryRepeatParams,
           const sim::Wide<U> factor = static_cast<U>(scalar);
           sim::Map(
-              sim::Vector<U>("Axpy", site), form.lanes,
+              sim::Accumulating<T, U>("Axpy", site), form.lanes,
               [factor](sim::Wide<T> old, sim::Wide<U> x) { return factor * x + old; }, form.At(0, dst), form.At(0, dst),
               form.At(1, src)))
 

@@ -1,0 +1,68 @@
+// The chip's figures, as tiling code and the main function of a direct-launch program ask for them.
+#pragma once
+
+#include <cstdint>
+
+enum class NpuArch : uint32_t {
+    DAV_1001 = 1001,
+    DAV_2002 = 2002,
+    DAV_2201 = 2201,
+    DAV_3002 = 3002,
+    DAV_3510 = 3510,
+    DAV_5102 = 5102
+};
+
+namespace fe {
+struct PlatFormInfos {
+    uint32_t GetCoreNum() const { return cores; }
+    int64_t architecture, cores, ubSize, systemWorkspace;
+};
+}  // namespace fe
+
+namespace sim {
+fe::PlatFormInfos& Platform();
+}
+
+namespace platform_ascendc {
+enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, FB, BT };
+enum class SocVersion {
+    ASCEND910,
+    ASCEND910B,
+    ASCEND310P,
+    ASCEND310B,
+    ASCEND950,
+    ASCEND910_95 = ASCEND950,
+    ASCEND910_93 = 100
+};
+
+class PlatformAscendC {
+public:
+    explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
+    uint32_t GetCoreNumAiv() const { return platform_->cores; }
+    uint32_t GetCoreNumAic() const { return platform_->cores / 2; }
+    uint32_t GetCoreNum() const { return platform_->cores; }
+    void GetCoreMemSize(CoreMemType type, uint64_t& size) const
+    {
+        // Only the UB is simulated. The others are the 910B2's, from CANN 8.1's `platform_config`.
+        constexpr uint64_t kibibytes[] = {64, 64, 128, 512, 192 << 10, 0, 64 << 20, 2, 1};
+        size = type == CoreMemType::UB ? platform_->ubSize : kibibytes[int(type)] << 10;
+    }
+    uint32_t GetLibApiWorkSpaceSize() const { return platform_->systemWorkspace; }
+    NpuArch GetCurNpuArch() const { return NpuArch(platform_->architecture); }
+    SocVersion GetSocVersion() const
+    {
+        return GetCurNpuArch() == NpuArch::DAV_3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
+    }
+
+private:
+    fe::PlatFormInfos* platform_;
+};
+
+struct PlatformAscendCManager {
+    static PlatformAscendC* GetInstance(const char* = nullptr)  // the simulated chip is the one that is present
+    {
+        static PlatformAscendC instance(&sim::Platform());
+        return &instance;
+    }
+};
+}  // namespace platform_ascendc
