@@ -128,6 +128,43 @@ def test_bad_calls(keyed, tensors, attributes, message):
     assert type(caught.value).__module__.startswith("opwright")
 
 
+LISTED = ROOT / "tests" / "operators" / "listed"
+MEMBERS = {"xs": [np.ones((2, 3), np.float32), np.float32(4), np.ones(5, np.float32)], "scale": np.int32(2)}
+
+
+@pytest.fixture(scope="module")
+def listed():
+    return Simulator(LISTED, "ascend950")
+
+
+def test_lists_initial_values_and_a_key_that_only_the_kernel_declares(listed):
+    result = listed.run(MEMBERS)
+    assert (result.findings, result.outputs["y"].tolist()) == ([], [-12, -8, -10, 2.5])
+    (finding,) = listed.run(MEMBERS, {"clears": False}).findings
+    assert (finding.kind, finding.elements) == ("unwritten", (3, 3))
+    with pytest.raises(BuildError, match="key 2 selects no kernel"):
+        listed.run(MEMBERS, {"key": 2})
+
+
+def test_what_the_host_is_told(listed):
+    with pytest.raises(ValueError, match="3 members, last 5, DT_INT32, scratch 768 to 12000, L1 524288"):
+        listed.run(MEMBERS, {"key": -1})
+
+
+@pytest.mark.parametrize("xs", [[], np.ones(2, np.float32), [np.float32(1), np.float16(1)]])
+def test_what_is_no_list(listed, xs):
+    with pytest.raises(TypeError, match="Pass a list of arrays of one dtype"):
+        listed.run(MEMBERS | {"xs": xs})
+
+
+def test_a_list_and_the_950s_older_name_on_the_command_line(tmp_path):
+    for name, array in {"a": np.ones(3, np.float32), "b": np.ones(4, np.float32), "s": np.int32(1)}.items():
+        np.save(tmp_path / name, array)
+    done = command(LISTED, "xs=a.npy,b.npy", "scale=s.npy", "--soc", "ascend910_95", "-o", "out", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "") and "on a simulated ascend950" in done.stdout
+    assert np.load(tmp_path / "out" / "y.npy").tolist() == [-3, -4, 2.5]
+
+
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
 def test_gdb_stops_at_a_finding(scale, tmp_path):
     np.save(tmp_path / "x.npy", np.ones(3, np.float32))

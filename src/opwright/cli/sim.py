@@ -87,7 +87,7 @@ def _call(
     paths = [output / f"{p.name}.npy" for p in definition.outputs] if output else []
     files.check_destinations([*paths, *filter(None, [json_file])])
 
-    tensors = {name: files.read_tensor(name, Path(text)) for name, text in given.items()}
+    tensors = {name: _tensor(name, text, is_list=name in definition.lists) for name, text in given.items()}
     result = simulator.run(
         tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, timeout=timeout, gdb=gdb
     )
@@ -111,6 +111,12 @@ def _conclude(
         files.save_json(json_file, {"version": _FORMAT_VERSION, "simulated": True, **facts, "findings": records})
     typer.echo(f"{title}: {len(findings) or 'no'} finding{'s' * (len(findings) != 1)}")
     raise typer.Exit(1 if findings or failed else 0)
+
+
+def _tensor(name: str, text: str, *, is_list: bool) -> Any:
+    if is_list:
+        return [files.read_tensor(name, Path(file)) for file in text.split(",")]
+    return files.read_tensor(name, Path(text))
 
 
 def _value(kind: str, text: str) -> Any:

@@ -23,6 +23,9 @@ def write(
     updated = {p.name for p in definition.outputs} & {p.name for p in definition.inputs} & arrays.keys()
     lines = [str(plan["blocks"])]
     for p in definition.inputs:  # an output with an input's name is that input's memory
+        if p.name in definition.lists:
+            lines += _list(scratch, p, arrays)
+            continue
         if p.name in updated:
             shutil.copyfile(scratch / f"{p.name}.tensor", scratch / f"{p.name}.out")
         array, file = arrays.get(p.name), f"{p.name}.{'out' if p.name in updated else 'tensor'}"
@@ -43,6 +46,16 @@ def read_outputs(scratch: Path, definition: Definition, plan: Mapping[str, Any])
         p.name: np.fromfile(scratch / f"{p.name}.out", TYPES[output["type"]].dtype).reshape(output["shape"])
         for p, output in zip(definition.outputs, plan["outputs"], strict=True)
     }
+
+
+def _list(scratch: Path, p: Parameter, arrays: Mapping[str, Array]) -> list[str]:
+    """A list's members, and then the table that `ListTensorDesc` reads. The runtime fills in its addresses."""
+    members = {name: arrays[name] for name in p.names(arrays)}
+    shapes = [word for place, a in enumerate(members.values()) for word in (a.ndim | place << 32, *a.shape)]
+    table = np.array([8 * (1 + len(shapes)), *shapes, *[0] * len(members)], np.uint64)
+    table.tofile(scratch / f"{p.name}.list")
+    lines = [f"member {name} {name}.tensor {a.nbytes} {a.itemsize} 1 0" for name, a in members.items()]
+    return [*lines, f"list {p.name} {p.name}.list {table.nbytes} 8 1 0"]
 
 
 def _new_output(scratch: Path, p: Parameter, output: Mapping[str, Any], *, clears: bool) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opwright import chips, dtypes
-from opwright.dtypes import DType
+from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
 from opwright.sim.toolchain import BuildError
 
@@ -48,6 +48,10 @@ class Parameter:
     combines: bool  # whether any of `types` goes with any combination
     initial: list[int | float]  # what InitValue fills it with: one value, or one for each combination
 
+    def names(self, arrays: Mapping[str, Array]) -> list[str]:
+        """The names of its tensors. The members of a list are NAME.0, NAME.1 and so on."""
+        return [name for name in arrays if name.startswith(f"{self.name}.")] or [self.name]
+
 
 @dataclass(frozen=True)
 class Attribute:
@@ -74,6 +78,11 @@ class Attribute:
         raise ArgumentTypeError(f"{op_type}: {self.name} is {brief(value)}. Pass a value of type {self.type}.")
 
 
+def _native(value: Any) -> Array:
+    array = np.asarray(value)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
 class Definition:
     """An `OpDef` as it holds for one chip."""
 
@@ -89,11 +98,31 @@ class Definition:
             for side in ("inputs", "outputs")
         )
         self.attributes = [Attribute(**attribute) for attribute in record["attributes"]]
-        for parameter in (*self.inputs, *self.outputs):
+        for parameter in self.outputs:
             if parameter.option == DYNAMIC:
                 raise BuildError(
-                    f"{self.op_type}: {parameter.name} is a list of tensors, which the simulator does not model."
+                    f"{self.op_type}: the output {parameter.name} is a list, which the simulator does not model."
                 )
+
+    @property
+    def lists(self) -> list[str]:
+        """The inputs that are lists of tensors."""
+        return [p.name for p in self.inputs if p.option == DYNAMIC]
+
+    def arrays(self, tensors: Mapping[str, Any]) -> dict[str, Array]:
+        """Each tensor in the machine's byte order, under the name that `Parameter.names` gives."""
+        arrays = {}
+        for name, value in tensors.items():
+            if name not in self.lists:
+                arrays[name] = _native(value)
+                continue
+            members = [_native(member) for member in value] if isinstance(value, list | tuple) else []
+            if len({member.dtype for member in members}) != 1:
+                raise ArgumentTypeError(
+                    f"{self.op_type}: {name} is {brief(value)}. Pass a list of arrays of one dtype."
+                )
+            arrays |= {f"{name}.{place}": member for place, member in enumerate(members)}
+        return arrays
 
     def combinations(self, given: Mapping[str, DType]) -> list[dict[str, int]]:
         """Each dtype combination that fits the `given` tensors: a CANN number for every input and output."""

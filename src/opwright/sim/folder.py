@@ -43,6 +43,7 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
             entry.file.parent.name in chip.folders or entry.file.stem.endswith(chip.folders),
             entry.file.stem == file_stem,
             entry.file.stem.endswith("_apt") == ("arch35" in chip.folders),
+            entry.is_template,  # a plain twin under #ifdef serves the vendor's unit tests
         )
 
     return max(entries, key=fit)

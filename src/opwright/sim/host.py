@@ -1,6 +1,7 @@
 """Builds and runs an operator's host code: its definition, its inference and its tiling."""
 
 import json
+import re
 import signal
 import subprocess
 import tempfile
@@ -17,19 +18,23 @@ from opwright.sim.definition import UNDEFINED, Definition
 from opwright.sim.toolchain import HOME, BuildError, Unit
 
 _RUNTIME = Unit("".join(toolchain.include(HOME / "runtime" / name) for name in ("host_runtime.cpp", "host_shapes.cpp")))
+_KEY_DECLARATION = re.compile(rb"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
 _SECONDS = 20
 
 
 class Host:
     def __init__(self, folder: Path, chip: Chip, meanwhile: Sequence[Unit]) -> None:
-        self._chip = chip
-        units = [
-            Unit('#include "opwright/host.h"\n' + toolchain.include(path), (), search_path(folder, path))
-            for path in layout.host_sources(folder, chip)
-        ]
-        self._program = toolchain.program([_RUNTIME, *units], meanwhile)
+        self._folder, self._chip = folder, chip
+        self._units = [self._unit(path) for path in layout.host_sources(folder, chip)]
+        self._program = toolchain.program([_RUNTIME, *self._units], meanwhile)
         with tempfile.TemporaryDirectory() as scratch:
             self.definitions: list[dict[str, Any]] = self._ask(Path(scratch))
+
+    def learn_keys(self, kernel: Path) -> None:
+        """Takes the declaration of the template keys from the kernel's header, if the host's sources include none."""
+        if not any(map(_key_headers, self._units)) and (headers := _key_headers(self._unit(kernel))):
+            header = max(headers, key=lambda path: path.parent.name in self._chip.folders)
+            self._program = toolchain.program([_RUNTIME, *self._units, self._unit(header)])
 
     def plan(
         self,
@@ -43,16 +48,19 @@ class Host:
         chip = self._chip
         lines = [f"{chip.architecture} {chip.vector_cores} {chip.ub_bytes} {chip.system_workspace}"]
         # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
-        usual = next((tensors[p.name].shape for p in definition.inputs if p.name in tensors), ())
-        for role, parameters in (("input", definition.inputs), ("output", definition.outputs)):
+        usual = next(
+            (tensors[name].shape for p in definition.inputs for name in p.names(tensors) if name in tensors), ()
+        )
+        for side, parameters in (("input", definition.inputs), ("output", definition.outputs)):
             for p in parameters:
-                shape, types = tensors[p.name].shape if p.name in tensors else usual, {row[p.name] for row in rows}
-                numbers = [
-                    role == "output" or p.name in tensors,
-                    UNDEFINED if len(types) > 1 else min(types),
-                    len(shape),
-                ]
-                lines.append(f"{role} {p.name}.tensor {' '.join(str(int(n)) for n in [*numbers, *shape])}")
+                types = {row[p.name] for row in rows}
+                for place, name in enumerate(p.names(tensors)):
+                    shape, present = (
+                        tensors[name].shape if name in tensors else usual,
+                        side == "output" or name in tensors,
+                    )
+                    numbers = [int(present), UNDEFINED if len(types) > 1 else min(types), len(shape), *shape]
+                    lines.append(f"{'member' if place else side} {name}.tensor {' '.join(map(str, numbers))}")
         for number, (attribute, value) in enumerate(zip(definition.attributes, attributes, strict=True)):
             (scratch / f"{number}.attribute").write_bytes(value + bytes(8))
             count = len(value) // (8 if attribute.type == "list_int" else 4)
@@ -68,6 +76,9 @@ class Host:
                 f"{definition.op_type}: its host code fails in {answer['failed']} for these arguments.{log}"
             )
         return answer
+
+    def _unit(self, source: Path) -> Unit:
+        return Unit('#include "opwright/host.h"\n' + toolchain.include(source), (), search_path(self._folder, source))
 
     def _ask(self, scratch: Path, *arguments: str) -> Any:
         try:
@@ -85,6 +96,10 @@ class Host:
                 f"the operator's host code crashed ({cause}). Check its divisions and pointers for these arguments."
             )
         return json.loads((scratch / "answer.json").read_text(errors="replace"))
+
+
+def _key_headers(unit: Unit) -> list[Path]:
+    return [path for path in unit.sources() if _KEY_DECLARATION.search(path.read_bytes())]
 
 
 def search_path(folder: Path, source: Path) -> tuple[Path, ...]:

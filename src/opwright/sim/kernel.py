@@ -15,6 +15,7 @@ from opwright.sim.toolchain import HOME, BuildError, Unit
 RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
+_ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start here
 _FORMAT_ND = 2
 _ARCHITECTURE_MACROS = {
     2201: {"__CCE_AICORE__": 220, "__DAV_C220_VEC__": 1},
@@ -90,13 +91,17 @@ def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
             arguments.append(str(field["values"][part]))
         elif field["kind"] == _DATA_TYPE and part in TYPES:
             arguments.append(TYPES[part].cpp)
-        elif field["kind"] in (_PLAIN, _BOOL):
+        elif field["kind"] == _BOOL or (field["kind"] == _PLAIN and _declares(field["values"], part)):
             arguments.append(str(part))
     if key or not arguments or len(arguments) < len(plan["key_fields"]):
         raise BuildError(
             f"the tiling key {plan['key']} selects no kernel. Set one that ASCENDC_TPL_ARGS_DECL declares."
         )
     return arguments
+
+
+def _declares(values: list[int], value: int) -> bool:
+    return value in values or max(values, default=_ANY_OF_A_TENSOR) >= _ANY_OF_A_TENSOR
 
 
 def _tiling_structs(op_type: str, plan: Mapping[str, Any]) -> list[str]:

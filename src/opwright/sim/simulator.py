@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from opwright import chips
@@ -74,6 +73,8 @@ class Simulator:
             )
         self._definition = Definition(records[0], chip.name)
         self._entry = kernel_entry(self._folder, chip, self._definition.op_type, self._definition.kernel_file)
+        if self._entry.is_template:
+            self._host.learn_keys(self._entry.file)
 
     @property
     def declared_socs(self) -> list[str]:
@@ -90,8 +91,9 @@ class Simulator:
     ) -> Result:
         """Runs the host code and the kernel on copies of `tensors`.
 
-        An output may be given too, which fixes its shape and dtype. `timeout` is in seconds. With `gdb`, the kernel
-        starts in that debugger, which stops at its entry and at each new finding.
+        A DYNAMIC input is a list of arrays. An output may be given too, which fixes its shape and dtype.
+        `timeout` is in seconds. With `gdb`, the kernel starts in that debugger, which stops at its entry and at
+        each new finding.
         """
         settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None)
         with self._planned(tensors, attributes or {}) as call:
@@ -130,9 +132,8 @@ class Simulator:
     def _planned(self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any]) -> Iterator[_Call]:
         definition = self._definition
         definition.check_names(tensors, attributes)
-        arrays = {name: np.asarray(value) for name, value in tensors.items()}
-        arrays = {name: a if a.dtype.isnative else a.astype(a.dtype.newbyteorder()) for name, a in arrays.items()}
-        rows = definition.combinations({name: array.dtype for name, array in arrays.items()})
+        arrays = definition.arrays(tensors)
+        rows = definition.combinations({name.partition(".")[0]: array.dtype for name, array in arrays.items()})
         encoded = [a.encoded(definition.op_type, attributes.get(a.name)) for a in definition.attributes]
         with tempfile.TemporaryDirectory() as folder:
             for name, array in arrays.items():

@@ -47,7 +47,10 @@ class Unit:
 
     @functools.cached_property
     def recipe(self) -> str:
-        return f"{_compiler_version()} {_own_digest()} {self} {_digest(_included(self.text, self.search))}"
+        return f"{_compiler_version()} {_own_digest()} {self} {_digest(self.sources())}"
+
+    def sources(self) -> list[Path]:
+        return _included(self.text, self.search)
 
     def object_code(self) -> bytes:
         return cache.fetch("sim", self.recipe, self._compile)

@@ -7,8 +7,16 @@ def _in(folders: str, names: str) -> list[str]:
 
 _MATH = (
     "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc lgamma "
-    "log floor ceil round trunc frac sign power fmod xor"
+    "log floor ceil round trunc frac sign power fmod xor exp clamp axpy"
 )
+_LIBRARY = {"math": _MATH, "activation": "sigmoid gelu silu swish", "reduce": "reduce sum mean", "pad": "broadcast"}
+
+
+def _with_tiling(group: str, names: str) -> list[str]:
+    """The headers of high-level functions: each has one for the kernel and one for the host."""
+    folders, tilings = f"adv_api/{group} lib/{group}", " ".join(f"{name}_tiling" for name in names.split())
+    return [*_in(folders, names), *_in(f"{folders} tiling/{group}", tilings)]
+
 
 VENDOR_HEADERS = [
     *_in(".", "kernel_operator securec"),
@@ -16,22 +24,24 @@ VENDOR_HEADERS = [
     *_in("utils/debug", "asc_printf"),
     *_in("kernel_tiling", "kernel_tiling"),
     *_in("ascendc/host_api/tiling", "template_argument"),
-    *_in("adv_api/math lib/math", _MATH),
-    *_in("adv_api/pad lib/pad", "broadcast"),
+    *(header for group, names in _LIBRARY.items() for header in _with_tiling(group, names)),
+    *_in(". basic_api", "kernel_operator_list_tensor_intf"),
     *_in("op_kernel", "math_util platform_util"),
     *_in("register", "op_def_registry op_def op_impl_registry tilingdata_base"),
     *_in("exe_graph/runtime", "infer_shape_context infer_datatype_context tiling_context tiling_parse_context shape"),
-    *_in("exe_graph/runtime", "infer_shape_range_context"),
-    *_in("graph", "types c_types utils/type_utils"),
+    *_in("exe_graph/runtime", "infer_shape_range_context runtime_attrs tensor storage_shape continuous_vector"),
+    *_in("runtime", "infer_shape_context continuous_vector"),
+    *_in("graph", "types c_types tensor ascend_string utils/type_utils"),
     *_in("tiling", "tiling_api platform/platform_ascendc"),
-    *_in("platform", "platform_ascendc platform_info platform_infos_def"),
+    *_in("platform", "platform_ascendc platform_info platform_infos_def soc_spec"),
     *_in("log op_common/log", "log"),
     *_in("util op_host/util op_common/op_host/util", "math_util platform_util shape_util fp16 bfloat16"),
     *_in(". op_host op_common/op_host", "infershape_elewise_util infershape_broadcast_util infershape_reduce_util"),
-    *_in("op_host op_common/op_host", "tiling_base_util"),
+    *_in("op_host op_common/op_host", "tiling_base_util tiling_util"),
+    *_in(".", "error_util"),
     # Often included by operators that use nothing of them. A use fails to compile, by its name.
     *_in("op_host", "math_tiling_templates_registry tiling_templates_registry"),
-    *_in("atvoss/broadcast", "broadcast_tiling"),
+    *_in("atvoss/broadcast tiling/broadcast", "broadcast_tiling"),
 ]
 
 # Headers of the vendor's repositories that build as they are. These stand in if the operator has been copied out.

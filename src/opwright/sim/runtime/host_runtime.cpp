@@ -111,9 +111,11 @@ std::vector<gert::Tensor> ReadCall()
                                                             : Mapped(file));
             continue;
         }
-        gert::Tensor& tensor = (role == "input" ? call.inputs : call.outputs).emplace_back();
+        gert::Tensor& tensor = (role == "output" ? call.outputs : call.inputs).emplace_back();
         int type, rank;
         text >> tensor.present >> type >> rank;
+        if (role == "input") call.parameters.push_back({call.inputs.size() - 1, tensor.present});
+        if (role == "member") ++call.parameters.back().count;
         tensor.type = ge::DataType(type), tensor.values = Mapped(file);
         for (int64_t dim; rank-- && text >> dim;) tensor.storage.shape.AppendDim(dim);
     }

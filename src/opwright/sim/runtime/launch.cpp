@@ -133,11 +133,12 @@ void SyncCores(Site site)
 void RunJob(void (*kernel)(uint8_t** arguments))
 {
     std::ifstream job("job.txt");
-    std::vector<uint8_t*> arguments;
+    std::vector<uint8_t*> arguments, members;
     int64_t blocks;
     job >> blocks;
 
     // A line for each of the kernel's arguments. One that names an earlier one's file shares its memory.
+    // The members of a list come before it, and their addresses end its table.
     std::map<std::string, uint8_t*> mapped = {{"-", nullptr}};
     std::string role, name, file;
     for (int64_t size, itemSize, defined, isOutput;
@@ -145,7 +146,11 @@ void RunJob(void (*kernel)(uint8_t** arguments))
         if (!mapped.count(file))
             mapped[file] =
                 MapRegion(name == "-" ? role : role + " " + name, file, size, itemSize, defined, isOutput).data;
-        arguments.push_back(mapped[file]);
+        (role == "member" ? members : arguments).push_back(mapped[file]);
+        if (role == "list") {
+            std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(mapped[file] + size));
+            members.clear();
+        }
         if (role == "workspace") machine.workspace = arguments.back();
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});

@@ -10,8 +10,10 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <sstream>
 
 #include "host_definition.h"
+#include "host_scratch.h"
 #include "host_tiling.h"
 #include "numbers.h"
 #include "rounding.h"
@@ -46,6 +48,8 @@ void LogInvalid(const char* file, int line, const char* what, const Parts&... pa
 #define OP_LOGE_FOR_INVALID_VALUE(...) SIM_LOG_INVALID("value", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_VALUE_WITH_REASON OP_LOGE_FOR_INVALID_VALUE
 #define OP_LOGE_FOR_INVALID_VALUES_WITH_REASON OP_LOGE_FOR_INVALID_VALUE
+#define OP_LOGE_FOR_INVALID_FORMAT(...) SIM_LOG_INVALID("format", __VA_ARGS__)
+#define OP_LOGE_FOR_INVALID_LISTSIZE(...) SIM_LOG_INVALID("list size", __VA_ARGS__)
 #define OP_CHECK_IF(failed, log, leave) \
     do {                                \
         if (failed) {                   \
@@ -55,6 +59,9 @@ void LogInvalid(const char* file, int line, const char* what, const Parts&... pa
     } while (0)
 #define OP_CHECK_NULL_WITH_CONTEXT(context, pointer) \
     OP_CHECK_IF(!(pointer), OP_LOGE(context, "%s is null", #pointer), return ge::GRAPH_FAILED)
+#define OP_TILING_CHECK OP_CHECK_IF
+#define OPS_CHECK_NULL_WITH_CONTEXT OP_CHECK_NULL_WITH_CONTEXT
+#define VECTOR_INNER_ERR_REPORT_TILIING OP_LOGE  // as ops-nn spells it
 
 constexpr int EOK = 0;
 using errno_t = int;
@@ -104,6 +111,10 @@ inline const gert::Shape& EnsureNotScalar(const gert::Shape& shape)
 }
 inline bool IsUnknownRank(const gert::Shape& shape) { return shape == gert::Shape{ge::UNKNOWN_DIM_NUM}; }
 inline void SetUnknownRank(gert::Shape& shape) { shape = {ge::UNKNOWN_DIM_NUM}; }
+inline void SetUnknownShape(int64_t rank, gert::Shape& shape)
+{
+    for (shape.SetScalar(); rank > 0; --rank) shape.AppendDim(ge::UNKNOWN_DIM);
+}
 inline bool IsUnknownShape(const gert::Shape& shape)
 {
     return std::count(&shape[0], &shape[0] + shape.GetDimNum(), ge::UNKNOWN_DIM);
@@ -140,5 +151,8 @@ inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context)
 }  // namespace Ops::Base
 
 namespace Ops::Math::OpTiling {
+using Base::EnsureNotScalar, Base::IsRegbaseSocVersion;
+}
+namespace Ops::NN::OpTiling {
 using Base::EnsureNotScalar, Base::IsRegbaseSocVersion;
 }

@@ -22,6 +22,7 @@ struct HostCall {
     std::string opType;
     fe::PlatFormInfos platform;
     std::vector<gert::Tensor> inputs, outputs;
+    std::vector<gert::AnchorInstanceInfo> parameters;
     gert::RuntimeAttrs attributes;
     gert::TilingData tiling;
     std::vector<size_t> workspaces = std::vector<size_t>(16);
@@ -38,28 +39,48 @@ inline gert::Tensor* Present(std::vector<gert::Tensor>& tensors, size_t index)
 }
 }  // namespace sim
 
-#define SIM_INPUT_GETTERS(Result, What, expression)                                     \
-    Result GetInput##What(size_t index) const                                           \
-    {                                                                                   \
-        const Tensor* tensor = sim::Present(sim::call.inputs, index);                   \
-        return expression;                                                              \
-    }                                                                                   \
-    Result GetOptionalInput##What(size_t index) const { return GetInput##What(index); } \
-    Result GetRequiredInput##What(size_t index) const { return GetInput##What(index); }
+// A plain input's index counts each member of a list. The other three take the place in the OpDef.
+#define SIM_INPUT_GETTERS(Result, What, expression)                                                     \
+    Result GetInput##What(size_t index) const                                                           \
+    {                                                                                                   \
+        const Tensor* tensor = sim::Present(sim::call.inputs, index);                                   \
+        return expression;                                                                              \
+    }                                                                                                   \
+    Result GetDynamicInput##What(size_t index, size_t member) const                                     \
+    {                                                                                                   \
+        const AnchorInstanceInfo* members = GetIrInputInstanceInfo(index);                              \
+        return GetInput##What(members && member < members->count ? members->start + member : SIZE_MAX); \
+    }                                                                                                   \
+    Result GetOptionalInput##What(size_t index) const { return GetDynamicInput##What(index, 0); }       \
+    Result GetRequiredInput##What(size_t index) const { return GetDynamicInput##What(index, 0); }
 
 namespace gert {
-struct ExtendedKernelContext {
+struct ComputeNodeInfo {
     const char* GetNodeName() const { return sim::call.opType.c_str(); }
     const char* GetNodeType() const { return GetNodeName(); }
     const RuntimeAttrs* GetAttrs() const { return &sim::call.attributes; }
-    size_t GetComputeNodeInputNum() const
+    size_t GetInputsNum() const
     {
         size_t count = 0;
         for (const Tensor& tensor : sim::call.inputs) count += tensor.present;
         return count;
     }
-    size_t GetComputeNodeOutputNum() const { return sim::call.outputs.size(); }
-    const Tensor* GetOutputDesc(size_t index) const { return sim::Present(sim::call.outputs, index); }
+    size_t GetOutputsNum() const { return sim::call.outputs.size(); }
+    size_t GetIrInputsNum() const { return sim::call.parameters.size(); }
+    const AnchorInstanceInfo* GetInputInstanceInfo(size_t index) const
+    {
+        return index < GetIrInputsNum() ? &sim::call.parameters[index] : nullptr;
+    }
+    const Tensor* GetInputTdInfo(size_t index) const { return sim::Present(sim::call.inputs, index); }
+    const Tensor* GetOutputTdInfo(size_t index) const { return sim::Present(sim::call.outputs, index); }
+};
+
+struct ExtendedKernelContext : ComputeNodeInfo {
+    const ComputeNodeInfo* GetComputeNodeInfo() const { return this; }
+    size_t GetComputeNodeInputNum() const { return GetInputsNum(); }
+    size_t GetComputeNodeOutputNum() const { return GetOutputsNum(); }
+    const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t index) const { return GetInputInstanceInfo(index); }
+    const Tensor* GetOutputDesc(size_t index) const { return GetOutputTdInfo(index); }
     fe::PlatFormInfos* GetPlatformInfo() const { return &sim::call.platform; }
     SIM_INPUT_GETTERS(const Tensor*, Desc, tensor)
     SIM_INPUT_GETTERS(const Tensor*, Tensor, tensor)

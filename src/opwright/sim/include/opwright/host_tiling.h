@@ -111,10 +111,10 @@ uint64_t EncodeKey(const KeyFields& fields, std::vector<uint64_t> values);
     {                                            \
         #name, ::sim::KeyField::kDataType, 8, {} \
     }
-#define ASCENDC_TPL_DTYPE_DECL(name, ...)     \
-    ::sim::KeyField                           \
-    {                                         \
-        #name, ::sim::KeyField::kPlain, 8, {} \
+#define ASCENDC_TPL_DTYPE_DECL(name, ...)                  \
+    ::sim::KeyField                                        \
+    {                                                      \
+        #name, ::sim::KeyField::kPlain, 8, { __VA_ARGS__ } \
     }
 #define ASCENDC_TPL_FORMAT_DECL ASCENDC_TPL_DTYPE_DECL
 #define ASCENDC_TPL_ARGS_DECL(OpType, ...) static const ::sim::KeyFields simKeyFields = ::sim::DeclareKey({__VA_ARGS__})

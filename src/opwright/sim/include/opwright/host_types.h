@@ -35,6 +35,44 @@ inline int GetSizeByDataType(DataType type)
 }
 inline int64_t GetSizeInBytes(int64_t count, DataType type) { return count * GetSizeByDataType(type); }
 
+inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
+inline const char* GetFormatName(Format format) { return format == FORMAT_ND ? "ND" : "not ND"; }  // every tensor is ND
+
+class AscendString {
+public:
+    AscendString(const char* text = "") : text_(text ? text : "") {}
+    const char* GetString() const { return text_.c_str(); }
+    size_t GetLength() const { return text_.size(); }
+    bool operator==(const AscendString& other) const { return text_ == other.text_; }
+    bool operator!=(const AscendString& other) const { return text_ != other.text_; }
+    bool operator<(const AscendString& other) const { return text_ < other.text_; }
+
+private:
+    std::string text_;
+};
+
+class Shape {
+public:
+    Shape() = default;
+    explicit Shape(const std::vector<int64_t>& dims) : dims_(dims) {}
+    size_t GetDimNum() const { return dims_.size(); }
+    int64_t GetDim(size_t axis) const { return axis < dims_.size() ? dims_[axis] : 0; }
+    graphStatus SetDim(size_t axis, int64_t dim)
+    {
+        return axis < dims_.size() ? dims_[axis] = dim, GRAPH_SUCCESS : GRAPH_FAILED;
+    }
+    std::vector<int64_t> GetDims() const { return dims_; }
+    int64_t GetShapeSize() const  // 0 for a scalar, unlike gert::Shape's
+    {
+        int64_t size = !dims_.empty();
+        for (const int64_t dim : dims_) size = dim < 0 || size < 0 ? UNKNOWN_DIM : size * dim;
+        return size;
+    }
+
+private:
+    std::vector<int64_t> dims_;
+};
+
 struct TypeUtils {
     static bool GetDataTypeLength(DataType type, uint32_t& length)
     {
@@ -48,6 +86,8 @@ struct TypeUtils {
         SIM_DATA_TYPES(SIM_NAME)
         return "DT_UNDEFINED";
     }
+    static AscendString DataTypeToAscendString(DataType type) { return DataTypeToSerialString(type).c_str(); }
+    static std::string FormatToSerialString(Format format) { return GetFormatName(format); }
 };
 }  // namespace ge
 
@@ -139,6 +179,13 @@ struct Tensor : StorageFormat {
     const void* values = nullptr;
 };
 using CompileTimeTensorDesc = Tensor;
+
+// The tensors that one input of the OpDef stands for: several for a list, and none for an absent one.
+struct AnchorInstanceInfo {
+    size_t GetInstanceStart() const { return start; }
+    size_t GetInstanceNum() const { return count; }
+    size_t start, count;
+};
 
 struct ContinuousVector {
     size_t GetSize() const { return size; }

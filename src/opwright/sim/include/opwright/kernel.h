@@ -14,6 +14,7 @@
 #include "row_reductions.h"
 #include "scalars.h"
 #include "selection.h"
+#include "tensor_lists.h"
 
 #define __global__
 #define __aicore__
