@@ -134,7 +134,7 @@ MEMBERS = {"xs": [np.ones((2, 3), np.float32), np.float32(4), np.ones(5, np.floa
 
 @pytest.fixture(scope="module")
 def listed():
-    return Simulator(LISTED, "ascend950")
+    return Simulator(LISTED, "ascend950", op_type="Listed")
 
 
 def test_lists_initial_values_and_a_key_that_only_the_kernel_declares(listed):
@@ -144,6 +144,11 @@ def test_lists_initial_values_and_a_key_that_only_the_kernel_declares(listed):
     assert (finding.kind, finding.elements) == ("unwritten", (3, 3))
     with pytest.raises(BuildError, match="key 2 selects no kernel"):
         listed.run(MEMBERS, {"key": 2})
+
+
+def test_an_operator_with_no_tensors_and_no_tiling():
+    with pytest.raises(BuildError, match="Untiled has no tiling function for ascend950"):
+        Simulator(LISTED, "ascend950", op_type="Untiled").run({})
 
 
 def test_what_the_host_is_told(listed):
@@ -160,7 +165,8 @@ def test_what_is_no_list(listed, xs):
 def test_a_list_and_the_950s_older_name_on_the_command_line(tmp_path):
     for name, array in {"a": np.ones(3, np.float32), "b": np.ones(4, np.float32), "s": np.int32(1)}.items():
         np.save(tmp_path / name, array)
-    done = command(LISTED, "xs=a.npy,b.npy", "scale=s.npy", "--soc", "ascend910_95", "-o", "out", cwd=tmp_path)
+    words = ["xs=a.npy,b.npy", "scale=s.npy", "--op-type", "Listed", "--soc", "ascend910_95", "-o", "out"]
+    done = command(LISTED, *words, cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "") and "on a simulated ascend950" in done.stdout
     assert np.load(tmp_path / "out" / "y.npy").tolist() == [-3, -4, 2.5]
 

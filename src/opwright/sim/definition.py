@@ -131,7 +131,7 @@ class Definition:
             name: next((n for n, t in TYPES.items() if t.dtype == dtype), UNDEFINED) for name, dtype in given.items()
         }
         rows = []
-        for place in range(max(len(parameter.types) for parameter in parameters)):
+        for place in range(max([1, *(len(parameter.types) for parameter in parameters)])):
             row: dict[str, int] = {}
             for p in parameters:
                 if p.combines and known.get(p.name) in p.types:

@@ -40,7 +40,7 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
     def fit(entry: Entry) -> tuple[bool, ...]:
         return (
             entry.function.replace("_", "").lower() == op_type.lower(),
-            entry.file.parent.name in chip.folders or entry.file.stem.endswith(chip.folders),
+            entry.file.parent.name in (*chip.folders, chip.name) or entry.file.stem.endswith(chip.folders),
             entry.file.stem == file_stem,
             entry.file.stem.endswith("_apt") == ("arch35" in chip.folders),
             entry.is_template,  # a plain twin under #ifdef serves the vendor's unit tests
@@ -50,6 +50,6 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
 
 
 def _sources(root: Path, chip: Chip) -> list[Path]:
-    """The sources at the top and in the chip's own folder."""
-    own = [path for name in ("", *chip.folders) for path in sorted((root / name).glob("*.cpp"))]
+    """The sources at the top and in the chip's own folders."""
+    own = [path for name in ("", *chip.folders, chip.name) for path in sorted((root / name).glob("*.cpp"))]
     return [path for path in own if not re.search(r"_arch\d+$", path.stem) or path.stem.endswith(chip.folders)]

@@ -70,6 +70,11 @@ class Host:
         answer: dict[str, Any] = self._ask(scratch, definition.op_type)
         if answer["failed"] == "ambiguous":  # nothing infers the dtypes, so take the first combination
             return self.plan(definition, tensors, rows[:1], attributes, scratch)
+        if answer["failed"] == "untiled":
+            raise BuildError(
+                f"{definition.op_type} has no tiling function for {chip.name}. "
+                f"Register one with IMPL_OP_OPTILING({definition.op_type}), or check the soc."
+            )
         if answer["failed"]:
             log = "".join(f"\n  {line}" for line in answer["errors"])
             raise ArgumentError(

@@ -29,7 +29,7 @@ _UNMODELLED = {
     r"atvoss": "ATVOSS",
     r"simt|Simt": "SIMT",
     r"MicroAPI|'Reg'|RegTensor|__VEC_SCOPE__": "the 950's register API",
-    r"[Mm]atmul|Mmad": "the cube unit",
+    r"[Mm]atmul|Mmad|TCubeTiling": "the cube unit",
 }
 
 

@@ -19,7 +19,7 @@ def _with_tiling(group: str, names: str) -> list[str]:
 
 
 VENDOR_HEADERS = [
-    *_in(".", "kernel_operator securec"),
+    *_in(".", "kernel_operator kernel_operator_intf securec"),
     *_in("acl", "acl acl_base acl_rt"),
     *_in("utils/debug", "asc_printf"),
     *_in("kernel_tiling", "kernel_tiling"),
@@ -40,7 +40,7 @@ VENDOR_HEADERS = [
     *_in("op_host op_common/op_host", "tiling_base_util tiling_util"),
     *_in(".", "error_util"),
     # Often included by operators that use nothing of them. A use fails to compile, by its name.
-    *_in("op_host", "math_tiling_templates_registry tiling_templates_registry"),
+    *_in("op_host", "math_tiling_templates_registry tiling_templates_registry tiling_base"),
     *_in("atvoss/broadcast tiling/broadcast", "broadcast_tiling"),
 ]
 

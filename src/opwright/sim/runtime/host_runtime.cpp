@@ -130,7 +130,7 @@ std::string Plan(const Implementation& functions)
     gert::InferShapeContext shapes;
     gert::TilingParseContext parsing;
     gert::TilingContext tiling;
-    if (!functions.tiling) return "registering a tiling function";
+    if (!functions.tiling) return "untiled";
     const bool open =
         std::any_of(given.begin(), given.end(), [](const gert::Tensor& output) { return !output.values; });
     const bool ambiguous = std::any_of(given.begin(), given.end(),

@@ -143,9 +143,8 @@ void RunJob(void (*kernel)(uint8_t** arguments))
     std::string role, name, file;
     for (int64_t size, itemSize, defined, isOutput;
          job >> role >> name >> file >> size >> itemSize >> defined >> isOutput;) {
-        if (!mapped.count(file))
-            mapped[file] =
-                MapRegion(name == "-" ? role : role + " " + name, file, size, itemSize, defined, isOutput).data;
+        const std::string label = name == "-" ? role : (role == "member" ? "input" : role) + " " + name;
+        if (!mapped.count(file)) mapped[file] = MapRegion(label, file, size, itemSize, defined, isOutput).data;
         (role == "member" ? members : arguments).push_back(mapped[file]);
         if (role == "list") {
             std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(mapped[file] + size));

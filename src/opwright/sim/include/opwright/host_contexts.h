@@ -167,6 +167,13 @@ struct Implementation {
 
     Implementation& InferShape(decltype(inferShape) function) { return inferShape = function, *this; }
     Implementation& InferDataType(decltype(inferDataType) function) { return inferDataType = function, *this; }
+    Implementation& InferOutDataTypeSameWithFirstInput()
+    {
+        return InferDataType([](gert::InferDataTypeContext* context) {
+            for (gert::Tensor& output : call.outputs) output.type = context->GetInputDataType(0);
+            return ge::GRAPH_SUCCESS;
+        });
+    }
     Implementation& Tiling(decltype(tiling) function, size_t = 0) { return tiling = function, *this; }
     template <typename Info>
     Implementation& TilingParse(decltype(parse) function)

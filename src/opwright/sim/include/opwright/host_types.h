@@ -21,9 +21,12 @@ enum Format {
     FORMAT_NC1HWC0,
     FORMAT_FRACTAL_Z,
     FORMAT_HWCN = 16,
+    FORMAT_C1HWNCoC0 = 25,
     FORMAT_NDHWC = 27,
     FORMAT_FRACTAL_NZ = 29,
-    FORMAT_NCDHW
+    FORMAT_NCDHW,
+    FORMAT_DHWCN,
+    FORMAT_NDC1HWC0
 };
 
 inline int GetSizeByDataType(DataType type)

@@ -21,6 +21,8 @@
 #define __vector__
 #define __gm__
 #define __ubuf__
+#define __bf16 bfloat16_t
+#define __tiling_data_ptr__ const
 #define __forceinline__ inline
 #define GM_ADDR uint8_t*
 #define likely(x) __builtin_expect(!!(x), 1)

@@ -36,10 +36,16 @@ struct Listed : ops::OpDef {
     {
         Input("xs").ParamType(ops::DYNAMIC).DataType({ge::DT_FLOAT});
         Input("scale").DataType({ge::DT_INT32});
-        Output("y").DataType({ge::DT_FLOAT}).InitValue(0).InitValue({ops::ScalarType::FLOAT32, 2.5});
+        Output("y").DataType({ge::DT_INT32, ge::DT_FLOAT}).InitValue(0).InitValue({ops::ScalarType::FLOAT32, 2.5});
         Attr("key").AttrType(ops::OPTIONAL).Int(1);
         Attr("clears").AttrType(ops::OPTIONAL).Bool(true);
         SetInferShape(Infer).AICore().SetTiling(Tiling).AddConfig("ascend910_95");
     }
 };
 OP_ADD(Listed);
+IMPL_OP_INFERSHAPE(Listed).InferOutDataTypeSameWithFirstInput();
+
+struct Untiled : ops::OpDef {
+    using OpDef::OpDef;
+};
+OP_ADD(Untiled);
