@@ -44,6 +44,7 @@ FAULTS = {
     "bfloat16 Add": ("bad-dtype",),
     "wide mask": ("bad-parameter",),
     "widened in place": ("overlap",),
+    "into the next": ("local-bounds",),
     "read by both": ("core-race", 64, 2),
     "small pool": ("ub-overflow",),
     "block sums": ("misaligned",),

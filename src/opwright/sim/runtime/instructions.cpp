@@ -115,8 +115,11 @@ void Instruction::Whole(int64_t count, int64_t itemSize, int64_t multiple, Local
 void Instruction::Apart(const Lanes& lanes, int64_t widestItem, Local dst, Local src) const
 {
     if (!lanes.counted || lanes.leading == 0 || dst.buffer < 0 || src.buffer < 0) return;
+    for (const Local& operand : {dst, src}) {
+        if (lanes.count * operand.itemSize > BytesFrom(operand)) return;  // the overrun is the cause, and is reported
+    }
     const int64_t width = kRepeat / widestItem;
-    for (int64_t done = width; done < std::min(lanes.count, machine.ubSize); done += width) {
+    for (int64_t done = width; done < lanes.count; done += width) {
         const int64_t begin = std::max(dst.address, src.address + done * src.itemSize);
         const int64_t end = std::min(dst.address + done * dst.itemSize,
                                      src.address + std::min(done + width, lanes.count) * src.itemSize);

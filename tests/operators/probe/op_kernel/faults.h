@@ -147,6 +147,10 @@ void Kernels::Faults(const std::string& name, bool faulty)
         In(64), Duplicate(narrow, 1, 128);
         Cast(b, narrow, RoundMode::CAST_NONE, 128);  // widened in place
         Out(a, 64);
+    } else if (name == "into the next") {  // its source runs into its destination, which is an overrun and no more
+        In(64);
+        Adds(b, a[960], 0, faulty ? 128 : 64);  // into the next
+        Out(a, 64);
     } else if (name == "read by both") {
         if (core == 0) InitGlobalMemory(shared, 8, 0);
         SyncAll(), DataCopy(b, shared, 8), PipeBarrier<PIPE_ALL>();

@@ -26,7 +26,8 @@ enum Format {
     FORMAT_FRACTAL_NZ = 29,
     FORMAT_NCDHW,
     FORMAT_DHWCN,
-    FORMAT_NDC1HWC0
+    FORMAT_NDC1HWC0,
+    FORMAT_RESERVED = 40
 };
 
 inline int GetSizeByDataType(DataType type)
