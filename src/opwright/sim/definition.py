@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opwright import dtypes
-from opwright.dtypes import DType
+from opwright import chips, dtypes
+from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
 from opwright.sim.toolchain import BuildError
 
@@ -46,7 +46,11 @@ class Parameter:
     types: list[int]  # one for each combination
     follows: str  # the input whose dtype it has, if it lists none
     combines: bool  # whether any of `types` goes with any combination
-    zeroed: bool
+    initial: list[int | float]  # what InitValue fills it with: one value, or one for each combination
+
+    def names(self, arrays: Mapping[str, Array]) -> list[str]:
+        """The names of its tensors. The members of a list are NAME.0, NAME.1 and so on."""
+        return [name for name in arrays if name.startswith(f"{self.name}.")] or [self.name]
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,17 @@ class Attribute:
         raise ArgumentTypeError(f"{op_type}: {self.name} is {brief(value)}. Pass a value of type {self.type}.")
 
 
+def _native(value: Any) -> Array:
+    array = np.asarray(value)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
 class Definition:
     """An `OpDef` as it holds for one chip."""
 
     def __init__(self, record: Mapping[str, Any], soc: str) -> None:
         self.op_type: str = record["op_type"]
-        self.socs = [chip["soc"].replace("ascend910_95", "ascend950") for chip in record["chips"]]
+        self.socs = [chips.canonical(chip["soc"]) for chip in record["chips"]]
         config: Mapping[str, Any] = (
             record["chips"][self.socs.index(soc)] if soc in self.socs else {"file": "", "inputs": [], "outputs": []}
         )
@@ -89,11 +98,31 @@ class Definition:
             for side in ("inputs", "outputs")
         )
         self.attributes = [Attribute(**attribute) for attribute in record["attributes"]]
-        for parameter in (*self.inputs, *self.outputs):
+        for parameter in self.outputs:
             if parameter.option == DYNAMIC:
                 raise BuildError(
-                    f"{self.op_type}: {parameter.name} is a list of tensors, which the simulator does not model."
+                    f"{self.op_type}: the output {parameter.name} is a list, which the simulator does not model."
                 )
+
+    @property
+    def lists(self) -> list[str]:
+        """The inputs that are lists of tensors."""
+        return [p.name for p in self.inputs if p.option == DYNAMIC]
+
+    def arrays(self, tensors: Mapping[str, Any]) -> dict[str, Array]:
+        """Each tensor in the machine's byte order, under the name that `Parameter.names` gives."""
+        arrays = {}
+        for name, value in tensors.items():
+            if name not in self.lists:
+                arrays[name] = _native(value)
+                continue
+            members = [_native(member) for member in value] if isinstance(value, list | tuple) else []
+            if len({member.dtype for member in members}) != 1:
+                raise ArgumentTypeError(
+                    f"{self.op_type}: {name} is {brief(value)}. Pass a list of arrays of one dtype."
+                )
+            arrays |= {f"{name}.{place}": member for place, member in enumerate(members)}
+        return arrays
 
     def combinations(self, given: Mapping[str, DType]) -> list[dict[str, int]]:
         """Each dtype combination that fits the `given` tensors: a CANN number for every input and output."""
@@ -102,7 +131,7 @@ class Definition:
             name: next((n for n, t in TYPES.items() if t.dtype == dtype), UNDEFINED) for name, dtype in given.items()
         }
         rows = []
-        for place in range(max(len(parameter.types) for parameter in parameters)):
+        for place in range(max([1, *(len(parameter.types) for parameter in parameters)])):
             row: dict[str, int] = {}
             for p in parameters:
                 if p.combines and known.get(p.name) in p.types:

@@ -29,7 +29,7 @@ _UNMODELLED = {
     r"atvoss": "ATVOSS",
     r"simt|Simt": "SIMT",
     r"MicroAPI|'Reg'|RegTensor|__VEC_SCOPE__": "the 950's register API",
-    r"[Mm]atmul|Mmad": "the cube unit",
+    r"[Mm]atmul|Mmad|TCubeTiling": "the cube unit",
 }
 
 
@@ -47,7 +47,10 @@ class Unit:
 
     @functools.cached_property
     def recipe(self) -> str:
-        return f"{_compiler_version()} {_own_digest()} {self} {_digest(_included(self.text, self.search))}"
+        return f"{_compiler_version()} {_own_digest()} {self} {_digest(self.sources())}"
+
+    def sources(self) -> list[Path]:
+        return _included(self.text, self.search)
 
     def object_code(self) -> bytes:
         return cache.fetch("sim", self.recipe, self._compile)

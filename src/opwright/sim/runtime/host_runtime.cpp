@@ -12,6 +12,7 @@
 
 namespace sim {
 HostCall call;
+fe::PlatFormInfos& Platform() { return call.platform; }
 
 namespace {
 struct Registry {
@@ -49,6 +50,14 @@ std::string Pairs(const std::vector<std::pair<std::string, std::string>>& pairs)
     return List(pairs, [](const auto& pair) { return "[" + Quoted(pair.first) + ", " + Quoted(pair.second) + "]"; });
 }
 
+std::string Scalar(const ops::ScalarVar& scalar)
+{
+    if (std::isnan(scalar.value)) return "NaN";
+    if (std::isinf(scalar.value)) return scalar.value < 0 ? "-Infinity" : "Infinity";
+    char text[32];
+    return std::snprintf(text, sizeof(text), "%.20Lg", scalar.value), text;
+}
+
 std::string Parameters(const std::deque<ops::OpParamDef>& parameters)
 {
     return List(parameters, [](const ops::OpParamDef& p) {
@@ -57,7 +66,7 @@ std::string Parameters(const std::deque<ops::OpParamDef>& parameters)
                        {"types", Numbers(p.types)},
                        {"follows", Quoted(p.follows)},
                        {"combines", p.combines ? "true" : "false"},
-                       {"zeroed", p.zeroed ? "true" : "false"}});
+                       {"initial", List(p.initial, Scalar)}});
     });
 }
 
@@ -102,9 +111,11 @@ std::vector<gert::Tensor> ReadCall()
                                                             : Mapped(file));
             continue;
         }
-        gert::Tensor& tensor = (role == "input" ? call.inputs : call.outputs).emplace_back();
+        gert::Tensor& tensor = (role == "output" ? call.outputs : call.inputs).emplace_back();
         int type, rank;
         text >> tensor.present >> type >> rank;
+        if (role == "input") call.parameters.push_back({call.inputs.size() - 1, tensor.present});
+        if (role == "member") ++call.parameters.back().count;
         tensor.type = ge::DataType(type), tensor.values = Mapped(file);
         for (int64_t dim; rank-- && text >> dim;) tensor.storage.shape.AppendDim(dim);
     }
@@ -119,7 +130,7 @@ std::string Plan(const Implementation& functions)
     gert::InferShapeContext shapes;
     gert::TilingParseContext parsing;
     gert::TilingContext tiling;
-    if (!functions.tiling) return "registering a tiling function";
+    if (!functions.tiling) return "untiled";
     const bool open =
         std::any_of(given.begin(), given.end(), [](const gert::Tensor& output) { return !output.values; });
     const bool ambiguous = std::any_of(given.begin(), given.end(),
@@ -153,6 +164,7 @@ std::string Answer(const std::string& failed)
                    {"errors", List(registry.errors, Quoted)},
                    {"outputs", List(call.outputs, output)},
                    {"blocks", std::to_string(call.blocks)},
+                   {"clears", call.clears ? "true" : "false"},
                    {"key", std::to_string(call.key)},
                    {"key_fields", List(registry.keyFields, field)},
                    {"tiling_size", std::to_string(call.tiling.size)},

@@ -96,8 +96,8 @@ Machine Configured()
     made.folder = std::getenv("OPWRIGHT_SIM_JOB");
     std::ifstream text(made.folder + "/machine.txt");
     int garbage, seconds;
-    text >> made.ubSize >> made.cores >> made.autoSync >> made.approximates >> made.needsSpareUb >>
-        made.wholeCompares >> garbage >> seconds;
+    text >> made.architecture >> made.cores >> made.ubSize >> made.systemWorkspace >> made.autoSync >>
+        made.approximates >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >> garbage >> seconds;
     made.garbage = garbage;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();
@@ -116,6 +116,7 @@ void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
     RunCores();
 }
 
+fe::PlatFormInfos& Platform() { return machine; }
 uint8_t* Workspace() { return machine.workspace; }
 
 void SyncCores(Site site)
@@ -132,19 +133,23 @@ void SyncCores(Site site)
 void RunJob(void (*kernel)(uint8_t** arguments))
 {
     std::ifstream job("job.txt");
-    std::vector<uint8_t*> arguments;
+    std::vector<uint8_t*> arguments, members;
     int64_t blocks;
     job >> blocks;
 
     // A line for each of the kernel's arguments. One that names an earlier one's file shares its memory.
+    // The members of a list come before it, and their addresses end its table.
     std::map<std::string, uint8_t*> mapped = {{"-", nullptr}};
     std::string role, name, file;
     for (int64_t size, itemSize, defined, isOutput;
          job >> role >> name >> file >> size >> itemSize >> defined >> isOutput;) {
-        if (!mapped.count(file))
-            mapped[file] =
-                MapRegion(name == "-" ? role : role + " " + name, file, size, itemSize, defined, isOutput).data;
-        arguments.push_back(mapped[file]);
+        const std::string label = name == "-" ? role : (role == "member" ? "input" : role) + " " + name;
+        if (!mapped.count(file)) mapped[file] = MapRegion(label, file, size, itemSize, defined, isOutput).data;
+        (role == "member" ? members : arguments).push_back(mapped[file]);
+        if (role == "list") {
+            std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(mapped[file] + size));
+            members.clear();
+        }
         if (role == "workspace") machine.workspace = arguments.back();
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});

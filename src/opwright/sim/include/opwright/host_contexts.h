@@ -2,48 +2,7 @@
 #pragma once
 
 #include "host_types.h"
-
-enum class NpuArch : uint32_t { DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510 };
-
-namespace fe {
-struct PlatFormInfos {
-    uint32_t GetCoreNum() const { return cores; }
-    std::string soc;
-    uint32_t architecture, cores;
-    uint64_t ubSize, systemWorkspace;
-};
-}  // namespace fe
-
-namespace platform_ascendc {
-enum class CoreMemType { UB };
-enum class SocVersion {
-    ASCEND910,
-    ASCEND910B,
-    ASCEND310P,
-    ASCEND310B,
-    ASCEND950,
-    ASCEND910_95 = ASCEND950,
-    ASCEND910_93 = 100
-};
-
-class PlatformAscendC {
-public:
-    explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
-    uint32_t GetCoreNumAiv() const { return platform_->cores; }
-    uint32_t GetCoreNumAic() const { return platform_->cores / 2; }
-    uint32_t GetCoreNum() const { return platform_->cores; }
-    void GetCoreMemSize(CoreMemType, uint64_t& size) const { size = platform_->ubSize; }
-    uint32_t GetLibApiWorkSpaceSize() const { return platform_->systemWorkspace; }
-    NpuArch GetCurNpuArch() const { return NpuArch(platform_->architecture); }
-    SocVersion GetSocVersion() const
-    {
-        return GetCurNpuArch() == NpuArch::DAV_3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
-    }
-
-private:
-    fe::PlatFormInfos* platform_;
-};
-}  // namespace platform_ascendc
+#include "platform.h"
 
 namespace gert {
 struct TilingData {
@@ -63,11 +22,13 @@ struct HostCall {
     std::string opType;
     fe::PlatFormInfos platform;
     std::vector<gert::Tensor> inputs, outputs;
+    std::vector<gert::AnchorInstanceInfo> parameters;
     gert::RuntimeAttrs attributes;
     gert::TilingData tiling;
     std::vector<size_t> workspaces = std::vector<size_t>(16);
     uint64_t key = 0;
     uint32_t blocks = 0;
+    bool clears = false;  // whether outputs get their InitValue
     void* compileInfo = nullptr;
 };
 extern HostCall call;
@@ -78,28 +39,48 @@ inline gert::Tensor* Present(std::vector<gert::Tensor>& tensors, size_t index)
 }
 }  // namespace sim
 
-#define SIM_INPUT_GETTERS(Result, What, expression)                                     \
-    Result GetInput##What(size_t index) const                                           \
-    {                                                                                   \
-        const Tensor* tensor = sim::Present(sim::call.inputs, index);                   \
-        return expression;                                                              \
-    }                                                                                   \
-    Result GetOptionalInput##What(size_t index) const { return GetInput##What(index); } \
-    Result GetRequiredInput##What(size_t index) const { return GetInput##What(index); }
+// A plain input's index counts each member of a list. The other three take the place in the OpDef.
+#define SIM_INPUT_GETTERS(Result, What, expression)                                                     \
+    Result GetInput##What(size_t index) const                                                           \
+    {                                                                                                   \
+        const Tensor* tensor = sim::Present(sim::call.inputs, index);                                   \
+        return expression;                                                                              \
+    }                                                                                                   \
+    Result GetDynamicInput##What(size_t index, size_t member) const                                     \
+    {                                                                                                   \
+        const AnchorInstanceInfo* members = GetIrInputInstanceInfo(index);                              \
+        return GetInput##What(members && member < members->count ? members->start + member : SIZE_MAX); \
+    }                                                                                                   \
+    Result GetOptionalInput##What(size_t index) const { return GetDynamicInput##What(index, 0); }       \
+    Result GetRequiredInput##What(size_t index) const { return GetDynamicInput##What(index, 0); }
 
 namespace gert {
-struct ExtendedKernelContext {
+struct ComputeNodeInfo {
     const char* GetNodeName() const { return sim::call.opType.c_str(); }
     const char* GetNodeType() const { return GetNodeName(); }
     const RuntimeAttrs* GetAttrs() const { return &sim::call.attributes; }
-    size_t GetComputeNodeInputNum() const
+    size_t GetInputsNum() const
     {
         size_t count = 0;
         for (const Tensor& tensor : sim::call.inputs) count += tensor.present;
         return count;
     }
-    size_t GetComputeNodeOutputNum() const { return sim::call.outputs.size(); }
-    const Tensor* GetOutputDesc(size_t index) const { return sim::Present(sim::call.outputs, index); }
+    size_t GetOutputsNum() const { return sim::call.outputs.size(); }
+    size_t GetIrInputsNum() const { return sim::call.parameters.size(); }
+    const AnchorInstanceInfo* GetInputInstanceInfo(size_t index) const
+    {
+        return index < GetIrInputsNum() ? &sim::call.parameters[index] : nullptr;
+    }
+    const Tensor* GetInputTdInfo(size_t index) const { return sim::Present(sim::call.inputs, index); }
+    const Tensor* GetOutputTdInfo(size_t index) const { return sim::Present(sim::call.outputs, index); }
+};
+
+struct ExtendedKernelContext : ComputeNodeInfo {
+    const ComputeNodeInfo* GetComputeNodeInfo() const { return this; }
+    size_t GetComputeNodeInputNum() const { return GetInputsNum(); }
+    size_t GetComputeNodeOutputNum() const { return GetOutputsNum(); }
+    const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t index) const { return GetInputInstanceInfo(index); }
+    const Tensor* GetOutputDesc(size_t index) const { return GetOutputTdInfo(index); }
     fe::PlatFormInfos* GetPlatformInfo() const { return &sim::call.platform; }
     SIM_INPUT_GETTERS(const Tensor*, Desc, tensor)
     SIM_INPUT_GETTERS(const Tensor*, Tensor, tensor)
@@ -168,6 +149,8 @@ struct TilingContext : ExtendedKernelContext {
     ge::graphStatus SetTilingKey(uint64_t key) { return sim::call.key = key, ge::GRAPH_SUCCESS; }
     ge::graphStatus SetBlockDim(uint32_t blocks) { return sim::call.blocks = blocks, ge::GRAPH_SUCCESS; }
     ge::graphStatus SetSimdNumBlocks(uint32_t blocks) { return SetBlockDim(blocks); }
+    ge::graphStatus SetNeedAtomic(bool needed) { return sim::call.clears = needed, ge::GRAPH_SUCCESS; }
+    bool NeedAtomic() const { return sim::call.clears; }
     // These tune how a card schedules the kernel.
     ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
     ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }
@@ -184,6 +167,13 @@ struct Implementation {
 
     Implementation& InferShape(decltype(inferShape) function) { return inferShape = function, *this; }
     Implementation& InferDataType(decltype(inferDataType) function) { return inferDataType = function, *this; }
+    Implementation& InferOutDataTypeSameWithFirstInput()
+    {
+        return InferDataType([](gert::InferDataTypeContext* context) {
+            for (gert::Tensor& output : call.outputs) output.type = context->GetInputDataType(0);
+            return ge::GRAPH_SUCCESS;
+        });
+    }
     Implementation& Tiling(decltype(tiling) function, size_t = 0) { return tiling = function, *this; }
     template <typename Info>
     Implementation& TilingParse(decltype(parse) function)
