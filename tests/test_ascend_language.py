@@ -67,7 +67,9 @@ def test_pairs(soc, rng):
 
 
 @pytest.mark.parametrize("soc", SOCS)
-@pytest.mark.parametrize("dtype", [ow.float32, ow.int32, pytest.param(ow.float16, marks=pytest.mark.exhaustive), ow.int8])
+@pytest.mark.parametrize(
+    "dtype", [ow.float32, ow.int32, pytest.param(ow.float16, marks=pytest.mark.exhaustive), ow.int8]
+)
 def test_comparisons_and_masks(soc, dtype):
     values = SPECIALS if dtype.kind == "f" else [0, 1, -1, 2, np.iinfo(dtype).min, np.iinfo(dtype).max]
     agrees(operators.logic, soc, *every_pair(values, dtype))
@@ -129,7 +131,9 @@ def test_broadcasting(soc, shapes, rng):
 
 
 @pytest.mark.parametrize("soc", SOCS)
-@pytest.mark.parametrize("shape", [(1, 1), (300, 5), (3, 65), (7, 9, 130), (2, 30011), (20011, 2), (4, 1, 3, 2)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (300, 5), (3, 65), (7, 9, 130), (2, 30011), (20011, 2), (4, 1, 3, 2)], ids=str
+)
 def test_reductions(soc, shape, rng):
     x = rng.integers(-1, 200, shape).astype(ow.float32)
     agrees(operators.reductions, soc, x)

@@ -50,6 +50,7 @@ FAULTS = {
     "block sums": ("misaligned",),
     "half an element": ("bad-parameter",),
     "unset register": ("uninitialised",),
+    "five queues": ("queue-misuse",),
     "false check": ("assertion",),
     "null pointer": ("crash",),
     "for ever": ("endless-loop",),

@@ -26,6 +26,11 @@ def apply():
     return run
 
 
+def unequal_on_the_910s(a, b):
+    """The vendor's table of boundary values gives false for NaN."""
+    return (a < b) | (a > b)
+
+
 def placed(places, values):
     y = np.zeros(256, np.float32)
     y[places] = values
@@ -38,6 +43,11 @@ EXPECTED = {
     "BitMask": placed(LANES, X[LANES] + 1),
     "Strides": placed(np.r_[0:8, 16:24, 64:72, 80:88], X[np.r_[0:16, 32:48]] + np.tile(X[:8], 4)),
     "Accumulate": placed(np.s_[:64], X.reshape(4, 64).sum(0)),
+    "ShiftedOutGarbage": placed(0, (X[:1].view(np.uint32) & 0xFF000000).view(np.float32)[0]),
+    "AndOfWords": placed(np.s_[:10], X[:10]),
+    "CountedCopy": placed(np.r_[0:70, 80:150], X[np.r_[0:70, 128:198]]),
+    "UnequalToNan": placed(np.s_[:64], 5),
+    "BuildMacros": placed(0, 1),
     "CounterMask": placed(np.s_[:100], 2 * X[:100]),
     "ReduceSum": placed(0, X[:201].sum()),
     "ReduceMax": placed([0, 1], [X[:201].max(), np.uint32(X[:201].argmax()).view(np.float32)]),
@@ -100,7 +110,8 @@ def test_only_the_950_copies_compactly():
 
 
 @pytest.mark.parametrize(
-    ("mode", "compare"), list(enumerate([np.less, np.greater, np.equal, np.less_equal, np.greater_equal, np.not_equal]))
+    ("mode", "compare"),
+    list(enumerate([np.less, np.greater, np.equal, np.less_equal, np.greater_equal, unequal_on_the_910s])),
 )
 def test_compare_and_select(apply, mode, compare):
     x = np.where(X == 40, np.nan, X // 20).astype(np.float32)

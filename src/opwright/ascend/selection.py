@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from opwright import dtypes
 from opwright.ascend import scalars
 from opwright.chips import Chip
@@ -14,6 +16,8 @@ from opwright.errors import EmitError
 from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, constant, walk
 
 BITS: DType = dtypes.int16  # what And, Or and Not take
+
+_UNSIGNED: DType = np.dtype(np.uint32)
 
 _UNARY = {"abs": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Ln", "reciprocal": "Reciprocal", "rsqrt": "Rsqrt"}
 _COMMUTING = {"add": "Add", "multiply": "Mul", "maximum": "Max", "minimum": "Min"}
@@ -136,7 +140,8 @@ class Selection:
         if op in _UNARY:
             return Form(_UNARY[op], dtype, (_tile(a),))
         if op in _SHIFTS:
-            return Form(_SHIFTS[op], dtype, (_tile(a), b))
+            seen = _UNSIGNED if op == "left_shift" else dtype  # a signed ShiftLeft would keep the sign bit
+            return Form(_SHIFTS[op], seen, (Tile(a, seen), Apply(seen, "cast", (b,)) if seen != dtype else b))
         if op == "negative":
             return Form("Muls", dtype, (_tile(a), constant(-1, dtype)))
         if op == "divide":

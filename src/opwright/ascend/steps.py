@@ -151,7 +151,7 @@ class _Ordering:
             elif node not in done and node not in self._values and node not in self._selection.scalars:
                 pending.append((node, True))
                 sources = self._selection.forms[node].tiles if node in self._selection.forms else []
-                pending += [(source, False) for source in sorted(sources[::-1], key=self._depths.__getitem__)]
+                pending += [(source, False) for source in sorted(sources, key=lambda s: -self._depths[s])[::-1]]
         return list(done)
 
     def _compute(self, roots: Sequence[Node], depth: int) -> None:

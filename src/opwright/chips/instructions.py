@@ -68,7 +68,8 @@ _CASTS = [
     ("int64", "int32", "NONE"),
     ("int64", "float32", _ROUNDING),
 ]
-_CASTS_2201 = [("int16", "float16", "NONE"), ("float16", "int8 uint8", "NONE"), ("int32", "float32", "NONE")]
+# The 950's page omits these, but its implementation takes them.
+_CASTS += [("int16", "float16", "NONE"), ("float16", "int8 uint8", "NONE"), ("int32", "float32", "NONE")]
 _CASTS_3510 = [
     ("int8", "int16 int32", "NONE"),
     ("uint8", "uint16 uint32", "NONE"),
@@ -97,5 +98,5 @@ def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> fr
     return frozenset([*plain, *cast, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())])
 
 
-ARCH_2201 = _offered(1, _CASTS + _CASTS_2201, _FLOATS).union(_OPTIONS_2201)
+ARCH_2201 = _offered(1, _CASTS, _FLOATS).union(_OPTIONS_2201)
 ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, f"{_EVERY} float64").union(_OPTIONS_3510)

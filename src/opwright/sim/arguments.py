@@ -21,7 +21,7 @@ def write(
 ) -> None:
     """Prepares one launch. Each of `arrays` is in `scratch` already, as NAME.tensor."""
     updated = {p.name for p in definition.outputs} & {p.name for p in definition.inputs} & arrays.keys()
-    lines = [str(plan["blocks"])]
+    lines = [f"{plan['blocks']} {plan['key']}"]
     for p in definition.inputs:  # an output with an input's name is that input's memory
         if p.name in definition.lists:
             lines += _list(scratch, p, arrays)
@@ -46,6 +46,21 @@ def read_outputs(scratch: Path, definition: Definition, plan: Mapping[str, Any])
         p.name: np.fromfile(scratch / f"{p.name}.out", TYPES[output["type"]].dtype).reshape(output["shape"])
         for p, output in zip(definition.outputs, plan["outputs"], strict=True)
     }
+
+
+def read_changed(scratch: Path, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The inputs that are no outputs, but that the kernel has written to."""
+    paths = {name: scratch / f"{name}.changed" for name in arrays}
+    return {
+        name: np.fromfile(p, arrays[name].dtype).reshape(arrays[name].shape) for name, p in paths.items() if p.exists()
+    }
+
+
+def read_work(scratch: Path) -> tuple[dict[str, int], int]:
+    """The repeats of each vector instruction, and the barriers between them."""
+    counts = {name: int(count) for name, count in map(str.split, (scratch / "work.txt").read_text().splitlines())}
+    barriers = counts.pop("barriers")
+    return counts, barriers
 
 
 def _list(scratch: Path, p: Parameter, arrays: Mapping[str, Array]) -> list[str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from opwright import chips
 from opwright.errors import ArgumentError
 from opwright.sim import kernel, process
-from opwright.sim.host import install
 from opwright.sim.process import Outcome
 
 
@@ -28,7 +27,7 @@ def run_program(
     if not path.is_file() or path.suffix not in (".asc", ".cpp"):
         raise ArgumentError(f"{file} is not an existing .asc or .cpp file. Pass one, or an operator's folder.")
     with tempfile.TemporaryDirectory() as scratch:
-        install(kernel.build_program(path, chip, debug=gdb), Path(scratch, "kernel"))
+        process.install(kernel.build_program(path, chip, debug=gdb), Path(scratch, "kernel"))
         outcome = process.execute(Path(scratch), settings, process.GARBAGE[0], path.parent, None)
     # A program may do anything, so it is not run again to see whether garbage in a scalar matters.
     return dataclasses.replace(outcome, findings=[f for f in outcome.findings if f.kind != "garbage-scalar"])

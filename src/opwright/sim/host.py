@@ -13,7 +13,7 @@ from opwright.chips import Chip
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import folder as layout
-from opwright.sim import toolchain
+from opwright.sim import process, toolchain
 from opwright.sim.definition import UNDEFINED, Definition
 from opwright.sim.toolchain import HOME, BuildError, Unit
 
@@ -43,10 +43,11 @@ class Host:
         rows: Sequence[Mapping[str, int]],
         attributes: Sequence[bytes],
         scratch: Path,
+        on_device: bool,
     ) -> dict[str, Any]:
         """Runs inference and tiling, and leaves `tiling.bin`. Each given tensor is in `scratch` as NAME.tensor."""
         chip = self._chip
-        lines = [f"{chip.architecture} {chip.vector_cores} {chip.ub_bytes} {chip.system_workspace}"]
+        lines = [f"{chip.architecture} {chip.vector_cores} {chip.ub_bytes} {chip.system_workspace} {int(on_device)}"]
         # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
         usual = next(
             (tensors[name].shape for p in definition.inputs for name in p.names(tensors) if name in tensors), ()
@@ -69,7 +70,7 @@ class Host:
 
         answer: dict[str, Any] = self._ask(scratch, definition.op_type)
         if answer["failed"] == "ambiguous":  # nothing infers the dtypes, so take the first combination
-            return self.plan(definition, tensors, rows[:1], attributes, scratch)
+            return self.plan(definition, tensors, rows[:1], attributes, scratch, on_device)
         if answer["failed"] == "untiled":
             raise BuildError(
                 f"{definition.op_type} has no tiling function for {chip.name}. "
@@ -87,8 +88,8 @@ class Host:
 
     def _ask(self, scratch: Path, *arguments: str) -> Any:
         try:
-            done = subprocess.run(
-                [install(self._program, scratch / "host"), *arguments],
+            done = process.run(
+                [process.install(self._program, scratch / "host"), *arguments],
                 cwd=scratch,
                 capture_output=True,
                 timeout=_SECONDS,
@@ -111,9 +112,3 @@ def search_path(folder: Path, source: Path) -> tuple[Path, ...]:
     """Where a source's includes may lie. In the vendor's repositories, some start from the repository's root."""
     roots = [place for root in folder.parents[:3] for place in (root, root / "common" / "inc")]
     return tuple(dict.fromkeys([source.parent, folder / "op_kernel", folder / "op_host", folder, *roots]))
-
-
-def install(program: bytes, path: Path) -> Path:
-    path.write_bytes(program)
-    path.chmod(0o700)
-    return path

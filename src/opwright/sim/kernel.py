@@ -21,6 +21,9 @@ _ARCHITECTURE_MACROS = {
     2201: {"__CCE_AICORE__": 220, "__DAV_C220_VEC__": 1},
     3510: {"__CCE_AICORE__": 310, "__DAV_C310__": 1},
 }
+_KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
+_PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
+_FEW_KEYS = 4
 _ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
@@ -37,7 +40,10 @@ def build(
     *,
     debug: bool,
 ) -> bytes:
-    macros: dict[str, object] = {"TILING_KEY_VAR": f"{plan['key']}ULL"}
+    macros: dict[str, object] = {"HIGH_PERFORMANCE": 1}  # the implementation mode that the vendor's build defaults to
+    search = search_path(folder, entry.file)
+    late = not debug and not entry.is_template and _may_share_a_build(Unit(toolchain.include(entry.file), (), search))
+    macros["TILING_KEY_VAR"] = "::sim::TilingKey()" if late else f"{plan['key']}ULL"
     for name, number in types.items():
         if number in TYPES:
             upper = name.upper()
@@ -53,7 +59,7 @@ def build(
         _source(entry.file, _NO_LAUNCH),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
-    return _build("".join(text), macros, chip, search_path(folder, entry.file), debug=debug)
+    return _build("".join(text), macros, chip, search, debug=debug)
 
 
 def build_program(file: Path, chip: Chip, *, debug: bool) -> bytes:
@@ -71,6 +77,13 @@ def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Pa
     defined = {"__NPU_ARCH__": chip.architecture, **_ARCHITECTURE_MACROS[chip.architecture], **macros}
     head = "".join(f"#define {name} {value}\n" for name, value in defined.items()) + '#include "opwright/kernel.h"\n'
     return toolchain.program([RUNTIME, Unit(head + text, ("-g", "-O0") if debug else ("-O1",), search)])
+
+
+def _may_share_a_build(unit: Unit) -> bool:
+    """Whether the kernel has only a few keys, and tests them in plain `if` statements alone."""
+    text = b"".join(path.read_bytes() for path in unit.sources())
+    tests = len(_PLAIN_KEY_TEST.findall(text))
+    return tests <= _FEW_KEYS and tests == len(_KEY_USE.findall(text))
 
 
 def _source(file: Path, launch: str) -> str:

@@ -1,12 +1,16 @@
 """Runs a built kernel in a child process, and reads its findings."""
 
+import errno
 import json
 import math
 import os
 import shutil
 import subprocess
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from opwright.chips import Chip
 from opwright.errors import ArgumentError, brief
@@ -36,6 +40,23 @@ class Outcome:
     status: int | None  # None if a finding stopped the program
 
 
+def install(program: bytes, path: Path) -> Path:
+    path.write_bytes(program)
+    path.chmod(0o700)
+    return path
+
+
+def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedProcess[bytes]:
+    """Starts a program that `install` wrote. A child that another thread began then has it open for a moment more."""
+    while True:
+        try:
+            return subprocess.run(command, **options)
+        except OSError as error:
+            if error.errno != errno.ETXTBSY:
+                raise
+            time.sleep(0.01)
+
+
 def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd: Path | None) -> Outcome:
     """Runs the program `scratch/kernel`. Findings name their files relative to `sources`."""
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
@@ -52,7 +73,7 @@ def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd:
             done = subprocess.run([*_gdb(settings.debug_from), *command], cwd=cwd, env=environment)
         else:
             try:  # the program stops itself in time, and says where it was
-                done = subprocess.run(command, cwd=cwd, env=environment, stdout=log, stderr=log, timeout=seconds + 10)
+                done = run(command, cwd=cwd, env=environment, stdout=log, stderr=log, timeout=seconds + 10)
             except subprocess.TimeoutExpired:
                 raise BuildError(f"the kernel did not end in {seconds} s. Check its loops.") from None
         log.seek(0)

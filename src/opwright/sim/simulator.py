@@ -18,8 +18,8 @@ from opwright.sim import aclnn, arguments, kernel
 from opwright.sim.definition import Definition
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
-from opwright.sim.host import Host, install
-from opwright.sim.process import GARBAGE, Outcome, Settings, execute
+from opwright.sim.host import Host
+from opwright.sim.process import GARBAGE, Outcome, Settings, execute, install
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Result:
     blocks: int
     tiling_key: int
     printed: str = ""  # by printf and DumpTensor
+    changed: dict[str, Array] = dataclasses.field(default_factory=dict)  # inputs that were written, though no outputs
+    repeats: dict[str, int] = dataclasses.field(default_factory=dict)  # of each vector instruction, on all cores
+    barriers: int = 0  # between vector instructions, whether written or implied
 
 
 class _Call(NamedTuple):
@@ -88,15 +91,16 @@ class Simulator:
         *,
         timeout: float = 120,
         gdb: bool = False,
+        on_device: bool = False,
     ) -> Result:
         """Runs the host code and the kernel on copies of `tensors`.
 
         A DYNAMIC input is a list of arrays. An output may be given too, which fixes its shape and dtype.
         `timeout` is in seconds. With `gdb`, the kernel starts in that debugger, which stops at its entry and at
-        each new finding.
+        each new finding. With `on_device`, the host code is told that the inputs' values are out of its reach.
         """
         settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None)
-        with self._planned(tensors, attributes or {}) as call:
+        with self._planned(tensors, attributes or {}, on_device) as call:
             return self._simulate(call, settings)
 
     def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
@@ -110,7 +114,7 @@ class Simulator:
         def serve(
             tensors: Mapping[str, Array], attributes: Mapping[str, Any], launch: bool
         ) -> tuple[Mapping[str, Array], int]:
-            with self._planned(tensors, attributes) as call:
+            with self._planned(tensors, attributes, True) as call:
                 if not launch:
                     return {}, call.plan["workspace"]
                 result = self._simulate(call, settings)
@@ -129,7 +133,9 @@ class Simulator:
         return Outcome(findings + outcome.findings, outcome.printed + "".join(printed), outcome.status)
 
     @contextlib.contextmanager
-    def _planned(self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any]) -> Iterator[_Call]:
+    def _planned(
+        self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any], on_device: bool
+    ) -> Iterator[_Call]:
         definition = self._definition
         definition.check_names(tensors, attributes)
         arrays = definition.arrays(tensors)
@@ -138,7 +144,7 @@ class Simulator:
         with tempfile.TemporaryDirectory() as folder:
             for name, array in arrays.items():
                 array.tofile(Path(folder, f"{name}.tensor"))
-            plan = self._host.plan(definition, arrays, rows, encoded, Path(folder))
+            plan = self._host.plan(definition, arrays, rows, encoded, Path(folder), on_device)
             types = rows[0] | {p.name: out["type"] for p, out in zip(definition.outputs, plan["outputs"], strict=True)}
             yield _Call(Path(folder), arrays, types, plan)
 
@@ -176,5 +182,8 @@ class Simulator:
         scratch, arrays, _, plan = call
         arguments.write(scratch, self._definition, self._chip, arrays, plan)
         outcome = execute(scratch, settings, garbage, self._folder, scratch)
-        outputs = {} if outcome.status is None else arguments.read_outputs(scratch, self._definition, plan)
-        return Result(outputs, outcome.findings, plan["blocks"], plan["key"], outcome.printed)
+        facts = outcome.findings, plan["blocks"], plan["key"], outcome.printed
+        if outcome.status is None:
+            return Result({}, *facts)
+        outputs = arguments.read_outputs(scratch, self._definition, plan)
+        return Result(outputs, *facts, arguments.read_changed(scratch, arrays), *arguments.read_work(scratch))

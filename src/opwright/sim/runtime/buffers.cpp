@@ -4,7 +4,7 @@
 namespace sim {
 namespace {
 constexpr int64_t kSelectScratch = 8 * 1024;
-constexpr int kMostBuffers = 64;
+constexpr int kMostBuffers = 64, kEvents = 8;
 
 Queue& QueueOf(int queue, Site site)
 {
@@ -32,6 +32,12 @@ void CheckRoom(int64_t needed, Site site, const Pool* pool)
         Fail("ub-overflow", site, "the buffers need %lld bytes, but %s has %lld", (long long)needed,
              pool ? "their pool" : "the UB", (long long)room);
     }
+}
+
+void DropEvent(Buffer& buffer)
+{
+    if (buffer.event >= 0) --machine.core->events[buffer.event];
+    buffer.event = -1;
 }
 
 Buffer& Held(int queue, Local tensor, const char* call, Site site)
@@ -90,7 +96,11 @@ int32_t& UserTag(Local at)
     return machine.core->buffers[at.buffer].tag;
 }
 
-void ForgetBuffers() { machine.core->used = machine.core->queued = 0; }
+void ForgetBuffers()
+{
+    machine.core->used = machine.core->queued = 0;
+    for (Buffer& buffer : machine.core->buffers) DropEvent(buffer);
+}
 
 int64_t BytesFrom(Local at)
 {
@@ -111,7 +121,8 @@ void NeedsSpareUb(Site site)
 int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool)
 {
     Core& core = *machine.core;
-    Queue queue{{}, {}, depth ? depth : buffers};  // the in-place forms, with depth 0, have no list to fill
+    Queue queue{
+        {}, {}, depth ? depth : buffers, pool != nullptr};  // the in-place forms, with depth 0, have no list to fill
     for (int count = 0; count < buffers; ++count) {
         queue.buffers.push_back(NewBuffer(size, site, pool).buffer);
         core.buffers[queue.buffers.back()].queue = core.queues.size();
@@ -126,12 +137,13 @@ int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool)
 Local Alloc(int number, Pipe writer, Site site)
 {
     Queue& queue = QueueOf(number, site);
+    queue.writer = writer;
     for (size_t turn = 0; turn < queue.buffers.size(); ++turn) {
         const int id = queue.buffers[queue.cursor++ % queue.buffers.size()];
         Buffer& buffer = machine.core->buffers[id];
         if (buffer.state != Buffer::kFree) continue;
         buffer.state = Buffer::kAllocated, buffer.taken = site;
-        Await(writer, buffer.signal);
+        Await(writer, buffer.signal), DropEvent(buffer);
         ForgetContents(buffer);
         return Start(id);
     }
@@ -175,6 +187,17 @@ void Free(int number, Local tensor, Pipe reader, Site site)
                       buffer.state == Buffer::kFree ? "already freed" : "still in the queue"));
     }
     buffer.state = Buffer::kFree, buffer.signal = Signal(reader);
+    const Queue& queue = QueueOf(number, site);
+    if (queue.pooled || queue.writer == reader || buffer.event >= 0) return;
+    if (++machine.core->events[buffer.event = int(reader)] > kEvents) {
+        Report("queue-misuse", site, PlaceOf(tensor, 0),
+               "more than 8 buffers of one position's queues are in use, and there are only 8 events for them");
+    }
+}
+
+void FreeEvents(int queue)
+{
+    for (int id : QueueOf(queue, machine.latest).buffers) DropEvent(machine.core->buffers[id]);
 }
 
 int Queued(int queue) { return QueueOf(queue, machine.latest).waiting.size(); }

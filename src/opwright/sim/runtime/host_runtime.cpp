@@ -103,6 +103,8 @@ std::vector<gert::Tensor> ReadCall()
 {
     std::ifstream text("call.txt");
     text >> call.platform.architecture >> call.platform.cores >> call.platform.ubSize >> call.platform.systemWorkspace;
+    bool onDevice;
+    text >> onDevice;
     for (std::string role, file; text >> role >> file;) {
         if (role == "attribute" || role == "list") {
             size_t count;
@@ -116,6 +118,7 @@ std::vector<gert::Tensor> ReadCall()
         text >> tensor.present >> type >> rank;
         if (role == "input") call.parameters.push_back({call.inputs.size() - 1, tensor.present});
         if (role == "member") ++call.parameters.back().count;
+        if (onDevice) tensor.placement = gert::kOnDeviceHbm;
         tensor.type = ge::DataType(type), tensor.values = Mapped(file);
         for (int64_t dim; rank-- && text >> dim;) tensor.storage.shape.AppendDim(dim);
     }

@@ -78,6 +78,7 @@ uint16_t BitShadow(const Bytes& bits, int64_t index)
 }  // namespace
 
 Registers& Settings() { return machine.core->registers; }
+bool IsArchitecture2201() { return machine.architecture == 2201; }
 bool ApproximatesReciprocals() { return machine.approximates; }
 
 void Instruction::Takes(const std::string& variant) const
@@ -165,6 +166,7 @@ std::vector<Batch> Instruction::Split(const Lanes& lanes, int64_t widestItem, bo
     const int64_t width = kRepeat / widestItem;
     if (lanes.count < 0 || lanes.count > machine.ubSize)
         Fail("local-bounds", site, "%s is given a count of %lld", name, (long long)lanes.count);
+    if (pipe == Pipe::V) machine.work[name] += lanes.counted ? (lanes.count + width - 1) / width : lanes.count;
     std::vector<Batch> batches;
     if (lanes.counted) {
         const int64_t step = byRepeat || lanes.leading == 0 ? width : lanes.count;  // counter mode has strides
@@ -252,6 +254,7 @@ void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows)
 {
     CheckRows(copy, to, rows);
     copy.Aligned(from);
+    machine.work[copy.name] += rows.count * RoundUp(rows.size, kRepeat) / kRepeat;
     for (int64_t row = 0; row < rows.count; ++row) {
         copy.Write(to + row * (rows.size + rows.destinationGap),
                    copy.Read(from + row * (rows.size + rows.sourceGap), rows.size));

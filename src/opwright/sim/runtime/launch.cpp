@@ -90,6 +90,19 @@ void CatchSignals()
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGALRM}) sigaction(number, &action, nullptr);
 }
 
+// The vector work, and each input that the kernel has written to.
+void SaveAftermath()
+{
+    std::ofstream work("work.txt");
+    work << "barriers " << machine.barriers << "\n";
+    for (const auto& [name, repeats] : machine.work) work << name << " " << repeats << "\n";
+    for (const Region& region : machine.regions) {
+        if (region.isOutput || region.writes.empty() || region.name.rfind("input ", 0)) continue;
+        std::ofstream(region.name.substr(std::strlen("input ")) + ".changed")
+            .write(reinterpret_cast<const char*>(region.data), region.size);
+    }
+}
+
 Machine Configured()
 {
     Machine made;
@@ -117,6 +130,7 @@ void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
 }
 
 fe::PlatFormInfos& Platform() { return machine; }
+uint64_t TilingKey() { return machine.key; }
 uint8_t* Workspace() { return machine.workspace; }
 
 void SyncCores(Site site)
@@ -135,7 +149,7 @@ void RunJob(void (*kernel)(uint8_t** arguments))
     std::ifstream job("job.txt");
     std::vector<uint8_t*> arguments, members;
     int64_t blocks;
-    job >> blocks;
+    job >> blocks >> machine.key;
 
     // A line for each of the kernel's arguments. One that names an earlier one's file shares its memory.
     // The members of a list come before it, and their addresses end its table.
@@ -154,6 +168,7 @@ void RunJob(void (*kernel)(uint8_t** arguments))
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});
     CheckOutputs();
+    SaveAftermath();
     Finish(true);
 }
 }  // namespace sim

@@ -34,6 +34,7 @@ struct Buffer {
     enum { kFree, kAllocated, kQueued, kDequeued } state = kFree;
     Site taken;  // where it was last allocated
     int32_t tag = 0;
+    int event = -1;  // the pipe whose event it holds, from FreeTensor until it is allocated again
     Clock signal{};  // what its last EnQue or FreeTensor waited for
 };
 
@@ -41,6 +42,8 @@ struct Queue {
     std::vector<int> buffers;
     std::deque<int> waiting;
     int depth;
+    bool pooled;
+    Pipe writer = Pipe::V;
     size_t cursor = 0;
 };
 
@@ -56,8 +59,9 @@ struct Core {
     std::vector<Block> blocks;
     std::vector<Buffer> buffers;
     std::vector<Queue> queues;
-    int64_t used = 0;          // bytes
-    int queued = 0;            // buffers that belong to queues
+    int64_t used = 0;  // bytes
+    int queued = 0;    // buffers that belong to queues
+    int events[kPipes] = {};
     Clock issued{};            // each pipe's last instruction
     Clock known[kPipes] = {};  // what each pipe's next instruction waits for
     std::map<std::array<int, 3>, std::deque<std::pair<Clock, Site>>> flags;
@@ -99,6 +103,9 @@ struct Machine : fe::PlatFormInfos {
     uint8_t* workspace = nullptr;
     Core* core = nullptr;
     int64_t order = 0, epoch = 0;  // SyncAll starts an epoch
+    uint64_t key = 0;
+    std::map<std::string, int64_t> work;  // the repeats of each vector instruction
+    int64_t barriers = 0;                 // between vector instructions, written or implied
     Site latest;
     std::vector<std::pair<Site, std::string>> origins = {{}, {}};
 };

@@ -28,7 +28,11 @@ Clock Signal(Pipe pipe)
 
 void Await(Pipe pipe, const Clock& signal) { Join(machine.core->known[int(pipe)], signal); }
 
-void Barrier(Pipe pipe) { Await(pipe, Signal(pipe)); }
+void Barrier(Pipe pipe)
+{
+    machine.barriers += pipe == Pipe::V;
+    Await(pipe, Signal(pipe));
+}
 
 void BarrierAll() { Await(Pipe::S, machine.core->issued); }
 
@@ -38,7 +42,8 @@ void Order(const Instruction& now, const Access& earlier, const char* verbs, Pla
     if (earlier.order <= machine.core->known[int(now.pipe)][int(earlier.pipe)] || earlier.order == now.order) return;
     const bool same = now.pipe == earlier.pipe, scalar = now.pipe == Pipe::S || earlier.pipe == Pipe::S;
     if (same && scalar) return;
-    if (machine.autoSync && (scalar || (same && now.pipe == Pipe::V))) return Await(now.pipe, Signal(earlier.pipe));
+    if (machine.autoSync && same && now.pipe == Pipe::V) return Barrier(Pipe::V);
+    if (machine.autoSync && scalar) return Await(now.pipe, Signal(earlier.pipe));
     Report("race", now.site, place(subject),
            Format(verbs, now.name, kPipeNames[int(now.pipe)], earlier.name, kPipeNames[int(earlier.pipe)]),
            earlier.site);

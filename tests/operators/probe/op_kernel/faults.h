@@ -174,6 +174,14 @@ void Kernels::Faults(const std::string& name, bool faulty)
         if (!faulty) Compare(a, a, CMPMODE::EQ, 64, {});
         Select<float, SELMODE::VSEL_CMPMASK_SPR>(b, a, a, 1, {});  // unset register
         Out(b, 64);
+    } else if (name == "five queues") {
+        TQue<TPosition::VECIN, 1> queues[5];
+        for (auto& each : queues) pipe.InitBuffer(each, faulty ? 2 : 1, 32);
+        for (int turn = 0; turn < 10; ++turn) {
+            auto& each = queues[turn % 5];
+            each.FreeTensor(each.AllocTensor<float>());  // five queues
+        }
+        In(64), Out(a, 64);
     } else if (name == "false check") {
         ASSERT(!faulty);  // false check
         In(64), Out(a, 64);

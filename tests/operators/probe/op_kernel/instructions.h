@@ -71,6 +71,20 @@ void Kernels::Instructions(const std::string& name, int variant)
         ShiftLeft(words, words, 3, 1), ShiftRight(words[16], words[16], 5, 2, 1, {}, true);
         Cast(b, words, RoundMode::CAST_NONE, 32);
     }
+    if (name == "ShiftedOutGarbage") {
+        const auto unset = b[1016].ReinterpretCast<uint32_t>();
+        PipeBarrier<PIPE_ALL>(),
+            DataCopyPad(unset.ReinterpretCast<uint8_t>(), x.ReinterpretCast<uint8_t>()[3], {1, 1, 0, 0, 0}, {});
+        PipeBarrier<PIPE_ALL>(), ShiftLeft(b.ReinterpretCast<uint32_t>(), unset, 24, 1);
+    }
+    if (name == "AndOfWords")
+        And(b.ReinterpretCast<int32_t>(), a.ReinterpretCast<int32_t>(), a.ReinterpretCast<int32_t>(), 20);
+    if (name == "CountedCopy") SetMaskCount(), Copy(b, a, 70, 2, {1, 1, 10, 16}), SetMaskNorm();
+    if (name == "UnequalToNan")
+        Compares(choices, a, NAN, CMPMODE::NE, 64), Select(b, choices, a, 5, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);
+#if ORIG_DTYPE_X != DT_COMPLEX64 && FORMAT_X == FORMAT_ND && HIGH_PERFORMANCE
+    if (name == "BuildMacros") b.SetValue(0, 1);
+#endif
     if (name == "PairReduce")
         PairReduceSum(b, a, 2, 64, 1, 1, 8), ReducePairElem<ReduceType::SUM>(b[64], a[128], 64, 2, 1, 1, 8);
     if (name == "RepeatReduce") {

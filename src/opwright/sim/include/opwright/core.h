@@ -138,6 +138,8 @@ void SetLeadingMask(int64_t lanes);
 
 uint8_t* Workspace();
 bool ApproximatesReciprocals();
+bool IsArchitecture2201();
+uint64_t TilingKey();
 void SyncCores(Site site);
 void Barrier(Pipe pipe);
 void BarrierAll();
@@ -164,6 +166,7 @@ Local Alloc(int queue, Pipe writer, Site site);
 void EnQue(int queue, Local tensor, Pipe writer, Site site);
 Local DeQue(int queue, Pipe reader, Site site);
 void Free(int queue, Local tensor, Pipe reader, Site site);
+void FreeEvents(int queue);
 int Queued(int queue);
 int Idle(int queue);
 

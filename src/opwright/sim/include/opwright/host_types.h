@@ -162,7 +162,14 @@ struct Range {
     T *low = nullptr, *high = nullptr;
 };
 
+enum TensorPlacement { kOnDeviceHbm, kOnHost, kFollowing };
+struct TensorPlacementUtils {
+    static bool IsOnHost(TensorPlacement placement) { return placement != kOnDeviceHbm; }
+    static bool IsOnDevice(TensorPlacement placement) { return placement == kOnDeviceHbm; }
+};
+
 struct Tensor : StorageFormat {
+    TensorPlacement GetPlacement() const { return placement; }
     const StorageFormat& GetFormat() const { return *this; }
     const StorageShape& GetShape() const { return storage; }
     const Shape& GetStorageShape() const { return storage.shape; }
@@ -180,6 +187,7 @@ struct Tensor : StorageFormat {
     StorageShape storage;
     ge::DataType type = ge::DT_UNDEFINED;
     bool present = false;
+    TensorPlacement placement = kOnHost;
     const void* values = nullptr;
 };
 using CompileTimeTensorDesc = Tensor;

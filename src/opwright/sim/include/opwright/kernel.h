@@ -15,6 +15,7 @@
 #include "scalars.h"
 #include "selection.h"
 #include "tensor_lists.h"
+#include "type_macros.h"
 
 #define __global__
 #define __aicore__
@@ -63,20 +64,6 @@
 #define REGISTER_TILING_DATA_CLASS(OpType, Name)
 #define ASCENDC_TPL_ARGS_DECL(...)
 #define ASCENDC_TPL_SEL(...)
-
-#define DT_FLOAT 0
-#define DT_FLOAT16 1
-#define DT_INT8 2
-#define DT_INT32 3
-#define DT_UINT8 4
-#define DT_INT16 6
-#define DT_UINT16 7
-#define DT_UINT32 8
-#define DT_INT64 9
-#define DT_UINT64 10
-#define DT_DOUBLE 11
-#define DT_BOOL 12
-#define DT_BF16 27
 
 namespace AscendC {
 constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;

@@ -53,6 +53,8 @@ void PipeBarrier()
     pipe_barrier(pipe);
 }
 
+inline void Barrier() {}  // it binds only the compiler
+
 enum class MemDsbT { ALL, DDR, UB, SEQ };
 template <MemDsbT>
 void DataSyncBarrier()
@@ -137,7 +139,7 @@ public:
     int32_t GetTensorCountInQue() const { return sim::Queued(queue); }
     bool VacantInQue() const { return sim::Queued(queue) < depth; }
     bool HasIdleBuffer() const { return sim::Idle(queue) > 0; }
-    void FreeAllEvent() {}  // the queues' own events are not counted
+    void FreeAllEvent() { sim::FreeEvents(queue); }
 
     int queue = -1;
 

@@ -28,7 +28,8 @@ template <typename T>
 bool Holds(const Bytes& left, const Bytes& right, int64_t index, AscendC::CMPMODE mode)
 {
     const Wide<T> a = left.Get<T>(index), b = right.Get<T>(index);
-    const bool outcomes[] = {(a < b), (a > b), a == b, a <= b, a >= b, a != b};
+    const bool differ = IsArchitecture2201() ? a < b || a > b : a != b;  // there NaN is not even unequal
+    const bool outcomes[] = {(a < b), (a > b), a == b, a <= b, a >= b, differ};
     return outcomes[int(mode)];
 }
 template <typename T>

@@ -120,15 +120,51 @@ Instruction Accumulating(const char* name, Site site)
 enum class Bitwise { And, Or, Not };
 void MapBits(const Instruction& instruction, const Lanes& lanes, Bitwise operation, Strided dst, Strided a, Strided b);
 
+// Given a count, the 910s also take 32-bit integers, but count their 16-bit halves.
+template <typename T, typename Tensor>
+void MapWords(const char* name, Site site, const Form& form, Bitwise operation, Tensor dst, Tensor a, Tensor b)
+{
+    if (std::is_integral_v<T> && sizeof(T) == 4 && form.lanes.counted && form.lanes.leading < 0 &&
+        IsArchitecture2201()) {
+        dst.at.itemSize = a.at.itemSize = b.at.itemSize = sizeof(int16_t);
+        return MapBits(Vector<int16_t>(name, site), form.lanes, operation, {dst.at}, {a.at}, {b.at});
+    }
+    MapBits(Vector<T>(name, site), form.lanes, operation, form.At(0, dst), form.At(1, a), form.At(2, b));
+}
+
+// A shift moves undefined bits as it moves any others.
+template <typename T, typename Shift>
+void MapShift(const Instruction& instruction, const Form& form, Shift shift, const AscendC::LocalTensor<T>& dst,
+              const AscendC::LocalTensor<T>& src)
+{
+    instruction.Apart(form.lanes, sizeof(T), dst.at, src.at);
+    for (const Batch& batch : instruction.Split(form.lanes, sizeof(T))) {
+        Bytes bytes = instruction.Read(form.At(1, src), batch);
+        for (int64_t lane = 0, count = batch.Count(); lane < count; ++lane) {
+            bytes.Set(lane, T(shift(bytes.Get<T>(lane))));
+            if (const uint16_t cause = bytes.ShadowOf(lane, sizeof(T)) & 0xFF00) {
+                uint16_t* shadow = &bytes.shadow[lane * sizeof(T)];
+                uint64_t bad = 0;
+                for (size_t byte = 0; byte < sizeof(T); ++byte) bad |= uint64_t(shadow[byte] & 0xFF) << 8 * byte;
+                bad = shift(T(bad));
+                for (size_t byte = 0; byte < sizeof(T); ++byte, bad >>= 8)
+                    shadow[byte] = bad & 0xFF ? cause | (bad & 0xFF) : 0;
+            }
+        }
+        instruction.Write(form.At(0, dst), batch, bytes);
+    }
+}
+
+// NaN wins, and -0 is below 0.
 template <typename W>
 W Larger(W a, W b)
 {
-    return a != a || a > b ? a : b;
+    return a != a || a > b || (a == b && std::signbit(b)) ? a : b;
 }
 template <typename W>
 W Smaller(W a, W b)
 {
-    return a != a || a < b ? a : b;
+    return a != a || a < b || (a == b && std::signbit(a)) ? a : b;
 }
 template <typename W>
 W Magnitude(W x)
@@ -213,6 +249,11 @@ uint64_t MaskOf(T lanes)
               sim::Map(                                                                                \
                   sim::Vector<T>(#Name, site), form.lanes, [b](sim::Wide<T> a) { return expression; }, \
                   form.At(0, dst), form.At(1, src)))
+#define SIM_SHIFT(Name, expression)                                                                \
+    SIM_FORMS((typename T, bool isSetMask = true, typename U), Name,                               \
+              (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams, \
+              const sim::Wide<T> places = static_cast<T>(scalar);                                  \
+              sim::MapShift(sim::Vector<T>(#Name, site), form, [places](T x) { return expression; }, dst, src))
 #define SIM_BINARY_FORMS(Name, ...)                                                                                    \
     SIM_FORMS((typename T, bool isSetMask = true), Name,                                                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
@@ -227,9 +268,8 @@ uint64_t MaskOf(T lanes)
                                sim::Vector<T>(#Name, site), form.lanes,                                     \
                                [](sim::Wide<T> old, sim::Wide<T> a, sim::Wide<T> b) { return expression; }, \
                                form.At(0, dst), form.At(0, dst), form.At(1, src0), form.At(2, src1)))
-#define SIM_BITWISE(Name)                                                                                             \
-    SIM_BINARY_FORMS(Name, sim::MapBits(sim::Vector<T>(#Name, site), form.lanes, sim::Bitwise::Name, form.At(0, dst), \
-                                        form.At(1, src0), form.At(2, src1)))
+#define SIM_BITWISE(Name) \
+    SIM_BINARY_FORMS(Name, sim::MapWords<T>(#Name, site, form, sim::Bitwise::Name, dst, src0, src1))
 
 namespace AscendC {
 SIM_UNARY(Abs, sim::Magnitude(x))
@@ -261,8 +301,8 @@ SIM_WITH_SCALAR(Divs, sim::Quotient(a, b))
 SIM_WITH_SCALAR(Maxs, sim::Larger(a, b))
 SIM_WITH_SCALAR(Mins, sim::Smaller(a, b))
 SIM_WITH_SCALAR(LeakyRelu, a < 0 ? a * b : a)
-SIM_WITH_SCALAR(ShiftLeft, sim::ShiftedLeft<T>(a, b))
-SIM_WITH_SCALAR(ShiftRight, sim::ShiftedRight(a, b))
+SIM_SHIFT(ShiftLeft, sim::ShiftedLeft<T>(x, places))
+SIM_SHIFT(ShiftRight, sim::ShiftedRight<sim::Wide<T>>(x, places))
 
 template <typename T, bool isSetMask = true, typename U, typename Mask>
 void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, U places, Mask mask, uint8_t repeats,
@@ -333,10 +373,17 @@ template <typename T, bool isSetMask = true, typename Mask>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, uint8_t repeats, const CopyRepeatParams& p,
           SIM_SITE)
 {
-    const sim::Form form{sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats),
-                         {p.dstStride, p.srcStride},
-                         {p.dstRepeatSize, p.srcRepeatSize}};
-    sim::Map(sim::Vector<T>("Copy", site), form.lanes, [](T x) { return x; }, form.At(0, dst), form.At(1, src));
+    sim::Form form{sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats),
+                   {p.dstStride, p.srcStride},
+                   {p.dstRepeatSize, p.srcRepeatSize}};
+    // In counter mode Copy alone keeps its repeats, and the mask counts the elements of each.
+    const int rows = form.lanes.counted ? repeats : 1, block = sim::kBlock / sizeof(T);
+    if (form.lanes.counted) form.repeat[0] = 8 * p.dstStride, form.repeat[1] = 8 * p.srcStride;
+    for (int row = 0; row < rows; ++row) {
+        sim::Map(
+            sim::Vector<T>("Copy", site), form.lanes, [](T x) { return x; },
+            form.At(0, dst[row * p.dstRepeatSize * block]), form.At(1, src[row * p.srcRepeatSize * block]));
+    }
 }
 
 template <typename T, typename U, typename V>
