@@ -73,6 +73,7 @@ class _Writer:
         self._lines: list[str] = []
         self._named: dict[Value, str] = {}
         self._spares: dict[tuple[DType, int], str] = {}
+        self._borrowed: dict[Value, str] = {}  # the name of a tensor's tile while it holds something else
         self._depth, self._line = 0, ""
         computes = [step for step in steps if isinstance(step, Compute)]
         if any("wholeCount" in step.form.count.value for step in computes):
@@ -158,8 +159,12 @@ class _Writer:
             variable = origin and origin.variable and cpp.camel(origin.variable)
             if value.continues:
                 before = self._named[value.continues]
-                if variable or before not in self._spares.values():
-                    self._declare(value, variable or "result", _seen_as(value.dtype, before, value.continues))
+                if variable:
+                    self._declare(value, variable, _seen_as(value.dtype, before, value.continues))
+                elif value.home.tensor:
+                    if value.home not in self._borrowed:
+                        self._declare(value, "partial", _seen_as(value.dtype, before, value.continues))
+                    self._named[value] = self._borrowed.setdefault(value.home, self._named.get(value, ""))
             elif value.tensor:
                 stem = _stem(value.tensor)
                 wanted = f"new{cpp.pascal(stem)}" if any(stem == name for name in self._named.values()) else stem

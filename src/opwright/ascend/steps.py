@@ -2,7 +2,7 @@
 
 import collections
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from opwright import dtypes
@@ -99,7 +99,9 @@ class Schedule:
 def schedule(selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> Schedule:
     """`casts` is the most Cast instructions that each input and each of `results` may need to or from float32."""
     steps = _Ordering(selection, results, casts).steps
-    last = {value.home: place for place, step in enumerate(steps) for side in values_of(step) for value in side}
+    if not any(isinstance(step, Branch) for step in steps):
+        _borrow_tensors(steps, results)
+    last = _last_uses(steps)
     free: tuple[list[int], list[int]] = ([], [])
     counts = [0, 0]
 
@@ -120,6 +122,30 @@ def schedule(selection: Selection, results: Mapping[str, Node], casts: Mapping[s
         for value in dying:
             release(value)
     return Schedule(steps, *counts)
+
+
+def _last_uses(steps: Sequence[Step]) -> dict[Value, int]:
+    return {value.home: place for place, step in enumerate(steps) for side in values_of(step) for value in side}
+
+
+def _borrow_tensors(steps: Sequence[Step], outputs: Container[str]) -> None:
+    """Computes in an output's own tile on the way to it, and in an input's once that is dead, to save scratch."""
+    last = _last_uses(steps)
+    computes = [
+        (place, step) for place, step in enumerate(steps) if isinstance(step, Compute) and not step.form.updates
+    ]
+
+    def dying(place: int, step: Compute) -> list[Value]:
+        homes = [source.home for source in step.sources]
+        return [home for home in homes if last[home] == place and home.dtype == step.result.dtype and not home.staged]
+
+    for place, step in reversed(computes):
+        if not (goal := step.result.home).needs_slot and (spare := [v for v in dying(place, step) if not v.tensor]):
+            spare[-1].continues = goal
+    for place, step in computes:
+        inputs = [value for value in dying(place, step) if value.tensor and value.tensor not in outputs]
+        if inputs and step.result.home is step.result and not step.result.tensor:
+            step.result.continues, last[inputs[0]] = inputs[0], last[step.result]
 
 
 class _Ordering:

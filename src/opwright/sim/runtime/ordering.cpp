@@ -42,7 +42,10 @@ void Order(const Instruction& now, const Access& earlier, const char* verbs, Pla
     if (earlier.order <= machine.core->known[int(now.pipe)][int(earlier.pipe)] || earlier.order == now.order) return;
     const bool same = now.pipe == earlier.pipe, scalar = now.pipe == Pipe::S || earlier.pipe == Pipe::S;
     if (same && scalar) return;
-    if (machine.autoSync && same && now.pipe == Pipe::V) return Barrier(Pipe::V);
+    if (machine.autoSync && same && now.pipe == Pipe::V) {
+        ++machine.barriers, machine.core->known[int(Pipe::V)][int(Pipe::V)] = now.order - 1;
+        return;
+    }
     if (machine.autoSync && scalar) return Await(now.pipe, Signal(earlier.pipe));
     Report("race", now.site, place(subject),
            Format(verbs, now.name, kPipeNames[int(now.pipe)], earlier.name, kPipeNames[int(earlier.pipe)]),
