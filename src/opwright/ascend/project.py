@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from opwright import chips
-from opwright.ascend import cpp, licence
+from opwright.ascend import binary_config, cpp, licence, surroundings
 from opwright.ascend.context import context_of
 from opwright.ascend.interface import Interface
 from opwright.ascend.plan import Plan
@@ -25,19 +25,23 @@ class Project:
     def files(self, header: str = "") -> dict[str, str]:
         """All of them, with `header` as their licence."""
         lines = licence.lines_of(header)
-        return {path: licence.headed(path, text, lines) for path, text in self.operator_files().items()}
+        context = self._context | surroundings.context_of(self.plan, self.socs)
+        files = self.operator_files() | _rendered(_other_templates(context), context)
+        files |= binary_config.files(self.plan.interface, self.socs)
+        return {path: licence.headed(path, text, lines) for path, text in files.items()}
 
     def operator_files(self) -> dict[str, str]:
         """The host and the kernel, which are all that a simulated call needs."""
-        return self._rendered(_operator_templates(self._context))
+        return _rendered(_operator_templates(self._context), self._context)
 
-    def _rendered(self, templates: Iterator[tuple[str, str]]) -> dict[str, str]:
-        files = {}
-        for template, path in templates:
-            guard = re.sub(r"\W", "_", PurePosixPath(path).name).upper()
-            text = render(template, self._context | {"guard": guard})
-            files[path] = cpp.wrapped(text) if path.endswith((".h", ".cpp")) else text
-        return files
+
+def _rendered(templates: Iterator[tuple[str, str]], context: Mapping[str, Any]) -> dict[str, str]:
+    files = {}
+    for template, path in templates:
+        guard = re.sub(r"\W", "_", PurePosixPath(path).name).upper()
+        text = render(template, {**context, "guard": guard})
+        files[path] = cpp.wrapped(text) if path.endswith((".h", ".cpp")) else text
+    return files
 
 
 def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -55,3 +59,31 @@ def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]
     for part in ("proto.h", "graph_infer.cpp"):
         yield f"op_graph/{part}", f"op_graph/{name}_{part}"
     yield "clang-format", ".clang-format"
+
+
+def _other_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The same for what builds, calls, tests and describes the operator."""
+    name = context["name"]
+    yield f"build/{'standalone' if context['standalone'] else 'in_tree'}.cmake", "CMakeLists.txt"
+    yield "build/build.sh", "build.sh"
+    if context["interface"].double_rows:
+        for ending in ("h", "cpp"):
+            yield f"op_api/aclnn.{ending}", f"op_api/aclnn_{name}.{ending}"
+            yield f"op_api/launch.{ending}", f"op_api/{name}.{ending}"
+    for interface in ("aclnn", "geir"):
+        yield f"examples/{interface}.cpp", f"examples/test_{interface}_{name}.cpp"
+    yield "tests/call.h", f"tests/ut/{name}_test_call.h"
+    for part in ("infershape.cpp", "tiling.cpp"):
+        yield f"tests/{part}", f"tests/ut/op_host/test_{name}_{part}"
+    yield "tests/kernel.cpp", f"tests/ut/op_kernel/test_{name}.cpp"
+    if not context["standalone"]:
+        yield "build/kernel_test.cmake", "tests/ut/op_kernel/CMakeLists.txt"
+    for folder, parts in {
+        f"ut/op_kernel/{name}_data": ("gen_data.py", "compare_data.py"),
+        "assets": ("golden.py", "cases.py"),
+        "st": ("run.py", "runner.cpp"),
+    }.items():
+        yield from ((f"tests/{part}", f"tests/{folder}/{part}") for part in parts)
+    yield "docs/README.md", "README.md"
+    yield "docs/design.md", "docs/design.md"
+    yield "docs/aclnn.md", f"docs/aclnn{context['op_type']}.md"

@@ -2,13 +2,13 @@
 
 import functools
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jinja2
 
 from opwright import dtypes
-from opwright.ascend import cpp, plan
+from opwright.ascend import cpp, markdown, plan, python
 from opwright.ascend.interface import Row, Setting, Tensor
 from opwright.dtypes import DType
 from opwright.errors import listing
@@ -34,6 +34,11 @@ def _attribute_kind(setting: Setting) -> str:
     return _ATTRIBUTE_KINDS[setting.declared.type]
 
 
+def _braced(items: Iterable[object]) -> str:
+    """A C++ initialiser of numbers or of code, or of sequences of them."""
+    return f"{{{', '.join(_braced(item) if isinstance(item, tuple | list) else str(item) for item in items)}}}"
+
+
 def _long_string(text: str, indent: int) -> str:
     """Adjacent literals, on lines of their own if there are several."""
     pieces = textwrap.wrap(text, 70, drop_whitespace=False, replace_whitespace=False, expand_tabs=False)
@@ -57,15 +62,23 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "attribute_kind": _attribute_kind,
         "attribute_literal": plan.attribute_literal,
+        "braced": _braced,
+        "cann_name": cann_name,
         "code_comment": _code_comment,
         "column": _column,
         "comment": lambda text: "\n".join(cpp.comment(text, cpp.WIDTH - 3)),
+        "cpp_type": cpp.type_of,
+        "double_literal": lambda value: cpp.literal(value, dtypes.float64),
+        "fenced": markdown.fenced,
         "float_literal": lambda value: cpp.literal(value, dtypes.float32),
         "ge_type": lambda dtype: f"ge::DT_{cann_name(dtype)}",
         "is_type": lambda name: f"std::is_same_v<T, {name}>",
         "listing": listing,
         "long_string": _long_string,
+        "markdown": markdown.text,
         "pascal": cpp.pascal,
+        "python": python.literal,
+        "python_line": python.one_line,
         "string_literal": cpp.string,
         "upper_snake": lambda name: cpp.snake(name).upper(),
     }

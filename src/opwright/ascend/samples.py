@@ -23,6 +23,8 @@ TOLERANCES = {
     dtypes.float16: (2.0**-9, 2.0**-9),
     dtypes.bfloat16: (2.0**-6, 2.0**-6),
 }
+# That rule lets 1% of the elements miss the tolerance, if they are within this or within 32 ULP.
+ERROR_LIMITS = {dtypes.float64: 0.01, dtypes.float32: 0.01, dtypes.float16: 0.1, dtypes.bfloat16: 1.0}
 
 _NUMBERS = (0.25, 1, 2, 0.0625, 0, -0.25, -1, 3, 8, 128, 2.0**-12)  # exact in every float dtype
 _MOST_TRIES = 2000
@@ -37,10 +39,23 @@ class Sample:
     expected: Mapping[str, Array]  # each tensor that is written, in float64 if it is a float
 
 
-def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadcast: bool = False) -> Sample:
-    """Floats lie in (0, 1). `shape` gains leading axes if the operator needs them.
+@dataclass(frozen=True)
+class Call:
+    """A call without its tensors' elements. Everything goes by its name in the program."""
 
-    With `broadcast`, every input but the first has 1 as its last length, unless it is updated in place.
+    dims: Mapping[str, Dims]  # of each input, and of each tensor that is written
+    scalars: Mapping[str, float]
+    attributes: Mapping[str, AttributeValue]
+    shapes: Shapes
+
+
+def call(
+    interface: Interface, row: Row, statics: Statics, shape: Dims, broadcast: bool = False, zero: str | None = None
+) -> Call | None:
+    """One that the operator accepts, if there is any. `shape` gains leading axes if the operator needs them.
+
+    With `broadcast`, every input but the first has 1 as its last length, unless it is updated in place. The scalar
+    input `zero` is 0.
     """
     program = interface.program(row, statics)
     first = program.inputs[0].name
@@ -52,18 +67,40 @@ def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadc
             shapes = Shapes(program, dims)
         except ArgumentError:
             continue
-        if (numbers := _numbers(interface, program, shapes)) is not None:
-            break
-    else:
-        raise EmitError(f"no call of {interface.op_type} was found that meets its requirements. Give defaults that do.")
-    inputs = {name: _values(row[name], dims[name], place) for place, name in enumerate(dims)}
-    scalars = {
-        t.source: dtypes.convert([numbers[t.source]], row[t.source]) for t in interface.inputs if t.source not in dims
-    }
-    found = reference.evaluate(program.nodes, inputs | numbers | {name: a[0] for name, a in scalars.items()}, shapes)
-    attributes = {name: value for name, value in numbers.items() if name not in scalars} | dict(statics)
-    expected = {store.name: np.broadcast_to(found[store.value], shapes[store.shape]) for store in program.stores}
-    return Sample(inputs | scalars, attributes, expected)
+        if (numbers := _numbers(interface, program, shapes, zero)) is not None:
+            scalars = {port.name: float(numbers.pop(port.name)) for port in interface.signature.scalars}
+            dims |= dict.fromkeys(scalars, (1,)) | {store.name: shapes[store.shape] for store in program.stores}
+            return Call(dims, scalars, numbers | dict(statics), shapes)
+    return None
+
+
+def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadcast: bool = False) -> Sample:
+    """The `call` with these arguments, whose floats lie in (0, 1)."""
+    program = interface.program(row, statics)
+    if (made := call(interface, row, statics, shape, broadcast)) is None:
+        raise no_call(interface)
+    inputs = {t.name: _values(row[t.name], made.dims[t.name], place) for place, t in enumerate(program.inputs)}
+    scalars = {name: dtypes.convert([value], row[name]) for name, value in made.scalars.items()}
+    arguments = {**inputs, **made.attributes, **{name: array[0] for name, array in scalars.items()}}
+    found = reference.evaluate(program.nodes, arguments, made.shapes)
+    expected = {store.name: np.broadcast_to(found[store.value], made.dims[store.name]) for store in program.stores}
+    return Sample(inputs | scalars, made.attributes, expected)
+
+
+def no_call(interface: Interface) -> EmitError:
+    return EmitError(f"no call of {interface.op_type} was found that meets its requirements. Give defaults that do.")
+
+
+def breaches(program: Program, made: Call) -> dict[str, AttributeValue]:
+    """For each number that a requirement tests alone, a value that fails it. For a scalar input only 0 is tried."""
+    found: dict[str, AttributeValue] = {}
+    for condition in (requirement.condition for requirement in program.requirements):
+        names = {node.name for node in walk([condition]) if isinstance(node, Parameter)}
+        for name in names if len(names) == 1 else ():
+            for value in [0.0] if name in made.scalars else _of_kind(type(made.attributes[name])):
+                if not reference.evaluate([condition], {name: value}, made.shapes)[condition]:
+                    found.setdefault(name, value)
+    return found
 
 
 def misses(actual: Array, expected: Array) -> Array:
@@ -86,16 +123,23 @@ def _values(dtype: DType, dims: Dims, seed: int) -> Array:
     return dtypes.convert(values, dtype).reshape(dims)
 
 
-def _numbers(interface: Interface, program: Program, shapes: Shapes) -> dict[str, AttributeValue] | None:
+def _of_kind(kind: type[AttributeValue]) -> list[AttributeValue]:
+    return [kind(number) for number in _NUMBERS if kind(number) == number]
+
+
+def _numbers(
+    interface: Interface, program: Program, shapes: Shapes, zero: str | None
+) -> dict[str, AttributeValue] | None:
     """Scalar inputs and run-time attributes that meet the requirements: the defaults, as far as they do."""
     options: dict[str, list[AttributeValue]] = {}
     for port in interface.signature.scalars:
         options[port.name] = [*[port.default] * (port.default is not REQUIRED), *map(float, _NUMBERS)]
     for setting in interface.attributes:
         if not setting.declared.static:
-            kind = setting.declared.type
-            others = [kind(number) for number in _NUMBERS if kind(number) == number]
+            others = _of_kind(setting.declared.type)
             options[setting.declared.name] = [*[setting.default] * (not setting.is_required), *others]
+    if zero:
+        options[zero] = [0.0]
     chosen = {name: values[0] for name, values in options.items()}
     conditions = [requirement.condition for requirement in program.requirements]
 

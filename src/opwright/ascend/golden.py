@@ -1,0 +1,131 @@
+"""An operator's programs as NumPy source, which rounds as `opwright.ir.reference` does."""
+
+import builtins
+import keyword
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.ascend import cpp, python
+from opwright.ascend.interface import Interface, Row, Setting, Tensor
+from opwright.ir.expand import expand
+from opwright.ir.functions import FUNCTIONS
+from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Reduce, Shape, walk
+from opwright.ir.program import Program
+
+_INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+_INFIX |= {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
+_CALLS = {name: f"np.{f.reference.__name__}" for name, f in FUNCTIONS.items() if isinstance(f.reference, np.ufunc)}
+_CALLS |= {"where": "np.where", "maximum": "_maximum", "minimum": "_minimum"}
+# Their expansions are made for float32, or would round twice in 16 bits.
+_SPELT_OUT = {"rsqrt": "(1 / np.sqrt({}))", "sigmoid": "(1 / (1 + np.exp(-{})))", "over_sinh": "({} / np.sinh({}))"}
+_HAS = frozenset({"cast", *_CALLS, *_SPELT_OUT})
+_REDUCTIONS = {"add": "np.sum", "maximum": "np.max", "minimum": "np.min"}
+_TAKEN = frozenset({*keyword.kwlist, "np", "kwargs", "exact", "COMBINATIONS", "l", "I", "O"})
+_LONGEST_INLINE = 40
+
+
+class Golden:
+    """`formulas` has each function's name and body. `table` names the one for each trace and each of `rows`."""
+
+    def __init__(self, interface: Interface, rows: Sequence[Row], written: Sequence[Tensor]) -> None:
+        both: list[Tensor | Setting] = [*interface.inputs, *interface.attributes]
+        self.names = {part.name: part.name + "_" * (part.name in _TAKEN) for part in both}
+        leaves = {t.source: self.names[t.name] for t in interface.inputs}
+        leaves |= {s.declared.name: self.names[s.name] for s in interface.attributes if not s.declared.static}
+        self.arguments = list(leaves.values())
+        self.statics = [s for s in interface.attributes if s.declared.static]
+        bodies: dict[tuple[str, ...], str] = {}
+        self.table: dict[tuple[object, ...], list[python.Code]] = {}
+        for statics in interface.traces:
+            texts = [_Printer(leaves).body(interface.program(row, statics), written) for row in rows]
+            names = [bodies.setdefault(text, f"_formula_{len(bodies) + 1}") for text in texts]
+            self.table[tuple(dict(statics)[s.declared.name] for s in self.statics)] = list(map(python.Code, names))
+        self.formulas = {name: body for body, name in bodies.items()}
+        stored = {dtype for row in rows for dtype in row.values()}
+        self.has_bfloat16 = dtypes.bfloat16 in stored or any('"bfloat16"' in line for body in bodies for line in body)
+
+    def uses(self, helper: str) -> bool:
+        return any(f"{helper}(" in line for body in self.formulas.values() for line in body)
+
+
+class _Printer:
+    """A value gets a variable if it is used twice, or if its expression is long."""
+
+    def __init__(self, leaves: Mapping[str, str]) -> None:
+        self._leaves = leaves
+        self._names = cpp.Names([*_TAKEN, *leaves.values(), *(n for n in vars(builtins) if n.islower())])
+        self._texts: dict[Node, str] = {}
+
+    def body(self, program: Program, written: Sequence[Tensor]) -> tuple[str, ...]:
+        stores = [next(store for store in program.stores if store.name == tensor.source) for tensor in written]
+        roots = expand([store.value for store in stores], _HAS)
+        nodes, lines = walk(roots), []
+        uses = Counter([*roots, *(source for node in nodes for source in node.sources)])
+        for node in nodes:
+            text = self._expression(node)
+            if node.dtype in dtypes.HALVES and (isinstance(node, Reduce) or getattr(node, "op", "cast") != "cast"):
+                text = _rounded(text, node)
+            long = len(text) > _LONGEST_INLINE
+            if not text.isidentifier() and not isinstance(node, Constant) and (uses[node] > 1 or long):
+                origin = program.origins.get(node)
+                wanted = (origin and origin.variable) or ""
+                name = self._names.new(wanted if re.fullmatch(r"[a-z][a-z0-9_]{0,19}", wanted) else "value")
+                lines.append(f"{name} = {_bare(text)}")
+                text = name
+            self._texts[node] = text
+        results = [
+            _bare(self._texts[root])
+            if root.shape == store.shape
+            else f"np.broadcast_to({_bare(self._texts[root])}, {self._shape(store.shape)})"
+            for root, store in zip(roots, stores, strict=True)
+        ]
+        return (*lines, python.enclosed("return [", results, "]", indent=4))
+
+    def _expression(self, node: Node) -> str:
+        match node:
+            case Constant():
+                number = python.literal(node.value)
+                return number if node.dtype in dtypes.FLOATS else f"np.{node.dtype.type.__name__}({number})"
+            case Input():
+                return self._leaves[node.name]
+            case Parameter():
+                return _rounded(f"np.squeeze({self._leaves[node.name]})", node)
+            case Extent():
+                return _rounded(f"_count({self._shape(node.of)}, {node.axes})", node)
+            case Reduce():
+                axis = "" if node.axes is None else f", axis={node.axes[0] if len(node.axes) == 1 else node.axes}"
+                kept = ", keepdims=True" * node.keepdims
+                return f"{_REDUCTIONS[node.op]}({_bare(self._texts[node.source])}{axis}{kept})"
+        assert isinstance(node, Apply)
+        words = [self._texts[arg] for arg in node.args]
+        if node.op == "cast":
+            source = node.args[0].dtype
+            widens = {source, node.dtype} <= {*dtypes.FLOATS} and source.itemsize < node.dtype.itemsize
+            return words[0] if widens else _rounded(words[0], node)
+        if node.op in _SPELT_OUT:
+            return _SPELT_OUT[node.op].format(*words)
+        if node.op in _INFIX and not all(isinstance(arg, Constant) for arg in node.args):
+            return f"({f' {_INFIX[node.op]} '.join(words)})"
+        return f"{_CALLS[node.op]}({', '.join(map(_bare, words))})"
+
+    def _shape(self, shape: Shape) -> str:
+        parts = sorted(
+            f"{self._leaves[part]}.shape"
+            if isinstance(part, str)
+            else f"_reduced({self._shape(part.source)}, {part.axes}, keepdims={part.keepdims})"
+            for part in shape
+        )
+        return f"np.broadcast_shapes({', '.join(parts)})" if len(parts) > 1 else "".join(parts) or "()"
+
+
+def _rounded(text: str, node: Node) -> str:
+    return f'_round({_bare(text)}, "{node.dtype.name}")'
+
+
+def _bare(text: str) -> str:
+    """Without the brackets around all of it."""
+    return text[1:-1] if text.startswith("(") else text
