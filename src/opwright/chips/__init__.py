@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from opwright.chips.instructions import ARCH_2201, ARCH_3510
 from opwright.errors import ArgumentError, brief, listing
 
+QUEUE_EVENTS = 8  # between two pipes, which bounds the queues' buffers at one position; the page of TQue
+
 
 @dataclass(frozen=True)
 class Chip:
@@ -18,6 +20,7 @@ class Chip:
     approximate_reciprocals: bool  # the pages of Reciprocal and Rsqrt
     select_needs_spare_ub: bool  # the page of Select
     compares_whole_repeats: bool  # the page of Compare; on 3510 it is built on masked register operations
+    counts_through_mask: bool  # the page 接口内设置Mask: a count is a use of the mask register
     system_workspace: int = 16 * 2**20
 
 
@@ -25,16 +28,21 @@ class Chip:
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
-        Chip("ascend910_93", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True),
-        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, False),
+        Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True, True),
+        Chip("ascend910_93", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True, True),
+        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, False, False),
     )
 }
 
 
+def canonical(soc: str) -> str:
+    """The name under which a chip stands in CHIPS. Older operators know the 950 as ascend910_95."""
+    return soc.lower().replace("ascend910_95", "ascend950")
+
+
 def chip(soc: str, cores: int | None = None, ub_bytes: int | None = None) -> Chip:
     """The named chip, with the figures of the user's own card where they are given."""
-    if (found := CHIPS.get(str(soc).lower().replace("ascend910_95", "ascend950"))) is None:
+    if (found := CHIPS.get(canonical(str(soc)))) is None:
         raise ArgumentError(f"soc is {brief(soc)}. Pass {listing(list(CHIPS))}.")
     for name, value, most in (("cores", cores, 1024), ("ub_bytes", ub_bytes, 2**22)):
         if value is not None and not (isinstance(value, int) and 1 <= value <= most):

@@ -2,29 +2,24 @@
 
 import contextlib
 import dataclasses
-import math
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from opwright import chips
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, listing
-from opwright.sim import aclnn, kernel
-from opwright.sim.definition import TYPES, Definition
+from opwright.sim import aclnn, arguments, kernel
+from opwright.sim.definition import Definition
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
-from opwright.sim.host import Host, install
-from opwright.sim.process import GARBAGE, Outcome, Settings, execute
-
-_MOST_BYTES = 2**34  # in one output or the workspace
+from opwright.sim.host import Host
+from opwright.sim.process import GARBAGE, Outcome, Settings, execute, install
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,9 @@ class Result:
     blocks: int
     tiling_key: int
     printed: str = ""  # by printf and DumpTensor
+    changed: dict[str, Array] = dataclasses.field(default_factory=dict)  # inputs that were written, though no outputs
+    repeats: dict[str, int] = dataclasses.field(default_factory=dict)  # of each vector instruction, on all cores
+    barriers: int = 0  # between vector instructions, whether written or implied
 
 
 class _Call(NamedTuple):
@@ -78,6 +76,8 @@ class Simulator:
             )
         self._definition = Definition(records[0], chip.name)
         self._entry = kernel_entry(self._folder, chip, self._definition.op_type, self._definition.kernel_file)
+        if self._entry.is_template:
+            self._host.learn_keys(self._entry.file)
 
     @property
     def declared_socs(self) -> list[str]:
@@ -91,14 +91,16 @@ class Simulator:
         *,
         timeout: float = 120,
         gdb: bool = False,
+        on_device: bool = False,
     ) -> Result:
         """Runs the host code and the kernel on copies of `tensors`.
 
-        An output may be given too, which fixes its shape and dtype. `timeout` is in seconds. With `gdb`, the kernel
-        starts in that debugger, which stops at its entry and at each new finding.
+        A DYNAMIC input is a list of arrays. An output may be given too, which fixes its shape and dtype.
+        `timeout` is in seconds. With `gdb`, the kernel starts in that debugger, which stops at its entry and at
+        each new finding. With `on_device`, the host code is told that the inputs' values are out of its reach.
         """
         settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None)
-        with self._planned(tensors, attributes or {}) as call:
+        with self._planned(tensors, attributes or {}, on_device) as call:
             return self._simulate(call, settings)
 
     def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
@@ -112,7 +114,7 @@ class Simulator:
         def serve(
             tensors: Mapping[str, Array], attributes: Mapping[str, Any], launch: bool
         ) -> tuple[Mapping[str, Array], int]:
-            with self._planned(tensors, attributes) as call:
+            with self._planned(tensors, attributes, True) as call:
                 if not launch:
                     return {}, call.plan["workspace"]
                 result = self._simulate(call, settings)
@@ -131,17 +133,18 @@ class Simulator:
         return Outcome(findings + outcome.findings, outcome.printed + "".join(printed), outcome.status)
 
     @contextlib.contextmanager
-    def _planned(self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any]) -> Iterator[_Call]:
+    def _planned(
+        self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any], on_device: bool
+    ) -> Iterator[_Call]:
         definition = self._definition
         definition.check_names(tensors, attributes)
-        arrays = {name: np.asarray(value) for name, value in tensors.items()}
-        arrays = {name: a if a.dtype.isnative else a.astype(a.dtype.newbyteorder()) for name, a in arrays.items()}
-        rows = definition.combinations({name: array.dtype for name, array in arrays.items()})
+        arrays = definition.arrays(tensors)
+        rows = definition.combinations({name.partition(".")[0]: array.dtype for name, array in arrays.items()})
         encoded = [a.encoded(definition.op_type, attributes.get(a.name)) for a in definition.attributes]
         with tempfile.TemporaryDirectory() as folder:
             for name, array in arrays.items():
                 array.tofile(Path(folder, f"{name}.tensor"))
-            plan = self._host.plan(definition, arrays, rows, encoded, Path(folder))
+            plan = self._host.plan(definition, arrays, rows, encoded, Path(folder), on_device)
             types = rows[0] | {p.name: out["type"] for p, out in zip(definition.outputs, plan["outputs"], strict=True)}
             yield _Call(Path(folder), arrays, types, plan)
 
@@ -177,46 +180,10 @@ class Simulator:
 
     def _launch(self, call: _Call, settings: Settings, garbage: int) -> Result:
         scratch, arrays, _, plan = call
-        (scratch / "job.txt").write_text("\n".join([str(plan["blocks"]), *self._arguments(scratch, arrays, plan)]))
+        arguments.write(scratch, self._definition, self._chip, arrays, plan)
         outcome = execute(scratch, settings, garbage, self._folder, scratch)
-        outputs = {}
-        if outcome.status is not None:
-            for p, output in zip(self._definition.outputs, plan["outputs"], strict=True):
-                outputs[p.name] = np.fromfile(scratch / f"{p.name}.out", TYPES[output["type"]].dtype).reshape(
-                    output["shape"]
-                )
-        return Result(outputs, outcome.findings, plan["blocks"], plan["key"], outcome.printed)
-
-    def _arguments(self, scratch: Path, arrays: Mapping[str, Array], plan: Mapping[str, Any]) -> list[str]:
-        """Makes the files behind the kernel's arguments, and gives their lines as `launch.cpp` reads them."""
-
-        def room(file: str, size: int, what: str) -> int:
-            if not 0 <= size <= _MOST_BYTES:
-                raise ArgumentError(
-                    f"the host code asks for {size:,} bytes for {what}, and the simulator takes 0 to 16 GiB."
-                )
-            with (scratch / file).open("wb") as stream:
-                stream.truncate(size)
-            return size
-
-        definition, lines = self._definition, []
-        updated = {p.name for p in definition.outputs} & {p.name for p in definition.inputs} & arrays.keys()
-        for p in definition.inputs:  # an output with an input's name is that input's memory
-            if p.name in updated:
-                shutil.copyfile(scratch / f"{p.name}.tensor", scratch / f"{p.name}.out")
-            array, file = arrays.get(p.name), f"{p.name}.{'out' if p.name in updated else 'tensor'}"
-            place = "- 0 1" if array is None else f"{file} {array.nbytes} {array.itemsize}"
-            lines.append(f"input {p.name} {place} 1 {int(p.name in updated)}")
-        for p, output in zip(definition.outputs, plan["outputs"], strict=True):
-            if output["type"] not in TYPES or min(output["shape"], default=0) < 0:
-                raise ArgumentError(
-                    f"inference leaves the dtype or the shape of {p.name} open. Give {p.name} as a tensor."
-                )
-            itemsize = TYPES[output["type"]].dtype.itemsize
-            size = 0 if p.name in updated else room(f"{p.name}.out", math.prod(output["shape"]) * itemsize, p.name)
-            lines.append(f"output {p.name} {p.name}.out {size} {itemsize} {int(p.zeroed)} 1")
-        system = self._chip.system_workspace if plan["workspace"] >= self._chip.system_workspace else 0
-        lines.append(
-            f"workspace - workspace.bin {room('workspace.bin', plan['workspace'] - system, 'the workspace')} 1 0 0"
-        )
-        return [*lines, f"tiling - tiling.bin {(scratch / 'tiling.bin').stat().st_size} 1 1 0"]
+        facts = outcome.findings, plan["blocks"], plan["key"], outcome.printed
+        if outcome.status is None:
+            return Result({}, *facts)
+        outputs = arguments.read_outputs(scratch, self._definition, plan)
+        return Result(outputs, *facts, arguments.read_changed(scratch, arrays), *arguments.read_work(scratch))

@@ -4,7 +4,7 @@
 namespace sim {
 namespace {
 constexpr int64_t kSelectScratch = 8 * 1024;
-constexpr int kMostBuffers = 64;
+constexpr int kMostBuffers = 64, kEvents = 8;
 
 Queue& QueueOf(int queue, Site site)
 {
@@ -26,6 +26,20 @@ void ForgetContents(const Buffer& buffer)
     }
 }
 
+void CheckRoom(int64_t needed, Site site, const Pool* pool)
+{
+    if (const int64_t room = pool ? pool->size : machine.ubSize; needed > room) {
+        Fail("ub-overflow", site, "the buffers need %lld bytes, but %s has %lld", (long long)needed,
+             pool ? "their pool" : "the UB", (long long)room);
+    }
+}
+
+void DropEvent(Buffer& buffer)
+{
+    if (buffer.event >= 0) --machine.core->events[buffer.event];
+    buffer.event = -1;
+}
+
 Buffer& Held(int queue, Local tensor, const char* call, Site site)
 {
     QueueOf(queue, site);
@@ -38,10 +52,7 @@ Buffer& Held(int queue, Local tensor, const char* call, Site site)
 
 Local BufferAt(int64_t address, int64_t size, Site site)
 {
-    if (address + size > machine.ubSize) {
-        Fail("ub-overflow", site, "the buffers need %lld bytes, but the UB has %lld", (long long)(address + size),
-             (long long)machine.ubSize);
-    }
+    CheckRoom(address + size, site, nullptr);
     auto& buffers = machine.core->buffers;
     for (size_t known = 0; known < buffers.size(); ++known) {
         const Buffer& same = buffers[known];
@@ -52,14 +63,44 @@ Local BufferAt(int64_t address, int64_t size, Site site)
     return Start(buffers.size() - 1);
 }
 
-Local NewBuffer(int64_t size, Site site)
+Local NewBuffer(int64_t size, Site site, Pool* pool)
 {
-    const int64_t padded = (size + kBlock - 1) / kBlock * kBlock, address = machine.core->used;
-    machine.core->used += padded;
-    return BufferAt(address, padded, site);
+    const Pool taken = NewPool(size, site, pool, nullptr);
+    return BufferAt(taken.address, taken.size, site);
 }
 
-void ForgetBuffers() { machine.core->used = machine.core->queued = 0; }
+Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared)
+{
+    Pool borrowed = shared ? Pool{shared->address, shared->size} : Pool{};
+    if (shared) parent = &borrowed;
+    int64_t& used = parent ? parent->used : machine.core->used;
+    const Pool taken{(parent ? parent->address : 0) + used, (size + kBlock - 1) / kBlock * kBlock};
+    CheckRoom(used += taken.size, site, parent);
+    return taken;
+}
+
+Local SpareUb(Site site) { return BufferAt(machine.core->used, machine.ubSize - machine.core->used, site); }
+
+Local LocalAt(uint32_t exposed)
+{
+    const Core& core = *machine.core;
+    const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub.data()));
+    int id = core.buffers.size() - 1;
+    while (id >= 0 && uint64_t(address - core.buffers[id].address) >= uint64_t(core.buffers[id].size)) --id;
+    return {id, address};
+}
+
+int32_t& UserTag(Local at)
+{
+    if (at.buffer < 0) Fail("queue-misuse", machine.latest, "a tensor that has no buffer has no tag");
+    return machine.core->buffers[at.buffer].tag;
+}
+
+void ForgetBuffers()
+{
+    machine.core->used = machine.core->queued = 0;
+    for (Buffer& buffer : machine.core->buffers) DropEvent(buffer);
+}
 
 int64_t BytesFrom(Local at)
 {
@@ -77,16 +118,17 @@ void NeedsSpareUb(Site site)
     }
 }
 
-int NewQueue(int buffers, int64_t size, int depth, Site site)
+int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool)
 {
     Core& core = *machine.core;
-    Queue queue{{}, {}, depth};
+    Queue queue{
+        {}, {}, depth ? depth : buffers, pool != nullptr};  // the in-place forms, with depth 0, have no list to fill
     for (int count = 0; count < buffers; ++count) {
-        queue.buffers.push_back(NewBuffer(size, site).buffer);
+        queue.buffers.push_back(NewBuffer(size, site, pool).buffer);
         core.buffers[queue.buffers.back()].queue = core.queues.size();
     }
     core.queues.push_back(queue);
-    if ((core.queued += buffers) > kMostBuffers) {
+    if (!pool && (core.queued += buffers) > kMostBuffers) {
         Report("bad-parameter", site, {}, Format("the queues have %d buffers, but a kernel may have 64", core.queued));
     }
     return core.queues.size() - 1;
@@ -95,12 +137,13 @@ int NewQueue(int buffers, int64_t size, int depth, Site site)
 Local Alloc(int number, Pipe writer, Site site)
 {
     Queue& queue = QueueOf(number, site);
+    queue.writer = writer;
     for (size_t turn = 0; turn < queue.buffers.size(); ++turn) {
         const int id = queue.buffers[queue.cursor++ % queue.buffers.size()];
         Buffer& buffer = machine.core->buffers[id];
         if (buffer.state != Buffer::kFree) continue;
         buffer.state = Buffer::kAllocated, buffer.taken = site;
-        Await(writer, buffer.signal);
+        Await(writer, buffer.signal), DropEvent(buffer);
         ForgetContents(buffer);
         return Start(id);
     }
@@ -116,7 +159,7 @@ void EnQue(int number, Local tensor, Pipe writer, Site site)
         Fail("queue-misuse", site, "EnQue is given a tensor that is %s",
              buffer.state == Buffer::kFree ? "freed" : "already in the queue");
     }
-    if (int(queue.waiting.size()) >= std::max(queue.depth, 1)) {
+    if (int(queue.waiting.size()) >= queue.depth) {
         Report("queue-misuse", site, PlaceOf(tensor, 0),
                Format("EnQue finds the queue full, since its depth is %d", queue.depth));
     }
@@ -144,6 +187,17 @@ void Free(int number, Local tensor, Pipe reader, Site site)
                       buffer.state == Buffer::kFree ? "already freed" : "still in the queue"));
     }
     buffer.state = Buffer::kFree, buffer.signal = Signal(reader);
+    const Queue& queue = QueueOf(number, site);
+    if (queue.pooled || queue.writer == reader || buffer.event >= 0) return;
+    if (++machine.core->events[buffer.event = int(reader)] > kEvents) {
+        Report("queue-misuse", site, PlaceOf(tensor, 0),
+               "more than 8 buffers of one position's queues are in use, and there are only 8 events for them");
+    }
+}
+
+void FreeEvents(int queue)
+{
+    for (int id : QueueOf(queue, machine.latest).buffers) DropEvent(machine.core->buffers[id]);
 }
 
 int Queued(int queue) { return QueueOf(queue, machine.latest).waiting.size(); }

@@ -90,14 +90,27 @@ void CatchSignals()
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGALRM}) sigaction(number, &action, nullptr);
 }
 
+// The vector work, and each input that the kernel has written to.
+void SaveAftermath()
+{
+    std::ofstream work("work.txt");
+    work << "barriers " << machine.barriers << "\n";
+    for (const auto& [name, repeats] : machine.work) work << name << " " << repeats << "\n";
+    for (const Region& region : machine.regions) {
+        if (region.isOutput || region.writes.empty() || region.name.rfind("input ", 0)) continue;
+        std::ofstream(region.name.substr(std::strlen("input ")) + ".changed")
+            .write(reinterpret_cast<const char*>(region.data), region.size);
+    }
+}
+
 Machine Configured()
 {
     Machine made;
     made.folder = std::getenv("OPWRIGHT_SIM_JOB");
     std::ifstream text(made.folder + "/machine.txt");
     int garbage, seconds;
-    text >> made.ubSize >> made.cores >> made.autoSync >> made.approximates >> made.needsSpareUb >>
-        made.wholeCompares >> garbage >> seconds;
+    text >> made.architecture >> made.cores >> made.ubSize >> made.systemWorkspace >> made.autoSync >>
+        made.approximates >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >> garbage >> seconds;
     made.garbage = garbage;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();
@@ -116,6 +129,8 @@ void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
     RunCores();
 }
 
+fe::PlatFormInfos& Platform() { return machine; }
+uint64_t TilingKey() { return machine.key; }
 uint8_t* Workspace() { return machine.workspace; }
 
 void SyncCores(Site site)
@@ -132,23 +147,28 @@ void SyncCores(Site site)
 void RunJob(void (*kernel)(uint8_t** arguments))
 {
     std::ifstream job("job.txt");
-    std::vector<uint8_t*> arguments;
+    std::vector<uint8_t*> arguments, members;
     int64_t blocks;
-    job >> blocks;
+    job >> blocks >> machine.key;
 
     // A line for each of the kernel's arguments. One that names an earlier one's file shares its memory.
+    // The members of a list come before it, and their addresses end its table.
     std::map<std::string, uint8_t*> mapped = {{"-", nullptr}};
     std::string role, name, file;
     for (int64_t size, itemSize, defined, isOutput;
          job >> role >> name >> file >> size >> itemSize >> defined >> isOutput;) {
-        if (!mapped.count(file))
-            mapped[file] =
-                MapRegion(name == "-" ? role : role + " " + name, file, size, itemSize, defined, isOutput).data;
-        arguments.push_back(mapped[file]);
+        const std::string label = name == "-" ? role : (role == "member" ? "input" : role) + " " + name;
+        if (!mapped.count(file)) mapped[file] = MapRegion(label, file, size, itemSize, defined, isOutput).data;
+        (role == "member" ? members : arguments).push_back(mapped[file]);
+        if (role == "list") {
+            std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(mapped[file] + size));
+            members.clear();
+        }
         if (role == "workspace") machine.workspace = arguments.back();
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});
     CheckOutputs();
+    SaveAftermath();
     Finish(true);
 }
 }  // namespace sim

@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "opwright/core.h"
+#include "opwright/platform.h"
 
 namespace sim {
 constexpr int kPipes = 4;
@@ -31,7 +32,9 @@ struct Buffer {
     Site site;
     int queue = -1;
     enum { kFree, kAllocated, kQueued, kDequeued } state = kFree;
-    Site taken;      // where it was last allocated
+    Site taken;  // where it was last allocated
+    int32_t tag = 0;
+    int event = -1;  // the pipe whose event it holds, from FreeTensor until it is allocated again
     Clock signal{};  // what its last EnQue or FreeTensor waited for
 };
 
@@ -39,12 +42,15 @@ struct Queue {
     std::vector<int> buffers;
     std::deque<int> waiting;
     int depth;
+    bool pooled;
+    Pipe writer = Pipe::V;
     size_t cursor = 0;
 };
 
 struct Core {
     int64_t index;
     Registers registers;
+    Bytes comparison;  // the compare register, which is empty until it is written
     std::vector<uint8_t> ub;
     std::vector<uint16_t> shadow;
     struct Block {
@@ -53,8 +59,9 @@ struct Core {
     std::vector<Block> blocks;
     std::vector<Buffer> buffers;
     std::vector<Queue> queues;
-    int64_t used = 0;          // bytes
-    int queued = 0;            // buffers that belong to queues
+    int64_t used = 0;  // bytes
+    int queued = 0;    // buffers that belong to queues
+    int events[kPipes] = {};
     Clock issued{};            // each pipe's last instruction
     Clock known[kPipes] = {};  // what each pipe's next instruction waits for
     std::map<std::array<int, 3>, std::deque<std::pair<Clock, Site>>> flags;
@@ -75,7 +82,8 @@ struct Region {
     uint8_t* data;
     std::vector<uint8_t> origin;  // 0 for a defined byte
     Touches reads, writes, cachedLines;
-    Site declared;  // if a program allocated it
+    Touches earlierReads;  // by other cores, of bytes that a later core has read too
+    Site declared;         // if a program allocated it
 };
 
 // What a finding is about.
@@ -85,16 +93,19 @@ struct Place {
     int64_t first = -1, last = -1;  // elements
 };
 
-struct Machine {
+struct Machine : fe::PlatFormInfos {
     std::string folder;  // of the job's files
-    int64_t ubSize, cores, blocks;
-    bool autoSync, approximates, needsSpareUb, wholeCompares;
+    int64_t blocks;
+    bool autoSync, approximates, needsSpareUb, wholeCompares, countsThroughMask;
     uint8_t garbage;
     std::unordered_set<std::string> offered;  // "instruction variant"
     std::list<Region> regions;
     uint8_t* workspace = nullptr;
     Core* core = nullptr;
     int64_t order = 0, epoch = 0;  // SyncAll starts an epoch
+    uint64_t key = 0;
+    std::map<std::string, int64_t> work;  // the repeats of each vector instruction
+    int64_t barriers = 0;                 // between vector instructions, written or implied
     Site latest;
     std::vector<std::pair<Site, std::string>> origins = {{}, {}};
 };
@@ -106,6 +117,7 @@ void WriteFindings(bool complete);
 [[noreturn]] void Finish(bool complete = false);
 uint8_t Origin(Site site, const std::string& text);
 
+Local LocalAt(uint32_t exposed);  // from the low half of what Expose gave
 Place PlaceOf(Local at, int64_t size);
 // Reports a race unless `earlier`, of the running core, is complete before `instruction` starts.
 void Order(const Instruction& instruction, const Access& earlier, const char* verbs, Place (*place)(const void*),
