@@ -60,7 +60,7 @@ def accepted(plan: Plan, chips: Sequence[Chip], variant: Variant) -> dict[str, C
                 for chip in chips
             }
             elements = math.prod(call.shapes[variant.keys[0].runs[0].of.domain])
-            name = f"{variant.name.lower()}_{kind}" if len(plan.variants) > 1 else kind
+            name = f"{variant.name.lower().rstrip('_')}_{kind}" if len(plan.variants) > 1 else kind
             zeros = (zero,) if zero else ()
             cases[kind] = Case(name, call.dims, call.attributes, call.scalars, zeros, tuple(sorted(keys)), elements)
     return cases
@@ -94,11 +94,12 @@ def refused(interface: Interface, statics: Statics, case: Case) -> Iterator[Case
     program = interface.program(interface.rows[0], statics)
     tensors = {tensor.name: case.dims[tensor.name] for tensor in program.inputs}
     last = program.inputs[-1].name
-    for name, dims in [
-        ("unequal_shapes", tensors | {last: (*tensors[last][:-1], tensors[last][-1] + 1)}),
-        ("an_empty_tensor", {name: (0,) * len(dims) for name, dims in tensors.items()}),
-        ("too_few_dimensions", dict.fromkeys(tensors, ())),
-    ]:
+    doubtful: dict[str, dict[str, Dims]] = {
+        "unequal_shapes": tensors | {last: (*tensors[last][:-1], tensors[last][-1] + 1)},
+        "an_empty_tensor": {name: (0,) * len(dims) for name, dims in tensors.items()},
+        "too_few_dimensions": dict.fromkeys(tensors, ()),
+    }
+    for name, dims in doubtful.items():
         try:
             Shapes(program, dims)
         except ArgumentError:

@@ -18,10 +18,15 @@ from opwright.ir.program import Program
 
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _INFIX |= {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
+_MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!="}
 _CALLS = {name: f"np.{f.reference.__name__}" for name, f in FUNCTIONS.items() if isinstance(f.reference, np.ufunc)}
 _CALLS |= {"where": "np.where", "maximum": "_maximum", "minimum": "_minimum"}
 # Their expansions are made for float32, or would round twice in 16 bits.
-_SPELT_OUT = {"rsqrt": "(1 / np.sqrt({}))", "sigmoid": "(1 / (1 + np.exp(-{})))", "over_sinh": "({} / np.sinh({}))"}
+_SPELT_OUT = {
+    "rsqrt": "(1 / np.sqrt({bare}))",
+    "sigmoid": "(1 / (1 + np.exp(-{0})))",
+    "over_sinh": "({0} / np.sinh({bare}))",
+}
 _HAS = frozenset({"cast", *_CALLS, *_SPELT_OUT})
 _REDUCTIONS = {"add": "np.sum", "maximum": "np.max", "minimum": "np.min"}
 _TAKEN = frozenset({*keyword.kwlist, "np", "kwargs", "exact", "COMBINATIONS", "l", "I", "O"})
@@ -93,9 +98,10 @@ class _Printer:
             case Input():
                 return self._leaves[node.name]
             case Parameter():
-                return _rounded(f"np.squeeze({self._leaves[node.name]})", node)
+                number = f"np.squeeze({self._leaves[node.name]})"
+                return number if node.dtype == dtypes.int64 else _rounded(number, node)
             case Extent():
-                return _rounded(f"_count({self._shape(node.of)}, {node.axes})", node)
+                return f"_count({self._shape(node.of)}, {node.axes})"
             case Reduce():
                 axis = "" if node.axes is None else f", axis={node.axes[0] if len(node.axes) == 1 else node.axes}"
                 kept = ", keepdims=True" * node.keepdims
@@ -107,9 +113,12 @@ class _Printer:
             widens = {source, node.dtype} <= {*dtypes.FLOATS} and source.itemsize < node.dtype.itemsize
             return words[0] if widens else _rounded(words[0], node)
         if node.op in _SPELT_OUT:
-            return _SPELT_OUT[node.op].format(*words)
+            return _SPELT_OUT[node.op].format(*words, bare=_bare(words[-1]))
         if node.op in _INFIX and not all(isinstance(arg, Constant) for arg in node.args):
-            return f"({f' {_INFIX[node.op]} '.join(words)})"
+            sign = _INFIX[node.op]
+            if sign in _MIRRORED and isinstance(node.args[0], Constant):
+                words, sign = words[::-1], _MIRRORED[sign]
+            return f"({f' {sign} '.join(words)})"
         return f"{_CALLS[node.op]}({', '.join(map(_bare, words))})"
 
     def _shape(self, shape: Shape) -> str:

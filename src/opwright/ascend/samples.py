@@ -1,4 +1,4 @@
-"""Calls that an operator accepts, with their golden results. Its examples, its tests and its first trial are made of these."""
+"""Calls that an operator accepts, with their golden results, for its examples, its tests and its first trial."""
 
 import itertools
 from collections.abc import Mapping
