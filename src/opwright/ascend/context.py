@@ -52,6 +52,7 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
     inputs = [", ".join(row[tensor.source].name for tensor in interface.inputs) for row in interface.rows]
     return {
         "plan": plan,
+        "temporaries": plan.temporaries,
         "interface": interface,
         "source": interface.source,
         "options": plan.options,
@@ -71,13 +72,13 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
         "most": {
             "walks": max(len(variant.runs) for variant in plan.variants),
             "operands": max((len(run.of.reads) + len(run.of.writes) for run in runs), default=0),
-            "temporaries": max(len(variant.temporaries) for variant in plan.variants),
         },
         "fields": {field: cpp.type_of(field_dtype(node)) for node, field in plan.fields.names.items()},
         "folds": {fold: _FOLDS[fold] for run in runs for fold in run.of.folds},
         "routes": by_route(kernels.widened),
         "zero_flag": plan.often_zero and f"HAS_{cpp.snake(plan.often_zero.variable).upper()}",
         "host_scalars": [tensor for tensor in interface.inputs if tensor in seen],
+        "host_halves": any(row[t.source] == dtypes.float16 for t in seen if t for row in interface.rows),
         "host_uses": lambda word: cpp.mentions(host_text, word),
         "shape_groups": shape_groups,
         "combinations": listing([f"({row})" if len(interface.inputs) > 1 else row for row in inputs]),

@@ -72,7 +72,7 @@ def literal(value: float, dtype: DType) -> str:
     if math.isnan(value):
         return f'__builtin_nan{suffix}("")'
     if math.isinf(value):
-        return f"{'-' * (value < 0)}__builtin_inf{suffix}()"
+        return f"{'-' if value < 0 else ''}__builtin_inf{suffix}()"
     return f"{np.float32(value)!s}f" if suffix else repr(float(value))
 
 
@@ -110,8 +110,13 @@ def wrapped(source: str) -> str:
 
 
 def _wrapped(line: str) -> Iterator[str]:
-    if len(line) <= WIDTH or line.lstrip().startswith(("//", "#")):
+    if len(line) <= WIDTH or line.lstrip().startswith("#"):
         yield line
+        return
+    if start_of_comment := re.match(r"( *)// ", line):
+        margin, text = start_of_comment[1], line[start_of_comment.end() :]
+        pieces = textwrap.wrap(text, WIDTH - len(margin) - 5, subsequent_indent="    " * text.startswith(" "))
+        yield from (margin + comment_line(piece) for piece in pieces)
         return
     depth, breaks = 0, []
     for token in _TOKEN.finditer(line):
@@ -121,8 +126,9 @@ def _wrapped(line: str) -> Iterator[str]:
     outermost = min((depth for depth, _ in breaks), default=0)
     ends = [end for depth, end in breaks if depth == outermost]
     start, indent = 0, ""
+    steps = 2 if outermost > 1 and re.match(r" *(} else )?if ", line) else 1  # as clang-format has it
     for end, following in zip(ends, [*ends[1:], len(line) + 1], strict=False):
         if len(indent) + following - 1 - start > WIDTH:
             yield indent + line[start:end].rstrip()
-            start, indent = end, " " * (len(line) - len(line.lstrip()) + 4)
+            start, indent = end, " " * (len(line) - len(line.lstrip()) + 4 * steps)
     yield indent + line[start:]

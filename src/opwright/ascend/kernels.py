@@ -132,7 +132,7 @@ class Kernels:
     def uses(self, word: str) -> bool:
         return any(cpp.mentions(each.text, word) for each in self.formulas)
 
-    def formula(self, each: Pass) -> Formula:
+    def formula(self, each: Pass, variant: str) -> Formula:
         groups: dict[tuple[Node, ...], tuple[Legal, list[Row]]] = {}
         for row, graph in zip(self._interface.rows, each.graphs, strict=True):
             try:
@@ -153,18 +153,23 @@ class Kernels:
         for known in self.formulas:
             if known == Formula(known.name, *facts):
                 return known
-        purpose = each.writes[0].name if each.folds else "" if all(o.tensor for o in each.reads) else "final"
-        self.formulas.append(Formula(self._names.new(cpp.pascal(f"{purpose}_formula")), *facts))
+        self.formulas.append(Formula(self._name(_purpose(each), variant, "Formula"), *facts))
         return self.formulas[-1]
 
-    def mover(self, each: Pass, style: Style) -> Mover:
+    def mover(self, each: Pass, style: Style, variant: str) -> Mover:
         facts = style, self._ports(each.reads), self._ports(each.writes, each.folds)
         for known in self.movers:
             if known == Mover(known.name, *facts):
                 return known
-        stem = self._interface.op_type if style in (Style.QUEUED, Style.SMALL) else cpp.pascal(each.writes[0].name)
-        self.movers.append(Mover(self._names.new(stem + style.value), *facts))
+        stem = self._interface.op_type if style in (Style.QUEUED, Style.SMALL) else _purpose(each)
+        self.movers.append(Mover(self._name(stem, variant, style.value), *facts))
         return self.movers[-1]
+
+    def _name(self, purpose: str, variant: str, ending: str) -> str:
+        """It names its variant too if another has the plain name."""
+        taken = purpose + ending in [part.name for parts in (self.formulas, self.movers) for part in parts]
+        words = cpp.pascal(variant.lower()).removeprefix(purpose) if taken and variant else ""
+        return self._names.new(purpose + words + ending)
 
     def _ports(self, operands: Sequence[Operand], folds: Sequence[str] = ()) -> tuple[Port, ...]:
         pad = self._interface.signature.ascend.pad
@@ -208,6 +213,13 @@ class Kernels:
         )
         self.widened[dtype] = tuple(map(str, route))
         return len(route)
+
+
+def _purpose(each: Pass) -> str:
+    if not each.folds:
+        return "" if all(operand.tensor for operand in each.reads) else "Final"
+    combines = f"{each.writes[0].name}Parts" in [operand.name for operand in each.reads]
+    return cpp.pascal(each.writes[0].name) + "Parts" * combines
 
 
 def by_route(widened: Mapping[DType, tuple[str, ...]]) -> dict[tuple[str, ...], list[str]]:

@@ -68,11 +68,6 @@ class Variant:
         """Those that each have a walk in the tiling data."""
         return [part for run in (self.walked.runs if self.walked else ()) for part in (run, run.rest) if part]
 
-    @property
-    def temporaries(self) -> list[str]:
-        """The names of those in the workspace."""
-        return list(dict.fromkeys(o.name for run in self.runs for o in (*run.of.reads, *run.of.writes) if not o.tensor))
-
 
 class Plan:
     def __init__(self, interface: Interface, chip: Chip) -> None:
@@ -92,6 +87,14 @@ class Plan:
     @property
     def often_zero(self) -> Tensor | None:
         return next((t for t in self.interface.inputs if t.source == self.options.often_zero), None)
+
+    @property
+    def temporaries(self) -> dict[str, str]:
+        """Those in the workspace, each with the constant that gives its place among the offsets."""
+        passes = [run.of for variant in self.variants for run in variant.runs]
+        names = dict.fromkeys(o.name for each in passes for o in (*each.reads, *each.writes) if not o.tensor)
+        free = cpp.Names()
+        return {name: free.new(f"{cpp.snake(name).upper()}_OFFSET") for name in names}
 
     def _variant(self, number: int, programs: Sequence[Program], traces: Sequence[Statics]) -> Variant:
         passes = passes_of(self.interface, programs, self.fields)
@@ -130,7 +133,7 @@ class Plan:
 
         keys, first = [], passes[0]
         if flat := len(passes) == 1 and not first.folds:
-            formula = self.kernels.formula(first)
+            formula = self.kernels.formula(first, variant)
             kinds = [(0, "QUEUED", "double-buffered tiles", Style.QUEUED)]
             if self.options.pad:
                 kinds.append((KEY_PADDED, "PADDED", "double-buffered tiles with a padded tail", Style.QUEUED))
@@ -140,23 +143,24 @@ class Plan:
             if zero := self.often_zero:
                 zeros.append((KEY_ZERO, f"NO_{cpp.snake(zero.variable).upper()}", f"{zero.name} known to be 0"))
             for (flag, word, meaning, style), special in itertools.product(kinds, zeros):
-                run = Run(first, formula, self.kernels.mover(first, style))
+                run = Run(first, formula, self.kernels.mover(first, style, variant))
                 keys.append(key(flag + special[0], [word, special[1]], [meaning, special[2]], [run]))
         if not flat or any(operand.shape != first.domain for operand in first.reads):
             word, meaning = (
                 ("BROADCAST", "inputs that broadcast") if flat else ("PASSES", "passes with all cores in step")
             )
-            keys.append(key(KEY_WALKED, [word], [meaning], [self._run(each) for each in passes]))
+            keys.append(key(KEY_WALKED, [word], [meaning], [self._run(each, variant) for each in passes]))
         return sorted(keys, key=lambda each: each.number)
 
-    def _run(self, each: Pass, *, last: bool = False) -> Run:
-        formula, mover = self.kernels.formula(each), self.kernels.mover(each, Style.REDUCE if each.folds else Style.MAP)
+    def _run(self, each: Pass, variant: str, *, last: bool = False) -> Run:
+        formula = self.kernels.formula(each, variant)
+        mover = self.kernels.mover(each, Style.REDUCE if each.folds else Style.MAP, variant)
         if last or not each.folds:
             return Run(each, formula, mover)
         parts = tuple(Operand(f"{operand.name}Parts", operand.shape) for operand in each.writes)
         graph = Graph(tuple(Input(dtypes.float32, f"{operand.name}In", "") for operand in parts), {})
         rest = Pass(each.domain, each.axes, each.folds, parts, each.writes, (graph,) * len(each.graphs))
-        return Run(each, formula, mover, self._run(rest, last=True))
+        return Run(each, formula, mover, self._run(rest, variant, last=True))
 
 
 def attribute_is(setting: Setting, value: AttributeValue) -> str:

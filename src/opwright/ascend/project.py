@@ -64,8 +64,8 @@ def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]
 def _other_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The same for what builds, calls, tests and describes the operator."""
     name = context["name"]
-    yield f"build/{'standalone' if context['standalone'] else 'in_tree'}.cmake", "CMakeLists.txt"
-    yield "build/build.sh", "build.sh"
+    yield f"cmake/{'standalone' if context['standalone'] else 'in_tree'}.cmake", "CMakeLists.txt"
+    yield "cmake/build.sh", "build.sh"
     if context["interface"].double_rows:
         for ending in ("h", "cpp"):
             yield f"op_api/aclnn.{ending}", f"op_api/aclnn_{name}.{ending}"
@@ -77,7 +77,7 @@ def _other_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield f"tests/{part}", f"tests/ut/op_host/test_{name}_{part}"
     yield "tests/kernel.cpp", f"tests/ut/op_kernel/test_{name}.cpp"
     if not context["standalone"]:
-        yield "build/kernel_test.cmake", "tests/ut/op_kernel/CMakeLists.txt"
+        yield "cmake/kernel_test.cmake", "tests/ut/op_kernel/CMakeLists.txt"
     for folder, parts in {
         f"ut/op_kernel/{name}_data": ("gen_data.py", "compare_data.py"),
         "assets": ("golden.py", "cases.py"),

@@ -42,7 +42,8 @@ def _braced(items: Iterable[object]) -> str:
 def _long_string(text: str, indent: int) -> str:
     """Adjacent literals, on lines of their own if there are several."""
     pieces = textwrap.wrap(text, 70, drop_whitespace=False, replace_whitespace=False, expand_tabs=False)
-    return f"\n{' ' * indent}".join(map(cpp.string, pieces))
+    lead = f"\n{' ' * indent}" if len(pieces) > 1 else " "
+    return "".join(lead + cpp.string(piece) for piece in pieces)
 
 
 def _code_comment(code: str) -> str:
@@ -86,6 +87,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "attribute_is": plan.attribute_is,
         "KEY_PADDED": plan.KEY_PADDED,
+        "KEY_SMALL": plan.KEY_SMALL,
         "KEY_WALKED": plan.KEY_WALKED,
         "KEY_ZERO": plan.KEY_ZERO,
     }

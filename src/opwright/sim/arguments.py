@@ -48,6 +48,15 @@ def read_outputs(scratch: Path, definition: Definition, plan: Mapping[str, Any])
     }
 
 
+def blank_outputs(definition: Definition, plan: Mapping[str, Any]) -> dict[str, Array]:
+    """Their dtypes and shapes, with no memory behind them."""
+    return {
+        p.name: np.broadcast_to(np.zeros((), TYPES[output["type"]].dtype), output["shape"])
+        for p, output in zip(definition.outputs, plan["outputs"], strict=True)
+        if output["type"] in TYPES and min(output["shape"], default=0) >= 0
+    }
+
+
 def read_changed(scratch: Path, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The inputs that are no outputs, but that the kernel has written to."""
     paths = {name: scratch / f"{name}.changed" for name in arrays}

@@ -92,6 +92,8 @@ class Definition:
         config: Mapping[str, Any] = (
             record["chips"][self.socs.index(soc)] if soc in self.socs else {"file": "", "inputs": [], "outputs": []}
         )
+        self.structs: dict[str, str] = dict(record["structs"])  # the fields of each BEGIN_TILING_DATA_DEF
+        self.tilings: dict[str, str] = dict(record["tilings"])  # the struct that is registered under each name
         self.kernel_file: str = config["file"]
         self.inputs, self.outputs = (
             [Parameter(**p) for p in ({p["name"]: p for p in record[side] + config[side]}).values()]

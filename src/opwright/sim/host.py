@@ -15,26 +15,30 @@ from opwright.errors import ArgumentError
 from opwright.sim import folder as layout
 from opwright.sim import process, toolchain
 from opwright.sim.definition import UNDEFINED, Definition
-from opwright.sim.toolchain import HOME, BuildError, Unit
+from opwright.sim.toolchain import BuildError, Unit
 
-_RUNTIME = Unit("".join(toolchain.include(HOME / "runtime" / name) for name in ("host_runtime.cpp", "host_shapes.cpp")))
+_RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp")
 _KEY_DECLARATION = re.compile(rb"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
 _SECONDS = 20
 
 
 class Host:
-    def __init__(self, folder: Path, chip: Chip, meanwhile: Sequence[Unit]) -> None:
-        self._folder, self._chip = folder, chip
-        self._units = [self._unit(path) for path in layout.host_sources(folder, chip)]
-        self._program = toolchain.program([_RUNTIME, *self._units], meanwhile)
+    """`in_graph`, it has the sources in `op_graph` too, and leaves the outputs' dtypes to inference as GE does."""
+
+    def __init__(self, folder: Path, chip: Chip, meanwhile: Sequence[Unit] = (), *, in_graph: bool = False) -> None:
+        self._folder, self._chip, self._in_graph = folder, chip, in_graph
+        sources = layout.host_sources(folder, chip) + sorted(folder.glob("op_graph/*_infer.cpp")) * in_graph
+        self.units = [self._unit(path) for path in sources]
+        self._program = toolchain.program([_RUNTIME, *self.units], meanwhile)
         with tempfile.TemporaryDirectory() as scratch:
             self.definitions: list[dict[str, Any]] = self._ask(Path(scratch))
 
     def learn_keys(self, kernel: Path) -> None:
         """Takes the declaration of the template keys from the kernel's header, if the host's sources include none."""
-        if not any(map(_key_headers, self._units)) and (headers := _key_headers(self._unit(kernel))):
+        if not any(map(_key_headers, self.units)) and (headers := _key_headers(self._unit(kernel))):
             header = max(headers, key=lambda path: path.parent.name in self._chip.folders)
-            self._program = toolchain.program([_RUNTIME, *self._units, self._unit(header)])
+            self.units.append(self._unit(header))
+            self._program = toolchain.program([_RUNTIME, *self.units])
 
     def plan(
         self,
@@ -44,6 +48,8 @@ class Host:
         attributes: Sequence[bytes],
         scratch: Path,
         on_device: bool,
+        *,
+        settled: bool = False,
     ) -> dict[str, Any]:
         """Runs inference and tiling, and leaves `tiling.bin`. Each given tensor is in `scratch` as NAME.tensor."""
         chip = self._chip
@@ -55,6 +61,8 @@ class Host:
         for side, parameters in (("input", definition.inputs), ("output", definition.outputs)):
             for p in parameters:
                 types = {row[p.name] for row in rows}
+                if self._in_graph and side == "output" and not settled:
+                    types = {UNDEFINED}
                 for place, name in enumerate(p.names(tensors)):
                     shape, present = (
                         tensors[name].shape if name in tensors else usual,
@@ -70,7 +78,7 @@ class Host:
 
         answer: dict[str, Any] = self._ask(scratch, definition.op_type)
         if answer["failed"] == "ambiguous":  # nothing infers the dtypes, so take the first combination
-            return self.plan(definition, tensors, rows[:1], attributes, scratch, on_device)
+            return self.plan(definition, tensors, rows[:1], attributes, scratch, on_device, settled=True)
         if answer["failed"] == "untiled":
             raise BuildError(
                 f"{definition.op_type} has no tiling function for {chip.name}. "

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.sim import aclnn, toolchain
+from opwright.sim import toolchain
 from opwright.sim.definition import TYPES, Definition
 from opwright.sim.folder import Entry
 from opwright.sim.host import search_path
 from opwright.sim.toolchain import HOME, BuildError, Unit
 
 RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
+LATE_KEY = "::sim::TilingKey()"
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
 _ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start here
@@ -24,7 +25,6 @@ _ARCHITECTURE_MACROS = {
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
-_ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
 _NO_LAUNCH = r"([](auto...) {}(\3), [](auto...) {})\2"  # beside an operator's kernel, in a wrapper that nothing calls
@@ -40,10 +40,9 @@ def build(
     *,
     debug: bool,
 ) -> bytes:
-    macros: dict[str, object] = {"HIGH_PERFORMANCE": 1}  # the implementation mode that the vendor's build defaults to
     search = search_path(folder, entry.file)
     late = not debug and not entry.is_template and _may_share_a_build(Unit(toolchain.include(entry.file), (), search))
-    macros["TILING_KEY_VAR"] = "::sim::TilingKey()" if late else f"{plan['key']}ULL"
+    macros: dict[str, object] = {"TILING_KEY_VAR": LATE_KEY if late else f"{plan['key']}ULL"}
     for name, number in types.items():
         if number in TYPES:
             upper = name.upper()
@@ -55,7 +54,7 @@ def build(
     function = entry.function + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
     count = len(definition.inputs) + len(definition.outputs) + 2
     text = [
-        *_tiling_structs(definition.op_type, plan),
+        tiling_structs(definition, plan["key"]),
         _source(entry.file, _NO_LAUNCH),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
@@ -66,17 +65,16 @@ def build_program(file: Path, chip: Chip, *, debug: bool) -> bytes:
     return _build(_source(file, _REAL_LAUNCH), {}, chip, (file.parent,), debug=debug)
 
 
-def build_example(file: Path, definition: Definition) -> bytes:
-    """An aclnn example, which is host code. Our declarations stand in for each aclnn header that it includes."""
-    text = _ACLNN_INCLUDE.sub("", file.read_text("utf-8-sig", "replace"))
-    unit = Unit(aclnn.declarations(definition) + _in_place_of(file, text), (), (file.parent,))
-    return toolchain.program([RUNTIME, unit])
+def head(chip: Chip, macros: Mapping[str, object]) -> str:
+    """What the vendor's build puts before a kernel's source."""
+    mode = {"HIGH_PERFORMANCE": 1}  # the implementation mode that it defaults to
+    defined = {"__NPU_ARCH__": chip.architecture, **_ARCHITECTURE_MACROS[chip.architecture], **mode, **macros}
+    return "".join(f"#define {name} {value}\n" for name, value in defined.items()) + '#include "opwright/kernel.h"\n'
 
 
 def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Path, ...], *, debug: bool) -> bytes:
-    defined = {"__NPU_ARCH__": chip.architecture, **_ARCHITECTURE_MACROS[chip.architecture], **macros}
-    head = "".join(f"#define {name} {value}\n" for name, value in defined.items()) + '#include "opwright/kernel.h"\n'
-    return toolchain.program([RUNTIME, Unit(head + text, ("-g", "-O0") if debug else ("-O1",), search)])
+    text = head(chip, macros) + '#include "opwright/type_macros.h"\n' + text
+    return toolchain.program([RUNTIME, Unit(text, ("-g", "-O0") if debug else ("-O1",), search)])
 
 
 def _may_share_a_build(unit: Unit) -> bool:
@@ -89,11 +87,7 @@ def _may_share_a_build(unit: Unit) -> bool:
 def _source(file: Path, launch: str) -> str:
     """Includes a file. If it launches kernels, which is not C++, a copy with the same lines takes its place."""
     text, launches = _LAUNCH.subn(launch, file.read_text("utf-8-sig", "replace"))
-    return _in_place_of(file, text) if launches else toolchain.include(file)
-
-
-def _in_place_of(file: Path, text: str) -> str:
-    return f"#line 1 {toolchain.include(file).removeprefix('#include ')}{text}\n"
+    return toolchain.in_place_of(file, text) if launches else toolchain.include(file)
 
 
 def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
@@ -117,9 +111,8 @@ def _declares(values: list[int], value: int) -> bool:
     return value in values or max(values, default=_ANY_OF_A_TENSOR) >= _ANY_OF_A_TENSOR
 
 
-def _tiling_structs(op_type: str, plan: Mapping[str, Any]) -> list[str]:
+def tiling_structs(definition: Definition, key: int | None = None) -> str:
     """The structs of `BEGIN_TILING_DATA_DEF`. One may be registered for a single key, as OpType_KEY."""
-    registered = dict(plan["tilings"])
-    chosen = registered.get(f"{op_type}_{plan['key']}") or registered.get(op_type)
-    structs = [f"struct alignas(8) {name} {{ {fields} }};\n" for name, fields in dict(plan["structs"]).items()]
-    return [*structs, f"using SimDefaultTiling = {chosen};\n"] if chosen else structs
+    chosen = definition.tilings.get(f"{definition.op_type}_{key}") or definition.tilings.get(definition.op_type)
+    structs = [f"struct alignas(8) {name} {{ {fields} }};\n" for name, fields in definition.structs.items()]
+    return "".join([*structs, f"using SimDefaultTiling = {chosen};\n"] if chosen else structs)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from opwright import chips
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, listing
-from opwright.sim import aclnn, arguments, kernel
+from opwright.sim import arguments, examples, kernel, requests
 from opwright.sim.definition import Definition
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
@@ -100,41 +100,45 @@ class Simulator:
         each new finding. With `on_device`, the host code is told that the inputs' values are out of its reach.
         """
         settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None)
-        with self._planned(tensors, attributes or {}, on_device) as call:
+        with self._planned(self._host, tensors, attributes or {}, on_device) as call:
             return self._simulate(call, settings)
 
     def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
-        """Builds and runs a program that calls this operator through aclnn, in the current folder."""
+        """Builds and runs, in the current folder, an aclnn example, a GE example or a unit test of this operator."""
         settings, path = Settings(self._chip, self._auto_sync, timeout), Path(file).resolve()
-        findings: list[Finding] = []
-        printed: list[str] = []
         if not path.is_file():
             raise ArgumentError(f"{file} is not a file. Pass the example's .cpp file.")
+        example = examples.build(path, self._folder, self._chip, self._definition, self._host.units)
+        host = self._host
+        if example.is_graph:
+            host = Host(self._folder, self._chip, in_graph=True)
+            if self._entry.is_template:
+                host.learn_keys(self._entry.file)
+        findings: list[Finding] = []
+        printed: list[str] = []
 
-        def serve(
-            tensors: Mapping[str, Array], attributes: Mapping[str, Any], launch: bool
-        ) -> tuple[Mapping[str, Array], int]:
-            with self._planned(tensors, attributes, True) as call:
+        def serve(tensors: Mapping[str, Array], attributes: Mapping[str, Any], launch: bool) -> requests.Served:
+            with self._planned(host, tensors, attributes, True) as call:
                 if not launch:
-                    return {}, call.plan["workspace"]
+                    return arguments.blank_outputs(self._definition, call.plan), call.plan["workspace"]
                 result = self._simulate(call, settings)
                 findings.extend(finding for finding in result.findings if finding not in findings)
                 printed.append(result.printed)
-                return result.outputs, call.plan["workspace"]
+                return result.changed | result.outputs, call.plan["workspace"]
 
         with tempfile.TemporaryDirectory() as job:
-            install(kernel.build_example(path, self._definition), Path(job, "kernel"))
-            with aclnn.serving(Path(job), self._definition, serve) as errors:
+            install(example.program, Path(job, "kernel"))
+            with requests.serving(Path(job), self._definition, serve) as errors:
                 outcome = execute(Path(job), settings, GARBAGE[0], self._folder, None)
         for error in errors:
             if not isinstance(error, ArgumentError | ArgumentTypeError):
                 raise error
-            printed.append(f"aclnn refused a call: {error}\n")
-        return Outcome(findings + outcome.findings, outcome.printed + "".join(printed), outcome.status)
+            printed.append(f"a call was refused: {error}\n")
+        return Outcome(findings + outcome.findings, example.note + outcome.printed + "".join(printed), outcome.status)
 
     @contextlib.contextmanager
     def _planned(
-        self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any], on_device: bool
+        self, host: Host, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any], on_device: bool
     ) -> Iterator[_Call]:
         definition = self._definition
         definition.check_names(tensors, attributes)
@@ -144,7 +148,7 @@ class Simulator:
         with tempfile.TemporaryDirectory() as folder:
             for name, array in arrays.items():
                 array.tofile(Path(folder, f"{name}.tensor"))
-            plan = self._host.plan(definition, arrays, rows, encoded, Path(folder), on_device)
+            plan = host.plan(definition, arrays, rows, encoded, Path(folder), on_device)
             types = rows[0] | {p.name: out["type"] for p, out in zip(definition.outputs, plan["outputs"], strict=True)}
             yield _Call(Path(folder), arrays, types, plan)
 

@@ -76,7 +76,7 @@ class Unit:
             return Path(scratch, "unit.o").read_bytes()
 
 
-def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = ()) -> bytes:
+def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = (), libraries: Sequence[str] = ()) -> bytes:
     """An executable. If it must be built, the units `meanwhile` are compiled alongside, for a later one."""
 
     def link() -> bytes:
@@ -84,7 +84,7 @@ def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = ()) -> bytes:
             objects = list(pool.map(Unit.object_code, [*meanwhile, *units]))[len(meanwhile) :]
             for number, code in enumerate(objects):
                 Path(scratch, f"{number}.o").write_bytes(code)
-            _run([*(f"{number}.o" for number in range(len(objects))), "-o", "program"], scratch)
+            _run([*(f"{number}.o" for number in range(len(objects))), *libraries, "-o", "program"], scratch)
             return Path(scratch, "program").read_bytes()
 
     return cache.fetch("sim", "\n".join(["program", *(unit.recipe for unit in units)]), link)
@@ -94,6 +94,15 @@ def include(path: Path) -> str:
     if re.search(r'["\n\r]', str(path)):
         raise BuildError(f"C++ cannot include {str(path)!r}. Move it to a path with no quote or line break.")
     return f'#include "{path}"\n'
+
+
+def in_place_of(file: Path, text: str) -> str:
+    """`text`, under the name and the line numbers of `file`."""
+    return f"#line 1 {include(file).removeprefix('#include ')}{text}\n"
+
+
+def runtime(*names: str) -> Unit:
+    return Unit("".join(include(HOME / "runtime" / name) for name in names))
 
 
 def _run(arguments: Sequence[str], folder: str | None = None) -> str:
@@ -128,7 +137,9 @@ def _explained(log: str) -> str:
     shown = [*(callers[:1] if error.startswith(str(HOME)) else []), error[:400]]
     shown += [line for line in lines[first + 1 : first + 3] if re.match(r"\s+\d* \|", line)]
     cause = error.partition("error")[2]
-    if part := next((name for pattern, name in _UNMODELLED.items() if re.search(pattern, cause)), None):
+    if "gtest" in cause and "No such file" in cause:
+        shown.append("A unit test needs GoogleTest. Install it, such as with `apt-get install libgtest-dev`.")
+    elif part := next((name for pattern, name in _UNMODELLED.items() if re.search(pattern, cause)), None):
         shown.append(f"This is part of {part}, which the simulator does not model.")
     elif missing := next(filter(None, (re.search(pattern, cause) for pattern in _MISSING)), None):
         shown.append(f"{missing[1]}, as it is used here, is either a mistake or unsupported by the simulator.")

@@ -13,6 +13,15 @@ aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy, sim::Sit
     return ACL_SUCCESS;
 }
 
+namespace AscendC {
+void* GmAlloc(size_t size, sim::Site site)
+{
+    sim::Region& region = sim::MapRegion("", "", size, 1, true, false);
+    region.declared = site;
+    return region.data;
+}
+}  // namespace AscendC
+
 aclError aclrtFree(void* pointer) { return sim::UnmapRegion(pointer) ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM; }
 
 aclError aclrtMallocHost(void** pointer, size_t size)

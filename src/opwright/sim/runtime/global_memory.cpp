@@ -244,12 +244,14 @@ std::vector<uint8_t> HostReads(const void* from, int64_t size, bool results, Sit
 {
     const Span span = WhollyInside(site, from, size, "reads");
     if (results) CheckResult(span, site);
+    span.region->origin.resize(span.region->size);
     return {span.region->origin.begin() + span.begin, span.region->origin.begin() + span.end};
 }
 
 void HostWrites(void* to, const std::vector<uint8_t>& origins, Site site)
 {
     const Span span = WhollyInside(site, to, origins.size(), "writes");
+    span.region->origin.resize(span.region->size);
     std::copy(origins.begin(), origins.end(), span.region->origin.begin() + span.begin);
 }
 

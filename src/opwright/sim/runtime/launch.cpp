@@ -131,6 +131,7 @@ void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
 
 fe::PlatFormInfos& Platform() { return machine; }
 uint64_t TilingKey() { return machine.key; }
+void SetTilingKey(uint64_t key) { machine.key = key; }
 uint8_t* Workspace() { return machine.workspace; }
 
 void SyncCores(Site site)

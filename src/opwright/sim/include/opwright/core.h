@@ -140,6 +140,7 @@ uint8_t* Workspace();
 bool ApproximatesReciprocals();
 bool IsArchitecture2201();
 uint64_t TilingKey();
+void SetTilingKey(uint64_t key);
 void SyncCores(Site site);
 void Barrier(Pipe pipe);
 void BarrierAll();

@@ -26,6 +26,7 @@ struct HostCall {
     gert::RuntimeAttrs attributes;
     gert::TilingData tiling;
     std::vector<size_t> workspaces = std::vector<size_t>(16);
+    size_t workspaceCount = 0;
     uint64_t key = 0;
     uint32_t blocks = 0;
     bool clears = false;  // whether outputs get their InitValue
@@ -142,6 +143,7 @@ struct TilingContext : ExtendedKernelContext {
     }
     size_t* GetWorkspaceSizes(size_t count)
     {
+        sim::call.workspaceCount = std::min(count, sim::call.workspaces.size());
         return count <= sim::call.workspaces.size() ? sim::call.workspaces.data() : nullptr;
     }
     uint64_t GetTilingKey() const { return sim::call.key; }

@@ -142,6 +142,10 @@ private:
 
 // In the ND format, a tensor's original shape is its storage shape.
 struct StorageShape {
+    StorageShape() = default;
+    StorageShape(std::initializer_list<int64_t>, std::initializer_list<int64_t> stored) : shape(stored) {}
+    Shape& MutableStorageShape() { return shape; }
+    Shape& MutableOriginShape() { return shape; }
     const Shape& GetStorageShape() const { return shape; }
     const Shape& GetOriginShape() const { return shape; }
     const Shape& GetShape() const { return shape; }

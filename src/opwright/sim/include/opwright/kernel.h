@@ -15,7 +15,6 @@
 #include "scalars.h"
 #include "selection.h"
 #include "tensor_lists.h"
-#include "type_macros.h"
 
 #define __global__
 #define __aicore__
@@ -84,8 +83,11 @@ constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
 inline void InitSocState() { SetMaskNorm(), ResetMask(), SetAtomicNone(); }
 inline void Trap(SIM_SITE) { sim::Fail("assertion", site, "the kernel calls Trap"); }
 
-// The kernel is given the part of the workspace that follows the system's share.
-inline uint8_t* GetUserWorkspace(uint8_t*) { return sim::Workspace(); }
+// An operator's kernel is given only what follows the system's share of the workspace. A program's has all of it.
+inline uint8_t* GetUserWorkspace(uint8_t* whole)
+{
+    return sim::Workspace() ? sim::Workspace() : whole + sim::Platform().systemWorkspace;
+}
 inline uint8_t* GetSysWorkSpacePtr() { return sim::Workspace(); }
 inline void SetSysWorkspace(uint8_t*) {}
 

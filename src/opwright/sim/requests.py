@@ -1,21 +1,23 @@
-"""Serves an example's aclnn calls, with the interface that the vendor's build derives from the OpDef."""
+"""Serves the calls that an example makes through aclnn or in a graph. `requests.h` is the other end."""
 
 import contextlib
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from opwright.dtypes import Array
-from opwright.errors import ArgumentTypeError
-from opwright.sim.definition import TYPES, Definition
+from opwright.errors import ArgumentError, ArgumentTypeError
+from opwright.sim.definition import TYPES, Attribute, Definition, Parameter
 
-# From tensors, attributes and whether to launch, to the outputs and the workspace's size.
-Serve = Callable[[Mapping[str, Array], Mapping[str, Any], bool], tuple[Mapping[str, Array], int]]
+Served = tuple[Mapping[str, Array], int]  # the tensors that are written, and the workspace's size
+Serve = Callable[
+    [Mapping[str, Array], Mapping[str, Any], bool], Served
+]  # from tensors, attributes and whether to launch
 
 _PARAM_INVALID = 161002
 
@@ -24,17 +26,6 @@ def parameter_names(definition: Definition) -> list[str]:
     """The first phase takes the inputs, the attributes, and the outputs that are not inputs too."""
     groups = definition.inputs, definition.attributes, definition.outputs
     return list(dict.fromkeys(parameter.name for group in groups for parameter in group))
-
-
-def declarations(definition: Definition) -> str:
-    names = [f"argument{place}" for place in range(len(parameter_names(definition)))]
-    parameters = "".join(f"sim::Argument {name}, " for name in names)
-    return f"""#include "opwright/aclnn.h"
-inline aclnnStatus aclnn{definition.op_type}GetWorkspaceSize({parameters}uint64_t* size, aclOpExecutor** call, SIM_SITE)
-{{ return sim::Plan({{{", ".join(names)}}}, size, call, site); }}
-inline aclnnStatus aclnn{definition.op_type}(void* workspace, uint64_t size, aclOpExecutor* call, aclrtStream, SIM_SITE)
-{{ return sim::Execute(workspace, size, call, site); }}
-"""
 
 
 @contextlib.contextmanager
@@ -64,7 +55,9 @@ def serving(job: Path, definition: Definition, serve: Serve) -> Iterator[list[Ex
 
 
 def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve: Serve) -> str:
-    names, kinds = parameter_names(definition), {a.name: a.type for a in definition.attributes}
+    if request["op_type"] != definition.op_type:
+        raise ArgumentError(f"it is of {request['op_type']}, and the simulator has only {definition.op_type}.")
+    names, kinds = _names(definition, request["names"]), {a.name: a.type for a in definition.attributes}
     tensors, attributes, scalars, spans = {}, {}, {}, {}
     for place, (name, argument) in enumerate(zip(names, request["arguments"], strict=True)):
         if argument is None:
@@ -74,7 +67,7 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
         if "shape" in argument:
             dtype = TYPES[argument["type"]].dtype
             spans[name] = np.fromfile(job / str(place), dtype)
-            strides = [stride * dtype.itemsize for stride in argument["strides"]]
+            strides = [stride * dtype.itemsize for stride in argument["strides"]] or None
             tensors[name] = np.ndarray(argument["shape"], dtype, spans[name], strides=strides)
         elif name in kinds:
             attributes[name] = bool(_plain(argument)) if kinds[name] == "bool" else _plain(argument)
@@ -87,10 +80,23 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
     outputs, workspace = serve(tensors, attributes, request["launch"])
     if request["launch"] and not outputs:
         return f"{_PARAM_INVALID} 0"
-    for name in outputs.keys() & spans.keys():
-        tensors[name][...] = outputs[name]
-        spans[name].tofile(job / str(names.index(name)))
-    return " ".join(map(str, [0, workspace, *(names.index(name) for name in outputs.keys() & spans.keys())]))
+    words = [0, workspace]
+    for place, (name, argument) in enumerate(zip(names, request["arguments"], strict=True)):
+        if name not in outputs or not (argument is None or name in spans):
+            continue
+        number = next(number for number, known in TYPES.items() if known.dtype == outputs[name].dtype)
+        words += [place, number, outputs[name].ndim, *outputs[name].shape]
+        if request["launch"] and argument:
+            tensors[name][...] = outputs[name]
+        if request["launch"]:
+            (spans[name] if argument else outputs[name]).tofile(job / str(place))
+    return " ".join(map(str, words))
+
+
+def _names(definition: Definition, given: list[str]) -> list[str]:
+    sides: dict[str, Sequence[Parameter | Attribute]] = {"input": definition.inputs, "attribute": definition.attributes, "output": definition.outputs}
+    places = {f"{role}:{place}": p.name for role, side in sides.items() for place, p in enumerate(side)}
+    return [places.get(name, name) for name in given] or parameter_names(definition)
 
 
 def _plain(argument: Mapping[str, Any]) -> Any:

@@ -1,0 +1,79 @@
+"""Builds a program that comes with an operator: an aclnn example, a GE example or a unit test."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright.chips import Chip
+from opwright.sim import kernel, requests, toolchain
+from opwright.sim.definition import Definition
+from opwright.sim.host import search_path
+from opwright.sim.toolchain import BuildError, Unit
+
+_ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
+_FAKERS = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "unit_tests.cpp")
+
+
+@dataclass(frozen=True)
+class Example:
+    program: bytes
+    is_graph: bool = False
+    note: str = ""
+
+
+def build(file: Path, folder: Path, chip: Chip, definition: Definition, host: Sequence[Unit]) -> Example:
+    """Its kind is known by the headers that it includes. `host` is the operator's host code."""
+    text, search = file.read_text("utf-8-sig", "replace"), search_path(folder, file)
+    if _includes(text, "gtest.h"):
+        head = _kernel_test_head(file, chip, definition) if _includes(text, "tikicpulib.h") else _ours("host")
+        unit = Unit(head + _ours("unit_tests") + toolchain.include(file), (), search)
+        libraries = ("-lgtest_main", "-lgtest", "-pthread")
+        return Example(toolchain.program([kernel.RUNTIME, _FAKERS, unit, *host], libraries=libraries))
+    if _includes(text, "ge_api.h"):
+        unit = Unit(_ours("graph") + toolchain.include(file), (), (*search, folder / "op_graph"))
+        return Example(toolchain.program([kernel.RUNTIME, unit]), is_graph=True)
+    return _aclnn_example(file, toolchain.in_place_of(file, _ACLNN_INCLUDE.sub("", text)), folder, definition)
+
+
+def _includes(text: str, header: str) -> bool:
+    return bool(re.search(rf'^[ \t]*#[ \t]*include[ \t]*["<](\S*/)?{re.escape(header)}', text, re.MULTILINE))
+
+
+def _ours(header: str) -> str:
+    return f'#include "opwright/{header}.h"\n'
+
+
+def _kernel_test_head(file: Path, chip: Chip, definition: Definition) -> str:
+    """The test's own CMake file gives the dtypes."""
+    cmake = "".join(path.read_text(errors="replace") for path in file.parent.glob("CMakeLists.txt"))
+    macros = dict(re.findall(r"-D(DTYPE_\w+)=(\w+)", re.sub("#.*", "", cmake))) | {"TILING_KEY_VAR": kernel.LATE_KEY}
+    return kernel.head(chip, macros) + _ours("cpu_debug") + kernel.tiling_structs(definition)
+
+
+def _aclnn_example(file: Path, text: str, folder: Path, definition: Definition) -> Example:
+    """With the operator's own aclnn layer if that builds, and otherwise with the one derived from its OpDef."""
+    note = ""
+    if layer := [path for name in ("op_api", "op_host/op_api") for path in sorted((folder / name).glob("*.cpp"))]:
+        search = search_path(folder, layer[0])
+        headers = "".join(map(toolchain.include, sorted(layer[0].parent.glob("aclnn_*.h"))))
+        units = [Unit(_ours("aclnn_layer") + toolchain.include(path), (), search) for path in layer]
+        units.append(Unit(_ours("aclnn") + "#define ACLNN_API\n" + headers + text, (), (file.parent, *search)))
+        try:
+            return Example(toolchain.program([kernel.RUNTIME, *units]))
+        except BuildError as error:
+            note = f"note: the aclnn layer in op_api is left out, because with it {error}\n"
+    return Example(
+        toolchain.program([kernel.RUNTIME, Unit(_derived(definition) + text, (), (file.parent,))]), note=note
+    )
+
+
+def _derived(definition: Definition) -> str:
+    op_type, names = definition.op_type, [f"argument{n}" for n in range(len(requests.parameter_names(definition)))]
+    parameters = "".join(f"sim::Argument {name}, " for name in names)
+    return f"""{_ours("aclnn")}
+inline aclnnStatus aclnn{op_type}GetWorkspaceSize({parameters}uint64_t* size, aclOpExecutor** call, SIM_SITE)
+{{ return sim::Plan({{"{op_type}", {{{", ".join(names)}}}}}, size, call, site); }}
+inline aclnnStatus aclnn{op_type}(void* workspace, uint64_t size, aclOpExecutor* call, aclrtStream, SIM_SITE)
+{{ return sim::Execute(workspace, size, call, site); }}
+"""
