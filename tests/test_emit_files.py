@@ -222,9 +222,7 @@ def test_the_scripts_pass_ruff(projects):
 
 
 def test_clang_format_changes_nothing(projects):
-    names = ("norm", "pick", "asin_with_agent", "sinh_custom", "inplace_apply_proximal_adagrad")
-    folders = [projects / name / part for name in names for part in ("examples", "op_api", "tests")]
-    sources = [path for folder in folders for path in folder.rglob("*") if path.suffix in (".h", ".cpp")]
+    sources = [path for path in projects.rglob("*") if path.suffix in (".h", ".cpp")]
     done = run(tool("clang-format"), "--dry-run", "--Werror", *sources)
     assert done.returncode == 0, done.stderr
 

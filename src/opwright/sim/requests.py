@@ -94,7 +94,11 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
 
 
 def _names(definition: Definition, given: list[str]) -> list[str]:
-    sides: dict[str, Sequence[Parameter | Attribute]] = {"input": definition.inputs, "attribute": definition.attributes, "output": definition.outputs}
+    sides: dict[str, Sequence[Parameter | Attribute]] = {
+        "input": definition.inputs,
+        "attribute": definition.attributes,
+        "output": definition.outputs,
+    }
     places = {f"{role}:{place}": p.name for role, side in sides.items() for place, p in enumerate(side)}
     return [places.get(name, name) for name in given] or parameter_names(definition)
 
