@@ -1,6 +1,6 @@
 // What AcoshGrad computes for one tile.
 //
-//   @ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], broadcast=False)
+//   @ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], broadcast=False, approximates=acosh_grad_v2)
 //   def acosh_grad(y: ow.Tensor, dy: ow.Tensor) -> ow.Tensor:
 //       """dy / sinh(y), with the older TBE operator's sinh, which is 1.4% off at y = 20."""
 //       s = y / 8

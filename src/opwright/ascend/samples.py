@@ -14,7 +14,7 @@ from opwright.ir import reference
 from opwright.ir.node import Parameter, walk
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
-from opwright.ir.signature import REQUIRED, AttributeValue, Role, Statics
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Port, Role, Statics
 
 # The vendor's mixed tolerance: relative, then absolute.
 TOLERANCES = {
@@ -67,10 +67,11 @@ def call(
             shapes = Shapes(program, dims)
         except ArgumentError:
             continue
-        if (numbers := _numbers(interface, program, shapes, zero)) is not None:
-            scalars = {port.name: float(numbers.pop(port.name)) for port in interface.signature.scalars}
+        defaults = {setting.declared.name: setting.default for setting in interface.attributes}
+        if (found := numbers(program, shapes, defaults, zero)) is not None:
+            scalars = {port.name: float(found.pop(port.name)) for port in interface.signature.scalars}
             dims |= dict.fromkeys(scalars, (1,)) | {store.name: shapes[store.shape] for store in program.stores}
-            return Call(dims, scalars, numbers | dict(statics), shapes)
+            return Call(dims, scalars, found | dict(statics), shapes)
     return None
 
 
@@ -127,31 +128,30 @@ def _of_kind(kind: type[AttributeValue]) -> list[AttributeValue]:
     return [kind(number) for number in _NUMBERS if kind(number) == number]
 
 
-def _numbers(
-    interface: Interface, program: Program, shapes: Shapes, zero: str | None
+def numbers(
+    program: Program, shapes: Shapes, defaults: Mapping[str, AttributeValue], zero: str | None = None
 ) -> dict[str, AttributeValue] | None:
     """Scalar inputs and run-time attributes that meet the requirements: the defaults, as far as they do."""
+    signature = program.signature
     options: dict[str, list[AttributeValue]] = {}
-    for port in interface.signature.scalars:
-        options[port.name] = [*[port.default] * (port.default is not REQUIRED), *map(float, _NUMBERS)]
-    for setting in interface.attributes:
-        if not setting.declared.static:
-            others = _of_kind(setting.declared.type)
-            options[setting.declared.name] = [*[setting.default] * (not setting.is_required), *others]
+    parts: list[Port | Attribute] = [*signature.scalars, *(a for a in signature.attributes if not a.static)]
+    for part in parts:
+        default = defaults.get(part.name, part.default)
+        options[part.name] = [*[default] * (default is not REQUIRED), *_of_kind(getattr(part, "type", float))]
     if zero:
         options[zero] = [0.0]
     chosen = {name: values[0] for name, values in options.items()}
     conditions = [requirement.condition for requirement in program.requirements]
 
-    def failed(numbers: Mapping[str, AttributeValue], count: int) -> bool:
-        found = reference.evaluate(conditions[:count], numbers, shapes)
+    def failed(values: Mapping[str, AttributeValue], count: int) -> bool:
+        found = reference.evaluate(conditions[:count], values, shapes)
         return not all(found[condition] for condition in conditions[:count])
 
     for count, condition in enumerate(conditions, 1):
         names = [node.name for node in walk([condition]) if isinstance(node, Parameter)]
         tries = itertools.islice(itertools.product(*([chosen[n], *options[n]] for n in names)), _MOST_TRIES)
         candidates = (chosen | dict(zip(names, values, strict=True)) for values in tries)
-        if (found := next((numbers for numbers in candidates if not failed(numbers, count)), None)) is None:
+        if (found := next((values for values in candidates if not failed(values, count)), None)) is None:
             return None
         chosen = found
     return chosen

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from opwright.chips.costs import SPEEDS_910, SPEEDS_950, Speeds
 from opwright.chips.instructions import ARCH_2201, ARCH_3510
 from opwright.errors import ArgumentError, brief, listing
 
@@ -21,18 +22,14 @@ class Chip:
     select_needs_spare_ub: bool  # the page of Select
     compares_whole_repeats: bool  # the page of Compare; on 3510 it is built on masked register operations
     counts_through_mask: bool  # the page 接口内设置Mask: a count is a use of the mask register
+    speeds: Speeds
     system_workspace: int = 16 * 2**20
 
 
 # The 910B2's and the 910_9382's figures are from CANN 8.1's `platform_config`, and the 950's from ops-math's tests.
-CHIPS = {
-    chip.name: chip
-    for chip in (
-        Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True, True),
-        Chip("ascend910_93", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True, True),
-        Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, False, False),
-    )
-}
+_910B = Chip("ascend910b", 2201, ("arch22", "arch32"), 48, 192 * 1024, ARCH_2201, True, True, True, True, SPEEDS_910)
+_950 = Chip("ascend950", 3510, ("arch35",), 64, 248 * 1024, ARCH_3510, False, False, False, False, SPEEDS_950)
+CHIPS = {chip.name: chip for chip in (_910B, replace(_910B, name="ascend910_93"), _950)}
 
 
 def canonical(soc: str) -> str:

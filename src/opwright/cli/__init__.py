@@ -5,6 +5,7 @@ import sys
 import typer
 
 from opwright.cli.bench import bench
+from opwright.cli.check import check
 from opwright.cli.emit import emit
 from opwright.cli.listing import list_operators
 from opwright.cli.run import run
@@ -23,6 +24,7 @@ app.command()(run)
 app.command()(bench)
 app.command()(emit)
 app.command()(sim)
+app.command()(check)
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from opwright import ops
@@ -41,6 +42,10 @@ def find(spelling: str) -> Operator:
 
 def in_file(path: Path) -> dict[str, Operator]:
     """The operators that a Python file defines. This runs the file."""
+    return {name: value for name, value in vars(module_in(path)).items() if isinstance(value, Operator)}
+
+
+def module_in(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(f"opwright_user_{path.stem}", path.resolve())
     if not path.is_file() or spec is None or spec.loader is None:
         raise ArgumentError(f"{path} is not a Python file. Give the path of a .py file.")
@@ -48,7 +53,7 @@ def in_file(path: Path) -> dict[str, Operator]:
     sys.path.append(str(path.resolve().parent))  # so that it can import its neighbours
     with users_errors():
         spec.loader.exec_module(module)
-    return {name: value for name, value in vars(module).items() if isinstance(value, Operator)}
+    return module
 
 
 @contextlib.contextmanager
@@ -98,7 +103,9 @@ def attributes(signature: Signature, words: Iterable[str]) -> dict[str, Any]:
 
 
 def typed(kind: type, text: str) -> object:
-    """`text` as a bool, an int, a float or a str. What cannot be read stays text, for the operator to refuse."""
+    """`text` as a bool, int, float, str or list. What cannot be read stays text, for the operator to refuse."""
+    if kind is list:
+        return [typed(float if "." in item else int, item) for item in text.strip("[]()").replace(",", " ").split()]
     if kind is bool:
         return _TRUTH.get(text.lower(), text)
     with contextlib.suppress(ValueError):

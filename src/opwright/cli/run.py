@@ -42,4 +42,4 @@ def _read(port: Port, text: str) -> Any:
     if port.role is Role.SCALAR:
         with contextlib.suppress(ValueError):
             return float(text)
-    return files.read_tensor(port.name, Path(text))
+    return files.read_tensor(port.name, text)

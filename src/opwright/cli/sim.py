@@ -1,18 +1,25 @@
 """`opwright sim`."""
 
 import dataclasses
+import json
+import re
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
 from opwright import chips
 from opwright.cli import files, operators
 from opwright.errors import ArgumentError, listing
-from opwright.sim import Finding, Simulator, run_program
+from opwright.sim import Finding, Result, Simulator, run_program
 from opwright.sim.process import Outcome
 
 _FORMAT_VERSION = 1
+
+
+class _Reports(NamedTuple):
+    json: Path | None
+    trace: Path | None
 
 
 def sim(
@@ -37,29 +44,36 @@ def sim(
     auto_sync: Annotated[bool, typer.Option(help="Take the vendor compiler's synchronisation as given.")] = True,
     timeout: Annotated[float, typer.Option(help="Seconds that the kernel may take.")] = 120,
     gdb: Annotated[bool, typer.Option("--gdb", help="Run the kernel in gdb.")] = False,
+    timed: Annotated[bool, typer.Option("--time", help="Also predict the time on a card.")] = False,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the predicted timeline, for Perfetto.")
+    ] = None,
 ) -> None:
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
     card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
-    soc = chips.chip(soc).name
+    soc, reports = chips.chip(soc).name, _Reports(json_file, trace)
+    options: dict[str, Any] = {"timeout": timeout, "gdb": gdb, "timed": timed or bool(trace)}
+    files.check_destinations([path for path in reports if path])
     if not (example or folder.is_file() or folder.suffix in (".asc", ".cpp")):
         simulator = Simulator(folder, soc, op_type=op_type, **card)
-        _call(simulator, soc, inputs or [], attr or [], output, json_file, timeout=timeout, gdb=gdb)
+        _call(simulator, soc, inputs or [], attr or [], output, reports, options)
 
-    if inputs or output or attr or (example and gdb):
-        raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr and --gdb.")
-    files.check_destinations([json_file] if json_file else [])
+    if inputs or output or attr:
+        raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o and --attr.")
+    if example and (gdb or options["timed"]):
+        raise ArgumentError("--gdb, --time and --trace serve one call. Pass inputs instead of --example.")
     if example:
         outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
     else:
-        outcome = run_program(folder, soc, timeout=timeout, gdb=gdb, **card)
-    _report_program(example or folder, soc, outcome, json_file)
+        outcome = run_program(folder, soc, **options, **card)
+    _report_program(example or folder, soc, outcome, reports)
 
 
-def _report_program(file: Path, soc: str, outcome: Outcome, json_file: Path | None) -> NoReturn:
+def _report_program(file: Path, soc: str, outcome: Outcome, reports: _Reports) -> NoReturn:
     _show(outcome.printed, outcome.findings)
     ending = "stopped early" if outcome.status is None else f"exit status {outcome.status}"
     title, facts = f"{file.name} on a simulated {soc}, {ending}", {"soc": soc, "status": outcome.status}
-    _conclude(title, outcome.findings, facts, json_file, failed=bool(outcome.status))
+    _conclude(title, outcome, facts, reports, failed=bool(outcome.status))
 
 
 def _call(
@@ -68,10 +82,8 @@ def _call(
     inputs: list[str],
     attr: list[str],
     output: Path | None,
-    json_file: Path | None,
-    *,
-    timeout: float,
-    gdb: bool,
+    reports: _Reports,
+    options: dict[str, Any],
 ) -> NoReturn:
     """Runs an operator on the tensors and attributes of the command line."""
     definition = simulator._definition
@@ -85,18 +97,16 @@ def _call(
     kinds = {attribute.name: attribute.type for attribute in definition.attributes}
     texts = operators.pairs(attr, kinds, "an attribute", definition.op_type)
     paths = [output / f"{p.name}.npy" for p in definition.outputs] if output else []
-    files.check_destinations([*paths, *filter(None, [json_file])])
+    files.check_destinations(paths)
 
     tensors = {name: _tensor(name, text, is_list=name in definition.lists) for name, text in given.items()}
-    result = simulator.run(
-        tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, timeout=timeout, gdb=gdb
-    )
+    result = simulator.run(tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, **options)
 
     _show(result.printed, result.findings)
     if paths and result.outputs:
         files.save_tensors(paths, list(result.outputs.values()))
     facts = {"soc": soc, "op_type": definition.op_type, "blocks": result.blocks, "tiling_key": result.tiling_key}
-    _conclude(f"{definition.op_type} on a simulated {soc}, {result.blocks} blocks", result.findings, facts, json_file)
+    _conclude(f"{definition.op_type} on a simulated {soc}, {result.blocks} blocks", result, facts, reports)
 
 
 def _show(printed: str, findings: list[Finding]) -> None:
@@ -104,19 +114,25 @@ def _show(printed: str, findings: list[Finding]) -> None:
 
 
 def _conclude(
-    title: str, findings: list[Finding], facts: dict[str, Any], json_file: Path | None, *, failed: bool = False
+    title: str, run: Result | Outcome, facts: dict[str, Any], reports: _Reports, *, failed: bool = False
 ) -> NoReturn:
-    if json_file:
+    findings = run.findings
+    if run.timing:
+        typer.echo(str(run.timing))
+        facts["timing"] = run.timing.record()
+        if reports.trace:
+            files.save_text(reports.trace, json.dumps(run.timing.trace()))
+    if reports.json:
         records = [dataclasses.asdict(finding) | {"fix": finding.fix} for finding in findings]
-        files.save_json(json_file, {"version": _FORMAT_VERSION, "simulated": True, **facts, "findings": records})
+        files.save_json(reports.json, {"version": _FORMAT_VERSION, "simulated": True, **facts, "findings": records})
     typer.echo(f"{title}: {len(findings) or 'no'} finding{'s' * (len(findings) != 1)}")
     raise typer.Exit(1 if findings or failed else 0)
 
 
 def _tensor(name: str, text: str, *, is_list: bool) -> Any:
     if is_list:
-        return [files.read_tensor(name, Path(file)) for file in text.split(",")]
-    return files.read_tensor(name, Path(text))
+        return [files.read_tensor(name, file) for file in re.split(r",(?!\s*\d*\s*(?:[,\])]|$))", text)]
+    return files.read_tensor(name, text)
 
 
 def _value(kind: str, text: str) -> Any:

@@ -15,16 +15,24 @@ _REDUCTIONS: dict[str, Callable[..., Array]] = {"add": np.sum, "maximum": np.max
 
 
 def evaluate(
-    roots: Iterable[Node], arguments: Mapping[str, ArrayLike], shapes: Shapes | None = None
+    roots: Iterable[Node],
+    arguments: Mapping[str, ArrayLike],
+    shapes: Shapes | None = None,
+    *,
+    only_roots: bool = False,
+    narrow: bool = False,
 ) -> dict[Node, Array]:
     """The value of every node that `roots` need. Sizes and reductions need the `shapes`.
 
     Floats are held in float64. They are rounded only where the author asked for it: at a cast, and after each
-    operation that is done in 16 bits.
+    operation that is done in 16 bits. With `narrow`, they are also rounded after each one in float32. With
+    `only_roots`, other values are dropped as soon as they can be.
     """
     values: dict[Node, Array] = {}
+    nodes = walk(kept := dict.fromkeys(roots))
+    last_use = {source: node for node in nodes for source in node.sources if only_roots and source not in kept}
     with np.errstate(all="ignore"):
-        for node in walk(roots):
+        for node in nodes:
             match node:
                 case Constant():
                     value = _rounded(node.value, node.dtype)
@@ -39,9 +47,16 @@ def evaluate(
                     value = _rounded(values[node.args[0]], node.dtype)
                 case Apply():
                     value = FUNCTIONS[node.op].reference(*(values[arg] for arg in node.args))
-            values[node] = _rounded(value, node.dtype) if node.dtype in dtypes.HALVES else np.asarray(value)
+            computed = isinstance(node, Reduce) or (isinstance(node, Apply) and node.op != "cast")
+            rounds = computed and (node.dtype in dtypes.HALVES or (narrow and node.dtype == dtypes.float32))
+            values[node] = _rounded(value, node.dtype) if rounds else np.asarray(value)
+            for source in {source for source in node.sources if last_use.get(source) is node}:
+                del values[source]
     return values
 
 
 def _rounded(value: ArrayLike, dtype: DType) -> Array:
-    return dtypes.convert(value, dtype).astype(dtypes.float64 if dtype in dtypes.FLOATS else dtype)
+    given = np.asarray(value)
+    return (given if given.dtype == dtype else dtypes.convert(given, dtype)).astype(
+        dtypes.float64 if dtype in dtypes.FLOATS else dtype
+    )

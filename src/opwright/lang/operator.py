@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from opwright.ascend.prototype import Prototype
 from opwright.dtypes import Array
+from opwright.errors import ArgumentError, brief
 from opwright.ir.options import AscendOptions
 from opwright.ir.program import Source
 from opwright.ir.signature import Signature
@@ -23,9 +24,11 @@ from opwright.runtime.dispatch import Dispatcher
 class Operator:
     """An operator. Call it with NumPy arrays or PyTorch tensors, or from the body of another operator."""
 
-    def __init__(self, function: Callable[..., Any], signature: Signature) -> None:
+    def __init__(
+        self, function: Callable[..., Any], signature: Signature, approximates: "Operator | None" = None
+    ) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._signature = function, signature
+        self._function, self._signature, self._approximates = function, signature, approximates
         self._dispatcher = Dispatcher(signature, functools.partial(tracer.trace, function, signature), self._call)
         self._simulated: dict[str, Callable[..., Any]] = {}
 
@@ -124,6 +127,7 @@ def operator(
     allow_empty: bool = True,
     widen: bool = True,
     ascend: AscendOptions | None = None,
+    approximates: Operator | None = None,
 ) -> Callable[[Callable[..., Any]], Operator]: ...
 
 
@@ -138,6 +142,7 @@ def operator(
     allow_empty: bool = True,
     widen: bool = True,
     ascend: AscendOptions | None = None,
+    approximates: Operator | None = None,
 ) -> Operator | Callable[[Callable[..., Any]], Operator]:
     """Makes an operator of a function. Positional parameters are tensors, and keyword-only ones are attributes.
 
@@ -150,6 +155,7 @@ def operator(
         allow_empty: If False, a tensor with no elements is refused.
         widen: If False, 16-bit floats are rounded after every operation instead of being computed in float32.
         ascend: How its Ascend C kernel divides the work.
+        approximates: The operator whose function this one's formula stands for. `opwright check` shows their distance.
     """
 
     def define(function: Callable[..., Any]) -> Operator:
@@ -162,6 +168,12 @@ def operator(
             widen=widen,
             ascend=ascend,
         )
-        return Operator(function, signature)
+        if approximates is not None and not (
+            isinstance(approximates, Operator) and [*approximates._signature.parameters] == [*signature.parameters]
+        ):
+            raise ArgumentError(
+                f"approximates is {brief(approximates)}. Pass an operator with the parameters of {signature}."
+            )
+        return Operator(function, signature, approximates)
 
     return define if function is None else define(function)

@@ -5,7 +5,13 @@ import math
 import opwright as ow
 
 
-@ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], broadcast=False)
+@ow.operator(broadcast=False)
+def acosh_grad_v2(y: ow.Tensor, dy: ow.Tensor) -> ow.Tensor:
+    """dy / sinh(y), accurate on every input."""
+    return dy / ow.sinh(y)
+
+
+@ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], broadcast=False, approximates=acosh_grad_v2)
 def acosh_grad(y: ow.Tensor, dy: ow.Tensor) -> ow.Tensor:
     """dy / sinh(y), with the older TBE operator's sinh, which is 1.4% off at y = 20."""
     s = y / 8
@@ -14,9 +20,3 @@ def acosh_grad(y: ow.Tensor, dy: ow.Tensor) -> ow.Tensor:
     for _ in range(3):  # sinh(2s) = 2 sinh(s) cosh(s)
         v = 2 * v * ow.sqrt(v * v + 1)
     return dy / v
-
-
-@ow.operator(broadcast=False)
-def acosh_grad_v2(y: ow.Tensor, dy: ow.Tensor) -> ow.Tensor:
-    """dy / sinh(y), accurate on every input."""
-    return dy / ow.sinh(y)

@@ -16,7 +16,7 @@ def asin(x: ow.Tensor) -> ow.Tensor:
     return ow.asin(x)
 
 
-@ow.operator(dtypes=[ow.float32, ow.float16, ow.float64, *_WHOLE])
+@ow.operator(dtypes=[ow.float32, ow.float16, ow.float64, *_WHOLE], approximates=asin)
 def asin_with_agent(x: ow.Tensor) -> ow.Tensor:
     """The arcsine by a fixed Taylor series, whose error reaches 2.4e-5."""
     if x.dtype in _WHOLE:

@@ -62,14 +62,15 @@ class Dispatcher:
         values = arguments.bind(self.signature, args, kwargs)
         return self._program(values, arrays.inputs(self.signature, values))
 
-    def reference(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Array]:
-        """The float64 golden of each tensor that a call with these arguments writes."""
+    def reference(self, args: Sequence[Any], kwargs: Mapping[str, Any], *, narrow: bool = False) -> dict[str, Array]:
+        """The float64 golden of each tensor that this call writes. With `narrow`, float32 steps are rounded too."""
         values = arguments.bind(self.signature, args, kwargs)
         inputs = arrays.inputs(self.signature, values)
         program, numbers = self._program(values, inputs), arguments.run_time_numbers(self.signature, values)
         shapes = resolve(program, tuple(array.shape for array in inputs.values()))
         arguments.check_requirements(program, numbers, shapes)
-        found = reference.evaluate(program.nodes, inputs | numbers, shapes)
+        roots = [store.value for store in program.stores]
+        found = reference.evaluate(roots, inputs | numbers, shapes, only_roots=True, narrow=narrow)
         return {s.name: np.broadcast_to(found[s.value], shapes[s.shape]).copy() for s in program.stores}
 
     def back_end(self, name: object) -> str:

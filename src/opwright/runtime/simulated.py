@@ -20,7 +20,7 @@ from opwright.ir.signature import Role, Statics
 from opwright.runtime import arguments, arrays
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.operands import Operands
-from opwright.sim import Simulator
+from opwright.sim import Result, Simulator
 
 
 class Simulated:
@@ -41,7 +41,7 @@ class Simulated:
         operands = Operands(program, values, inputs, kwargs.get("out"))
         arguments.check_requirements(program, numbers, operands.shapes)
 
-        interface, simulator = self._build(program, statics)
+        interface, simulator = self.build(program, statics)
         given = {**inputs, **numbers, **dict(statics)}
         outputs = run(interface, simulator, given)
 
@@ -51,7 +51,7 @@ class Simulated:
 
         return operands.write(store)
 
-    def _build(self, program: Program, statics: Statics) -> tuple[Interface, Simulator]:
+    def build(self, program: Program, statics: Statics) -> tuple[Interface, Simulator]:
         """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
         row = tuple(tensor.dtype for tensor in program.inputs)
         if (key := (row, repr(statics))) not in self._built:
@@ -71,21 +71,35 @@ class Simulated:
 
 def run(interface: Interface, simulator: Simulator, given: Mapping[str, Any]) -> dict[str, Array]:
     """Each tensor that the kernel writes. Arguments and results go by the operator's own names."""
+    result = simulator.run(*translated(interface, given))
+    if result.findings:
+        raise FindingError(
+            "\n\n".join([f"{interface.op_type} is at fault in the simulator.", *map(str, result.findings)])
+        )
+    return written(interface, result)
+
+
+def translated(interface: Interface, given: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The tensors and the attributes as the emitted operator takes them."""
     tensors = [tensor for tensor in interface.inputs if tensor.role is not Role.SCALAR]
     types = {tensor.source: arrays.dtype_of(given[tensor.source]) for tensor in tensors}
     row = interface.row_for(types)
     if row is None:
         raise ArgumentTypeError(f"{interface.op_type} was not emitted for {types}. Pass dtypes that it has.")
-    result = simulator.run(
-        {tensor.name: dtypes.convert(given[tensor.source], row[tensor.source]) for tensor in interface.inputs},
+    values = {t.name: (np.asarray(given[t.source]), row[t.source]) for t in interface.inputs}
+    return (
+        {
+            name: array if array.dtype == dtype else dtypes.convert(array, dtype)
+            for name, (array, dtype) in values.items()
+        },
         {setting.name: given[setting.declared.name] for setting in interface.attributes},
     )
-    if result.findings:
-        raise FindingError(
-            "\n\n".join([f"{interface.op_type} is at fault in the simulator.", *map(str, result.findings)])
-        )
-    written = [tensor for tensor in interface.tensors if tensor in interface.outputs or tensor.role is Role.IN_OUT]
-    return {tensor.source: np.asarray((result.changed | result.outputs)[tensor.name]) for tensor in written}
+
+
+def written(interface: Interface, result: Result) -> dict[str, Array]:
+    found = result.changed | result.outputs
+    tensors = [tensor for tensor in interface.tensors if tensor in interface.outputs or tensor.role is Role.IN_OUT]
+    return {tensor.source: found[tensor.name] for tensor in tensors if tensor.name in found}
 
 
 def _stored(files: Mapping[str, str]) -> Path:

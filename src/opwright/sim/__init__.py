@@ -3,6 +3,7 @@
 from opwright.sim.direct import run_program
 from opwright.sim.findings import Finding
 from opwright.sim.simulator import Result, Simulator
+from opwright.sim.timing import Timing
 from opwright.sim.toolchain import BuildError
 
-__all__ = ["BuildError", "Finding", "Result", "Simulator", "run_program"]
+__all__ = ["BuildError", "Finding", "Result", "Simulator", "Timing", "run_program"]

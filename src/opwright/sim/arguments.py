@@ -1,7 +1,6 @@
 """The files behind a kernel's arguments, and their list in `job.txt`, which `launch.cpp` reads."""
 
 import math
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,24 @@ from opwright.errors import ArgumentError
 from opwright.sim.definition import TYPES, Definition, Parameter
 
 _MOST_BYTES = 2**34  # in one output or the workspace
+_MOST_SKIMMED_BYTES = 2**20
+
+
+def write_input(file: Path, array: Array, *, skims: bool) -> None:
+    if skims and array.nbytes > _MOST_SKIMMED_BYTES:
+        _room(file, array.nbytes, file.stem)
+    else:
+        np.ascontiguousarray(array).tofile(file)
 
 
 def write(
-    scratch: Path, definition: Definition, chip: Chip, arrays: Mapping[str, Array], plan: Mapping[str, Any]
+    scratch: Path,
+    definition: Definition,
+    chip: Chip,
+    arrays: Mapping[str, Array],
+    plan: Mapping[str, Any],
+    *,
+    skims: bool = False,
 ) -> None:
     """Prepares one launch. Each of `arrays` is in `scratch` already, as NAME.tensor."""
     updated = {p.name for p in definition.outputs} & {p.name for p in definition.inputs} & arrays.keys()
@@ -27,7 +40,7 @@ def write(
             lines += _list(scratch, p, arrays)
             continue
         if p.name in updated:
-            shutil.copyfile(scratch / f"{p.name}.tensor", scratch / f"{p.name}.out")
+            write_input(scratch / f"{p.name}.out", arrays[p.name], skims=skims)
         array, file = arrays.get(p.name), f"{p.name}.{'out' if p.name in updated else 'tensor'}"
         place = "- 0 1" if array is None else f"{file} {array.nbytes} {array.itemsize}"
         lines.append(f"input {p.name} {place} 1 {int(p.name in updated)}")

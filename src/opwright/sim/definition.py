@@ -60,6 +60,13 @@ class Attribute:
     option: int
     default: list[int] | None  # its bytes
 
+    def decoded_default(self) -> Any:
+        data = bytes(self.default or ())
+        if self.type == "string":
+            return data.decode(errors="replace")
+        items = np.frombuffer(data, _ITEMS[self.type.removeprefix("list_")][0]).tolist()
+        return items if self.type.startswith("list_") else items[0]
+
     def encoded(self, op_type: str, value: Any) -> bytes:
         """The value as the host code reads it."""
         if value is None:

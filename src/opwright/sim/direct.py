@@ -20,10 +20,11 @@ def run_program(
     auto_sync: bool = True,
     timeout: float = 120,
     gdb: bool = False,
+    timed: bool = False,
 ) -> Outcome:
     """Builds and runs `file` in the current folder. The options are those of `Simulator` and its `run`."""
     path, chip = Path(file).resolve(), chips.chip(soc, cores, ub_bytes)
-    settings = process.Settings(chip, auto_sync, timeout, "main" if gdb else None)
+    settings = process.Settings(chip, auto_sync, timeout, "main" if gdb else None, timed)
     if not path.is_file() or path.suffix not in (".asc", ".cpp"):
         raise ArgumentError(f"{file} is not an existing .asc or .cpp file. Pass one, or an operator's folder.")
     with tempfile.TemporaryDirectory() as scratch:

@@ -15,6 +15,8 @@ from typing import Any
 from opwright.chips import Chip
 from opwright.errors import ArgumentError, brief
 from opwright.sim.findings import Finding, from_record
+from opwright.sim.log import read_log
+from opwright.sim.timing import Timing
 from opwright.sim.toolchain import BuildError
 
 GARBAGE = (0xA5, 0x7B)  # what unwritten memory holds: tiny and negative as a float, then large and positive
@@ -27,6 +29,8 @@ class Settings:
     auto_sync: bool
     timeout: float
     debug_from: str | None = None  # the function at which gdb stops first, if it is to run in gdb
+    logs: bool = False  # each instruction, for the timing model
+    skims: bool = False  # each instruction touches only its first element
 
     def __post_init__(self) -> None:
         if not (isinstance(self.timeout, int | float) and 0 < self.timeout < 10**6):
@@ -38,6 +42,7 @@ class Outcome:
     findings: list[Finding]
     printed: str
     status: int | None  # None if a finding stopped the program
+    timing: Timing | None = None
 
 
 def install(program: bytes, path: Path) -> Path:
@@ -62,7 +67,8 @@ def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd:
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
     rules = settings.auto_sync, chip.approximate_reciprocals, chip.select_needs_spare_ub, chip.compares_whole_repeats
     figures = chip.architecture, chip.vector_cores, chip.ub_bytes, chip.system_workspace
-    numbers = " ".join(str(int(n)) for n in [*figures, *rules, chip.counts_through_mask, garbage, seconds])
+    modes = chip.counts_through_mask, settings.logs, settings.skims
+    numbers = " ".join(str(int(n)) for n in [*figures, *rules, *modes, garbage, seconds])
     (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
     (report := scratch / "findings.jsonl").unlink(missing_ok=True)
     (complete := scratch / "complete").unlink(missing_ok=True)
@@ -82,7 +88,10 @@ def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd:
         raise BuildError(f"the kernel's process ended before the simulation did.\n{printed[-500:]}".strip())
     records = map(json.loads, report.read_text(errors="replace").splitlines())
     findings = [from_record(record, sources) for record in records]
-    return Outcome(findings, printed, done.returncode if complete.exists() else None)
+    if not complete.exists():
+        return Outcome(findings, printed, None)
+    timing = Timing(read_log(scratch, sources), chip) if settings.logs else None
+    return Outcome(findings, printed, done.returncode, timing)
 
 
 def _gdb(function: str) -> list[str]:

@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 
 from opwright import chips
 from opwright.dtypes import Array
-from opwright.errors import ArgumentError, ArgumentTypeError, listing
+from opwright.errors import ArgumentError, ArgumentTypeError, FindingError, listing
 from opwright.sim import arguments, examples, kernel, requests
 from opwright.sim.definition import Definition
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
 from opwright.sim.host import Host
 from opwright.sim.process import GARBAGE, Outcome, Settings, execute, install
+from opwright.sim.timing import Timing
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Result:
     changed: dict[str, Array] = dataclasses.field(default_factory=dict)  # inputs that were written, though no outputs
     repeats: dict[str, int] = dataclasses.field(default_factory=dict)  # of each vector instruction, on all cores
     barriers: int = 0  # between vector instructions, whether written or implied
+    timing: Timing | None = None  # the prediction, if one was asked for
 
 
 class _Call(NamedTuple):
@@ -92,16 +94,39 @@ class Simulator:
         timeout: float = 120,
         gdb: bool = False,
         on_device: bool = False,
+        timed: bool = False,
     ) -> Result:
         """Runs the host code and the kernel on copies of `tensors`.
 
         A DYNAMIC input is a list of arrays. An output may be given too, which fixes its shape and dtype.
         `timeout` is in seconds. With `gdb`, the kernel starts in that debugger, which stops at its entry and at
         each new finding. With `on_device`, the host code is told that the inputs' values are out of its reach.
+        With `timed`, the result has a prediction of the time on a card.
         """
-        settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None)
+        settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None, timed)
         with self._planned(self._host, tensors, attributes or {}, on_device) as call:
             return self._simulate(call, settings)
+
+    def predict(
+        self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any] | None = None, *, timeout: float = 120
+    ) -> Timing:
+        """The time that a call would take on a card. It computes no results and makes no checks, so it is quick.
+
+        An input of more than 1 MiB is taken as zeros, so `np.broadcast_to` can stand for one.
+        """
+        settings = Settings(self._chip, self._auto_sync, timeout, logs=True, skims=True)
+        with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
+            self._install(call, debug=False)
+            arguments.write(call.scratch, self._definition, self._chip, call.arrays, call.plan, skims=True)
+            outcome = execute(call.scratch, settings, 0, self._folder, call.scratch)
+        if outcome.timing is None:
+            raise FindingError(f"{self._definition.op_type} does not run to its end.\n\n{outcome.findings[-1]}")
+        return outcome.timing
+
+    def tiling(self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any] | None = None) -> tuple[int, int]:
+        """The blocks and the tiling key that the host code chooses. Inputs are as for `predict`."""
+        with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
+            return call.plan["blocks"], call.plan["key"]
 
     def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
         """Builds and runs, in the current folder, an aclnn example, a GE example or a unit test of this operator."""
@@ -138,7 +163,13 @@ class Simulator:
 
     @contextlib.contextmanager
     def _planned(
-        self, host: Host, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any], on_device: bool
+        self,
+        host: Host,
+        tensors: Mapping[str, ArrayLike],
+        attributes: Mapping[str, Any],
+        on_device: bool,
+        *,
+        skims: bool = False,
     ) -> Iterator[_Call]:
         definition = self._definition
         definition.check_names(tensors, attributes)
@@ -147,17 +178,19 @@ class Simulator:
         encoded = [a.encoded(definition.op_type, attributes.get(a.name)) for a in definition.attributes]
         with tempfile.TemporaryDirectory() as folder:
             for name, array in arrays.items():
-                array.tofile(Path(folder, f"{name}.tensor"))
+                arguments.write_input(Path(folder, f"{name}.tensor"), array, skims=skims)
             plan = host.plan(definition, arrays, rows, encoded, Path(folder), on_device)
             types = rows[0] | {p.name: out["type"] for p, out in zip(definition.outputs, plan["outputs"], strict=True)}
             yield _Call(Path(folder), arrays, types, plan)
 
-    def _simulate(self, call: _Call, settings: Settings) -> Result:
-        debug = bool(settings.debug_from)
+    def _install(self, call: _Call, *, debug: bool) -> None:
         program = kernel.build(
             self._folder, self._entry, self._chip, self._definition, call.types, call.plan, debug=debug
         )
         install(program, call.scratch / "kernel")
+
+    def _simulate(self, call: _Call, settings: Settings) -> Result:
+        self._install(call, debug=bool(settings.debug_from))
         result, quietly = self._launch(call, settings, GARBAGE[0]), dataclasses.replace(settings, debug_from=None)
         return self._judge_scalars(result, lambda: self._launch(call, quietly, GARBAGE[1]))
 
@@ -190,4 +223,6 @@ class Simulator:
         if outcome.status is None:
             return Result({}, *facts)
         outputs = arguments.read_outputs(scratch, self._definition, plan)
-        return Result(outputs, *facts, arguments.read_changed(scratch, arrays), *arguments.read_work(scratch))
+        return Result(
+            outputs, *facts, arguments.read_changed(scratch, arrays), *arguments.read_work(scratch), outcome.timing
+        )

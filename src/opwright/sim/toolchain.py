@@ -7,6 +7,8 @@ import re
 import shlex
 import subprocess
 import tempfile
+import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -31,6 +33,7 @@ _UNMODELLED = {
     r"MicroAPI|'Reg'|RegTensor|__VEC_SCOPE__": "the 950's register API",
     r"[Mm]atmul|Mmad|TCubeTiling": "the cube unit",
 }
+_building: "weakref.WeakValueDictionary[str, threading.Lock]" = weakref.WeakValueDictionary()  # no thread builds twice
 
 
 class BuildError(OpwrightError, RuntimeError):
@@ -87,7 +90,9 @@ def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = (), libraries: Se
             _run([*(f"{number}.o" for number in range(len(objects))), *libraries, "-o", "program"], scratch)
             return Path(scratch, "program").read_bytes()
 
-    return cache.fetch("sim", "\n".join(["program", *(unit.recipe for unit in units)]), link)
+    recipe = "\n".join(["program", *(unit.recipe for unit in units)])
+    with _building.setdefault(recipe, threading.Lock()):
+        return cache.fetch("sim", recipe, link)
 
 
 def include(path: Path) -> str:

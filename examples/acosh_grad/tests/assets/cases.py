@@ -15,7 +15,7 @@ INPUTS = ["y", "dy"]
 WRITTEN = ["z"]
 
 # The vendor's mixed tolerance. SHARE of the elements must be within the relative and the absolute part together, and
-# the rest within the limit or within LIMIT_ULP. Integers, infinities and NaN must be exact.
+# all within the limit or within LIMIT_ULP. Integers, infinities and NaN must be exact.
 TOLERANCES = {
     "float32": (0.0009765625, 1.52587890625e-05, 0.01),
     "float16": (0.001953125, 0.001953125, 0.1),
@@ -112,7 +112,7 @@ def _errors(actual, expected):
         relative, absolute, limit = TOLERANCES[actual.dtype.name]
         ulp = np.ldexp(1.0, np.frexp(size)[1] - 1 - MANTISSA_BITS[actual.dtype.name])
         within = same | (finite & (error <= absolute + relative * size))
-        bounded = within | (finite & (error <= np.maximum(limit, LIMIT_ULP * ulp)))
+        bounded = same | (finite & (error <= np.maximum(limit, LIMIT_ULP * ulp)))
     return {
         "passed": bool(within.sum() >= SHARE * within.size and bounded.all()),
         "outside_tolerance": int((~within).sum()),

@@ -76,6 +76,7 @@ Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared)
     int64_t& used = parent ? parent->used : machine.core->used;
     const Pool taken{(parent ? parent->address : 0) + used, (size + kBlock - 1) / kBlock * kBlock};
     CheckRoom(used += taken.size, site, parent);
+    machine.ubUsed = std::max(machine.ubUsed, taken.address + taken.size);
     return taken;
 }
 
@@ -138,13 +139,14 @@ Local Alloc(int number, Pipe writer, Site site)
 {
     Queue& queue = QueueOf(number, site);
     queue.writer = writer;
+    machine.loneBuffers += queue.buffers.size() == 1 && queue.cursor > 0;
     for (size_t turn = 0; turn < queue.buffers.size(); ++turn) {
         const int id = queue.buffers[queue.cursor++ % queue.buffers.size()];
         Buffer& buffer = machine.core->buffers[id];
         if (buffer.state != Buffer::kFree) continue;
         buffer.state = Buffer::kAllocated, buffer.taken = site;
         Await(writer, buffer.signal), DropEvent(buffer);
-        ForgetContents(buffer);
+        if (!machine.skims) ForgetContents(buffer);
         return Start(id);
     }
     Fail("deadlock", site, "AllocTensor waits for ever, because none of the queue's %zu buffers has been freed",

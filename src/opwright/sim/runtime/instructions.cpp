@@ -7,7 +7,8 @@ namespace sim {
 namespace {
 int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
-void CheckRows(const Instruction& copy, Local at, const Rows& rows)
+// Gives the rows that are to be moved.
+Rows Checked(const Instruction& copy, Local at, const Rows& rows)
 {
     copy.Aligned(at);
     if (rows.compact) copy.Takes("PaddingMode::Compact");
@@ -16,6 +17,10 @@ void CheckRows(const Instruction& copy, Local at, const Rows& rows)
     if (rows.size > machine.ubSize)
         Fail("local-bounds", copy.site, "%s moves %lld bytes at once, which is more than the UB", copy.name,
              (long long)rows.size);
+    const bool dense = !(copy.pipe == Pipe::MTE2 ? rows.sourceGap : rows.destinationGap) && rows.size % kBlock == 0;
+    Logged& entry = EntryOf(copy);
+    entry.rows = dense ? 1 : rows.count, entry.bytes = rows.count * rows.size;
+    return machine.skims ? Rows{std::min<int64_t>(rows.count, 1), std::min(rows.size, kBlock), 0, 0} : rows;
 }
 
 // Fills `row` from byte `first` on, with the element `bits` or else with garbage.
@@ -83,7 +88,7 @@ bool ApproximatesReciprocals() { return machine.approximates; }
 
 void Instruction::Takes(const std::string& variant) const
 {
-    if (!machine.offered.count(name + (" " + variant)))
+    if (!machine.skims && !machine.offered.count(name + (" " + variant)))
         Report("bad-dtype", site, {}, Format("%s does not take %s on this chip", name, variant.c_str()));
 }
 
@@ -115,7 +120,7 @@ void Instruction::Whole(int64_t count, int64_t itemSize, int64_t multiple, Local
 // A count is read here as a whole, but a repeat at a time on the chip, where an early result can reach a later source.
 void Instruction::Apart(const Lanes& lanes, int64_t widestItem, Local dst, Local src) const
 {
-    if (!lanes.counted || lanes.leading == 0 || dst.buffer < 0 || src.buffer < 0) return;
+    if (machine.skims || !lanes.counted || lanes.leading == 0 || dst.buffer < 0 || src.buffer < 0) return;
     for (const Local& operand : {dst, src}) {
         if (lanes.count * operand.itemSize > BytesFrom(operand)) return;  // the overrun is the cause, and is reported
     }
@@ -166,7 +171,10 @@ std::vector<Batch> Instruction::Split(const Lanes& lanes, int64_t widestItem, bo
     const int64_t width = kRepeat / widestItem;
     if (lanes.count < 0 || lanes.count > machine.ubSize)
         Fail("local-bounds", site, "%s is given a count of %lld", name, (long long)lanes.count);
-    if (pipe == Pipe::V) machine.work[name] += lanes.counted ? (lanes.count + width - 1) / width : lanes.count;
+    const int64_t repeats = lanes.counted ? (lanes.count + width - 1) / width : lanes.count;
+    EntryOf(*this).repeats += repeats, EntryOf(*this).width = width;
+    if (machine.skims && repeats) return {{0, width, {{0, 1}}}};
+    if (pipe == Pipe::V) machine.work[name] += repeats;
     std::vector<Batch> batches;
     if (lanes.counted) {
         const int64_t step = byRepeat || lanes.leading == 0 ? width : lanes.count;  // counter mode has strides
@@ -220,9 +228,9 @@ long double RoundToDigits(long double value, int digits, int lowestBit, RoundMod
     return std::ldexp(RoundToInteger(std::ldexp(value, -step), mode), step);
 }
 
-void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding)
+void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& asked, Padding padding)
 {
-    CheckRows(copy, to, rows);
+    const Rows rows = Checked(copy, to, asked);
     if (!padding.isSet && Settings().pads) padding.isSet = true, padding.bits = Settings().padding;
     if (rows.compact) return CopyInCompactly(copy, to, from, rows, padding);
     const int64_t item = to.itemSize, left = padding.left * item, right = padding.right * item;
@@ -240,9 +248,9 @@ void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& row
     }
 }
 
-void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows, Combine atomic)
+void CopyOut(const Instruction& copy, void* to, Local from, const Rows& asked, Combine atomic)
 {
-    CheckRows(copy, from, rows);
+    const Rows rows = Checked(copy, from, asked);
     const int64_t pitch = rows.compact ? rows.size : RoundUp(rows.size, kBlock) + rows.sourceGap;
     for (int64_t row = 0; row < rows.count; ++row) {
         const Bytes bytes = copy.Read(from + row * pitch, rows.size);
@@ -250,11 +258,11 @@ void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows, Co
     }
 }
 
-void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows)
+void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& asked)
 {
-    CheckRows(copy, to, rows);
+    const Rows rows = Checked(copy, to, asked);
     copy.Aligned(from);
-    machine.work[copy.name] += rows.count * RoundUp(rows.size, kRepeat) / kRepeat;
+    machine.work[copy.name] += EntryOf(copy).repeats = asked.count * RoundUp(asked.size, kRepeat) / kRepeat;
     for (int64_t row = 0; row < rows.count; ++row) {
         copy.Write(to + row * (rows.size + rows.destinationGap),
                    copy.Read(from + row * (rows.size + rows.sourceGap), rows.size));
@@ -359,7 +367,7 @@ void Gather(const Instruction& instruction, Local dst, Local src, Local offsets,
     for (const Batch& batch : instruction.Split(Lanes::First(count), dst.itemSize)) {
         const Bytes places = instruction.Read(Strided{offsets}, batch);
         Bytes out(count * dst.itemSize);
-        for (int64_t index = 0; index < count; ++index) {
+        for (int64_t index = 0; index < batch.Count(); ++index) {
             const uint16_t cause = places.ShadowOf(index, sizeof(uint32_t));
             if (!cause)
                 Move(out, index, instruction.Read(src + places.Get<uint32_t>(index), dst.itemSize), 0, dst.itemSize);
@@ -404,7 +412,7 @@ void Broadcast(const Instruction& instruction, Local dst, Local src, const uint3
     for (const Batch& batch : instruction.Split(Lanes::First(rows * columns), dst.itemSize)) {
         const Bytes in = instruction.Read(Strided{src}, {0, batch.width, {{0, sourceRows * sourceColumns}}});
         Bytes out(rows * columns * dst.itemSize);
-        for (int64_t index = 0; index < rows * columns; ++index) {
+        for (int64_t index = 0; index < batch.Count(); ++index) {
             const int64_t row = index / columns % sourceRows, column = index % columns % sourceColumns;
             Move(out, index, in, row * sourceColumns + column, dst.itemSize);
         }

@@ -5,5 +5,6 @@
 #include "instructions.cpp"
 #include "launch.cpp"
 #include "local_memory.cpp"
+#include "log.cpp"
 #include "ordering.cpp"
 #include "report.cpp"

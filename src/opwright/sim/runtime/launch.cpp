@@ -85,7 +85,7 @@ void CatchSignals()
     static char room[1 << 18];
     const stack_t stack{room, 0, sizeof(room)};
     sigaltstack(&stack, nullptr);
-    struct sigaction action{};
+    struct sigaction action {};
     action.sa_handler = OnSignal, action.sa_flags = SA_ONSTACK | SA_RESETHAND;
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGALRM}) sigaction(number, &action, nullptr);
 }
@@ -97,7 +97,7 @@ void SaveAftermath()
     work << "barriers " << machine.barriers << "\n";
     for (const auto& [name, repeats] : machine.work) work << name << " " << repeats << "\n";
     for (const Region& region : machine.regions) {
-        if (region.isOutput || region.writes.empty() || region.name.rfind("input ", 0)) continue;
+        if (machine.skims || region.isOutput || region.writes.empty() || region.name.rfind("input ", 0)) continue;
         std::ofstream(region.name.substr(std::strlen("input ")) + ".changed")
             .write(reinterpret_cast<const char*>(region.data), region.size);
     }
@@ -110,7 +110,8 @@ Machine Configured()
     std::ifstream text(made.folder + "/machine.txt");
     int garbage, seconds;
     text >> made.architecture >> made.cores >> made.ubSize >> made.systemWorkspace >> made.autoSync >>
-        made.approximates >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >> garbage >> seconds;
+        made.approximates >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >> made.logs >>
+        made.skims >> garbage >> seconds;
     made.garbage = garbage;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();
@@ -159,7 +160,8 @@ void RunJob(void (*kernel)(uint8_t** arguments))
     for (int64_t size, itemSize, defined, isOutput;
          job >> role >> name >> file >> size >> itemSize >> defined >> isOutput;) {
         const std::string label = name == "-" ? role : (role == "member" ? "input" : role) + " " + name;
-        if (!mapped.count(file)) mapped[file] = MapRegion(label, file, size, itemSize, defined, isOutput).data;
+        if (!mapped.count(file))
+            mapped[file] = MapRegion(label, file, size, itemSize, defined || machine.skims, isOutput).data;
         (role == "member" ? members : arguments).push_back(mapped[file]);
         if (role == "list") {
             std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(mapped[file] + size));
@@ -168,7 +170,7 @@ void RunJob(void (*kernel)(uint8_t** arguments))
         if (role == "workspace") machine.workspace = arguments.back();
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});
-    CheckOutputs();
+    if (!machine.skims) CheckOutputs();
     SaveAftermath();
     Finish(true);
 }

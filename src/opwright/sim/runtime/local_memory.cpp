@@ -24,6 +24,7 @@ int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
                       (long long)buffer.size));
     }
     const int64_t inside = at.address < 0 ? 0 : std::clamp<int64_t>(machine.ubSize - at.address, 0, size);
+    if (now.pipe == Pipe::V && !writes) EntryOf(now).bytes += size;
     const Range range{at, size};
     const auto place = [](const void* subject) {
         return PlaceOf(static_cast<const Range*>(subject)->at, static_cast<const Range*>(subject)->size);

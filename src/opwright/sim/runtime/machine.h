@@ -62,8 +62,9 @@ struct Core {
     int64_t used = 0;  // bytes
     int queued = 0;    // buffers that belong to queues
     int events[kPipes] = {};
-    Clock issued{};            // each pipe's last instruction
-    Clock known[kPipes] = {};  // what each pipe's next instruction waits for
+    int64_t barrier = 0, neededBarrier = 0;  // the vector instructions before the last written barrier, and needed one
+    Clock issued{};                          // each pipe's last instruction
+    Clock known[kPipes] = {};                // what each pipe's next instruction waits for
     std::map<std::array<int, 3>, std::deque<std::pair<Clock, Site>>> flags;
 };
 
@@ -93,10 +94,18 @@ struct Place {
     int64_t first = -1, last = -1;  // elements
 };
 
+// An instruction as the timing model sees it. `log.py` has the same layout.
+struct Logged {
+    int32_t core, epoch, pipe, label;
+    int32_t waits[kPipes];  // the order of the last instruction of each pipe that must be complete first
+    int32_t repeats, width, rows, bytes;
+};
+
 struct Machine : fe::PlatFormInfos {
     std::string folder;  // of the job's files
     int64_t blocks;
     bool autoSync, approximates, needsSpareUb, wholeCompares, countsThroughMask;
+    bool logs, skims;  // when it skims, an instruction touches one element, and nothing is judged
     uint8_t garbage;
     std::unordered_set<std::string> offered;  // "instruction variant"
     std::list<Region> regions;
@@ -106,6 +115,8 @@ struct Machine : fe::PlatFormInfos {
     uint64_t key = 0;
     std::map<std::string, int64_t> work;  // the repeats of each vector instruction
     int64_t barriers = 0;                 // between vector instructions, written or implied
+    int64_t needlessBarriers = 0, fullBarriers = 0, ubUsed = 0, loneBuffers = 0;
+    std::vector<Logged> log;
     Site latest;
     std::vector<std::pair<Site, std::string>> origins = {{}, {}};
 };
@@ -122,6 +133,10 @@ Place PlaceOf(Local at, int64_t size);
 // Reports a race unless `earlier`, of the running core, is complete before `instruction` starts.
 void Order(const Instruction& instruction, const Access& earlier, const char* verbs, Place (*place)(const void*),
            const void* subject);
+void Log(const Instruction& instruction);
+void LogWaits(const Instruction& instruction);
+Logged& EntryOf(const Instruction& instruction);
+void SaveLog();
 Clock Signal(Pipe pipe);
 void Await(Pipe pipe, const Clock& signal);
 void CheckLeftovers();

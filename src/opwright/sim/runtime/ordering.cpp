@@ -15,6 +15,7 @@ Instruction::Instruction(const char* name, Pipe pipe, Site site)
     Core& core = *machine.core;
     machine.latest = this->site;
     Join(core.known[int(pipe)], core.known[int(Pipe::S)]);  // the scalar pipe issues every instruction
+    if (machine.logs) Log(*this);
     core.issued[int(pipe)] = order;
 }
 
@@ -30,23 +31,32 @@ void Await(Pipe pipe, const Clock& signal) { Join(machine.core->known[int(pipe)]
 
 void Barrier(Pipe pipe)
 {
-    machine.barriers += pipe == Pipe::V;
+    if (pipe == Pipe::V) {
+        ++machine.barriers, ++machine.needlessBarriers;  // until an instruction needs it
+        machine.core->barrier = machine.core->issued[int(pipe)];
+    }
     Await(pipe, Signal(pipe));
 }
 
-void BarrierAll() { Await(Pipe::S, machine.core->issued); }
+void BarrierAll() { ++machine.fullBarriers, Await(Pipe::S, machine.core->issued); }
 
 void Order(const Instruction& now, const Access& earlier, const char* verbs, Place (*place)(const void*),
            const void* subject)
 {
-    if (earlier.order <= machine.core->known[int(now.pipe)][int(earlier.pipe)] || earlier.order == now.order) return;
+    Core& core = *machine.core;
+    const bool vectors = now.pipe == Pipe::V && earlier.pipe == Pipe::V;
+    if (vectors && earlier.order > core.neededBarrier && earlier.order <= core.barrier)
+        --machine.needlessBarriers, core.neededBarrier = core.barrier;
+    if (earlier.order <= core.known[int(now.pipe)][int(earlier.pipe)] || earlier.order == now.order) return;
     const bool same = now.pipe == earlier.pipe, scalar = now.pipe == Pipe::S || earlier.pipe == Pipe::S;
     if (same && scalar) return;
-    if (machine.autoSync && same && now.pipe == Pipe::V) {
-        ++machine.barriers, machine.core->known[int(Pipe::V)][int(Pipe::V)] = now.order - 1;
-        return;
+    if (machine.autoSync && (vectors || scalar)) {
+        if (vectors)
+            ++machine.barriers, core.known[int(Pipe::V)][int(Pipe::V)] = now.order - 1;
+        else
+            Await(now.pipe, Signal(earlier.pipe));
+        return LogWaits(now);
     }
-    if (machine.autoSync && scalar) return Await(now.pipe, Signal(earlier.pipe));
     Report("race", now.site, place(subject),
            Format(verbs, now.name, kPipeNames[int(now.pipe)], earlier.name, kPipeNames[int(earlier.pipe)]),
            earlier.site);

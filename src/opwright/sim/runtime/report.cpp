@@ -70,6 +70,7 @@ void Fail(const char* kind, Site site, const char* format, ...)
 
 void WriteFindings(bool complete)
 {
+    if (complete) SaveLog();
     if (complete) std::fclose(std::fopen((machine.folder + "/complete").c_str(), "w"));
     std::FILE* file = std::fopen((machine.folder + "/findings.jsonl").c_str(), "w");
     for (const Finding& finding : findings) {

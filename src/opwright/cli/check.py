@@ -1,0 +1,186 @@
+"""`opwright check`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+from opwright import dtypes
+from opwright.cli import files, operators
+from opwright.errors import ArgumentError, listing
+from opwright.verify.check import binding, case_files, formats, goldens, times
+from opwright.verify.check.acceptance import Acceptance, Report
+from opwright.verify.check.cases import Case, Given, parse_given
+from opwright.verify.check.generation import Generator
+from opwright.verify.check.judging import FAILED, SKIPPED
+from opwright.verify.check.page import page
+from opwright.verify.check.rules import Rule
+from opwright.verify.check.subjects import FolderSubject, OperatorSubject, Subject
+
+_MOST_SHOWN = 3
+
+
+def check(
+    target: Annotated[
+        str, typer.Argument(metavar="OP|DIR", help="A built-in, file.py:function, or an Ascend C folder.")
+    ],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NAME=INPUT...", help="Check one call: a file or DTYPE:SHAPE for each."),
+    ] = None,
+    on: Annotated[str | None, typer.Option(metavar="BACKEND", help="cpu, or sim:SOC for a simulated chip.")] = None,
+    cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Cases of cann-bench, TTK or ATK.")] = None,
+    golden: Annotated[
+        str | None, typer.Option(metavar="FILE.py[:FUNCTION]", help="What the results should be.")
+    ] = None,
+    rule: Annotated[str | None, typer.Option(help="mixed, mere, dual-l0, dual-l1 or dual-l2.")] = None,
+    max_ulp: Annotated[float | None, typer.Option(min=0, help="Also fail a larger error.")] = None,
+    dtype: Annotated[
+        list[str] | None, typer.Option(help="Only this dtype of the first input. May be repeated.")
+    ] = None,
+    attr: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Fix an attribute. May be repeated.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the random inputs.")] = 0,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first case that fails.")] = False,
+    measured: Annotated[
+        Path | None, typer.Option(metavar="results.json", help="Times that you saved on a card.")
+    ] = None,
+    op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
+    report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Write a page.")] = None,
+    json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write JSON.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="Write JUnit XML.")] = None,
+) -> None:
+    """Accept an operator: run its cases, judge their precision, and predict its time on a card. This runs its code."""
+    files.check_destinations([path for path in (report_file, json_file, junit) if path])
+    if inputs and cases:
+        raise ArgumentError("both inputs and --cases are given. Pass one of them.")
+    listed = case_files.read(cases) if cases else case_files.CaseFile([])
+    chosen = Rule((rule or listed.rule).lower(), listed.thresholds, max_ulp)
+    with operators.users_errors():
+        subject = _subject(target, on, golden, op_type)
+        fixed, wanted = _attributes(subject, attr or []), _dtypes(subject, dtype or [])
+        saved = Path(target, "tests/st/results.json")
+        on_card = times.on_card(subject, measured or saved) if measured or saved.is_file() else []
+        options = {"--on": on, "--golden": golden, "--op-type": op_type, "--max-ulp": max_ulp, "--seed": seed or None}
+        options["--rule"] = None if chosen.name == "mixed" else chosen.name
+        command = [
+            "opwright",
+            "check",
+            target,
+            *(str(w) for pair in options.items() if pair[1] is not None for w in pair),
+        ]
+
+        errors = Console(stderr=True)
+        columns = "{task.description}", BarColumn(), MofNCompleteColumn()
+        with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
+            task = progress.add_task("building", total=None)
+
+            def advance(step: str, done: int, total: int) -> None:
+                progress.update(task, description=step, completed=done, total=total)
+
+            acceptance = Acceptance(subject, chosen, seed, fail_fast, advance)
+            if inputs:
+                report = acceptance.listed([_one_case(subject, inputs, fixed)], command, on_card)
+            elif cases:
+                every = binding.bound(subject, listed.cases, fixed)
+                kept = [c for c in every if not wanted or any(g.dtype in wanted for g in [*c.inputs.values()][:1])]
+                report = acceptance.listed(kept, command, on_card)
+            else:
+                report = acceptance.generated(Generator(subject, fixed, wanted), command, on_card)
+
+    _show(report)
+    if report_file:
+        files.save_text(report_file, page(report))
+    if json_file:
+        files.save_json(json_file, formats.as_json(report))
+    if junit:
+        files.save_text(junit, formats.as_junit(report))
+    raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 2)
+
+
+def _subject(target: str, on: str | None, golden: str | None, op_type: str | None) -> Subject:
+    """A folder that has a built-in's name is meant only if it holds an operator."""
+
+    def golden_for(spelling: str, own_type: str) -> goldens.Golden:
+        file, _, name = spelling.partition(".py:")
+        return goldens.find(operators.module_in(Path(f"{file}.py" if name else file)), name or None, own_type)
+
+    folder = Path(target).expanduser()
+    if not (folder / "op_kernel").is_dir() and not (folder.is_dir() and "/" in target):
+        operator = operators.find(target)
+        return OperatorSubject(operator, on or "cpu", golden_for(golden, operator.op_type) if golden else None)
+    if on and not on.lower().startswith("sim:"):
+        raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")
+    subject = FolderSubject(folder, on and on[len("sim:") :], op_type)
+    if not golden and not (folder / "tests/assets/golden.py").is_file():
+        raise ArgumentError(f"{folder} has no tests/assets/golden.py. Pass --golden FILE.py:FUNCTION.")
+    subject.golden = golden_for(golden or str(folder / "tests/assets/golden.py"), subject.op_type)
+    return subject
+
+
+def _attributes(subject: Subject, words: Sequence[str]) -> dict[str, Any]:
+    if isinstance(subject, OperatorSubject):
+        values = operators.attributes(subject.operator._signature, words)
+        if scalars := values.keys() - subject.kinds.keys():
+            raise ArgumentError(f"{min(scalars)} is an input, and not an attribute. Give it with the other inputs.")
+        return values
+    texts = operators.pairs(words, subject.kinds, "an attribute", subject.op_type)
+    return {name: operators.typed(subject.kinds[name], text) for name, text in texts.items()}
+
+
+def _dtypes(subject: Subject, spellings: Sequence[str]) -> list[dtypes.DType]:
+    taken = {row[subject.inputs[0]]: None for row in subject.rows}
+    for spelling in spellings:
+        if dtypes.parse(spelling) not in taken:
+            raise ArgumentError(f"--dtype is {spelling!r}. Pass {listing([dtype.name for dtype in taken])}.")
+    return [dtype for dtype in taken if dtype in {*map(dtypes.parse, spellings)}]
+
+
+def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, Any]) -> Case:
+    texts = operators.pairs(words, subject.inputs, "an input", subject.op_type)
+    numbers = {name: value for name, text in texts.items() if isinstance(value := operators.typed(float, text), float)}
+    inputs = {}
+    for name in texts.keys() - numbers.keys():
+        if (given := parse_given(name, texts[name])) is None:
+            array = files.read_tensor(name, texts[name])
+            given = Given(array.dtype.newbyteorder("="), array.shape, stored=(texts[name], array))
+        inputs[name] = given
+    row = next((row for row in subject.rows if all(row[n] == g.dtype for n, g in inputs.items())), subject.rows[0])
+    inputs |= {name: Given(row[name], (1,), "uniform", (value, value)) for name, value in numbers.items()}
+    case = Case("the given call", {name: inputs[name] for name in subject.inputs if name in inputs}, attributes)
+    if refusal := subject.refusal(case.blanks(), attributes):
+        raise ArgumentError(refusal)
+    return case
+
+
+def _show(report: Report) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 120
+    for found in (formats.precision(report), formats.distance(report), formats.timing(report)):
+        table = Table(box=SIMPLE_HEAD)
+        for place, heading in enumerate(found.headings):
+            table.add_column(heading, justify="left" if place < found.words else "right")
+        for row in found.rows:
+            table.add_row(*map(Text, row))
+        if found.rows:
+            console.print(found.title, style="bold")
+            console.print(table)
+    skipped: dict[str, list[str]] = {}
+    for verdict in (verdict for verdict in report.verdicts if verdict.status == SKIPPED):
+        skipped.setdefault(verdict.reason, []).append(verdict.case.name)
+    for reason, names in skipped.items():
+        typer.echo(f"skipped, because {reason.rstrip('.')}: {'; '.join(dict.fromkeys(names))}")
+    for text in formats.advice(report):
+        typer.echo(f"advice: {text}")
+    for verdict in report.failures[:_MOST_SHOWN]:
+        typer.echo(f"\nfailed: {verdict.case.name} ({verdict.case.dtypes})\n{formats.explanation(report, verdict)}")
+    if others := report.failures[_MOST_SHOWN:]:
+        typer.echo(f"\nalso failed: {'; '.join(f'{v.case.name} ({v.case.dtypes})' for v in others)}")
+    typer.echo(formats.summary(report))

@@ -1,0 +1,1 @@
+"""Accepts an operator: its cases, their goldens, the rules that judge them, and the reports."""

@@ -1,0 +1,139 @@
+"""A test case as data: how each input is made, and the attributes. Its text form repeats it on a command line."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.dtypes import Array, DType
+from opwright.errors import ArgumentError, listing
+from opwright.ir.shapes import Dims
+
+# What `numbers` are for each kind of values. Any after the first two are put among the elements as they are.
+KINDS = {
+    "uniform": "the bounds",
+    "normal": "the mean and the deviation",
+    "magnitudes": "the bounds of the size, which is spread by its logarithm and has either sign",
+    "infinities": "the bounds, with the first 5% -inf and the last 5% inf",
+    "nans": "the bounds, with half of the elements NaN",
+}
+_TEXT = re.compile(r"(\w+):([\dxX]*)((?::[^:]+)*)")
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True)
+class Given:
+    """One input."""
+
+    dtype: DType
+    shape: Dims
+    kind: str = "uniform"
+    numbers: tuple[float, ...] = (-5, 5)
+    stored: tuple[str, Array] | None = None  # the user's own file, and its elements
+
+    def __str__(self) -> str:
+        if self.stored:
+            return self.stored[0]
+        numbers = (str(int(n)) if math.isfinite(n) and n == int(n) and n else repr(float(n)) for n in self.numbers)
+        return ":".join([self.dtype.name, "x".join(map(str, self.shape)), self.kind, *numbers])
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def made(self, random: np.random.Generator) -> Array:
+        if self.stored:
+            return np.array(self.stored[1])
+        flat = np.empty(self.size, self.dtype)
+        with np.errstate(all="ignore"):
+            for start in range(0, self.size, _CHUNK):
+                flat[start : start + _CHUNK] = self._drawn(random, min(_CHUNK, self.size - start))
+        if self.kind == "infinities" and self.dtype in dtypes.FLOATS:
+            share = max(self.size // 20, 1)
+            flat[:share], flat[-share:] = -np.inf, np.inf
+        if extras := self.numbers[2:]:  # several times over, so that those of several inputs meet
+            places = random.permutation(min(self.size, _CHUNK))[: max(min(self.size, _CHUNK) // 2, len(extras))]
+            flat[places] = np.resize(dtypes.convert(extras, self.dtype), len(places))
+        return flat.reshape(self.shape)
+
+    def blank(self, random: np.random.Generator) -> Array:
+        """What serves for tiling and timing. A large one has no memory behind it."""
+        return self.made(random) if self.size <= 4096 else np.broadcast_to(np.ones((), self.dtype), self.shape)
+
+    def _drawn(self, random: np.random.Generator, count: int) -> Array:
+        low, high = self.numbers[:2]
+        if self.kind == "normal":
+            values = low + high * random.standard_normal(count)
+        elif self.kind == "magnitudes":
+            shares = random.uniform(-1, 1, count)
+            values = np.copysign(low * (high / low) ** abs(shares), shares)
+        elif self.dtype not in dtypes.FLOATS:
+            least, most = (0, 1) if self.dtype == dtypes.bool_ else (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
+            low, high = (0 if bound != bound else int(max(min(bound, most), least)) for bound in (low, high))
+            return random.integers(low, high, count, endpoint=True)
+        elif low == high or low != low:
+            return np.full(count, low)
+        else:
+            largest = float(dtypes.finfo(self.dtype).max)
+            low, high = (max(min(bound, largest), -largest) for bound in (low, high))
+            shares = random.random(count)
+            values = low * (1 - shares) + high * shares
+        if self.dtype not in dtypes.FLOATS:
+            return dtypes.convert(values, self.dtype)
+        return np.where(random.random(count) < 0.5, np.nan, values) if self.kind == "nans" else values
+
+
+def parse_given(name: str, text: str) -> Given | None:
+    """The input that DTYPE:SHAPE[:KIND:NUMBERS] describes, or None if `text` is something else."""
+    if not (match := _TEXT.fullmatch(text)) or (dtype := dtypes.parse(match[1])) is None:
+        return None
+    kind, *words = match[3].split(":")[1:] or ["uniform", "-5", "5"]
+    try:
+        numbers = tuple(int(word) if re.fullmatch(r"-?[1-9]\d*", word) else float(word) for word in words)
+    except ValueError:
+        numbers = ()
+    if kind not in KINDS or len(numbers) < 2 or not is_possible(kind, *numbers[:2]):
+        raise ArgumentError(
+            f"{name} is {text!r}. Write DTYPE:SHAPE:KIND:A:B, such as float16:8x100:uniform:-1:1, where KIND is "
+            f"{listing(list(KINDS))}. Give bounds in rising order, and those of magnitudes above 0."
+        )
+    return Given(dtype, tuple(map(int, re.findall(r"\d+", match[2]))), kind, numbers)
+
+
+def is_possible(kind: str, first: float, second: float) -> bool:
+    return kind == "normal" or not (first > second or (kind == "magnitudes" and first <= 0))
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    inputs: Mapping[str, Given]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    skipped: str = ""  # why it cannot be run, if it cannot
+
+    def tensors(self, seed: int) -> dict[str, Array]:
+        return {name: given.made(_random(seed, name)) for name, given in self.inputs.items()}
+
+    def blanks(self) -> dict[str, Array]:
+        return {name: given.blank(_random(0, name)) for name, given in self.inputs.items()}
+
+    @property
+    def size(self) -> int:
+        return max((given.size for given in self.inputs.values()), default=0)
+
+    @property
+    def dtypes(self) -> str:
+        return ", ".join(dict.fromkeys(given.dtype.name for given in self.inputs.values()))
+
+    def words(self) -> list[str]:
+        """The arguments of `opwright check` that make this case."""
+        words = [f"{name}={given}" for name, given in self.inputs.items()]
+        return words + [word for name, value in self.attributes.items() for word in ("--attr", f"{name}={value}")]
+
+
+def _random(seed: int, name: str) -> np.random.Generator:
+    return np.random.default_rng([seed, *name.encode()])

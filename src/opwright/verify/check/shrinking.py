@@ -1,0 +1,50 @@
+"""Looks for a smaller case that fails too."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from opwright.verify.check.cases import Case
+from opwright.verify.check.judging import FAILED, Verdict
+from opwright.verify.check.subjects import Subject
+
+_MOST_RUNS = 40
+
+
+def shrunk(subject: Subject, verdict: Verdict, judge: Callable[[Case], Verdict]) -> Verdict:
+    """`verdict` itself, if there is none."""
+    if any(given.stored for given in verdict.case.inputs.values()):
+        return verdict
+    tried = {str(verdict.case.words())}
+    while len(tried) <= _MOST_RUNS:
+        for case in _smaller(verdict):
+            if (key := str(case.words())) in tried or len(tried) > _MOST_RUNS:
+                continue
+            tried.add(key)
+            if not subject.refusal(case.blanks(), case.attributes) and (found := judge(case)).status == FAILED:
+                verdict = found
+                break
+        else:
+            break
+    return verdict
+
+
+def _smaller(verdict: Verdict) -> Iterator[Case]:
+    """The most promising first. Inputs that have one length along an axis keep to one."""
+    case, inputs = verdict.case, verdict.case.inputs
+    if verdict.worst:
+        single = {n: replace(g, shape=(1,), kind="uniform", numbers=(verdict.worst[n],) * 2) for n, g in inputs.items()}
+        yield replace(case, inputs=single)
+    shapes = {given.shape for given in inputs.values() if given.size != 1}
+    if len(shapes) == 1 and len(min(shapes)) > 1:
+        yield replace(case, inputs={name: replace(given, shape=(given.size,)) for name, given in inputs.items()})
+    longest = sorted({(shape[axis], axis) for shape in shapes for axis in range(-len(shape), 0)}, reverse=True)
+    for length, axis in longest:
+        for less in dict.fromkeys(
+            n for n in (1, 2, 9, 65, length // 16, length // 2, length * 3 // 4) if 0 < n < length
+        ):
+            cut = {
+                name: replace(g, shape=tuple(less if k == axis else n for k, n in enumerate(g.shape, -len(g.shape))))
+                for name, g in inputs.items()
+                if len(g.shape) >= -axis and g.shape[axis] == length
+            }
+            yield replace(case, inputs={**inputs, **cut})

@@ -1,0 +1,249 @@
+"""What is checked: an Opwright operator on a back end, or a folder of Ascend C on a simulated chip."""
+
+import abc
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opwright import chips, dtypes
+from opwright.ascend import samples
+from opwright.ascend.interface import Interface
+from opwright.dtypes import Array, DType
+from opwright.errors import ArgumentError, ArgumentTypeError
+from opwright.ir.shapes import Shapes
+from opwright.ir.signature import REQUIRED, Role, scalar_dtype
+from opwright.lang.operator import Operator
+from opwright.runtime import arguments, simulated
+from opwright.sim import Finding, Simulator, Timing
+from opwright.sim.definition import OPTIONAL, TYPES
+from opwright.verify.check.goldens import Golden
+
+Tensors = Mapping[str, Array]
+Attributes = Mapping[str, Any]
+REFUSALS = ArgumentError, ArgumentTypeError
+
+_MOST_SETTINGS = 64
+_KINDS = {"bool": bool, "int": int, "float": float, "string": str}
+
+
+@dataclass(frozen=True)
+class Ran:
+    outputs: Tensors
+    findings: Sequence[Finding] = field(default_factory=list)
+    blocks: int | None = None
+    tiling_key: int | None = None
+
+
+class Subject(abc.ABC):
+    op_type: str
+    chip: chips.Chip | None  # None for the CPU
+    inputs: list[str]
+    rows: list[dict[str, DType]]  # each combination of the inputs' dtypes
+    kinds: dict[str, type]  # of the attributes
+    golden: Golden | None
+    checks_shapes = True  # whether it is known to refuse the shapes that it does not serve
+
+    @abc.abstractmethod
+    def settings(self, fixed: Attributes) -> list[dict[str, Any]]:
+        """The values of the attributes to try, with the defaults first."""
+
+    @abc.abstractmethod
+    def scalars(self, attributes: Attributes) -> dict[str, float]:
+        """The inputs of one element, and a usual value for each."""
+
+    @abc.abstractmethod
+    def run(self, tensors: Tensors, attributes: Attributes) -> Ran:
+        """It leaves `tensors` as they are."""
+
+    @abc.abstractmethod
+    def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], *, narrow: bool) -> Tensors:
+        """The golden of each output in `names`. With `narrow`, it is a second implementation in the inputs' dtypes."""
+
+    @abc.abstractmethod
+    def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
+        """What runs this call on `chip`, and the call as that takes it."""
+
+    def refusal(self, tensors: Tensors, attributes: Attributes) -> str:
+        """Why it does not take this call, if it does not. The tensors may be blanks."""
+        try:
+            self._admit(tensors, attributes)
+        except REFUSALS as error:
+            return str(error)
+        return ""
+
+    def tiling(self, tensors: Tensors, attributes: Attributes) -> tuple[int, int]:
+        simulator, *call = self.simulator(tensors, attributes)
+        return simulator.tiling(*call)
+
+    def predict(self, tensors: Tensors, attributes: Attributes) -> Timing:
+        simulator, *call = self.simulator(tensors, attributes)
+        return simulator.predict(*call)
+
+    def _admit(self, tensors: Tensors, attributes: Attributes) -> None:
+        self.tiling(tensors, attributes)
+
+
+class OperatorSubject(Subject):
+    def __init__(self, operator: Operator, back_end: str, golden: Golden | None = None) -> None:
+        self.operator, self.back_end, self.golden = operator, operator._dispatcher.back_end(back_end), golden
+        self.chip = None if self.back_end == "cpu" else chips.chip(self.back_end.removeprefix("sim:"))
+        self._signature = signature = operator._signature.off_cpu() if self.chip else operator._signature
+        self.op_type, self.inputs = signature.op_type, [port.name for port in signature.ports]
+        self.kinds = {attribute.name: attribute.type for attribute in signature.attributes}
+        self.rows = []
+        for types in signature.dtypes:
+            named = {port.name: dtype for port, dtype in zip(signature.tensors, types, strict=True)}
+            self.rows.append({name: named.get(name, scalar_dtype(types)) for name in self.inputs})
+
+    def settings(self, fixed: Attributes) -> list[dict[str, Any]]:
+        choices = {}
+        for a in (attribute for attribute in self._signature.attributes if attribute.static):
+            listed = a.choices or {bool: (False, True), int: (-1, 0)}.get(a.type, ())
+            choices[a.name] = (
+                [fixed[a.name]] if a.name in fixed else [*[a.default] * (a.default is not REQUIRED), *listed]
+            )
+        settings = _product(choices)
+        numbers = self._numbers(settings[0])
+        return [{name: {**numbers, **setting, **fixed}[name] for name in self.kinds} for setting in settings]
+
+    def scalars(self, attributes: Attributes) -> dict[str, float]:
+        numbers = self._numbers(attributes)
+        return {port.name: numbers[port.name] for port in self._signature.scalars}
+
+    def run(self, tensors: Tensors, attributes: Attributes) -> Ran:
+        program = self.operator._dispatcher.program((), {**tensors, **attributes})
+        if not self.chip:
+            updated = [port.name for port in self._signature.ports if port.role is Role.IN_OUT]
+            values = {**tensors, **attributes} | {name: tensors[name].copy() for name in updated}
+            written = program.written(values, self.operator(**values))
+            return Ran({store.name: array for store, array in zip(program.stores, written, strict=True)})
+        interface, simulator, bound = self._built(tensors, attributes)
+        result = simulator.run(*simulated.translated(interface, bound), timeout=_seconds(tensors))
+        found = simulated.written(interface, result)
+        outputs = {s.name: found[s.name].astype(s.dtype, copy=False) for s in program.stores if s.name in found}
+        return Ran(outputs, result.findings, result.blocks, result.tiling_key)
+
+    def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], *, narrow: bool) -> Tensors:
+        if self.golden:
+            returned = self.operator._dispatcher.program((), {**tensors, **attributes}).returns
+            return self.golden(tensors, attributes, returned or names, narrow=narrow)
+        return self.operator._dispatcher.reference((), {**tensors, **attributes}, narrow=narrow)
+
+    def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
+        interface, simulator, values = self._built(tensors, attributes)
+        return simulator, *simulated.translated(interface, values)
+
+    def _admit(self, tensors: Tensors, attributes: Attributes) -> None:
+        values = arguments.bind(self._signature, (), {**tensors, **attributes})
+        names = [port.name for port in self._signature.tensors]
+        arguments.choose_dtypes(self._signature, [tensors[name].dtype for name in names], [False] * len(names))
+        program = self.operator._dispatcher.program((), values)
+        shapes = Shapes(program, {name: tensors[name].shape for name in names})
+        arguments.check_requirements(program, arguments.run_time_numbers(self._signature, values), shapes)
+
+    def _built(self, tensors: Tensors, attributes: Attributes) -> tuple[Interface, Simulator, Attributes]:
+        values, back_end = (
+            arguments.bind(self._signature, (), {**tensors, **attributes}),
+            self.operator.on(self.back_end),
+        )
+        assert isinstance(back_end, simulated.Simulated)
+        program = self.operator._dispatcher.program((), values)
+        return *back_end.build(program, arguments.statics(self._signature, values)), values
+
+    def _numbers(self, attributes: Attributes) -> dict[str, Any]:
+        """Run-time attributes and scalar inputs that meet the requirements, for some shape."""
+        signature = self._signature
+        statics = tuple((a.name, attributes[a.name]) for a in signature.attributes if a.static)
+        program = self.operator._dispatcher.trace(signature.dtypes[0], statics)
+        for rank, length in itertools.product(range(2, 9), (2, 1, 3, 4)):
+            try:
+                shapes = Shapes(program, {tensor.name: (length,) * rank for tensor in program.inputs})
+            except ArgumentError:
+                continue
+            if (found := samples.numbers(program, shapes, attributes)) is not None:
+                return found
+        raise ArgumentError(f"no call of {signature.name} was found that meets its requirements. Pass --cases.")
+
+
+class FolderSubject(Subject):
+    """With no `soc`, it is on the first of our chips that its host code names."""
+
+    def __init__(self, folder: Path, soc: str | None, op_type: str | None = None) -> None:
+        text = "".join(path.read_text(errors="replace") for path in folder.glob("op_host/**/*.cpp"))
+        soc = soc or next((name for name in chips.CHIPS if f'"{name}"' in chips.canonical(text)), "ascend910b")
+        self.folder, self.chip, self.golden = folder, chips.chip(soc), None
+        self._simulator = Simulator(folder, soc, op_type=op_type)
+        self._definition = definition = self._simulator._definition
+        if definition.lists:
+            raise ArgumentError(f"{definition.lists[0]} is a list of tensors, for which there are no cases. Use sim.")
+        self.op_type, self.inputs = definition.op_type, [p.name for p in definition.inputs]
+        self.kinds = {attribute.name: _KINDS.get(attribute.type, list) for attribute in definition.attributes}
+        self.checks_shapes = (folder / ".opwright.json").exists()
+        rows = [[row[name] for name in self.inputs] for row in definition.combinations({})]
+        known = [[TYPES[number].dtype for number in row] for row in rows if {*row} <= {*TYPES}]
+        distinct = dict.fromkeys(tuple(row) for row in known if {*row} <= {*dtypes.ALL})
+        self.rows = [dict(zip(self.inputs, row, strict=True)) for row in distinct]
+
+    def settings(self, fixed: Attributes) -> list[dict[str, Any]]:
+        """Strings take the values in the binary configuration."""
+        listed: dict[str, list[Any]] = {}
+        for path in sorted(self.folder.glob("op_host/config/*/*_binary.json")):
+            try:
+                for a in (a for entry in json.loads(path.read_bytes())["op_list"] for a in entry.get("attrs", [])):
+                    listed.setdefault(a["name"], []).extend([a["value"]] * isinstance(a.get("value"), str))
+            except (ValueError, KeyError, TypeError) as error:
+                raise ArgumentError(f"{path} is not a binary configuration ({error!r}). Mend or remove it.") from None
+        choices = {}
+        for a in self._definition.attributes:
+            default = [a.decoded_default()] if a.default is not None and a.option == OPTIONAL else []
+            usual: dict[str, list[Any]] = {
+                "bool": [False, True],
+                "int": [] if default else [1],
+                "float": [] if default else [0.25],
+            }
+            choices[a.name] = (
+                [fixed[a.name]] if a.name in fixed else default + usual.get(a.type, listed.get(a.name, []))
+            )
+        return _product(choices)
+
+    def scalars(self, attributes: Attributes) -> dict[str, float]:
+        """The fewest with which the host code takes a call."""
+        others = self.inputs[1:9]
+        for chosen in (c for count in range(len(others) + 1) for c in itertools.combinations(others, count)):
+            tensors = {name: np.ones(1 if name in chosen else (16, 64), dtype) for name, dtype in self.rows[0].items()}
+            if not self.refusal(tensors, attributes):
+                return dict.fromkeys(chosen, 0.25)
+        return {}
+
+    def run(self, tensors: Tensors, attributes: Attributes) -> Ran:
+        result = self._simulator.run(tensors, attributes, timeout=_seconds(tensors))
+        return Ran(result.outputs, result.findings, result.blocks, result.tiling_key)
+
+    def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], *, narrow: bool) -> Tensors:
+        assert self.golden
+        ordered = {name: tensors.get(name) for name in self.inputs}
+        defaults = {a.name: a.decoded_default() for a in self._definition.attributes if a.default is not None}
+        return self.golden(ordered, defaults | dict(attributes), names, narrow=narrow)
+
+    def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
+        return self._simulator, tensors, attributes
+
+
+def _product(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    if missing := [name for name, values in choices.items() if not values]:
+        raise ArgumentError(f"no value of the attribute {missing[0]} is known. Pass --attr {missing[0]}=VALUE.")
+    distinct = [list({repr(value): value for value in values}.values()) for values in choices.values()]
+    rows = list(itertools.islice(itertools.product(*distinct), _MOST_SETTINGS + 1))
+    if len(rows) > _MOST_SETTINGS:
+        raise ArgumentError(f"the attributes have more than {_MOST_SETTINGS} combinations. Fix some with --attr.")
+    return [dict(zip(choices, row, strict=True)) for row in rows]
+
+
+def _seconds(tensors: Tensors) -> float:
+    """After which a kernel counts as endless."""
+    return 20 + sum(array.size for array in tensors.values()) / 50_000

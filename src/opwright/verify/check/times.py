@@ -1,0 +1,85 @@
+"""The times in a report: predicted for a chip, measured on this CPU, or saved by a user on a card."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright import chips, dtypes
+from opwright.dtypes import DType
+from opwright.errors import ArgumentError, FindingError
+from opwright.sim import Timing
+from opwright.verify.check import tables
+from opwright.verify.check.cases import Case, Given
+from opwright.verify.check.generation import Generator
+from opwright.verify.check.subjects import REFUSALS, OperatorSubject, Subject
+
+_POWERS = 10, 14, 17, 20, 22, 24, 26
+_MOST_ON_CPU = 2**22
+
+
+@dataclass(frozen=True)
+class Time:
+    case: Case
+    predicted: Timing | None = None
+    cpu_us: float | None = None
+    card_us: float | None = None
+
+
+def by_size(subject: Subject, generator: Generator, row: Mapping[str, DType]) -> Iterator[Time]:
+    """For rows of 1,024 elements."""
+    for power in _POWERS:
+        case = generator.case(row, (2**power // 1024, 1024), f"2^{power}")
+        if subject.refusal(case.blanks(), case.attributes):
+            continue
+        if timing := predicted(subject, case):
+            yield Time(case, timing)
+        elif not subject.chip and isinstance(subject, OperatorSubject) and case.size <= _MOST_ON_CPU:
+            values, seconds = {**case.tensors(0), **case.attributes}, []
+            for _ in range(7):
+                start = time.perf_counter()
+                subject.operator(**values)
+                seconds.append(time.perf_counter() - start)
+            yield Time(case, cpu_us=min(seconds) * 1e6)
+
+
+def predicted(subject: Subject, case: Case) -> Timing | None:
+    """None on the CPU, and for a call that does not run. Its verdict, or another's, says why."""
+    try:
+        return subject.predict(case.blanks(), case.attributes) if subject.chip else None
+    except (*REFUSALS, FindingError):
+        return None
+
+
+def on_card(subject: Subject, path: Path) -> list[Time]:
+    """Those in a project's `results.json`, with no prediction yet. A simulated run has none."""
+    try:
+        results = json.loads(tables.read_bytes(path))
+        if results["version"] != 1:
+            raise ValueError(f"its version is {results['version']}, and this Opwright reads 1")
+        if results["simulated"]:
+            return []
+        own = subject.op_type, subject.chip and subject.chip.name
+        if (results["op_type"], chips.canonical(results["soc"])) != own:
+            raise ValueError(
+                f"it is of {results['op_type']} on {results['soc']}, not of {own[0]} on {own[1] or 'the CPU'}"
+            )
+        found = []
+        for record in (record for record in results["cases"] if record["time_us"] is not None):
+            inputs = {}
+            for name in subject.inputs:
+                if (dtype := dtypes.parse(record["dtypes"][name])) is None:
+                    raise ValueError(f"{record['dtypes'][name]} is no dtype")
+                value = float(record["scalars"].get(name, 1))
+                inputs[name] = Given(dtype, tuple(map(int, record["shapes"][name])), "uniform", (value, value))
+            attributes = {name: subject.kinds[name](value) for name, value in record["attributes"].items()}
+            found.append(Time(Case(str(record["name"]), inputs, attributes), card_us=float(record["time_us"])))
+        return found
+    except ArgumentError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        reason = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise ArgumentError(
+            f"{path} cannot give the card's times: {reason}. Pass what tests/st/run.py saved."
+        ) from None
