@@ -23,7 +23,7 @@ _VALUES: dict[str, Values] = {
     "normal": ("normal", (0.5, 2)),
     "near zero": ("magnitudes", (2.0**-24, 2.0**-4)),
     "near one": ("magnitudes", (0.5, 2)),
-    "large": ("magnitudes", (2, 100)),
+    "large": ("magnitudes", (2, 64)),  # whose exponentials float32 still holds
 }
 _LENGTHS = 0, 1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257  # around blocks and repeats
 _SHAPES = (), (7, 143), (2, 1, 2, 1, 2, 1, 2, 3), (3, 0), (4099, 3), (3, 20_011), (6, 38, 130)

@@ -140,8 +140,8 @@ def _mere(actual: Array, golden: Array, second: Callable[[], Array], threshold: 
     total, count, mare = 0.0, 0, 0.0
     for pair in _chunks(actual, golden):
         got, wanted, valid = compared(*pair)
-        if (np.isnan(got) != np.isnan(wanted)).any():
-            return "NaN is out of place"
+        if (np.isnan(got) != np.isnan(wanted)).any() or (np.isinf(pair[0]) & (wanted == -got)).any():
+            return "NaN is out of place, or an infinity has the wrong sign"
         ratios = np.abs(got - wanted) / (np.abs(wanted) + _EPSILON)
         total, count = total + ratios.sum(where=valid), count + int(valid.sum())
         mare = max(mare, ratios.max(where=valid, initial=0))

@@ -1,0 +1,164 @@
+"""Case files, in the forms that users save them in."""
+
+import csv
+import io
+import json
+
+import numpy as np
+import openpyxl
+import pytest
+
+import opwright as ow
+from opwright import ops
+from opwright.verify.check import binding, case_files
+from opwright.verify.check.subjects import OperatorSubject
+
+BENCH = [
+    ["operator", "case_id", "input_shape", "dtype", "attrs", "value_range", "note"],
+    ["KLDivV2", "1", "[[4, 5], [4, 5]]", '["float16"]', '{"log_target": true}', "[-1, 2]", "对齐"],
+    [
+        "KLDivV2",
+        "2",
+        "[[40], [40]]",
+        "['fp32', 'fp32']",
+        "{'reduction': 'sum'}",
+        '[["-inf", "inf"], ["nan", "nan"]]',
+        "",
+    ],
+]
+WANTED = [
+    "x=float16:4x5:uniform:-1:2 target=float16:4x5:uniform:-1:2 --attr log_target=True",
+    "x=float32:40:infinities:-1:1 target=float32:40:nans:-1:1 --attr reduction=sum",
+]
+
+
+def as_csv(rows, **options):
+    csv.writer(text := io.StringIO(), **options).writerows(rows)
+    return text.getvalue()
+
+
+def as_workbook(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append([int(cell) if cell.isdigit() else cell for cell in row])
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def cases(tmp_path, content, name="cases.csv", operator=ops.kl_div_v2):
+    (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return binding.bound(OperatorSubject(operator, "cpu"), case_files.read(path).cases, {})
+
+
+def texts(found):
+    return [case.skipped or " ".join(case.words()) for case in found]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        as_csv(BENCH),
+        as_csv(BENCH).encode("gbk"),
+        as_csv(BENCH, delimiter=";").encode("utf-8-sig"),
+        as_csv(BENCH, delimiter="\t").encode("utf-16"),
+        as_csv([["用例表", "", ""], [], [name.upper().replace("_", " ") for name in BENCH[0]], *BENCH[1:], [""] * 7]),
+        as_csv([[row[1], row[0], *row[2:]] for row in BENCH]),
+        as_csv([[cell.replace(", ", "\uff0c") for cell in row] for row in BENCH]),
+        as_workbook([["title"], *BENCH]),
+    ],
+    ids=["plain", "gbk", "semicolons", "unicode text", "title", "swapped", "full-width commas", "workbook"],
+)
+def test_cann_bench(tmp_path, content):
+    assert texts(cases(tmp_path, content)) == WANTED
+
+
+def test_cann_benchs_special_ranges_and_thresholds(tmp_path):
+    (tmp_path / "proto.yaml").write_text("operator:\n  precision_thresholds:\n    int8: 1.0\n")
+    tensors = cases(tmp_path, as_csv(BENCH))[1].tensors(0)
+    assert tensors["x"][[0, 1, -2, -1]].tolist() == [-np.inf, -np.inf, np.inf, np.inf] and np.all(
+        abs(tensors["x"][2:-2]) <= 1
+    )
+    assert 10 < np.isnan(tensors["target"]).sum() < 30
+    found = case_files.read(tmp_path / "cases.csv")
+    assert (found.rule, found.thresholds) == ("mere", {ow.int8: 1})
+
+
+def test_ttk_kernel_form(tmp_path):
+    rows = [
+        [
+            "testcase_name",
+            "op_name",
+            "input_shapes",
+            "input_dtypes",
+            "input_data_ranges",
+            "is_enabled",
+            "output_shapes",
+        ],
+        ["bare", "sinh", "((2,3,4))", "('float16')", "((None, 1, 0.5, -inf),)", "TRUE", "ELEWISE"],
+        ["short", "sinh", "((),)", "('bf16',)"],
+        ["off", "sinh", "((2,),)", "('float16',)", "", "0"],
+        ["odd", "sinh", "((2,),)", "('hifloat8',)"],
+        ["whole", "sinh", "((2,),)", "('int32',)"],
+        ["other", "cosh", "((2,),)", "('float16',)"],
+    ]
+    found = cases(tmp_path, as_csv(rows), operator=ops.sinh)
+    assert texts(found) == [
+        "x=float16:2x3x4:uniform:-2:1:0.5:-inf",
+        "x=bfloat16::uniform:-2:2",
+        "it is not enabled",
+        "Opwright has no dtype 'hifloat8'",
+        "the operator does not take int32",
+        "it is for cosh",
+    ]
+    assert {0.5, -np.inf} <= {*found[0].tensors(0)["x"].ravel().tolist()}
+
+
+def test_ttk_api_form(tmp_path):
+    rows = [
+        ["testcase_name", "api_name", "tensor_view_shapes", "tensor_dtypes", "attributes", "output_tensor_indexes"],
+        ["one", "aclnnKlDiv", "((3,), (3,), (1,))", "('float32',) ", "{'reduction': 3, 'logTarget': 0}", "(-1,)"],
+    ]
+    wanted = "x=float32:3:uniform:-2:2 target=float32:3:uniform:-2:2 --attr reduction=batchmean --attr log_target=False"
+    assert texts(cases(tmp_path, as_csv(rows))) == [wanted]
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [
+        ([-5, 5], "uniform:-5:5"),
+        (3, "uniform:3:3"),
+        ("[0.5, 2]", "uniform:0.5:2"),
+        ("inf", "uniform:inf:inf"),
+        (["nan"], "uniform:nan:nan"),
+        (["-inf", "inf"], "infinities:-1:1"),
+        (["null"], "uniform:-5:5"),
+        ({"name": "nd", "mean": [-1, 3], "std": [1, 2]}, "normal:1:1.5"),
+    ],
+)
+def test_atk(tmp_path, values, wanted):
+    tensor = {"name": "", "type": "tensor", "dtype": "fp16", "shape": [2], "range_values": values}
+    attributes = [
+        {"name": "reduction", "type": "attr", "range_values": 1},
+        {"name": "", "type": "attr", "range_values": True},
+    ]
+    content = json.dumps([{"id": 0, "inputs": [tensor, tensor, *attributes]}]).encode("utf-16")
+    (text,) = texts(cases(tmp_path, content, "atk.json"))
+    assert text == f"x=float16:2:{wanted} target=float16:2:{wanted} --attr reduction=mean --attr log_target=True"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\n1,2\n", "no header of cases"),
+        (as_csv(BENCH[:1]), "lists no case"),
+        ("input_shape,dtype\n__import__('os').getcwd(),fp16\n", r"line 2: in input_shape, .* is not a Python or JSON"),
+        ("input_shape,dtype\n" + "[" * 5000 + ",fp16\n", "is not a Python or JSON"),
+        ("input_shape,dtype\n[[2.5]],fp16\n", "not a list of whole numbers"),
+        ('[{"id": 1', "is not JSON"),
+        ("[1]", "not a list of ATK cases"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
+    with pytest.raises(ow.ArgumentError, match=message):
+        cases(tmp_path, content)
