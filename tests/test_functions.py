@@ -1,12 +1,14 @@
 """The math functions, against mpmath and NumPy."""
 
 import functools
+import itertools
 import runpy
 from pathlib import Path
 
 import mpmath as mp
 import numpy as np
 import pytest
+import scipy.special
 from support import SPECIALS, random_bits, same_bits, worst_ulp, worst_ulp_by_mpmath
 
 import opwright as ow
@@ -20,6 +22,18 @@ EXACT = {
     "exp": (mp.exp, np.exp, (-750, 712)),
     "expm1": (mp.expm1, np.expm1, (-50, 712)),
     "log": (mp.log, np.log, (0, 1e308)),
+    "exp2": (lambda x: 2**x, np.exp2, (-1080, 1030)),
+    "log2": (lambda x: mp.log(x, 2), np.log2, (0, 1e308)),
+    "sin": (mp.sin, np.sin, (-1e308, 1e308)),
+    "cos": (mp.cos, np.cos, (-1e308, 1e308)),
+    "tan": (mp.tan, np.tan, (-1e308, 1e308)),
+    "acos": (mp.acos, np.arccos, (-1, 1)),
+    "atan": (mp.atan, np.arctan, (-1e308, 1e308)),
+    "asinh": (mp.asinh, np.arcsinh, (-1e308, 1e308)),
+    "acosh": (mp.acosh, np.arccosh, (1, 1e308)),
+    "atanh": (mp.atanh, np.arctanh, (-1, 1)),
+    "erf": (mp.erf, scipy.special.erf, (-30, 30)),
+    "erfc": (mp.erfc, scipy.special.erfc, (-30, 30)),
     "log1p": (mp.log1p, np.log1p, (-1, 1e308)),
     "sinh": (mp.sinh, np.sinh, (-712, 712)),
     "cosh": (mp.cosh, np.cosh, (-712, 712)),
@@ -35,12 +49,15 @@ BINARY = {
     "multiply": lambda a, b: a * b,
     "divide": lambda a, b: a / b,
     "power": lambda a, b: a**b,
+    "atan2": mp.atan2,
     "maximum": max,
     "minimum": min,
     "remainder": lambda a, b: a % b,
     "copysign": lambda a, b: abs(a) * mp.sign(b),
     "over_sinh": lambda a, x: a / mp.sinh(x),
 }
+PAIRS = {"power": np.power, "atan2": np.arctan2}
+ROUNDINGS = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint}
 
 
 @functools.cache
@@ -49,14 +66,58 @@ def operator_of(name):
 
 
 def test_every_bound_is_tested():
-    assert {name for name, function in FUNCTIONS.items() if function.max_ulp} == {*EXACT, "over_sinh"}
+    assert {name for name, function in FUNCTIONS.items() if function.max_ulp} == {*EXACT, *PAIRS, "over_sinh"}
 
 
 @pytest.mark.parametrize("name", EXACT)
 def test_float32_is_within_its_bound(name, rng):
     x = np.concatenate([random_bits(rng, ow.float32, 300_000), *(rng.uniform(-r, r, 200_000) for r in (1, 10, 110))])
     x = x.astype(np.float32)
+    worst = worst_ulp(operator_of(name)(x), EXACT[name][1](x.astype(float)))
+    print(f"{name}, float32: {worst:.3f} ULP")
+    assert worst <= FUNCTIONS[name].max_ulp
+
+
+@pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.parametrize("dtype", [ow.float32, ow.float64])
+def test_functions_of_two_arguments(name, dtype, rng):
+    operator, wider = ow.operator(lambda a, b: getattr(ow, name)(a, b)), float if dtype == ow.float32 else np.longdouble
+    edges = np.array(list(itertools.product([*SPECIALS, 2, -2, 3, -3, 0.5, 1e-40, 3e38], repeat=2))).T
+    whole = rng.uniform(-9, 9, 50_000), rng.integers(-30, 30, 50_000)
+    near_one = 1 + rng.normal(0, 1e-4, 50_000), rng.normal(0, 3e5, 50_000)
+    for pair in (
+        edges,
+        whole,
+        near_one,
+        rng.uniform(-30, 30, (2, 300_000)),
+        random_bits(rng, dtype, 10**5).reshape(2, -1),
+    ):
+        a, b = np.asarray(pair, dtype)
+        got, exact = operator(a, b), PAIRS[name](a.astype(wider), b.astype(wider))
+        special = ~np.isfinite(exact.astype(dtype)) | (exact == 0)
+        same_bits(got[special], exact[special].astype(dtype))
+        worst = (abs(got - exact) / np.spacing(abs(exact).astype(dtype)))[~special].max()
+        print(f"{name}, {dtype}: {worst:.3f} ULP")
+        assert worst <= FUNCTIONS[name].max_ulp
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_digits_are_kept_near_multiples_of_a_right_angle(name):
+    x = (np.arange(1, 400_000) * (np.pi / 2)).astype(np.float32)
     assert worst_ulp(operator_of(name)(x), EXACT[name][1](x.astype(float))) <= FUNCTIONS[name].max_ulp
+
+
+@pytest.mark.parametrize("name", ROUNDINGS)
+@pytest.mark.parametrize("dtype", [ow.float16, ow.float32, ow.float64])
+def test_rounding_is_exact(name, dtype, rng):
+    x = np.concatenate([np.array(SPECIALS, dtype), np.arange(-9, 9, 0.25, dtype), random_bits(rng, dtype, 10_000)])
+    same_bits(operator_of(name)(x), ROUNDINGS[name](x))
+
+
+def test_powers_of_two_are_exact():
+    k = np.arange(-149, 128, dtype=np.float32)
+    same_bits(operator_of("exp2")(k), np.ldexp(np.float32(1), k.astype(int)))
+    same_bits(operator_of("log2")(np.ldexp(np.float32(1), k.astype(int))), k)
 
 
 @pytest.mark.exhaustive
@@ -105,10 +166,11 @@ def evaluated(node, **values):
     return reference.evaluate([node], values, None)[node] if isinstance(node, Node) else node
 
 
-@pytest.mark.parametrize("name", [*EXACT, *BINARY, "sqrt", "abs", "negative"])
+@pytest.mark.parametrize("name", [*EXACT, *BINARY, "sqrt", "abs", "negative", *ROUNDINGS])
 def test_derivatives(name):
-    exact = BINARY.get(name) or {"sqrt": mp.sqrt, "abs": abs, "negative": lambda x: -x}.get(name) or EXACT[name][0]
-    point = {"a": 0.7, "b": -0.3} if name in BINARY else {"a": 0.7}
+    others = {"sqrt": mp.sqrt, "abs": abs, "negative": lambda x: -x} | dict.fromkeys(ROUNDINGS, mp.floor)
+    exact = (BINARY | others).get(name) or EXACT[name][0]
+    point = {"a": 0.7, "b": -0.3} if name in BINARY else {"a": 1.7 if name == "acosh" else 0.7}
     args = [Parameter(ow.float64, key) for key in point]
     partials = FUNCTIONS[name].derivative(*args, FUNCTIONS[name](*args))
     for place, partial in enumerate(partials):

@@ -9,9 +9,9 @@ from opwright.ascend.interface import Interface
 from opwright.ascend.plan import Plan, Variant
 from opwright.chips import Chip
 from opwright.errors import ArgumentError
-from opwright.ir.node import Shape
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import AttributeValue, Role, Statics
+from opwright.ir.symbols import Shape
 
 _RAGGED = (7, 143)
 _SHAPES: dict[str, Dims] = {

@@ -10,9 +10,10 @@ from opwright.ascend.passes import field_dtype
 from opwright.ascend.scalars import ON_HOST, Expressions, on_host
 from opwright.errors import listing
 from opwright.ir.expand import expand
-from opwright.ir.node import Axes, Constant, Extent, Node, Parameter, Reduced, Shape, walk
+from opwright.ir.node import Constant, Extent, Node, Parameter, walk
 from opwright.ir.program import Program
 from opwright.ir.signature import Role
+from opwright.ir.symbols import Axes, Reduced, Shape
 from opwright.ir.text import text as as_python
 
 

@@ -13,8 +13,9 @@ from opwright.ascend import cpp, python
 from opwright.ascend.interface import Interface, Row, Setting, Tensor
 from opwright.ir.expand import expand
 from opwright.ir.functions import FUNCTIONS
-from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Reduce, Shape, walk
+from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Reduce, walk
 from opwright.ir.program import Program
+from opwright.ir.symbols import Shape
 
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _INFIX |= {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}

@@ -11,21 +11,9 @@ from opwright.ascend.scalars import on_host
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
 from opwright.ir import reference
-from opwright.ir.node import (
-    Axes,
-    Constant,
-    Extent,
-    Input,
-    Node,
-    Parameter,
-    Reduce,
-    Shape,
-    cast,
-    constant,
-    rewrite,
-    walk,
-)
+from opwright.ir.node import Constant, Extent, Input, Node, Parameter, Reduce, cast, constant, rewrite, walk
 from opwright.ir.program import Origin, Program, Stage
+from opwright.ir.symbols import Axes, Shape
 
 MOST_PASSES = 32
 

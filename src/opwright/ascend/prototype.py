@@ -50,7 +50,7 @@ def read(path: Path, op_type: str) -> Prototype:
         raise refusal(f"cannot be read: {error.strerror}. Pass msopgen's JSON file of the operator.") from None
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise refusal(f"is not JSON in UTF-8 or UTF-16 ({error}). Mend it, or save it again as UTF-8.") from None
-    entries = [e for e in (listed if isinstance(listed, list) else [listed]) if isinstance(e, dict) and "op" in e]
+    entries = [e for e in (listed if isinstance(listed, list) else [listed]) if isinstance(e, dict) and e.get("op")]
     chosen = entries if len(entries) == 1 else [e for e in entries if _plain(e["op"]) == _plain(op_type)]
     if len(chosen) != 1:
         has = listing([str(entry["op"]) for entry in entries], "and") or 'no object with an "op"'

@@ -106,14 +106,16 @@ def check(
 
 
 def _subject(target: str, on: str | None, golden: str | None, op_type: str | None) -> Subject:
-    """A folder that has a built-in's name is meant only if it holds an operator."""
+    """A built-in's name means the built-in. A folder of that name is written with a slash."""
 
     def golden_for(spelling: str, own_type: str) -> goldens.Golden:
         file, _, name = spelling.partition(".py:")
         return goldens.find(operators.module_in(Path(f"{file}.py" if name else file)), name or None, own_type)
 
     folder = Path(target).expanduser()
-    if not (folder / "op_kernel").is_dir() and not (folder.is_dir() and "/" in target):
+    if operators.is_built_in(target) or not (folder.is_dir() and ("/" in target or (folder / "op_kernel").is_dir())):
+        if (folder / "op_kernel").is_dir():
+            typer.echo(f"checking the built-in {target}. For the folder, write ./{target}", err=True)
         operator = operators.find(target)
         return OperatorSubject(operator, on or "cpu", golden_for(golden, operator.op_type) if golden else None)
     if on and not on.lower().startswith("sim:"):

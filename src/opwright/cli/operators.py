@@ -29,7 +29,7 @@ def find(spelling: str) -> Operator:
     if name in offered:
         return offered[name]
     for python_name, operator in offered.items():
-        if _plain(name) in (_plain(python_name), _plain(operator.op_type)):
+        if _spells(name, python_name, operator):
             return operator
     if colon:
         raise ArgumentError(
@@ -38,6 +38,10 @@ def find(spelling: str) -> Operator:
         )
     near = "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(name.lower(), offered, 1))
     raise ArgumentError(f"there is no operator {name!r}.{near} See `opwright list`, or give file.py:function.")
+
+
+def is_built_in(spelling: str) -> bool:
+    return any(_spells(spelling, operator._signature.name, operator) for operator in BUILT_IN)
 
 
 def in_file(path: Path) -> dict[str, Operator]:
@@ -111,6 +115,10 @@ def typed(kind: type, text: str) -> object:
     with contextlib.suppress(ValueError):
         return kind(text)
     return text
+
+
+def _spells(spelling: str, python_name: str, operator: Operator) -> bool:
+    return _plain(spelling) in (_plain(python_name), _plain(operator.op_type))
 
 
 def _plain(name: str) -> str:

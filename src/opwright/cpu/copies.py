@@ -1,12 +1,13 @@
 """Copies between a dense buffer and a tile of an operand that is strided, broadcast or byte-swapped."""
 
 import functools
+from collections.abc import Callable
 
 from llvmlite import ir
 
 from opwright.cpu import jit
 from opwright.cpu.records import BUFFER_SLACK, OperandRecord
-from opwright.cpu.words import Code, Word
+from opwright.cpu.words import WORD, WORD_BYTES, Code, Word
 
 _SHORT_RUN = 16  # below this many elements, a loop beats a call to memcpy
 
@@ -18,7 +19,17 @@ def copier(itemsize: int, *, swapped: bool, scatter: bool) -> int:
     return jit.load(recipe, lambda _: write_copy(itemsize, swapped=swapped, scatter=scatter), ["copy"])["copy"]
 
 
+@functools.cache
+def counter() -> int:
+    """The address of a `copy` that fills the buffer with each element's own offset, as an int64."""
+    return jit.load("count", lambda _: _write_walk(WORD_BYTES, _count_run), ["copy"])["copy"]
+
+
 def write_copy(itemsize: int, *, swapped: bool, scatter: bool) -> ir.Module:
+    return _write_walk(itemsize, functools.partial(_copy_run, itemsize=itemsize, swapped=swapped, scatter=scatter))
+
+
+def _write_walk(itemsize: int, write_run: Callable[[Code, Word, Word, Word, Word], None]) -> ir.Module:
     code = Code(module := ir.Module(), "copy", 5)
     record, base, start, count, buffer = code.arguments
     operand = OperandRecord.at(record)
@@ -37,12 +48,24 @@ def write_copy(itemsize: int, *, swapped: bool, scatter: bool) -> ir.Module:
         with code.repeat(lambda: (place < end) & (line < lines)):
             run = code.min(columns - column, (end - place) // itemsize)
             first = plane + line * line_stride + column * stride
-            _copy_run(code, first, stride, code.word(place), run, itemsize, swapped=swapped, scatter=scatter)
+            write_run(code, first, stride, code.word(place), run)
             place.set(place + run * itemsize)
             column.set(0)
             line.set(line + 1)
     code.give()
     return module
+
+
+def _count_run(code: Code, first: Word, stride: Word, buffer: Word, run: Word) -> None:
+    builder, lanes = code.builder, BUFFER_SLACK // WORD_BYTES
+
+    def spread(word: Word) -> ir.Value:
+        one = builder.bitcast(word.value, ir.VectorType(WORD, 1))
+        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
+
+    steps = builder.mul(spread(stride), ir.VectorType(WORD, lanes)(list(range(lanes))))
+    with code.count(run, step=lanes) as i:
+        builder.store(builder.add(steps, spread(first + i * stride)), (buffer + i * WORD_BYTES).pointer, align=1)
 
 
 def _copy_run(

@@ -14,6 +14,8 @@ from opwright.cpu.target import Target
 from opwright.cpu.words import WORD_BYTES, Code, Record, View, Word, words
 
 _BLOCKS_PER_THREAD = 4  # with fewer, threads share each row instead
+_ACROSS_PIECES = 16  # the most for one block, each of which has a set of slots
+_ACROSS_BLOCKS = 64  # with this many, rows that go side by side are not cut into pieces
 _HUGE_PAGE = 2**21
 _MADV_HUGEPAGE = 14
 _DEFAULT_MXCSR = 0x1F80
@@ -22,13 +24,13 @@ _DEFAULT_MXCSR = 0x1F80
 class _Job(Record):
     """A step that is running."""
 
-    _fields_ = words("step", "addresses", "scalars", "length", "block_rows", "piece_length", "pieces", "row_team")
+    _fields_ = words("step", "addresses", "scalars", "length", "piece_length", "pieces", "row_team")
 
 
 class _Pass(Record):
-    """A loop that is running on one block of rows, which start at element `first` and have `length` each."""
+    """A loop that is running on `rows` rows from the `first` on, which have `length` elements each."""
 
-    _fields_ = words("job", "loop", "first", "rows", "length", "piece_length", "earlier", "results")
+    _fields_ = words("job", "loop", "first", "rows", "length", "earlier", "results", "piece_bytes")
 
 
 @functools.cache
@@ -57,15 +59,16 @@ def _write_run(code: Code, target: Target) -> None:
         length = code.choose(stretched, stretched, step.length)
         if "linux" in target.triple:
             _ask_for_huge_pages(code, step, addresses, length)
-        block_rows = code.max(code.min(TILE // code.max(length, 1), PLACES), 1)
-        blocks = _parts(step.rows, block_rows)
-        piece_length = code.max(_parts(length, PLACES * TILE), 1) * TILE
+        blocks = _parts(step.rows, step.block_rows)
+        most = code.choose(step.across, code.choose(blocks < _ACROSS_BLOCKS, _ACROSS_PIECES, 1), PLACES)
+        unit = code.choose(step.across, PLACES, TILE)
+        piece_length = code.max(_parts(length, most * unit), 1) * unit
         pieces = code.max(_parts(length, piece_length), 1)
         team = code.min(step.rows * length // step.elements_per_thread, pool_of(code).threads)
         by_block = (pieces < team) | (blocks >= _BLOCKS_PER_THREAD * team)
         by_block = by_block & (blocks > 1)
         job = code.local(_Job, step=step.address, addresses=addresses, scalars=scalars, length=length)
-        job.block_rows, job.piece_length, job.pieces = block_rows, piece_length, pieces
+        job.piece_length, job.pieces = piece_length, pieces
         job.row_team = code.choose(by_block, 1, team)
         code.call("parallel", code.address_of("block"), job.address, blocks, code.choose(by_block, team, 1))
     code.give()
@@ -79,7 +82,7 @@ def _ask_for_huge_pages(code: Code, step: View, addresses: Word, length: Word) -
             operand = OperandRecord.at(loop.operands, place)
             size = step.rows * code.choose(loop.over_rows, 1, length) * operand.itemsize
             with code.when(operand.fresh & (size >= 2 * _HUGE_PAGE)):
-                start = addresses[operand.source]
+                start = addresses[operand.source] + operand.offset
                 first = _parts(start, _HUGE_PAGE) * _HUGE_PAGE
                 code.call("madvise", first, (start + size - first) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)
 
@@ -87,59 +90,63 @@ def _ask_for_huge_pages(code: Code, step: View, addresses: Word, length: Word) -
 def _write_block(code: Code) -> None:
     job, block = _Job.at(code.arguments[0]), code.arguments[1]
     step = StepRecord.at(job.step)
-    results, partial = code.stack(step.slot_count * SLOT_BYTES), code.stack(step.slot_count * SLOT_BYTES)
-    first_row = block * job.block_rows
-    rows = code.min(job.block_rows, step.rows - first_row)
+    slots = step.slot_count * SLOT_BYTES
+    results, partial = code.stack(slots), code.stack(slots * code.choose(step.across, job.pieces, 1))
+    first = block * step.block_rows
+    rows = code.min(step.block_rows, step.rows - first)
     with code.count(step.loop_count) as index:
         loop = LoopRecord.at(step.loops, index)
-        work = code.local(_Pass, job=job.address, loop=loop.address, piece_length=job.piece_length, earlier=results)
-        work.first = code.choose(loop.over_rows, first_row, first_row * job.length)
-        work.rows = code.choose(loop.over_rows, 1, rows)
-        work.length = code.choose(loop.over_rows, rows, job.length)
-        work.results = partial
+        work = code.local(_Pass, job=job.address, loop=loop.address, first=first, rows=rows, earlier=results)
+        work.length = code.choose(loop.over_rows, 1, job.length)
+        work.results, work.piece_bytes = partial, code.choose(step.across, slots, WORD_BYTES)
         pieces = code.choose(loop.over_rows, 1, job.pieces)
         code.call("parallel", code.address_of("piece"), work.address, pieces, job.row_team)
         with code.when(loop.fold), code.count(pieces, start=1) as piece:
-            code.call(loop.fold, results, partial + piece * WORD_BYTES)
+            code.call(loop.fold, results, partial + piece * work.piece_bytes, rows)
     code.give()
 
 
 def _write_piece(code: Code, target: Target) -> None:
     work, piece = _Pass.at(code.arguments[0]), code.arguments[1]
     job, loop = _Job.at(work.job), LoopRecord.at(work.loop)
-    pointers, scratch = code.stack(loop.operand_count * WORD_BYTES), code.stack(loop.scratch_bytes)
-    further = code.stack(StepRecord.at(job.step).slot_count * SLOT_BYTES)
-    results = code.choose(piece, work.results + piece * WORD_BYTES, work.earlier)
-    begin = piece * work.piece_length
-    end = code.min(begin + work.piece_length, work.length)
-    tile = code.choose(loop.fold | loop.scratch_bytes, TILE, work.piece_length)
+    step, count = StepRecord.at(job.step), loop.operand_count
+    pointers, scratch = code.stack(2 * count * WORD_BYTES), code.stack(loop.scratch_bytes)
+    results = code.choose(piece, work.results + piece * work.piece_bytes, work.earlier)
+    across = step.across | loop.over_rows
+    begin = piece * job.piece_length
+    end = code.min(begin + job.piece_length, work.length)
+    tile = code.choose(loop.fold | loop.scratch_bytes, code.choose(across, TILE // PLACES, TILE), job.piece_length)
+    full_width = code.choose(across, step.rows, work.length)
 
     # An empty row still takes one turn, in which a reduction gives its identity.
-    with _default_float_mode(code, target), code.count(code.max(end, 1), start=begin, step=tile) as column:
-        length = code.min(tile, end - column)
-        start = work.first + column
+    with _default_float_mode(code, target), code.count(code.max(end, 1), start=begin, step=tile) as place:
+        length = code.min(tile, end - place)
+        line, column = code.choose(across, place, work.first), code.choose(across, work.first, place)
+        lines, width = code.choose(across, length, work.rows), code.choose(across, work.rows, length)
+        at_once = code.choose(width == full_width, code.max(lines, 1), 1)
 
         def copy(function: Word, operand: View) -> None:
-            base, buffer = job.addresses[operand.source], scratch + operand.buffer
-            code.call(function, operand.address, base, start, work.rows * length, buffer)
+            base, buffer = _base(code, job, operand), scratch + operand.buffer
+            with code.when(function), code.count(lines, step=at_once) as done:
+                start, filled = (line + done) * full_width + column, done * width * operand.itemsize
+                code.call(function, operand.address, base, start, at_once * width, buffer + filled)
 
-        with code.count(loop.operand_count) as index:
+        with code.count(count) as index:
             operand = OperandRecord.at(loop.operands, index)
-            in_place = job.addresses[operand.source] + start * operand.itemsize
-            pointers[index] = code.choose(operand.gather | operand.scatter, scratch + operand.buffer, in_place)
-            with code.when(operand.gather):
-                copy(operand.gather, operand)
-        is_further = column > begin
-        code.call(
-            loop.body, pointers, job.scalars, work.earlier, code.choose(is_further, further, results), work.rows, length
-        )
-        with code.when(is_further & (loop.fold != 0)):
-            code.call(loop.fold, results, further)
-        with code.count(loop.operand_count) as index:
+            in_place = _base(code, job, operand) + line * operand.pitch + column * operand.itemsize
+            buffered = operand.gather | operand.scatter
+            pointers[2 * index] = code.choose(buffered, scratch + operand.buffer, in_place)
+            pointers[2 * index + 1] = code.choose(buffered, width * operand.itemsize, operand.pitch)
+            copy(operand.gather, operand)
+        code.call(loop.body, pointers, job.scalars, work.earlier, results, lines, width, place > begin)
+        with code.count(code.choose(loop.scratch_bytes, count, 0)) as index:
             operand = OperandRecord.at(loop.operands, index)
-            with code.when(operand.scatter):
-                copy(operand.scatter, operand)
+            copy(operand.scatter, operand)
     code.give()
+
+
+def _base(code: Code, job: View, operand: View) -> Word:
+    return code.choose(operand.source < 0, 0, job.addresses[code.max(operand.source, 0)]) + operand.offset
 
 
 @contextlib.contextmanager

@@ -43,6 +43,20 @@ def _divide(name: str) -> Rule:
     return rule
 
 
+def _unless_zeros(name: str) -> Rule:
+    """The C library's function, one lane at a time. Lanes of 0 are not wanted, so if all are 0 it is skipped."""
+
+    def rule(v: Vectors, x: ir.Value) -> ir.Value:
+        b, result = v.builder, v.code.slot(x.type)
+        b.store(x, result)
+        wanted = b.bitcast(b.fcmp_unordered("!=", x, x.type(None)), ir.IntType(x.type.count))
+        with b.if_then(b.icmp_unsigned("!=", wanted, wanted.type(0)), likely=False):
+            b.store(v.intrinsic(name, x), result)
+        return b.load(result)
+
+    return rule
+
+
 def _negate(v: Vectors, x: ir.Value) -> ir.Value:
     return v.builder.sub(splat(x.type, 0), x)
 
@@ -65,7 +79,10 @@ _RULES: dict[str, tuple[Rule | None, Rule | None, Rule | None]] = {
     "minimum": (_intrinsic("minimum"), _intrinsic("smin"), _intrinsic("umin")),
     "fma": (_intrinsic("fmuladd"), None, None),
     "sqrt": (_intrinsic("sqrt"), None, None),
-    "power": (_intrinsic("pow"), None, None),
+    "library_power": (_intrinsic("pow"), None, None),
+    **{f"library_{name}": (_unless_zeros(name), None, None) for name in ("sin", "cos", "tan")},
+    "round": (_intrinsic("roundeven"), None, None),
+    "trunc": (_intrinsic("trunc"), None, None),
     "floor": (_intrinsic("floor"), None, None),
     "copysign": (_intrinsic("copysign"), None, None),
     "where": (_plain("select"), _plain("select"), _plain("select")),

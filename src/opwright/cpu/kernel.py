@@ -11,15 +11,18 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.cpu import driver, jit, loops
-from opwright.cpu.copies import copier
-from opwright.cpu.records import BUFFER_SLACK, TILE, LoopRecord, OperandRecord, PlanRecord, StepRecord
-from opwright.cpu.schedule import Loop, Step, Tensor, schedule
+from opwright.cpu.copies import copier, counter
+from opwright.cpu.records import BUFFER_SLACK, PLACES, TILE, LoopRecord, OperandRecord, PlanRecord, StepRecord
+from opwright.cpu.schedule import Loop, Step, Written, schedule
 from opwright.cpu.words import Arena
-from opwright.ir.node import Apply, Constant, Node, Parameter, Reduce, walk
-from opwright.ir.program import Program, Requirement
-from opwright.ir.shapes import Dims, dense_strides, padded, resolve
+from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Position, Reduce, beneath, walk
+from opwright.ir.program import Patch, Program, Requirement, Store
+from opwright.ir.shapes import Dims, Strided, dense_strides, padded, resolve
 
 _WORK_PER_THREAD = 200_000  # in elements × instructions: some microseconds, which pay for waking a thread
+
+_LONG_LINE = 256  # elements. A strided operand with shorter runs goes through a buffer.
+_BLOCK = 2**16  # elements that a thread takes at once, where neither a buffer nor a reduction bounds them
 
 _Cost = ctypes.CFUNCTYPE(ctypes.c_int64)
 _Guard = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
@@ -44,12 +47,12 @@ class Kernel:
         self.program, self._layouts, self._arena = program, layouts, Arena()
         steps = schedule(program, self.shapes, [name for name, layout in layouts.items() if layout.also_read])
         written = (tensor for step in steps for loop, _ in step.loops for tensor in loop.writes)
-        self.temporaries = [tensor for tensor in written if isinstance(tensor, Reduce)]
+        self.temporaries: list[Node] = [*(t for t in written if isinstance(t, Reduce)), *program.temporaries]
         self.guard = _compile_guard(program)
         records = self._arena.array([self._step(step) for step in steps])
         self.plan = self._arena.array([PlanRecord(self.guard, records, len(steps))])
         self.entry = driver.entry()
-        whole = all(stage.axes in ((), None) for stage in program.stages)
+        whole = all(stage.axes in ((), None) for stage in program.stages) and not program.moves_elements
         self.one_row = steps[0].domain if whole and len(steps) == 1 else None  # the shape that is all of the plan
         self.elements = max(math.prod(step.domain) for step in steps)
 
@@ -70,50 +73,89 @@ class Kernel:
         return struct.pack("".join("d" if node.dtype in dtypes.FLOATS else "q" for node in nodes), *values)
 
     def _step(self, step: Step) -> StepRecord:
-        rank = len(step.domain)
+        kept = [axis for axis in range(len(step.domain)) if axis not in step.axes]
+        across = bool(step.held) and step.across
         if step.held:
-            order = [axis for axis in range(rank) if axis not in step.axes] + list(step.axes)
-            length = math.prod(step.domain[axis] for axis in step.axes)
-            rows = math.prod(step.domain[axis] for axis in order[: rank - len(step.axes)])
+            order, rows, length = [*step.axes, *kept] if across else [*kept, *step.axes], step.rows, step.length
+            block_rows = PLACES if across else min(TILE // max(length, 1), PLACES)
         else:  # any order will do, so follow the memory of the output
-            strides = self._layout(step.loops[0][0].writes[0]).strides
-            order = sorted(range(rank), key=lambda axis: -abs(strides[axis]))
-            rows, length = 1, math.prod(step.domain)
+            ((loop, _),) = step.loops
+            strides = self._place(loop.writes[0]).strides
+            order = sorted(kept, key=lambda axis: -abs(strides[axis]))
+            length = self._line([*loop.reads, *loop.writes], step.domain, order)
+            rows, block_rows = max(step.rows // max(length, 1), 1), _BLOCK // max(length, 1)
         records, work = [], 0
         for loop, domain in step.loops:
             code = _compile_loop(loop, self.program.scalars)
-            records.append(self._loop(loop, code, domain, range(len(domain)) if loop.over_rows else order))
+            width = rows if loop.streams_results else length
+            records.append(self._loop(loop, code, domain, range(len(domain)) if loop.over_rows else order, width))
             work += 0 if loop.over_rows else code.cost
+        loops = self._arena.array(records), len(records)
         return StepRecord(
-            rows, length, self._arena.array(records), len(records), len(step.held), _WORK_PER_THREAD // work + 1
+            rows, length, across, max(block_rows, 1), *loops, len(step.held), _WORK_PER_THREAD // work + 1
         )
 
-    def _loop(self, loop: Loop, code: "_Code", domain: Dims, order: Sequence[int]) -> LoopRecord:
+    def _line(self, tensors: Sequence[Node | Written], domain: Dims, order: Sequence[int]) -> int:
+        """The longest run that lets an element-wise loop do without buffers, or else all of its elements."""
+        places = [self._place(tensor) for tensor in tensors]
+        width = min((dims[0][0] for place in places if (dims := _merged(place, domain, order))), default=0)
+        direct = all(_pitch(place, domain, order, width) is not None for place in places)
+        return width if direct and width >= _LONG_LINE else math.prod(domain)
+
+    def _loop(self, loop: Loop, code: "_Code", domain: Dims, order: Sequence[int], width: int) -> LoopRecord:
         operands, scratch = [], 0
-        for place, tensor in enumerate([*loop.reads, *loop.writes]):
-            layout, itemsize, written = self._layout(tensor), tensor.dtype.itemsize, place >= len(loop.reads)
-            operand = OperandRecord(source=self._source(tensor), itemsize=itemsize)
-            dims = [] if written and isinstance(tensor, Reduce) else _merged(layout, domain, order)
-            if layout.swapped or (dims and dims != [(math.prod(domain), itemsize)]):
+        for number, tensor in enumerate([*loop.reads, *loop.writes]):
+            place, written = self._place(tensor), number >= len(loop.reads)
+            operand = OperandRecord(source=place.source, offset=place.offset, itemsize=place.itemsize)
+            spills = written and isinstance(tensor, Reduce)
+            if (pitch := width * place.itemsize if spills else _pitch(place, domain, order, width)) is None:
+                dims = _merged(place, domain, order)
                 dims += [(1, 0)] * (2 - len(dims))
                 operand.rank, operand.dims = len(dims), self._arena.array([n for dim in dims for n in dim])
-                function = copier(itemsize, swapped=layout.swapped, scatter=written)
+                function = (
+                    copier(place.itemsize, swapped=place.swapped, scatter=written) if place.source >= 0 else counter()
+                )
                 operand.gather, operand.scatter = (0, function) if written else (function, 0)
-                operand.buffer, scratch = scratch, scratch + TILE * itemsize + BUFFER_SLACK
+                operand.buffer, scratch = scratch, scratch + TILE * place.itemsize + BUFFER_SLACK
             else:
-                operand.fresh = written and not layout.also_read
+                operand.pitch, operand.fresh = (
+                    pitch,
+                    written and pitch == width * place.itemsize and not place.also_read,
+                )
             operands.append(operand)
         return LoopRecord(code.body, code.fold, loop.over_rows, self._arena.array(operands), len(operands), scratch)
 
-    def _layout(self, tensor: Tensor) -> Layout:
-        if isinstance(tensor, Reduce):
-            return Layout(self.shapes[tensor.shape], dense_strides(self.shapes[tensor.shape], tensor.dtype.itemsize))
-        return self._layouts[tensor.name]
+    def _place(self, tensor: Node | Written) -> "_Place":
+        itemsize = tensor.dtype.itemsize
+        whole: Node | Store
+        if isinstance(tensor, Patch):
+            whole, windows = tensor.target, [tensor.piece]
+        else:
+            whole, windows = (tensor, []) if isinstance(tensor, Store) else beneath(tensor)
+        if isinstance(whole, Position):
+            return _Place(*self.shapes.seen(self.shapes.positions(whole.of, whole.axes), windows), itemsize)
+        if isinstance(whole, Input | Store):
+            source, layout = self.names.index(whole.name), self._layouts[whole.name]
+        else:
+            dims = self.shapes[whole.shape]
+            source, layout = (
+                len(self.names) + self.temporaries.index(whole),
+                Layout(dims, dense_strides(dims, itemsize)),
+            )
+        seen = self.shapes.seen(Strided(layout.shape, layout.strides), windows)
+        return _Place(*seen, itemsize, source, layout.swapped, layout.also_read)
 
-    def _source(self, tensor: Tensor) -> int:
-        if isinstance(tensor, Reduce):
-            return len(self.names) + self.temporaries.index(tensor)
-        return self.names.index(tensor.name)
+
+class _Place(NamedTuple):
+    """Where a loop finds an operand."""
+
+    shape: Dims
+    strides: Dims
+    offset: int
+    itemsize: int
+    source: int = -1  # if it is in no memory, each element is its own offset
+    swapped: bool = False
+    also_read: bool = False
 
 
 @functools.lru_cache(maxsize=1024)
@@ -122,7 +164,17 @@ def build(program: Program, layouts: tuple[tuple[str, Layout], ...]) -> Kernel:
     return Kernel(program, dict(layouts))
 
 
-def _merged(layout: Layout, domain: Dims, order: Sequence[int]) -> list[tuple[int, int]]:
+def _pitch(place: _Place, domain: Dims, order: Sequence[int], width: int) -> int | None:
+    """The bytes between its lines, if those are dense and evenly spaced."""
+    if 0 in domain:
+        return 0
+    dims = _merged(place, domain, order)
+    if place.swapped or place.source < 0 or (dims and dims[0][1] != place.itemsize):
+        return None
+    return width * place.itemsize if len(dims) < 2 else dims[1][1] if len(dims) == 2 and dims[0][0] == width else None
+
+
+def _merged(layout: _Place, domain: Dims, order: Sequence[int]) -> list[tuple[int, int]]:
     """The fewest extents and strides, innermost first, that walk a tensor broadcast to `domain` in `order`."""
     if 0 in domain:
         return []
@@ -146,7 +198,7 @@ class _Code(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def _compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> _Code:
     roles = {"scalars": scalars, "held": loop.held, "reads": loop.reads, "roots": loop.roots}
-    facts = [r.op for r in loop.reductions], [tensor.dtype.name for tensor in loop.writes], loop.over_rows
+    facts = [r.op for r in loop.reductions], [tensor.dtype.name for tensor in loop.writes], loop.over_rows, loop.across
     recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
     found = jit.load(recipe, lambda target: loops.write_loop(target, loop, scalars), _Code._fields)
     return _Code(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())

@@ -15,19 +15,20 @@ from opwright.cpu.target import Target
 from opwright.cpu.vectors import Vectors
 from opwright.cpu.words import WORD_BYTES, Code, Word
 from opwright.dtypes import DType
-from opwright.ir.node import Apply, Constant, Node, walk
+from opwright.ir.node import Apply, Constant, Node, Reduce, walk
 
 
 def write_loop(target: Target, loop: Loop, scalars: Sequence[Node]) -> ir.Module:
     """`body` and `fold`, as `records.LoopRecord` describes them, and `cost`, which spares a warm start the lowering."""
     module, graph = ir.Module(), Lowered(loop)
-    _write_body(Vectors(Code(module, "body", 6), target), loop, graph, scalars)
+    _write_body(Vectors(Code(module, "body", 7), target), loop, graph, scalars)
     Code(module, "cost", 0).give(graph.cost)
-    v = Vectors(Code(module, "fold", 2), target)
-    for slot, reduction in enumerate(loop.reductions, len(loop.held)):
-        addresses, dtype = [start + slot * SLOT_BYTES for start in v.code.arguments], _wide(reduction.dtype)
-        both = instruction(v, reduction.op, dtype, *(v.load(address, dtype, 1) for address in addresses))
-        v.store(addresses[0], both, dtype)
+    v = Vectors(Code(module, "fold", 3), target)
+    results, further, rows = v.code.arguments
+    with v.code.count(rows) as row:
+        for slot, reduction in enumerate(loop.reductions, len(loop.held)):
+            place = slot * SLOT_BYTES + row * WORD_BYTES
+            _combine(v, reduction, results + place, v.load(further + place, _wide(reduction.dtype), 1))
     v.code.give()
     return module
 
@@ -47,26 +48,38 @@ def write_guard(target: Target, conditions: Sequence[Node], scalars: Sequence[No
 
 def _write_body(v: Vectors, loop: Loop, graph: Lowered, scalars: Sequence[Node]) -> None:
     code, nodes = v.code, walk([*graph.careful, *graph.quick, *graph.rare])
-    pointers, table, earlier, results, rows, length = code.arguments
+    pointers, table, earlier, results, lines, width, is_further = code.arguments
     held = {graph.leaves[r]: earlier + k * SLOT_BYTES for k, r in enumerate(loop.held) if r in graph.leaves}
-    tensors = [Stream(pointers[place], tensor.dtype) for place, tensor in enumerate([*loop.reads, *loop.writes])]
+    slots = [results + slot * SLOT_BYTES for slot in range(len(loop.held), len(loop.held) + len(loop.reductions))]
+    operands = [(pointers[2 * k], pointers[2 * k + 1], t.dtype) for k, t in enumerate([*loop.reads, *loop.writes])]
     uniform = _scalars(v, table, scalars)
     _compute_known(v, nodes, uniform)
+    with code.when(is_further == 0), code.count(width if loop.across else lines) as row:
+        for reduction, slot in zip(loop.reductions, slots, strict=True):
+            wide = _wide(reduction.dtype)
+            v.store(slot + row * WORD_BYTES, v.constant(reduction.identity, wide, 1), wide)
 
-    with code.count(rows) as row:
-        streams = [Stream(tensor.at(row * length), tensor.dtype) for tensor in tensors]
+    with code.count(lines) as line:
+        streams = [Stream(start + line * pitch, dtype) for start, pitch, dtype in operands]
         reads = {graph.leaves[node]: stream for node, stream in zip(loop.reads, streams, strict=False)}
         fixed = dict(uniform)
-        if loop.over_rows:
+        if loop.streams_results:
             reads |= {leaf: Stream(slot, _wide(leaf.dtype)) for leaf, slot in held.items()}
         else:
-            fixed |= {leaf: _load_wide(v, slot + row * WORD_BYTES, leaf.dtype) for leaf, slot in held.items()}
+            fixed |= {leaf: _load_wide(v, slot + line * WORD_BYTES, leaf.dtype) for leaf, slot in held.items()}
         _compute_known(v, nodes, fixed)
-        totals = Row(v, graph, loop.reductions, fixed, reads, streams[len(loop.reads) :]).write(length)
-        for slot, (reduction, total) in enumerate(zip(loop.reductions, totals, strict=True), len(loop.held)):
-            wide = _wide(reduction.dtype)
-            v.store(results + slot * SLOT_BYTES + row * WORD_BYTES, v.convert(total, running(reduction), wide), wide)
+        totals = [Stream(slot, _wide(r.dtype)) for r, slot in zip(loop.reductions, slots, strict=True) if loop.across]
+        found = Row(v, graph, loop.reductions, fixed, reads, streams[len(loop.reads) :], totals).write(width)
+        for reduction, slot, total in zip(loop.reductions, slots, found, strict=False):
+            _combine(
+                v, reduction, slot + line * WORD_BYTES, v.convert(total, running(reduction), _wide(reduction.dtype))
+            )
     code.give()
+
+
+def _combine(v: Vectors, reduction: Reduce, address: Word, lane: ir.Value) -> None:
+    dtype = _wide(reduction.dtype)
+    v.store(address, instruction(v, reduction.op, dtype, v.load(address, dtype, 1), lane), dtype)
 
 
 def _compute_known(v: Vectors, nodes: Sequence[Node], values: dict[Node, ir.Value]) -> None:

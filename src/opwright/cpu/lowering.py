@@ -8,7 +8,7 @@ from opwright.cpu.instructions import NATIVE
 from opwright.cpu.schedule import Loop
 from opwright.ir.expand import expand, widen_halves
 from opwright.ir.functions.arithmetic import at_least, at_most
-from opwright.ir.node import Apply, Constant, Input, Node, Reduce, cast, dependents, rewrite, walk
+from opwright.ir.node import TENSORS, Apply, Constant, Input, Node, cast, dependents, rewrite, walk
 
 _LONG = 1000  # nodes. A longer loop has enough to overlap within one register, and is slow to compile.
 _SLOW = ("divide", "sqrt")
@@ -22,18 +22,19 @@ class Lowered:
     """
 
     def __init__(self, loop: Loop) -> None:
-        self.is_long = len(walk(_in_instructions(loop.roots, {}))) > _LONG
+        blanks = {node: Input(node.dtype, str(place), "") for place, node in enumerate(loop.nodes) if node in TENSORS}
+        self.is_long = len(walk(_in_instructions(loop.roots, blanks))) > _LONG
         self.in_pairs = _suits_bfloat16_lanes(loop) and not self.is_long
         self.leaves: dict[Node, Node] = {}
         given: dict[Node, Node] = {}
         for node in loop.nodes:
-            if isinstance(node, Input | Reduce):
+            if node in TENSORS:
                 dtype = dtypes.float32 if self.in_pairs and node in loop.reads else node.dtype
                 leaf = self.leaves[node] = Input(dtype, f"leaf {len(self.leaves)}", "")
                 given |= {cast(node, dtype): leaf, node: cast(leaf, node.dtype)}
         both = _in_instructions(loop.roots, given)
         self.careful = rewrite(both, _careful)
-        streamed = {self.leaves[node] for node in self.leaves if loop.over_rows or node in loop.reads}
+        streamed = {self.leaves[node] for node in self.leaves if loop.streams_results or node in loop.reads}
         self.varying = dependents(walk(self.careful), streamed)
 
         self.rare: list[Node] = []
@@ -99,4 +100,4 @@ def _suits_bfloat16_lanes(loop: Loop) -> bool:
     no_other_floats = all(
         node.dtype not in (dtypes.float16, dtypes.float64) for node in dependents(loop.nodes, loop.reads)
     )
-    return tensors_fit and values_fit and no_other_floats and not loop.over_rows
+    return tensors_fit and values_fit and no_other_floats and not loop.streams_results

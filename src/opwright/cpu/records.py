@@ -1,8 +1,11 @@
 """The plan of a call as native code reads it, and the sizes by which work is divided.
 
-A step views its domain as `rows` rows of `length` elements, with the reduced axes along the rows; an element-wise step
-is one row. Short rows are taken in blocks that fill a tile. A long row is cut into pieces, and a piece into tiles. The
-cuts depend on the shape alone, and partial results are combined in order, so no layout or thread count changes a sum.
+A step views its domain as `rows` rows of `length` elements, with the reduced axes along the rows. Short rows are taken
+in blocks that fill a tile. A long row is cut into pieces, and a piece into tiles. The cuts of a reduction depend on the
+shape alone, and partial results are combined in order, so no layout or thread count changes a sum.
+
+A loop's code runs along lines of consecutive elements. A line is part of a row or, in a step that goes `across`, one
+element of each row in a block.
 """
 
 from opwright.cpu.words import WORD_BYTES, Record, words
@@ -15,10 +18,12 @@ BUFFER_SLACK = 64  # bytes that filling a buffer may run over
 
 class OperandRecord(Record):
     _fields_ = words(
-        "source",  # its place among the call's addresses
+        "source",  # its place among the call's addresses, or -1 for the address 0
+        "offset",  # in bytes from that address
         "itemsize",
+        "pitch",  # the bytes from one line to the next, if it has no buffer
         "fresh",  # whether it is dense and only written, and so may not be mapped yet
-        "gather",  # for an input that is not dense, the function that copies a tile of it to its buffer
+        "gather",  # for an input whose lines are not dense, the function that copies a tile of it to its buffer
         "scatter",  # the same for an output, the other way
         "buffer",  # the buffer's offset in the loop's scratch space
         "rank",  # at least 2
@@ -28,8 +33,8 @@ class OperandRecord(Record):
 
 class LoopRecord(Record):
     _fields_ = words(
-        "body",  # (pointers, scalars, earlier results, results, rows, length), on dense operands
-        "fold",  # (results, further results), or 0 if the loop reduces nothing
+        "body",  # (each operand's address and pitch, scalars, earlier results, results, lines, width, is further)
+        "fold",  # (results, further results, rows), or 0 if the loop reduces nothing
         "over_rows",  # whether its elements are the step's rows
         "operands",
         "operand_count",
@@ -38,7 +43,9 @@ class LoopRecord(Record):
 
 
 class StepRecord(Record):
-    _fields_ = words("rows", "length", "loops", "loop_count", "slot_count", "elements_per_thread")
+    _fields_ = words(
+        "rows", "length", "across", "block_rows", "loops", "loop_count", "slot_count", "elements_per_thread"
+    )
 
 
 class PlanRecord(Record):

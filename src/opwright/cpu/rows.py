@@ -1,4 +1,4 @@
-"""The code for one dense row: a quick loop over whole groups of elements, then a careful one for whatever is left."""
+"""The code for one dense line: a quick loop over whole groups of elements, then a careful one for whatever is left."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,10 @@ class Stream(NamedTuple):
 
 
 class Row:
-    """Writes a row's code. `fixed` has one lane for each value that is the same along the row."""
+    """Writes a line's code. `fixed` has one lane for each value that is the same along the line.
+
+    With `results`, each element belongs to a row of its own, and its terms are combined into those streams.
+    """
 
     def __init__(
         self,
@@ -46,9 +49,10 @@ class Row:
         fixed: Mapping[Node, ir.Value],
         reads: Mapping[Node, Stream],
         writes: Sequence[Stream],
+        results: Sequence[Stream],
     ) -> None:
         self.v, self.code, self.graph = v, v.code, graph
-        self.reductions, self.reads, self.writes = reductions, reads, writes
+        self.reductions, self.reads, self.writes, self.results = reductions, reads, writes, results
         self.phase = phases([node for node in walk(graph.quick, stop=fixed) if node not in fixed])
         self.phase_count = 1 + max(self.phase.values(), default=0)
         if self.phase_count not in _STAGGERED_PHASES or graph.rare or graph.is_long:
@@ -58,17 +62,18 @@ class Row:
         self.lanes = (Bfloat16Lanes if graph.in_pairs else Lanes)(v, registers, v.target.vector_bytes // widest)
         needed = walk([*graph.careful, *graph.quick, *graph.rare], stop=fixed)
         self.fixed = {node: [self._spread(node, fixed[node])] * registers for node in needed if node in fixed}
-        self.totals = [self.code.slot(v.type(running(r), self.lanes.width)) for r in reductions]
+        self.totals = [self.code.slot(v.type(running(r), self.lanes.width)) for r in reductions if not results]
 
     def write(self, length: Word) -> list[ir.Value]:
-        """Gives one lane with the result of each reduction, in its `running` dtype."""
-        for reduction, total in zip(self.reductions, self.totals, strict=True):
+        """Gives one lane with the result of each reduction, in its `running` dtype, unless there are `results`."""
+        totals = list(zip(self.reductions, self.totals, strict=False))
+        for reduction, total in totals:
             self.v.builder.store(self.v.constant(reduction.identity, running(reduction), self.lanes.width), total)
         done = self.code.variable(0)
         if not self.graph.is_long:
             (self._quick_loop if self.phase_count == 1 else self._staggered_loop)(done, length)
         self._careful_loop(done, length)
-        return [self._one_lane(reduction, total) for reduction, total in zip(self.reductions, self.totals, strict=True)]
+        return [self._one_lane(reduction, total) for reduction, total in totals]
 
     def _quick_loop(self, done: Variable, length: Word) -> None:
         """Stops for good at the first group with a rare element, so that many of them cost little more than one."""
@@ -81,7 +86,7 @@ class Row:
                 with builder.if_then(builder.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
                     leave()
             self._compute(self.graph.quick, values)
-            self._finish(self.graph.quick, values, [stream.at(done) for stream in self.writes])
+            self._finish(self.graph.quick, values, self.code.word(done))
             done.set(done + self.lanes.count)
 
     def _staggered_loop(self, done: Variable, length: Word) -> None:
@@ -116,7 +121,7 @@ class Row:
                         builder.store(vector, slot)
                 if phase == last:
                     with code.when(front >= last * count):
-                        self._finish(self.graph.quick, values, [stream.at(index) for stream in self.writes])
+                        self._finish(self.graph.quick, values, index)
                         done.set(index + count)
 
     def _careful_loop(self, done: Variable, length: Word) -> None:
@@ -138,7 +143,7 @@ class Row:
                 node: self._load(node, place) for node, place in zip(self.reads, places, strict=False)
             }
             self._compute(self.graph.careful, values)
-            self._finish(self.graph.careful, values, places[len(self.reads) :], live)
+            self._finish(self.graph.careful, values, index, places[len(self.reads) :], live)
             with code.when(short):
                 for space, stream in zip(padded[len(self.reads) :], self.writes, strict=True):
                     code.copy(stream.at(index), space, live * stream.dtype.itemsize)
@@ -167,9 +172,16 @@ class Row:
             if isinstance(node, Apply) and node not in values:
                 values[node] = [compute(self.v, node, args) for args in zip(*map(values.get, node.args), strict=True)]
 
-    def _finish(self, roots: Sequence[Node], values: Values, places: Sequence[Word], live: Word | None = None) -> None:
+    def _finish(
+        self, roots: Sequence[Node], values: Values, index: Word, places: Sequence[Word] = (), live: Word | None = None
+    ) -> None:
         """Adds a group's terms to the totals, and stores its results."""
-        v, builder = self.v, self.v.builder
+        v, builder, places = self.v, self.v.builder, places or [stream.at(index) for stream in self.writes]
+        for reduction, stream, root in zip(self.reductions, self.results, roots, strict=False):
+            dtype = running(reduction)  # a slot has room for whole groups
+            pairs = zip(self.lanes.load(stream.at(index), stream.dtype, dtype), values[root], strict=True)
+            sums = [instruction(v, reduction.op, dtype, a, v.convert(b, reduction.dtype, dtype)) for a, b in pairs]
+            self.lanes.store(stream.at(index), sums, dtype, stream.dtype)
         for reduction, total, root in zip(self.reductions, self.totals, roots, strict=False):
             terms = values[root]
             if live is not None:

@@ -10,11 +10,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
-from opwright.ir.node import Input, Node, Reduce, walk
-from opwright.ir.program import Program, Store
+from opwright.ir.node import TENSORS, Apply, Join, Node, Reduce, beneath, walk
+from opwright.ir.program import Patch, Program, Store
 from opwright.ir.shapes import Dims, Shapes, padded
 
-Tensor: TypeAlias = Input | Store | Reduce  # memory that a loop reads or writes; for a reduction, its temporary
+Written: TypeAlias = Store | Patch | Reduce  # for a reduction, its temporary
+
+_SHORT_ROW = 32  # elements. Rows of at most this many are taken side by side.
+_SIDE_BY_SIDE = 16  # the fewest rows for which that pays
 
 
 @dataclass(frozen=True)
@@ -23,21 +26,27 @@ class Loop:
 
     held: tuple[Reduce, ...]  # the step's earlier reductions, each in the slot of that place
     reductions: tuple[Reduce, ...] = ()  # these take the next slots
-    writes: tuple[Store | Reduce, ...] = ()
+    writes: tuple[Written, ...] = ()
     over_rows: bool = False
+    across: bool = False  # as its step is
 
     @cached_property
     def roots(self) -> list[Node]:
         """The terms to reduce, then the values to write."""
-        return [*(r.source for r in self.reductions), *(w.value if isinstance(w, Store) else w for w in self.writes)]
+        return [*(r.source for r in self.reductions), *map(_to_write, self.writes)]
 
     @cached_property
     def nodes(self) -> list[Node]:
-        return walk(self.roots, stop=_AnyReduction())
+        return walk(self.roots, stop=TENSORS)
 
     @cached_property
-    def reads(self) -> list[Input | Reduce]:
-        return [node for node in self.nodes if isinstance(node, Input | Reduce) and node not in self.held]
+    def reads(self) -> list[Node]:
+        return [node for node in self.nodes if node in TENSORS and node not in self.held]
+
+    @property
+    def streams_results(self) -> bool:
+        """Whether each of its lanes has a row of its own."""
+        return self.over_rows or self.across
 
 
 @dataclass
@@ -50,59 +59,86 @@ class Step:
     def held(self) -> tuple[Reduce, ...]:
         return tuple(reduction for loop, _ in self.loops for reduction in loop.reductions)
 
+    @property
+    def length(self) -> int:
+        return math.prod(self.domain[axis] for axis in self.axes)
+
+    @property
+    def rows(self) -> int:
+        return math.prod(extent for axis, extent in enumerate(self.domain) if axis not in self.axes)
+
+    @property
+    def across(self) -> bool:
+        """Whether a vector takes one element of several rows, which suits short rows and those that are columns."""
+        last = max((axis for axis in self.axes if self.domain[axis] > 1), default=-1)
+        return (self.rows if self.length <= _SHORT_ROW else math.prod(self.domain[last + 1 :])) >= _SIDE_BY_SIDE
+
 
 def schedule(program: Program, shapes: Shapes, overwritten: Collection[str]) -> list[Step]:
     """The steps of a call. `overwritten` names the stores whose memory is also an input's."""
     steps: list[Step] = []
-    storing: dict[Dims, tuple[Store, ...]] = {}
+    storing: dict[Dims, tuple[Store | Patch, ...]] = {}
     for stage in program.stages:
         domain = shapes[stage.domain]
-        if stage.stores:
+        if stage.reductions:
+            step, last = Step(domain, shapes.axes(stage.domain, stage.axes)), steps[-1] if steps else Step((), ())
+            if not (
+                last.held and last.axes == step.axes and _lines_up(last, Loop((), stage.reductions), domain, shapes)
+            ):
+                steps.append(step)
+            steps[-1].loops.append((Loop(steps[-1].held, stage.reductions, across=step.across), domain))
+        elif isinstance(first := stage.stores[0], Patch) and isinstance(first.target, Join):
+            steps.append(Step(domain, (), [(Loop((), writes=stage.stores), domain)]))
+        else:
             storing[domain] = storing.get(domain, ()) + stage.stores
-            continue
-        step = Step(domain, shapes.axes(stage.domain, stage.axes))
-        if not (
-            steps and steps[-1].axes == step.axes and _lines_up(steps[-1], Loop((), stage.reductions), domain, shapes)
-        ):
-            steps.append(step)
-        steps[-1].loops.append((Loop(steps[-1].held, stage.reductions), domain))
 
     # A loop reads only inputs that broadcast to its own shape. With the largest first, none is read after its update.
     for domain in sorted(storing, key=lambda dims: (math.prod(dims), len(dims)), reverse=True):
         loop = Loop((), writes=storing[domain])
         held = steps[-1].held if steps else ()
-        fresh = not any(store.name in overwritten for store in storing[domain])  # other rows may still read an input
+        names = {store.name for store in storing[domain] if isinstance(store, Store)}
+        fresh = names.isdisjoint(overwritten)  # other rows may still read an input
         if held and _lines_up(steps[-1], loop, domain, shapes):
-            loop = Loop(held, writes=loop.writes)
+            loop = Loop(held, writes=loop.writes, across=steps[-1].across)
         elif held and fresh and _is_per_row(steps[-1], loop, domain, shapes):
             loop = Loop(held, writes=loop.writes, over_rows=True)
         else:
             steps.append(Step(domain, ()))
         steps[-1].loops.append((loop, domain))
 
-    wanted = {tensor for step in steps for loop, _ in step.loops for tensor in loop.reads}
+    wanted = {beneath(tensor)[0] for step in steps for loop, _ in step.loops for tensor in loop.reads}
     for step in steps:
         if spilled := tuple(reduction for reduction in step.held if reduction in wanted):
             step.loops.append((Loop(step.held, writes=spilled, over_rows=True), shapes[spilled[0].shape]))
     return steps
 
 
-def _used_results(step: Step, loop: Loop, shapes: Shapes) -> list[Dims]:
-    return [shapes[reduction.shape] for reduction in step.held if reduction in loop.reads]
+def _to_write(written: Written) -> Node:
+    """Without a last rounding that the write repeats."""
+    if isinstance(written, Reduce):
+        return written
+    match written.value:
+        case Apply(op="cast", args=(Apply(op="cast", dtype=narrow, args=(value,)),)) if narrow == written.dtype:
+            return value
+    return written.value
+
+
+def _used_results(step: Step, loop: Loop, shapes: Shapes) -> list[Dims | None]:
+    """The shape of each. It is None for one that is seen through a view, which only its temporary can serve."""
+    return [shapes[node.shape] if node in step.held else None for node in loop.reads if beneath(node)[0] in step.held]
+
+
+def _all_are(results: list[Dims | None], dims: Dims) -> bool:
+    return all(result is not None and padded(result, len(dims)) == dims for result in results)
 
 
 def _lines_up(step: Step, loop: Loop, domain: Dims, shapes: Shapes) -> bool:
     """Whether `loop` walks the step's elements, and each of them uses the results of its own row."""
     per_row = tuple(1 if axis in step.axes else extent for axis, extent in enumerate(step.domain))
-    return domain == step.domain and all(padded(d, len(domain)) == per_row for d in _used_results(step, loop, shapes))
+    return domain == step.domain and _all_are(_used_results(step, loop, shapes), per_row)
 
 
 def _is_per_row(step: Step, loop: Loop, domain: Dims, shapes: Shapes) -> bool:
     """Whether `loop` has exactly one element for each of the step's rows."""
     used = _used_results(step, loop, shapes)
-    return bool(used) and all(padded(dims, len(domain)) == domain for dims in used)
-
-
-class _AnyReduction:
-    def __contains__(self, node: object) -> bool:
-        return isinstance(node, Reduce)
+    return bool(used) and _all_are(used, domain)

@@ -5,6 +5,7 @@ In a register a bool is one bit, and a 16-bit float is its bits as an integer.
 
 from collections.abc import Sequence
 
+import numpy as np
 from llvmlite import ir
 
 from opwright import dtypes
@@ -71,6 +72,8 @@ class Vectors:
         if source in dtypes.FLOATS:
             if goal in dtypes.FLOATS:
                 return (b.fpext if goal.itemsize > source.itemsize else b.fptrunc)(x, kind)
+            if goal.itemsize < 4:
+                return b.trunc(b.fptosi(self._clamped(x, source, goal), self.type(dtypes.int32, x.type.count)), kind)
             name = "fptosi" if goal.kind == "i" else "fptoui"
             return self.code.intrinsic(f"llvm.{name}.sat.{_suffix(kind)}.{_suffix(x.type)}", kind, x)
         if goal in dtypes.FLOATS:
@@ -81,6 +84,15 @@ class Vectors:
 
     def reinterpret(self, x: ir.Value, dtype: DType) -> ir.Value:
         return self.builder.bitcast(x, self.type(dtype, x.type.count))
+
+    def _clamped(self, x: ir.Value, source: DType, goal: DType) -> ir.Value:
+        """LLVM's own saturating conversion to a narrow integer goes one lane at a time."""
+        b, limits = self.builder, np.iinfo(goal)
+        x = b.select(b.fcmp_ordered("ord", x, x), x, x.type(None))
+        for sign, limit in (("<", limits.min), (">", limits.max)):
+            bound = self.constant(limit, source, x.type.count)
+            x = b.select(b.fcmp_ordered(sign, x, bound), bound, x)
+        return x
 
     def _from_bfloat16(self, x: ir.Value) -> ir.Value:
         wide = self.builder.zext(x, self.type(dtypes.int32, x.type.count))

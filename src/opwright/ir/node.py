@@ -12,29 +12,9 @@ from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import DType
-
-Axes: TypeAlias = tuple[int, ...] | None  # None is every axis
-
-# A shape that is not known until the call: what results from broadcasting the shapes of the named inputs and of the
-# reduced shapes in the set. The empty set is 0-D.
-Shape: TypeAlias = frozenset["str | Reduced"]
+from opwright.ir.symbols import Axes, Cut, Reduced, Shape, Window, broadcast
 
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
-
-
-@dataclass(frozen=True)
-class Reduced:
-    """The shape that a reduction leaves."""
-
-    source: Shape
-    axes: Axes
-    keepdims: bool
-
-
-def broadcast(shapes: Iterable[Shape]) -> Shape:
-    """The shape of an element-wise result. A kept-dimensions reduction adds nothing to the shape that it came from."""
-    parts: Shape = frozenset().union(*shapes)
-    return frozenset(p for p in parts if not (isinstance(p, Reduced) and p.keepdims and p.source <= parts))
 
 
 _nodes: weakref.WeakValueDictionary[tuple[object, ...], Any] = weakref.WeakValueDictionary()
@@ -128,6 +108,18 @@ class Extent(Node):
     axes: Axes
 
 
+@dataclass(frozen=True, eq=False)
+class Position(Node):
+    """Each element's index along `axes` of a shape, counted in C order."""
+
+    of: Shape
+    axes: Axes
+
+    @property
+    def shape(self) -> Shape:
+        return self.of
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Apply(Node):
     """An element-wise function, by its name in `opwright.ir.functions`."""
@@ -182,6 +174,55 @@ class Reduce(Node):
         return Reduce(self.dtype, self.op, source, self.axes, self.keepdims)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class View(Node):
+    """Some elements of a tensor that lies in memory."""
+
+    source: Node
+    window: Window
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return (self.source,)
+
+    @property
+    def shape(self) -> Shape:
+        return self.window.shape
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        (source,) = sources
+        return View(self.dtype, source, self.window)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Join(Node):
+    """A tensor that has one of `parts` in each piece of `cut`."""
+
+    parts: tuple[Node, ...]
+    cut: Cut
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return self.parts
+
+    @property
+    def shape(self) -> Shape:
+        return self.cut.whole
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        return Join(self.dtype, tuple(sources), self.cut)
+
+
+class _Tensors:
+    """The nodes that a pass takes as given, and does not compute element by element."""
+
+    def __contains__(self, node: object) -> bool:
+        return isinstance(node, Input | Position | Reduce | View | Join)
+
+
+TENSORS = _Tensors()
+
+
 def constant(value: float, dtype: DType) -> Node:
     """The number of `dtype` that is nearest to `value`."""
     return Constant(dtype, dtypes.convert(float(value) if dtype in dtypes.FLOATS else value, dtype).item())
@@ -229,6 +270,20 @@ def walk(roots: Iterable[Node], stop: Container[Node] = ()) -> list[Node]:
             pending.append((node, True))
             pending.extend((source, False) for source in reversed(node.sources))
     return list(done)
+
+
+def frontier(roots: Iterable[Node]) -> list[Node]:
+    """The `TENSORS` that `roots` are computed from directly."""
+    return [node for node in walk(roots, stop=TENSORS) if node in TENSORS]
+
+
+def beneath(node: Node) -> tuple[Node, list[Window]]:
+    """The tensor under any views, and their windows from the innermost out."""
+    windows: list[Window] = []
+    while isinstance(node, View):
+        windows.insert(0, node.window)
+        node = node.source
+    return node, windows
 
 
 def dependents(nodes: Iterable[Node], seeds: Iterable[Node]) -> set[Node]:

@@ -1,15 +1,16 @@
 """A `Program`: one operator, for one choice of dtypes and static attributes."""
 
 import linecache
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from opwright.dtypes import DType
-from opwright.ir.node import Axes, Extent, Input, Node, Parameter, Reduce, Shape, walk
+from opwright.ir.node import Extent, Input, Join, Node, Parameter, Position, Reduce, View, walk
 from opwright.ir.signature import Signature, Statics
+from opwright.ir.symbols import Axes, Piece, Shape
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,23 @@ class Store:
 
 
 @dataclass(frozen=True)
+class Patch:
+    """One piece of a joined tensor, which is an output or else a temporary."""
+
+    target: Store | Join
+    piece: Piece
+    value: Node
+
+    @property
+    def dtype(self) -> DType:
+        return self.target.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.piece.shape
+
+
+@dataclass(frozen=True)
 class Requirement:
     """A condition on scalars that must hold before anything is written."""
 
@@ -65,7 +83,7 @@ class Stage:
     domain: Shape
     axes: Axes = ()
     reductions: tuple[Reduce, ...] = ()
-    stores: tuple[Store, ...] = ()
+    stores: tuple[Store | Patch, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,27 +113,59 @@ class Program:
         return tuple(node for node in self.nodes if isinstance(node, Parameter | Extent))
 
     @cached_property
+    def is_elementwise(self) -> bool:
+        """Whether each element of a result depends only on the inputs' elements in its own place."""
+        return not any(isinstance(node, Position | Reduce | View | Join) for node in self.nodes)
+
+    @cached_property
+    def moves_elements(self) -> bool:
+        return any(isinstance(node, View | Join) for node in self.nodes)
+
+    @cached_property
+    def temporaries(self) -> tuple[Join, ...]:
+        """The joins that are read again, and so cannot be written straight to an output."""
+        read = {source for node in self.nodes for source in node.sources}
+        read |= {store.value for store in self.stores if not _is_patched(store)}
+        return tuple(node for node in self.nodes if isinstance(node, Join) and node in read)
+
+    @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        """The passes, in order. Reductions share a pass if they can, and all of them come before the first store."""
+        """The passes, in order. Reductions share a pass if they can, and the outputs are written last."""
         depth: dict[Node, int] = {}
         for node in self.nodes:
-            depth[node] = max((depth[source] for source in node.sources), default=0) + isinstance(node, Reduce)
+            below = max((depth[source] for source in node.sources), default=0)
+            depth[node] = below + isinstance(node, Reduce | Join)
         reducing: dict[tuple[int, Shape, Axes], list[Reduce]] = {}
-        for reduction in sorted(self.reductions, key=depth.__getitem__):
+        for reduction in self.reductions:
             reducing.setdefault((depth[reduction], reduction.source.shape, reduction.axes), []).append(reduction)
-        storing: dict[Shape, list[Store]] = {}
+        early = [(level, Stage(domain, axes, tuple(group))) for (level, domain, axes), group in reducing.items()]
+        early += [(depth[join], stage) for join in self.temporaries for stage in _storing(_patches(join, join))]
+        last: list[Store | Patch] = []
         for store in self.stores:
-            storing.setdefault(store.shape, []).append(store)
-        return (
-            *(Stage(domain, axes, reductions=tuple(group)) for (_, domain, axes), group in reducing.items()),
-            *(Stage(domain, stores=tuple(group)) for domain, group in storing.items()),
-        )
+            last += _patches(store, store.value) if _is_patched(store) else [store]
+        return *(stage for _, stage in sorted(early, key=lambda pair: pair[0])), *_storing(last)
 
     def written(self, arguments: Mapping[str, Any], result: Any) -> list[Any]:
         """The tensor of each store, from a call's arguments by name and from what the call returned."""
         results = result if isinstance(result, tuple) else () if result is None else (result,)
         named = {**arguments, **dict(zip(self.returns, results, strict=True))}
         return [named[store.name] for store in self.stores]
+
+
+def _is_patched(store: Store) -> bool:
+    return isinstance(store.value, Join) and not store.in_place and store.value.shape == store.shape
+
+
+def _patches(target: Store | Join, join: Node) -> list[Patch]:
+    assert isinstance(join, Join)
+    return [Patch(target, piece, part) for piece, part in zip(join.cut.pieces, join.parts, strict=True)]
+
+
+def _storing(stores: Iterable[Store | Patch]) -> list[Stage]:
+    groups: dict[Shape, list[Store | Patch]] = {}
+    for store in stores:
+        groups.setdefault(store.shape, []).append(store)
+    return [Stage(domain, stores=tuple(group)) for domain, group in groups.items()]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The float64 golden: a program evaluated with NumPy. It shares the trace, so it judges lowering, not formulas."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import ArrayLike
 from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.ir.functions import FUNCTIONS
-from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Reduce, walk
+from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View, walk
 from opwright.ir.shapes import Shapes
+from opwright.ir.symbols import Window
 
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"add": np.sum, "maximum": np.max, "minimum": np.min}
 
@@ -43,6 +45,15 @@ def evaluate(
                 case Reduce() if shapes:
                     axes = shapes.axes(node.source.shape, node.axes)
                     value = _REDUCTIONS[node.op](values[node.source], axis=axes, keepdims=node.keepdims)
+                case Position() if shapes:
+                    dims = shapes.positions(node.of, node.axes).dims
+                    value = np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
+                case View() if shapes:
+                    value = _seen(values[node.source], node.window, shapes)
+                case Join() if shapes:
+                    pairs = zip(node.parts, node.cut.shapes, strict=True)
+                    parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]
+                    value = np.concatenate(parts, shapes.axis(node.shape, node.cut.axis))
                 case Apply(op="cast"):
                     value = _rounded(values[node.args[0]], node.dtype)
                 case Apply():
@@ -53,6 +64,12 @@ def evaluate(
             for source in {source for source in node.sources if last_use.get(source) is node}:
                 del values[source]
     return values
+
+
+def _seen(array: Array, window: Window, shapes: Shapes) -> Array:
+    axis = shapes.axis(window.whole, window.cut.axis)
+    ends = np.cumsum([shapes[shape][axis] for shape in window.cut.shapes])
+    return np.split(np.broadcast_to(array, shapes[window.whole]), ends, axis)[window.place]
 
 
 def _rounded(value: ArrayLike, dtype: DType) -> Array:

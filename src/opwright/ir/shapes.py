@@ -2,14 +2,24 @@
 
 import functools
 import math
+import operator
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from opwright.errors import ArgumentError, listing
-from opwright.ir.node import Axes, Extent, Reduced, Shape
+from opwright.ir.node import Extent, Join, View
 from opwright.ir.program import Program, ShapeRule
+from opwright.ir.symbols import Axes, Axis, Derived, Divided, Reduced, Shape, Window, inputs_in
 
 Dims: TypeAlias = tuple[int, ...]
+
+
+class Strided(NamedTuple):
+    """Where a tensor's elements lie, in any unit."""
+
+    dims: Dims
+    strides: Dims
+    offset: int = 0
 
 
 class Shapes:
@@ -20,6 +30,9 @@ class Shapes:
         self._known: dict[Shape, Dims] = {frozenset({name}): dims for name, dims in inputs.items()}
         for rule in program.shape_rules:
             self._check(rule)
+        for node in program.nodes if program.moves_elements else ():
+            if isinstance(node, View | Join):
+                _ = self[node.shape]
         for reduction in program.reductions:
             source = reduction.source.shape
             if self.count(source, reduction.axes) == 0 and reduction.op != "add":
@@ -46,11 +59,11 @@ class Shapes:
         rank = len(self[shape])
         if axes is None:
             return tuple(range(rank))
-        limit = max(rank, 1)
+        limit, axes = max(rank, 1), tuple(map(operator.index, axes))
         for axis in axes:
-            if not -limit <= axis < limit:
+            if not -limit <= operator.index(axis) < limit:
                 raise self._refusal(f"there is no axis {axis}, because {self._show(shape)}. Pass more dimensions.")
-        counted = sorted({axis % limit for axis in axes})
+        counted = sorted({operator.index(axis) % limit for axis in axes})
         if len(counted) < len(axes):
             raise self._refusal(f"the axes {axes} name one axis twice, because {self._show(shape)}.")
         return tuple(counted[:rank])
@@ -59,11 +72,54 @@ class Shapes:
         """How many elements lie along `axes`."""
         return math.prod(self[shape][axis] for axis in self.axes(shape, axes))
 
-    def _resolve(self, shape: Shape) -> Dims:
-        if len(shape) == 1 and isinstance(part := next(iter(shape)), Reduced):
+    def axis(self, shape: Shape, axis: Axis) -> int:
+        """The one along which a tensor is split or joined, counted from 0."""
+        if not self[shape]:
+            raise self._refusal(f"{self._show(shape)}, which has no axis to split or join along. Pass a dimension.")
+        return self.axes(shape, (axis,))[0]
+
+    def seen(self, tensor: Strided, windows: Sequence[Window]) -> Strided:
+        """A tensor through each of `windows` in turn."""
+        for window in windows:
+            rank, axis = len(self[window.whole]), self.axis(window.whole, window.cut.axis)
+            pairs = zip(padded(tensor.dims, rank), padded(tensor.strides, rank), strict=True)
+            strides = tuple(stride if length != 1 else 0 for length, stride in pairs)
+            start = sum(self[shape][axis] for shape in window.cut.shapes[: window.place])
+            tensor = Strided(self[window.shape], strides, tensor.offset + start * strides[axis])
+        return tensor
+
+    def positions(self, shape: Shape, axes: Axes) -> Strided:
+        """The tensor whose every element lies at its own index along `axes`."""
+        along = self.axes(shape, axes)
+        dims = tuple(length if axis in along else 1 for axis, length in enumerate(self[shape]))
+        return Strided(dims, dense_strides(dims, 1))
+
+    def _derive(self, part: Derived) -> Dims:
+        if isinstance(part, Reduced):
             gone = self.axes(part.source, part.axes)
             dims = enumerate(self[part.source])
             return tuple(1 if axis in gone else n for axis, n in dims if part.keepdims or axis not in gone)
+        first = part.sources[0]
+        axis = self.axis(first, part.axis)
+        before, length, after = self[first][:axis], self[first][axis], self[first][axis + 1 :]
+        if isinstance(part, Divided):
+            if length % part.count:
+                raise self._refusal(
+                    f"{self._show(first)}, whose axis {axis} does not split into {part.count} equal parts. "
+                    f"Pass a multiple of {part.count} along it."
+                )
+            return *before, length // part.count, *after
+        for other in part.sources:
+            if len(found := self[other]) != len(self[first]) or (found[:axis], found[axis + 1 :]) != (before, after):
+                raise self._refusal(
+                    f"{self._show(first)} and {self._show(other)}, which cannot be joined along axis {axis}. "
+                    "Give them one length along every other axis."
+                )
+        return *before, sum(self[other][axis] for other in part.sources), *after
+
+    def _resolve(self, shape: Shape) -> Dims:
+        if len(shape) == 1 and not isinstance(part := next(iter(shape)), str):
+            return self._derive(part)
         parts = [self[frozenset({part})] for part in shape]
         rank = max(map(len, parts), default=0)
         columns = [set(column) - {1} for column in zip(*(padded(dims, rank) for dims in parts), strict=True)]
@@ -85,7 +141,7 @@ class Shapes:
                 raise self._refusal(f"{name} has shape {dims}, but {rule.operator} needs at least one element.")
 
     def _show(self, shape: Shape) -> str:
-        parts = [f"{_name(part)} has shape {self[frozenset({part})]}" for part in shape]
+        parts = [f"{name_of(part)} has shape {self[frozenset({part})]}" for part in shape]
         return listing(sorted(parts), "and") or "the value is 0-D"
 
     def _refusal(self, reason: str) -> ArgumentError:
@@ -103,10 +159,11 @@ def padded(dims: Dims, rank: int) -> Dims:
     return (1,) * (rank - len(dims)) + dims
 
 
-def _name(part: str | Reduced) -> str:
+def name_of(part: str | Derived) -> str:
     if isinstance(part, str):
         return part
-    return "a reduction of " + (listing(sorted(p for p in part.source if isinstance(p, str)), "and") or "a result")
+    kind = "a reduction" if isinstance(part, Reduced) else "a part" if isinstance(part, Divided) else "a join"
+    return f"{kind} of {listing(sorted(inputs_in(frozenset({part}))), 'and') or 'a result'}"
 
 
 def dense_strides(dims: Dims, itemsize: int, order: Sequence[int] | None = None) -> Dims:

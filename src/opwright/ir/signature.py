@@ -14,7 +14,8 @@ from opwright.ir.options import AscendOptions
 REQUIRED: Any = inspect.Parameter.empty
 
 AttributeValue: TypeAlias = bool | int | float | str
-Statics: TypeAlias = tuple[tuple[str, AttributeValue], ...]  # the value of each attribute that selects a trace
+# What selects a trace: the value of each static attribute, and then None for each optional input that is left out.
+Statics: TypeAlias = tuple[tuple[str, AttributeValue | None], ...]
 
 
 class Role(enum.Enum):
@@ -29,7 +30,11 @@ class Port:
 
     name: str
     role: Role
-    default: float = REQUIRED  # for a scalar only
+    default: float | None = REQUIRED  # a number for a scalar, and None for a tensor that may be left out
+
+    @property
+    def is_optional(self) -> bool:
+        return self.default is None
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Attribute:
     static: bool
     default: AttributeValue = REQUIRED
     choices: tuple[AttributeValue, ...] = ()  # empty if any value will do
+    is_axis: bool = False  # it is static, but one trace holds for all of its values
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,10 @@ class Signature:
         """Ports and attributes by name, in the order of the definition."""
         both: tuple[Port | Attribute, ...] = (*self.ports, *self.attributes)
         return {parameter.name: parameter for parameter in both}
+
+    def present(self, statics: Statics) -> tuple[Port, ...]:
+        """The tensor inputs of one trace."""
+        return tuple(port for port in self.tensors if (port.name, None) not in statics)
 
     def off_cpu(self) -> "Signature":
         """With the dtypes that other back ends take."""

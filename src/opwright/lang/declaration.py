@@ -22,6 +22,8 @@ _T = TypeVar("_T")
 _STATIC = "opwright.Static"
 Static: TypeAlias = Annotated[_T, _STATIC]
 """Annotates a number attribute that is a plain Python number in the function, which is traced for each value."""
+Axis: TypeAlias = Annotated[int, "opwright.Axis"]
+"""Annotates an attribute that names an axis. An emitted project then serves each of its values."""
 
 _ROLES = {inspect.Parameter.empty: Role.TENSOR, Tensor: Role.TENSOR, InOut: Role.IN_OUT, Scalar: Role.SCALAR}
 
@@ -59,8 +61,8 @@ class Declaration:
         ports = tuple(self._port(p) for p in parameters if p.kind is not p.KEYWORD_ONLY)
         attributes = tuple(self._attribute(p) for p in parameters if p.kind is p.KEYWORD_ONLY)
         tensors = sum(port.role is not Role.SCALAR for port in ports)
-        if not tensors:
-            raise self._mistake("an operator needs a tensor input.", "Add a positional parameter.")
+        if all(port.role is Role.SCALAR or port.is_optional for port in ports):
+            raise self._mistake("an operator needs a tensor input.", "Add a positional parameter with no default.")
         op_type = op_type or "".join(word[:1].upper() + word[1:] for word in name.split("_"))
         outputs = (outputs,) if isinstance(outputs, str) else tuple(outputs)
         for word in (op_type, *outputs):
@@ -91,9 +93,14 @@ class Declaration:
         return parameters
 
     def _port(self, parameter: inspect.Parameter) -> Port:
-        role = _ROLES.get(parameter.annotation, Role.TENSOR)
+        role = _ROLES.get((*typing.get_args(parameter.annotation), parameter.annotation)[0], Role.TENSOR)
+        if parameter.default is None and role is not Role.TENSOR:
+            raise self._mistake(
+                f"{parameter.name} is an ow.{role.value}, and only a tensor that is read may be left out.",
+                "Give a scalar a number as its default, and an ow.InOut none.",
+            )
         if parameter.annotation in (bool, int, float, str) or (
-            role is not Role.SCALAR and parameter.default is not REQUIRED
+            role is not Role.SCALAR and parameter.default is not REQUIRED and parameter.default is not None
         ):
             raise self._mistake(
                 f"{parameter.name} is positional, which makes it a tensor, and a tensor has no plain type or default.",
@@ -104,6 +111,8 @@ class Declaration:
     def _attribute(self, parameter: inspect.Parameter) -> Attribute:
         kind, static = parameter.annotation, False
         choices: tuple[Any, ...] = ()
+        if kind == Axis:
+            return Attribute(parameter.name, int, True, parameter.default, is_axis=True)
         if typing.get_origin(kind) is Annotated:
             kind, *marks = typing.get_args(kind)
             static = _STATIC in marks

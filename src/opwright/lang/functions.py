@@ -1,17 +1,15 @@
-"""The functions of the language, under NumPy's names. Each takes traced tensors or numbers."""
+"""The element-wise functions of the language, under NumPy's names. Each takes traced tensors or numbers."""
 
 import math
 from collections.abc import Callable
 
 from opwright import dtypes
 from opwright.ir import node as nodes
-from opwright.ir.node import Input, Reduce
+from opwright.ir.node import Input
 from opwright.ir.program import Requirement
 from opwright.ir.text import text
-from opwright.lang.tensor import Tensor, Value, as_axis, computed_in, elementwise, lift, operands
+from opwright.lang.tensor import Tensor, Value, elementwise, lift, operands
 from opwright.lang.trace import current, mistake
-
-Axis = int | tuple[int, ...] | None
 
 
 def _unary(op: str, doc: str, *, floats: bool = True) -> Callable[[Value], Tensor]:
@@ -27,23 +25,45 @@ abs = _unary("abs", "|x|, as Python's abs(x).", floats=False)
 sign = _unary("sign", "-1, 0 or 1, and NaN for NaN.", floats=False)
 floor = _unary("floor", "The largest whole number that is not above x.", floats=False)
 ceil = _unary("ceil", "The smallest whole number that is not below x.", floats=False)
+trunc = _unary("trunc", "x without its fraction.", floats=False)
+round = _unary("round", "The nearest whole number, and the even one at a tie.", floats=False)
 reciprocal = _unary("reciprocal", "1 / x.")
 sqrt = _unary("sqrt", "The square root.")
 rsqrt = _unary("rsqrt", "1 / sqrt(x).")
 exp = _unary("exp", "e to the power of x.")
+exp2 = _unary("exp2", "2 to the power of x.")
 expm1 = _unary("expm1", "exp(x) - 1, accurate near 0.")
 log = _unary("log", "The natural logarithm.")
+log2 = _unary("log2", "The logarithm to base 2.")
 log1p = _unary("log1p", "log(1 + x), accurate near 0.")
 sigmoid = _unary("sigmoid", "1 / (1 + exp(-x)).")
 sinh = _unary("sinh", "The hyperbolic sine.")
 cosh = _unary("cosh", "The hyperbolic cosine.")
 tanh = _unary("tanh", "The hyperbolic tangent.")
+asinh = _unary("asinh", "The inverse of sinh.")
+acosh = _unary("acosh", "The inverse of cosh, and NaN below 1.")
+atanh = _unary("atanh", "The inverse of tanh, and NaN outside [-1, 1].")
+sin = _unary("sin", "The sine of x radians.")
+cos = _unary("cos", "The cosine of x radians.")
+tan = _unary("tan", "The tangent of x radians.")
 asin = _unary("asin", "The arcsine, and NaN outside [-1, 1].")
+acos = _unary("acos", "The arccosine, and NaN outside [-1, 1].")
+atan = _unary("atan", "The arctangent.")
+erf = _unary("erf", "The error function.")
+erfc = _unary("erfc", "1 - erf(x), accurate where that is small.")
+
+
+def atan2(y: Value, x: Value) -> Tensor:
+    """The angle of the point (x, y), from -π to π."""
+    return elementwise("atan2", y, x, floats=True)
 
 
 def power(base: Value, exponent: Value) -> Tensor:
     """`base ** exponent`."""
     return lift(base) ** exponent
+
+
+pow = power
 
 
 def maximum(a: Value, b: Value) -> Tensor:
@@ -86,29 +106,6 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Tensor:
     return Tensor(nodes.where(choice._node, *branches), dtype, weak=weak)
 
 
-def sum(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The sum along `axis`, or of all elements. Bools and integers sum to int64."""
-    tensor = lift(x)
-    return _reduce("add", tensor if tensor.dtype in dtypes.FLOATS else tensor.astype(dtypes.int64), axis, keepdims)
-
-
-def mean(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The mean along `axis`, or of all elements. That of no elements is NaN."""
-    tensor = lift(x)
-    count = Tensor(nodes.Extent(dtypes.int64, tensor._node.shape, _axes(axis)), dtypes.int64, weak=True)
-    return sum(tensor, axis, keepdims) / count
-
-
-def max(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The largest element along `axis`, or of all, and NaN if any is."""
-    return _reduce("maximum", lift(x), axis, keepdims)
-
-
-def min(x: Value, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The smallest element along `axis`, or of all, and NaN if any is."""
-    return _reduce("minimum", lift(x), axis, keepdims)
-
-
 def require(*conditions: Value) -> None:
     """Refuses a call, before anything is written, unless these conditions on scalars, attributes and sizes hold."""
     for condition in conditions:
@@ -128,14 +125,3 @@ def _condition(user: str, value: Value) -> Tensor:
     if tensor.dtype != dtypes.bool_:
         raise mistake(f"{user} needs a condition, but this is {tensor.dtype}.", "Compare it, as in x != 0.")
     return tensor
-
-
-def _axes(axis: Axis) -> nodes.Axes:
-    return None if axis is None else tuple(map(as_axis, axis if isinstance(axis, tuple | list) else [axis]))
-
-
-def _reduce(op: str, x: Tensor, axis: Axis, keepdims: bool) -> Tensor:
-    dtype = dtypes.uint8 if x.dtype == dtypes.bool_ else dtypes.widened(x.dtype)
-    result = Reduce(dtype, op, nodes.cast(x._node, dtype), _axes(axis), bool(keepdims))
-    current().note(result)
-    return Tensor(nodes.cast(result, computed_in(x.dtype)), x.dtype, weak=x._weak)

@@ -8,10 +8,13 @@ from opwright.ir.node import Extent, Input, Node, Parameter, walk
 from opwright.lang.trace import authors_frame, mistake
 
 _OUR_NAMES = {
-    "arcsin": "asin",
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     "absolute": "abs",
     "fabs": "abs",
-    "pow": "power",
+    "rint": "round",
+    "chunk": "split",
+    "cat": "concatenate",
+    "concat": "concatenate",
     "amax": "max",
     "amin": "min",
     "clamp": "clip",
@@ -62,10 +65,10 @@ def foreign_function(library: str, name: str) -> TraceError:
 
 
 def instead_of(name: str) -> str:
-    from opwright.lang import functions  # which is built on the tensors that raise these errors
+    from opwright.lang import along, functions  # which are built on the tensors that raise these errors
 
-    own = inspect.getmembers(functions, lambda member: inspect.getmodule(member) is functions)
-    offered = [word for word, _ in own if not word.startswith("_")]
+    members = ((word, member, module) for module in (functions, along) for word, member in vars(module).items())
+    offered = sorted(w for w, member, module in members if inspect.getmodule(member) is module and w[0] != "_")
     if (ours := _OUR_NAMES.get(name, name)) in offered:
         return f"Write ow.{ours}(...) instead."
     return f"Build it from Python's operators and the functions of ow: {', '.join(offered)}."

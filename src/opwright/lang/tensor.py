@@ -13,9 +13,11 @@ from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import brief, listing
 from opwright.ir import node as nodes
+from opwright.ir.functions.arithmetic import ROUNDINGS
 from opwright.ir.functions.hyperbolic import over_sinh
 from opwright.ir.node import COMPARISONS, Apply, Constant, Extent, Node
 from opwright.ir.program import Requirement
+from opwright.ir.symbols import Chosen
 from opwright.ir.text import text
 from opwright.lang import mistakes
 from opwright.lang.trace import current, mistake
@@ -121,6 +123,12 @@ class Tensor:
     def __invert__(self) -> Tensor:
         return elementwise("invert", self)
 
+    def __lshift__(self, bits: int) -> Tensor:
+        return _shift("left_shift", self, bits)
+
+    def __rshift__(self, bits: int) -> Tensor:
+        return _shift("right_shift", self, bits)
+
     def __repr__(self) -> str:
         return f"<traced {self._dtype} tensor>"
 
@@ -135,7 +143,7 @@ class Tensor:
     def __getitem__(self, key: object) -> Tensor:
         if key is Ellipsis:
             return Tensor(self._node, self._dtype, weak=self._weak)
-        raise mistake("a traced tensor cannot be indexed.", "Work on all of it, and select with ow.where(...).")
+        raise mistake("a traced tensor cannot be indexed.", "Select with ow.where(...), or take parts with ow.split.")
 
     def __setitem__(self, key: object, value: Value) -> None:
         raise mistake(
@@ -211,6 +219,25 @@ class InOut(Tensor):
     __iand__, __ior__, __ixor__ = _updating(operator.and_), _updating(operator.or_), _updating(operator.xor)
 
 
+class TracedAxis:
+    """What an `ow.Axis` attribute is in the function, which may pass it as an axis and do nothing else with it."""
+
+    def __init__(self, chosen: Chosen) -> None:
+        self._chosen = chosen
+
+    def __repr__(self) -> str:
+        return f"<the axis {self._chosen}>"
+
+    def __bool__(self, *others: object) -> NoReturn:
+        raise mistake(
+            f"{self._chosen} is an ow.Axis, whose value is not known until the operator is called.",
+            "Only pass it as an axis, or annotate it as ow.Static[int] to trace once for each value.",
+        )
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __index__ = __neg__ = __bool__
+    __add__ = __radd__ = __sub__ = __rsub__ = __mod__ = __bool__
+
+
 class _Shape:
     def __init__(self, tensor: Tensor) -> None:
         self._of = tensor._node.shape
@@ -230,7 +257,9 @@ class _Shape:
     __iter__ = __len__
 
 
-def as_axis(axis: object) -> int:
+def as_axis(axis: object) -> int | Chosen:
+    if isinstance(axis, TracedAxis):
+        return axis._chosen
     if isinstance(axis, Tensor):
         raise mistakes.traced_axis(axis._node)
     if isinstance(axis, bool) or not isinstance(axis, int | np.integer):
@@ -289,7 +318,7 @@ def elementwise(op: str, *values: object, floats: bool = False) -> Tensor:
                 f"&, |, ^ and ~ take bools or integers, but this is {dtype}.",
                 "They bind tighter than comparisons, so write (x > 0) & (x < 1).",
             )
-    elif op in ("floor", "ceil") and dtype not in dtypes.FLOATS:
+    elif op in ROUNDINGS and dtype not in dtypes.FLOATS:
         return tensors[0][...]
     elif dtype == dtypes.bool_ and op not in _ON_BOOLS:
         raise mistake(f"{op} is not defined on bools alone.", "Write &, | or ~, or convert with .astype(ow.int32).")
@@ -297,7 +326,7 @@ def elementwise(op: str, *values: object, floats: bool = False) -> Tensor:
 
 
 def _power(base: Value, exponent: Value) -> Tensor:
-    """`base ** exponent`. A small whole exponent multiplies, 0.5 takes a root, and any other is far slower."""
+    """`base ** exponent`. A small whole exponent multiplies, 0.5 takes a root, and any other is slower."""
     x, y = lift(base), lift(exponent)
     known = y._node.value if isinstance(y._node, Constant) else None
     whole = common_dtype([x, y]) not in dtypes.FLOATS
@@ -315,6 +344,15 @@ def _power(base: Value, exponent: Value) -> Tensor:
             "Make the base a float: 2.0 for 2, or x.astype(ow.float32).",
         )
     return elementwise("power", x, y)
+
+
+def _shift(op: str, x: Tensor, bits: object) -> Tensor:
+    if x.dtype not in dtypes.INTEGERS or type(bits) is not int or not 0 <= bits < 8 * x.dtype.itemsize:
+        raise mistake(
+            f"<< and >> move an integer by a constant number of its bits, but this moves {x.dtype} by {brief(bits)}.",
+            "Give a Python int from 0 to one less than the dtype's width.",
+        )
+    return Tensor(nodes.apply(op, lift(x)._node, bits), x.dtype, weak=x._weak)
 
 
 def _divide(dividend: Value, divisor: Value) -> Tensor:

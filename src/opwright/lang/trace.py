@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 from opwright.errors import TraceError
-from opwright.ir.node import Node, Reduce
+from opwright.ir.node import Join, Node, Reduce
 from opwright.ir.program import Origin, Requirement, ShapeRule
 
 MAX_OPERATIONS = 5_000
@@ -52,10 +52,10 @@ class Trace:
         frame = authors_frame()
         self._frames[frame] = None
         self.origins[node] = Origin(frame.f_code.co_filename, frame.f_lineno)
-        self._reductions += isinstance(node, Reduce)
+        self._reductions += isinstance(node, Reduce | Join)
         if len(self.origins) > MAX_OPERATIONS or self._reductions > MAX_REDUCTIONS:
             raise mistake(
-                f"an operator may have at most {MAX_OPERATIONS:,} operations and {MAX_REDUCTIONS} reductions.",
+                f"an operator may have at most {MAX_OPERATIONS:,} operations and {MAX_REDUCTIONS} reductions or joins.",
                 "Split it into several, and call them in turn.",
             )
 

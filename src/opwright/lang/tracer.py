@@ -2,16 +2,19 @@
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import OpwrightError, TraceError, brief
-from opwright.ir.node import Input, Parameter, cast
+from opwright.ir.cuts import settled
+from opwright.ir.node import Input, Join, Parameter, cast
 from opwright.ir.program import Origin, Program, ShapeRule, Store
 from opwright.ir.signature import Role, Signature, Statics, scalar_dtype
+from opwright.ir.symbols import Chosen
 from opwright.lang.declaration import MAX_PARAMETERS, definition_of
-from opwright.lang.tensor import InOut, Scalar, Tensor, computed_in, lift
+from opwright.lang.tensor import InOut, Scalar, Tensor, TracedAxis, computed_in, lift
 from opwright.lang.trace import Trace, current, is_authors, mistake
 from opwright.runtime import arguments
 
@@ -20,16 +23,17 @@ Function = Callable[..., Any]
 
 def trace(function: Function, signature: Signature, types: tuple[DType, ...], statics: Statics) -> Program:
     """The program for one combination of dtypes and static attributes."""
-    state, first = Trace(signature.name), signature.tensors[0].name
+    state, ports = Trace(signature.name), signature.present(statics)
     inputs = tuple(
-        Input(dtype, port.name, port.name if signature.broadcast else first)
-        for port, dtype in zip(signature.tensors, types, strict=True)
+        Input(dtype, port.name, port.name if signature.broadcast else ports[0].name)
+        for port, dtype in zip(ports, types, strict=True)
     )
     shapes = tuple((tensor.name, frozenset({tensor.name})) for tensor in inputs)
     state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
     with state.body(widen=signature.widen):
         values: dict[str, Any] = dict(statics)
-        for port, tensor in zip(signature.tensors, inputs, strict=True):
+        values |= {a.name: TracedAxis(Chosen(a.name, values[a.name])) for a in signature.attributes if a.is_axis}
+        for port, tensor in zip(ports, inputs, strict=True):
             kind = InOut if port.role is Role.IN_OUT else Tensor
             values[port.name] = kind(cast(tensor, computed_in(tensor.dtype)), tensor.dtype)
         for port in signature.scalars:
@@ -46,9 +50,20 @@ def trace(function: Function, signature: Signature, types: tuple[DType, ...], st
             if isinstance(value, Tensor) and value._trace is state:
                 state.name(value._node, variable)
         stores, returns = _Outputs(function, signature, inputs, values).collect(result)
-    return Program(
+    program = Program(
         signature, inputs, stores, returns, tuple(state.requirements), tuple(state.shape_rules), state.origins
     )
+    return _settled(program) if program.moves_elements else program
+
+
+def _settled(program: Program) -> Program:
+    updated = {store.name for store in program.stores if store.in_place}
+    new = settled(program.nodes, {tensor for tensor in program.inputs if tensor.name in updated})
+    origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
+    for node, origin in list(origins.items()):
+        origins = dict.fromkeys(node.parts, origin) | origins if isinstance(node, Join) else origins
+    stores = tuple(replace(store, value=new[store.value]) for store in program.stores)
+    return replace(program, stores=stores, origins=origins)
 
 
 def inline(function: Function, signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
@@ -56,9 +71,12 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
     state = current()
     try:
         values = arguments.bind(signature, args, kwargs)
-        values |= arguments.statics(signature, values)
-        tensors = {port.name: lift(values[port.name]) for port in signature.tensors}
-        types = arguments.choose_dtypes(signature, *zip(*((t.dtype, t._weak) for t in tensors.values()), strict=True))
+        named = [a.name for a in signature.attributes if a.is_axis]
+        axes = {name: values[name] for name in named if isinstance(values[name], TracedAxis)}
+        statics = arguments.statics(signature, values | dict.fromkeys(axes, 0))
+        values, ports = values | dict(statics) | axes, signature.present(statics)
+        tensors = {port.name: lift(values[port.name]) for port in ports}
+        types = arguments.choose_dtypes(signature, {name: (t.dtype, t._weak) for name, t in tensors.items()})
     except TraceError:
         raise
     except OpwrightError as error:
@@ -69,7 +87,7 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
     state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
 
     with state.body(widen=signature.widen):
-        for port, dtype in zip(signature.tensors, types, strict=True):
+        for port, dtype in zip(ports, types, strict=True):
             tensor = tensors[port.name]
             if port.role is Role.TENSOR:
                 values[port.name] = Tensor(cast(tensor._node, computed_in(dtype)), dtype)

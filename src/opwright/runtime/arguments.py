@@ -40,8 +40,9 @@ def bind(signature: Signature, args: Sequence[object], kwargs: Mapping[str, obje
 
 
 def statics(signature: Signature, values: Mapping[str, object]) -> Statics:
-    """The attributes that select a trace."""
-    return tuple((a.name, attribute(signature, a, values[a.name])) for a in signature.attributes if a.static)
+    """The attributes that select a trace, and the inputs that are left out."""
+    chosen = ((a.name, attribute(signature, a, values[a.name])) for a in signature.attributes if a.static)
+    return *chosen, *((p.name, None) for p in signature.tensors if p.is_optional and values[p.name] is None)
 
 
 def run_time_numbers(signature: Signature, values: Mapping[str, object]) -> dict[str, Any]:
@@ -90,12 +91,14 @@ def number(signature: Signature, name: str, value: Any) -> float:
         raise ArgumentError(f"{prefix} is too large for a float64. {fix}") from None
 
 
-def choose_dtypes(signature: Signature, given: Sequence[DType], loose: Sequence[bool]) -> tuple[DType, ...]:
-    """The signature's combination for tensors of these dtypes.
+def choose_dtypes(signature: Signature, offered: Mapping[str, tuple[DType, bool]]) -> tuple[DType, ...]:
+    """The signature's combination for the tensors that are present. Each has a dtype, and may be loose.
 
-    A `loose` tensor is a list or a number, which has no dtype of its own. It takes any of its kind or a higher one.
+    A loose tensor is a list or a number, which has no dtype of its own. It takes any of its kind or a higher one.
     """
-    tensors = list(zip(given, loose, strict=True))
+    tensors, given = list(offered.values()), [dtype for dtype, _ in offered.values()]
+    places = [place for place, port in enumerate(signature.tensors) if port.name in offered]
+    taken = list(dict.fromkeys(tuple(row[place] for place in places) for row in signature.dtypes))
 
     def fits(row: Sequence[DType]) -> bool:
         return all(
@@ -106,13 +109,13 @@ def choose_dtypes(signature: Signature, given: Sequence[DType], loose: Sequence[
     def closeness(row: Sequence[DType]) -> list[tuple[bool, bool, int]]:
         return [(want == have, want in dtypes.FLOATS, want.itemsize) for have, want in zip(given, row, strict=True)]
 
-    if rows := [row for row in signature.dtypes if fits(row)]:
+    if rows := [row for row in taken if fits(row)]:
         return max(rows, key=closeness)
-    have = listing([f"{port.name} is {dtype}" for port, dtype in zip(signature.tensors, given, strict=True)], "and")
-    if all(len(set(row)) == 1 for row in signature.dtypes):
-        takes = listing([row[0].name for row in signature.dtypes]) + (", the same for all" if len(given) > 1 else "")
+    have = listing([f"{name} is {dtype}" for name, dtype in zip(offered, given, strict=True)], "and")
+    if all(len(set(row)) == 1 for row in taken):
+        takes = listing([row[0].name for row in taken]) + (", the same for all" if len(given) > 1 else "")
     else:
-        takes = listing([f"({', '.join(dtype.name for dtype in row)})" for row in signature.dtypes])
+        takes = listing([f"({', '.join(dtype.name for dtype in row)})" for row in taken])
     raise ArgumentTypeError(f"{signature.name}: {have}, but it takes {takes}. Convert with .astype() or .to().")
 
 

@@ -16,15 +16,15 @@ from opwright.runtime.arguments import choose_dtypes
 
 def inputs(signature: Signature, values: Mapping[str, object]) -> dict[str, Array]:
     """The tensor inputs, in dtypes that the signature takes."""
-    arrays, loose = {}, []
-    for port in signature.tensors:
-        value = values[port.name]
-        arrays[port.name] = view(f"{signature.name}: {port.name}", value, written=port.role is Role.IN_OUT)
-        loose.append(_is_loose(value))
-    chosen = choose_dtypes(signature, [dtype_of(array) for array in arrays.values()], loose)
-    for (name, array), dtype, free in zip(arrays.items(), chosen, loose, strict=True):
-        if free:
-            arrays[name] = _fitted(f"{signature.name}: {name}", array, dtype)
+    arrays = {
+        port.name: view(f"{signature.name}: {port.name}", values[port.name], written=port.role is Role.IN_OUT)
+        for port in signature.tensors
+        if not (port.is_optional and values[port.name] is None)
+    }
+    offered = {name: (dtype_of(array), _is_loose(values[name])) for name, array in arrays.items()}
+    for (name, (_, loose)), dtype in zip(offered.items(), choose_dtypes(signature, offered), strict=True):
+        if loose:
+            arrays[name] = _fitted(f"{signature.name}: {name}", arrays[name], dtype)
     return arrays
 
 

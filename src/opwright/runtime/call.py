@@ -28,7 +28,7 @@ class Call(Operands):
 
     def may_coincide(self, written: str, other: str) -> bool:
         """Whether the kernel would also be right if an `out` began at the address of an input that is only read."""
-        planned_for = written in self._also_read or not self.program.reductions
+        planned_for = written in self._also_read or self.program.is_elementwise
         return (
             planned_for
             and self._may_share(written, other)

@@ -85,5 +85,5 @@ class Dispatcher:
 
     def _converted(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The inputs that are only read and were neither plain arrays nor tensors."""
-        read = [port.name for port in self.signature.tensors if port.role is Role.TENSOR]
+        read = [port.name for port in self.signature.tensors if port.role is Role.TENSOR and port.name in inputs]
         return {n: inputs[n] for n in read if inputs[n] is not values[n] and not torch_tensors.is_tensor(values[n])}

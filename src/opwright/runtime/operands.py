@@ -81,7 +81,7 @@ class Operands:
                         f"{self._operator}: {labels[name]} and {labels[other]} share memory, but {labels[name]} is "
                         "written. Pass a copy of one of them. Nothing was updated."
                     )
-                if aliasing.coincide(self.arrays[name], array):
+                if aliasing.coincide(self.arrays[name], array) and not self.program.moves_elements:
                     also_read.add(name)
                 else:
                     self.detours[name] = self.arrays[name]
@@ -101,7 +101,7 @@ class Operands:
 
     def _memory_order(self, shape: Dims) -> list[int] | None:
         """That of the first input of this shape, so that transposed or channels-last data is read straight through."""
-        for tensor in () if self.program.reductions else self.program.inputs:
+        for tensor in self.program.inputs if self.program.is_elementwise else ():
             array = self.arrays[tensor.name]
             if array.shape == shape and all(s or n == 1 for s, n in zip(array.strides, shape, strict=True)):
                 return (

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import numbers as number_types
 import struct
 from collections.abc import Callable, Mapping
@@ -17,7 +18,7 @@ from opwright.ir.shapes import Dims
 from opwright.ir.signature import Signature
 from opwright.runtime import torch_tensors
 from opwright.runtime.call import Call
-from opwright.runtime.fingerprint import Host, is_like_lead
+from opwright.runtime.fingerprint import MAX_OBJECTS, Host, is_like_lead
 from opwright.runtime.replay import Allocation, Apart, Reading, ScalarSource, Shortcut, write_replay
 
 _MOST_SHORTCUTS = 1024  # for each operator
@@ -42,7 +43,8 @@ class Shortcuts:
         given = _by_name(call, args, kwargs)
         readable = all(_is_array(given[name]) or _is_number(given[name]) for name in numbers.keys() & given)
         readable &= not any(_is_array(kwargs[name]) for name in self._statics & kwargs.keys())  # keyed by identity
-        if not readable or call.detours or call.kernel.temporaries or not all(map(_is_array, call.objects.values())):
+        readable &= len(call.new) + len(call.kernel.temporaries) <= MAX_OBJECTS // 2
+        if not readable or call.detours or not all(map(_is_array, call.objects.values())):
             return
         if (key := self._key(*args, **kwargs)) is None:
             return
@@ -100,6 +102,9 @@ def _shortcut(
             unit = array.itemsize if call.gives_tensors else 1
             wanted.dims, wanted.strides = arena.array(array.shape), arena.array([n // unit for n in array.strides])
         allocations.append(wanted)
+    for temporary in kernel.temporaries:
+        size = arena.array([math.prod(call.shapes[temporary.shape])])
+        allocations.append(Allocation(dtype=arena.reference(temporary.dtype), rank=1, dims=size))
 
     aparts = [
         Apart(place[name], place[other], call.may_coincide(name, other))
@@ -112,7 +117,7 @@ def _shortcut(
         scalars,
         aparts,
         allocations,
-        [place[n] for n in kernel.names],
+        [*(place[n] for n in kernel.names), *range(len(place), len(place) + len(kernel.temporaries))],
         marked,
         [place[n] for n in call.program.returns],
     )

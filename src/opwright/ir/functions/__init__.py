@@ -1,6 +1,15 @@
 """Every element-wise function, written once: its reference, its derivative and how to build it from simpler ones."""
 
-from opwright.ir.functions import arithmetic, exponential, hyperbolic, logarithm, trigonometric
+from opwright.ir.functions import angles, arithmetic, error_function, exponential, hyperbolic, logarithm, trigonometric
 from opwright.ir.functions.table import FUNCTIONS
 
-__all__ = ["FUNCTIONS", "arithmetic", "exponential", "hyperbolic", "logarithm", "trigonometric"]
+__all__ = [
+    "FUNCTIONS",
+    "angles",
+    "arithmetic",
+    "error_function",
+    "exponential",
+    "hyperbolic",
+    "logarithm",
+    "trigonometric",
+]

@@ -9,16 +9,17 @@ from opwright.ir.functions.bits import as_integer, mantissa_bits
 from opwright.ir.functions.table import function, primitive
 from opwright.ir.node import Apply, Node, Operand, apply, bitcast, cast, constant, where
 
+ROUNDINGS = ("floor", "ceil", "trunc", "round")
+
+
+def _flat(x: Node, result: Node) -> tuple[Operand]:
+    return (0,)
+
 
 def _share(a: Node, b: Node, result: Node) -> tuple[Operand, Operand]:
     """The gradient goes to the argument that was chosen, and half to each at a tie."""
     first = where(equal(a, b), 0.5, cast(equal(a, result), a.dtype))
     return first, 1 - first
-
-
-def _power_rule(base: Node, exponent: Node, result: Node) -> tuple[Operand, Operand]:
-    by_base = where(equal(exponent, 0), 0, exponent * power(base, exponent - 1))
-    return by_base, where(equal(result, 0), 0, result * apply("log", base))
 
 
 primitive("add", np.add, lambda a, b, y: (1, 1))
@@ -29,8 +30,9 @@ primitive("negative", np.negative, lambda x, y: (-1,))
 primitive("abs", np.abs, lambda x, y: (apply("sign", x),))
 primitive("where", np.where, lambda c, a, b, y: (0, cast(c, y.dtype), 1 - cast(c, y.dtype)))
 sqrt = primitive("sqrt", np.sqrt, lambda x, y: (0.5 / y,))
-power = primitive("power", np.power, _power_rule)
-floor = primitive("floor", np.floor)
+floor = primitive("floor", np.floor, _flat)
+rint = primitive("round", np.rint, _flat)
+primitive("trunc", np.trunc, _flat)
 fmod = primitive("fmod", np.fmod, lambda a, b, y: (1, (y - a) / b))
 divide_to_zero = primitive("divide_to_zero", lambda a, b: (a - np.fmod(a, b)) // b)  # of integers; x / 0 is 0
 copysign = primitive("copysign", np.copysign, lambda a, b, y: (apply("sign", a) * apply("sign", y), 0))
@@ -76,12 +78,12 @@ def rsqrt(x: Node) -> Node:
     return 1 / sqrt(x)
 
 
-@function(np.ceil)
+@function(np.ceil, _flat)
 def ceil(x: Node) -> Node:
     return -floor(-x)
 
 
-@function(np.sign)
+@function(np.sign, _flat)
 def sign(x: Node) -> Node:
     if x.dtype in dtypes.FLOATS:
         size = abs(x)
@@ -89,9 +91,24 @@ def sign(x: Node) -> Node:
     return cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
 
 
+@divide_to_zero.otherwise
+def _quotient_from_floats(a: Node, b: Node) -> Node:
+    """Two float32 estimates that never overshoot, and then at most one more step. It is exact for up to 32 bits."""
+    rest, divisor = cast(a, dtypes.int32), cast(b, dtypes.int32)
+    total, inverse = constant(0, dtypes.int32), (1 - 2.0**-21) / cast(divisor, dtypes.float32)
+    for _ in range(2):
+        times = cast(cast(rest, dtypes.float32) * inverse, dtypes.int32)
+        total, rest = total + times, rest - times * divisor
+    fits_again = minimum(rest, -rest) <= minimum(divisor, -divisor)  # the lowest number has no positive twin
+    step = where((rest < 0) ^ (divisor < 0), constant(-1, dtypes.int32), 1)
+    return cast(where(equal(divisor, 0), 0, where(fits_again, total + step, total)), a.dtype)
+
+
 @fmod.otherwise
 def _fmod_from_quotient(a: Node, b: Node) -> Node:
-    """Exact while the quotient is below 2^24 in float32, which is as far as whole numbers are."""
+    """Of floats, it is exact while the quotient is below 2^24 in float32, which is as far as whole numbers are."""
+    if a.dtype not in dtypes.FLOATS:
+        return where(equal(b, 0), 0, a - b * divide_to_zero(a, b))
     size, step = abs(a), abs(b)
     times = floor(size / step)
     whole = times * step

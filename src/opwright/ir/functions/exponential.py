@@ -1,6 +1,7 @@
 """exp and its relatives. Each writes x as k ln 2 + r, so that exp(x) = 2^k exp(r) with a small r."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -36,17 +37,38 @@ def _expm1_near_0(r: Node) -> Node:
     return fma(r * r, EXPM1_TAIL(r), r)
 
 
-@function(np.exp, lambda x, y: (y,), max_ulp=1.5)
-def exp(x: Node) -> Node:
+def _power_of_two(x: Node, step: float, split: Callable[[Node, int], tuple[Node, Node, Node]]) -> Node:
+    """2 to the power of x / `step`, where `split` does as `reduce`."""
     # Where the result is normal, k is simply added to its exponent.
-    stored, _, r = reduce(x, 0)
+    stored, _, r = split(x, 0)
     quick = bitcast(bits.as_integer(1 + _expm1_near_0(r)) + (stored << bits.mantissa_bits(x)), x.dtype)
 
-    limit = (bits.bias(x) + bits.mantissa_bits(x) + 2) * LN2  # beyond it the result is 0 or infinite
-    stored, _, r = reduce(at_least(at_most(x, limit), -limit), 2 * bits.bias(x))
+    limit = (bits.bias(x) + bits.mantissa_bits(x) + 2) * step  # beyond it the result is 0 or infinite
+    stored, _, r = split(at_least(at_most(x, limit), -limit), 2 * bits.bias(x))
     half = stored >> 1  # 2^k itself may be out of range, so it is applied in two halves
     general = (1 + _expm1_near_0(r)) * bits.from_exponent(half, x) * bits.from_exponent(stored - half, x)
-    return usually(beyond(x, (bits.bias(x) - 2) * LN2), quick, general)
+    return usually(beyond(x, (bits.bias(x) - 2) * step), quick, general)
+
+
+def _reduce_in_base_2(x: Node, offset: int) -> tuple[Node, Node, Node]:
+    shifted = x + (bits.rounder(x) + offset)
+    k = shifted - (bits.rounder(x) + offset)
+    return bits.as_integer(shifted), k, (x - k) * LN2
+
+
+@function(np.exp, lambda x, y: (y,), max_ulp=1.5)
+def exp(x: Node) -> Node:
+    return _power_of_two(x, LN2, reduce)
+
+
+@function(np.exp2, lambda x, y: (y * LN2,), max_ulp=1.5)
+def exp2(x: Node) -> Node:
+    return _power_of_two(x, 1, _reduce_in_base_2)
+
+
+@exp2.otherwise
+def _exp2_from_exp(x: Node) -> Node:
+    return exp(x * LN2)
 
 
 @function(np.expm1, lambda x, y: (exp(x),), max_ulp=2)

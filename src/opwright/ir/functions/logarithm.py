@@ -1,16 +1,18 @@
-"""log, log1p, and a power by way of them."""
+"""The logarithms, and what is built on them: the power and the inverse hyperbolic functions."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import copysign, equal, floor, fma, not_equal, power, usually
+from opwright.ir.functions.arithmetic import copysign, equal, floor, fma, not_equal, rsqrt, signed, sqrt, usually
+from opwright.ir.functions.exponential import LN2, exp
 from opwright.ir.functions.polynomial import Fit
-from opwright.ir.functions.table import function
-from opwright.ir.node import Node, apply, bitcast, cast, constant, where
+from opwright.ir.functions.table import function, primitive
+from opwright.ir.node import Node, Operand, bitcast, cast, constant, where
 
 # With s = f / (2 + f), log(1 + f) = 2 atanh(s), whose series has odd powers only.
 ATANH_TAIL = Fit(
@@ -24,8 +26,8 @@ ATANH_TAIL = Fit(
 )
 
 
-def _from_bits(pattern: Node, dtype: DType) -> Node:
-    """The logarithm of the positive number with these bits, whose exponent field may have gone below 1."""
+def _from_bits(pattern: Node, dtype: DType) -> tuple[Node, Node]:
+    """k and log(1 + f) of the positive number with these bits, whose exponent field may have gone below 1."""
     digits, root_half = dtypes.finfo(dtype).nmant, bits.as_integer(constant(math.sqrt(0.5), dtype))
 
     # The number is 2^k (1 + f), with 1 + f in [√½, √2).
@@ -35,20 +37,33 @@ def _from_bits(pattern: Node, dtype: DType) -> Node:
 
     s = f / (2 + f)
     z = s * s
-    near = fma(s, fma(z, ATANH_TAIL(z), -f), f)  # 2s = f - s f, and f is exact
-    return fma(k, math.log(2), near)
+    return k, fma(s, fma(z, ATANH_TAIL(z), -f), f)  # 2s = f - s f, and f is exact
 
 
-@function(np.log, lambda x, y: (1 / x,), max_ulp=1.5)
-def log(x: Node) -> Node:
+def _logarithm(x: Node, combine: Callable[[Node, Node], Node]) -> Node:
     digits, pattern = bits.mantissa_bits(x), bits.as_integer(x)
     scaled = bits.as_integer(x * 2.0**digits) - (digits << digits)
-    finite = _from_bits(where(x < float(dtypes.finfo(x.dtype).smallest_normal), scaled, pattern), x.dtype)
+    finite = combine(*_from_bits(where(x < float(dtypes.finfo(x.dtype).smallest_normal), scaled, pattern), x.dtype))
     general = where(equal(x, 0), -math.inf, where(x < 0, math.nan, where(x < math.inf, finite, x)))
 
     # One step up in the exponent wraps infinity and NaN to the negative integers, where negative numbers are already.
     not_normal = pattern + (1 << digits) < (2 << digits)
-    return usually(not_normal, _from_bits(pattern, x.dtype), general)
+    return usually(not_normal, combine(*_from_bits(pattern, x.dtype)), general)
+
+
+@function(np.log, lambda x, y: (1 / x,), max_ulp=1.5)
+def log(x: Node) -> Node:
+    return _logarithm(x, lambda k, near: fma(k, LN2, near))
+
+
+@function(np.log2, lambda x, y: (1 / LN2 / x,), max_ulp=2.5)
+def log2(x: Node) -> Node:
+    return _logarithm(x, lambda k, near: fma(near, 1 / LN2, k))
+
+
+@log2.otherwise
+def _log2_from_log(x: Node) -> Node:
+    return log(x) * (1 / LN2)
 
 
 @function(np.log1p, lambda x, y: (1 / (1 + x),), max_ulp=2)
@@ -58,10 +73,58 @@ def log1p(x: Node) -> Node:
     return where(equal(rounded, 1), x, log(rounded) + where(abs(lost) < 1, lost, 0))  # `lost` is NaN at -1 and inf
 
 
+def _log1p_or_log_of_twice(small: Node, x: Node) -> Node:
+    """log1p of `small`, unless x is so large that `small` may have overflowed and is 2x anyway."""
+    large = x > 2.0**28
+    return log1p(where(large, x - 1, small)) + where(large, constant(LN2, x.dtype), 0)
+
+
+def _asinh_slope(x: Node, result: Node) -> tuple[Operand]:
+    return (where(abs(x) > 2.0**28, 1 / abs(x), rsqrt(fma(x, x, 1))),)
+
+
+@function(np.arcsinh, _asinh_slope, max_ulp=3)
+def asinh(x: Node) -> Node:
+    size, z = abs(x), x * x
+    return signed(_log1p_or_log_of_twice(size + z / (1 + sqrt(1 + z)), size), x)
+
+
+@function(np.arccosh, lambda x, y: (rsqrt(x - 1) * rsqrt(x + 1),), max_ulp=3)
+def acosh(x: Node) -> Node:
+    t = x - 1
+    return where(x < 1, math.nan, _log1p_or_log_of_twice(t + sqrt(fma(t, t, t + t)), x))
+
+
+@function(np.arctanh, lambda x, y: (1 / ((1 - x) * (1 + x)),), max_ulp=3)
+def atanh(x: Node) -> Node:
+    size = abs(x)
+    return copysign(0.5 * log1p((size + size) / (1 - size)), x)
+
+
+def _power_rule(base: Node, exponent: Node, result: Node) -> tuple[Operand, Operand]:
+    by_base = where(equal(exponent, 0), 0, exponent * power(base, exponent - 1))
+    return by_base, where(equal(base, 0) & (exponent >= 0), 0, result * log(base))
+
+
+library_power = primitive("library_power", np.power)
+
+
+@function(np.power, _power_rule, max_ulp=1)
+def power(base: Node, exponent: Node) -> Node:
+    if base.dtype == dtypes.float64:
+        return library_power(base, exponent)
+    wide = cast(exponent, dtypes.float64) * log.expansions[0](cast(abs(base), dtypes.float64))
+    return _signed_power(cast(exp(wide), base.dtype), base, exponent)
+
+
 @power.otherwise
 def _power_from_log(base: Node, exponent: Node) -> Node:
     """Its relative error is about |log of the result| roundings."""
-    size = apply("exp", exponent * log(abs(base)))
+    return _signed_power(exp(exponent * log(abs(base))), base, exponent)
+
+
+def _signed_power(size: Node, base: Node, exponent: Node) -> Node:
+    """The power, from the exponential of `exponent` times log |base|."""
     size = where(equal(abs(base), 1) & equal(abs(exponent), math.inf) | equal(base, 1) | equal(exponent, 0), 1, size)
     odd = equal(floor(exponent), exponent) & not_equal(floor(0.5 * exponent), 0.5 * exponent)
     undefined = not_equal(floor(exponent), exponent) & (base < 0) & (base > -math.inf)

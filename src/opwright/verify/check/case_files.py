@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,7 +69,7 @@ def _listed(
     path: Path, place: str, reader: Callable[[str, Mapping[str, Any]], Listed], row: Mapping[str, Any]
 ) -> Listed:
     label = next((str(row[key]) for key in ("testcasename", "caseid", "id") if row.get(key) not in (None, "")), place)
-    name = f"case {label}" if label.isdigit() else label
+    name = f"case {label.removesuffix('.0')}" if label.removesuffix(".0").isdigit() else label
     try:
         return reader(name, row)
     except _UnsupportedError as reason:
@@ -104,6 +105,8 @@ def _ttk(name: str, row: Mapping[str, str]) -> Listed:
     is_api, numbers = "tensordtypes" in row, _named(_cell(row, "attributes"))
     columns = ("tensor_view_shapes", "tensor_dtypes") if is_api else ("input_shapes", "input_dtypes")
     shapes, types, ranges = (_cell(row, column) for column in (*columns, "input_data_ranges"))
+    if shapes in (None, []) and types in (None, []):
+        raise _UnsupportedError("it has no tensors")
     tensors = _tensors(shapes, types, ranges, lambda bounds, _: _with_extras(_bounds(bounds, (-2, 2))))
     if is_api:
         indexes = _cell(row, "output_tensor_indexes")
@@ -170,7 +173,7 @@ def _tensors(shapes: Any, types: Any, ranges: Any, values: Callable[[Any, DType]
     """One shape, dtype or range may stand bare. The last dtype and range serve any further inputs."""
     if shapes is None or types in (None, []):
         raise ValueError("its shapes or dtypes are missing")
-    shapes, types = _as_list(shapes), _as_list(types)
+    shapes, types = _as_list(_whole(shapes)), _as_list(types)
     if len(types) == 1 and all(isinstance(length, int) for length in shapes):
         shapes = [shapes]
     ranges = ranges if isinstance(ranges, list) and any(isinstance(each, list) for each in ranges) else [ranges]
@@ -190,6 +193,13 @@ def _tensors(shapes: Any, types: Any, ranges: Any, values: Callable[[Any, DType]
             raise _UnsupportedError(f"Opwright has no dtype {brief(spelling)}")
         tensors.append(Given(dtype, tuple(_as_list(shape)), *values(bounds, dtype)))
     return tensors
+
+
+def _whole(value: Any) -> Any:
+    """Lengths that were saved as 8.0 or as "8" become ints."""
+    if isinstance(value, list):
+        return [_whole(item) for item in value]
+    return int(float(value)) if re.fullmatch(r" *-?\d{1,15}(\.0*)? *", str(value)) else value
 
 
 def _bounds(given: Any, usual: tuple[float, float]) -> tuple[float, ...]:

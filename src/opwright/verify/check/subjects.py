@@ -140,8 +140,8 @@ class OperatorSubject(Subject):
 
     def _admit(self, tensors: Tensors, attributes: Attributes) -> None:
         values = arguments.bind(self._signature, (), {**tensors, **attributes})
-        names = [port.name for port in self._signature.tensors]
-        arguments.choose_dtypes(self._signature, [tensors[name].dtype for name in names], [False] * len(names))
+        names = [port.name for port in self._signature.tensors if port.name in tensors]
+        arguments.choose_dtypes(self._signature, {name: (tensors[name].dtype, False) for name in names})
         program = self.operator._dispatcher.program((), values)
         shapes = Shapes(program, {name: tensors[name].shape for name in names})
         arguments.check_requirements(program, arguments.run_time_numbers(self._signature, values), shapes)

@@ -71,7 +71,7 @@ def literal(text: str) -> Any:
     try:
         if len(text) > _MOST_CELL:
             raise ValueError
-        return _value(ast.parse(text.translate(_QUOTES).strip() or "None", mode="eval").body)
+        return _value(ast.parse(text.translate(_QUOTES).replace("(,)", "()").strip() or "None", mode="eval").body)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise ValueError(f"{brief(text)} is not a Python or JSON literal of at most 65,536 characters") from None
 
