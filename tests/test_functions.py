@@ -33,7 +33,6 @@ EXACT = {
     "acosh": (mp.acosh, np.arccosh, (1, 1e308)),
     "atanh": (mp.atanh, np.arctanh, (-1, 1)),
     "erf": (mp.erf, scipy.special.erf, (-30, 30)),
-    "erfc": (mp.erfc, scipy.special.erfc, (-30, 30)),
     "log1p": (mp.log1p, np.log1p, (-1, 1e308)),
     "sinh": (mp.sinh, np.sinh, (-712, 712)),
     "cosh": (mp.cosh, np.cosh, (-712, 712)),
@@ -114,6 +113,14 @@ def test_rounding_is_exact(name, dtype, rng):
     same_bits(operator_of(name)(x), ROUNDINGS[name](x))
 
 
+@pytest.mark.parametrize(("dtype", "reach"), [(ow.float32, 15), (ow.float64, 40)])
+def test_the_normal_distribution_is_within_its_bound(dtype, reach, rng):
+    for low in range(-reach, 9):
+        x = rng.uniform(low, low + 1, 60).astype(dtype)
+        assert worst_ulp_by_mpmath(operator_of("ndtr")(x), mp.ncdf, x) <= 16 + min(low, 0) ** 2
+    same_bits(operator_of("ndtr")(np.array([-np.inf, np.inf, np.nan], dtype)), np.array([0, 1, np.nan], dtype))
+
+
 def test_powers_of_two_are_exact():
     k = np.arange(-149, 128, dtype=np.float32)
     same_bits(operator_of("exp2")(k), np.ldexp(np.float32(1), k.astype(int)))
@@ -166,9 +173,11 @@ def evaluated(node, **values):
     return reference.evaluate([node], values, None)[node] if isinstance(node, Node) else node
 
 
-@pytest.mark.parametrize("name", [*EXACT, *BINARY, "sqrt", "abs", "negative", *ROUNDINGS])
+@pytest.mark.parametrize("name", [*EXACT, *BINARY, "sqrt", "abs", "negative", "ndtr", *ROUNDINGS])
 def test_derivatives(name):
-    others = {"sqrt": mp.sqrt, "abs": abs, "negative": lambda x: -x} | dict.fromkeys(ROUNDINGS, mp.floor)
+    others = {"ndtr": mp.ncdf, "sqrt": mp.sqrt, "abs": abs, "negative": lambda x: -x} | dict.fromkeys(
+        ROUNDINGS, mp.floor
+    )
     exact = (BINARY | others).get(name) or EXACT[name][0]
     point = {"a": 0.7, "b": -0.3} if name in BINARY else {"a": 1.7 if name == "acosh" else 0.7}
     args = [Parameter(ow.float64, key) for key in point]

@@ -59,7 +59,8 @@ def test_masked_scale(on, dtype, rng):
     x = values(rng, dtype, 7, 143)
     for kind in (ow.int8, ow.float32) if on != "cpu" else (ow.int8, ow.uint8, ow.bool_, ow.bfloat16, ow.float32):
         mask = rng.integers(0, 3, x.shape).astype(kind)
-        assert (y := ops.masked_scale.on(on)(x, mask, scale=1.25)).dtype == dtype
+        y = ops.masked_scale.on(on)(x, mask, scale=1.25)
+        assert y.dtype == dtype
         within_tolerance(y, wide(x) * wide(mask) * 1.25)
 
 

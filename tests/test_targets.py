@@ -9,11 +9,13 @@ from support import run_python
 import opwright as ow
 from opwright import ops
 from opwright.cpu import copies, driver, jit, loops
+from opwright.cpu.ordering import with_integer_extremes
 from opwright.cpu.schedule import schedule
 from opwright.cpu.target import Target
 from opwright.ir.shapes import resolve
 from opwright.runtime import replay
 from opwright.verify import workloads
+from opwright.verify.model_workloads import MODELS
 
 X86 = "x86_64-unknown-linux-gnu"
 TARGETS = {  # each with a sign of full-width vector arithmetic in its assembly
@@ -28,13 +30,14 @@ TARGETS = {  # each with a sign of full-width vector arithmetic in its assembly
 @pytest.mark.parametrize("name", ops.__all__)
 def test_every_operator_compiles_to_vector_code(name, sign):
     operator = getattr(ops, name)
-    for types in operator._signature.dtypes[:4]:
+    for types in operator._signature.dtypes[: 4 if operator not in MODELS else 1]:
         numbers = {"reduction": "batchmean"} if "kl" in name else {}
-        tensors, numbers = workloads.arguments(operator, workloads.Workload(), types, 8, numbers)
+        tensors, numbers = workloads.arguments(operator, workloads.Workload(), types, (8,), numbers)
         program = operator._dispatcher.program((), tensors | numbers)
-        (step,) = schedule(program, resolve(program, ((8,),) * len(types)), [])
+        steps = schedule(with_integer_extremes(program), resolve(program, ((8,),) * len(types)), [])
         text = "".join(
             jit.assembly(loops.write_loop(TARGETS[sign], loop, program.scalars), TARGETS[sign])
+            for step in steps
             for loop, _ in step.loops
         )
         assert (sign.replace("ps", "pd").replace("4s", "2d") if types[0] == ow.float64 else sign) in text

@@ -1,6 +1,7 @@
 """`opwright bench`."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ import opwright as ow
 from opwright import dtypes
 from opwright.cli import files, operators
 from opwright.errors import ArgumentError, listing
+from opwright.ir.shapes import Dims
 from opwright.verify import bench as benchmark
 from opwright.verify import sides, workloads
 from opwright.verify.bench import Case, Timing
@@ -27,7 +29,7 @@ _LARGEST_SIZE = 2**26  # every side has its own copy of the data, and the check 
 def bench(
     ops: Annotated[list[str] | None, typer.Argument(metavar="[OP]...", help="By default, the headline five.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Time every built-in operator.")] = False,
-    size: Annotated[list[str] | None, typer.Option(help="Elements, as 65536 or 2^16. May be repeated.")] = None,
+    size: Annotated[list[str] | None, typer.Option(help="As 65536, 2^16 or 512x128. May be repeated.")] = None,
     dtype: Annotated[list[str] | None, typer.Option(help="The first tensor's dtype. May be repeated.")] = None,
     peer: Annotated[list[str] | None, typer.Option(help="By default, all that are installed. May be repeated.")] = None,
     attr: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An attribute or a scalar.")] = None,
@@ -36,10 +38,10 @@ def bench(
 ) -> None:
     """Time operators on this CPU beside NumPy, PyTorch, torch.compile and jax.jit."""
     chosen = [*map(operators.find, ops or []), *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
-    sizes, peers = [_size(text) for text in size or []] or benchmark.SIZES, _peers(peer)
+    sizes, peers = [_shape(text) for text in size or map(str, benchmark.SIZES)], _peers(peer)
     cases = [
-        Case(operator, types, count, operators.attributes(operator._signature, attr or []))
-        for count in dict.fromkeys(sizes)
+        Case(operator, types, shape, operators.attributes(operator._signature, attr or []))
+        for shape in dict.fromkeys(sizes)
         for operator in dict.fromkeys(chosen)
         for types in _combinations(operator, dtype)
     ]
@@ -64,12 +66,13 @@ def bench(
         files.save_json(json_file, report)
 
 
-def _size(text: str) -> int:
-    if match := re.fullmatch(r"(2\^|2\*\*)?(\d{1,12})", re.sub(r"[ ,_]", "", text)):
-        count = 1 << min(int(match[2]), 64) if match[1] else int(match[2])
-        if 1 <= count <= _LARGEST_SIZE:
-            return count
-    raise ArgumentError(f"--size is {text!r}. Give a number from 1 to 2^26, as in 65536 or 2^16.")
+def _shape(text: str) -> Dims:
+    words = re.sub(r"[ ,_]", "", text).lower().split("x")
+    matches = [match for word in words if (match := re.fullmatch(r"(2\^|2\*\*)?(\d{1,12})", word))]
+    dims = tuple(1 << min(int(match[2]), 64) if match[1] else int(match[2]) for match in matches)
+    if len(dims) != len(words) or len(dims) > 8 or not 1 <= math.prod(dims) <= _LARGEST_SIZE:
+        raise ArgumentError(f"--size is {text!r}. Give a number from 1 to 2^26, as in 65536, 2^16 or 512x128.")
+    return dims if len(dims) > 1 else workloads.shape_of(dims[0])
 
 
 def _peers(asked: Sequence[str] | None) -> list[str]:
@@ -81,7 +84,11 @@ def _peers(asked: Sequence[str] | None) -> list[str]:
 
 
 def _combinations(operator: ow.Operator, asked: Sequence[str] | None) -> list[tuple[dtypes.DType, ...]]:
-    rows = operator._signature.dtypes
+    """The first combination for each dtype of the first tensor."""
+    firsts: dict[dtypes.DType, tuple[dtypes.DType, ...]] = {}
+    for row in operator._signature.dtypes:
+        firsts.setdefault(row[0], row)
+    rows = list(firsts.values())
     if not asked:
         return [row for row in rows if row[0] in benchmark.DTYPES] or [rows[0]]
     offered = list(dict.fromkeys(row[0].name for row in rows))

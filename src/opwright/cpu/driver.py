@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from opwright.cpu import jit, threads
 from opwright.cpu.pool import pool_of, write_pool
-from opwright.cpu.records import PLACES, SLOT_BYTES, TILE, LoopRecord, OperandRecord, PlanRecord, StepRecord
+from opwright.cpu.records import PLACES, SLOT_BYTES, STACK, TILE, LoopRecord, OperandRecord, PlanRecord, StepRecord
 from opwright.cpu.target import Target
 from opwright.cpu.words import WORD_BYTES, Code, Record, View, Word, words
 
@@ -30,7 +30,7 @@ class _Job(Record):
 class _Pass(Record):
     """A loop that is running on `rows` rows from the `first` on, which have `length` elements each."""
 
-    _fields_ = words("job", "loop", "first", "rows", "length", "earlier", "results", "piece_bytes")
+    _fields_ = words("job", "loop", "first", "rows", "length", "earlier", "results", "piece_bytes", "kept")
 
 
 @functools.cache
@@ -92,11 +92,11 @@ def _write_block(code: Code) -> None:
     step = StepRecord.at(job.step)
     slots = step.slot_count * SLOT_BYTES
     results, partial = code.stack(slots), code.stack(slots * code.choose(step.across, job.pieces, 1))
-    first = block * step.block_rows
+    first, kept = block * step.block_rows, code.stack(step.kept_bytes)
     rows = code.min(step.block_rows, step.rows - first)
     with code.count(step.loop_count) as index:
         loop = LoopRecord.at(step.loops, index)
-        work = code.local(_Pass, job=job.address, loop=loop.address, first=first, rows=rows, earlier=results)
+        work = code.local(_Pass, job=job.address, loop=loop.address, first=first, rows=rows, earlier=results, kept=kept)
         work.length = code.choose(loop.over_rows, 1, job.length)
         work.results, work.piece_bytes = partial, code.choose(step.across, slots, WORD_BYTES)
         pieces = code.choose(loop.over_rows, 1, job.pieces)
@@ -126,14 +126,14 @@ def _write_piece(code: Code, target: Target) -> None:
         at_once = code.choose(width == full_width, code.max(lines, 1), 1)
 
         def copy(function: Word, operand: View) -> None:
-            base, buffer = _base(code, job, operand), scratch + operand.buffer
+            base, buffer = _base(code, work, operand), scratch + operand.buffer
             with code.when(function), code.count(lines, step=at_once) as done:
                 start, filled = (line + done) * full_width + column, done * width * operand.itemsize
                 code.call(function, operand.address, base, start, at_once * width, buffer + filled)
 
         with code.count(count) as index:
             operand = OperandRecord.at(loop.operands, index)
-            in_place = _base(code, job, operand) + line * operand.pitch + column * operand.itemsize
+            in_place = _base(code, work, operand) + line * operand.pitch + column * operand.itemsize
             buffered = operand.gather | operand.scatter
             pointers[2 * index] = code.choose(buffered, scratch + operand.buffer, in_place)
             pointers[2 * index + 1] = code.choose(buffered, width * operand.itemsize, operand.pitch)
@@ -145,8 +145,11 @@ def _write_piece(code: Code, target: Target) -> None:
     code.give()
 
 
-def _base(code: Code, job: View, operand: View) -> Word:
-    return code.choose(operand.source < 0, 0, job.addresses[code.max(operand.source, 0)]) + operand.offset
+def _base(code: Code, work: View, operand: View) -> Word:
+    """The address of the first row's first element. On the stack only the block's own rows exist."""
+    elsewhere = code.choose(operand.source == STACK, work.kept - work.first * operand.pitch, 0)
+    address = _Job.at(work.job).addresses[code.max(operand.source, 0)]
+    return code.choose(operand.source < 0, elsewhere, address) + operand.offset
 
 
 @contextlib.contextmanager

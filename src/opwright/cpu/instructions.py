@@ -1,5 +1,6 @@
 """The functions that the CPU has an instruction for. All others are expanded into these."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -11,6 +12,8 @@ from opwright.dtypes import DType
 from opwright.ir.node import Apply
 
 Rule: TypeAlias = Callable[..., ir.Value]  # from a `Vectors` and the operands
+
+_SIGN_OF_RESULT, _CURRENT_MODE = 4, 4  # immediate operands of vrangeps
 
 
 def _plain(name: str) -> Rule:
@@ -39,6 +42,21 @@ def _divide(name: str) -> Rule:
             flips = b.icmp_signed("==", divisor, splat(a.type, -1))
             a, divisor = b.select(flips, b.sub(zero, a), a), b.select(flips, one, divisor)
         return getattr(b, name)(a, divisor)
+
+    return rule
+
+
+def _extreme(name: str) -> Rule:
+    """AVX-512's range instruction orders the zeros too, so only NaN is left to see to."""
+
+    def rule(v: Vectors, a: ir.Value, b: ir.Value) -> ir.Value:
+        lanes, single = a.type.count, isinstance(a.type.element, ir.FloatType)
+        if not v.target.has("avx512dq") or lanes != (16 if single else 8):
+            return v.intrinsic(name, a, b)
+        choice, rounding = ir.IntType(32)(_SIGN_OF_RESULT + (name == "maximum")), ir.IntType(32)(_CURRENT_MODE)
+        intrinsic = f"llvm.x86.avx512.mask.range.{'ps' if single else 'pd'}.512"
+        ordered = v.builder.bitcast(v.builder.fcmp_ordered("ord", a, b), ir.IntType(lanes))
+        return v.code.intrinsic(intrinsic, a.type, a, b, choice, splat(a.type, math.nan), ordered, rounding)
 
     return rule
 
@@ -75,8 +93,8 @@ _RULES: dict[str, tuple[Rule | None, Rule | None, Rule | None]] = {
     "fmod": (_plain("frem"), _divide("srem"), _divide("urem")),
     "negative": (_plain("fneg"), _negate, _negate),
     "abs": (_intrinsic("fabs"), lambda v, x: v.intrinsic("smax", x, _negate(v, x)), lambda v, x: x),
-    "maximum": (_intrinsic("maximum"), _intrinsic("smax"), _intrinsic("umax")),
-    "minimum": (_intrinsic("minimum"), _intrinsic("smin"), _intrinsic("umin")),
+    "maximum": (_extreme("maximum"), _intrinsic("smax"), _intrinsic("umax")),
+    "minimum": (_extreme("minimum"), _intrinsic("smin"), _intrinsic("umin")),
     "fma": (_intrinsic("fmuladd"), None, None),
     "sqrt": (_intrinsic("sqrt"), None, None),
     "library_power": (_intrinsic("pow"), None, None),

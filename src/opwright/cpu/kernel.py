@@ -12,9 +12,20 @@ import numpy as np
 from opwright import dtypes
 from opwright.cpu import driver, jit, loops
 from opwright.cpu.copies import copier, counter
-from opwright.cpu.records import BUFFER_SLACK, PLACES, TILE, LoopRecord, OperandRecord, PlanRecord, StepRecord
+from opwright.cpu.ordering import with_integer_extremes
+from opwright.cpu.records import (
+    BUFFER_SLACK,
+    NOWHERE,
+    PLACES,
+    STACK,
+    TILE,
+    LoopRecord,
+    OperandRecord,
+    PlanRecord,
+    StepRecord,
+)
 from opwright.cpu.schedule import Loop, Step, Written, schedule
-from opwright.cpu.words import Arena
+from opwright.cpu.words import WORD_BYTES, Arena
 from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Position, Reduce, beneath, walk
 from opwright.ir.program import Patch, Program, Requirement, Store
 from opwright.ir.shapes import Dims, Strided, dense_strides, padded, resolve
@@ -45,9 +56,10 @@ class Kernel:
         self.names = list(layouts)
         self.shapes = resolve(program, tuple(layouts[tensor.name].shape for tensor in program.inputs))
         self.program, self._layouts, self._arena = program, layouts, Arena()
-        steps = schedule(program, self.shapes, [name for name, layout in layouts.items() if layout.also_read])
+        lowered = with_integer_extremes(program)
+        steps = schedule(lowered, self.shapes, [name for name, layout in layouts.items() if layout.also_read])
         written = (tensor for step in steps for loop, _ in step.loops for tensor in loop.writes)
-        self.temporaries: list[Node] = [*(t for t in written if isinstance(t, Reduce)), *program.temporaries]
+        self.temporaries: list[Node] = [*(t for t in written if isinstance(t, Reduce)), *lowered.temporaries]
         self.guard = _compile_guard(program)
         records = self._arena.array([self._step(step) for step in steps])
         self.plan = self._arena.array([PlanRecord(self.guard, records, len(steps))])
@@ -84,48 +96,52 @@ class Kernel:
             order = sorted(kept, key=lambda axis: -abs(strides[axis]))
             length = self._line([*loop.reads, *loop.writes], step.domain, order)
             rows, block_rows = max(step.rows // max(length, 1), 1), _BLOCK // max(length, 1)
-        records, work = [], 0
+        records, work, block_rows = [], 0, max(block_rows, 1)
+        room = -(-block_rows * length // BUFFER_SLACK) * BUFFER_SLACK * WORD_BYTES
+        stacked: dict[Written, OperandRecord] = {
+            node: OperandRecord(STACK, place * room, node.dtype.itemsize, length * node.dtype.itemsize)
+            for place, node in enumerate(step.kept)
+        }
         for loop, domain in step.loops:
-            code = _compile_loop(loop, self.program.scalars)
-            width = rows if loop.streams_results else length
-            records.append(self._loop(loop, code, domain, range(len(domain)) if loop.over_rows else order, width))
+            code, width = _compile_loop(loop, self.program.scalars), rows if loop.streams_results else length
+            lines = domain, range(len(domain)) if loop.over_rows else order, width
+            operands, scratch = [], 0
+            for number, tensor in enumerate([*loop.reads, *loop.writes]):
+                operand = stacked.get(tensor) or self._operand(tensor, *lines, written=number >= len(loop.reads))
+                if operand.rank:
+                    operand.buffer, scratch = scratch, scratch + TILE * operand.itemsize + BUFFER_SLACK
+                operands.append(operand)
+            table = self._arena.array(operands), len(operands)
+            records.append(LoopRecord(code.body, code.fold, loop.over_rows, *table, scratch))
             work += 0 if loop.over_rows else code.cost
-        loops = self._arena.array(records), len(records)
-        return StepRecord(
-            rows, length, across, max(block_rows, 1), *loops, len(step.held), _WORK_PER_THREAD // work + 1
-        )
+        loops, stack = (self._arena.array(records), len(records)), (len(step.held), len(stacked) * room)
+        return StepRecord(rows, length, across, block_rows, *loops, *stack, _WORK_PER_THREAD // work + 1)
 
-    def _line(self, tensors: Sequence[Node | Written], domain: Dims, order: Sequence[int]) -> int:
+    def _line(self, tensors: Sequence[Written], domain: Dims, order: Sequence[int]) -> int:
         """The longest run that lets an element-wise loop do without buffers, or else all of its elements."""
         places = [self._place(tensor) for tensor in tensors]
         width = min((dims[0][0] for place in places if (dims := _merged(place, domain, order))), default=0)
         direct = all(_pitch(place, domain, order, width) is not None for place in places)
         return width if direct and width >= _LONG_LINE else math.prod(domain)
 
-    def _loop(self, loop: Loop, code: "_Code", domain: Dims, order: Sequence[int], width: int) -> LoopRecord:
-        operands, scratch = [], 0
-        for number, tensor in enumerate([*loop.reads, *loop.writes]):
-            place, written = self._place(tensor), number >= len(loop.reads)
-            operand = OperandRecord(source=place.source, offset=place.offset, itemsize=place.itemsize)
-            spills = written and isinstance(tensor, Reduce)
-            if (pitch := width * place.itemsize if spills else _pitch(place, domain, order, width)) is None:
-                dims = _merged(place, domain, order)
-                dims += [(1, 0)] * (2 - len(dims))
-                operand.rank, operand.dims = len(dims), self._arena.array([n for dim in dims for n in dim])
-                function = (
-                    copier(place.itemsize, swapped=place.swapped, scatter=written) if place.source >= 0 else counter()
-                )
-                operand.gather, operand.scatter = (0, function) if written else (function, 0)
-                operand.buffer, scratch = scratch, scratch + TILE * place.itemsize + BUFFER_SLACK
-            else:
-                operand.pitch, operand.fresh = (
-                    pitch,
-                    written and pitch == width * place.itemsize and not place.also_read,
-                )
-            operands.append(operand)
-        return LoopRecord(code.body, code.fold, loop.over_rows, self._arena.array(operands), len(operands), scratch)
+    def _operand(
+        self, tensor: Written, domain: Dims, order: Sequence[int], width: int, *, written: bool
+    ) -> OperandRecord:
+        place = self._place(tensor)
+        operand, dense = OperandRecord(place.source, place.offset, place.itemsize), width * place.itemsize
+        if (
+            pitch := dense if written and isinstance(tensor, Reduce) else _pitch(place, domain, order, width)
+        ) is not None:
+            operand.pitch, operand.fresh = pitch, written and pitch == dense and not place.also_read
+            return operand
+        dims = _merged(place, domain, order)
+        dims += [(1, 0)] * (2 - len(dims))
+        operand.rank, operand.dims = len(dims), self._arena.array([n for dim in dims for n in dim])
+        copy = counter() if place.source == NOWHERE else copier(place.itemsize, swapped=place.swapped, scatter=written)
+        operand.gather, operand.scatter = (0, copy) if written else (copy, 0)
+        return operand
 
-    def _place(self, tensor: Node | Written) -> "_Place":
+    def _place(self, tensor: Written) -> "_Place":
         itemsize = tensor.dtype.itemsize
         whole: Node | Store
         if isinstance(tensor, Patch):
@@ -153,7 +169,7 @@ class _Place(NamedTuple):
     strides: Dims
     offset: int
     itemsize: int
-    source: int = -1  # if it is in no memory, each element is its own offset
+    source: int = NOWHERE  # if so, each element is its own offset
     swapped: bool = False
     also_read: bool = False
 
@@ -169,7 +185,7 @@ def _pitch(place: _Place, domain: Dims, order: Sequence[int], width: int) -> int
     if 0 in domain:
         return 0
     dims = _merged(place, domain, order)
-    if place.swapped or place.source < 0 or (dims and dims[0][1] != place.itemsize):
+    if place.swapped or place.source == NOWHERE or (dims and dims[0][1] != place.itemsize):
         return None
     return width * place.itemsize if len(dims) < 2 else dims[1][1] if len(dims) == 2 and dims[0][0] == width else None
 
@@ -217,7 +233,7 @@ def _recipe(nodes: Sequence[Node], roles: Mapping[str, Sequence[Node]]) -> str:
     number = {node: place for place, node in enumerate(nodes)}
 
     def line(node: Node) -> object:
-        if isinstance(node, Apply):
+        if isinstance(node, Apply) and node not in roles.get("reads", ()):
             return node.op, [number[arg] for arg in node.args]
         return np.float64(node.value).tobytes().hex() + repr(node.value) if isinstance(node, Constant) else ""
 

@@ -8,7 +8,7 @@ from opwright.cpu.instructions import NATIVE
 from opwright.cpu.schedule import Loop
 from opwright.ir.expand import expand, widen_halves
 from opwright.ir.functions.arithmetic import at_least, at_most
-from opwright.ir.node import TENSORS, Apply, Constant, Input, Node, cast, dependents, rewrite, walk
+from opwright.ir.node import Apply, Constant, Input, Node, cast, dependents, rewrite, walk
 
 _LONG = 1000  # nodes. A longer loop has enough to overlap within one register, and is slow to compile.
 _SLOW = ("divide", "sqrt")
@@ -22,13 +22,13 @@ class Lowered:
     """
 
     def __init__(self, loop: Loop) -> None:
-        blanks = {node: Input(node.dtype, str(place), "") for place, node in enumerate(loop.nodes) if node in TENSORS}
+        blanks = {node: Input(node.dtype, str(place), "") for place, node in enumerate(loop.nodes) if node in loop}
         self.is_long = len(walk(_in_instructions(loop.roots, blanks))) > _LONG
         self.in_pairs = _suits_bfloat16_lanes(loop) and not self.is_long
         self.leaves: dict[Node, Node] = {}
         given: dict[Node, Node] = {}
         for node in loop.nodes:
-            if node in TENSORS:
+            if node in loop:
                 dtype = dtypes.float32 if self.in_pairs and node in loop.reads else node.dtype
                 leaf = self.leaves[node] = Input(dtype, f"leaf {len(self.leaves)}", "")
                 given |= {cast(node, dtype): leaf, node: cast(leaf, node.dtype)}

@@ -14,11 +14,12 @@ TILE = 4096  # elements that a loop is given at once, if it reduces or has a str
 PLACES = 256  # the most rows in a block, and the most pieces in a row
 SLOT_BYTES = PLACES * WORD_BYTES  # a slot holds one reduction's results for those, as float64 or int64
 BUFFER_SLACK = 64  # bytes that filling a buffer may run over
+NOWHERE, STACK = -1, -2  # the address 0, and the space in which a block keeps values between its loops
 
 
 class OperandRecord(Record):
     _fields_ = words(
-        "source",  # its place among the call's addresses, or -1 for the address 0
+        "source",  # its place among the call's addresses, or NOWHERE or STACK
         "offset",  # in bytes from that address
         "itemsize",
         "pitch",  # the bytes from one line to the next, if it has no buffer
@@ -44,7 +45,15 @@ class LoopRecord(Record):
 
 class StepRecord(Record):
     _fields_ = words(
-        "rows", "length", "across", "block_rows", "loops", "loop_count", "slot_count", "elements_per_thread"
+        "rows",
+        "length",
+        "across",
+        "block_rows",
+        "loops",
+        "loop_count",
+        "slot_count",
+        "kept_bytes",
+        "elements_per_thread",
     )
 
 

@@ -6,18 +6,22 @@ results never leave the stack. Only a result that a step of another shape needs 
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
-from opwright.ir.node import TENSORS, Apply, Join, Node, Reduce, beneath, walk
+from opwright import dtypes
+from opwright.cpu.instructions import NATIVE
+from opwright.ir.node import TENSORS, Apply, Join, Node, Reduce, beneath, dependents, walk
 from opwright.ir.program import Patch, Program, Store
 from opwright.ir.shapes import Dims, Shapes, padded
 
-Written: TypeAlias = Store | Patch | Reduce  # for a reduction, its temporary
+Written: TypeAlias = Store | Patch | Node  # a reduction goes to its temporary, and any other node to the stack
 
 _SHORT_ROW = 32  # elements. Rows of at most this many are taken side by side.
 _SIDE_BY_SIDE = 16  # the fewest rows for which that pays
+_LONGEST_KEPT = 2**16  # elements of a row, whose costly values then stay in the L2 cache between its loops
+_MOST_KEPT = 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Loop:
     writes: tuple[Written, ...] = ()
     over_rows: bool = False
     across: bool = False  # as its step is
+    kept: tuple[Node, ...] = ()  # what an earlier loop has left on the stack
 
     @cached_property
     def roots(self) -> list[Node]:
@@ -37,11 +42,15 @@ class Loop:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        return walk(self.roots, stop=TENSORS)
+        return walk(self.roots, stop=self)
 
     @cached_property
     def reads(self) -> list[Node]:
-        return [node for node in self.nodes if node in TENSORS and node not in self.held]
+        return [node for node in self.nodes if node in self and node not in self.held]
+
+    def __contains__(self, node: object) -> bool:
+        """Whether it is given that node, rather than computing it."""
+        return node in TENSORS or node in self.kept
 
     @property
     def streams_results(self) -> bool:
@@ -58,6 +67,10 @@ class Step:
     @property
     def held(self) -> tuple[Reduce, ...]:
         return tuple(reduction for loop, _ in self.loops for reduction in loop.reductions)
+
+    @property
+    def kept(self) -> list[Node]:
+        return list(dict.fromkeys(node for loop, _ in self.loops for node in loop.kept))
 
     @property
     def length(self) -> int:
@@ -108,14 +121,32 @@ def schedule(program: Program, shapes: Shapes, overwritten: Collection[str]) -> 
 
     wanted = {beneath(tensor)[0] for step in steps for loop, _ in step.loops for tensor in loop.reads}
     for step in steps:
+        if step.held and not step.across and step.length <= _LONGEST_KEPT:
+            _keep_costly_values(step)
         if spilled := tuple(reduction for reduction in step.held if reduction in wanted):
             step.loops.append((Loop(step.held, writes=spilled, over_rows=True), shapes[spilled[0].shape]))
     return steps
 
 
+def _keep_costly_values(step: Step) -> None:
+    """A math function that two loops need is computed by the first alone."""
+    loops = [loop for loop, _ in step.loops]
+    for later in reversed([place for place, loop in enumerate(loops) if not loop.over_rows]):
+        for node in reversed(loops[later].nodes):
+            loop = loops[later]
+            is_costly = isinstance(node, Apply) and node.op not in NATIVE and node.dtype not in dtypes.HALVES
+            if not is_costly or node not in loop.nodes or node not in dependents(loop.nodes, loop.reads):
+                continue
+            first = next(place for place, other in enumerate(loops) if node in other.nodes)
+            if first < later and len({node, *(n for other in loops for n in other.kept)}) <= _MOST_KEPT:
+                loops[first] = replace(loops[first], writes=tuple(dict.fromkeys([*loops[first].writes, node])))
+                loops[later] = replace(loop, kept=(*loop.kept, node))
+    step.loops = [(loop, domain) for loop, (_, domain) in zip(loops, step.loops, strict=True)]
+
+
 def _to_write(written: Written) -> Node:
     """Without a last rounding that the write repeats."""
-    if isinstance(written, Reduce):
+    if isinstance(written, Node):
         return written
     match written.value:
         case Apply(op="cast", args=(Apply(op="cast", dtype=narrow, args=(value,)),)) if narrow == written.dtype:

@@ -11,7 +11,6 @@ from opwright.dtypes import Array, DType
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View, walk
 from opwright.ir.shapes import Shapes
-from opwright.ir.symbols import Window
 
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"add": np.sum, "maximum": np.max, "minimum": np.min}
 
@@ -49,7 +48,7 @@ def evaluate(
                     dims = shapes.positions(node.of, node.axes).dims
                     value = np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
                 case View() if shapes:
-                    value = _seen(values[node.source], node.window, shapes)
+                    value = np.broadcast_to(values[node.source], shapes[node.window.whole])[shapes.index(node.window)]
                 case Join() if shapes:
                     pairs = zip(node.parts, node.cut.shapes, strict=True)
                     parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]
@@ -64,12 +63,6 @@ def evaluate(
             for source in {source for source in node.sources if last_use.get(source) is node}:
                 del values[source]
     return values
-
-
-def _seen(array: Array, window: Window, shapes: Shapes) -> Array:
-    axis = shapes.axis(window.whole, window.cut.axis)
-    ends = np.cumsum([shapes[shape][axis] for shape in window.cut.shapes])
-    return np.split(np.broadcast_to(array, shapes[window.whole]), ends, axis)[window.place]
 
 
 def _rounded(value: ArrayLike, dtype: DType) -> Array:

@@ -78,14 +78,20 @@ class Shapes:
             raise self._refusal(f"{self._show(shape)}, which has no axis to split or join along. Pass a dimension.")
         return self.axes(shape, (axis,))[0]
 
+    def index(self, window: Window) -> tuple[slice, ...]:
+        """What picks a window's elements from an array of its whole shape."""
+        axis = self.axis(window.whole, window.cut.axis)
+        start = sum(self[shape][axis] for shape in window.cut.shapes[: window.place])
+        return *[slice(0, None)] * axis, slice(start, start + self[window.shape][axis])
+
     def seen(self, tensor: Strided, windows: Sequence[Window]) -> Strided:
         """A tensor through each of `windows` in turn."""
         for window in windows:
-            rank, axis = len(self[window.whole]), self.axis(window.whole, window.cut.axis)
+            rank = len(self[window.whole])
             pairs = zip(padded(tensor.dims, rank), padded(tensor.strides, rank), strict=True)
             strides = tuple(stride if length != 1 else 0 for length, stride in pairs)
-            start = sum(self[shape][axis] for shape in window.cut.shapes[: window.place])
-            tensor = Strided(self[window.shape], strides, tensor.offset + start * strides[axis])
+            start = sum(part.start * stride for part, stride in zip(self.index(window), strides, strict=False))
+            tensor = Strided(self[window.shape], strides, tensor.offset + start)
         return tensor
 
     def positions(self, shape: Shape, axes: Axes) -> Strided:

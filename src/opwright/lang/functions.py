@@ -50,7 +50,7 @@ asin = _unary("asin", "The arcsine, and NaN outside [-1, 1].")
 acos = _unary("acos", "The arccosine, and NaN outside [-1, 1].")
 atan = _unary("atan", "The arctangent.")
 erf = _unary("erf", "The error function.")
-erfc = _unary("erfc", "1 - erf(x), accurate where that is small.")
+ndtr = _unary("ndtr", "The normal distribution function, which keeps its digits where it is tiny.")
 
 
 def atan2(y: Value, x: Value) -> Tensor:

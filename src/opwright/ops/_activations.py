@@ -23,7 +23,7 @@ def gelu(x: ow.Tensor, *, approximate: Literal["none", "tanh"] = "none") -> ow.T
     """x times the normal distribution function of x, or times its approximation by tanh."""
     if approximate == "tanh":  # (1 + tanh u) / 2 is sigmoid(2u), which does not cancel
         return x * ow.sigmoid(x * (1 + 0.044715 * x * x) * math.sqrt(8 / math.pi))
-    return 0.5 * x * ow.erfc(x * -math.sqrt(0.5))
+    return x * ow.ndtr(x)
 
 
 @ow.operator

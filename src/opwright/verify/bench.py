@@ -1,6 +1,7 @@
 """Times an operator beside its peers, on the same data, in interleaved rounds, after checking every result."""
 
 import importlib.metadata
+import math
 import platform
 import statistics
 import time
@@ -16,9 +17,10 @@ from opwright import dtypes
 from opwright.cpu.target import host
 from opwright.dtypes import Array, DType
 from opwright.errors import OpwrightError
-from opwright.ir.shapes import resolve
+from opwright.ir.shapes import Dims, resolve
 from opwright.runtime import arguments
 from opwright.verify import sides, workloads
+from opwright.verify.model_workloads import MODELS
 from opwright.verify.sides import COPY, ON_ARRAYS, ON_TENSORS, PEERS, Job, Side
 from opwright.verify.translate import translate
 
@@ -29,6 +31,7 @@ _BATCH_SECONDS = 0.02
 _SETTLE_SECONDS = 0.015  # for the last side's threads to stop spinning
 _TOLERANCE = 8  # in epsilons of the output's dtype; peers round after each operation
 _FLOAT32_TOLERANCE = 1e-4  # peers' sums lose digits with length
+_TIPPED = 0.01  # the share of integers that may be off by 1, as when a float near a tie is rounded
 
 
 class WrongResultError(OpwrightError, ArithmeticError):
@@ -39,8 +42,12 @@ class WrongResultError(OpwrightError, ArithmeticError):
 class Case:
     operator: ow.Operator
     types: tuple[DType, ...]
-    size: int
+    shape: Dims
     numbers: Mapping[str, Any]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 @dataclass(frozen=True)
@@ -116,11 +123,11 @@ def machine(peers: Sequence[str]) -> dict[str, Any]:
 
 
 def _job(case: Case) -> Job:
-    workload = workloads.HEADLINE.get(case.operator, workloads.Workload())
-    tensors, numbers = workloads.arguments(case.operator, workload, case.types, case.size, case.numbers)
+    workload = (workloads.HEADLINE | MODELS).get(case.operator, workloads.Workload())
+    tensors, numbers = workloads.arguments(case.operator, workload, case.types, case.shape, case.numbers)
     program = case.operator._dispatcher.program((), tensors | numbers)
     if workload.formula and not case.numbers:
-        return Job(case.operator, program, tensors, numbers, workload.formula, workload.eager)
+        return Job(case.operator, program, tensors, numbers, workload.formula, workload.native)
     scalars = arguments.run_time_numbers(program.signature, arguments.bind(program.signature, (), tensors | numbers))
     shapes = resolve(program, tuple(array.shape for array in tensors.values()))
     return Job(case.operator, program, tensors, numbers, translate(program, scalars, shapes), {})
@@ -134,7 +141,8 @@ def _difference(results: Sequence[Any], golden: Sequence[Array], types: Sequence
         )
         typical = np.abs(wanted).mean(where=np.isfinite(wanted)) if np.isfinite(wanted).any() else 0
         wrong = ~np.isclose(got, wanted, rtol=tolerance, atol=tolerance * typical, equal_nan=True)
-        if wrong.any():
+        tipped = dtype in dtypes.INTEGERS and np.abs(got - wanted).max(initial=0) <= 1 and wrong.mean() < _TIPPED
+        if wrong.any() and not tipped:
             return f"differs from the float64 reference in {wrong.sum():,} of {wrong.size:,} elements"
     return None
 

@@ -28,7 +28,7 @@ class Job:
     tensors: Mapping[str, Array]
     numbers: Mapping[str, Any]
     formula: Formula
-    eager: Mapping[str, Formula]
+    native: Mapping[str, Formula]
 
     @property
     def updated(self) -> list[int]:
@@ -109,7 +109,7 @@ def _numpy(job: Job) -> Side:
 def _torch(job: Job) -> Side:
     import torch
 
-    step = _in_place(job.eager.get("torch", job.formula), torch, job.updated)
+    step = _in_place(job.native.get("torch eager") or job.native.get("torch", job.formula), torch, job.updated)
     return Side(functools.partial(step, *map(_tensor, job.tensors.values())))
 
 
@@ -118,14 +118,15 @@ def _torch_compile(job: Job) -> Side:
 
     torch.compiler.reset()  # each case gets its own code, so none counts toward the limit on recompiling
     options = {"compile_threads": 1}  # no pool of compilers beside the timing
-    step = torch.compile(_in_place(job.formula, torch, job.updated), fullgraph=True, dynamic=False, options=options)
+    formula = job.native.get("torch", job.formula)
+    step = torch.compile(_in_place(formula, torch, job.updated), fullgraph=True, dynamic=False, options=options)
     return Side(functools.partial(step, *map(_tensor, job.tensors.values())))
 
 
 def _jax(job: Job) -> Side:
     import jax
 
-    updated, formula = job.updated, functools.partial(job.formula, jax.numpy)
+    updated, formula = job.updated, functools.partial(job.native.get("jax", job.formula), jax.numpy)
     step = jax.jit(formula, donate_argnums=updated)  # donating a buffer is JAX's way to update it in place
     arrays = [jax.numpy.array(array) for array in job.tensors.values()]
 

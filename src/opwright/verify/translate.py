@@ -1,5 +1,6 @@
 """A program as calls to NumPy, PyTorch or JAX, so that any operator has peers to be timed against."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir import reference
-from opwright.ir.node import Apply, Input, Node, Reduce, dependents, walk
+from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, View, dependents, walk
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
-from opwright.verify.workloads import Formula
+from opwright.verify.workloads import Formula, special
 
 _Step = Callable[..., Any]  # from the array module and the operands
 
@@ -24,6 +25,8 @@ def _bound(name: str) -> _Step:
 
     def step(xp: Any, a: Any, b: Any) -> Any:
         a, b = (b, a) if isinstance(a, int | float) else (a, b)
+        if not isinstance(b, int | float):
+            return getattr(xp, name)(a, b)
         return xp.clip(a, b, None) if name == "maximum" else xp.clip(a, None, b)
 
     return step
@@ -42,6 +45,8 @@ _OPERATORS = {
     "not_equal": "ne",
     "remainder": "mod",
     "floor_divide": "floordiv",
+    "left_shift": "lshift",
+    "right_shift": "rshift",
     "bitwise_and": "and_",
     "bitwise_or": "or_",
     "bitwise_xor": "xor",
@@ -53,6 +58,8 @@ _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, py
     "over_sinh": lambda xp, a, x: a / xp.sinh(x),
     "rsqrt": lambda xp, x: xp.rsqrt(x) if hasattr(xp, "rsqrt") else 1 / xp.sqrt(x),
     "sigmoid": lambda xp, x: xp.sigmoid(x) if hasattr(xp, "sigmoid") else 1 / (1 + xp.exp(-x)),
+    "erf": lambda xp, x: special(xp).erf(x),
+    "ndtr": lambda xp, x: special(xp).ndtr(x),
     "copysign": lambda xp, a, b: xp.copysign(a * xp.ones_like(b) if isinstance(a, float) else a, b),
     "where": lambda xp, c, a, b: (a if c else b) if isinstance(c, bool) else xp.where(c, a, b),
 }
@@ -61,7 +68,7 @@ _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, py
 def translate(program: Program, numbers: Mapping[str, Any], shapes: Shapes) -> Formula:
     """The program for these scalars and shapes. As users would, it leaves 16-bit inputs for the library to widen."""
     nodes = walk(store.value for store in program.stores)
-    varying = dependents(nodes, program.inputs)
+    varying = dependents(nodes, [*program.inputs, *(node for node in nodes if isinstance(node, Position))])
     fixed = reference.evaluate([node for node in nodes if node not in varying], numbers, shapes)
     order = [*program.inputs, *fixed, *(node for node in nodes if node in varying and not isinstance(node, Input))]
     place = {node: k for k, node in enumerate(order)}
@@ -85,6 +92,15 @@ def _step(node: Node, shapes: Shapes) -> _Step:
             wide = node.dtype.name
             return lambda xp, x: xp.sum(x, axis=axes, keepdims=keepdims, dtype=getattr(xp, wide))
         return lambda xp, x: (xp.amax if op == "maximum" else xp.amin)(x, axis=axes, keepdims=keepdims)
+    if isinstance(node, Position):
+        dims = shapes.positions(node.of, node.axes).dims
+        return lambda xp: xp.arange(math.prod(dims)).reshape(dims)
+    if isinstance(node, View):
+        whole, index = shapes[node.window.whole], shapes.index(node.window)
+        return lambda xp, x: xp.broadcast_to(x, whole)[index]
+    if isinstance(node, Join):
+        axis, each = shapes.axis(node.shape, node.cut.axis), [shapes[shape] for shape in node.cut.shapes]
+        return lambda xp, *parts: xp.concatenate([*map(xp.broadcast_to, parts, each)], axis)
     assert isinstance(node, Apply)
     if node.op == "cast":
         widens = (

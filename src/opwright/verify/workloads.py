@@ -1,6 +1,7 @@
 """What is timed: inputs for an operator, and the same computation as users of other libraries write it."""
 
-from collections.abc import Callable, Mapping
+import importlib
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from opwright import dtypes, ops
 from opwright.dtypes import Array, DType
+from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Attribute, Port, Role
 from opwright.lang.operator import Operator
 
@@ -23,9 +25,16 @@ class Workload:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     numbers: Mapping[str, Any] = field(default_factory=dict)  # scalar inputs and attributes
     formula: Formula | None = None  # None: translate the operator's program
-    eager: Mapping[str, Formula] = field(
-        default_factory=dict
-    )  # by library, where it has a quicker way; may work in place
+    # By peer or by library, where that has a way of its own. An eager one may work in place.
+    native: Mapping[str, Formula] = field(default_factory=dict)
+    rows: Collection[str] = ()  # the inputs that are one row
+
+
+def special(xp: Any) -> Any:
+    """The module that has a library's special functions."""
+    if xp.__name__ == "torch":
+        return xp.special
+    return importlib.import_module("scipy.special" if xp is np else "jax.scipy.special")
 
 
 def _adagrad(xp: Any, var: Any, accum: Any, grad: Any) -> tuple[Any, Any]:
@@ -53,27 +62,31 @@ HEADLINE: dict[Operator, Workload] = {
         {"var": (-1, 1), "accum": (0.1, 1), "grad": (-1, 1)},
         {"lr": _LR, "l1": _L1, "l2": _L2},
         _adagrad,
-        {"torch": _adagrad_torch},
+        {"torch eager": _adagrad_torch},
     ),
     ops.kl_div: Workload(
         {"x": (-9, -7), "target": (0.0005, 0.002)},  # small enough for the sum to stay finite in float16
         {"reduction": "sum"},
         _kl_sum,
-        {"torch": lambda torch, x, target: (torch.nn.functional.kl_div(x, target, reduction="sum"),)},
+        {"torch eager": lambda torch, x, target: (torch.nn.functional.kl_div(x, target, reduction="sum"),)},
     ),
 }
 
 
+def shape_of(size: int) -> Dims:
+    """In rows of 1,024, if that divides it."""
+    return (size // _ROW, _ROW) if size > _ROW and size % _ROW == 0 else (size,)
+
+
 def arguments(
-    operator: Operator, workload: Workload, types: tuple[DType, ...], size: int, numbers: Mapping[str, Any]
+    operator: Operator, workload: Workload, types: tuple[DType, ...], shape: Dims, numbers: Mapping[str, Any]
 ) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Seeded tensors of `size` elements, in rows of 1,024 if that divides it, and the scalars and attributes."""
+    """Seeded tensors, and the scalars and attributes."""
     signature, random = operator._signature, np.random.default_rng(0)
-    shape = (size // _ROW, _ROW) if size > _ROW and size % _ROW == 0 else (size,)
     tensors = {}
     for port, dtype in zip(signature.tensors, types, strict=True):
         low, high = workload.ranges.get(port.name, (0.1, 0.9) if dtype in dtypes.FLOATS else (0, 2))
-        values = low + (high - low) * random.random(shape, np.float32)
+        values = low + (high - low) * random.random(shape[-1:] if port.name in workload.rows else shape, np.float32)
         tensors[port.name] = (values if dtype in dtypes.FLOATS else np.floor(values)).astype(dtype)
     rest = (p for p in signature.parameters.values() if isinstance(p, Attribute) or p.role is Role.SCALAR)
     return tensors, {p.name: _some_value(p) for p in rest if p.default is REQUIRED} | {**workload.numbers, **numbers}
