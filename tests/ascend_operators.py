@@ -13,22 +13,39 @@ def functions(x):
     return tuple(getattr(ow, name)(x) for name in names.split())
 
 
+@ow.operator(dtypes=F32)
+def more_functions(x):
+    names = "round trunc exp2 log2 sin cos tan acos atan asinh acosh atanh erf ndtr"
+    return *(getattr(ow, name)(x) for name in names.split()), ow.atan2(x, 1 - x * x)
+
+
 @ow.operator(dtypes=F32, broadcast=False)
 def pairs(a, b):
     extremes = ow.maximum(a, b), ow.minimum(a, b)
     return a + b, a - b, a * b, a / b, a**b, a % b, a // b, *extremes, ow.copysign(a, b), a**2.5, 3 - a, 2 / a, a / 3
 
 
-@ow.operator(dtypes=[ow.float32, ow.float16, ow.int32, ow.int8], broadcast=False)
+@ow.operator(dtypes=[ow.float32, ow.float16, ow.int64, ow.int32, ow.int8], broadcast=False)
 def logic(a, b):
     less, zero = a < b, b == 0
     tests = less, a <= b, a == b, a != b, a > 1, a >= 1, ow.isnan(a), less & zero, less | ~zero, less ^ zero
     return *tests, ow.where(less, a, b), ow.where(zero, 3, a), ow.where(less, zero, a > 0), less.astype(ow.int32)
 
 
-@ow.operator(dtypes=[ow.int32, ow.int16, ow.int8, ow.uint8], broadcast=False)
+@ow.operator(dtypes=[ow.int64, ow.int32, ow.int16, ow.int8, ow.uint8], broadcast=False)
 def integers(a, b):
-    return a + b, a - b, a * b, -a, abs(a), ow.sign(a), ow.maximum(a, b), a & b, a | b, a ^ b, ~a, a * 3 + 1, a / b
+    bits = a & b, a | b, a ^ b, ~a, a << 3, a >> 2, a << 8 * a.dtype.itemsize - 1, a >> 8 * a.dtype.itemsize - 2
+    return a + b, a - b, a * b, -a, abs(a), ow.sign(a), ow.maximum(a, b), *bits, a * 3 + 1, a / b, a.astype(ow.int16)
+
+
+@ow.operator(dtypes=[ow.int32, ow.int8, ow.uint8], broadcast=False)
+def division(a, b):
+    return a // b, a % b
+
+
+@ow.operator(dtypes=[ow.int32, ow.int8, ow.bool_])
+def whole_reductions(x):
+    return ow.sum(x, -1), ow.max(x, -1), ow.min(x, 0)
 
 
 @ow.operator(dtypes=[ow.float32, ow.bfloat16, ow.int32, ow.uint8, ow.bool_])

@@ -7,6 +7,7 @@ import ascend_operators as operators
 import hypothesis
 import numpy as np
 import pytest
+import scipy.special
 import torch
 from hypothesis import strategies as st
 from support import SPECIALS, as_tensor, same_bits, within_tolerance
@@ -22,6 +23,7 @@ NUMPY = types.SimpleNamespace(
     require=lambda *conditions: None,
 )
 NUMPY.rsqrt, NUMPY.sigmoid = (lambda x: 1 / np.sqrt(x)), (lambda x: 1 / (1 + np.exp(-x)))
+NUMPY.erf, NUMPY.ndtr = scipy.special.erf, scipy.special.ndtr
 NUMPY.sum, NUMPY.max, NUMPY.min, NUMPY.mean = (
     lambda x, axis=None, keepdims=False, f=f: f(x, axis, keepdims=keepdims) for f in (np.sum, np.max, np.min, np.mean)
 )
@@ -50,6 +52,13 @@ def every_pair(values, dtype):
 def test_functions(soc, rng):
     x = np.concatenate([EDGES, rng.uniform(-1, 1, 500), rng.uniform(-30, 30, 500)]).astype(ow.float32)
     agrees(operators.functions, soc, x)
+    agrees(operators.more_functions, soc, x[abs(x) != np.float32(1e10)])
+
+
+def test_sines_are_right_as_far_as_float32_has_every_integer(rng):
+    x = np.append(rng.uniform(-(2**24), 2**24, 5000), 2**24 + 2).astype(ow.float32)
+    sine = operators.more_functions.on("sim:ascend910b")(x)[4]
+    np.testing.assert_allclose(sine, np.append(np.sin(x[:-1].astype(float)), np.nan), atol=4e-7)
 
 
 @pytest.mark.parametrize("soc", SOCS)
@@ -68,7 +77,7 @@ def test_pairs(soc, rng):
 
 @pytest.mark.parametrize("soc", SOCS)
 @pytest.mark.parametrize(
-    "dtype", [ow.float32, ow.int32, pytest.param(ow.float16, marks=pytest.mark.exhaustive), ow.int8]
+    "dtype", [ow.float32, ow.int64, ow.int32, pytest.param(ow.float16, marks=pytest.mark.exhaustive), ow.int8]
 )
 def test_comparisons_and_masks(soc, dtype):
     values = SPECIALS if dtype.kind == "f" else [0, 1, -1, 2, np.iinfo(dtype).min, np.iinfo(dtype).max]
@@ -76,10 +85,35 @@ def test_comparisons_and_masks(soc, dtype):
 
 
 @pytest.mark.parametrize("soc", SOCS)
-@pytest.mark.parametrize("dtype", [ow.int32, ow.int16, ow.int8, ow.uint8])
-def test_integers_wrap(soc, dtype):
+@pytest.mark.parametrize(
+    "dtype", [ow.int64, ow.int32, pytest.param(ow.int16, marks=pytest.mark.exhaustive), ow.int8, ow.uint8]
+)
+def test_integers_wrap(soc, dtype, rng):
     limits = np.iinfo(dtype)
+    agrees(operators.integers, soc, *rng.integers(limits.min, limits.max, (2, 500), dtype))
     agrees(operators.integers, soc, *every_pair([0, 1, 5, 100, limits.min, limits.min + 9, limits.max], dtype))
+
+
+@pytest.mark.parametrize("soc", SOCS)
+@pytest.mark.parametrize("dtype", [ow.int32, ow.int8, pytest.param(ow.uint8, marks=pytest.mark.exhaustive)])
+def test_integer_division_is_exact(soc, dtype, rng):
+    limits = np.iinfo(dtype)
+    a, b = rng.integers(limits.min, limits.max, (2, 50_000), dtype)
+    b >>= rng.integers(0, limits.bits, b.size, dtype)
+    edges = every_pair([0, 1, -1, 2, 7, limits.min, limits.min + 1, limits.max], dtype)
+    for pair in ((a, b), (a - a % b, b), (a - a % b - 1, b), edges):
+        agrees(operators.division, soc, *pair)
+
+
+@pytest.mark.parametrize("soc", SOCS)
+@pytest.mark.parametrize("dtype", [ow.int32, ow.int8, ow.bool_])
+def test_reductions_of_integers_are_exact(soc, dtype, rng):
+    low, high = (0, 2) if dtype == ow.bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for shape in [(40, 70), (2, 60_001)]:
+        agrees(operators.whole_reductions, soc, rng.integers(low, high, shape, dtype))
+    if dtype != ow.bool_:
+        with pytest.raises(ow.ArgumentError, match=r"the size of axis -1 <= \d+ is required"):
+            operators.whole_reductions.on(soc)(np.ones((1, 200_000), dtype))
 
 
 @pytest.mark.parametrize("soc", SOCS)

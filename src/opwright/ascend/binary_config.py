@@ -39,5 +39,8 @@ def _entries(interface: Interface) -> Iterator[dict[str, Any]]:
 
 
 def _described(tensors: Sequence[Tensor], row: Row) -> list[dict[str, Any]]:
-    common = {"format": "ND", "paramType": "required", "shape": [_ANY_RANK]}
-    return [{"name": t.name, "index": index, "dtype": row[t.source].name, **common} for index, t in enumerate(tensors)]
+    return [
+        {"name": t.name, "index": index, "dtype": row[t.source].name, "format": "ND"}
+        | {"paramType": "optional" if t.is_optional else "required", "shape": [_ANY_RANK]}
+        for index, t in enumerate(tensors)
+    ]

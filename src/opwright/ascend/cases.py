@@ -1,5 +1,6 @@
 """The calls that a project's own tests make: those that the operator accepts, and those that it must refuse."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +10,10 @@ from opwright.ascend.interface import Interface
 from opwright.ascend.plan import Plan, Variant
 from opwright.chips import Chip
 from opwright.errors import ArgumentError
+from opwright.ir.fitting import parts_of
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import AttributeValue, Role, Statics
-from opwright.ir.symbols import Shape
+from opwright.ir.symbols import inputs_in
 
 _RAGGED = (7, 143)
 _SHAPES: dict[str, Dims] = {
@@ -55,9 +57,9 @@ def accepted(plan: Plan, chips: Sequence[Chip], variant: Variant) -> dict[str, C
     for kind, (shape, broadcast, zero) in wanted.items():
         if call := samples.call(interface, interface.rows[0], statics, shape, broadcast, zero):
             keys = {
-                budget.key_for(plan, variant, call, row, chip, zero=bool(zero)).macro
-                for row in interface.rows
-                for chip in chips
+                key.macro
+                for row, chip in itertools.product(interface.rows, chips)
+                for key in budget.keys_for(plan, variant, call, row, chip, zero=bool(zero))
             }
             elements = math.prod(call.shapes[variant.keys[0].runs[0].of.domain])
             name = f"{variant.name.lower().rstrip('_')}_{kind}" if len(plan.variants) > 1 else kind
@@ -77,15 +79,19 @@ def some_shape(interface: Interface, statics: Statics, preferred: Dims) -> Dims:
 def partly_known(interface: Interface, statics: Statics, case: Case) -> Iterator[Case]:
     """`case` with its last length unknown, and with its rank unknown."""
     program = interface.program(interface.rows[0], statics)
-    longer = {t.name: (*case.dims[t.name][:-1], case.dims[t.name][-1] + 1) for t in program.inputs}
-    shapes = Shapes(program, longer)
+    parts = parts_of(program)
+    longer = {t.name: (*case.dims[t.name][:-1], case.dims[t.name][-1] + parts) for t in program.inputs}
+    try:
+        shapes = Shapes(program, longer)
+    except ArgumentError:
+        return
     other = {**case.dims, **longer, **{store.name: shapes[store.shape] for store in program.stores}}
     dims = {
         name: tuple(a if a == b else _ANY_LENGTH for a, b in zip(known, other[name], strict=True))
         for name, known in case.dims.items()
     }
     yield replace(case, name=f"{case.name}_with_unknown_length", dims=dims)
-    unranked = [*longer, *(store.name for store in program.stores if _follows_a_tensor(store.shape))]
+    unranked = [*longer, *(store.name for store in program.stores if inputs_in(store.shape))]
     yield replace(case, name=f"{case.name}_with_unknown_rank", dims={**dims, **dict.fromkeys(unranked, (_ANY_RANK,))})
 
 
@@ -130,7 +136,3 @@ def refused_in_tiling(interface: Interface, statics: Statics, case: Case) -> Ite
             yield replace(case, name=name, zeros=(own,))
         else:
             yield replace(case, name=name, attributes={**case.attributes, own: value})
-
-
-def _follows_a_tensor(shape: Shape) -> bool:
-    return any(isinstance(part, str) or _follows_a_tensor(part.source) for part in shape)

@@ -5,16 +5,23 @@ from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.ascend import cpp
+from opwright.ascend.fields import field_dtype
 from opwright.ascend.interface import Interface, Tensor
-from opwright.ascend.passes import field_dtype
+from opwright.ascend.passes import Operand
 from opwright.ascend.scalars import ON_HOST, Expressions, on_host
 from opwright.errors import listing
 from opwright.ir.expand import expand
-from opwright.ir.node import Constant, Extent, Node, Parameter, walk
+from opwright.ir.node import Constant, Extent, Join, Node, Parameter, View, walk
 from opwright.ir.program import Program
 from opwright.ir.signature import Role
-from opwright.ir.symbols import Axes, Reduced, Shape
+from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Joined, Reduced, Shape, inputs_in
 from opwright.ir.text import text as as_python
+
+_DERIVED: dict[type, tuple[str, str]] = {
+    Reduced: ("reduced", "a reduction"),
+    Divided: ("part", "a part"),
+    Joined: ("joined", "a join"),
+}
 
 
 class ShapeNames:
@@ -23,17 +30,19 @@ class ShapeNames:
     def __init__(self, interface: Interface) -> None:
         self.derived: dict[str, str] = {}
         self._inputs = {tensor.source: tensor for tensor in interface.inputs}
+        self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
         self._members: dict[Shape, str] = {frozenset({t.source}): t.variable for t in interface.inputs}
         both = [*(t.variable for t in interface.tensors), *(setting.variable for setting in interface.attributes)]
         self._free = cpp.Names([*both, "dtypeMode", "variant"])
 
     def __getitem__(self, shape: Shape) -> str:
         if shape not in self._members:
-            names = self._tensors_in(shape)
+            names = sorted(self._inputs[name].name for name in inputs_in(shape))
             if not shape:
                 wanted, meaning = "single", "a single value"
             elif len(shape) == 1:
-                wanted, meaning = f"{names[0] if names else 'value'}_reduced", f"a reduction of {listing(names, 'and')}"
+                ending, kind = _DERIVED[type(next(iter(shape)))]
+                wanted, meaning = f"{names[0] if names else 'value'}_{ending}", f"{kind} of {listing(names, 'and')}"
             else:
                 wanted, meaning = "broadcast", f"the broadcast of {listing(names, 'and')}"
             self._members[shape] = self._free.new(cpp.camel(wanted))
@@ -41,22 +50,31 @@ class ShapeNames:
         return f"call.{self._members[shape]}"
 
     def axes(self, shape: Shape, axes: Axes) -> str:
-        return f"EveryAxis({self[shape]})" if axes is None else f"{{{', '.join(map(str, axes))}}}"
+        return f"EveryAxis({self[shape]})" if axes is None else f"{{{', '.join(map(self.axis, axes))}}}"
 
-    def _tensors_in(self, shape: Shape) -> list[str]:
-        sources = [
-            [self._inputs[part].name] if isinstance(part, str) else self._tensors_in(part.source) for part in shape
-        ]
-        return sorted({name for names in sources for name in names})
+    def axis(self, axis: Axis) -> str:
+        return f"call.{self._attributes[axis.attribute]}" if isinstance(axis, Chosen) else str(axis)
+
+    def layout(self, operand: Operand) -> str:
+        """Where a pass finds its elements."""
+        whole = operand.memory
+        text = f"Dense({self[whole.shape]})"
+        if whole.counts:
+            text = f"Dense(Along({self[whole.shape]}, {self.axes(whole.shape, whole.counts.axes)}))"
+        for window in operand.windows:
+            before = ", ".join(self[shape] for shape in window.cut.shapes[: window.place])
+            text = f"Piece({text}, {self.axis(window.cut.axis)}, {{{before}}}, {self[window.shape]})"
+        return text
 
 
-def _in_order(shape: Shape) -> list[str | Reduced]:
+def _in_order(shape: Shape) -> list[str | Derived]:
     """A set's own order changes from one process to the next."""
 
-    def key(part: str | Reduced) -> str:
-        return (
-            part if isinstance(part, str) else f"~{[key(p) for p in _in_order(part.source)]}{part.axes}{part.keepdims}"
-        )
+    def key(part: str | Derived) -> str:
+        if isinstance(part, str):
+            return part
+        facts = [value for name, value in vars(part).items() if not name.startswith("source")]
+        return f"~{[[key(p) for p in _in_order(source)] for source in part.sources]}{facts}"
 
     return sorted(shape, key=key)
 
@@ -73,6 +91,10 @@ def shape_steps(interface: Interface, programs: Sequence[Program], names: ShapeN
         elif parts and isinstance(part := parts[0], Reduced):
             axes, kept = along(part.source, part.axes), cpp.literal(part.keepdims, dtypes.bool_)
             steps[f"Reduce({axes}, {kept}, {names[shape]})"] = None
+        elif parts and isinstance(part, Divided):
+            steps[f"Divide({known(part.source)}, {names.axis(part.axis)}, {part.count}, {names[shape]})"] = None
+        elif parts and isinstance(part, Joined):
+            steps[f"Join({{{', '.join(map(known, part.sources))}}}, {names.axis(part.axis)}, {names[shape]})"] = None
         return names[shape]
 
     def along(shape: Shape, axes: Axes) -> str:
@@ -93,6 +115,10 @@ def shape_steps(interface: Interface, programs: Sequence[Program], names: ShapeN
                     if rule.non_empty
                 }
             )
+        for part in program.nodes:
+            if isinstance(part, View | Join):
+                for shape in (part.shape, *(part.cut.shapes if isinstance(part, Join) else [part.window.whole])):
+                    known(shape)
         for node in program.reductions:
             both = along(node.source.shape, node.axes)
             steps.update({f"HasElements({both})": None} if node.op != "add" else {})

@@ -6,9 +6,10 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.ascend import cpp
+from opwright.ascend.fields import field_dtype
 from opwright.ascend.kernels import Style, by_route
-from opwright.ascend.passes import field_dtype
 from opwright.ascend.plan import Plan, Variant
+from opwright.ascend.residence import FOLDS
 from opwright.errors import listing
 
 # A kernel's entry has C linkage, so it cannot share a name with a function of the C library.
@@ -17,7 +18,6 @@ erf erfc exit exp exp10 exp2 expm1 fabs fdim finite floor fma fmax fmin fmod fre
 j1 jn ldexp lgamma link log log10 log1p log2 logb modf nan nearbyint nextafter nice open pause pipe pow raise rand
 random read remainder remove rename rint round scalb select signal significand sin sincos sinh sleep sqrt step sync
 system tan tanh tgamma time trunc truncate wait write y0 y1 yn"""
-_FOLDS = {"add": "Summing", "maximum": "Maximising", "minimum": "Minimising"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Has:
     padding: bool
     walks: bool
     reductions: bool
+    resident: bool
+    views: bool
+    positions: bool
+    optional: bool
+    workspace: bool
     steps: bool  # passes between which the cores wait for each other
     shared_queues: bool
     scalars: bool
@@ -41,6 +46,7 @@ class Has:
 def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str, Any]:
     interface, kernels, name = plan.interface, plan.kernels, plan.interface.name
     runs = [run for variant in plan.variants for run in variant.runs]
+    walked = [*runs, *(variant.resident.runs[0] for variant in plan.variants if variant.resident)]
     arch = "arch35/" if plan.chip.folders == ("arch35",) and not standalone else ""
     host_text = "\n".join(map(_host_text, plan.variants))
     seen = [
@@ -71,15 +77,16 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
         "has": _has(plan),
         "most": {
             "walks": max(len(variant.runs) for variant in plan.variants),
-            "operands": max((len(run.of.reads) + len(run.of.writes) for run in runs), default=0),
+            "operands": max((len(run.of.reads) + len(run.of.writes) for run in walked), default=0),
         },
         "fields": {field: cpp.type_of(field_dtype(node)) for node, field in plan.fields.names.items()},
-        "folds": {fold: _FOLDS[fold] for run in runs for fold in run.of.folds},
+        "folds": {fold: FOLDS[f"fold_{fold}"] for run in runs for fold in run.of.folds},
         "routes": by_route(kernels.widened),
         "zero_flag": plan.often_zero and f"HAS_{cpp.snake(plan.often_zero.variable).upper()}",
         "host_scalars": [tensor for tensor in interface.inputs if tensor in seen],
         "host_halves": any(row[t.source] == dtypes.float16 for t in seen if t for row in interface.rows),
         "host_uses": lambda word: cpp.mentions(host_text, word),
+        "input_kind": lambda tensor: "Optional" if tensor.is_optional else "Required" * _has(plan).optional,
         "shape_groups": shape_groups,
         "combinations": listing([f"({row})" if len(interface.inputs) > 1 else row for row in inputs]),
     }
@@ -95,18 +102,24 @@ def _host_text(variant: Variant) -> str:
 def _has(plan: Plan) -> Has:
     kernels, styles = plan.kernels, {mover.style for mover in plan.kernels.movers}
     types = {dtype for row in plan.interface.rows for dtype in row.values()}
+    operands = [o for variant in plan.variants for run in variant.runs for o in (*run.of.reads, *run.of.writes)]
     return Has(
         flat=Style.QUEUED in styles,
         small=Style.SMALL in styles,
         padding=Style.QUEUED in styles and bool(plan.options.pad),
         walks=bool(styles & {Style.MAP, Style.REDUCE}),
         reductions=Style.REDUCE in styles,
+        resident=Style.RESIDENT in styles,
+        views=any(operand.windows for operand in operands),
+        positions=any(operand.counts for operand in operands),
+        optional=any(tensor.is_optional for tensor in plan.interface.inputs),
+        workspace=bool(plan.temporaries),
         steps=any(len(variant.runs) > 1 for variant in plan.variants),
         shared_queues=any(side.shares_queue for mover in kernels.movers for side in mover.sides),
         scalars=bool(kernels.scalar_inputs or plan.fields.names),
         tiles=any(formula.tiles for formula in kernels.formulas),
         masks=any(formula.masks for formula in kernels.formulas),
-        spare_ub=plan.chip.select_needs_spare_ub and any(formula.selects for formula in kernels.formulas),
+        spare_ub=any(formula.needs_spare_ub for formula in kernels.formulas),
         bools=dtypes.bool_ in types,
         bytes=any(dtype.itemsize == 1 for dtype in types),
         longs=dtypes.int64 in types,

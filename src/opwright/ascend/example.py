@@ -42,7 +42,8 @@ class Example:
 def example(interface: Interface) -> Example:
     """With the attributes' defaults, and if it can be, in dtypes whose literals C++ has."""
     defaults = {setting.declared.name: setting.default for setting in interface.attributes}
-    statics = max(interface.traces, key=lambda trace: sum(defaults[name] == value for name, value in trace))
+    complete = [trace for trace in interface.traces if None not in dict(trace).values()]
+    statics = max(complete, key=lambda trace: sum(defaults[name] == value for name, value in trace))
     row: Row = min(interface.rows, key=lambda row: sum(dtype in dtypes.HALVES for dtype in row.values()))
     sample = samples.sample(interface, row, statics, cases.some_shape(interface, statics, _SHAPE))
     tensors = {}

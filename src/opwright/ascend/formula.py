@@ -7,19 +7,22 @@ from opwright import dtypes
 from opwright.ascend import cpp
 from opwright.ascend.barriers import Barrier, barriers
 from opwright.ascend.constants import Constants
+from opwright.ascend.residence import FOLDS
 from opwright.ascend.scalars import Expressions
 from opwright.ascend.selection import Count, Form, Selection, Tile
 from opwright.ascend.steps import Branch, Compute, EndBranch, Narrow, Step, Value, Widen, schedule, values_of
 from opwright.chips import Chip
 from opwright.dtypes import DType
 from opwright.errors import EmitError
-from opwright.ir.node import Constant, Input, Node, Parameter
+from opwright.ir.node import Apply, Constant, Input, Node, Parameter
 from opwright.ir.program import Origin
 
 _LISTED_AS = {"CompareScalar": "Compare"}
-_ALWAYS_THERE = ("Cast", "DataCopy")  # a Cast has been looked up already, and a copy takes any dtype
+# A Cast has been looked up already, a copy takes any dtype, and the rest are the project's own functions.
+_ALWAYS_THERE = ("Cast", "DataCopy", "FoldRows", "SpreadResults", "TakeWords")
 _SPARE_NAMES = {dtypes.float32: "tmp", dtypes.float16: "halves", dtypes.int32: "ints", dtypes.bool_: "mask"}
-_OWN_NAMES = ("count", "wholeCount", "scratch", "scalars")
+_SPARE_NAMES |= {dtypes.int64: "longs"}
+_OWN_NAMES = ("count", "wholeCount", "scratch", "scalars", "walk", "tile", "wholeResults")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Body:
     lines: tuple[str, ...]
     tiles: int
     masks: int
-    selects: bool
+    needs_spare_ub: bool
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,13 @@ def body(
     selection = Selection(list(results.values()), context.chip)
     plan = schedule(selection, results, {name: max(mode[name] for mode in modes) for name in modes[0]})
     cast = list(dict.fromkeys(frozenset(name for name in mode if mode[name]) for mode in modes))
-    writer = _Writer(plan.steps, origins, modes[0], context)
+    writer = _Writer(plan.steps, origins, modes[0], selection.per_row, context)
     waits = barriers(plan.steps, cast, context.kept)
     for place, step in enumerate(plan.steps):
         writer.write(step, waits.get(place))
-    selects = any(isinstance(step, Compute) and step.form.name == "Select" for step in plan.steps)
-    return Body(tuple(writer.finished()), plan.tiles, plan.masks, selects)
+    names = {step.form.name.partition("<")[0] for step in plan.steps if isinstance(step, Compute)}
+    spare = ("Select" in names and context.chip.select_needs_spare_ub) or "TakeWords" in names  # GatherMask's page
+    return Body(tuple(writer.finished()), plan.tiles, plan.masks, spare)
 
 
 def _element(dtype: DType) -> str:
@@ -65,9 +69,14 @@ def _element(dtype: DType) -> str:
 
 class _Writer:
     def __init__(
-        self, steps: Sequence[Step], origins: Mapping[Node, Origin], tensors: Collection[str], context: Context
+        self,
+        steps: Sequence[Step],
+        origins: Mapping[Node, Origin],
+        tensors: Collection[str],
+        per_row: Collection[Node],
+        context: Context,
     ) -> None:
-        self._origins, self._context = origins, context
+        self._origins, self._per_row, self._context = origins, per_row, context
         self._names = cpp.Names([*_OWN_NAMES, *tensors])
         self._head: list[str] = []
         self._lines: list[str] = []
@@ -76,8 +85,9 @@ class _Writer:
         self._borrowed: dict[Value, str] = {}  # the name of a tensor's tile while it holds something else
         self._depth, self._line = 0, ""
         computes = [step for step in steps if isinstance(step, Compute)]
-        if any("wholeCount" in step.form.count.value for step in computes):
-            self._head.append("const uint32_t wholeCount = RoundUp(count, REPEAT_ELEMENTS);")
+        for name, count in (("wholeCount", "count"), ("wholeResults", "tile.results")):
+            if any(name in self._count(step.form.count, self._sized_as(step)) for step in computes):
+                self._head.append(f"const uint32_t {name} = RoundUp({count}, REPEAT_ELEMENTS);")
         for value in dict.fromkeys(value.home for step in steps for side in values_of(step) for value in side):
             if value.tensor and not value.staged:
                 self._named[value] = name = self._names.new(_stem(value.tensor))
@@ -107,7 +117,7 @@ class _Writer:
                 places = [_slot(v.dtype, v.slot) for v in (value, step.via) if v]
                 self._declare(value, _stem(str(value.tensor)), f"Widen({value.tensor}, {', '.join(places)}, count)")
             case Narrow(source=value):
-                self._add(f"Narrow({value.tensor}, {self._named[value]}, count);")
+                self._add(f"Narrow({value.tensor}, {self._named[value]}, {self._count(Count.ELEMENTS, value.node)});")
             case Compute():
                 self._add(self._call(step))
             case Branch(condition=None):
@@ -144,13 +154,23 @@ class _Writer:
                 arguments.append(_seen_as(operand.dtype, self._named[source], source))
             else:
                 arguments.append(operand if isinstance(operand, str) else self._scalar(operand))
-        return f"{form.name}({', '.join(arguments)}, {Count(form.count).value});"
+        arguments += [_slot(step.spare.dtype, step.spare.slot)] if step.spare else []
+        return f"{form.name}({', '.join(arguments)}, {self._count(form.count, self._sized_as(step))});"
+
+    def _sized_as(self, step: Compute) -> Node | None:
+        """The terms of a fold are no fewer than its rows' elements."""
+        node = step.node or step.result.node
+        return None if isinstance(node, Apply) and node.op in FOLDS else node
+
+    def _count(self, count: Count, node: Node | None) -> str:
+        text: str = count.value
+        return text.replace("count", "tile.results").replace("Count", "Results") if node in self._per_row else text
 
     def _check(self, form: Form) -> None:
         first = form.operands[0]
         dtype = first.dtype if isinstance(first, Tile) and form.dtype == dtypes.bool_ else form.dtype
         listed = f"{_LISTED_AS.get(form.name, form.name)} {dtype}"
-        if form.name not in _ALWAYS_THERE and listed not in self._context.chip.instructions:
+        if not form.name.startswith(_ALWAYS_THERE) and listed not in self._context.chip.instructions:
             raise EmitError(f"{self._context.chip.name} has no {form.name} for {dtype}. Convert to float32 first.")
 
     def _destination(self, value: Value) -> str:

@@ -13,9 +13,9 @@ from opwright.ascend import cpp, python
 from opwright.ascend.interface import Interface, Row, Setting, Tensor
 from opwright.ir.expand import expand
 from opwright.ir.functions import FUNCTIONS
-from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Reduce, walk
+from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View, walk
 from opwright.ir.program import Program
-from opwright.ir.symbols import Shape
+from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Piece, Reduced, Shape
 
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _INFIX |= {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
@@ -26,11 +26,13 @@ _CALLS |= {"where": "np.where", "maximum": "_maximum", "minimum": "_minimum"}
 _SPELT_OUT = {
     "rsqrt": "(1 / np.sqrt({bare}))",
     "sigmoid": "(1 / (1 + np.exp(-{0})))",
+    "erf": "special.erf({bare})",
+    "ndtr": "special.ndtr({bare})",
     "over_sinh": "({0} / np.sinh({bare}))",
 }
 _HAS = frozenset({"cast", *_CALLS, *_SPELT_OUT})
 _REDUCTIONS = {"add": "np.sum", "maximum": "np.max", "minimum": "np.min"}
-_TAKEN = frozenset({*keyword.kwlist, "np", "kwargs", "exact", "COMBINATIONS", "l", "I", "O"})
+_TAKEN = frozenset({*keyword.kwlist, "np", "special", "kwargs", "exact", "COMBINATIONS", "l", "I", "O"})
 _LONGEST_INLINE = 40
 
 
@@ -41,15 +43,17 @@ class Golden:
         both: list[Tensor | Setting] = [*interface.inputs, *interface.attributes]
         self.names = {part.name: part.name + "_" * (part.name in _TAKEN) for part in both}
         leaves = {t.source: self.names[t.name] for t in interface.inputs}
-        leaves |= {s.declared.name: self.names[s.name] for s in interface.attributes if not s.declared.static}
+        leaves |= {s.declared.name: self.names[s.name] for s in interface.attributes if not s.choices}
         self.arguments = list(leaves.values())
-        self.statics = [s for s in interface.attributes if s.declared.static]
+        self.statics = [s for s in interface.attributes if s.choices]
+        self.optional = [tensor for tensor in interface.inputs if tensor.is_optional]
         bodies: dict[tuple[str, ...], str] = {}
         self.table: dict[tuple[object, ...], list[python.Code]] = {}
         for statics in interface.traces:
             texts = [_Printer(leaves).body(interface.program(row, statics), written) for row in rows]
             names = [bodies.setdefault(text, f"_formula_{len(bodies) + 1}") for text in texts]
-            self.table[tuple(dict(statics)[s.declared.name] for s in self.statics)] = list(map(python.Code, names))
+            chosen = [dict(statics)[s.declared.name] for s in self.statics]
+            self.table[*chosen, *((t.source, None) in statics for t in self.optional)] = list(map(python.Code, names))
         self.formulas = {name: body for body, name in bodies.items()}
         stored = {dtype for row in rows for dtype in row.values()}
         self.has_bfloat16 = dtypes.bfloat16 in stored or any('"bfloat16"' in line for body in bodies for line in body)
@@ -83,12 +87,7 @@ class _Printer:
                 lines.append(f"{name} = {_bare(text)}")
                 text = name
             self._texts[node] = text
-        results = [
-            _bare(self._texts[root])
-            if root.shape == store.shape
-            else f"np.broadcast_to({_bare(self._texts[root])}, {self._shape(store.shape)})"
-            for root, store in zip(roots, stores, strict=True)
-        ]
+        results = [self._stretched(root, store.shape) for root, store in zip(roots, stores, strict=True)]
         return (*lines, python.enclosed("return [", results, "]", indent=4))
 
     def _expression(self, node: Node) -> str:
@@ -102,9 +101,19 @@ class _Printer:
                 number = f"np.squeeze({self._leaves[node.name]})"
                 return number if node.dtype == dtypes.int64 else _rounded(number, node)
             case Extent():
-                return f"_count({self._shape(node.of)}, {node.axes})"
+                return f"_count({self._shape(node.of)}, {self._axes(node.axes)})"
+            case Position():
+                return f"_positions({self._shape(node.of)}, {self._axes(node.axes)})"
+            case View(window=Piece(cut=cut, place=place)):
+                whole = self._stretched(node.source, cut.whole)
+                ends = f"np.cumsum([{', '.join(f'{self._shape(s)}[{self._axis(cut.axis)}]' for s in cut.shapes)}])"
+                return f"np.split({whole}, {len(cut.shapes) if cut.is_even else ends}, {self._axis(cut.axis)})[{place}]"
+            case Join():
+                parts = map(self._stretched, node.parts, node.cut.shapes)
+                return f"np.concatenate([{', '.join(parts)}], {self._axis(node.cut.axis)})"
             case Reduce():
-                axis = "" if node.axes is None else f", axis={node.axes[0] if len(node.axes) == 1 else node.axes}"
+                named = self._axis(node.axes[0]) if node.axes and len(node.axes) == 1 else self._axes(node.axes)
+                axis = "" if node.axes is None else f", axis={named}"
                 kept = ", keepdims=True" * node.keepdims
                 return f"{_REDUCTIONS[node.op]}({_bare(self._texts[node.source])}{axis}{kept})"
         assert isinstance(node, Apply)
@@ -122,13 +131,26 @@ class _Printer:
             return f"({f' {sign} '.join(words)})"
         return f"{_CALLS[node.op]}({', '.join(map(_bare, words))})"
 
+    def _stretched(self, node: Node, shape: Shape) -> str:
+        text = _bare(self._texts[node])
+        return text if node.shape == shape else f"np.broadcast_to({text}, {self._shape(shape)})"
+
+    def _axis(self, axis: Axis) -> str:
+        return self._leaves[axis.attribute] if isinstance(axis, Chosen) else str(axis)
+
+    def _axes(self, axes: Axes) -> str:
+        return "None" if axes is None else python.one_line(tuple(python.Code(self._axis(axis)) for axis in axes))
+
+    def _part(self, part: str | Derived) -> str:
+        if isinstance(part, str):
+            return f"{self._leaves[part]}.shape"
+        if isinstance(part, Reduced):
+            return f"_reduced({self._shape(part.source)}, {self._axes(part.axes)}, keepdims={part.keepdims})"
+        shapes = ", ".join(map(self._shape, part.sources))
+        return f"_resized([{shapes}], {self._axis(part.axis)}, parts={part.count if isinstance(part, Divided) else 1})"
+
     def _shape(self, shape: Shape) -> str:
-        parts = sorted(
-            f"{self._leaves[part]}.shape"
-            if isinstance(part, str)
-            else f"_reduced({self._shape(part.source)}, {part.axes}, keepdims={part.keepdims})"
-            for part in shape
-        )
+        parts = sorted(map(self._part, shape))
         return f"np.broadcast_shapes({', '.join(parts)})" if len(parts) > 1 else "".join(parts) or "()"
 
 

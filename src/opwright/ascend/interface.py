@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from opwright import dtypes
 from opwright.ascend import cpp
 from opwright.ascend.prototype import Prototype
+from opwright.ascend.whole_numbers import limited
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, EmitError, brief, listing
 from opwright.ir.program import Program, Source
@@ -31,6 +32,7 @@ class Tensor:
     name: str
     source: str  # its name in the program
     role: Role
+    is_optional: bool = False
 
     @property
     def variable(self) -> str:
@@ -56,18 +58,30 @@ class Setting:
     def is_required(self) -> bool:
         return self.default is REQUIRED
 
+    @property
+    def usual_axis(self) -> AttributeValue:
+        return -1 if self.is_required else self.default
+
 
 class Interface:
     """`rows` are the kernel's combinations of dtypes. An aclnn layer serves `double_rows` by casting to float32."""
 
-    def __init__(self, source: Source, prototype: Prototype, fixed: Mapping[str, AttributeValue]) -> None:
+    def __init__(self, source: Source, prototype: Prototype, fixed: Mapping[str, AttributeValue | None]) -> None:
+        """For an optional input, `fixed` may have None if it is always left out, or True if it never is."""
         self.source, self.signature = source, source.signature
         self.op_type = _checked("op_type", prototype.op_type or self.signature.op_type)
         self.name = cpp.snake(self.op_type)
-        ports = {port.name: port.role for port in self.signature.ports}
-        self.inputs = [Tensor(n, s, ports[s]) for n, s in _paired("inputs", prototype.inputs, list(ports)).items()]
-        self.attributes = self._attributes(prototype, fixed)
-        self.traces = self._traces()
+        ports = {port.name: port for port in self.signature.ports}
+        pairs = _paired("inputs", prototype.inputs, list(ports)).items()
+        self.inputs = [Tensor(name, own, ports[own].role, ports[own].is_optional) for name, own in pairs]
+        if required := [
+            name for name in prototype.optional if name not in {t.name for t in self.inputs if t.is_optional}
+        ]:
+            raise ArgumentError(
+                f"the prototype has {required[0]} as optional. Give it the default None, or require it."
+            )
+        self.attributes = self._attributes(prototype, {n: value for n, value in fixed.items() if value is not None})
+        self.traces = self._traces(fixed)
 
         given = self._given_rows(prototype)
         first = self.program(given[0][0], self.traces[0])
@@ -75,6 +89,8 @@ class Interface:
         self._check_names()
         rows = [self._completed(inputs, outputs) for inputs, outputs in given]
         self.double_rows = _distinct([row for row in rows if dtypes.float64 in row.values()])
+        if self.double_rows and any(tensor.is_optional for tensor in self.inputs):
+            raise EmitError("its aclnn layer for float64 would not serve optional inputs. Leave float64 out.")
         self.rows = _distinct([{name: _on_chip(dtype) for name, dtype in row.items()} for row in rows])
         if len({tuple(row[t.source] for t in self.inputs) for row in self.rows}) < len(self.rows):
             raise ArgumentError("dtypes: two combinations differ only in their outputs. Keep one of them.")
@@ -89,7 +105,12 @@ class Interface:
         return next((row for row in self.rows if all(row[name] == _on_chip(d) for name, d in types.items())), None)
 
     def program(self, row: Row, statics: Statics) -> Program:
-        return self.source.trace(tuple(row[port.name] for port in self.signature.tensors), statics)
+        return limited(self.source.trace(tuple(row[port.name] for port in self.signature.present(statics)), statics))
+
+    def trace_for(self, statics: Statics) -> Statics:
+        """The one that would serve these, since the host reads an axis for itself."""
+        axes = {s.declared.name: s.usual_axis for s in self.attributes if s.declared.is_axis}
+        return tuple((name, axes.get(name, value)) for name, value in statics)
 
     def _attributes(self, prototype: Prototype, fixed: Mapping[str, AttributeValue]) -> list[Setting]:
         declared = {attribute.name: attribute for attribute in self.signature.attributes}
@@ -103,19 +124,26 @@ class Interface:
             choices = attribute.choices or ((False, True) if attribute.type is bool else (default,))
             if own in fixed:
                 default, choices = default if default is REQUIRED else fixed[own], (fixed[own],)
-            if attribute.static and choices == (REQUIRED,):
+            choices = choices if attribute.static and not attribute.is_axis else ()
+            if choices == (REQUIRED,):
                 raise EmitError(f"each value of {own} is a kernel of its own. Give one, or list them with Literal.")
-            settings.append(Setting(name, attribute, default, choices if attribute.static else ()))
+            settings.append(Setting(name, attribute, default, choices))
         return settings
 
-    def _traces(self) -> list[Statics]:
-        choices = {setting.declared.name: setting.choices for setting in self.attributes}
-        axes = [[(a.name, value) for value in choices[a.name]] for a in self.signature.attributes if a.static]
+    def _traces(self, fixed: Mapping[str, object]) -> list[Statics]:
+        choices = {s.declared.name: s.choices or (s.usual_axis,) for s in self.attributes}
+        axes: list[list[Statics]] = [
+            [((a.name, value),) for value in choices[a.name]] for a in self.signature.attributes if a.static
+        ]
+        for name in (port.name for port in self.signature.tensors if port.is_optional):
+            axes.append(
+                [() if given else ((name, None),) for given in ([fixed[name]] if name in fixed else [True, None])]
+            )
         if (count := math.prod(map(len, axes))) > MOST_TRACES:
             raise EmitError(
                 f"its attributes select {count:,} kernels, and {MOST_TRACES} is the limit. Fix some values."
             )
-        return list(itertools.product(*axes))
+        return [sum(parts, ()) for parts in itertools.product(*axes)]
 
     def _given_rows(self, prototype: Prototype) -> list[tuple[dict[str, DType], list[DType]]]:
         """The inputs' dtypes in each combination, and the outputs' if they are given."""

@@ -1,7 +1,7 @@
 """The kernel's C++ parts: a formula for what each pass computes, and a class for how it moves its tiles."""
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from opwright import dtypes
@@ -26,6 +26,7 @@ class Style(enum.Enum):
     SMALL = "SmallKernel"
     MAP = "MapKernel"
     REDUCE = "ReduceKernel"
+    RESIDENT = "RowKernel"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Port:
     type: str
     fold: str = ""
     fill: float = 0
+    counts: bool = False
+    by_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Formula:
     bodies: tuple[tuple[str, tuple[str, ...]], ...]  # a condition on the dtypes, and the lines that serve it
     tiles: int
     masks: int
-    selects: bool
+    needs_spare_ub: bool
+    is_resident: bool
 
     @property
     def scratch(self) -> str:
@@ -86,7 +90,9 @@ class Types:
 
     def __init__(self, interface: Interface) -> None:
         self._rows = interface.rows
-        columns = {self._column(tensor): tensor for tensor in reversed(interface.tensors)}
+        self._required = [tensor for tensor in interface.tensors if not tensor.is_optional]
+        in_order = dict.fromkeys([*self._required, *interface.tensors])
+        columns = {self._column(tensor): tensor for tensor in reversed(in_order)}
         self.first = [tensor for tensor in interface.tensors if tensor in columns.values()]
         self._names = {self._column(t): "T" if len(columns) == 1 else f"T{cpp.pascal(t.variable)}" for t in self.first}
         self.arguments = ", ".join(self._names.values())
@@ -98,19 +104,25 @@ class Types:
         if tensor is None:
             return "float"
         column = self._column(tensor)
-        return f"Stored<{self._names[column]}>" if dtypes.bool_ in column else self._names[column]
+        return (
+            f"Stored<{self._names[column]}>"
+            if any(row[tensor.source] == dtypes.bool_ for row in self._rows)
+            else self._names[column]
+        )
 
-    def condition(self, rows: Sequence[Row]) -> str:
-        tests = [
-            " && ".join(
-                f"std::is_same_v<{self._names[self._column(t)]}, {cpp.type_of(row[t.source])}>" for t in self.first
-            )
+    def condition(self, rows: Sequence[Row], absent: Container[str]) -> str:
+        tested = [tensor for tensor in self.first if tensor.source not in absent]
+        tests = dict.fromkeys(
+            " && ".join(f"std::is_same_v<{self._names[self._column(t)]}, {cpp.type_of(row[t.source])}>" for t in tested)
             for row in rows
-        ]
-        return " || ".join(f"({test})" if len(tests) > 1 and len(self.first) > 1 else test for test in tests)
+        )
+        return " || ".join(f"({test})" if len(tests) > 1 and len(tested) > 1 else test for test in tests)
 
-    def _column(self, tensor: Tensor) -> tuple[DType, ...]:
-        return tuple(row[tensor.source] for row in self._rows)
+    def _column(self, tensor: Tensor) -> tuple[object, ...]:
+        """An optional input's dtype is not known when it is left out, so it stands for no other tensor's."""
+        column = tuple(row[tensor.source] for row in self._rows)
+        shared = not tensor.is_optional or column in map(self._column, self._required)
+        return column if shared else (*column, tensor)
 
 
 class Kernels:
@@ -141,14 +153,17 @@ class Kernels:
                 given = ", ".join(row[tensor.source].name for tensor in self._interface.inputs)
                 raise EmitError(f"for ({given}), {error}") from None
             groups.setdefault(legal.results, (legal, []))[1].append(row)
-        bodies = [(self.types.condition(rows), self._body(each, legal, rows)) for legal, rows in groups.values()]
+        bodies = [
+            (self.types.condition(rows, each.absent), self._body(each, legal, rows)) for legal, rows in groups.values()
+        ]
         facts = (
             self._ports(each.reads),
             self._ports(each.writes),
             tuple((condition, body.lines) for condition, body in bodies),
             max(body.tiles for _, body in bodies),
             max(body.masks for _, body in bodies),
-            any(body.selects for _, body in bodies),
+            any(body.needs_spare_ub for _, body in bodies),
+            bool(each.replaces),
         )
         for known in self.formulas:
             if known == Formula(known.name, *facts):
@@ -174,7 +189,14 @@ class Kernels:
     def _ports(self, operands: Sequence[Operand], folds: Sequence[str] = ()) -> tuple[Port, ...]:
         pad = self._interface.signature.ascend.pad
         return tuple(
-            Port(o.name, self.types.element(o.tensor), fold, pad.get(o.tensor.source, 0) if o.tensor else 0)
+            Port(
+                o.name,
+                self.types.element(o.tensor),
+                fold,
+                pad.get(o.tensor.source, 0) if o.tensor else 0,
+                bool(o.counts),
+                o.by_row,
+            )
             for o, fold in zip(operands, folds or [""] * len(operands), strict=True)
         )
 
@@ -216,8 +238,12 @@ class Kernels:
 
 
 def _purpose(each: Pass) -> str:
+    if each.replaces:
+        return "Resident"
+    if not each.folds and each.writes[0].is_temporary:
+        return cpp.pascal(each.writes[0].memory.name)
     if not each.folds:
-        return "" if all(operand.tensor for operand in each.reads) else "Final"
+        return "Final" if any(operand.is_temporary for operand in each.reads) else ""
     combines = f"{each.writes[0].name}Parts" in [operand.name for operand in each.reads]
     return cpp.pascal(each.writes[0].name) + "Parts" * combines
 

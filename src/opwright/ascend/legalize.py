@@ -12,20 +12,23 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.ascend.narrowing import narrowed
+from opwright.ascend.residence import FOLDS, SPREAD
+from opwright.ascend.words import HIGH, LOW, in_words
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float16, float32, int16, int32, int64
 from opwright.errors import EmitError
 from opwright.ir.expand import expand, widen_halves
 from opwright.ir.functions import FUNCTIONS
+from opwright.ir.functions.arithmetic import ROUNDINGS
 from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, Parameter, apply, bitcast, constant, walk, where
 from opwright.ir.program import Origin
 
 _ARITHMETIC = "add subtract multiply divide negative abs sqrt exp log maximum minimum reciprocal rsqrt"
-_OTHERS = "cast where floor ceil copysign signed bitwise_and bitwise_or bitwise_xor invert"
-_HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | COMPARISONS
+_OTHERS = "cast where copysign signed bitwise_and bitwise_or bitwise_xor invert left_shift right_shift"
+_HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | {*COMPARISONS, *ROUNDINGS, *FOLDS, SPREAD}
 _IN_HALF = {(op, float16) for op in _ARITHMETIC.split()}
 _NARROW = (dtypes.int8, dtypes.uint8, int16)
-_MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert")
+_MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert", "left_shift")
 
 
 @dataclass(frozen=True)
@@ -39,28 +42,19 @@ class Legal:
 def legalize(values: Sequence[Node], stored: Sequence[DType], origins: Mapping[Node, Origin], chip: Chip) -> Legal:
     """An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code."""
     nodes = walk(values)
-    for node in nodes:
-        if (
-            isinstance(node, Apply)
-            and node.op in ("fmod", "remainder", "floor_divide")
-            and node.dtype in dtypes.INTEGERS
-        ):
-            raise _missing("integer division", origins.get(node))
-    expanded = dict(zip(nodes, expand(widen_halves(narrowed(nodes), _IN_HALF), _HAS), strict=True))
+    narrow = narrowed(nodes)
+    for node, new in zip(nodes, narrow, strict=True):
+        if isinstance(new, Apply) and new.op in ("remainder", "floor_divide") and new.dtype == int64:
+            place = f" ({origins[node]})" if node in origins else ""
+            raise EmitError(f"it divides int64 values{place}. Convert them with .astype(ow.int32) first.")
+    expanded = dict(zip(nodes, in_words(expand(widen_halves(narrow, _IN_HALF), _HAS)), strict=True))
     roots = [expanded[value] for value in values]
     places = _inherited(expanded, origins)
     carrier = _Carrier(roots, chip)
     for node in walk(roots):
-        if not isinstance(node, Input) and node.dtype.itemsize == 8 and not (_is_cast(node) and node in roots):
-            raise _missing(f"{node.dtype} arithmetic", places.get(node))
-        carrier.add(node, places.get(node))
+        carrier.add(node)
     results = tuple(carrier.stored(root, dtype) for root, dtype in zip(roots, stored, strict=True))
     return Legal(results, _inherited(carrier.carried, places))
-
-
-def _missing(what: str, origin: Origin | None) -> EmitError:
-    place = f" ({origin})" if origin else ""
-    return EmitError(f"it needs {what}{place}, which is not emitted. Convert with .astype(ow.float32) first.")
 
 
 def _inherited(new: Mapping[Node, Node], origins: Mapping[Node, Origin]) -> dict[Node, Origin]:
@@ -118,7 +112,7 @@ class _Carrier:
         exact = [s for node in walk(roots) if not (_is_cast(node) and node.dtype == float32) for s in node.sources]
         self._raw = {n for n in (*roots, *exact) if isinstance(n, Input) and n.dtype in (float16, int32, int64)}
 
-    def add(self, node: Node, origin: Origin | None) -> None:
+    def add(self, node: Node) -> None:
         match node:
             case Constant():
                 new = constant(node.value, _carrier(node.dtype))
@@ -129,12 +123,10 @@ class _Carrier:
             case Apply(op="cast", args=(Input() as tensor,)) if tensor not in self._raw and node.dtype == float32:
                 new = self._widened(tensor)
             case Apply(op="cast", args=(source,)):
-                if source.dtype == int64 and node.dtype in dtypes.INTEGERS:
-                    raise _missing("the low bits of an int64", origin)
                 new = self._converted(self.carried[source], source.dtype, node.dtype)
+            case Apply() if node.op in (*FOLDS, SPREAD, LOW, HIGH):
+                new = node.with_sources([self.carried[node.args[0]]])
             case Apply():
-                if node.args[-1].dtype == int64:
-                    raise _missing("int64 arithmetic", origin)
                 new = self._applied(node.op, *(self.carried[arg] for arg in node.args))
                 if node.dtype in _NARROW and node.op in _MAY_OVERFLOW:
                     new = _wrapped(new, node.dtype)

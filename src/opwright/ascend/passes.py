@@ -2,33 +2,43 @@
 
 import graphlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opwright import dtypes
-from opwright.ascend import cpp
+from opwright.ascend import cpp, residence
+from opwright.ascend.fields import Fields
 from opwright.ascend.interface import Interface, Row, Tensor
-from opwright.ascend.scalars import on_host
+from opwright.ascend.whole_numbers import EXACT, largest
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
-from opwright.ir import reference
-from opwright.ir.node import Constant, Extent, Input, Node, Parameter, Reduce, cast, constant, rewrite, walk
-from opwright.ir.program import Origin, Program, Stage
-from opwright.ir.symbols import Axes, Shape
+from opwright.ir.node import Input, Join, Node, Parameter, Position, Reduce, beneath, cast, frontier, rewrite, walk
+from opwright.ir.program import Origin, Patch, Program, Stage, Store
+from opwright.ir.symbols import Axes, Shape, Window
 
 MOST_PASSES = 32
 
 _RESULTS = {"add": "sum", "maximum": "largest", "minimum": "smallest"}
-_TILING_FIELDS = """totalLength coreNum blockLength tailBlockLength tileLength tileNum lastTileLength tailTileNum
-tailLastTileLength dtypeMode computeMode tilingKey walks workspaceOffsets"""
 
 
 @dataclass(frozen=True)
 class Operand:
-    """One of the operator's tensors, or else a float32 one in the workspace."""
+    """One of the operator's tensors, or else a float32 one in the workspace, or a view of either."""
 
     name: str
     shape: Shape
     tensor: Tensor | None = None
+    beneath: "Operand | None" = None  # what is seen through `windows`
+    windows: tuple[Window, ...] = ()
+    counts: Position | None = None  # it is then in no memory, and the kernel fills it in
+    by_row: bool = False  # written by a resident pass, with one element for each row
+
+    @property
+    def memory(self) -> "Operand":
+        return self.beneath or replace(self, by_row=False)
+
+    @property
+    def is_temporary(self) -> bool:
+        return not self.tensor and not self.counts
 
     def dtype(self, row: Row) -> DType:
         return row[self.tensor.source] if self.tensor else float32
@@ -44,7 +54,10 @@ class Graph:
 
 @dataclass(frozen=True)
 class Pass:
-    """It writes each value, or with `folds` reduces each along `axes`."""
+    """It writes each value, or with `folds` reduces each along `axes`.
+
+    A resident pass does the work of the passes at the places `replaces`, on tiles of whole rows along `axes`.
+    """
 
     domain: Shape
     axes: Axes
@@ -52,105 +65,115 @@ class Pass:
     reads: tuple[Operand, ...]
     writes: tuple[Operand, ...]
     graphs: tuple[Graph, ...]  # one for each of the interface's rows
+    absent: frozenset[str] = frozenset()  # the optional inputs that are left out
+    replaces: tuple[int, ...] = ()
+    others: tuple[Shape, ...] = ()  # the shapes that must be the domain's for that
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it maps whole tensors, element by element."""
+        return not self.folds and not any(operand.windows or operand.counts for operand in (*self.reads, *self.writes))
 
 
-class Fields:
-    """The numbers that the host computes from attributes and sizes, and hands over in the tiling data."""
-
-    def __init__(self, interface: Interface) -> None:
-        self.names: dict[Node, str] = {}
-        self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
-        self._free = cpp.Names([*_TILING_FIELDS.split(), *(tensor.variable for tensor in interface.inputs)])
-
-    def cut(
-        self, values: Sequence[Node], stop: Mapping[Node, Node], origins: Mapping[Node, Origin]
-    ) -> dict[Node, Node]:
-        """A parameter or a constant for each largest part of `values` that the host can compute."""
-        nodes = walk(values, stop)
-        known = on_host(nodes, lambda parameter: parameter.name in self._attributes)
-        wanted = [*values, *(s for node in nodes if node not in known and node not in stop for s in node.sources)]
-        return {
-            node: self._stand_in(node, origins) for node in wanted if node in known and not isinstance(node, Constant)
-        }
-
-    def _stand_in(self, node: Node, origins: Mapping[Node, Origin]) -> Node:
-        leaves = [part for part in walk([node]) if isinstance(part, Parameter | Extent)]
-        if not leaves:
-            return constant(reference.evaluate([node], {})[node].item(), node.dtype)
-        if node not in self.names:
-            first, plain = leaves[0], len(walk([node])) <= 2
-            own = self._attributes[first.name] if isinstance(first, Parameter) else "extent" if first.axes else "size"
-            variable = origins[node].variable if node in origins else None
-            self.names[node] = self._free.new(own if plain else cpp.camel(variable or f"{own}_factor"))
-        return Parameter(node.dtype, self.names[node])
-
-
-def field_dtype(node: Node) -> DType:
-    """A core has no float64, and its vector unit no int64."""
-    return float32 if node.dtype in dtypes.FLOATS else dtypes.int32 if node.dtype in dtypes.INTEGERS else node.dtype
-
-
-def passes_of(interface: Interface, programs: Sequence[Program], fields: Fields) -> list[Pass]:
-    """`programs` are one trace, in each of the interface's rows."""
+def passes_of(interface: Interface, programs: Sequence[Program], fields: Fields) -> tuple[list[Pass], Pass | None]:
+    """`programs` are one trace, in each of the interface's rows. The second result is the resident pass."""
     plans = [_Cutter(interface, program, fields).passes for program in programs]
-    outlines = {tuple((p.domain, p.axes, p.folds, p.writes) for p in plan) for plan in plans}
+    outlines = {tuple((p.domain, p.axes, p.folds, p.writes, p.replaces) for p in plan) for plan in plans}
     if len(outlines) > 1:
         raise EmitError("its reductions or shapes change with its dtypes. Emit one combination of dtypes at a time.")
     if len(plans[0]) > MOST_PASSES:
         raise EmitError(f"it makes {len(plans[0])} passes over memory, and {MOST_PASSES} is the limit. Split it.")
-    merged = []
+    present = {tensor.name for tensor in programs[0].inputs}
+    merged, absent = [], frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
     for alike in zip(*plans, strict=True):
         reads = tuple(dict.fromkeys(operand for each in alike for operand in each.reads))
-        graphs = tuple(each.graphs[0] for each in alike)
-        merged.append(Pass(alike[0].domain, alike[0].axes, alike[0].folds, reads, alike[0].writes, graphs))
-    return merged
+        merged.append(replace(alike[0], reads=reads, absent=absent, graphs=tuple(each.graphs[0] for each in alike)))
+    return (merged[:-1], merged[-1]) if merged[-1].replaces else (merged, None)
 
 
 class _Cutter:
     def __init__(self, interface: Interface, program: Program, fields: Fields) -> None:
         self._program, self._fields = program, fields
         self._tensors = {tensor.source: tensor for tensor in interface.tensors}
-        names = cpp.Names(tensor.variable for tensor in interface.tensors)
-        shapes = {tensor.name: tensor.shape for tensor in program.inputs}
+        self._names = cpp.Names(tensor.variable for tensor in interface.tensors)
         by_name = {tensor.name: tensor for tensor in program.inputs}
-        self._operands: dict[Node, Operand] = {
-            by_name[t.source]: Operand(t.variable, shapes[t.source], t) for t in interface.inputs if t.source in by_name
+        self._operands: dict[object, Operand] = {
+            by_name[t.source]: Operand(t.variable, by_name[t.source].shape, t)
+            for t in interface.inputs
+            if t.source in by_name
         }
-        for node in program.reductions:
-            origin = program.origins[node]
-            if node.dtype != float32 and node.dtype.itemsize >= 4:  # narrower integers are exact in float32
-                raise EmitError(f"it reduces {node.dtype} values ({origin}). Convert with .astype(ow.float32) first.")
-            name = names.new(cpp.camel(origin.variable or _RESULTS[node.op]), also="Parts")
-            self._operands[node] = Operand(name, node.shape)
-        self.passes = self._ordered([self._pass(stage) for stage in program.stages])
+        stages = self._ordered({stage: self._pass(stage) for stage in program.stages})
+        self.passes = list(stages.values())
+        if resident := residence.resident_stages(program):
+            self.passes.append(self._resident(resident, list(stages)))
+
+    def _operand(self, node: Node | Store | Patch) -> Operand:
+        if node not in self._operands:
+            self._operands[node] = self._new_operand(node)
+        return self._operands[node]
+
+    def _new_operand(self, node: Node | Store | Patch) -> Operand:
+        if isinstance(node, Store):
+            return Operand(self._tensors[node.name].variable, node.shape, self._tensors[node.name])
+        whole, windows = (node.target, [node.piece]) if isinstance(node, Patch) else beneath(node)
+        if windows:
+            memory = self._operand(whole)
+            name = self._names.new(f"{memory.name}Part{windows[-1].place}")
+            return replace(memory, name=name, shape=node.shape, beneath=memory, windows=tuple(windows))
+        if isinstance(node, Position):
+            return Operand(self._names.new("position"), node.shape, counts=node)
+        assert isinstance(node, Reduce | Join)
+        origin = self._program.origins.get(node)
+        if node.dtype not in dtypes.FLOATS and largest(node) > EXACT:
+            raise EmitError(f"it reads a join of {node.dtype} values again ({origin}). Convert with .astype first.")
+        wanted = (origin and origin.variable) or (_RESULTS[node.op] if isinstance(node, Reduce) else "joined")
+        return Operand(self._names.new(cpp.camel(wanted), also="Parts"), node.shape)
 
     def _pass(self, stage: Stage) -> Pass:
-        values = [cast(node.source, float32) for node in stage.reductions] or [store.value for store in stage.stores]
-        nodes = walk(values, stop=self._operands)
-        reads = {node: operand for node, operand in self._operands.items() if node in nodes}
+        writes = tuple(self._operand(written) for written in stage.reductions or stage.stores)
+        pairs = zip(residence.values_of(stage), writes, strict=True)
+        reads, graph = self._graph([cast(v, float32) if o.is_temporary else v for v, o in pairs], self._program.origins)
+        return Pass(stage.domain, stage.axes, tuple(node.op for node in stage.reductions), reads, writes, (graph,))
+
+    def _resident(self, stages: Sequence[Stage], every: Sequence[Stage]) -> Pass:
+        reductions = [node for stage in stages for node in stage.reductions]
+        later = frontier(value for stage in every if stage not in stages for value in residence.values_of(stage))
+        handed_on = [node for node in reductions if node in {beneath(tensor)[0] for tensor in later}]
+        stores = [(store, residence.is_by_row(stage)) for stage in stages for store in stage.stores]
+        full, by_row = residence.folded(reductions, [*handed_on, *(store.value for store, _ in stores)])
+        values = [cast(by_row[node], float32) for node in handed_on]
+        values += [(by_row if compact else full)[store.value] for store, compact in stores]
+        known = self._program.origins
+        origins = {new: known[old] for forms in (full, by_row) for old, new in forms.items() if old in known}
+        reads, graph = self._graph(values, origins)
+        writes = [replace(self._operand(node), by_row=True) for node in handed_on]
+        writes += [replace(self._operand(store), by_row=compact) for store, compact in stores]
+        first, places = stages[0], tuple(every.index(stage) for stage in stages)
+        others = dict.fromkeys(s.domain for s in stages if s.domain != first.domain and not residence.is_by_row(s))
+        return Pass(first.domain, first.axes, (), reads, tuple(writes), (graph,), replaces=places, others=tuple(others))
+
+    def _graph(self, values: Sequence[Node], known: Mapping[Node, Origin]) -> tuple[tuple[Operand, ...], Graph]:
+        reads = {node: self._operand(node) for node in frontier(values)}
         given: dict[Node, Node] = {}
         for node, operand in reads.items():
-            tensor = Input(float32 if isinstance(node, Reduce) else node.dtype, f"{operand.name}In", "")
-            given[node] = cast(tensor, node.dtype)
-        scalars = [node for node in nodes if isinstance(node, Parameter) and node.name in self._tensors]
+            tensor = Input(node.dtype if operand.tensor else float32, f"{operand.name}In", "")
+            whole = not operand.tensor and node.dtype == dtypes.int64
+            given[node] = cast(cast(tensor, dtypes.int32) if whole else tensor, node.dtype)
+        scalars = [n for n in walk(values, stop=reads) if isinstance(n, Parameter) and n.name in self._tensors]
         given |= {node: Parameter(node.dtype, self._tensors[node.name].variable) for node in scalars}
-        given |= self._fields.cut(values, given, self._program.origins)
+        given |= self._fields.cut(values, given, known)
         kept = walk(values, stop=given)
         new = dict(zip(kept, rewrite(kept, given=given), strict=True))
-        origins = {new[n]: self._program.origins[n] for n in kept if n in self._program.origins and n not in given}
+        origins = {new[node]: known[node] for node in kept if node in known and node not in given}
+        in_order = [operand for operand in self._operands.values() if operand in reads.values()]
+        return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins)
 
-        stored = [(self._tensors[store.name], store.shape) for store in stage.stores]
-        writes = [self._operands[node] for node in stage.reductions] or [Operand(t.variable, s, t) for t, s in stored]
-        graph = Graph(tuple(new[value] for value in values), origins)
-        folds = tuple(node.op for node in stage.reductions)
-        return Pass(stage.domain, stage.axes, folds, tuple(reads.values()), tuple(writes), (graph,))
-
-    def _ordered(self, passes: Sequence[Pass]) -> list[Pass]:
+    def _ordered(self, passes: Mapping[Stage, Pass]) -> dict[Stage, Pass]:
         """A tensor is updated in place only once every other pass has read it."""
-        storing = {place: each for place, each in enumerate(passes) if not each.folds}
+        storing = {stage: each for stage, each in passes.items() if not each.writes[0].is_temporary}
         readers = {
-            place: [other for other, reader in storing.items() if other != place and {*reader.reads} & {*each.writes}]
-            for place, each in storing.items()
+            stage: [other for other, reader in storing.items() if other != stage and {*reader.reads} & {*each.writes}]
+            for stage, each in storing.items()
         }
         try:
             order = list(graphlib.TopologicalSorter(readers).static_order())
@@ -158,4 +181,4 @@ class _Cutter:
             raise EmitError(
                 "it updates tensors of different shapes, each from the other. Write broadcast=False, or split it."
             ) from None
-        return [*(each for each in passes if each.folds), *(passes[place] for place in order)]
+        return {stage: passes[stage] for stage in (*(stage for stage in passes if stage not in storing), *order)}

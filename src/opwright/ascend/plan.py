@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from opwright import dtypes
 from opwright.ascend import cpp
 from opwright.ascend.checks import HostNumbers, ShapeNames, shape_steps
+from opwright.ascend.fields import Fields
 from opwright.ascend.interface import Interface, Setting, Tensor
 from opwright.ascend.kernels import Formula, Kernels, Mover, Style
-from opwright.ascend.passes import Fields, Graph, Operand, Pass, passes_of
+from opwright.ascend.passes import Graph, Operand, Pass, passes_of
+from opwright.ascend.whole_numbers import in_floats
 from opwright.chips import Chip
 from opwright.errors import EmitError
 from opwright.ir.node import Input, Parameter, walk
@@ -18,7 +20,7 @@ from opwright.ir.signature import AttributeValue, Statics
 
 # A tiling key is the sum of these: the base, the variant's number times a step, and each flag that holds.
 KEY_BASE, KEY_STEP = 1000, 10
-KEY_SMALL, KEY_PADDED, KEY_ZERO, KEY_WALKED = 1, 2, 4, 8
+KEY_SMALL, KEY_PADDED, KEY_ZERO, KEY_WALKED = 1, 2, 4, 8  # a walk that is small holds whole rows
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class Variant:
         return next((key for key in self.keys if key.has(KEY_WALKED)), None)
 
     @property
+    def resident(self) -> Key | None:
+        """For rows that fit in the UB. Its first run takes the place of the first walk."""
+        return next((key for key in self.keys if key.has(KEY_WALKED) and key.has(KEY_SMALL)), None)
+
+    @property
     def runs(self) -> list[Run]:
         """Those that each have a walk in the tiling data."""
         return [part for run in (self.walked.runs if self.walked else ()) for part in (run, run.rest) if part]
@@ -91,16 +98,18 @@ class Plan:
     @property
     def temporaries(self) -> dict[str, str]:
         """Those in the workspace, each with the constant that gives its place among the offsets."""
-        passes = [run.of for variant in self.variants for run in variant.runs]
-        names = dict.fromkeys(o.name for each in passes for o in (*each.reads, *each.writes) if not o.tensor)
+        operands = (o for variant in self.variants for run in variant.runs for o in (*run.of.reads, *run.of.writes))
+        names = dict.fromkeys(operand.memory.name for operand in operands if operand.is_temporary)
         free = cpp.Names()
         return {name: free.new(f"{cpp.snake(name).upper()}_OFFSET") for name in names}
 
     def _variant(self, number: int, programs: Sequence[Program], traces: Sequence[Statics]) -> Variant:
-        passes = passes_of(self.interface, programs, self.fields)
+        programs = [in_floats(program) for program in programs]
+        passes, resident = passes_of(self.interface, programs, self.fields)
         name, condition, meaning = self._described(traces)
         steps = shape_steps(self.interface, programs, self.shapes)
-        keys = self._keys(KEY_BASE + KEY_STEP * number, name, passes)
+        keys = self._keys(KEY_BASE + KEY_STEP * number, name, passes, resident)
+        passes = [*passes, *filter(None, [resident])]
         values = [value for each in passes for graph in each.graphs for value in graph.values]
         used = {node.name for node in walk(values) if isinstance(node, Parameter)}
         fields = {node: field for node, field in self.fields.names.items() if field in used}
@@ -112,6 +121,7 @@ class Plan:
     def _described(self, traces: Sequence[Statics]) -> tuple[str, str, str]:
         """A name, a C++ condition and words for these values of the attributes, as far as they matter."""
         cases = [dict(statics) for statics in traces]
+        given = {tensor: tensor.source not in cases[0] for tensor in self.interface.inputs if tensor.is_optional}
         settings = [setting for setting in self.interface.attributes if setting.choices]
         for setting in list(settings):
             own = setting.declared.name
@@ -119,20 +129,23 @@ class Plan:
                 settings.remove(setting)
         rows = list(dict.fromkeys(tuple((s, case[s.declared.name]) for s in settings) for case in cases))
         words = [s.name if value is True else str(value) for s, value in rows[0] if value is not False]
-        tests = [" && ".join(attribute_is(setting, value) for setting, value in row) for row in rows]
+        words += [f"without_{tensor.name}" for tensor, is_given in given.items() if not is_given]
+        presence = [f"{'!' * (not is_given)}call.{tensor.variable}.isGiven" for tensor, is_given in given.items()]
+        tests = [[*(attribute_is(setting, value) for setting, value in row), *presence] for row in rows]
+        told = [f"with{'out' * (not is_given)} {tensor.name}" for tensor, is_given in given.items()]
         return (
             cpp.snake(cpp.camel("_".join(words)))[:40].upper() if words else "",
-            " || ".join(f"({test})" if len(rows) > 1 and len(settings) > 1 else test for test in tests),
-            "; ".join(", ".join(f"{setting.name}={value!r}" for setting, value in row) for row in rows),
+            " || ".join(("({})" if len(rows) > 1 and len(t) > 1 else "{}").format(" && ".join(t)) for t in tests),
+            "; ".join(", ".join([*(f"{setting.name}={value!r}" for setting, value in row), *told]) for row in rows),
         )
 
-    def _keys(self, base: int, variant: str, passes: Sequence[Pass]) -> list[Key]:
+    def _keys(self, base: int, variant: str, passes: Sequence[Pass], resident: Pass | None) -> list[Key]:
         def key(flags: int, words: Sequence[str], meaning: Sequence[str], runs: Sequence[Run]) -> Key:
             name = "_".join(filter(None, [self.interface.name.upper(), "KEY", variant, *words]))
             return Key(self._macros.new(name), base + flags, ", ".join(filter(None, meaning)), tuple(runs))
 
         keys, first = [], passes[0]
-        if flat := len(passes) == 1 and not first.folds:
+        if flat := len(passes) == 1 and first.is_plain:
             formula = self.kernels.formula(first, variant)
             kinds = [(0, "QUEUED", "double-buffered tiles", Style.QUEUED)]
             if self.options.pad:
@@ -146,10 +159,16 @@ class Plan:
                 run = Run(first, formula, self.kernels.mover(first, style, variant))
                 keys.append(key(flag + special[0], [word, special[1]], [meaning, special[2]], [run]))
         if not flat or any(operand.shape != first.domain for operand in first.reads):
-            word, meaning = (
-                ("BROADCAST", "inputs that broadcast") if flat else ("PASSES", "passes with all cores in step")
+            word, meaning = "PASSES", "passes with all cores in step" if len(passes) > 1 else "tiles of rows"
+            runs = [self._run(each, variant) for each in passes]
+            keys.append(
+                key(KEY_WALKED, ["BROADCAST" if flat else word], ["inputs that broadcast" if flat else meaning], runs)
             )
-            keys.append(key(KEY_WALKED, [word], [meaning], [self._run(each, variant) for each in passes]))
+        if resident:
+            mover = self.kernels.mover(resident, Style.RESIDENT, variant)
+            rest = [run for place, run in enumerate(runs) if place not in resident.replaces]
+            run = Run(resident, self.kernels.formula(resident, variant), mover)
+            keys.append(key(KEY_WALKED + KEY_SMALL, ["RESIDENT"], ["rows that stay in the UB"], [run, *rest]))
         return sorted(keys, key=lambda each: each.number)
 
     def _run(self, each: Pass, variant: str, *, last: bool = False) -> Run:
@@ -163,8 +182,9 @@ class Plan:
         return Run(each, formula, mover, self._run(rest, variant, last=True))
 
 
-def attribute_is(setting: Setting, value: AttributeValue) -> str:
+def attribute_is(setting: Setting, value: AttributeValue | None) -> str:
     """The host's test for that value."""
+    assert value is not None
     member = f"call.{setting.variable}"
     return f"{'!' * (not value)}{member}" if isinstance(value, bool) else f"{member} == {attribute_literal(value)}"
 

@@ -32,6 +32,7 @@ class Prototype:
     dtypes: Sequence[object] | None = None
     attributes: Sequence[str] | Mapping[str, str] | None = None
     defaults: Mapping[str, object] | None = None
+    optional: Sequence[str] = ()
 
 
 def read(path: Path, op_type: str) -> Prototype:
@@ -66,8 +67,10 @@ def _prototype(entry: Mapping[str, Any]) -> Prototype:
     columns = []
     for tensor in (*inputs, *outputs):
         name = tensor["name"]
-        if (kind := _plain(tensor.get("paramtype", "required"))) != "required":
-            raise ArgumentError(f"has {name} as {kind}, but an operator's tensors are all required. Change that.")
+        if (kind := _plain(tensor.get("paramtype", "required"))) != "required" and not (
+            kind == "optional" and tensor in inputs
+        ):
+            raise ArgumentError(f"has {name} as {kind}, but an output is required, and an input is that or optional.")
         if other := [form for form in _items(tensor.get("format", "ND")) if _plain(form) != "nd"]:
             raise ArgumentError(f"has {name} in the format {other[0]}. Change it to ND.")
         if not (types := _items(tensor.get("type", []))):
@@ -83,6 +86,7 @@ def _prototype(entry: Mapping[str, Any]) -> Prototype:
         [tuple(column[row % len(column)] for column in columns) for row in range(rows)],
         [attribute["name"] for attribute in attributes],
         {a["name"]: a.get("defaultvalue") if _plain(a.get("paramtype")) != "required" else None for a in attributes},
+        [tensor["name"] for tensor in inputs if _plain(tensor.get("paramtype")) == "optional"],
     )
 
 

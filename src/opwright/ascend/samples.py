@@ -11,6 +11,7 @@ from opwright.ascend.interface import Interface, Row
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, EmitError
 from opwright.ir import reference
+from opwright.ir.fitting import near, parts_of
 from opwright.ir.node import Parameter, walk
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
@@ -60,9 +61,10 @@ def call(
     program = interface.program(row, statics)
     first = program.inputs[0].name
     small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != first}
-    for extra in range(9 - len(shape)):
-        full = (*[2] * min(extra, 2), *[1] * (extra - 2), *shape)
-        dims = {tensor.name: (*full[:-1], 1) if tensor.name in small else full for tensor in program.inputs}
+    leading = [(*[2] * min(extra, 2), *[1] * (extra - 2), *shape) for extra in range(9 - len(shape))]
+    names = [tensor.name for tensor in program.inputs]
+    for whole in itertools.chain.from_iterable(near(full, names, parts_of(program)) for full in leading):
+        dims = {name: (*lengths[:-1], 1) if name in small else lengths for name, lengths in whole.items()}
         try:
             shapes = Shapes(program, dims)
         except ArgumentError:
@@ -71,7 +73,7 @@ def call(
         if (found := numbers(program, shapes, defaults, zero)) is not None:
             scalars = {port.name: float(found.pop(port.name)) for port in interface.signature.scalars}
             dims |= dict.fromkeys(scalars, (1,)) | {store.name: shapes[store.shape] for store in program.stores}
-            return Call(dims, scalars, found | dict(statics), shapes)
+            return Call(dims, scalars, found | {name: value for name, value in statics if value is not None}, shapes)
     return None
 
 
@@ -137,7 +139,8 @@ def numbers(
     parts: list[Port | Attribute] = [*signature.scalars, *(a for a in signature.attributes if not a.static)]
     for part in parts:
         default = defaults.get(part.name, part.default)
-        options[part.name] = [*[default] * (default is not REQUIRED), *_of_kind(getattr(part, "type", float))]
+        known = [] if default is REQUIRED or default is None else [default]
+        options[part.name] = [*known, *_of_kind(getattr(part, "type", float))]
     if zero:
         options[zero] = [0.0]
     chosen = {name: values[0] for name, values in options.items()}

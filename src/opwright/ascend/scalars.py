@@ -22,6 +22,8 @@ _BASIC = {
     "bitwise_or": "{0} | {1}",
     "bitwise_xor": "{0} ^ {1}",
     "invert": "~{0}",
+    "left_shift": "{0} << {1}",
+    "right_shift": "{0} >> {1}",
     "where": "{0} ? {1} : {2}",
     "abs": "{0} <= 0 ? 0 - {0} : {0}",
     "maximum": "({0} != {0} || {0} > {1}) ? {0} : {1}",
@@ -30,24 +32,9 @@ _BASIC = {
 _ON_BOOLS = {"bitwise_and": "{0} && {1}", "bitwise_or": "{0} || {1}", "bitwise_xor": "{0} != {1}", "invert": "!{0}"}
 _ON_INTEGERS = {"divide_to_zero": "{1} == 0 ? 0 : {0} / {1}", "fmod": "{1} == 0 ? 0 : {0} % {1}"}
 _MIRRORED = {"less": "{1} > {0}", "less_equal": "{1} >= {0}"}
-_LIBRARY = {
-    name: name
-    for name in [
-        "sqrt",
-        "exp",
-        "expm1",
-        "log",
-        "log1p",
-        "sinh",
-        "cosh",
-        "tanh",
-        "asin",
-        "floor",
-        "ceil",
-        "fmod",
-        "copysign",
-    ]
-} | {"power": "pow"}
+_AS_NAMED = """sqrt exp exp2 expm1 log log2 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf
+floor ceil trunc fmod copysign"""
+_LIBRARY = {name: name for name in _AS_NAMED.split()} | {"power": "pow", "round": "nearbyint"}
 _LONGEST_INLINE = 40  # characters
 
 ON_HOST = frozenset({*_BASIC, *_ON_INTEGERS, *_LIBRARY, "cast"})

@@ -10,9 +10,12 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.ascend import scalars
+from opwright.ascend.residence import FOLDS, SPREAD, per_row
+from opwright.ascend.words import HIGH, LOW
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float32, int32
 from opwright.errors import EmitError
+from opwright.ir.functions.arithmetic import ROUNDINGS
 from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, constant, walk
 
 BITS: DType = dtypes.int16  # what And, Or and Not take
@@ -33,6 +36,8 @@ class Count(enum.Enum):
     REPEATS = "wholeCount"  # rounded up to whole repeats
     MASK_WORDS = "wholeCount / MASK_WORD_BITS"
     HALF_WORDS = "count * 2"  # of 32-bit elements
+    QUARTERS = "count * 4"  # of 64-bit elements
+    ROWS = "walk, tile"
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Form:
     operands: tuple[Tile | Node | str, ...]
     count: Count = Count.ELEMENTS
     updates: Node | None = None  # a source whose tile is the destination too
+    spare: bool = False  # whether it takes a further tile, to work in
 
     @property
     def tiles(self) -> list[Node]:
@@ -90,11 +96,10 @@ class Selection:
     def __init__(self, results: Sequence[Node], chip: Chip) -> None:
         self._chip, nodes = chip, walk(results)
         self.scalars = scalars.on_core(nodes)
+        self.per_row = per_row(nodes)
         self._uses = collections.Counter([*results, *(source for node in nodes for source in node.sources)])
         self._placed = {base(node) for node in results}  # these are written where they must end up
-        jumps = [
-            n for n in nodes if isinstance(n, Apply) and (n.op in ("floor", "ceil") or n.dtype not in dtypes.FLOATS)
-        ]
+        jumps = [n for n in nodes if isinstance(n, Apply) and (n.op in ROUNDINGS or n.dtype not in dtypes.FLOATS)]
         self._exact = set(walk(n for n in jumps if n.op != "bitcast" and not _on_bits(n)))  # a last bit matters here
         self.forms: dict[Node, Form | Choice] = {}
         needed = set(self._placed)
@@ -116,6 +121,8 @@ class Selection:
                 else Apply(BITS, "where", (node, ones, zeros))
             )
             return Form("Duplicate", BITS, (word,), Count.MASK_WORDS)
+        if node is constant(0, dtypes.int64):
+            return Form("Duplicate", int32, (constant(0, int32),), Count.HALF_WORDS)
         if node.dtype.itemsize not in (2, 4):
             raise EmitError(f"it fills a whole {node.dtype} tensor with one value. Write int32 or a float instead.")
         return Form("Duplicate", node.dtype, (node,))
@@ -130,10 +137,17 @@ class Selection:
             name, second = ("CompareScalar", b) if b in self.scalars else ("Compare", _tile(b))
             return Form(name, bool_, (_tile(a), second, f"CMPMODE::{_MODES[op][swapped]}"), Count.REPEATS)
         if op in _BITWISE:
-            count = Count.MASK_WORDS if dtype == bool_ else Count.HALF_WORDS
+            count = {bool_: Count.MASK_WORDS, dtypes.int64: Count.QUARTERS}.get(dtype, Count.HALF_WORDS)
             return Form(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
-        if op in ("cast", "floor", "ceil"):
-            mode = rounding(a.dtype, dtype, self._chip) if op == "cast" else op.upper()
+        if op in FOLDS or op == SPREAD:
+            name = "SpreadResults" if op == SPREAD else f"FoldRows<{FOLDS[op]}>"
+            return Form(name, dtype, (_tile(a),), Count.ROWS, spare=True)
+        if op in (LOW, HIGH):
+            return Form(f"TakeWords<{op.upper()}>", dtype, (_tile(a),), Count.REPEATS)
+        if op == "cast" and dtype in dtypes.INTEGERS and isinstance(a, Apply) and a.op in ROUNDINGS:
+            op, a = a.op, a.args[0]
+        if op == "cast" or op in ROUNDINGS:
+            mode = rounding(a.dtype, dtype, self._chip) if op == "cast" else op.upper().replace("ROUND", "RINT")
             if mode is None:
                 raise EmitError(f"{self._chip.name} has no Cast from {a.dtype} to {dtype}. Convert by way of float32.")
             return Form("Cast", dtype, (_tile(a), f"RoundMode::CAST_{mode}"))

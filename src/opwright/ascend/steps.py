@@ -36,6 +36,11 @@ class Value:
         return self.dtype == dtypes.bool_
 
     @property
+    def kind(self) -> int:
+        """Which scratch holds it: tiles (0), masks (1), or pairs of tiles for 64 bits (2)."""
+        return 1 if self.is_mask else 2 * (self.dtype.itemsize == 8)
+
+    @property
     def needs_slot(self) -> bool:
         return self.staged or self.tensor is None
 
@@ -46,6 +51,7 @@ class Compute:
     result: Value
     sources: tuple[Value, ...]  # for the tiles among the form's operands
     node: Node | None = None
+    spare: Value | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ def values_of(step: Step) -> tuple[list[Value], list[Value]]:
     """What a step reads, and what it writes."""
     match step:
         case Compute():
-            return [*step.sources, *[step.result] * bool(step.form.updates)], [step.result]
+            return [*step.sources, *[step.result] * bool(step.form.updates)], [step.result, *filter(None, [step.spare])]
         case Widen():
             return [], [step.result, *filter(None, [step.via])]
         case Narrow():
@@ -102,26 +108,34 @@ def schedule(selection: Selection, results: Mapping[str, Node], casts: Mapping[s
     if not any(isinstance(step, Branch) for step in steps):
         _borrow_tensors(steps, results)
     last = _last_uses(steps)
-    free: tuple[list[int], list[int]] = ([], [])
-    counts = [0, 0]
+    free: tuple[list[int], ...] = ([], [], [])
+    counts = [0, 0, 0]
 
     def release(value: Value) -> None:
         if value.slot >= 0 and last.pop(value, None) is not None:
-            heapq.heappush(free[value.is_mask], value.slot)
+            heapq.heappush(free[value.kind], value.slot)
+
+    def claim(value: Value) -> None:
+        if value.needs_slot and value.slot < 0:
+            value.slot = heapq.heappop(free[value.kind]) if free[value.kind] else counts[value.kind]
+            counts[value.kind] = max(counts[value.kind], value.slot + 1)
 
     for place, step in enumerate(steps):
         read, written = ([value.home for value in side] for side in values_of(step))
         dying = [value for value in (*read, *written) if last.get(value) == place]
+        if isinstance(step, Compute) and step.spare:
+            claim(step.spare)
         for value in dying:  # an instruction may overwrite its source only if the two overlap exactly
             if value not in written and all(value.dtype.itemsize == other.dtype.itemsize for other in written):
                 release(value)
         for value in written:
-            if value.needs_slot and value.slot < 0:
-                value.slot = heapq.heappop(free[value.is_mask]) if free[value.is_mask] else counts[value.is_mask]
-                counts[value.is_mask] = max(counts[value.is_mask], value.slot + 1)
+            claim(value)
         for value in dying:
             release(value)
-    return Schedule(steps, *counts)
+    tiles, masks, pairs = counts
+    for value in (value for value in _last_uses(steps) if value.kind == 2 and value.slot >= 0):
+        value.slot = tiles + 2 * value.slot
+    return Schedule(steps, tiles + 2 * pairs, masks)
 
 
 def _last_uses(steps: Sequence[Step]) -> dict[Value, int]:
@@ -255,4 +269,4 @@ class _Ordering:
                 sources.append(self._values[source])
         if form.updates:
             result.continues = self._values[form.updates]
-        self.steps.append(Compute(form, result, tuple(sources), node))
+        self.steps.append(Compute(form, result, tuple(sources), node, Value(result.dtype) if form.spare else None))

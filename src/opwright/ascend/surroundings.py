@@ -63,8 +63,9 @@ def context_of(plan: Plan, socs: Sequence[str]) -> dict[str, Any]:
 
 def _cases(plan: Plan, targets: Sequence[chips.Chip]) -> dict[str, Any]:
     interface = plan.interface
-    by_variant = [cases.accepted(plan, targets, variant) for variant in plan.variants]
-    ragged = [(v.traces[0], kinds["ragged"]) for v, kinds in zip(plan.variants, by_variant, strict=True)]
+    complete = [variant for variant in plan.variants if None not in dict(variant.traces[0]).values()]
+    by_variant = [cases.accepted(plan, targets, variant) for variant in complete]
+    ragged = [(v.traces[0], kinds["ragged"]) for v, kinds in zip(complete, by_variant, strict=True)]
     every = [case for kinds in by_variant for case in kinds.values()]
     system = {case.name: _as_data(interface, case, "unit") for case in every if _fits_a_test(case)}
     for values in ("signed", "bounds"):
@@ -104,7 +105,7 @@ def _has_one_shape(interface: Interface) -> bool:
         return False
     programs = [interface.program(row, statics) for row in interface.rows for statics in interface.traces]
     return all(
-        not program.reductions
+        program.is_elementwise
         and not any(rule.non_empty for rule in program.shape_rules)
         and all(store.shape == program.inputs[0].shape for store in program.stores)
         for program in programs

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from llvmlite import ir
 
 from opwright import dtypes
-from opwright.cpu.vectors import Vectors, round_off, splat
+from opwright.cpu.vectors import Vectors, splat
 from opwright.cpu.words import Word
 from opwright.dtypes import DType
 
@@ -51,7 +51,12 @@ class Bfloat16Lanes(Lanes):
         return [self._v.reinterpret(vector, dtypes.float32) for vector in vectors]
 
     def store(self, address: Word, vectors: Sequence[ir.Value], dtype: DType, stored: DType) -> None:
-        b = self._v.builder
-        rounded = [round_off(b, self._v.reinterpret(vector, dtypes.int32), 16) for vector in vectors]
-        for k, (even, odd) in enumerate(zip(rounded[::2], rounded[1::2], strict=True)):
-            self._v.store(address + 4 * k * self.width, b.or_(even, b.shl(odd, splat(odd.type, 16))), dtypes.int32)
+        """Both registers are rounded at once, in 16-bit lanes. A kept half that is odd tips a tie upward."""
+        b, count = self._v.builder, 2 * self.width
+        kind = self._v.type(dtypes.int16, count)
+        for k, pair in enumerate(zip(vectors[::2], vectors[1::2], strict=True)):
+            halves = [b.bitcast(vector, kind) for vector in pair]
+            places = ([lane // 2 * 2 + lane % 2 * count + half for lane in range(count)] for half in (0, 1))
+            dropped, kept = (b.shuffle_vector(*halves, self._v.type(dtypes.int32, count)(each)) for each in places)
+            up = b.icmp_unsigned(">", b.or_(dropped, b.and_(kept, splat(kind, 1))), splat(kind, -(2**15)))
+            self._v.store(address + 4 * k * self.width, b.add(kept, b.zext(up, kind)), dtypes.int16)

@@ -100,7 +100,7 @@ class Vectors:
 
     def _to_bfloat16(self, x: ir.Value) -> ir.Value:
         b, bits = self.builder, self.reinterpret(x, dtypes.int32)
-        rounded = round_off(b, bits, 16)
+        rounded = _round_off(b, bits, 16)
         top = b.select(b.fcmp_unordered("uno", x, x), splat(bits.type, 0x7FC0), rounded)  # rounding may carry NaN to 0
         return b.trunc(top, self.type(dtypes.int16, x.type.count))
 
@@ -123,7 +123,7 @@ class Vectors:
             return self.reinterpret(b.fptrunc(x, ir.VectorType(ir.HalfType(), lanes)), dtypes.int16)
         size = self.intrinsic("fabs", x)
         bits, half = self.reinterpret(size, dtypes.int32), self.constant(0.5, dtypes.float32, lanes)
-        normal = round_off(b, b.sub(bits, splat(bits.type, 112 << 23)), 13)
+        normal = _round_off(b, b.sub(bits, splat(bits.type, 112 << 23)), 13)
         # Next to ½, float32 steps by 2^-24, as the subnormals of float16 do.
         subnormal = b.sub(self.reinterpret(b.fadd(size, half), dtypes.int32), self.reinterpret(half, dtypes.int32))
         result = self.intrinsic("umin", normal, splat(bits.type, 0x7C00))
@@ -149,7 +149,7 @@ def splat(kind: ir.VectorType, value: float) -> ir.Value:
     return constant
 
 
-def round_off(builder: ir.IRBuilder, bits: ir.Value, dropped: int) -> ir.Value:
+def _round_off(builder: ir.IRBuilder, bits: ir.Value, dropped: int) -> ir.Value:
     """`bits` shifted right, rounding to the nearest and a tie to even."""
     shift = splat(bits.type, dropped)
     odd = builder.and_(builder.lshr(bits, shift), splat(bits.type, 1))

@@ -53,17 +53,19 @@ class Simulated:
 
     def build(self, program: Program, statics: Statics) -> tuple[Interface, Simulator]:
         """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
-        row = tuple(tensor.dtype for tensor in program.inputs)
-        if (key := (row, repr(statics))) not in self._built:
+        signature, types = self._signature, {tensor.name: tensor.dtype for tensor in program.inputs}
+        names = [port.name for port in signature.tensors]
+        row = next(r for r in signature.dtypes if types.items() <= dict(zip(names, r, strict=True)).items())
+        axes = {attribute.name for attribute in signature.attributes if attribute.is_axis}
+        if (key := (row, repr([pair for pair in statics if pair[0] not in axes]))) not in self._built:
             try:
                 interface = Interface(self._source, Prototype(), {})
-                project = Project(interface, [self._soc]) if statics in interface.traces else None
+                project = Project(interface, [self._soc]) if interface.trace_for(statics) in interface.traces else None
             except EmitError:
                 project = None
             if project is None:
-                interface = Interface(
-                    replace(self._source, signature=replace(self._signature, dtypes=(row,))), Prototype(), dict(statics)
-                )
+                source = replace(self._source, signature=replace(signature, dtypes=(row,)))
+                interface = Interface(source, Prototype(), dict.fromkeys(types, True) | dict(statics))
                 project = Project(interface, [self._soc])
             self._built[key] = interface, Simulator(_stored(project.operator_files()), self._soc)
         return self._built[key]
@@ -81,12 +83,13 @@ def run(interface: Interface, simulator: Simulator, given: Mapping[str, Any]) ->
 
 def translated(interface: Interface, given: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
     """The tensors and the attributes as the emitted operator takes them."""
-    tensors = [tensor for tensor in interface.inputs if tensor.role is not Role.SCALAR]
+    present = [tensor for tensor in interface.inputs if given.get(tensor.source) is not None]
+    tensors = [tensor for tensor in present if tensor.role is not Role.SCALAR]
     types = {tensor.source: arrays.dtype_of(given[tensor.source]) for tensor in tensors}
     row = interface.row_for(types)
     if row is None:
         raise ArgumentTypeError(f"{interface.op_type} was not emitted for {types}. Pass dtypes that it has.")
-    values = {t.name: (np.asarray(given[t.source]), row[t.source]) for t in interface.inputs}
+    values = {t.name: (np.asarray(given[t.source]), row[t.source]) for t in present}
     return (
         {
             name: array if array.dtype == dtype else dtypes.convert(array, dtype)

@@ -10,6 +10,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import FindingError
+from opwright.ir.fitting import near
 from opwright.ir.shapes import Dims
 from opwright.verify.check.cases import Case, Given
 from opwright.verify.check.subjects import REFUSALS, Attributes, Subject
@@ -37,6 +38,7 @@ class Generator:
         self._subject, self._fixed, self.settings = subject, fixed, subject.settings(fixed)
         self.rows = [row for row in subject.rows if not wanted or row[subject.inputs[0]] in wanted]
         self._scalars = subject.scalars(self.settings[0])
+        self._shapes: dict[tuple[Dims, int], Mapping[str, Dims]] = {}
 
     def cases(self, row: Mapping[str, DType]) -> list[Case]:
         """Those that the subject refuses are left out, or listed as skipped if it is a folder of unknown rules."""
@@ -47,15 +49,23 @@ class Generator:
         kept = [case for case in found.values() if not (case.skipped and self._subject.checks_shapes)]
         return kept or list(found.values())[:1]
 
-    def case(self, row: Mapping[str, DType], shape: Dims, name: str = "", values: Values | None = None) -> Case:
-        """With the first setting of the attributes."""
-        inputs = {}
-        for input_name, dtype in row.items():
-            if input_name in self._scalars:
-                inputs[input_name] = Given(dtype, (1,), "uniform", (self._scalars[input_name],) * 2)
-            else:
-                inputs[input_name] = Given(dtype, shape, *_suited(values or ("uniform", self._domain), dtype))
-        return Case(name or f"shape {list(shape)}", inputs, self.settings[0])
+    def case(
+        self, row: Mapping[str, DType], shape: Dims, name: str = "", values: Values | None = None, setting: int = 0
+    ) -> Case:
+        """With that shape, or else with one near it that the subject takes."""
+        attributes, drawn = self.settings[setting], values or ("uniform", self._domain)
+        tensors = [input_name for input_name in row if input_name not in self._scalars]
+
+        def of(shapes: Mapping[str, Dims]) -> Case:
+            inputs = {n: Given(row[n], shapes[n], *_suited(drawn, row[n])) for n in tensors}
+            inputs |= {n: Given(row[n], (1,), "uniform", (value, value)) for n, value in self._scalars.items()}
+            return Case(name or f"shape {list(shapes[tensors[0]])}", {n: inputs[n] for n in row}, attributes)
+
+        if (key := (shape, setting)) not in self._shapes:
+            found = list(near(shape, tensors, self._subject.parts(attributes)))
+            taken = (shapes for shapes in found if not self._subject.refusal(of(shapes).blanks(), attributes))
+            self._shapes[key] = next(taken, found[0])
+        return of(self._shapes[key])
 
     def sized(self, row: Mapping[str, DType], length: int, name: str = "") -> Case:
         """That many elements, in the first form that the subject takes."""
@@ -85,15 +95,20 @@ class Generator:
         if self._subject.checks_shapes:
             yield from self._broadcasts(self.case(row, (5, 7, 143)))
         specials: Values = "uniform", (*self._domain, *_SPECIALS)
-        for setting in self.settings:
-            shaped = [self.case(row, shape) for shape in ((0,), (1,), (7, 143), (16, 64), _LARGE_SHAPE)]
-            valued = [self.case(row, _VALUES_SHAPE, *pair) for pair in [*_VALUES.items(), ("special values", specials)]]
-            valued.append(self.case(row, (16,), "few special values", specials))
+        for place, setting in enumerate(self.settings):
+            shaped = [self.case(row, s, setting=place) for s in ((0,), (1,), (7, 143), (16, 64), _LARGE_SHAPE)]
+            kinds = [*_VALUES.items(), ("special values", specials)]
+            valued = [self.case(row, _VALUES_SHAPE, *pair, place) for pair in kinds]
+            valued.append(self.case(row, (16,), "few special values", specials, place))
             changed = [f"{name}={value}" for name, value in setting.items() if value != self.settings[0][name]]
             for case in shaped + valued:
-                yield replace(case, name=", ".join([case.name, *changed]), attributes=setting)
+                yield replace(case, name=", ".join([case.name, *changed]))
         for shape in ((7, 143), (16, 64)):
             yield from self._other_numbers(self.case(row, shape))
+        whole, optional = self.case(row, (7, 143)), self._subject.optional
+        for absent in [*([name] for name in optional), *[optional] * (len(optional) > 1)]:
+            inputs = {name: given for name, given in whole.inputs.items() if name not in absent}
+            yield replace(whole, name=f"without {' and '.join(absent)}", inputs=inputs)
 
     def _other_numbers(self, case: Case) -> Iterator[Case]:
         for value in (0, 2, -0.5):

@@ -15,6 +15,8 @@ from opwright.ascend import samples
 from opwright.ascend.interface import Interface
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError
+from opwright.ir.fitting import near, parts_of
+from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
 from opwright.ir.signature import REQUIRED, Role, scalar_dtype
 from opwright.lang.operator import Operator
@@ -46,6 +48,7 @@ class Subject(abc.ABC):
     rows: list[dict[str, DType]]  # each combination of the inputs' dtypes
     kinds: dict[str, type]  # of the attributes
     golden: Golden | None
+    optional: Sequence[str] = ()  # the inputs that may be left out
     checks_shapes = True  # whether it is known to refuse the shapes that it does not serve
 
     @abc.abstractmethod
@@ -67,6 +70,10 @@ class Subject(abc.ABC):
     @abc.abstractmethod
     def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
         """What runs this call on `chip`, and the call as that takes it."""
+
+    def parts(self, attributes: Attributes) -> int:
+        """What a length may have to be a multiple of."""
+        return 2
 
     def refusal(self, tensors: Tensors, attributes: Attributes) -> str:
         """Why it does not take this call, if it does not. The tensors may be blanks."""
@@ -95,7 +102,7 @@ class OperatorSubject(Subject):
         self._signature = signature = operator._signature.off_cpu() if self.chip else operator._signature
         self.op_type, self.inputs = signature.op_type, [port.name for port in signature.ports]
         self.kinds = {attribute.name: attribute.type for attribute in signature.attributes}
-        self.rows = []
+        self.optional, self.rows = [port.name for port in signature.tensors if port.is_optional], []
         for types in signature.dtypes:
             named = {port.name: dtype for port, dtype in zip(signature.tensors, types, strict=True)}
             self.rows.append({name: named.get(name, scalar_dtype(types)) for name in self.inputs})
@@ -115,6 +122,9 @@ class OperatorSubject(Subject):
         numbers = self._numbers(attributes)
         return {port.name: numbers[port.name] for port in self._signature.scalars}
 
+    def parts(self, attributes: Attributes) -> int:
+        return parts_of(self._program(attributes))
+
     def run(self, tensors: Tensors, attributes: Attributes) -> Ran:
         program = self.operator._dispatcher.program((), {**tensors, **attributes})
         if not self.chip:
@@ -131,7 +141,9 @@ class OperatorSubject(Subject):
     def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], *, narrow: bool) -> Tensors:
         if self.golden:
             returned = self.operator._dispatcher.program((), {**tensors, **attributes}).returns
-            return self.golden(tensors, attributes, returned or names, narrow=narrow)
+            return self.golden(
+                {name: tensors.get(name) for name in self.inputs}, attributes, returned or names, narrow=narrow
+            )
         return self.operator._dispatcher.reference((), {**tensors, **attributes}, narrow=narrow)
 
     def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
@@ -155,14 +167,18 @@ class OperatorSubject(Subject):
         program = self.operator._dispatcher.program((), values)
         return *back_end.build(program, arguments.statics(self._signature, values)), values
 
+    def _program(self, attributes: Attributes) -> Program:
+        statics = tuple((a.name, attributes[a.name]) for a in self._signature.attributes if a.static)
+        return self.operator._dispatcher.trace(self._signature.dtypes[0], statics)
+
     def _numbers(self, attributes: Attributes) -> dict[str, Any]:
         """Run-time attributes and scalar inputs that meet the requirements, for some shape."""
-        signature = self._signature
-        statics = tuple((a.name, attributes[a.name]) for a in signature.attributes if a.static)
-        program = self.operator._dispatcher.trace(signature.dtypes[0], statics)
-        for rank, length in itertools.product(range(2, 9), (2, 1, 3, 4)):
+        signature, program = self._signature, self._program(attributes)
+        shapes_to_try = ((length,) * rank for rank, length in itertools.product(range(2, 9), (2, 1, 3, 4)))
+        names, parts = [tensor.name for tensor in program.inputs], parts_of(program)
+        for dims in itertools.chain.from_iterable(near(shape, names, parts) for shape in shapes_to_try):
             try:
-                shapes = Shapes(program, {tensor.name: (length,) * rank for tensor in program.inputs})
+                shapes = Shapes(program, dims)
             except ArgumentError:
                 continue
             if (found := samples.numbers(program, shapes, attributes)) is not None:
@@ -183,6 +199,7 @@ class FolderSubject(Subject):
             raise ArgumentError(f"{definition.lists[0]} is a list of tensors, for which there are no cases. Use sim.")
         self.op_type, self.inputs = definition.op_type, [p.name for p in definition.inputs]
         self.kinds = {attribute.name: _KINDS.get(attribute.type, list) for attribute in definition.attributes}
+        self.optional = [p.name for p in definition.inputs if p.option == OPTIONAL]
         self.checks_shapes = (folder / ".opwright.json").exists()
         rows = [[row[name] for name in self.inputs] for row in definition.combinations({})]
         known = [[TYPES[number].dtype for number in row] for row in rows if {*row} <= {*TYPES}]

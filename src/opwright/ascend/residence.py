@@ -1,0 +1,72 @@
+"""Joins the stages that reduce the same rows and use the results into one graph, for rows that fit in the UB.
+
+There a reduction is a `fold`, which leaves one value for each row, and `spread` gives that to each element of the row.
+"""
+
+from collections.abc import Container, Iterable, Sequence
+
+from opwright.dtypes import float32
+from opwright.ir.node import TENSORS, Apply, Node, Reduce, beneath, cast, frontier, walk
+from opwright.ir.program import Program, Stage, Store
+
+FOLDS = {"fold_add": "Summing", "fold_maximum": "Maximising", "fold_minimum": "Minimising"}
+SPREAD = "spread"
+
+
+def resident_stages(program: Program) -> list[Stage]:
+    """Those that can share a tile with the first. There are none unless some row's result is used in the row again."""
+    first, *others = program.stages
+    stages, results = [first], set[Node](first.reductions)
+    for stage in others if first.reductions else ():
+        reads = frontier(values_of(stage))
+        own = all(node in results or not beneath(node)[0].sources for node in reads)
+        by_row = is_by_row(stage)
+        kept = all(node.keepdims or node.axes is None for node in reads if isinstance(node, Reduce))
+        whole = kept and first.domain <= stage.domain and (not stage.reductions or stage.axes == first.axes)
+        if own and reads and (by_row or whole) and all(isinstance(store, Store) for store in stage.stores):
+            stages.append(stage)
+            results.update(stage.reductions)
+    if len(stages) <= len(others):  # a later pass must see the inputs as they were
+        stages = [s for s in stages if not any(isinstance(store, Store) and store.in_place for store in s.stores)]
+    reused = any(not is_by_row(stage) and results.intersection(frontier(values_of(stage))) for stage in stages)
+    return stages if reused else []
+
+
+def values_of(stage: Stage) -> list[Node]:
+    return [node.source for node in stage.reductions] or [store.value for store in stage.stores]
+
+
+def is_by_row(stage: Stage) -> bool:
+    """Whether a resident stage has one element for each row."""
+    return not stage.reductions and all(
+        isinstance(node, Reduce) and node.shape == stage.domain for node in frontier(values_of(stage))
+    )
+
+
+def folded(reductions: Container[Node], roots: Sequence[Node]) -> tuple[dict[Node, Node], dict[Node, Node]]:
+    """Each node with a value for every element, and each that has one for every row in that form too."""
+    full: dict[Node, Node] = {}
+    by_row: dict[Node, Node] = {}
+    given = {node for node in walk(roots) if node in TENSORS and node not in reductions}
+    varying: set[Node] = set(given)
+    for node in walk(roots, stop=given):
+        if isinstance(node, Reduce) and node not in given:
+            by_row[node] = cast(Apply(float32, f"fold_{node.op}", (cast(full[node.source], float32),)), node.dtype)
+        elif node in given or not varying.isdisjoint(node.sources):
+            varying.add(node)
+        elif any(source in by_row for source in node.sources):
+            by_row[node] = node.with_sources(by_row.get(source, source) for source in node.sources)
+        if node in by_row and (node.dtype == float32 or isinstance(node, Reduce)):
+            full[node] = cast(Apply(float32, SPREAD, (cast(by_row[node], float32),)), node.dtype)
+        else:
+            full[node] = node if node in given else node.with_sources(full[source] for source in node.sources)
+    return full, by_row
+
+
+def per_row(nodes: Iterable[Node]) -> set[Node]:
+    """Those of `nodes` that have one value for each row."""
+    found: set[Node] = set()
+    for node in nodes:
+        if isinstance(node, Apply) and node.op != SPREAD and (node.op in FOLDS or not found.isdisjoint(node.args)):
+            found.add(node)
+    return found
