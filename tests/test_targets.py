@@ -21,7 +21,7 @@ X86 = "x86_64-unknown-linux-gnu"
 TARGETS = {  # each with a sign of full-width vector arithmetic in its assembly
     "%zmm": Target(X86, "skylake-avx512", "+avx2,+fma,+f16c,+avx512f,+avx512bw,+avx512dq,+avx512vl"),
     "%ymm": Target(X86, "haswell", "+avx2,+fma,+f16c"),
-    "mulps": Target(X86, "x86-64", ""),
+    "ps\t%xmm": Target(X86, "x86-64", ""),
     ".4s": Target("aarch64-unknown-linux-gnu", "generic", "+neon"),
 }
 

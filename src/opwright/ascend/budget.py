@@ -26,10 +26,10 @@ class Budget:
         return 0
 
 
-def budget(plan: Plan, run: Run, row: Row) -> Budget:
+def budget(plan: Plan, run: Run, row: Row, buffers: int = _BUFFERS) -> Budget:
     """A reduction also has a tile of terms and one of totals."""
     spare = any(formula.needs_spare_ub for formula in plan.kernels.formulas)
-    queues = _BUFFERS * sum(_sizes(run, row))
+    queues = buffers * sum(_sizes(run, row))
     return Budget(queues, 4 * (run.formula.tiles + 2 * len(run.of.folds)), run.formula.masks, _SELECT_BYTES * spare)
 
 
@@ -39,7 +39,7 @@ def keys_for(plan: Plan, variant: Variant, call: Call, row: Row, chip: Chip, *, 
     total = math.prod(call.shapes[run.of.domain])
     if variant.walked and variant.resident:
         run, domain = variant.resident.runs[0], call.shapes[run.of.domain]
-        room = budget(plan, run, row).tile_length(chip) - call.shapes.count(run.of.domain, run.of.axes)
+        room = budget(plan, run, row, buffers=1).tile_length(chip) - call.shapes.count(run.of.domain, run.of.axes)
         if room < 0 or not total or any(call.shapes[shape] != domain for shape in run.of.others):
             return [variant.walked]
         is_last = call.shapes.axes(run.of.domain, run.of.axes) == (len(domain) - 1,) and run.of.is_plain

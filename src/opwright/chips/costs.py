@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 class Speeds:
     clock_mhz: float
     launch_us: float  # fitted
+    first_use_us: float  # fitted: for a core to fetch the code of an instruction that it has not yet run
     memory_gb_s: float  # fitted: what all cores get from memory together
     l2_gb_s: float  # fitted: the same from the L2 cache
     l2_kept_mb: float  # fitted: how much written data stays in the L2, and so costs no memory time
@@ -27,7 +28,7 @@ class Speeds:
         return f"by a model whose median error on the {self.card} is {self.error:.0%}"
 
 
-SPEEDS_910 = Speeds(1800, 3, 1300, 4000, 100, 0.25, "910B2")
+SPEEDS_910 = Speeds(1800, 2.5, 0.1, 1300, 4000, 100, 0.25, "910B2")
 SPEEDS_950 = replace(SPEEDS_910, card="950PR")  # its clock and the size of its L2 are not published
 
 # From 附录/Vector指令理论性能汇总.md. Any other instruction takes one cycle for each repeat of 256 bytes.

@@ -60,6 +60,10 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
         pipe == SCALAR, speeds.scalar_cycles, np.where(copies, bursts / speeds.core_bytes_per_cycle, cycles)
     )
 
+    cycles[np.unique(entries["label"].astype(np.int64) << 16 | entries["core"], return_index=True)[1]] += (
+        speeds.first_use_us * speeds.clock_mhz
+    )
+
     # Inputs start in memory, and are found in the L2 later if they fit. What is written stays there up to a limit.
     read, written = size[pipe == MTE2].sum(), size[pipe == MTE3].sum()
     fresh = min(log.input_bytes, read)
