@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 from support import USUAL, as_array, as_tensor, run_python, same_bits, twice
-from torch.fx.experimental.proxy_tensor import make_fx
 
 import opwright as ow
 from opwright import ops
@@ -31,22 +30,6 @@ def test_arrays_and_tensors_mix():
     y, dy = np.ones(3, np.float32), torch.ones(3)
     assert isinstance(twice(ops.acosh_grad_v2, y, dy), torch.Tensor)
     assert twice(ops.sinh, dy, out=y) is y
-
-
-def test_a_tensor_that_requires_grad_is_never_silently_detached():
-    x, parameter = torch.ones(3), torch.nn.Parameter(torch.ones(3))
-    for _ in range(2):
-        with torch.no_grad():
-            torch.testing.assert_close(twice(ops.sinh, parameter), twice(ops.sinh, x))
-        for tensor in (parameter, parameter * 1):
-            with pytest.raises(ValueError, match=r"x requires grad.*\.detach\(\)"):
-                ops.sinh(tensor)
-        with pytest.raises(ValueError, match="out requires grad"):
-            ops.sinh(x, out=parameter)
-        with pytest.raises(ValueError, match="lr requires grad"):
-            ops.apply_proximal_adagrad(x.clone(), x.clone(), parameter[0], 0, 0, x)
-        with pytest.raises(ValueError, match="requires grad"):
-            ops.sinh([parameter[0]])
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
@@ -78,7 +61,6 @@ def test_tensors_without_plain_memory_are_refused():
     freed = x.clone()
     freed.untyped_storage().resize_(0)
     for tensor, message in [
-        (x.to("meta"), "on the device meta"),
         (x.to_sparse(), "sparse"),
         (x.to(torch.complex64), "torch.complex64"),
         (freed, "no storage"),
@@ -89,19 +71,6 @@ def test_tensors_without_plain_memory_are_refused():
         torch.vmap(ops.sinh)(x[None])
     with pytest.raises(ValueError, match="out is broadcast"):
         ops.sinh(x, out=torch.ones(2).expand(2, 2))
-
-
-def test_a_call_inside_torch_compile_runs_outside_the_graph():
-    script = """
-        import torch, warnings
-        from opwright import ops
-        warnings.simplefilter("ignore")
-        compiled = torch.compile(lambda x: ops.sinh(x * 2) + 1, backend="eager")
-        for x in (torch.rand(5), torch.rand(5), torch.rand(3, 2).T):
-            torch.testing.assert_close(compiled(x), torch.sinh(x * 2) + 1)
-        print("right")
-    """
-    assert run_python(script) == "right"
 
 
 def test_subnormals_survive_pytorchs_flush_mode():
@@ -120,12 +89,3 @@ def test_importing_opwright_loads_no_extra():
         "import sys; from opwright import ops; ops.sinh([1.0]); print({'torch', 'jax', 'typer'} & set(sys.modules))"
     )
     assert run_python(script) == "set()"
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_tracers_that_would_miss_the_call_are_refused():
-    x = torch.zeros(3)
-    twice(ops.sinh, x)
-    for trace in (lambda f: torch.jit.trace(f, x), lambda f: make_fx(f)(x)):
-        with pytest.raises(ValueError, match="x is being traced"):
-            trace(lambda a: ops.sinh(a) + a)

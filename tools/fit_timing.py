@@ -1,14 +1,15 @@
 """Fits the timing model to timings from cards: `python tools/fit_timing.py TIMINGS.csv`. It prints the figures.
 
-The file has cann-bench's published times of the vendor's operators, with the columns `chip`, `operator`, `input_shapes`,
-`dtypes`, `attrs`, `measured_us` and `baseline_kernels`. The simulator cannot run the vendor's own kernels, so each is
-stood for by the one that Opwright emits: from the vendor's formula where its ops-nn repository has another than ours.
+The file has cann-bench's published times of the vendor's operators, with the columns `chip`, `operator`,
+`input_shapes`, `dtypes`, `attrs`, `measured_us` and `baseline_kernels`. The simulator cannot run the vendor's own
+kernels, so each is stood for by the one that Opwright emits: from the vendor's formula where its ops-nn repository has
+another than ours. Each operator's error is that of a fit to the other operators.
 """
 
 import csv
 import dataclasses
+import itertools
 import json
-import statistics
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,8 +24,16 @@ from opwright.sim import Timing
 from opwright.verify.check.subjects import OperatorSubject
 
 CARDS = {"910B2": "ascend910b", "950PR": "ascend950"}
-FITTED_ON = ("sigmoid", "maximum", "rms_norm")
-FIGURES = ("launch_us", "first_use_us", "memory_gb_s", "l2_gb_s", "l2_kept_mb")
+# With what the hardware allows for each.
+FIGURES = {
+    "launch_us": (0.5, 10),
+    "first_use_us": (0.01, 1),
+    "issue_cycles": (1, 60),
+    "memory_gb_s": (600, 1800),
+    "l2_gb_s": (1800, 8000),
+    "l2_kept_mb": (10, 200),
+}
+ROUNDS, STEP, REACH = 4, 0.1, 0.8  # the last two in natural logarithms of a figure
 SEVERAL_KERNELS = ("exp", "masked_scale")  # on the 910B2, which alone lists them
 
 
@@ -69,33 +78,48 @@ def samples(path: Path, card: str) -> Iterator[Sample]:
                 yield Sample(name, timing, float(row["measured_us"]))
 
 
-def ratios(found: Sequence[Sample], chip: chips.Chip) -> np.ndarray:
-    return np.array([Timing(sample.timing._log, chip).microseconds / sample.measured_us for sample in found])
+def with_figures(chip: chips.Chip, logarithms: np.ndarray) -> chips.Chip:
+    figures = dict(zip(FIGURES, np.exp(logarithms).tolist(), strict=True))
+    return dataclasses.replace(chip, speeds=dataclasses.replace(chip.speeds, **figures))
 
 
-def fitted(found: Sequence[Sample], chip: chips.Chip) -> chips.Chip:
-    def scaled(logarithms: np.ndarray) -> chips.Chip:
-        figures = {name: getattr(chip.speeds, name) * np.exp(x) for name, x in zip(FIGURES, logarithms, strict=True)}
-        return dataclasses.replace(chip, speeds=dataclasses.replace(chip.speeds, **figures))
-
-    def residuals(logarithms: np.ndarray) -> np.ndarray:
-        return np.log(ratios(found, scaled(logarithms - 1)))
-
-    options = {"loss": "soft_l1", "f_scale": 0.05, "diff_step": 0.02, "max_nfev": 8, "bounds": (-0.5, 2.5)}
-    return scaled(scipy.optimize.least_squares(residuals, np.ones(len(FIGURES)), **options).x - 1)
+def misses(found: Sequence[Sample], chip: chips.Chip) -> np.ndarray:
+    """The logarithms of predicted over measured."""
+    return np.log([Timing(sample.timing._log, chip).microseconds / sample.measured_us for sample in found])
 
 
-def report(found: Sequence[Sample], chip: chips.Chip) -> None:
-    print(", ".join(f"{name}={getattr(chip.speeds, name):.4g}" for name in FIGURES))
-    pairs = list(zip(found, ratios(found, chip), strict=True))
-    groups = {name: [r for s, r in pairs if s.operator == name] for name in dict.fromkeys(s.operator for s in found)}
-    for name, group in [*groups.items(), ("all held out", [r for s, r in pairs if s.operator not in FITTED_ON])]:
-        error, ratio = statistics.median(abs(r - 1) for r in group), statistics.median(group)
-        print(f"  {name}: {len(group)} cases, median error {error:.1%}, median of predicted / measured {ratio:.2f}")
+def improved(point: np.ndarray, missed: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """One robust Gauss-Newton step."""
+    low, high = np.log(list(FIGURES.values())).T
+    bounds = np.maximum(low, point - REACH), np.minimum(high, point + REACH)
+    options = {"bounds": bounds, "loss": "soft_l1", "f_scale": 0.05}
+    return scipy.optimize.least_squares(lambda x: missed + slopes @ (x - point), point, **options).x
+
+
+def fit(found: Sequence[Sample], chip: chips.Chip) -> None:
+    best = np.log(list(FIGURES.values())).mean(axis=1)
+    for _ in range(ROUNDS):
+        point, missed = best, misses(found, with_figures(chip, best))
+        moved = [misses(found, with_figures(chip, point + step)) for step in STEP * np.eye(len(FIGURES))]
+        slopes = (np.column_stack(moved) - missed[:, None]) / STEP
+        best = improved(point, missed, slopes)
+    print(", ".join(f"{name}={value:.3g}" for name, value in zip(FIGURES, np.exp(best), strict=True)))
+
+    names, ratios = np.array([sample.operator for sample in found]), np.zeros(len(found))
+    for name in dict.fromkeys(names):
+        own = names == name
+        without = with_figures(chip, improved(point, missed[~own], slopes[~own]))
+        ratios[own] = np.exp(misses(list(itertools.compress(found, own)), without))
+        report(name, ratios[own])
+    report("all", ratios)
+
+
+def report(name: str, ratios: np.ndarray) -> None:
+    error, ratio = np.median(abs(ratios - 1)), np.median(ratios)
+    print(f"  {name}: {len(ratios)} cases, median error {error:.1%}, median of predicted / measured {ratio:.2f}")
 
 
 if __name__ == "__main__":
     for card, soc in CARDS.items():
-        every = list(samples(Path(sys.argv[1]), card))
         print(card, end=": ")
-        report(every, fitted([sample for sample in every if sample.operator in FITTED_ON], chips.chip(soc)))
+        fit(list(samples(Path(sys.argv[1]), card)), chips.chip(soc))

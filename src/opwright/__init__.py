@@ -50,6 +50,7 @@ from opwright.lang.functions import (
     trunc,
     where,
 )
+from opwright.lang.gradient_rules import stop_gradient
 from opwright.lang.operator import Operator, operator
 from opwright.lang.tensor import InOut, Scalar, Tensor
 from opwright.runtime.settings import get_num_threads, set_num_threads
@@ -126,6 +127,7 @@ __all__ = [
     "sinh",
     "split",
     "sqrt",
+    "stop_gradient",
     "sum",
     "tan",
     "tanh",

@@ -10,7 +10,7 @@ from opwright.ascend.interface import Interface
 from opwright.ascend.plan import Plan, Variant
 from opwright.chips import Chip
 from opwright.errors import ArgumentError
-from opwright.ir.fitting import parts_of
+from opwright.ir.fitting import completed, parts_of
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import AttributeValue, Role, Statics
 from opwright.ir.symbols import inputs_in
@@ -80,7 +80,7 @@ def partly_known(interface: Interface, statics: Statics, case: Case) -> Iterator
     """`case` with its last length unknown, and with its rank unknown."""
     program = interface.program(interface.rows[0], statics)
     parts = parts_of(program)
-    longer = {t.name: (*case.dims[t.name][:-1], case.dims[t.name][-1] + parts) for t in program.inputs}
+    longer = completed(program, {tensor.name: _longer(case.dims[tensor.name], parts) for tensor in program.inputs})
     try:
         shapes = Shapes(program, longer)
     except ArgumentError:
@@ -95,13 +95,17 @@ def partly_known(interface: Interface, statics: Statics, case: Case) -> Iterator
     yield replace(case, name=f"{case.name}_with_unknown_rank", dims={**dims, **dict.fromkeys(unranked, (_ANY_RANK,))})
 
 
+def _longer(dims: Dims, step: int) -> Dims:
+    return *dims[:-1], (dims or (1,))[-1] + step
+
+
 def refused(interface: Interface, statics: Statics, case: Case) -> Iterator[Case]:
     """Changes to `case` that shape inference and tiling both refuse."""
     program = interface.program(interface.rows[0], statics)
     tensors = {tensor.name: case.dims[tensor.name] for tensor in program.inputs}
     last = program.inputs[-1].name
     doubtful: dict[str, dict[str, Dims]] = {
-        "unequal_shapes": tensors | {last: (*tensors[last][:-1], tensors[last][-1] + 1)},
+        "unequal_shapes": tensors | {last: _longer(tensors[last], 1)},
         "an_empty_tensor": {name: (0,) * len(dims) for name, dims in tensors.items()},
         "too_few_dimensions": dict.fromkeys(tensors, ()),
     }

@@ -14,7 +14,7 @@ from opwright.ir.expand import expand
 from opwright.ir.node import Constant, Extent, Join, Node, Parameter, View, walk
 from opwright.ir.program import Program
 from opwright.ir.signature import Role
-from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Joined, Reduced, Shape, inputs_in
+from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Joined, Onto, Reduced, Refit, Shape, inputs_in
 from opwright.ir.text import text as as_python
 
 _DERIVED: dict[type, tuple[str, str]] = {
@@ -50,6 +50,8 @@ class ShapeNames:
         return f"call.{self._members[shape]}"
 
     def axes(self, shape: Shape, axes: Axes) -> str:
+        if isinstance(axes, Onto):
+            return f"BroadcastAxes({self[shape]}, {self[axes.target]})"
         return f"EveryAxis({self[shape]})" if axes is None else f"{{{', '.join(map(self.axis, axes))}}}"
 
     def axis(self, axis: Axis) -> str:
@@ -62,6 +64,9 @@ class ShapeNames:
         if whole.counts:
             text = f"Dense(Along({self[whole.shape]}, {self.axes(whole.shape, whole.counts.axes)}))"
         for window in operand.windows:
+            if isinstance(window, Refit):
+                text = f"Refit({text}, {self[window.whole]}, {self[window.shape]})"
+                continue
             before = ", ".join(self[shape] for shape in window.cut.shapes[: window.place])
             text = f"Piece({text}, {self.axis(window.cut.axis)}, {{{before}}}, {self[window.shape]})"
         return text
@@ -74,6 +79,8 @@ def _in_order(shape: Shape) -> list[str | Derived]:
         if isinstance(part, str):
             return part
         facts = [value for name, value in vars(part).items() if not name.startswith("source")]
+        if isinstance(part, Reduced) and isinstance(part.axes, Onto):
+            facts = [key(p) for p in _in_order(part.axes.target)]
         return f"~{[[key(p) for p in _in_order(source)] for source in part.sources]}{facts}"
 
     return sorted(shape, key=key)
@@ -98,8 +105,10 @@ def shape_steps(interface: Interface, programs: Sequence[Program], names: ShapeN
         return names[shape]
 
     def along(shape: Shape, axes: Axes) -> str:
+        if isinstance(axes, Onto):
+            known(axes.target)
         both = f"{known(shape)}, {names.axes(shape, axes)}"
-        steps.update({f"HasAxes({both})": None} if axes else {})
+        steps.update({f"HasAxes({both})": None} if axes and isinstance(axes, tuple) else {})
         return both
 
     steps.update({f"IsScalar(call.{t.variable})": None for t in interface.inputs if t.role is Role.SCALAR})

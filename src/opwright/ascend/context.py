@@ -11,6 +11,7 @@ from opwright.ascend.kernels import Style, by_route
 from opwright.ascend.plan import Plan, Variant
 from opwright.ascend.residence import FOLDS
 from opwright.errors import listing
+from opwright.ir.symbols import Refit
 
 # A kernel's entry has C linkage, so it cannot share a name with a function of the C library.
 _C_LIBRARY = """abort abs access acos acosh asin asinh atan atan2 atanh cbrt ceil clock close copysign cos cosh div drem
@@ -29,6 +30,7 @@ class Has:
     reductions: bool
     resident: bool
     views: bool
+    refits: bool
     positions: bool
     optional: bool
     workspace: bool
@@ -48,7 +50,7 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
     runs = [run for variant in plan.variants for run in variant.runs]
     walked = [*runs, *(variant.resident.runs[0] for variant in plan.variants if variant.resident)]
     arch = "arch35/" if plan.chip.folders == ("arch35",) and not standalone else ""
-    host_text = "\n".join(map(_host_text, plan.variants))
+    host_text = "\n".join(_host_text(plan, variant) for variant in plan.variants)
     seen = [
         t for variant in plan.variants for t in (*variant.numbers.scalars, plan.often_zero if variant.flat else None)
     ]
@@ -92,9 +94,9 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
     }
 
 
-def _host_text(variant: Variant) -> str:
+def _host_text(plan: Plan, variant: Variant) -> str:
     numbers = variant.numbers
-    whole = ["EveryAxis" for run in variant.runs if run.of.folds and run.of.axes is None]
+    whole = [plan.shapes.axes(run.of.domain, run.of.axes) for run in variant.runs if run.of.folds]
     conditions = [refusal.condition for refusal in numbers.refusals]
     return "\n".join([*variant.shape_steps, *numbers.statements, *numbers.fields.values(), *conditions, *whole])
 
@@ -111,6 +113,7 @@ def _has(plan: Plan) -> Has:
         reductions=Style.REDUCE in styles,
         resident=Style.RESIDENT in styles,
         views=any(operand.windows for operand in operands),
+        refits=any(isinstance(window, Refit) for operand in operands for window in operand.windows),
         positions=any(operand.counts for operand in operands),
         optional=any(tensor.is_optional for tensor in plan.interface.inputs),
         workspace=bool(plan.temporaries),

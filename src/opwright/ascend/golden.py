@@ -15,7 +15,7 @@ from opwright.ir.expand import expand
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View, walk
 from opwright.ir.program import Program
-from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Piece, Reduced, Shape
+from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Onto, Piece, Reduced, Shape
 
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _INFIX |= {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
@@ -30,7 +30,7 @@ _SPELT_OUT = {
     "ndtr": "special.ndtr({bare})",
     "over_sinh": "({0} / np.sinh({bare}))",
 }
-_HAS = frozenset({"cast", *_CALLS, *_SPELT_OUT})
+_HAS = frozenset({"cast", "stretched", *_CALLS, *_SPELT_OUT})
 _REDUCTIONS = {"add": "np.sum", "maximum": "np.max", "minimum": "np.min"}
 _TAKEN = frozenset({*keyword.kwlist, "np", "special", "kwargs", "exact", "COMBINATIONS", "l", "I", "O"})
 _LONGEST_INLINE = 40
@@ -108,11 +108,19 @@ class _Printer:
                 whole = self._stretched(node.source, cut.whole)
                 ends = f"np.cumsum([{', '.join(f'{self._shape(s)}[{self._axis(cut.axis)}]' for s in cut.shapes)}])"
                 return f"np.split({whole}, {len(cut.shapes) if cut.is_even else ends}, {self._axis(cut.axis)})[{place}]"
+            case View(window=window):
+                return f"np.reshape({self._stretched(node.source, window.whole)}, {self._shape(window.shape)})"
+            case Reduce(axes=Onto(target=target)):
+                return f"_sum_onto({_bare(self._texts[node.source])}, {self._shape(target)})"
+            case Apply(op="stretched", args=(value, _)):
+                return f"np.broadcast_to({_bare(self._texts[value])}, {self._shape(node.shape)})"
             case Join():
                 parts = map(self._stretched, node.parts, node.cut.shapes)
                 return f"np.concatenate([{', '.join(parts)}], {self._axis(node.cut.axis)})"
             case Reduce():
-                named = self._axis(node.axes[0]) if node.axes and len(node.axes) == 1 else self._axes(node.axes)
+                named = (
+                    self._axis(only[0]) if isinstance(only := node.axes, tuple) and len(only) == 1 else self._axes(only)
+                )
                 axis = "" if node.axes is None else f", axis={named}"
                 kept = ", keepdims=True" * node.keepdims
                 return f"{_REDUCTIONS[node.op]}({_bare(self._texts[node.source])}{axis}{kept})"
@@ -139,6 +147,7 @@ class _Printer:
         return self._leaves[axis.attribute] if isinstance(axis, Chosen) else str(axis)
 
     def _axes(self, axes: Axes) -> str:
+        assert not isinstance(axes, Onto)
         return "None" if axes is None else python.one_line(tuple(python.Code(self._axis(axis)) for axis in axes))
 
     def _part(self, part: str | Derived) -> str:

@@ -13,7 +13,7 @@ from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
 from opwright.ir.node import Input, Join, Node, Parameter, Position, Reduce, beneath, cast, frontier, rewrite, walk
 from opwright.ir.program import Origin, Patch, Program, Stage, Store
-from opwright.ir.symbols import Axes, Shape, Window
+from opwright.ir.symbols import Axes, Piece, Shape, Window
 
 MOST_PASSES = 32
 
@@ -118,7 +118,8 @@ class _Cutter:
         whole, windows = (node.target, [node.piece]) if isinstance(node, Patch) else beneath(node)
         if windows:
             memory = self._operand(whole)
-            name = self._names.new(f"{memory.name}Part{windows[-1].place}")
+            ending = f"Part{last.place}" if isinstance(last := windows[-1], Piece) else "Refitted"
+            name = self._names.new(memory.name + ending)
             return replace(memory, name=name, shape=node.shape, beneath=memory, windows=tuple(windows))
         if isinstance(node, Position):
             return Operand(self._names.new("position"), node.shape, counts=node)

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from opwright.dtypes import float32
 from opwright.ir.node import TENSORS, Apply, Node, Reduce, beneath, cast, frontier, walk
 from opwright.ir.program import Program, Stage, Store
+from opwright.ir.symbols import Onto
 
 FOLDS = {"fold_add": "Summing", "fold_maximum": "Maximising", "fold_minimum": "Minimising"}
 SPREAD = "spread"
@@ -17,7 +18,7 @@ def resident_stages(program: Program) -> list[Stage]:
     """Those that can share a tile with the first. There are none unless some row's result is used in the row again."""
     first, *others = program.stages
     stages, results = [first], set[Node](first.reductions)
-    for stage in others if first.reductions else ():
+    for stage in others if first.reductions and not isinstance(first.axes, Onto) else ():
         reads = frontier(values_of(stage))
         own = all(node in results or not beneath(node)[0].sources for node in reads)
         by_row = is_by_row(stage)

@@ -11,7 +11,7 @@ from opwright.ascend.interface import Interface, Row
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, EmitError
 from opwright.ir import reference
-from opwright.ir.fitting import near, parts_of
+from opwright.ir.fitting import completed, near, parts_of
 from opwright.ir.node import Parameter, walk
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
@@ -64,7 +64,7 @@ def call(
     leading = [(*[2] * min(extra, 2), *[1] * (extra - 2), *shape) for extra in range(9 - len(shape))]
     names = [tensor.name for tensor in program.inputs]
     for whole in itertools.chain.from_iterable(near(full, names, parts_of(program)) for full in leading):
-        dims = {name: (*lengths[:-1], 1) if name in small else lengths for name, lengths in whole.items()}
+        dims = completed(program, {name: (*own[:-1], 1) if name in small else own for name, own in whole.items()})
         try:
             shapes = Shapes(program, dims)
         except ArgumentError:

@@ -9,9 +9,9 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import float32, int32
 from opwright.errors import EmitError
-from opwright.ir.cuts import viewed
+from opwright.ir.cuts import pushed_in
 from opwright.ir.functions.arithmetic import equal
-from opwright.ir.node import Apply, Constant, Extent, Node, Position, Reduce, View, cast, rewrite, where
+from opwright.ir.node import Apply, Constant, Extent, Node, Position, Reduce, cast, rewrite, where
 from opwright.ir.program import Program, Requirement
 from opwright.ir.text import text
 
@@ -44,9 +44,7 @@ def in_floats(program: Program) -> Program:
             if (size := largest(node.sources[0])) > 2**31:
                 raise EmitError(f"it reduces int64 values ({program.origins[node]}). Convert them with .astype first.")
             made = cast((_summed if made.op == "add" else _extreme)(made, size), made.dtype)
-        new[node] = (
-            viewed(made.source, made.window) if isinstance(made, View) and isinstance(made.source, Apply) else made
-        )
+        new[node] = pushed_in(made)
         if node in program.origins:
             origins.setdefault(new[node], program.origins[node])
     values = rewrite((store.value for store in program.stores), given=new)

@@ -24,11 +24,12 @@ from opwright.cpu.records import (
     PlanRecord,
     StepRecord,
 )
-from opwright.cpu.schedule import Loop, Step, Written, schedule
+from opwright.cpu.schedule import Loop, Step, Written, schedule, without_single_sums
 from opwright.cpu.words import WORD_BYTES, Arena
 from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Position, Reduce, beneath, walk
 from opwright.ir.program import Patch, Program, Requirement, Store
 from opwright.ir.shapes import Dims, Strided, dense_strides, padded, resolve
+from opwright.ir.symbols import Piece, Refit
 
 _WORK_PER_THREAD = 200_000  # in elements × instructions: some microseconds, which pay for waking a thread
 
@@ -56,7 +57,7 @@ class Kernel:
         self.names = list(layouts)
         self.shapes = resolve(program, tuple(layouts[tensor.name].shape for tensor in program.inputs))
         self.program, self._layouts, self._arena = program, layouts, Arena()
-        lowered = with_integer_extremes(program)
+        lowered = with_integer_extremes(without_single_sums(program, self.shapes))
         steps = schedule(lowered, self.shapes, [name for name, layout in layouts.items() if layout.also_read])
         written = (tensor for step in steps for loop, _ in step.loops for tensor in loop.writes)
         self.temporaries: list[Node] = [*(t for t in written if isinstance(t, Reduce)), *lowered.temporaries]
@@ -144,6 +145,7 @@ class Kernel:
     def _place(self, tensor: Written) -> "_Place":
         itemsize = tensor.dtype.itemsize
         whole: Node | Store
+        windows: Sequence[Piece | Refit]
         if isinstance(tensor, Patch):
             whole, windows = tensor.target, [tensor.piece]
         else:

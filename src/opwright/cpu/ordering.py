@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from opwright import dtypes
-from opwright.ir.cuts import viewed
+from opwright.ir.cuts import pushed_in
 from opwright.ir.functions import bits
 from opwright.ir.functions.arithmetic import not_equal
 from opwright.ir.node import Apply, Node, Reduce, View, bitcast, rewrite, where
@@ -24,8 +24,8 @@ def with_integer_extremes(program: Program) -> Program:
 
 
 def _by_integers(node: Node) -> Node:
-    if isinstance(node, View) and isinstance(node.source, Apply):
-        return viewed(node.source, node.window)
+    if isinstance(node, View):
+        return pushed_in(node)
     if not isinstance(node, Reduce) or node.op == "add" or node.dtype not in dtypes.FLOATS:
         return node
     pattern = bits.as_integer(node.source)

@@ -4,6 +4,7 @@ Stages that reduce the same rows and then use the results share a step, so that 
 results never leave the stack. Only a result that a step of another shape needs is written to a temporary tensor.
 """
 
+import functools
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -12,9 +13,11 @@ from typing import TypeAlias
 
 from opwright import dtypes
 from opwright.cpu.instructions import NATIVE
+from opwright.ir.cuts import pushed_in
 from opwright.ir.node import TENSORS, Apply, Join, Node, Reduce, beneath, dependents, walk
 from opwright.ir.program import Patch, Program, Store
 from opwright.ir.shapes import Dims, Shapes, padded
+from opwright.ir.symbols import Onto
 
 Written: TypeAlias = Store | Patch | Node  # a reduction goes to its temporary, and any other node to the stack
 
@@ -85,6 +88,21 @@ class Step:
         """Whether a vector takes one element of several rows, which suits short rows and those that are columns."""
         last = max((axis for axis in self.axes if self.domain[axis] > 1), default=-1)
         return (self.rows if self.length <= _SHORT_ROW else math.prod(self.domain[last + 1 :])) >= _SIDE_BY_SIDE
+
+
+def without_single_sums(program: Program, shapes: Shapes) -> Program:
+    """A gradient's sum over the broadcast axes is no pass of its own in a call that does not broadcast."""
+    single = (r for r in program.reductions if isinstance(r.axes, Onto) and shapes[r.shape] == shapes[r.source.shape])
+    return _without(program, sums) if (sums := frozenset(single)) else program
+
+
+@functools.lru_cache(maxsize=1024)
+def _without(program: Program, sums: frozenset[Reduce]) -> Program:
+    new: dict[Node, Node] = {}
+    for node in program.nodes:
+        sources = [new[source] for source in node.sources]
+        new[node] = sources[0] if node in sums else pushed_in(node.with_sources(sources))
+    return replace(program, stores=tuple(replace(store, value=new[store.value]) for store in program.stores))
 
 
 def schedule(program: Program, shapes: Shapes, overwritten: Collection[str]) -> list[Step]:

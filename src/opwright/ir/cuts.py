@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from opwright.ir.node import Apply, Join, Node, View, frontier, rewrite
+from opwright.ir.node import TENSORS, Apply, Blank, Join, Node, View, rewrite, walk
 from opwright.ir.symbols import Cut, Piece, Window, even_cut
 
 
@@ -10,11 +10,20 @@ def viewed(node: Node, window: Window) -> Node:
     """`node` through `window`, as the same arithmetic on views of the tensors that it reads."""
 
     def leaf(tensor: Node) -> Node:
+        if isinstance(tensor, Blank):
+            return Blank(tensor.dtype, tensor.value, window.shape)
         if isinstance(tensor, Join) and isinstance(window, Piece) and tensor.cut == window.cut:
             return tensor.parts[window.place]
         return View(tensor.dtype, tensor, window)
 
-    return rewrite([node], given={tensor: leaf(tensor) for tensor in frontier([node]) if tensor.shape})[0]
+    leaves = [n for n in walk([node], stop=TENSORS) if n in TENSORS or isinstance(n, Blank)]
+    return rewrite([node], given={tensor: leaf(tensor) if tensor.shape else tensor for tensor in leaves})[0]
+
+
+def pushed_in(node: Node) -> Node:
+    """`node`, unless it views something that is no longer a tensor in memory."""
+    is_stale = isinstance(node, View) and node.source not in TENSORS
+    return viewed(node.source, node.window) if is_stale and isinstance(node, View) else node
 
 
 def settled(nodes: Sequence[Node], updated: Container[Node]) -> dict[Node, Node]:

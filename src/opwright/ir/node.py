@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import threading
 import weakref
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.ir.symbols import Axes, Cut, Reduced, Shape, Window, broadcast
+from opwright.ir.symbols import Axes, Cut, Onto, Reduced, Shape, Window, broadcast
 
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
 
@@ -82,11 +82,22 @@ class Constant(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Blank(Constant):
+    """Lends its shape to the value that it is `stretched` with."""
+
+    of: Shape
+
+    @property
+    def shape(self) -> Shape:
+        return self.of
+
+
+@dataclass(frozen=True, eq=False)
 class Input(Node):
     """A tensor input, in the dtype that it is stored in."""
 
     name: str
-    shaped_like: str  # the first tensor's name, if the operator forbids broadcasting
+    shaped_like: str  # the input whose shape it must have, or else its own name
 
     @property
     def shape(self) -> Shape:
@@ -157,6 +168,8 @@ class Reduce(Node):
 
     @property
     def shape(self) -> Shape:
+        if isinstance(self.axes, Onto):
+            return self.axes.target
         if self.axes is None and not self.keepdims:
             return frozenset()
         return frozenset({Reduced(self.source.shape, self.axes, self.keepdims)})
@@ -213,11 +226,33 @@ class Join(Node):
         return Join(self.dtype, tuple(sources), self.cut)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Marked(Node):
+    """`value`, which differentiation does not look into. No program has one: they last while a trace runs."""
+
+    value: Node
+    inputs: tuple[Node, ...]
+    rule: Callable[[Node, Sequence[Node]], Sequence[Node | None]] | None  # from its gradient to those of `inputs`
+    owner: object  # tells marks on one value apart
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return self.value, *self.inputs
+
+    @property
+    def shape(self) -> Shape:
+        return self.value.shape
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        value, *inputs = sources
+        return Marked(self.dtype, value, tuple(inputs), self.rule, self.owner)
+
+
 class _Tensors:
     """The nodes that a pass takes as given, and does not compute element by element."""
 
     def __contains__(self, node: object) -> bool:
-        return isinstance(node, Input | Position | Reduce | View | Join)
+        return isinstance(node, Input | Position | Reduce | View | Join | Marked)
 
 
 TENSORS = _Tensors()
@@ -251,6 +286,13 @@ def cast(x: Node, dtype: DType) -> Node:
 def bitcast(x: Node, dtype: DType) -> Node:
     """The bits of `x`, read as another dtype of the same size."""
     return Apply(dtype, "bitcast", (x,))
+
+
+def stretched(x: Node, shape: Shape) -> Node:
+    """`x`, broadcast to at least `shape`."""
+    if broadcast([x.shape, shape]) == x.shape:
+        return x
+    return Apply(x.dtype, "stretched", (x, Blank(x.dtype, 0.0, shape)))
 
 
 def _alike(operands: tuple[Operand, ...]) -> tuple[Node, ...]:

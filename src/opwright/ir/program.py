@@ -74,6 +74,7 @@ class ShapeRule:
     tensors: tuple[tuple[str, Shape], ...]
     equal: bool
     non_empty: bool
+    follows: bool = False  # the second tensor is an input that has the shape of the first, as a gradient does
 
 
 @dataclass(frozen=True)

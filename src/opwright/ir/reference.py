@@ -43,12 +43,13 @@ def evaluate(
                     value = _rounded(shapes.extents[node], node.dtype)
                 case Reduce() if shapes:
                     axes = shapes.axes(node.source.shape, node.axes)
-                    value = _REDUCTIONS[node.op](values[node.source], axis=axes, keepdims=node.keepdims)
+                    terms = np.broadcast_to(values[node.source], shapes[node.source.shape])
+                    value = np.reshape(_REDUCTIONS[node.op](terms, axis=axes), shapes[node.shape])
                 case Position() if shapes:
                     dims = shapes.positions(node.of, node.axes).dims
                     value = np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
                 case View() if shapes:
-                    value = np.broadcast_to(values[node.source], shapes[node.window.whole])[shapes.index(node.window)]
+                    value = shapes.through(node.window, np.broadcast_to(values[node.source], shapes[node.window.whole]))
                 case Join() if shapes:
                     pairs = zip(node.parts, node.cut.shapes, strict=True)
                     parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]

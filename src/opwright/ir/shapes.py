@@ -3,13 +3,13 @@
 import functools
 import math
 import operator
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from opwright.errors import ArgumentError, listing
 from opwright.ir.node import Extent, Join, View
 from opwright.ir.program import Program, ShapeRule
-from opwright.ir.symbols import Axes, Axis, Derived, Divided, Reduced, Shape, Window, inputs_in
+from opwright.ir.symbols import Axes, Axis, Derived, Divided, Onto, Piece, Reduced, Shape, Window, inputs_in
 
 Dims: TypeAlias = tuple[int, ...]
 
@@ -25,9 +25,14 @@ class Strided(NamedTuple):
 class Shapes:
     """Resolves symbolic shapes from those of the tensor inputs. Creating it refuses shapes that do not fit."""
 
-    def __init__(self, program: Program, inputs: Mapping[str, Dims]) -> None:
+    def __init__(self, program: Program, inputs: Mapping[str, Dims], *, checked: bool = True) -> None:
         self._operator = program.signature.name
         self._known: dict[Shape, Dims] = {frozenset({name}): dims for name, dims in inputs.items()}
+        if checked:
+            self._check_all(program)
+            self.extents = {n: self.count(n.of, n.axes) for n in program.scalars if isinstance(n, Extent)}
+
+    def _check_all(self, program: Program) -> None:
         for rule in program.shape_rules:
             self._check(rule)
         for node in program.nodes if program.moves_elements else ():
@@ -47,7 +52,6 @@ class Shapes:
                     f"{store.name} has shape {target}, which cannot hold its new value of shape "
                     f"{self[store.value.shape]}. Pass a tensor of the full shape."
                 )
-        self.extents = {n: self.count(n.of, n.axes) for n in program.scalars if isinstance(n, Extent)}
 
     def __getitem__(self, shape: Shape) -> Dims:
         if shape not in self._known:
@@ -59,6 +63,8 @@ class Shapes:
         rank = len(self[shape])
         if axes is None:
             return tuple(range(rank))
+        if isinstance(axes, Onto):
+            return tuple(a for a, length in enumerate(padded(self[axes.target], rank)) if length != self[shape][a])
         limit, axes = max(rank, 1), tuple(map(operator.index, axes))
         for axis in axes:
             if not -limit <= operator.index(axis) < limit:
@@ -78,7 +84,7 @@ class Shapes:
             raise self._refusal(f"{self._show(shape)}, which has no axis to split or join along. Pass a dimension.")
         return self.axes(shape, (axis,))[0]
 
-    def index(self, window: Window) -> tuple[slice, ...]:
+    def index(self, window: Piece) -> tuple[slice, ...]:
         """What picks a window's elements from an array of its whole shape."""
         axis = self.axis(window.whole, window.cut.axis)
         start = sum(self[shape][axis] for shape in window.cut.shapes[: window.place])
@@ -90,9 +96,17 @@ class Shapes:
             rank = len(self[window.whole])
             pairs = zip(padded(tensor.dims, rank), padded(tensor.strides, rank), strict=True)
             strides = tuple(stride if length != 1 else 0 for length, stride in pairs)
-            start = sum(part.start * stride for part, stride in zip(self.index(window), strides, strict=False))
+            if isinstance(window, Piece):
+                start = sum(part.start * stride for part, stride in zip(self.index(window), strides, strict=False))
+            else:
+                moving = (stride for length, stride in zip(self[window.whole], strides, strict=True) if length != 1)
+                start, strides = 0, tuple(next(moving) if length != 1 else 0 for length in self[window.shape])
             tensor = Strided(self[window.shape], strides, tensor.offset + start)
         return tensor
+
+    def through(self, window: Window, array: Any) -> Any:
+        """What a window shows of any library's array of its whole shape."""
+        return array[self.index(window)] if isinstance(window, Piece) else array.reshape(self[window.shape])
 
     def positions(self, shape: Shape, axes: Axes) -> Strided:
         """The tensor whose every element lies at its own index along `axes`."""
@@ -128,17 +142,20 @@ class Shapes:
             return self._derive(part)
         parts = [self[frozenset({part})] for part in shape]
         rank = max(map(len, parts), default=0)
-        columns = [set(column) - {1} for column in zip(*(padded(dims, rank) for dims in parts), strict=True)]
-        if any(len(column) > 1 for column in columns):
+        # No sets here, since torch.compile's symbolic lengths have no hash.
+        columns = [[n for n in column if n != 1] for column in zip(*(padded(d, rank) for d in parts), strict=True)]
+        if any(length != column[0] for column in columns for length in column):
             raise self._refusal(
                 f"{self._show(shape)}, which do not broadcast. From the last on, each dimension must agree or be 1."
             )
-        return tuple(min(column, default=1) for column in columns)
+        return tuple(column[0] if column else 1 for column in columns)
 
     def _check(self, rule: ShapeRule) -> None:
         (first, expected), *_ = tensors = [(name, self[shape]) for name, shape in rule.tensors]
         for name, dims in tensors:
             if rule.equal and dims != expected:
+                if rule.follows:
+                    raise self._refusal(f"{name} has shape {dims}, but {first} has {expected}. Pass that shape.")
                 raise self._refusal(
                     f"{name} has shape {dims} and {first} has shape {expected}, but {rule.operator} does not "
                     "broadcast. Give them one shape."
@@ -170,6 +187,16 @@ def name_of(part: str | Derived) -> str:
         return part
     kind = "a reduction" if isinstance(part, Reduced) else "a part" if isinstance(part, Divided) else "a join"
     return f"{kind} of {listing(sorted(inputs_in(frozenset({part}))), 'and') or 'a result'}"
+
+
+def memory_order(program: Program, shape: Dims, inputs: Iterable[Strided]) -> list[int] | None:
+    """Of a new output: that of the first input of its shape, so that transposed data is read straight through."""
+    for tensor in inputs if program.is_elementwise else ():
+        moving = [axis for axis, length in enumerate(tensor.dims) if length != 1]
+        if tensor.dims == shape and all(tensor.strides[axis] != 0 for axis in moving):
+            order = sorted(range(len(shape)), key=lambda axis: -abs(tensor.strides[axis]))
+            return None if [axis for axis in order if axis in moving] == moving else order
+    return None
 
 
 def dense_strides(dims: Dims, itemsize: int, order: Sequence[int] | None = None) -> Dims:

@@ -2,13 +2,14 @@
 
 import enum
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import DType
+from opwright.ir.node import Input
 from opwright.ir.options import AscendOptions
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -80,6 +81,11 @@ class Signature:
     def present(self, statics: Statics) -> tuple[Port, ...]:
         """The tensor inputs of one trace."""
         return tuple(port for port in self.tensors if (port.name, None) not in statics)
+
+    def row_of(self, inputs: Iterable[Input]) -> tuple[DType, ...]:
+        """The first combination that serves a trace with these inputs."""
+        types, names = {tensor.name: tensor.dtype for tensor in inputs}, [port.name for port in self.tensors]
+        return next(row for row in self.dtypes if types.items() <= dict(zip(names, row, strict=True)).items())
 
     def off_cpu(self) -> "Signature":
         """With the dtypes that other back ends take."""

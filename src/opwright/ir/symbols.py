@@ -21,8 +21,15 @@ class Chosen:
         return self.attribute
 
 
+@dataclass(frozen=True)
+class Onto:
+    """The axes along which `target` is broadcast. A sum along them has its shape."""
+
+    target: Shape
+
+
 Axis: TypeAlias = int | Chosen
-Axes: TypeAlias = tuple[Axis, ...] | None  # None is every axis
+Axes: TypeAlias = tuple[Axis, ...] | Onto | None  # None is every axis
 
 # What results from broadcasting the shapes of the named inputs and the derived shapes in the set. The empty set is 0-D.
 Shape: TypeAlias = frozenset["str | Derived"]
@@ -96,7 +103,15 @@ class Piece:
         return self.cut.shapes[self.place]
 
 
-Window: TypeAlias = Piece  # through it, a tensor that broadcasts to `whole` is seen as one of `shape`
+@dataclass(frozen=True)
+class Refit:
+    """The same elements, with axes of length 1 added or taken away."""
+
+    whole: Shape
+    shape: Shape
+
+
+Window: TypeAlias = Piece | Refit  # through it, a tensor that broadcasts to `whole` is seen as one of `shape`
 
 
 def broadcast(shapes: Iterable[Shape]) -> Shape:

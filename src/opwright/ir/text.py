@@ -1,7 +1,7 @@
 """An expression as the Python that would write it, for messages."""
 
 from opwright import dtypes
-from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter
+from opwright.ir.node import Apply, Constant, Extent, Input, Marked, Node, Parameter
 
 _INFIX = {
     "add": "+",
@@ -25,8 +25,12 @@ def text(node: Node, depth: int = 0) -> str:
             return str(dtypes.convert(node.value, node.dtype)).removesuffix(".0")
         case Input() | Parameter():
             return node.name
+        case Marked():
+            return text(node.value, depth)
+        case Extent(axes=tuple() as axes):
+            return f"the size of axis {', '.join(map(str, axes))}"
         case Extent():
-            return "the size" if node.axes is None else f"the size of axis {', '.join(map(str, node.axes))}"
+            return "the size"
         case Apply(op="cast"):
             return text(node.args[0], depth)
         case Apply() if depth < _DEEPEST:

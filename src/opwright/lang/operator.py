@@ -11,25 +11,38 @@ from typing import TYPE_CHECKING, Any, overload
 
 from opwright.ascend.prototype import Prototype
 from opwright.dtypes import Array
-from opwright.errors import ArgumentError, brief
+from opwright.errors import ArgumentError, ArgumentTypeError, brief
 from opwright.ir.options import AscendOptions
-from opwright.ir.program import Source
-from opwright.ir.signature import Signature
+from opwright.ir.program import Program, Source
+from opwright.ir.signature import Signature, Statics
 from opwright.lang import tracer
 from opwright.lang.declaration import Declaration
+from opwright.lang.gradient import Gradient, Tracer
+from opwright.lang.gradient_rules import with_rule
 from opwright.lang.tensor import Tensor
+from opwright.runtime import torch_tensors
 from opwright.runtime.dispatch import Dispatcher
+
+if TYPE_CHECKING:
+    from opwright.runtime.torch_library import Library
 
 
 class Operator:
     """An operator. Call it with NumPy arrays or PyTorch tensors, or from the body of another operator."""
 
     def __init__(
-        self, function: Callable[..., Any], signature: Signature, approximates: "Operator | None" = None
+        self,
+        function: Callable[..., Any],
+        signature: Signature,
+        approximates: "Operator | None" = None,
+        trace: Tracer | None = None,
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._signature, self._approximates = function, signature, approximates
-        self._dispatcher = Dispatcher(signature, functools.partial(tracer.trace, function, signature), self._call)
+        self._dispatcher = Dispatcher(
+            signature, trace or functools.partial(tracer.trace, function, signature), self._call
+        )
+        self._gradients: dict[tuple[str, ...], Operator] = {}
         self._simulated: dict[str, Callable[..., Any]] = {}
 
     if TYPE_CHECKING:
@@ -42,7 +55,40 @@ class Operator:
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
             return tracer.inline(self._function, self._signature, args, kwargs)
+        if torch_tensors.need_library([*args, *kwargs.values()]):
+            return self._library.call(args, kwargs)
         return self._dispatcher.call(args, kwargs)
+
+    @functools.cached_property
+    def _library(self) -> "Library":
+        from opwright.runtime.torch_library import Library  # it imports PyTorch
+
+        return Library(self)
+
+    def __hash__(self) -> int:
+        """torch.compile hashes what is called before it looks that up, and gives no other notice that it is there."""
+        torch_tensors.allow_in_graph(self)
+        return id(self)
+
+    def gradient(self, *inputs: str) -> "Operator":
+        """The operator that gives the gradients of these inputs, or else of each required float tensor.
+
+        It takes this one's inputs, then a gradient for each float output, then the attributes.
+        """
+        if not all(isinstance(name, str) for name in inputs):
+            raise ArgumentTypeError(
+                f"{self._signature.name}.gradient takes the names of inputs, not {brief(inputs)}. "
+                "Pass the tensors to the operator that it gives."
+            )
+        if inputs not in self._gradients:
+            self._gradients[inputs] = self._gradient_of(inputs)
+        return self._gradients[inputs]
+
+    def _gradient_of(
+        self, inputs: Sequence[str], outputs: Sequence[str] | None = None, call: tuple[Program, Statics] | None = None
+    ) -> "Operator":
+        made = Gradient(self._function, self._signature, self._dispatcher.trace, inputs, call, outputs)
+        return Operator(made.function, made.signature, trace=made.trace)
 
     @property
     def op_type(self) -> str:
@@ -128,6 +174,7 @@ def operator(
     widen: bool = True,
     ascend: AscendOptions | None = None,
     approximates: Operator | None = None,
+    gradient: Callable[..., Any] | None = None,
 ) -> Callable[[Callable[..., Any]], Operator]: ...
 
 
@@ -143,6 +190,7 @@ def operator(
     widen: bool = True,
     ascend: AscendOptions | None = None,
     approximates: Operator | None = None,
+    gradient: Callable[..., Any] | None = None,
 ) -> Operator | Callable[[Callable[..., Any]], Operator]:
     """Makes an operator of a function. Positional parameters are tensors, and keyword-only ones are attributes.
 
@@ -156,6 +204,8 @@ def operator(
         widen: If False, 16-bit floats are rounded after every operation instead of being computed in float32.
         ascend: How its Ascend C kernel divides the work.
         approximates: The operator whose function this one's formula stands for. `opwright check` shows their distance.
+        gradient: A function of the language to use in place of the formula's own derivative. It takes the inputs, a
+            gradient for each float output and the attributes, and gives a gradient or None for each input.
     """
 
     def define(function: Callable[..., Any]) -> Operator:
@@ -174,6 +224,8 @@ def operator(
             raise ArgumentError(
                 f"approximates is {brief(approximates)}. Pass an operator with the parameters of {signature}."
             )
-        return Operator(function, signature, approximates)
+        if gradient is not None and not callable(gradient):
+            raise ArgumentTypeError(f"gradient is {brief(gradient)}. Pass a function.")
+        return Operator(with_rule(function, signature, gradient) if gradient else function, signature, approximates)
 
     return define if function is None else define(function)

@@ -4,11 +4,12 @@ import contextlib
 import contextvars
 import dataclasses
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from types import FrameType
 
 from opwright.errors import TraceError
-from opwright.ir.node import Join, Node, Reduce
+from opwright.ir.cuts import pushed_in
+from opwright.ir.node import Join, Marked, Node, Reduce, walk
 from opwright.ir.program import Origin, Requirement, ShapeRule
 
 MAX_OPERATIONS = 5_000
@@ -58,6 +59,24 @@ class Trace:
                 f"an operator may have at most {MAX_OPERATIONS:,} operations and {MAX_REDUCTIONS} reductions or joins.",
                 "Split it into several, and call them in turn.",
             )
+
+    def credit(self, source: Node, made: Iterable[Node]) -> None:
+        """Puts the nodes that are new in `made` down to the line of `source`."""
+        if origin := self.origins.get(source):
+            line = Origin(origin.file, origin.line)
+            self.origins |= {node: line for node in walk(made, stop=self.origins) if node not in self.origins}
+
+    def unmarked(self, roots: Sequence[Node], marks: Container[Node] | None = None) -> list[Node]:
+        """`roots` without these marks, or without any. Each new node has the origin of the one that it stands for."""
+        new: dict[Node, Node] = {}
+        for node in walk(roots):
+            if isinstance(node, Marked) and (marks is None or node in marks):
+                new[node] = new[node.value]
+            else:
+                new[node] = pushed_in(node.with_sources(new[source] for source in node.sources))
+            if (origin := self.origins.get(node)) and (origin.variable or new[node] not in self.origins):
+                self.origins[new[node]] = origin
+        return [new[root] for root in roots]
 
     def credit_all_to(self, origin: Origin) -> None:
         """For the parameters, which are made while the nearest frame that is not ours is the caller's."""

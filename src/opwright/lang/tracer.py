@@ -21,13 +21,17 @@ from opwright.runtime import arguments
 Function = Callable[..., Any]
 
 
-def trace(function: Function, signature: Signature, types: tuple[DType, ...], statics: Statics) -> Program:
-    """The program for one combination of dtypes and static attributes."""
+def trace(
+    function: Function,
+    signature: Signature,
+    types: tuple[DType, ...],
+    statics: Statics,
+    alike: Mapping[str, str] | None = None,
+) -> Program:
+    """The program for one combination of dtypes and static attributes. `alike` gives inputs the shapes of others."""
     state, ports = Trace(signature.name), signature.present(statics)
-    inputs = tuple(
-        Input(dtype, port.name, port.name if signature.broadcast else ports[0].name)
-        for port, dtype in zip(ports, types, strict=True)
-    )
+    alike = (alike or {}) if signature.broadcast else {port.name: ports[0].name for port in ports}
+    inputs = tuple(Input(dtype, p.name, alike.get(p.name, p.name)) for p, dtype in zip(ports, types, strict=True))
     shapes = tuple((tensor.name, frozenset({tensor.name})) for tensor in inputs)
     state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
     with state.body(widen=signature.widen):
@@ -50,9 +54,10 @@ def trace(function: Function, signature: Signature, types: tuple[DType, ...], st
             if isinstance(value, Tensor) and value._trace is state:
                 state.name(value._node, variable)
         stores, returns = _Outputs(function, signature, inputs, values).collect(result)
-    program = Program(
-        signature, inputs, stores, returns, tuple(state.requirements), tuple(state.shape_rules), state.origins
-    )
+    nodes = iter(state.unmarked([*(s.value for s in stores), *(r.condition for r in state.requirements)]))
+    stores = tuple(replace(store, value=next(nodes)) for store in stores)
+    requirements = tuple(replace(requirement, condition=next(nodes)) for requirement in state.requirements)
+    program = Program(signature, inputs, stores, returns, requirements, tuple(state.shape_rules), state.origins)
     return _settled(program) if program.moves_elements else program
 
 
@@ -105,6 +110,13 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
                         "Pass a number, a scalar input or an attribute of that type.",
                     )
         return _run(function, signature, values)
+
+
+def written(ports: Sequence[object], result: object) -> list[Tensor]:
+    """What a call with these positional arguments has written, in the order of a program's stores."""
+    updated: list[Tensor] = [port for port in ports if isinstance(port, InOut)]
+    results = result if isinstance(result, tuple | list) else [result]
+    return updated + [value for value in results if isinstance(value, Tensor) and not any(value is t for t in updated)]
 
 
 def _run(function: Function, signature: Signature, values: Mapping[str, Any]) -> Any:

@@ -22,6 +22,7 @@ def distillation_loss(student_logits: ow.Tensor, teacher_logits: ow.Tensor, temp
 def _softened(logits: ow.Tensor, temperature: ow.Tensor) -> tuple[ow.Tensor, ow.Tensor, ow.Tensor]:
     """The logits less their largest and over the temperature, their exponentials, and the sum of those."""
     masked = logits == -math.inf
-    shifted = ow.where(masked, 0, (logits - ow.max(logits, -1, keepdims=True)) * (1 / temperature))
+    largest = ow.stop_gradient(ow.max(logits, -1, keepdims=True))
+    shifted = ow.where(masked, 0, (logits - largest) * (1 / temperature))
     e = ow.where(masked, 0, ow.exp(shifted))
     return shifted, e, ow.sum(e, -1, keepdims=True)

@@ -6,7 +6,7 @@ import opwright as ow
 @ow.operator
 def softmax(x: ow.Tensor, *, dim: ow.Axis = -1) -> ow.Tensor:
     """exp(x), over its sum along `dim`."""
-    e = ow.exp(x - ow.max(x, dim, keepdims=True))
+    e = ow.exp(x - ow.stop_gradient(ow.max(x, dim, keepdims=True)))
     return e * ow.reciprocal(ow.sum(e, dim, keepdims=True))
 
 

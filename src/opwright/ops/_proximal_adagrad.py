@@ -6,6 +6,16 @@ import opwright as ow
 _KERNEL = ow.AscendOptions(core_elements=1, pad={"accum": 1}, often_zero="l1")
 
 
+def proximal_step(
+    var: ow.Tensor, accum: ow.Tensor, lr: ow.Tensor, l1: ow.Tensor, l2: ow.Tensor, grad: ow.Tensor
+) -> ow.Tensor:
+    """The new `var`, for an `accum` that already has this gradient's square."""
+    eta = lr / ow.sqrt(accum)
+    prox = var - eta * grad
+    shrunk = ow.where(l1 > 0, ow.copysign(ow.maximum(abs(prox) - eta * l1, 0), prox), prox)
+    return shrunk / (1 + eta * l2)
+
+
 @ow.operator(broadcast=False, allow_empty=False, ascend=_KERNEL)
 def apply_proximal_adagrad(
     var: ow.InOut,
@@ -20,10 +30,7 @@ def apply_proximal_adagrad(
     """One proximal Adagrad step. It updates `var` and `accum`, and returns `var`."""
     ow.require(lr > 0, l1 >= 0, l2 >= 0)  # NaN fails each of these
     accum += grad * grad
-    eta = lr / ow.sqrt(accum)
-    prox = var - eta * grad
-    shrunk = ow.where(l1 > 0, ow.copysign(ow.maximum(abs(prox) - eta * l1, 0), prox), prox)
-    var[...] = shrunk / (1 + eta * l2)
+    var[...] = proximal_step(var, accum, lr, l1, l2, grad)
     return var
 
 

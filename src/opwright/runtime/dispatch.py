@@ -14,6 +14,7 @@ from opwright.ir.program import Program
 from opwright.ir.shapes import resolve
 from opwright.ir.signature import Role, Signature, Statics
 from opwright.runtime import arguments, arrays, torch_tensors
+from opwright.runtime.operands import Operands
 
 BACK_ENDS = ("cpu", *(f"sim:{soc}" for soc in CHIPS))
 
@@ -61,6 +62,12 @@ class Dispatcher:
         """The program that a call with these arguments runs."""
         values = arguments.bind(self.signature, args, kwargs)
         return self._program(values, arrays.inputs(self.signature, values))
+
+    def check(self, /, *args: Any, **kwargs: Any) -> None:
+        """Raises what a call would for its tensors, and writes nothing."""
+        values = arguments.bind(self.signature, args, kwargs)
+        inputs = arrays.inputs(self.signature, values)
+        Operands(self._program(values, inputs), values, inputs, kwargs.get("out"))
 
     def reference(self, args: Sequence[Any], kwargs: Mapping[str, Any], *, narrow: bool = False) -> dict[str, Array]:
         """The float64 golden of each tensor that this call writes. With `narrow`, float32 steps are rounded too."""

@@ -8,7 +8,7 @@ import numpy as np
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError
 from opwright.ir.program import Program, Store
-from opwright.ir.shapes import Dims, dense_strides, resolve
+from opwright.ir.shapes import Strided, dense_strides, memory_order, resolve
 from opwright.runtime import aliasing, arrays, torch_tensors
 
 
@@ -91,22 +91,12 @@ class Operands:
 
     def _allocate(self, store: Store) -> None:
         shape = self.shapes[store.shape]
-        strides = dense_strides(shape, store.dtype.itemsize, self._memory_order(shape))
+        read = (self.arrays[tensor.name] for tensor in self.program.inputs)
+        order = memory_order(self.program, shape, (Strided(array.shape, array.strides) for array in read))
+        strides = dense_strides(shape, store.dtype.itemsize, order)
         if self.gives_tensors:
             steps = tuple(stride // store.dtype.itemsize for stride in strides)
             self.objects[store.name] = torch_tensors.allocator()(shape, steps, torch_tensors.torch_dtype(store.dtype))
         else:
             self.objects[store.name] = np.ndarray(shape, store.dtype, strides=strides)
         self.arrays[store.name] = arrays.view(self._operator, self.objects[store.name], written=True)
-
-    def _memory_order(self, shape: Dims) -> list[int] | None:
-        """That of the first input of this shape, so that transposed or channels-last data is read straight through."""
-        for tensor in self.program.inputs if self.program.is_elementwise else ():
-            array = self.arrays[tensor.name]
-            if array.shape == shape and all(s or n == 1 for s, n in zip(array.strides, shape, strict=True)):
-                return (
-                    None
-                    if array.flags.c_contiguous
-                    else sorted(range(len(shape)), key=lambda a: -abs(array.strides[a]))
-                )
-        return None

@@ -53,9 +53,7 @@ class Simulated:
 
     def build(self, program: Program, statics: Statics) -> tuple[Interface, Simulator]:
         """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
-        signature, types = self._signature, {tensor.name: tensor.dtype for tensor in program.inputs}
-        names = [port.name for port in signature.tensors]
-        row = next(r for r in signature.dtypes if types.items() <= dict(zip(names, r, strict=True)).items())
+        signature, row = self._signature, self._signature.row_of(program.inputs)
         axes = {attribute.name for attribute in signature.attributes if attribute.is_axis}
         if (key := (row, repr([pair for pair in statics if pair[0] not in axes]))) not in self._built:
             try:
@@ -65,7 +63,7 @@ class Simulated:
                 project = None
             if project is None:
                 source = replace(self._source, signature=replace(signature, dtypes=(row,)))
-                interface = Interface(source, Prototype(), dict.fromkeys(types, True) | dict(statics))
+                interface = Interface(source, Prototype(), {t.name: True for t in program.inputs} | dict(statics))
                 project = Project(interface, [self._soc])
             self._built[key] = interface, Simulator(_stored(project.operator_files()), self._soc)
         return self._built[key]

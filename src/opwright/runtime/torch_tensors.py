@@ -2,7 +2,8 @@
 
 import sys
 import types
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,38 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(torch(), "Tensor", ()))
 
 
-def view(label: str, tensor: Any, *, written: bool) -> Array:
-    """A NumPy view of the tensor's memory. `Tensor.numpy` has no bfloat16, and would bar the tensor from resizing."""
-    if tensor.requires_grad and torch().is_grad_enabled():
-        raise ArgumentError(
-            f"{label} requires grad, but this operator records no gradient. "
-            "Pass .detach(), or call it under torch.no_grad()."
-        )
-    if torch().jit.is_tracing() or torch()._C._get_dispatch_mode(torch()._C._TorchDispatchModeKey.PROXY):
-        raise ArgumentError(f"{label} is being traced, and the trace would miss this operator. Use torch.compile.")
-    if not tensor.is_cpu:
+def is_recorded(tensor: Any) -> bool:
+    return bool(tensor.requires_grad and torch().is_grad_enabled())
+
+
+def has_no_data(tensor: Any) -> bool:
+    """Whether it is one of those with which PyTorch traces."""
+    is_wrapper = type(tensor) not in (torch().Tensor, torch().nn.Parameter)
+    return bool(tensor.is_meta or (is_wrapper and torch()._subclasses.fake_tensor.is_fake(tensor)))
+
+
+def need_library(values: Sequence[Any]) -> bool:
+    """Whether a call with these arguments must go through `torch.library`, for PyTorch to see or to cast it."""
+    items = (item for value in values for item in (value if type(value) is tuple else [value]))
+    if not torch() or not (tensors := [item for item in items if is_tensor(item)]):
+        return False
+    if _is_watched() or any(is_recorded(tensor) or has_no_data(tensor) for tensor in tensors):
+        return True
+    return torch().is_autocast_enabled("cpu") and len({t.dtype for t in tensors if t.is_floating_point()}) > 1
+
+
+def allow_in_graph(operator: object) -> None:
+    """Has torch.compile, if it is loaded, put the operator's calls in its graphs."""
+    if rules := sys.modules.get("torch._dynamo.trace_rules"):
+        allowed = getattr(rules, "_allowed_callable_ids", None)
+        if allowed is not None and id(operator) not in allowed:
+            allowed.add(id(operator))
+            weakref.finalize(operator, allowed.remove, id(operator))
+
+
+def checked_dtype(label: str, tensor: Any) -> DType:
+    """The dtype of a tensor that an operator can take, be it one with data or not."""
+    if not (tensor.is_cpu or tensor.is_meta):
         raise ArgumentError(f"{label} is on the device {tensor.device}. Move it with .cpu().")
     if not _is_strided(tensor):
         raise ArgumentTypeError(f"{label} is a sparse, nested, batched or wrapped tensor. Pass a plain dense one.")
@@ -38,6 +61,19 @@ def view(label: str, tensor: Any, *, written: bool) -> Array:
         raise ArgumentError(f"{label} has a forward-mode tangent, which this operator would drop. Pass its primal.")
     if (dtype := dtypes.parse(tensor.dtype)) is None:
         raise ArgumentTypeError(f"{label} is {tensor.dtype}, which no operator takes. Convert it with .to().")
+    return dtype
+
+
+def view(label: str, tensor: Any, *, written: bool) -> Array:
+    """A NumPy view of the tensor's memory. `Tensor.numpy` has no bfloat16, and would bar the tensor from resizing."""
+    if is_recorded(tensor):
+        raise ArgumentError(
+            f"{label} requires grad, but only a call on the CPU records gradients. "
+            "Pass .detach(), or call it under torch.no_grad()."
+        )
+    if has_no_data(tensor) or _is_watched():
+        raise ArgumentError(f"{label} is being traced or has no data, which only a call on the CPU allows.")
+    dtype = checked_dtype(label, tensor)
     if tensor.is_neg() and written:
         raise ArgumentError(f"{label} is a lazily negated view, which cannot be written. Pass .resolve_neg().")
     tensor = tensor.resolve_neg()
@@ -89,7 +125,11 @@ def mark_written(tensor: Any) -> None:
     torch().autograd.graph.increment_version(tensor)
 
 
+def _is_watched() -> bool:
+    return bool(torch().jit.is_tracing() or torch()._C._len_torch_dispatch_stack())
+
+
 def _is_strided(tensor: Any) -> bool:
     intercepted = type(tensor).__torch_dispatch__ is not torch().Tensor.__torch_dispatch__
-    wrapped = intercepted or torch()._C._functorch.is_functorch_wrapped_tensor(tensor)
+    wrapped = (intercepted and not has_no_data(tensor)) or torch()._C._functorch.is_functorch_wrapped_tensor(tensor)
     return tensor.layout == torch().strided and not tensor.is_nested and not wrapped

@@ -11,6 +11,7 @@ from opwright.ir import reference
 from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, View, dependents, walk
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
+from opwright.ir.symbols import Piece
 from opwright.verify.workloads import Formula, special
 
 _Step = Callable[..., Any]  # from the array module and the operands
@@ -55,6 +56,7 @@ _OPERATORS = {
 _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, python in _OPERATORS.items()} | {
     "maximum": _bound("maximum"),
     "minimum": _bound("minimum"),
+    "stretched": lambda xp, x, blank: x,
     "over_sinh": lambda xp, a, x: a / xp.sinh(x),
     "rsqrt": lambda xp, x: xp.rsqrt(x) if hasattr(xp, "rsqrt") else 1 / xp.sqrt(x),
     "sigmoid": lambda xp, x: xp.sigmoid(x) if hasattr(xp, "sigmoid") else 1 / (1 + xp.exp(-x)),
@@ -87,17 +89,22 @@ def translate(program: Program, numbers: Mapping[str, Any], shapes: Shapes) -> F
 
 def _step(node: Node, shapes: Shapes) -> _Step:
     if isinstance(node, Reduce):
-        axes, keepdims, op = shapes.axes(node.source.shape, node.axes), node.keepdims, node.op
-        if op == "add":
-            wide = node.dtype.name
-            return lambda xp, x: xp.sum(x, axis=axes, keepdims=keepdims, dtype=getattr(xp, wide))
-        return lambda xp, x: (xp.amax if op == "maximum" else xp.amin)(x, axis=axes, keepdims=keepdims)
+        axes, domain, dims = shapes.axes(node.source.shape, node.axes), shapes[node.source.shape], shapes[node.shape]
+        function, wide = {"add": "sum", "maximum": "amax", "minimum": "amin"}[node.op], node.dtype.name
+
+        def reduce(xp: Any, x: Any) -> Any:
+            options = {"dtype": getattr(xp, wide)} if function == "sum" else {}
+            terms = xp.broadcast_to(xp.asarray(x), domain)
+            return (getattr(xp, function)(terms, axis=axes, **options) if axes else terms).reshape(dims)
+
+        return reduce
     if isinstance(node, Position):
         dims = shapes.positions(node.of, node.axes).dims
         return lambda xp: xp.arange(math.prod(dims)).reshape(dims)
     if isinstance(node, View):
-        whole, index = shapes[node.window.whole], shapes.index(node.window)
-        return lambda xp, x: xp.broadcast_to(x, whole)[index]
+        whole, window = shapes[node.window.whole], node.window
+        index, dims = shapes.index(window) if isinstance(window, Piece) else (), shapes[window.shape]
+        return lambda xp, x: xp.broadcast_to(x, whole)[index].reshape(dims)
     if isinstance(node, Join):
         axis, each = shapes.axis(node.shape, node.cut.axis), [shapes[shape] for shape in node.cut.shapes]
         return lambda xp, *parts: xp.concatenate([*map(xp.broadcast_to, parts, each)], axis)

@@ -156,6 +156,9 @@ def usually(rare: Node, quick: Node, general: Node) -> Node:
 primitive("usually", lambda rare, quick, general: general).otherwise(lambda rare, quick, general: general)
 
 
+primitive("stretched", lambda x, blank: x, lambda x, blank, y: (1, 0)).otherwise(lambda x, blank: x)
+
+
 def beyond(x: Node, limit: float) -> Node:
     """Whether |x| is above `limit` or is NaN. As integers, NaNs lie above infinity."""
     return as_integer(abs(x)) > as_integer(constant(limit, x.dtype))

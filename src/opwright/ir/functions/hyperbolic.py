@@ -136,7 +136,13 @@ def _divide_by_sinh(a: Node, x: Node) -> Node:
     return a / sinh(x)
 
 
-@function(np.tanh, lambda x, y: (1 - y * y,), max_ulp=2)
+def _tanh_slope(x: Node, result: Node) -> tuple[Node]:
+    """Not 1 - tanh², which cancels."""
+    e = exp(-2 * abs(x))
+    return (4 * e / ((1 + e) * (1 + e)),)
+
+
+@function(np.tanh, _tanh_slope, max_ulp=2)
 def tanh(x: Node) -> Node:
     size, z = abs(x), x * x
     near = fma(size * z, TANH_TAIL(z), size)

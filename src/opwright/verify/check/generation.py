@@ -10,7 +10,6 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import FindingError
-from opwright.ir.fitting import near
 from opwright.ir.shapes import Dims
 from opwright.verify.check.cases import Case, Given
 from opwright.verify.check.subjects import REFUSALS, Attributes, Subject
@@ -62,7 +61,7 @@ class Generator:
             return Case(name or f"shape {list(shapes[tensors[0]])}", {n: inputs[n] for n in row}, attributes)
 
         if (key := (shape, setting)) not in self._shapes:
-            found = list(near(shape, tensors, self._subject.parts(attributes)))
+            found = self._subject.shapes_near(shape, tensors, attributes)
             taken = (shapes for shapes in found if not self._subject.refusal(of(shapes).blanks(), attributes))
             self._shapes[key] = next(taken, found[0])
         return of(self._shapes[key])

@@ -15,9 +15,9 @@ from opwright.ascend import samples
 from opwright.ascend.interface import Interface
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError
-from opwright.ir.fitting import near, parts_of
+from opwright.ir.fitting import completed, near, parts_of
 from opwright.ir.program import Program
-from opwright.ir.shapes import Shapes
+from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import REQUIRED, Role, scalar_dtype
 from opwright.lang.operator import Operator
 from opwright.runtime import arguments, simulated
@@ -71,9 +71,9 @@ class Subject(abc.ABC):
     def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
         """What runs this call on `chip`, and the call as that takes it."""
 
-    def parts(self, attributes: Attributes) -> int:
-        """What a length may have to be a multiple of."""
-        return 2
+    def shapes_near(self, shape: Dims, names: Sequence[str], attributes: Attributes) -> list[dict[str, Dims]]:
+        """Shapes to try for these inputs."""
+        return list(near(shape, names, 2))
 
     def refusal(self, tensors: Tensors, attributes: Attributes) -> str:
         """Why it does not take this call, if it does not. The tensors may be blanks."""
@@ -122,8 +122,9 @@ class OperatorSubject(Subject):
         numbers = self._numbers(attributes)
         return {port.name: numbers[port.name] for port in self._signature.scalars}
 
-    def parts(self, attributes: Attributes) -> int:
-        return parts_of(self._program(attributes))
+    def shapes_near(self, shape: Dims, names: Sequence[str], attributes: Attributes) -> list[dict[str, Dims]]:
+        program = self._program(attributes)
+        return [completed(program, dims) for dims in near(shape, names, parts_of(program))]
 
     def run(self, tensors: Tensors, attributes: Attributes) -> Ran:
         program = self.operator._dispatcher.program((), {**tensors, **attributes})
@@ -175,8 +176,8 @@ class OperatorSubject(Subject):
         """Run-time attributes and scalar inputs that meet the requirements, for some shape."""
         signature, program = self._signature, self._program(attributes)
         shapes_to_try = ((length,) * rank for rank, length in itertools.product(range(2, 9), (2, 1, 3, 4)))
-        names, parts = [tensor.name for tensor in program.inputs], parts_of(program)
-        for dims in itertools.chain.from_iterable(near(shape, names, parts) for shape in shapes_to_try):
+        names = [tensor.name for tensor in program.inputs]
+        for dims in (dims for shape in shapes_to_try for dims in self.shapes_near(shape, names, attributes)):
             try:
                 shapes = Shapes(program, dims)
             except ArgumentError:

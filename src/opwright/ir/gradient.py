@@ -1,0 +1,209 @@
+"""Reverse-mode differentiation of a graph.
+
+A gradient travels as terms whose sums over broadcast axes are put off, so that a chain of element-wise nodes stays one
+pass. Each term has a mask of the elements that count. The others may be NaN, and are dropped and never multiplied by 0.
+"""
+
+import functools
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from opwright import dtypes
+from opwright.ir.cuts import viewed
+from opwright.ir.functions import FUNCTIONS
+from opwright.ir.functions.arithmetic import equal, not_equal
+from opwright.ir.node import (
+    Apply,
+    Constant,
+    Join,
+    Marked,
+    Node,
+    Operand,
+    Reduce,
+    View,
+    apply,
+    cast,
+    constant,
+    stretched,
+    walk,
+    where,
+)
+from opwright.ir.symbols import Axes, Cut, Onto, Piece, Reduced, Refit, Shape, broadcast
+
+_CHOICES = ("maximum", "minimum")
+
+
+@dataclass(frozen=True)
+class Term:
+    """Part of a node's gradient: `value` where `mask` holds, broadcast to `domain` and summed onto the node's shape."""
+
+    value: Node
+    domain: Shape
+    mask: Node | None = None
+    is_zeroed: bool = False  # whether `value` is already 0 outside the mask
+
+    @property
+    def masked(self) -> Node:
+        return self.value if self.mask is None or self.is_zeroed else where(self.mask, self.value, 0)
+
+    def within(self, mask: Node) -> "Term":
+        return Term(self.value, self.domain, mask if self.mask is None else self.mask & mask)
+
+    def of(self, value: Node) -> "Term":
+        return Term(value, self.domain, self.mask)
+
+
+def gradients(
+    seeds: Iterable[tuple[Node, Term]], inputs: Sequence[Node], made: Callable[[Node, Iterable[Node]], None]
+) -> list[Node]:
+    """The gradient of each of `inputs`, from those of some results. `made` hears which nodes each node gave rise to."""
+    terms: defaultdict[Node, list[Term]] = defaultdict(list)
+    for node, term in seeds:
+        terms[node].append(term)
+    nodes, wanted = walk(terms, stop=set(inputs)), set(inputs)
+    for node in nodes:
+        if node.dtype in dtypes.FLOATS and not wanted.isdisjoint(
+            node.inputs if isinstance(node, Marked) else node.sources
+        ):
+            wanted.add(node)
+
+    pieces: defaultdict[Node, dict[Cut, dict[int, Node]]] = defaultdict(dict)
+    for node in reversed(nodes):
+        terms[node] = _merged([*terms[node], *(_joined(node, *pair) for pair in pieces[node].items())])
+        if node in inputs or node not in wanted or not terms[node]:
+            continue
+        if isinstance(node, View) and isinstance(node.window, Piece):
+            whole = _onto(terms[node], node.shape).masked
+            pieces[node.source].setdefault(node.window.cut, {})[node.window.place] = whole
+            made(node, [whole])
+            continue
+        for source, term in _backward(node, terms[node], wanted):
+            terms[source].append(term)
+            made(node, [term.value, *([term.mask] if term.mask else [])])
+    return [
+        stretched(_onto(terms[x], x.shape).masked if terms[x] else constant(0, dtypes.widened(x.dtype)), x.shape)
+        for x in inputs
+    ]
+
+
+def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[tuple[Node, Term]]:
+    match node:
+        case Apply():
+            for place, arg in enumerate(node.args):
+                found = (_by_argument(node, place, term) for term in terms if arg in wanted)
+                yield from ((arg, term) for term in found if term)
+        case Reduce():
+            yield from ((node.source, _spread(node, term)) for term in _by_row(node, terms))
+        case View():
+            back = Refit(node.shape, node.window.whole)
+            yield node.source, _moved(_onto(terms, node.shape), back)
+        case Join():
+            whole = _onto(terms, node.shape)
+            yield from ((part, _moved(whole, p)) for part, p in zip(node.parts, node.cut.pieces, strict=True))
+        case Marked(rule=rule) if rule:
+            whole = _onto(terms, node.shape)
+            for x, value in zip(node.inputs, rule(stretched(whole.masked, node.shape), node.inputs), strict=True):
+                if value is not None and x in wanted:
+                    domain = broadcast([x.shape, value.shape])
+                    mask = whole.mask if broadcast([domain, node.shape]) == domain else None
+                    yield x, Term(cast(value, dtypes.widened(x.dtype)), domain, mask)
+
+
+def _by_argument(node: Apply, place: int, term: Term) -> Term | None:
+    if node.op == "cast":
+        return replace(term, value=cast(term.value, dtypes.widened(node.args[0].dtype)))
+    if node.op == "where":
+        return term.within(node.args[0] if place == 1 else apply("invert", node.args[0]))
+    if (derivative := FUNCTIONS[node.op].derivative) is None:
+        return None
+    slope = derivative(*(cast(n, dtypes.widened(n.dtype)) for n in (*node.args, node)))[place]
+    if not isinstance(slope, Node) and slope == 0:
+        return None
+    scaled = term.of(_times(term.value, slope))
+    return scaled.within(not_equal(slope, 0)) if node.op in _CHOICES else scaled
+
+
+def _times(value: Node, slope: Operand) -> Node:
+    match slope:
+        case 1 | Constant(value=1):
+            return value
+        case -1 | Constant(value=-1):
+            return -value
+        case Apply(op="divide", args=(Constant(value=1), divisor)) if divisor.shape == broadcast(
+            [value.shape, divisor.shape]
+        ):
+            return value / divisor  # one rounding fewer, and no overflow of the reciprocal
+    return value * slope
+
+
+def _by_row(node: Reduce, terms: Sequence[Term]) -> list[Term]:
+    """The gradient of a reduction, in a shape that broadcasts to its source."""
+    rows = node.source.shape
+    if isinstance(node.axes, Onto) or not node.shape:
+        return [_onto(terms, node.shape)]
+    if not node.keepdims:
+        return [_moved(_onto(terms, node.shape), Refit(node.shape, frozenset({Reduced(rows, node.axes, True)})))]
+
+    def summed(term: Term) -> Term:
+        """Along the reduction's own axes where that is possible, since those rows are at hand."""
+        from_end = isinstance(node.axes, tuple) and all(isinstance(axis, int) and axis < 0 for axis in node.axes)
+        if term.domain == node.shape:
+            return term
+        if term.domain == rows or (from_end and broadcast([term.domain, rows]) == term.domain):
+            return _summed(term, node.axes, keepdims=True)
+        return _onto([term], node.shape)
+
+    return _merged([summed(term) for term in terms])
+
+
+def _spread(node: Reduce, term: Term) -> Term:
+    """The extremes share a gradient equally, as in `torch.amax`."""
+    term = replace(term, domain=broadcast([term.domain, node.source.shape]))
+    if node.op == "add":
+        return term
+    chosen = equal(node.source, Reduce(node.dtype, node.op, node.source, node.axes, True))
+    count = Reduce(node.dtype, "add", cast(chosen, node.dtype), node.axes, True)
+    return term.of(term.value / count).within(chosen | not_equal(node.source, node.source))
+
+
+def _onto(terms: Sequence[Term], shape: Shape) -> Term:
+    """One term whose domain is `shape`."""
+    axes = Onto(shape) if shape else None
+    summed = [term if term.domain == shape else _summed(term, axes, keepdims=False) for term in terms]
+    return _merged([replace(term, domain=shape) for term in summed])[0]
+
+
+def _summed(term: Term, axes: Axes, *, keepdims: bool) -> Term:
+    def total(x: Node) -> Node:
+        return Reduce(x.dtype, "add", stretched(x, term.domain), axes, keepdims)
+
+    domain = total(constant(0, dtypes.float32)).shape  # from the domain alone, which has fewer parts than the value's
+    return Term(total(term.masked), domain, term.mask and total(cast(term.mask, dtypes.float32)) > 0, True)
+
+
+def _moved(term: Term, window: Piece | Refit) -> Term:
+    return Term(viewed(term.value, window), window.shape, term.mask and viewed(term.mask, window), term.is_zeroed)
+
+
+def _joined(node: Node, cut: Cut, parts: dict[int, Node]) -> Term:
+    zero = constant(0, dtypes.widened(node.dtype))
+    return Term(Join(zero.dtype, tuple(parts.get(place, zero) for place in range(len(cut.shapes))), cut), cut.whole)
+
+
+def _merged(terms: Iterable[Term]) -> list[Term]:
+    """One for each domain."""
+    groups: defaultdict[Shape, dict[Node | None, Term]] = defaultdict(dict)
+    for term in terms:
+        if before := groups[term.domain].get(term.mask):
+            term = Term(before.value + term.value, term.domain, term.mask, before.is_zeroed and term.is_zeroed)
+        groups[term.domain][term.mask] = term
+    merged = []
+    for domain, by_mask in groups.items():
+        each = list(by_mask.values())
+        if len(each) > 1:
+            mask = None if None in by_mask else functools.reduce(operator.or_, by_mask)
+            each = [Term(functools.reduce(operator.add, (term.masked for term in each)), domain, mask, True)]
+        merged += each
+    return merged

@@ -1,0 +1,189 @@
+"""The definition of the operator that is another's gradient."""
+
+import functools
+import itertools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.errors import ArgumentError, brief, listing
+from opwright.ir.gradient import Term, gradients
+from opwright.ir.node import Marked, Node, cast
+from opwright.ir.options import AscendOptions
+from opwright.ir.program import Program, ShapeRule, Store
+from opwright.ir.signature import REQUIRED, Port, Role, Signature, Statics, scalar_dtype
+from opwright.lang import tracer
+from opwright.lang.tensor import InOut, Tensor
+from opwright.lang.trace import current
+
+Row: TypeAlias = tuple[DType, ...]
+Tracer: TypeAlias = Callable[[Row, Statics], Program]
+
+_MOST_PROBES = 64
+
+
+class Gradient:
+    """It takes the inputs, then the gradients of the float outputs, and computes again whatever it needs.
+
+    Args:
+        names: The inputs whose gradients it gives. If there are none, it is those that are required float tensors.
+        call: The one program that it must serve, with its static attributes. If None, it serves all.
+        outputs: The outputs that have a gradient. If None, all that are floats.
+    """
+
+    def __init__(
+        self,
+        function: tracer.Function,
+        signature: Signature,
+        trace: Tracer,
+        names: Sequence[str],
+        call: tuple[Program, Statics] | None = None,
+        outputs: Collection[str] | None = None,
+    ) -> None:
+        self._function, self._forward, self._trace = function, signature, trace
+        self._names = _checked(signature, names or _floats(signature))
+        self._ports = tuple(self._port(port) for port in signature.ports)
+        rows = [signature.row_of(call[0].inputs)] if call else self._rows()
+        traces, is_every = ([call[1]], True) if call else _traces(replace(signature, ports=self._ports))
+        by_row, by_trace = [self._probe(row, traces[0]) for row in rows], [self._probe(rows[0], s) for s in traces]
+
+        def seeded(program: Program) -> dict[str, Store]:
+            return {s.name: s for s in program.stores if s.dtype in dtypes.FLOATS and s.name in (outputs or [s.name])}
+
+        self._outputs = list(seeded(by_row[0]))
+        if not self._outputs or any(list(seeded(program)) != self._outputs for program in (*by_row, *by_trace)):
+            cause = (
+                "which of its outputs are floats changes from call to call" if self._outputs else "it gives no float"
+            )
+            raise ArgumentError(f"{signature.name} has no gradient operator, because {cause}.")
+        self._places = [place for place, store in enumerate(by_row[0].stores) if store.name in self._outputs]
+
+        taken, seeds = {"out", *signature.parameters}, []
+        for name in self._outputs:
+            stores = [seeded(program)[name] for program in by_trace]
+            alike = all(seeded(p)[name].dtype == scalar_dtype(row) for p, row in zip(by_row, rows, strict=True))
+            is_single = is_every and alike and not any(store.shape for store in stores)
+            wanted = f"grad_new_{name}" if stores[0].in_place else f"grad_{name}"
+            seeds.append(Port(_free(wanted, taken), Role.SCALAR if is_single else Role.TENSOR))
+        self._seeds = dict(zip(self._outputs, seeds, strict=True))
+        tensors = [name for name, port in self._seeds.items() if port.role is Role.TENSOR]
+        shapes = {s for p in by_trace for s in (*(t.shape for t in p.inputs), *(seeded(p)[n].shape for n in tensors))}
+        self.signature = replace(
+            signature,
+            name=f"{signature.name}_grad",
+            op_type=f"{signature.op_type}Grad",
+            ports=(*self._ports, *seeds),
+            dtypes=tuple((*row, *(seeded(p)[n].dtype for n in tensors)) for p, row in zip(by_row, rows, strict=True)),
+            outputs=tuple(_free(f"grad_{name}", taken) for name in self._names),
+            broadcast=not (is_every and len(shapes) == 1),
+            widen=True,
+            ascend=AscendOptions(),
+        )
+
+    @functools.cached_property
+    def function(self) -> tracer.Function:
+        @functools.wraps(self._function)
+        def backward(*ports: Any, **attributes: Any) -> Any:
+            return self._backward(dict(zip(self.signature.parameters, ports, strict=False)), attributes)
+
+        backward.__name__ = backward.__qualname__ = self.signature.name
+        backward.__doc__ = f"The gradient of `{self._forward.name}` by {listing(self._names, 'and')}."
+        return backward
+
+    def trace(self, types: Row, statics: Statics) -> Program:
+        """Inputs that must have one shape are given one, so that nothing is summed for a broadcast between them."""
+        forward = self._trace(types[: len(self._forward.present(statics))], statics)
+        alike, rules = {tensor.name: tensor.shaped_like for tensor in forward.inputs}, forward.shape_rules
+        for store in forward.stores:
+            if (seed := self._seeds.get(store.name)) and seed.role is Role.TENSOR:
+                rules += (self._follows(store.name, store.shape, frozenset({seed.name})),)
+                if len(store.shape) == 1 and (name := next(iter(store.shape))) in alike.values():
+                    alike[seed.name] = name
+        program = tracer.trace(self.function, self.signature, types, statics, alike)
+        return replace(program, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules])))
+
+    def _backward(self, values: dict[str, Any], attributes: dict[str, Any]) -> Any:
+        state, owner = current(), object()
+        marks = {
+            name: Marked(values[name]._node.dtype, values[name]._node, (), None, (owner, name)) for name in self._names
+        }
+        ports = []
+        for port in self._forward.ports:
+            kind, value = InOut if port.role is Role.IN_OUT else Tensor, values[port.name]
+            ports.append(None if value is None else kind(marks.get(port.name, value._node), value.dtype))
+        updated = [tensor._node.shape for tensor in ports if isinstance(tensor, InOut)]
+        results = tracer.written(ports, tracer.inline(self._function, self._forward, ports, attributes))
+
+        seeds: list[tuple[Node, Term]] = []
+        for place, (name, seed) in zip(self._places, self._seeds.items(), strict=True):
+            node, gradient = results[place]._node, values[seed.name]._node
+            shape = updated[place] if place < len(updated) else node.shape
+            if gradient.shape:
+                state.shape_rules.append(self._follows(name, shape, gradient.shape))
+            seeds.append((node, Term(cast(gradient, dtypes.widened(node.dtype)), shape)))
+        found = state.unmarked(gradients(seeds, list(marks.values()), state.credit), marks.values())
+        tensors = tuple(Tensor(node, values[name].dtype) for name, node in zip(self._names, found, strict=True))
+        return tensors[0] if len(tensors) == 1 else tensors
+
+    def _follows(self, output: str, shape: Any, seed: Any) -> ShapeRule:
+        tensors = (f"the result {output}", shape), (self._seeds[output].name, seed)
+        return ShapeRule(self.signature.name, tensors, equal=True, non_empty=False, follows=True)
+
+    def _port(self, port: Port) -> Port:
+        needed = port.is_optional and port.name in self._names
+        return Port(
+            port.name, Role.TENSOR if port.role is Role.IN_OUT else port.role, REQUIRED if needed else port.default
+        )
+
+    def _rows(self) -> list[Row]:
+        places = [place for place, port in enumerate(self._forward.tensors) if port.name in self._names]
+        if rows := [row for row in self._forward.dtypes if all(row[place] in dtypes.FLOATS for place in places)]:
+            return rows
+        raise ArgumentError(
+            f"{self._forward.name} has no dtypes with floats for {listing(self._names, 'and')}. Name float inputs."
+        )
+
+    def _probe(self, row: Row, statics: Statics) -> Program:
+        present = self._forward.present(statics)
+        return self._trace(tuple(d for d, p in zip(row, self._forward.tensors, strict=True) if p in present), statics)
+
+
+def _floats(signature: Signature) -> list[str]:
+    rows = [row for row in signature.dtypes if not {*row}.isdisjoint(dtypes.FLOATS)]
+    columns = zip(signature.tensors, zip(*rows or signature.dtypes, strict=True), strict=True)
+    return [port.name for port, column in columns if not port.is_optional and {*column} <= {*dtypes.FLOATS}]
+
+
+def _checked(signature: Signature, names: Sequence[str]) -> list[str]:
+    known = [port.name for port in signature.ports]
+    if not names or not all(name in known for name in names) or len({*names}) < len(names):
+        cause = f"the gradient is asked for by {brief(list(names))}" if names else "no input is always a float"
+        raise ArgumentError(f"{signature.name}: {cause}. Name some of {listing(known, 'and')}, each once.")
+    return list(names)
+
+
+def _traces(signature: Signature) -> tuple[list[Statics], bool]:
+    """Those that can be listed, and whether they are all that there are."""
+    axes: list[list[Statics]] = []
+    is_every = True
+    for attribute in (attribute for attribute in signature.attributes if attribute.static):
+        values: Iterable[Any] = attribute.choices or ((False, True) if attribute.type is bool else ())
+        is_every &= bool(values) or attribute.is_axis
+        if not values and attribute.default is REQUIRED and not attribute.is_axis:
+            raise ArgumentError(
+                f"{signature.name}: its gradient's outputs are found by tracing, and {attribute.name} has no value "
+                "to trace with. Give it a default, or list its values with Literal."
+            )
+        usual = -1 if attribute.default is REQUIRED else attribute.default
+        axes.append([((attribute.name, value),) for value in values or [usual]])
+    axes += [[(), ((port.name, None),)] for port in signature.tensors if port.is_optional]
+    traces = [sum(parts, ()) for parts in itertools.islice(itertools.product(*axes), _MOST_PROBES + 1)]
+    return traces, is_every and len(traces) <= _MOST_PROBES
+
+
+def _free(wanted: str, taken: set[str]) -> str:
+    name = next(name for name in (wanted, *(f"{wanted}{k}" for k in range(2, len(taken) + 2))) if name not in taken)
+    taken.add(name)
+    return name

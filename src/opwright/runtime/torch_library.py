@@ -1,0 +1,218 @@
+"""A program as a `torch.library` operator, for the calls that autograd, autocast or a tracer must see.
+
+That operator is functional. Its arguments are the tensors that are present, and then each number as a 0-D tensor.
+"""
+
+import functools
+import hashlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from opwright import dtypes
+from opwright.errors import ArgumentError, ArgumentTypeError, brief
+from opwright.ir.program import Program
+from opwright.ir.shapes import Shapes, Strided, dense_strides, memory_order
+from opwright.ir.signature import Attribute, Port, Role, Signature, Statics
+from opwright.runtime import arguments, arrays, torch_tensors
+from opwright.runtime.dispatch import Dispatcher
+from opwright.runtime.operands import Operands
+
+_taken: set[str] = set()
+
+
+class Differentiable(Protocol):
+    _dispatcher: Dispatcher
+
+    @property
+    def _library(self) -> "Library": ...
+
+    def _gradient_of(
+        self, inputs: Sequence[str], outputs: Sequence[str], call: tuple[Program, Statics]
+    ) -> "Differentiable":
+        """The operator for the gradients of `inputs`, from those of `outputs`."""
+
+
+class Library:
+    """One operator's custom operators."""
+
+    def __init__(self, operator: Differentiable) -> None:
+        self._operator, self._signature = operator, operator._dispatcher.signature
+        self._customs: dict[tuple[object, str], _Custom] = {}
+
+    def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple["_Custom", list[Any]]:
+        """The custom operator of a call, and its arguments."""
+        signature = self._signature
+        values = arguments.bind(signature, args, kwargs)
+        statics, tensors = arguments.statics(signature, values), _tensors(signature, values)
+        types = tuple(torch_tensors.checked_dtype(signature.name, tensor) for tensor in tensors)
+        if (key := (types, repr(statics))) not in self._customs:
+            self._customs[key] = _Custom(self._operator, self._operator._dispatcher.trace(types, statics), statics)
+        numbers = [_number(signature, parameter, values[parameter.name]) for parameter in _numbers(signature)]
+        return self._customs[key], [*tensors, *numbers]
+
+    def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        custom, tensors = self.prepare(args, kwargs)
+        program, given = custom.program, dict(zip(custom.names, tensors, strict=True))
+        records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+        destinations = {store.name: given[store.name] for store in program.stores if store.in_place}
+        if destinations or kwargs.get("out") is not None:
+            destinations = _destinations(program, given, kwargs.get("out"), records=records)
+        kept = (t.clone() if records and name in destinations else t for name, t in given.items())  # for the backward
+        results = dict(zip((store.name for store in custom.stores), _listed(custom.op(*kept)), strict=True))
+        results |= {name: tensor.copy_(results[name]) for name, tensor in destinations.items()}
+        returned = tuple(results[name] for name in program.returns)
+        return returned[0] if len(returned) == 1 else returned or None
+
+
+class _Custom:
+    def __init__(self, operator: Differentiable, program: Program, statics: Statics) -> None:
+        self.program, self._operator, self._statics = program, operator, statics
+        self.names = [parameter.name for parameter in (*program.inputs, *_numbers(program.signature))]
+        self.stores = sorted(program.stores, key=lambda store: store.dtype not in dtypes.FLOATS)  # as opcheck needs
+        self._gradient = functools.cache(functools.partial(operator._gradient_of, call=(program, statics)))
+        inputs = ", ".join(f"Tensor input{place}" for place in range(len(self.names)))
+        schema = f"({inputs}) -> ({', '.join(['Tensor'] * len(program.stores))})"
+        self.op = torch.library.custom_op(self._name(), self._run, mutates_args=(), device_types="cpu", schema=schema)
+        self.op.register_fake(self._fake)
+        self.op.register_autograd(self._backward, setup_context=self._save)
+
+    def _name(self) -> str:
+        """The same in every process that defines the same operators."""
+        facts = self.program.signature.op_type, [tensor.dtype.name for tensor in self.program.inputs], self._statics
+        digest = hashlib.sha256(repr((*facts, self.names, self.program.returns)).encode()).hexdigest()[:8]
+        stem = f"opwright::{self.program.signature.name.encode('ascii', 'ignore').decode()}_{digest}"
+        name = next(name for k in itertools.count() if (name := f"{stem}_{k}" if k else stem) not in _taken)
+        _taken.add(name)
+        return name
+
+    def _run(self, *tensors: Any) -> Any:
+        values, count = dict(zip(self.names, tensors, strict=True)), len(self.program.inputs)
+        values |= {name: values[name].item() for name in self.names[count:]}
+        for store in self.program.stores:
+            if store.in_place:
+                values[store.name] = self._empty(store.dtype, values[store.name].shape, tensors).copy_(
+                    values[store.name]
+                )
+        written = self.program.written(values, self._operator._dispatcher.entry(**values, **dict(self._statics)))
+        results = [written[self.program.stores.index(store)] for store in self.stores]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _fake(self, *tensors: Any) -> Any:
+        shapes = _shapes(self.program, dict(zip(self.names, tensors, strict=True)))
+        results = [self._empty(store.dtype, shapes[store.shape], tensors) for store in self.stores]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _empty(self, dtype: dtypes.DType, shape: Any, tensors: Sequence[Any]) -> Any:
+        inputs = (Strided(tuple(tensor.shape), tensor.stride()) for tensor in tensors[: len(self.program.inputs)])
+        strides = dense_strides(shape, 1, memory_order(self.program, tuple(shape), inputs))
+        return tensors[0].new_empty_strided(shape, strides, dtype=torch_tensors.torch_dtype(dtype))
+
+    @staticmethod
+    def _save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.save_for_backward(*inputs)
+        ctx.set_materialize_grads(False)  # 0 times the infinite slope of an unused output would be NaN
+
+    def _backward(self, ctx: Any, *seeds: Any) -> tuple[Any, ...]:
+        stores = zip(self.stores, seeds, strict=True)
+        given = {store.name: seed for store, seed in stores if seed is not None and store.dtype in dtypes.FLOATS}
+        wanted = tuple(name for name, needed in zip(self.names, ctx.needs_input_grad, strict=True) if needed)
+        if not given:
+            return (None,) * len(self.names)
+        operator, values = self._gradient(wanted, tuple(given)), dict(zip(self.names, ctx.saved_tensors, strict=True))
+        ports = operator._dispatcher.signature.ports[len(self.program.signature.ports) :]
+        keywords = values | dict(self._statics) | {p.name: seed for p, seed in zip(ports, given.values(), strict=True)}
+        found = dict(zip(wanted, _listed(operator._library.call((), keywords)), strict=True))
+        return tuple(found[name].to(values[name].dtype) if name in found else None for name in self.names)
+
+
+def _listed(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _shapes(program: Program, tensors: Mapping[str, Any]) -> Shapes:
+    return Shapes(program, {tensor.name: tuple(tensors[tensor.name].shape) for tensor in program.inputs})
+
+
+def _numbers(signature: Signature) -> list[Port | Attribute]:
+    return [*signature.scalars, *(attribute for attribute in signature.attributes if not attribute.static)]
+
+
+def _tensors(signature: Signature, values: Mapping[str, Any]) -> list[Any]:
+    """The tensor inputs as PyTorch's, in dtypes that the signature takes."""
+    tensors = {p.name: values[p.name] for p in signature.tensors if torch_tensors.is_tensor(values[p.name])}
+    types = {name: torch_tensors.checked_dtype(f"{signature.name}: {name}", t) for name, t in tensors.items()}
+    if torch.is_autocast_enabled("cpu"):
+        types = _promoted(signature, types)
+        tensors = {name: tensor.to(torch_tensors.torch_dtype(types[name])) for name, tensor in tensors.items()}
+    for port in signature.tensors:
+        if port.role is Role.IN_OUT and port.name not in tensors:
+            raise ArgumentTypeError(
+                f"{signature.name}: {port.name} is {brief(values[port.name])}, whose update PyTorch cannot record. "
+                "Pass a tensor."
+            )
+    found = arrays.inputs(signature, {**values, **{name: np.empty(0, dtype) for name, dtype in types.items()}})
+
+    def copied(array: dtypes.Array) -> Any:
+        dtype = arrays.dtype_of(array)
+        return torch.from_numpy(np.array(array, dtypes.widened(dtype))).to(torch_tensors.torch_dtype(dtype))
+
+    return [tensors[name] if name in tensors else copied(array) for name, array in found.items()]
+
+
+def _promoted(signature: Signature, types: dict[str, dtypes.DType]) -> dict[str, dtypes.DType]:
+    """Under autocast, floats that the operator does not take together get the dtype that holds them all."""
+    names = [port.name for port in signature.tensors]
+    floats = {name: dtype for name, dtype in types.items() if dtype in dtypes.FLOATS}
+    if not floats or any(types.items() <= dict(zip(names, row, strict=True)).items() for row in signature.dtypes):
+        return types
+    read = [port.name for port in signature.tensors if port.role is Role.TENSOR and port.name in floats]
+    return types | dict.fromkeys(read, functools.reduce(dtypes.promote, floats.values()))
+
+
+def _number(signature: Signature, parameter: Port | Attribute, value: Any) -> Any:
+    label, is_whole = f"{signature.name}: {parameter.name}", getattr(parameter, "type", float) is int
+    dtype = torch.int64 if is_whole else torch.float64
+    if isinstance(value, torch.SymInt) or (isinstance(value, torch.SymFloat) and not is_whole):
+        return torch.scalar_tensor(value, dtype=dtype)
+    if not torch_tensors.is_tensor(value) or (is_whole and value.dtype != dtype):
+        check: Callable[[Any], Any] = functools.partial(arguments.number, signature, parameter.name)
+        if isinstance(parameter, Attribute):
+            check = functools.partial(arguments.attribute, signature, parameter)
+        return torch.scalar_tensor(check(value), dtype=dtype, device="cpu")
+    if torch_tensors.checked_dtype(label, value) == dtypes.bool_ or value.numel() != 1:
+        raise ArgumentError(f"{label} is {value.dtype} of shape {tuple(value.shape)}. Pass one number.")
+    if isinstance(parameter, Attribute) and value.requires_grad and torch.is_grad_enabled():
+        raise ArgumentError(f"{label} requires grad, but an attribute has none. Detach it, or declare an ow.Scalar.")
+    return (value.reshape(()) if value.ndim else value).to(dtype)
+
+
+def _destinations(program: Program, given: Mapping[str, Any], out: Any, *, records: bool) -> dict[str, Any]:
+    """The user's tensors that the call writes, once it is sure that each copy into them will succeed."""
+    name, inputs = program.signature.name, {tensor.name: given[tensor.name] for tensor in program.inputs}
+    outs = () if out is None else _listed(out)
+    if outs and (records or any(torch_tensors.is_recorded(tensor) for tensor in outs)):
+        raise ArgumentError(f"{name}: out is given, and a tensor requires grad. Leave it out, or use torch.no_grad().")
+    if not all(map(torch_tensors.is_tensor, outs)):
+        raise ArgumentTypeError(f"{name}: out is {brief(out)}, which PyTorch cannot record. Pass a tensor.")
+    updated = {store.name: given[store.name] for store in program.stores if store.in_place}
+    for port, tensor in updated.items():
+        if torch_tensors.is_recorded(tensor) and (tensor if tensor._base is None else tensor._base).is_leaf:
+            raise ArgumentError(
+                f"{name}: {port} is a leaf that requires grad, which autograd cannot update in place. "
+                "Pass a clone, or call it under torch.no_grad(). Nothing was updated."
+            )
+        if others := [other for other in inputs if other != port and inputs[other] is tensor]:
+            raise ArgumentError(f"{name}: {port} is also passed as {others[0]}, but is written. Pass a copy.")
+    if any(map(torch_tensors.has_no_data, (*inputs.values(), *outs))):
+        wanted = [(_shapes(program, inputs)[s.shape], s.dtype) for s in program.stores if not s.in_place]
+        if outs and [(tuple(tensor.shape), dtypes.parse(tensor.dtype)) for tensor in outs] != wanted:
+            raise ArgumentError(f"{name}: out does not fit the results. Pass the shapes and dtypes {wanted}.")
+    else:
+        with torch.no_grad(), torch.utils._python_dispatch._disable_current_modes():
+            values = dict.fromkeys(program.signature.parameters) | inputs
+            Operands(program, values, arrays.inputs(program.signature, values), out)
+    return updated | dict(zip((store.name for store in program.stores if not store.in_place), outs, strict=False))
