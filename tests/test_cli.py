@@ -109,6 +109,7 @@ def test_run_reads_what_numpy_saves(opwright, x):
         ("run mine.py:misspelt x=x.npy -o out", "mine.py:16: NameError"),
         ("run mine.py:scaled_softmax x=x.npy --attr scale=big -o out", "scale is 'big'"),
         ("bench --size 2^99", "from 1 to 2^26"),
+        ("bench sinh --training", "has its own cases"),
         ("bench --peer cupy", "--peer is 'cupy'"),
         ("bench sinh_custom --dtype fp32", "takes float16"),
         ("bench --json x.npy/out", "not a writable folder"),
@@ -139,6 +140,13 @@ def test_bench_every_operator_and_a_users(opwright):
     assert report["summary"]["2048"]["opwright (arrays)"] == pytest.approx(
         {"geometric_mean": np.exp(np.log(ratios).mean()), "worst": min(ratios)}
     )
+
+
+def test_bench_training(opwright):
+    status, _ = opwright("bench --training --size 4x300 --rounds 1 --peer torch --json b.json")
+    cases = json.loads(Path("b.json").read_text())["cases"]
+    assert status == 0 and [case["fastest_peer"] for case in cases] == ["torch"] * 3
+    assert cases[-1]["operator"] == "ProximalAdagrad, 200 tensors" and not any(case["notes"] for case in cases)
 
 
 def test_bench_checks_results_before_timing(opwright, monkeypatch):

@@ -29,6 +29,8 @@ FIGURES = {
     "launch_us": (0.5, 10),
     "first_use_us": (0.01, 1),
     "issue_cycles": (1, 60),
+    "copy_latency_us": (0.1, 2),
+    "burst_bytes": (32, 1024),
     "memory_gb_s": (600, 1800),
     "l2_gb_s": (1800, 8000),
     "l2_kept_mb": (10, 200),

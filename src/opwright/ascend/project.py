@@ -1,16 +1,18 @@
 """The files of an operator's project, as text."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from opwright import chips
-from opwright.ascend import binary_config, cpp, licence, surroundings
+from opwright.ascend import binary_config, cpp, licence, surroundings, torch_binding
 from opwright.ascend.context import context_of
 from opwright.ascend.interface import Interface
 from opwright.ascend.plan import Plan
 from opwright.ascend.rendering import render
+
+GRADIENT_FOLDER = "grad"
 
 
 class Project:
@@ -22,20 +24,37 @@ class Project:
         self.plan = Plan(interface, chips.common(targets))
         self._context = context_of(self.plan, self.socs, standalone=standalone)
 
-    def files(self, header: str = "") -> dict[str, str]:
+    def files(self, header: str = "", binding: "Binding | None" = None) -> dict[str, str]:
         """All of them, with `header` as their licence."""
-        lines = licence.lines_of(header)
-        context = self._context | surroundings.context_of(self.plan, self.socs)
-        files = self.operator_files() | _rendered(_other_templates(context), context)
-        files |= binary_config.files(self.plan.interface, self.socs)
-        return {path: licence.headed(path, text, lines) for path, text in files.items()}
+        interface, lines = self.plan.interface, licence.lines_of(header)
+        context = self._context | surroundings.context_of(self.plan, self.socs) | {"package": None}
+        templates, inner = list(_other_templates(context)), {}
+        if binding:
+            forward, gradient = binding
+            context |= torch_binding.cpp_context(interface, forward.plan.interface)
+            templates.append(("torch_ops/binding.cpp", "torch_ops/binding.cpp"))
+            if self is forward:
+                context |= torch_binding.python_context(interface, gradient.plan.interface if gradient else None)
+                templates.append(("torch_ops/setup.py", "torch_ops/setup.py"))
+                templates.append(("torch_ops/package.py", f"torch_ops/{context['package']}/__init__.py"))
+                inner = gradient.files(header, binding) if gradient else {}
+        files = self.operator_files() | _rendered(templates, context) | binary_config.files(interface, self.socs)
+        files = {path: licence.headed(path, text, lines) for path, text in files.items()}
+        return files | {f"{GRADIENT_FOLDER}/{path}": text for path, text in inner.items()}
 
     def operator_files(self) -> dict[str, str]:
         """The host and the kernel, which are all that a simulated call needs."""
         return _rendered(_operator_templates(self._context), self._context)
 
 
-def _rendered(templates: Iterator[tuple[str, str]], context: Mapping[str, Any]) -> dict[str, str]:
+class Binding(NamedTuple):
+    """The projects that PyTorch calls."""
+
+    forward: Project
+    gradient: Project | None
+
+
+def _rendered(templates: Iterable[tuple[str, str]], context: Mapping[str, Any]) -> dict[str, str]:
     files = {}
     for template, path in templates:
         guard = re.sub(r"\W", "_", PurePosixPath(path).name).upper()

@@ -24,6 +24,7 @@ class Prototype:
             `inputs`, which may go on with one for each output.
         attributes: The attributes' names, likewise.
         defaults: A default for an attribute, by its name here. None makes it required.
+        optional: The inputs that a caller may leave out, by their names here.
     """
 
     op_type: str | None = None

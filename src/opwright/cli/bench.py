@@ -1,9 +1,10 @@
 """`opwright bench`."""
 
 import dataclasses
+import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from opwright import dtypes
 from opwright.cli import files, operators
 from opwright.errors import ArgumentError, listing
 from opwright.ir.shapes import Dims
+from opwright.ops import kl_div
 from opwright.verify import bench as benchmark
 from opwright.verify import sides, workloads
 from opwright.verify.bench import Case, Timing
@@ -29,6 +31,7 @@ _LARGEST_SIZE = 2**26  # every side has its own copy of the data, and the check 
 def bench(
     ops: Annotated[list[str] | None, typer.Argument(metavar="[OP]...", help="By default, the headline five.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Time every built-in operator.")] = False,
+    training: Annotated[bool, typer.Option("--training", help="Time backward passes and the optimizer.")] = False,
     size: Annotated[list[str] | None, typer.Option(help="As 65536, 2^16 or 512x128. May be repeated.")] = None,
     dtype: Annotated[list[str] | None, typer.Option(help="The first tensor's dtype. May be repeated.")] = None,
     peer: Annotated[list[str] | None, typer.Option(help="By default, all that are installed. May be repeated.")] = None,
@@ -37,23 +40,29 @@ def bench(
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Also write the times here.")] = None,
 ) -> None:
     """Time operators on this CPU beside NumPy, PyTorch, torch.compile and jax.jit."""
-    chosen = [*map(operators.find, ops or []), *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
-    sizes, peers = [_shape(text) for text in size or map(str, benchmark.SIZES)], _peers(peer)
-    cases = [
-        Case(operator, types, shape, operators.attributes(operator._signature, attr or []))
-        for shape in dict.fromkeys(sizes)
-        for operator in dict.fromkeys(chosen)
-        for types in _combinations(operator, dtype)
-    ]
+    sizes, peers = [_shape(text) for text in size or []], _peers(peer)
+    if training and (ops or every or attr):
+        raise ArgumentError("--training has its own cases. Leave out the operators, --all and --attr.")
+    if training:
+        jobs = _training_jobs(sizes, dtype)
+    else:
+        chosen = [*map(operators.find, ops or []), *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
+        cases = [
+            Case(operator, types, shape, operators.attributes(operator._signature, attr or []))
+            for shape in dict.fromkeys(sizes or map(workloads.shape_of, benchmark.SIZES))
+            for operator in dict.fromkeys(chosen)
+            for types in _combinations(operator, dtype)
+        ]
+        jobs = [functools.partial(benchmark.measure, case) for case in cases]
     files.check_destinations([json_file] if json_file else [])
     sides.use_threads(ow.get_num_threads())
 
     progress = Console(stderr=True)
     steps = track(
-        cases, "Timing", console=progress, transient=True, auto_refresh=False, disable=not progress.is_terminal
+        jobs, "Timing", console=progress, transient=True, auto_refresh=False, disable=not progress.is_terminal
     )
     with operators.users_errors():
-        timings = [benchmark.measure(case, peers, rounds) for case in steps]
+        timings = [job(peers, rounds) for job in steps]
     machine = benchmark.machine(peers)
     _show(timings, machine)
     if json_file:
@@ -64,6 +73,16 @@ def bench(
             "summary": benchmark.summary(timings),
         }
         files.save_json(json_file, report)
+
+
+def _training_jobs(sizes: Sequence[Dims], asked: Sequence[str] | None) -> list[Callable[..., Timing]]:
+    if not sides.installed("torch"):
+        raise ArgumentError("--training needs PyTorch. Install opwright[torch].")
+    from opwright.verify import training
+
+    types = [row[0] for row in _combinations(kl_div, asked or ["float32"])]
+    losses = [job for shape in sizes or [training.LOGITS] for kind in types for job in training.losses(shape, kind)]
+    return [*losses, *(functools.partial(training.optimizer, kind) for kind in types)]
 
 
 def _shape(text: str) -> Dims:

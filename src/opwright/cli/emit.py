@@ -31,40 +31,56 @@ def emit(
     licence_file: Annotated[
         Path | None, typer.Option("--licence", "--license", metavar="FILE", help="A header for each source file.")
     ] = None,
+    grad: Annotated[bool, typer.Option("--grad", help="Emit the operator's gradient instead.")] = False,
+    torch: Annotated[bool, typer.Option("--torch", help="Add a torch_npu binding, forward and backward.")] = False,
+    wrt: Annotated[
+        list[str] | None, typer.Option(metavar="INPUT", help="An input to differentiate by. May be repeated.")
+    ] = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="Then try every kernel in the simulator.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that you have changed.")] = False,
 ) -> None:
     """Write an operator as a complete Ascend C project."""
-    from opwright.runtime import emission
     from opwright.verify.trial import trials
 
-    operator = operators.find(op)
+    operator, names = operators.find(op), _words(wrt or [])
+    if names and not (grad or torch):
+        raise ArgumentError(f"--wrt is {listing(names, 'and')}, but no gradient is emitted. Add --grad or --torch.")
+    if grad:
+        with operators.users_errors():
+            operator, names = operator.gradient(*names), []
     matching = prototype.read(prototype_file, op_type or operator.op_type) if prototype_file else prototype.Prototype()
     rows = [words[0] if len(words) == 1 else tuple(words) for words in (text.split(",") for text in dtypes or [])]
     matching = dataclasses.replace(matching, op_type=op_type or matching.op_type, dtypes=rows or matching.dtypes)
     with operators.users_errors(), warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)
-        emitted = emission.emit(
-            operator._source,
+        emitted = operator._emit(
             output,
-            [name for text in soc for name in text.replace(",", " ").split()],
+            _words(soc),
             layout=layout,
             matching=matching,
             attributes=operators.attributes(operator._signature, attr or []),
             licence=_read_licence(licence_file) if licence_file else "",
             force=force,
+            torch=names or torch,
         )
     for warning in warned:
         typer.echo(f"warning: {warning.message}", err=True)
-    plan, socs = emitted.project.plan, emitted.project.socs
-    typer.echo(f"{output}: {plan.interface.op_type} for {listing(socs, 'and')}, {len(emitted.paths)} files")
+    for folder, project in emitted.projects.items():
+        count = sum(path.is_relative_to(folder) for path in emitted.paths)
+        typer.echo(f"{folder}: {project.plan.interface.op_type} for {listing(project.socs, 'and')}, {count} files")
 
     failed = False
-    for chip in socs if simulate else []:
-        for trial in trials(plan, output.expanduser(), chip):
-            typer.echo(f"{trial.description} on a simulated {chip}: {trial.fault or 'passed'}")
-            failed |= bool(trial.fault)
+    for folder, project in emitted.projects.items() if simulate else []:
+        label = "gradient, " * (folder != output.expanduser())
+        for chip in project.socs:
+            for trial in trials(project.plan, folder, chip):
+                typer.echo(f"{label}{trial.description} on a simulated {chip}: {trial.fault or 'passed'}")
+                failed |= bool(trial.fault)
     raise typer.Exit(int(failed))
+
+
+def _words(texts: list[str]) -> list[str]:
+    return [word for text in texts for word in text.replace(",", " ").split()]
 
 
 def _read_licence(path: Path) -> str:

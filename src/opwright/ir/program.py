@@ -177,3 +177,4 @@ class Source:
     trace: Callable[[tuple[DType, ...], Statics], Program]
     doc: str
     code: str
+    differentiated: tuple[str, ...] = ()  # for a gradient, the inputs whose gradients it gives

@@ -43,7 +43,7 @@ class Gradient:
         outputs: Collection[str] | None = None,
     ) -> None:
         self._function, self._forward, self._trace = function, signature, trace
-        self._names = _checked(signature, names or _floats(signature))
+        self.names = _checked(signature, names or _floats(signature))
         self._ports = tuple(self._port(port) for port in signature.ports)
         rows = [signature.row_of(call[0].inputs)] if call else self._rows()
         traces, is_every = ([call[1]], True) if call else _traces(replace(signature, ports=self._ports))
@@ -76,7 +76,7 @@ class Gradient:
             op_type=f"{signature.op_type}Grad",
             ports=(*self._ports, *seeds),
             dtypes=tuple((*row, *(seeded(p)[n].dtype for n in tensors)) for p, row in zip(by_row, rows, strict=True)),
-            outputs=tuple(_free(f"grad_{name}", taken) for name in self._names),
+            outputs=tuple(_free(f"grad_{name}", taken) for name in self.names),
             broadcast=not (is_every and len(shapes) == 1),
             widen=True,
             ascend=AscendOptions(),
@@ -89,7 +89,7 @@ class Gradient:
             return self._backward(dict(zip(self.signature.parameters, ports, strict=False)), attributes)
 
         backward.__name__ = backward.__qualname__ = self.signature.name
-        backward.__doc__ = f"The gradient of `{self._forward.name}` by {listing(self._names, 'and')}."
+        backward.__doc__ = f"The gradient of `{self._forward.name}` by {listing(self.names, 'and')}."
         return backward
 
     def trace(self, types: Row, statics: Statics) -> Program:
@@ -99,15 +99,15 @@ class Gradient:
         for store in forward.stores:
             if (seed := self._seeds.get(store.name)) and seed.role is Role.TENSOR:
                 rules += (self._follows(store.name, store.shape, frozenset({seed.name})),)
-                if len(store.shape) == 1 and (name := next(iter(store.shape))) in alike.values():
-                    alike[seed.name] = name
+                if like := next((name for name in alike.values() if store.shape == {name}), None):
+                    alike[seed.name] = like
         program = tracer.trace(self.function, self.signature, types, statics, alike)
         return replace(program, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules])))
 
     def _backward(self, values: dict[str, Any], attributes: dict[str, Any]) -> Any:
         state, owner = current(), object()
         marks = {
-            name: Marked(values[name]._node.dtype, values[name]._node, (), None, (owner, name)) for name in self._names
+            name: Marked(values[name]._node.dtype, values[name]._node, (), None, (owner, name)) for name in self.names
         }
         ports = []
         for port in self._forward.ports:
@@ -124,7 +124,7 @@ class Gradient:
                 state.shape_rules.append(self._follows(name, shape, gradient.shape))
             seeds.append((node, Term(cast(gradient, dtypes.widened(node.dtype)), shape)))
         found = state.unmarked(gradients(seeds, list(marks.values()), state.credit), marks.values())
-        tensors = tuple(Tensor(node, values[name].dtype) for name, node in zip(self._names, found, strict=True))
+        tensors = tuple(Tensor(node, values[name].dtype) for name, node in zip(self.names, found, strict=True))
         return tensors[0] if len(tensors) == 1 else tensors
 
     def _follows(self, output: str, shape: Any, seed: Any) -> ShapeRule:
@@ -132,17 +132,17 @@ class Gradient:
         return ShapeRule(self.signature.name, tensors, equal=True, non_empty=False, follows=True)
 
     def _port(self, port: Port) -> Port:
-        needed = port.is_optional and port.name in self._names
+        needed = port.is_optional and port.name in self.names
         return Port(
             port.name, Role.TENSOR if port.role is Role.IN_OUT else port.role, REQUIRED if needed else port.default
         )
 
     def _rows(self) -> list[Row]:
-        places = [place for place, port in enumerate(self._forward.tensors) if port.name in self._names]
+        places = [place for place, port in enumerate(self._forward.tensors) if port.name in self.names]
         if rows := [row for row in self._forward.dtypes if all(row[place] in dtypes.FLOATS for place in places)]:
             return rows
         raise ArgumentError(
-            f"{self._forward.name} has no dtypes with floats for {listing(self._names, 'and')}. Name float inputs."
+            f"{self._forward.name} has no dtypes with floats for {listing(self.names, 'and')}. Name float inputs."
         )
 
     def _probe(self, row: Row, statics: Statics) -> Program:

@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import textwrap
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -14,16 +15,17 @@ from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, brief
 from opwright.ir.options import AscendOptions
 from opwright.ir.program import Program, Source
-from opwright.ir.signature import Signature, Statics
+from opwright.ir.signature import Role, Signature, Statics
 from opwright.lang import tracer
 from opwright.lang.declaration import Declaration
-from opwright.lang.gradient import Gradient, Tracer
+from opwright.lang.gradient import Gradient
 from opwright.lang.gradient_rules import with_rule
 from opwright.lang.tensor import Tensor
 from opwright.runtime import torch_tensors
 from opwright.runtime.dispatch import Dispatcher
 
 if TYPE_CHECKING:
+    from opwright.runtime.emission import Emitted
     from opwright.runtime.torch_library import Library
 
 
@@ -35,13 +37,13 @@ class Operator:
         function: Callable[..., Any],
         signature: Signature,
         approximates: "Operator | None" = None,
-        trace: Tracer | None = None,
+        gradient: Gradient | None = None,
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._signature, self._approximates = function, signature, approximates
-        self._dispatcher = Dispatcher(
-            signature, trace or functools.partial(tracer.trace, function, signature), self._call
-        )
+        self._differentiated = tuple(gradient.names) if gradient else ()
+        trace = gradient.trace if gradient else functools.partial(tracer.trace, function, signature)
+        self._dispatcher = Dispatcher(signature, trace, self._call)
         self._gradients: dict[tuple[str, ...], Operator] = {}
         self._simulated: dict[str, Callable[..., Any]] = {}
 
@@ -88,7 +90,7 @@ class Operator:
         self, inputs: Sequence[str], outputs: Sequence[str] | None = None, call: tuple[Program, Statics] | None = None
     ) -> "Operator":
         made = Gradient(self._function, self._signature, self._dispatcher.trace, inputs, call, outputs)
-        return Operator(made.function, made.signature, trace=made.trace)
+        return Operator(made.function, made.signature, gradient=made)
 
     @property
     def op_type(self) -> str:
@@ -115,6 +117,7 @@ class Operator:
         attributes: Mapping[str, object] | None = None,
         licence: str = "",
         force: bool = False,
+        torch: bool | Sequence[str] = False,
     ) -> list[Path]:
         """Writes this operator as an Ascend C project, and gives its files.
 
@@ -126,19 +129,28 @@ class Operator:
             attributes: The one value to emit for attributes that select a trace.
             licence: The text of a header for each source file.
             force: Whether to overwrite files that have been changed since they were emitted.
+            torch: Whether to add a binding for torch_npu, or the inputs whose gradients its backward is to give.
         """
+        options = {"layout": layout, "attributes": attributes or {}, "licence": licence, "force": force}
+        return self._emit(folder, soc, matching=prototype, torch=torch, **options).paths
+
+    def _emit(self, *args: Any, torch: bool | Sequence[str], **options: Any) -> "Emitted":
         from opwright.runtime.emission import emit  # the back end loads on first use
 
-        return emit(
-            self._source,
-            folder,
-            soc,
-            layout=layout,
-            matching=prototype,
-            attributes=attributes or {},
-            licence=licence,
-            force=force,
-        ).paths
+        if not isinstance(torch, bool | list | tuple):
+            raise ArgumentTypeError(f"torch is {brief(torch)}. Pass True, or a list of the inputs to differentiate.")
+        names, gradient = () if isinstance(torch, bool) else torch, None
+        if any(port.role is Role.IN_OUT for port in self._signature.ports):
+            if names:
+                raise ArgumentError(f"{self._signature.name} updates in place, so its binding has no backward.")
+        elif torch:
+            try:
+                gradient = self.gradient(*names)._source
+            except ArgumentError as error:
+                if names:
+                    raise
+                warnings.warn(f"The binding has no backward. {error}", stacklevel=3)
+        return emit(self._source, *args, torch=bool(torch), gradient=gradient, **options)
 
     @property
     def _source(self) -> Source:
@@ -146,7 +158,8 @@ class Operator:
             code = textwrap.dedent(inspect.getsource(self._function))
         except OSError:  # as when it was typed at a prompt
             code = ""
-        return Source(self._signature, self._dispatcher.trace, inspect.getdoc(self._function) or "", code)
+        doc = inspect.getdoc(self._function) or ""
+        return Source(self._signature, self._dispatcher.trace, doc, code, self._differentiated)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> dict[str, Array]:
         """Each tensor that this call would write, by name, computed with NumPy in float64. Nothing is written."""

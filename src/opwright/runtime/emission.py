@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
-from opwright.ascend import folder, prototype
+from opwright.ascend import folder, prototype, torch_binding
 from opwright.ascend.interface import Interface
-from opwright.ascend.project import Project
+from opwright.ascend.project import GRADIENT_FOLDER, Binding, Project
 from opwright.ascend.prototype import Prototype
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
 from opwright.ir.program import Source
@@ -20,7 +20,7 @@ _LAYOUTS = {"in-tree": False, "standalone": True}
 
 @dataclass(frozen=True)
 class Emitted:
-    project: Project
+    projects: dict[Path, Project]  # by their folders
     paths: list[Path]
 
 
@@ -34,13 +34,17 @@ def emit(
     attributes: Mapping[str, object],
     licence: str,
     force: bool,
+    torch: bool,
+    gradient: Source | None,
 ) -> Emitted:
-    """The arguments are those of `Operator.emit`."""
+    """The arguments are those of `Operator.emit`. `gradient` is the backward of the binding that `torch` asks for."""
     signature = source.signature
     if layout is None:
-        layout = "standalone" if signature.ascend.fixed_split else "in-tree"
+        layout = "standalone" if signature.ascend.fixed_split or torch else "in-tree"
     if (standalone := _LAYOUTS.get(str(layout).lower().replace("_", "-"))) is None:
         raise ArgumentError(f"layout is {brief(layout)}. Pass {listing(list(_LAYOUTS))}.")
+    if torch and not standalone:
+        raise ArgumentError(f"layout is {brief(layout)}, but the PyTorch binding needs standalone. Leave it out.")
     if isinstance(matching, str | os.PathLike):
         matching = prototype.read(Path(matching), signature.op_type)
     if not isinstance(matching, Prototype | None) or not isinstance(licence, str):
@@ -56,19 +60,25 @@ def emit(
     fixed = {name: arguments.attribute(signature, static[name], value) for name, value in attributes.items()}
     socs = list(soc) if isinstance(soc, list | tuple) and soc else [str(soc)]
 
+    root, inner = Path(path).expanduser(), None
     try:
         project = Project(Interface(source, matching or Prototype(), fixed), socs, standalone=standalone)
-        files = project.files(licence)
+        if gradient:
+            derived = torch_binding.gradient_prototype(project.plan.interface, gradient)
+            inner = Project(Interface(gradient, derived, fixed), socs, standalone=True)
+        files = project.files(licence, Binding(project, inner) if torch else None)
     except EmitError as error:
         raise EmitError(f"{signature.name} cannot become Ascend C: {error}") from None
-    paths = folder.write(Path(path).expanduser(), files, force=force)
-    if (op_type := project.plan.interface.op_type) in _built_in_types():
-        warnings.warn(
-            f"CANN has a built-in {op_type}, which installing this project would shadow. "
-            "To keep both, give it another op type.",
-            stacklevel=3,
-        )
-    return Emitted(project, paths)
+    projects = {root: project} | ({root / GRADIENT_FOLDER: inner} if inner else {})
+    emitted = Emitted(projects, folder.write(root, files, force=force))
+    for op_type in (each.plan.interface.op_type for each in projects.values()):
+        if op_type in _built_in_types():
+            warnings.warn(
+                f"CANN has a built-in {op_type}, which installing this project would shadow. "
+                "To keep both, give it another op type.",
+                stacklevel=4,
+            )
+    return emitted
 
 
 def _built_in_types() -> set[str]:

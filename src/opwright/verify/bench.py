@@ -78,7 +78,7 @@ def measure(case: Case, peers: Sequence[str], rounds: int) -> Timing:
         for name, make in sides.makers(job, peers):
             try:
                 side = make()
-                problem = _difference(side.written(side.call()), golden, [s.dtype for s in job.program.stores])
+                problem = difference(side.written(side.call()), golden, [s.dtype for s in job.program.stores])
             except Exception as error:
                 if name not in PEERS:
                     raise
@@ -94,7 +94,7 @@ def measure(case: Case, peers: Sequence[str], rounds: int) -> Timing:
         )
         ready[COPY] = sides.copy(written + sum(array.nbytes for array in job.tensors.values()))
         del golden
-        seconds = _time(ready, rounds)
+        seconds = timed(ready, rounds)
     dtype = ", ".join(dict.fromkeys(dtype.name for dtype in case.types))
     return Timing(job.program.signature.name, dtype, case.size, seconds, notes)
 
@@ -133,7 +133,7 @@ def _job(case: Case) -> Job:
     return Job(case.operator, program, tensors, numbers, translate(program, scalars, shapes), {})
 
 
-def _difference(results: Sequence[Any], golden: Sequence[Array], types: Sequence[DType]) -> str | None:
+def difference(results: Sequence[Any], golden: Sequence[Array], types: Sequence[DType]) -> str | None:
     for result, exact, dtype in zip(results, golden, types, strict=True):
         got, wanted = sides.as_float64(result), dtypes.convert(exact, dtype).astype(np.float64)
         tolerance = (
@@ -147,7 +147,7 @@ def _difference(results: Sequence[Any], golden: Sequence[Array], types: Sequence
     return None
 
 
-def _time(ready: Mapping[str, Side], rounds: int) -> dict[str, float]:
+def timed(ready: Mapping[str, Side], rounds: int) -> dict[str, float]:
     timers = {name: timeit.Timer(side.call) for name, side in ready.items()}
     once = {name: min(timer.repeat(2, 1)) for name, timer in timers.items()}
     samples: dict[str, list[float]] = {name: [] for name in timers}
