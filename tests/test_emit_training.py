@@ -42,8 +42,9 @@ def bound(tmp_path, monkeypatch):
             given = dict(zip(inputs, values, strict=True))
             arrays = {name: value.detach().numpy() for name, value in given.items() if torch.is_tensor(value)}
             attributes = {name: value for name, value in given.items() if isinstance(value, int | float | str)}
-            results = {name: torch.tensor(array) for name, array in simulator.run(arrays, attributes).outputs.items()}
-            for name in given.keys() & outputs:
+            result = simulator.run(arrays, attributes)
+            results = {name: torch.tensor(array) for name, array in (result.changed | result.outputs).items()}
+            for name in given.keys() & results:
                 given[name].data.copy_(results[name])
             new = tuple(results[name] for name in outputs if name not in given)
             return new[0] if len(new) == 1 else new or None

@@ -34,6 +34,8 @@ _HAS = frozenset({"cast", "stretched", *_CALLS, *_SPELT_OUT})
 _REDUCTIONS = {"add": "np.sum", "maximum": "np.max", "minimum": "np.min"}
 _TAKEN = frozenset({*keyword.kwlist, "np", "special", "kwargs", "exact", "COMBINATIONS", "l", "I", "O"})
 _LONGEST_INLINE = 40
+_TO_WHOLE = ("rint", "round", "floor", "ceil", "trunc")
+_CORRECTLY_ROUNDED = ("add", "subtract", "multiply", "divide", "sqrt")
 
 
 class Golden:
@@ -75,9 +77,11 @@ class _Printer:
         roots = expand([store.value for store in stores], _HAS)
         nodes, lines = walk(roots), []
         uses = Counter([*roots, *(source for node in nodes for source in node.sources)])
+        decisive = _decisive(nodes)
         for node in nodes:
             text = self._expression(node)
-            if node.dtype in dtypes.HALVES and (isinstance(node, Reduce) or getattr(node, "op", "cast") != "cast"):
+            computed = isinstance(node, Reduce) or getattr(node, "op", "cast") != "cast"
+            if node in decisive or (node.dtype in dtypes.HALVES and computed):
                 text = _rounded(text, node)
             long = len(text) > _LONGEST_INLINE
             if not text.isidentifier() and not isinstance(node, Constant) and (uses[node] > 1 or long):
@@ -161,6 +165,13 @@ class _Printer:
     def _shape(self, shape: Shape) -> str:
         parts = sorted(map(self._part, shape))
         return f"np.broadcast_shapes({', '.join(parts)})" if len(parts) > 1 else "".join(parts) or "()"
+
+
+def _decisive(nodes: Sequence[Node]) -> set[Node]:
+    """The float32 steps that lead to a whole number. Their roundings can tip a tie, so the golden makes them too."""
+    steps = [node for node in nodes if isinstance(node, Apply)]
+    wholes = [n for n in steps if n.op in _TO_WHOLE or (n.op == "cast" and n.dtype in dtypes.INTEGERS)]
+    return {n for n in steps if n.op in _CORRECTLY_ROUNDED and n.dtype == dtypes.float32}.intersection(walk(wholes))
 
 
 def _rounded(text: str, node: Node) -> str:

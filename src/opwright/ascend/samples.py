@@ -86,6 +86,8 @@ def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadc
     scalars = {name: dtypes.convert([value], row[name]) for name, value in made.scalars.items()}
     arguments = {**inputs, **made.attributes, **{name: array[0] for name, array in scalars.items()}}
     found = reference.evaluate(program.nodes, arguments, made.shapes)
+    if whole := [store.value for store in program.stores if store.dtype not in dtypes.FLOATS]:  # float32 can tip a tie
+        found |= reference.evaluate(whole, arguments, made.shapes, only_roots=True, narrow=True)
     expected = {store.name: np.broadcast_to(found[store.value], made.dims[store.name]) for store in program.stores}
     return Sample(inputs | scalars, made.attributes, expected)
 

@@ -19,7 +19,7 @@ def apply_adam_w(
     maximize: bool = False,
 ) -> ow.Tensor:
     """The weights after one AdamW step. No input is changed, and the new moments are not returned."""
-    ow.require(step >= 1, beta1 >= 0, beta1 < 1, beta2 >= 0, beta2 < 1)
+    ow.require(step >= 1, beta1 >= 0, beta1 < 1, beta2 >= 0, beta2 < 1, epsilon >= 0)
     first, second = 1 / (1 - beta1**step), 1 / (1 - beta2**step)  # the corrections for starting from 0
     m_hat = beta1 * first * m + (1 - beta1) * first * grad
     v_hat = beta2 * second * v + (1 - beta2) * second * grad * grad

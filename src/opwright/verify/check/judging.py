@@ -86,6 +86,8 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, output
             raise GoldenError(
                 f"{name} is {actual.dtype}, for which there is no rule. Choose other dtypes with --dtype."
             )
+        if actual.dtype not in dtypes.FLOATS and not subject.golden and (actual != golden).any():
+            golden = np.where(actual == seconds()[name], actual, golden)  # the formula's own float32 steps tip a tie
         errors[name] = found = rules.measure(actual, golden)
 
         def second(name: str = name, like: Array = actual) -> Array:
