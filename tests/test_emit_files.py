@@ -116,6 +116,15 @@ def test_the_golden_rounds_where_the_formula_does(projects):
     np.testing.assert_array_equal(golden(x), (e - 1 / e) * np.float16(0.5), strict=True)
 
 
+def test_the_golden_tips_a_tie_as_float32_does(projects, rng):
+    golden = load(projects / "dynamic_quant/tests/assets/golden.py").dynamic_quant_golden
+    x = torch.tensor(rng.uniform(-1, 1, (2000, 64))).half()
+    x[:, :2] = torch.tensor(rng.uniform(2, 4, (2000, 1))).half() * torch.tensor([1, 0.5])  # the second gives 63.5
+    narrow, wide = ((v / (v.abs().amax(-1, keepdim=True) / 127)).round() for v in (x.float(), x.double()))
+    assert (narrow != wide).any()
+    np.testing.assert_array_equal(golden(x.numpy())[0], narrow.numpy())
+
+
 def test_the_golden_takes_names_that_python_reserves(tmp_path):
     names = ow.Prototype(inputs=["in", "kwargs"], attributes={"lambda": "eps", "how": "how"})
     norm.emit(tmp_path, "ascend910b", prototype=names)

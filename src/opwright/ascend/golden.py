@@ -13,6 +13,7 @@ from opwright.ascend import cpp, python
 from opwright.ascend.interface import Interface, Row, Setting, Tensor
 from opwright.ir.expand import expand
 from opwright.ir.functions import FUNCTIONS
+from opwright.ir.functions.arithmetic import ROUNDINGS
 from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View, walk
 from opwright.ir.program import Program
 from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Onto, Piece, Reduced, Shape
@@ -34,7 +35,6 @@ _HAS = frozenset({"cast", "stretched", *_CALLS, *_SPELT_OUT})
 _REDUCTIONS = {"add": "np.sum", "maximum": "np.max", "minimum": "np.min"}
 _TAKEN = frozenset({*keyword.kwlist, "np", "special", "kwargs", "exact", "COMBINATIONS", "l", "I", "O"})
 _LONGEST_INLINE = 40
-_TO_WHOLE = ("rint", "round", "floor", "ceil", "trunc")
 _CORRECTLY_ROUNDED = ("add", "subtract", "multiply", "divide", "sqrt")
 
 
@@ -170,7 +170,7 @@ class _Printer:
 def _decisive(nodes: Sequence[Node]) -> set[Node]:
     """The float32 steps that lead to a whole number. Their roundings can tip a tie, so the golden makes them too."""
     steps = [node for node in nodes if isinstance(node, Apply)]
-    wholes = [n for n in steps if n.op in _TO_WHOLE or (n.op == "cast" and n.dtype in dtypes.INTEGERS)]
+    wholes = [n for n in steps if n.op in ROUNDINGS or (n.op == "cast" and n.dtype in dtypes.INTEGERS)]
     return {n for n in steps if n.op in _CORRECTLY_ROUNDED and n.dtype == dtypes.float32}.intersection(walk(wholes))
 
 

@@ -1,24 +1,26 @@
 """What instructions and memory cost. `tools/fit_timing.py` finds the figures that are marked as fitted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Speeds:
-    clock_mhz: float
-    launch_us: float  # fitted
-    first_use_us: float  # fitted: for a core to fetch the code of an instruction that it has not yet run
-    memory_gb_s: float  # fitted: what all cores get from memory together
-    l2_gb_s: float  # fitted: the same from the L2 cache
-    l2_kept_mb: float  # fitted: how much written data stays in the L2, and so costs no memory time
-    error: float  # the median relative error of predictions, on operators that were not in the fit
-    card: str  # on which that was measured
+    card: str  # whose timings were fitted
+    error: float  # the median relative error of predictions there, each from a fit without its own operator
+    # Fitted.
+    launch_us: float
+    first_use_us: float  # for a core to fetch the code of an instruction that it has not yet run
+    issue_cycles: float  # for each vector instruction
+    copy_latency_us: float
+    burst_bytes: float  # the least that a row of a copy costs
+    memory_gb_s: float  # what all cores get from memory together
+    l2_gb_s: float  # the same from the L2 cache
+    l2_kept_mb: float  # how much written data stays in the L2, and so costs no memory time
+    # The 910B2's. Those of the 950 are not published.
+    clock_mhz: float = 1800
     l2_mb: float = 201
     # No figures are published for the rest, and the timings do not separate them. They are estimates.
     core_bytes_per_cycle: float = 64  # of one copy pipe
-    burst_bytes: float = 128  # the least that a row of a copy costs
-    copy_latency_us: float = 0.5
-    issue_cycles: float = 2  # for each vector instruction
     barrier_cycles: float = 20  # for the vector pipeline to drain
     scalar_cycles: float = 10  # for GetValue or SetValue
     sync_all_us: float = 1.5
@@ -28,8 +30,30 @@ class Speeds:
         return f"by a model whose median error on the {self.card} is {self.error:.0%}"
 
 
-SPEEDS_910 = Speeds(1800, 2.5, 0.1, 1300, 4000, 100, 0.25, "910B2")
-SPEEDS_950 = replace(SPEEDS_910, card="950PR")  # its clock and the size of its L2 are not published
+SPEEDS_910 = Speeds(
+    card="910B2",
+    error=0.268,
+    launch_us=0.5,
+    first_use_us=0.35,
+    issue_cycles=27,
+    copy_latency_us=0.1,
+    burst_bytes=1024,
+    memory_gb_s=1090,
+    l2_gb_s=6650,
+    l2_kept_mb=170,
+)
+SPEEDS_950 = Speeds(
+    card="950PR",
+    error=0.09,
+    launch_us=1.26,
+    first_use_us=0.01,
+    issue_cycles=1,
+    copy_latency_us=0.1,
+    burst_bytes=299,
+    memory_gb_s=1350,
+    l2_gb_s=8000,
+    l2_kept_mb=50.4,
+)
 
 # From 附录/Vector指令理论性能汇总.md. Any other instruction takes one cycle for each repeat of 256 bytes.
 _ELEMENTS_PER_CYCLE = {"Exp": 32, "Ln": 32, "Sqrt": 32, "Div": 32, "Divs": 32, "Gather": 5}
