@@ -74,7 +74,8 @@ def advises(timing, words):
 
 def test_arithmetic_takes_the_documented_cycles(timed):
     timing = timed(steps=16, length=8192)
-    assert timing.microseconds - SPEEDS.launch_us == pytest.approx(64 * 16 * 8192 / 32 / 1800, rel=0.08)
+    cycles = 64 * 16 * (8192 / 32 + SPEEDS.issue_cycles)
+    assert timing.microseconds - SPEEDS.launch_us == pytest.approx(cycles / 1800, rel=0.08)
     assert (timing.bottleneck, timing.ub_bytes) == ("vector", 4 * 8192 * 4)
     assert advises(timing, "Only 1 of the 48 cores") and len(timing.advice) == 1
 
@@ -93,8 +94,9 @@ def test_blocks_beyond_the_cores_take_turns(timed):
 def test_pipes_overlap_only_as_the_kernel_lets_them(timed):
     double, single, stalled = timed(steps=8), timed(steps=8, buffers=1), timed(steps=8, barriers=2)
     copy = 4096 * 4 / SPEEDS.core_bytes_per_cycle / 1800 + SPEEDS.copy_latency_us
+    arithmetic = 8 * (4096 / 32 + SPEEDS.issue_cycles) / 1800
     for slower in (single, stalled):
-        assert slower.microseconds == pytest.approx(SPEEDS.launch_us + 64 * (copy + 8 * 128 / 1800), rel=0.08)
+        assert slower.microseconds == pytest.approx(SPEEDS.launch_us + 64 * (copy + arithmetic), rel=0.08)
     assert double.microseconds < 0.65 * single.microseconds
     assert [advises(timing, "one buffer") for timing in (double, single, stalled)] == [False, True, False]
     assert [advises(timing, "PIPE_ALL") for timing in (double, single, stalled)] == [False, False, True]
@@ -110,7 +112,8 @@ def test_skimming_predicts_what_a_whole_run_does():
     whole = simulator.run({"y": x, "dy": x}, timed=True).timing
     assert simulator.predict({"y": x, "dy": x}).microseconds == pytest.approx(whole.microseconds, rel=1e-3)
     huge = np.broadcast_to(x[0], 2**26)
-    assert 30 < simulator.predict({"y": huge, "dy": huge}).microseconds / whole.microseconds < 2**26 / x.size
+    reading = 2 * huge.nbytes / SPEEDS.memory_gb_s / 1e3
+    assert reading < simulator.predict({"y": huge, "dy": huge}).microseconds < whole.microseconds * 2**26 / x.size
 
 
 def test_the_trace_is_in_chromes_format(tmp_path):
