@@ -97,7 +97,7 @@ def test_pipes_overlap_only_as_the_kernel_lets_them(timed):
     arithmetic = 8 * (4096 / 32 + SPEEDS.issue_cycles) / 1800
     for slower in (single, stalled):
         assert slower.microseconds == pytest.approx(SPEEDS.launch_us + 64 * (copy + arithmetic), rel=0.08)
-    assert double.microseconds < 0.65 * single.microseconds
+    assert double.microseconds == pytest.approx(SPEEDS.launch_us + 64 * arithmetic, rel=0.1)
     assert [advises(timing, "one buffer") for timing in (double, single, stalled)] == [False, True, False]
     assert [advises(timing, "PIPE_ALL") for timing in (double, single, stalled)] == [False, False, True]
 
