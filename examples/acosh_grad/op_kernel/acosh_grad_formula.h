@@ -62,34 +62,18 @@ struct Formula {
         Mul(tmp0, s, tmp1, count);
 
         // v = 2 * v * ow.sqrt(v * v + 1)
-        PipeBarrier<PIPE_V>();
-        Mul(tmp1, tmp0, tmp0, count);
-        PipeBarrier<PIPE_V>();
-        Adds(tmp1, tmp1, 1.0f, count);
-        PipeBarrier<PIPE_V>();
-        Sqrt(tmp1, tmp1, count);
-        Muls(tmp0, tmp0, TWO, count);
-        PipeBarrier<PIPE_V>();
-        Mul(tmp0, tmp0, tmp1, count);
-        PipeBarrier<PIPE_V>();
-        Mul(tmp1, tmp0, tmp0, count);
-        PipeBarrier<PIPE_V>();
-        Adds(tmp1, tmp1, 1.0f, count);
-        PipeBarrier<PIPE_V>();
-        Sqrt(tmp1, tmp1, count);
-        Muls(tmp0, tmp0, TWO, count);
-        PipeBarrier<PIPE_V>();
-        Mul(tmp0, tmp0, tmp1, count);
-        PipeBarrier<PIPE_V>();
-        Mul(tmp1, tmp0, tmp0, count);
-        PipeBarrier<PIPE_V>();
-        Adds(tmp1, tmp1, 1.0f, count);
-        PipeBarrier<PIPE_V>();
-        Sqrt(tmp1, tmp1, count);
-        Muls(tmp0, tmp0, TWO, count);
-        PipeBarrier<PIPE_V>();
+        for (uint32_t turn = 0; turn < 3; ++turn) {
+            PipeBarrier<PIPE_V>();
+            Mul(tmp1, tmp0, tmp0, count);
+            PipeBarrier<PIPE_V>();
+            Adds(tmp1, tmp1, 1.0f, count);
+            PipeBarrier<PIPE_V>();
+            Sqrt(tmp1, tmp1, count);
+            Muls(tmp0, tmp0, TWO, count);
+            PipeBarrier<PIPE_V>();
+            Mul(tmp0, tmp0, tmp1, count);
+        }
         const LocalTensor<float> v = scratch.Tile<float>(0);
-        Mul(v, tmp0, tmp1, count);
         BarrierIfCast<T>();
         const LocalTensor<float> dy = Widen(dyIn, scratch.Tile<float>(1), count);
 

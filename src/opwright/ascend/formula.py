@@ -8,6 +8,7 @@ from opwright.ascend import cpp
 from opwright.ascend.barriers import Barrier, barriers
 from opwright.ascend.constants import Constants
 from opwright.ascend.residence import FOLDS
+from opwright.ascend.rolling import rolled
 from opwright.ascend.scalars import Expressions
 from opwright.ascend.selection import Count, Form, Selection, Tile
 from opwright.ascend.steps import Branch, Compute, EndBranch, Narrow, Step, Value, Widen, schedule, values_of
@@ -83,7 +84,7 @@ class _Writer:
         self._named: dict[Value, str] = {}
         self._spares: dict[tuple[DType, int], str] = {}
         self._borrowed: dict[Value, str] = {}  # the name of a tensor's tile while it holds something else
-        self._depth, self._line = 0, ""
+        self._depth, self._line, self._quoted_at = 0, "", 0
         computes = [step for step in steps if isinstance(step, Compute)]
         for name, count in (("wholeCount", "count"), ("wholeResults", "tile.results")):
             if any(name in self._count(step.form.count, self._sized_as(step)) for step in computes):
@@ -103,7 +104,7 @@ class _Writer:
             for (dtype, slot), name in sorted(self._spares.items(), key=lambda spare: spare[1])
         ]
         head = [*self._head, *spares]
-        return [*head, *[""] * bool(head), *self._lines]
+        return [*head, *[""] * bool(head), *rolled(self._lines, self._names.new("turn"))]
 
     def write(self, step: Step, barrier: Barrier | None) -> None:
         if isinstance(step, Compute) or (isinstance(step, Branch) and step.condition):
@@ -119,7 +120,7 @@ class _Writer:
             case Narrow(source=value):
                 self._add(f"Narrow({value.tensor}, {self._named[value]}, {self._count(Count.ELEMENTS, value.node)});")
             case Compute():
-                self._add(self._call(step))
+                self._compute(step)
             case Branch(condition=None):
                 self._add("} else {", -1, 1)
                 self._line = ""
@@ -138,11 +139,22 @@ class _Writer:
         """Quotes the author's line where its instructions begin."""
         origin = self._origins.get(node) if node else None
         if origin and origin.source not in ("", self._line):
-            self._line = origin.source
+            self._line, self._quoted_at = origin.source, len(self._lines)
             if self._lines and not self._lines[-1].endswith("{"):
                 self._lines.append("")
             for line in cpp.comment(origin.source):
                 self._add(line)
+
+    def _compute(self, step: Compute) -> None:
+        """The last turn of an author's loop names its result afterwards, so that it reads as the other turns do."""
+        before, call, result = len(self._lines), self._call(step), step.result
+        spare = self._spares.get((result.dtype, result.slot))
+        declared = len(self._lines) > before and self._lines[-1].endswith(f" = {_slot(result.dtype, result.slot)};")
+        unnamed = "    " * self._depth + call.replace(f"({self._named[result]},", f"({spare},", 1)
+        if declared and unnamed in self._lines[self._quoted_at :]:
+            self._lines.insert(before, unnamed)
+        else:
+            self._add(call)
 
     def _call(self, step: Compute) -> str:
         form, sources = step.form, iter(step.sources)

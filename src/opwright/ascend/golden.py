@@ -171,7 +171,7 @@ def _decisive(nodes: Sequence[Node]) -> set[Node]:
     """The float32 steps that lead to a whole number. Their roundings can tip a tie, so the golden makes them too."""
     steps = [node for node in nodes if isinstance(node, Apply)]
     wholes = [n for n in steps if n.op in ROUNDINGS or (n.op == "cast" and n.dtype in dtypes.INTEGERS)]
-    return {n for n in steps if n.op in _CORRECTLY_ROUNDED and n.dtype == dtypes.float32}.intersection(walk(wholes))
+    return set(walk(wholes)) & {n for n in steps if n.op in _CORRECTLY_ROUNDED and n.dtype == dtypes.float32}
 
 
 def _rounded(text: str, node: Node) -> str:
