@@ -1,0 +1,108 @@
+"""Prints the tables of docs/results.md: `python tools/results.py REPORTS [TASKS TIMINGS.csv]`.
+
+`REPORTS` is a folder for the JSON reports of `opwright check`. One that is already there is used as it is. `TASKS` is
+the folder of that name in cann-bench, and the timings are those of `fit_timing.py`, with the column `case_id` too.
+"""
+
+import csv
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+LIBRARY = [
+    *("sinh", "sinh_custom", "asin", "asin_with_agent", "acosh_grad_v2", "acosh_grad"),
+    *("apply_proximal_adagrad", "inplace_apply_proximal_adagrad", "kl_div_v2", "kl_div"),
+]
+MODELS = [
+    *("exp", "gelu", "mish", "sigmoid", "swi_glu", "masked_scale", "maximum", "softmax", "rms_norm"),
+    *("dynamic_quant", "apply_adam_w"),
+]
+BACK_ENDS = {"CPU": "cpu", "910B": "sim:ascend910b", "910_93": "sim:ascend910_93", "950": "sim:ascend950"}
+DTYPES = "float32", "float16", "bfloat16"
+SIZES = "2^10", "2^20", "2^24", "2^26"
+
+Report = dict[str, Any]
+
+
+def checked(folder: Path, operator: str, back_end: str, *options: str | Path) -> Report:
+    path = folder / f"{operator}.{back_end}.json"
+    if not path.exists():
+        words = [sys.executable, "-m", "opwright", "check", operator, "--on", back_end, "--json", path, *options]
+        subprocess.run(list(map(str, words)), stdout=sys.stderr, check=False)
+    return json.loads(path.read_text())
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"| {' | '.join(header)} |", "|---" * len(header) + "|", *(f"| {' | '.join(r)} |" for r in rows), sep="\n")
+    print()
+
+
+def dtype_of(case: Report) -> str:
+    return next(iter(case["inputs"].values()))["dtype"]
+
+
+def passed(report: Report) -> str:
+    return f"{report['counts']['passed']} of {len(report['cases'])}"
+
+
+def worst(report: Report, dtype: str) -> str:
+    errors = [error for case in report["cases"] if dtype_of(case) == dtype for error in case["errors"].values()]
+    return " / ".join(f"{max(float(e[name]) for e in errors):.2g}" for name in ("max_ulp", "mere")) if errors else ""
+
+
+def predicted(report: Report, size: str) -> str:
+    found = {dtype_of(time): time["prediction"]["microseconds"] for time in report["times"] if time["name"] == size}
+    return " / ".join(f"{found[dtype]:.1f}" if dtype in found else "-" for dtype in DTYPES[:2])
+
+
+def library(folder: Path) -> None:
+    reports = {op: {name: checked(folder, op, on) for name, on in BACK_ENDS.items()} for op in LIBRARY}
+    table(["Operator", *BACK_ENDS], ([f"`{op}`", *map(passed, each.values())] for op, each in reports.items()))
+    rows = ([f"`{op}`", d, *(worst(r, d) for r in each.values())] for op, each in reports.items() for d in DTYPES)
+    table(["Operator", "Dtype", *BACK_ENDS], (row for row in rows if row[-1]))
+    for op, dtype in (("sinh_custom", "float16"), ("acosh_grad", "float32")):
+        far = [d for d in reports[op]["CPU"]["distances"] if d["dtype"] == dtype]
+        table(
+            [f"`{op}`, {dtype}", *(f"{d['low']:.2g} to {d['high']:.2g}" for d in far)],
+            [["Largest relative error", *(f"{float(d['max_relative']):.2g}" for d in far)]],
+        )
+    columns = [(chip, size) for chip in ("910B", "950") for size in SIZES]
+    table(
+        ["Operator", *(f"{chip}, {size}" for chip, size in columns)],
+        ([f"`{op}`", *(predicted(each[chip], size) for chip, size in columns)] for op, each in reports.items()),
+    )
+
+
+def models(folder: Path, tasks: Path, timings: Path) -> None:
+    with timings.open(newline="") as file:
+        on_card = [row for row in csv.DictReader(file) if row["chip"] == "910B2"]
+    measured = {(row["operator"], f"case {row['case_id']}"): float(row["measured_us"]) for row in on_card}
+    ours: dict[tuple[str, str], float] = {}
+
+    def summaries() -> Iterator[list[str]]:
+        for op in MODELS:
+            (task,) = tasks.glob(f"level*/{op}")
+            options = "--cases", task / "cases.csv", "--golden", task / "golden.py"
+            cpu, chip = (checked(folder, op, BACK_ENDS[name], *options) for name in ("CPU", "910B"))
+            ours.update({(op, time["name"]): time["prediction"]["microseconds"] for time in chip["times"]})
+            ratio = statistics.median(ours[key] / us for key, us in measured.items() if key[0] == op)
+            yield [f"`{op}`", passed(cpu), passed(chip), f"{ratio:.2f}"]
+
+    def both(op: str, case: str) -> str:
+        return f"{ours[op, case]:.0f} / " + (f"{measured[op, case]:.0f}" if (op, case) in measured else "-")
+
+    table(["Operator", "CPU", "Simulated 910B", "Median of ours, predicted, over the vendor's, measured"], summaries())
+    cases = dict.fromkeys(case for _, case in ours)
+    table(["Case", *(f"`{op}`" for op in MODELS)], ([c.split()[1], *(both(op, c) for op in MODELS)] for c in cases))
+
+
+if __name__ == "__main__":
+    reports, *outside = map(Path, sys.argv[1:])
+    reports.mkdir(exist_ok=True)
+    library(reports)
+    if outside:
+        models(reports, *outside)
