@@ -122,9 +122,8 @@ class _Printer:
                 parts = map(self._stretched, node.parts, node.cut.shapes)
                 return f"np.concatenate([{', '.join(parts)}], {self._axis(node.cut.axis)})"
             case Reduce():
-                named = (
-                    self._axis(only[0]) if isinstance(only := node.axes, tuple) and len(only) == 1 else self._axes(only)
-                )
+                axes = node.axes
+                named = self._axis(axes[0]) if isinstance(axes, tuple) and len(axes) == 1 else self._axes(axes)
                 axis = "" if node.axes is None else f", axis={named}"
                 kept = ", keepdims=True" * node.keepdims
                 return f"{_REDUCTIONS[node.op]}({_bare(self._texts[node.source])}{axis}{kept})"

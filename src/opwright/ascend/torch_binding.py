@@ -6,7 +6,7 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.ascend import python
-from opwright.ascend.interface import Interface
+from opwright.ascend.interface import Interface, Row
 from opwright.ascend.prototype import Prototype
 from opwright.errors import EmitError, listing
 from opwright.ir.program import Source
@@ -28,10 +28,8 @@ _TORCH_TYPES = {
 
 def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
     """It serves each combination of `forward` in which the differentiated inputs are floats."""
-    rows, seeds = [], _seeds(forward, gradient)
-    for row in forward.rows:
-        if all(row[name] in dtypes.FLOATS for name in gradient.differentiated):
-            rows.append((*(row[port.name] for port in forward.signature.ports), *(row[name] for name in seeds)))
+    names = [*(port.name for port in forward.signature.ports), *_seeds(forward, gradient)]
+    rows = [tuple(row[name] for name in names) for row in _float_rows(forward, gradient)]
     if not rows:
         raise EmitError(f"none of its dtypes has floats for {listing([*gradient.differentiated], 'and')}. Add one.")
     return Prototype(op_type=f"{forward.op_type}Grad", dtypes=rows)
@@ -77,9 +75,13 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
     }
 
 
+def _float_rows(forward: Interface, gradient: Source) -> Iterator[Row]:
+    return (row for row in forward.rows if all(row[name] in dtypes.FLOATS for name in gradient.differentiated))
+
+
 def _seeds(forward: Interface, gradient: Source) -> dict[str, str]:
     """The input of `gradient` that takes the gradient of each float output."""
-    row = next((row for row in forward.rows if all(row[n] in dtypes.FLOATS for n in gradient.differentiated)), None)
+    row = next(_float_rows(forward, gradient), None)
     floats = [s.name for s in forward.program(row, forward.traces[0]).stores if s.dtype in dtypes.FLOATS] if row else []
     ports = gradient.signature.ports[len(forward.signature.ports) :]
     return {name: port.name for name, port in zip(floats, ports, strict=False)}

@@ -22,8 +22,7 @@ def viewed(node: Node, window: Window) -> Node:
 
 def pushed_in(node: Node) -> Node:
     """`node`, unless it views something that is no longer a tensor in memory."""
-    is_stale = isinstance(node, View) and node.source not in TENSORS
-    return viewed(node.source, node.window) if is_stale and isinstance(node, View) else node
+    return viewed(node.source, node.window) if isinstance(node, View) and node.source not in TENSORS else node
 
 
 def settled(nodes: Sequence[Node], updated: Container[Node]) -> dict[Node, Node]:

@@ -2,7 +2,7 @@
 
 import enum
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -82,10 +82,14 @@ class Signature:
         """The tensor inputs of one trace."""
         return tuple(port for port in self.tensors if (port.name, None) not in statics)
 
+    def rows_with(self, types: Mapping[str, DType]) -> list[tuple[DType, ...]]:
+        """The combinations in which the named tensors have these dtypes."""
+        names = [port.name for port in self.tensors]
+        return [row for row in self.dtypes if types.items() <= dict(zip(names, row, strict=True)).items()]
+
     def row_of(self, inputs: Iterable[Input]) -> tuple[DType, ...]:
         """The first combination that serves a trace with these inputs."""
-        types, names = {tensor.name: tensor.dtype for tensor in inputs}, [port.name for port in self.tensors]
-        return next(row for row in self.dtypes if types.items() <= dict(zip(names, row, strict=True)).items())
+        return self.rows_with({tensor.name: tensor.dtype for tensor in inputs})[0]
 
     def off_cpu(self) -> "Signature":
         """With the dtypes that other back ends take."""

@@ -165,9 +165,8 @@ def _tensors(signature: Signature, values: Mapping[str, Any]) -> list[Any]:
 
 def _promoted(signature: Signature, types: dict[str, dtypes.DType]) -> dict[str, dtypes.DType]:
     """Under autocast, floats that the operator does not take together get the dtype that holds them all."""
-    names = [port.name for port in signature.tensors]
     floats = {name: dtype for name, dtype in types.items() if dtype in dtypes.FLOATS}
-    if not floats or any(types.items() <= dict(zip(names, row, strict=True)).items() for row in signature.dtypes):
+    if not floats or signature.rows_with(types):
         return types
     read = [port.name for port in signature.tensors if port.role is Role.TENSOR and port.name in floats]
     return types | dict.fromkeys(read, functools.reduce(dtypes.promote, floats.values()))
