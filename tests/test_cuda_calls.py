@@ -33,7 +33,8 @@ def launches(monkeypatch):
     if not is_real:
         monkeypatch.setattr(torch_tensors, "is_on_gpu", torch_tensors.is_tensor)
         monkeypatch.setattr(shortcuts.Shortcuts, "record", None)
-        for operator in (*(getattr(ops, name) for name in ops.__all__), _proximal_adagrad._step):
+        steps = _proximal_adagrad._step, _proximal_adagrad._step_with_master
+        for operator in (*(getattr(ops, name) for name in ops.__all__), *steps):
             monkeypatch.setattr(operator._dispatcher, "entry", operator._call)  # past what other tests have recorded
             monkeypatch.setattr(operator._dispatcher, "_on_device", {})
             if "_library" in vars(operator):
@@ -85,6 +86,20 @@ def test_the_optimizer(launches):
     ProximalAdagrad([weight], lr=0.5).step()
     assert_close(weight.detach(), wanted)
     assert launches == ["_step"]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_the_optimizers_master_copy(launches, dtype):
+    weight = torch.nn.Parameter((random(40) * 0 + 1).to(dtype))
+    weight.grad = torch.ones_like(weight)
+    optimizer = ProximalAdagrad([weight], lr=1e-4, initial_accumulator_value=0)
+    optimizer.step()
+    weight.data[0] = 0.5
+    optimizer.step()
+    wanted = torch.tensor([0.5] + [1 - 1e-4] * 39) - 1e-4 / 2**0.5
+    assert_close(optimizer.state[weight]["master"].cpu(), wanted, rtol=3e-7, atol=0)
+    assert_close(weight.detach().cpu(), wanted.to(dtype), rtol=0, atol=0)
+    assert set(launches) == {"_step_with_master"}
 
 
 def test_a_graph(launches):

@@ -7,6 +7,7 @@ SCRIPT = """
     import torch.distributed as dist
     from torch.distributed.checkpoint.state_dict import get_optimizer_state_dict, set_optimizer_state_dict
     from torch.distributed.fsdp import fully_shard
+    from torch.distributed.tensor import Shard, distribute_tensor
     from opwright.torch import ProximalAdagrad, kl_div
 
     rank = int(os.environ["RANK"])
@@ -33,6 +34,18 @@ SCRIPT = """
     for wrap in (torch.nn.parallel.DistributedDataParallel, lambda model: fully_shard(model, mesh=mesh)):
         torch.testing.assert_close(train(wrap(copy.deepcopy(start)), slice(rank, None, 2), kl_div), alone)
         print("same", flush=True)
+
+    whole = torch.nn.Parameter(torch.ones(5, 3, dtype=torch.bfloat16))
+    whole.grad = torch.rand(5, 3).bfloat16()
+    shard = torch.nn.Parameter(distribute_tensor(whole.detach().clone(), mesh, [Shard(0)]))
+    shard.grad = distribute_tensor(whole.grad, mesh, [Shard(0)])
+    optimizer = ProximalAdagrad([whole, shard], 0.001)  # no step alone would move a bfloat16 1
+    for step in range(30):
+        optimizer.step()
+        optimizer.load_state_dict(optimizer.state_dict())
+    assert shard.full_tensor().equal(whole) and (whole < 1).any()
+    assert optimizer.state[shard]["master"].full_tensor().equal(optimizer.state[whole]["master"])
+    print("same", flush=True)
     dist.barrier()
     dist.destroy_process_group()
 """
@@ -46,4 +59,4 @@ def test_ddp_and_fsdp2(tmp_path):
         finally:
             first.kill()
             last.kill()
-    assert [output.split().count("same") for output in outputs] == [2, 2]
+    assert [output.split().count("same") for output in outputs] == [3, 3]

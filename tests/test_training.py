@@ -107,7 +107,84 @@ def test_the_state_of_a_bfloat16_parameter_is_float32_after_loading_too():
     assert round(wanted[0].item(), 1) == 20.1
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+halves = pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+
+
+@halves
+@pytest.mark.parametrize("sparse", [False, True])
+def test_small_steps_add_up_in_a_16_bit_parameter(dtype, sparse):
+    p = torch.nn.Parameter(torch.ones(3, dtype=dtype))
+    grad = torch.tensor([0.01, 0, 0.01], dtype=dtype)
+    p.grad = grad.to_sparse() if sparse else grad
+    optimizer, wanted, accum = ProximalAdagrad([p], lr=0.01), p.detach().double(), 0.1
+    for _ in range(1000):
+        optimizer.step()
+        wanted, accum = stepped(wanted, accum, grad.double(), lr=0.01, l1=0, l2=0)
+    assert p.tolist() == pytest.approx([0.738, 1, 0.738], abs=torch.finfo(dtype).eps / 2)
+    torch.testing.assert_close(optimizer.state[p]["master"], wanted.float(), rtol=1e-5, atol=0)
+
+
+@halves
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_parameter_that_the_user_changes_wins_over_its_master(dtype, sparse):
+    p = parameter(50, dtype=dtype)
+    grad = p.grad.double()
+    p.grad = p.grad.to_sparse() if sparse else p.grad
+    optimizer, (wanted, accum) = ProximalAdagrad([p], **TERMS), stepped(p.detach().double(), 0.1, grad, **TERMS)
+    optimizer.step()
+    p.data[:10], p.data[10:20] = 0, 7
+    p.data[20:30] = (p.data[20:30].view(torch.int16) + 1).view(dtype)  # the least change that there is
+    wanted[:30] = p.data[:30]
+    optimizer.step()
+    wanted, master = stepped(wanted, accum, grad, **TERMS)[0], optimizer.state[p]["master"]
+    torch.testing.assert_close(master, wanted.float(), rtol=1e-6, atol=1e-6)
+    assert p.equal(master.to(dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_wide_parameter_has_no_master(dtype):
+    half, p = parameter(3, dtype=torch.bfloat16), parameter(3, dtype=dtype)
+    other, optimizer = ProximalAdagrad([half]), ProximalAdagrad([p])
+    other.step()
+    optimizer.step()
+    assert list(optimizer.state[p]) == ["accumulator"]
+    optimizer.load_state_dict(other.state_dict())
+    assert list(optimizer.state[p]) == ["accumulator"]
+
+
+@halves
+def test_a_state_that_has_no_master_loads(dtype):
+    """This is the form that commit 6da0787 saves."""
+    accumulator = torch.tensor([0.1001, 2.0003, 30.007])
+    group = {"lr": 0.3, "l1": 0.05, "l2": 0.1, "initial_accumulator_value": 0.1, "params": [0]}
+    saved = {"state": {0: {"accumulator": accumulator}}, "param_groups": [group]}
+    p = parameter(3, dtype=dtype)
+    optimizer = ProximalAdagrad([p])
+    optimizer.step()  # its master must not outlive the load
+    optimizer.load_state_dict(reloaded(saved))
+    wanted, accum = stepped(p.detach().float(), accumulator, p.grad.float(), **TERMS)
+    optimizer.step()
+    torch.testing.assert_close(optimizer.state[p], {"accumulator": accum, "master": wanted}, rtol=1e-6, atol=1e-6)
+    torch.testing.assert_close(p.detach(), wanted.to(dtype))
+
+
+def test_a_bad_master_changes_nothing():
+    first, second = parameter(3, dtype=torch.float16), parameter(3, dtype=torch.float16)
+    optimizer = ProximalAdagrad([first, second])
+    optimizer.step()
+    before, saved = copy.deepcopy((first, optimizer.state[first])), reloaded(optimizer.state_dict())
+    saved["state"][0]["master"] += 1
+    saved["state"][1]["master"] = torch.ones(4)
+    with pytest.raises(ValueError, match=r"parameter 1 of group 0 needs a master copy of shape \(3,\)"):
+        optimizer.load_state_dict(saved)
+    for master in (torch.ones(4), torch.ones(3).half(), optimizer.state[second]["accumulator"]):
+        optimizer.state[second]["master"] = master
+        with pytest.raises(ow.OpwrightError, match=r"(?s)parameter 1 of group 0.*Nothing was updated"):
+            optimizer.step()
+    torch.testing.assert_close((first, optimizer.state[first]), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_resumed_training_has_the_same_bits(dtype):
     tokens, target = torch.randint(30, (12, 16)), torch.rand(16, 5).softmax(-1).to(dtype)
 
@@ -160,13 +237,15 @@ def test_a_bad_hyperparameter_changes_nothing(name, value):
     [
         (lambda p: setattr(p.grad, "data", torch.ones(2)), r"\(2,\)"),
         (lambda p: setattr(p, "grad", p.data), "share memory"),
-        (lambda p: setattr(p, "data", torch.ones(1).expand(3)), "broadcast"),
+        (lambda p: setattr(p, "data", torch.ones(1, dtype=p.dtype).expand(3)), "broadcast"),
         (lambda p: setattr(p, "data", torch.ones(3, dtype=torch.complex64)), "complex64"),
         (lambda p: setattr(p, "grad", torch.sparse_coo_tensor([[7]], [1.0], [3], check_invariants=False)), "outside"),
     ],
 )
-def test_a_bad_gradient_changes_nothing(spoil, message):
-    first, second = parameter(3), parameter(3)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_bad_gradient_changes_nothing(spoil, message, dtype):
+    first, second = parameter(3, dtype=dtype), parameter(3, dtype=dtype)
+    second.grad_dtype = None
     optimizer, before = ProximalAdagrad([first, second]), first.clone()
     spoil(second)
     with pytest.raises(ow.OpwrightError, match=f"parameter 1 of group 0.*{message}.*Nothing was updated"):

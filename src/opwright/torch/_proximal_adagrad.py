@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -12,30 +12,55 @@ from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, bri
 from opwright.ops._proximal_adagrad import proximal_step
 
 _NUMBERS = "lr", "l1", "l2", "initial_accumulator_value"
+_HALVES = torch.float16, torch.bfloat16
 _STATE = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.float32: torch.float32}
 _STATE[torch.float64] = torch.float64
-_ROWS = [(own, state, grad) for own, state in _STATE.items() for grad in _STATE]
+_ROWS = [(own, own, grad) for own in (torch.float32, torch.float64) for grad in _STATE]
+_ROWS_WITH_MASTER = [(own, torch.float32, torch.float32, grad) for own in _HALVES for grad in _STATE]
 _FLOAT32_MAX = torch.finfo(torch.float32).max
+
+
+def _stepped(
+    var: ow.Tensor, accum: ow.Tensor, grad: ow.Tensor, lr: ow.Tensor, l1: ow.Tensor, l2: ow.Tensor
+) -> tuple[ow.Tensor, ow.Tensor]:
+    """The new `var` and `accum`. An element whose accumulator is still 0 has had no gradient, and stays."""
+    grad = grad.astype(accum.dtype)
+    total = accum + grad * grad
+    return ow.where(total == 0, var, proximal_step(var, total, lr, l1, l2, grad)), total
 
 
 @ow.operator(dtypes=_ROWS, broadcast=False)
 def _step(var: ow.InOut, accum: ow.InOut, grad: ow.Tensor, lr: ow.Scalar, l1: ow.Scalar, l2: ow.Scalar) -> None:
-    """An element whose accumulator is still 0 has had no gradient, and stays."""
-    grad = grad.astype(accum.dtype)
-    accum += grad * grad
-    var[...] = ow.where(accum == 0, var, proximal_step(var, accum, lr, l1, l2, grad))
+    var[...], accum[...] = _stepped(var, accum, grad, lr, l1, l2)
+
+
+@ow.operator(dtypes=_ROWS_WITH_MASTER, broadcast=False)
+def _step_with_master(
+    var: ow.InOut, accum: ow.InOut, master: ow.InOut, grad: ow.Tensor, lr: ow.Scalar, l1: ow.Scalar, l2: ow.Scalar
+) -> None:
+    """Steps a float32 copy of `var`, in which steps too small for 16 bits add up.
+
+    Where the copy no longer rounds to `var`, the user has changed `var` since the last step, and `var` wins.
+    """
+    is_current = master.astype(var.dtype) == var
+    start = ow.where(is_current, master, var.astype(ow.float32))
+    moved, total = _stepped(start, accum, grad, lr, l1, l2)
+    var[...], accum[...], master[...] = moved, total, moved
 
 
 class _Update(NamedTuple):
     parameter: torch.Tensor
-    state: torch.Tensor
-    tensors: tuple[torch.Tensor, torch.Tensor, torch.Tensor]  # those of `_step`: whole, a shard, or some rows
+    state: dict[str, torch.Tensor]
+    kernel: ow.Operator
+    tensors: tuple[torch.Tensor, ...]  # those of `kernel`: whole, a shard, or some rows
     numbers: tuple[float, ...]
     rows: tuple[torch.Tensor, ...] | None
 
 
 class ProximalAdagrad(torch.optim.Optimizer):  # type: ignore[misc]
     """Adagrad with L1 and L2 proximal terms, which drive weights to exactly 0.
+
+    A float16 or bfloat16 parameter has a float32 copy in the state, so that small steps are not rounded away.
 
     Args:
         params: Tensors or parameter groups.
@@ -67,30 +92,36 @@ class ProximalAdagrad(torch.optim.Optimizer):  # type: ignore[misc]
         with torch.enable_grad():
             loss = closure() if closure else None
         with torch.no_grad():
-            for parameter, state, tensors, numbers, rows in list(self._updates()):
-                _step(*tensors, *numbers)
-                self.state[parameter]["accumulator"] = state
+            for parameter, state, kernel, tensors, numbers, rows in list(self._updates()):
+                kernel(*tensors, *numbers)
+                self._keep(parameter, state)
                 if rows is not None:
-                    parameter[rows], state[rows] = tensors[:2]
+                    for whole, part in zip((parameter, *state.values()), tensors[:-1], strict=True):
+                        whole[rows] = part
         return loss
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """As PyTorch's, which would round the accumulators to their parameters' dtypes."""
-        accumulators: dict[torch.Tensor, torch.Tensor] = {}
+        """As PyTorch's, which would round the state to its parameter's dtype."""
+        states: dict[torch.Tensor, dict[str, torch.Tensor]] = {}
 
-        def keep(_: object, saved: Mapping[str, Any]) -> None:
+        def read(_: object, saved: Mapping[str, Any]) -> None:
             for place, (group, ours) in enumerate(zip(saved["param_groups"], self.param_groups, strict=False)):
                 _numbers(group, f" of the saved group {place}")
                 for number, (key, parameter) in enumerate(zip(group["params"], ours["params"], strict=False)):
                     if state := saved["state"].get(key):
-                        accumulators[parameter] = _restored(state, parameter, _label(place, number))
+                        states[parameter] = _restored(state, parameter, _label(place, number))
 
         def restore(_: object) -> None:
-            for parameter, accumulator in accumulators.items():
-                self.state[parameter]["accumulator"] = accumulator
+            for parameter, state in states.items():
+                self._keep(parameter, state)
 
-        with self.register_load_state_dict_pre_hook(keep), self.register_load_state_dict_post_hook(restore, True):
+        with self.register_load_state_dict_pre_hook(read), self.register_load_state_dict_post_hook(restore, True):
             super().load_state_dict(state_dict)
+
+    def _keep(self, parameter: torch.Tensor, state: Mapping[str, torch.Tensor]) -> None:
+        kept = self.state[parameter]
+        kept.pop("master", None)  # a parameter that has been widened needs it no longer
+        kept.update(state)
 
     def _updates(self) -> Iterator[_Update]:
         """Each has passed every check."""
@@ -100,53 +131,75 @@ class ProximalAdagrad(torch.optim.Optimizer):  # type: ignore[misc]
                 if (grad := parameter.grad) is None:
                     continue
                 try:
-                    if (state := self.state.get(parameter, {}).get("accumulator")) is None:
-                        state = torch.full_like(parameter, start, dtype=_state_dtype(parameter))
-                    yield _Update(parameter, state, *_operands(parameter, state, grad, tuple(numbers)))
+                    state = _state(parameter, self.state.get(parameter, {}), start)
+                    yield _update(parameter, state, grad, tuple(numbers))
                 except OpwrightError as error:
-                    reason = str(error).removeprefix("_step: ").removesuffix(" Nothing was updated.")
+                    reason = str(error).removeprefix("_step: ").removeprefix("_step_with_master: ")
+                    reason = reason.removesuffix(" Nothing was updated.")
                     raise type(error)(
                         f"ProximalAdagrad: for {_label(place, number)}, {reason} Nothing was updated."
                     ) from None
 
 
-def _operands(var: Any, accum: Any, grad: Any, numbers: tuple[float, ...]) -> tuple[Any, tuple[float, ...], Any]:
-    rows = None
-    if not _are_plain(var, accum, grad):
-        if grad.is_sparse and var.layout == torch.strided and grad.shape == var.shape == accum.shape:
-            _step._dispatcher.check(var, accum, torch.empty((), dtype=var.dtype).expand(var.shape), *numbers)
-            grad = grad.to(accum.dtype).coalesce()  # rows that came twice are summed before they are squared
+def _state(parameter: torch.Tensor, kept: Mapping[str, torch.Tensor], start: float) -> dict[str, torch.Tensor]:
+    """What a step updates beside the parameter, in the kernel's order. Whatever is not `kept` yet is made."""
+    accumulator = kept.get("accumulator")
+    if accumulator is None:
+        accumulator = torch.full_like(parameter, start, dtype=_state_dtype(parameter))
+    if parameter.dtype not in _HALVES:
+        return {"accumulator": accumulator}
+    master = kept.get("master")
+    if master is None:
+        master = parameter.detach().float()
+    return {"accumulator": accumulator, "master": master}
+
+
+def _update(parameter: Any, state: dict[str, Any], grad: Any, numbers: tuple[float, ...]) -> _Update:
+    kernel = _step_with_master if "master" in state else _step
+    tensors, rows = (parameter, *state.values(), grad), None
+    if not _are_plain(tensors):
+        written = tensors[:-1]
+        if grad.is_sparse and parameter.layout == torch.strided and all(t.shape == grad.shape for t in written):
+            kernel._dispatcher.check(*written, torch.empty((), dtype=parameter.dtype).expand(grad.shape), *numbers)
+            grad = grad.to(state["accumulator"].dtype).coalesce()  # rows that came twice are summed, then squared
             rows = tuple(grad.indices())
-            if any(((index < 0) | (index >= length)).any() for index, length in zip(rows, var.shape, strict=False)):
-                raise ArgumentError(f"the sparse gradient has an index outside {tuple(var.shape)}. Mend it.")
-            var, accum, grad = var[rows], accum[rows], grad.values()
-        elif _is_distributed(var):
-            if any(getattr(tensor, "placements", None) != var.placements for tensor in (accum, grad)):
-                raise ArgumentError(f"the gradient or the state is not laid out as {var.placements}. Redistribute it.")
-            var, accum, grad = var.to_local(), accum.to_local(), grad.to_local()
-        if not _are_plain(var, accum, grad):
-            _step._dispatcher.check(var, accum, grad, *numbers)
-    return (var, accum, grad), numbers, rows
+            if any(((index < 0) | (index >= length)).any() for index, length in zip(rows, grad.shape, strict=False)):
+                raise ArgumentError(f"the sparse gradient has an index outside {tuple(grad.shape)}. Mend it.")
+            tensors = (*(tensor[rows] for tensor in written), grad.values())
+        elif _is_distributed(parameter):
+            placements = parameter.placements
+            if any(getattr(tensor, "placements", None) != placements for tensor in tensors):
+                raise ArgumentError(f"the gradient or the state is not laid out as {placements}. Redistribute it.")
+            tensors = tuple(tensor.to_local() for tensor in tensors)
+        if not _are_plain(tensors):
+            kernel._dispatcher.check(*tensors, *numbers)
+    return _Update(parameter, state, kernel, tensors, numbers, rows)
 
 
 def _is_distributed(tensor: object) -> bool:
     return isinstance(tensor, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ()))
 
 
-def _are_plain(var: Any, accum: Any, grad: Any) -> bool:
-    """A quick test that `_step` would take these."""
-    for tensor in (var, accum, grad):
+def _are_plain(tensors: Sequence[Any]) -> bool:
+    """A quick test that the kernel would take these: a parameter, its state and its gradient."""
+    var, *state, grad = tensors
+    device, shape = var.device, var.shape
+    for tensor in tensors:
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.layout != torch.strided:
             return False
-        if (
-            not ((tensor.is_cpu or tensor.is_cuda) and tensor.is_contiguous())
-            or tensor.device != var.device
-            or tensor.is_neg()
-        ):
+        if not tensor.is_contiguous() or tensor.is_neg() or tensor.device != device or tensor.shape != shape:
             return False
-    alike = var.shape == accum.shape == grad.shape and _STATE.get(var.dtype) == accum.dtype and grad.dtype in _STATE
-    a, b, c = var.data_ptr(), accum.data_ptr(), grad.data_ptr()
-    return bool(alike and a and b and c) and min(abs(a - b), abs(a - c), abs(b - c)) >= max(accum.nbytes, grad.nbytes)
+    if not (var.is_cpu or var.is_cuda) or grad.dtype not in _STATE:
+        return False
+    for tensor in state:
+        if tensor.dtype != _STATE.get(var.dtype):
+            return False
+    span, free = max(state[0].nbytes, grad.nbytes), 1  # the address 0 stands for no memory
+    for address in sorted([tensor.data_ptr() for tensor in tensors]):
+        if address < free:
+            return False
+        free = address + span
+    return True
 
 
 def _numbers(group: Mapping[str, Any], where: str) -> list[float]:
@@ -171,15 +224,22 @@ def _state_dtype(parameter: torch.Tensor) -> torch.dtype:
     return _STATE[parameter.dtype]
 
 
-def _restored(state: Mapping[str, Any], parameter: torch.Tensor, label: str) -> torch.Tensor:
-    saved = state.get("accumulator")
-    if not isinstance(saved, torch.Tensor) or saved.shape != parameter.shape:
-        have = f"one of shape {tuple(saved.shape)}" if isinstance(saved, torch.Tensor) else "none"
-        raise ArgumentError(
-            f"ProximalAdagrad: {label} needs an accumulator of shape {tuple(parameter.shape)}, and the state has "
-            f"{have}. Load one that ProximalAdagrad saved for this model."
-        )
-    return saved.detach().to(parameter.device, _state_dtype(parameter), copy=True)
+def _restored(state: Mapping[str, Any], parameter: torch.Tensor, label: str) -> dict[str, torch.Tensor]:
+    """A state may lack the master copy, as that of a float32 parameter does. The next step then makes one."""
+    wanted = {"accumulator": "an accumulator"}
+    if parameter.dtype in _HALVES and "master" in state:
+        wanted["master"] = "a master copy"
+    restored = {}
+    for name, words in wanted.items():
+        saved = state.get(name)
+        if not isinstance(saved, torch.Tensor) or saved.shape != parameter.shape:
+            have = f"one of shape {tuple(saved.shape)}" if isinstance(saved, torch.Tensor) else "none"
+            raise ArgumentError(
+                f"ProximalAdagrad: {label} needs {words} of shape {tuple(parameter.shape)}, and the state has "
+                f"{have}. Load one that ProximalAdagrad saved for this model."
+            )
+        restored[name] = saved.detach().to(parameter.device, _state_dtype(parameter), copy=True)
+    return restored
 
 
 def _label(group: int, number: int) -> str:
