@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import opwright as ow
-from opwright.graph import cann_ops, onnx_ops
+from opwright.graph import cann_ops, microsoft_ops, onnx_ops
 
 ROOT = Path(__file__).parents[1]
 READMES = [ROOT / "README.md", ROOT / "README.zh-CN.md"]
@@ -62,6 +62,7 @@ def test_both_readmes_have_the_same_code_figures_and_links():
 def test_every_op_type_of_a_graph_is_in_the_manual():
     rows = re.findall(r"\| (Abs .*?) \|", (ROOT / "docs/graphs.md").read_text())
     assert [{*row.split()} for row in rows] == [{*onnx_ops.RULES}, {*cann_ops.RULES}]
+    assert f"`com.microsoft` | {' '.join(microsoft_ops.RULES)} |" in (ROOT / "docs/graphs.md").read_text()
 
 
 def test_links_lead_somewhere():

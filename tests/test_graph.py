@@ -153,8 +153,9 @@ def test_users_operators_match_by_op_type_and_fuse():
         return (x + by) * (2 if twice else 1) + (0 if bias is None else bias)
 
     g = Graph([shifted, ops.softmax])
-    with pytest.warns(UserWarning, match="'twise' is ignored. Did you mean twice"):
-        y = g.add("Relu", g.input("x", "float32"), twise=True)
+    y = g.add("Relu", g.input("x", "float32"))
+    with pytest.raises(ow.ArgumentError, match="the attribute 'twise', but takes by and twice"):
+        g.add("Relu", y, twise=True)
     g.output("y", g.add("Neg", g.add("Relu", y, y, by=2, twice=1)))
     g.output("z", g.add("Softmax", y, axis=0))
     assert len(g.groups()) == 1

@@ -166,7 +166,9 @@ def test_unsupported_nodes_are_listed_in_one_error(tmp_path):
     nodes = "[m1] a = MatMul(x, x) b = Relu(a) [m2] c = MatMul(b, b) [low] d = relu(c) [own] y = my.Thing(d)"
     with pytest.raises(ow.ArgumentError) as caught:
         graph.load(saved(onnx_text("(float[2, 2] x) => (float[2, 2] y)", nodes), tmp_path))
-    assert "MatMul: 'm1', 'm2'\n  relu (did you mean Relu?): 'low'\n  Thing: 'own'" in str(caught.value)
+    assert "MatMul: 'm1', 'm2'\n  relu (did you mean Relu?): 'low'\n  Thing (of the unknown domain 'my'): 'own'" in str(
+        caught.value
+    )
 
 
 @pytest.mark.parametrize(

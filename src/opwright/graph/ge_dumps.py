@@ -13,7 +13,7 @@ from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError
 from opwright.graph import ge_schema, onnx_files
-from opwright.graph.model import Dropped, Model, Node, TensorType, lengths, port_name
+from opwright.graph.model import CANN_DOMAINS, Dropped, Model, Node, TensorType, lengths, port_name
 from opwright.lang.declaration import MAX_PARAMETERS
 
 _PREFIX = "ge:"
@@ -76,7 +76,8 @@ def from_ge_proto(text: str) -> Model:
         raise ArgumentError("it has no `graph`, so it is not a whole ge_proto dump. Copy it again.")
     ops = []
     for op in proto.graph[0].op:
-        found = {entry.key: value for entry in op.attr for _, value in entry.value.ListFields()}
+        found: dict[str, Any] = {entry.key: None for entry in op.attr}  # None stays for a kind that the schema lacks
+        found |= {entry.key: value for entry in op.attr for _, value in entry.value.ListFields()}
         found |= {name: [*v.s, *v.i, *v.f, *v.b] for name, v in found.items() if hasattr(v, "b")}
         value = _described(found["value"].desc, found["value"].data) if hasattr(found.get("value"), "desc") else None
         result = _described(op.output_desc[0]) if op.output_desc else None
@@ -113,8 +114,19 @@ def _model(ops: Sequence[_Op], listed_outputs: Sequence[str]) -> Model:
             model.waypoints[op.name] = (*after, *(node for node, port in edges[op.name] if node and port >= 0))
         else:
             outputs = tuple(port_name(op.name, port) for port in range(ports[op.name]))
-            attributes = onnx_files.decoded(op.attributes)
-            model.nodes.append(Node(op.name, op.type, inputs, outputs, attributes, None, after, op.dropped))
+            model.nodes.append(
+                Node(
+                    op.name,
+                    op.type,
+                    inputs,
+                    outputs,
+                    onnx_files.decoded(op.attributes),
+                    after=after,
+                    dropped=op.dropped,
+                    domain=CANN_DOMAINS[0],
+                    is_dumped=True,
+                )
+            )
     if valueless:
         others = f", nor have {len(valueless) - 1:,} others" * (len(valueless) > 1)
         model.problems.append(

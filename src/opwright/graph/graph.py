@@ -177,6 +177,10 @@ class Graph:
             n: arrays.copied(feeds.values[n]) for n in self._plan(feeds).inference.latest if n in self._model.inputs
         }
 
+    def _written(self, inputs: Mapping[str, Any]) -> list[str]:
+        """The inputs and variables that a run would update."""
+        return list(self._plan(self._feeds(inputs)).inference.latest)
+
     def _feeds(self, inputs: Mapping[str, Any], on: str | None = None) -> Feeds:
         return Feeds(self._model, inputs, self.variables, on)
 
@@ -212,7 +216,9 @@ class Graph:
         dtype: DType | None = None
         if isinstance(by, Operator) and any(port.role is Role.SCALAR for port in by._signature.ports[place:][:1]):
             dtype = dtypes.float64
-        elif not (isinstance(by, Rule) and (by.second or (by.apart and by.apart[0] == place))):
+        elif isinstance(by, Rule) and (by.second == "to" or (by.apart and by.apart[0] == place)):
+            dtype = dtypes.float64 if _needs_float64(label, value, inputs) else None
+        elif not (isinstance(by, Rule) and by.second):
             beside = [other.type.dtype for other in inputs if isinstance(other, Value)]
             dtype = max(beside, key=lambda kind: -1 if kind is None else dtypes.kind(kind), default=None)
             dtype = None if dtype == dtypes.bool_ else dtype
@@ -241,6 +247,18 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<graph of {len(self._steps):,} nodes, from {list(self.inputs)} to {list(self.outputs)}>"
+
+
+def _needs_float64(label: str, value: Any, inputs: Sequence[Any]) -> bool:
+    """Whether `value` holds floats that stand beside a tensor with more digits than float32 has."""
+    if arrays.view(label, value, written=False).dtype.kind != "f":
+        return False
+    for other in inputs:
+        if other is not None and not arrays.is_loose(other):
+            dtype = other.type.dtype if isinstance(other, Value) else _array(label, other).dtype
+            if dtype is not None and dtype in (dtypes.float64, *dtypes.INTEGERS):
+                return True
+    return False
 
 
 def _array(label: str, value: Any, dtype: DType | None = None) -> Array:

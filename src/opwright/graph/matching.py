@@ -1,16 +1,15 @@
-"""Finds what computes each node, by its exact op type, and checks its inputs' count and its attributes."""
+"""Finds what computes each node, by its domain and exact op type, and checks its inputs' count and its attributes."""
 
-import difflib
 import typing
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from opwright import ops
 from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, brief, listing
-from opwright.graph import cann_ops, onnx_ops
-from opwright.graph.model import Dropped, Model, Node
+from opwright.graph import cann_ops, ge_attributes, microsoft_ops, onnx_ops
+from opwright.graph.model import CANN_DOMAINS, ONNX_DOMAIN, Dropped, Model, Node
 from opwright.graph.rules import Rule
 from opwright.ir.signature import REQUIRED, Role
 from opwright.lang.declaration import MAX_PARAMETERS
@@ -19,6 +18,14 @@ from opwright.runtime import arguments
 
 _BUILT_IN: dict[str, Operator] = {getattr(ops, name).op_type: getattr(ops, name) for name in ops.__all__}
 _BUILT_IN["ApplyProximalAdagradD"] = ops.inplace_apply_proximal_adagrad  # deprecated, and has both ports
+
+_RULES: dict[str, Mapping[str, Rule]] = {
+    ONNX_DOMAIN: onnx_ops.RULES,
+    microsoft_ops.DOMAIN: microsoft_ops.RULES,
+    **dict.fromkeys(CANN_DOMAINS, cann_ops.RULES),
+}
+_DOMAINS_OF_BUILT_INS = (ONNX_DOMAIN, *CANN_DOMAINS)
+_RETIRED_IN = 7  # the first opset without `onnx_ops.RETIRED_ATTRIBUTES`
 
 
 @dataclass(frozen=True)
@@ -39,18 +46,26 @@ class Step:
 class Matcher:
     def __init__(self, operators: Iterable[Operator]) -> None:
         self._users: dict[str, Operator] = {}
+        self._passed_built_ins: dict[str, Operator] = {}  # a file may merely import one, so they displace no rule
         if not isinstance(operators, Iterable) or isinstance(operators, str):
             raise ArgumentTypeError(f"operators is {brief(operators)}. Pass a list of operators.")
         for operator in operators:
             if not isinstance(operator, Operator):
                 raise ArgumentTypeError(f"operators holds {brief(operator)}. Pass functions that have @ow.operator.")
-            is_built_in = _BUILT_IN.get(operator.op_type) is operator
-            if not is_built_in and self._users.setdefault(operator.op_type, operator) is not operator:
+            if _BUILT_IN.get(operator.op_type) is operator:
+                self._passed_built_ins[operator.op_type] = operator
+            elif self._users.setdefault(operator.op_type, operator) is not operator:
                 raise ArgumentError(f"operators has two of the op type {operator.op_type}. Leave one out.")
 
     def find(self, node: Node) -> Operator | Rule | None:
-        standard = onnx_ops.rule(node.op_type, node.opset) if node.opset else cann_ops.RULES.get(node.op_type)
-        return self._users.get(node.op_type) or standard or _BUILT_IN.get(node.op_type)
+        if node.opset:
+            standard = onnx_ops.rule(node.op_type, node.opset)
+        else:
+            standard = _RULES.get(node.domain, {}).get(node.op_type)
+        return self._users.get(node.op_type) or standard or self._built_ins(node.domain).get(node.op_type)
+
+    def _built_ins(self, domain: str) -> Mapping[str, Operator]:
+        return _BUILT_IN if domain in _DOMAINS_OF_BUILT_INS else self._passed_built_ins
 
     def steps(self, model: Model) -> list[Step]:
         """One for each node. Whatever stands in the way is told in one error."""
@@ -68,16 +83,29 @@ class Matcher:
         return steps
 
     def refusal(self, unsupported: Iterable[Node]) -> str:
-        by_type: dict[str, list[Node]] = {}
+        by_type: dict[tuple[str, str], list[Node]] = {}
         for node in unsupported:
-            by_type.setdefault(node.op_type, []).append(node)
+            by_type.setdefault((node.domain, node.op_type), []).append(node)
         lines = ["these nodes are not supported:"]
-        for op_type, nodes in by_type.items():
-            known = [*self._users, *(onnx_ops if nodes[0].opset else cann_ops).RULES, *_BUILT_IN]
-            near = [name for name in known if name.lower() == op_type.lower().replace("_", "")]
-            hint = f" (of opset {nodes[0].opset})" if op_type in near else f" (did you mean {near[0]}?)" if near else ""
-            lines.append(f"  {op_type}{hint}: {', '.join(repr(node.name) for node in nodes)}")
-        return "\n".join([*lines, "Take them out, or pass an operator of each op type, with operators= or --ops."])
+        for (_, op_type), nodes in by_type.items():
+            lines.append(f"  {op_type}{self._hint(nodes[0])}: {', '.join(repr(node.name) for node in nodes)}")
+        lines.append("Take them out, or pass an operator of each op type, with operators= or --ops.")
+        if any(domain not in _RULES for domain, _ in by_type):
+            domains = listing([repr(domain) for domain in CANN_DOMAINS])
+            lines.append(f"A built-in operator may be passed too. A node that has CANN's meaning belongs in {domains}.")
+        return "\n".join(lines)
+
+    def _hint(self, node: Node) -> str:
+        """Why nothing computes this node, if there is more to say than its op type."""
+        if node.domain not in _RULES:
+            return f" (of the unknown domain {node.domain!r})"
+        known = [*self._users, *_RULES[node.domain], *self._built_ins(node.domain)]
+        near = [name for name in known if name.lower() == node.op_type.lower().replace("_", "")]
+        if node.op_type in near:
+            return f" (of opset {node.opset})"
+        if near:
+            return f" (did you mean {near[0]}?)"
+        return "" if node.opset or node.is_dumped else f" (of the domain {node.domain!r})"
 
 
 def step(node: Node, by: Operator | Rule) -> Step:
@@ -103,16 +131,31 @@ def _check_count(inputs: tuple[str, ...], by: Operator | Rule) -> None:
         raise ArgumentError(f"nothing is connected to input {missing[0]}, counting from 0, which is required.")
 
 
+def _check_names(node: Node, takes: Collection[str], ignores: Collection[str] = ()) -> None:
+    """Refuses an attribute that would go unread, unless it is known to change no value."""
+    for name in node.attributes:
+        if name not in takes and name not in ignores and not _is_harmless(node, name):
+            fix = "Rename or remove it." if takes else "Remove it."
+            raise ArgumentError(f"it has the attribute {name!r}, but takes {listing([*takes], 'and') or 'none'}. {fix}")
+
+
+def _is_harmless(node: Node, name: str) -> bool:
+    if node.opset:
+        return node.opset < _RETIRED_IN and name in onnx_ops.RETIRED_ATTRIBUTES
+    if node.is_dumped and ge_attributes.is_bookkeeping(name):
+        return True
+    return node.domain in CANN_DOMAINS and ge_attributes.changes_nothing(node.op_type, name, node.attributes[name])
+
+
 def _of_rule(node: Node, rule: Rule, inputs: int) -> dict[str, Any]:
-    if node.opset and (
-        unknown := node.attributes.keys() - {*rule.attributes, *rule.ignores, *onnx_ops.RETIRED_ATTRIBUTES}
-    ):
-        takes = listing(list(rule.attributes), "and") or "none"
-        raise ArgumentError(f"it has the attribute {min(unknown)!r}, but takes {takes}.")
+    parameters = dict(rule.attributes)
+    if rule.second and inputs > 1:
+        del parameters[rule.second]
+        if rule.second in node.attributes:
+            raise ArgumentError(f"it has the attribute {rule.second!r}, which its second input gives too. Remove it.")
+    _check_names(node, parameters, rule.ignores)
     values = {}
-    for name, parameter in rule.attributes.items():
-        if name == rule.second and inputs > 1:
-            continue
+    for name, parameter in parameters.items():
         if name in node.attributes:
             values[name] = rule.attribute(name, node.attributes[name])
         else:
@@ -123,20 +166,16 @@ def _of_rule(node: Node, rule: Rule, inputs: int) -> dict[str, Any]:
 
 def _of_operator(node: Node, operator: Operator) -> dict[str, Any]:
     signature, values = operator._signature, {}
+    is_kl_div = operator is ops.kl_div
+    _check_names(node, [declared.name for declared in signature.attributes], ["log_target"] if is_kl_div else [])
     for declared in signature.attributes:
         if declared.name not in node.attributes:
             value = _default(node, declared.name, declared.default, is_text=declared.type is str)
         elif type(value := node.attributes[declared.name]) is int and declared.type is bool and value in (0, 1):
             value = bool(value)
         values[declared.name] = arguments.attribute(signature, declared, value)
-
-    ignored = [name for name in node.attributes if name not in values]
-    unset = [name for name in values if name not in node.attributes]
-    if operator is ops.kl_div and node.attributes.get("log_target"):
+    if is_kl_div and node.attributes.get("log_target"):
         warnings.warn(f"{node}: log_target is ignored, so target holds probabilities. KLDivV2 takes it.", stacklevel=2)
-    for name in unset:
-        for near in difflib.get_close_matches(name, ignored, 1, cutoff=0.8):
-            warnings.warn(f"{node}: the attribute {near!r} is ignored. Did you mean {name}?", stacklevel=2)
     return values
 
 

@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from opwright.dtypes import Array, DType
@@ -11,6 +12,9 @@ Length: TypeAlias = int | str | None  # a name, or None, stands for one that is 
 Lengths: TypeAlias = tuple[Length, ...] | None  # None if even the rank is not known
 
 MOST_NODES = 1_000_000
+
+ONNX_DOMAIN = "ai.onnx"
+CANN_DOMAINS = ("cann", "npu")  # the first is also that of a dump's nodes, and the vendor's ONNX plugins use the second
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,11 @@ class Node:
     inputs: tuple[str, ...]  # "" for one that is left out
     outputs: tuple[str, ...] | None  # "" for one that is not used. None has each named by `port_name`.
     attributes: Mapping[str, Any]
-    opset: int | None = None  # if its op type has ONNX's meaning, and not CANN's
+    opset: int | None = None  # if it is in ONNX's own domain
     after: tuple[str, ...] = ()  # the nodes that must run first
     dropped: Dropped | None = None
+    domain: str = ONNX_DOMAIN  # which says what its op type means
+    is_dumped: bool = False  # by GE, whose bookkeeping is then among its attributes
 
     def __str__(self) -> str:
         return f"node {self.name!r} ({self.op_type})"
@@ -62,6 +68,7 @@ class Model:
     waypoints: dict[str, tuple[str, ...]] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)  # from the name of each to its value
     problems: list[str] = field(default_factory=list)  # which the reader met, to be told with the unsupported nodes
+    data_files: list[Path] = field(default_factory=list)  # those beside its own file, from which constants were read
 
 
 def port_name(node: str, port: int) -> str:

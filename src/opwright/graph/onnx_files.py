@@ -8,13 +8,14 @@ import numpy as np
 import onnx
 from google.protobuf import json_format, message, text_format
 
-from opwright.errors import ArgumentError
-from opwright.graph.model import Model, Node, TensorType, lengths
+from opwright.errors import ArgumentError, listing
+from opwright.graph.model import ONNX_DOMAIN, Model, Node, TensorType, lengths
 from opwright.graph.onnx_ops import DTYPES
 
-_OWN_DOMAIN = ("", "ai.onnx")
+_OWN_DOMAIN = ("", ONNX_DOMAIN)
 _FORMS = {"protobuf": "binary ONNX", "textproto": "protobuf text", "json": "ONNX in JSON", "onnxtxt": "ONNX's own text"}
 _LISTED = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
+_CONSTANT_KINDS = ("value", *_LISTED, "sparse_value", "value_string", "value_strings")
 
 PARSE_ERRORS = (message.Error, text_format.Error, json_format.Error, onnx.parser.ParseError, RecursionError, ValueError)
 
@@ -59,15 +60,26 @@ def model_of(proto: onnx.ModelProto, folder: Path) -> Model:
     model.problems += [f"{s.values.name!r} is a sparse tensor. Make it dense." for s in proto.graph.sparse_initializer]
     for node in proto.graph.node:
         name, attributes = node.name or next(filter(None, node.output), ""), attributes_of(node)
-        if node.op_type == "Constant" and node.domain in _OWN_DOMAIN and len(node.output) == len(attributes) == 1:
-            ((kind, content),) = attributes.items()
-            if kind in _LISTED and np.asarray(content).dtype.kind in "if":
-                content = onnx.numpy_helper.from_array(np.array(content, _LISTED[kind]))
-            _add_constant(model, node.output[0], content, folder)
+        domain = node.domain or ONNX_DOMAIN
+        opset = opsets[0] if domain == ONNX_DOMAIN else None
+        read = Node(name, node.op_type, (*node.input,), (*node.output,), decoded(attributes), opset, domain=domain)
+        if node.op_type == "Constant" and domain == ONNX_DOMAIN and len(node.output) == 1:
+            _add_constant_node(model, read, node.output[0], folder)
         else:
-            opset = opsets[0] if node.domain in _OWN_DOMAIN else None
-            model.nodes.append(Node(name, node.op_type, (*node.input,), (*node.output,), decoded(attributes), opset))
+            model.nodes.append(read)
     return model
+
+
+def _add_constant_node(model: Model, node: Node, name: str, folder: Path) -> None:
+    kinds = list(node.attributes)
+    if len(kinds) != 1 or kinds[0] not in _CONSTANT_KINDS:
+        has, takes = listing([repr(kind) for kind in kinds], "and") or "no attribute", listing(["value", *_LISTED])
+        model.problems.append(f"{node}: it has {has}, but takes one of {takes}.")
+        return
+    ((kind, content),) = node.attributes.items()
+    if kind in _LISTED and np.asarray(content).dtype.kind in "if":
+        content = onnx.numpy_helper.from_array(np.array(content, _LISTED[kind]))
+    _add_constant(model, name, content, folder)
 
 
 def _add_input(model: Model, value: onnx.ValueInfoProto) -> None:
@@ -87,6 +99,7 @@ def _add_constant(model: Model, name: str, tensor: object, folder: Path) -> None
     elif not isinstance(tensor, onnx.TensorProto):
         model.problems.append(f"the constant {name!r} is not a dense tensor of numbers, so it is not supported.")
     elif _check_dtype(model, name, tensor.data_type):
+        model.data_files += [folder / entry.value for entry in tensor.external_data if entry.key == "location"]
         try:
             model.constants[name] = onnx.numpy_helper.to_array(tensor, str(folder))  # it keeps within the folder
         except (onnx.checker.ValidationError, OSError, ValueError) as error:
