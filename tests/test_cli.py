@@ -80,8 +80,8 @@ def test_run_writes_every_updated_tensor_and_leaves_its_files(opwright):
     "x", [np.ones(3, ow.bfloat16), np.ones((2, 3), ">f4", order="F"), np.ones((0, 2), np.float16), np.array(1.0)]
 )
 def test_run_reads_what_numpy_saves(opwright, x):
-    np.save("y.npy", x)
-    assert opwright("run sinh x=y.npy -o .")[0] == 0
+    np.save("x.npy", x)
+    assert opwright("run sinh x=x.npy -o .")[0] == 0
     wanted = np.sinh(x.astype(float)).astype(x.dtype.name)
     assert np.load("y.npy").shape == x.shape
     np.testing.assert_allclose(np.load("y.npy").view(wanted.dtype).astype(float), wanted.astype(float), rtol=2e-7)

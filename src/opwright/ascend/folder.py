@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from opwright.errors import ArgumentError, listing
@@ -13,8 +13,13 @@ RECORD = ".opwright.json"
 _VERSION = 1
 
 
-def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Path]:
-    """Also removes what an earlier run wrote and this one does not. Nothing is touched unless all can be."""
+def write(
+    folder: Path, files: Mapping[str, str], *, force: bool, before_change: Callable[[Path], None] | None = None
+) -> list[Path]:
+    """Also removes what an earlier run wrote and this one does not. Nothing is touched unless all can be.
+
+    `before_change` is first called with each file that would be written or removed, and refuses by raising.
+    """
     contents = {name: text.encode(errors="replace") for name, text in files.items()}
     earlier = _earlier(folder, force=force)
     for name in (*contents, RECORD):
@@ -23,6 +28,11 @@ def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Path]:
         name: _digest((folder / name).read_bytes()) for name in {*contents, *earlier} if (folder / name).is_file()
     }
     new = {name: _digest(content) for name, content in contents.items()}
+    due = [*(name for name in contents if present.get(name) != new[name]), RECORD]
+    stale = sorted(present.keys() - new.keys())
+    if before_change:
+        for name in (*due, *stale):
+            before_change(folder / name)
     if not force and (
         changed := sorted(n for n, digest in present.items() if digest not in (earlier.get(n), new.get(n)))
     ):
@@ -32,7 +42,6 @@ def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Path]:
         )
 
     contents[RECORD] = json.dumps({"version": _VERSION, "files": new}, indent=2).encode() + b"\n"
-    due = [name for name in contents if name == RECORD or present.get(name) != new[name]]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         drafts = {name: Path(scratch, str(number)) for number, name in enumerate(due)}
@@ -40,7 +49,7 @@ def write(folder: Path, files: Mapping[str, str], *, force: bool) -> list[Path]:
             draft.write_bytes(contents[name])
             if contents[name].startswith(b"#!"):
                 draft.chmod(draft.stat().st_mode | 0o111)
-        for name in present.keys() - new.keys():
+        for name in stale:
             (folder / name).unlink()
         for name, draft in drafts.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -55,12 +55,15 @@ def bench(
             else ("--training", "--all and --attr")
         )
         raise ArgumentError(f"{flag} has its own cases. Leave out the operators, {others}.")
+    guard = files.Guard()
+    guard.writes("--json", json_file)
     if graph:
         jobs, peers = _graph_jobs(sizes), [sides.ONNX_RUNTIME]
     elif training:
         jobs = _training_jobs(sizes, dtype)
     else:
-        chosen = [*map(operators.find, ops or []), *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
+        named = [operators.find(op, guard) for op in ops or []]
+        chosen = [*named, *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
         cases = [
             Case(operator, types, shape, settings.attributes(operator._signature, attr or []), device)
             for shape in dict.fromkeys(
@@ -70,7 +73,6 @@ def bench(
             for types in _combinations(operator, dtype)
         ]
         jobs = [functools.partial(benchmark.measure, case) for case in cases]
-    files.check_destinations([json_file] if json_file else [])
     sides.use_threads(ow.get_num_threads())
 
     progress = Console(stderr=True)

@@ -12,8 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from opwright import dtypes
+from opwright.ascend.folder import RECORD
 from opwright.cli import files, operators, settings
 from opwright.errors import ArgumentError, listing
+from opwright.sim import sources
 from opwright.verify.check import binding, case_files, formats, goldens, times
 from opwright.verify.check.acceptance import Acceptance, Report
 from opwright.verify.check.cases import Case, Given, parse_given
@@ -58,15 +60,24 @@ def check(
     junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="Write JUnit XML.")] = None,
 ) -> None:
     """Accept an operator: run its cases, judge their precision, and predict its time on a card. This runs its code."""
-    files.check_destinations([path for path in (report_file, json_file, junit) if path])
+    guard = files.Guard()
+    guard.writes("--report", report_file)
+    guard.writes("--json", json_file)
+    guard.writes("--junit", junit)
+    saved = Path(target).expanduser() / "tests/st/results.json"
+    guard.reads("the folder's record of times on a card", [saved])
+    if measured:
+        guard.reads("the --measured file", [measured])
+    if cases:
+        guard.reads("the --cases file", [cases])
+        guard.reads("the prototype beside --cases", [cases.parent / case_files.PROTOTYPE])
     if inputs and cases:
         raise ArgumentError("both inputs and --cases are given. Pass one of them.")
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
     chosen = Rule((rule or listed.rule).lower(), listed.thresholds, max_ulp)
     with operators.users_errors():
-        subject = _subject(target, on, golden, op_type)
+        subject = _subject(target, on, golden, op_type, guard)
         fixed, wanted = _attributes(subject, attr or []), _dtypes(subject, dtype or [])
-        saved = Path(target, "tests/st/results.json")
         on_card = times.on_card(subject, measured or saved) if measured or saved.is_file() else []
         options = {"--on": on, "--golden": golden, "--op-type": op_type, "--max-ulp": max_ulp, "--seed": seed or None}
         options["--rule"] = None if chosen.name == "mixed" else chosen.name
@@ -87,7 +98,7 @@ def check(
 
             acceptance = Acceptance(subject, chosen, seed, fail_fast, advance)
             if inputs:
-                report = acceptance.listed([_one_case(subject, inputs, fixed)], command, on_card)
+                report = acceptance.listed([_one_case(subject, inputs, fixed, guard)], command, on_card)
             elif cases:
                 every = binding.bound(subject, listed.cases, fixed)
                 kept = [c for c in every if not wanted or any(g.dtype in wanted for g in [*c.inputs.values()][:1])]
@@ -105,21 +116,23 @@ def check(
     raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 2)
 
 
-def _subject(target: str, on: str | None, golden: str | None, op_type: str | None) -> Subject:
+def _subject(target: str, on: str | None, golden: str | None, op_type: str | None, guard: files.Guard) -> Subject:
     """A built-in's name means the built-in. A folder of that name is written with a slash."""
 
     def golden_for(spelling: str, own_type: str) -> goldens.Golden:
         file, _, name = spelling.partition(".py:")
-        return goldens.find(operators.module_in(Path(f"{file}.py" if name else file)), name or None, own_type)
+        module = operators.module_in(Path(f"{file}.py" if name else file), "the golden's file", guard)
+        return goldens.find(module, name or None, own_type)
 
     folder = Path(target).expanduser()
     if operators.is_built_in(target) or not (folder.is_dir() and ("/" in target or (folder / "op_kernel").is_dir())):
         if (folder / "op_kernel").is_dir():
             typer.echo(f"checking the built-in {target}. For the folder, write ./{target}", err=True)
-        operator = operators.find(target)
+        operator = operators.find(target, guard)
         return OperatorSubject(operator, on or "cpu", golden_for(golden, operator.op_type) if golden else None)
     if on and not on.lower().startswith("sim:"):
         raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")
+    guard.reads(f"a source of {target}", [*sources.of_folder(folder), folder / RECORD])
     subject = FolderSubject(folder, on and on[len("sim:") :], op_type)
     if not golden and not (folder / "tests/assets/golden.py").is_file():
         raise ArgumentError(f"{folder} has no tests/assets/golden.py. Pass --golden FILE.py:FUNCTION.")
@@ -145,13 +158,13 @@ def _dtypes(subject: Subject, spellings: Sequence[str]) -> list[dtypes.DType]:
     return [dtype for dtype in taken if dtype in {*map(dtypes.parse, spellings)}]
 
 
-def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, Any]) -> Case:
+def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, Any], guard: files.Guard) -> Case:
     texts = settings.pairs(words, subject.inputs, "an input", subject.op_type)
     numbers = {name: value for name, text in texts.items() if isinstance(value := settings.typed(float, text), float)}
     inputs = {}
     for name in texts.keys() - numbers.keys():
         if (given := parse_given(name, texts[name])) is None:
-            array = files.read_tensor(name, texts[name])
+            array = files.read_tensor(name, texts[name], guard)
             given = Given(array.dtype.newbyteorder("="), array.shape, stored=(texts[name], array))
         inputs[name] = given
     row = next((row for row in subject.rows if all(row[n] == g.dtype for n, g in inputs.items())), subject.rows[0])

@@ -1,6 +1,7 @@
 """`opwright emit`."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,7 +54,12 @@ def emit(
         raise ArgumentError(f"--triton does not go with {listing(given)}, which is for Ascend C. Leave one out.")
     if not triton and not (soc and output):
         raise ArgumentError("an Ascend C project needs --soc SOC and -o DIR. Pass both, or --triton for a GPU.")
-    operator, names = operators.find(op), _words(wrt or [])
+    guard = files.Guard()
+    if prototype_file:
+        guard.reads("the --prototype file", [prototype_file])
+    if licence_file:
+        guard.reads("the --licence file", [licence_file])
+    operator, names = operators.find(op, guard), _words(wrt or [])
     if names and not (grad or torch):
         raise ArgumentError(f"--wrt is {listing(names, 'and')}, but no gradient is emitted. Add --grad or --torch.")
     if grad:
@@ -65,7 +71,7 @@ def emit(
     if triton:
         with operators.users_errors():
             text = operator.triton(dtypes=rows, attributes=fixed, licence=header)
-        _save_module(text, output or Path(), operator._signature.name, force=force)
+        _save_module(text, output or Path(), operator._signature.name, guard, force=force)
         return
     assert output and soc
     matching = prototype.read(prototype_file, op_type or operator.op_type) if prototype_file else prototype.Prototype()
@@ -80,6 +86,7 @@ def emit(
             licence=header,
             force=force,
             torch=names or torch,
+            before_change=functools.partial(guard.writes, "-o"),
         )
     for folder, project in emitted.projects.items():
         count = sum(path.is_relative_to(folder) for path in emitted.paths)
@@ -88,9 +95,10 @@ def emit(
     raise typer.Exit(int(simulate and not _passes_trials(emitted.projects, output.expanduser())))
 
 
-def _save_module(text: str, output: Path, name: str, *, force: bool) -> None:
+def _save_module(text: str, output: Path, name: str, guard: files.Guard, *, force: bool) -> None:
     """`output` is the file if it ends in .py, and otherwise its folder."""
     path = (output if output.suffix.lower() == ".py" else output / f"{name}_triton.py").expanduser()
+    guard.writes("-o", path)
     if not force and path.is_file() and path.read_bytes() != text.encode():
         raise ArgumentError(f"{path} exists, and has other content. Pass --force to overwrite it, or another -o.")
     files.save_text(path, text)

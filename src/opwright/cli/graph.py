@@ -11,7 +11,8 @@ import typer
 
 from opwright.cli import files, operators, settings
 from opwright.errors import ArgumentError
-from opwright.graph import Graph, load
+from opwright.graph import Graph
+from opwright.lang.operator import Operator
 
 _LONGEST_STEM = 60  # in characters, which leaves room in a file's name even if each takes four bytes
 
@@ -34,30 +35,35 @@ def graph(
     """Run a graph, and write each output, variable and updated input to OUTDIR."""
     if output is None and not show:
         raise ArgumentError("there is nothing to do. Pass -o OUTDIR to run the graph, or --show to see its kernels.")
-    own = [operator for path in dict.fromkeys(ops or []) for operator in operators.in_file(path).values()]
+    guard, own = files.Guard(), list[Operator]()
+    for path in dict.fromkeys(ops or []):
+        own += operators.in_file(path, "an --ops file", guard).values()
     with operators.users_errors(), operators.warnings_shown():
-        loaded = load(model, own, fuse=fuse)
+        loaded = operators.load_graph(model, own, guard, fuse=fuse)
         names = [*loaded._model.inputs, *loaded._model.variables]
-        values = {
-            name: _read(name, text) for name, text in settings.pairs(inputs or [], names, "an input", model).items()
-        }
-        if show:
-            _show(loaded, values if values or output else None)
+        given = settings.pairs(inputs or [], names, "an input", model)
+        values = {name: _read(name, text, guard) for name, text in given.items()}
         if output is None:
+            _show(loaded, values or None)
             return
         updated = loaded._updated(values)
-        labels = [*loaded.outputs, *updated, *loaded._model.variables]
+        state = [*updated, *loaded._model.variables]
+        labels = [*loaded.outputs, *state]
         paths = [output / f"{stem}.npy" for stem in _stems(labels)]
-        files.check_destinations(paths)
+        written = loaded._written(values)
+        for path, value in zip(paths, [*loaded._model.outputs.values(), *state], strict=True):
+            guard.writes("-o", path, updates=value if value in written else None)
+        if show:
+            _show(loaded, values)
         results = [*loaded.run(values | updated, on=on).values(), *updated.values()]
     files.save_tensors(paths, [*results, *(loaded.variables[name] for name in loaded._model.variables)], labels)
 
 
-def _read(name: str, text: str) -> Any:
+def _read(name: str, text: str, guard: files.Guard) -> Any:
     for kind in (int, float):
         with contextlib.suppress(ValueError):
             return kind(text)
-    return files.read_tensor(name, text)
+    return files.read_tensor(name, text, guard)
 
 
 def _stems(names: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from opwright.cli import operators
+from opwright.cli import files, operators
 from opwright.errors import ArgumentError
 
 
@@ -14,7 +14,7 @@ def list_operators(
     file: Annotated[Path | None, typer.Argument(help="A Python file to list instead of the built-ins.")] = None,
 ) -> None:
     """Show each operator with its arguments, op type and dtypes."""
-    found = list(operators.in_file(file).values()) if file else operators.BUILT_IN
+    found = list(operators.in_file(file, "the listed file", files.Guard()).values()) if file else operators.BUILT_IN
     if not found:
         raise ArgumentError(f"{file} has no operators. An operator is a function with @ow.operator.")
     for operator in found:

@@ -3,14 +3,16 @@
 import contextlib
 import difflib
 import importlib.util
+import inspect
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
 from opwright import graph, ops
+from opwright.cli.files import Guard
 from opwright.errors import ArgumentError, OpwrightError, listing
 from opwright.lang.operator import Operator
 from opwright.spelling import identifier, plain
@@ -21,14 +23,17 @@ OP_HELP = "A built-in's name or op type, file.py:function, or a graph's MODEL:fu
 BACK_END_HELP = "cpu, cuda, triton-interpreter, or sim:SOC for a simulated chip."
 
 
-def find(spelling: str) -> Operator:
+def find(spelling: str, guard: Guard) -> Operator:
     """A built-in by its Python name or op type, `file.py:function`, or a fused group of a graph's file."""
     file, colon, name = spelling.rpartition(":")
     if not colon and spelling.endswith(".py"):
         raise ArgumentError(f"{spelling} is a file. Name an operator in it, as {spelling}:FUNCTION.")
     if colon and name.lower().startswith("fused") and not file.lower().endswith(".py"):
-        return _group(file, name)
-    offered = in_file(Path(file)) if colon else {operator._signature.name: operator for operator in BUILT_IN}
+        return _group(file, name, guard)
+    if colon:
+        offered = in_file(Path(file), "the operator's file", guard)
+    else:
+        offered = {operator._signature.name: operator for operator in BUILT_IN}
     if name in offered:
         return offered[name]
     for python_name, operator in offered.items():
@@ -43,9 +48,16 @@ def find(spelling: str) -> Operator:
     raise ArgumentError(f"there is no operator {name!r}.{near} See `opwright list`, or give file.py:function.")
 
 
-def _group(file: str, name: str) -> Operator:
+def load_graph(path: Path, own: Iterable[Operator], guard: Guard, *, fuse: bool = True) -> graph.Graph:
+    guard.reads("the model", [path])
+    loaded = graph.load(path, own, fuse=fuse)
+    guard.reads("the model's external data", loaded._model.data_files)
+    return loaded
+
+
+def _group(file: str, name: str, guard: Guard) -> Operator:
     with warnings_shown():
-        groups = graph.load(file).groups()
+        groups = load_graph(Path(file), [], guard).groups()
     if found := [group for group in groups if plain(group.name) == plain(name)]:
         return found[0].operator
     raise ArgumentError(f"{file} has no group {name!r}, but {len(groups)} others. See `opwright graph {file} --show`.")
@@ -55,20 +67,32 @@ def is_built_in(spelling: str) -> bool:
     return any(_spells(spelling, operator._signature.name, operator) for operator in BUILT_IN)
 
 
-def in_file(path: Path) -> dict[str, Operator]:
+def in_file(path: Path, label: str, guard: Guard) -> dict[str, Operator]:
     """The operators that a Python file defines. This runs the file."""
-    return {name: value for name, value in vars(module_in(path)).items() if isinstance(value, Operator)}
+    module = module_in(path, label, guard)
+    return {name: value for name, value in vars(module).items() if isinstance(value, Operator)}
 
 
-def module_in(path: Path) -> ModuleType:
+def module_in(path: Path, label: str, guard: Guard) -> ModuleType:
+    """Runs a Python file. It is an input of the command, known as `label`, and so is whatever it imports."""
+    guard.reads(label, [path])
     spec = importlib.util.spec_from_file_location(f"opwright_user_{path.stem}", path.resolve())
     if not path.is_file() or spec is None or spec.loader is None:
         raise ArgumentError(f"{path} is not a Python file. Give the path of a .py file.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.resolve().parent))  # so that it can import its neighbours
+    before = set(sys.modules)
     with users_errors():
         spec.loader.exec_module(module)
+    guard.reads(f"imported by {path}", _files_of(sys.modules.keys() - before))
     return module
+
+
+def _files_of(modules: Iterable[str]) -> Iterator[Path]:
+    for name in modules:
+        file = inspect.getattr_static(sys.modules[name], "__file__", None)  # which wakes no lazy module
+        if isinstance(file, str):
+            yield Path(file)
 
 
 @contextlib.contextmanager

@@ -21,7 +21,8 @@ def run(
     on: Annotated[str, typer.Option(metavar="BACKEND", help=operators.BACK_END_HELP)] = "cpu",
 ) -> None:
     """Run an operator on .npy files, and write each output and each updated input to OUTDIR/NAME.npy."""
-    operator = operators.find(op)
+    guard = files.Guard()
+    operator = operators.find(op, guard)
     call = operator.on(on)
     signature = operator._signature
     ports = {port.name: port for port in signature.ports}
@@ -29,17 +30,18 @@ def run(
     values = settings.attributes(signature, attr or [])
     if twice := values.keys() & given.keys():
         raise ArgumentError(f"{twice.pop()} is given twice, as an input and with --attr. Give it once.")
-    values |= {name: _read(ports[name], text) for name, text in given.items()}
+    values |= {name: _read(ports[name], text, guard) for name, text in given.items()}
 
     with operators.users_errors():
         program = operator._dispatcher.program((), values)
     paths = [output / f"{store.name}.npy" for store in program.stores]
-    files.check_destinations(paths)
+    for path, store in zip(paths, program.stores, strict=True):
+        guard.writes("-o", path, updates=store.name if store.in_place else None)
     files.save_tensors(paths, program.written(values, call(**values)))
 
 
-def _read(port: Port, text: str) -> Any:
+def _read(port: Port, text: str, guard: files.Guard) -> Any:
     if port.role is Role.SCALAR:
         with contextlib.suppress(ValueError):
             return float(text)
-    return files.read_tensor(port.name, text)
+    return files.read_tensor(port.name, text, guard)

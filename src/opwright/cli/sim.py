@@ -11,7 +11,7 @@ import typer
 from opwright import chips
 from opwright.cli import files, settings
 from opwright.errors import ArgumentError, listing
-from opwright.sim import Finding, Result, Simulator, run_program
+from opwright.sim import Finding, Result, Simulator, run_program, sources
 from opwright.sim.process import Outcome
 
 _FORMAT_VERSION = 1
@@ -53,10 +53,16 @@ def sim(
     card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
     soc, reports = chips.chip(soc).name, _Reports(json_file, trace)
     options: dict[str, Any] = {"timeout": timeout, "gdb": gdb, "timed": timed or bool(trace)}
-    files.check_destinations([path for path in reports if path])
-    if not (example or folder.is_file() or folder.suffix in (".asc", ".cpp")):
+    guard = files.Guard()
+    guard.writes("--json", json_file)
+    guard.writes("--trace", trace)
+    is_program = folder.is_file() or folder.suffix in (".asc", ".cpp")
+    guard.reads(f"a source of {folder}", sources.of_program(folder) if is_program else sources.of_folder(folder))
+    if example:
+        guard.reads("a source of --example", sources.of_example(example, folder))
+    if not (example or is_program):
         simulator = Simulator(folder, soc, op_type=op_type, **card)
-        _call(simulator, soc, inputs or [], attr or [], output, reports, options)
+        _call(simulator, soc, inputs or [], attr or [], output, reports, options, guard)
 
     if inputs or output or attr:
         raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o and --attr.")
@@ -84,6 +90,7 @@ def _call(
     output: Path | None,
     reports: _Reports,
     options: dict[str, Any],
+    guard: files.Guard,
 ) -> NoReturn:
     """Runs an operator on the tensors and attributes of the command line."""
     definition = simulator._definition
@@ -97,9 +104,10 @@ def _call(
     kinds = {attribute.name: attribute.type for attribute in definition.attributes}
     texts = settings.pairs(attr, kinds, "an attribute", definition.op_type)
     paths = [output / f"{p.name}.npy" for p in definition.outputs] if output else []
-    files.check_destinations(paths)
+    for path in paths:
+        guard.writes("-o", path, updates=path.stem)  # a tensor of an output's name is updated, or only gives its shape
 
-    tensors = {name: _tensor(name, text, is_list=name in definition.lists) for name, text in given.items()}
+    tensors = {name: _tensor(name, text, guard, is_list=name in definition.lists) for name, text in given.items()}
     result = simulator.run(tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, **options)
 
     _show(result.printed, result.findings)
@@ -129,10 +137,10 @@ def _conclude(
     raise typer.Exit(1 if findings or failed else 0)
 
 
-def _tensor(name: str, text: str, *, is_list: bool) -> Any:
+def _tensor(name: str, text: str, guard: files.Guard, *, is_list: bool) -> Any:
     if is_list:
-        return [files.read_tensor(name, file) for file in re.split(r",(?!\s*\d*\s*(?:[,\])]|$))", text)]
-    return files.read_tensor(name, text)
+        return [files.read_tensor(name, file, guard) for file in re.split(r",(?!\s*\d*\s*(?:[,\])]|$))", text)]
+    return files.read_tensor(name, text, guard)
 
 
 def _value(kind: str, text: str) -> Any:

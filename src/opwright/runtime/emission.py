@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -39,8 +39,12 @@ def emit(
     force: bool,
     torch: bool,
     gradient: Source | None,
+    before_change: Callable[[Path], None] | None = None,
 ) -> Emitted:
-    """The arguments are those of `Operator.emit`. `gradient` is the backward of the binding that `torch` asks for."""
+    """The arguments are those of `Operator.emit`. `gradient` is the backward of the binding that `torch` asks for.
+
+    `before_change` is as for `folder.write`.
+    """
     signature = source.signature
     if layout is None:
         layout = "standalone" if signature.ascend.fixed_split or torch else "in-tree"
@@ -67,7 +71,7 @@ def emit(
     except EmitError as error:
         raise EmitError(f"{signature.name} cannot become Ascend C: {error}") from None
     projects = {root: project} | ({root / GRADIENT_FOLDER: inner} if inner else {})
-    emitted = Emitted(projects, folder.write(root, files, force=force))
+    emitted = Emitted(projects, folder.write(root, files, force=force, before_change=before_change))
     for op_type in (each.plan.interface.op_type for each in projects.values()):
         if op_type in _built_in_types():
             warnings.warn(

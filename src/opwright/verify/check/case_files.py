@@ -16,6 +16,8 @@ from opwright.verify.check import tables
 from opwright.verify.check.cases import Given
 from opwright.verify.check.tables import literal
 
+PROTOTYPE = "proto.yaml"  # which lies beside the cases of a cann-bench task
+
 _Values = tuple[str, tuple[float, ...]]
 _ACLNN_REDUCTIONS = ("none", "mean", "sum", "batchmean")
 
@@ -51,7 +53,7 @@ def read(path: Path) -> CaseFile:
         )
     elif (rows := tables.records(path, content, lambda names: {"inputshape", "dtype"} <= names)) is not None:
         cases = [_listed(path, f"line {line}", _cann_bench, row) for line, row in rows]
-        found = CaseFile(cases, "mere", _thresholds(path.with_name("proto.yaml")))
+        found = CaseFile(cases, "mere", _thresholds(path.with_name(PROTOTYPE)))
     elif (
         rows := tables.records(path, content, lambda names: bool({"inputdtypes", "tensordtypes"} & names))
     ) is not None:
