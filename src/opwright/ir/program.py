@@ -67,6 +67,7 @@ class Requirement:
 
     condition: Node
     text: str
+    of_range: bool = False  # it only says that a double narrows to float32 without overflow
 
 
 @dataclass(frozen=True)
