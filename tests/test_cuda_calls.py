@@ -35,10 +35,11 @@ def launches(monkeypatch):
         monkeypatch.setattr(shortcuts.Shortcuts, "record", None)
         steps = _proximal_adagrad._step, _proximal_adagrad._step_with_master
         for operator in (*(getattr(ops, name) for name in ops.__all__), *steps):
-            monkeypatch.setattr(operator._dispatcher, "entry", operator._call)  # past what other tests have recorded
-            monkeypatch.setattr(operator._dispatcher, "_on_device", {})
-            if "_library" in vars(operator):
-                monkeypatch.delattr(operator, "_library")
+            version = operator._versions.current()
+            monkeypatch.setattr(version.dispatcher, "entry", version.call)  # past what other tests have recorded
+            monkeypatch.setattr(version.dispatcher, "_on_device", {})
+            if "library" in vars(version):
+                monkeypatch.delattr(version, "library")
     return names
 
 

@@ -34,9 +34,11 @@ def values(rng, dtype, *shape, reach=12):
 def test_activations(on, dtype, rng):
     x = np.concatenate([values(rng, dtype, 3000), np.array([*SPECIALS, 30, -30, 100, -100, 6e4, -6e4], dtype)])
     within_tolerance(ops.sigmoid.on(on)(x), wide(x).sigmoid())
-    within_tolerance(ops.mish.on(on)(x), F.mish(wide(x)))
+    finite = wide(x).clamp(-1e30, 1e30)  # at an infinity, PyTorch multiplies it by 0
+    within_tolerance(ops.mish.on(on)(x), F.mish(finite).where(wide(x) != np.inf, np.inf))
     for approximate in ("none", "tanh"):
-        within_tolerance(ops.gelu.on(on)(x, approximate=approximate), F.gelu(wide(x), approximate=approximate))
+        expected = F.gelu(finite, approximate=approximate).where(wide(x) != np.inf, np.inf)
+        within_tolerance(ops.gelu.on(on)(x, approximate=approximate), expected)
     within_tolerance(ops.exp.on(on)(x), wide(x).exp())
     within_tolerance(ops.exp.on(on)(x, base=10, scale=0.25, shift=-1), 10 ** (0.25 * wide(x) - 1))
 
@@ -132,10 +134,48 @@ def test_distillation_loss(on, dtype, rng):
             ops.distillation_loss.on(on)(student, teacher, 2), kl_of_softmaxes(wide(student), wide(teacher), 2)
         )
         student[..., 1:3] = teacher[..., 2:4] = -np.inf
-        loss = ops.distillation_loss.on(on)(student, teacher, 0.5)
+        assert ops.distillation_loss.on(on)(student, teacher, 0.5) == np.inf
         teacher[..., 1] = -np.inf
+        loss = ops.distillation_loss.on(on)(student, teacher, 0.5)
         assert np.isfinite(loss)
         within_tolerance(loss, kl_of_softmaxes(wide(student), wide(teacher), 0.5))
+
+
+@pytest.mark.parametrize("dtype", [ow.float32, ow.bfloat16, ow.float64], ids=str)
+def test_activations_and_their_slopes_reach_their_limits(dtype):
+    x = np.array([-np.inf, -1e20, 1e20, np.inf], dtype)
+    expected = np.maximum(x, dtype.type(0))
+    for operator, options in [(ops.gelu, {}), (ops.gelu, {"approximate": "tanh"}), (ops.mish, {})]:
+        np.testing.assert_array_equal(operator(x, **options), expected)
+        np.testing.assert_array_equal(operator.gradient()(x, np.ones_like(x), **options).astype(float), [0, 0, 1, 1])
+    np.testing.assert_array_equal(ops.swi_glu(np.concatenate([x, np.ones_like(x)])), expected)
+
+
+@pytest.mark.parametrize("on", ["cpu", "sim:ascend910b"])
+def test_huge_and_tiny_rows_keep_their_formulas(on):
+    sizes = np.array([[1e-42], [1e-30], [1e-13], [1], [1e20], [8e37]], np.float32)
+    x, gamma = sizes * np.float32([1, -0.25, 4, 0]), np.ones(4, np.float32)
+    for epsilon in (0.0, 1e-6):
+        expected = F.rms_norm(wide(x), [4], eps=epsilon)
+        np.testing.assert_allclose(ops.rms_norm.on(on)(x, gamma, epsilon=epsilon), expected, 1e-6, 1e-44)
+    y, scale = ops.dynamic_quant.on(on)(x)
+    np.testing.assert_array_equal(y, [[32, -8, 127, 0]] * len(x))
+    np.testing.assert_allclose(scale, wide(x).abs().amax(-1) / 127, 1e-6, 1e-45)
+
+
+def test_a_product_that_overflows_on_the_way_does_no_harm():
+    huge, zero = np.float32([1e30, -1e25]), np.zeros(2, np.float32)
+    np.testing.assert_allclose(ops.masked_scale(huge, huge, scale=1e-30), [1e30, 1e20], 1e-6)
+    moved = ops.apply_adam_w(zero, huge, zero, zero, lr=0.5, beta1=0.9, beta2=0.999, weight_decay=0)
+    np.testing.assert_allclose(moved, [-0.5, 0.5], 1e-6)
+
+
+def test_logits_that_are_masked_with_the_lowest_float():
+    lowest = np.finfo(np.float32).min
+    student, teacher = np.float32([[1, 2, lowest, lowest]]), np.float32([[2, 1, lowest, -np.inf]])
+    expected = kl_of_softmaxes(wide(student[:, :2]), wide(teacher[:, :2]), 0.5)
+    within_tolerance(ops.distillation_loss(student, teacher, 0.5), expected)
+    assert ops.distillation_loss(np.full_like(teacher, -np.inf), teacher, 0.5) == np.inf
 
 
 def test_a_row_that_is_all_masked_adds_no_loss():

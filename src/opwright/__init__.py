@@ -64,7 +64,7 @@ from opwright.lang.functions import (
     trunc,
     where,
 )
-from opwright.lang.gradient_rules import stop_gradient
+from opwright.lang.marks import stop_gradient
 from opwright.lang.operator import Operator, operator
 from opwright.lang.tensor import InOut, Scalar, Tensor
 from opwright.runtime.settings import get_num_threads, set_num_threads

@@ -9,7 +9,7 @@ import opwright as ow
 from opwright import dtypes, ops
 from opwright.chips.data_types import BY_NUMBER
 from opwright.dtypes import ALL
-from opwright.graph import formulas, onnx_ops
+from opwright.graph import activations, formulas, onnx_ops
 from opwright.graph.formulas import Reduction
 from opwright.graph.rules import NUMBERS, Ints, Rule
 from opwright.lang.tensor import Tensor
@@ -20,13 +20,15 @@ def _cast(x: Tensor, *, dst_type: Annotated[str, BY_NUMBER]) -> Tensor:
 
 
 def _log(x: Tensor, *, base: float = -1.0, scale: float = 1.0, shift: float = 0.0) -> Tensor:
-    natural = ow.log(x if (scale, shift) == (1, 0) else scale * x + shift)
-    return natural / math.log(base) if base > 0 else natural
+    argument = x if (scale, shift) == (1, 0) else scale * x + shift
+    if base == 2:
+        return ow.log2(argument)
+    return ow.log(argument) / math.log(base) if base > 0 else ow.log(argument)
 
 
 def _with_number(combine: Callable[[Any, Any], Tensor]) -> Rule:
     def node(x: Tensor, *, value: float) -> Tensor:
-        return combine(x, value).astype(x.dtype)
+        return combine(x, value)
 
     return Rule(node, NUMBERS)
 
@@ -36,7 +38,7 @@ def _round(x: Tensor, *, decimals: Literal[0] = 0) -> Tensor:
 
 
 def _leaky_relu(x: Tensor, *, negative_slope: float = 0.0) -> Tensor:
-    return ow.where(x < 0, negative_slope * x, x)
+    return activations.leaky_relu(x, alpha=negative_slope)
 
 
 def _masked_scale(x: Tensor, mask: Tensor, *, value: float) -> Any:
@@ -91,14 +93,14 @@ RULES: dict[str, Rule] = {
     "FloorDiv": Rule(operator.floordiv, NUMBERS),
     "FloorMod": Rule(operator.mod, NUMBERS),
     "NotEqual": Rule(operator.ne, ALL),
-    "Adds": _with_number(operator.add),
-    "Muls": _with_number(operator.mul),
+    "Adds": _with_number(formulas.plus_number),
+    "Muls": _with_number(formulas.times_number),
     "Log": Rule(_log),
     "Round": Rule(_round, NUMBERS),
     "Rsqrt": Rule(ow.rsqrt),
     "Square": Rule(lambda x: x * x, NUMBERS),
     "SquaredDifference": Rule(lambda a, b: (a - b) * (a - b), NUMBERS),
-    "Relu6": Rule(lambda x: ow.clip(x, 0, 6), NUMBERS),
+    "Relu6": Rule(lambda x: activations.saturated(x, 0, 6), NUMBERS),
     "LeakyRelu": Rule(_leaky_relu),
     "SoftmaxV2": _softmax(formulas.softmax),
     "LogSoftmaxV2": _softmax(formulas.log_softmax),

@@ -2,15 +2,19 @@
 
 import functools
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
+
+import numpy as np
 
 import opwright as ow
 from opwright import dtypes
 from opwright.graph.rules import Ints
 from opwright.ir.node import Constant, Position
-from opwright.lang.tensor import Tensor, Value, elementwise
+from opwright.lang.marks import differentiated_as
+from opwright.lang.promotion import Typed
+from opwright.lang.tensor import Tensor, Value, elementwise, extent
+from opwright.ops._scaling import safe_scale
 
 # From a tensor, its axes and keepdims. The last argument says that the tensor has no elements.
 Reduction: TypeAlias = Callable[[Tensor, Ints | None, bool, bool], Tensor]
@@ -30,7 +34,12 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
     if base.dtype in dtypes.FLOATS:
         return (base**exponent).astype(base.dtype)
     if exponent.dtype in dtypes.FLOATS:
-        return (base.astype(ow.float64) ** exponent).astype(base.dtype)
+        near = base.astype(ow.float64) ** exponent
+        if base.dtype.itemsize < 8:
+            return near.astype(base.dtype)
+        is_whole = (exponent == ow.floor(exponent)) & (exponent >= 0) & (exponent < 64)
+        fits = abs(near) < float(np.iinfo(base.dtype).max)  # then it may have more digits than a float64
+        return ow.where(is_whole & fits, power(base, exponent.astype(ow.uint8)), near.astype(base.dtype))
     if isinstance(known := exponent._node, Constant) and known.value > 0:
         return base ** int(known.value)
     result, square = ow.where(exponent < 0, abs(base) == 1, True).astype(base.dtype), base
@@ -39,8 +48,32 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
     return result
 
 
-def softplus(x: Tensor) -> Tensor:
-    return ow.maximum(x, 0) + ow.log1p(ow.exp(-abs(x)))
+def plus_number(x: Tensor, number: float) -> Tensor:
+    """In the dtype of `x`. A sum with an integer is exact before it is cut toward 0."""
+    if x.dtype in dtypes.FLOATS or not abs(number) < 2**63:
+        return (x + number).astype(x.dtype)
+    whole = x + _wrapped(math.floor(number), x.dtype)
+    return ow.where(whole < 0, whole + 1, whole) if number % 1 else whole
+
+
+def times_number(x: Tensor, number: float) -> Tensor:
+    """In the dtype of `x`. An integer's product with a whole number is exact, and any other is taken in float64."""
+    if x.dtype in dtypes.FLOATS:
+        return x * number
+    if number % 1 == 0:
+        return x * _wrapped(int(number), x.dtype)
+    return (x.astype(ow.float32 if x.dtype.itemsize == 1 else ow.float64) * number).astype(x.dtype)
+
+
+def _wrapped(number: int, dtype: dtypes.DType) -> Tensor:
+    lowest = int(np.iinfo(dtype).min)
+    return Tensor(Typed(Constant(dtype, (number - lowest) % 2 ** (8 * dtype.itemsize) + lowest), dtype))
+
+
+def average(first: Tensor, *others: Tensor) -> Tensor:
+    count, whole = 1 + len(others), sum(others, first)
+    by_parts = sum((other / count for other in others), first / count)
+    return differentiated_as(ow.where(ow.isfinite(whole), whole / count, by_parts), whole / count)
 
 
 def softmax(x: Tensor, axes: Ints, empty: bool) -> Tensor:
@@ -49,11 +82,16 @@ def softmax(x: Tensor, axes: Ints, empty: bool) -> Tensor:
 
 
 def log_softmax(x: Tensor, axes: Ints, empty: bool) -> Tensor:
-    """The largest term of the sum, which is 1, is kept apart, so that a log-probability near 0 keeps its digits."""
     shifted = x - largest(x, axes, True, empty)
-    ties = ow.sum((shifted == 0).astype(ow.float32), axes, keepdims=True) - 1
-    others = ow.sum(ow.where(shifted == 0, 0, ow.exp(shifted)), axes, keepdims=True)
-    return (shifted - ow.log1p(others + ties)).astype(x.dtype)
+    return (shifted - _log_sum_exp_of_shifted(shifted, axes, True)).astype(x.dtype)
+
+
+def _log_sum_exp_of_shifted(shifted: Tensor, axes: Ints | None, keepdims: bool) -> Tensor:
+    """The largest term of the sum, which is 1, is kept apart, so that a logarithm near 0 keeps its digits."""
+    e = ow.exp(shifted)
+    ties = ow.sum((shifted == 0).astype(ow.float32), axes, keepdims) - 1
+    others = ow.sum(differentiated_as(ow.where(shifted == 0, 0, e), e), axes, keepdims)
+    return ow.log1p(others + ties)
 
 
 def total(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
@@ -63,8 +101,34 @@ def total(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
 def mean(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
     if x.dtype in dtypes.FLOATS:
         return ow.mean(x, axes, keepdims)
-    count = x.size if axes is None else functools.reduce(operator.mul, (x.shape[axis] for axis in axes), 1)
-    return divide(ow.sum(x, axes, keepdims), count)
+    count, whole = extent(x._node.shape, axes), ow.sum(x, axes, keepdims)
+    if x.dtype.itemsize < 8:
+        return divide(whole, count)
+    near = ow.mean(x, axes, keepdims).astype(ow.float64).astype(x.dtype)
+    rest = whole - near.astype(ow.int64) * count  # it is small, so it is right even if both terms have wrapped
+    below = near + (rest // count).astype(x.dtype)
+    return ow.where((below < 0) & (rest % count != 0), below + 1, below)
+
+
+def norm(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
+    """The root of the sum of squares, whose slope at 0 is 0."""
+    if x.dtype not in dtypes.FLOATS:
+        wide = x.astype(ow.float64)
+        return ow.sqrt(ow.sum(wide * wide, axes, keepdims))
+    kept, scale = (safe_scale(largest(abs(x), axes, k, empty)) for k in (True, keepdims))
+    squares = ow.sum((x * kept) ** 2, axes, keepdims)
+    return ow.where(squares == 0, 0, ow.sqrt(squares) / scale)
+
+
+def log_sum(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
+    whole, by_mean = ow.sum(x, axes, keepdims), ow.log(ow.mean(x, axes, keepdims))
+    return ow.where(ow.isfinite(whole), ow.log(whole), by_mean + ow.log(extent(x._node.shape, axes)))
+
+
+def rms_normalised(x: Tensor, axes: Ints, epsilon: float, scale: Tensor) -> tuple[Tensor, Tensor]:
+    """x over the root of its mean square and `epsilon`, and that root's reciprocal. `x` comes times `scale`."""
+    inverse = ow.rsqrt(ow.sum(x * x, axes, keepdims=True) / extent(x._node.shape, axes) + epsilon * scale * scale)
+    return x * inverse, inverse * scale
 
 
 def largest(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
@@ -79,7 +143,7 @@ def log_sum_exp(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Te
     kept, result = (
         ow.where(ow.isfinite(top), top, 0) for top in (largest(x, axes, k, empty) for k in (True, keepdims))
     )
-    return result + ow.log(ow.sum(ow.exp(x - kept), axes, keepdims))
+    return result + _log_sum_exp_of_shifted(x - kept, axes, keepdims)
 
 
 def reduced(reduction: Reduction, x: Tensor, axes: Ints, keepdims: int, noop: int, empty: bool) -> Tensor:
@@ -89,7 +153,7 @@ def reduced(reduction: Reduction, x: Tensor, axes: Ints, keepdims: int, noop: in
 
 def last_index(x: Tensor, best: Tensor, axis: int, keepdims: bool) -> Tensor:
     """Where `best`, or a NaN, last stands along `axis`."""
-    index = Tensor(Position(dtypes.int64, x._node.shape, (axis,)), dtypes.int64)
+    index = Tensor(Typed(Position(dtypes.int64, x._node.shape, (axis,)), dtypes.int64))
     return ow.max(ow.where((x == best) | (x != x), index, 0), axis, keepdims)
 
 

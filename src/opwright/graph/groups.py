@@ -18,7 +18,8 @@ from opwright.graph.rules import Rule
 from opwright.ir.node import cast, constant
 from opwright.ir.signature import Role, scalar_dtype
 from opwright.lang.operator import Operator, operator
-from opwright.lang.tensor import Tensor, computed_in
+from opwright.lang.promotion import Typed, computed_in
+from opwright.lang.tensor import Tensor
 
 
 class Group:
@@ -116,7 +117,7 @@ class _Text:
 
 
 def _literal(dtype: DType, number: float) -> Tensor:
-    return Tensor(cast(constant(number, dtype), computed_in(dtype)), dtype)
+    return Tensor(Typed(cast(constant(number, dtype), computed_in(dtype)), dtype))
 
 
 _LITERALS = {"inf": math.inf, "nan": math.nan} | {
@@ -129,7 +130,7 @@ def _node(by: Operator | Rule) -> Callable[..., Any]:
 
     def node(*inputs: Tensor | None, **attributes: Any) -> Any:
         def stored(value: Tensor) -> Tensor:
-            is_loose = value._weak and value.dtype in dtypes.FLOATS
+            is_loose = value._value.weak and value.dtype in dtypes.FLOATS
             return value.astype(scalar_dtype([x.dtype for x in inputs if x is not None]) if is_loose else value.dtype)
 
         results = (by.function if isinstance(by, Rule) else by)(*inputs, **attributes)

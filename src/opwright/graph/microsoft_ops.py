@@ -3,7 +3,7 @@
 from typing import Any
 
 from opwright import ops
-from opwright.graph import onnx_ops
+from opwright.graph import activations
 from opwright.graph.rules import Rule
 from opwright.lang.tensor import Tensor
 
@@ -25,7 +25,7 @@ def _fast_gelu(x: Tensor, bias: Tensor | None = None) -> Any:
 
 
 def _quick_gelu(x: Tensor, *, alpha: float = _QUICK_ALPHA) -> Any:
-    return onnx_ops.RULES["Swish"].function(x, alpha=alpha)
+    return activations.swish(x, alpha=alpha)
 
 
 RULES: dict[str, Rule] = {

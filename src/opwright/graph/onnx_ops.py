@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import opwright as ow
 from opwright import dtypes, ops
 from opwright.dtypes import ALL, FLOATS, INTEGERS
-from opwright.graph import formulas
+from opwright.graph import activations, formulas
 from opwright.graph.formulas import Reduction, fold
 from opwright.graph.rules import BOOLS, NUMBERS, Ints, Rule
-from opwright.lang.tensor import Tensor, elementwise
+from opwright.lang.tensor import Tensor, elementwise, extent
+from opwright.ops._scaling import safe_scale
 
 NEWEST_OPSET = 29
 # Before opset 7 a node had to ask for broadcasting. One that also has `axis` broadcasts by other rules, and is refused.
@@ -45,47 +46,6 @@ def _clip_by_attributes(x: Tensor, *, min: float = -3.402823e38, max: float = 3.
     return ow.clip(x, min, max)
 
 
-def _leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
-    return ow.where(x < 0, alpha * x, x)
-
-
-def _thresholded_relu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return ow.where(x > alpha, x, 0)
-
-
-def _elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return ow.where(x < 0, alpha * ow.expm1(x), x)
-
-
-def _celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return ow.where(x < 0, alpha * ow.expm1(x / alpha), x)
-
-
-def _selu(x: Tensor, *, alpha: float = 1.67326319217681884765625, gamma: float = 1.05070102214813232421875) -> Tensor:
-    return gamma * _elu(x, alpha=alpha)
-
-
-def _hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
-    return ow.clip(alpha * x + beta, 0, 1)
-
-
-def _shrink(x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
-    return ow.where(x < -lambd, x + bias, ow.where(x > lambd, x - bias, 0)).astype(x.dtype)
-
-
-def _swish(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return x * ow.sigmoid(alpha * x)
-
-
-def _swi_glu(gate: Tensor, value: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return _swish(gate, alpha=alpha) * value
-
-
-def _gelu(x: Tensor, *, approximate: Literal["none", "tanh"] = "none") -> Tensor:
-    result: Tensor = ops.gelu(x, approximate=approximate)
-    return result
-
-
 def _softmaxes(formula: Callable[[Tensor, Ints, bool], Tensor]) -> tuple[Rule, Rule]:
     """The rule of today, and the one before opset 13, which takes all the axes from `axis` on."""
 
@@ -106,16 +66,24 @@ def _layer_norm(
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: _DType = "float32",
+    empty: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
+    """The point of a row's range that is nearest to 0 is taken off first, so that the mean's rounding does no harm."""
     axes = tuple(range(axis, 0))
-    mean = ow.mean(x, axes, keepdims=True)
-    inverse = ow.rsqrt(ow.mean((x - mean) ** 2, axes, keepdims=True) + epsilon)
-    y = (x - mean) * inverse * scale
-    return y if bias is None else y + bias, mean.astype(stash_type), inverse.astype(stash_type)
+    low, high = formulas.smallest(x, axes, True, empty), formulas.largest(x, axes, True, empty)
+    offset = ow.stop_gradient(ow.clip(0, low, high))
+    factor = safe_scale(ow.maximum(ow.maximum(high - offset, offset - low), ow.sqrt(epsilon)))
+    moved = (x - offset) * factor
+    mean = ow.sum(moved, axes, keepdims=True) / extent(x._node.shape, axes)
+    y, inverse = formulas.rms_normalised(moved - mean, axes, epsilon, factor)
+    y = y * scale if bias is None else y * scale + bias
+    return y, (offset + mean / factor).astype(stash_type), inverse.astype(stash_type)
 
 
-def _rms_norm(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5) -> Tensor:
-    return (x * ow.rsqrt(ow.mean(x * x, tuple(range(axis, 0)), keepdims=True) + epsilon) * scale).astype(scale.dtype)
+def _rms_norm(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, empty: bool) -> Tensor:
+    axes = tuple(range(axis, 0))
+    factor = safe_scale(ow.maximum(formulas.largest(abs(x), axes, True, empty), ow.sqrt(epsilon)))
+    return (formulas.rms_normalised(x * factor, axes, epsilon, factor)[0] * scale).astype(scale.dtype)
 
 
 def _reduce(reduction: Reduction, takes: tuple[dtypes.DType, ...] = NUMBERS) -> Rule:
@@ -153,7 +121,7 @@ RULES: dict[str, Rule] = {
     "Sum": Rule(fold(operator.add), NUMBERS),
     "Max": Rule(fold(ow.maximum), NUMBERS),
     "Min": Rule(fold(ow.minimum), NUMBERS),
-    "Mean": Rule(lambda first, *others: sum(others, first) / (1 + len(others))),
+    "Mean": Rule(formulas.average),
     "Equal": Rule(operator.eq, ALL),
     "Less": Rule(operator.lt, NUMBERS),
     "LessOrEqual": Rule(operator.le, NUMBERS),
@@ -175,22 +143,22 @@ RULES: dict[str, Rule] = {
     "Identity": Rule(operator.pos, ALL),
     "Cast": _CAST,
     "CastLike": Rule(_cast, ALL, second="to", ignores=_CAST.ignores),
-    "Relu": Rule(lambda x: ow.maximum(x, 0), NUMBERS),
-    "LeakyRelu": Rule(_leaky_relu),
-    "PRelu": Rule(lambda x, slope: ow.where(x < 0, slope * x, x), NUMBERS),
-    "ThresholdedRelu": Rule(_thresholded_relu),
-    "Elu": Rule(_elu),
-    "Celu": Rule(_celu),
-    "Selu": Rule(_selu),
-    "Gelu": Rule(_gelu),
-    "HardSigmoid": Rule(_hard_sigmoid),
-    "HardSwish": Rule(lambda x: x * _hard_sigmoid(x, alpha=1 / 6)),
+    "Relu": Rule(activations.relu, NUMBERS),
+    "LeakyRelu": Rule(activations.leaky_relu),
+    "PRelu": Rule(activations.parametric_relu, NUMBERS),
+    "ThresholdedRelu": Rule(activations.thresholded_relu),
+    "Elu": Rule(activations.elu),
+    "Celu": Rule(activations.celu),
+    "Selu": Rule(activations.selu),
+    "Gelu": Rule(activations.gelu),
+    "HardSigmoid": Rule(activations.hard_sigmoid),
+    "HardSwish": Rule(activations.hard_swish),
     "Mish": Rule(lambda x: ops.mish(x)),
-    "Shrink": Rule(_shrink, NUMBERS),
-    "Softplus": Rule(formulas.softplus),
-    "Softsign": Rule(lambda x: x / (1 + abs(x))),
-    "Swish": Rule(_swish),
-    "SwiGLU": Rule(_swi_glu),
+    "Shrink": Rule(activations.shrink, NUMBERS),
+    "Softplus": Rule(activations.softplus),
+    "Softsign": Rule(activations.softsign),
+    "Swish": Rule(activations.swish),
+    "SwiGLU": Rule(activations.swi_glu),
     "Softmax": _SOFTMAX,
     "LogSoftmax": _LOG_SOFTMAX,
     "LayerNormalization": Rule(_layer_norm, from_end=True),
@@ -200,9 +168,9 @@ RULES: dict[str, Rule] = {
     "ReduceMax": _reduce(formulas.largest, ALL),
     "ReduceMin": _reduce(formulas.smallest, ALL),
     "ReduceL1": _reduce(lambda x, *along: formulas.total(abs(x), *along)),
-    "ReduceL2": _reduce(lambda x, *along: ow.sqrt(formulas.total(x * x, *along))),
+    "ReduceL2": _reduce(formulas.norm),
     "ReduceSumSquare": _reduce(lambda x, *along: formulas.total(x * x, *along)),
-    "ReduceLogSum": _reduce(lambda x, *along: ow.log(formulas.total(x, *along)), FLOATS),
+    "ReduceLogSum": _reduce(formulas.log_sum, FLOATS),
     "ReduceLogSumExp": _reduce(formulas.log_sum_exp, FLOATS),
     "ArgMax": _index(ow.argmax, ow.max),
     "ArgMin": _index(ow.argmin, ow.min),

@@ -11,6 +11,7 @@ from opwright.graph.inference import Call, Inference
 from opwright.graph.rules import Rule
 from opwright.ir.signature import Role
 from opwright.lang.operator import Operator
+from opwright.runtime import torch_tensors
 from opwright.runtime.arrays import copied
 from opwright.runtime.on_device import CUDA
 
@@ -72,8 +73,8 @@ class Plan:
 
 def _call(group: Group, back_end: str, args: list[Any]) -> Any:
     ports, call = group.operator._signature.ports, group.operator.on(back_end)
-    if back_end == CUDA:  # its tensors are there already, and a plain call records gradients
-        call = group.operator
+    if back_end in ("cpu", CUDA):  # the tensors are there already, and a plain call records gradients
+        call = group.operator._as_node if torch_tensors.need_library(args) else group.operator
     if any(arg is None for arg in args):  # by name, so that a scalar that is left out has its default
         named = {port.name: arg for port, arg in zip(ports, args, strict=False) if arg is not None}
         return call(**named, **group.attributes)

@@ -102,6 +102,8 @@ def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[
         case Join():
             whole = _onto(terms, node.shape)
             yield from ((part, _moved(whole, p)) for part, p in zip(node.parts, node.cut.pieces, strict=True))
+        case Marked(rule=None):
+            yield from ((x, term) for x in node.inputs for term in terms)
         case Marked(rule=rule) if rule:
             whole = _onto(terms, node.shape)
             for x, value in zip(node.inputs, rule(stretched(whole.masked, node.shape), node.inputs), strict=True):

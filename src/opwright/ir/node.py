@@ -228,7 +228,10 @@ class Join(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marked(Node):
-    """`value`, which differentiation does not look into. No program has one: they last while a trace runs."""
+    """`value`, which differentiation does not look into. No back end sees one.
+
+    Its gradient goes to `inputs`, by way of `rule` if there is one, and otherwise unchanged.
+    """
 
     value: Node
     inputs: tuple[Node, ...]
@@ -283,6 +286,11 @@ def stretched(x: Node, shape: Shape) -> Node:
     if broadcast([x.shape, shape]) == x.shape:
         return x
     return Apply(x.dtype, "stretched", (x, Blank(x.dtype, 0.0, shape)))
+
+
+def differentiated_as(value: Node, surrogate: Node) -> Node:
+    """`value`, with the derivatives of `surrogate`, which has no larger a shape."""
+    return Marked(value.dtype, value, (stretched(cast(surrogate, value.dtype), value.shape),), None, None)
 
 
 def _alike(operands: tuple[Operand, ...]) -> tuple[Node, ...]:

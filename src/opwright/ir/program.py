@@ -96,6 +96,14 @@ class Stage:
         return [node.source for node in self.reductions] or [store.value for store in self.stores]
 
 
+@dataclass(frozen=True)
+class Traced:
+    """The value of each store as the author's function left it, with the marks that steer differentiation."""
+
+    values: tuple[Node, ...]
+    origins: Mapping[Node, Origin]
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """Every value is computed from the inputs as they were before the call: all reads precede all writes."""
@@ -107,6 +115,7 @@ class Program:
     requirements: tuple[Requirement, ...]
     shape_rules: tuple[ShapeRule, ...]
     origins: Mapping[Node, Origin]
+    traced: Traced
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:

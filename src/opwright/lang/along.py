@@ -1,17 +1,24 @@
 """The functions of the language that work along axes: reductions, splitting and joining."""
 
+import functools
+import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from opwright import dtypes
 from opwright.errors import brief
 from opwright.ir import node as nodes
 from opwright.ir.cuts import viewed
-from opwright.ir.node import Extent, Join, Position, Reduce
+from opwright.ir.node import Extent, Join, Node, Position, Reduce
 from opwright.ir.symbols import Axes, Shape, even_cut, joining
-from opwright.lang.tensor import Tensor, Value, as_axis, computed_in, lift, operands
+from opwright.lang import functions
+from opwright.lang.promotion import Typed, combined, converted, result
+from opwright.lang.tensor import Tensor, Value, as_axis, extent, lift, typed
 from opwright.lang.trace import current, mistake
 
 MAX_PARTS = 16
+_HEADROOM = 2.0**40  # more than the number of elements of any tensor
 
 Along = int | tuple[int, ...] | None
 
@@ -25,8 +32,32 @@ def sum(x: Value, axis: Along = None, keepdims: bool = False) -> Tensor:
 def mean(x: Value, axis: Along = None, keepdims: bool = False) -> Tensor:
     """The mean along `axis`, or of all elements. That of no elements is NaN."""
     tensor = lift(x)
-    count = Tensor(Extent(dtypes.int64, tensor._node.shape, _axes(axis)), dtypes.int64, weak=True)
-    return sum(tensor, axis, keepdims) / count
+    count, value = extent(tensor._node.shape, _axes(axis)), tensor._value
+    if value.dtype in (dtypes.int64, dtypes.uint64):
+        exact = _unwrapped_sum(tensor, axis, keepdims) / count
+        return Tensor(Typed(nodes.cast(exact._node, dtypes.float32), dtypes.float32, double=exact._node))
+    if value.dtype not in dtypes.FLOATS:
+        if value.dtype.itemsize == 4:
+            functions.require(count <= 2**31)  # so that the sum fits in int64
+        return sum(tensor, axis, keepdims) / count
+
+    def build(dtype: dtypes.DType) -> Node:
+        """A second sum, of terms that are scaled down, serves where the plain one overflows."""
+        terms = nodes.cast(converted(value, dtype), dtypes.widened(dtype))
+        total, scaled = (_reduced("add", x, axis, keepdims) for x in (terms, terms * (1 / _HEADROOM)))
+        n = nodes.cast(count._node, terms.dtype)
+        found = nodes.where(abs(total) < math.inf, total / n, scaled / n * _HEADROOM)
+        return nodes.cast(nodes.differentiated_as(found, total / n), dtype)
+
+    current().note(_reduced("add", nodes.cast(value.node, dtypes.widened(value.dtype)), axis, keepdims))
+    return Tensor(result([value], value.dtype, build))
+
+
+def _unwrapped_sum(x: Tensor, axis: Along, keepdims: bool) -> Tensor:
+    """The sum of 64-bit integers as a float64. A sum of floats tells how often that of the integers has wrapped."""
+    wrapped = sum(x, axis, keepdims).astype(dtypes.float64)
+    turns = functions.round((sum(x.astype(dtypes.float64), axis, keepdims) - wrapped) * 2.0**-64)
+    return wrapped + turns * 2.0**64
 
 
 def max(x: Value, axis: Along = None, keepdims: bool = False) -> Tensor:
@@ -55,16 +86,16 @@ def split(x: Value, parts: int, axis: int = 0) -> list[Tensor]:
     if type(parts) is not int or not 0 < parts <= MAX_PARTS:
         raise mistake(f"ow.split cannot make {brief(parts)} parts.", f"Give a Python int from 1 to {MAX_PARTS}.")
     pieces = even_cut(_shaped("ow.split", tensor._node), as_axis(axis), parts).pieces
-    return [Tensor(viewed(tensor._node, piece), tensor.dtype, weak=tensor._weak) for piece in pieces]
+    return tensor._divided([tensor._value.mapped(functools.partial(viewed, window=piece)) for piece in pieces])
 
 
 def concatenate(tensors: Sequence[Value], axis: int = 0) -> Tensor:
     """The tensors end to end. They must have one length along every other axis."""
     if not isinstance(tensors, list | tuple) or not 0 < len(tensors) <= MAX_PARTS:
         raise mistake(f"ow.concatenate cannot join {brief(tensors)}.", f"Give a list of 1 to {MAX_PARTS} tensors.")
-    parts, dtype, weak = operands(tensors)
-    cut = joining(tuple(_shaped("ow.concatenate", part) for part in parts), as_axis(axis))
-    return Tensor(Join(parts[0].dtype, tuple(parts), cut), dtype, weak=weak)
+    values = [typed(tensor) for tensor in tensors]
+    cut = joining(tuple(_shaped("ow.concatenate", value.node) for value in values), as_axis(axis))
+    return Tensor(combined(lambda *parts: Join(parts[0].dtype, parts, cut), values))
 
 
 def _shaped(user: str, node: nodes.Node) -> Shape:
@@ -78,13 +109,21 @@ def _axes(axis: Along) -> Axes:
 
 
 def _reduce(op: str, x: Tensor, axis: Along, keepdims: bool) -> Tensor:
+    def build(dtype: dtypes.DType) -> Node:
+        return nodes.cast(_reduced(op, converted(x._value, dtype), axis, keepdims), dtype)
+
+    current().note(_reduced(op, x._node, axis, keepdims))
+    return Tensor(result([x._value], x.dtype, build))
+
+
+def _reduced(op: str, x: Node, axis: Along, keepdims: bool) -> Node:
+    if not isinstance(keepdims, int | np.integer | np.bool_ | None):
+        raise mistake(f"keepdims is {brief(keepdims)}.", "Give True or False. For another dtype, use x.astype(dtype).")
     dtype = dtypes.uint8 if x.dtype == dtypes.bool_ else dtypes.widened(x.dtype)
-    result = Reduce(dtype, op, nodes.cast(x._node, dtype), _axes(axis), bool(keepdims))
-    current().note(result)
-    return Tensor(nodes.cast(result, computed_in(x.dtype)), x.dtype, weak=x._weak)
+    return Reduce(dtype, op, nodes.cast(x, dtype), _axes(axis), bool(keepdims))
 
 
 def _first(x: Tensor, best: Tensor, axis: Along, keepdims: bool) -> Tensor:
     found = (x == best) | (x != x) if x.dtype in dtypes.FLOATS else x == best
     where = dtypes.int64, x._node.shape, _axes(axis)
-    return min(Tensor(nodes.where(found._node, Position(*where), Extent(*where)), dtypes.int64), axis, keepdims)
+    return min(Tensor(Typed(nodes.where(found._node, Position(*where), Extent(*where)), dtypes.int64)), axis, keepdims)

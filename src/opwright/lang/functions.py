@@ -1,5 +1,6 @@
 """The element-wise functions of the language, under NumPy's names. Each takes traced tensors or numbers."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -9,7 +10,9 @@ from opwright.ir.node import Input
 from opwright.ir.program import Requirement
 from opwright.ir.text import text
 from opwright.ir.walks import walk
-from opwright.lang.tensor import Tensor, Value, elementwise, lift, operands
+from opwright.lang.marks import differentiated_as
+from opwright.lang.promotion import combined
+from opwright.lang.tensor import Tensor, Value, elementwise, lift, typed
 from opwright.lang.trace import current, mistake
 
 
@@ -78,9 +81,16 @@ def minimum(a: Value, b: Value) -> Tensor:
 
 
 def clip(x: Value, low: "Value | None" = None, high: "Value | None" = None) -> Tensor:
-    """`x`, held between the bounds that are given."""
-    raised = lift(x) if low is None else maximum(x, low)
-    return raised if high is None else minimum(raised, high)
+    """`x`, held between the bounds that are given. On a bound, the gradient goes to `x`."""
+    tensor = lift(x)
+    raised = +tensor if low is None else maximum(tensor, low)
+    held = raised if high is None else minimum(raised, high)
+    if held._value.weak or held._value.dtype not in dtypes.FLOATS:
+        return held
+    bottom, top = lift(-math.inf if low is None else low), lift(math.inf if high is None else high)
+    is_inside = (tensor >= bottom) & (tensor <= top)
+    is_top = (tensor > top) | (top < bottom)
+    return differentiated_as(held, where(is_inside, tensor, where(is_top, top, where(tensor < bottom, bottom, 0))))
 
 
 def copysign(size: Value, sign: Value) -> Tensor:
@@ -103,8 +113,7 @@ def isfinite(x: Value) -> Tensor:
 def where(condition: Value, if_true: Value, if_false: Value) -> Tensor:
     """For each element, one of two values. Both are computed, and a NaN in the other does no harm."""
     choice = _condition("ow.where", condition)
-    branches, dtype, weak = operands([if_true, if_false])
-    return Tensor(nodes.where(choice._node, *branches), dtype, weak=weak)
+    return Tensor(combined(functools.partial(nodes.where, choice._node), [typed(if_true), typed(if_false)]))
 
 
 def require(*conditions: Value) -> None:

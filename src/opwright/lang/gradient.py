@@ -1,6 +1,7 @@
 """The definition of the operator that is another's gradient."""
 
 import functools
+import operator
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -8,12 +9,16 @@ from typing import Any, TypeAlias
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, brief, listing
+from opwright.ir.functions.arithmetic import not_equal
 from opwright.ir.gradient import Term, gradients
-from opwright.ir.node import Marked, Node, cast
+from opwright.ir.node import Input, Marked, Node, Parameter, cast, constant, differentiated_as, stretched
 from opwright.ir.options import AscendOptions
 from opwright.ir.program import Program, ShapeRule, Store
 from opwright.ir.signature import MOST_TRACES, REQUIRED, Port, Role, Signature, Statics, scalar_dtype
+from opwright.ir.symbols import Shape
+from opwright.ir.walks import walk
 from opwright.lang import tracer
+from opwright.lang.promotion import Typed
 from opwright.lang.tensor import InOut, Tensor
 from opwright.lang.trace import current
 
@@ -28,6 +33,7 @@ class Gradient:
         names: The inputs whose gradients it gives. If there are none, it is those that are required float tensors.
         call: The one program that it must serve, with its static attributes. If None, it serves all.
         outputs: The outputs that have a gradient. If None, all that are floats.
+        drops_zero_seeds: Whether an output element whose gradient is 0 adds nothing, even if its slope is not finite.
     """
 
     def __init__(
@@ -38,8 +44,10 @@ class Gradient:
         names: Sequence[str],
         call: tuple[Program, Statics] | None = None,
         outputs: Collection[str] | None = None,
+        drops_zero_seeds: bool = False,
     ) -> None:
-        self._function, self._forward, self._trace = function, signature, trace
+        self._function, self._forward, self._drops_zero_seeds = function, signature, drops_zero_seeds
+        self._trace: Tracer = (lambda types, statics: call[0]) if call else trace
         self.names = _checked(signature, names or _floats(signature))
         self._ports = tuple(self._port(port) for port in signature.ports)
         rows = [signature.row_of(call[0].inputs)] if call else self._rows()
@@ -81,9 +89,11 @@ class Gradient:
 
     @functools.cached_property
     def function(self) -> tracer.Function:
+        """For a call from another operator's body, where the forward function is traced anew."""
+
         @functools.wraps(self._function)
         def backward(*ports: Any, **attributes: Any) -> Any:
-            return self._backward(dict(zip(self.signature.parameters, ports, strict=False)), attributes)
+            return self._inlined(dict(zip(self.signature.parameters, ports, strict=False)), attributes)
 
         backward.__name__ = backward.__qualname__ = self.signature.name
         backward.__doc__ = f"The gradient of `{self._forward.name}` by {listing(self.names, 'and')}."
@@ -98,10 +108,35 @@ class Gradient:
                 rules += (self._follows(store.name, store.shape, frozenset({seed.name})),)
                 if like := next((name for name in alike.values() if store.shape == {name}), None):
                     alike[seed.name] = like
-        program = tracer.trace(self.function, self.signature, types, statics, alike)
+
+        @functools.wraps(self.function)
+        def backward(*ports: Any, **attributes: Any) -> Any:
+            return self._from_trace(forward, dict(zip(self.signature.parameters, ports, strict=False)))
+
+        program = tracer.trace(backward, self.signature, types, statics, alike)
         return replace(program, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules])))
 
-    def _backward(self, values: dict[str, Any], attributes: dict[str, Any]) -> Any:
+    def _from_trace(self, forward: Program, values: dict[str, Any]) -> Any:
+        """Differentiates the very nodes that the forward call ran. Its inputs are this trace's too."""
+        stores = zip(forward.stores, forward.traced.values, strict=True)
+        results = {store.name: (node, store.shape) for store, node in stores if store.dtype in dtypes.FLOATS}
+        if not results.keys() >= self._seeds.keys() or not {*forward.inputs} <= {*walk(_nodes(values))}:
+            raise ArgumentError(
+                f"{self._forward.name} has other outputs than when this gradient was made. Call .gradient() again."
+            )
+        current().continues(forward)
+        read = walk(node for node, _ in results.values())
+        leaves = [node for node in read if isinstance(node, Input | Parameter) and node.name in self.names]
+        found = self._gradients([results[name] for name in self._seeds], values, leaves)
+        totals = []
+        for name in self.names:  # a scalar may be read in two precisions
+            like = values[name]._node
+            parts = [cast(part, like.dtype) for leaf, part in zip(leaves, found, strict=True) if leaf.name == name]
+            zeros = stretched(constant(0, like.dtype), like.shape)
+            totals.append(functools.reduce(operator.add, parts) if parts else zeros)
+        return self._returned(totals, values)
+
+    def _inlined(self, values: dict[str, Any], attributes: dict[str, Any]) -> Any:
         state, owner = current(), object()
         marks = {
             name: Marked(values[name]._node.dtype, values[name]._node, (), None, (owner, name)) for name in self.names
@@ -109,22 +144,34 @@ class Gradient:
         ports = []
         for port in self._forward.ports:
             kind, value = InOut if port.role is Role.IN_OUT else Tensor, values[port.name]
-            ports.append(None if value is None else kind(marks.get(port.name, value._node), value.dtype))
+            ports.append(None if value is None else kind(Typed(marks.get(port.name, value._node), value.dtype)))
         updated = [tensor._node.shape for tensor in ports if isinstance(tensor, InOut)]
         results = tracer.written(ports, tracer.inline(self._function, self._forward, ports, attributes))
+        shapes = [*updated, *(result._node.shape for result in results[len(updated) :])]
+        found = self._gradients([(results[k]._node, shapes[k]) for k in self._places], values, list(marks.values()))
+        return self._returned(state.unmarked(found, marks.values()), values)
 
-        seeds: list[tuple[Node, Term]] = []
-        for place, (name, seed) in zip(self._places, self._seeds.items(), strict=True):
-            node, gradient = results[place]._node, values[seed.name]._node
-            shape = updated[place] if place < len(updated) else node.shape
+    def _gradients(
+        self, results: Sequence[tuple[Node, Shape]], values: dict[str, Any], leaves: Sequence[Node]
+    ) -> list[Node]:
+        """The gradient of each of `leaves`, from the value and the shape of each output that has a seed."""
+        state, seeds = current(), []
+        for (node, shape), (name, seed) in zip(results, self._seeds.items(), strict=True):
+            gradient = values[seed.name]._node
             if gradient.shape:
                 state.shape_rules.append(self._follows(name, shape, gradient.shape))
             seeds.append((node, Term(cast(gradient, dtypes.widened(node.dtype)), shape)))
-        found = state.unmarked(gradients(seeds, list(marks.values()), state.credit), marks.values())
-        tensors = tuple(Tensor(node, values[name].dtype) for name, node in zip(self.names, found, strict=True))
+        found = gradients(seeds, leaves, state.credit)
+        if not self._drops_zero_seeds:
+            return found
+        masked = gradients([(node, t.within(not_equal(t.value, 0))) for node, t in seeds], leaves, state.credit)
+        return list(map(differentiated_as, masked, found))  # the slope by a seed of 0 is not 0
+
+    def _returned(self, found: Sequence[Node], values: dict[str, Any]) -> Any:
+        tensors = tuple(Tensor(Typed(node, values[name].dtype)) for name, node in zip(self.names, found, strict=True))
         return tensors[0] if len(tensors) == 1 else tensors
 
-    def _follows(self, output: str, shape: Any, seed: Any) -> ShapeRule:
+    def _follows(self, output: str, shape: Shape, seed: Shape) -> ShapeRule:
         tensors = (f"the result {output}", shape), (self._seeds[output].name, seed)
         return ShapeRule(self.signature.name, tensors, equal=True, non_empty=False, follows=True)
 
@@ -145,6 +192,10 @@ class Gradient:
     def _probe(self, row: Row, statics: Statics) -> Program:
         present = self._forward.present(statics)
         return self._trace(tuple(d for d, p in zip(row, self._forward.tensors, strict=True) if p in present), statics)
+
+
+def _nodes(values: dict[str, Any]) -> list[Node]:
+    return [value._node for value in values.values() if value is not None]
 
 
 def _floats(signature: Signature) -> list[str]:

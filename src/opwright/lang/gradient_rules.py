@@ -1,4 +1,4 @@
-"""The two ways in which an author steers differentiation."""
+"""A gradient that the author gives in place of the formula's own."""
 
 import functools
 import inspect
@@ -10,15 +10,10 @@ from opwright.errors import brief
 from opwright.ir.node import Marked, Node, cast, constant, stretched
 from opwright.ir.signature import Signature
 from opwright.lang.declaration import definition_of
-from opwright.lang.tensor import InOut, Tensor, Value, lift
-from opwright.lang.trace import current, mistake
+from opwright.lang.promotion import Typed
+from opwright.lang.tensor import InOut, Tensor, lift
+from opwright.lang.trace import mistake
 from opwright.lang.tracer import Function, written
-
-
-def stop_gradient(x: Value) -> Tensor:
-    """`x`, as a constant through which no gradient flows."""
-    tensor = lift(x)
-    return Tensor(Marked(tensor._node.dtype, tensor._node, (), None, None), tensor.dtype, weak=tensor._weak)
 
 
 def with_rule(function: Function, signature: Signature, rule: Function) -> Function:
@@ -37,17 +32,18 @@ def with_rule(function: Function, signature: Signature, rule: Function) -> Funct
             given = {place: _tensor(node, present[place]) for place, node in zip(present, nodes, strict=True)}
             zeros = (stretched(constant(0, gradient.dtype), shape) for shape in shapes)
             seeds = [_tensor(gradient if k == which else zero, outputs[k]) for k, zero in enumerate(zeros)]
-            found = _applied(rule, signature, function, [*map(given.get, range(len(ports))), *seeds], attributes)
+            anew = {name: Tensor(a._value) if isinstance(a, Tensor) else a for name, a in attributes.items()}
+            found = _applied(rule, signature, function, [*map(given.get, range(len(ports))), *seeds], anew)
             return [None if found[place] is None else lift(found[place])._node for place in present]
 
         marked = {}
         for which, tensor in enumerate(outputs):
             node = Marked(tensor._node.dtype, tensor._node, inputs, functools.partial(by_rule, which), None)
+            value = Typed(node, tensor.dtype, tensor._value.weak)
             if isinstance(tensor, InOut):
-                tensor._node = node
-                current().note(node)
+                tensor._overwrite(value)
             else:
-                marked[id(tensor)] = Tensor(node, tensor.dtype, weak=tensor._weak)
+                marked[id(tensor)] = Tensor(value)
         if isinstance(result, tuple | list):
             return tuple(marked.get(id(tensor), tensor) for tensor in result)
         return marked.get(id(result), result)
@@ -56,7 +52,7 @@ def with_rule(function: Function, signature: Signature, rule: Function) -> Funct
 
 
 def _tensor(node: Node, like: Tensor) -> Tensor:
-    return Tensor(cast(node, dtypes.widened(like.dtype)), like.dtype)
+    return Tensor(Typed(cast(node, dtypes.widened(like.dtype)), like.dtype))
 
 
 def _applied(

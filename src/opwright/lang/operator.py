@@ -18,15 +18,76 @@ from opwright.ir.program import Program, Source
 from opwright.ir.signature import Role, Signature, Statics
 from opwright.lang import tracer
 from opwright.lang.declaration import Declaration
-from opwright.lang.gradient import Gradient
+from opwright.lang.gradient import Gradient, Row, Tracer
 from opwright.lang.gradient_rules import with_rule
 from opwright.lang.tensor import Tensor
+from opwright.lang.versions import Versions
 from opwright.runtime import dispatch, torch_tensors
 from opwright.runtime.dispatch import Dispatcher
 
 if TYPE_CHECKING:
     from opwright.runtime.emission import Emitted
     from opwright.runtime.torch_library import Library
+
+
+class Version:
+    """What an operator has traced and built while the values that its function reads from outside were the same."""
+
+    def __init__(self, operator: "Operator") -> None:
+        self._operator = operator
+        self.dispatcher = Dispatcher(operator._signature, self._trace, self.call)
+        self.gradients: dict[tuple[str, ...], Operator] = {}
+        self._simulated: dict[str, Callable[..., Any]] = {}
+
+    def _trace(self, types: Row, statics: Statics) -> Program:
+        program = self._operator._trace(types, statics)
+        self._operator._has_traced(self)
+        return program
+
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
+            return tracer.inline(self._operator._function, self._operator._signature, args, kwargs)
+        if torch_tensors.need_library([*args, *kwargs.values()]):
+            return self.library.call(args, kwargs)
+        return self.dispatcher.call(args, kwargs)
+
+    @functools.cached_property
+    def library(self) -> "Library":
+        from opwright.runtime.torch_library import Library  # it imports PyTorch
+
+        return Library(self._operator, self.dispatcher)
+
+    def on(self, back_end: str) -> Callable[..., Any]:
+        if not back_end.startswith("sim:"):
+            return self.dispatcher.on_device(back_end)
+        if back_end not in self._simulated:
+            from opwright.runtime.simulated import Simulated  # the back end loads on first use
+
+            soc = back_end.removeprefix("sim:")
+            self._simulated[back_end] = Simulated(self._operator._source, self.dispatcher, soc)
+        return self._simulated[back_end]
+
+
+class _Checking:
+    """Stands for the dispatcher of an operator that may have several versions."""
+
+    def __init__(self, versions: Versions[Version]) -> None:
+        self._current = versions.current
+
+    @property
+    def entry(self) -> Callable[..., Any]:
+        return self._current().dispatcher.entry
+
+
+class _OnBackEnd:
+    def __init__(self, versions: Versions[Version], back_end: str) -> None:
+        self._current, self._back_end = versions.current, back_end
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._current().on(self._back_end)(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return repr(self._current().on(self._back_end))
 
 
 class Operator:
@@ -37,35 +98,45 @@ class Operator:
         function: Callable[..., Any],
         signature: Signature,
         approximates: "Operator | None" = None,
-        gradient: Gradient | None = None,
+        *,
+        trace: Tracer | None = None,
+        differentiated: Sequence[str] = (),
+        drops_zero_seeds: bool = False,
     ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._signature, self._approximates = function, signature, approximates
-        self._differentiated = tuple(gradient.names) if gradient else ()
-        trace = gradient.trace if gradient else functools.partial(tracer.trace, function, signature)
-        self._dispatcher = Dispatcher(signature, trace, self._call)
-        self._gradients: dict[tuple[str, ...], Operator] = {}
-        self._simulated: dict[str, Callable[..., Any]] = {}
+        self._trace = trace or functools.partial(tracer.trace, function, signature)
+        self._differentiated, self._drops_zero_seeds = tuple(differentiated), drops_zero_seeds
+        self._versions = Versions(signature.name, function, functools.partial(Version, self))
+        self._front: Dispatcher | _Checking = _Checking(self._versions)
 
     if TYPE_CHECKING:
 
         def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
 
     else:  # straight to native code: a Python frame would double the cost of a small call
-        __call__ = property(attrgetter("_dispatcher.entry"))
+        __call__ = property(attrgetter("_front.entry"))
 
-    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
-        if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
-            return tracer.inline(self._function, self._signature, args, kwargs)
-        if torch_tensors.need_library([*args, *kwargs.values()]):
-            return self._library.call(args, kwargs)
-        return self._dispatcher.call(args, kwargs)
+    def _has_traced(self, version: Version) -> None:
+        self._versions.has_traced(version)
+        if self._versions.is_settled:
+            self._front = self._dispatcher
+
+    @property
+    def _dispatcher(self) -> Dispatcher:
+        return self._versions.current().dispatcher
+
+    @property
+    def _library(self) -> "Library":
+        return self._versions.current().library
+
+    def _current_trace(self, types: Row, statics: Statics) -> Program:
+        return self._dispatcher.trace(types, statics)
 
     @functools.cached_property
-    def _library(self) -> "Library":
-        from opwright.runtime.torch_library import Library  # it imports PyTorch
-
-        return Library(self)
+    def _as_node(self) -> "Operator":
+        """This operator in a graph. An element whose gradient is 0 passes on 0, as if its reader were fused."""
+        return Operator(self._function, self._signature, trace=self._current_trace, drops_zero_seeds=True)
 
     def __hash__(self) -> int:
         """torch.compile hashes what is called before it looks that up, and gives no other notice that it is there."""
@@ -82,15 +153,18 @@ class Operator:
                 f"{self._signature.name}.gradient takes the names of inputs, not {brief(inputs)}. "
                 "Pass the tensors to the operator that it gives."
             )
-        if inputs not in self._gradients:
-            self._gradients[inputs] = self._gradient_of(inputs)
-        return self._gradients[inputs]
+        made = self._versions.current().gradients
+        if inputs not in made:
+            made[inputs] = self._gradient_of(inputs)
+        return made[inputs]
 
     def _gradient_of(
         self, inputs: Sequence[str], outputs: Sequence[str] | None = None, call: tuple[Program, Statics] | None = None
     ) -> "Operator":
-        made = Gradient(self._function, self._signature, self._dispatcher.trace, inputs, call, outputs)
-        return Operator(made.function, made.signature, gradient=made)
+        made = Gradient(
+            self._function, self._signature, self._current_trace, inputs, call, outputs, self._drops_zero_seeds
+        )
+        return Operator(made.function, made.signature, trace=made.trace, differentiated=made.names)
 
     @property
     def op_type(self) -> str:
@@ -101,13 +175,8 @@ class Operator:
         """This operator on a back end: "cpu", "cuda", "triton-interpreter", or "sim:SOC" for a simulated chip."""
         if (name := dispatch.back_end(self._signature.name, back_end)) == "cpu":
             return self
-        if not name.startswith("sim:"):
-            return self._dispatcher.on_device(name)
-        if name not in self._simulated:
-            from opwright.runtime.simulated import Simulated  # the back end loads on first use
-
-            self._simulated[name] = Simulated(self._source, self._dispatcher, name.removeprefix("sim:"))
-        return self._simulated[name]
+        self._versions.current().on(name)  # it raises if the back end cannot be had
+        return _OnBackEnd(self._versions, name)
 
     def emit(
         self,

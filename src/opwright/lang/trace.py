@@ -3,15 +3,17 @@
 import contextlib
 import contextvars
 import dataclasses
+import functools
 import sys
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from types import FrameType
 
 from opwright.errors import TraceError
 from opwright.ir.cuts import pushed_in
 from opwright.ir.node import Join, Marked, Node, Reduce
-from opwright.ir.program import Origin, Requirement, ShapeRule
+from opwright.ir.program import Origin, Program, Requirement, ShapeRule
 from opwright.ir.walks import walk
+from opwright.lang.surroundings import Surroundings
 
 MAX_OPERATIONS = 5_000
 MAX_REDUCTIONS = 64
@@ -29,6 +31,7 @@ class Trace:
         self.origins: dict[Node, Origin] = {}
         self.requirements: list[Requirement] = []
         self.shape_rules: list[ShapeRule] = []
+        self.reach: Callable[[], Sequence[object]] = tuple  # gives the objects that the running function can read
         self._frames: dict[FrameType, None] = {}
         self._reductions = self._nesting = 0
 
@@ -46,6 +49,20 @@ class Trace:
             _current.reset(token)
             if not self._nesting:
                 self._frames.clear()  # they lead back to the caller's arrays
+
+    @contextlib.contextmanager
+    def running(self, function: Callable[..., object], attributes: Mapping[str, object]) -> Iterator[None]:
+        outer = self.reach
+        self.reach = functools.cache(lambda: [*Surroundings(function).objects, *attributes.values()])
+        try:
+            yield
+        finally:
+            self.reach = outer
+
+    def continues(self, forward: Program) -> None:
+        """Takes over the lines, names and requirements of a program whose nodes this trace goes on from."""
+        self.origins |= forward.traced.origins
+        self.requirements += forward.requirements
 
     def note(self, node: Node) -> None:
         """Records the author's line that made `node`."""
@@ -91,6 +108,10 @@ class Trace:
 
     def name(self, node: Node, variable: str) -> None:
         self.origins[node] = dataclasses.replace(self.origins[node], variable=variable)
+
+
+def is_tracing() -> bool:
+    return _current.get(None) is not None
 
 
 def current() -> Trace:

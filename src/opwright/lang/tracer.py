@@ -10,11 +10,12 @@ from opwright.dtypes import DType
 from opwright.errors import OpwrightError, TraceError, brief
 from opwright.ir.cuts import settled
 from opwright.ir.node import Input, Join, Parameter, cast
-from opwright.ir.program import Origin, Program, ShapeRule, Store
+from opwright.ir.program import Origin, Program, ShapeRule, Store, Traced
 from opwright.ir.signature import Role, Signature, Statics, scalar_dtype
 from opwright.ir.symbols import Chosen
 from opwright.lang.declaration import MAX_PARAMETERS, definition_of
-from opwright.lang.tensor import InOut, Scalar, Tensor, TracedAxis, computed_in, lift
+from opwright.lang.promotion import Typed, computed_in, converted, scalar
+from opwright.lang.tensor import InOut, Scalar, Tensor, TracedAxis, lift, typed
 from opwright.lang.trace import Trace, current, is_authors, mistake
 from opwright.runtime import arguments
 
@@ -39,14 +40,13 @@ def trace(
         values |= {a.name: TracedAxis(Chosen(a.name, values[a.name])) for a in signature.attributes if a.is_axis}
         for port, tensor in zip(ports, inputs, strict=True):
             kind = InOut if port.role is Role.IN_OUT else Tensor
-            values[port.name] = kind(cast(tensor, computed_in(tensor.dtype)), tensor.dtype)
+            values[port.name] = kind(Typed(cast(tensor, computed_in(tensor.dtype)), tensor.dtype), port=port.name)
         for port in signature.scalars:
-            dtype = scalar_dtype(types)
-            values[port.name] = Scalar(Parameter(computed_in(dtype), port.name), dtype)
+            values[port.name] = Scalar(scalar(port.name, scalar_dtype(types)))
         for attribute in signature.attributes:
             if not attribute.static:
                 dtype = dtypes.float64 if attribute.type is float else dtypes.int64
-                values[attribute.name] = Tensor(Parameter(dtype, attribute.name), dtype, weak=True)
+                values[attribute.name] = Tensor(Typed(Parameter(dtype, attribute.name), dtype, weak=True))
         state.credit_all_to(definition_of(function))
 
         result = _run(function, signature, values)
@@ -54,10 +54,12 @@ def trace(
             if isinstance(value, Tensor) and value._trace is state:
                 state.name(value._node, variable)
         stores, returns = _Outputs(function, signature, inputs, values).collect(result)
-    nodes = iter(state.unmarked([*(s.value for s in stores), *(r.condition for r in state.requirements)]))
+    marked = tuple(store.value for store in stores)
+    nodes = iter(state.unmarked([*marked, *(requirement.condition for requirement in state.requirements)]))
     stores = tuple(replace(store, value=next(nodes)) for store in stores)
     requirements = tuple(replace(requirement, condition=next(nodes)) for requirement in state.requirements)
-    program = Program(signature, inputs, stores, returns, requirements, tuple(state.shape_rules), state.origins)
+    rules, traced = tuple(state.shape_rules), Traced(marked, state.origins)
+    program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced)
     return _settled(program) if program.moves_elements else program
 
 
@@ -81,7 +83,7 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
         statics = arguments.statics(signature, values | dict.fromkeys(axes, 0))
         values, ports = values | dict(statics) | axes, signature.present(statics)
         tensors = {port.name: lift(values[port.name]) for port in ports}
-        types = arguments.choose_dtypes(signature, {name: (t.dtype, t._weak) for name, t in tensors.items()})
+        types = arguments.choose_dtypes(signature, {name: (t.dtype, t._value.weak) for name, t in tensors.items()})
     except TraceError:
         raise
     except OpwrightError as error:
@@ -95,12 +97,13 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
         for port, dtype in zip(ports, types, strict=True):
             tensor = tensors[port.name]
             if port.role is Role.TENSOR:
-                values[port.name] = Tensor(cast(tensor._node, computed_in(dtype)), dtype)
+                values[port.name] = Tensor(Typed(converted(tensor._value, computed_in(dtype)), dtype), port=port.name)
             elif not isinstance(tensor, InOut):
                 raise mistake(f"{signature.name} updates {port.name} in place.", "Pass an input that is an ow.InOut.")
         for port in signature.scalars:
-            dtype = scalar_dtype(types)
-            values[port.name] = Scalar(cast(lift(values[port.name])._node, computed_in(dtype)), dtype)
+            given, dtype = typed(values[port.name]), scalar_dtype(types)
+            double = None if dtype == dtypes.float64 else converted(given, dtypes.float64)
+            values[port.name] = Scalar(Typed(converted(given, computed_in(dtype)), dtype, double=double))
         for attribute in signature.attributes:
             if not attribute.static:
                 value = values[attribute.name] = lift(values[attribute.name])
@@ -109,7 +112,11 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
                         f"{signature.name}'s attribute {attribute.name} must be one {attribute.type.__name__}.",
                         "Pass a number, a scalar input or an attribute of that type.",
                     )
-        return _run(function, signature, values)
+        result = _run(function, signature, values)
+    for port in ports:
+        if port.role is Role.TENSOR:
+            values[port.name]._port = None  # if it is returned, it is a new tensor to the caller
+    return result
 
 
 def written(ports: Sequence[object], result: object) -> list[Tensor]:
@@ -120,10 +127,10 @@ def written(ports: Sequence[object], result: object) -> list[Tensor]:
 
 
 def _run(function: Function, signature: Signature, values: Mapping[str, Any]) -> Any:
+    attributes = {attribute.name: values[attribute.name] for attribute in signature.attributes}
     try:
-        return function(
-            *(values[p.name] for p in signature.ports), **{a.name: values[a.name] for a in signature.attributes}
-        )
+        with current().running(function, attributes):
+            return function(*(values[port.name] for port in signature.ports), **attributes)
     except (TypeError, AttributeError) as error:
         if isinstance(error, OpwrightError):
             raise
@@ -168,7 +175,7 @@ class _Outputs:
 
     def _stored_dtype(self, value: Tensor) -> DType:
         """A float that came from Python's numbers alone is stored as the inputs are."""
-        return self._float if value._weak and value.dtype in dtypes.FLOATS else value.dtype
+        return self._float if value._value.weak and value.dtype in dtypes.FLOATS else value.dtype
 
     def _names(self, new: Sequence[Tensor]) -> Sequence[str]:
         chosen = self._signature.outputs

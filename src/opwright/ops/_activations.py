@@ -1,9 +1,18 @@
 """Activation functions."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import opwright as ow
+
+SIGMOID_ENDS = 800.0  # beyond it, sigmoid is 0 or 1 even in float64
+
+
+def gated(x: ow.Tensor, gate: Callable[[ow.Tensor], ow.Tensor], low: float, high: float) -> ow.Tensor:
+    """x · gate(x), for a gate that is 0 up to `low` and 1 from `high`. Neither value nor slope meets 0 · inf."""
+    held = ow.where(x < low, low, x)
+    return ow.where(x > high, x, held * gate(held))
 
 
 @ow.operator
@@ -21,21 +30,28 @@ def sigmoid(x: ow.Tensor) -> ow.Tensor:
 @ow.operator
 def gelu(x: ow.Tensor, *, approximate: Literal["none", "tanh"] = "none") -> ow.Tensor:
     """x times the normal distribution function of x, or times its approximation by tanh."""
-    if approximate == "tanh":  # (1 + tanh u) / 2 is sigmoid(2u), which does not cancel
-        return x * ow.sigmoid(x * (1 + 0.044715 * x * x) * math.sqrt(8 / math.pi))
-    return x * ow.ndtr(x)
+    return gated(x, _ndtr_by_tanh if approximate == "tanh" else ow.ndtr, -40, 40)
+
+
+def _ndtr_by_tanh(x: ow.Tensor) -> ow.Tensor:
+    """(1 + tanh u) / 2 is sigmoid(2u), which does not cancel."""
+    return ow.sigmoid(x * (1 + 0.044715 * x * x) * math.sqrt(8 / math.pi))
 
 
 @ow.operator
 def mish(x: ow.Tensor) -> ow.Tensor:
     """x · tanh(log(1 + exp(x)))."""
-    e = ow.exp(ow.minimum(x, 20))  # from there on, the tanh rounds to 1
+    return gated(x, _tanh_of_softplus, -SIGMOID_ENDS, 20)
+
+
+def _tanh_of_softplus(x: ow.Tensor) -> ow.Tensor:
+    e = ow.exp(x)
     n = e * (e + 2)
-    return x * (n / (n + 2))
+    return n / (n + 2)
 
 
 @ow.operator(outputs="output")
 def swi_glu(input: ow.Tensor, *, dim: ow.Axis = -1) -> ow.Tensor:
     """The first half along `dim`, times its own sigmoid, times the second half."""
     gate, value = ow.split(input, 2, dim)
-    return gate * ow.sigmoid(gate) * value
+    return gated(gate, ow.sigmoid, -SIGMOID_ENDS, SIGMOID_ENDS) * value

@@ -9,20 +9,21 @@ import opwright as ow
 def distillation_loss(student_logits: ow.Tensor, teacher_logits: ow.Tensor, temperature: ow.Scalar) -> ow.Tensor:
     """temperature² · KL(teacher ‖ student) of the softmaxes along the last axis, as a mean over the rows.
 
-    A class whose logit is -inf in either model is left out of the teacher's distribution.
+    A class whose logit is -inf has probability 0. If only the student masks it, the loss is infinite.
     """
     ow.require(temperature > 0, temperature < math.inf)
-    teacher_logits = ow.where(student_logits == -math.inf, -math.inf, teacher_logits)
     s, _, sum_s = _softened(student_logits, temperature)
     t, e_t, sum_t = _softened(teacher_logits, temperature)
-    rows = ow.sum(e_t * (t - s), -1, keepdims=True) / sum_t + ow.log(sum_s / sum_t)
-    return ow.mean(ow.where(sum_t == 0, 0, rows)) * (temperature * temperature)
+    is_missed = (student_logits == -math.inf) & (teacher_logits > -math.inf)
+    terms = ow.where(is_missed, math.inf, ow.where(e_t == 0, 0, e_t * (t - s)))
+    log_ratio = ow.log(ow.where(sum_s == 0, 1, sum_s) / sum_t)
+    rows = ow.sum(terms, -1, keepdims=True) / sum_t + temperature * log_ratio
+    return ow.mean(ow.where(sum_t == 0, 0, rows)) * temperature
 
 
 def _softened(logits: ow.Tensor, temperature: ow.Tensor) -> tuple[ow.Tensor, ow.Tensor, ow.Tensor]:
-    """The logits less their largest and over the temperature, their exponentials, and the sum of those."""
+    """The logits less their largest, the exponentials of those over the temperature, and their sum."""
     masked = logits == -math.inf
-    largest = ow.stop_gradient(ow.max(logits, -1, keepdims=True))
-    shifted = ow.where(masked, 0, (logits - largest) * (1 / temperature))
-    e = ow.where(masked, 0, ow.exp(shifted))
+    shifted = ow.where(masked, 0, logits - ow.stop_gradient(ow.max(logits, -1, keepdims=True)))
+    e = ow.where(masked, 0, ow.exp(shifted * (1 / temperature)))
     return shifted, e, ow.sum(e, -1, keepdims=True)

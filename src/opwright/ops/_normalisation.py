@@ -1,6 +1,9 @@
 """Operators that scale each row by a reduction of that row."""
 
 import opwright as ow
+from opwright.ops._scaling import safe_scale
+
+_SIZE_OF_ZEROS = 1e-12  # any scale serves a row of zeros. This is the vendor's, and can be divided by.
 
 
 @ow.operator
@@ -14,12 +17,17 @@ def softmax(x: ow.Tensor, *, dim: ow.Axis = -1) -> ow.Tensor:
 def rms_norm(x: ow.Tensor, gamma: ow.Tensor, *, epsilon: float = 1e-6) -> ow.Tensor:
     """x over its root mean square along the last axis, times `gamma`, which has one element for each column."""
     ow.require(gamma.size == x.shape[-1], gamma.shape[-1] == x.shape[-1])
-    return x * ow.rsqrt(ow.mean(x * x, -1, keepdims=True) + epsilon) * gamma
+    scale = safe_scale(ow.maximum(ow.max(abs(x), -1, keepdims=True), ow.sqrt(epsilon)))
+    scaled = x * scale
+    mean_square = ow.sum(scaled * scaled, -1, keepdims=True) / x.shape[-1]
+    return scaled * ow.rsqrt(mean_square + epsilon * scale * scale) * gamma
 
 
 @ow.operator(dtypes=[ow.float16, ow.bfloat16, ow.float32], outputs=["y", "scale"])
 def dynamic_quant(x: ow.Tensor) -> tuple[ow.Tensor, ow.Tensor]:
     """Each row as int8, and the float32 scale that maps 127 to its largest size."""
-    size = abs(x.astype(ow.float32))
-    step, scale = (ow.maximum(ow.max(size, -1, keepdims), 1e-12) / 127 for keepdims in (True, False))
-    return ow.round(x / step).astype(ow.int8), scale
+    wide = x.astype(ow.float32)
+    kept, largest = (ow.max(abs(wide), -1, keepdims) for keepdims in (True, False))
+    lift = safe_scale(kept)  # the step of a tiny row would be subnormal
+    y = ow.round(wide * lift / (kept * lift / 127))  # a row of zeros gives NaN, which is cast to 0
+    return y.astype(ow.int8), ow.where(largest == 0, _SIZE_OF_ZEROS, largest) / 127

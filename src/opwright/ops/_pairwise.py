@@ -16,4 +16,8 @@ def maximum(x1: ow.Tensor, x2: ow.Tensor) -> ow.Tensor:
 @ow.operator(dtypes=list(itertools.product(_FLOATS, [ow.int8, ow.uint8, ow.bool_, *_FLOATS])))
 def masked_scale(x: ow.Tensor, mask: ow.Tensor, *, scale: float = 1.0) -> ow.Tensor:
     """x · mask · scale, in the dtype of x."""
-    return (x * mask * scale).astype(x.dtype)
+    product = x * mask
+    if mask.dtype == ow.bool_:
+        return product * scale
+    overflows = ow.isinf(product)  # which `scale` may undo
+    return ow.where(overflows, x * scale * mask, product * scale).astype(x.dtype)

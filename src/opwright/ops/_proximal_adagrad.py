@@ -1,5 +1,7 @@
 """One step of Adagrad with an L1 and L2 proximal term (FOBOS). `use_locking` is TensorFlow's, and changes nothing."""
 
+import math
+
 import opwright as ow
 
 # With accum padded by 1, no lane divides by √0.
@@ -28,7 +30,7 @@ def apply_proximal_adagrad(
     use_locking: bool = False,
 ) -> ow.Tensor:
     """One proximal Adagrad step. It updates `var` and `accum`, and returns `var`."""
-    ow.require(lr > 0, l1 >= 0, l2 >= 0)  # NaN fails each of these
+    ow.require(lr > 0, lr < math.inf, l1 >= 0, l2 >= 0)  # NaN fails each of these
     accum += grad * grad
     var[...] = proximal_step(var, accum, lr, l1, l2, grad)
     return var

@@ -25,7 +25,8 @@ _taken: set[str] = set()
 
 
 class Differentiable(Protocol):
-    _dispatcher: Dispatcher
+    @property
+    def _dispatcher(self) -> Dispatcher: ...
 
     @property
     def _library(self) -> "Library": ...
@@ -37,10 +38,10 @@ class Differentiable(Protocol):
 
 
 class Library:
-    """One operator's custom operators."""
+    """The custom operators of one version of an operator, which is the one that `dispatcher` serves."""
 
-    def __init__(self, operator: Differentiable) -> None:
-        self._operator, self._signature = operator, operator._dispatcher.signature
+    def __init__(self, operator: Differentiable, dispatcher: Dispatcher) -> None:
+        self._operator, self._dispatcher, self._signature = operator, dispatcher, dispatcher.signature
         self._customs: dict[tuple[object, str], _Custom] = {}
 
     def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple["_Custom", list[Any]]:
@@ -50,7 +51,8 @@ class Library:
         statics, tensors = arguments.statics(signature, values), _tensors(signature, values)
         types = tuple(torch_tensors.checked_dtype(signature.name, tensor) for tensor in tensors)
         if (key := (types, repr(statics))) not in self._customs:
-            self._customs[key] = _Custom(self._operator, self._operator._dispatcher.trace(types, statics), statics)
+            program = self._dispatcher.trace(types, statics)
+            self._customs[key] = _Custom(self._operator, self._dispatcher, program, statics)
         numbers = [_number(signature, parameter, values[parameter.name]) for parameter in _numbers(signature)]
         return self._customs[key], [*tensors, *numbers]
 
@@ -68,8 +70,8 @@ class Library:
 
 
 class _Custom:
-    def __init__(self, operator: Differentiable, program: Program, statics: Statics) -> None:
-        self.program, self._operator, self._statics = program, operator, statics
+    def __init__(self, operator: Differentiable, dispatcher: Dispatcher, program: Program, statics: Statics) -> None:
+        self.program, self._operator, self._dispatcher, self._statics = program, operator, dispatcher, statics
         self.names = [parameter.name for parameter in (*program.inputs, *_numbers(program.signature))]
         self.stores = sorted(program.stores, key=lambda store: store.dtype not in dtypes.FLOATS)  # as opcheck needs
         self._gradient = functools.cache(functools.partial(operator._gradient_of, call=(program, statics)))
@@ -89,6 +91,11 @@ class _Custom:
         return name
 
     def _run(self, *tensors: Any) -> Any:
+        if self._operator._dispatcher is not self._dispatcher:
+            raise ArgumentError(
+                f"{self.program.signature.name}: a value that it reads from outside has changed since PyTorch traced "
+                "this call. Pass that value as an argument, or trace again: for torch.compile, torch.compiler.reset()."
+            )
         values, count = dict(zip(self.names, tensors, strict=True)), len(self.program.inputs)
         values |= {
             name: values[name].item() for name in self.names[count:] if not torch_tensors.is_on_gpu(values[name])
@@ -98,7 +105,7 @@ class _Custom:
                 values[store.name] = self._empty(store.dtype, values[store.name].shape, tensors).copy_(
                     values[store.name]
                 )
-        written = self.program.written(values, self._operator._dispatcher.entry(**values, **dict(self._statics)))
+        written = self.program.written(values, self._dispatcher.entry(**values, **dict(self._statics)))
         results = [written[self.program.stores.index(store)] for store in self.stores]
         return results[0] if len(results) == 1 else tuple(results)
 

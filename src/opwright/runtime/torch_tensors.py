@@ -1,5 +1,6 @@
 """The PyTorch adapter. It imports PyTorch only to make a tensor: a caller that has one has done so already."""
 
+import ctypes
 import functools
 import importlib
 import sys
@@ -130,6 +131,15 @@ def address(tensor: Any) -> int:
         return 0 if tensor.is_nested else int(tensor.data_ptr())
     except RuntimeError:
         return 0
+
+
+def values_of(tensor: Any) -> bytes:
+    """A copy of its elements, which no tracer sees being made. One that is not plain data has none."""
+    if has_no_data(tensor) or not _is_strided(tensor):
+        return b""
+    with torch().utils._python_dispatch._disable_current_modes():
+        dense = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
+        return ctypes.string_at(dense.data_ptr(), dense.nbytes)
 
 
 def from_array(array: Array) -> Any:
