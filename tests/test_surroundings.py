@@ -43,7 +43,7 @@ def test_a_changed_global_traces_again(set_a):
 
 def test_a_simulated_call_and_a_graph_follow_too(set_a):
     scaled, graph = ow.operator(dtypes=[ow.float32])(lambda x: A * x), Graph()
-    graph.output(graph.add("Neg", graph.add(scaled, graph.input("x", "float32"))), "y")
+    graph.output("y", graph.add("Neg", graph.add(scaled, graph.input("x", "float32"))))
     on_chip = scaled.on("sim:ascend910b")
     for a in (1.0, 2.0):
         set_a(a)
@@ -57,11 +57,8 @@ def test_a_backward_is_that_of_its_own_forward(set_a):
     second = scaled(x)
     set_a(5.0)
     (slope,) = torch.autograd.grad(first, x, create_graph=True)
-    assert (slope.item(), torch.autograd.grad(slope, x)[0].item(), torch.autograd.grad(second, x)[0].item()) == (
-        2,
-        2,
-        4,
-    )
+    assert slope == 2
+    assert [torch.autograd.grad(y, x)[0] for y in (slope, second)] == [2, 4]
 
 
 def test_a_number_that_is_drawn_in_the_body_is_drawn_once():

@@ -218,6 +218,8 @@ class Graph:
             dtype = dtypes.float64
         elif isinstance(by, Rule) and (by.second == "to" or (by.apart and by.apart[0] == place)):
             dtype = dtypes.float64 if _needs_float64(label, value, inputs) else None
+        elif isinstance(by, Rule) and by.attributes.keys() & {"to", "dst_type"}:  # a cast rounds a float once
+            dtype = dtypes.float64 if arrays.view(label, value, written=False).dtype.kind == "f" else None
         elif not (isinstance(by, Rule) and by.second):
             beside = [other.type.dtype for other in inputs if isinstance(other, Value)]
             dtype = max(beside, key=lambda kind: -1 if kind is None else dtypes.kind(kind), default=None)

@@ -8,7 +8,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import brief
-from opwright.ir.functions.arithmetic import ROUNDINGS, copysign, not_equal
+from opwright.ir.functions.arithmetic import ROUNDINGS, at_least, at_most, copysign, not_equal
 from opwright.ir.functions.hyperbolic import over_sinh
 from opwright.ir.node import COMPARISONS, Apply, Constant, Node, Parameter, apply, cast, constant, where
 from opwright.ir.program import Requirement
@@ -120,14 +120,16 @@ def _without_cancellation(op: str, a: Typed, b: Typed, *, plain: Node) -> Node:
         return plain  # it is too small to cancel an integer that was rounded
 
     n, taken = whole.node, real if op == "subtract" else -real  # the result is ±(n - taken)
-    limits, cut = np.iinfo(n.dtype), apply("trunc", taken)
-    k = cast(cut, n.dtype)
+    limits = np.iinfo(n.dtype)
+    past = float(limits.max + 1)
+    cut = at_most(at_least(apply("trunc", taken), float(limits.min)), past)
+    k = cast(cut, n.dtype)  # 1 less than `cut`, if that is `past`
     if limits.min < 0:
         difference, alike = cast(n - k, plain.dtype), (n < 0) ^ (taken >= 0)
     else:
         difference, alike = where(n >= k, cast(n - k, plain.dtype), -cast(k - n, plain.dtype)), taken >= 0
-    exact = difference - cast(taken - cut, plain.dtype)
-    cancels = alike & ((abs(taken) >= 1) & (taken >= float(limits.min)) & (taken < float(limits.max + 1)))
+    exact = difference - cast(taken - cut + cast(taken >= past, taken.dtype), plain.dtype)
+    cancels = alike & (abs(taken) >= 1)
     return where(cancels, 0 - exact if op == "subtract" and whole is b else exact, plain)
 
 

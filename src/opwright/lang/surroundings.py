@@ -22,6 +22,7 @@ from opwright.runtime import torch_tensors
 
 _FIXED_PACKAGES = {"opwright", "numpy", "torch", "ml_dtypes", *sys.stdlib_module_names}
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
+_MAPPINGS = (dict, types.MappingProxyType)
 _ATOMS = (type(None), int, float, complex, str, bytes, range, np.generic, np.dtype)
 # Attributes that are read though no code names them.
 _CALLS = {"__wrapped__", "__call__", "forward"}
@@ -79,7 +80,7 @@ class Surroundings:
         self.key = tuple(self._tokens)
 
     def _enter(self, value: Any) -> None:
-        if isinstance(value, dict | list | set | deque | tuple | frozenset):
+        if isinstance(value, (*_MAPPINGS, list, set, deque, tuple, frozenset)):
             self._container(value)
         elif isinstance(value, np.ndarray) or torch_tensors.is_tensor(value):
             self._array(value)
@@ -106,14 +107,14 @@ class Surroundings:
             if not self._is_fixed(value.__name__):
                 self._entries(vars(value), self._names & vars(value).keys())
         elif isinstance(value, type):
-            for base in value.__mro__:
-                if not self._is_fixed(base.__module__):
-                    self._entries(vars(base), self._names & vars(base).keys())
+            spaces = [vars(base) for base in value.__mro__ if not self._is_fixed(base.__module__)]
+            for space in spaces:  # a class may yet get an attribute that hides its base's
+                self._entries(space, {name for each in spaces for name in self._names & each.keys()})
         else:
             self._instance(value)
 
     def _container(self, value: Any) -> None:
-        if isinstance(value, dict):
+        if isinstance(value, _MAPPINGS):
             keys, items = list(value), list(value.values())
             self._checks.append(lambda: _are_same(value, keys) and _are_same(value.values(), items))
             self._pending += keys
@@ -165,6 +166,8 @@ class Surroundings:
         if not self._names.isdisjoint(_BY_COMPUTED_NAME):
             names |= {name for name in own if not name.startswith("_")}
             self._watch(own.__len__, operator.eq)
+        if self._is_fixed(getattr(getattr(kind, "__getitem__", None), "__module__", None)):
+            names |= own.keys()  # a library's container keeps its items in attributes of its own
         self._entries(own, names)
         for name in sorted(self._names - own.keys() - _IMPLIED_NAMES):
             is_slot = isinstance(getattr(kind, name, None), types.MemberDescriptorType)

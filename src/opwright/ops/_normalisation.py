@@ -27,7 +27,13 @@ def rms_norm(x: ow.Tensor, gamma: ow.Tensor, *, epsilon: float = 1e-6) -> ow.Ten
 def dynamic_quant(x: ow.Tensor) -> tuple[ow.Tensor, ow.Tensor]:
     """Each row as int8, and the float32 scale that maps 127 to its largest size."""
     wide = x.astype(ow.float32)
-    kept, largest = (ow.max(abs(wide), -1, keepdims) for keepdims in (True, False))
-    lift = safe_scale(kept)  # the step of a tiny row would be subnormal
-    y = ow.round(wide * lift / (kept * lift / 127))  # a row of zeros gives NaN, which is cast to 0
-    return y.astype(ow.int8), ow.where(largest == 0, _SIZE_OF_ZEROS, largest) / 127
+    (step, lift), (scale, scale_lift) = (_lifted_step(wide, keepdims) for keepdims in (True, False))
+    return ow.round(wide * lift / step).astype(ow.int8), scale / scale_lift
+
+
+def _lifted_step(x: ow.Tensor, keepdims: bool) -> tuple[ow.Tensor, ow.Tensor]:
+    """Each row's step, times a power of two that keeps it from being subnormal, and that power."""
+    largest = ow.max(abs(x), -1, keepdims)
+    largest = ow.where(largest == 0, _SIZE_OF_ZEROS, largest)
+    lift = safe_scale(largest)
+    return largest * lift / 127, lift
