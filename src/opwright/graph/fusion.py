@@ -7,7 +7,7 @@ from opwright.graph.inference import Call
 from opwright.ir.signature import Role
 
 # What one kernel may hold. More would save little traffic, and leave only small tiles in an Ascend chip's buffer.
-MOST_CALLS, MOST_TENSORS, MOST_REDUCTIONS = 64, 12, 4
+MOST_CALLS, MOST_TENSORS, MOST_PASSES = 64, 12, 4
 _MOST_OPERATIONS = 512
 
 
@@ -103,7 +103,7 @@ class _Run:
         self._uses = uses
         self._read: set[str] = set()
         self._left: dict[str, int] = {}  # how often each value that it gives is used outside it
-        self._operations = self._reductions = 0
+        self._operations = self._passes = 0
 
     def takes(self, call: Call, tensors: Sequence[str]) -> bool:
         """Adds the call if there is room. If not, the run is closed."""
@@ -116,12 +116,13 @@ class _Run:
                 self._left[name] -= 1
         self._left |= {name: self._uses[name] for name in call.gives if self._uses[name]}
         self._operations += len(call.program.nodes) - len(call.program.inputs)
-        self._reductions += len(call.program.reductions)
+        self._passes += sum(bool(stage.reductions) for stage in call.program.stages)
         fits = not self.calls or (
             len(self.calls) < MOST_CALLS
             and len(self._read) + len(self._left) <= MOST_TENSORS
             and self._operations <= _MOST_OPERATIONS
-            and self._reductions <= MOST_REDUCTIONS
+            and self._passes <= MOST_PASSES
         )
-        self.calls += [call] * fits
+        if fits:
+            self.calls.append(call)
         return fits
