@@ -45,7 +45,7 @@ def evaluate(
                 case Reduce() if shapes:
                     axes = shapes.axes(node.source.shape, node.axes)
                     terms = np.broadcast_to(values[node.source], shapes[node.source.shape])
-                    value = np.reshape(_REDUCTIONS[node.op](terms, axis=axes), shapes[node.shape])
+                    value = np.reshape(_REDUCTIONS[node.op](terms, axes, initial=node.identity), shapes[node.shape])
                 case Position() if shapes:
                     dims = shapes.positions(node.of, node.axes).dims
                     value = np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
