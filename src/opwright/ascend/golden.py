@@ -128,7 +128,8 @@ class _Printer:
                 named = self._axis(axes[0]) if isinstance(axes, tuple) and len(axes) == 1 else self._axes(axes)
                 axis = "" if node.axes is None else f", axis={named}"
                 kept = ", keepdims=True" * node.keepdims
-                return f"{_REDUCTIONS[node.op]}({_bare(self._texts[node.source])}{axis}{kept})"
+                initial = "" if node.op == "add" else f", initial={python_text.literal(node.identity)}"
+                return f"{_REDUCTIONS[node.op]}({_bare(self._texts[node.source])}{axis}{kept}{initial})"
         assert isinstance(node, Apply)
         words = [self._texts[arg] for arg in node.args]
         if node.op == "cast":

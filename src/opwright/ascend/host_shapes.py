@@ -9,6 +9,7 @@ from opwright.ascend.passes import Operand
 from opwright.errors import listing
 from opwright.ir.node import Extent, Join, View
 from opwright.ir.program import Program
+from opwright.ir.shapes import unused_if_empty
 from opwright.ir.signature import Role
 from opwright.ir.symbols import (
     Axes,
@@ -122,8 +123,7 @@ def shape_steps(interface: Interface, programs: Sequence[Program], names: ShapeN
                 for shape in (part.shape, *(part.cut.shapes if isinstance(part, Join) else [part.window.whole])):
                     known(shape)
         for node in program.reductions:
-            both = along(node.source.shape, node.axes)
-            steps.update({f"HasElements({both})": None} if node.op != "add" else {})
+            along(node.source.shape, node.axes)
             known(node.shape)
         for extent in program.scalars:
             if isinstance(extent, Extent):
@@ -133,4 +133,8 @@ def shape_steps(interface: Interface, programs: Sequence[Program], names: ShapeN
                 steps[f"Produce({known(store.shape)}, call.{tensors[store.name].variable})"] = None
             elif not store.value.shape <= store.shape:
                 steps[f"Match({known(store.shape | store.value.shape)}, {known(store.shape)})"] = None
+        for node in (node for node in program.reductions if node.op != "add"):
+            unused = [f"MayBeEmpty({{{', '.join(map(known, group))}}})" for group in unused_if_empty(program, node)]
+            tests = dict.fromkeys([*unused, f"HasElements({along(node.source.shape, node.axes)})"])
+            steps[f"({' || '.join(tests)})"] = None
     return list(steps)

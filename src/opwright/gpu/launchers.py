@@ -13,6 +13,7 @@ from opwright.gpu.expressions import number
 from opwright.gpu.schedule import Kernel, Schedule
 from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Position
 from opwright.ir.program import Patch, Program, Store
+from opwright.ir.shapes import unused_if_empty
 from opwright.ir.signature import Signature
 from opwright.ir.symbols import Axes, Axis, Chosen, Divided, Onto, Piece, Reduced, Shape, Window, in_order
 from opwright.ir.text import INFIX
@@ -175,7 +176,9 @@ class Launcher:
             }
         for result in (r for r in program.reductions if r.op != "add"):
             count = self._number(Extent(dtypes.int64, result.source.shape, result.axes))
-            checks[f"{count} > 0"] = "at least one element along the reduced axes"
+            groups = unused_if_empty(program, result)
+            unused = [" and ".join(f"0 in {self._shape(shape)}" for shape in group) for group in groups]
+            checks[" or ".join([f"{count} > 0", *unused])] = "at least one element along the reduced axes"
         for store in (s for s in program.stores if s.in_place and not s.value.shape <= s.shape):
             whole = self._shape(store.shape | store.value.shape)
             checks[f"{whole} == {self._shape(store.shape)}"] = f"room in {store.name} for its new value"

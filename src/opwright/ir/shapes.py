@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from opwright.errors import ArgumentError, listing
-from opwright.ir.node import Extent, Join, View
+from opwright.ir.node import Extent, Join, Reduce, View
 from opwright.ir.program import Program, ShapeRule
 from opwright.ir.symbols import Axes, Axis, Derived, Divided, Onto, Piece, Reduced, Shape, Window, inputs_in
+from opwright.ir.walks import beneath, frontier
 
 Dims: TypeAlias = tuple[int, ...]
 
@@ -40,7 +41,7 @@ class Shapes:
                 _ = self[node.shape]
         for reduction in program.reductions:
             source = reduction.source.shape
-            if self.count(source, reduction.axes) == 0 and reduction.op != "add":
+            if self.count(source, reduction.axes) == 0 and reduction.op != "add" and self._is_used(program, reduction):
                 raise self._refusal(
                     f"the {reduction.op} of no elements is undefined, and {self._show(source)}. "
                     "Pass at least one element along the reduced axes."
@@ -52,6 +53,9 @@ class Shapes:
                     f"{store.name} has shape {target}, which cannot hold its new value of shape "
                     f"{self[store.value.shape]}. Pass a tensor of the full shape."
                 )
+
+    def _is_used(self, program: Program, reduction: Reduce) -> bool:
+        return not any(all(0 in self[shape] for shape in group) for group in unused_if_empty(program, reduction))
 
     def __getitem__(self, shape: Shape) -> Dims:
         if shape not in self._known:
@@ -175,6 +179,20 @@ class Shapes:
 def resolve(program: Program, inputs: tuple[Dims, ...]) -> Shapes:
     """The shapes in a call whose tensor inputs have these."""
     return Shapes(program, {tensor.name: dims for tensor, dims in zip(program.inputs, inputs, strict=True)})
+
+
+def unused_if_empty(program: Program, reduction: Reduce) -> list[tuple[Shape, ...]]:
+    """Groups of shapes. If all in one group are empty, then nothing that a call writes depends on `reduction`.
+
+    It may then be the maximum or minimum of no elements, as it is in the softmax of empty rows.
+    """
+    written = [store.shape for store in program.stores]
+    readers = [
+        stage.domain
+        for stage in program.stages
+        if any(beneath(tensor)[0] is reduction for tensor in frontier(stage.roots))
+    ]
+    return list(dict.fromkeys(tuple(dict.fromkeys(shapes)) for shapes in (written, readers)))
 
 
 def padded(dims: Dims, rank: int) -> Dims:
