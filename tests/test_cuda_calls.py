@@ -17,7 +17,7 @@ from opwright.gpu import loading
 from opwright.graph import Graph
 from opwright.runtime import shortcuts, torch_tensors
 from opwright.torch import ProximalAdagrad, _proximal_adagrad
-from opwright.verify import sides
+from opwright.verify import sides, sm90
 
 
 @pytest.fixture
@@ -27,7 +27,10 @@ def launches(monkeypatch):
 
     def recorded(program, shapes, *, interpreted):
         names.append(program.signature.name)
-        return build(program, shapes, interpreted=not is_real)
+        launch = build(program, shapes, interpreted=not is_real)
+        if not is_real:
+            monkeypatch.setitem(launch.__globals__, "_is_on_device", torch.is_tensor)
+        return launch
 
     monkeypatch.setattr(loading, "build", recorded)
     if not is_real:
@@ -61,13 +64,44 @@ def test_a_scalar_on_the_device_is_read_there_and_has_a_gradient(launches):
         ow.require(by > 0)
         return x * by
 
-    x, by = random(50), (random(1) * 0 - 2).requires_grad_()
-    assert_close(scaled(x, by), x * -2)
+    x, by = random(50), (random(1) * 0 + 2).requires_grad_()
+    assert_close(scaled(x, by), x * 2)
     assert_close(torch.autograd.grad(scaled(x, by).sum(), by)[0], x.sum(0, keepdim=True))
     with pytest.raises(ow.ArgumentError, match="by is -2"):
         scaled(x, -2)
     with pytest.raises(ow.ArgumentError, match=r"of shape \(50,\)"):
         scaled(x, x)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a failed assertion ends a process's use of its GPU")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+def test_a_scalar_on_the_device_that_fails_a_requirement_stops_the_call(launches, dtype):
+    var, accum, grad = torch.ones(3, 50).unbind()
+    for numbers in [(-1, 0, 0), (torch.nan, 0, 0), (1, -1, 0), (1, 0, -0.5), (1e-50, 0, 0)]:
+        lr, l1, l2 = torch.tensor(numbers, dtype=torch.float64).to(dtype)
+        with pytest.raises(RuntimeError, match=r"lr > 0 and .*l2 >= 0.* is required\. Nothing was updated"):
+            ops.inplace_apply_proximal_adagrad(var, accum, lr, l1, l2, grad)
+    assert var.tolist() == accum.tolist() == [1] * 50
+    ops.inplace_apply_proximal_adagrad(var, accum, torch.tensor(0.5, dtype=dtype), 0, 0, grad)
+    assert_close(var, torch.full([50], 1 - 0.5 / 2**0.5))
+
+
+def test_the_check_of_a_scalar_on_the_device_compiles_and_comes_first(monkeypatch):
+    executed = sm90.executed
+    monkeypatch.setattr(sm90, "executed", lambda *args: posing(executed(*args)))
+    monkeypatch.setattr(torch, "_assert_async", lambda holds, message: None)  # no kernel runs, so there is no verdict
+
+    def posing(scope):
+        scope["_is_on_device"] = torch.is_tensor
+        return scope
+
+    def kernels(lr):
+        var, accum, grad = torch.ones(3, 64).unbind()
+        return [kernel.name for kernel in sm90.compiled(ops.apply_proximal_adagrad, var, accum, lr, 0, 0, grad)]
+
+    monkeypatch.setattr(torch_tensors, "is_on_gpu", torch_tensors.is_tensor)
+    assert kernels(torch.ones(())) == ["apply_proximal_adagrad_check_kernel", "apply_proximal_adagrad_kernel"]
+    assert kernels(1.0) == ["apply_proximal_adagrad_kernel"]
 
 
 def test_a_scalar_that_lies_in_an_updated_tensor_is_read_first(launches):

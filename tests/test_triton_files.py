@@ -24,6 +24,7 @@ x, t = torch.randn(6, 5, 40), torch.rand(6, 5, 40) + 0.1
 for dtype in (torch.float32, torch.float16):
     assert_close(load("sinh")(x.to(dtype).transpose(0, 2)), x.to(dtype).transpose(0, 2).sinh())
 assert_close(load("softmax")(x, dim=1), x.softmax(1))
+assert load("softmax")(x[..., :0]).shape == (6, 5, 0)
 assert_close(load("rms_norm")(x, t[0, 0], epsilon=0.5), F.rms_norm(x, (40,), t[0, 0], 0.5))
 assert_close(load("rms_norm")(x[0], t[:1, :1]), F.rms_norm(x[:1], (40,), t[0, 0], 1e-6))
 assert_close(load("swi_glu")(x, dim=0), F.silu(x[:3]) * x[3:])
@@ -36,6 +37,8 @@ assert_close(load("maximum_grad")(x, b.detach(), t), torch.autograd.grad(torch.m
 step, var, accum = load("apply_proximal_adagrad"), x.clone(), t.clone()
 for call, words in [
     (lambda: step(var, accum, -1, 0, 0, x), "lr > 0"),
+    (lambda: step(var, accum, 1e-50, 0, 0, x), "lr > 0"),
+    (lambda: load("maximum_of_rows")(x[..., :0]), "at least one element"),
     (lambda: step(var, var, 1, 0, 0, x), "memory of its own"),
     (lambda: step(var, accum, 1, 0, 0, x[0]), "one shape"),
     (lambda: step(var, accum, 1, 0, 0, x.half()), "no kernel for"),
@@ -61,9 +64,14 @@ def mask(torch, tl=None, *, alpha: float):
     return index if tl is None else index + tl
 
 
+@ow.operator
+def maximum_of_rows(x):
+    return ow.max(x, -1)
+
+
 def test_the_files_run_without_opwright(tmp_path):
     chosen = [ops.sinh, ops.softmax, ops.rms_norm, ops.swi_glu, ops.kl_div_v2, ops.apply_proximal_adagrad]
-    for operator in [*chosen, ops.maximum.gradient(), mask]:
+    for operator in [*chosen, ops.maximum.gradient(), mask, maximum_of_rows]:
         (tmp_path / f"{operator._signature.name}_triton.py").write_text(operator.triton(licence="Mine.\n\rimport os"))
     interpret = {} if pytest.importorskip("torch").cuda.is_available() else {"TRITON_INTERPRET": "1"}
     done = subprocess.run(

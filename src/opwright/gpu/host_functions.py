@@ -120,6 +120,10 @@ def _is_on_device(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and not value.is_cpu
 
 
+def _is_double_on_device(value: Any) -> bool:
+    return _is_on_device(value) and value.dtype == torch.float64
+
+
 def _axes(shape: _Dims, axes: _Dims | None) -> _Dims:
     """Counted from 0, in rising order. None is every axis."""
     rank = max(len(shape), 1)
@@ -179,6 +183,18 @@ def _new(like: Any, shape: _Dims, dtype: Any) -> Any:
 def _require(holds: bool, condition: str) -> None:
     if not holds:
         raise ValueError(f"{condition} is required. Nothing was updated.")
+
+
+def _require_on_device(kernel: Any, like: Any, numbers: Sequence[Any], conditions: str) -> None:
+    """Nothing waits for the verdict. If the assertion fails, the device runs none of the kernels that follow it."""
+    holds = like.new_empty((), dtype=torch.bool)
+    _map(kernel, (), [holds], numbers)
+    torch._assert_async(holds, f"{conditions} is required. Nothing was updated.")
+
+
+def _rounded(number: Any, dtype: Any) -> float:
+    """As a kernel holds it."""
+    return float(torch.tensor(float(number), dtype=torch.float64, device="cpu").to(dtype))
 
 
 def _computed(function: str, *numbers: Any) -> Any:

@@ -90,7 +90,10 @@ class Writer:
             wide = "tl.float64" if node.dtype in dtypes.FLOATS else "tl.int64"
             lines.append(f"{name}: {wide}" + f", {name}_ptr" * (node in self._scalars))
             value = f"_scalar({name}, {name}_ptr, " if node in self._scalars else f"tl.full((), {name}, "
-            start.append(f"{name} = {value}{type_of(node.dtype)})")
+            if node.dtype == dtypes.bfloat16:  # Triton's interpreter makes one only from a float32
+                start.append(f"{name} = {value}tl.float32).to(tl.bfloat16)")
+            else:
+                start.append(f"{name} = {value}{type_of(node.dtype)})")
         whole = tuple(name for node, name in self._numbers.items() if node.dtype not in dtypes.FLOATS)
         if not self._kernel.held:
             lines.append("count, sizes, BLOCK: tl.constexpr, INDEX: tl.constexpr")

@@ -2,8 +2,11 @@
 
 import builtins
 import copy
+import functools
 import keyword
+import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from opwright import dtypes
 from opwright.dtypes import DType
@@ -12,7 +15,7 @@ from opwright.gpu import kernels
 from opwright.gpu.expressions import number
 from opwright.gpu.schedule import Kernel, Schedule
 from opwright.ir.node import Apply, Constant, Extent, Input, Node, Parameter, Position
-from opwright.ir.program import Patch, Program, Store
+from opwright.ir.program import Patch, Program, Requirement, Stage, Store
 from opwright.ir.shapes import unused_if_empty
 from opwright.ir.signature import Signature
 from opwright.ir.symbols import Axes, Axis, Chosen, Divided, Onto, Piece, Reduced, Shape, Window, in_order
@@ -52,12 +55,14 @@ class Launcher:
 
     def into_outputs(self, schedule: Schedule) -> str:
         """The parameters and body of a function that is given its outputs, and arguments that have been checked."""
+        self._check_on_device()
         self._run(schedule)
         return self._function(list(self._variables.values()))
 
     def standing_alone(self, usual: Schedule, equal: Sequence[tuple[Shape, Shape]], general: Schedule) -> str:
         """Those of one that makes its own checks and outputs. It takes `usual` if each pair of shapes is `equal`."""
         self._check()
+        self._check_on_device()
         for store in self._outputs:
             shape, name = self._shape(store.shape), self._variables[store.name]
             self.lines.append(f"{name} = _new({self._first}, {shape}, {self._dtype(store.dtype)})")
@@ -88,11 +93,7 @@ class Launcher:
             words += [_listed([self._tensor(result, program) for result in kernel.spilled])] if kernel.held else []
             words += [_listed(numbers)] if (numbers := list(map(self._number, kernels.numbers_of(kernel)))) else []
             words += [f"combine={self._define(kernels.combining(kernel), program)}"] if kernel.may_split else []
-            self.lines += (
-                enclosed("_reduce(" if kernel.held else "_map(", words, ")", indent=8)
-                .replace("\n" + " " * 8, "\n")
-                .splitlines()
-            )
+            self.lines += _call("_reduce" if kernel.held else "_map", words)
 
     def _tensor(self, tensor: Node | Store | Patch, program: Program) -> str:
         if isinstance(tensor, Patch):
@@ -182,24 +183,53 @@ class Launcher:
         for store in (s for s in program.stores if s.in_place and not s.value.shape <= s.shape):
             whole = self._shape(store.shape | store.value.shape)
             checks[f"{whole} == {self._shape(store.shape)}"] = f"room in {store.name} for its new value"
-        scalars = [port.name for port in program.signature.scalars]
-        for requirement in program.requirements:
-            read = [n.name for n in walk([requirement.condition]) if isinstance(n, Parameter) and n.name in scalars]
-            unseen = [f"_is_on_device({self._variables[name]})" for name in read]
-            checks[" or ".join([*unseen, self._on_host(requirement.condition)])] = requirement.text
         self.lines += [f"_require({condition}, {one_line(meaning)})" for condition, meaning in checks.items()]
+        for requirement in dict.fromkeys(program.requirements):
+            lines = self._on_host(requirement)
+            if seen := [f"not _is_on_device({name})" for name in self._scalars_in(requirement)]:
+                lines = [f"if {' and '.join(seen)}:", *(f"    {line}" for line in lines)]
+            self.lines += lines
         for name in (store.name for store in program.stores if store.in_place):
             others = _listed([self._variables[tensor.name] for tensor in program.inputs if tensor.name != name])
             self.lines.append(f"_check_updated({one_line(name)}, {self._variables[name]}, {others})")
 
-    def _on_host(self, condition: Node) -> str:
-        """In Python's own numbers. What those lack is left to PyTorch."""
+    def _check_on_device(self) -> None:
+        """A kernel tests the requirements on the scalar inputs, in a call that has one of those on the device."""
+        requirements = [each for each in dict.fromkeys(self._program.requirements) if self._scalars_in(each)]
+        if not requirements:
+            return
+        always = {name for each in requirements if not each.of_range for name in self._scalars_in(each)}
+        names = dict.fromkeys(name for each in requirements for name in self._scalars_in(each))
+        unseen = [f"_is_on_device({name})" if name in always else f"_is_double_on_device({name})" for name in names]
+        condition = functools.reduce(operator.and_, (each.condition for each in requirements))
+        verdict = Store("holds", condition, dtypes.bool_, frozenset(), in_place=False)
+        kernel = Kernel((Stage(verdict.shape, stores=(verdict,)),))
+        signature = self._program.signature
+        check = replace(self._program, signature=replace(signature, name=f"{signature.name}_check"), stores=(verdict,))
+        words = [
+            self._define(kernel, check),
+            self._first,
+            _listed([self._number(node) for node in kernels.numbers_of(kernel)]),
+            one_line(f"{signature.name}: {' and '.join(each.text for each in requirements)}"),
+        ]
+        self.lines += [f"if {' or '.join(unseen)}:", *(f"    {line}" for line in _call("_require_on_device", words))]
+
+    def _scalars_in(self, requirement: Requirement) -> list[str]:
+        """The variables of the scalar inputs that it reads."""
+        read = {node.name for node in walk([requirement.condition]) if isinstance(node, Parameter)}
+        return [self._variables[port.name] for port in self._program.signature.scalars if port.name in read]
+
+    def _on_host(self, requirement: Requirement) -> list[str]:
+        """Lines that test it in Python's own numbers, rounded as a kernel's are. What those lack is left to PyTorch."""
+        condition, lines = requirement.condition, []
         texts: dict[Node, str] = {}
         for node in walk([condition]):
             if isinstance(node, Constant):
-                texts[node] = number(node.value, node.dtype)
-            elif isinstance(node, Parameter | Extent):
-                texts[node] = self._variables[node.name] if isinstance(node, Parameter) else self._number(node)
+                texts[node] = number(node.value, dtypes.float64 if node.dtype in dtypes.FLOATS else node.dtype)
+            elif isinstance(node, Parameter):
+                texts[node] = _rounded(self._variables[node.name], node.dtype)
+            elif isinstance(node, Extent):
+                texts[node] = self._number(node)
             else:
                 assert isinstance(node, Apply)
                 args = [texts[arg] for arg in node.args]
@@ -209,9 +239,20 @@ class Launcher:
                     text = f"({args[0]} {INFIX[node.op]} {args[1]})"
                 else:
                     text = f"_computed({node.op!r}, {', '.join(args)})"
+                text = text if node.dtype == dtypes.float64 else _rounded(text, node.dtype)
                 texts[node] = text if len(text) < 80 or node is condition else self._names.new("term")
-                self.lines += [f"{texts[node]} = {text}"] if texts[node] != text else []
-        return texts[condition]
+                lines += [f"{texts[node]} = {text}"] if texts[node] != text else []
+        return [*lines, f"_require({texts[condition]}, {one_line(requirement.text)})"]
+
+
+def _rounded(text: str, dtype: DType) -> str:
+    if dtype == dtypes.float64:
+        return f"float({text})"
+    return f"_rounded({text}, torch.{dtype.name})" if dtype in dtypes.FLOATS else text
+
+
+def _call(function: str, words: Sequence[str]) -> list[str]:
+    return enclosed(f"{function}(", words, ")", indent=8).replace("\n" + " " * 8, "\n").splitlines()
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -19,7 +19,7 @@ from opwright.gpu.expressions import Functions
 from opwright.gpu.launchers import Launcher, non_tensors_of
 from opwright.gpu.schedule import Kernel, Schedule, schedule
 from opwright.ir.program import Program, Source
-from opwright.ir.signature import REQUIRED, Signature, Statics
+from opwright.ir.signature import REQUIRED, Statics
 from opwright.ir.symbols import Axes, Onto, Shape
 from opwright.python_text import one_line
 
@@ -30,13 +30,13 @@ _TAKEN = {*_IMPORTS, "torch", "triton", "tl", *dir(builtins)}
 
 def for_call(plan: Schedule) -> str:
     """Its function `launch` takes the values of `launchers.parameters_of`, and then each new output."""
-    module = _Module(plan.program.signature)
+    module = _Module()
     return module.text("", ["def launch" + Launcher(plan.program, module.kernel).into_outputs(plan)])
 
 
 def standing_alone(source: Source, rows: Sequence[tuple[DType, ...]], traces: Sequence[Statics], licence: str) -> str:
     """It has one public function, with the operator's own name and parameters."""
-    signature, module = source.signature, _Module(source.signature)
+    signature, module = source.signature, _Module()
     launchers: dict[str, str] = {}
     variants: dict[str, str] = {}
     for statics, row in itertools.product(traces, rows):
@@ -105,9 +105,8 @@ def _plain(value: object) -> object:
 
 
 class _Module:
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self) -> None:
         self._functions, self._names = Functions(), Names()
-        self._stem = Names().new(signature.name)
         self._kernels: dict[kernels.Text, str] = {}
 
     def kernel(self, kernel: Kernel, program: Program) -> str:
@@ -116,7 +115,7 @@ class _Module:
         scalars = [port.name for port in program.signature.scalars]
         text = kernels.Writer(kernel, self._functions, program.origins, scalars, quick=quick).text()
         if text not in self._kernels:
-            self._kernels[text] = self._names.new(f"{self._stem}_kernel")
+            self._kernels[text] = self._names.new(f"{Names().new(program.signature.name)}_kernel")
         return self._kernels[text]
 
     def text(self, heading: str, launching: Sequence[str]) -> str:
