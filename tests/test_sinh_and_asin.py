@@ -62,12 +62,7 @@ def test_asin_with_agent_is_its_formula(dtype):
     got = ops.asin_with_agent(x)
     assert got.dtype == dtype
     # 1 - x² cancels near 1, so the formula's own rounding is largest there.
-    np.testing.assert_allclose(
-        got,
-        formula,
-        rtol=0,
-        atol=20 * np.finfo(ow.float32 if dtype == ow.float16 else dtype).eps + (dtype == ow.float16) * 5e-4,
-    )
+    np.testing.assert_allclose(got, formula, rtol=0, atol=20 * np.finfo(ow.float32).eps + (dtype == ow.float16) * 5e-4)
     if dtype != ow.float16:
         assert 2.3e-5 < abs(got - np.arcsin(wide)).max() < 2.5e-5
 
@@ -83,9 +78,11 @@ def test_whole_numbers_give_float32_as_in_pytorch(operator, dtype):
 @pytest.mark.parametrize("operator", [ops.asin, ops.asin_with_agent])
 @pytest.mark.parametrize("dtype", [ow.float32, ow.float64])
 def test_asin_at_and_beyond_its_ends(operator, dtype):
-    above = np.nextafter(dtype.type(1), dtype.type(2))
+    computed_in = dtype if operator is ops.asin else ow.float32
+    above = np.nextafter(computed_in.type(1), computed_in.type(2))
     x = np.array([0, -0.0, 1, -1, above, -above, np.inf, np.nan], dtype)
-    same_bits(operator(x), np.array([0, -0.0, math.pi / 2, -math.pi / 2, *[np.nan] * 4], dtype))
+    wanted = np.array([0, -0.0, math.pi / 2, -math.pi / 2, *[np.nan] * 4], computed_in)
+    same_bits(operator(x), wanted.astype(dtype))
 
 
 @pytest.mark.parametrize(

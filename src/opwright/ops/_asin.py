@@ -18,13 +18,13 @@ def asin(x: ow.Tensor) -> ow.Tensor:
 
 @ow.operator(dtypes=[ow.float32, ow.float16, ow.float64, *_WHOLE], approximates=asin)
 def asin_with_agent(x: ow.Tensor) -> ow.Tensor:
-    """The arcsine by a fixed Taylor series, whose error reaches 2.4e-5."""
-    if x.dtype in _WHOLE:
-        x = x.astype(ow.float32)
+    """The arcsine by a fixed Taylor series, whose error reaches 2.4e-5. It is computed in float32."""
+    dtype = ow.float32 if x.dtype in _WHOLE else x.dtype
+    x = x.astype(ow.float32)
     near = abs(x) < math.sqrt(0.5)
     t = ow.where(near, x, ow.sqrt(1 - x * x))
     polynomial: ow.Tensor | float = _TAYLOR[-1]
     for coefficient in reversed(_TAYLOR[:-1]):
         polynomial = polynomial * (t * t) + coefficient
     series = t * polynomial
-    return ow.where(near, series, ow.sign(x) * (math.pi / 2 - series))
+    return ow.where(near, series, ow.sign(x) * (math.pi / 2 - series)).astype(dtype)
