@@ -63,7 +63,7 @@ def behaviour(folder: Path, soc: str, operator: ow.Operator, dtype: np.dtype, at
     for length in (5, 1000, 4096, 77_777, 2_000_003):
         for low, high, scalar, on_device in ((0.01, 1, 0.3, False), (-12, 12, 0, False), (0.01, 1, 0, True)):
             tensors = {
-                port.name: np.array([scalar or 0.7 * (port.name == "lr")], dtype)
+                port.name: np.array([scalar or 0.7 * (port.name == "lr")], ow.float32)
                 if port in operator._signature.scalars
                 else values.uniform(low, high, length).astype(dtype)
                 for port in operator._signature.ports

@@ -19,7 +19,7 @@ WHOLE = [ow.int8, ow.uint8, ow.int16, ow.int32, ow.int64, ow.bool_]
 SIZES = [0, 1, 7, 1024, 16 * 1024, 2049, 100_003, 1_500_007]  # up to many tiles on every core
 DTYPES = dict.fromkeys(ops.__all__, USUAL) | {
     "sinh_custom": [ow.float16],
-    "asin": [*USUAL, ow.float64, *WHOLE],
+    "asin": [*USUAL, *WHOLE],
     "asin_with_agent": [ow.float32, ow.float16, ow.float64, *WHOLE],
 }
 QUICK = {

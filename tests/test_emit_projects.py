@@ -109,7 +109,7 @@ def test_adagrads_variants_need_no_help_from_the_compiler(project, rng, dtype):
     keys = {}
     for size, l1, on_device in [(n, l1, hidden) for n in (1024, 1001) for l1 in (0, 0.5) for hidden in (False, True)]:
         var, accum, grad = rng.uniform(0.1, 1, (3, size)).astype(dtype)
-        scalars = {name: np.array([value], dtype) for name, value in {"lr": 0.5, "l1": l1, "l2": 1}.items()}
+        scalars = {name: np.float32([value]) for name, value in {"lr": 0.5, "l1": l1, "l2": 1}.items()}
         result = simulator.run({"var": var, "accum": accum, "grad": grad, **scalars}, on_device=on_device)
         eta = 0.5 / np.sqrt(accum.astype(float) + grad.astype(float) ** 2)
         prox = var.astype(float) - eta * grad.astype(float)

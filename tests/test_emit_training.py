@@ -83,6 +83,26 @@ def test_an_update_takes_numbers_and_has_no_backward(bound):
         step(var, accum, 0.5, 0, 0, grad.requires_grad_())
 
 
+@ow.operator
+def scaled(x, by: ow.Scalar):
+    return x * by
+
+
+def test_a_scalar_and_its_gradient_keep_float32_beside_halves(bound):
+    call = bound(scaled, prototype=ow.Prototype("Scaled", dtypes=[ow.float16]), torch=["by"]).scaled
+    x, by = torch.full([4], 60000, dtype=torch.float16), torch.tensor(1e-8, requires_grad=True)
+    assert call(x, 1e-8).tolist() == pytest.approx([6e-4] * 4, rel=1e-3)
+    assert call(x, torch.tensor(0.5, dtype=torch.float16)).tolist() == [30000] * 4
+    assert torch.autograd.grad(call(x, by).sum(), by)[0] == 240_000  # which float16 does not hold
+
+
+def test_a_number_takes_the_dtype_that_a_prototype_gives_its_port(bound):
+    prototype = ow.Prototype("ScaledByHalf", dtypes=[("float16", "float16"), "float32"])
+    call = bound(scaled, prototype=prototype, torch=True).scaled_by_half
+    for dtype in (torch.float16, torch.float32):
+        assert call(torch.ones(1, dtype=dtype), 0.1) == torch.tensor(0.1, dtype=dtype)
+
+
 def test_what_the_binding_cannot_do(tmp_path):
     for operator, options, message in [
         (ops.sinh, {"torch": True, "layout": "in-tree"}, "needs standalone"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opwright import dtypes
-from opwright.ascend import cpp
+from opwright.ascend import carried_numbers, cpp
 from opwright.ascend.fields import field_dtype
 from opwright.ascend.kernels import Style, by_route
 from opwright.ascend.plan import Plan, Variant
@@ -38,6 +38,8 @@ class Has:
     steps: bool  # passes between which the cores wait for each other
     shared_queues: bool
     scalars: bool
+    float_attributes: bool
+    tile_checks: bool  # requirements that the vector unit tests
     tiles: bool
     masks: bool
     spare_ub: bool
@@ -86,6 +88,7 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
         "folds": {fold: FOLDS[f"fold_{fold}"] for run in runs for fold in run.of.folds},
         "routes": by_route(kernels.widened),
         "zero_flag": plan.often_zero and f"HAS_{cpp.snake(plan.often_zero.variable).upper()}",
+        "decimal_digits": carried_numbers.DECIMAL_DIGITS,
         "host_scalars": [tensor for tensor in interface.inputs if tensor in seen],
         "host_halves": any(row[t.source] == dtypes.float16 for t in seen if t for row in interface.rows),
         "host_uses": lambda word: cpp.mentions(host_text, word),
@@ -121,6 +124,8 @@ def _has(plan: Plan) -> Has:
         steps=any(len(variant.runs) > 1 for variant in plan.variants),
         shared_queues=any(side.shares_queue for mover in kernels.movers for side in mover.sides),
         scalars=bool(kernels.scalar_inputs or plan.fields.names),
+        float_attributes=any(setting.declared.type is float for setting in plan.interface.attributes),
+        tile_checks=any(check.formula for check in plan.checks.functions),
         tiles=any(formula.tiles for formula in kernels.formulas),
         masks=any(formula.masks for formula in kernels.formulas),
         spare_ub=any(formula.needs_spare_ub for formula in kernels.formulas),

@@ -14,7 +14,6 @@ from opwright.errors import listing
 from opwright.ir.expand import expand
 from opwright.ir.node import Constant, Extent, Node, Parameter
 from opwright.ir.program import Program
-from opwright.ir.text import text as as_python
 from opwright.ir.walks import walk
 
 
@@ -41,9 +40,6 @@ class HostNumbers:
                 if requirement.condition in on_host(walk([requirement.condition]), lambda _: True):
                     rows.setdefault(requirement.condition, []).append(mode)
                     texts[requirement.condition] = requirement.text
-        for node in (node for node in fields if node.dtype == dtypes.int64):
-            fits = (node >= -(2**31)) & (node < 2**31)
-            rows[fits], texts[fits] = list(range(len(programs))), f"a value of {as_python(node)} that fits in int32"
         roots = [*rows, *fields]
         expanded = dict(zip(roots, expand(roots, ON_HOST), strict=True))
         self.scalars = self._scalars_in(roots)
@@ -65,7 +61,7 @@ class HostNumbers:
         tests = [f"{tensor.variable}Input.visible" for tensor in self._scalars_in([condition])]
         if len(modes) < len(self._interface.rows):
             tests.append(f"({' || '.join(f'call.dtypeMode == {mode}' for mode in modes)})")
-        numbers = [node for node in walk([condition]) if isinstance(node, Parameter)]
+        numbers = list({node.name: node for node in walk([condition]) if isinstance(node, Parameter)}.values())
         shown = [(self._inputs.get(node.name) or self._settings[node.name]).name for node in numbers]
         have = listing([f"{name} is %g" for name in shown], "and") or "the shapes do not fit"
         return Refusal(

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from opwright import dtypes
-from opwright.ascend import cpp
+from opwright.ascend import cpp, doubles
+from opwright.ascend.doubles import on_chip
 from opwright.ascend.prototype import Prototype
 from opwright.ascend.whole_numbers import limited
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, EmitError, brief, listing
 from opwright.ir.program import Program, Source
-from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Role, Statics, scalar_dtype
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Role, Statics
 
 _NAME = re.compile(r"[A-Za-z](_?[A-Za-z0-9]){0,63}_?")
 _OWN_NAMES = "context dtypeMode executor pipe scalars stream tiling tilingData user variant workspace workspaceSize"
@@ -60,7 +61,10 @@ class Setting:
 
 
 class Interface:
-    """`rows` are the kernel's combinations of dtypes. An aclnn layer serves `double_rows` by casting to float32."""
+    """`rows` are the kernel's combinations of dtypes. An aclnn layer serves `double_rows` by making their casts.
+
+    `left_out` says why each other combination with float64 that the operator lists is not served.
+    """
 
     def __init__(self, source: Source, prototype: Prototype, fixed: Mapping[str, AttributeValue | None]) -> None:
         """For an optional input, `fixed` may have None if it is always left out, or True if it never is."""
@@ -80,7 +84,12 @@ class Interface:
         chosen: dict[str, Any] = {s.declared.name: s.choices or (s.usual_axis,) for s in self.attributes}
         self.traces = self.signature.traces_to_emit({name: [value] for name, value in fixed.items()} | chosen)
 
-        given = self._given_rows(prototype)
+        listed = self._given_rows(prototype)
+        refusals = [self._refusal(inputs) for inputs, _ in listed]
+        given = [row for row, refusal in zip(listed, refusals, strict=True) if not refusal]
+        self.left_out = list(filter(None, refusals))
+        if self.left_out and (prototype.dtypes is not None or not given):
+            raise EmitError(self.left_out[0])
         first = self.program(given[0][0], self.traces[0])
         self.outputs = self._outputs(prototype, first)
         self._check_names()
@@ -88,7 +97,7 @@ class Interface:
         self.double_rows = _distinct([row for row in rows if dtypes.float64 in row.values()])
         if self.double_rows and any(tensor.is_optional for tensor in self.inputs):
             raise EmitError("its aclnn layer for float64 would not serve optional inputs. Leave float64 out.")
-        self.rows = _distinct([{name: _on_chip(dtype) for name, dtype in row.items()} for row in rows])
+        self.rows = _distinct([{name: on_chip(dtype) for name, dtype in row.items()} for row in rows])
         if len({tuple(row[t.source] for t in self.inputs) for row in self.rows}) < len(self.rows):
             raise ArgumentError("dtypes: two combinations differ only in their outputs. Keep one of them.")
 
@@ -99,18 +108,26 @@ class Interface:
 
     def row_for(self, types: Row) -> Row | None:
         """The kernel's combination for tensors of these dtypes."""
-        return next((row for row in self.rows if all(row[name] == _on_chip(d) for name, d in types.items())), None)
+        for row in (*self.rows, *self.double_rows):
+            if types.items() <= row.items():
+                return {name: on_chip(dtype) for name, dtype in row.items()}
+        return None
 
     def program(self, row: Row, statics: Statics) -> Program:
         program = self.source.trace(tuple(row[port.name] for port in self.signature.present(statics)), statics)
         if unsigned := [node.dtype for node in (*program.inputs, *program.nodes) if node.dtype in dtypes.WIDE_UNSIGNED]:
             raise EmitError(f"it uses {unsigned[0]}, on which the chips have little arithmetic. Use int32 or int64.")
-        return limited(program)
+        return limited(doubles.for_chip(program))
 
     def trace_for(self, statics: Statics) -> Statics:
         """The one that would serve these, since the host reads an axis for itself."""
         axes = {s.declared.name: s.usual_axis for s in self.attributes if s.declared.is_axis}
         return tuple((name, axes.get(name, value)) for name, value in statics)
+
+    def _refusal(self, inputs: Row) -> str:
+        row = [inputs[port.name] for port in self.signature.tensors]
+        reason = doubles.refusal(self.source, row, self.traces)
+        return reason and f"for ({', '.join(dtype.name for dtype in row)}), {reason}"
 
     def _attributes(self, prototype: Prototype, fixed: Mapping[str, AttributeValue]) -> list[Setting]:
         declared = {attribute.name: attribute for attribute in self.signature.attributes}
@@ -135,7 +152,7 @@ class Interface:
         tensors = [port.name for port in signature.tensors]
 
         def with_scalars(types: Sequence[DType]) -> dict[str, DType]:
-            return dict(zip(tensors, types, strict=True)) | {p.name: scalar_dtype(types) for p in signature.scalars}
+            return dict(zip(tensors, types, strict=True)) | {p.name: dtypes.float32 for p in signature.scalars}
 
         if prototype.dtypes is None:
             return [(with_scalars(row), []) for row in signature.off_cpu().dtypes]
@@ -150,8 +167,11 @@ class Interface:
                     f"{listing([t.name for t in self.inputs], 'and')}. Use {listing([d.name for d in dtypes.ALL])}."
                 )
             inputs = dict(zip([t.source for t in self.inputs], types, strict=False)) if several else with_scalars(types)
-            if whole := [p.name for p in signature.scalars if inputs[p.name] not in dtypes.FLOATS]:
-                raise ArgumentError(f"dtypes makes the scalar {whole[0]} {inputs[whole[0]]}. Give it a float dtype.")
+            for name in (port.name for port in signature.scalars):
+                if inputs[name] not in (dtypes.float32, *dtypes.HALVES):
+                    raise ArgumentError(
+                        f"dtypes makes the scalar {name} {inputs[name]}. Give it float32, float16 or bfloat16."
+                    )
             rows.append((inputs, types[len(inputs) :]))
         return rows
 
@@ -196,10 +216,6 @@ class Interface:
                 raise ArgumentError(f"dtypes makes {tensor.name} {dtype}, but the operator gives {have}. Mend either.")
             row[tensor.source] = dtype
         return row
-
-
-def _on_chip(dtype: DType) -> DType:
-    return dtypes.float32 if dtype == dtypes.float64 else dtype
 
 
 def _distinct(rows: Sequence[Row]) -> list[Row]:

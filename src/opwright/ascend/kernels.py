@@ -88,14 +88,15 @@ class Mover:
 
 
 class Types:
-    """The template parameters. Tensors whose dtypes are always the same share one."""
+    """The template parameters. Tensors whose dtypes are always the same share one, and a scalar input has none."""
 
     def __init__(self, interface: Interface) -> None:
         self._rows = interface.rows
-        self._required = [tensor for tensor in interface.tensors if not tensor.is_optional]
-        in_order = dict.fromkeys([*self._required, *interface.tensors])
+        tensors = [tensor for tensor in interface.tensors if tensor.role is not Role.SCALAR]
+        self._required = [tensor for tensor in tensors if not tensor.is_optional]
+        in_order = dict.fromkeys([*self._required, *tensors])
         columns = {self._column(tensor): tensor for tensor in reversed(in_order)}
-        self.first = [tensor for tensor in interface.tensors if tensor in columns.values()]
+        self.first = [tensor for tensor in tensors if tensor in columns.values()]
         self._names = {self._column(t): "T" if len(columns) == 1 else f"T{cpp.pascal(t.variable)}" for t in self.first}
         self.arguments = ", ".join(self._names.values())
         self.parameters = ", ".join(f"typename {name}" for name in self._names.values())
@@ -135,13 +136,14 @@ class Kernels:
         self.formulas: list[Formula] = []
         self.movers: list[Mover] = []
         self.widened: dict[DType, tuple[str, ...]] = {}  # the rounding mode of each Cast on the way to float32
+        self.scalar_inputs: list[Tensor] = []  # those that the kernel reads
         self._interface, self._chip = interface, chip
         self._names = cpp.Names()
 
-    @property
-    def scalar_inputs(self) -> list[Tensor]:
-        """Those that some formula reads."""
-        return [t for t in self._interface.inputs if t.role is Role.SCALAR and self.uses(f"scalars.{t.variable}")]
+    def note_scalars(self, names: Container[str]) -> None:
+        """The kernel reads these members of its `Scalars`."""
+        scalars = [tensor for tensor in self._interface.inputs if tensor.role is Role.SCALAR]
+        self.scalar_inputs = [tensor for tensor in scalars if tensor.variable in names or tensor in self.scalar_inputs]
 
     def uses(self, word: str) -> bool:
         return any(cpp.mentions(each.text, word) for each in self.formulas)

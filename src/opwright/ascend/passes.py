@@ -11,7 +11,7 @@ from opwright.ascend.interface import Interface, Row, Tensor
 from opwright.ascend.whole_numbers import EXACT, largest
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
-from opwright.ir.node import Input, Join, Node, Parameter, Position, Reduce, cast
+from opwright.ir.node import Input, Join, Node, Position, Reduce, cast
 from opwright.ir.program import Origin, Patch, Program, Stage, Store
 from opwright.ir.symbols import Axes, Piece, Shape, Window
 from opwright.ir.walks import beneath, frontier, rewrite, walk
@@ -161,8 +161,6 @@ class _Cutter:
             tensor = Input(node.dtype if operand.tensor else float32, f"{operand.name}In", "")
             whole = not operand.tensor and node.dtype == dtypes.int64
             given[node] = cast(cast(tensor, dtypes.int32) if whole else tensor, node.dtype)
-        scalars = [n for n in walk(values, stop=reads) if isinstance(n, Parameter) and n.name in self._tensors]
-        given |= {node: Parameter(node.dtype, self._tensors[node.name].variable) for node in scalars}
         given |= self._fields.cut(values, given, known)
         kept = walk(values, stop=given)
         new = dict(zip(kept, rewrite(kept, given=given), strict=True))

@@ -12,6 +12,7 @@ from opwright.ascend.host_shapes import ShapeNames, shape_steps
 from opwright.ascend.interface import Interface, Setting, Tensor
 from opwright.ascend.kernels import Formula, Kernels, Mover, Style
 from opwright.ascend.passes import Graph, Operand, Pass, passes_of
+from opwright.ascend.requirements import Check, Checks
 from opwright.ascend.whole_numbers import in_floats
 from opwright.chips import Chip
 from opwright.errors import EmitError
@@ -57,6 +58,7 @@ class Variant:
     keys: tuple[Key, ...]
     shape_steps: tuple[str, ...]
     numbers: HostNumbers
+    check: Check | None
 
     @property
     def flat(self) -> list[Key]:
@@ -82,6 +84,7 @@ class Plan:
     def __init__(self, interface: Interface, chip: Chip) -> None:
         self.interface, self.chip, self.options = interface, chip, interface.signature.ascend
         self.kernels, self.fields, self.shapes = Kernels(interface, chip), Fields(interface), ShapeNames(interface)
+        self.checks = Checks(interface, self.kernels, self.fields)
         self._macros, self._names = cpp.Names(), cpp.Names()
         alike: dict[object, tuple[list[Program], list[Statics]]] = {}
         for statics in interface.traces:
@@ -114,10 +117,20 @@ class Plan:
         passes = [*passes, *filter(None, [resident])]
         values = [value for each in passes for graph in each.graphs for value in graph.values]
         used = {node.name for node in walk(values) if isinstance(node, Parameter)}
+        check = self.checks.of(programs, name, passes[0].absent)
+        used |= check.parameters if check else set()
+        self.kernels.note_scalars(used)
         fields = {node: field for node, field in self.fields.names.items() if field in used}
         numbers = HostNumbers(self.interface, programs, fields, self.shapes)
         return Variant(
-            self._names.new(name or "DEFAULT"), tuple(traces), condition, meaning, tuple(keys), tuple(steps), numbers
+            name=self._names.new(name or "DEFAULT"),
+            traces=tuple(traces),
+            condition=condition,
+            meaning=meaning,
+            keys=tuple(keys),
+            shape_steps=tuple(steps),
+            numbers=numbers,
+            check=check,
         )
 
     def _described(self, traces: Sequence[Statics]) -> tuple[str, str, str]:
@@ -188,6 +201,8 @@ def attribute_is(setting: Setting, value: AttributeValue | None) -> str:
     """The host's test for that value."""
     assert value is not None
     member = f"call.{setting.variable}"
+    if isinstance(value, float):
+        member = f"static_cast<float>({member})"
     return f"{'!' * (not value)}{member}" if isinstance(value, bool) else f"{member} == {attribute_literal(value)}"
 
 

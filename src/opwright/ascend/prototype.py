@@ -22,7 +22,7 @@ class Prototype:
             order. Or a dict from each name, in order, to the parameter that it stands for.
         outputs: The outputs' names, likewise.
         dtypes: The combinations. Each is one dtype for all tensors, or a tuple with one for each input in the order of
-            `inputs`, which may go on with one for each output.
+            `inputs`, which may go on with one for each output. A scalar input is float32 unless a tuple says otherwise.
         attributes: The attributes' names, likewise.
         defaults: A default for an attribute, by its name here. None makes it required.
         optional: The inputs that a caller may leave out, by their names here.

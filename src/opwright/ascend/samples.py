@@ -20,7 +20,7 @@ from opwright.ir.walks import walk
 
 # The vendor's mixed tolerance: relative, then absolute.
 TOLERANCES = {
-    dtypes.float64: (1e-4, 1e-4),  # it is computed in float32
+    dtypes.float64: (1e-4, 1e-4),  # which AsinWithAgent, a formula in float32, must meet
     dtypes.float32: (2.0**-10, 2.0**-16),
     dtypes.float16: (2.0**-9, 2.0**-9),
     dtypes.bfloat16: (2.0**-6, 2.0**-6),

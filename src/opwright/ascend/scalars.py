@@ -91,7 +91,7 @@ class Expressions:
                 self._texts[node] = leaf(node)
                 continue
             pattern, variable = _pattern(node), getattr(origins.get(node), "variable", None)
-            text = pattern.format(*map(self.__getitem__ if pattern.endswith(")") else self.operand, node.args))
+            text = pattern.format(*map(self.__getitem__ if _is_call(node) else self.operand, node.args))
             if variable or uses[node] > 1 or len(text) > _LONGEST_INLINE:
                 name = names.new(cpp.camel(variable or ("condition" if node.dtype == dtypes.bool_ else "factor")))
                 self.statements.append(f"const {cpp_type(node.dtype)} {name} = {text};")
@@ -108,12 +108,19 @@ class Expressions:
         return f"({text})" if loose else text
 
 
+def _is_call(node: Apply) -> bool:
+    """Whether its arguments need no brackets."""
+    return node.op != "where" and _pattern(node).endswith(")")
+
+
 def _pattern(node: Node) -> str:
     assert isinstance(node, Apply)
     dtype = node.args[-1].dtype
     if node.op == "cast":
         saturates = dtype in dtypes.FLOATS and node.dtype in dtypes.INTEGERS
         return f"{'Saturate' if saturates else 'static_cast'}<{cpp_type(node.dtype)}>({{0}})"
+    if node.op == "where" and dtype == dtypes.int64 and all(isinstance(arg, Constant) for arg in node.args[1:]):
+        return f"static_cast<int64_t>({_BASIC['where']})"  # a small literal is an int
     if node.op in _MIRRORED and isinstance(node.args[0], Constant):
         return _MIRRORED[node.op]
     special = _ON_BOOLS if dtype == dtypes.bool_ else _ON_INTEGERS if dtype in dtypes.INTEGERS else {}

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opwright import chips, dtypes, python_text
-from opwright.ascend import budget, cases, cpp, samples
+from opwright.ascend import budget, carried_numbers, cases, cpp, samples
 from opwright.ascend.cases import Case
 from opwright.ascend.example import example
 from opwright.ascend.golden import Golden
 from opwright.ascend.interface import Interface
 from opwright.ascend.plan import Plan
 from opwright.chips.data_types import BY_NUMBER
-from opwright.ir.signature import Role
+from opwright.errors import EmitError
+from opwright.ir.shapes import Shapes
+from opwright.ir.signature import Role, Statics
 
 _KERNEL_TESTS = ("ragged", "aligned", "large_ragged", "broadcast", "zero_ragged", "zero_aligned")
 _MOST_SYSTEM_ELEMENTS = 2**24
@@ -56,6 +58,8 @@ def _cases(plan: Plan, targets: Sequence[chips.Chip]) -> dict[str, Any]:
     complete = [variant for variant in plan.variants if None not in dict(variant.traces[0]).values()]
     by_variant = [cases.accepted(plan, targets, variant) for variant in complete]
     ragged = [(v.traces[0], kinds["ragged"]) for v, kinds in zip(complete, by_variant, strict=True)]
+    for statics, case in ragged:
+        _check_defaults(interface, statics, case)
     every = [case for kinds in by_variant for case in kinds.values()]
     system = {case.name: _as_data(interface, case, "unit") for case in every if _fits_a_test(case)}
     for values in ("signed", "bounds"):
@@ -72,6 +76,14 @@ def _cases(plan: Plan, targets: Sequence[chips.Chip]) -> dict[str, Any]:
         "refusals": list(cases.refused(interface, *ragged[0])),
         "tiling_refusals": list(cases.refused_in_tiling(interface, *ragged[0])),
     }
+
+
+def _check_defaults(interface: Interface, statics: Statics, case: Case) -> None:
+    """`case` has the attributes' defaults, as far as they meet the requirements."""
+    program = interface.program(interface.rows[0], statics)
+    shapes = Shapes(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
+    if harm := carried_numbers.harm(program, {**case.scalars, **case.attributes}, shapes):
+        raise EmitError(f"by default {harm}. Give a default that float32 holds.")
 
 
 def _fits_a_test(case: Case) -> bool:

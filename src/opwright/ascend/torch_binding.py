@@ -1,7 +1,7 @@
 """What the templates of a project's PyTorch binding see."""
 
 import keyword
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opwright import dtypes, python_text
@@ -9,7 +9,7 @@ from opwright.ascend.interface import Interface, Row
 from opwright.ascend.prototype import Prototype
 from opwright.errors import EmitError, listing
 from opwright.ir.program import Source
-from opwright.ir.signature import REQUIRED, Role
+from opwright.ir.signature import REQUIRED, Port, Role
 
 _SCHEMA_TYPES = {bool: "bool", int: "int", float: "float", str: "str"}
 _TORCH_TYPES = {
@@ -26,8 +26,11 @@ _TORCH_TYPES = {
 
 
 def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
-    """It serves each combination of `forward` in which the differentiated inputs are floats."""
-    names = [*(port.name for port in forward.signature.ports), *_seeds(forward, gradient)]
+    """It serves each combination of `forward` in which the differentiated inputs are floats.
+
+    Each gradient has the dtype of the port that it belongs to, as autograd has it.
+    """
+    names = [*(port.name for port in forward.signature.ports), *_seeds(forward, gradient), *gradient.differentiated]
     rows = [tuple(row[name] for name in names) for row in _float_rows(forward, gradient)]
     if not rows:
         raise EmitError(f"none of its dtypes has floats for {listing([*gradient.differentiated], 'and')}. Add one.")
@@ -66,12 +69,29 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
         "own_names": list(defaults),
         "arguments": _arguments(forward),
         "scalars": [port.name for port in signature.scalars],
+        "tensor_inputs": [port.name for port in signature.tensors if not port.is_optional],
+        "scalar_dtypes": _scalar_dtypes(forward),
         "returns": [places.get(name, f"values[{python_text.one_line(name)}]") for name in returned],
         "gradient": gradient,
         "backward_arguments": gradient and _arguments(gradient),
         "differentiated": gradient and list(gradient.source.differentiated),
         "seeds": [seeds.get(name) for name in new],
     }
+
+
+def _scalar_dtypes(forward: Interface) -> dict[tuple[python_text.Code, ...], list[python_text.Code]]:
+    """The scalar inputs' dtypes by those of the required tensor inputs, where a prototype leaves them only 16 bits."""
+    signature = forward.signature
+
+    def spelt(row: Row, ports: Iterable[Port]) -> list[python_text.Code]:
+        return [python_text.Code(f"torch.{row[port.name].name}") for port in ports]
+
+    required = [port for port in signature.tensors if not port.is_optional]
+    table = {tuple(spelt(row, required)): spelt(row, signature.scalars) for row in forward.rows}
+    for row in forward.rows:
+        if all(row[port.name] == dtypes.float32 for port in signature.scalars):
+            table.pop(tuple(spelt(row, required)), None)
+    return table
 
 
 def _float_rows(forward: Interface, gradient: Source) -> Iterator[Row]:

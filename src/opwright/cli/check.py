@@ -167,7 +167,7 @@ def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, A
             array = files.read_tensor(name, texts[name], guard)
             given = Given(array.dtype.newbyteorder("="), array.shape, stored=(texts[name], array))
         inputs[name] = given
-    row = next((row for row in subject.rows if all(row[n] == g.dtype for n, g in inputs.items())), subject.rows[0])
+    row = subject.row_with({name: given.dtype for name, given in inputs.items()}) or subject.rows[0]
     inputs |= {name: Given(row[name], (1,), "uniform", (value, value)) for name, value in numbers.items()}
     case = Case("the given call", {name: inputs[name] for name in subject.inputs if name in inputs}, attributes)
     if refusal := subject.refusal(case.blanks(), attributes):

@@ -72,6 +72,8 @@ def emit(
         raise EmitError(f"{signature.name} cannot become Ascend C: {error}") from None
     projects = {root: project} | ({root / GRADIENT_FOLDER: inner} if inner else {})
     emitted = Emitted(projects, folder.write(root, files, force=force, before_change=before_change))
+    for reason in project.plan.interface.left_out:
+        warnings.warn(f"{signature.name}'s project leaves out a combination of dtypes: {reason}", stacklevel=4)
     for op_type in (each.plan.interface.op_type for each in projects.values()):
         if op_type in _built_in_types():
             warnings.warn(

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from opwright import cache, dtypes
+from opwright.ascend import carried_numbers, doubles
 from opwright.ascend.interface import Interface
 from opwright.ascend.project import Project
 from opwright.ascend.prototype import Prototype
 from opwright.dtypes import Array
-from opwright.errors import ArgumentTypeError, EmitError, FindingError
+from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, listing
 from opwright.ir.program import Program, Source
-from opwright.ir.signature import Role, Statics
+from opwright.ir.signature import Role, Signature, Statics
 from opwright.runtime import arguments, arrays
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.operands import Operands
@@ -42,6 +43,8 @@ class Simulated:
         arguments.check_requirements(program, numbers, operands.shapes)
 
         interface, simulator = self.build(program, statics)
+        if harm := carried_numbers.harm(program, numbers, operands.shapes):
+            raise ArgumentError(f"{signature.name}: {harm}. Pass a number that float32 holds. Nothing was updated.")
         given = {**inputs, **numbers, **dict(statics)}
         outputs = run(interface, simulator, given)
 
@@ -56,9 +59,12 @@ class Simulated:
         signature, row = self._signature, self._signature.row_of(program.inputs)
         axes = {attribute.name for attribute in signature.attributes if attribute.is_axis}
         if (key := (row, repr([pair for pair in statics if pair[0] not in axes]))) not in self._built:
+            self._check_doubles(program, statics)
             try:
                 interface = Interface(self._source, Prototype(), {})
-                project = Project(interface, [self._soc]) if interface.trace_for(statics) in interface.traces else None
+                types = {tensor.name: tensor.dtype for tensor in program.inputs}
+                serves = interface.trace_for(statics) in interface.traces and interface.row_for(types)
+                project = Project(interface, [self._soc]) if serves else None
             except EmitError:
                 project = None
             if project is None:
@@ -67,6 +73,22 @@ class Simulated:
                 project = Project(interface, [self._soc])
             self._built[key] = interface, Simulator(_stored(project.operator_files()), self._soc)
         return self._built[key]
+
+    def _check_doubles(self, program: Program, statics: Statics) -> None:
+        wide = [f"{tensor.name} is float64" for tensor in program.inputs if tensor.dtype == dtypes.float64]
+        if wide and (reason := doubles.refusal(self._source, self._signature.row_of(program.inputs), [statics])):
+            raise ArgumentTypeError(f"{self._signature.name}: {listing(wide, 'and')}, but {reason}")
+
+
+def served(source: Source) -> Signature:
+    """The signature with the dtypes that a chip serves. If it serves none, all are kept, so that a call says why."""
+    signature = source.signature.off_cpu()
+    try:
+        traces = signature.traces({})
+    except EmitError:  # an attribute has no value to trace with
+        return signature
+    rows = tuple(row for row in signature.dtypes if not doubles.refusal(source, row, traces))
+    return replace(signature, dtypes=rows or signature.dtypes)
 
 
 def run(interface: Interface, simulator: Simulator, given: Mapping[str, Any]) -> dict[str, Array]:
@@ -88,12 +110,13 @@ def translated(interface: Interface, given: Mapping[str, Any]) -> tuple[dict[str
     if row is None:
         raise ArgumentTypeError(f"{interface.op_type} was not emitted for {types}. Pass dtypes that it has.")
     values = {t.name: (np.asarray(given[t.source]), row[t.source]) for t in present}
+    attributes = {setting.name: given[setting.declared.name] for setting in interface.attributes}
     return (
         {
             name: array if array.dtype == dtype else dtypes.convert(array, dtype)
             for name, (array, dtype) in values.items()
         },
-        {setting.name: given[setting.declared.name] for setting in interface.attributes},
+        {name: carried_numbers.single(v) if isinstance(v, float) else v for name, v in attributes.items()},
     )
 
 

@@ -55,8 +55,8 @@ def _case(subject: Subject, listed: Listed, fixed: Attributes) -> Case:
                 )
             named[name] = value
 
-    rows = [row for row in subject.rows if all(row[name] == given.dtype for name, given in inputs.items())]
-    if not rows:
+    row = subject.row_with({name: given.dtype for name, given in inputs.items()})
+    if row is None:
         types = listing([given.dtype.name for given in inputs.values()], "and")
         return Case(listed.name, inputs, skipped=f"the operator does not take {types}")
     for name in (name for name in subject.inputs if name in named):
@@ -64,7 +64,7 @@ def _case(subject: Subject, listed: Listed, fixed: Attributes) -> Case:
             return Case(
                 listed.name, inputs, skipped=f"it gives the elements of {name}, which only a number can do here"
             )
-        inputs[name] = Given(rows[0][name], inputs[name].shape if name in inputs else (1,), "uniform", (value, value))
+        inputs[name] = Given(row[name], inputs[name].shape if name in inputs else (1,), "uniform", (value, value))
     attributes = {name: _typed(subject.kinds[name], value) for name, value in named.items() if value is not None}
     return Case(
         listed.name, {name: inputs[name] for name in subject.inputs if name in inputs}, attributes | dict(fixed)

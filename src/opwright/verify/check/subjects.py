@@ -78,6 +78,10 @@ class Subject(abc.ABC):
         """Shapes to try for these inputs."""
         return list(near(shape, names, 2))
 
+    def row_with(self, types: Mapping[str, DType]) -> dict[str, DType] | None:
+        """The first combination that takes inputs of these dtypes."""
+        return next((row for row in self.rows if types.items() <= row.items()), None)
+
     def refusal(self, tensors: Tensors, attributes: Attributes) -> str:
         """Why it does not take this call, if it does not. The tensors may be blanks."""
         try:
@@ -105,13 +109,18 @@ class OperatorSubject(Subject):
         if self.back_end in (CUDA, INTERPRETER):
             device_of(self.back_end)  # or else its absence would count against each case
         self.chip = chips.chip(self.back_end.removeprefix("sim:")) if self.back_end.startswith("sim:") else None
-        self._signature = signature = operator._signature.off_cpu() if self.chip else operator._signature
+        self._signature = signature = simulated.served(operator._source) if self.chip else operator._signature
         self.op_type, self.inputs = signature.op_type, [port.name for port in signature.ports]
         self.kinds = {attribute.name: attribute.type for attribute in signature.attributes}
         self.optional, self.rows = [port.name for port in signature.tensors if port.is_optional], []
         for types in signature.dtypes:
             named = {port.name: dtype for port, dtype in zip(signature.tensors, types, strict=True)}
-            self.rows.append({name: named.get(name, scalar_dtype(types)) for name in self.inputs})
+            self.rows.append({name: named.get(name, dtypes.widened(scalar_dtype(types))) for name in self.inputs})
+
+    def row_with(self, types: Mapping[str, DType]) -> dict[str, DType] | None:
+        """A call takes a scalar input in any dtype."""
+        tensors = [port.name for port in self._signature.tensors]
+        return super().row_with({name: dtype for name, dtype in types.items() if name in tensors})
 
     def settings(self, fixed: Attributes) -> list[dict[str, Any]]:
         choices = {}
