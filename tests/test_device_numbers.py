@@ -1,6 +1,7 @@
 """Scalar inputs and attributes reach a kernel with their digits, and their requirements hold there too."""
 
 import re
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,11 @@ from test_emit import command
 
 import opwright as ow
 from opwright import ops
+from opwright.ascend.interface import Interface
+from opwright.ascend.project import Project
+from opwright.gpu import module
+from opwright.ir.node import Parameter
+from opwright.ir.program import Requirement
 from opwright.sim import Simulator
 from opwright.verify.check.acceptance import Acceptance
 from opwright.verify.check.generation import Generator
@@ -145,6 +151,20 @@ def test_adagrad_stops_before_it_writes(soc, tmp_path):
         with pytest.raises(ow.ArgumentError, match=f"{name} is .*, but {text}"):
             simulator.run(given)
     assert simulator.run(tensors | usual, on_device=True).findings == []
+
+
+@pytest.mark.parametrize("of_range", [False, True])
+def test_a_float32_needs_no_test_of_its_range(of_range):
+    fits = Requirement(abs(Parameter(ow.float64, "beta")) < 2.0**127, "a beta that fits", of_range)
+
+    def trace(types, statics):
+        return replace(moving_average._source.trace(types, statics), requirements=(fits,))
+
+    source = replace(moving_average._source, trace=trace)
+    files = Project(Interface(source, ow.Prototype(), {}), SOCS).operator_files()
+    assert any("a beta that fits" in text for text in files.values()) != of_range
+    launched_if = "_is_double_on_device" if of_range else "_is_on_device"
+    assert f"if {launched_if}(beta):" in module.standing_alone(source, [(ow.float32,) * 2], [()], "")
 
 
 @ow.operator(dtypes=[ow.float32, ow.float16, ow.bfloat16], widen=False)

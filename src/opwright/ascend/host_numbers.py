@@ -65,7 +65,7 @@ class HostNumbers:
         shown = [(self._inputs.get(node.name) or self._settings[node.name]).name for node in numbers]
         have = listing([f"{name} is %g" for name in shown], "and") or "the shapes do not fit"
         return Refusal(
-            " && ".join([*tests, f"!{self._expressions.operand(condition)}"]),
+            " && ".join([*tests, self._expressions.negated(condition)]),
             cpp.string(f"{have}, but {text.replace('%', '%%')} is required"),
             tuple(
                 f"static_cast<double>({self._leaf(node)})" if node.dtype not in dtypes.FLOATS else self._leaf(node)

@@ -92,7 +92,7 @@ def _lines(conditions: Mapping[Node, str]) -> tuple[str, ...]:
     lines = list(expressions.statements)
     for node, text in texts.items():
         comment = cpp.comment_line(f"{textwrap.shorten(text, _LONGEST_COMMENT)} is required")
-        lines += [f"if (!{expressions.operand(node)}) {{", f"    Trap();  {comment}", "}"]
+        lines += [f"if ({expressions.negated(node)}) {{", f"    Trap();  {comment}", "}"]
     return tuple(lines)
 
 

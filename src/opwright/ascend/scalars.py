@@ -107,6 +107,12 @@ class Expressions:
         loose = text.startswith("-") or (isinstance(node, Apply) and " " in text and not _pattern(node).endswith(")"))
         return f"({text})" if loose else text
 
+    def negated(self, condition: Node) -> str:
+        """The text of its opposite, which needs no brackets as an operand."""
+        text = self._texts[condition]
+        is_negation = isinstance(condition, Apply) and condition.op == "invert" and text.startswith("!")
+        return text.removeprefix("!") if is_negation else f"!{self.operand(condition)}"
+
 
 def _is_call(node: Apply) -> bool:
     """Whether its arguments need no brackets."""
