@@ -19,7 +19,7 @@ import opwright as ow
 from opwright import ops, python_text
 from opwright.ascend import markdown
 
-pytestmark = pytest.mark.filterwarnings("ignore:CANN has a built-in")
+pytestmark = pytest.mark.filterwarnings("ignore:CANN has a built-in", "ignore:asin's project leaves out")
 
 HOSTILE = 'a"\'\'\'""" */ $(touch MARK) `touch MARK` ${MARK} | <script>MARK</script>\n```\n#error MARK \U0001f600 \\'
 
@@ -30,9 +30,11 @@ def norm(
 ) -> tuple[ow.Tensor, ow.Tensor]:
     """*/ $(touch MARK) | <script>MARK</script> \"\"\" ``` \\"""
     ow.require(eps > 0)
+    dtype, x, gain = x.dtype, x.astype(ow.float32), gain.astype(ow.float32)
     power = ow.mean(x * x, -1, keepdims=True)
     y = x * ow.rsqrt(power + eps) * gain
     y = y if how == "plain" else ow.sigmoid(y)
+    y, power = y.astype(dtype), power.astype(dtype)
     return y, power
 
 
@@ -174,7 +176,7 @@ def test_the_binary_configuration_has_each_dtype_and_string(projects):
 
 
 def test_only_float64_gets_an_aclnn_layer(projects):
-    for name, has_layer in [("asin", True), ("sinh", False)]:
+    for name, has_layer in [("asin_with_agent", True), ("norm", True), ("asin", False), ("sinh", False)]:
         assert (projects / name / "op_api").exists() == has_layer
         assert ("aclnn_exclude" in (projects / name / "CMakeLists.txt").read_text()) == has_layer
 
