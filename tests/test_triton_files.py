@@ -40,6 +40,8 @@ for call, words in [
     (lambda: step(var, accum, 1e-50, 0, 0, x), "lr > 0"),
     (lambda: load("maximum_of_rows")(x[..., :0]), "at least one element"),
     (lambda: step(var, var, 1, 0, 0, x), "memory of its own"),
+    (lambda: step(var[1:], var[:-1], 1, 0, 0, x[1:]), "memory of its own"),
+    (lambda: step(torch.ones(4).unfold(0, 2, 1), torch.ones(3, 2), 1, 0, 0, torch.ones(3, 2)), "memory of its own"),
     (lambda: step(var, accum, 1, 0, 0, x[0]), "one shape"),
     (lambda: step(var, accum, 1, 0, 0, x.half()), "no kernel for"),
     (lambda: load("softmax")(x, dim=3), "not distinct axes"),
@@ -50,6 +52,9 @@ for call, words in [
         call()
 assert step(var, accum, torch.tensor([0.5]), 0, 0, x) is var
 assert_close((var, accum), (x - 0.5 * x / (t + x * x).sqrt(), t + x * x))
+state = torch.ones(5000, 2)
+step(state[:, 0], state[:, 1], state[0, 0], 0, 0, torch.full([5000], 3.0**0.5))
+assert_close(state, torch.tensor([1 - 3**0.5 / 2, 4]).expand(5000, 2))
 assert_close(load("mask")(x, alpha=4.0), (x > 0) * x.sum(-1, keepdim=True))
 assert_close(load("mask")(x, t, alpha=0.5), t)
 """

@@ -214,9 +214,38 @@ def _computed(function: str, *numbers: Any) -> Any:
 
 def _check_updated(name: str, tensor: Any, others: Sequence[Any]) -> None:
     _require(not (tensor.requires_grad and torch.is_grad_enabled()), f"torch.no_grad() around the update of {name}")
-    is_broadcast = any(n > 1 and step == 0 for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-    is_shared = any(other.data_ptr() == tensor.data_ptr() for other in others)
-    _require(not (tensor.numel() and (is_broadcast or is_shared)), f"memory of its own for {name}")
+    by_stride = sorted((step, n) for n, step in zip(tensor.shape, tensor.stride(), strict=True) if n > 1)
+    is_nested = all(step > sum(s * (n - 1) for s, n in by_stride[:k]) for k, (step, _) in enumerate(by_stride))
+    repeats = not is_nested and _addresses(tensor).unique().numel() < tensor.numel()
+    is_shared = any(_overlap(tensor, other) for other in others)
+    _require(not (tensor.numel() and (repeats or is_shared)), f"memory of its own for {name}")
+
+
+def _overlap(a: Any, b: Any) -> bool:
+    """Whether two tensors share a byte. Only views that interleave need a look at each element's address."""
+    if not (a.numel() and b.numel() and a.data_ptr() < _end(b) and b.data_ptr() < _end(a)):
+        return False
+    ours, theirs = _addresses(a).sort().values, _addresses(b)
+    before_end = torch.searchsorted(ours, theirs + b.element_size())
+    return bool((before_end > torch.searchsorted(ours + a.element_size(), theirs, right=True)).any())
+
+
+def _end(tensor: Any) -> Any:
+    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.data_ptr() + (last + 1) * tensor.element_size()
+
+
+def _addresses(tensor: Any) -> Any:
+    found = torch.tensor(tensor.data_ptr(), device="cpu")
+    for n, step in zip(tensor.shape, tensor.stride(), strict=True):
+        found = found[..., None] + torch.arange(n, device="cpu") * (step * tensor.element_size())
+    return found.flatten()
+
+
+def _apart(scalar: Any, updated: Any) -> Any:
+    """A scalar input that no kernel can overwrite before it is read."""
+    is_inside = isinstance(scalar, torch.Tensor) and updated.data_ptr() <= scalar.data_ptr() < _end(updated)
+    return scalar.clone() if is_inside else scalar
 
 
 def _variant(variants: dict[Any, Any], tensors: Sequence[Any], attributes: Sequence[Any]) -> Any:

@@ -192,6 +192,8 @@ class Launcher:
         for name in (store.name for store in program.stores if store.in_place):
             others = _listed([self._variables[tensor.name] for tensor in program.inputs if tensor.name != name])
             self.lines.append(f"_check_updated({one_line(name)}, {self._variables[name]}, {others})")
+            for scalar in (self._variables[port.name] for port in program.signature.scalars):
+                self.lines.append(f"{scalar} = _apart({scalar}, {self._variables[name]})")
 
     def _check_on_device(self) -> None:
         """A kernel tests the requirements on the scalar inputs, in a call that has one of those on the device."""

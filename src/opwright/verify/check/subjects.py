@@ -175,10 +175,8 @@ class OperatorSubject(Subject):
         arguments.check_requirements(program, arguments.run_time_numbers(self._signature, values), shapes)
 
     def _built(self, tensors: Tensors, attributes: Attributes) -> tuple[Interface, Simulator, Attributes]:
-        values, back_end = (
-            arguments.bind(self._signature, (), {**tensors, **attributes}),
-            self.operator.on(self.back_end),
-        )
+        values = arguments.bind(self._signature, (), {**tensors, **attributes})
+        back_end = self.operator._versions.current().on(self.back_end)
         assert isinstance(back_end, simulated.Simulated)
         program = self.operator._dispatcher.program((), values)
         return *back_end.build(program, arguments.statics(self._signature, values)), values
