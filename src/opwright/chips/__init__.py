@@ -21,6 +21,8 @@ class Chip:
     ub_bytes: int  # the unified buffer of each core
     instructions: frozenset[str]  # each with a dtype or a combination that it takes, as "Add float16"
     approximate_reciprocals: bool  # the pages of Reciprocal and Rsqrt
+    flushes_subnormals: bool  # in Exp, Ln, Sqrt, Rsqrt, Div and Reciprocal, unless configured not to; their pages
+    nan_is_unequal: bool  # whether Compare's NE holds for NaN; the table of boundary values
     select_needs_spare_ub: bool  # the page of Select
     compares_whole_repeats: bool  # the page of Compare; on 3510 it is built on masked register operations
     counts_through_mask: bool  # the page 接口内设置Mask: a count is a use of the mask register
@@ -39,6 +41,8 @@ _910B = Chip(
     ub_bytes=192 * 1024,
     instructions=ARCH_2201,
     approximate_reciprocals=True,
+    flushes_subnormals=False,
+    nan_is_unequal=False,
     select_needs_spare_ub=True,
     compares_whole_repeats=True,
     counts_through_mask=True,
@@ -54,6 +58,8 @@ _950 = Chip(
     ub_bytes=248 * 1024,
     instructions=ARCH_3510,
     approximate_reciprocals=False,
+    flushes_subnormals=True,
+    nan_is_unequal=True,
     select_needs_spare_ub=False,
     compares_whole_repeats=False,
     counts_through_mask=False,
@@ -85,5 +91,7 @@ def common(chips: Sequence[Chip]) -> Chip:
         folders=tuple(folder for folder in chips[0].folders if all(folder in chip.folders for chip in chips)),
         instructions=frozenset.intersection(*(chip.instructions for chip in chips)),
         approximate_reciprocals=any(chip.approximate_reciprocals for chip in chips),
+        flushes_subnormals=any(chip.flushes_subnormals for chip in chips),
+        nan_is_unequal=all(chip.nan_is_unequal for chip in chips),
         select_needs_spare_ub=any(chip.select_needs_spare_ub for chip in chips),
     )

@@ -66,8 +66,26 @@ _CYCLES |= {
 }
 _BY_NAME = {name: cycles for names, cycles in _CYCLES.items() for name in names.split()}
 
+# On the 950 a configuration turns one instruction into a sequence on registers. Here are the slow instructions in
+# each, and about how many others the vendor's implementation has.
+_SEQUENCES = {
+    "Exp<1ULP_FTZ_FALSE>": (("Exp", "Div", "Exp"), 4),
+    "Ln<1ULP_FTZ_FALSE>": (("Ln",), 5),
+    "Sqrt<1ULP_FTZ_FALSE>": (("Sqrt",), 5),
+    "Sqrt<0ULP_FTZ_FALSE>": (("Sqrt", "Div"), 24),
+    "Rsqrt<1ULP_FTZ_FALSE>": (("Sqrt", "Div"), 100),
+    "Rsqrt<0ULP_FTZ_FALSE>": (("Sqrt", "Div"), 42),
+    "Div<0ULP_FTZ_TRUE>": (("Div",), 37),
+    "Div<1ULP_FTZ_FALSE>": (("Div",), 100),
+    "Div<0ULP_FTZ_FALSE>": (("Div",), 137),
+    "Reciprocal<1ULP_FTZ_FALSE>": (("Div",), 100),
+}
+
 
 def cycles_per_repeat(instruction: str, lanes: int) -> float:
+    if instruction in _SEQUENCES:
+        slow, others = _SEQUENCES[instruction]
+        return sum(cycles_per_repeat(part, lanes) for part in slow) + others
     if instruction in _ELEMENTS_PER_CYCLE:
         return lanes / _ELEMENTS_PER_CYCLE[instruction]
     if instruction == "BlockReduce" and lanes == 128:

@@ -17,6 +17,10 @@ _DTYPES = [
     ("Subs", "", f"{_ARITHMETIC} bfloat16 {_LONGS}"),
     ("Div", _FLOATS, f"{_FLOATS} {_WORDS} {_LONGS}"),
     ("Divs", "", f"{_FLOATS} {_LONGS}"),
+    # With a configuration. The tables of parameters give Sqrt and Rsqrt float16 alone here, but the page of the
+    # register-level Sqrt and both implementations have float32 too.
+    (" ".join(f"{name}<1ULP_FTZ_FALSE>" for name in ("Exp", "Ln", "Sqrt", "Rsqrt", "Div", "Reciprocal")), "", _FLOATS),
+    ("Sqrt<0ULP_FTZ_FALSE> Rsqrt<0ULP_FTZ_FALSE> Div<0ULP_FTZ_FALSE> Div<0ULP_FTZ_TRUE>", "", "float32"),
     ("Abs", _FLOATS, f"{_ARITHMETIC} int8 int64"),
     ("Neg", "", f"{_ARITHMETIC} int8 int64"),
     ("Relu", f"{_FLOATS} int32", f"{_FLOATS} int32 int64"),

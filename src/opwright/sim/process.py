@@ -65,9 +65,9 @@ def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedPr
 def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd: Path | None) -> Outcome:
     """Runs the program `scratch/kernel`. Findings name their files relative to `sources`."""
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
-    rules = settings.auto_sync, chip.approximate_reciprocals, chip.select_needs_spare_ub, chip.compares_whole_repeats
+    rules = settings.auto_sync, chip.approximate_reciprocals, chip.flushes_subnormals, chip.select_needs_spare_ub
     figures = chip.architecture, chip.vector_cores, chip.ub_bytes, chip.system_workspace
-    modes = chip.counts_through_mask, settings.logs, settings.skims
+    modes = chip.compares_whole_repeats, chip.counts_through_mask, settings.logs, settings.skims
     numbers = " ".join(str(int(n)) for n in [*figures, *rules, *modes, garbage, seconds])
     (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
     (report := scratch / "findings.jsonl").unlink(missing_ok=True)

@@ -85,6 +85,13 @@ uint16_t BitShadow(const Bytes& bits, int64_t index)
 Registers& Settings() { return machine.core->registers; }
 bool IsArchitecture2201() { return machine.architecture == 2201; }
 bool ApproximatesReciprocals() { return machine.approximates; }
+bool FlushesSubnormals() { return machine.flushes; }
+
+const char* LastingName(const char* name, const char* suffix)
+{
+    static auto& names = *new std::set<std::string>;  // the log reads them after static objects have gone
+    return names.insert(std::string(name) + suffix).first->c_str();
+}
 
 void Instruction::Takes(const std::string& variant) const
 {

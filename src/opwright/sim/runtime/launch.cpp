@@ -110,8 +110,8 @@ Machine Configured()
     std::ifstream text(made.folder + "/machine.txt");
     int garbage, seconds;
     text >> made.architecture >> made.cores >> made.ubSize >> made.systemWorkspace >> made.autoSync >>
-        made.approximates >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >> made.logs >>
-        made.skims >> garbage >> seconds;
+        made.approximates >> made.flushes >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >>
+        made.logs >> made.skims >> garbage >> seconds;
     made.garbage = garbage;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();

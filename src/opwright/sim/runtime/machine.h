@@ -104,7 +104,7 @@ struct Logged {
 struct Machine : fe::PlatFormInfos {
     std::string folder;  // of the job's files
     int64_t blocks;
-    bool autoSync, approximates, needsSpareUb, wholeCompares, countsThroughMask;
+    bool autoSync, approximates, flushes, needsSpareUb, wholeCompares, countsThroughMask;
     bool logs, skims;  // when it skims, an instruction touches one element, and nothing is judged
     uint8_t garbage;
     std::unordered_set<std::string> offered;  // "instruction variant"

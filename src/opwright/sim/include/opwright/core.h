@@ -138,6 +138,8 @@ void SetLeadingMask(int64_t lanes);
 
 uint8_t* Workspace();
 bool ApproximatesReciprocals();
+bool FlushesSubnormals();
+const char* LastingName(const char* name, const char* suffix);  // the two joined, for an Instruction to keep
 bool IsArchitecture2201();
 uint64_t TilingKey();
 void SetTilingKey(uint64_t key);

@@ -1,7 +1,7 @@
 // The high-level math functions. Each is one correctly rounded step here, and leaves its scratch buffer alone.
 #pragma once
 
-#include "vector.h"
+#include "precision.h"
 
 namespace sim {
 template <typename T, typename Lane>

@@ -73,7 +73,8 @@ struct Form {
                 {p.dstRepStride, p.src0RepStride, p.src1RepStride}};
     }
     template <typename T>
-    struct Operand : Strided {};
+    struct Operand : Strided {
+    };
     template <typename T>
     Operand<T> At(int place, const AscendC::LocalTensor<T>& tensor) const
     {
@@ -238,7 +239,7 @@ uint64_t MaskOf(T lanes)
 }
 }  // namespace sim
 
-// The count form has no isSetMask here, which leaves `Exp<T, 0>` to the high-level function.
+// The count form has no isSetMask here.
 #define SIM_UNARY_FORMS(Name, Parameters, ...)                        \
     SIM_COUNT_FORM((typename T), Name, Parameters, true, __VA_ARGS__) \
     SIM_MASK_FORMS((typename T, bool isSetMask = true), Name, Parameters, UnaryRepeatParams, __VA_ARGS__)
@@ -258,7 +259,8 @@ uint64_t MaskOf(T lanes)
     SIM_FORMS((typename T, bool isSetMask = true, typename U), Name,                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams, \
               const sim::Wide<T> places = static_cast<T>(scalar);                                  \
-              sim::MapShift(sim::Vector<T>(#Name, site), form, [places](T x) { return expression; }, dst, src))
+              sim::MapShift(                                                                       \
+                  sim::Vector<T>(#Name, site), form, [places](T x) { return expression; }, dst, src))
 #define SIM_BINARY_FORMS(Name, ...)                                                                                    \
     SIM_FORMS((typename T, bool isSetMask = true), Name,                                                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
@@ -280,16 +282,10 @@ namespace AscendC {
 SIM_UNARY(Abs, sim::Magnitude(x))
 SIM_UNARY(Neg, -x)
 SIM_UNARY(Relu, sim::Larger<decltype(x)>(x, 0))
-SIM_UNARY(Exp, std::exp(x))
-SIM_UNARY(Ln, std::log(x))
-SIM_UNARY(Sqrt, std::sqrt(x))
-SIM_UNARY(Rsqrt, sim::Approximate<T>(1 / std::sqrt(x)))
-SIM_UNARY(Reciprocal, sim::Approximate<T>(1.0 / x))
 
 SIM_BINARY(Add, a + b)
 SIM_BINARY(Sub, a - b)
 SIM_BINARY(Mul, (a * b))
-SIM_BINARY(Div, sim::Quotient(a, b))
 SIM_BINARY(Max, sim::Larger(a, b))
 SIM_BINARY(Min, sim::Smaller(a, b))
 SIM_BINARY(AddRelu, sim::Larger<decltype(a)>(a + b, 0))
@@ -302,7 +298,6 @@ SIM_BITWISE(Or)
 SIM_WITH_SCALAR(Adds, a + b)
 SIM_WITH_SCALAR(Subs, a - b)
 SIM_WITH_SCALAR(Muls, (a * b))
-SIM_WITH_SCALAR(Divs, sim::Quotient(a, b))
 SIM_WITH_SCALAR(Maxs, sim::Larger(a, b))
 SIM_WITH_SCALAR(Mins, sim::Smaller(a, b))
 SIM_WITH_SCALAR(LeakyRelu, a < 0 ? a * b : a)
