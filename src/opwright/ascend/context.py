@@ -44,6 +44,7 @@ class Has:
     bools: bool
     bytes: bool
     longs: bool
+    rare_lanes: bool  # functions that the scalar unit computes for some lanes
 
 
 def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str, Any]:
@@ -127,4 +128,5 @@ def _has(plan: Plan) -> Has:
         bools=dtypes.bool_ in types,
         bytes=any(dtype.itemsize == 1 for dtype in types),
         longs=dtypes.int64 in types,
+        rare_lanes=kernels.uses("RowShape") or kernels.uses("scratch.rowShape"),
     )

@@ -51,6 +51,7 @@ class Graph:
 
     values: tuple[Node, ...]
     origins: Mapping[Node, Origin]
+    not_negative: frozenset[str] = frozenset()  # the scalar inputs that a requirement holds to that
 
 
 @dataclass(frozen=True)
@@ -167,8 +168,10 @@ class _Cutter:
         kept = walk(values, stop=given)
         new = dict(zip(kept, rewrite(kept, given=given), strict=True))
         origins = {new[node]: known[node] for node in kept if node in known and node not in given}
+        required = {requirement.condition for requirement in self._program.requirements}
+        not_negative = frozenset(self._tensors[n.name].variable for n in scalars if required & {n > 0, n >= 0})
         in_order = [operand for operand in self._operands.values() if operand in reads.values()]
-        return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins)
+        return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins, not_negative)
 
     def _ordered(self, passes: Mapping[Stage, Pass]) -> dict[Stage, Pass]:
         """A tensor is updated in place only once every other pass has read it."""
