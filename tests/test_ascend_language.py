@@ -52,13 +52,13 @@ def every_pair(values, dtype):
 def test_functions(soc, rng):
     x = np.concatenate([EDGES, rng.uniform(-1, 1, 500), rng.uniform(-30, 30, 500)]).astype(ow.float32)
     agrees(operators.functions, soc, x)
-    agrees(operators.more_functions, soc, x[abs(x) != np.float32(1e10)])
+    agrees(operators.more_functions, soc, x)
 
 
-def test_sines_are_right_as_far_as_float32_has_every_integer(rng):
-    x = np.append(rng.uniform(-(2**24), 2**24, 5000), 2**24 + 2).astype(ow.float32)
+def test_sines_are_right_where_the_scalar_unit_takes_over(rng):
+    x = rng.uniform(-(2**25), 2**25, 5000).astype(ow.float32)
     sine = operators.more_functions.on("sim:ascend910b")(x)[4]
-    np.testing.assert_allclose(sine, np.append(np.sin(x[:-1].astype(float)), np.nan), atol=4e-7)
+    np.testing.assert_allclose(sine, np.sin(x.astype(float)), rtol=4e-7)
 
 
 @pytest.mark.parametrize("soc", SOCS)

@@ -54,4 +54,7 @@ def _name(size: float) -> str:
         return _WORDS[int(size)] if size < len(_WORDS) else f"VALUE_{int(size)}"
     if 1e-5 < size < 1 and equals(1 / round(1 / size)):
         return f"ONE_OVER_{round(1 / size)}"
+    fraction, exponent = math.frexp(size)
+    if fraction == 0.5:
+        return f"TWO_TO_{'MINUS_' * (exponent < 1)}{abs(exponent - 1)}"
     return "COEFFICIENT"

@@ -12,6 +12,7 @@ from opwright.ascend.rolling import rolled
 from opwright.ascend.scalars import Expressions
 from opwright.ascend.selection import Count, Form, Selection, Tile
 from opwright.ascend.steps import Branch, Compute, EndBranch, Narrow, Step, Value, Widen, schedule, values_of
+from opwright.ascend.subnormals import KEEPING
 from opwright.chips import Chip
 from opwright.chips.data_types import cpp_type
 from opwright.dtypes import DType
@@ -19,9 +20,9 @@ from opwright.errors import EmitError
 from opwright.ir.node import Apply, Constant, Input, Node, Parameter
 from opwright.ir.program import Origin
 
-_LISTED_AS = {"CompareScalar": "Compare"}
+_LISTED_AS = {"CompareScalar": "Compare"} | {f"{name}WithSubnormals": name for name in KEEPING.values()}
 # A Cast has been looked up already, a copy takes any dtype, and the rest are the project's own functions.
-_ALWAYS_THERE = ("Cast", "DataCopy", "FoldRows", "SpreadResults", "TakeWords")
+_ALWAYS_THERE = ("Cast", "DataCopy", "FoldRows", "SpreadResults", "TakeWords", "Rare")
 _SPARE_NAMES = {dtypes.float32: "tmp", dtypes.float16: "halves", dtypes.int32: "ints", dtypes.bool_: "mask"}
 _SPARE_NAMES |= {dtypes.int64: "longs"}
 _OWN_NAMES = ("count", "wholeCount", "scratch", "scalars", "walk", "tile", "wholeResults")
@@ -167,7 +168,7 @@ class _Writer:
                 arguments.append(_seen_as(operand.dtype, self._named[source], source))
             else:
                 arguments.append(operand if isinstance(operand, str) else self._scalar(operand))
-        arguments += [_slot(step.spare.dtype, step.spare.slot)] if step.spare else []
+        arguments += [_slot(spare.dtype, spare.slot) for spare in step.spares]
         return f"{form.name}({', '.join(arguments)}, {self._count(form.count, self._sized_as(step))});"
 
     def _sized_as(self, step: Compute) -> Node | None:
@@ -177,7 +178,11 @@ class _Writer:
 
     def _count(self, count: Count, node: Node | None) -> str:
         text: str = count.value
-        return text.replace("count", "tile.results").replace("Count", "Results") if node in self._per_row else text
+        if node not in self._per_row:
+            return text
+        return (
+            text.replace("count", "tile.results").replace("Count", "Results").replace("scratch.rowShape", "RowShape()")
+        )
 
     def _check(self, form: Form) -> None:
         first = form.operands[0]

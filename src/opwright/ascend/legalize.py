@@ -5,29 +5,35 @@ integer in an int32. Other dtypes occur only on the way from an input or to an o
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from opwright import dtypes
+from opwright.ascend import scalars
 from opwright.ascend.narrowing import narrowed
+from opwright.ascend.ranges import Range, of_dtype
 from opwright.ascend.residence import FOLDS, SPREAD
+from opwright.ascend.selection import RARE
+from opwright.ascend.subnormals import FLUSHING, keeping_subnormals
 from opwright.ascend.words import HIGH, LOW, in_words
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float16, float32, int16, int32, int64
 from opwright.errors import EmitError
-from opwright.ir.expand import expand, widen_halves
+from opwright.ir.expand import expand, rounding_once, widen_halves
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.functions.arithmetic import ROUNDINGS
+from opwright.ir.jumps import decisive
 from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, Parameter, apply, bitcast, constant, where
 from opwright.ir.program import Origin
 from opwright.ir.walks import walk
 
 _ARITHMETIC = "add subtract multiply divide negative abs sqrt exp log maximum minimum reciprocal rsqrt"
 _OTHERS = "cast where copysign signed bitwise_and bitwise_or bitwise_xor invert left_shift right_shift"
-_HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | {*COMPARISONS, *ROUNDINGS, *FOLDS, SPREAD}
-_IN_HALF = {(op, float16) for op in _ARITHMETIC.split()}
+_HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | {*COMPARISONS, *ROUNDINGS, *FOLDS, SPREAD, *RARE}
+# These are built from bits. An expansion that asks for the bits itself is the CPU's, and ignores the chip's Exp and Ln.
+_FROM_BITS = frozenset({"ldexp", "nearest_exponent"})
 _NARROW = (dtypes.int8, dtypes.uint8, int16)
 _MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert", "left_shift")
 
@@ -40,22 +46,66 @@ class Legal:
     origins: Mapping[Node, Origin]
 
 
-def legalize(values: Sequence[Node], stored: Sequence[DType], origins: Mapping[Node, Origin], chip: Chip) -> Legal:
-    """An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code."""
+def legalize(
+    values: Sequence[Node],
+    stored: Sequence[DType],
+    origins: Mapping[Node, Origin],
+    chip: Chip,
+    not_negative: Collection[str] = (),
+) -> Legal:
+    """An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code.
+
+    The parameters that are `not_negative` are required to be so.
+    """
     nodes = walk(values)
     narrow = narrowed(nodes)
     for node, new in zip(nodes, narrow, strict=True):
         if isinstance(new, Apply) and new.op in ("remainder", "floor_divide") and new.dtype == int64:
             place = f" ({origins[node]})" if node in origins else ""
             raise EmitError(f"it divides int64 values{place}. Convert them with .astype(ow.int32) first.")
-    expanded = dict(zip(nodes, in_words(expand(widen_halves(narrow, _IN_HALF), _HAS)), strict=True))
+    expanded = dict(zip(nodes, in_words(_expanded(narrow, chip)), strict=True))
     roots = [expanded[value] for value in values]
     places = _inherited(expanded, origins)
     carrier = _Carrier(roots, chip)
     for node in walk(roots):
         carrier.add(node)
     results = tuple(carrier.stored(root, dtype) for root, dtype in zip(roots, stored, strict=True))
-    return Legal(results, _inherited(carrier.carried, places))
+    legal = Legal(results, _inherited(carrier.carried, places))
+    legal = _replaced(legal, _by_reciprocals(legal.results))
+    if chip.flushes_subnormals:
+        given = {node.name: of_dtype(node.dtype) for node in nodes if isinstance(node, Input)}
+        given |= dict.fromkeys(not_negative, Range(low=0))
+        legal = _replaced(legal, keeping_subnormals(legal.results, stored, given))
+    return legal
+
+
+def _expanded(nodes: Sequence[Node], chip: Chip) -> list[Node]:
+    """No float16 is subnormal as a float32, so where the chip flushes, widening is the cheapest way to keep them."""
+    has = _HAS | {"flushable"} if chip.flushes_subnormals else _HAS
+    in_half = {(op, float16) for op in _ARITHMETIC.split() if not (chip.flushes_subnormals and op in FLUSHING)}
+    on_floats = expand(widen_halves(nodes, in_half), has | _FROM_BITS)
+    return expand(rounding_once(on_floats), has | {"bitcast"})
+
+
+def _replaced(legal: Legal, new: Mapping[Node, Node]) -> Legal:
+    return Legal(tuple(new[result] for result in legal.results), _inherited(new, legal.origins))
+
+
+def _by_reciprocals(results: Sequence[Node]) -> dict[Node, Node]:
+    """Each node, with x · (1/c) for x / c where that is exact, or where the last bit of a float32 decides nothing."""
+    nodes = walk(results)
+    exact, on_core = decisive(results), scalars.on_core(nodes)
+    new: dict[Node, Node] = {}
+    for node in nodes:
+        new[node] = node.with_sources(new[source] for source in node.sources)
+        if not isinstance(node, Apply) or node.op != "divide" or node in on_core:
+            continue
+        a, b = node.args
+        if isinstance(b, Constant) and 2.0**-14 <= abs(b.value) <= 2.0 ** (126 if node.dtype == float32 else 14):
+            is_power_of_two = abs(math.frexp(b.value)[0]) == 0.5
+            if is_power_of_two or (node.dtype == float32 and node not in exact):
+                new[node] = new[a] * (1 / b.value)
+    return new
 
 
 def _inherited(new: Mapping[Node, Node], origins: Mapping[Node, Origin]) -> dict[Node, Origin]:
@@ -77,6 +127,12 @@ def _cast(x: Node, *route: DType) -> Node:
         if x.dtype != dtype:
             x = constant(x.value, dtype) if isinstance(x, Constant) else Apply(dtype, "cast", (x,))
     return x
+
+
+def _reinterpreted(x: Node, dtype: DType) -> Node:
+    if isinstance(x, Constant):
+        return constant(dtypes.convert(x.value, x.dtype).view(dtype).item(), dtype)
+    return bitcast(x, dtype)
 
 
 def _carrier(dtype: DType) -> DType:
@@ -104,6 +160,14 @@ def _never_negative(x: Node) -> bool:
     )
 
 
+def _spreads_nan(x: Node, source: Node, depth: int = 4) -> bool:
+    """Whether `x` is a few steps of arithmetic on `source`, and so is NaN wherever that is."""
+    if x is source:
+        return True
+    is_arithmetic = isinstance(x, Apply) and x.op in _ARITHMETIC.split()
+    return is_arithmetic and depth > 0 and any(_spreads_nan(arg, source, depth - 1) for arg in x.sources)
+
+
 class _Carrier:
     """Builds, for each node, the one that carries its value on the chip."""
 
@@ -125,6 +189,8 @@ class _Carrier:
                 new = self._widened(tensor)
             case Apply(op="cast", args=(source,)):
                 new = self._converted(self.carried[source], source.dtype, node.dtype)
+            case Apply(op="bitcast", args=(source,)):
+                new = _reinterpreted(self.carried[source], node.dtype)
             case Apply() if node.op in (*FOLDS, SPREAD, LOW, HIGH):
                 new = node.with_sources([self.carried[node.args[0]]])
             case Apply():
@@ -183,6 +249,9 @@ class _Carrier:
                 return self._logic("maximum", self._logic("minimum", a, args[1]), self._logic("less", a, b))
             if isinstance(a, Apply) and a.op == "invert":
                 return where(a.args[0], b, args[1])
+            is_equality = isinstance(a, Apply) and a.op == "equal" and a.args[0].dtype == float32
+            if is_equality and isinstance(args[1], Constant) and self._chip.nan_is_unequal:
+                return where(apply("not_equal", *a.sources), b, args[1])  # Select takes a scalar only as its second
             return where(*args)
         if dtype == bool_:
             return self._logic(op, a, b)
@@ -192,7 +261,11 @@ class _Carrier:
             return self._integer(op, *args)
         if op in ("copysign", "signed"):
             size = a if op == "signed" or _never_negative(a) else self._applied("abs", a)
-            return bitcast(bitcast(size, int32) | (bitcast(b, int32) >> 31) << 31, dtype)
+            if _spreads_nan(a, abs(b)):  # which is at hand, and may have other bits than `b` only if that is NaN
+                sign = bitcast(b, int32) - bitcast(abs(b), int32)
+            else:
+                sign = (bitcast(b, int32) >> 31) << 31
+            return bitcast(bitcast(size, int32) | sign, dtype)
         by_root = op == "divide" and dtype == float32 and isinstance(b, Apply) and b.op == "sqrt"
         if by_root and isinstance(a, Constant | Parameter) and not self._chip.approximate_reciprocals:
             return apply("rsqrt", *b.sources) * a  # which needs no tile for the dividend

@@ -2,7 +2,6 @@
 
 import collections
 import enum
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,11 +10,13 @@ import numpy as np
 from opwright import dtypes
 from opwright.ascend import scalars
 from opwright.ascend.residence import FOLDS, SPREAD, per_row
+from opwright.ascend.subnormals import KEEPING
 from opwright.ascend.words import HIGH, LOW
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float32, int32
 from opwright.errors import EmitError
 from opwright.ir.functions.arithmetic import ROUNDINGS
+from opwright.ir.jumps import decisive
 from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, constant
 from opwright.ir.walks import walk
 
@@ -24,10 +25,15 @@ BITS: DType = dtypes.int16  # what And, Or and Not take
 _UNSIGNED: DType = np.dtype(np.uint32)
 
 _UNARY = {"abs": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Ln", "reciprocal": "Reciprocal", "rsqrt": "Rsqrt"}
+_UNARY |= {op: f"{name}WithSubnormals" for op, name in KEEPING.items()}
+RARE = {"rare_fmod": "RareRemainders"} | {
+    f"rare_{name}": f"RareLanes<Lane{name.title()}>" for name in ("sin", "cos", "tan")
+}
 _COMMUTING = {"add": "Add", "multiply": "Mul", "maximum": "Max", "minimum": "Min"}
 _BITWISE = {"bitwise_and": "And", "bitwise_or": "Or", "invert": "Not"}
 _SHIFTS = {"left_shift": "ShiftLeft", "right_shift": "ShiftRight"}
-_MODES = {"less": ("LT", "GT"), "less_equal": ("LE", "GE"), "equal": ("EQ", "EQ")}  # as written, and mirrored
+# As written, and mirrored.
+_MODES = {"less": ("LT", "GT"), "less_equal": ("LE", "GE"), "equal": ("EQ", "EQ"), "not_equal": ("NE", "NE")}
 
 
 class Count(enum.Enum):
@@ -39,6 +45,7 @@ class Count(enum.Enum):
     HALF_WORDS = "count * 2"  # of 32-bit elements
     QUARTERS = "count * 4"  # of 64-bit elements
     ROWS = "walk, tile"
+    LANES = "scratch.rowShape, count"  # for a function that must pass over the lanes between rows
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Form:
     operands: tuple[Tile | Node | str, ...]
     count: Count = Count.ELEMENTS
     updates: Node | None = None  # a source whose tile is the destination too
-    spare: bool = False  # whether it takes a further tile, to work in
+    spares: tuple[DType, ...] = ()  # further tiles and masks that it takes, to work in
 
     @property
     def tiles(self) -> list[Node]:
@@ -100,8 +107,7 @@ class Selection:
         self.per_row = per_row(nodes)
         self._uses = collections.Counter([*results, *(source for node in nodes for source in node.sources)])
         self._placed = {base(node) for node in results}  # these are written where they must end up
-        jumps = [n for n in nodes if isinstance(n, Apply) and (n.op in ROUNDINGS or n.dtype not in dtypes.FLOATS)]
-        self._exact = set(walk(n for n in jumps if n.op != "bitcast" and not _on_bits(n)))  # a last bit matters here
+        self._exact = decisive(results)
         self.forms: dict[Node, Form | Choice] = {}
         needed = set(self._placed)
         for node in reversed(nodes):
@@ -142,7 +148,9 @@ class Selection:
             return Form(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
         if op in FOLDS or op == SPREAD:
             name = "SpreadResults" if op == SPREAD else f"FoldRows<{FOLDS[op]}>"
-            return Form(name, dtype, (_tile(a),), Count.ROWS, spare=True)
+            return Form(name, dtype, (_tile(a),), Count.ROWS, spares=(dtype,))
+        if op in RARE:
+            return Form(RARE[op], dtype, tuple(map(_tile, node.args)), Count.LANES, spares=(dtype, dtype, bool_))
         if op in (LOW, HIGH):
             return Form(f"TakeWords<{op.upper()}>", dtype, (_tile(a),), Count.REPEATS)
         if op == "cast" and dtype in dtypes.INTEGERS and isinstance(a, Apply) and a.op in ROUNDINGS:
@@ -160,7 +168,7 @@ class Selection:
         if op == "negative":
             return Form("Muls", dtype, (_tile(a), constant(-1, dtype)))
         if op == "divide":
-            return self._divide(node)
+            return Form("Div", dtype, (_tile(a), _tile(b)))
         if op in ("add", "subtract") and (fused := self._fused(node)):
             return fused
         if op == "subtract":
@@ -180,14 +188,6 @@ class Selection:
         return Form(
             "Select", dtype, (_tile(condition), Tile(first, dtype), second if by_scalar else Tile(second, dtype), mode)
         )
-
-    def _divide(self, node: Apply) -> Form:
-        (a, b), dtype = node.args, node.dtype
-        if isinstance(b, Constant) and 2.0**-14 <= abs(b.value) <= 2.0 ** (126 if dtype == float32 else 14):
-            exact = abs(math.frexp(b.value)[0]) == 0.5
-            if exact or self._may_round_otherwise(node):
-                return Form("Muls", dtype, (_tile(a), constant(1 / b.value, dtype)))
-        return Form("Div", dtype, (_tile(a), _tile(b)))
 
     def _fused(self, node: Apply) -> Form | None:
         """A multiplication and this sum in one instruction, which overwrites an operand that nothing else needs."""
@@ -228,8 +228,3 @@ class Selection:
 
 def _tile(node: Node) -> Tile:
     return Tile(node, node.dtype)
-
-
-def _on_bits(node: Apply) -> bool:
-    """Whether `node` is part of moving a sign bit, which no rounding changes."""
-    return node.op in _SHIFTS or (node.op in _BITWISE and node.dtype != bool_)

@@ -52,7 +52,7 @@ class Compute:
     result: Value
     sources: tuple[Value, ...]  # for the tiles among the form's operands
     node: Node | None = None
-    spare: Value | None = None
+    spares: tuple[Value, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def values_of(step: Step) -> tuple[list[Value], list[Value]]:
     """What a step reads, and what it writes."""
     match step:
         case Compute():
-            return [*step.sources, *[step.result] * bool(step.form.updates)], [step.result, *filter(None, [step.spare])]
+            return [*step.sources, *[step.result] * bool(step.form.updates)], [step.result, *step.spares]
         case Widen():
             return [], [step.result, *filter(None, [step.via])]
         case Narrow():
@@ -124,8 +124,8 @@ def schedule(selection: Selection, results: Mapping[str, Node], casts: Mapping[s
     for place, step in enumerate(steps):
         read, written = ([value.home for value in side] for side in values_of(step))
         dying = [value for value in (*read, *written) if last.get(value) == place]
-        if isinstance(step, Compute) and step.spare:
-            claim(step.spare)
+        for spare in step.spares if isinstance(step, Compute) else ():
+            claim(spare)
         for value in dying:  # an instruction may overwrite its source only if the two overlap exactly
             if value not in written and all(value.dtype.itemsize == other.dtype.itemsize for other in written):
                 release(value)
@@ -270,4 +270,4 @@ class _Ordering:
                 sources.append(self._values[source])
         if form.updates:
             result.continues = self._values[form.updates]
-        self.steps.append(Compute(form, result, tuple(sources), node, Value(result.dtype) if form.spare else None))
+        self.steps.append(Compute(form, result, tuple(sources), node, tuple(map(Value, form.spares))))

@@ -96,6 +96,7 @@ _RULES: dict[str, tuple[Rule | None, Rule | None, Rule | None]] = {
     "maximum": (_extreme("maximum"), _intrinsic("smax"), _intrinsic("umax")),
     "minimum": (_extreme("minimum"), _intrinsic("smin"), _intrinsic("umin")),
     "fma": (_intrinsic("fmuladd"), None, None),
+    "fused": (_intrinsic("fma"), None, None),
     "sqrt": (_intrinsic("sqrt"), None, None),
     "library_power": (_intrinsic("pow"), None, None),
     **{f"library_{name}": (_unless_zeros(name), None, None) for name in ("sin", "cos", "tan")},

@@ -59,3 +59,35 @@ def _divide_to_zero(a: tl.tensor, b: tl.tensor) -> tl.tensor:
     flips = (b < 0) & (b + 1 == 0)
     quotient = a // tl.where((b == 0) | flips, 1, b)
     return tl.where(b == 0, 0, tl.where(flips, -a, quotient)).to(a.dtype)
+
+
+@triton.jit
+def _fmod(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+    """The exact remainder, with the sign of `a`. On a GPU, Triton's own % rounds the quotient of floats."""
+    a, b = tl.broadcast(a, b)
+    if a.dtype.is_floating():
+        size, step = tl.abs(a), tl.abs(b)
+        divides = (size >= step) & (step > 0) & (size < float("inf"))
+        rest = _long_remainder(tl.where(divides, size, 1.0), tl.where(divides, step, 1.0))
+        return tl.where(divides, _copysign(rest, a), tl.where(size < step, a, float("nan")))
+    else:  # noqa: RET505 (Triton would compile both branches)
+        return tl.where(b == 0, 0, a - b * _divide_to_zero(a, b)).to(a.dtype)
+
+
+@triton.jit
+def _long_remainder(size: tl.tensor, step: tl.tensor) -> tl.tensor:
+    """By long division of their digits. In float32 one turn is enough unless some quotient is above 2^39."""
+    whole: tl.constexpr = tl.int64 if size.dtype == tl.float64 else tl.int32
+    digits: tl.constexpr = 52 if size.dtype == tl.float64 else 23
+    size_bits, step_bits = size.to(whole, bitcast=True), step.to(whole, bitcast=True)
+    size_field, step_field = tl.maximum(size_bits >> digits, 1), tl.maximum(step_bits >> digits, 1)
+    divisor = (step_bits - (step_field - 1 << digits)).to(tl.int64)
+    rest = (size_bits - (size_field - 1 << digits)).to(tl.int64)
+    places = (size_field - step_field).to(tl.int32)
+    turns = tl.max(places + tl.full((1,), 0, tl.int32), None, keep_dims=False) // (62 - digits)
+    while turns >= 0:
+        taken = tl.minimum(places, 62 - digits)
+        rest = (rest << taken.to(tl.int64)) % divisor
+        places -= taken
+        turns -= 1
+    return rest.to(size.dtype) * (1.0 / (1 << digits)) * (step_field << digits).to(size.dtype, bitcast=True)

@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.generated import Names
-from opwright.ir.expand import MissingFunctionError, expand, widen_halves
+from opwright.ir.expand import MissingFunctionError, expand, rounding_once, widen_halves
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.functions.arithmetic import equal, maximum, minimum
+from opwright.ir.jumps import decisive
 from opwright.ir.node import Apply, Constant, Input, Node, Parameter, cast, constant, where
+from opwright.ir.program import Program
 from opwright.ir.text import INFIX
 from opwright.ir.walks import rewrite, walk
 
@@ -27,16 +29,25 @@ _FORMS = {
     "maximum": "tl.maximum({}, {}, tl.PropagateNan.ALL)",
     "minimum": "tl.minimum({}, {}, tl.PropagateNan.ALL)",
     **{name: f"_{name}({{}})" for name in ("tan", "round", "trunc")},  # these are in device_functions.py
-    **{name: f"_{name}({{}}, {{}})" for name in ("copysign", "divide_to_zero")},
+    **{name: f"_{name}({{}}, {{}})" for name in ("copysign", "divide_to_zero", "fmod")},
 }
 _ROUNDED = {"divide": "tl.div_rn({}, {})", "sqrt": "tl.sqrt_rn({})"}  # in float32 the plain ones are approximate
-_APPROXIMATE = {"exp": "tl.exp({})", "log": "tl.log({})", "rsqrt": "tl.rsqrt({})"}
+_APPROXIMATE = {name: f"tl.{name}({{}})" for name in ("exp", "exp2", "log", "log2", "rsqrt")}
 
 _NATIVE = frozenset({*_OPERATORS, *_FORMS, "negative", "invert", "cast", "bitcast"})
 # With no bit operations on offer, an expansion is picked that builds on the approximate functions.
 _QUICK = _NATIVE - {"bitcast", "left_shift", "right_shift"} | {*_APPROXIMATE}
-_NOT_INLINED = frozenset({*FUNCTIONS, *_NATIVE} - {"stretched", "usually", "reciprocal"})
+_NOT_INLINED = frozenset({*FUNCTIONS, *_NATIVE} - {"stretched", "usually", "flushable", "reciprocal"})
+_NEVER_APPROXIMATE = _NATIVE - {*_ROUNDED} | {"sign", "stretched", "remainder"}
 _LONGEST_INLINE = 36  # characters of an expression that is not given a name
+
+
+def may_approximate(program: Program) -> bool:
+    """Whether the error of approximate instructions is nothing: all results have 16 bits, and none jumps on one."""
+    if any(store.dtype not in dtypes.HALVES for store in program.stores):
+        return False
+    exact = decisive(store.value for store in program.stores)
+    return all(node.op in _NEVER_APPROXIMATE for node in exact if isinstance(node, Apply))
 
 
 def type_of(dtype: DType) -> str:
@@ -103,7 +114,8 @@ class Lines:
         """An expression for each root, from the variables that hold `given`."""
         blanks = {n: Input(n.dtype, name, "") if n.shape else Parameter(n.dtype, name) for n, name in given.items()}
         written = walk(roots, stop=given)
-        plain = rewrite(widen_halves(expand(rewrite(written, given=blanks), _NOT_INLINED)), _saturating)
+        inlined = expand(rewrite(written, given=blanks), _NOT_INLINED)
+        plain = rewrite(rounding_once(widen_halves(inlined)), _saturating)
         legal = dict(zip(written, plain, strict=True))
         named = {new: name for old, new in legal.items() if (name := name_of(old))}
         results = [legal[root] for root in roots]

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir.functions import FUNCTIONS
-from opwright.ir.node import Apply, Node, Parameter, cast
+from opwright.ir.node import Apply, Node, Parameter, apply, bitcast, cast, where
 from opwright.ir.walks import rewrite
 
 
@@ -36,6 +36,24 @@ def widen_halves(roots: Iterable[Node], native: Container[tuple[str, DType]] = (
             return node
         args = tuple(cast(arg, dtypes.widened(arg.dtype)) for arg in node.args)
         return cast(Apply(dtypes.widened(node.dtype), node.op, args), node.dtype)
+
+    return rewrite(roots, rule)
+
+
+def rounding_once(roots: Iterable[Node]) -> list[Node]:
+    """`roots` for a back end that casts to bfloat16 by way of float32, whose own rounding may land on a tie."""
+
+    def rule(node: Node) -> Node:
+        if not isinstance(node, Apply) or node.op != "cast" or node.dtype != dtypes.bfloat16:
+            return node
+        (x,) = node.args
+        if x.dtype.itemsize < 4 or x.dtype == dtypes.float32:
+            return node
+        rounded = cast(x, dtypes.float32)
+        is_tie = apply("equal", bitcast(rounded, dtypes.int32) & 0xFFFF, 0x8000)
+        back, nudge = cast(rounded, x.dtype), abs(rounded) * 2.0**-12
+        toward_x = where(x < back, rounded - nudge, where(x > back, rounded + nudge, rounded))
+        return cast(where(is_tie, toward_x, rounded), dtypes.bfloat16)
 
     return rewrite(roots, rule)
 

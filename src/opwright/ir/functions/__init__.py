@@ -1,6 +1,15 @@
 """Every element-wise function, written once: its reference, its derivative and how to build it from simpler ones."""
 
-from opwright.ir.functions import angles, arithmetic, error_function, exponential, hyperbolic, logarithm, trigonometric
+from opwright.ir.functions import (
+    angles,
+    arithmetic,
+    error_function,
+    exponential,
+    hyperbolic,
+    logarithm,
+    power,
+    trigonometric,
+)
 from opwright.ir.functions.table import FUNCTIONS
 
 __all__ = [
@@ -11,5 +20,6 @@ __all__ = [
     "exponential",
     "hyperbolic",
     "logarithm",
+    "power",
     "trigonometric",
 ]

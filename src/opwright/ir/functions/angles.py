@@ -8,7 +8,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.ir.functions.arithmetic import copysign, equal, fma, maximum, not_equal, rsqrt, signed, sqrt
+from opwright.ir.functions.arithmetic import copysign, equal, flushable, fma, maximum, not_equal, rsqrt, signed, sqrt
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
 from opwright.ir.node import Node, Operand, constant, where
@@ -53,7 +53,7 @@ def _asin_series(x: Node) -> tuple[Node, Node]:
     size = abs(x)
     far = size > ASIN_TAIL.interval[1]
     z = where(far, fma(size, -0.5, 0.5), x * x)
-    leading = where(far, -2 * sqrt(z), size)
+    leading = where(far, -2 * flushable(sqrt(z)), size)
     return far, fma(leading * z, ASIN_TAIL(z), leading)
 
 
@@ -78,7 +78,7 @@ def _atan_up_to_1(t: Node) -> Node:
 def atan(x: Node) -> Node:
     size = abs(x)
     far = size > 1
-    series = _atan_up_to_1(where(far, -1 / size, size))
+    series = _atan_up_to_1(where(far, flushable(-1 / size), size))
     return signed(_plus_right_angles(series, lambda one: where(far, one, 0)), x)
 
 

@@ -1,11 +1,9 @@
 """Arithmetic, comparisons and bit operations. `cast` and `bitcast` take a dtype, so they stand with the nodes."""
 
-import math
-
 import numpy as np
 
 from opwright import dtypes
-from opwright.ir.functions.bits import as_integer, mantissa_bits
+from opwright.ir.functions.bits import as_integer, bias, mantissa_bits
 from opwright.ir.functions.table import function, primitive
 from opwright.ir.node import Apply, Node, Operand, apply, bitcast, cast, constant, where
 
@@ -59,6 +57,13 @@ def fma(a: Node, b: Node, c: Node) -> Node:
     return a * b + c
 
 
+fused = primitive("fused", fma.reference)  # `fma` with one rounding even where that is slow
+
+# Marks one operation in which subnormal operands and results may be taken as 0, as some chips' quickest forms do.
+flushable = primitive("flushable", lambda x: x)
+flushable.otherwise(lambda x: x)
+
+
 @function(np.copysign, copysign.derivative)
 def signed(size: Node, x: Node) -> Node:
     """`copysign` in one instruction fewer, for a `size` that is not negative."""
@@ -104,25 +109,32 @@ def _quotient_from_floats(a: Node, b: Node) -> Node:
     return cast(where(equal(divisor, 0), 0, where(fits_again, total + step, total)), a.dtype)
 
 
+# The remainder of two sizes, one lane at a time. It is quick only if every dividend is 0, and has no value for those.
+rare_fmod = primitive("rare_fmod", np.fmod)
+
+
 @fmod.otherwise
 def _fmod_from_quotient(a: Node, b: Node) -> Node:
-    """Of floats, it is exact while the quotient is below 2^24 in float32, which is as far as whole numbers are."""
+    """Of floats, it takes off the nearest multiple. A short quotient gives that even if the division is a step off."""
     if a.dtype not in dtypes.FLOATS:
         return where(equal(b, 0), 0, a - b * divide_to_zero(a, b))
     size, step = abs(a), abs(b)
-    times = floor(size / step)
+    times = rint(flushable(size / step))  # a divisor that is flushed makes the lane rare
     whole = times * step
-    (times_high, times_low), (high, low) = _split(times), _split(step)
+    times_high, high = head(times), head(step)
+    times_low, low = times - times_high, step - high
     lost = (((times_high * high - whole) + times_high * low) + times_low * high) + times_low * low  # Dekker's product
-    rest = (size - whole) - where(abs(lost) < math.inf, lost, 0)  # splitting overflows near the largest floats
-    return where(size < step, a, copysign(where(rest < 0, rest + step, rest), a))  # the quotient may have rounded up
+    rest = (size - whole) - lost
+    is_short = (times < 2.0 ** (mantissa_bits(a) - 2)) & (size < 2.0 ** (bias(a) - mantissa_bits(a)))  # nor overflows
+    rare = apply("invert", is_short) & (size >= step) & (step > 0)
+    rest = where(rare, rare_fmod(where(rare, size, 0), step), where(rest < 0, rest + step, rest))
+    return where(size < step, a, copysign(rest, a))
 
 
-def _split(x: Node) -> tuple[Node, Node]:
-    """`x` as the sum of two numbers with half of the digits each, whose products are exact."""
+def head(x: Node) -> Node:
+    """`x` rounded to half of its digits. The product of two such numbers is exact, and so is `x` less its head."""
     scaled = x * (2.0 ** ((mantissa_bits(x) + 2) // 2) + 1)
-    high = scaled - (scaled - x)
-    return high, x - high
+    return scaled - (scaled - x)
 
 
 @function(np.remainder, lambda a, b, y: (1, -apply("floor_divide", a, b)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_most, fma, signed
+from opwright.ir.functions.arithmetic import at_most, flushable, fma, signed
 from opwright.ir.functions.exponential import LN2, exp
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
@@ -61,7 +61,7 @@ def _special(name: str) -> Callable[..., Any]:
 def _factor(size: Node, scale: float) -> tuple[Node, Node]:
     """The size, held where the tail has become 0, and `scale` times the tail over the Gaussian."""
     a = at_most(size, 39 if size.dtype == dtypes.float64 else 14.5)
-    inverse = scale / (a + _CENTRE)
+    inverse = flushable(scale / (a + _CENTRE))
     return a, TAIL_FACTOR(fma(inverse, -2 * _CENTRE / scale, 1)) * inverse
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_least, at_most, beyond, fma, usually
+from opwright.ir.functions import bits, scaling
+from opwright.ir.functions.arithmetic import at_least, at_most, beyond, flushable, fma, rint, usually
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
 from opwright.ir.node import Node, apply, bitcast, where
@@ -68,7 +68,10 @@ def exp2(x: Node) -> Node:
 
 @exp2.otherwise
 def _exp2_from_exp(x: Node) -> Node:
-    return exp(x * LN2)
+    """The whole part goes into the exponent, so that a whole number gives an exact result."""
+    held = at_least(at_most(x, scaling.reach(x)), -scaling.reach(x))
+    k = rint(held)
+    return scaling.ldexp(flushable(exp((held - k) * LN2)), k)
 
 
 @function(np.expm1, lambda x, y: (exp(x),), max_ulp=2)
@@ -82,7 +85,8 @@ def expm1(x: Node) -> Node:
 
 @expm1.otherwise
 def _expm1_from_exp(x: Node) -> Node:
-    return where(abs(x) < EXPM1_TAIL.interval[1], _expm1_near_0(x), exp(x) - 1)
+    near = x * fma(x, EXPM1_TAIL(x), 1)  # as a product, it keeps the sign of 0
+    return where(abs(x) < EXPM1_TAIL.interval[1], near, exp(x) - 1)
 
 
 @function(

@@ -11,7 +11,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_least, at_most, beyond, floor, fma, signed, usually
+from opwright.ir.functions.arithmetic import at_least, at_most, beyond, floor, flushable, fma, maximum, signed, usually
 from opwright.ir.functions.exponential import LN2, exp, reduce
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
@@ -90,11 +90,15 @@ def _finished(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int)
     return usually(beyond(x, reach * LN2), quick, where(abs(x) < math.inf, general, finish(x if odd else abs(x))))
 
 
-def _halves_of_exp(x: Node) -> tuple[Node, Node]:
-    """exp(x) / 2 and exp(-x) / 2, by way of their roots, because exp(x) overflows before its half does."""
-    up = exp(0.5 * x)
-    down = 1 / up
-    return 0.5 * up * up, 0.5 * down * down
+def _roots_of_exp(x: Node) -> tuple[Node, Node]:
+    """Those of exp(x) and of exp(-x), which overflow before sinh and cosh do. If one is subnormal, these have too."""
+    up = flushable(exp(0.5 * x))
+    return up, flushable(1 / up)
+
+
+def _sinh_near_0(x: Node) -> Node:
+    z = x * x
+    return fma(z * SINH_TAIL(z), x, x)
 
 
 @function(np.sinh, lambda x, y: (apply("cosh", x),), max_ulp=2)
@@ -104,9 +108,8 @@ def sinh(x: Node) -> Node:
 
 @sinh.otherwise
 def _sinh_from_exp(x: Node) -> Node:
-    rising, falling = _halves_of_exp(x)
-    z = x * x
-    return where(abs(x) < SINH_TAIL.interval[1], x * fma(z, SINH_TAIL(z), 1), rising - falling)
+    up, down = _roots_of_exp(x)
+    return where(abs(x) < SINH_TAIL.interval[1], _sinh_near_0(x), (up - down) * (0.5 * (up + down)))
 
 
 @function(np.cosh, lambda x, y: (sinh(x),), max_ulp=2)
@@ -116,8 +119,8 @@ def cosh(x: Node) -> Node:
 
 @cosh.otherwise
 def _cosh_from_exp(x: Node) -> Node:
-    rising, falling = _halves_of_exp(x)
-    return rising + falling
+    up, down = _roots_of_exp(x)
+    return 0.5 * up * up + 0.5 * down * down
 
 
 def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:
@@ -132,8 +135,15 @@ def over_sinh(a: Node, x: Node) -> Node:
 
 
 @over_sinh.otherwise
-def _divide_by_sinh(a: Node, x: Node) -> Node:
-    return a / sinh(x)
+def _over_sinh_from_exp(a: Node, x: Node) -> Node:
+    """Far from 0 it is a exp(-|x|) over ±(1 - exp(-2|x|)) / 2. The first exponential is applied by way of its root."""
+    # At this size the root is not yet 0, but the quotient of every finite `a` is.
+    last = 2 * (bits.bias(x) + bits.mantissa_bits(x) - 4) * LN2
+    t = maximum(-2 * abs(x), -2 * last)
+    root = exp(0.25 * t)
+    half = flushable(x / t)  # ∓1/2, and growing beyond `last`, so that an infinite x gives an infinite divisor
+    near = abs(x) < SINH_TAIL.interval[1]
+    return where(near, a, a * root * root) / where(near, _sinh_near_0(x), (exp(t) - 1) * half)
 
 
 def _tanh_slope(x: Node, result: Node) -> tuple[Node]:

@@ -1,4 +1,4 @@
-"""The logarithms, and what is built on them: the power and the inverse hyperbolic functions."""
+"""The logarithms, and what is built on them: the inverse hyperbolic functions."""
 
 import math
 from collections.abc import Callable
@@ -8,10 +8,11 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import copysign, equal, floor, fma, not_equal, rsqrt, signed, sqrt, usually
-from opwright.ir.functions.exponential import LN2, exp
+from opwright.ir.functions.arithmetic import copysign, equal, flushable, fma, rsqrt, signed, sqrt, usually
+from opwright.ir.functions.exponential import LN2
 from opwright.ir.functions.polynomial import Fit
-from opwright.ir.functions.table import function, primitive
+from opwright.ir.functions.scaling import ldexp, nearest_exponent
+from opwright.ir.functions.table import function
 from opwright.ir.node import Node, Operand, bitcast, cast, constant, where
 
 # With s = f / (2 + f), log(1 + f) = 2 atanh(s), whose series has odd powers only.
@@ -63,13 +64,15 @@ def log2(x: Node) -> Node:
 
 @log2.otherwise
 def _log2_from_log(x: Node) -> Node:
-    return log(x) * (1 / LN2)
+    """The exponent is taken apart, so that a power of two gives it exactly."""
+    k = nearest_exponent(abs(x))
+    return fma(flushable(log(ldexp(x, -k))), 1 / LN2, k)
 
 
 @function(np.log1p, lambda x, y: (1 / (1 + x),), max_ulp=2)
 def log1p(x: Node) -> Node:
     rounded = 1 + x
-    lost = (x - (rounded - 1)) / rounded  # what the sum dropped, times the slope of log there
+    lost = flushable((x - (rounded - 1)) / rounded)  # what the sum dropped, times the slope of log there
     return where(equal(rounded, 1), x, log(rounded) + where(abs(lost) < 1, lost, 0))  # `lost` is NaN at -1 and inf
 
 
@@ -86,46 +89,16 @@ def _asinh_slope(x: Node, result: Node) -> tuple[Operand]:
 @function(np.arcsinh, _asinh_slope, max_ulp=3)
 def asinh(x: Node) -> Node:
     size, z = abs(x), x * x
-    return signed(_log1p_or_log_of_twice(size + z / (1 + sqrt(1 + z)), size), x)
+    return signed(_log1p_or_log_of_twice(size + flushable(z / (1 + sqrt(1 + z))), size), x)
 
 
 @function(np.arccosh, lambda x, y: (rsqrt(x - 1) * rsqrt(x + 1),), max_ulp=3)
 def acosh(x: Node) -> Node:
     t = x - 1
-    return where(x < 1, math.nan, _log1p_or_log_of_twice(t + sqrt(fma(t, t, t + t)), x))
+    return where(x < 1, math.nan, _log1p_or_log_of_twice(t + flushable(sqrt(fma(t, t, t + t))), x))
 
 
 @function(np.arctanh, lambda x, y: (1 / ((1 - x) * (1 + x)),), max_ulp=3)
 def atanh(x: Node) -> Node:
     size = abs(x)
     return copysign(0.5 * log1p((size + size) / (1 - size)), x)
-
-
-def _power_rule(base: Node, exponent: Node, result: Node) -> tuple[Operand, Operand]:
-    by_base = where(equal(exponent, 0), 0, exponent * power(base, exponent - 1))
-    return by_base, where(equal(base, 0) & (exponent >= 0), 0, result * log(base))
-
-
-library_power = primitive("library_power", np.power)
-
-
-@function(np.power, _power_rule, max_ulp=1)
-def power(base: Node, exponent: Node) -> Node:
-    if base.dtype == dtypes.float64:
-        return library_power(base, exponent)
-    wide = cast(exponent, dtypes.float64) * log.expansions[0](cast(abs(base), dtypes.float64))
-    return _signed_power(cast(exp(wide), base.dtype), base, exponent)
-
-
-@power.otherwise
-def _power_from_log(base: Node, exponent: Node) -> Node:
-    """Its relative error is about |log of the result| roundings."""
-    return _signed_power(exp(exponent * log(abs(base))), base, exponent)
-
-
-def _signed_power(size: Node, base: Node, exponent: Node) -> Node:
-    """The power, from the exponential of `exponent` times log |base|."""
-    size = where(equal(abs(base), 1) & equal(abs(exponent), math.inf) | equal(base, 1) | equal(exponent, 0), 1, size)
-    odd = equal(floor(exponent), exponent) & not_equal(floor(0.5 * exponent), 0.5 * exponent)
-    undefined = not_equal(floor(exponent), exponent) & (base < 0) & (base > -math.inf)
-    return where(odd, copysign(size, base), where(undefined, math.nan, size))

@@ -7,13 +7,14 @@ from fractions import Fraction
 import numpy as np
 
 from opwright import dtypes
-from opwright.ir.functions.arithmetic import equal, floor, fma, rint, usually
+from opwright.ir.functions.arithmetic import equal, floor, fma, fused, rint, usually
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import Derivative, Function, function, primitive
 from opwright.ir.node import Node, apply, where
 
 _HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687552910487472296")
 _SHORT_BITS = 12  # two such factors have an exact product in float32
+_LEAST_REST = 2.0**-31  # of x. The exact products leave an error of about 2^-57 of it.
 
 SIN_TAIL = Fit(
     "sin",
@@ -70,6 +71,7 @@ def _tangent(k: Node, r: Node) -> Node:
 def _periodic(name: str, finish: _Finish, derivative: Derivative, max_ulp: float) -> Function:
     reference = getattr(np, name)
     library = primitive(f"library_{name}", reference)  # it is quick only if every argument is 0
+    of_size = primitive(f"rare_{name}", reference)  # the same for a size from 1 up, and it has no value at 0
 
     def keeping_zeros(x: Node, result: Node) -> Node:
         return result if reference(0) else where(equal(x, 0), x, result)
@@ -78,12 +80,12 @@ def _periodic(name: str, finish: _Finish, derivative: Derivative, max_ulp: float
         digits = dtypes.finfo(x.dtype).nmant + 1
         k, r = rint(x * (2 / math.pi)), x
         for part in _half_pi_parts(digits, digits, digits):
-            r = fma(k, -part, r)
+            r = fused(k, -part, r)
         huge, quick = abs(x) > 2.0 ** (digits * 3 // 4), keeping_zeros(x, finish(k, r))
         return usually(huge, quick, where(huge, library(where(huge, x, 0)), quick))
 
     def by_exact_products(x: Node) -> Node:
-        """k is taken in two short parts. It is NaN beyond 2^24, where float32 has only every other integer."""
+        """k is taken in two short parts. That is not enough beyond 2^24, nor where r is tiny beside x."""
         first, second, *others = _half_pi_parts(*[_SHORT_BITS] * 3, 24)
         high = rint(x * (2 / math.pi / 2**_SHORT_BITS)) * 2**_SHORT_BITS
         r = x - high * first
@@ -91,7 +93,9 @@ def _periodic(name: str, finish: _Finish, derivative: Derivative, max_ulp: float
         r = r - low * first
         for part in (second, *others):
             r = (r - high * part) - low * part
-        return where(abs(x) <= 2.0**24, keeping_zeros(x, finish(low, r)), math.nan)
+        rare = (abs(x) > 2.0**24) | (abs(r) < abs(x) * _LEAST_REST)
+        slow = of_size(where(rare, abs(x), 0))
+        return where(rare, slow if reference(0) else where(x < 0, -slow, slow), keeping_zeros(x, finish(low, r)))
 
     by_fused_steps.__name__ = name
     defined = function(reference, derivative, max_ulp)(by_fused_steps)

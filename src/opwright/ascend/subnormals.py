@@ -1,0 +1,122 @@
+"""Rewrites a legal graph for a chip whose Exp, Ln, Sqrt, Rsqrt, Div and Reciprocal take subnormals as 0.
+
+The first three have a configuration that keeps them, at the cost of a few instructions. That of Div costs a hundred, so
+a division is scaled instead. An instruction stays as it is wherever no subnormal can occur, or none would matter.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from opwright.ascend import scalars
+from opwright.ascend.ranges import NORMAL, Range, ranges, tolerances
+from opwright.dtypes import DType, float32
+from opwright.ir.jumps import Seam, decisive
+from opwright.ir.node import Apply, Constant, Node, apply, constant, where
+from opwright.ir.walks import walk
+
+FLUSHING = ("exp", "log", "sqrt", "rsqrt", "divide", "reciprocal")
+KEEPING = {"keeping_exp": "Exp", "keeping_log": "Ln", "keeping_sqrt": "Sqrt"}
+
+_SURELY_NORMAL = 2.0**-124  # a bound may be off by some roundings
+_SMALL_DIVISOR, _DIVISOR_LIFT = 2.0**-100, 2.0**50  # lifted, no divisor is small
+_SMALL_DIVIDEND, _DIVIDEND_LIFT = 4.0, 2.0**24  # a larger dividend gives no subnormal quotient
+
+
+class _Operand(NamedTuple):
+    node: Node
+    bounds: Range
+    is_scalar: bool = False
+
+    @property
+    def size(self) -> Node:
+        return self.node if self.bounds.low >= 0 else abs(self.node)
+
+
+_ONE = _Operand(constant(1, float32), Range(1, 1))
+
+
+def keeping_subnormals(
+    results: Sequence[Node], stored: Sequence[DType], given: Mapping[str, Range]
+) -> dict[Node, Node]:
+    """What takes the place of each node. `results` are `stored` in those dtypes, and `given` bounds the leaves."""
+    nodes = walk(results)
+    known = ranges(nodes, given)
+    slack = tolerances(nodes, zip(results, stored, strict=True), known)
+    on_core, exact = scalars.on_core(nodes), decisive(results)
+    new: dict[Node, Node] = {}
+    for node in nodes:
+        new[node] = node.with_sources(new[source] for source in node.sources)
+        if not isinstance(node, Apply) or node in on_core:
+            continue
+        first, last = node.args[0], node.args[-1]
+        if node.op == "flushable":
+            new[node] = first.with_sources(new[source] for source in first.sources)
+        elif node.op in ("divide", "reciprocal"):
+            dividend = _Operand(new[first], known[first]) if node.op == "divide" else _ONE
+            divisor = _Operand(new[last], known[last], is_scalar=last in on_core)
+            new[node] = _quotient(dividend, divisor, slack[node], is_decisive=node in exact) or new[node]
+        elif node.op in FLUSHING and _loses(node.op, known[first], known[node], slack[node]):
+            new[node] = _kept(node.op, new[first])
+    return new
+
+
+def _loses(op: str, argument: Range, result: Range, slack: float) -> bool:
+    if op == "exp":
+        return result.low < _SURELY_NORMAL and slack < NORMAL
+    if op == "sqrt" and argument.low >= 0 and slack >= NORMAL**0.5:
+        return False
+    return argument.least < _SURELY_NORMAL
+
+
+def _kept(op: str, x: Node) -> Node:
+    if op == "rsqrt":  # no root is subnormal, and neither is its reciprocal
+        return apply("reciprocal", apply("keeping_sqrt", x))
+    return apply(f"keeping_{op}", x)
+
+
+def _quotient(dividend: _Operand, divisor: _Operand, slack: float, *, is_decisive: bool) -> Node | None:
+    """The cheapest form that is right, or None if the plain instruction is."""
+    above, below = dividend.bounds, divisor.bounds
+    loses_dividend = above.least < _SURELY_NORMAL and slack * below.gap < NORMAL
+    loses_quotient = above.least / below.most_finite < _SURELY_NORMAL and slack < NORMAL
+    if not (loses_dividend or loses_quotient):
+        if below.least >= _SURELY_NORMAL:
+            return None
+        dividend, divisor = _lifted_together(dividend, divisor)
+        return dividend.node / divisor.node
+    if below.gap > _SMALL_DIVISOR and not is_decisive and not divisor.is_scalar:
+        inverse = _inverse(divisor)
+        return inverse if dividend is _ONE else dividend.node * inverse  # Mul flushes nothing
+    if below.least < 2 * _SMALL_DIVISOR:
+        dividend, divisor = _lifted_together(dividend, divisor)
+    a, b = dividend.node, divisor.node
+    if divisor.is_scalar:
+        return where(apply("equal", a / b, Seam(float32, 0.0)), a * (1 / b), a / b)
+    is_small = dividend.size < Seam(float32, _SMALL_DIVIDEND)
+    quotient = where(is_small, _lifted(a, _DIVIDEND_LIFT), a) / b
+    return where(is_small, quotient * (1 / _DIVIDEND_LIFT), quotient)
+
+
+def _inverse(x: _Operand) -> Node:
+    """Of a number that is not small. That of the largest floats is subnormal, but four times that is not."""
+    if x.bounds.most < 1 / _SURELY_NORMAL:
+        return apply("reciprocal", x.node)
+    return apply("reciprocal", x.node * 0.25) * 0.25
+
+
+def _lifted_together(dividend: _Operand, divisor: _Operand) -> tuple[_Operand, _Operand]:
+    """The same quotient, with a divisor that is not small. If the dividend overflows, so does the quotient."""
+    is_small = divisor.size < Seam(float32, _SMALL_DIVISOR)
+
+    def lifted(x: _Operand) -> _Operand:
+        if divisor.is_scalar:
+            node = x.node * where(is_small, constant(_DIVISOR_LIFT, float32), 1)
+        else:
+            node = where(is_small, _lifted(x.node, _DIVISOR_LIFT), x.node)
+        return _Operand(node, Range(0) if x.bounds.low >= 0 else Range(), x.is_scalar)
+
+    return lifted(dividend), lifted(divisor)
+
+
+def _lifted(x: Node, factor: float) -> Node:
+    return constant(x.value * factor, float32) if isinstance(x, Constant) else x * factor
