@@ -149,8 +149,9 @@ class Kernels:
     def formula(self, each: Pass, variant: str) -> Formula:
         groups: dict[tuple[Node, ...], tuple[Legal, list[Row]]] = {}
         for row, graph in zip(self._interface.rows, each.graphs, strict=True):
+            stored = [operand.dtype(row) for operand in each.writes]
             try:
-                legal = legalize(graph.values, [o.dtype(row) for o in each.writes], graph.origins, self._chip)
+                legal = legalize(graph.values, stored, graph.origins, self._chip, graph.not_negative)
             except EmitError as error:
                 given = ", ".join(row[tensor.source].name for tensor in self._interface.inputs)
                 raise EmitError(f"for ({given}), {error}") from None

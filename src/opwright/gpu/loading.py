@@ -15,6 +15,7 @@ from opwright.errors import ArgumentError
 from opwright.generated import executed
 from opwright.gpu import module
 from opwright.gpu.schedule import Schedule, schedule
+from opwright.ir.functions import FUNCTIONS
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
 from opwright.ir.symbols import Axes, Shape
@@ -82,6 +83,7 @@ def _mended() -> Iterator[None]:
     """Lets the interpreter run in a process that also compiles, and has it round to bfloat16 as a GPU does.
 
     Triton ties its own reductions to the compiler when it is imported, and its interpreter truncates a bfloat16.
+    The interpreter also leaves open which zero is the larger, where a GPU takes +0.
     """
     from unittest import mock  # it loads asyncio, which would slow every command's start
 
@@ -96,7 +98,15 @@ def _mended() -> Iterator[None]:
             return data.view(dtypes.bfloat16).astype(dtypes.float32)
         return data.astype(dtypes.bfloat16).view(np.uint16)
 
+    def extreme(name: str) -> Callable[..., Any]:
+        return lambda builder, a, b: builder.binary_op(a, b, FUNCTIONS[name].reference)
+
     combines = {"sum": "_sum_combine", "max": "_elementwise_max", "min": "_elementwise_min"}
     reductions: dict[str, Any] = {name: reduction(getattr(tl.standard, combine)) for name, combine in combines.items()}
-    with mock.patch.multiple(tl, **reductions), mock.patch.object(interpreter, "_convert_float", convert):
+    extremes: dict[str, Any] = {f"create_{name}f": extreme(name) for name in ("maximum", "minimum")}
+    with (
+        mock.patch.multiple(tl, **reductions),
+        mock.patch.multiple(interpreter.InterpreterBuilder, **extremes),
+        mock.patch.object(interpreter, "_convert_float", convert),
+    ):
         yield

@@ -11,11 +11,10 @@ from importlib import resources
 
 import numpy as np
 
-from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.generated import Names
 from opwright.gpu import kernels
-from opwright.gpu.expressions import Functions
+from opwright.gpu.expressions import Functions, may_approximate
 from opwright.gpu.launchers import Launcher, non_tensors_of
 from opwright.gpu.schedule import Kernel, Schedule, schedule
 from opwright.ir.program import Program, Source
@@ -111,8 +110,7 @@ class _Module:
         self._kernels: dict[kernels.Text, str] = {}
 
     def kernel(self, kernel: Kernel, program: Program) -> str:
-        """Approximate instructions serve a program whose results all have 16 bits, for which their error is nothing."""
-        quick = all(store.dtype in dtypes.HALVES for store in program.stores)
+        quick = may_approximate(program)
         scalars = [port.name for port in program.signature.scalars]
         text = kernels.Writer(kernel, self._functions, program.origins, scalars, quick=quick).text()
         if text not in self._kernels:
