@@ -320,6 +320,8 @@ def test_a_gpu_approximates_only_where_nothing_jumps():
     assert "div_rn" not in smooth
     assert "tl.log2(" not in jumping
     assert "div_rn" in jumping
+    assert "tl.exp(" in only_for(ow.float16, lambda x: ow.where(ow.sum(ow.exp(x)) == 0, 0, x)).triton()
+    assert "tl.exp(" not in only_for(ow.float16, lambda x: ow.where(ow.sum(ow.exp(x)) == 1, 0, x)).triton()
 
 
 def large_arguments(x, divisor):

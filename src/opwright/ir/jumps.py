@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.ir.functions.arithmetic import ROUNDINGS
-from opwright.ir.node import Apply, Constant, Node
+from opwright.ir.node import COMPARISONS, Apply, Constant, Node, Reduce, constant
 from opwright.ir.walks import walk
 
 _STEPPED = frozenset({*ROUNDINGS, "sign", "fmod", "remainder", "floor_divide"})
@@ -21,9 +21,21 @@ def decisive(roots: Iterable[Node]) -> set[Node]:
     return set(walk(node for node in walk(roots) if _jumps(node)))
 
 
+def _is_sum_of_exponentials(node: Node) -> bool:
+    """Of which any may be masked. Whether that is 0 does not depend on their last bits."""
+    while True:
+        match node:
+            case Reduce(op="add", source=inner) | Apply(op="where", args=(_, Constant(value=0), inner)):
+                node = inner
+            case _:
+                return isinstance(node, Apply) and node.op == "exp"
+
+
 def _jumps(node: Node) -> bool:
     if not isinstance(node, Apply) or node.args[-1].dtype not in dtypes.FLOATS:
         return False
     if node.op == "bitcast" or any(isinstance(arg, Seam) for arg in node.args):
         return False
+    if node.op in COMPARISONS and node.args[1] is constant(0, node.args[1].dtype):
+        return not _is_sum_of_exponentials(node.args[0])
     return node.op in _STEPPED or node.dtype not in dtypes.FLOATS
