@@ -79,6 +79,7 @@ def test_the_910b_flushes_nothing_and_has_no_configurations(tmp_path):
         Simulator(tmp_path / "flushing", "ascend910b").run({"x": x}, {"way": KEEPING})
 
 
+@pytest.mark.filterwarnings("ignore:CANN has a built-in")
 def test_one_source_keeps_subnormals_on_both_chips(tmp_path):
     ops.kl_div.emit(tmp_path, soc=["ascend910b", "ascend950"], attributes={"reduction": "none"})
     (folder,) = {path.parents[1] for path in tmp_path.rglob("op_kernel/*.cpp") if "tests" not in path.parts}

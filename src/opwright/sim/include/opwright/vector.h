@@ -73,8 +73,7 @@ struct Form {
                 {p.dstRepStride, p.src0RepStride, p.src1RepStride}};
     }
     template <typename T>
-    struct Operand : Strided {
-    };
+    struct Operand : Strided {};
     template <typename T>
     Operand<T> At(int place, const AscendC::LocalTensor<T>& tensor) const
     {
@@ -259,8 +258,7 @@ uint64_t MaskOf(T lanes)
     SIM_FORMS((typename T, bool isSetMask = true, typename U), Name,                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams, \
               const sim::Wide<T> places = static_cast<T>(scalar);                                  \
-              sim::MapShift(                                                                       \
-                  sim::Vector<T>(#Name, site), form, [places](T x) { return expression; }, dst, src))
+              sim::MapShift(sim::Vector<T>(#Name, site), form, [places](T x) { return expression; }, dst, src))
 #define SIM_BINARY_FORMS(Name, ...)                                                                                    \
     SIM_FORMS((typename T, bool isSetMask = true), Name,                                                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
