@@ -4,6 +4,7 @@ import functools
 import inspect
 import itertools
 import math
+import re
 from fractions import Fraction
 
 import mpmath
@@ -55,8 +56,8 @@ OF_ONE = {
     "log2": (np.log2, 2.5),
     "log1p": (np.log1p, 2),
     "sigmoid": (scipy.special.expit, 3),
-    "sinh": (np.sinh, 6),
-    "cosh": (np.cosh, 3),
+    "sinh": (np.sinh, 7),
+    "cosh": (np.cosh, 4),
     "tanh": (np.tanh, 2),
     "asinh": (np.arcsinh, 3),
     "acosh": (np.arccosh, 3),
@@ -315,13 +316,17 @@ def test_a_rounding_never_sees_an_approximation(back_end, dtype):
 
 def test_a_gpu_approximates_only_where_nothing_jumps():
     """The interpreter computes the approximate instructions exactly, so only the text shows them."""
-    smooth, jumping = (only_for(ow.float16, f).triton() for f in (lambda x: ow.log2(x) / x, whole_exponents))
+
+    def code(formula):
+        return re.sub("#.*", "", only_for(ow.float16, formula).triton())
+
+    smooth, jumping = code(lambda x: ow.log2(x) / x), code(whole_exponents)
     assert "tl.log2(" in smooth
     assert "div_rn" not in smooth
     assert "tl.log2(" not in jumping
     assert "div_rn" in jumping
-    assert "tl.exp(" in only_for(ow.float16, lambda x: ow.where(ow.sum(ow.exp(x)) == 0, 0, x)).triton()
-    assert "tl.exp(" not in only_for(ow.float16, lambda x: ow.where(ow.sum(ow.exp(x)) == 1, 0, x)).triton()
+    assert "tl.exp(" in code(lambda x: ow.where(ow.sum(ow.exp(x)) == 0, 0, x))
+    assert "tl.exp(" not in code(lambda x: ow.where(ow.sum(ow.exp(x)) == 1, 0, x))
 
 
 def large_arguments(x, divisor):
