@@ -142,6 +142,35 @@ def test_a_number_takes_the_dtype_of_the_16_bit_tensor_that_it_is_compared_with(
     assert expected[4].tolist() == [False, True, False]
 
 
+@EVERYWHERE
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+def test_a_computed_16_bit_value_is_compared_as_if_it_were_rounded(on, dtype, rng):
+    @ow.operator(dtypes=[ow.float32, *HALVES])
+    def near(x, y, s: ow.Scalar, *, a: float):
+        return *compared(x + y, a), x + y < s, x + y <= ow.sqrt(s * s), x + y > 0.3
+
+    for number in [0.3, 1.0001, 0.9999, *rng.uniform(1, 100, 3).tolist()]:
+        centre = np.array([number], dtype)
+        step = float(np.spacing(centre)[0])
+        x = np.repeat((centre.view(np.int16) + np.int16([-1, 0, 1])).view(dtype), 7)
+        y = np.tile(np.array([-0.51, -0.5, -0.25, 0, 0.25, 0.5, 0.51]) * step, 3).astype(dtype)
+        for sign in (1, -1):
+            total, a = sign * (as_tensor(x) + as_tensor(y)), sign * number
+            expected = [*compared(total, a), total < a, total <= number, total > 0.3]
+            found = near.on(on)(x * dtype.type(sign), y * dtype.type(sign), a, a=a)
+            np.testing.assert_array_equal(found, expected)
+
+
+def test_one_emitted_formula_compares_in_every_dtype(tmp_path):
+    @ow.operator
+    def band(x, *, low: float = 0.1):
+        return ow.where((abs(x) > low) & (x < 0.7), x, 0)
+
+    (formula,) = (path for path in band.emit(tmp_path, "ascend910b") if path.name.endswith("formula.h"))
+    assert formula.read_text().count("GreatestAlike<T>(scalars.low)") == 1
+    assert formula.read_text().count("NearestIn<T>(") == 1
+
+
 def test_a_computed_16_bit_value_is_not_rounded_out_of_range():
     @ow.operator
     def guards(x, *, limit: float):

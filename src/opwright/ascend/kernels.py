@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from opwright import dtypes
-from opwright.ascend import cpp
+from opwright.ascend import cpp, thresholds
 from opwright.ascend.constants import Constants
 from opwright.ascend.formula import Body, Context, body
 from opwright.ascend.interface import Interface, Row, Tensor
@@ -101,6 +101,12 @@ class Types:
         self.arguments = ", ".join(self._names.values())
         self.parameters = ", ".join(f"typename {name}" for name in self._names.values())
         self.macros = ", ".join(f"DTYPE_{tensor.name.upper()}" for tensor in self.first)
+
+    @property
+    def columns(self) -> dict[str, list[DType]]:
+        """Each parameter's dtype in each row. That of an optional input is not always known."""
+        required = (tensor for tensor in self.first if not tensor.is_optional)
+        return {self._names[self._column(t)]: [row[t.source] for row in self._rows] for t in required}
 
     def element(self, tensor: Tensor | None) -> str:
         """What a tensor's elements are moved as."""
@@ -222,6 +228,8 @@ class Kernels:
         return body(results, legal.origins, modes, context)
 
     def _parameter(self, name: str) -> str:
+        if name.startswith(thresholds.TYPE):
+            return name.removeprefix(thresholds.TYPE)
         often_zero = self._interface.signature.ascend.often_zero
         if any(tensor.source == often_zero and tensor.variable == name for tensor in self._interface.inputs):
             return f"HAS_{cpp.snake(name).upper()} ? scalars.{name} : 0.0f"

@@ -32,6 +32,7 @@ from opwright.ir.walks import walk
 _ARITHMETIC = "add subtract multiply divide negative abs sqrt exp log maximum minimum reciprocal rsqrt"
 _OTHERS = "cast where copysign signed bitwise_and bitwise_or bitwise_xor invert left_shift right_shift"
 _HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | {*COMPARISONS, *ROUNDINGS, *FOLDS, SPREAD, *RARE}
+_HAS |= scalars.OF_A_TYPE
 # These are built from bits. An expansion that asks for the bits itself is the CPU's, and ignores the chip's Exp and Ln.
 _FROM_BITS = frozenset({"ldexp", "nearest_exponent"})
 _NARROW = (dtypes.int8, dtypes.uint8, int16)

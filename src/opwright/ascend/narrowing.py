@@ -47,7 +47,7 @@ def narrowed(roots: Sequence[Node]) -> list[Node]:
 
 
 def _bounds(node: Node, known: dict[Node, Bounds]) -> Bounds | None:
-    """The least and the greatest value of an integer, if int32 holds them. The host sees to that for a parameter."""
+    """The least and the greatest value of an integer, if int32 holds them."""
     if node.dtype == bool_:
         return 0, 1
     if node.dtype not in INTEGERS:
@@ -56,8 +56,6 @@ def _bounds(node: Node, known: dict[Node, Bounds]) -> Bounds | None:
         corners = [node.value]
     elif node.dtype != int64:
         corners = [np.iinfo(node.dtype).min, np.iinfo(node.dtype).max]
-    elif isinstance(node, Parameter):
-        return _INT32
     elif not isinstance(node, Apply) or not all(arg in known for arg in node.args):
         return None
     elif node.op in ("cast", "where"):

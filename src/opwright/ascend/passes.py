@@ -11,7 +11,7 @@ from opwright.ascend.interface import Interface, Row, Tensor
 from opwright.ascend.whole_numbers import EXACT, largest
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
-from opwright.ir.node import Input, Join, Node, Position, Reduce, cast
+from opwright.ir.node import Input, Join, Node, Parameter, Position, Reduce, cast
 from opwright.ir.program import Origin, Patch, Program, Stage, Store
 from opwright.ir.symbols import Axes, Piece, Shape, Window
 from opwright.ir.walks import beneath, frontier, rewrite, walk
@@ -167,6 +167,7 @@ class _Cutter:
         new = dict(zip(kept, rewrite(kept, given=given), strict=True))
         origins = {new[node]: known[node] for node in kept if node in known and node not in given}
         required = {requirement.condition for requirement in self._program.requirements}
+        scalars = [node for node in kept if isinstance(node, Parameter) and node.name in self._tensors]
         not_negative = frozenset(self._tensors[n.name].variable for n in scalars if required & {n > 0, n >= 0})
         in_order = [operand for operand in self._operands.values() if operand in reads.values()]
         return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins, not_negative)

@@ -13,6 +13,7 @@ from opwright.ascend.interface import Interface, Setting, Tensor
 from opwright.ascend.kernels import Formula, Kernels, Mover, Style
 from opwright.ascend.passes import Graph, Operand, Pass, passes_of
 from opwright.ascend.requirements import Check, Checks
+from opwright.ascend.thresholds import by_type
 from opwright.ascend.whole_numbers import in_floats
 from opwright.chips import Chip
 from opwright.errors import EmitError
@@ -109,7 +110,7 @@ class Plan:
         return {name: free.new(f"{cpp.snake(name).upper()}_OFFSET") for name in names}
 
     def _variant(self, number: int, programs: Sequence[Program], traces: Sequence[Statics]) -> Variant:
-        programs = [in_floats(program) for program in programs]
+        programs = [in_floats(program) for program in by_type(programs, self.kernels.types.columns)]
         passes, resident = passes_of(self.interface, programs, self.fields)
         name, condition, meaning = self._described(traces)
         steps = shape_steps(self.interface, programs, self.shapes)

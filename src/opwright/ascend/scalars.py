@@ -37,9 +37,11 @@ _MIRRORED = {"less": "{1} > {0}", "less_equal": "{1} >= {0}"}
 _AS_NAMED = """sqrt exp exp2 expm1 log log2 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf
 floor ceil trunc fmod copysign"""
 _LIBRARY = {name: name for name in _AS_NAMED.split()} | {"power": "pow", "round": "nearbyint"}
+_BY_TYPE = {name: f"{name}<{{1}}>({{0}})" for name in ("NearestIn", "LeastAlike", "GreatestAlike")}
 _LONGEST_INLINE = 40  # characters
 
 ON_HOST = frozenset({*_BASIC, *_ON_INTEGERS, *_LIBRARY, "cast"})
+OF_A_TYPE = frozenset(_BY_TYPE)  # their second argument stands for a C++ type
 
 
 def on_host(nodes: Iterable[Node], given: Callable[[Parameter], bool]) -> set[Node]:
@@ -63,7 +65,7 @@ def on_core(nodes: Iterable[Node]) -> set[Node]:
     for node in nodes:
         if isinstance(node, Apply):
             types = {node.dtype, *(arg.dtype for arg in node.args)}
-            simple = node.op in _BASIC and dtypes.float16 not in types
+            simple = (node.op in _BASIC or node.op in OF_A_TYPE) and dtypes.float16 not in types
             if found.issuperset(node.args) and (
                 simple or (node.op == "cast" and types == {dtypes.float16, dtypes.float32})
             ):
@@ -125,6 +127,8 @@ def _pattern(node: Node) -> str:
     if node.op == "cast":
         saturates = dtype in dtypes.FLOATS and node.dtype in dtypes.INTEGERS
         return f"{'Saturate' if saturates else 'static_cast'}<{cpp_type(node.dtype)}>({{0}})"
+    if node.op in _BY_TYPE:
+        return _BY_TYPE[node.op]
     if node.op == "where" and dtype == dtypes.int64 and all(isinstance(arg, Constant) for arg in node.args[1:]):
         return f"static_cast<int64_t>({_BASIC['where']})"  # a small literal is an int
     if node.op in _MIRRORED and isinstance(node.args[0], Constant):

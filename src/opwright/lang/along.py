@@ -10,6 +10,7 @@ from opwright import dtypes
 from opwright.errors import brief
 from opwright.ir import node as nodes
 from opwright.ir.cuts import viewed
+from opwright.ir.jumps import Seam
 from opwright.ir.node import Extent, Join, Node, Position, Reduce
 from opwright.ir.symbols import Axes, Shape, even_cut, joining
 from opwright.lang import functions
@@ -46,7 +47,7 @@ def mean(x: Value, axis: Along = None, keepdims: bool = False) -> Tensor:
         terms = nodes.cast(converted(value, dtype), dtypes.widened(dtype))
         total, scaled = (_reduced("add", x, axis, keepdims) for x in (terms, terms * (1 / _HEADROOM)))
         n = nodes.cast(count._node, terms.dtype)
-        found = nodes.where(abs(total) < math.inf, total / n, scaled / n * _HEADROOM)
+        found = nodes.where(abs(total) < Seam(total.dtype, math.inf), total / n, scaled / n * _HEADROOM)
         return nodes.cast(nodes.differentiated_as(found, total / n), dtype)
 
     current().note(_reduced("add", nodes.cast(value.node, dtypes.widened(value.dtype)), axis, keepdims))

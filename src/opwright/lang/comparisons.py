@@ -6,11 +6,11 @@ import operator
 import numpy as np
 
 from opwright import dtypes
-from opwright.dtypes import DType
 from opwright.ir.functions.arithmetic import ceil, equal, floor, not_equal
-from opwright.ir.node import Apply, Constant, Node, Parameter, apply, cast, where
+from opwright.ir.node import Apply, Constant, Input, Node, Parameter, View, apply, cast
 from opwright.ir.program import Requirement
 from opwright.ir.text import text
+from opwright.ir.thresholds import Kind, Threshold
 from opwright.ir.walks import walk
 from opwright.lang.promotion import Typed, common_dtype, computed_in, converted, fits, loses_digits, require
 
@@ -30,8 +30,9 @@ def _compared(op: str, a: Typed, b: Typed) -> Node:
             return _whole_with_float(op, first.node, second, is_swapped)
         if first.dtype == dtypes.uint64 and second.dtype.kind == "i" and not (second.weak and fits(second, dtype)):
             return _unsigned_with_signed(op, first.node, second.node, is_swapped)
-        if first.dtype in dtypes.HALVES and not first.is_number and _is_plain_number(second):
-            return _applied(op, *_in_16_bits(first, second), is_swapped)
+        is_in_float32 = first.dtype == dtype and first.node.dtype == dtypes.float32
+        if is_in_float32 and _is_plain_number(second) and not _is_plain_number(first):
+            return _tensor_with_number(op, first, cast(second.node, dtypes.float32), is_swapped)
         is_scalar = first.double is not None and first.is_number
         if is_scalar and second.weak and loses_digits(second.node, dtypes.float32):
             return _applied(op, first.precise, cast(second.node, dtypes.float64), is_swapped)
@@ -48,26 +49,22 @@ def _is_plain_number(value: Typed) -> bool:
     return value.weak or (value.double is not None and value.is_number)
 
 
-def _in_16_bits(tensor: Typed, number: Typed) -> tuple[Node, Node]:
+def _tensor_with_number(op: str, tensor: Typed, number: Node, is_swapped: bool) -> Node:
     """The number takes the tensor's dtype, as in NumPy and PyTorch, so that float16 0.3 equals 0.3.
 
-    A computed tensor is held in float32, and must be rounded likewise. Neither side is rounded if the dtype holds the
-    number exactly, or if the number lies outside its normal range, where the rounding would leave nothing of it.
+    A computed 16-bit tensor has float32's digits. It equals the number wherever the two round alike.
     """
-    x, half, limits = tensor.node, tensor.dtype, dtypes.finfo(tensor.dtype)
-    exact, near = cast(number.node, x.dtype), _through(number.node, half, x.dtype)
-    if x.dtype == half or (isinstance(x, Apply) and x.op == "cast" and x.args[0].dtype == half):
-        return x, near
-    lowest, highest = float(limits.smallest_normal), float(limits.max)
-    if isinstance(exact, Constant):
-        rounds = near is not exact and lowest <= abs(exact.value) <= highest
-        return (_through(x, half, x.dtype), near) if rounds else (x, exact)
-    is_rounded = not_equal(near, exact) & (abs(exact) >= lowest) & (abs(exact) <= highest)
-    return where(is_rounded, _through(x, half, x.dtype), x), where(is_rounded, near, exact)
-
-
-def _through(x: Node, narrow: DType, wide: DType) -> Node:
-    return cast(cast(x, narrow), wide)
+    x = tensor.node
+    stored = x.args[0] if isinstance(x, Apply) and x.op == "cast" else x
+    if stored.dtype == tensor.dtype and (stored is not x or isinstance(x, Input | View)):
+        return _applied(op, x, Threshold(Kind.NEAREST, number, tensor.dtype).node, is_swapped)
+    least, greatest = (Threshold(kind, number, tensor.dtype).node for kind in (Kind.LEAST, Kind.GREATEST))
+    if op in ("less", "less_equal"):
+        return _applied(op, x, least if (op == "less") != is_swapped else greatest, is_swapped)
+    if tensor.dtype == dtypes.float32 or least is greatest:
+        return _applied(op, x, number, is_swapped)
+    same = (x >= least) & (x <= greatest)
+    return same if op == "equal" else apply("invert", same)
 
 
 def _unsigned_with_signed(op: str, unsigned: Node, signed: Node, is_swapped: bool) -> Node:
