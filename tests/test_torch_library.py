@@ -27,7 +27,8 @@ CALLS = dict.fromkeys(ops.__all__, ([(2, 4)], {})) | {
     "rms_norm": ([(2, 4), (4,)], {}),
     "softmax": ([(2, 4)], {"dim": 0}),
 }
-STEPPED = {"dynamic_quant": 1e-3}  # its scale is float32, which a smaller change of x would move in steps
+# These compute in float32, which a smaller change of x would move in steps.
+STEPPED = {"dynamic_quant": 1e-3, "asin_with_agent": 1e-3}
 
 
 def leaves(shapes, dtype):

@@ -31,6 +31,7 @@ from opwright.ir.node import (
 )
 from opwright.ir.program import Program, Requirement, Source
 from opwright.ir.signature import Statics
+from opwright.ir.thresholds import Threshold
 from opwright.ir.walks import rewrite, walk
 
 _KEEP_DIGITS = ("where", "stretched", "negative", "abs")  # rounding before one of these is the same as rounding after
@@ -195,6 +196,8 @@ def _in_float32(program: Program) -> list[Node]:
     def narrowed(node: Node) -> Node:
         if isinstance(node, Apply) and node.op == "cast":
             return cast(node.args[0], on_chip(node.dtype))
+        if (threshold := Threshold.of(node)) and threshold.dtype == float32:
+            return threshold.number
         if node.dtype != float64:
             return node
         if isinstance(node, Constant) and not node.shape:

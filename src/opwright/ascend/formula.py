@@ -229,7 +229,8 @@ class _Writer:
     def _leaf(self, node: Node) -> str:
         assert not isinstance(node, Input)
         if isinstance(node, Parameter):
-            if (text := self._context.parameters[node.name]).startswith("scalars."):
+            text = self._context.parameters[node.name]
+            if " " not in text:
                 return text
             self._head.append(f"const float {(name := self._names.new(node.name))} = {text};")
             return name

@@ -9,7 +9,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir import node as nodes
-from opwright.ir.node import Constant, Input, Node, Parameter, Position
+from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Position
 from opwright.ir.program import Requirement
 from opwright.ir.text import text
 from opwright.ir.walks import walk
@@ -90,7 +90,23 @@ def converted(value: Typed, dtype: DType) -> Node:
         limits = np.iinfo(dtype)
         inside = (node >= int(limits.min)) & (node <= min(int(limits.max), np.iinfo(node.dtype).max))
         require(Requirement(inside, f"a value of {text(node)} that fits in {dtype}"))
+    if value.weak and node.shape and dtype in dtypes.FLOATS:
+        return _cast_in_branches(node, dtype)
     return nodes.cast(value.double if dtype == dtypes.float64 and value.double is not None else node, dtype)
+
+
+def _cast_in_branches(choice: Node, dtype: DType) -> Node:
+    """A choice among Python's numbers is made after their cast, so that no element is ever a float64."""
+    pending, new = [choice], dict[Node, Node]()
+    while pending:
+        node = pending[-1]
+        if not (isinstance(node, Apply) and node.op == "where" and node.shape):
+            new[pending.pop()] = nodes.cast(node, dtype)
+        elif branches := [branch for branch in node.args[1:] if branch not in new]:
+            pending += branches
+        else:
+            new[pending.pop()] = nodes.where(node.args[0], *(new[branch] for branch in node.args[1:]))
+    return new[choice]
 
 
 def rounded(value: Typed, dtype: DType) -> Typed:
