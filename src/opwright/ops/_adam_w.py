@@ -22,7 +22,7 @@ def apply_adam_w(
     """The weights after one AdamW step. No input is changed, and the new moments are not returned."""
     ow.require(step >= 1, beta1 >= 0, beta1 < 1, beta2 >= 0, beta2 < 1, epsilon >= 0)
     first, second = 1 / (1 - beta1**step), 1 / (1 - beta2**step)  # the corrections for starting from 0
-    scale = safe_scale(ow.maximum(ow.maximum(abs(grad), ow.sqrt(v)), epsilon))  # it cancels in the quotient
+    scale = safe_scale(abs(grad) + epsilon, v)  # it cancels in the quotient
     g = grad * scale
     m_hat = beta1 * first * (m * scale) + (1 - beta1) * first * g
     v_hat = beta2 * second * (v * scale * scale) + (1 - beta2) * second * g * g
