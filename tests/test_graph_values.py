@@ -79,6 +79,8 @@ def test_normalisations_of_constant_huge_and_tiny_rows(on, rng):
 def test_sums_that_overflow_or_cancel_on_the_way():
     huge = np.float32([3e38, 3e38])
     np.testing.assert_allclose(node("ReduceMean", huge), [3e38], 1e-6)
+    np.testing.assert_allclose(node("ReduceSum", np.float32([3e38] * 32 + [-3e38] * 31)), [3e38], 1e-5)
+    np.testing.assert_allclose(node("Sum", huge, huge, -huge), huge, 1e-6)
     np.testing.assert_allclose(node("Mean", huge, huge, huge), huge, 1e-6)
     np.testing.assert_allclose(node("ReduceLogSum", huge), [math.log(6e38)], 1e-6)
     np.testing.assert_allclose(node("ReduceLogSumExp", np.float32([0, -30])), [math.exp(-30)], 1e-6)

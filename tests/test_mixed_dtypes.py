@@ -149,7 +149,7 @@ def test_a_computed_16_bit_value_is_compared_as_if_it_were_rounded(on, dtype, rn
     def near(x, y, s: ow.Scalar, *, a: float):
         return *compared(x + y, a), x + y < s, x + y <= ow.sqrt(s * s), x + y > 0.3
 
-    for number in [0.3, 1.0001, 0.9999, *rng.uniform(1, 100, 3).tolist()]:
+    for number in [0.3, 1e-5, 1e-7, 65470, 1.0001, 0.9999, *rng.uniform(1, 100, 3).tolist()]:
         centre = np.array([number], dtype)
         step = float(np.spacing(centre)[0])
         x = np.repeat((centre.view(np.int16) + np.int16([-1, 0, 1])).view(dtype), 7)
@@ -169,6 +169,15 @@ def test_one_emitted_formula_compares_in_every_dtype(tmp_path):
     (formula,) = (path for path in band.emit(tmp_path, "ascend910b") if path.name.endswith("formula.h"))
     assert formula.read_text().count("GreatestAlike<T>(scalars.low)") == 1
     assert formula.read_text().count("NearestIn<T>(") == 1
+
+
+def test_the_largest_float16_equals_what_rounds_to_it():
+    found = ow.operator(lambda x, *, a=0.0: compared(abs(x), a))(np.float16([65472, 65504, np.inf]), a=65500)
+    np.testing.assert_array_equal(found, compared(np.float16([65472, 65504, np.inf]), 65500))
+
+
+def test_a_bound_too_small_for_float16_still_clips_the_gradient():
+    assert ow.operator(lambda x: ow.log(ow.clip(x, 1e-8))).gradient()(np.float16([0]), np.float16([1])) == 0
 
 
 def test_a_computed_16_bit_value_is_not_rounded_out_of_range():
@@ -232,9 +241,14 @@ def test_the_mean_of_floats_whose_sum_overflows(on):
         np.testing.assert_allclose(row_means.on(on)(x), x.astype(float).mean(-1), rtol=2e-7)
 
 
-def test_a_size_that_float16_cannot_hold_is_refused():
-    with pytest.raises(ow.ArgumentError, match="the size that fits in float16"):
-        ow.operator(widen=False)(lambda x: ow.sum(x) / x.size)(np.full(70_000, 0.5, np.float16))
+@EVERYWHERE
+def test_a_number_that_float16_cannot_hold_is_used_whole(on):
+    @ow.operator(widen=False, dtypes=[ow.float16])
+    def narrow(x, s: ow.Scalar, *, a: float):
+        return x * s, x * a, x / x.size
+
+    x = torch.full([70_000], 60_000, dtype=torch.float16)
+    np.testing.assert_array_equal(narrow.on(on)(x.numpy(), 1e-8, a=1e-8), [x * 1e-8, x * 1e-8, x / 70_000])
 
 
 BY_DTYPE = {torch.float16: 1}
@@ -251,6 +265,8 @@ def test_a_tensors_dtype_equals_each_spelling_of_it():
     assert spelt(np.float32([1])) == -100
     assert ow.operator(lambda x: x * (x.dtype == "fp16"))(np.float16([1])) == 1
     assert ow.operator(lambda x: x * (x.dtype is ow.float16) * {ow.float16: 2}[x.dtype])(np.float16([1])) == 2
+    unrelated = ow.operator(lambda x: x.astype(torch.float32) * (spelt is ops.sinh or isinstance(x.dtype, np.dtype)))
+    assert unrelated(np.float16([1])) == 1
     with pytest.raises(ow.TraceError, match="Write == for `is`"):
         ow.operator(lambda x: x * (x.dtype is torch.float16))(np.float16([1]))
     with pytest.raises(ow.TraceError, match="Compare with =="):

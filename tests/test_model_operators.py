@@ -163,9 +163,19 @@ def test_huge_and_tiny_rows_keep_their_formulas(on):
     np.testing.assert_allclose(scale, wide(x).abs().amax(-1) / 127, 1e-6, 1e-45)
 
 
+@pytest.mark.parametrize(("size", "seed"), [(1e12, 1e15), (1e-14, 1), (1e-16, 1e-25), (1e30, 1e30)])
+def test_the_gradient_of_huge_and_tiny_rows(size, seed):
+    x, grad = np.float32([[2 * size, size, size * 1e-20]]), np.float32([[seed, 0, 0]])
+    exact = wide(x).requires_grad_()
+    (expected,) = torch.autograd.grad(F.rms_norm(exact, [3], eps=0), exact, wide(grad))
+    found = ops.rms_norm.gradient("x")(x, np.ones(3, np.float32), grad, epsilon=0)
+    np.testing.assert_allclose(found, expected, 1e-5, 1e-15 * seed / size)
+
+
 def test_a_product_that_overflows_on_the_way_does_no_harm():
     huge, zero = np.float32([1e30, -1e25]), np.zeros(2, np.float32)
     np.testing.assert_allclose(ops.masked_scale(huge, huge, scale=1e-30), [1e30, 1e20], 1e-6)
+    assert ops.masked_scale(np.float32([1e-30]), np.float32([np.inf]), scale=1e-30) == np.inf
     moved = ops.apply_adam_w(zero, huge, zero, zero, lr=0.5, beta1=0.9, beta2=0.999, weight_decay=0)
     np.testing.assert_allclose(moved, [-0.5, 0.5], 1e-6)
 

@@ -1,6 +1,8 @@
 """An operator follows the values that its function reads from outside, and its gradient is that of what it ran."""
 
+import array
 import collections
+import contextvars
 import dataclasses
 import enum
 import functools
@@ -154,7 +156,38 @@ def _module():
     return _attribute(module)
 
 
+def _scheduler():
+    optimizer = torch.optim.SGD([torch.ones(1)], lr=1.0)
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: step + 1.0)
+    return (lambda x: x * scheduler.get_last_lr()[0]), lambda: (optimizer.step(), scheduler.step())
+
+
+def _constructed():
+    source = [1.0]
+
+    class Helper:
+        def __init__(self):
+            self.k = source[0]
+
+    return (lambda x: x * Helper().k), lambda: source.insert(0, 2.0)
+
+
+def _context():
+    variable = contextvars.ContextVar("a", default=1.0)
+    return (lambda x: x * variable.get()), lambda: variable.set(2.0)
+
+
+def _length():
+    words = collections.UserList("a")
+    return (lambda x: x * len(words)), lambda: words.append("b")
+
+
 PLACES = {
+    "scheduler": _scheduler,
+    "constructed": _constructed,
+    "context": _context,
+    "length": _length,
+    "array.array": lambda: _item(array.array("d", [1.0]), 0),
     "closure": _closure,
     "namespace": lambda: _attribute(types.SimpleNamespace(a=1.0)),
     "slot": lambda: _attribute(Slotted()),
@@ -196,6 +229,69 @@ def test_an_earlier_state_and_an_unread_change_trace_nothing():
     for settings.step, settings.a in enumerate([1.0, 2.0, float("1"), 2.0]):
         assert scaled(ONE) == settings.a
     assert next(traces) == 2
+
+
+def test_a_module_trains_on_one_trace_compiled_or_not():
+    traces = iter(range(100))
+
+    class Layer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight, self.settings = torch.nn.Parameter(torch.ones(4)), {"shift": 0.5, "step": 0}
+
+            @ow.operator
+            def scaled(x, weight):
+                next(traces)
+                return x * weight / self.weight.shape[0] + self.settings["shift"]
+
+            self.scaled = scaled
+
+        def forward(self, x):
+            return self.scaled(x, self.weight)
+
+    layer = Layer()
+    optimizer, compiled = torch.optim.SGD(layer.parameters(), lr=1), torch.compile(layer, backend="aot_eager")
+    for call in (layer, layer, compiled, compiled):
+        layer.settings["step"] += 1
+        call(torch.ones(4)).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    assert layer.weight.tolist() == [0] * 4
+    assert next(traces) == 1
+
+
+def test_a_change_that_leaves_the_trace_as_it_was_does_not_stop_a_compiled_graph():
+    settings = {"a": 1.0, "step": 0}
+    scaled = ow.operator(lambda x: x * settings.get("a"))
+    compiled = torch.compile(lambda x: scaled(x) + 1, backend="aot_eager", fullgraph=True)
+    for settings["step"] in range(3):
+        assert compiled(torch.ones(1)) == 2
+
+
+def test_a_change_that_only_a_later_trace_feels(set_a):
+    @ow.operator
+    def scaled(x, *, uses_a: bool):
+        return x * A if uses_a else +x
+
+    for a, uses_a, expected in [(1.0, False, 1), (2.0, False, 1), (2.0, True, 2), (1.0, True, 1)]:
+        set_a(a)
+        assert scaled(ONE, uses_a=uses_a) == expected
+
+
+def test_objects_that_answer_to_any_name_or_are_huge():
+    class Endless:
+        def __getattr__(self, name):
+            return 2.0 if name == "a" else Endless()
+
+    endless, huge = Endless(), np.broadcast_to(np.float32(1), (10**6, 10**6))
+    assert ow.operator(lambda x: x * endless.b.a * (lambda e: e.a)(endless) * huge.ndim)(ONE) == 8
+
+
+def test_a_rule_is_traced_with_its_forward_call(set_a):
+    ruled, x = ow.operator(gradient=lambda x, grad: A * grad)(lambda x: A * x), torch.ones(1, requires_grad=True)
+    y = ruled(x)
+    set_a(5.0)
+    assert torch.autograd.grad(y, x)[0] == 1
 
 
 def test_a_value_that_keeps_changing_is_pointed_out(set_a):

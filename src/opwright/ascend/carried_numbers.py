@@ -10,7 +10,7 @@ from opwright.ascend import doubles
 from opwright.dtypes import Array, float32, float64
 from opwright.errors import listing
 from opwright.ir import reference
-from opwright.ir.node import Node, Parameter, cast
+from opwright.ir.node import Apply, Node, Parameter, cast
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
 from opwright.ir.walks import walk
@@ -18,6 +18,8 @@ from opwright.ir.walks import walk
 DECIMAL_DIGITS = 7  # nearly every float32 is some decimal of more digits, so finding one would say nothing
 
 _TOLERANCE = 2.0**-16  # how far a number of the formula may move, as a share of itself
+_FEW_ROUNDINGS = 2.0**-22  # the same, for a number that one of these functions depends on
+_PERIODIC = ("remainder", "fmod", "floor_divide", "sin", "cos", "tan")
 
 
 def single(value: float) -> float:
@@ -41,9 +43,11 @@ def harm(program: Program, numbers: Mapping[str, Any], shapes: Shapes) -> str:
     on_chip = _as_on_chip(roots, known)
     meant = reference.evaluate(roots, numbers, shapes)
     got = reference.evaluate([on_chip[root] for root in roots], {**numbers, **carried}, shapes)
+    periodic = set(walk(node for node in program.nodes if isinstance(node, Apply) and node.op in _PERIODIC))
     for root in roots:
+        tolerance = _FEW_ROUNDINGS if root in periodic else _TOLERANCE
         is_rounded = root.dtype in dtypes.FLOATS and (root.dtype != float64 or root in known)
-        if not _agree(meant[root], got[on_chip[root]], doubles.on_chip(root.dtype) if is_rounded else None):
+        if not _agree(meant[root], got[on_chip[root]], doubles.on_chip(root.dtype) if is_rounded else None, tolerance):
             names = dict.fromkeys(node.name for node in walk([root]) if isinstance(node, Parameter))
             told = listing([_described(name, numbers[name], carried.get(name)) for name in names], "and")
             return f"{told}. A chip takes each number as a float32, and that would change the result"
@@ -76,9 +80,9 @@ def _as_on_chip(roots: Sequence[Node], known: Container[Node]) -> dict[Node, Nod
     return new
 
 
-def _agree(meant: Array, got: Array, rounded_to: dtypes.DType | None) -> bool:
+def _agree(meant: Array, got: Array, rounded_to: dtypes.DType | None, tolerance: float) -> bool:
     if rounded_to is None:
         return np.array_equal(meant, got, equal_nan=True)
     meant, got = (dtypes.convert(value, rounded_to).astype(float64) for value in (meant, got))
-    tolerance = max(_TOLERANCE, float(dtypes.finfo(rounded_to).eps))
+    tolerance = max(tolerance, float(dtypes.finfo(rounded_to).eps))
     return np.allclose(got, meant, rtol=tolerance, atol=0, equal_nan=True)

@@ -11,6 +11,7 @@ import opwright as ow
 from opwright import dtypes
 from opwright.graph.rules import Ints
 from opwright.ir.node import Constant, Position
+from opwright.lang.along import HEADROOM
 from opwright.lang.marks import differentiated_as
 from opwright.lang.promotion import Typed
 from opwright.lang.tensor import Tensor, Value, elementwise, extent
@@ -73,7 +74,7 @@ def _wrapped(number: int, dtype: dtypes.DType) -> Tensor:
 def average(first: Tensor, *others: Tensor) -> Tensor:
     count, whole = 1 + len(others), sum(others, first)
     by_parts = sum((other / count for other in others), first / count)
-    return differentiated_as(ow.where(ow.isfinite(whole), whole / count, by_parts), whole / count)
+    return _unless_overflown(whole / count, by_parts)
 
 
 def softmax(x: Tensor, axes: Ints, empty: bool) -> Tensor:
@@ -95,7 +96,21 @@ def _log_sum_exp_of_shifted(shifted: Tensor, axes: Ints | None, keepdims: bool) 
 
 
 def total(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
-    return ow.sum(x, axes, keepdims)
+    whole = ow.sum(x, axes, keepdims)
+    if x.dtype not in dtypes.FLOATS:
+        return whole
+    return _unless_overflown(whole, ow.sum(x * (1 / HEADROOM), axes, keepdims) * HEADROOM)
+
+
+def added(first: Tensor, *others: Tensor) -> Tensor:
+    whole = sum(others, first)
+    if first.dtype not in dtypes.FLOATS or len(others) < 2:
+        return whole
+    return _unless_overflown(whole, sum((x * (1 / HEADROOM) for x in others), first * (1 / HEADROOM)) * HEADROOM)
+
+
+def _unless_overflown(plain: Tensor, scaled: Tensor) -> Tensor:
+    return differentiated_as(ow.where(ow.isfinite(plain), plain, scaled), plain)
 
 
 def mean(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:

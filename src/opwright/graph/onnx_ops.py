@@ -72,7 +72,7 @@ def _layer_norm(
     axes = tuple(range(axis, 0))
     low, high = formulas.smallest(x, axes, True, empty), formulas.largest(x, axes, True, empty)
     offset = ow.stop_gradient(ow.clip(0, low, high))
-    factor = safe_scale(ow.maximum(ow.maximum(high - offset, offset - low), ow.sqrt(epsilon)))
+    factor = safe_scale(ow.maximum(ow.maximum(high - offset, offset - low), ow.sqrt(abs(epsilon))))
     moved = (x - offset) * factor
     mean = ow.sum(moved, axes, keepdims=True) / extent(x._node.shape, axes)
     y, inverse = formulas.rms_normalised(moved - mean, axes, epsilon, factor)
@@ -82,7 +82,7 @@ def _layer_norm(
 
 def _rms_norm(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, empty: bool) -> Tensor:
     axes = tuple(range(axis, 0))
-    factor = safe_scale(ow.maximum(formulas.largest(abs(x), axes, True, empty), ow.sqrt(epsilon)))
+    factor = safe_scale(ow.maximum(formulas.largest(abs(x), axes, True, empty), ow.sqrt(abs(epsilon))))
     return (formulas.rms_normalised(x * factor, axes, epsilon, factor)[0] * scale).astype(scale.dtype)
 
 
@@ -118,7 +118,7 @@ RULES: dict[str, Rule] = {
     "Div": Rule(formulas.divide, NUMBERS),
     "Mod": Rule(_mod, NUMBERS),
     "Pow": Rule(formulas.power, NUMBERS, apart=(1, NUMBERS)),
-    "Sum": Rule(fold(operator.add), NUMBERS),
+    "Sum": Rule(formulas.added, NUMBERS),
     "Max": Rule(fold(ow.maximum), NUMBERS),
     "Min": Rule(fold(ow.minimum), NUMBERS),
     "Mean": Rule(formulas.average),
@@ -167,9 +167,9 @@ RULES: dict[str, Rule] = {
     "ReduceMean": _reduce(formulas.mean),
     "ReduceMax": _reduce(formulas.largest, ALL),
     "ReduceMin": _reduce(formulas.smallest, ALL),
-    "ReduceL1": _reduce(lambda x, *along: formulas.total(abs(x), *along)),
+    "ReduceL1": _reduce(lambda x, axes, keepdims, _: ow.sum(abs(x), axes, keepdims)),
     "ReduceL2": _reduce(formulas.norm),
-    "ReduceSumSquare": _reduce(lambda x, *along: formulas.total(x * x, *along)),
+    "ReduceSumSquare": _reduce(lambda x, axes, keepdims, _: ow.sum(x * x, axes, keepdims)),
     "ReduceLogSum": _reduce(formulas.log_sum, FLOATS),
     "ReduceLogSumExp": _reduce(formulas.log_sum_exp, FLOATS),
     "ArgMax": _index(ow.argmax, ow.max),

@@ -10,7 +10,7 @@ from typing import Any
 
 from opwright.dtypes import DType
 from opwright.ir.cuts import pushed_in
-from opwright.ir.node import Extent, Input, Join, Node, Parameter, Position, Reduce, View
+from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Reduce, View
 from opwright.ir.signature import Signature, Statics
 from opwright.ir.symbols import Axes, Piece, Shape
 from opwright.ir.walks import walk
@@ -163,6 +163,16 @@ class Program:
         for store in self.stores:
             last += _patches(store, store.value) if _is_patched(store) else [store]
         return *(stage for _, stage in sorted(early, key=lambda pair: pair[0])), *_storing(last)
+
+    @cached_property
+    def has_gradient_rules(self) -> bool:
+        """Whether differentiating it runs a function of the author's."""
+        return any(isinstance(node, Marked) and node.rule for node in walk(self.traced.values))
+
+    def is_same_as(self, other: "Program") -> bool:
+        """Whether another trace of the function has the same results, gradients and checks."""
+        facts = [(p.stores, p.returns, p.requirements, p.shape_rules, p.traced.values) for p in (self, other)]
+        return facts[0] == facts[1]
 
     def returned(self, tensors: Mapping[str, Any]) -> Any:
         """What a call gives, from its tensors by name: one, a tuple of several, or None."""

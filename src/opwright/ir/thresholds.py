@@ -4,12 +4,13 @@ A 16-bit tensor is held in float32. Its elements are never rounded for a compari
 """
 
 import enum
+import math
 from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.dtypes import DType, float32
 from opwright.ir import reference
-from opwright.ir.functions.arithmetic import equal, not_equal
+from opwright.ir.functions.arithmetic import at_least, at_most, equal, not_equal
 from opwright.ir.functions.table import primitive
 from opwright.ir.node import Apply, Constant, Node, cast, constant, where
 
@@ -67,10 +68,10 @@ def _rounded(x: Node, dtype: DType) -> Node:
 
 
 def _edge(number: Node, dtype: DType, side: int) -> Node:
-    """A number that the dtype holds stays as it is. So does one outside its normal range."""
+    """A number that the dtype holds stays as it is. So does one that it would take for 0 or for infinite."""
     limits, near = dtypes.finfo(dtype), _rounded(number, dtype)
-    neighbour = _rounded(near + abs(near) * (side * _TO_NEIGHBOUR * float(limits.eps)), dtype)
-    tie = near * 0.5 + neighbour * 0.5
-    edge = where(equal(_rounded(tie, dtype), near), tie, tie - abs(tie) * (side * 2.0**-24))
-    is_normal = (abs(near) > float(limits.smallest_normal)) & (abs(near) < float(limits.max))
-    return where(not_equal(near, number) & is_normal, edge, number)
+    step = at_least(abs(near) * (_TO_NEIGHBOUR * float(limits.eps)), float(limits.smallest_subnormal))
+    overflow = (float(limits.max) + 2.0**limits.maxexp) / 2
+    tie = at_least(at_most(near * 0.5 + _rounded(near + step * side, dtype) * 0.5, overflow), -overflow)
+    edge = where(equal(_rounded(tie, dtype), near), tie, tie - at_least(abs(tie) * 2.0**-24, 2.0**-149) * side)
+    return where(not_equal(near, number) & (abs(near) > 0) & (abs(near) < math.inf), edge, number)

@@ -19,7 +19,7 @@ from opwright.lang.tensor import Tensor, Value, as_axis, extent, lift, typed
 from opwright.lang.trace import current, mistake
 
 MAX_PARTS = 16
-_HEADROOM = 2.0**40  # more than the number of elements of any tensor
+HEADROOM = 2.0**40  # more than the number of elements of any tensor
 
 Along = int | tuple[int, ...] | None
 
@@ -45,9 +45,9 @@ def mean(x: Value, axis: Along = None, keepdims: bool = False) -> Tensor:
     def build(dtype: dtypes.DType) -> Node:
         """A second sum, of terms that are scaled down, serves where the plain one overflows."""
         terms = nodes.cast(converted(value, dtype), dtypes.widened(dtype))
-        total, scaled = (_reduced("add", x, axis, keepdims) for x in (terms, terms * (1 / _HEADROOM)))
+        total, scaled = (_reduced("add", x, axis, keepdims) for x in (terms, terms * (1 / HEADROOM)))
         n = nodes.cast(count._node, terms.dtype)
-        found = nodes.where(abs(total) < Seam(total.dtype, math.inf), total / n, scaled / n * _HEADROOM)
+        found = nodes.where(abs(total) < Seam(total.dtype, math.inf), total / n, scaled / n * HEADROOM)
         return nodes.cast(nodes.differentiated_as(found, total / n), dtype)
 
     current().note(_reduced("add", nodes.cast(value.node, dtypes.widened(value.dtype)), axis, keepdims))

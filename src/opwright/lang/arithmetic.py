@@ -84,6 +84,8 @@ def _working_dtype(op: str, values: Sequence[Typed], goal: DType) -> DType:
         node = value.node
         if isinstance(node, Constant) and op not in _SATURATING and 0 < abs(node.value) < math.inf:
             return not 0 < abs(dtypes.convert(float(node.value), dtype).item()) < math.inf
+        if dtype in dtypes.HALVES and op not in _SATURATING and not isinstance(node, Constant) and value.is_number:
+            return True  # its value is not known yet
         if value.weak or node.dtype not in dtypes.INTEGERS:
             return False
         overflows = np.iinfo(node.dtype).max > float(dtypes.finfo(dtype).max)
@@ -100,13 +102,13 @@ def _require_in_range(value: Typed, dtype: DType) -> None:
     source = value.double if isinstance(value.double, Parameter) else value.node if value.weak else None
     if source is None or isinstance(source, Constant) or dtype == dtypes.float64 or not value.is_number:
         return
-    if source.dtype not in dtypes.FLOATS and (dtype != dtypes.float16 or source.dtype == dtypes.bool_):
+    if source.dtype != dtypes.float64:
         return
-    limits, size = dtypes.finfo(dtype), abs(cast(source, dtypes.float64))
+    limits, size = dtypes.finfo(dtype), abs(source)
     first_infinite = (float(limits.max) + 2.0**limits.maxexp) / 2
     overflows = (size >= first_infinite) & (size < math.inf)
     wish = f"a value of {text(source)} that fits in {dtype}"
-    require(Requirement(apply("invert", overflows), wish, of_range=dtype == dtypes.float32))
+    require(Requirement(apply("invert", overflows), wish, of_range=True))
 
 
 def _without_cancellation(op: str, a: Typed, b: Typed, *, plain: Node) -> Node:

@@ -88,9 +88,10 @@ def clip(x: Value, low: "Value | None" = None, high: "Value | None" = None) -> T
     if held._value.weak or held._value.dtype not in dtypes.FLOATS:
         return held
     bottom, top = lift(-math.inf if low is None else low), lift(math.inf if high is None else high)
-    is_inside = (tensor >= bottom) & (tensor <= top)
-    is_top = (tensor > top) | (top < bottom)
-    return differentiated_as(held, where(is_inside, tensor, where(is_top, top, where(tensor < bottom, bottom, 0))))
+    computed = tensor * 1  # so that a bound which 16 bits would take for 0 is compared as it is used
+    is_inside = (computed >= bottom) & (computed <= top)
+    is_top = (computed > top) | (top < bottom)
+    return differentiated_as(held, where(is_inside, tensor, where(is_top, top, where(computed < bottom, bottom, 0))))
 
 
 def copysign(size: Value, sign: Value) -> Tensor:

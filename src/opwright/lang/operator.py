@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from opwright.ascend.prototype import Prototype
 from opwright.dtypes import Array
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from opwright.runtime.torch_library import Library
 
 
+_MOST_RETRACED = 64  # a version with more traces is replaced without a look at whether they still hold
+
+
 class Version:
     """What an operator has traced and built while the values that its function reads from outside were the same."""
 
@@ -38,11 +41,30 @@ class Version:
         self.dispatcher = Dispatcher(operator._signature, self._trace, self.call)
         self.gradients: dict[tuple[str, ...], Operator] = {}
         self._simulated: dict[str, Callable[..., Any]] = {}
+        self._programs: dict[tuple[Row, str], tuple[Statics, Program]] = {}
 
     def _trace(self, types: Row, statics: Statics) -> Program:
+        if (key := (types, repr(statics))) in self._programs:
+            return self._programs[key][1]
         program = self._operator._trace(types, statics)
+        if len(self._programs) <= _MOST_RETRACED:
+            self._programs[key] = statics, program
         self._operator._has_traced(self)
         return program
+
+    def renewed(self) -> Self:
+        fresh = type(self)(self._operator)
+        if len(self._programs) > _MOST_RETRACED:
+            return fresh
+        for key, (statics, before) in list(self._programs.items()):
+            try:
+                program = self._operator._trace(key[0], statics)
+            except Exception:  # a call that needs this trace will raise it again
+                return fresh
+            fresh._programs[key] = statics, program
+            if not program.is_same_as(before):
+                return fresh
+        return self
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
@@ -102,12 +124,14 @@ class Operator:
         trace: Tracer | None = None,
         differentiated: Sequence[str] = (),
         drops_zero_seeds: bool = False,
+        is_frozen: bool = False,
     ) -> None:
+        """One that `is_frozen` keeps its traces, whatever changes outside its function."""
         functools.update_wrapper(self, function)
         self._function, self._signature, self._approximates = function, signature, approximates
         self._trace = trace or functools.partial(tracer.trace, function, signature)
         self._differentiated, self._drops_zero_seeds = tuple(differentiated), drops_zero_seeds
-        self._versions = Versions(signature.name, function, functools.partial(Version, self))
+        self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
         self._front: Dispatcher | _Checking = _Checking(self._versions)
 
     if TYPE_CHECKING:
@@ -164,7 +188,9 @@ class Operator:
         made = Gradient(
             self._function, self._signature, self._current_trace, inputs, call, outputs, self._drops_zero_seeds
         )
-        return Operator(made.function, made.signature, trace=made.trace, differentiated=made.names)
+        return Operator(
+            made.function, made.signature, trace=made.trace, differentiated=made.names, is_frozen=bool(call)
+        )
 
     @property
     def op_type(self) -> str:

@@ -92,7 +92,9 @@ def converted(value: Typed, dtype: DType) -> Node:
         require(Requirement(inside, f"a value of {text(node)} that fits in {dtype}"))
     if value.weak and node.shape and dtype in dtypes.FLOATS:
         return _cast_in_branches(node, dtype)
-    return nodes.cast(value.double if dtype == dtypes.float64 and value.double is not None else node, dtype)
+    if value.double is not None and dtype in dtypes.FLOATS and dtype.itemsize > node.dtype.itemsize:
+        node = value.double if dtype == dtypes.float64 else value.precise
+    return nodes.cast(node, dtype)
 
 
 def _cast_in_branches(choice: Node, dtype: DType) -> Node:

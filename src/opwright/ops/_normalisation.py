@@ -17,7 +17,7 @@ def softmax(x: ow.Tensor, *, dim: ow.Axis = -1) -> ow.Tensor:
 def rms_norm(x: ow.Tensor, gamma: ow.Tensor, *, epsilon: float = 1e-6) -> ow.Tensor:
     """x over its root mean square along the last axis, times `gamma`, which has one element for each column."""
     ow.require(gamma.size == x.shape[-1], gamma.shape[-1] == x.shape[-1])
-    scale = safe_scale(ow.maximum(ow.max(abs(x), -1, keepdims=True), ow.sqrt(epsilon)))
+    scale = safe_scale(ow.maximum(ow.max(abs(x), -1, keepdims=True), ow.sqrt(abs(epsilon))))
     scaled = x * scale
     mean_square = ow.sum(scaled * scaled, -1, keepdims=True) / x.shape[-1]
     return scaled * ow.rsqrt(mean_square + epsilon * scale * scale) * gamma

@@ -19,5 +19,5 @@ def masked_scale(x: ow.Tensor, mask: ow.Tensor, *, scale: float = 1.0) -> ow.Ten
     product = x * mask
     if mask.dtype == ow.bool_:
         return product * scale
-    overflows = ow.isinf(product)  # which `scale` may undo
+    overflows = ow.isinf(product) & (abs(x) >= 1)  # which `scale` may undo
     return ow.where(overflows, x * scale * mask, product * scale).astype(x.dtype)

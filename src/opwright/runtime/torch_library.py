@@ -3,6 +3,7 @@
 That operator is functional. Its arguments are the tensors that are present, and then each number as a 0-D tensor.
 """
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -13,7 +14,7 @@ import numpy as np
 import torch
 
 from opwright import dtypes
-from opwright.errors import ArgumentError, ArgumentTypeError, brief
+from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, brief
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes, Strided, dense_strides, memory_order
 from opwright.ir.signature import Attribute, Port, Role, Signature, Statics
@@ -74,7 +75,7 @@ class _Custom:
         self.program, self._operator, self._dispatcher, self._statics = program, operator, dispatcher, statics
         self.names = [parameter.name for parameter in (*program.inputs, *_numbers(program.signature))]
         self.stores = sorted(program.stores, key=lambda store: store.dtype not in dtypes.FLOATS)  # as opcheck needs
-        self._gradient = functools.cache(functools.partial(operator._gradient_of, call=(program, statics)))
+        self._gradients: dict[object, Differentiable] = {}
         inputs = ", ".join(f"Tensor input{place}" for place in range(len(self.names)))
         schema = f"({inputs}) -> ({', '.join(['Tensor'] * len(program.stores))})"
         self.op = torch.library.custom_op(self._name(), self._run, mutates_args=(), schema=schema)
@@ -119,10 +120,29 @@ class _Custom:
         strides = dense_strides(shape, 1, memory_order(self.program, tuple(shape), inputs))
         return tensors[0].new_empty_strided(shape, strides, dtype=torch_tensors.torch_dtype(dtype))
 
-    @staticmethod
-    def _save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+    def _gradient(self, wanted: tuple[str, ...], outputs: tuple[str, ...]) -> Differentiable:
+        """It is traced at once, since a rule of the author's may read values that are about to change."""
+        if (wanted, outputs) not in self._gradients:
+            if self.program.has_gradient_rules and self._operator._dispatcher is not self._dispatcher:
+                raise ArgumentError(
+                    f"{self.program.signature.name}: a value that it reads from outside has changed since the forward "
+                    "call, and its gradient rule would see the new one. Pass that value as an argument."
+                )
+            made = self._operator._gradient_of(wanted, outputs, (self.program, self._statics))
+            signature = made._dispatcher.signature
+            present = signature.present(self._statics)
+            row = zip(signature.dtypes[0], signature.tensors, strict=True)
+            made._dispatcher.trace(tuple(dtype for dtype, port in row if port in present), self._statics)
+            self._gradients[wanted, outputs] = made
+        return self._gradients[wanted, outputs]
+
+    def _save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.save_for_backward(*inputs)
         ctx.set_materialize_grads(False)  # 0 times the infinite slope of an unused output would be NaN
+        if self.program.has_gradient_rules:
+            wanted = tuple(name for name, tensor in zip(self.names, inputs, strict=True) if tensor.requires_grad)
+            with contextlib.suppress(OpwrightError):  # the backward raises it, if there is one
+                self._gradient(wanted, tuple(store.name for store in self.stores if store.dtype in dtypes.FLOATS))
 
     def _backward(self, ctx: Any, *seeds: Any) -> tuple[Any, ...]:
         stores = zip(self.stores, seeds, strict=True)
