@@ -1,17 +1,20 @@
 """The C++ statements that compute one tile."""
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.ascend import cpp
+from opwright.ascend.allocation import Allocator
 from opwright.ascend.barriers import Barrier, barriers
 from opwright.ascend.constants import Constants
+from opwright.ascend.hoisting import hoisted
 from opwright.ascend.residence import FOLDS
-from opwright.ascend.rolling import rolled
+from opwright.ascend.rolling import CALL, rolled
 from opwright.ascend.scalars import Expressions
 from opwright.ascend.selection import Count, Form, Selection, Tile
-from opwright.ascend.steps import Branch, Compute, EndBranch, Narrow, Step, Value, Widen, schedule, values_of
+from opwright.ascend.steps import Branch, Compute, EndBranch, Narrow, Step, Value, Widen, ordered, values_of
 from opwright.ascend.subnormals import KEEPING
 from opwright.chips import Chip
 from opwright.chips.data_types import cpp_type
@@ -55,15 +58,42 @@ def body(
     Each of `modes` is one combination of dtypes, as the casts that each tensor needs to or from float32.
     """
     selection = Selection(list(results.values()), context.chip)
-    plan = schedule(selection, results, {name: max(mode[name] for mode in modes) for name in modes[0]})
+    steps = ordered(selection, results, {name: max(mode[name] for mode in modes) for name in modes[0]})
     cast = list(dict.fromkeys(frozenset(name for name in mode if mode[name]) for mode in modes))
-    writer = _Writer(plan.steps, origins, modes[0], selection.per_row, context)
-    waits = barriers(plan.steps, cast, context.kept)
-    for place, step in enumerate(plan.steps):
-        writer.write(step, waits.get(place))
-    names = {step.form.name.partition("<")[0] for step in plan.steps if isinstance(step, Compute)}
+    waits = functools.partial(barriers, modes=cast, kept=context.kept)
+
+    def written(order: Sequence[Step]) -> list[str]:
+        writer, found = _Writer(order, origins, modes[0], selection.per_row, context), waits(order)
+        early = _ahead_of_turn(order, steps)
+        for place, step in enumerate(order):
+            writer.write(step, found.get(place), is_early=place in early)
+        return writer.finished()
+
+    allocator = Allocator(steps, results)
+    scratch = allocator.allocate(steps)
+    lines = written(steps)
+    if order := hoisted(steps, allocator, scratch, waits):
+        quicker = written(order)
+        if _calls(quicker) <= _calls(lines):  # or else it has unrolled a loop
+            lines = quicker
+    names = {step.form.name.partition("<")[0] for step in steps if isinstance(step, Compute)}
     spare = ("Select" in names and context.chip.select_needs_spare_ub) or "TakeWords" in names  # GatherMask's page
-    return Body(tuple(writer.finished()), plan.tiles, plan.masks, spare)
+    return Body(tuple(lines), scratch.tiles, scratch.masks, spare)
+
+
+def _ahead_of_turn(order: Sequence[Step], usual: Sequence[Step]) -> set[int]:
+    """The places in `order` of the steps that have passed another."""
+    turns = {id(step): turn for turn, step in enumerate(usual)}
+    found, least = set(), len(usual)
+    for place in reversed(range(len(order))):
+        if turns[id(order[place])] > least:
+            found.add(place)
+        least = min(least, turns[id(order[place])])
+    return found
+
+
+def _calls(lines: Sequence[str]) -> int:
+    return sum(bool(CALL.fullmatch(line.partition("  // ")[0])) and "Barrier" not in line for line in lines)
 
 
 def _element(dtype: DType) -> str:
@@ -108,8 +138,9 @@ class _Writer:
         head = [*self._head, *spares]
         return [*head, *[""] * bool(head), *rolled(self._lines, self._names.new("turn"))]
 
-    def write(self, step: Step, barrier: Barrier | None) -> None:
-        if isinstance(step, Compute) or (isinstance(step, Branch) and step.condition):
+    def write(self, step: Step, barrier: Barrier | None, *, is_early: bool) -> None:
+        """An early step stands among those of an earlier line than its own."""
+        if not is_early and (isinstance(step, Compute) or (isinstance(step, Branch) and step.condition)):
             self._explain(step.node)
         if barrier:
             self._add(
@@ -123,6 +154,9 @@ class _Writer:
                 self._add(f"Narrow({value.tensor}, {self._named[value]}, {self._count(Count.ELEMENTS, value.node)});")
             case Compute():
                 self._compute(step)
+                origin = self._origins.get(step.node) if step.node else None
+                if is_early and origin and origin.source not in ("", self._line):
+                    self._lines[-1] += "  // for a later line"
             case Branch(condition=None):
                 self._add("} else {", -1, 1)
                 self._line = ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-_CALL = re.compile(r" *[A-Z].*\);")  # no declaration, comment or brace
+CALL = re.compile(r" *[A-Z].*\);")  # no declaration, comment or brace
 _LONGEST_TURN, _LEAST_SAVED = 100, 6  # lines
 
 
@@ -25,7 +25,7 @@ def rolled(lines: Sequence[str], counter: str) -> Iterator[str]:
 def _repeats(lines: Sequence[str], start: int) -> Iterator[tuple[int, int]]:
     """Each length of a run of calls from `start`, and how many times that run stands there."""
     for length, last in enumerate(lines[start : start + _LONGEST_TURN], 1):
-        if not _CALL.fullmatch(last):
+        if not CALL.fullmatch(last):
             return
         turn, end = lines[start : start + length], start + length
         while lines[end : end + length] == turn:

@@ -30,6 +30,7 @@ RARE = {"rare_fmod": "RareRemainders"} | {
     f"rare_{name}": f"RareLanes<Lane{name.title()}>" for name in ("sin", "cos", "tan")
 }
 _COMMUTING = {"add": "Add", "multiply": "Mul", "maximum": "Max", "minimum": "Min"}
+_RECTIFYING = {"add": "AddRelu", "subtract": "SubRelu"}
 _BITWISE = {"bitwise_and": "And", "bitwise_or": "Or", "invert": "Not"}
 _SHIFTS = {"left_shift": "ShiftLeft", "right_shift": "ShiftRight"}
 # As written, and mirrored.
@@ -175,6 +176,8 @@ class Selection:
             negated = self._negated(b)
             return Form("Adds", dtype, (_tile(a), negated)) if negated else Form("Sub", dtype, (_tile(a), _tile(b)))
         a, b = (b, a) if a in self.scalars else (a, b)
+        if op == "maximum" and b is constant(0, float32) and (rectified := self._rectified(a)):
+            return rectified
         if b in self.scalars:
             return Form(f"{_COMMUTING[op]}s", dtype, (_tile(a), b))
         return Form(_COMMUTING[op], dtype, (_tile(a), _tile(b)))
@@ -207,6 +210,14 @@ class Selection:
             if self._is_spare(addend):
                 return Form("MulAddDst", node.dtype, (_tile(left), _tile(right)), updates=addend)
         return None
+
+    def _rectified(self, node: Node) -> Form | None:
+        """A sum or a difference of two tiles, and its maximum with 0, in one instruction."""
+        if not isinstance(node, Apply) or node.op not in _RECTIFYING or not self._is_spare(node):
+            return None
+        if not self.scalars.isdisjoint(node.args) or self._fused(node):
+            return None
+        return Form(_RECTIFYING[node.op], node.dtype, tuple(map(_tile, node.args)))
 
     def _may_round_otherwise(self, node: Node) -> bool:
         """In float16 the author has asked for every rounding."""

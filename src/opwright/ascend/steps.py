@@ -1,9 +1,8 @@
-"""Puts a selection's instructions in order, and gives each value a scratch tile that is used again once it is dead."""
+"""Puts a selection's instructions in an order that keeps few values alive."""
 
 import collections
-import heapq
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.ascend.selection import BITS, Choice, Count, Form, Selection, Tile, base
@@ -96,71 +95,9 @@ def values_of(step: Step) -> tuple[list[Value], list[Value]]:
     return [], [step.result]
 
 
-@dataclass
-class Schedule:
-    steps: list[Step] = field(default_factory=list)
-    tiles: int = 0
-    masks: int = 0
-
-
-def schedule(selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> Schedule:
+def ordered(selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> list[Step]:
     """`casts` is the most Cast instructions that each input and each of `results` may need to or from float32."""
-    steps = _Ordering(selection, results, casts).steps
-    if not any(isinstance(step, Branch) for step in steps):
-        _borrow_tensors(steps, results)
-    last = _last_uses(steps)
-    free: tuple[list[int], ...] = ([], [], [])
-    counts = [0, 0, 0]
-
-    def release(value: Value) -> None:
-        if value.slot >= 0 and last.pop(value, None) is not None:
-            heapq.heappush(free[value.kind], value.slot)
-
-    def claim(value: Value) -> None:
-        if value.needs_slot and value.slot < 0:
-            value.slot = heapq.heappop(free[value.kind]) if free[value.kind] else counts[value.kind]
-            counts[value.kind] = max(counts[value.kind], value.slot + 1)
-
-    for place, step in enumerate(steps):
-        read, written = ([value.home for value in side] for side in values_of(step))
-        dying = [value for value in (*read, *written) if last.get(value) == place]
-        for spare in step.spares if isinstance(step, Compute) else ():
-            claim(spare)
-        for value in dying:  # an instruction may overwrite its source only if the two overlap exactly
-            if value not in written and all(value.dtype.itemsize == other.dtype.itemsize for other in written):
-                release(value)
-        for value in written:
-            claim(value)
-        for value in dying:
-            release(value)
-    tiles, masks, pairs = counts
-    for value in (value for value in _last_uses(steps) if value.kind == 2 and value.slot >= 0):
-        value.slot = tiles + 2 * value.slot
-    return Schedule(steps, tiles + 2 * pairs, masks)
-
-
-def _last_uses(steps: Sequence[Step]) -> dict[Value, int]:
-    return {value.home: place for place, step in enumerate(steps) for side in values_of(step) for value in side}
-
-
-def _borrow_tensors(steps: Sequence[Step], outputs: Container[str]) -> None:
-    """Computes in an output's own tile on the way to it, and in an input's once that is dead, to save scratch."""
-    last = _last_uses(steps)
-    computes = [
-        (place, step) for place, step in enumerate(steps) if isinstance(step, Compute) and not step.form.updates
-    ]
-
-    def dying(place: int, step: Compute) -> list[Value]:
-        homes = [source.home for source in step.sources]
-        return [home for home in homes if last[home] == place and home.dtype == step.result.dtype and not home.staged]
-
-    for place, step in reversed(computes):
-        if not (goal := step.result.home).needs_slot and (spare := [v for v in dying(place, step) if not v.tensor]):
-            spare[-1].continues = goal
-    for place, step in computes:
-        inputs = [value for value in dying(place, step) if value.tensor and value.tensor not in outputs]
-        if inputs and step.result.home is step.result and not step.result.tensor:
-            step.result.continues, last[inputs[0]] = inputs[0], last[step.result]
+    return _Ordering(selection, results, casts).steps
 
 
 class _Ordering:

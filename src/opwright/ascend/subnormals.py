@@ -4,7 +4,7 @@ The first three have a configuration that keeps them, at the cost of a few instr
 a division is scaled instead. An instruction stays as it is wherever no subnormal can occur, or none would matter.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from opwright.ascend import scalars
@@ -18,6 +18,7 @@ FLUSHING = ("exp", "log", "sqrt", "rsqrt", "divide", "reciprocal")
 KEEPING = {"keeping_exp": "Exp", "keeping_log": "Ln", "keeping_sqrt": "Sqrt"}
 
 _SURELY_NORMAL = 2.0**-124  # a bound may be off by some roundings
+_ABSORBED_BY_LARGEST = 2.0**100  # such a term changes no sum near 2^126
 _SMALL_DIVISOR, _DIVISOR_LIFT = 2.0**-100, 2.0**50  # lifted, no divisor is small
 _SMALL_DIVIDEND, _DIVIDEND_LIFT = 4.0, 2.0**24  # a larger dividend gives no subnormal quotient
 
@@ -26,6 +27,7 @@ class _Operand(NamedTuple):
     node: Node
     bounds: Range
     is_scalar: bool = False
+    is_moderate: Node | None = None  # a condition on scalars under which it is infinite or has a normal reciprocal
 
     @property
     def size(self) -> Node:
@@ -53,7 +55,7 @@ def keeping_subnormals(
             new[node] = first.with_sources(new[source] for source in first.sources)
         elif node.op in ("divide", "reciprocal"):
             dividend = _Operand(new[first], known[first]) if node.op == "divide" else _ONE
-            divisor = _Operand(new[last], known[last], is_scalar=last in on_core)
+            divisor = _Operand(new[last], known[last], last in on_core, _moderate_if(last, known, on_core))
             new[node] = _quotient(dividend, divisor, slack[node], is_decisive=node in exact) or new[node]
         elif node.op in FLUSHING and _loses(node.op, known[first], known[node], slack[node]):
             new[node] = _kept(node.op, new[first])
@@ -101,7 +103,22 @@ def _inverse(x: _Operand) -> Node:
     """Of a number that is not small. That of the largest floats is subnormal, but four times that is not."""
     if x.bounds.most < 1 / _SURELY_NORMAL:
         return apply("reciprocal", x.node)
-    return apply("reciprocal", x.node * 0.25) * 0.25
+    careful = apply("reciprocal", x.node * 0.25) * 0.25
+    return where(x.is_moderate, apply("reciprocal", x.node), careful) if x.is_moderate else careful
+
+
+def _moderate_if(x: Node, known: Mapping[Node, Range], on_core: Container[Node]) -> Node | None:
+    """For a product with a scalar, to which a term may be added: a small factor keeps it from the largest floats."""
+    match x:
+        case Apply(op="add", args=(term, product)) if known[term].most < _ABSORBED_BY_LARGEST:
+            return _moderate_if(product, known, on_core)
+        case Apply(op="add", args=(product, term)) if known[term].most < _ABSORBED_BY_LARGEST:
+            return _moderate_if(product, known, on_core)
+        case Apply(op="multiply"):
+            for factor in x.args:
+                if factor in on_core and not isinstance(factor, Constant):
+                    return _Operand(factor, known[factor]).size <= Seam(float32, 0.25)
+    return None
 
 
 def _lifted_together(dividend: _Operand, divisor: _Operand) -> tuple[_Operand, _Operand]:
