@@ -95,7 +95,7 @@ def by_scalars(x, s: ow.Scalar):
     return x / s, s / x, x / 3e-41, x / 7e37, x / (1 + abs(x * s)), ow.sqrt(x * s), ow.exp(x) / ow.sqrt(s)
 
 
-@pytest.mark.parametrize("scalar", [1e-42, 2e-38, 1e-31, 3.0, 1e30, 3e38, 0.0, np.inf])
+@pytest.mark.parametrize("scalar", [1e-42, 2e-38, 1e-31, 0.25, 3.0, 1e30, 3e38, 0.0, np.inf])
 def test_scalars_and_constants_divide_as_on_the_cpu(scalar):
     sizes = np.geomspace(2e-45, 3e38, 400)
     x = np.concatenate([sizes, -sizes, [0, -0.0, np.inf, -100, -95]]).astype(ow.float32)
@@ -114,6 +114,19 @@ def test_adagrad_with_subnormal_state(dtype):
         limits = ow.dtypes.finfo(dtype)
         rtol, atol = 4 * float(limits.eps), 2 * float(limits.smallest_subnormal)
         np.testing.assert_allclose(np.array(state, float), np.array(twin, float), rtol, atol)
+
+
+@ow.operator(dtypes=[ow.float32])
+def decayed(x, y, s: ow.Scalar):
+    ow.require(s >= 0)
+    return x / (1 + abs(y) * s)
+
+
+@pytest.mark.parametrize("scalar", [0.0, 1e-40, 0.25, 0.2500001, 1.0, 1e30])
+def test_a_divisor_is_scaled_once_its_scalar_factor_is_large(scalar):
+    sizes = [0, 1e-42, 1e-20, 1, 8e37, 1e38, np.finfo(ow.float32).max, np.inf]
+    x, y = np.array(list(itertools.product(sizes, repeat=2)), ow.float32).T
+    np.testing.assert_allclose(decayed.on("sim:ascend950")(x, y, scalar), decayed(x, y, scalar), rtol=5e-7, atol=3e-45)
 
 
 STEPS = [

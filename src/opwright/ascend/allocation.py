@@ -100,19 +100,35 @@ def _last_uses(steps: Sequence[Step]) -> dict[Value, int]:
 
 
 def _branch_in_place(steps: Sequence[Step]) -> None:
-    """Only the last instruction of a side writes the result, which may so take the tile of a value that dies there."""
     for start, step in enumerate(steps):
-        if not isinstance(step, Branch) or step.condition is None or step.result.continues or step.result.tensor:
-            continue
-        end = steps.index(EndBranch(step.result), start)
-        last, earlier = _last_uses(steps), _last_uses(steps[:start])
-        inside = [each for each in steps[start:end] if isinstance(each, Compute)]
-        copied = {source.home for each in inside if each.node is None for source in each.sources}
-        for value in (source.home for each in inside for source in each.sources):
-            dies = value in earlier and last[value] < end and value not in copied
-            if dies and value.dtype == step.result.dtype and not value.tensor:
-                step.result.continues = value
-                break
+        if isinstance(step, Branch) and step.condition is not None and not step.result.home.tensor:
+            end = steps.index(EndBranch(step.result), start)
+            if step.result.continues:
+                _update_early(steps[start + 1 : end], step.result)
+            else:
+                step.result.continues = _dying_in(steps, start, end, step.result)
+
+
+def _dying_in(steps: Sequence[Step], start: int, end: int, result: Value) -> Value | None:
+    """A value whose tile the `result` of a branch may take, as only the last instruction of a side writes that."""
+    last, earlier = _last_uses(steps), _last_uses(steps[:start])
+    inside = [step for step in steps[start:end] if isinstance(step, Compute)]
+    copied = {source.home for step in inside if step.node is None for source in step.sources}
+    for value in (source.home for step in inside for source in step.sources):
+        dies = value in earlier and last[value] < end and value not in copied
+        if dies and value.dtype == result.dtype and not value.tensor:
+            return value
+    return None
+
+
+def _update_early(side: Sequence[Step], result: Value) -> None:
+    """Where an `if` updates a value, the last instruction but one may overwrite that if the last does not read it."""
+    match side[-2:]:
+        case [Compute(result=partial) as before, Compute() as final] if final.node is not None:
+            reads = [result.home in [source.home for source in step.sources] for step in (before, final)]
+            is_own = partial.home is partial and not partial.tensor and partial in final.sources
+            if is_own and reads == [True, False] and partial.dtype.itemsize == result.dtype.itemsize:
+                partial.continues = result.continues
 
 
 def _borrow_tensors(steps: Sequence[Step], outputs: Container[str]) -> None:

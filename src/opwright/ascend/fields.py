@@ -9,7 +9,7 @@ from opwright.ascend.scalars import on_host
 from opwright.ascend.whole_numbers import largest
 from opwright.dtypes import DType, float32, int32, int64
 from opwright.ir import reference
-from opwright.ir.node import Constant, Extent, Node, Parameter, Position, cast, constant
+from opwright.ir.node import Apply, Constant, Extent, Node, Parameter, Position, cast, constant
 from opwright.ir.program import Origin
 from opwright.ir.signature import Role
 from opwright.ir.walks import beneath, walk
@@ -24,6 +24,12 @@ class Fields:
         self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
         self._scalars = {tensor.source: tensor.variable for tensor in interface.inputs if tensor.role is Role.SCALAR}
         self._free = cpp.Names([*_TILING_FIELDS.split(), *(tensor.variable for tensor in interface.inputs)])
+
+    @property
+    def counts(self) -> list[str]:
+        """The fields that hold a number of elements as a float."""
+        casts = {node: name for node, name in self.names.items() if isinstance(node, Apply) and node.op == "cast"}
+        return [name for node, name in casts.items() if node.dtype == float32 and isinstance(node.args[0], Extent)]
 
     def cut(
         self, values: Sequence[Node], stop: Mapping[Node, Node], origins: Mapping[Node, Origin]

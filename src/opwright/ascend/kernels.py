@@ -53,6 +53,7 @@ class Formula:
     masks: int
     needs_spare_ub: bool
     is_resident: bool
+    instructions: int  # of its longest body
 
     @property
     def scratch(self) -> str:
@@ -159,7 +160,7 @@ class Kernels:
         for row, graph in zip(self._interface.rows, each.graphs, strict=True):
             stored = [operand.dtype(row) for operand in each.writes]
             try:
-                legal = legalize(graph.values, stored, graph.origins, self._chip, graph.not_negative)
+                legal = legalize(graph.values, stored, graph.origins, self._chip, graph.bounds)
             except EmitError as error:
                 given = ", ".join(row[tensor.source].name for tensor in self._interface.inputs)
                 raise EmitError(f"for ({given}), {error}") from None
@@ -175,6 +176,7 @@ class Kernels:
             max(body.masks for _, body in bodies),
             any(body.needs_spare_ub for _, body in bodies),
             bool(each.replaces),
+            max(body.instructions for _, body in bodies),
         )
         for known in self.formulas:
             if known == Formula(known.name, *facts):

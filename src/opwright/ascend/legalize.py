@@ -5,7 +5,7 @@ integer in an int32. Other dtypes occur only on the way from an input or to an o
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,11 +52,11 @@ def legalize(
     stored: Sequence[DType],
     origins: Mapping[Node, Origin],
     chip: Chip,
-    not_negative: Collection[str] = (),
+    bounds: Mapping[str, Range] | None = None,
 ) -> Legal:
     """An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code.
 
-    The parameters that are `not_negative` are required to be so.
+    `bounds` has what is known of parameters.
     """
     nodes = walk(values)
     narrow = narrowed(nodes)
@@ -75,7 +75,7 @@ def legalize(
     legal = _replaced(legal, _by_reciprocals(legal.results))
     if chip.flushes_subnormals:
         given = {node.name: of_dtype(node.dtype) for node in nodes if isinstance(node, Input)}
-        given |= dict.fromkeys(not_negative, Range(low=0))
+        given |= bounds or {}
         legal = _replaced(legal, keeping_subnormals(legal.results, stored, given))
     return legal
 

@@ -2,12 +2,13 @@
 
 import graphlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from opwright import dtypes
 from opwright.ascend import cpp, residence
 from opwright.ascend.fields import Fields
 from opwright.ascend.interface import Interface, Row, Tensor
+from opwright.ascend.ranges import COUNT, Range
 from opwright.ascend.whole_numbers import EXACT, largest
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
@@ -51,7 +52,7 @@ class Graph:
 
     values: tuple[Node, ...]
     origins: Mapping[Node, Origin]
-    not_negative: frozenset[str] = frozenset()  # the scalar inputs that a requirement holds to that
+    bounds: Mapping[str, Range] = field(default_factory=dict)  # of the scalars about which something is known
 
 
 @dataclass(frozen=True)
@@ -168,9 +169,10 @@ class _Cutter:
         origins = {new[node]: known[node] for node in kept if node in known and node not in given}
         required = {requirement.condition for requirement in self._program.requirements}
         scalars = [node for node in kept if isinstance(node, Parameter) and node.name in self._tensors]
-        not_negative = frozenset(self._tensors[n.name].variable for n in scalars if required & {n > 0, n >= 0})
+        bounds = {self._tensors[n.name].variable: Range(low=0) for n in scalars if required & {n > 0, n >= 0}}
+        bounds |= dict.fromkeys(self._fields.counts, COUNT)
         in_order = [operand for operand in self._operands.values() if operand in reads.values()]
-        return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins, not_negative)
+        return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins, bounds)
 
     def _ordered(self, passes: Mapping[Stage, Pass]) -> dict[Stage, Pass]:
         """A tensor is updated in place only once every other pass has read it."""

@@ -15,6 +15,7 @@ _TINIEST, _LARGEST = 2.0**-149, 2.0**128
 _CANCELLED = 2.0**-25  # a sum that is not 0 is at least this much of either term
 _ABSORBED = 2.0**-30  # so much of a term changes no sum with it
 _NOTHING_IN_FLOAT16 = 2.0**-60
+_KEEPS_RELATIVE_ERROR = ("multiply", "divide", "negative", "abs", "where")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class Range:
 
     def __neg__(self) -> "Range":
         return Range(-self.high, -self.low, self.step)
+
+
+COUNT = Range(0, 2.0**64, step=1, may_be_minus_zero=False)
 
 
 def ranges(nodes: Iterable[Node], given: Mapping[str, Range]) -> dict[Node, Range]:
@@ -81,6 +85,15 @@ def tolerances(
             other = known[node.args[-1 - place]]
             found[source] = min(found[source], _passed_on(node, found[node], other))
     return found
+
+
+def rounded_away(nodes: Sequence[Node], results: Iterable[tuple[Node, DType]]) -> set[Node]:
+    """Those of `nodes` that are only factors of 16-bit results, whose rounding hides a few ULP of float32."""
+    exact = {node for node, dtype in results if dtype not in dtypes.HALVES}
+    for node in reversed(nodes):
+        if node in exact or not (isinstance(node, Apply) and node.op in _KEEPS_RELATIVE_ERROR):
+            exact.update(node.sources)
+    return {node for node in nodes if node not in exact and node.dtype == float32}
 
 
 def _passed_on(node: Apply, own: float, other: Range) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from opwright.ascend import scalars
-from opwright.ascend.ranges import NORMAL, Range, ranges, tolerances
+from opwright.ascend.ranges import NORMAL, Range, ranges, rounded_away, tolerances
 from opwright.dtypes import DType, float32
 from opwright.ir.jumps import Seam, decisive
 from opwright.ir.node import Apply, Constant, Node, apply, constant, where
@@ -19,6 +19,7 @@ KEEPING = {"keeping_exp": "Exp", "keeping_log": "Ln", "keeping_sqrt": "Sqrt"}
 
 _SURELY_NORMAL = 2.0**-124  # a bound may be off by some roundings
 _ABSORBED_BY_LARGEST = 2.0**100  # such a term changes no sum near 2^126
+_LARGEST_ROOT = 2.0**64
 _SMALL_DIVISOR, _DIVISOR_LIFT = 2.0**-100, 2.0**50  # lifted, no divisor is small
 _SMALL_DIVIDEND, _DIVIDEND_LIFT = 4.0, 2.0**24  # a larger dividend gives no subnormal quotient
 
@@ -45,6 +46,7 @@ def keeping_subnormals(
     known = ranges(nodes, given)
     slack = tolerances(nodes, zip(results, stored, strict=True), known)
     on_core, exact = scalars.on_core(nodes), decisive(results)
+    coarse = rounded_away(nodes, zip(results, stored, strict=True))
     new: dict[Node, Node] = {}
     for node in nodes:
         new[node] = node.with_sources(new[source] for source in node.sources)
@@ -56,9 +58,10 @@ def keeping_subnormals(
         elif node.op in ("divide", "reciprocal"):
             dividend = _Operand(new[first], known[first]) if node.op == "divide" else _ONE
             divisor = _Operand(new[last], known[last], last in on_core, _moderate_if(last, known, on_core))
-            new[node] = _quotient(dividend, divisor, slack[node], is_decisive=node in exact) or new[node]
+            quotient = _quotient(dividend, divisor, slack[node], is_decisive=node in exact, is_coarse=node in coarse)
+            new[node] = quotient or new[node]
         elif node.op in FLUSHING and _loses(node.op, known[first], known[node], slack[node]):
-            new[node] = _kept(node.op, new[first])
+            new[node] = _squared_exp(new[first]) if node.op == "exp" and node in coarse else _kept(node.op, new[first])
     return new
 
 
@@ -76,8 +79,23 @@ def _kept(op: str, x: Node) -> Node:
     return apply(f"keeping_{op}", x)
 
 
-def _quotient(dividend: _Operand, divisor: _Operand, slack: float, *, is_decisive: bool) -> Node | None:
-    """The cheapest form that is right, or None if the plain instruction is."""
+def _squared_exp(x: Node) -> Node:
+    """Mul flushes nothing, and the square of a subnormal is 0."""
+    match x:
+        case (
+            Apply(op="multiply", args=(other, Constant(value=factor)))
+            | Apply(op="multiply", args=(Constant(value=factor), other))
+        ) if abs(factor) > _SURELY_NORMAL:
+            root = apply("exp", other * (factor / 2))
+        case _:
+            root = apply("exp", x * 0.5)
+    return root * root
+
+
+def _quotient(
+    dividend: _Operand, divisor: _Operand, slack: float, *, is_decisive: bool, is_coarse: bool
+) -> Node | None:
+    """The cheapest form that is right, or None if the plain instruction is. A coarse one may be off by a few ULP."""
     above, below = dividend.bounds, divisor.bounds
     loses_dividend = above.least < _SURELY_NORMAL and slack * below.gap < NORMAL
     loses_quotient = above.least / below.most_finite < _SURELY_NORMAL and slack < NORMAL
@@ -86,9 +104,12 @@ def _quotient(dividend: _Operand, divisor: _Operand, slack: float, *, is_decisiv
             return None
         dividend, divisor = _lifted_together(dividend, divisor)
         return dividend.node / divisor.node
-    if below.gap > _SMALL_DIVISOR and not is_decisive and not divisor.is_scalar:
+    has_inverse = (below.least if is_coarse else below.gap) > _SMALL_DIVISOR and not is_decisive
+    if has_inverse and not divisor.is_scalar:
         inverse = _inverse(divisor)
         return inverse if dividend is _ONE else dividend.node * inverse  # Mul flushes nothing
+    if is_coarse and not divisor.is_scalar:
+        return _in_two_factors(dividend, divisor)
     if below.least < 2 * _SMALL_DIVISOR:
         dividend, divisor = _lifted_together(dividend, divisor)
     a, b = dividend.node, divisor.node
@@ -97,6 +118,13 @@ def _quotient(dividend: _Operand, divisor: _Operand, slack: float, *, is_decisiv
     is_small = dividend.size < Seam(float32, _SMALL_DIVIDEND)
     quotient = where(is_small, _lifted(a, _DIVIDEND_LIFT), a) / b
     return where(is_small, quotient * (1 / _DIVIDEND_LIFT), quotient)
+
+
+def _in_two_factors(dividend: _Operand, divisor: _Operand) -> Node:
+    """Each is about the root of the reciprocal. So both are normal, and no product leaves the range too early."""
+    first = apply("maximum", apply("minimum", apply("rsqrt", abs(divisor.node)), _LARGEST_ROOT), 1 / _LARGEST_ROOT)
+    second = apply("reciprocal", divisor.node * first)
+    return (first if dividend is _ONE else dividend.node * first) * second
 
 
 def _inverse(x: _Operand) -> Node:
