@@ -74,8 +74,7 @@ struct Formula {
             Mul(tmp0, tmp0, tmp1, count);
         }
         const LocalTensor<float> v = scratch.Tile<float>(0);
-        BarrierIfCast<T>();
-        const LocalTensor<float> dy = Widen(dyIn, scratch.Tile<float>(1), count);
+        const LocalTensor<float> dy = Widen(dyIn, scratch.Tile<float>(2), count);
 
         // return dy / v
         PipeBarrier<PIPE_V>();
