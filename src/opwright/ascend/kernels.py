@@ -53,7 +53,7 @@ class Formula:
     masks: int
     needs_spare_ub: bool
     is_resident: bool
-    instructions: int  # of its longest body
+    instructions: int  # for the first combination of dtypes
 
     @property
     def scratch(self) -> str:
@@ -176,7 +176,7 @@ class Kernels:
             max(body.masks for _, body in bodies),
             any(body.needs_spare_ub for _, body in bodies),
             bool(each.replaces),
-            max(body.instructions for _, body in bodies),
+            bodies[0][1].instructions,
         )
         for known in self.formulas:
             if known == Formula(known.name, *facts):
