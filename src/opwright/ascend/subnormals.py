@@ -4,11 +4,11 @@ The first three have a configuration that keeps them, at the cost of a few instr
 a division is scaled instead. An instruction stays as it is wherever no subnormal can occur, or none would matter.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from opwright.ascend import scalars
-from opwright.ascend.ranges import NORMAL, Range, ranges, tolerances
+from opwright.ascend.ranges import NORMAL, Range, ranges, rounded_away, tolerances
 from opwright.dtypes import DType, float32
 from opwright.ir.jumps import Seam, decisive
 from opwright.ir.node import Apply, Constant, Node, apply, constant, where
@@ -18,6 +18,8 @@ FLUSHING = ("exp", "log", "sqrt", "rsqrt", "divide", "reciprocal")
 KEEPING = {"keeping_exp": "Exp", "keeping_log": "Ln", "keeping_sqrt": "Sqrt"}
 
 _SURELY_NORMAL = 2.0**-124  # a bound may be off by some roundings
+_ABSORBED_BY_LARGEST = 2.0**100  # such a term changes no sum near 2^126
+_LARGEST_ROOT = 2.0**64
 _SMALL_DIVISOR, _DIVISOR_LIFT = 2.0**-100, 2.0**50  # lifted, no divisor is small
 _SMALL_DIVIDEND, _DIVIDEND_LIFT = 4.0, 2.0**24  # a larger dividend gives no subnormal quotient
 
@@ -26,6 +28,7 @@ class _Operand(NamedTuple):
     node: Node
     bounds: Range
     is_scalar: bool = False
+    is_moderate: Node | None = None  # a condition on scalars under which it is infinite or has a normal reciprocal
 
     @property
     def size(self) -> Node:
@@ -43,6 +46,7 @@ def keeping_subnormals(
     known = ranges(nodes, given)
     slack = tolerances(nodes, zip(results, stored, strict=True), known)
     on_core, exact = scalars.on_core(nodes), decisive(results)
+    coarse = rounded_away(nodes, zip(results, stored, strict=True))
     new: dict[Node, Node] = {}
     for node in nodes:
         new[node] = node.with_sources(new[source] for source in node.sources)
@@ -53,10 +57,11 @@ def keeping_subnormals(
             new[node] = first.with_sources(new[source] for source in first.sources)
         elif node.op in ("divide", "reciprocal"):
             dividend = _Operand(new[first], known[first]) if node.op == "divide" else _ONE
-            divisor = _Operand(new[last], known[last], is_scalar=last in on_core)
-            new[node] = _quotient(dividend, divisor, slack[node], is_decisive=node in exact) or new[node]
+            divisor = _Operand(new[last], known[last], last in on_core, _moderate_if(last, known, on_core))
+            quotient = _quotient(dividend, divisor, slack[node], is_decisive=node in exact, is_coarse=node in coarse)
+            new[node] = quotient or new[node]
         elif node.op in FLUSHING and _loses(node.op, known[first], known[node], slack[node]):
-            new[node] = _kept(node.op, new[first])
+            new[node] = _squared_exp(new[first]) if node.op == "exp" and node in coarse else _kept(node.op, new[first])
     return new
 
 
@@ -74,8 +79,23 @@ def _kept(op: str, x: Node) -> Node:
     return apply(f"keeping_{op}", x)
 
 
-def _quotient(dividend: _Operand, divisor: _Operand, slack: float, *, is_decisive: bool) -> Node | None:
-    """The cheapest form that is right, or None if the plain instruction is."""
+def _squared_exp(x: Node) -> Node:
+    """Mul flushes nothing, and the square of a subnormal is 0."""
+    match x:
+        case (
+            Apply(op="multiply", args=(other, Constant(value=factor)))
+            | Apply(op="multiply", args=(Constant(value=factor), other))
+        ) if abs(factor) > _SURELY_NORMAL:
+            root = apply("exp", other * (factor / 2))
+        case _:
+            root = apply("exp", x * 0.5)
+    return root * root
+
+
+def _quotient(
+    dividend: _Operand, divisor: _Operand, slack: float, *, is_decisive: bool, is_coarse: bool
+) -> Node | None:
+    """The cheapest form that is right, or None if the plain instruction is. A coarse one may be off by a few ULP."""
     above, below = dividend.bounds, divisor.bounds
     loses_dividend = above.least < _SURELY_NORMAL and slack * below.gap < NORMAL
     loses_quotient = above.least / below.most_finite < _SURELY_NORMAL and slack < NORMAL
@@ -84,9 +104,12 @@ def _quotient(dividend: _Operand, divisor: _Operand, slack: float, *, is_decisiv
             return None
         dividend, divisor = _lifted_together(dividend, divisor)
         return dividend.node / divisor.node
-    if below.gap > _SMALL_DIVISOR and not is_decisive and not divisor.is_scalar:
+    has_inverse = (below.least if is_coarse else below.gap) > _SMALL_DIVISOR and not is_decisive
+    if has_inverse and not divisor.is_scalar:
         inverse = _inverse(divisor)
         return inverse if dividend is _ONE else dividend.node * inverse  # Mul flushes nothing
+    if is_coarse and not divisor.is_scalar:
+        return _in_two_factors(dividend, divisor)
     if below.least < 2 * _SMALL_DIVISOR:
         dividend, divisor = _lifted_together(dividend, divisor)
     a, b = dividend.node, divisor.node
@@ -97,11 +120,33 @@ def _quotient(dividend: _Operand, divisor: _Operand, slack: float, *, is_decisiv
     return where(is_small, quotient * (1 / _DIVIDEND_LIFT), quotient)
 
 
+def _in_two_factors(dividend: _Operand, divisor: _Operand) -> Node:
+    """Each is about the root of the reciprocal. So both are normal, and no product leaves the range too early."""
+    first = apply("maximum", apply("minimum", apply("rsqrt", abs(divisor.node)), _LARGEST_ROOT), 1 / _LARGEST_ROOT)
+    second = apply("reciprocal", divisor.node * first)
+    return (first if dividend is _ONE else dividend.node * first) * second
+
+
 def _inverse(x: _Operand) -> Node:
     """Of a number that is not small. That of the largest floats is subnormal, but four times that is not."""
     if x.bounds.most < 1 / _SURELY_NORMAL:
         return apply("reciprocal", x.node)
-    return apply("reciprocal", x.node * 0.25) * 0.25
+    careful = apply("reciprocal", x.node * 0.25) * 0.25
+    return where(x.is_moderate, apply("reciprocal", x.node), careful) if x.is_moderate else careful
+
+
+def _moderate_if(x: Node, known: Mapping[Node, Range], on_core: Container[Node]) -> Node | None:
+    """For a product with a scalar, to which a term may be added: a small factor keeps it from the largest floats."""
+    match x:
+        case Apply(op="add", args=(term, product)) if known[term].most < _ABSORBED_BY_LARGEST:
+            return _moderate_if(product, known, on_core)
+        case Apply(op="add", args=(product, term)) if known[term].most < _ABSORBED_BY_LARGEST:
+            return _moderate_if(product, known, on_core)
+        case Apply(op="multiply"):
+            for factor in x.args:
+                if factor in on_core and not isinstance(factor, Constant):
+                    return _Operand(factor, known[factor]).size <= Seam(float32, 0.25)
+    return None
 
 
 def _lifted_together(dividend: _Operand, divisor: _Operand) -> tuple[_Operand, _Operand]:
