@@ -52,10 +52,10 @@ def test_a_scalar_keeps_its_digits_beside_16_bit_tensors(back_end):
 
 
 @pytest.mark.parametrize("back_end", ["triton-interpreter", "sim:ascend910b"])
-def test_without_widening_a_scalar_is_rounded_as_the_tensors_are(back_end):
+def test_without_widening_a_scalar_keeps_its_digits_too(back_end):
     operator = ow.operator(dtypes=[ow.bfloat16], widen=False, broadcast=False)(moving_average.__wrapped__)
     average, _ = operator.on(back_end)(np.zeros(3, ow.bfloat16), np.full(3, 1000, ow.bfloat16), 0.999)
-    assert average.tolist() == [0, 0, 0]
+    assert average.tolist() == [1, 1, 1]
 
 
 def dtypes_of(folder, name):

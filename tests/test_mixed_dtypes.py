@@ -245,10 +245,13 @@ def test_the_mean_of_floats_whose_sum_overflows(on):
 def test_a_number_that_float16_cannot_hold_is_used_whole(on):
     @ow.operator(widen=False, dtypes=[ow.float16])
     def narrow(x, s: ow.Scalar, *, a: float):
-        return x * s, x * a, x / x.size
+        ow.require(s > 0)
+        return x * s, x * a, x / x.size, 0 * x + (1 + s * 1e4 - 1)
 
     x = torch.full([70_000], 60_000, dtype=torch.float16)
-    np.testing.assert_array_equal(narrow.on(on)(x.numpy(), 1e-8, a=1e-8), [x * 1e-8, x * 1e-8, x / 70_000])
+    *found, small = narrow.on(on)(x.numpy(), 1e-8, a=1e-8)
+    np.testing.assert_array_equal(found, [x * 1e-8, x * 1e-8, x / 70_000])
+    np.testing.assert_allclose(small, 1e-4, rtol=2e-3)
 
 
 BY_DTYPE = {torch.float16: 1}

@@ -38,7 +38,8 @@ def _compared(op: str, a: Typed, b: Typed) -> Node:
             return _applied(op, first.precise, cast(second.node, dtypes.float64), is_swapped)
     if dtype in dtypes.INTEGERS and not (fits(a, dtype) and fits(b, dtype)):
         dtype = dtypes.int64
-    return apply(op, *(converted(value, computed_in(dtype)) for value in (a, b)))
+    working = dtypes.widened(dtype) if a.is_number and b.is_number else computed_in(dtype)
+    return apply(op, converted(a, working), converted(b, working))
 
 
 def _applied(op: str, first: Node, second: Node | float, is_swapped: bool) -> Node:

@@ -92,8 +92,10 @@ def converted(value: Typed, dtype: DType) -> Node:
         require(Requirement(inside, f"a value of {text(node)} that fits in {dtype}"))
     if value.weak and node.shape and dtype in dtypes.FLOATS:
         return _cast_in_branches(node, dtype)
-    if value.double is not None and dtype in dtypes.FLOATS and dtype.itemsize > node.dtype.itemsize:
-        node = value.double if dtype == dtypes.float64 else value.precise
+    if value.double is not None and dtype == dtypes.float64:
+        node = value.double
+    elif node.dtype in dtypes.HALVES:  # arithmetic on scalars alone is never done in 16 bits
+        node = value.precise
     return nodes.cast(node, dtype)
 
 
