@@ -133,7 +133,7 @@ def contents():
 def test_a_clash_is_refused_before_anything_happens(opwright, line, words):
     before = contents()
     status, text = opwright(line)
-    assert status == 2 and text.lstrip().startswith("error: ") and words in text
+    assert status == 2 and text.startswith("error: ") and words in text
     assert contents() == before
 
 

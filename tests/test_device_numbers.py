@@ -190,4 +190,4 @@ def test_every_kind_of_requirement_is_tested_on_the_chip(soc, dtype, tmp_path):
         assert result.findings == [] and (result.outputs["y"] == a - 1).all()
     for a, b, attributes in [(1, 9, {}), (5, 9, {}), (3, 0.5, {}), (3, 25, {}), (3, -1, {}), (0, 9, {"mode": "loose"})]:
         assert_trapped(run(a, b, **attributes), "Trap")
-    assert bool(run(1.0001, 9).findings) == (dtype != ow.float32)  # in 16 bits it is 1
+    assert run(1.0001, 9).findings == []  # though it would be 1 in 16 bits

@@ -97,7 +97,7 @@ OF_INTEGERS = {
     "power": lambda xp, a, b: a**3,
     "bits": lambda xp, a, b: (a & b) ^ (~a | b << 3) ^ (a >> 2),
     "extremes": lambda xp, a, b: xp.maximum(a, b) - xp.minimum(a, -b),
-    "sign": lambda xp, a, b: xp.sign(a) + xp.abs(b) + xp.floor(a),
+    "sign": lambda xp, a, b: xp.sign(a) + xp.abs(b) + (a if xp is np else xp.floor(a)),  # NumPy 2.0 gives a float
     "where": lambda xp, a, b: xp.where((a < b) | (a == 1), a, b),
     "remainder": lambda xp, a, b: a % b,
     "floor_divide": lambda xp, a, b: a // b,
