@@ -1,5 +1,6 @@
 """Each kind of finding, on a small faulty kernel and on its corrected twin."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,20 @@ FAULTS = {
     "half an element": ("bad-parameter",),
     "unset register": ("uninitialised",),
     "five queues": ("queue-misuse",),
+    "freed early": ("use-after-free",),
+    "pointer past": ("global-bounds",),
+    "pointer to the UB": ("uninitialised",),
+    "unset bound": ("uninitialised",),
+    "cached write": ("stale-cache", 64, 2),
+    "flushed too late": ("stale-cache", 64, 2),
+    "cached read": ("stale-cache",),
+    "written back over": ("stale-cache",),
+    "soft sync, count": ("bad-parameter", 96, 3),
+    "soft sync, absent": ("deadlock", 96, 3),
+    "soft sync, small": ("local-bounds", 96, 3),
+    "soft sync, unset": ("uninitialised", 96, 3),
+    "soft sync, outsider": ("core-race", 96, 3),
+    "every eighth": ("unwritten",),
     "false check": ("assertion",),
     "null pointer": ("crash",),
     "for ever": ("endless-loop",),
@@ -70,7 +85,8 @@ def run(simulator, name, faulty):
 
 
 def test_every_kind_has_a_kernel():
-    assert {kind for kind, *_ in FAULTS.values()} == FIXES.keys() - {"no-blocks"}
+    of_launches = {"no-blocks", "bad-free", "stream-race"}  # test_sim_programs.py has those
+    assert {kind for kind, *_ in FAULTS.values()} == FIXES.keys() - of_launches
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -93,6 +109,32 @@ def test_a_finding_names_the_core_the_tensor_and_the_elements(probe):
     assert (finding.cores, finding.tensor, finding.elements) == ((1,), "output y", (24, 39))
     (finding,) = run(probe, "element 1", True)[1].findings
     assert (finding.cores, finding.tensor, finding.elements) == ((0,), "buffer second", (1, 1))
+
+
+def test_scattered_elements_are_a_count_and_a_pattern(probe):
+    (finding,) = run(probe, "every eighth", True)[1].findings
+    assert finding.elements == (7, 63)
+    assert "output y, elements 7 to 63, 1 in every 8 (8 in all)" in str(finding)
+
+
+def test_dumps_follow_their_shapes_and_offsets(probe):
+    result = probe.run({"x": np.arange(64, dtype=np.float32)}, {"kernel": "dumps"})
+    rows = [line for line in result.printed.splitlines() if not line.startswith("DumpTensor")]
+    assert (result.findings, rows) == ([], ["[[0, 1, 2],", "[?, ?, -]]", "[8, 9]", "[0, 1]"])
+
+
+def test_the_system_has_the_first_16_mib_of_any_workspace(probe):
+    x = np.arange(64, dtype=np.float32)
+    for asked in (1024, 2**24):
+        result = probe.run({"x": x}, {"kernel": "no SyncAll", "blocks": 2, "workspace": asked})
+        finding = result.findings[0]
+        assert (finding.kind, finding.tensor) == ("global-bounds", "workspace")
+        assert f"tiling asks for {asked}, and the first 16777216" in finding.message
+
+
+def test_a_kernel_with_pointers_can_be_timed():
+    timing = Simulator(PROBE).predict({"x": np.ones(64, np.float32)}, {"kernel": "pointer past"})
+    assert "faults.h:" in json.dumps(timing.trace())
 
 
 def test_no_blocks(probe):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,8 @@ import numpy as np
 import pytest
 from support import same_bits
 
-from opwright.sim import BuildError, Simulator, toolchain
+from opwright.sim import BuildError, Simulator, tiling_data, toolchain
+from opwright.verify.check.cases import Case, parse_given
 
 ROOT = Path(__file__).parents[1]
 BUG, FIX = "DataCopy(yGm[offset], yLocal, count);", "DataCopyPad(yGm[offset], yLocal, bytes);"
@@ -174,11 +176,65 @@ def test_a_list_and_the_950s_older_name_on_the_command_line(tmp_path):
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
 def test_gdb_stops_at_a_finding(scale, tmp_path):
     np.save(tmp_path / "x.npy", np.ones(3, np.float32))
-    done = command(scale, "x=x.npy", "--gdb", cwd=tmp_path, input="continue\nbacktrace\ndelete\ny\ncontinue\nquit\n")
-    assert (
-        re.search(r"Temporary breakpoint 2, scale .* in scale \(.*scale.cpp:36", done.stdout, re.DOTALL)
-        and "dropped-tail" in done.stdout
+    done = command(scale, "x=x.npy", "--gdb", cwd=tmp_path, input="continue\nprint count\ndelete\ny\ncontinue\nquit\n")
+    stop = r"Temporary breakpoint 2, scale .*dropped-tail: DataCopy takes 0 .* in scale \(.*scale.cpp:36.*\$1 = 3\n"
+    assert re.search(stop, done.stdout, re.DOTALL)
+
+
+def test_the_tiling_by_field_and_each_cores_ranges_for_a_recipe(scale, tmp_path):
+    edit(scale, BUG, FIX)
+    words = ["x=float32:1003:uniform:1:2", "--attr", "factor=0.1", "--seed", "5", "--tiling", "--json", "report.json"]
+    done = command(scale, *words, "-o", ".", cwd=tmp_path)
+    assert done.returncode == 0 and "  factor = 0.1\n" in done.stdout
+    assert "core 0\n  reads  input x, elements 0 to 1,002\n" in done.stdout
+    division = json.loads((tmp_path / "report.json").read_text())["division"]
+    assert sum(access["count"] for access in division["touched"] if access["writes"]) == 1003
+    checked = Case("", {"x": parse_given("x", "float32:1003:uniform:1:2")}).tensors(5)["x"]
+    same_bits(np.load(tmp_path / "y.npy"), checked * np.float32(0.1))
+
+
+def test_any_struct_is_read_by_field(tmp_path):
+    source = """
+        template <int> struct Float16 { short bits; };
+        struct Base { short low; Float16<5> small; };
+        enum Mode : unsigned char { A, B };
+        struct Tiling : Base {
+            signed char grid[2][2];
+            struct { Mode mode; bool flag; } inner[2];
+            int bits : 3;
+            static const int constant = 1;
+            union { double wide; };
+        };
+        template <typename T> inline const T* opwright_tiling = nullptr;
+        extern "C" int printf(const char*, ...);
+        int main() { printf("%lu", &opwright_tiling<Tiling>); return opwright_tiling<Base> != nullptr; }
+    """
+    subprocess.run(["c++", "-std=c++17", "-g", "-no-pie", "-xc++", "-"], input=source.encode(), cwd=tmp_path)
+    marker = int(subprocess.check_output([tmp_path / "a.out"]))
+    data = struct.pack("<he4bB?B?Id", -2, 1.5, 1, 2, 3, -4, 1, False, 0, True, 0b101, 0.1)
+    inner = [{"mode": 1, "flag": False}, {"mode": 0, "flag": True}]
+    fields = {"low": -2, "small": 1.5, "grid": [[1, 2], [3, -4]], "inner": inner, "bits": -3, "wide": 0.1}
+    assert tiling_data.by_field(tmp_path / "a.out", [marker], data) == {"Tiling": fields}
+
+
+def test_no_build_is_stale(scale):
+    """The compiler finds includes after a byte-order mark, behind a macro, and in the nearest folder that has one."""
+    edit(scale, BUG, FIX + " printf(WORD);")
+    kernel = scale / "op_kernel" / "scale.cpp"
+    kernel.write_text(
+        '#include "first.h"\n#define SECOND "word.h"\n#include SECOND\n' + kernel.read_text(), "utf-8-sig"
     )
+    (scale / "op_kernel" / "first.h").write_text('#define FIRST "a"')
+    (scale / "word.h").write_text('#define WORD FIRST "b"')
+    simulator = Simulator(scale)
+    for file, text, expected in [
+        ("word.h", '#define WORD FIRST "b"', "ab"),
+        ("op_kernel/first.h", '#define FIRST "c"', "cb"),
+        ("word.h", '#define WORD FIRST "d"', "cd"),
+        ("op_kernel/word.h", '#define WORD FIRST "e"', "ce"),
+    ]:
+        (scale / file).write_text(text)
+        assert simulator.run({"x": np.ones(8, np.float32)}).printed == expected
 
 
 def test_an_aclnn_example(scale, tmp_path):

@@ -45,3 +45,38 @@ def test_findings(tmp_path, old, new, kind, source, tensor):
 def test_a_program_that_is_stopped_has_no_status(tmp_path):
     outcome = run_program(changed(tmp_path, "    add<length>", "aclrtFree(x); add<length>"))
     assert (outcome.status, [finding.kind for finding in outcome.findings]) == (None, ["bad-address"])
+
+
+HOST_FAULTS = Path(__file__).parent / "operators" / "host_faults.asc"
+
+
+def findings_of(monkeypatch, fault):
+    monkeypatch.setenv("FAULT", fault)
+    outcome = run_program(HOST_FAULTS)
+    assert outcome.printed == "it starts once\n"
+    return outcome.findings
+
+
+@pytest.mark.parametrize("harmless", ["", "one stream", "unused scalar", "wrong direction"])
+def test_what_is_no_fault_of_a_program(monkeypatch, harmless):
+    assert findings_of(monkeypatch, harmless) == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        ("read too early", "stream-race"),
+        ("refilled too early", "stream-race"),
+        ("freed too early", "stream-race"),
+        ("two streams", "stream-race"),
+        ("freed twice", "bad-free"),
+        ("freed inside", "bad-free"),
+        ("host freed twice", "bad-free"),
+        ("host pointer", "bad-address"),
+        ("undefined scalar", "uninitialised"),
+        ("pointer past", "global-bounds"),
+    ],
+)
+def test_faults_of_a_program(monkeypatch, fault, kind):
+    (finding,) = findings_of(monkeypatch, fault)
+    assert finding.kind == kind and finding.source.endswith(f"// {fault}")

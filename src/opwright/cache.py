@@ -19,16 +19,31 @@ def directory() -> Path:
 
 def fetch(section: str, recipe: str, make: Callable[[], bytes]) -> bytes:
     """The bytes stored for `recipe`, which must state all that they depend on. `make` supplies them if need be."""
-    path = directory() / section / hashlib.sha256(recipe.encode()).hexdigest()
+    content = load(section, recipe)
+    if content is None:
+        content = make()
+        save(section, recipe, content)
+    return content
+
+
+def load(section: str, recipe: str) -> bytes | None:
+    path = _path(section, recipe)
     with contextlib.suppress(OSError):
         entry = path.read_bytes()
         content = entry[len(_seal(path, b"")) :]
         if entry.startswith(_seal(path, content)):
             return content
-    content = make()
+    return None
+
+
+def save(section: str, recipe: str, content: bytes) -> None:
+    path = _path(section, recipe)
     with contextlib.suppress(OSError):  # a full or read-only disk costs only time
         _store(path, _seal(path, content) + content)
-    return content
+
+
+def _path(section: str, recipe: str) -> Path:
+    return directory() / section / hashlib.sha256(recipe.encode()).hexdigest()
 
 
 def _seal(path: Path, content: bytes) -> bytes:

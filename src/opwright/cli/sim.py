@@ -13,6 +13,7 @@ from opwright.cli import files, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import Finding, Result, Simulator, run_program, sources
 from opwright.sim.process import Outcome
+from opwright.verify.check.cases import Case, parse_given
 
 _FORMAT_VERSION = 1
 
@@ -26,7 +27,10 @@ def sim(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR|FILE", help="An operator's folder, or a direct-launch program.")
     ],
-    inputs: Annotated[list[str] | None, typer.Argument(metavar="NAME=FILE.npy...", help="Each input.")] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NAME=INPUT...", help="Each input: a file, or a recipe as `check` prints it."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="The folder for the results.")
     ] = None,
@@ -44,6 +48,10 @@ def sim(
     auto_sync: Annotated[bool, typer.Option(help="Take the vendor compiler's synchronisation as given.")] = True,
     timeout: Annotated[float, typer.Option(help="Seconds that the kernel may take.")] = 120,
     gdb: Annotated[bool, typer.Option("--gdb", help="Run the kernel in gdb.")] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Of the inputs that recipes make.")] = 0,
+    tiling: Annotated[
+        bool, typer.Option("--tiling", help="Also print the tiling data, and what each core reads and writes.")
+    ] = False,
     timed: Annotated[bool, typer.Option("--time", help="Also predict the time on a card.")] = False,
     trace: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the predicted timeline, for Perfetto.")
@@ -62,10 +70,13 @@ def sim(
         guard.reads("a source of --example", sources.of_example(example, folder))
     if not (example or is_program):
         simulator = Simulator(folder, soc, op_type=op_type, **card)
-        _call(simulator, soc, inputs or [], attr or [], output, reports, options, guard)
+        tensors = _tensors(simulator, inputs or [], seed, guard)
+        _call(simulator, soc, tensors, attr or [], output, reports, options | {"division": tiling}, guard)
 
-    if inputs or output or attr:
-        raise ArgumentError(f"{example or folder} makes its own calls. Leave out the inputs, -o and --attr.")
+    if inputs or output or attr or tiling or seed:
+        raise ArgumentError(
+            f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr, --seed and --tiling."
+        )
     if example and (gdb or options["timed"]):
         raise ArgumentError("--gdb, --time and --trace serve one call. Pass inputs instead of --example.")
     if example:
@@ -85,7 +96,7 @@ def _report_program(file: Path, soc: str, outcome: Outcome, reports: _Reports) -
 def _call(
     simulator: Simulator,
     soc: str,
-    inputs: list[str],
+    tensors: dict[str, Any],
     attr: list[str],
     output: Path | None,
     reports: _Reports,
@@ -99,21 +110,22 @@ def _call(
             f"note: {definition.op_type} is declared for {listing(simulator.declared_socs, 'and')}, not for {soc}.",
             err=True,
         )
-    names = dict.fromkeys(p.name for p in (*definition.inputs, *definition.outputs))
-    given = settings.pairs(inputs, names, "a tensor", definition.op_type)
     kinds = {attribute.name: attribute.type for attribute in definition.attributes}
     texts = settings.pairs(attr, kinds, "an attribute", definition.op_type)
     paths = [output / f"{p.name}.npy" for p in definition.outputs] if output else []
     for path in paths:
         guard.writes("-o", path, updates=path.stem)  # a tensor of an output's name is updated, or only gives its shape
 
-    tensors = {name: _tensor(name, text, guard, is_list=name in definition.lists) for name, text in given.items()}
     result = simulator.run(tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, **options)
 
+    if result.division:
+        typer.echo(f"tiling key {result.tiling_key}\n{result.division}\n")
     _show(result.printed, result.findings)
     if paths and result.outputs:
         files.save_tensors(paths, list(result.outputs.values()))
     facts = {"soc": soc, "op_type": definition.op_type, "blocks": result.blocks, "tiling_key": result.tiling_key}
+    if result.division:
+        facts["division"] = result.division.record()
     _conclude(f"{definition.op_type} on a simulated {soc}, {result.blocks} blocks", result, facts, reports)
 
 
@@ -137,10 +149,25 @@ def _conclude(
     raise typer.Exit(1 if findings or failed else 0)
 
 
-def _tensor(name: str, text: str, guard: files.Guard, *, is_list: bool) -> Any:
-    if is_list:
-        return [files.read_tensor(name, file, guard) for file in re.split(r",(?!\s*\d*\s*(?:[,\])]|$))", text)]
-    return files.read_tensor(name, text, guard)
+def _tensors(simulator: Simulator, inputs: list[str], seed: int, guard: files.Guard) -> dict[str, Any]:
+    definition = simulator._definition
+    names = dict.fromkeys(p.name for p in (*definition.inputs, *definition.outputs))
+
+    def tensor(name: str, text: str, place: int | None = None) -> Any:
+        given = parse_given(name, text)
+        if given is None:
+            return files.read_tensor(name, text, guard)
+        label = name if place is None else f"{name}.{place}"  # which seeds its values
+        return Case("", {label: given}).tensors(seed)[label]
+
+    tensors = {}
+    for name, text in settings.pairs(inputs, names, "a tensor", definition.op_type).items():
+        if name in definition.lists:
+            members = re.split(r",(?!\s*\d*\s*(?:[,\])]|$))", text)
+            tensors[name] = [tensor(name, member, place) for place, member in enumerate(members)]
+        else:
+            tensors[name] = tensor(name, text)
+    return tensors
 
 
 def _value(kind: str, text: str) -> Any:

@@ -48,7 +48,7 @@ def write(
     for p, output in zip(definition.outputs, plan["outputs"], strict=True):
         place = "0 1 1" if p.name in updated else _new_output(scratch, p, output, clears=plan["clears"])
         lines.append(f"output {p.name} {p.name}.out {place} 1")
-    system = chip.system_workspace if plan["workspace"] >= chip.system_workspace else 0
+    system = min(chip.system_workspace, plan["workspace"]) if plan["workspace"] > 0 else 0  # it always comes first
     workspace = _room(scratch / "workspace.bin", plan["workspace"] - system, "the workspace")
     lines.append(f"workspace - workspace.bin {workspace} 1 0 0")
     lines.append(f"tiling - tiling.bin {(scratch / 'tiling.bin').stat().st_size} 1 1 0")

@@ -1,6 +1,5 @@
 """Runs a direct-launch program: one file whose `main` calls `kernel<<<blocks, ...>>>`."""
 
-import dataclasses
 import os
 import tempfile
 from pathlib import Path
@@ -29,6 +28,4 @@ def run_program(
         raise ArgumentError(f"{file} is not an existing .asc or .cpp file. Pass one, or an operator's folder.")
     with tempfile.TemporaryDirectory() as scratch:
         process.install(kernel.build_program(path, chip, debug=gdb), Path(scratch, "kernel"))
-        outcome = process.execute(Path(scratch), settings, process.GARBAGE[0], path.parent, None)
-    # A program may do anything, so it is not run again to see whether garbage in a scalar matters.
-    return dataclasses.replace(outcome, findings=[f for f in outcome.findings if f.kind != "garbage-scalar"])
+        return process.execute(Path(scratch), settings, path.parent, None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from opwright.chips import Chip
 from opwright.sim import kernel, requests, toolchain
 from opwright.sim.definition import Definition
-from opwright.sim.host import search_path
+from opwright.sim.folder import search_path
 from opwright.sim.toolchain import BuildError, Unit
 
 _ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
@@ -26,8 +26,11 @@ def build(file: Path, folder: Path, chip: Chip, definition: Definition, host: Se
     """Its kind is known by the headers that it includes. `host` is the operator's host code."""
     text, search = file.read_text("utf-8-sig", "replace"), search_path(folder, file)
     if _includes(text, "gtest.h"):
-        head = _kernel_test_head(file, chip, definition) if _includes(text, "tikicpulib.h") else _ours("host")
-        unit = Unit(head + _ours("unit_tests") + toolchain.include(file), (), search)
+        head = _ours("host")
+        flags: tuple[str, ...] = ()
+        if _includes(text, "tikicpulib.h"):
+            head, flags = _kernel_test_head(file, chip, definition), kernel.Build.WATCHED.value
+        unit = Unit(head + _ours("unit_tests") + toolchain.include(file), flags, search)
         libraries = ("-lgtest_main", "-lgtest", "-pthread")
         return Example(toolchain.program([kernel.RUNTIME, _FAKERS, unit, *host], libraries=libraries))
     if _includes(text, "ge_api.h"):
@@ -74,6 +77,6 @@ def _derived(definition: Definition) -> str:
     return f"""{_ours("aclnn")}
 inline aclnnStatus aclnn{op_type}GetWorkspaceSize({parameters}uint64_t* size, aclOpExecutor** call, SIM_SITE)
 {{ return sim::Plan({{"{op_type}", {{{", ".join(names)}}}}}, size, call, site); }}
-inline aclnnStatus aclnn{op_type}(void* workspace, uint64_t size, aclOpExecutor* call, aclrtStream, SIM_SITE)
-{{ return sim::Execute(workspace, size, call, site); }}
+inline aclnnStatus aclnn{op_type}(void* workspace, uint64_t size, aclOpExecutor* call, aclrtStream stream, SIM_SITE)
+{{ return sim::Execute(workspace, size, call, stream, site); }}
 """

@@ -2,13 +2,19 @@
 
 import linecache
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from opwright.sim import elements
+from opwright.sim.sites import Sites
+
 FIXES = {
     "global-bounds": "Check the offset and length of the last core's last tile. DataCopyPad moves exact bytes.",
-    "bad-address": "Pass memory that is allocated, not yet freed and large enough, and check a copy's direction.",
+    "bad-address": "Pass memory that is allocated, not yet freed and large enough.",
+    "bad-free": "Free each allocation once, by the address that it was given, with the call that goes with its kind.",
+    "stream-race": "Call aclrtSynchronizeStream before the host, or another stream, uses or frees that memory.",
     "local-bounds": "Give InitBuffer more bytes, or lower the count.",
     "ub-overflow": "Make the tiles smaller, and count every queue's buffers and every TBuf in the tiling.",
     "misaligned": "Start at a multiple of 32 bytes, padding each row if need be.",
@@ -20,6 +26,9 @@ FIXES = {
     "On one pipe, use PipeBarrier.",
     "core-race": "Give each core a range of its own, or put SyncAll between the two.",
     "cache-line": "Write through DataCopyPad instead, or give each core whole 64-byte lines.",
+    "stale-cache": "Call DataCacheCleanAndInvalid after the scalar write, and before SyncAll or a scalar read. "
+    "Or move the data with DataCopyPad.",
+    "use-after-free": "Call FreeTensor after the tensor's last use.",
     "queue-misuse": "Take each tensor through AllocTensor, EnQue, DeQue and FreeTensor of one queue, in that order.",
     "leak": "Pair each AllocTensor with FreeTensor, each SetFlag with WaitFlag, and each SetAtomic with SetAtomicNone.",
     "deadlock": "Make sure that what this call waits for happens first, on every path and on every core.",
@@ -45,6 +54,7 @@ class Finding:
     elements: tuple[int, int] | None = None  # the first and the last
     cores: tuple[int, ...] = ()
     count: int = 1
+    pattern: str | None = None  # which of `elements` are meant, if not all
 
     @property
     def fix(self) -> str:
@@ -56,7 +66,7 @@ class Finding:
         where = [
             self.cores and f"core {self.cores[0]}{others}",
             self.tensor,
-            self.elements and "{} {:,} to {:,}".format(unit, *self.elements),
+            self.elements and f"{unit} {self.pattern or '{:,} to {:,}'.format(*self.elements)}",
             self.count > 1 and f"{self.count:,} times",
         ]
         lines = [
@@ -69,9 +79,20 @@ class Finding:
         return "\n".join(str(line) for line in lines if line)
 
 
-def from_record(record: dict[str, Any], folder: Path) -> Finding:
-    """A finding as the runtime wrote it."""
+def from_records(records: Iterable[dict[str, Any]], folder: Path, sites: Sites) -> list[Finding]:
+    """The findings as the runtime wrote them. It counts a line's accesses through pointers apart."""
+    causes: dict[tuple[object, ...], Finding] = {}
+    for finding in (_from_record(record, folder, sites) for record in records):
+        cause = (finding.kind, finding.file, finding.line, finding.tensor)
+        if first := causes.get(cause):
+            cores = tuple(sorted({*first.cores, *finding.cores}))
+            causes[cause] = replace(first, cores=cores, count=first.count + finding.count)
+        else:
+            causes[cause] = finding
+    return list(causes.values())
 
+
+def _from_record(record: dict[str, Any], folder: Path, sites: Sites) -> Finding:
     def relative(file: str) -> str:
         path = Path(file).resolve()
         return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
@@ -80,12 +101,15 @@ def from_record(record: dict[str, Any], folder: Path) -> Finding:
         linecache.checkcache(file)
         return linecache.getline(file, line).strip()
 
-    (file, line), (other_file, other_line), (first, last) = record["site"], record["other"], record["elements"]
+    file, line = sites.resolved(*record["site"])
+    other_file, other_line = sites.resolved(*record["other"])
+    first, last = record["elements"]
+    pattern = record["pattern"]
     tensor = record["tensor"]
     if record["declared"][1]:
         declaration, tensor = text(*record["declared"]), f"the buffer of line {record['declared'][1]}"
-        for what, pattern in _DECLARATIONS.items():
-            if named := re.search(pattern, declaration):
+        for what, form in _DECLARATIONS.items():
+            if named := re.search(form, declaration):
                 tensor = f"{what} {named[1]}"
     return Finding(
         kind=record["kind"],
@@ -98,4 +122,5 @@ def from_record(record: dict[str, Any], folder: Path) -> Finding:
         elements=None if first == last == -1 else (first, last),
         cores=tuple(record["cores"]),
         count=record["count"],
+        pattern=elements.in_words(pattern) if pattern and pattern["runs"] > 1 else None,
     )

@@ -49,6 +49,12 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
     return max(entries, key=fit)
 
 
+def search_path(folder: Path, source: Path) -> tuple[Path, ...]:
+    """Where a source's includes may lie. In the vendor's repositories, some start from the repository's root."""
+    roots = [place for root in folder.parents[:3] for place in (root, root / "common" / "inc")]
+    return tuple(dict.fromkeys([source.parent, folder / "op_kernel", folder / "op_host", folder, *roots]))
+
+
 def _sources(root: Path, chip: Chip) -> list[Path]:
     """The sources at the top and in the chip's own folders."""
     own = [path for name in ("", *chip.folders, chip.name) for path in sorted((root / name).glob("*.cpp"))]

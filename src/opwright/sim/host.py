@@ -13,12 +13,13 @@ from opwright.chips import Chip
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import folder as layout
-from opwright.sim import process, toolchain
+from opwright.sim import kernel, process, toolchain
 from opwright.sim.definition import UNDEFINED, Definition
+from opwright.sim.folder import search_path
 from opwright.sim.toolchain import BuildError, Unit
 
 _RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp")
-_KEY_DECLARATION = re.compile(rb"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
+_KEY_DECLARATION = re.compile(r"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
 _SECONDS = 20
 
 
@@ -33,9 +34,11 @@ class Host:
         with tempfile.TemporaryDirectory() as scratch:
             self.definitions: list[dict[str, Any]] = self._ask(Path(scratch))
 
-    def learn_keys(self, kernel: Path) -> None:
+    def learn_keys(self, entry: Path) -> None:
         """Takes the declaration of the template keys from the kernel's header, if the host's sources include none."""
-        if not any(map(_key_headers, self.units)) and (headers := _key_headers(self._unit(kernel))):
+        if any(map(_key_headers, self.units)):
+            return
+        if headers := _key_headers(kernel.listing_unit(entry, self._chip, {}, search_path(self._folder, entry))):
             header = max(headers, key=lambda path: path.parent.name in self._chip.folders)
             self.units.append(self._unit(header))
             self._program = toolchain.program([_RUNTIME, *self.units])
@@ -92,7 +95,7 @@ class Host:
         return answer
 
     def _unit(self, source: Path) -> Unit:
-        return Unit('#include "opwright/host.h"\n' + toolchain.include(source), (), search_path(self._folder, source))
+        return Unit(toolchain.include(source), (), search_path(self._folder, source), '#include "opwright/host.h"\n')
 
     def _ask(self, scratch: Path, *arguments: str) -> Any:
         try:
@@ -113,10 +116,4 @@ class Host:
 
 
 def _key_headers(unit: Unit) -> list[Path]:
-    return [path for path in unit.sources() if _KEY_DECLARATION.search(path.read_bytes())]
-
-
-def search_path(folder: Path, source: Path) -> tuple[Path, ...]:
-    """Where a source's includes may lie. In the vendor's repositories, some start from the repository's root."""
-    roots = [place for root in folder.parents[:3] for place in (root, root / "common" / "inc")]
-    return tuple(dict.fromkeys([source.parent, folder / "op_kernel", folder / "op_host", folder, *roots]))
+    return [path for path in unit.sources() if _KEY_DECLARATION.search(path.read_text("utf-8-sig", "replace"))]

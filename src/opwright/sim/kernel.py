@@ -1,5 +1,6 @@
 """Builds an operator's kernel as the vendor's build does: for one combination of dtypes and one tiling key."""
 
+import enum
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +10,7 @@ from opwright.chips import Chip
 from opwright.chips.data_types import BY_NUMBER, cpp_type
 from opwright.sim import toolchain
 from opwright.sim.definition import Definition
-from opwright.sim.folder import Entry
-from opwright.sim.host import search_path
+from opwright.sim.folder import Entry, search_path
 from opwright.sim.toolchain import HOME, BuildError, Unit
 
 RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
@@ -27,6 +27,15 @@ _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...)
 _NO_LAUNCH = r"([](auto...) {}(\3), [](auto...) {})\2"  # beside an operator's kernel, in a wrapper that nothing calls
 
 
+class Build(enum.Enum):
+    """The compiler's flags for a kernel. ThreadSanitizer's calls before each access go to `pointers.cpp`."""
+
+    QUICK = ("-O1",)  # a kernel that follows a pointer into a tensor is stopped, to be built as WATCHED
+    WATCHED = ("-O1", "-g1", "-fsanitize=thread")
+    DESCRIBED = ("-O1", "-g", "-fsanitize=thread")  # with the fields of its structs
+    DEBUG = ("-O0", "-g", "-fsanitize=thread")
+
+
 def build(
     folder: Path,
     entry: Entry,
@@ -34,12 +43,10 @@ def build(
     definition: Definition,
     types: Mapping[str, int],
     plan: Mapping[str, Any],
-    *,
-    debug: bool,
+    kind: Build,
 ) -> bytes:
     search = search_path(folder, entry.file)
-    late = not debug and not entry.is_template and _may_share_a_build(Unit(toolchain.include(entry.file), (), search))
-    macros: dict[str, object] = {"TILING_KEY_VAR": LATE_KEY if late else f"{plan['key']}ULL"}
+    macros: dict[str, object] = {}
     for name, number in types.items():
         if number in BY_NUMBER:
             upper = name.upper()
@@ -48,6 +55,8 @@ def build(
                 f"ORIG_DTYPE_{upper}": number,
                 f"FORMAT_{upper}": _FORMAT_ND,
             }
+    late = kind != Build.DEBUG and not entry.is_template and _may_share_a_build(entry.file, chip, macros, search)
+    macros["TILING_KEY_VAR"] = LATE_KEY if late else f"{plan['key']}ULL"
     function = entry.function + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
     count = len(definition.inputs) + len(definition.outputs) + 2
     text = [
@@ -55,27 +64,42 @@ def build(
         _source(entry.file, _NO_LAUNCH),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
-    return _build("".join(text), macros, chip, search, debug=debug)
+    return _build("".join(text), macros, chip, search, kind)
 
 
 def build_program(file: Path, chip: Chip, *, debug: bool) -> bytes:
-    return _build(_source(file, _REAL_LAUNCH), {}, chip, (file.parent,), debug=debug)
+    return _build(_source(file, _REAL_LAUNCH), {}, chip, (file.parent,), Build.DEBUG if debug else Build.WATCHED)
 
 
 def head(chip: Chip, macros: Mapping[str, object]) -> str:
     """What the vendor's build puts before a kernel's source."""
-    mode = {"HIGH_PERFORMANCE": 1}  # the implementation mode that it defaults to
-    defined = {"__NPU_ARCH__": chip.architecture, **dict(chip.macros), **mode, **macros}
-    return "".join(f"#define {name} {value}\n" for name, value in defined.items()) + '#include "opwright/kernel.h"\n'
+    return _defines({**_chip_macros(chip), **macros}) + '#include "opwright/kernel.h"\n'
 
 
-def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Path, ...], *, debug: bool) -> bytes:
-    text = head(chip, macros) + '#include "opwright/type_macros.h"\n' + text
-    return toolchain.program([RUNTIME, Unit(text, ("-g", "-O0") if debug else ("-O1",), search)])
+def listing_unit(file: Path, chip: Chip, macros: Mapping[str, object], search: tuple[Path, ...]) -> Unit:
+    """A unit whose `sources` are those of a kernel on this chip."""
+    return Unit(_defines({**_chip_macros(chip), **macros}) + toolchain.include(file), (), search)
 
 
-def _may_share_a_build(unit: Unit) -> bool:
+def _chip_macros(chip: Chip) -> dict[str, object]:
+    mode = {"HIGH_PERFORMANCE": 1}  # the implementation mode that the vendor's build defaults to
+    return {"__NPU_ARCH__": chip.architecture, **dict(chip.macros), **mode}
+
+
+def _defines(macros: Mapping[str, object]) -> str:
+    return "".join(f"#define {name} {value}\n" for name, value in macros.items())
+
+
+def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Path, ...], kind: Build) -> bytes:
+    text = _defines(macros) + '#include "opwright/type_macros.h"\n' + text
+    if kind in (Build.QUICK, Build.WATCHED):
+        return toolchain.program([RUNTIME, Unit(text, kind.value, search, head(chip, {}))])
+    return toolchain.program([RUNTIME, Unit(head(chip, {}) + text, kind.value, search)])  # too rare to precompile
+
+
+def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: tuple[Path, ...]) -> bool:
     """Whether the kernel has only a few keys, and tests them in plain `if` statements alone."""
+    unit = listing_unit(file, chip, macros, search)
     text = b"".join(path.read_bytes() for path in unit.sources())
     tests = len(_PLAIN_KEY_TEST.findall(text))
     return tests <= _FEW_KEYS and tests == len(_KEY_USE.findall(text))

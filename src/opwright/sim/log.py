@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from opwright.dtypes import Array
+from opwright.sim.sites import Sites
 
 PIPES = ("scalar", "vector", "MTE2", "MTE3")
 SCALAR, VECTOR, MTE2, MTE3 = range(4)
@@ -32,10 +33,11 @@ class Log:
     lone_buffers: int  # how often a queue's only buffer is allocated again
 
 
-def read_log(job: Path, sources: Path) -> Log:
+def read_log(job: Path, sources: Path, sites: Sites) -> Log:
     facts = json.loads((job / "log.json").read_text(errors="replace"))
     labels = []
-    for name, file, line in facts.pop("labels"):
+    for name, *site in facts.pop("labels"):
+        file, line = sites.resolved(*site)
         path = Path(file).resolve()
         labels.append((name, f"{path.relative_to(sources) if path.is_relative_to(sources) else path.name}:{line}"))
     return Log(np.fromfile(job / "log.bin", _ENTRY), labels, **facts)

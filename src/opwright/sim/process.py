@@ -14,13 +14,18 @@ from typing import Any
 
 from opwright.chips import Chip
 from opwright.errors import ArgumentError, brief
-from opwright.sim.findings import Finding, from_record
+from opwright.sim.findings import Finding, from_records
 from opwright.sim.log import read_log
+from opwright.sim.sites import LIBRARIES, Sites
 from opwright.sim.timing import Timing
-from opwright.sim.toolchain import BuildError
+from opwright.sim.toolchain import HOME, BuildError
 
-GARBAGE = (0xA5, 0x7B)  # what unwritten memory holds: tiny and negative as a float, then large and positive
 _MOST_PRINTED = 2**20
+_MOST_RUNS = 9  # of a launch, with the trials of `runtime/escapes.cpp`
+
+
+class FollowsPointers(Exception):
+    """The kernel has followed a raw pointer, which only a build that watches those can check."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Settings:
     debug_from: str | None = None  # the function at which gdb stops first, if it is to run in gdb
     logs: bool = False  # each instruction, for the timing model
     skims: bool = False  # each instruction touches only its first element
+    describes: bool = False  # keeps the tiling's struct, and what each core touches
 
     def __post_init__(self) -> None:
         if not (isinstance(self.timeout, int | float) and 0 < self.timeout < 10**6):
@@ -62,13 +68,13 @@ def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedPr
             time.sleep(0.01)
 
 
-def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd: Path | None) -> Outcome:
+def execute(scratch: Path, settings: Settings, sources: Path, cwd: Path | None) -> Outcome:
     """Runs the program `scratch/kernel`. Findings name their files relative to `sources`."""
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
     rules = settings.auto_sync, chip.approximate_reciprocals, chip.flushes_subnormals, chip.select_needs_spare_ub
     figures = chip.architecture, chip.vector_cores, chip.ub_bytes, chip.system_workspace
-    modes = chip.compares_whole_repeats, chip.counts_through_mask, settings.logs, settings.skims
-    numbers = " ".join(str(int(n)) for n in [*figures, *rules, *modes, garbage, seconds])
+    modes = chip.compares_whole_repeats, chip.counts_through_mask, settings.logs, settings.skims, settings.describes
+    numbers = " ".join(str(int(n)) for n in [*figures, *rules, *modes, seconds])
     (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
     (report := scratch / "findings.jsonl").unlink(missing_ok=True)
     (complete := scratch / "complete").unlink(missing_ok=True)
@@ -79,22 +85,28 @@ def execute(scratch: Path, settings: Settings, garbage: int, sources: Path, cwd:
             done = subprocess.run([*_gdb(settings.debug_from), *command], cwd=cwd, env=environment)
         else:
             try:  # the program stops itself in time, and says where it was
-                done = run(command, cwd=cwd, env=environment, stdout=log, stderr=log, timeout=seconds + 10)
+                done = run(command, cwd=cwd, env=environment, stdout=log, stderr=log, timeout=_MOST_RUNS * seconds + 10)
             except subprocess.TimeoutExpired:
                 raise BuildError(f"the kernel did not end in {seconds} s. Check its loops.") from None
         log.seek(0)
         printed = log.read(_MOST_PRINTED) + ("\n[the rest is left out]\n" if log.read(1) else "")
+    if (scratch / "pointers").exists():
+        (scratch / "pointers").unlink()
+        raise FollowsPointers
     if not report.exists():
         raise BuildError(f"the kernel's process ended before the simulation did.\n{printed[-500:]}".strip())
     records = map(json.loads, report.read_text(errors="replace").splitlines())
-    findings = [from_record(record, sources) for record in records]
+    sites = Sites(scratch / "kernel")
+    findings = from_records(records, sources, sites)
     if not complete.exists():
         return Outcome(findings, printed, None)
-    timing = Timing(read_log(scratch, sources), chip) if settings.logs else None
+    timing = Timing(read_log(scratch, sources, sites), chip) if settings.logs else None
     return Outcome(findings, printed, done.returncode, timing)
 
 
 def _gdb(function: str) -> list[str]:
     if not shutil.which("gdb"):
         raise BuildError("gdb was not found. Install it, such as with `apt-get install gdb`.")
-    return ["gdb", "-q", "-ex", "break opwright_finding", "-ex", f"tbreak {function}", "-ex", "run"]
+    libraries = json.dumps("\n".join(LIBRARIES), ensure_ascii=False)
+    commands = [f"set $libraries = {libraries}", f"source {HOME / 'gdb_commands.txt'}", f"tbreak {function}", "run"]
+    return ["gdb", "-q", *(word for command in commands for word in ("-ex", command))]

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +16,11 @@ from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, FindingError, listing
 from opwright.sim import arguments, examples, kernel, requests
 from opwright.sim.definition import Definition
+from opwright.sim.division import Division, read_division
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
 from opwright.sim.host import Host
-from opwright.sim.process import GARBAGE, Outcome, Settings, execute, install
+from opwright.sim.process import FollowsPointers, Outcome, Settings, execute, install
 from opwright.sim.timing import Timing
 
 
@@ -34,6 +35,7 @@ class Result:
     repeats: dict[str, int] = dataclasses.field(default_factory=dict)  # of each vector instruction, on all cores
     barriers: int = 0  # between vector instructions, whether written or implied
     timing: Timing | None = None  # the prediction, if one was asked for
+    division: Division | None = None  # the tiling data and each core's ranges, likewise
 
 
 class _Call(NamedTuple):
@@ -69,6 +71,7 @@ class Simulator:
     ) -> None:
         self._chip = chip = chips.chip(soc, cores, ub_bytes)
         self._folder, self._auto_sync = Path(folder).resolve(), auto_sync
+        self._build = kernel.Build.QUICK  # until the kernel follows a raw pointer
         self._host = Host(self._folder, self._chip, meanwhile=[kernel.RUNTIME])
         records = [record for record in self._host.definitions if op_type in (None, record["op_type"])]
         if len(records) != 1:
@@ -95,15 +98,18 @@ class Simulator:
         gdb: bool = False,
         on_device: bool = False,
         timed: bool = False,
+        division: bool = False,
     ) -> Result:
         """Runs the host code and the kernel on copies of `tensors`.
 
         A DYNAMIC input is a list of arrays. An output may be given too, which fixes its shape and dtype.
         `timeout` is in seconds. With `gdb`, the kernel starts in that debugger, which stops at its entry and at
         each new finding. With `on_device`, the host code is told that the inputs' values are out of its reach.
-        With `timed`, the result has a prediction of the time on a card.
+        With `timed`, the result has a prediction of the time on a card. With `division`, it has the tiling data by
+        field, and what each core reads and writes.
         """
-        settings = Settings(self._chip, self._auto_sync, timeout, self._entry.function if gdb else None, timed)
+        debug_from = self._entry.function if gdb else None
+        settings = Settings(self._chip, self._auto_sync, timeout, debug_from, logs=timed, describes=division)
         with self._planned(self._host, tensors, attributes or {}, on_device) as call:
             return self._simulate(call, settings)
 
@@ -116,9 +122,7 @@ class Simulator:
         """
         settings = Settings(self._chip, self._auto_sync, timeout, logs=True, skims=True)
         with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
-            self._install(call, debug=False)
-            arguments.write(call.scratch, self._definition, self._chip, call.arrays, call.plan, skims=True)
-            outcome = execute(call.scratch, settings, 0, self._folder, call.scratch)
+            outcome = self._launch(call, settings)
         if outcome.timing is None:
             raise FindingError(f"{self._definition.op_type} does not run to its end.\n\n{outcome.findings[-1]}")
         return outcome.timing
@@ -154,7 +158,7 @@ class Simulator:
         with tempfile.TemporaryDirectory() as job:
             install(example.program, Path(job, "kernel"))
             with requests.serving(Path(job), self._definition, serve) as errors:
-                outcome = execute(Path(job), settings, GARBAGE[0], self._folder, None)
+                outcome = execute(Path(job), settings, self._folder, None)
         for error in errors:
             if not isinstance(error, ArgumentError | ArgumentTypeError):
                 raise error
@@ -183,46 +187,45 @@ class Simulator:
             types = rows[0] | {p.name: out["type"] for p, out in zip(definition.outputs, plan["outputs"], strict=True)}
             yield _Call(Path(folder), arrays, types, plan)
 
-    def _install(self, call: _Call, *, debug: bool) -> None:
-        program = kernel.build(
-            self._folder, self._entry, self._chip, self._definition, call.types, call.plan, debug=debug
-        )
+    def _launch(self, call: _Call, settings: Settings) -> Outcome:
+        build = self._build
+        if settings.debug_from or settings.describes:
+            build = kernel.Build.DEBUG if settings.debug_from else kernel.Build.DESCRIBED
+        program = kernel.build(self._folder, self._entry, self._chip, self._definition, call.types, call.plan, build)
         install(program, call.scratch / "kernel")
+        arguments.write(call.scratch, self._definition, self._chip, call.arrays, call.plan, skims=settings.skims)
+        try:
+            return execute(call.scratch, settings, self._folder, call.scratch)
+        except FollowsPointers:
+            self._build = kernel.Build.WATCHED
+            return self._launch(call, settings)
 
     def _simulate(self, call: _Call, settings: Settings) -> Result:
-        self._install(call, debug=bool(settings.debug_from))
-        result, quietly = self._launch(call, settings, GARBAGE[0]), dataclasses.replace(settings, debug_from=None)
-        return self._judge_scalars(result, lambda: self._launch(call, quietly, GARBAGE[1]))
-
-    def _judge_scalars(self, result: Result, again: Callable[[], Result]) -> Result:
-        """No shadow follows a value into C++. So if garbage went there, see whether other garbage changes an output."""
-        escaped = [finding for finding in result.findings if finding.kind == "garbage-scalar"]
-        findings = [finding for finding in result.findings if finding not in escaped]
-        if (
-            escaped
-            and result.outputs
-            and not any(f.kind in ("uninitialised", "unwritten", "global-bounds") for f in findings)
-        ):
-            other = again().outputs
-            if changed := [
-                n for n, array in result.outputs.items() if n not in other or array.tobytes() != other[n].tobytes()
-            ]:
-                message = f"{escaped[0].message}; a scalar is read from there, and the output changes with its value"
-                findings.append(
-                    dataclasses.replace(
-                        escaped[0], kind="uninitialised", message=message, tensor=f"output {changed[0]}"
-                    )
-                )
-        return dataclasses.replace(result, findings=findings)
-
-    def _launch(self, call: _Call, settings: Settings, garbage: int) -> Result:
         scratch, arrays, _, plan = call
-        arguments.write(scratch, self._definition, self._chip, arrays, plan)
-        outcome = execute(scratch, settings, garbage, self._folder, scratch)
-        facts = outcome.findings, plan["blocks"], plan["key"], outcome.printed
-        if outcome.status is None:
-            return Result({}, *facts)
-        outputs = arguments.read_outputs(scratch, self._definition, plan)
-        return Result(
-            outputs, *facts, arguments.read_changed(scratch, arrays), *arguments.read_work(scratch), outcome.timing
+        outcome = self._launch(call, settings)
+        result = Result(
+            outputs={},
+            findings=[self._with_workspace(finding, plan["workspace"]) for finding in outcome.findings],
+            blocks=plan["blocks"],
+            tiling_key=plan["key"],
+            printed=outcome.printed,
+            division=read_division(scratch, plan["tiling_size"]) if settings.describes else None,
         )
+        if outcome.status is None:
+            return result
+        repeats, barriers = arguments.read_work(scratch)
+        return dataclasses.replace(
+            result,
+            outputs=arguments.read_outputs(scratch, self._definition, plan),
+            changed=arguments.read_changed(scratch, arrays),
+            repeats=repeats,
+            barriers=barriers,
+            timing=outcome.timing,
+        )
+
+    def _with_workspace(self, finding: Finding, asked: int) -> Finding:
+        """Says why the kernel has less of the workspace than the tiling function asks for."""
+        if (finding.kind, finding.tensor) != ("global-bounds", "workspace"):
+            return finding
+        system = f"the first {self._chip.system_workspace} (GetLibApiWorkSpaceSize) are the system's"
+        return dataclasses.replace(finding, message=f"{finding.message}; tiling asks for {asked}, and {system}")

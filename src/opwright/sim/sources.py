@@ -1,9 +1,10 @@
-"""Lists the user's files that a simulation may read, without building anything."""
+"""Lists the user's files that a simulation may read, without compiling anything."""
 
 from pathlib import Path
 
-from opwright.sim import toolchain
-from opwright.sim.host import search_path
+from opwright import chips
+from opwright.sim import kernel
+from opwright.sim.folder import search_path
 
 _PARTS = ("op_host", "op_kernel", "op_api", "op_graph")
 _SUFFIXES = (".asc", ".c", ".cc", ".cpp", ".h", ".hpp")
@@ -34,4 +35,5 @@ def of_program(file: Path) -> list[Path]:
 
 
 def _included(source: Path, search: tuple[Path, ...]) -> list[Path]:
-    return toolchain.Unit(toolchain.include(source), (), search).sources()
+    architectures = {chip.architecture: chip for chip in chips.CHIPS.values()}
+    return [path for chip in architectures.values() for path in kernel.listing_unit(source, chip, {}, search).sources()]

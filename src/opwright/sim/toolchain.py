@@ -8,21 +8,33 @@ import shlex
 import subprocess
 import tempfile
 import threading
+import time
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from opwright import cache
 from opwright.errors import OpwrightError
+from opwright.sim import dependencies
 from opwright.sim.compiler_errors import explained
+from opwright.sim.dependencies import Dependencies
 from opwright.sim.vendor_headers import LAST_RESORT, VENDOR_HEADERS
 
 HOME = Path(__file__).parent
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)', re.MULTILINE)
+_COMMON_FLAGS = (
+    "-std=c++17",
+    "-w",
+    "-fpermissive",
+    "-fno-strict-aliasing",
+    "-fwrapv",
+    "-ffp-contract=off",
+    "-fsigned-char",
+)
 _COMPILE_SECONDS = 300
-_building: "weakref.WeakValueDictionary[str, threading.Lock]" = weakref.WeakValueDictionary()  # no thread builds twice
+_locks: "weakref.WeakValueDictionary[str, threading.Lock]" = weakref.WeakValueDictionary()  # no thread builds twice
+_workshop_lock = threading.Lock()
 
 
 class BuildError(OpwrightError, RuntimeError):
@@ -36,52 +48,80 @@ class Unit:
     text: str
     flags: tuple[str, ...] = ()
     search: tuple[Path, ...] = ()
-
-    @functools.cached_property
-    def recipe(self) -> str:
-        return f"{_compiler_version()} {_own_digest()} {self} {_digest(self.sources())}"
+    prelude: str = ""  # comes first and includes only our own headers, so it is compiled once for many units
 
     def sources(self) -> list[Path]:
-        return _included(self.text, self.search)
+        """The user's files that `text` includes. One that is missing, or has errors, does not stop the search."""
+        listed = self._cached("list", self._list)
+        return [Path(file).resolve() for file in Dependencies.from_bytes(listed).files]
 
     def object_code(self) -> bytes:
-        return cache.fetch("sim", self.recipe, self._compile)
+        return self._cached("compile", self._compile)
 
-    def _compile(self) -> bytes:
-        with tempfile.TemporaryDirectory() as scratch:
-            for place, names in (("vendor", VENDOR_HEADERS), ("last", LAST_RESORT)):
-                for name in names:  # ours are included first, so these need only exist
-                    (path := Path(scratch, place, name)).parent.mkdir(parents=True, exist_ok=True)
-                    path.touch()
-            Path(scratch, "unit.cpp").write_text(self.text)
-            search = [word for folder in (*self.search, "last") for word in ("-idirafter", str(folder))]
-            common = [
-                "-std=c++17",
-                "-w",
-                "-fpermissive",
-                "-fno-strict-aliasing",
-                "-fwrapv",
-                "-ffp-contract=off",
-                "-fsigned-char",
-            ]
-            _run([*common, *self.flags, "-Ivendor", f"-I{HOME / 'include'}", *search, "-c", "unit.cpp"], scratch)
-            return Path(scratch, "unit.o").read_bytes()
+    def recipe(self, action: str = "compile") -> str | None:
+        """All that the result of `action` depends on, as far as its latest run shows. None before the first."""
+        if stored := cache.load("sim", self._name(action)):
+            return self._name(action) + Dependencies.from_bytes(stored).state()
+        return None
+
+    def _name(self, action: str) -> str:
+        return f"{action} {_compiler_version()} {_own_digest()} {self}"
+
+    def _cached(self, action: str, make: Callable[[str], tuple[bytes, Dependencies]]) -> bytes:
+        with _locks.setdefault(self._name(action), threading.Lock()):
+            if (recipe := self.recipe(action)) and (stored := cache.load("sim", recipe)):
+                return stored
+            start = time.time()
+            with tempfile.TemporaryDirectory() as scratch:
+                made, needed = make(scratch)
+            state = needed.state()
+            if not needed.changed_since(start):
+                cache.save("sim", self._name(action), needed.to_bytes())
+                cache.save("sim", self._name(action) + state, made)
+            return made
+
+    def _list(self, scratch: str) -> tuple[bytes, Dependencies]:
+        # Without the system's headers and ours, the preprocessor takes a hundredth of a second.
+        Path(scratch, "unit.cpp").write_text(self.text)
+        done = _run([*_COMMON_FLAGS, "-nostdinc", *self._search_flags(), "-H", "-M", "-MG", "unit.cpp"], scratch)
+        needed = self._dependencies(done.stderr)
+        missing = [name for name in done.stdout.split() if name.endswith((".h", ".hpp")) and name[0] != "/"]
+        folders = {*self.search, *(Path(file).parent for file in needed.files)}
+        needed.rivals.extend(sorted(str(folder / name) for folder in folders for name in missing))
+        return needed.to_bytes(), needed
+
+    def _compile(self, scratch: str) -> tuple[bytes, Dependencies]:
+        first = include(_precompiled(self.prelude, self.flags)) if self.prelude else ""
+        Path(scratch, "unit.cpp").write_text(first + self.text)
+        done = _run([*_flags(self.flags), *self._search_flags(), "-H", "-c", "unit.cpp"], scratch)
+        _check(done)
+        return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr)
+
+    def _search_flags(self) -> list[str]:
+        after = [word for folder in (*self.search, _workshop() / "last") for word in ("-idirafter", str(folder))]
+        return [f"-I{_workshop() / 'vendor'}", *after]
+
+    def _dependencies(self, log: str) -> Dependencies:
+        return dependencies.from_log(
+            log, self.search, [HOME, _workshop() / "vendor", _workshop() / "last", _workshop()]
+        )
 
 
 def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = (), libraries: Sequence[str] = ()) -> bytes:
     """An executable. If it must be built, the units `meanwhile` are compiled alongside, for a later one."""
-
-    def link() -> bytes:
-        with ThreadPoolExecutor(os.cpu_count()) as pool, tempfile.TemporaryDirectory() as scratch:
-            objects = list(pool.map(Unit.object_code, [*meanwhile, *units]))[len(meanwhile) :]
-            for number, code in enumerate(objects):
-                Path(scratch, f"{number}.o").write_bytes(code)
-            _run([*(f"{number}.o" for number in range(len(objects))), *libraries, "-o", "program"], scratch)
-            return Path(scratch, "program").read_bytes()
-
-    recipe = "\n".join(["program", *(unit.recipe for unit in units)])
-    with _building.setdefault(recipe, threading.Lock()):
-        return cache.fetch("sim", recipe, link)
+    recipes = [unit.recipe() for unit in units]
+    if all(recipes) and (stored := cache.load("sim", repr([libraries, recipes]))):
+        return stored
+    with ThreadPoolExecutor(os.cpu_count()) as pool, tempfile.TemporaryDirectory() as scratch:
+        objects = list(pool.map(Unit.object_code, [*meanwhile, *units]))[len(meanwhile) :]
+        for number, code in enumerate(objects):
+            Path(scratch, f"{number}.o").write_bytes(code)
+        _check(_run([*(f"{number}.o" for number in range(len(objects))), *libraries, "-o", "program"], scratch))
+        linked = Path(scratch, "program").read_bytes()
+    recipes = [unit.recipe() for unit in units]
+    if all(recipe and cache.load("sim", recipe) == code for recipe, code in zip(recipes, objects, strict=True)):
+        cache.save("sim", repr([libraries, recipes]), linked)  # no source has changed meanwhile
+    return linked
 
 
 def include(path: Path) -> str:
@@ -99,15 +139,54 @@ def runtime(*names: str) -> Unit:
     return Unit("".join(include(HOME / "runtime" / name) for name in names))
 
 
-def _run(arguments: Sequence[str], folder: str | None = None) -> str:
+def _flags(own: Sequence[str]) -> list[str]:
+    return [*_COMMON_FLAGS, *own, f"-I{HOME / 'include'}"]
+
+
+def _workshop() -> Path:
+    """This process's folder of stand-in headers and precompiled ones."""
+    with _workshop_lock:
+        return Path(_new_workshop(os.getpid()).name).resolve()
+
+
+@functools.cache
+def _new_workshop(process: int) -> "tempfile.TemporaryDirectory[str]":
+    folder = tempfile.TemporaryDirectory(prefix="opwright-")  # which Python removes at exit
+    for place, names in (("vendor", VENDOR_HEADERS), ("last", LAST_RESORT)):
+        for name in names:  # ours are included first, so these need only exist
+            path = Path(folder.name, place, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+    return folder
+
+
+def _precompiled(prelude: str, flags: Sequence[str]) -> Path:
+    """A header that holds `prelude`. GCC finds its compiled form beside it, and other compilers read the text."""
+    recipe = f"precompile {_compiler_version()} {_own_digest()} {flags} {prelude}"
+    header = _workshop() / f"{hashlib.sha256(recipe.encode()).hexdigest()}.h"
+
+    def make() -> bytes:
+        with tempfile.TemporaryDirectory() as scratch:
+            _check(_run([*_flags(flags), "-x", "c++-header", str(header), "-o", "compiled"], scratch))
+            return Path(scratch, "compiled").read_bytes()
+
+    with _locks.setdefault(recipe, threading.Lock()):
+        if not header.exists():
+            header.write_text(prelude)
+            if "Free Software Foundation" in _compiler_version():
+                header.with_suffix(".h.gch").write_bytes(cache.fetch("sim", recipe, make))
+    return header
+
+
+def _run(arguments: Sequence[str], folder: str | None = None) -> subprocess.CompletedProcess[str]:
     compiler = os.environ.get("CXX") or "c++"
     try:
-        done = subprocess.run(
+        return subprocess.run(
             [*shlex.split(compiler), *arguments],
             cwd=folder,
             env=os.environ | {"LC_ALL": "C"},
             capture_output=True,
-            errors="replace",
+            errors="surrogateescape",  # which keeps a path's bytes
             timeout=_COMPILE_SECONDS,
         )
     except FileNotFoundError:
@@ -117,38 +196,27 @@ def _run(arguments: Sequence[str], folder: str | None = None) -> str:
         ) from None
     except subprocess.TimeoutExpired:
         raise BuildError(f"{compiler} did not finish in {_COMPILE_SECONDS} s.") from None
+
+
+def _check(done: subprocess.CompletedProcess[str]) -> None:
     if done.returncode:
-        raise BuildError(explained(done.stderr, HOME))
-    return done.stdout
-
-
-def _included(text: str, search: Sequence[Path]) -> list[Path]:
-    """Every file that `text` may include, whatever the preprocessor's conditions are."""
-    found: dict[Path, None] = {}
-    pending = [(text.encode(), HOME)]
-    while pending:
-        source, here = pending.pop()
-        for name in _INCLUDE.findall(source):
-            for path in ((folder / os.fsdecode(name)) for folder in (here, *search)):
-                if path.is_file() and (path := path.resolve()) not in found and not path.is_relative_to(HOME):
-                    found[path] = None
-                    pending.append((path.read_bytes(), path.parent))
-    return list(found)
-
-
-def _digest(paths: Iterable[Path]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in paths)).hexdigest()
+        log = dependencies.messages(done.stderr).encode(errors="replace").decode()
+        raise BuildError(explained(log, HOME))
 
 
 @functools.cache
 def _own_digest() -> str:
-    return _digest(sorted(path for path in HOME.rglob("*") if path.suffix in (".h", ".cpp", ".py")))
+    paths = sorted(path for path in HOME.rglob("*") if path.suffix in (".h", ".cpp", ".py"))
+    return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in paths)).hexdigest()
 
 
 def _compiler_version() -> str:
-    return _version_of(os.environ.get("CXX", ""))
+    """With the variables that add to the compiler's search for headers."""
+    return _version_of(*(os.environ.get(name, "") for name in ("CXX", "CPATH", "CPLUS_INCLUDE_PATH")))
 
 
 @functools.cache
-def _version_of(compiler: str) -> str:
-    return compiler + _run(["--version"])
+def _version_of(*settings: str) -> str:
+    done = _run(["--version"])
+    _check(done)
+    return repr(settings) + done.stdout

@@ -4,44 +4,82 @@
 #include "machine.h"
 #include "opwright/numbers.h"
 
+namespace sim {
+namespace {
+auto& hostAllocations = *new std::set<void*>;  // it outlives the program's own static objects
+
+uint8_t* Allocate(Region::Kind kind, size_t size, bool defined, Site site)
+{
+    Region& region = MapRegion({kind, "", false, 1, int64_t(size)}, "", defined);
+    region.declared = site;
+    return region.address;
+}
+
+// aclrtMemcpy ignores its `kind`, and goes by the addresses.
+bool IsOnDevice(const void* pointer) { return !pointer || ZoneOf(pointer) != Zone::kHost; }
+}  // namespace
+
+void FreeTemporary(void* pointer) { UnmapRegion(*RegionAround(pointer), {}); }
+}  // namespace sim
+
 aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy, sim::Site site)
 {
     if (!size) return ACL_ERROR_INVALID_PARAM;
-    sim::Region& region = sim::MapRegion("", "", size, 1, false, false);
-    region.declared = site;
-    *pointer = region.data;
+    *pointer = sim::Allocate(sim::Region::kDeviceAllocation, size, false, site);
     return ACL_SUCCESS;
 }
 
 namespace AscendC {
-void* GmAlloc(size_t size, sim::Site site)
-{
-    sim::Region& region = sim::MapRegion("", "", size, 1, true, false);
-    region.declared = site;
-    return region.data;
-}
+void* GmAlloc(size_t size, sim::Site site) { return sim::Allocate(sim::Region::kTestAllocation, size, true, site); }
 }  // namespace AscendC
 
-aclError aclrtFree(void* pointer) { return sim::UnmapRegion(pointer) ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM; }
+aclError simFree(void* pointer, sim::Site site)
+{
+    if (!pointer) return ACL_ERROR_INVALID_PARAM;
+    sim::Region* region = sim::RegionAround(pointer);
+    if (region && region->address == pointer) {
+        sim::CheckAwaited({region, 0, region->size}, true, "this call frees", site);
+        sim::UnmapRegion(*region, site);
+        return ACL_SUCCESS;
+    }
+    if (const sim::Freed* freed = sim::FreedAround(pointer))
+        sim::Report("bad-free", site, {"", freed->declared}, "this memory is already freed", freed->site);
+    else
+        sim::Report("bad-free", site, {}, "this address is not the start of a live allocation on the device");
+    return ACL_ERROR_INVALID_PARAM;
+}
 
 aclError aclrtMallocHost(void** pointer, size_t size)
 {
-    return (*pointer = std::malloc(size)) ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM;
+    *pointer = std::malloc(size);
+    sim::hostAllocations.insert(*pointer);
+    return *pointer ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM;
 }
 
-aclError aclrtFreeHost(void* pointer)
+aclError simFreeHost(void* pointer, sim::Site site)
 {
+    if (!pointer) return ACL_ERROR_INVALID_PARAM;
+    if (!sim::hostAllocations.erase(pointer)) {
+        sim::Report("bad-free", site, {}, "this memory is already freed, or is not from aclrtMallocHost");
+        return ACL_ERROR_INVALID_PARAM;
+    }
     std::free(pointer);
     return ACL_SUCCESS;
 }
 
-aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind, sim::Site site)
+aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind, sim::Site site)
 {
     if (size > room) return ACL_ERROR_INVALID_PARAM;
-    const bool fromDevice = kind == ACL_MEMCPY_DEVICE_TO_HOST || kind == ACL_MEMCPY_DEVICE_TO_DEVICE;
-    const bool toDevice = kind == ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_DEVICE_TO_DEVICE;
-    const auto origins = fromDevice ? sim::HostReads(from, size, !toDevice, site) : std::vector<uint8_t>(size);
-    if (toDevice) sim::HostWrites(to, origins, site);
+    if (!size) return ACL_SUCCESS;
+    std::vector<uint8_t> origins(size);
+    if (sim::IsOnDevice(from)) {
+        sim::CheckAwaited(sim::WhollyInside("the host", site, from, size, "reads"), false, "the host reads", site);
+        origins = sim::HostReads(from, size, !sim::IsOnDevice(to), site);
+    }
+    if (sim::IsOnDevice(to)) {
+        sim::CheckAwaited(sim::WhollyInside("the host", site, to, size, "writes"), true, "the host writes", site);
+        sim::HostWrites(to, origins, site);
+    }
     std::memmove(to, from, size);
     return ACL_SUCCESS;
 }

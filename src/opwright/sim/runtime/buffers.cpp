@@ -85,7 +85,7 @@ Local SpareUb(Site site) { return BufferAt(machine.core->used, machine.ubSize - 
 Local LocalAt(uint32_t exposed)
 {
     const Core& core = *machine.core;
-    const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub.data()));
+    const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub));
     int id = core.buffers.size() - 1;
     while (id >= 0 && uint64_t(address - core.buffers[id].address) >= uint64_t(core.buffers[id].size)) --id;
     return {id, address};
@@ -188,7 +188,7 @@ void Free(int number, Local tensor, Pipe reader, Site site)
                Format("FreeTensor is given a tensor that is %s",
                       buffer.state == Buffer::kFree ? "already freed" : "still in the queue"));
     }
-    buffer.state = Buffer::kFree, buffer.signal = Signal(reader);
+    buffer.state = Buffer::kFree, buffer.freed = site, buffer.signal = Signal(reader);
     const Queue& queue = QueueOf(number, site);
     if (queue.pooled || queue.writer == reader || buffer.event >= 0) return;
     if (++machine.core->events[buffer.event = int(reader)] > kEvents) {

@@ -1,82 +1,21 @@
-// Reads the job, and runs the kernel on each core in turn. Cores take turns at SyncAll, so every run is the same.
+// Reads the job, runs it, and saves what it leaves besides the outputs.
 #include <signal.h>
-#include <sys/mman.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include <fstream>
 
+#include "json.h"
 #include "machine.h"
 #include "opwright/acl.h"
 
 namespace sim {
 namespace {
-constexpr size_t kStack = 8 << 20;
-constexpr int64_t kMostBlocks = 65535;
-
-struct Fiber {
-    Core core;
-    ucontext_t context;
-    void* stack;
-    bool done = false;
-    Site waitsAt;
-};
-ucontext_t scheduler;
-Fiber* running;
-const std::function<void()>* body;
-
-void RunCore()
-{
-    (*body)();
-    CheckLeftovers();
-    running->done = true;
-}
-
-std::unique_ptr<Fiber> Start(int64_t index)
-{
-    auto fiber = std::make_unique<Fiber>();
-    fiber->core.index = index;
-    fiber->core.ub.assign(machine.ubSize, machine.garbage);
-    fiber->core.shadow.assign(machine.ubSize, kNeverWritten << 8 | 0xFF);
-    fiber->core.blocks.resize(machine.ubSize / kBlock + 1);
-    fiber->stack = mmap(nullptr, kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    mprotect(fiber->stack, 1, PROT_NONE);
-    getcontext(&fiber->context);
-    fiber->context.uc_stack = {fiber->stack, 0, kStack};
-    fiber->context.uc_link = &scheduler;
-    makecontext(&fiber->context, RunCore, 0);
-    return fiber;
-}
-
-void RunCores()
-{
-    std::vector<std::unique_ptr<Fiber>> fibers(machine.blocks);
-    for (int64_t ended = 0, first = machine.epoch; ended < machine.blocks; ++machine.epoch) {
-        Site waiting;
-        for (int64_t index = 0; index < machine.blocks; ++index) {
-            if (machine.epoch == first) fibers[index] = Start(index);
-            running = fibers[index].get(), machine.core = &running->core;
-            block_idx = index, block_num = machine.blocks;
-            swapcontext(&scheduler, &running->context);
-            machine.core = nullptr;
-            if (!running->done) {
-                waiting = running->waitsAt;
-                continue;
-            }
-            munmap(running->stack, kStack);
-            fibers[index].reset(), ++ended;
-        }
-        if (ended && ended < machine.blocks) {
-            Fail("deadlock", waiting, "SyncAll waits for ever, because %lld of the %lld cores have ended",
-                 (long long)ended, (long long)machine.blocks);
-        }
-    }
-}
-
-void OnSignal(int number)
+void OnSignal(int number, siginfo_t* cause, void*)
 {
     if (number == SIGALRM)
         Fail("endless-loop", machine.latest, "the kernel ran out of time at or after this instruction");
+    if (number == SIGSEGV && machine.core && !machine.isTrial && ZoneOf(cause->si_addr) != Zone::kHost)
+        RequireWatchedPointers();
     Fail("crash", machine.latest, "the kernel crashed (%s) at or after this instruction", strsignal(number));
 }
 
@@ -86,7 +25,7 @@ void CatchSignals()
     const stack_t stack{room, 0, sizeof(room)};
     sigaltstack(&stack, nullptr);
     struct sigaction action {};
-    action.sa_handler = OnSignal, action.sa_flags = SA_ONSTACK | SA_RESETHAND;
+    action.sa_sigaction = OnSignal, action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGALRM}) sigaction(number, &action, nullptr);
 }
 
@@ -108,11 +47,10 @@ Machine Configured()
     Machine made;
     made.folder = std::getenv("OPWRIGHT_SIM_JOB");
     std::ifstream text(made.folder + "/machine.txt");
-    int garbage, seconds;
+    int seconds;
     text >> made.architecture >> made.cores >> made.ubSize >> made.systemWorkspace >> made.autoSync >>
         made.approximates >> made.flushes >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >>
-        made.logs >> made.skims >> garbage >> seconds;
-    made.garbage = garbage;
+        made.logs >> made.skims >> made.describes >> seconds;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();
     alarm(seconds);
@@ -122,28 +60,30 @@ Machine Configured()
 
 Machine machine = Configured();
 
-void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
-{
-    if (blocks < 1 || blocks > kMostBlocks)
-        Fail(blocks ? "bad-parameter" : "no-blocks", site, "the launch has %lld blocks", (long long)blocks);
-    machine.blocks = blocks, machine.latest = site, body = &kernel;
-    RunCores();
-}
-
 fe::PlatFormInfos& Platform() { return machine; }
 uint64_t TilingKey() { return machine.key; }
 void SetTilingKey(uint64_t key) { machine.key = key; }
 uint8_t* Workspace() { return machine.workspace; }
 
-void SyncCores(Site site)
+void SaveTouchedRanges()
 {
-    if (machine.blocks > machine.cores) {
-        Fail("deadlock", site, "SyncAll needs all %lld blocks at once, but the chip has %lld cores",
-             (long long)machine.blocks, (long long)machine.cores);
+    std::ofstream file(machine.folder + "/ranges.jsonl");
+    for (const Region& region : machine.regions) {
+        for (const auto& [key, ranges] : region.touched) {
+            Pattern pattern;
+            for (const auto& [begin, end] : ranges.ends)
+                pattern.Add(begin / region.itemSize, (end - 1) / region.itemSize);
+            file << "[" << key.first << ", " << Quoted(region.name) << ", " << key.second << ", " << pattern.Json()
+                 << "]\n";
+        }
     }
-    BarrierAll();
-    running->waitsAt = site;
-    swapcontext(&running->context, &scheduler);
+}
+
+void ReadsTilingAs(const void* marker)
+{
+    static std::set<const void*> seen;
+    if (machine.describes && !machine.isTrial && seen.insert(marker).second)
+        std::ofstream(machine.folder + "/tilings.txt", std::ios::app) << InProgram(marker) << "\n";
 }
 
 void RunJob(void (*kernel)(uint8_t** arguments))
@@ -160,8 +100,10 @@ void RunJob(void (*kernel)(uint8_t** arguments))
     for (int64_t size, itemSize, defined, isOutput;
          job >> role >> name >> file >> size >> itemSize >> defined >> isOutput;) {
         const std::string label = name == "-" ? role : (role == "member" ? "input" : role) + " " + name;
+        const Region::Kind kind = role == "list" || role == "tiling" ? Region::kTable : Region::kTensor;
         if (!mapped.count(file))
-            mapped[file] = MapRegion(label, file, size, itemSize, defined || machine.skims, isOutput).data;
+            mapped[file] =
+                MapRegion({kind, label, isOutput != 0, itemSize, size}, file, defined || machine.skims).address;
         (role == "member" ? members : arguments).push_back(mapped[file]);
         if (role == "list") {
             std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(mapped[file] + size));

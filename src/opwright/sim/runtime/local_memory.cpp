@@ -17,6 +17,10 @@ int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
     if (at.buffer < 0) Fail("queue-misuse", now.site, "%s is given a tensor that has no buffer", now.name);
     const Buffer& buffer = core.buffers[at.buffer];
     const char* verb = writes ? "writes" : "reads";
+    if (buffer.queue >= 0 && buffer.state == Buffer::kFree) {
+        Report("use-after-free", now.site, PlaceOf(at, size),
+               Format("%s %s a tensor that FreeTensor has given back to its queue", now.name, verb), buffer.freed);
+    }
     if (at.address < buffer.address || size > BytesFrom(at)) {
         Report("local-bounds", now.site, PlaceOf(at, size),
                Format("%s %s bytes %lld to %lld of a buffer of %lld bytes", now.name, verb,
@@ -101,9 +105,8 @@ Place PlaceOf(Local at, int64_t size)
 
 uint8_t* Expose(Local at)
 {
-    std::fill_n(machine.core->shadow.begin() + std::min(at.address, machine.ubSize),
-                std::max<int64_t>(BytesFrom(at), 0), 0);
-    return machine.core->ub.data() + at.address;
+    RequireWatchedPointers();
+    return machine.core->ub + at.address;
 }
 
 Bytes Instruction::Read(Local at, int64_t size) const
@@ -135,13 +138,6 @@ void Instruction::Write(const Strided& operand, const Batch& batch, const Bytes&
 uint16_t Instruction::Garbage(const char* what) const
 {
     return Origin(site, std::string(name) + " " + what) << 8 | 0xFF;
-}
-
-void Instruction::Escapes(const Bytes& bytes) const
-{
-    if (const uint16_t shadow = bytes.ShadowOf(0, bytes.Size())) {
-        Report("garbage-scalar", site, {}, machine.origins[shadow >> 8].second, machine.origins[shadow >> 8].first);
-    }
 }
 
 Bytes::Bytes(int64_t size) : data(size), shadow(size) {}

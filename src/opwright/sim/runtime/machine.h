@@ -11,6 +11,7 @@
 
 #include "opwright/core.h"
 #include "opwright/platform.h"
+#include "ranges.h"
 
 namespace sim {
 constexpr int kPipes = 4;
@@ -32,7 +33,7 @@ struct Buffer {
     Site site;
     int queue = -1;
     enum { kFree, kAllocated, kQueued, kDequeued } state = kFree;
-    Site taken;  // where it was last allocated
+    Site taken, freed;  // where it was last allocated, and last freed
     int32_t tag = 0;
     int event = -1;  // the pipe whose event it holds, from FreeTensor until it is allocated again
     Clock signal{};  // what its last EnQue or FreeTensor waited for
@@ -47,11 +48,13 @@ struct Queue {
     size_t cursor = 0;
 };
 
+struct Region;
+
 struct Core {
     int64_t index;
     Registers registers;
     Bytes comparison;  // the compare register, which is empty until it is written
-    std::vector<uint8_t> ub;
+    uint8_t* ub;
     std::vector<uint16_t> shadow;
     struct Block {
         Access write, reads[kPipes];
@@ -66,6 +69,7 @@ struct Core {
     Clock issued{};                          // each pipe's last instruction
     Clock known[kPipes] = {};                // what each pipe's next instruction waits for
     std::map<std::array<int, 3>, std::deque<std::pair<Clock, Site>>> flags;
+    std::set<std::pair<Region*, int64_t>> cached;  // the lines in its data cache
 };
 
 // An access to a range of global memory. The map that holds it is keyed by the range's start.
@@ -76,22 +80,64 @@ struct Touch {
 };
 using Touches = std::map<int64_t, Touch>;
 
+// One core's copy of a line of global memory. Its masks have a bit for each byte.
+struct CachedLine {
+    void Outdate(uint64_t bytes, int64_t core, int64_t epoch, Site site)
+    {
+        stale |= bytes, staleCore = core, staleEpoch = epoch, staleSite = site;
+    }
+    uint64_t dirty = 0, stale = 0;  // changed here, and changed in memory since the line was loaded
+    int64_t dirtyEpoch = 0, staleEpoch = 0, staleCore = 0;
+    Site dirtySite, staleSite;
+};
+using CachedLines = std::map<std::pair<int64_t, int64_t>, CachedLine>;  // by their first byte and their core
+
+// What the launches on one stream read, or write, since it was last awaited.
+struct Pending {
+    Ranges bytes;
+    Site site;
+};
+
 struct Region {
+    // A table is the tiling data or the description of a list, which kernels read as plain memory.
+    enum Kind { kTensor, kTable, kDeviceAllocation, kTestAllocation } kind;
     std::string name;
     bool isOutput;
     int64_t itemSize, size;
-    uint8_t* data;
+    uint8_t* address;             // as the kernel sees it
+    uint8_t* data;                // which is elsewhere if raw pointers must not reach it
     std::vector<uint8_t> origin;  // 0 for a defined byte
-    Touches reads, writes, cachedLines;
+    Touches reads, writes, writtenLines;
     Touches earlierReads;  // by other cores, of bytes that a later core has read too
-    Site declared;         // if a program allocated it
+    CachedLines cached, leaving;
+    std::map<std::pair<void*, bool>, Pending> pending;   // by the stream, and whether it writes
+    std::map<std::pair<int64_t, bool>, Ranges> touched;  // by the core, likewise
+    Site declared;                                       // if a program allocated it
 };
+
+struct Freed {
+    uint8_t* address;
+    int64_t size;
+    Site declared, site;
+};
+
+struct Span {
+    Region* region;
+    int64_t begin, end;
+};
+
+// What lies in each 4 GiB of the address space.
+enum class Zone : uint8_t { kHost, kGlobal, kLocal };
+constexpr uintptr_t kZoneBytes = uintptr_t(1) << 32, kZones = 1 << 16;
+extern Zone zones[kZones];
+inline Zone ZoneOf(const void* pointer) { return zones[uintptr_t(pointer) / kZoneBytes % kZones]; }
 
 // What a finding is about.
 struct Place {
     std::string tensor;
-    Site declared;                  // for a buffer or an allocation, whose name is on that line
-    int64_t first = -1, last = -1;  // elements
+    Site declared;                     // for a buffer or an allocation, whose name is on that line
+    int64_t first = -1, last = -1;     // elements
+    const Pattern* pattern = nullptr;  // if not all between those are meant
 };
 
 // An instruction as the timing model sees it. `log.py` has the same layout.
@@ -102,13 +148,16 @@ struct Logged {
 };
 
 struct Machine : fe::PlatFormInfos {
-    std::string folder;  // of the job's files
+    static constexpr uint8_t garbage = 0xA5;  // what unwritten memory holds: tiny and negative as a float
+    std::string folder;                       // of the job's files
     int64_t blocks;
     bool autoSync, approximates, flushes, needsSpareUb, wholeCompares, countsThroughMask;
-    bool logs, skims;  // when it skims, an instruction touches one element, and nothing is judged
-    uint8_t garbage;
+    bool logs, skims;      // when it skims, an instruction touches one element, and nothing is judged
+    bool describes;        // keeps what each core touches
+    bool isTrial = false;  // see escapes.cpp
     std::unordered_set<std::string> offered;  // "instruction variant"
     std::list<Region> regions;
+    std::deque<Freed> freed;
     uint8_t* workspace = nullptr;
     Core* core = nullptr;
     int64_t order = 0, epoch = 0;  // SyncAll starts an epoch
@@ -140,8 +189,44 @@ void SaveLog();
 Clock Signal(Pipe pipe);
 void Await(Pipe pipe, const Clock& signal);
 void CheckLeftovers();
-Region& MapRegion(const std::string& name, const std::string& path, int64_t size, int64_t itemSize, bool defined,
-                  bool isOutput);
-bool UnmapRegion(const void* data);
+
+uint8_t* MapUb();
+Region& MapRegion(Region wanted, const std::string& path, bool defined);
+void UnmapRegion(const Region& region, Site site);
+void Privatise(Region& region);  // so that this process's writes no longer reach its file
+Region* RegionAround(const void* pointer);
+const Freed* FreedAround(const void* pointer);
+Place PlaceOf(const Span& span);
+// The part of an access that lies inside its tensor. Any other is a finding, with which the second ends the run.
+Span Inside(const char* name, Site site, const void* pointer, int64_t size, const char* verb);
+Span WhollyInside(const char* name, Site site, const void* pointer, int64_t size, const char* verb);
 void CheckOutputs();
+void SaveTouchedRanges();
+
+bool IsConcurrent(int64_t core, int64_t epoch);  // whether no SyncAll has followed what that core did then
+Touch TouchOf(const Instruction& now, const Span& span, bool atomic);
+void Record(Touches& touches, int64_t begin, const Touch& touch);  // makes it the latest access to its range
+
+template <typename Visit>
+void EachOverlap(const Touches& touches, const Span& span, Visit visit)
+{
+    auto entry = touches.upper_bound(span.begin);
+    if (entry != touches.begin()) --entry;
+    for (; entry != touches.end() && entry->first < span.end; ++entry) {
+        const Touch& touch = entry->second;
+        const Span shared{span.region, std::max(entry->first, span.begin), std::min(touch.end, span.end)};
+        if (shared.begin < shared.end && IsConcurrent(touch.core, touch.epoch)) visit(touch, shared);
+    }
+}
+
+void CheckDataCaches(const Instruction& now, const Span& span, bool writes);
+void FinishFlushes();
+void NoteOnStream(const Span& span, bool writes);
+void CheckAwaited(const Span& span, bool writes, const char* action, Site site);
+void JudgeEscapes();
+
+extern bool watchesPointers;
+constexpr const char* kCodeAddress = "@";  // the file of a Site whose line is an address in the program
+uintptr_t InProgram(const void* pointer);  // the address that the program's file gives it
+void RequireWatchedPointers();             // or else ends this run, and asks for another build
 }  // namespace sim

@@ -7,8 +7,11 @@
 #include "json.h"
 #include "machine.h"
 
-// A place for a debugger to stop.
-extern "C" __attribute__((noinline)) void opwright_finding() { asm volatile(""); }
+// A place for a debugger to stop, and what it prints there.
+extern "C" {
+__attribute__((noinline)) void opwright_finding() { asm volatile("" ::: "memory"); }
+char opwright_message[1024];
+}
 
 namespace sim {
 namespace {
@@ -52,7 +55,9 @@ void Report(const char* kind, Site site, const Place& place, const std::string& 
         findings.push_back({"\"kind\": " + Quoted(kind) + ", \"site\": " + Json(site) + ", \"other\": " + Json(other) +
                             ", \"text\": " + Quoted(text) + ", \"tensor\": " + Quoted(place.tensor) +
                             ", \"declared\": " + Json(place.declared) +
-                            Format(", \"elements\": [%lld, %lld]", (long long)place.first, (long long)place.last)});
+                            Format(", \"elements\": [%lld, %lld]", (long long)place.first, (long long)place.last) +
+                            ", \"pattern\": " + (place.pattern ? place.pattern->Json() : "null")});
+        std::snprintf(opwright_message, sizeof(opwright_message), "%s: %s", kind, text.c_str());
         opwright_finding();
     }
     ++findings[entry->second].count;
@@ -70,6 +75,8 @@ void Fail(const char* kind, Site site, const char* format, ...)
 
 void WriteFindings(bool complete)
 {
+    if (machine.isTrial) _exit(1);
+    if (machine.describes) SaveTouchedRanges();
     if (complete) SaveLog();
     if (complete) std::fclose(std::fopen((machine.folder + "/complete").c_str(), "w"));
     std::FILE* file = std::fopen((machine.folder + "/findings.jsonl").c_str(), "w");

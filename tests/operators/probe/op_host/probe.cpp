@@ -9,7 +9,7 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
     snprintf(tiling->kernel, sizeof(tiling->kernel), "%s", attributes->GetStr(0));
     tiling->variant = *attributes->GetInt(1);
     context->SetBlockDim(*attributes->GetInt(2));
-    context->GetWorkspaceSizes(1)[0] = 16 * 1024 * 1024 + 1024;
+    context->GetWorkspaceSizes(1)[0] = *attributes->GetInt(3);
     return ge::GRAPH_SUCCESS;
 }
 
@@ -21,6 +21,7 @@ struct Probe : ops::OpDef {
         Attr("kernel").String();
         Attr("variant").AttrType(ops::OPTIONAL).Int(0);
         Attr("blocks").AttrType(ops::OPTIONAL).Int(1);
+        Attr("workspace").AttrType(ops::OPTIONAL).Int(16 * 1024 * 1024 + 1024);
         AICore().SetTiling(Tiling).AddConfig("ascend910b");
     }
 };

@@ -43,6 +43,7 @@ void Kernels::Faults(const std::string& name, bool faulty)
         Out(b, 64);
     } else if (name == "unset scalar") {
         In(64);
+        a.GetValue(100);  // garbage too, which is not to blame
         const float garbage = b.GetValue(0);  // unset scalar
         a.SetValue(faulty ? 63 : 64, garbage);
         Out(a, 64);
@@ -181,6 +182,73 @@ void Kernels::Faults(const std::string& name, bool faulty)
             auto& each = queues[turn % 5];
             each.FreeTensor(each.AllocTensor<float>());  // five queues
         }
+        In(64), Out(a, 64);
+    } else if (name == "freed early") {
+        const auto tensor = queue.AllocTensor<float>();
+        In(64), Adds(tensor, a, 0, 64);
+        if (faulty) queue.FreeTensor(tensor);
+        Adds(b, tensor, 0, 64);  // freed early
+        if (!faulty) queue.FreeTensor(tensor);
+        Out(b, 64);
+    } else if (name == "pointer past") {
+        const float* from = x.GetPhyAddr();
+        float* to = y.GetPhyAddr();
+        for (int index = 0; index < 64 + faulty; ++index) {
+            const float value = from[index % 64];
+            to[index] = value;  // pointer past
+        }
+    } else if (name == "pointer to the UB") {
+        In(64);
+        const float* from = reinterpret_cast<float*>(a.GetPhyAddr());
+        float* to = reinterpret_cast<float*>(b.GetPhyAddr());
+        for (int index = 0; index < 64; ++index) to[index] = from[faulty && index == 63 ? 64 : index];  // pointer to the UB
+        Out(b, 64);
+    } else if (name == "unset bound") {
+        In(64), b.ReinterpretCast<int32_t>().SetValue(faulty ? 1 : 0, -1);
+        const int bound = b.ReinterpretCast<int32_t>().GetValue(0);  // unset bound
+        if (bound > 0) Trap();
+        Out(a, 64);
+    } else if (name == "cached write") {
+        if (core == 0) shared.SetValue(0, 0);
+        if (!faulty) DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(shared);
+        SyncAll(), In(32, 32 * core);
+        Adds(a, a, shared.GetValue(0), 32);  // cached write
+        Out(a, 32, 32 * core);
+    } else if (name == "flushed too late") {
+        if (core == 0) shared.SetValue(0, 0);
+        if (!faulty) DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(shared);
+        SyncAll(), DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(shared);
+        DataCopyPad(b, shared, {1, 4, 0, 0, 0}, {});  // flushed too late
+        In(32, 32 * core), Out(a, 32, 32 * core);
+    } else if (name == "cached read") {
+        InitGlobalMemory(shared, 8, 1), shared.GetValue(0), InitGlobalMemory(shared, 8, 0), In(64);
+        if (!faulty) DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(shared[3]);
+        Adds(a, a, shared.GetValue(1), 64);  // cached read
+        Out(a, 64);
+    } else if (name == "written back over") {
+        In(64), y.SetValue(0, 0);
+        if (!faulty) DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(y);
+        DataCopy(y[8], a[8], 56);  // written back over
+        PipeBarrier<PIPE_ALL>(), DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(y), Out(a, 8);
+    } else if (name.rfind("soft sync", 0) == 0) {  // of cores 0 and 1, which core 2 takes no part in
+        const auto counters = shared[128].ReinterpretCast<int32_t>();
+        const auto copy = b[name == "soft sync, small" && faulty ? 1016 : 0].ReinterpretCast<int32_t>();
+        if (core == 0) InitGlobalMemory(counters, name == "soft sync, unset" && faulty ? 8 : 24, 0);
+        SyncAll(), In(32, 32 * core), DataCopy(shared[32 * core], a, 32), Out(a, 32, 32 * core);
+        if (core == 2) return;
+        if (name == "soft sync, count") SyncAll(counters, copy, faulty ? 4 : 2);  // soft sync, count
+        if (name == "soft sync, absent") SyncAll(counters, copy, 2 + faulty);  // soft sync, absent
+        if (name == "soft sync, small") SyncAll(counters, copy, 2);  // soft sync, small
+        if (name == "soft sync, unset") SyncAll(counters, copy, 2);  // soft sync, unset
+        if (name == "soft sync, outsider") SyncAll(counters, copy, 2);
+        DataCopy(b, shared, name == "soft sync, outsider" && faulty ? 96 : 64);  // soft sync, outsider
+    } else if (name == "every eighth") {
+        In(64);
+        for (int row = 0; row < 8; ++row) Out(a[8 * row], 8 - faulty, 8 * row);
+    } else if (name == "dumps") {
+        const uint32_t shape[] = {2, 3};
+        In(3), DumpTensor(a, 1, 5, ShapeInfo(2, shape)), DumpAccChkPoint(x, 2, 8, 2);
+        x.SetShapeInfo({1, shape}), DumpTensor(x, 3, 64, x.GetShapeInfo());
         In(64), Out(a, 64);
     } else if (name == "false check") {
         ASSERT(!faulty);  // false check

@@ -1,4 +1,4 @@
-// The part of the acl runtime that a direct-launch program needs. A launch is complete when it returns.
+// The part of the acl runtime that a direct-launch program needs.
 #pragma once
 
 #include <functional>
@@ -15,25 +15,33 @@ enum aclrtMemcpyKind {
     ACL_MEMCPY_HOST_TO_HOST,
     ACL_MEMCPY_HOST_TO_DEVICE,
     ACL_MEMCPY_DEVICE_TO_HOST,
-    ACL_MEMCPY_DEVICE_TO_DEVICE
+    ACL_MEMCPY_DEVICE_TO_DEVICE,
+    ACL_MEMCPY_DEFAULT
 };
 
-// There is one device, which needs no setting up, and its work is never pending.
+aclError aclrtCreateStream(aclrtStream* stream);
+aclError aclrtSynchronizeStream(aclrtStream stream);
+aclError aclrtSynchronizeDevice();
+inline aclError aclrtDestroyStream(aclrtStream stream) { return aclrtSynchronizeStream(stream); }
+
+// There is one device, which needs no setting up.
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
-inline aclError aclFinalize() { return ACL_SUCCESS; }
+inline aclError aclFinalize() { return aclrtSynchronizeDevice(); }
 inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
-inline aclError aclrtResetDevice(int32_t) { return ACL_SUCCESS; }
+inline aclError aclrtResetDevice(int32_t) { return aclrtSynchronizeDevice(); }
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return *context = context, ACL_SUCCESS; }
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
-inline aclError aclrtCreateStream(aclrtStream* stream) { return *stream = stream, ACL_SUCCESS; }
-inline aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
-inline aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }
-inline aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
+
+// Programs take the address of a function that frees, so a macro, and not a default argument, gives a call's line.
+aclError simFree(void* pointer, sim::Site site);
+aclError simFreeHost(void* pointer, sim::Site site);
+inline aclError aclrtFree(void* pointer) { return simFree(pointer, {}); }
+inline aclError aclrtFreeHost(void* pointer) { return simFreeHost(pointer, {}); }
+#define aclrtFree(...) simFree(__VA_ARGS__, ::sim::Site::Here())
+#define aclrtFreeHost(...) simFreeHost(__VA_ARGS__, ::sim::Site::Here())
 
 aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy policy, SIM_SITE);
-aclError aclrtFree(void* pointer);
 aclError aclrtMallocHost(void** pointer, size_t size);
-aclError aclrtFreeHost(void* pointer);
 aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind, SIM_SITE);
 aclError aclrtMemset(void* to, size_t room, int32_t value, size_t size, SIM_SITE);
 aclFloat16 aclFloatToFloat16(float value);
@@ -43,13 +51,26 @@ namespace sim {
 // Copies by the host. A read gives the bytes' origins, and if they are `results`, reports the undefined ones.
 std::vector<uint8_t> HostReads(const void* from, int64_t size, bool results, Site site);
 void HostWrites(void* to, const std::vector<uint8_t>& origins, Site site);
+void FreeTemporary(void* pointer);  // which on a card is part of the workspace
 
 void Launch(int64_t blocks, const std::function<void()>& kernel, Site site);
 
+// While one exists, what touches global memory is work on that stream.
+struct OnStream {
+    OnStream(aclrtStream stream, Site site);
+    ~OnStream();
+    aclrtStream stream;
+    Site site;
+};
+
 // The build turns kernel<<<blocks, ...>>>(arguments) into Launcher(kernel, site, blocks, ...)(arguments).
-template <typename Kernel, typename... Unused>
-auto Launcher(Kernel kernel, Site site, int64_t blocks, Unused...)
+template <typename Kernel, typename Unused = int>
+auto Launcher(Kernel kernel, Site site, int64_t blocks, Unused = {}, aclrtStream stream = nullptr)
 {
-    return [=](auto... arguments) { Launch(blocks, [&] { kernel(arguments...); }, site); };
+    return [=](auto... arguments) {
+        const OnStream queued(stream, site);
+        Launch(
+            blocks, [&] { kernel(arguments...); }, site);
+    };
 }
 }  // namespace sim

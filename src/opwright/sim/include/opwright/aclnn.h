@@ -31,7 +31,7 @@ struct aclFloatArray : sim::Argument {};
 struct aclOpExecutor {
     ~aclOpExecutor()
     {
-        for (void* memory : allocations) aclrtFree(memory);
+        for (void* memory : allocations) sim::FreeTemporary(memory);
     }
     uint64_t GetWorkspaceSize() const { return workspace; }
     aclTensor* AllocTensor(const gert::Shape& shape, ge::DataType type, ge::Format = ge::FORMAT_ND, SIM_SITE)
@@ -97,8 +97,9 @@ inline aclnnStatus Plan(const Request& request, uint64_t* workspaceSize, aclOpEx
     return status;
 }
 
-inline aclnnStatus Execute(void* workspace, uint64_t size, aclOpExecutor* executor, Site site)
+inline aclnnStatus Execute(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream, Site site)
 {
+    const OnStream queued(stream, site);
     if (executor->workspace) HostReads(workspace, executor->workspace, false, site);  // it must be that large
     if (size < executor->workspace)
         Fail("bad-parameter", site, "the workspace's size is less than the first phase asked for");

@@ -165,9 +165,10 @@ inline const aclTensor* ViewCopy(const aclTensor* from, const aclTensor* to, acl
 }
 }  // namespace l0op
 
-inline aclnnStatus CommonOpExecutorRun(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream, SIM_SITE)
+inline aclnnStatus CommonOpExecutorRun(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream,
+                                       SIM_SITE)
 {
-    const aclnnStatus status = sim::Execute(workspace, size, executor, site);
+    const aclnnStatus status = sim::Execute(workspace, size, executor, stream, site);
     delete executor;
     return status;
 }

@@ -197,12 +197,4 @@ void InitOutput(const GlobalTensor<T>& dst, uint32_t count, std::common_type_t<T
 {
     InitGlobalMemory(dst, count, value, site);
 }
-
-// Scalar writes reach memory at once here. What the cache does to lines that cores share is a finding instead.
-enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
-enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
-template <typename T, CacheLine, DcciDst = DcciDst::CACHELINE_ALL>
-void DataCacheCleanAndInvalid(const GlobalTensor<T>&)
-{
-}
 }  // namespace AscendC

@@ -108,7 +108,7 @@ public:
     void Write(Local at, const Bytes& bytes) const;
     Bytes Read(const void* global, int64_t size) const;
     void Write(void* global, const Bytes& bytes, Combine atomic = nullptr) const;
-    void Escapes(const Bytes& bytes) const;  // they go on into C++, where no shadow can follow
+    void Escapes(Bytes& bytes) const;  // they go on into C++, where no shadow can follow
 
     const char* const name;
     const Pipe pipe;
@@ -143,7 +143,11 @@ const char* LastingName(const char* name, const char* suffix);  // the two joine
 bool IsArchitecture2201();
 uint64_t TilingKey();
 void SetTilingKey(uint64_t key);
+void ReadsTilingAs(const void* marker);
 void SyncCores(Site site);
+void SyncCoresInSoftware(const void* counters, Local copy, int64_t usedCores, Site site);
+void FlushCacheLine(const void* global);
+void FlushDataCache();
 void Barrier(Pipe pipe);
 void BarrierAll();
 void SetFlag(Pipe from, Pipe to, int id, Site site);
@@ -161,7 +165,7 @@ int32_t& UserTag(Local at);
 Local BufferAt(int64_t address, int64_t size, Site site);
 void ForgetBuffers();
 int64_t BytesFrom(Local at);  // to the end of its buffer
-uint8_t* Expose(Local at);    // a raw pointer, through which anything may be written
+uint8_t* Expose(Local at);    // a raw pointer
 void NeedsSpareUb(Site site);
 
 int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool);

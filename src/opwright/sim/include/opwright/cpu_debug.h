@@ -7,7 +7,7 @@ enum class KernelMode { MIX_MODE, AIC_MODE, AIV_MODE };
 
 namespace AscendC {
 void* GmAlloc(size_t size, SIM_SITE);  // a test fills it through the pointer, so all of it counts as defined
-inline void GmFree(void* pointer) { aclrtFree(pointer); }
+inline void GmFree(void* pointer, SIM_SITE) { simFree(pointer, site); }
 inline void SetKernelMode(KernelMode) {}
 }  // namespace AscendC
 

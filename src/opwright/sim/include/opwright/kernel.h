@@ -5,7 +5,9 @@
 
 #include "acl.h"
 #include "copies.h"
+#include "data_cache.h"
 #include "data_types.h"
+#include "debugging.h"
 #include "functions.h"
 #include "pipes.h"
 #include "platform.h"
@@ -44,13 +46,11 @@
 #define REGISTER_TILING_FOR_TILINGKEY(expression, Struct)
 #define GET_TILING_DATA_WITH_STRUCT(Struct, name, address) \
     Struct name;                                           \
-    std::memcpy(static_cast<void*>(&name), address, sizeof(name))
+    std::memcpy(static_cast<void*>(&name), sim::TilingAt<Struct>(address), sizeof(name))
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(SimDefaultTiling, name, address)
-#define GET_TILING_DATA_MEMBER(Struct, member, name, address) \
-    const auto name = reinterpret_cast<const Struct*>(address)->member
+#define GET_TILING_DATA_MEMBER(Struct, member, name, address) const auto name = sim::TilingAt<Struct>(address)->member
 #define REGISTER_NONE_TILING
-#define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address) \
-    const Struct* name = reinterpret_cast<const Struct*>(address)
+#define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address) const Struct* name = sim::TilingAt<Struct>(address)
 
 // A kernel that includes the host's declarations gets a plain struct, and no use for the template keys' lists.
 #define BEGIN_TILING_DATA_DEF(Name) struct Name {
@@ -100,37 +100,6 @@ using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, st
 using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::integral_constant,
     std::true_type;
 }  // namespace Std
-
-template <typename... Values>
-void PRINTF(const char* format, Values... values)
-{
-    const auto plain = [](auto value) {
-        if constexpr (sim::kIsFloat16<decltype(value)>)
-            return double(value);
-        else
-            return value;
-    };
-    std::printf(format, plain(values)...);
-}
-template <typename... Values>
-void printf(const char* format, Values... values)
-{
-    PRINTF(format, values...);
-}
-
-template <typename Tensor>
-void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t count, SIM_SITE)
-{
-    using T = typename Tensor::PrimType;
-    const sim::Bytes bytes = sim::Instruction("DumpTensor", sim::Pipe::S, site).Read(tensor.at, count * sizeof(T));
-    std::printf("DumpTensor: desc=%u, core=%d, data_type=%s\n[", label, int(GetBlockIdx()), sim::NameOf<T>());
-    for (uint32_t index = 0; index < count; ++index) {
-        std::printf(index ? ", " : "");
-        bytes.ShadowOf(index, sizeof(T)) ? std::printf("?")
-                                         : std::printf("%.9Lg", (long double)sim::Wide<T>(bytes.Get<T>(index)));
-    }
-    std::printf("]\n");
-}
 }  // namespace AscendC
 using AscendC::AIC, AscendC::AIV, AscendC::g_coreType;
 using std::max, std::min;
@@ -140,7 +109,18 @@ constexpr uint32_t GetUbBlockSize() { return sim::kBlock; }
 constexpr uint32_t GetVRegSize() { return sim::kRepeat; }
 }  // namespace Ops::Base
 
+// The program's debugging information gives the type of the variable at this address, and so the struct's fields.
+template <typename Struct>
+inline const Struct* opwright_tiling = nullptr;
+
 namespace sim {
+template <typename Struct>
+const Struct* TilingAt(const void* address)
+{
+    ReadsTilingAs(&opwright_tiling<Struct>);
+    return static_cast<const Struct*>(address);
+}
+
 template <typename... Addresses, size_t... I>
 void Call(void (*kernel)(Addresses...), uint8_t** arguments, std::index_sequence<I...>)
 {

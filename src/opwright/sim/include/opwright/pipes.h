@@ -74,9 +74,9 @@ void SyncAll(SIM_SITE)
     sim::SyncCores(site);
 }
 template <bool vectorCoresOnly = true>
-void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t = 0, SIM_SITE)
+void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& copy, int32_t usedCores = 0, SIM_SITE)
 {
-    sim::SyncCores(site);
+    sim::SyncCoresInSoftware(counters.at, copy.at, usedCores, site);
 }
 
 template <TPosition source, TPosition destination, int32_t depth, auto mask = 0>
@@ -153,7 +153,8 @@ private:
 
 template <TPosition position, int32_t depth, auto mask = 0>
 class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
-                             position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
+                             position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {
+};
 
 template <TPosition position = TPosition::VECCALC>
 class TBuf {

@@ -95,8 +95,9 @@ T ReadReduced(const char* name, const Reduced& kept, Site site)
     const Instruction read(name, Pipe::S, site);
     read.Takes(NameOf<T>());
     if (kept.value.Size() != sizeof(T)) Fail("bad-parameter", site, "%s follows no reduction of %s", name, NameOf<T>());
-    read.Escapes(kept.value);
-    return kept.value.Get<T>(0);
+    Bytes value = kept.value;
+    read.Escapes(value);
+    return value.Get<T>(0);
 }
 
 template <typename T>

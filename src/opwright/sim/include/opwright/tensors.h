@@ -10,6 +10,36 @@ using QuePosition = TPosition;
 using TTagType = int32_t;
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
 enum class CacheRwMode { READ = 1, WRITE, RW };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+constexpr int K_MAX_DIM = 8;
+
+struct ShapeInfo {
+    ShapeInfo() = default;
+    ShapeInfo(uint8_t rank, const uint32_t* lengths, DataFormat format = DataFormat::ND, SIM_SITE)
+        : ShapeInfo(rank, lengths, rank, lengths, format, site)
+    {
+    }
+    ShapeInfo(uint8_t rank, const uint32_t* lengths, uint8_t originalRank, const uint32_t* originalLengths,
+              DataFormat format, SIM_SITE)
+        : shapeDim(rank), originalShapeDim(originalRank), dataFormat(format)
+    {
+        if (rank > K_MAX_DIM || originalRank > K_MAX_DIM)
+            sim::Fail("bad-parameter", site, "a ShapeInfo may have at most %d dimensions", K_MAX_DIM);
+        for (int axis = 0; axis < rank; ++axis) shape[axis] = lengths[axis];
+        for (int axis = 0; axis < originalRank; ++axis) originalShape[axis] = originalLengths[axis];
+    }
+
+    uint8_t shapeDim = 0, originalShapeDim = 0;
+    uint32_t shape[K_MAX_DIM] = {}, originalShape[K_MAX_DIM] = {};
+    DataFormat dataFormat = DataFormat::ND;
+};
+
+inline int GetShapeSize(const ShapeInfo& info)
+{
+    int size = 1;
+    for (int axis = 0; axis < info.shapeDim; ++axis) size *= info.shape[axis];
+    return size;
+}
 }  // namespace AscendC
 
 namespace sim {
@@ -20,6 +50,15 @@ Bytes BytesOf(T value)
     bytes.Set(0, value);
     return bytes;
 }
+
+class Shaped {
+public:
+    void SetShapeInfo(const AscendC::ShapeInfo& shape) { shape_ = shape; }
+    AscendC::ShapeInfo GetShapeInfo() const { return shape_; }
+
+private:
+    AscendC::ShapeInfo shape_;
+};
 
 // What `tensor(index)` gives: it can be read and assigned to.
 template <typename Tensor>
@@ -36,7 +75,7 @@ struct Element {
 
 namespace AscendC {
 template <typename T>
-class LocalTensor {
+class LocalTensor : public sim::Shaped {
 public:
     using PrimType = T;
 
@@ -50,7 +89,7 @@ public:
     T GetValue(uint32_t index, SIM_SITE) const
     {
         const sim::Instruction read("GetValue", sim::Pipe::S, site);
-        const sim::Bytes bytes = read.Read(at + int64_t(index) * sizeof(T), sizeof(T));
+        sim::Bytes bytes = read.Read(at + int64_t(index) * sizeof(T), sizeof(T));
         read.Escapes(bytes);
         return bytes.Get<T>(0);
     }
@@ -93,7 +132,7 @@ private:
 };
 
 template <typename T>
-class GlobalTensor {
+class GlobalTensor : public sim::Shaped {
 public:
     using PrimType = T;
 
@@ -101,7 +140,7 @@ public:
     T GetValue(uint64_t index, SIM_SITE) const
     {
         const sim::Instruction read("GetValue", sim::Pipe::S, site);
-        const sim::Bytes bytes = read.Read(at + index, sizeof(T));
+        sim::Bytes bytes = read.Read(at + index, sizeof(T));
         read.Escapes(bytes);
         return bytes.Get<T>(0);
     }
