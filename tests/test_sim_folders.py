@@ -247,6 +247,10 @@ def test_an_aclnn_example(scale, tmp_path):
     outcome = Simulator(scale).run_example(example)
     assert (outcome.status, [finding.kind for finding in outcome.findings]) == (1, ["dropped-tail", "unwritten"])
 
+    example.write_text(original.replace("aclrtSynchronizeStream(stream)", "ACL_SUCCESS"))
+    finding = Simulator(scale).run_example(example).findings[0]
+    assert finding.kind == "stream-race" and "aclrtMemcpy" in finding.source
+
     example.write_text(original.replace("ACL_FLOAT, &adjacent", "ACL_INT16, &adjacent"))
     outcome = Simulator(scale).run_example(example)
     assert outcome.status == 1 and "x is float32 and y is int16" in outcome.printed

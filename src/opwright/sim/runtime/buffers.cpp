@@ -86,9 +86,14 @@ Local LocalAt(uint32_t exposed)
 {
     const Core& core = *machine.core;
     const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub));
-    int id = core.buffers.size() - 1;
-    while (id >= 0 && uint64_t(address - core.buffers[id].address) >= uint64_t(core.buffers[id].size)) --id;
-    return {id, address};
+    int found = -1;  // the latest buffer there, and one in use before one that is freed, since pools may share memory
+    for (int id = core.buffers.size() - 1; id >= 0; --id) {
+        const Buffer& buffer = core.buffers[id];
+        if (address < buffer.address || address >= buffer.address + buffer.size) continue;
+        if (!buffer.IsFreed()) return {id, address};
+        if (found < 0) found = id;
+    }
+    return {found, address};
 }
 
 int32_t& UserTag(Local at)

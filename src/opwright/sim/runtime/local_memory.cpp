@@ -17,7 +17,7 @@ int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
     if (at.buffer < 0) Fail("queue-misuse", now.site, "%s is given a tensor that has no buffer", now.name);
     const Buffer& buffer = core.buffers[at.buffer];
     const char* verb = writes ? "writes" : "reads";
-    if (buffer.queue >= 0 && buffer.state == Buffer::kFree) {
+    if (buffer.IsFreed()) {
         Report("use-after-free", now.site, PlaceOf(at, size),
                Format("%s %s a tensor that FreeTensor has given back to its queue", now.name, verb), buffer.freed);
     }

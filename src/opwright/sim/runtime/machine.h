@@ -29,6 +29,8 @@ struct Access {
 };
 
 struct Buffer {
+    bool IsFreed() const { return queue >= 0 && state == kFree; }
+
     int64_t address, size;
     Site site;
     int queue = -1;
