@@ -44,6 +44,7 @@ FAULTS = {
     "bfloat16 Add": ("bad-dtype",),
     "wide mask": ("bad-parameter",),
     "widened in place": ("overlap",),
+    "one block of scratch": ("small-scratch",),
     "into the next": ("local-bounds",),
     "read by both": ("core-race", 64, 2),
     "small pool": ("ub-overflow",),
@@ -107,5 +108,5 @@ def test_without_the_compilers_synchronisation_vector_instructions_race():
 
 def test_rules_are_the_chips_own():
     assert run(Simulator(PROBE, "ascend950"), "bfloat16 Add", True)[1].findings == []
-    assert run(Simulator(PROBE, "ascend950"), "short Compare", True)[1].findings == []
+    assert run(Simulator(PROBE, "ascend950"), "one block of scratch", True)[1].findings == []
     assert run(Simulator(PROBE, ub_bytes=256 * 1024), "too much UB", True)[1].findings == []

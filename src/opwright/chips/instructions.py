@@ -1,4 +1,4 @@
-"""The dtypes that each instruction takes, from the "数据类型" section of its page."""
+"""The dtypes, options and overlaps that each instruction takes, from its page."""
 
 _FLOATS = "float16 float32"
 _ARITHMETIC = f"{_FLOATS} int16 int32"
@@ -38,6 +38,8 @@ _DTYPES = [
     ("Duplicate Copy", f"{_FLOATS} bfloat16 {_WORDS}", f"{_EVERY} bool"),
     ("Brcb Gather", f"{_FLOATS} bfloat16 {_WORDS}", _EVERY),
     ("GatherMask", f"{_FLOATS} bfloat16 {_WORDS}", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}"),
+    # The 910s' page lists only int8, uint8, float16 and float32, but the instructions behind it take the rest.
+    ("Broadcast", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}", f"{_EVERY} bool float64"),
     ("CreateVecIndex", _ARITHMETIC, f"{_ARITHMETIC} int8 int64"),
     ("ReduceMax ReduceMin", _FLOATS, f"{_FLOATS} {_WORDS} {_LONGS}"),
     ("WholeReduce", _FLOATS, f"{_FLOATS} {_WORDS}"),
@@ -88,19 +90,53 @@ _CASTS_3510 = [
     ("float64", "int32 int64", "TRUNC"),
 ]
 
+# The 950 takes these only in the form with a count.
+_BYTES_AND_LONGS = f"int8 uint8 {_LONGS}"
+_ONLY_WITH_A_COUNT_3510 = [
+    ("Add Sub Max Min Adds Maxs Mins And Or Not ShiftLeft ShiftRight Select Abs", _BYTES_AND_LONGS),
+    ("Mul Muls Subs Div Divs Relu Reciprocal AddRelu SubRelu", _LONGS),
+    ("Axpy MulAddDst MulAddRelu FusedMulAdd ReduceSum ReduceMax ReduceMin", _LONGS),
+    ("Neg", f"{_ARITHMETIC} int8 int64"),
+    ("Compare", f"{_BYTES_AND_LONGS} float64"),
+    ("Duplicate", f"{_BYTES_AND_LONGS} bool"),
+    ("Cast", "float64"),
+]
+
+# Instructions, and what all chips allow or ask of them.
+_RULES = [
+    ("Compare", ["a tensor into int8", "a tensor into uint8", "a scalar into uint8"]),
+    ("Compare", [f"{dtype} into the register" for dtype in _FLOATS.split()]),
+    ("Select", [f"uint{bits} bits for {size}-bit elements" for bits in (8, 16, 32, 64) for size in (8, 16, 32, 64)]),
+    ("GatherMask", [f"uint{bits} bits for {bits}-bit elements" for bits in (8, 16, 32)]),
+    ("Copy", ["dstBlkStride = 0"]),
+    ("DataCopyPad", ["any global address"]),
+    ("Axpy MulAddDst", ["widening only apart"]),
+    ("Add Sub Mul Max Min AddRelu SubRelu", [f"{dtype} accumulating in src1" for dtype in (*_FLOATS.split(), "int32")]),
+    ("Trunc Round Gelu FasterGelu", ["in place"]),
+    # Their pages forbid it, but they read their source once, with their first instruction.
+    ("Floor Ceil Log Log2 Log10", ["in place"]),
+]
+
 # Options that only one architecture has.
 _OPTIONS_2201 = ["ShiftRight roundEn"]
 _OPTIONS_3510 = [
     "DataCopyPad PaddingMode::Compact",
     *(f"Reduce{kind}<pattern> srcInnerPad = false" for kind in ("Sum", "Max", "Min", "Mean", "Prod")),
+    *(
+        f"{name} {dtype} only with a count"
+        for names, dtypes in _ONLY_WITH_A_COUNT_3510
+        for name in names.split()
+        for dtype in dtypes.split()
+    ),
 ]
 
 
 def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> frozenset[str]:
     plain = [f"{name} {dtype}" for row in _DTYPES for name in row[0].split() for dtype in row[column].split()]
     cast = [f"Cast {a} to {b} with CAST_{mode}" for a, to, modes in casts for b in to.split() for mode in modes.split()]
-    return frozenset([*plain, *cast, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())])
+    rules = [f"{name} {rule}" for names, row in _RULES for name in names.split() for rule in row]
+    return frozenset([*plain, *cast, *rules, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())])
 
 
 ARCH_2201 = _offered(1, _CASTS, _FLOATS).union(_OPTIONS_2201)
-ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, f"{_EVERY} float64").union(_OPTIONS_3510)
+ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, _EVERY).union(_OPTIONS_3510)

@@ -13,7 +13,10 @@ FIXES = {
     "ub-overflow": "Make the tiles smaller, and count every queue's buffers and every TBuf in the tiling.",
     "misaligned": "Start at a multiple of 32 bytes, padding each row if need be.",
     "dropped-tail": "Use DataCopyPad, whose length is in bytes. For Compare, round the count up within the buffer.",
-    "overlap": "Give the result a buffer of its own, or the very same bytes as the source.",
+    "overlap": "Give the result and any scratch buffers of their own. "
+    "Most basic instructions also take the very same bytes as the source.",
+    "small-scratch": "Give it at least the size that its Get...MaxMinTmpSize function or its page gives. "
+    "A call with no scratch tensor needs that much of the UB left free.",
     "uninitialised": "Write that memory first, or keep the padding out of the result.",
     "unwritten": "Check that the cores' ranges and their tails cover the whole output.",
     "race": "Pass the tensor through EnQue and DeQue, or put SetFlag and WaitFlag between the two. "

@@ -147,6 +147,10 @@ void Kernels::Faults(const std::string& name, bool faulty)
         In(64), Duplicate(narrow, 1, 128);
         Cast(b, narrow, RoundMode::CAST_NONE, 128);  // widened in place
         Out(a, 64);
+    } else if (name == "one block of scratch") {
+        In(64);
+        Sinh(b, a, b[faulty ? 1016 : 960].ReinterpretCast<uint8_t>(), 64);  // one block of scratch
+        Out(a, 64);
     } else if (name == "into the next") {  // its source runs into its destination, which is an overrun and no more
         In(64);
         Adds(b, a[960], 0, faulty ? 128 : 64);  // into the next

@@ -18,7 +18,7 @@ void Kernels::Instructions(const std::string& name, int variant)
             Cast(b, scratch.ReinterpretCast<int16_t>(), RoundMode::CAST_NONE, 256);
     if (name == "BitMask") Adds(b, a, 1, bits, 4, {});
     if (name == "Strides") Add(b, a, a, 16, 2, {2, 1, 0, 8, 4, 0});
-    if (name == "Accumulate") Add(b, b, a, 64, 4, {1, 1, 1, 0, 0, 8});
+    if (name == "Accumulate") Add(b, a, b, 64, 4, {1, 1, 1, 0, 8, 0});
     if (name == "CounterMask")
         SetMaskCount(), SetVectorMask<float, MaskMode::COUNTER>(100),
             Muls<float, false>(b, a, 2, MASK_PLACEHOLDER, 1, {});

@@ -15,7 +15,7 @@ void Kernels::Library(const std::string& name, int variant)
     const uint32_t shape[] = {4, 5};
     if (name == "Patterns") {
         ReduceSum<float, AR>(b, a, scratch, shape, true), ReduceMax<float, RA>(b[8], a, shape, true);
-        ReduceMean<float, RA, true>(b[16], a, shape, true), ReduceProd<float, RA>(b[24], a, shape, true);
+        ReduceMean<float, RA>(b[16], a, shape, true), ReduceProd<float, RA, true>(b[24], a, shape, true);
     }
 }
 

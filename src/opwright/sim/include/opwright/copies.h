@@ -5,11 +5,23 @@
 
 #include "tensors.h"
 
+namespace sim {
+// The gap after a lone row means nothing.
+template <typename T>
+T GapOf(const char* parameter, int64_t gap, int64_t rows, Site site)
+{
+    return rows > 1 ? Narrowed<T>(parameter, gap, site) : T(gap);
+}
+}  // namespace sim
+
 namespace AscendC {
 struct DataCopyParams {
     DataCopyParams() = default;
-    DataCopyParams(uint16_t count, uint16_t length, uint16_t sourceGap, uint16_t destinationGap)
-        : blockCount(count), blockLen(length), srcStride(sourceGap), dstStride(destinationGap)
+    DataCopyParams(int64_t blockCount, int64_t blockLen, int64_t sourceGap, int64_t destinationGap, SIM_SITE)
+        : SIM_NARROWED(blockCount),
+          SIM_NARROWED(blockLen),
+          srcStride(sim::GapOf<uint16_t>("srcStride", sourceGap, blockCount, site)),
+          dstStride(sim::GapOf<uint16_t>("dstStride", destinationGap, blockCount, site))
     {
     }
     uint16_t blockCount = 1, blockLen = 0;
@@ -31,16 +43,20 @@ struct DataCopyExtParams {
     Gap srcStride = 0, dstStride = 0;
     uint32_t rsv = 0;
     DataCopyExtParams() = default;
-    DataCopyExtParams(uint16_t count, uint32_t length, Gap sourceGap, Gap destinationGap, uint32_t)
-        : blockCount(count), blockLen(length), srcStride(sourceGap), dstStride(destinationGap)
+    DataCopyExtParams(int64_t blockCount, int64_t blockLen, int64_t sourceGap, int64_t destinationGap, uint32_t,
+                      SIM_SITE)
+        : SIM_NARROWED(blockCount),
+          SIM_NARROWED(blockLen),
+          srcStride(sim::GapOf<Gap>("srcStride", sourceGap, blockCount, site)),
+          dstStride(sim::GapOf<Gap>("dstStride", destinationGap, blockCount, site))
     {
     }
 };
 template <typename T>
 struct DataCopyPadExtParams {
     DataCopyPadExtParams() = default;
-    DataCopyPadExtParams(bool pad, uint8_t left, uint8_t right, T value)
-        : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value)
+    DataCopyPadExtParams(bool pad, int64_t leftPadding, int64_t rightPadding, T value, SIM_SITE)
+        : isPad(pad), SIM_NARROWED(leftPadding), SIM_NARROWED(rightPadding), paddingValue(value)
     {
     }
     bool isPad = false;

@@ -64,6 +64,9 @@ struct Lanes {
     int64_t count;
     uint64_t mask[2];
     int64_t leading;  // if not negative, the mask is this many lanes from the first
+    int64_t mostRepeats = 255;
+
+    bool IsCount() const { return counted && leading < 0; }  // given as a count, and not through the mask
 
     // Each leaves the mask register as the chip's instruction does. Without `setMask`, the lanes come from there.
     static Lanes First(int64_t count, bool setMask = true);
@@ -85,7 +88,18 @@ struct Batch {
 struct Strided {
     Local at;
     int64_t blockStride = 1, repeatStride = -1;  // in blocks; by default each repeat follows the last
+    enum Role { kSource, kSecondSource, kDestination } role = kSource;
 };
+
+// An integer as a parameter of the narrow type T holds it. A value that does not fit is a finding.
+void ReportNarrowed(const char* parameter, int64_t given, int64_t kept, Site site);
+template <typename T>
+T Narrowed(const char* parameter, int64_t given, Site site)
+{
+    if (T(given) != given) ReportNarrowed(parameter, given, T(given), site);
+    return T(given);
+}
+#define SIM_NARROWED(field) field(::sim::Narrowed<decltype(this->field)>(#field, field, site))
 
 using Combine = void (*)(uint8_t* into, const uint8_t* from, int64_t bytes, int operation);
 
@@ -95,10 +109,10 @@ public:
     Instruction(const char* name, Pipe pipe, Site site);
 
     void Takes(const std::string& variant) const;  // a dtype, or a combination, that the chip must list for it
+    bool Offers(const std::string& variant) const;
     void Require(bool holds, const char* parameter, int64_t value, const char* rule) const;
     void Aligned(Local at, int64_t multiple = kBlock) const;
-    void Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const;   // reports a dropped tail
-    void Apart(const Lanes& lanes, int64_t widestItem, Local dst, Local src) const;  // reports an overlap
+    void Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const;  // reports a dropped tail
     uint16_t Garbage(const char* what) const;  // a shadow for bytes that this instruction leaves undefined
 
     std::vector<Batch> Split(const Lanes& lanes, int64_t widestItem, bool byRepeat = false) const;
@@ -114,6 +128,7 @@ public:
     const Pipe pipe;
     const Site site;
     const int64_t order;
+    const char* dtype = "";  // of its sources, where that bears on its rules
 };
 
 // The result of a core's latest reduction.

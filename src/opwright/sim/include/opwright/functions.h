@@ -1,78 +1,72 @@
-// The high-level math functions. Each is one correctly rounded step here, and leaves its scratch buffer alone.
+// The high-level math functions. Each is one correctly rounded step here.
 #pragma once
 
 #include "precision.h"
+#include "scratch.h"
 
 namespace sim {
-template <typename T, typename Lane>
-void Apply(const char* name, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src, int64_t count,
-           Site site, Lane lane)
+// One call of a function.
+struct Function {
+    const char* name;
+    Scratch scratch;
+    bool reusesSource;
+    int64_t count;
+    Site site;
+};
+
+template <typename T, typename Lane, typename... Sources>
+void Apply(const Function& call, Lane lane, const AscendC::LocalTensor<T>& dst, const Sources&... sources)
 {
-    const Form form{Lanes::First(count)};
-    Map(Vector<T>(name, site), form.lanes, lane, form.At(0, dst), form.At(1, src));
+    const Form form{Lanes::First(call.count)};
+    const Instruction instruction = Vector<T>(call.name, call.site);
+    Map(instruction, form.lanes, lane, form.At(0, dst), form.At(1, sources)...);
+    FinishFunction(instruction, call.scratch, call.reusesSource, call.count, dst.at, {sources.at...});
 }
 
 inline double Gated(double x, double gate) { return x / (1 + std::exp(-gate)); }
 }  // namespace sim
 
-// The four call forms: with or without a scratch buffer, and with or without a count.
-#define SIM_FUNCTION_FORMS(Template, Name, Parameters, Arguments, ...)                                               \
-    template <SIM_LIST Template>                                                                                     \
-    void Name(const LocalTensor<T>& dst, SIM_LIST Parameters, uint32_t count, SIM_SITE)                              \
-    {                                                                                                                \
-        const sim::Form form{sim::Lanes::First(count)};                                                              \
-        sim::Map(sim::Vector<T>(#Name, site), form.lanes, __VA_ARGS__);                                              \
-    }                                                                                                                \
-    template <SIM_LIST Template>                                                                                     \
-    void Name(const LocalTensor<T>& dst, SIM_LIST Parameters, const LocalTensor<uint8_t>&, uint32_t count, SIM_SITE) \
-    {                                                                                                                \
-        Name(dst, SIM_LIST Arguments, count, site);                                                                  \
-    }                                                                                                                \
-    template <SIM_LIST Template>                                                                                     \
-    void Name(const LocalTensor<T>& dst, SIM_LIST Parameters, const LocalTensor<uint8_t>&, SIM_SITE)                 \
-    {                                                                                                                \
-        Name(dst, SIM_LIST Arguments, src.GetSize(), site);                                                          \
-    }                                                                                                                \
-    template <SIM_LIST Template>                                                                                     \
-    void Name(const LocalTensor<T>& dst, SIM_LIST Parameters, SIM_SITE)                                              \
-    {                                                                                                                \
-        Name(dst, SIM_LIST Arguments, src.GetSize(), site);                                                          \
+// A call form. After the lane come the tensors that it reads.
+#define SIM_FUNCTION_FORM(Template, Name, Parameters, scratch, reuses, count, lane, ...) \
+    template <SIM_LIST Template>                                                         \
+    void Name(const LocalTensor<T>& dst, SIM_LIST Parameters, SIM_SITE)                  \
+    {                                                                                    \
+        sim::Apply({#Name, scratch, reuses, count, site}, lane, dst, __VA_ARGS__);       \
     }
-#define SIM_FUNCTION(Name, expression)                                                                     \
-    SIM_FUNCTION_FORMS((typename T, bool isReuseSource = false), Name, (const LocalTensor<T>& src), (src), \
-                       [](double x) { return expression; }, form.At(0, dst), form.At(1, src))
-#define SIM_FUNCTION_OF_TWO(Name, expression)                                                                       \
-    SIM_FUNCTION_FORMS((typename T, bool isReuseSource = false), Name,                                              \
-                       (const LocalTensor<T>& src, const LocalTensor<T>& other), (src, other),                      \
-                       [](sim::Wide<T> a, sim::Wide<T> b) { return expression; }, form.At(0, dst), form.At(1, src), \
-                       form.At(2, other))
+#define SIM_SCRATCH_TENSOR const LocalTensor<uint8_t>& scratch
 
-// These always take a count.
-#define SIM_COUNTED_FUNCTION(Template, Name, expression)                                                         \
-    template <SIM_LIST Template>                                                                                 \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, uint32_t count, \
-              SIM_SITE)                                                                                          \
-    {                                                                                                            \
-        sim::Apply(#Name, dst, src, count, site, [](double x) { return expression; });                           \
-    }                                                                                                            \
-    template <SIM_LIST Template>                                                                                 \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)                    \
-    {                                                                                                            \
-        sim::Apply(#Name, dst, src, count, site, [](double x) { return expression; });                           \
-    }
-#define SIM_CLAMP(Name, expression)                                                                               \
-    template <typename T, bool isReuseSource = false>                                                             \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, std::common_type_t<T> scalar, uint32_t count, \
-              SIM_SITE)                                                                                           \
-    {                                                                                                             \
-        sim::Apply(#Name, dst, src, count, site, [limit = double(scalar)](double x) { return expression; });      \
-    }                                                                                                             \
-    template <typename T, bool isReuseSource = false>                                                             \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&,                  \
-              std::common_type_t<T> scalar, uint32_t count, SIM_SITE)                                             \
-    {                                                                                                             \
-        Name(dst, src, scalar, count, site);                                                                      \
-    }
+// With or without a scratch buffer.
+#define SIM_COUNTED_FORMS(Template, Name, Parameters, reuses, ...)                                                \
+    SIM_FUNCTION_FORM(Template, Name, (SIM_LIST Parameters, uint32_t count), {}, reuses, count, __VA_ARGS__)      \
+    SIM_FUNCTION_FORM(Template, Name, (SIM_LIST Parameters, SIM_SCRATCH_TENSOR, uint32_t count), scratch, reuses, \
+                      count, __VA_ARGS__)
+
+// Those two, and the same with no count.
+#define SIM_REUSING (typename T, bool isReuseSource = false)
+#define SIM_FUNCTION_FORMS(Name, Parameters, ...)                                                           \
+    SIM_COUNTED_FORMS(SIM_REUSING, Name, Parameters, isReuseSource, __VA_ARGS__)                            \
+    SIM_FUNCTION_FORM(SIM_REUSING, Name, Parameters, {}, isReuseSource, src.GetSize(), __VA_ARGS__)         \
+    SIM_FUNCTION_FORM(SIM_REUSING, Name, (SIM_LIST Parameters, SIM_SCRATCH_TENSOR), scratch, isReuseSource, \
+                      src.GetSize(), __VA_ARGS__)
+
+#define SIM_FUNCTION(Name, expression) \
+    SIM_FUNCTION_FORMS(                \
+        Name, (const LocalTensor<T>& src), [](double x) { return expression; }, src)
+#define SIM_FUNCTION_OF_TWO(Name, expression)                           \
+    SIM_FUNCTION_FORMS(                                                 \
+        Name, (const LocalTensor<T>& src, const LocalTensor<T>& other), \
+        [](sim::Wide<T> a, sim::Wide<T> b) { return expression; }, src, other)
+#define SIM_COUNTED_FUNCTION(Template, Name, expression) \
+    SIM_COUNTED_FORMS(                                   \
+        Template, Name, (const LocalTensor<T>& src), false, [](double x) { return expression; }, src)
+#define SIM_CLAMP(Name, expression)                                                                                    \
+    SIM_FUNCTION_FORM(                                                                                                 \
+        SIM_REUSING, Name, (const LocalTensor<T>& src, std::common_type_t<T> scalar, uint32_t count), {}, false,       \
+        count, [limit = double(scalar)](double x) { return expression; }, src)                                         \
+    SIM_FUNCTION_FORM(                                                                                                 \
+        SIM_REUSING, Name,                                                                                             \
+        (const LocalTensor<T>& src, SIM_SCRATCH_TENSOR, std::common_type_t<T> scalar, uint32_t count), scratch, false, \
+        count, [limit = double(scalar)](double x) { return expression; }, src)
 
 namespace AscendC {
 SIM_FUNCTION(Sin, std::sin(x))
@@ -103,23 +97,12 @@ SIM_FUNCTION(Sign, double((x > 0) - (x < 0)))
 SIM_FUNCTION_OF_TWO(Power, std::pow(a, b))
 SIM_FUNCTION_OF_TWO(Fmod, std::fmod(a, b))
 SIM_FUNCTION_OF_TWO(Xor, a ^ b)
-SIM_FUNCTION_FORMS((typename T, bool isReuseSource = false), Power,
-                   (const LocalTensor<T>& src, std::common_type_t<T> exponent), (src, exponent),
-                   [=](double x) { return std::pow(x, double(exponent)); }, form.At(0, dst), form.At(1, src))
-
-template <typename T, bool isReuseSource = false>
-void Power(const LocalTensor<T>& dst, std::common_type_t<T> base, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
-{
-    sim::Apply("Power", dst, src, count, site, [=](double x) { return std::pow(double(base), x); });
-}
-template <typename T, bool isReuseSource = false>
-void Power(const LocalTensor<T>& dst, std::common_type_t<T> base, const LocalTensor<T>& src,
-           const LocalTensor<uint8_t>&, uint32_t count, SIM_SITE)
-{
-    Power(dst, base, src, count, site);
-}
-
-SIM_COUNTED_FUNCTION((typename T, uint8_t taylorTerms, bool isReuseSource = false), Exp, std::exp(x))
+SIM_FUNCTION_FORMS(
+    Power, (const LocalTensor<T>& src, std::common_type_t<T> exponent),
+    [=](double x) { return std::pow(x, double(exponent)); }, src)
+SIM_FUNCTION_FORMS(
+    Power, (std::common_type_t<T> base, const LocalTensor<T>& src), [=](double x) { return std::pow(double(base), x); },
+    src)
 SIM_COUNTED_FUNCTION((typename T, bool isReuseSource = false), Silu, sim::Gated(x, x))
 SIM_COUNTED_FUNCTION((typename T, bool highPrecision = false, bool highPerformance = false), Gelu,
                      sim::Gated(x, std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)))
@@ -128,16 +111,32 @@ SIM_COUNTED_FUNCTION((typename T, bool highPrecision = false, bool highPerforman
 SIM_CLAMP(ClampMax, x > limit ? limit : x)
 SIM_CLAMP(ClampMin, x < limit ? limit : x)
 
-template <typename T, bool isReuseSource = false>
-void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, std::common_type_t<T> beta, SIM_SITE)
+SIM_FUNCTION_FORM(
+    SIM_REUSING, Swish, (const LocalTensor<T>& src, uint32_t count, std::common_type_t<T> beta), {}, false, count,
+    [=](double x) { return sim::Gated(x, double(beta) * x); }, src)
+
+// With no Taylor terms, it is the plain instruction.
+template <typename T, uint8_t taylorTerms, bool isReuseSource = false>
+void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const sim::Scratch& scratch, uint32_t count, SIM_SITE)
 {
-    sim::Apply("Swish", dst, src, count, site, [=](double x) { return sim::Gated(x, double(beta) * x); });
+    if (taylorTerms == 0) return Exp<T>(dst, src, count, site);
+    sim::Apply(
+        {"Exp", scratch, isReuseSource, count, site}, [](double x) { return std::exp(x); }, dst, src);
+}
+template <typename T, uint8_t taylorTerms, bool isReuseSource = false>
+void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
+{
+    Exp<T, taylorTerms, isReuseSource>(dst, src, sim::Scratch(), count, site);
 }
 
 template <typename T, typename U, bool isReuseSource = false>
-void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, std::common_type_t<U> scalar,
-          const LocalTensor<uint8_t>&, uint32_t count, SIM_SITE)
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, std::common_type_t<U> scalar, SIM_SCRATCH_TENSOR,
+          uint32_t count, SIM_SITE)
 {
-    Axpy(dst, src, scalar, count, site);
+    const sim::Form form{sim::Lanes::First(count)};
+    const sim::Instruction axpy = sim::Accumulating<T, U>("Axpy", site);
+    const auto lane = [factor = sim::Wide<U>(scalar)](sim::Wide<T> old, sim::Wide<U> x) { return factor * x + old; };
+    sim::Map(axpy, form.lanes, lane, form.At(0, dst), form.At(0, dst), form.At(1, src));
+    sim::FinishFunction(axpy, scratch, false, count, dst.at, {src.at});
 }
 }  // namespace AscendC

@@ -1,105 +1,153 @@
-// How much scratch a tiling function should set aside for each high-level function. The pages give no figures.
+// How much scratch a tiling function should set aside for each high-level function.
 #pragma once
-
-#include <algorithm>
 
 #include "host_types.h"
 #include "platform.h"
+#include "scratch_sizes.h"
 
 namespace sim {
-constexpr uint32_t kLeastScratch = 256;  // one repeat
+inline bool HostIs2201() { return Platform().architecture == 2201; }
 
-// A function's scratch, as a multiple of its operand. The multiples are those of the vendor's library for the 910s.
-struct Scratch {
-    uint32_t forHalf, forFloat;
+inline void GiveRange(ScratchSize size, uint32_t& most, uint32_t& least) { most = size.most, least = size.least; }
+inline void GiveFactor(ScratchRate rate, uint32_t itemSize, uint32_t& factor, uint32_t& extra)
+{
+    factor = UnitsFor(rate.perElement, itemSize), extra = rate.extra;
+}
 
-    uint32_t Factor(uint32_t itemSize) const { return itemSize == sizeof(float) ? forFloat : forHalf; }
-    void Range(const ge::Shape& shape, uint32_t itemSize, uint32_t& most, uint32_t& least) const
-    {
-        least = Factor(itemSize) * kLeastScratch;
-        most = std::max<uint32_t>(least, Factor(itemSize) * shape.GetShapeSize() * itemSize);
-    }
-};
+inline ScratchSize HostScratch(std::string_view name, int64_t count, int64_t itemSize, bool reusesSource)
+{
+    if (!HostIs2201() && name == "Lgamma") return {count * 4, count * 4};
+    if (!HostIs2201() && name == "Round") return {0, 0};
+    return FunctionScratch(name, itemSize, reusesSource).For(count);
+}
 
-constexpr Scratch PowerScratch(bool bothTensors, bool integers) { return {14, (integers ? 6U : 4U) + !bothTensors}; }
+// The vendor's factors for these two differ from its sizes.
+inline ScratchRate HostRate(std::string_view name, int64_t itemSize)
+{
+    if (name == "Lgamma" && itemSize == 2) return Temporaries(13, itemSize);
+    if (name == "Axpy" && itemSize == 4) return Temporaries(1, itemSize);
+    return FunctionScratch(name, itemSize, false);
+}
+
+// The 950's figure is for its most exact algorithm.
+inline ScratchRate HostPowerRate(bool bothTensors, bool integers, int64_t itemSize)
+{
+    return HostIs2201() ? PowerScratch(bothTensors, integers, itemSize) : Temporaries(integers ? 0 : 3, sizeof(float));
+}
 }  // namespace sim
 
-#define SIM_SCRATCH(Name, forHalf, forFloat)                                                              \
-    inline bool Get##Name##MaxMinTmpSize(const ge::Shape& shape, uint32_t itemSize, bool, uint32_t& most, \
-                                         uint32_t& least)                                                 \
-    {                                                                                                     \
-        return sim::Scratch{forHalf, forFloat}.Range(shape, itemSize, most, least), true;                 \
-    }                                                                                                     \
-    inline void Get##Name##TmpBufferFactorSize(uint32_t itemSize, uint32_t& factor, uint32_t& extra)      \
-    {                                                                                                     \
-        factor = sim::Scratch{forHalf, forFloat}.Factor(itemSize), extra = 0;                             \
+#define SIM_SCRATCH_RANGE(Function, Name)                                                                   \
+    inline bool Function(const ge::Shape& shape, uint32_t itemSize, bool reusesSource, uint32_t& most,      \
+                         uint32_t& least)                                                                   \
+    {                                                                                                       \
+        sim::GiveRange(sim::HostScratch(#Name, shape.GetShapeSize(), itemSize, reusesSource), most, least); \
+        return true;                                                                                        \
     }
-
-// Where the real need is no plain multiple, this gives the least. Too much could overflow a UB that a card's would not.
-#define SIM_LEAST_SCRATCH(Function, ...) \
-    inline void Function(__VA_ARGS__, uint32_t& most, uint32_t& least) { most = least = sim::kLeastScratch; }
-#define SIM_REDUCTION_SCRATCH(Kind) \
-    SIM_LEAST_SCRATCH(GetReduce##Kind##MaxMinTmpSize, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+#define SIM_SCRATCH(Name)                                                                            \
+    SIM_SCRATCH_RANGE(Get##Name##MaxMinTmpSize, Name)                                                \
+    inline void Get##Name##TmpBufferFactorSize(uint32_t itemSize, uint32_t& factor, uint32_t& extra) \
+    {                                                                                                \
+        sim::GiveFactor(sim::HostRate(#Name, itemSize), itemSize, factor, extra);                    \
+    }
+#define SIM_REDUCTION_SCRATCH(Kind, fold)                                                                              \
+    inline void GetReduce##Kind##MaxMinTmpSize(const ge::Shape& shape, ge::DataType type, ReducePattern pattern, bool, \
+                                               bool reusesSource, uint32_t& most, uint32_t& least)                     \
+    {                                                                                                                  \
+        most = least = sim::PatternScratch(sim::Fold::fold, pattern == ReducePattern::AR, shape.GetDim(0),             \
+                                           shape.GetDim(1), ge::GetSizeByDataType(type), reusesSource);                \
+    }
 
 namespace AscendC {
 using TensorShape = ge::Shape;
 using TensorDataType = ge::DataType;
 enum class ReducePattern : uint32_t { AR, RA, R };
 
-SIM_SCRATCH(Sin, 8, 3)
-SIM_SCRATCH(Cos, 8, 3)
-SIM_SCRATCH(Tan, 10, 4)
-SIM_SCRATCH(Asin, 6, 2)
-SIM_SCRATCH(Acos, 6, 2)
-SIM_SCRATCH(Atan, 12, 5)
-SIM_SCRATCH(Sinh, 4, 1)
-SIM_SCRATCH(Cosh, 6, 2)
-SIM_SCRATCH(Tanh, 4, 1)
-SIM_SCRATCH(Asinh, 3, 3)
-SIM_SCRATCH(Acosh, 2, 1)
-SIM_SCRATCH(Atanh, 4, 1)
-SIM_SCRATCH(Erf, 8, 3)
-SIM_SCRATCH(Erfc, 16, 7)
-SIM_SCRATCH(Lgamma, 13, 8)
-SIM_SCRATCH(Exp, 8, 3)
-SIM_SCRATCH(Log, 0, 0)
-SIM_SCRATCH(Log2, 2, 0)
-SIM_SCRATCH(Log10, 0, 0)
-SIM_SCRATCH(Floor, 2, 0)
-SIM_SCRATCH(Ceil, 2, 1)
-SIM_SCRATCH(Trunc, 2, 1)
-SIM_SCRATCH(Frac, 4, 0)
-SIM_SCRATCH(Fmod, 6, 0)
-SIM_SCRATCH(Sign, 3, 3)
-SIM_SCRATCH(Xor, 1, 1)
-SIM_SCRATCH(Clamp, 1, 1)
-SIM_SCRATCH(Sigmoid, 1, 1)
+SIM_SCRATCH(Sin)
+SIM_SCRATCH(Cos)
+SIM_SCRATCH(Tan)
+SIM_SCRATCH(Asin)
+SIM_SCRATCH(Acos)
+SIM_SCRATCH(Atan)
+SIM_SCRATCH(Sinh)
+SIM_SCRATCH(Cosh)
+SIM_SCRATCH(Tanh)
+SIM_SCRATCH(Asinh)
+SIM_SCRATCH(Acosh)
+SIM_SCRATCH(Atanh)
+SIM_SCRATCH(Erf)
+SIM_SCRATCH(Erfc)
+SIM_SCRATCH(Lgamma)
+SIM_SCRATCH(Exp)
+SIM_SCRATCH(Log)
+SIM_SCRATCH(Log2)
+SIM_SCRATCH(Log10)
+SIM_SCRATCH(Floor)
+SIM_SCRATCH(Ceil)
+SIM_SCRATCH(Trunc)
+SIM_SCRATCH(Frac)
+SIM_SCRATCH(Fmod)
+SIM_SCRATCH(Sign)
+SIM_SCRATCH(Xor)
+SIM_SCRATCH(Clamp)
+SIM_SCRATCH(Sigmoid)
+SIM_SCRATCH(Axpy)
+SIM_SCRATCH_RANGE(GetSiluTmpSize, Silu)
+SIM_SCRATCH_RANGE(GetSwishTmpSize, Swish)
+SIM_REDUCTION_SCRATCH(Sum, Sum)
+SIM_REDUCTION_SCRATCH(Mean, Sum)
+SIM_REDUCTION_SCRATCH(Max, Max)
+SIM_REDUCTION_SCRATCH(Min, Min)
+SIM_REDUCTION_SCRATCH(Prod, Product)
 
+inline uint32_t GetGeluMaxTmpSize(const ge::Shape& shape, uint32_t itemSize)
+{
+    return sim::HostScratch("Gelu", shape.GetShapeSize(), itemSize, false).most;
+}
+inline uint32_t GetGeluMinTmpSize(const ge::Shape& shape, uint32_t itemSize)
+{
+    return sim::HostScratch("Gelu", shape.GetShapeSize(), itemSize, false).least;
+}
 inline void GetGeluMaxMinTmpSize(const ge::Shape& shape, uint32_t itemSize, uint32_t& most, uint32_t& least)
 {
-    sim::Scratch{3, 3}.Range(shape, itemSize, most, least);
+    most = GetGeluMaxTmpSize(shape, itemSize), least = GetGeluMinTmpSize(shape, itemSize);
 }
+
+inline void GetRoundMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const ge::Shape& shape, uint32_t itemSize,
+                                  bool, uint32_t& most, uint32_t& least)
+{
+    sim::GiveRange(sim::HostScratch("Round", shape.GetShapeSize(), itemSize, false), most, least);
+}
+
 inline void GetPowerMaxMinTmpSize(const ge::Shape& base, const ge::Shape& exponent, bool integers, uint32_t itemSize,
                                   bool, uint32_t& most, uint32_t& least)
 {
-    const int64_t a = base.GetShapeSize(), b = exponent.GetShapeSize();
-    sim::PowerScratch(a > 1 && b > 1, integers).Range(a > b ? base : exponent, itemSize, most, least);
+    const int64_t a = base.GetShapeSize(), b = exponent.GetShapeSize(), count = std::max(a, b);
+    const sim::ScratchRate rate = sim::HostPowerRate(a > 1 && b > 1, integers, itemSize);
+    sim::GiveRange(rate.For(count), most, least);
+    if (!sim::HostIs2201()) most = least = rate.perElement * count;
 }
 inline void GetPowerTmpBufferFactorSize(bool baseIsTensor, bool exponentIsTensor, bool integers, uint32_t itemSize,
                                         uint32_t& factor, uint32_t& extra)
 {
-    factor = sim::PowerScratch(baseIsTensor && exponentIsTensor, integers).Factor(itemSize), extra = 0;
+    sim::GiveFactor(sim::HostPowerRate(baseIsTensor && exponentIsTensor, integers, itemSize), itemSize, factor, extra);
 }
 
-SIM_LEAST_SCRATCH(GetAxpyMaxMinTmpSize, const ge::Shape&, uint32_t, bool)
-SIM_LEAST_SCRATCH(GetRoundMaxMinTmpSize, const platform_ascendc::PlatformAscendC&, const ge::Shape&, uint32_t, bool)
-SIM_LEAST_SCRATCH(GetBroadCastMaxMinTmpSize, const platform_ascendc::PlatformAscendC&, const ge::Shape&,
-                  const ge::Shape&, uint32_t, bool)
-SIM_LEAST_SCRATCH(GetSumMaxMinTmpSize, uint32_t, uint32_t, bool)
-SIM_LEAST_SCRATCH(GetMeanMaxMinTmpSize, uint32_t, uint32_t, uint32_t, bool)
-SIM_REDUCTION_SCRATCH(Sum)
-SIM_REDUCTION_SCRATCH(Mean)
-SIM_REDUCTION_SCRATCH(Max)
-SIM_REDUCTION_SCRATCH(Min)
-SIM_REDUCTION_SCRATCH(Prod)
+inline void GetBroadCastMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const ge::Shape& from,
+                                      const ge::Shape& to, uint32_t itemSize, bool, uint32_t& most, uint32_t& least)
+{
+    const size_t last = to.GetDimNum() - 1;
+    const sim::ScratchSize size = sim::BroadcastScratch(from.GetShapeSize(), from.GetDim(last), last ? to.GetDim(0) : 1,
+                                                        to.GetDim(last), itemSize);
+    sim::GiveRange(sim::HostIs2201() ? size : sim::ScratchSize{}, most, least);
+}
+
+inline void GetSumMaxMinTmpSize(uint32_t length, uint32_t itemSize, bool, uint32_t& most, uint32_t& least)
+{
+    most = least = sim::SumScratch(length, itemSize);
+}
+inline void GetMeanMaxMinTmpSize(uint32_t length, uint32_t itemSize, uint32_t sumSize, bool, uint32_t& most,
+                                 uint32_t& least)
+{
+    most = least = sim::MeanScratch(length, itemSize, sumSize);
+}
 }  // namespace AscendC

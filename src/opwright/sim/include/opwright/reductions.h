@@ -1,6 +1,8 @@
 // Reductions over a whole operand, over each repeat and over each block.
 #pragma once
 
+#include "scratch.h"
+#include "scratch_sizes.h"
 #include "vector.h"
 
 namespace AscendC {
@@ -9,8 +11,6 @@ enum class ReduceType { SUM, MAX, MIN };
 }  // namespace AscendC
 
 namespace sim {
-enum class Fold { Sum, Max, Min, Product };  // the first three as in ReduceType
-
 template <typename T>
 struct Folded {
     T value;
@@ -36,7 +36,8 @@ Folded<T> FoldAll(Fold fold, std::vector<Folded<T>> items)
     return items[0];
 }
 
-// The result of each group of `width` lanes that has an active one, with the group's number.
+// The result of each group of `width` lanes that has an active one, with the group's number. In a sum, a lane that
+// is masked out keeps its place in the tree.
 template <typename T>
 std::vector<std::pair<int64_t, Folded<T>>> FoldGroups(const Instruction& instruction, Fold fold, const Lanes& lanes,
                                                       Strided src, int64_t width)
@@ -47,6 +48,7 @@ std::vector<std::pair<int64_t, Folded<T>>> FoldGroups(const Instruction& instruc
         std::vector<Folded<T>> group;
         for (int64_t index = 0, count = batch.Count(); index < count; ++index) {
             const int64_t lane = batch.Lane(index);
+            while (fold == Fold::Sum && int64_t(group.size()) < lane % width) group.push_back({T(0), 0, 0});
             group.push_back({in.Get<T>(index), lane, in.ShadowOf(index, sizeof(T))});
             if (index + 1 == count || batch.Lane(index + 1) / width != lane / width) {
                 results.emplace_back((batch.repeat * batch.width + lane) / width, FoldAll(fold, std::move(group)));
@@ -73,20 +75,48 @@ void WriteFolded(const Instruction& instruction, Local at, const Folded<T>& resu
     instruction.Write(at, out);
 }
 
-// Combines the results of repeats, and leaves the outcome in the core's register too.
+// Combines the results of repeats: pairwise, or else each in turn with the total so far.
 template <typename T>
-Folded<T> FoldRepeats(Fold fold, const std::vector<std::pair<int64_t, Folded<T>>>& results)
+Folded<T> FoldRepeats(Fold fold, const std::vector<std::pair<int64_t, Folded<T>>>& results, bool inSequence = false)
 {
     std::vector<Folded<T>> repeats;
     for (auto [repeat, result] : results) {
         result.lane += repeat * (kRepeat / sizeof(T));
         repeats.push_back(result);
+        if (inSequence) repeats = {FoldAll(fold, repeats)};
     }
-    const Folded<T> all = FoldAll(fold, repeats);
-    Reduced& kept = fold == Fold::Sum ? Settings().sum : Settings().extreme;
-    kept = {BytesOf(all.value), all.lane};
-    kept.value.Taint(0, sizeof(T), all.shadow);
-    return all;
+    return FoldAll(fold, repeats);
+}
+
+// Adds up to four repeats lane by lane, in the 950's order, and then the lanes.
+template <typename T>
+Folded<T> SumByLanes(const Instruction& instruction, const Lanes& lanes, Strided src)
+{
+    std::vector<std::vector<Folded<T>>> columns(kRepeat / sizeof(T));
+    const std::vector<Batch> batches = instruction.Split(lanes, sizeof(T), true);
+    for (const Batch& batch : batches) {
+        const Bytes in = instruction.Read(src, batch);
+        for (int64_t lane = 0, count = batch.Count(); lane < count; ++lane)
+            columns[lane].push_back({in.Get<T>(lane), 0, in.ShadowOf(lane, sizeof(T))});
+    }
+    std::vector<Folded<T>> sums;
+    for (std::vector<Folded<T>>& column : columns) {
+        column.resize(4, {T(0), 0, 0});
+        if (batches.size() == 4) std::swap(column[1], column[3]);
+        sums.push_back(FoldAll(Fold::Sum, column));
+    }
+    return FoldAll(Fold::Sum, sums);
+}
+
+// Leaves a result in the core's register. It is undefined there unless the register's page allows the call's form.
+void KeepReduced(const Instruction& instruction, Fold fold, const Lanes& lanes, const Strided& src, bool byCount,
+                 Reduced result);
+template <typename T>
+Reduced ReducedOf(const Folded<T>& result)
+{
+    Reduced reduced{BytesOf(result.value), result.lane};
+    reduced.value.Taint(0, sizeof(T), result.shadow);
+    return reduced;
 }
 
 template <typename T>
@@ -99,13 +129,36 @@ T ReadReduced(const char* name, const Reduced& kept, Site site)
     return kept.value.Get<T>(0);
 }
 
+// How a chip reduces a whole operand.
+enum class Summation { Pairwise, RepeatsInSequence, LanesFirst };
+Summation SummationOf(Fold fold, const Lanes& lanes, int64_t itemSize, bool byCount);
+void UseWork(const Instruction& instruction, Fold fold, Summation order, const Lanes& lanes, bool withIndex,
+             const Scratch& work, const Strided& src);
+void CheckStrides(const Instruction& instruction, std::initializer_list<int64_t> strides);
+
 template <typename T>
-void ReduceAll(const char* name, Fold fold, Local dst, Strided src, const Lanes& lanes, bool withIndex, Site site)
+void ReduceAll(const char* name, Fold fold, Local dst, Strided src, const Scratch& work, Lanes lanes, bool byCount,
+               bool withIndex, Site site)
 {
+    using AscendC::ReduceOrder;
     const Instruction instruction = Vector<T>(name, site);
-    const auto results = FoldGroups<T>(instruction, fold, lanes, src, kRepeat / sizeof(T));
-    const auto order = withIndex ? AscendC::ReduceOrder::ORDER_VALUE_INDEX : AscendC::ReduceOrder::ORDER_ONLY_VALUE;
-    if (!results.empty()) WriteFolded(instruction, dst, FoldRepeats(fold, results), order);
+    const Summation order = SummationOf(fold, lanes, sizeof(T), byCount);
+    lanes.mostRepeats = INT32_MAX;
+    instruction.Aligned(dst, (1 + withIndex) * sizeof(T));
+    if (!byCount) CheckStrides(instruction, {src.repeatStride});
+    Folded<T> result;
+    if (order == Summation::LanesFirst) {
+        result = SumByLanes<T>(instruction, lanes, src);
+    } else {
+        const auto results = FoldGroups<T>(instruction, fold, lanes, src, kRepeat / sizeof(T));
+        if (results.empty()) return;
+        result = FoldRepeats(fold, results, order == Summation::RepeatsInSequence);
+    }
+    instruction.Require(!withIndex || sizeof(T) > 2 || result.lane <= UINT16_MAX, "the result's index", result.lane,
+                        "at most 65535 for a 16-bit dtype");
+    UseWork(instruction, fold, order, lanes, withIndex, work, src);
+    KeepReduced(instruction, fold, lanes, src, byCount, ReducedOf(result));
+    WriteFolded(instruction, dst, result, withIndex ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE);
 }
 
 // Each repeat gives `kRepeat / groupBytes` results. `dstStride` counts in the size of those.
@@ -120,12 +173,23 @@ void ReduceGroups(const char* name, Fold fold, Local dst, int64_t dstStride, Str
     const int64_t size = order == ReduceOrder::ORDER_ONLY_VALUE   ? sizeof(T)
                          : order == ReduceOrder::ORDER_ONLY_INDEX ? 4
                                                                   : 2 * sizeof(T);
-    if (groups > 1) instruction.Aligned(dst, std::min(groups * size, kBlock));
+    instruction.Aligned(dst, std::min(groups * size, kBlock));
+    CheckStrides(instruction, {dstStride, src.blockStride, src.repeatStride});
+    CheckResults(instruction, lanes, dst, groups * size, dstStride * groups * size, src);
     const auto results = FoldGroups<T>(instruction, fold, lanes, src, groupBytes / sizeof(T));
-    for (const auto& [group, result] : results) {
+    if (results.empty()) return;
+    const auto write = [&](int64_t group, const Folded<T>& result) {
         WriteFolded(instruction, dst + (group / groups * dstStride * groups + group % groups) * size, result, order);
+    };
+    if constexpr (kIsFloat<T>) {
+        // The 950 gives an identity for a group that is masked out, where the 910s write nothing.
+        const int64_t all = lanes.counted || IsArchitecture2201() ? 0 : (results.back().first / groups + 1) * groups;
+        const T identity = fold == Fold::Sum ? 0 : fold == Fold::Max ? -INFINITY : INFINITY;
+        for (int64_t group = 0; all > int64_t(results.size()) && group < all; ++group) write(group, {identity, 0, 0});
     }
-    if (fold != Fold::Sum && groups == 1 && !results.empty()) FoldRepeats(fold, results);
+    for (const auto& [group, result] : results) write(group, result);
+    if (fold != Fold::Sum && groups == 1)
+        KeepReduced(instruction, fold, lanes, src, false, ReducedOf(FoldRepeats(fold, results)));
 }
 }  // namespace sim
 
@@ -135,32 +199,32 @@ void ReduceGroups(const char* name, Fold fold, Local dst, int64_t dstStride, Str
                          sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), groupBytes, order, site)
 
 // The older names have the kind of reduction in them, and some take the repeats before the mask.
-#define SIM_REDUCTIONS(Kind)                                                                                      \
-    template <typename T, bool isSetMask = true>                                                                  \
-    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count, \
-                      bool withIndex = false, SIM_SITE)                                                           \
-    {                                                                                                             \
-        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at}, sim::Lanes::First(count, isSetMask), \
-                          withIndex, site);                                                                       \
-    }                                                                                                             \
-    template <typename T, typename Mask>                                                                          \
-    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, Mask mask,     \
-                      int32_t repeats, int32_t repeatStride, bool withIndex = false, SIM_SITE)                    \
-    {                                                                                                             \
-        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at, 1, repeatStride},                     \
-                          sim::Lanes::Masked(true, sim::MaskOf(mask), repeats), withIndex, site);                 \
-    }                                                                                                             \
-    template <typename T, bool isSetMask = true, typename Mask>                                                   \
-    void WholeReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats,      \
-                           SIM_STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, SIM_SITE)             \
-    {                                                                                                             \
-        SIM_REDUCE_GROUPS("WholeReduce", sim::Fold::Kind, sim::kRepeat, order);                                   \
-    }                                                                                                             \
-    template <typename T, bool isSetMask = true, typename Mask>                                                   \
-    void BlockReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, Mask mask,      \
-                           SIM_STRIDES, SIM_SITE)                                                                 \
-    {                                                                                                             \
-        SIM_REDUCE_GROUPS("BlockReduce", sim::Fold::Kind, sim::kBlock, {});                                       \
+#define SIM_REDUCTIONS(Kind)                                                                                           \
+    template <typename T, bool isSetMask = true>                                                                       \
+    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, int32_t count, \
+                      bool withIndex = false, SIM_SITE)                                                                \
+    {                                                                                                                  \
+        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at}, work,                                     \
+                          sim::Lanes::First(count, isSetMask), true, withIndex, site);                                 \
+    }                                                                                                                  \
+    template <typename T, typename Mask>                                                                               \
+    void Reduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, Mask mask,     \
+                      int32_t repeats, int32_t repeatStride, bool withIndex = false, SIM_SITE)                         \
+    {                                                                                                                  \
+        sim::ReduceAll<T>("Reduce" #Kind, sim::Fold::Kind, dst.at, {src.at, 1, repeatStride}, work,                    \
+                          sim::Lanes::Masked(true, sim::MaskOf(mask), repeats), false, withIndex, site);               \
+    }                                                                                                                  \
+    template <typename T, bool isSetMask = true, typename Mask>                                                        \
+    void WholeReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int32_t repeats,           \
+                           SIM_STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, SIM_SITE)                  \
+    {                                                                                                                  \
+        SIM_REDUCE_GROUPS("WholeReduce", sim::Fold::Kind, sim::kRepeat, order);                                        \
+    }                                                                                                                  \
+    template <typename T, bool isSetMask = true, typename Mask>                                                        \
+    void BlockReduce##Kind(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, Mask mask,           \
+                           SIM_STRIDES, SIM_SITE)                                                                      \
+    {                                                                                                                  \
+        SIM_REDUCE_GROUPS("BlockReduce", sim::Fold::Kind, sim::kBlock, {});                                            \
     }
 
 namespace AscendC {

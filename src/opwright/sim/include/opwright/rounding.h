@@ -1,5 +1,12 @@
-// The integer helpers of Ops::Base, which hosts and kernels share.
+// The integer helpers of Ops::Base, which hosts and kernels share, and the simulator's own.
 #pragma once
+
+#include <cstdint>
+
+namespace sim {
+constexpr int64_t UnitsFor(int64_t size, int64_t unit) { return (size + unit - 1) / unit; }
+constexpr int64_t RoundUp(int64_t size, int64_t unit) { return UnitsFor(size, unit) * unit; }
+}  // namespace sim
 
 namespace Ops::Base {
 template <typename T>

@@ -1,4 +1,4 @@
-// The high-level reductions, along the rows or the columns of a matrix. Each leaves its scratch buffer alone.
+// The high-level reductions, along the rows or the columns of a matrix.
 #pragma once
 
 #include "reductions.h"
@@ -21,6 +21,9 @@ struct Matrix {
     int64_t rows, columns, pitch;  // in elements
 };
 
+void FinishMatrix(const Instruction& instruction, Local dst, bool eachRow, const Matrix& src, const Scratch& scratch,
+                  int64_t need, bool reusesSource);
+
 template <typename T, typename Accumulator = T>
 void ReduceMatrix(const Instruction& instruction, Fold fold, bool averages, bool eachRow, Local dst, const Matrix& src)
 {
@@ -42,51 +45,62 @@ void ReduceMatrix(const Instruction& instruction, Fold fold, bool averages, bool
 }
 
 template <typename T, typename Accumulator>
-void SumRows(const char* name, bool averages, Local dst, Local src, const AscendC::SumParams& p, Site site)
+void SumRows(const char* name, bool averages, Local dst, Local src, const Scratch& scratch, const AscendC::SumParams& p,
+             Site site)
 {
     const Instruction instruction = Vector<T>(name, site);
     instruction.Require(p.inner * sizeof(T) % kBlock == 0 && p.inner >= p.n, "inner", p.inner, "n, padded to 32 bytes");
-    ReduceMatrix<T, Accumulator>(instruction, Fold::Sum, averages, true, dst, {src, p.outter, p.n, p.inner});
+    instruction.Require(p.n > 0, "n", p.n, "at least 1");
+    static_assert(sizeof(Accumulator) >= sizeof(T), "accType may not be narrower than the operand's type");
+    const Matrix matrix{src, p.outter, p.n, p.inner};
+    ReduceMatrix<T, Accumulator>(instruction, Fold::Sum, averages, true, dst, matrix);
+    const bool takesOneStep = sizeof(Accumulator) == sizeof(T) && p.n * sizeof(T) <= kRepeat;
+    const int64_t need = averages ? MeanScratch(p.n, sizeof(T), sizeof(Accumulator)) : SumScratch(p.n, sizeof(T));
+    FinishMatrix(instruction, dst, true, matrix, scratch, takesOneStep ? 0 : need, false);
 }
 
 template <typename T, typename Pattern>
-void ReduceByPattern(const char* name, Fold fold, bool averages, Local dst, Local src, const uint32_t* shape,
-                     bool padded, Site site)
+void ReduceByPattern(const char* name, Fold fold, bool averages, Local dst, Local src, const Scratch& scratch,
+                     bool reusesSource, const uint32_t* shape, bool padded, Site site)
 {
+    constexpr bool eachRow = std::is_same_v<Pattern, AscendC::Pattern::Reduce::AR>;
     const Instruction instruction = Vector<T>(name, site);
     if (!padded) instruction.Takes("srcInnerPad = false");
-    const int64_t unit = padded ? kBlock / sizeof(T) : 1, pitch = (shape[1] + unit - 1) / unit * unit;
-    ReduceMatrix<T>(instruction, fold, averages, std::is_same_v<Pattern, AscendC::Pattern::Reduce::AR>, dst,
-                    {src, shape[0], shape[1], pitch});
+    const int64_t unit = padded && IsArchitecture2201() ? kBlock / sizeof(T) : 1;  // the 950 ignores srcInnerPad
+    const Matrix matrix{src, shape[0], shape[1], RoundUp(shape[1], unit)};
+    ReduceMatrix<T>(instruction, fold, averages, eachRow, dst, matrix);
+    const int64_t need = PatternScratch(fold, eachRow, shape[0], shape[1], sizeof(T), reusesSource);
+    FinishMatrix(instruction, dst, eachRow, matrix, scratch, need, reusesSource);
 }
 }  // namespace sim
 
 // The two call forms: with and without a scratch buffer.
-#define SIM_MATRIX_FORMS(Template, Name, Parameters, ...)                                                             \
-    template <SIM_LIST Template>                                                                                      \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, SIM_LIST Parameters, SIM_SITE)                    \
-    {                                                                                                                 \
-        __VA_ARGS__;                                                                                                  \
-    }                                                                                                                 \
-    template <SIM_LIST Template>                                                                                      \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, SIM_LIST Parameters, \
-              SIM_SITE)                                                                                               \
-    {                                                                                                                 \
-        __VA_ARGS__;                                                                                                  \
+#define SIM_MATRIX_FORMS(Template, Name, Parameters, ...)                                                \
+    template <SIM_LIST Template>                                                                         \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, SIM_LIST Parameters, SIM_SITE)       \
+    {                                                                                                    \
+        const sim::Scratch scratch;                                                                      \
+        __VA_ARGS__;                                                                                     \
+    }                                                                                                    \
+    template <SIM_LIST Template>                                                                         \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch, \
+              SIM_LIST Parameters, SIM_SITE)                                                             \
+    {                                                                                                    \
+        __VA_ARGS__;                                                                                     \
     }
 #define SIM_BY_PATTERN(Name, fold, averages)                                                                     \
     SIM_MATRIX_FORMS((typename T, typename Axes, bool isReuseSource = false), Name,                              \
                      (const uint32_t* shape, bool padded),                                                       \
                      sim::ReduceByPattern<T, Axes>(#Name "<pattern>", sim::Fold::fold, averages, dst.at, src.at, \
-                                                   shape, padded, site))
+                                                   scratch, isReuseSource, shape, padded, site))
 
 namespace AscendC {
 SIM_MATRIX_FORMS((typename T, int32_t axis = -1, bool isReuseSource = false, bool isBasicBlock = false), Sum,
-                 (const SumParams& params), sim::SumRows<T, T>("Sum", false, dst.at, src.at, params, site))
+                 (const SumParams& params), sim::SumRows<T, T>("Sum", false, dst.at, src.at, scratch, params, site))
 SIM_MATRIX_FORMS((typename T, typename Accumulator = T, bool isReuseSource = false, bool isBasicBlock = false,
                   int32_t axis = -1),
                  Mean, (const MeanParams& params),
-                 sim::SumRows<T, Accumulator>("Mean", true, dst.at, src.at, params, site))
+                 sim::SumRows<T, Accumulator>("Mean", true, dst.at, src.at, scratch, params, site))
 SIM_BY_PATTERN(ReduceSum, Sum, false)
 SIM_BY_PATTERN(ReduceMean, Sum, true)
 SIM_BY_PATTERN(ReduceMax, Max, false)

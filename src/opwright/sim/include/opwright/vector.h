@@ -3,27 +3,29 @@
 
 #include <algorithm>
 
+#include "overlap.h"
 #include "tensors.h"
 
 namespace AscendC {
 struct UnaryRepeatParams {
     UnaryRepeatParams() = default;
-    UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat)
-        : dstBlkStride(dstBlock), srcBlkStride(srcBlock), dstRepStride(dstRepeat), srcRepStride(srcRepeat)
+    UnaryRepeatParams(int64_t dstBlkStride, int64_t srcBlkStride, int64_t dstRepStride, int64_t srcRepStride, SIM_SITE)
+        : SIM_NARROWED(dstBlkStride), SIM_NARROWED(srcBlkStride), SIM_NARROWED(dstRepStride), SIM_NARROWED(srcRepStride)
     {
     }
-    uint16_t dstBlkStride = 1, srcBlkStride = 1, dstRepStride = 8, srcRepStride = 8;
+    uint16_t dstBlkStride = 1, srcBlkStride = 1;
+    uint8_t dstRepStride = 8, srcRepStride = 8;
 };
 struct BinaryRepeatParams {
     BinaryRepeatParams() = default;
-    BinaryRepeatParams(uint8_t dstBlock, uint8_t src0Block, uint8_t src1Block, uint8_t dstRepeat, uint8_t src0Repeat,
-                       uint8_t src1Repeat)
-        : dstBlkStride(dstBlock),
-          src0BlkStride(src0Block),
-          src1BlkStride(src1Block),
-          dstRepStride(dstRepeat),
-          src0RepStride(src0Repeat),
-          src1RepStride(src1Repeat)
+    BinaryRepeatParams(int64_t dstBlkStride, int64_t src0BlkStride, int64_t src1BlkStride, int64_t dstRepStride,
+                       int64_t src0RepStride, int64_t src1RepStride, SIM_SITE)
+        : SIM_NARROWED(dstBlkStride),
+          SIM_NARROWED(src0BlkStride),
+          SIM_NARROWED(src1BlkStride),
+          SIM_NARROWED(dstRepStride),
+          SIM_NARROWED(src0RepStride),
+          SIM_NARROWED(src1RepStride)
     {
     }
     uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1, dstRepStride = 8, src0RepStride = 8,
@@ -31,8 +33,8 @@ struct BinaryRepeatParams {
 };
 struct CopyRepeatParams {
     CopyRepeatParams() = default;
-    CopyRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat, uint16_t srcRepeat)
-        : dstStride(dstBlock), srcStride(srcBlock), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat)
+    CopyRepeatParams(int64_t dstStride, int64_t srcStride, int64_t dstRepeatSize, int64_t srcRepeatSize, SIM_SITE)
+        : SIM_NARROWED(dstStride), SIM_NARROWED(srcStride), SIM_NARROWED(dstRepeatSize), SIM_NARROWED(srcRepeatSize)
     {
     }
     uint16_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
@@ -73,11 +75,13 @@ struct Form {
                 {p.dstRepStride, p.src0RepStride, p.src1RepStride}};
     }
     template <typename T>
-    struct Operand : Strided {};
+    struct Operand : Strided {
+    };
     template <typename T>
     Operand<T> At(int place, const AscendC::LocalTensor<T>& tensor) const
     {
-        return {{tensor.at, block[place], repeat[place]}};
+        constexpr Strided::Role roles[] = {Strided::kDestination, Strided::kSource, Strided::kSecondSource};
+        return {{tensor.at, block[place], repeat[place], roles[place]}};
     }
 };
 
@@ -94,7 +98,7 @@ template <typename Lane, typename D, typename... S>
 void Map(const Instruction& instruction, const Lanes& lanes, Lane lane, Form::Operand<D> dst, Form::Operand<S>... src)
 {
     constexpr int64_t widest = std::max({sizeof(D), sizeof(S)...});
-    (instruction.Apart(lanes, widest, dst.at, src.at), ...);
+    CheckOperands(instruction, lanes, widest, dst, {src...});
     for (const Batch& batch : instruction.Split(lanes, widest)) {
         const Bytes in[] = {instruction.Read(src, batch)..., Bytes()};
         Bytes out(batch.Count() * sizeof(D));
@@ -103,12 +107,11 @@ void Map(const Instruction& instruction, const Lanes& lanes, Lane lane, Form::Op
     }
 }
 
+Instruction Vector(const char* name, const char* dtype, Site site);
 template <typename T>
 Instruction Vector(const char* name, Site site)
 {
-    const Instruction instruction(name, Pipe::V, site);
-    instruction.Takes(NameOf<T>());
-    return instruction;
+    return Vector(name, NameOf<T>(), site);
 }
 
 // One that adds to a destination of type T, which may be float for sources in half.
@@ -137,12 +140,15 @@ void MapWords(const char* name, Site site, const Form& form, Bitwise operation, 
     MapBits(Vector<T>(name, site), form.lanes, operation, form.At(0, dst), form.At(1, a), form.At(2, b));
 }
 
+void CheckShift(const Instruction& shift, int64_t places, int64_t itemSize);
+
 // A shift moves undefined bits as it moves any others.
 template <typename T, typename Shift>
-void MapShift(const Instruction& instruction, const Form& form, Shift shift, const AscendC::LocalTensor<T>& dst,
-              const AscendC::LocalTensor<T>& src)
+void MapShift(const Instruction& instruction, const Form& form, int64_t places, Shift shift,
+              const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src)
 {
-    instruction.Apart(form.lanes, sizeof(T), dst.at, src.at);
+    CheckShift(instruction, places, sizeof(T));
+    CheckOperands(instruction, form.lanes, sizeof(T), form.At(0, dst), {form.At(1, src)});
     for (const Batch& batch : instruction.Split(form.lanes, sizeof(T))) {
         Bytes bytes = instruction.Read(form.At(1, src), batch);
         for (int64_t lane = 0, count = batch.Count(); lane < count; ++lane) {
@@ -220,7 +226,7 @@ double Approximate(double exact)
     }
 #define SIM_MASK_FORMS(Template, Name, Parameters, Params, ...)                                             \
     template <SIM_LIST Template, typename Mask>                                                             \
-    void Name(SIM_LIST Parameters, Mask mask, uint8_t repeats, const Params& params, SIM_SITE)              \
+    void Name(SIM_LIST Parameters, Mask mask, int64_t repeats, const Params& params, SIM_SITE)              \
     {                                                                                                       \
         const auto form = sim::Form::Of(sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), params); \
         __VA_ARGS__;                                                                                        \
@@ -258,7 +264,8 @@ uint64_t MaskOf(T lanes)
     SIM_FORMS((typename T, bool isSetMask = true, typename U), Name,                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams, \
               const sim::Wide<T> places = static_cast<T>(scalar);                                  \
-              sim::MapShift(sim::Vector<T>(#Name, site), form, [places](T x) { return expression; }, dst, src))
+              sim::MapShift(                                                                       \
+                  sim::Vector<T>(#Name, site), form, places, [places](T x) { return expression; }, dst, src))
 #define SIM_BINARY_FORMS(Name, ...)                                                                                    \
     SIM_FORMS((typename T, bool isSetMask = true), Name,                                                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
@@ -303,12 +310,13 @@ SIM_SHIFT(ShiftLeft, sim::ShiftedLeft<T>(x, places))
 SIM_SHIFT(ShiftRight, sim::ShiftedRight<sim::Wide<T>>(x, places))
 
 template <typename T, bool isSetMask = true, typename U, typename Mask>
-void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, U places, Mask mask, uint8_t repeats,
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, U places, Mask mask, int64_t repeats,
                 const UnaryRepeatParams& params, bool rounds, SIM_SITE)
 {
     const auto form = sim::Form::Of(sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), params);
     const sim::Instruction shift = sim::Vector<T>("ShiftRight", site);
     if (rounds) shift.Takes("roundEn");
+    sim::CheckShift(shift, places, sizeof(T));
     sim::Map(
         shift, form.lanes, [=](sim::Wide<T> x) { return sim::ShiftedRight(x, places, rounds); }, form.At(0, dst),
         form.At(1, src));
@@ -337,7 +345,8 @@ SIM_FORMS((typename T, typename U, bool isSetMask = true, typename V), Axpy,
 SIM_FORMS((typename T, typename U, bool isSetMask = true), Cast,
           (const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode), UnaryRepeatParams,
           const char* const modes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
-          const sim::Instruction cast("Cast", sim::Pipe::V, site);
+          sim::Instruction cast("Cast", sim::Pipe::V, site);
+          cast.dtype = std::is_same_v<T, double> ? sim::NameOf<T>() : sim::NameOf<U>();
           cast.Takes(std::string(sim::NameOf<U>()) + " to " + sim::NameOf<T>() + " with CAST_" + modes[int(mode)]);
           const double scale = sim::Settings().deqScale;
           const auto lane =
@@ -358,29 +367,34 @@ void Duplicate(const LocalTensor<T>& dst, U scalar, int32_t count, SIM_SITE)
         form.At(0, dst));
 }
 template <typename T, bool isSetMask = true, typename U, typename Mask>
-void Duplicate(const LocalTensor<T>& dst, U scalar, Mask mask, uint8_t repeats, uint16_t blockStride,
-               uint8_t repeatStride, SIM_SITE)
+void Duplicate(const LocalTensor<T>& dst, U scalar, Mask mask, int64_t repeats, int64_t blockStride,
+               int64_t repeatStride, SIM_SITE)
 {
-    const sim::Form form{sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats), {blockStride}, {repeatStride}};
+    const sim::Form form{sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats),
+                         {sim::Narrowed<uint16_t>("dstBlockStride", blockStride, site)},
+                         {sim::Narrowed<uint8_t>("dstRepeatStride", repeatStride, site)}};
     sim::Map(
         sim::Vector<T>("Duplicate", site), form.lanes, [value = static_cast<T>(scalar)] { return value; },
         form.At(0, dst));
 }
 
 template <typename T, bool isSetMask = true, typename Mask>
-void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, uint8_t repeats, const CopyRepeatParams& p,
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int64_t repeats, const CopyRepeatParams& p,
           SIM_SITE)
 {
     sim::Form form{sim::Lanes::Masked(isSetMask, sim::MaskOf(mask), repeats),
                    {p.dstStride, p.srcStride},
                    {p.dstRepeatSize, p.srcRepeatSize}};
     // In counter mode Copy alone keeps its repeats, and the mask counts the elements of each.
-    const int rows = form.lanes.counted ? repeats : 1, block = sim::kBlock / sizeof(T);
+    const int rows = form.lanes.counted ? sim::Narrowed<uint8_t>("repeatTime", repeats, site) : 1;
+    const int block = sim::kBlock / sizeof(T), step = std::max(p.dstRepeatSize, p.srcRepeatSize);
     if (form.lanes.counted) form.repeat[0] = 8 * p.dstStride, form.repeat[1] = 8 * p.srcStride;
     for (int row = 0; row < rows; ++row) {
+        const sim::Instruction copy = sim::Vector<T>("Copy", site);
+        copy.Require(repeats < 2 || step <= 4095, "a repeat's stride", step, "at most 4095");
         sim::Map(
-            sim::Vector<T>("Copy", site), form.lanes, [](T x) { return x; },
-            form.At(0, dst[row * p.dstRepeatSize * block]), form.At(1, src[row * p.srcRepeatSize * block]));
+            copy, form.lanes, [](T x) { return x; }, form.At(0, dst[row * p.dstRepeatSize * block]),
+            form.At(1, src[row * p.srcRepeatSize * block]));
     }
 }
 

@@ -1,0 +1,117 @@
+// DataCopy and DataCopyPad, row by row.
+#include "opwright/copies.h"
+
+#include "instructions.h"
+#include "opwright/overlap.h"
+
+namespace sim {
+namespace {
+// Only the 950's gaps have a type that can hold values outside these ranges.
+void CheckGaps(const Instruction& copy, const Rows& rows)
+{
+    if (rows.count < 2 || IsArchitecture2201()) return;
+    const bool reads = copy.pipe == Pipe::MTE2;
+    const int64_t global = reads ? rows.sourceGap : rows.destinationGap;
+    const int64_t blocks = (reads ? rows.destinationGap : rows.sourceGap) / kBlock;
+    copy.Require(global >= (reads ? -rows.size : 0) && global < 1LL << 40, reads ? "srcStride" : "dstStride", global,
+                 reads ? "from -blockLen to 2^40 - 1" : "from 0 to 2^40 - 1");
+    copy.Require(rows.compact || (blocks >= 0 && blocks <= UINT16_MAX), reads ? "dstStride" : "srcStride", blocks,
+                 "from 0 to 65535");
+}
+
+void CheckGlobalAddress(const Instruction& copy, const void* global, int64_t itemSize)
+{
+    const int64_t past = reinterpret_cast<uintptr_t>(global) % itemSize;
+    if (past && !copy.Offers("any global address")) {
+        Report("misaligned", copy.site, {},
+               Format("%s starts %lld bytes into an element of global memory", copy.name, (long long)past));
+    }
+}
+
+// Gives the rows that are to be moved.
+Rows Checked(const Instruction& copy, Local at, const Rows& rows)
+{
+    copy.Aligned(at);
+    if (rows.compact) copy.Takes("PaddingMode::Compact");
+    copy.Require(rows.size % at.itemSize == 0, "blockLen", rows.size, "a whole number of elements");
+    copy.Require(rows.count <= 4095, "blockCount", rows.count, "at most 4095");
+    CheckGaps(copy, rows);
+    if (rows.size > machine.ubSize)
+        Fail("local-bounds", copy.site, "%s moves %lld bytes at once, which is more than the UB", copy.name,
+             (long long)rows.size);
+    const bool dense = !(copy.pipe == Pipe::MTE2 ? rows.sourceGap : rows.destinationGap) && rows.size % kBlock == 0;
+    Logged& entry = EntryOf(copy);
+    entry.rows = dense ? 1 : rows.count, entry.bytes = rows.count * rows.size;
+    return machine.skims ? Rows{std::min<int64_t>(rows.count, 1), std::min(rows.size, kBlock), 0, 0} : rows;
+}
+
+// Fills `row` from byte `first` on, with the element `bits` or else with garbage.
+void Pad(const Instruction& copy, Bytes& row, int64_t first, int64_t item, const uint64_t* bits)
+{
+    const uint16_t cause =
+        bits || first == row.Size() ? 0 : copy.Garbage("pads each row to 32 bytes with no set value");
+    for (int64_t byte = first; byte < row.Size(); ++byte) {
+        row.data[byte] = bits ? *bits >> byte % item * 8 : machine.garbage;
+        row.Taint(byte, 1, cause);
+    }
+}
+
+void CopyInCompactly(const Instruction& copy, Local to, const void* from, const Rows& rows, const Padding& padding)
+{
+    for (int64_t row = 0; row < rows.count; ++row) {
+        copy.Write(to + row * rows.size,
+                   copy.Read(static_cast<const uint8_t*>(from) + row * (rows.size + rows.sourceGap), rows.size));
+    }
+    const int64_t size = rows.count * rows.size;
+    Bytes tail(RoundUp(size, kBlock) - size);
+    Pad(copy, tail, 0, to.itemSize, padding.isSet ? &padding.bits : nullptr);
+    copy.Write(to + size, tail);
+}
+}  // namespace
+
+void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& asked, Padding padding)
+{
+    const Rows rows = Checked(copy, to, asked);
+    CheckGlobalAddress(copy, from, to.itemSize);
+    const bool padsLongs = padding.isSet && padding.left + padding.right && to.itemSize == 8;
+    copy.Require(!padsLongs || !padding.bits, "paddingValue", padding.bits, "0 for a 64-bit dtype");
+    if (!padding.isSet && Settings().pads) padding.isSet = true, padding.bits = Settings().padding;
+    if (rows.compact) return CopyInCompactly(copy, to, from, rows, padding);
+    const int64_t item = to.itemSize, left = padding.left * item, right = padding.right * item;
+    copy.Require(left <= kBlock && right <= kBlock, "padding in bytes", std::max(left, right),
+                 "at most 32 on each side");
+    const int64_t size = RoundUp(left + rows.size + right, kBlock);
+    const bool filled = padding.isSet && left + right;
+    for (int64_t row = 0; row < rows.count && rows.size; ++row) {
+        const Bytes in = copy.Read(static_cast<const uint8_t*>(from) + row * (rows.size + rows.sourceGap), rows.size);
+        Bytes out(size);
+        Pad(copy, out, left ? 0 : rows.size, item, filled ? &padding.bits : nullptr);
+        std::copy(in.data.begin(), in.data.end(), &out.data[left]);
+        std::copy(in.shadow.begin(), in.shadow.end(), &out.shadow[left]);
+        copy.Write(to + row * (size + rows.destinationGap), out);
+    }
+}
+
+void CopyOut(const Instruction& copy, void* to, Local from, const Rows& asked, Combine atomic)
+{
+    const Rows rows = Checked(copy, from, asked);
+    CheckGlobalAddress(copy, to, from.itemSize);
+    const int64_t pitch = rows.compact ? rows.size : RoundUp(rows.size, kBlock) + rows.sourceGap;
+    for (int64_t row = 0; row < rows.count; ++row) {
+        const Bytes bytes = copy.Read(from + row * pitch, rows.size);
+        copy.Write(static_cast<uint8_t*>(to) + row * (rows.size + rows.destinationGap), bytes, atomic);
+    }
+}
+
+void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& asked)
+{
+    const Rows rows = Checked(copy, to, asked);
+    copy.Aligned(from);
+    if (rows.count == 1) CheckOperands(copy, {true, rows.size / to.itemSize, {}, -1}, to.itemSize, {to}, {{from}});
+    machine.work[copy.name] += EntryOf(copy).repeats = asked.count * RoundUp(asked.size, kRepeat) / kRepeat;
+    for (int64_t row = 0; row < rows.count; ++row) {
+        copy.Write(to + row * (rows.size + rows.destinationGap),
+                   copy.Read(from + row * (rows.size + rows.sourceGap), rows.size));
+    }
+}
+}  // namespace sim

@@ -1,0 +1,6 @@
+#pragma once
+
+struct RulesTiling {
+    char kernel[64];
+    bool faulty;
+};
