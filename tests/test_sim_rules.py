@@ -18,7 +18,10 @@ ON_EVERY_CHIP = {
         *("a negative shift", "a padded long", "an offset in elements", "a base in elements"),
     ],
     "misaligned": ["a value with its index", "values with their indices", "an odd global address"],
-    "bad-dtype": ["masked bytes", "masked longs", "bits in words", "integers into the register", "a narrow pattern"],
+    "bad-dtype": [
+        *("masked bytes", "masked longs", "bits in words", "integers into the register", "a narrow pattern"),
+        "a truncated scalar",
+    ],
     "overlap": [
         *("part of a repeat", "part of a repeat, backwards", "interleaved blocks", "the next repeat", "a sum in src0"),
         *("a quotient in src1", "a fused sum", "narrowing", "a widening Axpy", "a widening MulAddDst"),
@@ -31,6 +34,7 @@ ON_EVERY_CHIP = {
 }
 ON_THE_910S = {
     "bad-parameter": ["a long shift", "a ragged row"],
+    "bad-dtype": ["a fill of bytes"],
     "dropped-tail": ["a short Compare"],
     "overlap": ["scratch over the source", "work ahead of the source"],
     "small-scratch": [
@@ -114,6 +118,11 @@ def test_only_the_950_writes_for_a_block_that_is_masked_out(result_of, soc, rest
 def test_only_the_950_masks_a_comparison(result_of, soc, bits):
     y = result_of(soc, "a masked Compare")
     assert (y.view(np.uint64)[0], y[2]) == (bits, 7)
+
+
+def test_an_atomic_copy_adds_in_the_dtype_that_was_set(result_of):
+    y = result_of("ascend910b", "an atomic sum of integers", np.arange(1024, dtype=np.int32).view(np.float32))
+    assert list(y[:8].view(np.int32)) == list(np.float32(1).view(np.int32) + np.arange(8))
 
 
 def test_gather_mask_ends_counter_mode(result_of):

@@ -24,7 +24,7 @@ class Chip:
     flushes_subnormals: bool  # in Exp, Ln, Sqrt, Rsqrt, Div and Reciprocal, unless configured not to; their pages
     nan_is_unequal: bool  # whether Compare's NE holds for NaN; the table of boundary values
     select_needs_spare_ub: bool  # the page of Select
-    compares_whole_repeats: bool  # the page of Compare; on 3510 it is built on masked register operations
+    compares_whole_repeats: bool  # and drops the rest; 3510 computes the rest, though its page forbids such a count
     counts_through_mask: bool  # the page 接口内设置Mask: a count is a use of the mask register
     speeds: Speeds
     system_workspace: int = 16 * 2**20

@@ -35,7 +35,7 @@ _DTYPES = [
     ("ShiftLeft ShiftRight", _WORDS, _INTEGERS),
     ("Compare", f"{_FLOATS} int32", f"{_EVERY} float64"),
     ("Select", _FLOATS, _EVERY),
-    ("Duplicate Copy", f"{_FLOATS} bfloat16 {_WORDS}", f"{_EVERY} bool"),
+    ("Duplicate Copy InitGlobalMemory", f"{_FLOATS} bfloat16 {_WORDS}", f"{_EVERY} bool"),
     ("Brcb Gather", f"{_FLOATS} bfloat16 {_WORDS}", _EVERY),
     ("GatherMask", f"{_FLOATS} bfloat16 {_WORDS}", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}"),
     # The 910s' page lists only int8, uint8, float16 and float32, but the instructions behind it take the rest.
@@ -108,6 +108,8 @@ _RULES = [
     ("Compare", [f"{dtype} into the register" for dtype in _FLOATS.split()]),
     ("Select", [f"uint{bits} bits for {size}-bit elements" for bits in (8, 16, 32, 64) for size in (8, 16, 32, 64)]),
     ("GatherMask", [f"uint{bits} bits for {bits}-bit elements" for bits in (8, 16, 32)]),
+    ("ScalarCast", [f"float32 to int32 with CAST_{mode}" for mode in ("RINT", "FLOOR", "CEIL", "ROUND")]),
+    ("ScalarCast", ["float32 to float16 with CAST_ODD"]),
     ("Copy", ["dstBlkStride = 0"]),
     ("DataCopyPad", ["any global address"]),
     ("Axpy MulAddDst", ["widening only apart"]),
@@ -135,7 +137,9 @@ def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> fr
     plain = [f"{name} {dtype}" for row in _DTYPES for name in row[0].split() for dtype in row[column].split()]
     cast = [f"Cast {a} to {b} with CAST_{mode}" for a, to, modes in casts for b in to.split() for mode in modes.split()]
     rules = [f"{name} {rule}" for names, row in _RULES for name in names.split() for rule in row]
-    return frozenset([*plain, *cast, *rules, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())])
+    return frozenset(
+        [*plain, *cast, *rules, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())]
+    )
 
 
 ARCH_2201 = _offered(1, _CASTS, _FLOATS).union(_OPTIONS_2201)

@@ -92,14 +92,14 @@ void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& ask
     }
 }
 
-void CopyOut(const Instruction& copy, void* to, Local from, const Rows& asked, Combine atomic)
+void CopyOut(const Instruction& copy, void* to, Local from, const Rows& asked)
 {
     const Rows rows = Checked(copy, from, asked);
     CheckGlobalAddress(copy, to, from.itemSize);
     const int64_t pitch = rows.compact ? rows.size : RoundUp(rows.size, kBlock) + rows.sourceGap;
     for (int64_t row = 0; row < rows.count; ++row) {
         const Bytes bytes = copy.Read(from + row * pitch, rows.size);
-        copy.Write(static_cast<uint8_t*>(to) + row * (rows.size + rows.destinationGap), bytes, atomic);
+        copy.Write(static_cast<uint8_t*>(to) + row * (rows.size + rows.destinationGap), bytes, Settings().combine);
     }
 }
 

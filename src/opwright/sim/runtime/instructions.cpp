@@ -30,6 +30,15 @@ Instruction Vector(const char* name, const char* dtype, Site site)
     return instruction;
 }
 
+Instruction Conversion(const char* name, Pipe pipe, const char* from, const char* to, RoundMode mode, Site site)
+{
+    constexpr const char* kModes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
+    Instruction cast(name, pipe, site);
+    cast.Takes(std::string(from) + " to " + to + " with CAST_" + kModes[int(mode)]);
+    cast.dtype = std::strcmp(to, NameOf<double>()) == 0 ? to : from;
+    return cast;
+}
+
 void ReportNarrowed(const char* parameter, int64_t given, int64_t kept, Site site)
 {
     Report("bad-parameter", site, {},

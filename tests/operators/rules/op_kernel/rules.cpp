@@ -25,6 +25,12 @@ struct Cases {
     void LeaveFree(int size) { pipe.InitBuffer(rest, sim::Platform().ubSize - 3 * 4096 - size + 32 * bad); }
     void Use(const LocalTensor<float>& tensor) { Adds(b, tensor, 0, 8); }
 
+    void AddAsIntegers()
+    {
+        Fill(y, 8, 1), SetAtomicAdd<int32_t>(), DataCopy(y, a, 8), SetAtomicNone();
+        PipeBarrier<PIPE_ALL>(), DataCopy(b, y, 8);
+    }
+
     void Parameters()
     {
         CASE("256 row sums") WholeReduceSum(b, a, 8, 255 + bad, 1, 1, 0);
@@ -57,6 +63,8 @@ struct Cases {
         CASE("masked longs") bad ? Muls(longs, longs, 2, 8, 1, {}) : kIs910 ? void() : Muls(longs, longs, 2, 8);
         CASE("bits in words") bad ? Compare(offsets, a, a, CMPMODE::LT, 64) : Compare(bytes, a, a, CMPMODE::LT, 64);
         CASE("integers into the register") bad ? Compare(words, words, CMPMODE::EQ, 64, {}) : Compare(a, a, CMPMODE::EQ, 64, {});
+        CASE("a truncated scalar") bad ? ScalarCast<float, int32_t, RoundMode::CAST_TRUNC>(1) : ScalarCast<float, int32_t, RoundMode::CAST_FLOOR>(1);
+        CASE("a fill of bytes") bad ? Fill(y.ReinterpretCast<uint8_t>(), 8, 0) : Fill(y, 8, 0);
         uint64_t kept;
         CASE("a narrow pattern") bad ? GatherMask(b, a, bytes, false, 0, {1, 1, 8, 0}, kept) : GatherMask(b, a, offsets, false, 0, {1, 1, 8, 0}, kept);
     }
@@ -128,6 +136,7 @@ struct Cases {
         CASE("masked blocks") Duplicate(b, 7, 8), BlockReduceMax(b, a, 1, 16, 1, 1, 8);
         CASE("a masked Compare") Duplicate(b, 7, 8), Compare(b.ReinterpretCast<uint8_t>(), a, a, CMPMODE::EQ, 8, 1, {});
         CASE("the mode after GatherMask") SetMaskCount(), GatherMask(c, a, 1, false, 0, {1, 1, 8, 0}, kept), Adds(b, a, 0, 1, 2, {});
+        CASE("an atomic sum of integers") AddAsIntegers();
         CASE("ragged rows") ReduceMax<float, Pattern::Reduce::AR>(b, a, shape, true);
     }
 

@@ -104,14 +104,14 @@ struct Padding {
 };
 
 void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding = {});
-void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows, Combine atomic);
+void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows);
 void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows);
 
 template <typename T>
 void SetAtomic(int operation, Site site)
 {
     Instruction("SetAtomic", Pipe::S, site).Takes(NameOf<T>());
-    Settings().atomic = operation;
+    Settings().atomic = operation, Settings().combine = CombineAtomically<T>;
 }
 }  // namespace sim
 
@@ -126,7 +126,7 @@ template <typename T>
 void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
 {
     const sim::Instruction copy("DataCopy", sim::Pipe::MTE3, site);
-    sim::CopyOut(copy, dst.at, src.at, sim::Rows::Whole(copy, count, src.at), sim::CombineAtomically<T>);
+    sim::CopyOut(copy, dst.at, src.at, sim::Rows::Whole(copy, count, src.at));
 }
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
@@ -142,8 +142,7 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataC
 template <typename T>
 void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
 {
-    sim::CopyOut({"DataCopy", sim::Pipe::MTE3, site}, dst.at, src.at, sim::Rows::InBlocks(params),
-                 sim::CombineAtomically<T>);
+    sim::CopyOut({"DataCopy", sim::Pipe::MTE3, site}, dst.at, src.at, sim::Rows::InBlocks(params));
 }
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
@@ -152,21 +151,21 @@ void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCo
 }
 
 // Lengths are in bytes. A gap is in bytes in global memory, and in blocks in the UB.
-#define SIM_COPY_PAD(Params, PadParams, bits)                                                                          \
-    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                      \
-    void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p, const PadParams& pad,     \
-                     SIM_SITE)                                                                                         \
-    {                                                                                                                  \
-        sim::CopyIn({"DataCopyPad", sim::Pipe::MTE2, site}, dst.at, src.at,                                            \
-                    {p.blockCount, p.blockLen, p.srcStride, p.dstStride * sim::kBlock, mode == PaddingMode::Compact},  \
-                    {pad.isPad, pad.leftPadding, pad.rightPadding, bits});                                             \
-    }                                                                                                                  \
-    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                      \
-    void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& p, SIM_SITE)                 \
-    {                                                                                                                  \
-        sim::CopyOut({"DataCopyPad", sim::Pipe::MTE3, site}, dst.at, src.at,                                           \
-                     {p.blockCount, p.blockLen, p.srcStride * sim::kBlock, p.dstStride, mode == PaddingMode::Compact}, \
-                     sim::CombineAtomically<T>);                                                                       \
+#define SIM_COPY_PAD(Params, PadParams, bits)                                                                         \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                     \
+    void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p, const PadParams& pad,    \
+                     SIM_SITE)                                                                                        \
+    {                                                                                                                 \
+        sim::CopyIn({"DataCopyPad", sim::Pipe::MTE2, site}, dst.at, src.at,                                           \
+                    {p.blockCount, p.blockLen, p.srcStride, p.dstStride * sim::kBlock, mode == PaddingMode::Compact}, \
+                    {pad.isPad, pad.leftPadding, pad.rightPadding, bits});                                            \
+    }                                                                                                                 \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                     \
+    void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& p, SIM_SITE)                \
+    {                                                                                                                 \
+        sim::CopyOut(                                                                                                 \
+            {"DataCopyPad", sim::Pipe::MTE3, site}, dst.at, src.at,                                                   \
+            {p.blockCount, p.blockLen, p.srcStride * sim::kBlock, p.dstStride, mode == PaddingMode::Compact});        \
     }
 SIM_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>, sim::BitCast<uint64_t>(pad.paddingValue))
 SIM_COPY_PAD(DataCopyParams, DataCopyPadParams, pad.paddingValue)
@@ -200,7 +199,9 @@ void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, U value, SIM_S
 {
     sim::Bytes bytes(count * sizeof(T));
     for (uint64_t index = 0; index < count; ++index) bytes.Set(index, static_cast<T>(value));
-    sim::Instruction("InitGlobalMemory", sim::Pipe::MTE3, site).Write(dst.at, bytes);
+    const sim::Instruction fill("InitGlobalMemory", sim::Pipe::MTE3, site);
+    fill.Takes(sim::NameOf<T>());
+    fill.Write(dst.at, bytes);
     sim::BarrierAll();
 }
 template <typename T, typename U>

@@ -141,7 +141,8 @@ struct Reduced {
 struct Registers {
     bool counting = false;
     uint64_t mask[2] = {~0ULL, ~0ULL};
-    int atomic = 0;  // 0 none, 1 add, 2 max, 3 min
+    int atomic = 0;             // 0 none, 1 add, 2 max, 3 min
+    Combine combine = nullptr;  // in the dtype that SetAtomic named, whatever a copy's is
     float deqScale = 1;
     bool pads = false;  // whether SetPadValue has given `padding`
     uint64_t padding = 0;

@@ -1,7 +1,7 @@
 // What a kernel computes on single numbers. Several have two names, since the vendor has renamed them.
 #pragma once
 
-#include "numbers.h"
+#include "vector.h"
 
 namespace AscendC {
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
@@ -15,8 +15,9 @@ float ToFloat(const T& value)
 }
 inline bfloat16_t ToBfloat16(float value) { return value; }
 template <typename From, typename To, RoundMode mode>
-To ScalarCast(From value)
+To ScalarCast(From value, SIM_SITE)
 {
+    sim::Conversion("ScalarCast", sim::Pipe::S, sim::NameOf<From>(), sim::NameOf<To>(), mode, site);
     return sim::Convert<To>(value, mode);
 }
 template <typename T, typename U = std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>>
@@ -27,9 +28,9 @@ U GetScalarBitcodeValue(T value)
 inline bfloat16_t Cast(float value) { return value; }
 inline float Cast(bfloat16_t value) { return value; }
 template <typename From, typename To, RoundMode mode>
-To Cast(From value)
+To Cast(From value, SIM_SITE)
 {
-    return ScalarCast<From, To, mode>(value);
+    return ScalarCast<From, To, mode>(value, site);
 }
 
 inline int64_t CountLeadingZero(uint64_t value) { return value ? __builtin_clzll(value) : 64; }

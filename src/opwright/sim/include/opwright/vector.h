@@ -114,6 +114,8 @@ Instruction Vector(const char* name, Site site)
     return Vector(name, NameOf<T>(), site);
 }
 
+Instruction Conversion(const char* name, Pipe pipe, const char* from, const char* to, RoundMode mode, Site site);
+
 // One that adds to a destination of type T, which may be float for sources in half.
 template <typename T, typename U>
 Instruction Accumulating(const char* name, Site site)
@@ -344,10 +346,8 @@ SIM_FORMS((typename T, typename U, bool isSetMask = true, typename V), Axpy,
 
 SIM_FORMS((typename T, typename U, bool isSetMask = true), Cast,
           (const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode), UnaryRepeatParams,
-          const char* const modes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
-          sim::Instruction cast("Cast", sim::Pipe::V, site);
-          cast.dtype = std::is_same_v<T, double> ? sim::NameOf<T>() : sim::NameOf<U>();
-          cast.Takes(std::string(sim::NameOf<U>()) + " to " + sim::NameOf<T>() + " with CAST_" + modes[int(mode)]);
+          const sim::Instruction cast = sim::Conversion("Cast", sim::Pipe::V, sim::NameOf<U>(), sim::NameOf<T>(), mode,
+                                                        site);
           const double scale = sim::Settings().deqScale;
           const auto lane =
               [=](U x) {
