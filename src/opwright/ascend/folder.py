@@ -57,6 +57,12 @@ def write(
     return [folder / name for name in files]
 
 
+def unchanged(folder: Path) -> dict[str, bool]:
+    """For each file that was emitted here, whether it is still as it was."""
+    files = _earlier(folder, force=True)
+    return {n: (folder / n).is_file() and _digest((folder / n).read_bytes()) == digest for n, digest in files.items()}
+
+
 def _digest(content: bytes) -> str:
     """Line ends do not count, since git may change them."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()

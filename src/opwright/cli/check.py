@@ -1,6 +1,7 @@
 """`opwright check`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,16 +17,18 @@ from opwright.ascend.folder import RECORD
 from opwright.cli import files, operators, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import sources
-from opwright.verify.check import binding, case_files, formats, goldens, times
+from opwright.verify.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
 from opwright.verify.check.acceptance import Acceptance, Report
 from opwright.verify.check.cases import Case, Given, parse_given
 from opwright.verify.check.generation import Generator
-from opwright.verify.check.judging import FAILED, SKIPPED
+from opwright.verify.check.judging import FAILED, UNJUDGED
+from opwright.verify.check.limits import Limit
 from opwright.verify.check.page import page
-from opwright.verify.check.rules import Rule
+from opwright.verify.check.rules import SCALED, Rule
 from opwright.verify.check.subjects import FolderSubject, OperatorSubject, Subject
 
 _MOST_SHOWN = 3
+_OWN_GOLDEN = "tests/assets/golden.py"
 
 
 def check(
@@ -39,9 +42,15 @@ def check(
     on: Annotated[str | None, typer.Option(metavar="BACKEND", help=operators.BACK_END_HELP)] = None,
     cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Cases of cann-bench, TTK or ATK.")] = None,
     golden: Annotated[
-        str | None, typer.Option(metavar="FILE.py[:FUNCTION]", help="What the results should be.")
+        str | None,
+        typer.Option(
+            metavar="FILE.py[:FUNCTION]", help="What the results should be. Or name a function, such as torch.sinh."
+        ),
     ] = None,
-    rule: Annotated[str | None, typer.Option(help="mixed, mere, dual-l0, dual-l1 or dual-l2.")] = None,
+    rule: Annotated[
+        str | None,
+        typer.Option(help="One rule alone: mixed, mere, dual-l0, dual-l1, dual-l2 or scaled. + joins several."),
+    ] = None,
     max_ulp: Annotated[float | None, typer.Option(min=0, help="Also fail a larger error.")] = None,
     dtype: Annotated[
         list[str] | None, typer.Option(help="Only this dtype of the first input. May be repeated.")
@@ -49,6 +58,19 @@ def check(
     attr: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Fix an attribute. May be repeated.")
     ] = None,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help='Skip the calls outside it, such as "x.size > 0". May be repeated.'),
+    ] = None,
+    like: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=INPUT", help="A number, KIND:A:B or DTYPE:SHAPE for generated cases. May be repeated."
+        ),
+    ] = None,
+    on_device: Annotated[
+        bool, typer.Option("--on-device", help="Keep the values of the given inputs from the host code.")
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Of the random inputs.")] = 0,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first case that fails.")] = False,
     measured: Annotated[
@@ -73,20 +95,31 @@ def check(
         guard.reads("the prototype beside --cases", [cases.parent / case_files.PROTOTYPE])
     if inputs and cases:
         raise ArgumentError("both inputs and --cases are given. Pass one of them.")
+    if like and (inputs or cases):
+        raise ArgumentError(
+            "--like shapes generated cases, and none is generated. Leave it out, or the inputs and --cases."
+        )
+    if on_device and not inputs:
+        raise ArgumentError("--on-device is for one call. Give its inputs too.")
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
-    chosen = Rule((rule or listed.rule).lower(), listed.thresholds, max_ulp)
+    chosen = Rule((rule or f"{listed.rule}+{SCALED}").lower(), listed.thresholds, max_ulp)
     with operators.users_errors():
         subject = _subject(target, on, golden, op_type, guard)
+        declared = _declarations(subject, guard)
+        names = [*subject.inputs, *subject.kinds]
+        subject.limits = [Limit(text, names) for text in (*declared.limits, *(limit or []))]
         fixed, wanted = _attributes(subject, attr or []), _dtypes(subject, dtype or [])
         on_card = times.on_card(subject, measured or saved) if measured or saved.is_file() else []
         options = {"--on": on, "--golden": golden, "--op-type": op_type, "--max-ulp": max_ulp, "--seed": seed or None}
-        options["--rule"] = None if chosen.name == "mixed" else chosen.name
+        options["--rule"] = None if chosen.name == Rule().name else chosen.name
         command = [
             "opwright",
             "check",
             target,
             *(str(w) for pair in options.items() if pair[1] is not None for w in pair),
         ]
+
+        command += [word for text in limit or [] for word in ("--limit", text)]
 
         errors = Console(stderr=True)
         columns = "{task.description}", BarColumn(), MofNCompleteColumn()
@@ -98,13 +131,16 @@ def check(
 
             acceptance = Acceptance(subject, chosen, seed, fail_fast, advance)
             if inputs:
-                report = acceptance.listed([_one_case(subject, inputs, fixed, guard)], command, on_card)
+                case = replace(_one_case(subject, inputs, fixed, guard), on_device=on_device)
+                report = acceptance.listed([case], command, on_card)
             elif cases:
                 every = binding.bound(subject, listed.cases, fixed)
                 kept = [c for c in every if not wanted or any(g.dtype in wanted for g in [*c.inputs.values()][:1])]
                 report = acceptance.listed(kept, command, on_card)
             else:
-                report = acceptance.generated(Generator(subject, fixed, wanted), command, on_card)
+                known, notes = _usage(subject, declared.like, like or [], guard)
+                report = acceptance.generated(Generator(subject, fixed, wanted, known), command, on_card)
+                report = replace(report, notes=notes)
 
     _show(report)
     if report_file:
@@ -113,31 +149,72 @@ def check(
         files.save_json(json_file, formats.as_json(report))
     if junit:
         files.save_text(junit, formats.as_junit(report))
-    raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 2)
+    raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 3 if report.counts[UNJUDGED] else 2)
 
 
 def _subject(target: str, on: str | None, golden: str | None, op_type: str | None, guard: files.Guard) -> Subject:
     """A built-in's name means the built-in. A folder of that name is written with a slash."""
-
-    def golden_for(spelling: str, own_type: str) -> goldens.Golden:
-        file, _, name = spelling.partition(".py:")
-        module = operators.module_in(Path(f"{file}.py" if name else file), "the golden's file", guard)
-        return goldens.find(module, name or None, own_type)
 
     folder = Path(target).expanduser()
     if operators.is_built_in(target) or not (folder.is_dir() and ("/" in target or (folder / "op_kernel").is_dir())):
         if (folder / "op_kernel").is_dir():
             typer.echo(f"checking the built-in {target}. For the folder, write ./{target}", err=True)
         operator = operators.find(target, guard)
-        return OperatorSubject(operator, on or "cpu", golden_for(golden, operator.op_type) if golden else None)
+        return OperatorSubject(operator, on or "cpu", _golden(golden, operator.op_type, guard) if golden else None)
     if on and not on.lower().startswith("sim:"):
         raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")
     guard.reads(f"a source of {target}", [*sources.of_folder(folder), folder / RECORD])
     subject = FolderSubject(folder, on and on[len("sim:") :], op_type)
-    if not golden and not (folder / "tests/assets/golden.py").is_file():
-        raise ArgumentError(f"{folder} has no tests/assets/golden.py. Pass --golden FILE.py:FUNCTION.")
-    subject.golden = golden_for(golden or str(folder / "tests/assets/golden.py"), subject.op_type)
+    if golden:
+        subject.golden = _golden(golden, subject.op_type, guard)
+    elif not (folder / _OWN_GOLDEN).is_file():
+        subject.unjudged = f"there is no --golden or {_OWN_GOLDEN}"
+    else:
+        try:
+            subject.golden = _golden(str(folder / _OWN_GOLDEN), subject.op_type, guard)
+        except ArgumentError as error:
+            if not (isinstance(error, goldens.GoldenError) or isinstance(error.__context__, ImportError)):
+                raise
+            subject.unjudged = f"the folder's golden cannot be used: {str(error).rstrip('.')}"
+    if subject.golden and subject.checks_shapes:
+        subject.golden = emitted.with_formula(subject.golden)
     return subject
+
+
+def _golden(spelling: str, op_type: str, guard: files.Guard) -> goldens.Golden:
+    if goldens.is_of_a_library(spelling):
+        return goldens.LibraryGolden(spelling)
+    file, _, name = spelling.partition(".py:")
+    module = operators.module_in(Path(f"{file}.py" if name else file), "the golden's file", guard)
+    return goldens.find(module, name or None, op_type)
+
+
+def _declarations(subject: Subject, guard: files.Guard) -> declarations.Declarations:
+    if not isinstance(subject, FolderSubject):
+        return declarations.Declarations()
+    guard.reads("the folder's declarations", [subject.folder / declarations.FILE])
+    return declarations.read(subject.folder / declarations.FILE)
+
+
+def _usage(
+    subject: Subject, declared: Mapping[str, str], words: Sequence[str], guard: files.Guard
+) -> tuple[usage.Usage, list[str]]:
+    """With notes on where it comes from. An emitted folder's host code states all that is needed."""
+    texts: dict[str, str] = {}
+    for each in ([f"{name}={text}" for name, text in declared.items()], words):
+        texts |= settings.pairs(each, subject.inputs, "an input", subject.op_type)
+    found, notes = usage.Usage(), list[str]()
+    if isinstance(subject, FolderSubject) and not subject.checks_shapes:
+        guard.reads("the folder's own cases", own_calls.files_of_cases(subject.folder))
+        for example in own_calls.examples(subject.folder):
+            guard.reads("the folder's example", sources.of_example(example, subject.folder))
+        found, notes = own_calls.usage_of(subject)
+    found = usage.amended(found, texts, subject.inputs[0])
+    if found.source:
+        notes.append(f"shapes and ranges follow {found.source}")
+    if not found.resizes:
+        notes.append("only the shapes given there are tried, since it is not known how they go together")
+    return found, notes
 
 
 def _attributes(subject: Subject, words: Sequence[str]) -> dict[str, Any]:
@@ -170,7 +247,7 @@ def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, A
     row = subject.row_with({name: given.dtype for name, given in inputs.items()}) or subject.rows[0]
     inputs |= {name: Given(row[name], (1,), "uniform", (value, value)) for name, value in numbers.items()}
     case = Case("the given call", {name: inputs[name] for name in subject.inputs if name in inputs}, attributes)
-    if refusal := subject.refusal(case.blanks(), attributes):
+    if refusal := subject.exclusion(case.blanks(), attributes):
         raise ArgumentError(refusal)
     return case
 
@@ -187,11 +264,10 @@ def _show(report: Report) -> None:
         if found.rows:
             console.print(found.title, style="bold")
             console.print(table)
-    skipped: dict[str, list[str]] = {}
-    for verdict in (verdict for verdict in report.verdicts if verdict.status == SKIPPED):
-        skipped.setdefault(verdict.reason, []).append(verdict.case.name)
-    for reason, names in skipped.items():
-        typer.echo(f"skipped, because {reason.rstrip('.')}: {'; '.join(dict.fromkeys(names))}")
+    for note in report.notes:
+        typer.echo(f"note: {note}")
+    for line in formats.left_aside(report):
+        typer.echo(line)
     for text in formats.advice(report):
         typer.echo(f"advice: {text}")
     for verdict in report.failures[:_MOST_SHOWN]:

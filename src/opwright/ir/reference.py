@@ -23,12 +23,13 @@ def evaluate(
     *,
     only_roots: bool = False,
     narrow: bool = False,
+    unrounded: bool = False,
 ) -> dict[Node, Array]:
     """The value of every node that `roots` need. Sizes and reductions need the `shapes`.
 
     Floats are held in float64. They are rounded only where the author asked for it: at a cast, and after each
     operation that is done in 16 bits. With `narrow`, they are also rounded after each one in float32. With
-    `only_roots`, other values are dropped as soon as they can be.
+    `unrounded`, no step or cast rounds a float. With `only_roots`, other values are dropped as soon as they can be.
     """
     values: dict[Node, Array] = {}
     nodes = walk(kept := dict.fromkeys(roots))
@@ -55,13 +56,15 @@ def evaluate(
                     pairs = zip(node.parts, node.cut.shapes, strict=True)
                     parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]
                     value = np.concatenate(parts, shapes.axis(node.shape, node.cut.axis))
+                case Apply(op="cast") if unrounded and node.dtype in dtypes.FLOATS:
+                    value = _rounded(values[node.args[0]], dtypes.float64)
                 case Apply(op="cast"):
                     value = _rounded(values[node.args[0]], node.dtype)
                 case Apply():
                     value = FUNCTIONS[node.op].reference(*(values[arg] for arg in node.args))
             computed = isinstance(node, Reduce) or (isinstance(node, Apply) and node.op != "cast")
             rounds = computed and (node.dtype in dtypes.HALVES or (narrow and node.dtype == dtypes.float32))
-            values[node] = _rounded(value, node.dtype) if rounds else np.asarray(value)
+            values[node] = _rounded(value, node.dtype) if rounds and not unrounded else np.asarray(value)
             for source in {source for source in node.sources if last_use.get(source) is node}:
                 del values[source]
     return values

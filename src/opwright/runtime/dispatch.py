@@ -93,15 +93,15 @@ class Dispatcher:
             inputs = arrays.inputs(self.signature, values)
             Operands(self._program(values, inputs), values, inputs, kwargs.get("out"))
 
-    def reference(self, args: Sequence[Any], kwargs: Mapping[str, Any], *, narrow: bool = False) -> dict[str, Array]:
-        """The float64 golden of each tensor that this call writes. With `narrow`, float32 steps are rounded too."""
+    def reference(self, args: Sequence[Any], kwargs: Mapping[str, Any], **rounding: bool) -> dict[str, Array]:
+        """The float64 golden of each tensor that this call writes. `rounding` is as for `reference.evaluate`."""
         values = arguments.bind(self.signature, args, kwargs)
         inputs = arrays.inputs(self.signature, values)
         program, numbers = self._program(values, inputs), arguments.run_time_numbers(self.signature, values)
         shapes = resolve(program, tuple(array.shape for array in inputs.values()))
         arguments.check_requirements(program, numbers, shapes)
         roots = [store.value for store in program.stores]
-        found = reference.evaluate(roots, inputs | numbers, shapes, only_roots=True, narrow=narrow)
+        found = reference.evaluate(roots, inputs | numbers, shapes, only_roots=True, **rounding)
         return {s.name: np.broadcast_to(found[s.value], shapes[s.shape]).copy() for s in program.stores}
 
     def _gpu(self, values: Mapping[str, Any]) -> Any:

@@ -12,8 +12,9 @@ from opwright.verify.check import judging, times
 from opwright.verify.check.cases import Case
 from opwright.verify.check.culprit import culprit
 from opwright.verify.check.distance import Distance, distances
+from opwright.verify.check.faults import left_to_the_verdicts
 from opwright.verify.check.generation import Generator
-from opwright.verify.check.judging import FAILED, PASSED, Verdict
+from opwright.verify.check.judging import FAILED, PASSED, UNJUDGED, Verdict
 from opwright.verify.check.rules import Rule
 from opwright.verify.check.shrinking import shrunk
 from opwright.verify.check.subjects import OperatorSubject, Subject
@@ -35,6 +36,7 @@ class Report:
     verdicts: Sequence[Verdict]
     times: Sequence[Time]
     distances: Sequence[Distance]
+    notes: Sequence[str] = ()  # on where the cases come from
 
     @property
     def counts(self) -> collections.Counter[str]:
@@ -42,7 +44,15 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return self.counts[PASSED] > 0 and not self.counts[FAILED]
+        return self.counts[PASSED] > 0 and not self.counts[FAILED] and not self.counts[UNJUDGED]
+
+    def causes(self, status: str) -> dict[str, list[Verdict]]:
+        """The cases with that status by their cause, the most common first."""
+        groups: dict[str, list[Verdict]] = {}
+        for verdict in self.verdicts:
+            if verdict.status == status:
+                groups.setdefault(verdict.cause, []).append(verdict)
+        return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
     @property
     def failures(self) -> list[Verdict]:
@@ -73,11 +83,11 @@ class Acceptance:
         sizes: list[list[Time]] = []
         if not (self.stops_early and any(verdict.status == FAILED for verdict in verdicts)):
             sizes = self._each("timing", lambda row: list(times.by_size(subject, generator, row)), rows)
-        far = (
-            [d for row in rows for d in distances(subject, generator, row)]
-            if isinstance(subject, OperatorSubject)
-            else []
-        )
+        far: list[Distance] = []
+        if isinstance(subject, OperatorSubject):
+            for row in rows:
+                with left_to_the_verdicts():
+                    far += distances(subject, generator, row)
         return Report(
             subject, self.rule, command, verdicts, [*(t for each in sizes for t in each), *self._beside(on_card)], far
         )
@@ -117,7 +127,9 @@ class Acceptance:
         kinds: dict[object, int] = {}
         for place in sorted(range(len(verdicts)), key=lambda place: verdicts[place].case.size):
             if (verdict := verdicts[place]).status == FAILED:
-                kinds.setdefault((verdict.case.dtypes, *(f.kind for f in verdict.ran.findings[:1])), place)
+                kinds.setdefault(
+                    (verdict.case.dtypes, verdict.cause, *(f.kind for f in verdict.ran.findings[:1])), place
+                )
         places = list(kinds.values())[:_MOST_SHRUNK]
         for place, verdict in zip(
             places, self._each("shrinking", self._explained, [verdicts[p] for p in places]), strict=True
@@ -126,7 +138,7 @@ class Acceptance:
         return verdicts
 
     def _explained(self, verdict: Verdict) -> Verdict:
-        subject, smallest = self.subject, shrunk(self.subject, verdict, self._judge)
+        subject, smallest = self.subject, shrunk(verdict, self._judge)
         wrong = ""
         if (
             isinstance(subject, OperatorSubject)
@@ -134,7 +146,8 @@ class Acceptance:
             and not smallest.ran.findings
             and smallest.case.size < 2**22
         ):
-            wrong = culprit(subject, smallest.case.tensors(self.seed), smallest.case.attributes)
+            with left_to_the_verdicts():
+                wrong = culprit(subject, smallest.case.tensors(self.seed), smallest.case.attributes)
         return replace(verdict, smallest=smallest, culprit=wrong)
 
     def _judge(self, case: Case) -> Verdict:

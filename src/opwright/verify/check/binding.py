@@ -1,15 +1,24 @@
 """Fits the cases of a file to an operator's own inputs and attributes."""
 
-import contextlib
-from collections.abc import Sequence
+import difflib
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from opwright import chips
-from opwright.errors import listing
+from opwright.errors import ArgumentError, brief, listing
 from opwright.spelling import plain
 from opwright.verify.check.case_files import Listed
 from opwright.verify.check.cases import Case, Given
 from opwright.verify.check.subjects import Attributes, Subject
+
+_AXIS = re.compile("dims?|dimensions?|ax[ie]s")
+_TRUTH = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+_WANTED = {bool: "True or False", int: "a whole number", float: "a number", list: "a list of numbers"}
+
+
+class _UnfitError(Exception):
+    """A case is well formed, and asks for what the operator does not have."""
 
 
 def bound(subject: Subject, listed: Sequence[Listed], fixed: Attributes) -> list[Case]:
@@ -23,7 +32,10 @@ def bound(subject: Subject, listed: Sequence[Listed], fixed: Attributes) -> list
     for case in listed:
         other = f"it is for {case.operator}" if mixed and case.operator and not is_ours(case) else ""
         reason = case.skipped or other or _other_chip(subject, case.socs)
-        cases.append(Case(case.name, {}, skipped=reason) if reason else _case(subject, case, fixed))
+        try:
+            cases.append(Case(case.name, {}, skipped=reason) if reason else _case(subject, case, fixed))
+        except ValueError as error:
+            raise ArgumentError(f"{case.place}: {error}. Mend or remove that case.") from None
     return cases
 
 
@@ -38,44 +50,103 @@ def _other_chip(subject: Subject, socs: Sequence[str]) -> str:
 
 
 def _case(subject: Subject, listed: Listed, fixed: Attributes) -> Case:
-    known = {plain(name): name for name in (*subject.inputs, *subject.kinds)}
-    named = {known[plain(name)]: value for name, value in listed.numbers if plain(name) in known}
-    places = (
-        subject.inputs if len(listed.tensors) >= len(subject.inputs) else [n for n in subject.inputs if n not in named]
-    )
-    inputs = {name: given for name, given in zip(places, listed.tensors, strict=False) if given}
-    if any(listed.tensors[len(places) :]):
-        return Case(listed.name, inputs, skipped=f"it has {len(listed.tensors)} inputs, and the operator {len(places)}")
-    free = (name for name in (*places[len(listed.tensors) :], *subject.kinds) if name not in named)
+    inputs: dict[str, Given] = {}
+    try:
+        named, unnamed = _numbers(subject, listed)
+        tensors = _tensors(subject, listed, named)
+        inputs = {name: given for name, given in tensors.items() if given}
+        free = [name for name in (*subject.inputs, *subject.kinds) if name not in named and name not in tensors]
+        if len(unnamed) > len(free):
+            raise _UnfitError(f"the operator has no attribute to take {brief(unnamed[len(free)])}")
+        named |= dict(zip(free, unnamed, strict=False))
+
+        row = subject.row_with({name: given.dtype for name, given in inputs.items()})
+        if row is None:
+            raise _UnfitError(f"the operator does not take {listing([g.dtype.name for g in inputs.values()], 'and')}")
+        for name in (name for name in subject.inputs if named.get(name) is not None):
+            if isinstance(named[name], list | dict):
+                raise _UnfitError(f"it gives the elements of {name}, which only a number can do here")
+            value = _typed(name, float, named[name])
+            inputs[name] = Given(row[name], inputs[name].shape if name in inputs else (1,), "uniform", (value, value))
+        attributes = {n: _typed(n, kind, named[n]) for n, kind in subject.kinds.items() if named.get(n) is not None}
+    except _UnfitError as reason:
+        return Case(listed.name, inputs, skipped=str(reason))
+    ordered = {name: inputs[name] for name in subject.inputs if name in inputs}
+    return Case(listed.name, ordered, attributes | dict(fixed))
+
+
+def _numbers(subject: Subject, listed: Listed) -> tuple[dict[str, Any], list[Any]]:
+    """Those with a name, by the operator's own names, and then those without."""
+    named, names = {}, [*subject.inputs, *subject.kinds]
     for name, value in listed.numbers:
-        if plain(name) not in known:
-            if name or not (name := next(free, "")):
-                return Case(
-                    listed.name, inputs, skipped=f"the operator has no attribute {name or 'to take ' + repr(value)}"
-                )
-            named[name] = value
-
-    row = subject.row_with({name: given.dtype for name, given in inputs.items()})
-    if row is None:
-        types = listing([given.dtype.name for given in inputs.values()], "and")
-        return Case(listed.name, inputs, skipped=f"the operator does not take {types}")
-    for name in (name for name in subject.inputs if name in named):
-        if type(value := _typed(float, named.pop(name))) is not float:
-            return Case(
-                listed.name, inputs, skipped=f"it gives the elements of {name}, which only a number can do here"
-            )
-        inputs[name] = Given(row[name], inputs[name].shape if name in inputs else (1,), "uniform", (value, value))
-    attributes = {name: _typed(subject.kinds[name], value) for name, value in named.items() if value is not None}
-    return Case(
-        listed.name, {name: inputs[name] for name in subject.inputs if name in inputs}, attributes | dict(fixed)
-    )
+        if own := _own_name(name, names):
+            if own in named:
+                raise ValueError(f"{own} is given twice")
+            named[own] = value
+    for name in (name for name, _ in listed.numbers if name and not _own_name(name, names)):
+        missing = {plain(own): own for own in subject.kinds if own not in named}
+        if near := difflib.get_close_matches(plain(name), missing, 1, 0.65):
+            raise ValueError(f"{subject.op_type} has no attribute {name!r}, but it has {missing[near[0]]}")
+        raise _UnfitError(f"the operator has no attribute {name}")
+    return named, [value for name, value in listed.numbers if not name]
 
 
-def _typed(kind: type, value: Any) -> Any:
-    """What cannot be read as `kind` stays as it is, for the operator to refuse."""
-    if kind is bool:
-        return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower(), value)
-    if kind is float or (kind is int and isinstance(value, str)):
-        with contextlib.suppress(ValueError, TypeError, OverflowError):
-            return kind(value)
-    return value
+def _tensors(subject: Subject, listed: Listed, numbers: Mapping[str, Any]) -> dict[str, Given | None]:
+    """One with an input's name is that input. The others fill the remaining inputs in order."""
+    found: dict[str, Given | None] = {}
+    others = []
+    for name, given in zip(listed.tensor_names or [""] * len(listed.tensors), listed.tensors, strict=True):
+        if own := _own_name(name, subject.inputs):
+            if own in found:
+                raise ValueError(f"{own} is given twice")
+            found[own] = given
+        elif not _own_name(name, ["out", "output", *subject.outputs]):
+            others.append(given)
+    places = [name for name in subject.inputs if name not in found]
+    if len(others) < len(places):
+        places = [name for name in places if name not in numbers]
+    if any(others[len(places) :]):
+        raise _UnfitError(f"it has {len(found) + len(others)} inputs, and the operator {len(found) + len(places)}")
+    return found | dict(zip(places, others, strict=False))
+
+
+def _own_name(name: str, names: Collection[str]) -> str:
+    """The one of `names` that is meant, if any. The aclnn layer spells some in its own way."""
+    for spelling in (plain, _stem):
+        if len(found := [own for own in names if name and spelling(own) == spelling(name)]) == 1:
+            return found[0]
+    return name if name in names else ""
+
+
+def _stem(name: str) -> str:
+    stem = re.sub("(?<=.)(ref|optional|tensor)$", "", plain(name))
+    return {"eps": "epsilon", "keepdim": "keepdims"}.get(stem, "axis" if _AXIS.fullmatch(stem) else stem)
+
+
+def _typed(name: str, kind: type, value: Any) -> Any:
+    """A file may have 0.0 or "0" for 0, and one number for a list of one."""
+    if kind is str:
+        if not isinstance(value, str):
+            raise _UnfitError(f"it gives a number for {name}, where the operator takes a word")
+        return value
+    if kind is list:
+        return [_number(name, kind, item) for item in (value if isinstance(value, list) else [value])]
+    if isinstance(value, list):
+        if len(value) != 1:
+            raise _UnfitError(f"it gives a list for {name}, where the operator takes one value")
+        (value,) = value
+    found = _TRUTH.get(str(value).strip().lower()) if kind is bool else _number(name, kind, value)
+    if found is None or (kind is int and not isinstance(found, int)):
+        raise ValueError(f"{name} is {brief(value)}, and not {_WANTED[kind]}")
+    return found
+
+
+def _number(name: str, kind: type, value: Any) -> float:
+    """It is an int if it is whole, unless `kind` is float."""
+    try:
+        number = value if isinstance(value, int) else float(value)
+        if kind is float:
+            return float(number)
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError(f"{name} is {brief(value)}, and not {_WANTED[kind]}") from None
+    return int(number) if isinstance(number, int) or number.is_integer() else number

@@ -1,10 +1,12 @@
 """The case files that users have: cann-bench's CSV, TTK's CSV or workbook, and ATK's JSON."""
 
+import difflib
+import functools
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,21 @@ from opwright.dtypes import DType
 from opwright.errors import ArgumentError, brief
 from opwright.spelling import plain
 from opwright.verify.check import tables
-from opwright.verify.check.cases import Given
+from opwright.verify.check.cases import Given, Values
 from opwright.verify.check.tables import literal
 
 PROTOTYPE = "proto.yaml"  # which lies beside the cases of a cann-bench task
 
-_Values = tuple[str, tuple[float, ...]]
+_CANN_BENCH_COLUMNS = "operator", "attrs", "value_range"
+_TTK_COLUMNS = "op_name", "attributes", "input_data_ranges", "output_tensor_indexes", "is_enabled", "soc_series"
+_ATK_KEYS = "name", "type", "dtype", "shape", "range_values"
+_ATK_TENSOR_LISTS = "tensors", "tensortuple"
+_ATK_NUMBERS = "attr", "attrs", "attrtuple", "scalar", "scalars", "scalartuple"
+# The dtypes of CANN and PyTorch that Opwright lacks, by their `plain` names. Any other is a slip of the pen.
+_OTHER_DTYPES = re.compile(
+    r"(torch|dt)?(complex(32|64|128)?|c(32|64|128)|c(half|float|double)|(float|fp)[468](e\dm\d(fn|fnuz|fnu)?)?(x2)?"
+    r"|hif(loat|p)?[48]|hf32|u?int[124]|qu?int(8|16|32)|string|resource|variant|dual)"
+)
 _ACLNN_REDUCTIONS = ("none", "mean", "sum", "batchmean")
 
 
@@ -32,6 +43,8 @@ class Listed:
     numbers: Sequence[tuple[str, Any]] = ()
     socs: Sequence[str] = ()  # a leading "-" excludes one
     skipped: str = ""
+    tensor_names: Sequence[str] = ()  # as far as the file names them
+    place: str = ""  # the file, and where in it
 
 
 @dataclass(frozen=True)
@@ -47,38 +60,69 @@ class _UnsupportedError(Exception):
 
 def read(path: Path) -> CaseFile:
     content = tables.read_bytes(path)
-    if path.suffix.lower() == ".json" or content.lstrip().startswith((b"[", b"{")):
-        found = CaseFile(
-            [_listed(path, f"entry {n}", _atk, case) for n, case in enumerate(_atk_cases(path, content), 1)]
-        )
-    elif (rows := tables.records(path, content, lambda names: {"inputshape", "dtype"} <= names)) is not None:
-        cases = [_listed(path, f"line {line}", _cann_bench, row) for line, row in rows]
-        found = CaseFile(cases, "mere", _thresholds(path.with_name(PROTOTYPE)))
-    elif (
-        rows := tables.records(path, content, lambda names: bool({"inputdtypes", "tensordtypes"} & names))
-    ) is not None:
-        found = CaseFile([_listed(path, f"line {line}", _ttk, row) for line, row in rows])
+    if path.suffix.lower() == ".json" or re.match(rb'\s*(\[\s*[{\]]|\{\s*")', content):
+        entries = enumerate(_atk_cases(path, content), 1)
+        found = CaseFile([_listed(path, f"entry {number}", _atk, case) for number, case in entries])
     else:
-        raise ArgumentError(
-            f"{path} has no header of cases. Pass cann-bench's CSV (input_shape, dtype), TTK's (input_shapes, "
-            "input_dtypes, or tensor_view_shapes, tensor_dtypes), or ATK's JSON."
-        )
+        found = _of_tables(path, tables.sheets(path, content, lambda names: _is_cann_bench(names) or _is_ttk(names)))
     if not found.cases:
         raise ArgumentError(f"{path} lists no case. Add some, or leave out --cases to have them generated.")
     return found
 
 
+def _is_cann_bench(columns: Collection[str]) -> bool:
+    return "inputshape" in columns and "dtype" in columns
+
+
+def _is_ttk(columns: Collection[str]) -> bool:
+    return "inputdtypes" in columns or "tensordtypes" in columns
+
+
+def _of_tables(path: Path, sheets: Sequence[tables.Sheet]) -> CaseFile:
+    if all(sheet.records is None for sheet in sheets):
+        raise ArgumentError(
+            f"{path} has no header of cases. Pass cann-bench's CSV (input_shape, dtype), TTK's (input_shapes, "
+            "input_dtypes, or tensor_view_shapes, tensor_dtypes), or ATK's JSON."
+        )
+    cases, readers = [], set()
+    for sheet in sheets:
+        if sheet.records is None:
+            cases.append(Listed(sheet.name, skipped="it has no header of cases"))
+        for record in sheet.records or ():
+            readers.add(reader := _cann_bench if _is_cann_bench(record.cells) else _ttk)
+            case = _listed(path, record.place, _commented_out if record.is_commented_out else reader, record.cells)
+            cases.append(case if sheet.name in case.name else replace(case, name=f"{sheet.name}, {case.name}"))
+    if len(readers) > 1:
+        raise ArgumentError(f"{path} has cases of cann-bench and of TTK, whose rules differ. Give each a file.")
+    if _cann_bench in readers:
+        return CaseFile(cases, "mere", _thresholds(path.with_name(PROTOTYPE)))
+    return CaseFile(cases)
+
+
 def _listed(
     path: Path, place: str, reader: Callable[[str, Mapping[str, Any]], Listed], row: Mapping[str, Any]
 ) -> Listed:
-    label = next((str(row[key]) for key in ("testcasename", "caseid", "id") if row.get(key) not in (None, "")), place)
+    label = next((str(row[key]) for key in tables.LABELS if row.get(key) not in (None, "")), place)
     name = f"case {label.removesuffix('.0')}" if label.removesuffix(".0").isdigit() else label
     try:
-        return reader(name, row)
+        return replace(reader(name, row), place=f"{path}, {place}")
     except _UnsupportedError as reason:
         return Listed(name, skipped=str(reason))
     except (ValueError, OverflowError) as error:
         raise ArgumentError(f"{path}, {place}: {error}. Mend or remove that case.") from None
+
+
+def _commented_out(name: str, row: Mapping[str, str]) -> Listed:
+    raise _UnsupportedError("it is commented out")
+
+
+@functools.cache
+def _check_spelling(keys: tuple[str, ...], known: tuple[str, ...]) -> None:
+    """Unknown columns and keys are passed over, so a misspelt one would silently leave its default."""
+    others = [key for key in keys if key not in map(plain, known)]
+    for name in known:
+        if plain(name) not in keys and (near := difflib.get_close_matches(plain(name), others, 1, 0.88)):
+            raise ValueError(f"{near[0]!r} looks like a misspelt {name}")
 
 
 def _cell(row: Mapping[str, str], column: str) -> Any:
@@ -89,17 +133,19 @@ def _cell(row: Mapping[str, str], column: str) -> Any:
 
 
 def _cann_bench(name: str, row: Mapping[str, str]) -> Listed:
-    def values(bounds: Any, dtype: DType) -> _Values:
+    def values(bounds: Any, dtype: DType) -> Values:
         low, high = _bounds(bounds, (0, 1) if dtype in dtypes.FLOATS else (0, 100))[:2]
         if math.isnan(low) or math.isnan(high):
             return "nans", (-1, 1)
         return ("infinities", (-1, 1)) if math.isinf(low) or math.isinf(high) else ("uniform", (low, high))
 
+    _check_spelling(tuple(row), _CANN_BENCH_COLUMNS)
     tensors = _tensors(_cell(row, "input_shape"), _cell(row, "dtype"), _cell(row, "value_range"), values)
     return Listed(name, row.get("operator", ""), tensors, _named(_cell(row, "attrs")))
 
 
 def _ttk(name: str, row: Mapping[str, str]) -> Listed:
+    _check_spelling(tuple(row), _TTK_COLUMNS)
     enabled = plain(row.get("isenabled", "")) or "true"
     if enabled not in ("true", "1", "10", "yes"):
         if enabled not in ("false", "0", "00", "no"):
@@ -109,6 +155,8 @@ def _ttk(name: str, row: Mapping[str, str]) -> Listed:
     columns = ("tensor_view_shapes", "tensor_dtypes") if is_api else ("input_shapes", "input_dtypes")
     shapes, types, ranges = (_cell(row, column) for column in (*columns, "input_data_ranges"))
     if shapes in (None, []) and types in (None, []):
+        if sum(map(bool, row.values())) == 1:
+            raise ValueError("all of it is in one cell")
         raise _UnsupportedError("it has no tensors")
     tensors = _tensors(shapes, types, ranges, lambda bounds, _: _with_extras(_bounds(bounds, (-2, 2))))
     if is_api:
@@ -121,8 +169,9 @@ def _ttk(name: str, row: Mapping[str, str]) -> Listed:
 
 
 def _atk_cases(path: Path, content: bytes) -> list[Any]:
+    text = tables.text_of(path, content)
     try:
-        cases = json.loads(tables.text_of(content), object_pairs_hook=lambda pairs: {plain(k): v for k, v in pairs})
+        cases = json.loads(text, object_pairs_hook=lambda pairs: {plain(k): v for k, v in pairs})
     except (ValueError, RecursionError) as error:
         raise ArgumentError(f"{path} is not JSON ({error}). Mend it.") from None
     if not all(isinstance(case, dict) and isinstance(case.get("inputs"), list) for case in _as_list(cases)):
@@ -132,20 +181,26 @@ def _atk_cases(path: Path, content: bytes) -> list[Any]:
 
 def _atk(name: str, case: Mapping[str, Any]) -> Listed:
     tensors: list[Given | None] = []
-    numbers = []
+    names, numbers = [], []
     for item in case["inputs"]:
         members = _as_list(item)
         if not all(isinstance(member, dict) for member in members) or not members:
             raise _UnsupportedError("it has an empty or nested list among its inputs")
         first, kind = members[0], plain(members[0].get("type", "tensor"))
-        if kind == "tensors":
+        _check_spelling(tuple(first), _ATK_KEYS)
+        if kind in _ATK_TENSOR_LISTS or (kind == "tensor" and len(members) > 1):
             raise _UnsupportedError("it has a list of tensors")
-        if kind != "tensor":
+        if kind in _ATK_NUMBERS:
             values = [_atk_value(member) for member in members]
             numbers.append((str(first.get("name") or ""), values if isinstance(item, list) else values[0]))
-        elif plain(first.get("name")) not in ("out", "output"):
+        elif kind == "tensor":
             tensors += _tensors([first.get("shape")], [first.get("dtype")], [[first.get("rangevalues")]], _atk_values)
-    return Listed(name, str(case.get("aclnnname") or ""), tensors, _from_aclnn(numbers))
+            names.append(str(first.get("name") or ""))
+        else:
+            raise ValueError(
+                f"an input's type is {brief(first['type'])}, and not tensor, scalar, attr or a list of those"
+            )
+    return Listed(name, str(case.get("aclnnname") or ""), tensors, _from_aclnn(numbers), tensor_names=names)
 
 
 def _atk_value(item: Mapping[str, Any]) -> Any:
@@ -154,7 +209,7 @@ def _atk_value(item: Mapping[str, Any]) -> Any:
     return None if value in ("default", "null") or isinstance(value, dict) else value
 
 
-def _atk_values(wrapped: Any, dtype: DType) -> _Values:
+def _atk_values(wrapped: Any, dtype: DType) -> Values:
     (bounds,) = wrapped
     bounds = bounds[0] if isinstance(bounds, list) and len(bounds) == 1 else bounds
     if isinstance(bounds, dict):
@@ -166,13 +221,13 @@ def _atk_values(wrapped: Any, dtype: DType) -> _Values:
 
 def _from_aclnn(numbers: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
     """That interface numbers the reductions, which operators name."""
+    named = {str(number): word for number, word in enumerate(_ACLNN_REDUCTIONS)}
     return [
-        (name, _ACLNN_REDUCTIONS[value] if name == "reduction" and type(value) is int and 0 <= value < 4 else value)
-        for name, value in numbers
+        (name, named.get(str(_whole(value)), value) if plain(name) == "reduction" else value) for name, value in numbers
     ]
 
 
-def _tensors(shapes: Any, types: Any, ranges: Any, values: Callable[[Any, DType], _Values]) -> list[Given | None]:
+def _tensors(shapes: Any, types: Any, ranges: Any, values: Callable[[Any, DType], Values]) -> list[Given | None]:
     """One shape, dtype or range may stand bare. The last dtype and range serve any further inputs."""
     if shapes is None or types in (None, []):
         raise ValueError("its shapes or dtypes are missing")
@@ -193,9 +248,16 @@ def _tensors(shapes: Any, types: Any, ranges: Any, values: Callable[[Any, DType]
         if min(_as_list(shape), default=0) < 0 or len(_as_list(shape)) > 32 or math.prod(_as_list(shape)) >= 2**56:
             raise _UnsupportedError(f"its shape {brief(shape)} is unknown or too large")
         if (dtype := dtypes.parse(spelling)) is None:
-            raise _UnsupportedError(f"Opwright has no dtype {brief(spelling)}")
+            if _OTHER_DTYPES.fullmatch(plain(spelling)):
+                raise _UnsupportedError(f"Opwright has no dtype {brief(spelling)}")
+            raise ValueError(_no_dtype(spelling))
         tensors.append(Given(dtype, tuple(_as_list(shape)), *values(bounds, dtype)))
     return tensors
+
+
+def _no_dtype(spelling: object) -> str:
+    near = difflib.get_close_matches(plain(spelling), [dtype.name for dtype in dtypes.ALL], 1, 0)
+    return f"{brief(spelling)} is no dtype (the nearest is {near[0]})"
 
 
 def _whole(value: Any) -> Any:
@@ -213,7 +275,7 @@ def _bounds(given: Any, usual: tuple[float, float]) -> tuple[float, ...]:
     return *pair, *(_number(n) for n in numbers[2:] if n is not None)
 
 
-def _with_extras(numbers: tuple[float, ...]) -> _Values:
+def _with_extras(numbers: tuple[float, ...]) -> Values:
     """A bound that is not finite is a value that must appear."""
     finite = [n for n in numbers[:2] if math.isfinite(n)]
     if repr(numbers[0]) == repr(numbers[1]) or len(finite) == 2:
@@ -244,10 +306,20 @@ def _as_list(value: Any) -> list[Any]:
 def _thresholds(proto: Path) -> dict[DType, float]:
     if not proto.is_file():
         return {}
-    import yaml
-
-    try:
-        stated = yaml.safe_load(tables.text_of(tables.read_bytes(proto)))["operator"].get("precision_thresholds") or {}
-        return {dtype: float(value) for name, value in stated.items() if (dtype := dtypes.parse(name)) is not None}
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError, ValueError, RecursionError) as error:
-        raise ArgumentError(f"{proto} is not a task's prototype ({error!r}). Mend or move it.") from None
+    content = tables.read_yaml(proto)
+    operator = content.get("operator") if isinstance(content, dict) else None
+    stated = (operator.get("precision_thresholds") or {}) if isinstance(operator, dict) else None
+    if not isinstance(stated, dict):
+        raise ArgumentError(f"{proto} has no `operator`, or its precision_thresholds are no table. Mend or move it.")
+    found = {}
+    for name, text in stated.items():
+        try:
+            if (dtype := dtypes.parse(name)) is None and not _OTHER_DTYPES.fullmatch(plain(name)):
+                raise ValueError(_no_dtype(name))
+            if not isinstance(text, str) or not 0 <= (threshold := _number(text)) < math.inf:
+                raise ValueError(f"{brief(text)} is no threshold")
+        except ValueError as error:
+            raise ArgumentError(f"{proto}: in precision_thresholds, {error}. Mend it.") from None
+        if dtype is not None:
+            found[dtype] = threshold
+    return found

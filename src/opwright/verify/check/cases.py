@@ -13,6 +13,8 @@ from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, listing
 from opwright.ir.shapes import Dims
 
+Values = tuple[str, tuple[float, ...]]  # a kind and its numbers
+
 # What `numbers` are for each kind of values. Any after the first two are put among the elements as they are.
 KINDS = {
     "uniform": "the bounds",
@@ -91,17 +93,24 @@ def parse_given(name: str, text: str) -> Given | None:
     """The input that DTYPE:SHAPE[:KIND:NUMBERS] describes, or None if `text` is something else."""
     if not (match := _TEXT.fullmatch(text)) or (dtype := dtypes.parse(match[1])) is None:
         return None
-    kind, *words = match[3].split(":")[1:] or ["uniform", "-5", "5"]
+    values = parse_values(name, match[3].removeprefix(":") or "uniform:-5:5", text)
+    return Given(dtype, tuple(map(int, re.findall(r"\d+", match[2]))), *values)
+
+
+def parse_values(name: str, text: str, whole: str = "") -> Values:
+    """Those that KIND:NUMBERS describes. It may be the end of the `whole` text of an input."""
+    kind, *words = text.split(":")
     try:
         numbers = tuple(int(word) if re.fullmatch(r"-?[1-9]\d*", word) else float(word) for word in words)
     except ValueError:
         numbers = ()
     if kind not in KINDS or len(numbers) < 2 or not is_possible(kind, *numbers[:2]):
+        form = "DTYPE:SHAPE:KIND:A:B, such as float16:8x100:uniform:-1:1" if whole else "KIND:A:B, such as uniform:0:1"
         raise ArgumentError(
-            f"{name} is {text!r}. Write DTYPE:SHAPE:KIND:A:B, such as float16:8x100:uniform:-1:1, where KIND is "
-            f"{listing(list(KINDS))}. Give bounds in rising order, and those of magnitudes above 0."
+            f"{name} is {whole or text!r}. Write {form}, where KIND is {listing(list(KINDS))}. "
+            "Give bounds in rising order, and those of magnitudes above 0."
         )
-    return Given(dtype, tuple(map(int, re.findall(r"\d+", match[2]))), kind, numbers)
+    return kind, numbers
 
 
 def is_possible(kind: str, first: float, second: float) -> bool:
@@ -114,6 +123,7 @@ class Case:
     inputs: Mapping[str, Given]
     attributes: Mapping[str, Any] = field(default_factory=dict)
     skipped: str = ""  # why it cannot be run, if it cannot
+    on_device: bool = False  # the host code cannot see the values of the inputs
 
     def tensors(self, seed: int) -> dict[str, Array]:
         return {name: given.made(_random(seed, name)) for name, given in self.inputs.items()}
@@ -132,7 +142,9 @@ class Case:
     def words(self) -> list[str]:
         """The arguments of `opwright check` that make this case."""
         words = [f"{name}={given}" for name, given in self.inputs.items()]
-        return words + [word for name, value in self.attributes.items() for word in ("--attr", f"{name}={value}")]
+        for name, value in self.attributes.items():
+            words += ["--attr", f"{name}={value}"]
+        return [*words, "--on-device"] if self.on_device else words
 
 
 def _random(seed: int, name: str) -> np.random.Generator:

@@ -1,6 +1,11 @@
-"""A user's golden function: TTK's, in NumPy; cann-bench's, in PyTorch; or a plain one in either."""
+"""A user's golden function: TTK's, in NumPy; cann-bench's, in PyTorch; a plain one in either; or a library's."""
 
+import contextlib
+import enum
 import inspect
+import itertools
+import pkgutil
+import re
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
@@ -8,60 +13,141 @@ from typing import Any
 import numpy as np
 
 from opwright import dtypes
-from opwright.dtypes import Array
+from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, listing
 from opwright.runtime import torch_tensors
 from opwright.spelling import plain
+
+_LIBRARY_FUNCTION = re.compile(r"(torch|numpy|np|scipy)(\.\w+)+")
+_MOST_GUESSES = 64
+
+
+class Precision(enum.Enum):
+    """What a golden is asked for."""
+
+    USUAL = "the golden itself"
+    OWN = "a second implementation, in the case's own dtypes"
+    SINGLE = "a second implementation, with steps in float32"
+    EXACT = "as little rounding as it can do"
+
+
+# The dtypes in which floats are passed, until the golden runs with one. None leaves them as they are.
+_ATTEMPTS: dict[Precision, tuple[DType | None, ...]] = {
+    Precision.OWN: (None, dtypes.float32, dtypes.float64),
+    Precision.SINGLE: (dtypes.float32, None, dtypes.float64),
+    Precision.EXACT: (dtypes.float64, dtypes.float32, None),
+}
+
+
+class GoldenError(ArgumentError):
+    """The golden does not fit the operator, so no case can be judged."""
 
 
 class Golden:
     """One that is `registered` for TTK gets the inputs in their own dtypes. Any other gets floats as float64."""
 
-    def __init__(self, function: Callable[..., Any], module: ModuleType, *, registered: bool = False) -> None:
-        self._function, self._registered = function, registered
-        self._parameters = inspect.signature(function).parameters
-        self._uses_torch = any("torch" in str(parameter.annotation) for parameter in self._parameters.values())
+    is_operators_formula = False
+
+    def __init__(self, function: Callable[..., Any], module: ModuleType | None, *, registered: bool = False) -> None:
+        self._function, self.module, self.registered = function, module, registered
+        self._signature = _signature(function)
+        parameters = self._signature.parameters.values() if self._signature else []
+        self._uses_torch = any("torch" in str(parameter.annotation) for parameter in parameters)
         self._rewrite = getattr(module, "get_input", None) if self._uses_torch else None
 
     def __call__(
-        self, tensors: Mapping[str, Array | None], attributes: Mapping[str, Any], names: Sequence[str], *, narrow: bool
+        self,
+        tensors: Mapping[str, Array | None],
+        attributes: Mapping[str, Any],
+        names: Sequence[str],
+        precision: Precision,
     ) -> dict[str, Array]:
-        given = [array for array in tensors.values() if array is not None]
-        keywords = dict(attributes)
-        if self._registered:
-            keywords |= {"input_dtypes": [a.dtype.name for a in given], "input_formats": ["ND"] * len(given)}
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values()):
-            keywords = {name: value for name, value in keywords.items() if name in self._parameters}
-        values = [self._argument(array, widen=not (narrow or self._registered)) for array in tensors.values()]
-        try:
-            inspect.signature(self._function).bind(*values, **keywords)
-        except TypeError as error:
-            raise GoldenError(f"the golden cannot take {listing(list(tensors), 'and')} in order: {error}.") from None
-        with np.errstate(all="ignore"):
-            results = _arrays(self._function(*values, **keywords))
-        if len(results) != len(names):
-            raise GoldenError(f"the golden gives {len(results)} tensors. Return {listing(list(names), 'and')}.")
-        return dict(zip(names, results, strict=True))
+        """If it raises in every dtype, this raises the first of its errors."""
+        if precision is Precision.USUAL:
+            precision = Precision.OWN if self.registered else Precision.EXACT
+        errors = []
+        for dtype in _ATTEMPTS[precision]:
+            arrays = {name: None if array is None else _copied(array, dtype) for name, array in tensors.items()}
+            try:
+                with np.errstate(all="ignore"):
+                    results = _arrays(self._results(arrays, attributes))
+            except GoldenError:
+                raise
+            except Exception as error:  # it is the user's code
+                errors.append(error)
+                continue
+            if len(results) != len(names):
+                raise GoldenError(f"the golden gives {len(results)} tensors. Return {listing(list(names), 'and')}.")
+            return dict(zip(names, results, strict=True))
+        raise errors[0]
 
     def prepared(self, tensors: Mapping[str, Array], attributes: Mapping[str, Any]) -> dict[str, Array]:
         """The inputs after cann-bench's `get_input`, if the golden's file has one."""
         if not self._rewrite:
             return dict(tensors)
-        values = self._rewrite(*(self._argument(array, widen=False) for array in tensors.values()), **attributes)
+        values = self._rewrite(*(self._argument(_copied(array, None)) for array in tensors.values()), **attributes)
         return dict(zip(tensors, _arrays(values), strict=True))
 
-    def _argument(self, array: Array | None, *, widen: bool) -> Any:
-        """A copy, since a golden may work in place."""
-        if array is None:
-            return None
-        array = array.astype(dtypes.float64 if widen and array.dtype in dtypes.FLOATS else array.dtype)
-        if not self._uses_torch:
-            return array
-        return torch_tensors.from_array(array)
+    def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
+        keywords = dict(attributes)
+        if self.registered:
+            given = [array for array in arrays.values() if array is not None]
+            keywords |= {"input_dtypes": [a.dtype.name for a in given], "input_formats": ["ND"] * len(given)}
+        values = [self._argument(array) for array in arrays.values()]
+        if self._signature:
+            parameters = self._signature.parameters
+            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+                keywords = {name: value for name, value in keywords.items() if name in parameters}
+            try:
+                self._signature.bind(*values, **keywords)
+            except TypeError as error:
+                inputs = listing(list(arrays), "and")
+                raise GoldenError(f"the golden cannot take {inputs} in order: {error}.") from None
+        return self._function(*values, **keywords)
+
+    def _argument(self, array: Array | None) -> Any:
+        return torch_tensors.from_array(array) if self._uses_torch and array is not None else array
 
 
-class GoldenError(ArgumentError):
-    """The golden does not fit the operator, so no case can be judged."""
+class LibraryGolden(Golden):
+    """A function of PyTorch, NumPy or SciPy. It gets the inputs that are given, and the attributes that it takes."""
+
+    def __init__(self, spelling: str) -> None:
+        try:
+            function = pkgutil.resolve_name(re.sub(r"^np\.", "numpy.", spelling))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise GoldenError(
+                f"--golden is {spelling!r}, but {error}. Name a function, such as torch.nn.functional.gelu."
+            ) from None
+        if not callable(function) or inspect.isclass(function):
+            raise GoldenError(f"--golden is {spelling!r}, which is no function. Name one, such as numpy.sinh.")
+        super().__init__(function, None)
+        self._spelling, self._uses_torch = spelling, spelling.startswith("torch.")
+
+    def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
+        given = dict(arrays)
+        while given and next(reversed(given.values())) is None:
+            given.popitem()
+        if isinstance(self._function, np.ufunc):  # which would take a further input as its output
+            if self._function.nin != len(given):
+                raise GoldenError(
+                    f"{self._spelling} takes {self._function.nin} inputs, and the operator has "
+                    f"{listing(list(given), 'and')}. Write a golden in a file, and pass --golden FILE.py:FUNCTION."
+                )
+            return self._function(*given.values())
+        if self._signature:
+            return super()._results(given, attributes)
+        # PyTorch's built-in functions do not say what they take.
+        sizes = range(len(attributes), 0, -1)
+        choices = (chosen for size in sizes for chosen in itertools.combinations(attributes.items(), size))
+        for chosen in itertools.islice(choices, _MOST_GUESSES):
+            with contextlib.suppress(TypeError):
+                return super()._results(given, dict(chosen))
+        return super()._results(given, {})
+
+
+def is_of_a_library(spelling: str) -> bool:
+    return bool(_LIBRARY_FUNCTION.fullmatch(spelling)) and not spelling.endswith(".py")
 
 
 def find(module: ModuleType, name: str | None, op_type: str) -> Golden:
@@ -82,6 +168,19 @@ def find(module: ModuleType, name: str | None, op_type: str) -> Golden:
         f"{module.__file__} has no golden {name or f'for {op_type}'}. Pass --golden FILE.py:FUNCTION with one of "
         f"{listing(list(functions)) or 'its functions'}."
     )
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        return None
+
+
+def _copied(array: Array, floats_as: DType | None) -> Array:
+    """A golden may work in place. No float is narrowed."""
+    widens = floats_as is not None and array.dtype in dtypes.FLOATS and array.itemsize < floats_as.itemsize
+    return array.astype(floats_as if widens else array.dtype)
 
 
 def _arrays(results: Any) -> list[Array]:

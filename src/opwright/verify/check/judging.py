@@ -11,14 +11,19 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import Array
-from opwright.verify.check import rules
+from opwright.verify.check import faults, rules
 from opwright.verify.check.cases import Case
-from opwright.verify.check.goldens import GoldenError
-from opwright.verify.check.rules import Errors, Rule
-from opwright.verify.check.subjects import REFUSALS, Ran, Subject, Tensors
+from opwright.verify.check.goldens import GoldenError, Precision
+from opwright.verify.check.rules import Errors, Fault, Rule
+from opwright.verify.check.scaled import Yardstick
+from opwright.verify.check.subjects import Attributes, Ran, Subject, Tensors
 from opwright.verify.ulp import ulp_error
 
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
+UNJUDGED = "unjudged"  # it ran with no finding, and there is no golden for its values
+
+# The causes of a failure.
+REFUSED, RAISED, FINDING, WRONG = "refusal", "error", "finding", "wrong result"
 
 _BYTES_PER_ELEMENT = 48  # a few float64 values of the golden, beside the tensors and their copies
 _POINTS = 60
@@ -29,6 +34,8 @@ class Verdict:
     case: Case
     status: str
     reason: str = ""
+    cause: str = ""  # the reason in short, which other cases share
+    rules: Mapping[str, str] = field(default_factory=dict)  # each one that was applied, and its fault if it has one
     errors: Mapping[str, Errors] = field(default_factory=dict)
     ran: Ran = field(default_factory=lambda: Ran({}))  # without its outputs
     worst: Mapping[str, float] = field(default_factory=dict)  # each input's element where the result is most wrong
@@ -52,58 +59,116 @@ def memory() -> int:
 
 def judge(subject: Subject, case: Case, rule: Rule, seed: int) -> Verdict:
     if case.skipped:
-        return Verdict(case, SKIPPED, case.skipped)
+        return Verdict(case, SKIPPED, case.skipped, case.skipped)
     if (needed := bytes_needed(case)) > memory():
-        return Verdict(
-            case,
-            SKIPPED,
-            f"it needs about {needed / 2**30:,.0f} GiB of memory, and {memory() / 2**30:,.0f} are at hand",
-        )
-    start, tensors = time.perf_counter(), case.tensors(seed)
-    if subject.golden:
-        tensors = subject.golden.prepared(tensors, case.attributes)
+        reason = f"it needs about {needed / 2**30:,.0f} GiB of memory, and {memory() / 2**30:,.0f} are at hand"
+        return Verdict(case, SKIPPED, reason, "it needs too much memory")
+    start, tensors, unjudged = time.perf_counter(), case.tensors(seed), subject.unjudged
+    if limit := subject.broken_limit(tensors, case.attributes):
+        return Verdict(case, SKIPPED, limit, limit)
+    if exclusion := subject.exclusion(tensors, case.attributes):
+        return Verdict(case, SKIPPED, exclusion, "the operator's definition rules it out")
     try:
-        ran = subject.run(tensors, case.attributes)
-    except REFUSALS as error:
-        return Verdict(case, FAILED, f"the operator refuses it: {error}")
-    verdict = _compared(subject, case, rule, tensors, ran.outputs) if ran.outputs else Verdict(case, FAILED)
+        tensors = subject.golden.prepared(tensors, case.attributes) if subject.golden else tensors
+    except Exception as error:
+        unjudged = _goldens_fault(error)
+    try:
+        ran = subject.run(tensors, case.attributes, on_device=case.on_device)
+    except Exception as error:
+        if not faults.is_of_one_case(error):
+            raise
+        if isinstance(error, faults.REFUSALS):
+            return Verdict(case, FAILED, f"the operator refuses it, and declares no such limit: {error}", REFUSED)
+        return Verdict(case, FAILED, faults.described(error), RAISED)
+
+    if not ran.outputs:
+        verdict = Verdict(case, FAILED, "the kernel did not run to its end", FINDING)
+    elif unjudged:
+        verdict = Verdict(case, UNJUDGED, unjudged, subject.unjudged or "the golden raises")
+    else:
+        verdict = _compared(subject, case, rule, tensors, ran)
     if ran.findings:
-        verdict = replace(verdict, status=FAILED, reason=str(ran.findings[0]).partition("\n")[0])
+        verdict = replace(verdict, status=FAILED, reason=str(ran.findings[0]).partition("\n")[0], cause=FINDING)
     return replace(verdict, ran=replace(ran, outputs={}), seconds=time.perf_counter() - start)
 
 
-def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, outputs: Tensors) -> Verdict:
-    goldens = subject.expected(tensors, case.attributes, list(outputs), narrow=False)
-    seconds = functools.cache(lambda: subject.expected(tensors, case.attributes, list(outputs), narrow=True))
+def _goldens_fault(error: Exception) -> str:
+    if not faults.is_of_one_case(error):
+        raise error
+    return f"the golden raises {faults.described(error)}"
+
+
+class _References:
+    """The golden of one call in its other precisions, which only some results need."""
+
+    def __init__(self, subject: Subject, tensors: Tensors, attributes: Attributes, ran: Ran) -> None:
+        self._subject, self._tensors, self._attributes, self._ran = subject, tensors, attributes, ran
+
+    def expected(self, precision: Precision, tensors: Tensors) -> Tensors:
+        return self._subject.expected(tensors, self._attributes, list(self._ran.outputs), precision)
+
+    def second(self, name: str) -> Array:
+        return dtypes.convert(self._seconds[name], self._ran.outputs[name].dtype)
+
+    def yardstick(self, name: str) -> Yardstick:
+        def output(precision: Precision, tensors: Tensors) -> Array | None:
+            try:
+                return np.asarray(self.expected(precision, tensors)[name])
+            except Exception:  # it need not take inputs other than the case's
+                return None
+
+        exact, rounded = (functools.partial(output, precision) for precision in (Precision.EXACT, Precision.SINGLE))
+        arithmetic = self._subject.arithmetic(self._tensors, self._attributes, self._ran)
+        return Yardstick(self._tensors, exact, rounded, arithmetic)
+
+    @functools.cached_property
+    def _seconds(self) -> Tensors:
+        return self.expected(Precision.OWN, self._tensors)
+
+
+def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: Ran) -> Verdict:
+    references = _References(subject, tensors, case.attributes, ran)
+    try:
+        goldens = references.expected(Precision.USUAL, tensors)
+    except Exception as error:
+        return Verdict(case, UNJUDGED, _goldens_fault(error), "the golden raises")
     errors: dict[str, Errors] = {}
-    verdict = Verdict(case, PASSED, errors=errors)
+    texts = dict.fromkeys(rule.parts, "")
+    verdict = Verdict(case, PASSED, rules=texts, errors=errors)
     for name, golden in goldens.items():
-        if name not in outputs:
-            return Verdict(case, FAILED, f"{name} is not written")
-        if (actual := outputs[name]).shape != golden.shape and not actual.size == golden.size <= 1:
-            return Verdict(case, FAILED, f"{name} has shape {actual.shape}, and the golden {golden.shape}")
+        if name not in ran.outputs:
+            return Verdict(case, FAILED, f"{name} is not written", WRONG)
+        if (actual := ran.outputs[name]).shape != golden.shape and not actual.size == golden.size <= 1:
+            return Verdict(case, FAILED, f"{name} has shape {actual.shape}, and the golden {golden.shape}", WRONG)
         if actual.dtype not in dtypes.ALL:
             raise GoldenError(
                 f"{name} is {actual.dtype}, for which there is no rule. Choose other dtypes with --dtype."
             )
+        second = functools.partial(references.second, name)
         if actual.dtype not in dtypes.FLOATS and not subject.golden and (actual != golden).any():
-            golden = np.where(actual == seconds()[name], actual, golden)  # the formula's own float32 steps tip a tie
+            golden = np.where(actual == second(), actual, golden)  # the formula's own float32 steps tip a tie
         errors[name] = found = rules.measure(actual, golden)
-
-        def second(name: str = name, like: Array = actual) -> Array:
-            return dtypes.convert(seconds()[name], like.dtype)
-
         if len(errors) == 1:
             verdict = replace(verdict, points=_points(next(iter(tensors.values())), actual, golden, found))
-        if verdict.status == FAILED or not (fault := rule.fault(actual, golden, found, second)):
-            continue
-        values = actual.reshape(-1)[found.worst].item(), golden.reshape(-1)[found.worst].item()
-        place = [int(index) for index in np.unravel_index(found.worst, actual.shape)]
-        reason = f"{name}: {fault}. At {place} it is {values[0]:.9g}, and should be {values[1]:.9g}"
-        alike = all(array.size == 1 or array.shape == actual.shape for array in tensors.values())
-        worst = {n: array.reshape(-1)[found.worst % array.size].item() for n, array in tensors.items() if alike}
-        verdict = replace(verdict, status=FAILED, reason=reason, worst=worst)
+        for part, fault in rule.faults(actual, golden, found, second, references.yardstick(name)).items():
+            texts[part] = texts.get(part) or _described(name, fault, actual, golden)
+            if verdict.status != FAILED:
+                worst = _inputs_at(fault.worst, tensors, actual)
+                verdict = replace(verdict, status=FAILED, reason=texts[part], cause=WRONG, worst=worst)
     return verdict
+
+
+def _described(name: str, fault: Fault, actual: Array, golden: Array) -> str:
+    got, wanted = (array.reshape(-1)[fault.worst].item() for array in (actual, golden))
+    place = [int(index) for index in np.unravel_index(fault.worst, actual.shape)]
+    return f"{name}: {fault.text}. At {place} it is {got:.9g}, and should be {wanted:.9g}"
+
+
+def _inputs_at(place: int, tensors: Tensors, actual: Array) -> dict[str, float]:
+    """Empty unless each element of the result has one of every input."""
+    if not all(array.size == 1 or array.shape == actual.shape for array in tensors.values()):
+        return {}
+    return {name: array.reshape(-1)[place % array.size].item() for name, array in tensors.items()}
 
 
 def _points(first: Array, actual: Array, golden: Array, found: Errors) -> tuple[tuple[float, float], ...]:

@@ -10,7 +10,6 @@ import jinja2
 from opwright.sim.log import MTE2, MTE3, PIPES, SCALAR, VECTOR
 from opwright.verify.check import formats
 from opwright.verify.check.acceptance import Report
-from opwright.verify.check.judging import SKIPPED
 
 Point = tuple[float, float]
 
@@ -36,7 +35,6 @@ def page(report: Report) -> str:
     return environment.get_template("page.html.j2").render(
         report=report,
         formats=formats,
-        skipped=[verdict for verdict in report.verdicts if verdict.status == SKIPPED],
         errors=_errors(report),
         times=_times(report),
         timeline=_timeline(report),

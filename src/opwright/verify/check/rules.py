@@ -1,4 +1,4 @@
-"""The vendor's three rules for a result's precision. `docs/check.md` states them, and where each is written."""
+"""Which rules judge a result, and the vendor's three. `docs/check.md` states them, and where each is written."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +9,16 @@ from opwright import dtypes
 from opwright.ascend.samples import ERROR_LIMITS, TOLERANCES
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, listing
+from opwright.verify.check import scaled
 from opwright.verify.ulp import ulp_error
 
 _LEVELS = {"dual-l0": (10, 2, 2), "dual-l1": (5, 1.5, 1.5), "dual-l2": (2, 1.2, 1.2)}  # MARE, MERE and RMSE ratios
-NAMES = {"mixed": "mixed tolerance", "mere": "MERE and MARE"} | {
-    n: f"dual benchmark, {n[-2:].upper()}" for n in _LEVELS
+SCALED = "scaled"  # Opwright's own
+NAMES = {
+    "mixed": "mixed tolerance",
+    "mere": "MERE and MARE",
+    **{name: f"dual benchmark {name[-2:].upper()}" for name in _LEVELS},
+    SCALED: "scaled tolerance",
 }
 _SHARE, _LIMIT_ULP, _EPSILON = 0.99, 32, 1e-7
 _CHUNK = 2**18
@@ -49,31 +54,58 @@ class Errors:
 
 
 @dataclass(frozen=True)
+class Fault:
+    text: str
+    worst: int  # a flat index
+
+
+@dataclass(frozen=True)
 class Rule:
-    name: str = "mixed"
+    name: str = f"mixed+{SCALED}"  # each of those that + joins must hold
     thresholds: Mapping[DType, float] = field(default_factory=dict)  # a task's own, for MERE or for integers
     max_ulp: float | None = None
 
     def __post_init__(self) -> None:
-        if self.name not in NAMES:
-            raise ArgumentError(f"the rule is {self.name!r}. Pass {listing(list(NAMES))}.")
+        if not {*self.parts} <= NAMES.keys():
+            raise ArgumentError(f"the rule is {self.name!r}. Pass {listing(list(NAMES))}, or join several with +.")
 
     def __str__(self) -> str:
-        return NAMES[self.name] + ("" if self.max_ulp is None else f", and at most {self.max_ulp:g} ULP")
+        bound = [] if self.max_ulp is None else [f"at most {self.max_ulp:g} ULP"]
+        return listing([*(NAMES[part] for part in self.parts), *bound], "and")
 
-    def fault(self, actual: Array, golden: Array, errors: Errors, second: Callable[[], Array]) -> str:
-        """Why `actual` fails, if it does. `second` gives the result of another implementation in the same dtype."""
+    @property
+    def parts(self) -> list[str]:
+        return list(dict.fromkeys(part.strip() for part in self.name.split("+")))
+
+    def faults(
+        self, actual: Array, golden: Array, errors: Errors, second: Callable[[], Array], yardstick: scaled.Yardstick
+    ) -> dict[str, Fault]:
+        """Those of the parts that fail. `second` gives the result of another implementation in the same dtype."""
         if actual.dtype not in dtypes.FLOATS:
             wrong = errors.outside and errors.max_absolute >= self.thresholds.get(actual.dtype, -1) + 1
-            return f"{errors.outside:,} of {errors.elements:,} elements differ" if wrong else ""
+            fault = Fault(f"{errors.outside:,} of {errors.elements:,} elements differ", errors.worst)
+            return dict.fromkeys(self.parts, fault) if wrong else {}
+        found = {}
+        for part in self.parts:
+            if part == SCALED:
+                if excess := scaled.excess(actual, golden, yardstick):
+                    found[part] = Fault(excess.describe(actual.size), excess.worst)
+            elif text := self._vendors_fault(part, actual, golden, errors, second):
+                found[part] = Fault(text, errors.worst)
         if self.max_ulp is not None and errors.max_ulp > self.max_ulp:
-            return f"the error reaches {errors.max_ulp:.3g} ULP"
+            worst = int(ulp_error(actual, golden.reshape(actual.shape).astype(float)).argmax())
+            found["max-ulp"] = Fault(f"the error reaches {errors.max_ulp:.3g} ULP", worst)
+        return found
+
+    def _vendors_fault(
+        self, name: str, actual: Array, golden: Array, errors: Errors, second: Callable[[], Array]
+    ) -> str:
         with np.errstate(all="ignore"):
-            if self.name == "mixed":
+            if name == "mixed":
                 return _mixed(errors)
-            if self.name == "mere":
+            if name == "mere":
                 return _mere(actual, golden, second, self.thresholds.get(actual.dtype))
-            return _dual(actual, golden, second(), _LEVELS[self.name])
+            return _dual(actual, golden, second(), _LEVELS[name])
 
 
 def measure(actual: Array, golden: Array) -> Errors:

@@ -1,16 +1,16 @@
-"""Looks for a smaller case that fails too."""
+"""Looks for a smaller case that fails in the same way."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from opwright.verify.check.cases import Case
-from opwright.verify.check.judging import FAILED, Verdict
-from opwright.verify.check.subjects import Subject
+from opwright.verify.check.judging import FAILED, FINDING, WRONG, Verdict
 
 _MOST_RUNS = 40
+_ALIKE = {FINDING, WRONG}  # one fault of a kernel may show as either
 
 
-def shrunk(subject: Subject, verdict: Verdict, judge: Callable[[Case], Verdict]) -> Verdict:
+def shrunk(verdict: Verdict, judge: Callable[[Case], Verdict]) -> Verdict:
     """`verdict` itself, if there is none."""
     if any(given.stored for given in verdict.case.inputs.values()):
         return verdict
@@ -20,7 +20,8 @@ def shrunk(subject: Subject, verdict: Verdict, judge: Callable[[Case], Verdict])
             if (key := str(case.words())) in tried or len(tried) > _MOST_RUNS:
                 continue
             tried.add(key)
-            if not subject.refusal(case.blanks(), case.attributes) and (found := judge(case)).status == FAILED:
+            found = judge(case)
+            if found.status == FAILED and (found.cause == verdict.cause or {found.cause, verdict.cause} <= _ALIKE):
                 verdict = found
                 break
         else:

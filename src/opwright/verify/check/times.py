@@ -8,12 +8,13 @@ from pathlib import Path
 
 from opwright import chips, dtypes
 from opwright.dtypes import DType
-from opwright.errors import ArgumentError, FindingError
+from opwright.errors import ArgumentError
 from opwright.sim import Timing
 from opwright.verify.check import tables
 from opwright.verify.check.cases import Case, Given
+from opwright.verify.check.faults import left_to_the_verdicts
 from opwright.verify.check.generation import Generator
-from opwright.verify.check.subjects import REFUSALS, OperatorSubject, Subject
+from opwright.verify.check.subjects import OperatorSubject, Subject
 
 _POWERS = 10, 14, 17, 20, 22, 24, 26
 _MOST_ON_CPU = 2**22
@@ -29,27 +30,31 @@ class Time:
 
 def by_size(subject: Subject, generator: Generator, row: Mapping[str, DType]) -> Iterator[Time]:
     """For rows of 1,024 elements."""
-    for power in _POWERS:
+    for power in _POWERS if generator.usage.resizes else ():
         case = generator.case(row, (2**power // 1024, 1024), f"2^{power}")
         if subject.refusal(case.blanks(), case.attributes):
             continue
         if timing := predicted(subject, case):
             yield Time(case, timing)
         elif subject.back_end == "cpu" and isinstance(subject, OperatorSubject) and case.size <= _MOST_ON_CPU:
-            values, seconds = {**case.tensors(0), **case.attributes}, []
-            for _ in range(7):
-                start = time.perf_counter()
-                subject.operator(**values)
-                seconds.append(time.perf_counter() - start)
-            yield Time(case, cpu_us=min(seconds) * 1e6)
+            with left_to_the_verdicts():
+                yield Time(case, cpu_us=_measured(subject, case))
+
+
+def _measured(subject: OperatorSubject, case: Case) -> float:
+    values, seconds = {**case.tensors(0), **case.attributes}, []
+    for _ in range(7):
+        start = time.perf_counter()
+        subject.operator(**values)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds) * 1e6
 
 
 def predicted(subject: Subject, case: Case) -> Timing | None:
     """None on the CPU, and for a call that does not run. Its verdict, or another's, says why."""
-    try:
+    with left_to_the_verdicts():
         return subject.predict(case.blanks(), case.attributes) if subject.chip else None
-    except (*REFUSALS, FindingError):
-        return None
+    return None
 
 
 def on_card(subject: Subject, path: Path) -> list[Time]:

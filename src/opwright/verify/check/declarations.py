@@ -1,0 +1,40 @@
+"""What an author declares for `check` in a folder's `tests/assets/check.yaml`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opwright.errors import ArgumentError, brief
+from opwright.verify.check import tables
+
+FILE = "tests/assets/check.yaml"
+_VERSION = "1"
+
+
+@dataclass(frozen=True)
+class Declarations:
+    limits: Sequence[str] = ()  # as for --limit
+    like: Mapping[str, str] = field(default_factory=dict)  # as for --like
+
+
+def read(path: Path) -> Declarations:
+    if not path.is_file():
+        return Declarations()
+
+    def refusal(reason: str) -> ArgumentError:
+        return ArgumentError(f"{path} {reason}. Give it `version: 1`, a list of `limits`, and `like` by input.")
+
+    content = tables.read_yaml(path)
+    if not isinstance(content, dict):
+        raise refusal("has no keys")
+    if unknown := content.keys() - {"version", "limits", "like"}:
+        raise refusal(f"has the key {brief(min(unknown))}")
+    if content.get("version") != _VERSION:
+        raise refusal(f"has the version {content['version']}" if "version" in content else "has no version")
+    limits, like = content.get("limits") or [], content.get("like") or {}
+    limits = [limits] if isinstance(limits, str) else limits
+    if not isinstance(limits, list) or not all(isinstance(limit, str) for limit in limits):
+        raise refusal(f"has the limits {brief(limits)}")
+    if not isinstance(like, dict) or not all(isinstance(text, str) for text in like.values()):
+        raise refusal(f"has {brief(like)} under like")
+    return Declarations(limits, like)

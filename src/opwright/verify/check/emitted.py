@@ -1,0 +1,89 @@
+"""What a folder that Opwright emitted tells of its operator: the limits that it declared, and its formula."""
+
+import importlib.util
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.ascend import folder as records
+from opwright.dtypes import Array
+from opwright.verify.check.goldens import Golden, Precision
+
+_SHAPE_RULES = re.compile(r"op_host/.*_(call\.h|shapes\.h|infershape\.cpp)")
+_IN_INFERENCE = "fails in shape inference"
+_REQUIREMENT = re.compile(r", but (.+) is required")
+
+
+class EmittedLimits:
+    """A refusal is the operator's own only if the files that state it are still as they were emitted."""
+
+    def __init__(self, folder: Path) -> None:
+        files = records.unchanged(folder)
+        self._has_shape_rules = all(kept for name, kept in files.items() if _SHAPE_RULES.fullmatch(name))
+        self._text = "\n".join((folder / name).read_text("utf-8", "replace") for name, kept in files.items() if kept)
+
+    def include(self, refusal: str) -> bool:
+        if _IN_INFERENCE in refusal:
+            return self._has_shape_rules
+        requirement = _REQUIREMENT.search(refusal)
+        return requirement is not None and requirement[1] in self._text
+
+
+class EmittedGolden(Golden):
+    """It takes only the operator's own dtypes. So further copies of its module are given other roundings."""
+
+    is_operators_formula = True
+
+    def __init__(self, golden: Golden) -> None:
+        assert golden.module
+        self._usual, self._rewrite = golden, None
+        single, exact = _copy(golden.module), _copy(golden.module)
+        vars(single)["_widen"] = _to_single
+        vars(exact)["_round"] = _without_floats(golden.module)
+        self._copies = {Precision.SINGLE: single, Precision.EXACT: exact}
+
+    def __call__(
+        self,
+        tensors: Mapping[str, Array | None],
+        attributes: Mapping[str, Any],
+        names: Sequence[str],
+        precision: Precision,
+    ) -> dict[str, Array]:
+        if precision not in self._copies:
+            return self._usual(tensors, attributes, names, precision)
+        return dict(self._copies[precision].exact(*tensors.values(), **attributes))
+
+
+def with_formula(golden: Golden) -> Golden:
+    """The golden of an emitted folder, which is left as it is if Opwright did not write it."""
+    is_emitted = golden.registered and all(hasattr(golden.module, name) for name in ("exact", "_widen", "_convert"))
+    return EmittedGolden(golden) if is_emitted else golden
+
+
+def _copy(module: ModuleType) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(module.__name__, module.__file__)
+    assert spec and spec.loader
+    copy = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(copy)
+    return copy
+
+
+def _to_single(values: Any) -> Array | None:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    return array.astype(dtypes.widened(array.dtype))
+
+
+def _without_floats(module: ModuleType) -> Callable[[Any, str], Any]:
+    """The module's rounding, but only to integers."""
+
+    def rounded(values: Any, dtype: str) -> Any:
+        return np.asarray(values, float) if np.dtype(dtype) in dtypes.FLOATS else module._round(values, dtype)
+
+    return rounded

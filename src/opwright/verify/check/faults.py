@@ -1,0 +1,45 @@
+"""Tells an error that is the result of one case from one that leaves no case to run."""
+
+import contextlib
+import re
+import traceback
+from collections.abc import Iterator
+
+from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError
+from opwright.sim import BuildError
+from opwright.verify.check.goldens import GoldenError
+from opwright.verify.check.limits import LimitError
+
+REFUSALS = ArgumentError, ArgumentTypeError
+
+# The simulator raises a BuildError for these too, though the code has been built.
+_AT_RUN_TIME = re.compile(
+    r"the operator's host code (crashed|did not end)|the kernel('s process| did not)|the tiling key"
+)
+
+
+def is_of_one_case(error: Exception) -> bool:
+    if isinstance(error, BuildError):
+        return bool(_AT_RUN_TIME.match(str(error)))
+    return not isinstance(error, GoldenError | LimitError)
+
+
+def described(error: Exception) -> str:
+    """With its line, if it comes from a file of the user's."""
+    if isinstance(error, OpwrightError):
+        return str(error)
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [
+        f"{f.f_code.co_filename}:{line}: " for f, line in frames if "opwright_user_" in str(f.f_globals.get("__name__"))
+    ]
+    return f"{''.join(places[-1:])}{type(error).__name__}: {error}"
+
+
+@contextlib.contextmanager
+def left_to_the_verdicts() -> Iterator[None]:
+    """For work beside the cases, such as timing. A fault that it meets is met by a case too, which reports it."""
+    try:
+        yield
+    except Exception as error:
+        if not is_of_one_case(error):
+            raise
