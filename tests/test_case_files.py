@@ -37,10 +37,12 @@ def as_csv(rows, **options):
     return text.getvalue()
 
 
-def as_workbook(rows):
+def as_workbook(*sheets):
     book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append([int(cell) if cell.isdigit() else cell for cell in row])
+    for number, rows in enumerate(sheets, 1):
+        sheet = book.create_sheet(f"L{number}")
+        for row in rows:
+            sheet.append([int(cell) if cell.isdigit() else cell for cell in row])
     book.save(content := io.BytesIO())
     return content.getvalue()
 
@@ -155,10 +157,90 @@ def test_atk(tmp_path, values, wanted):
         ("input_shape,dtype\n" + "[" * 5000 + ",fp16\n", "is not a Python or JSON"),
         ("input_shape,dtype\n[[2.5]],fp16\n", "not a list of whole numbers"),
         ('[{"id": 1', "is not JSON"),
-        ("[1]", "not a list of ATK cases"),
+        ('[{"id": 1}]', "not a list of ATK cases"),
+        ("input_shape,dtype\n[[2]],flaot16\n", r"line 2: 'flaot16' is no dtype \(the nearest is float16\)"),
+        ("input_shape,dtype,value_rang\n[[2]],fp16,[1]\n", "'valuerang' looks like a misspelt value_range"),
+        ("input_shape,dtype,attrs\n[[2]],fp16,{'reducton': 'sum'}\n", "line 2: .* 'reducton', but it has reduction"),
+        ("input_shape,dtype,attrs\n[[2]],fp16,{'log_target': 2}\n", "log_target is 2, and not True or False"),
+        ('id,input_shapes,input_dtypes\n"1,((2,),),fp16"\n', "line 2: all of it is in one cell"),
+        ('[{"inputs": [{"type": "tensr"}]}]', "entry 1: an input's type is 'tensr'"),
+        ('[{"inputs": [{"dtype": "fp16", "shape": [2], "range_value": 1}]}]', "misspelt range_values"),
     ],
     ids=lambda value: value[:20],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(ow.ArgumentError, match=message):
         cases(tmp_path, content)
+
+
+def test_every_sheet_is_read(tmp_path):
+    content = as_workbook([["notes"]], BENCH[:2], [BENCH[0], BENCH[2]], [["shape", "type"], ["[[2]]", "fp16"]])
+    found = cases(tmp_path, content, "cases.xlsx")
+    assert texts(found) == [*WANTED, "it has no header of cases"]
+    assert [case.name for case in found] == ["sheet L2, case 1", "sheet L3, case 2", "sheet L4"]
+    with pytest.raises(ow.ArgumentError, match="sheet L2, line 2: 'f16p' is no dtype"):
+        cases(tmp_path, as_workbook(BENCH, [["input_shape", "dtype"], ["[[2]]", "f16p"]]), "cases.xlsx")
+
+
+def test_no_case_is_taken_for_a_comment(tmp_path):
+    content = "case_id,input_shape,dtype\n#2,[[8]],fp16\n# small ones, from the issue\n# 3,[[9]],fp16\n"
+    found = cases(tmp_path, content, operator=ops.sinh)
+    assert [case.name for case in found] == ["#2", "# 3"]
+    assert texts(found) == ["x=float16:8:uniform:0.0:1", "it is commented out"]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["对齐", "小", "非对齐-边界值", "苪"])  # in GBK, the last one ends in an ASCII byte
+def test_names_keep_their_letters(tmp_path, encoding, name):
+    content = f"testcase_name,input_shapes,input_dtypes\n{name},[[8]],fp16\n".encode(encoding)
+    assert [case.name for case in cases(tmp_path, content, operator=ops.sinh)] == [name]
+
+
+def atk_tensor(name, low):
+    return {"name": name, "type": "tensor", "dtype": "fp32", "shape": [2, 2], "range_values": [low, 9]}
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        [atk_tensor("target", 2), atk_tensor("x", 1)],
+        [atk_tensor("target", 2), atk_tensor("self", 1), atk_tensor("out", 3)],
+        [atk_tensor("targetRef", 2), atk_tensor("", 1)],
+    ],
+)
+def test_named_inputs_go_by_their_names(tmp_path, inputs):
+    found = cases(tmp_path, json.dumps([{"inputs": inputs}]), "atk.json")
+    assert texts(found) == ["x=float32:2x2:uniform:1:9 target=float32:2x2:uniform:2:9"]
+
+
+def softmax_case(tmp_path, name, value):
+    inputs = [atk_tensor("self", 1), {"name": name, "type": "attr", "range_values": value}]
+    return cases(tmp_path, json.dumps([{"inputs": inputs}]), "atk.json", ops.softmax)[0]
+
+
+@pytest.mark.parametrize(("name", "value"), [("dim", 0.0), ("dim", "0"), ("dim", "0.0"), ("axis", [0]), ("", 0.0)])
+def test_a_whole_number_is_an_int(tmp_path, name, value):
+    assert repr(softmax_case(tmp_path, name, value).attributes) == "{'dim': 0}"
+
+
+def test_a_slip_in_an_attribute_is_the_files_fault(tmp_path):
+    with pytest.raises(ow.ArgumentError, match=r"entry 1: dim is 0\.5, and not a whole number"):
+        softmax_case(tmp_path, "dim", 0.5)
+    with pytest.raises(ow.ArgumentError, match="no attribute 'dimm', but it has dim"):
+        softmax_case(tmp_path, "dimm", 0)
+    assert softmax_case(tmp_path, "halfToFloat", True).skipped == "the operator has no attribute halfToFloat"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("operator:\n  name: [a\n", r"proto\.yaml, line 3 is not YAML: expected ',' or '\]'"),
+        ("name: a\n", "has no `operator`"),
+        ("operator:\n  precision_thresholds:\n    flaot16: 1\n", "'flaot16' is no dtype"),
+        ("operator:\n  precision_thresholds:\n    float16: nan\n", "'nan' is no threshold"),
+    ],
+)
+def test_a_bad_prototype_is_refused_with_its_cause(tmp_path, text, message):
+    (tmp_path / "proto.yaml").write_text(text)
+    with pytest.raises(ow.ArgumentError, match=message):
+        cases(tmp_path, as_csv(BENCH))

@@ -85,8 +85,6 @@ def test_a_failure_shrinks_and_names_the_intermediate(on):
 def test_a_hand_written_folder_with_a_tail_bug():
     shutil.copytree(ROOT / "examples/scale", "scale")
     Path("golden.py").write_text("def times(x, factor):\n    return x * factor\n")
-    with pytest.raises(ow.ArgumentError, match=r"no tests/assets/golden\.py"):
-        check("scale")
     status, text, _ = check("scale", "--golden", "golden.py:times", "--fail-fast")
     assert status == 1 and "dropped-tail" in text and "x=float32:1:" in text
 
@@ -106,8 +104,7 @@ def test_a_slash_means_the_folder_and_not_the_built_in(spelling, monkeypatch):
     shutil.copytree(ROOT / "examples/scale", "sinh")
     if spelling.startswith(".."):
         monkeypatch.chdir("sinh")
-    with pytest.raises(ow.ArgumentError, match=r"sinh has no tests/assets/golden\.py"):
-        check(spelling)
+    assert check(spelling, "x=float32:64")[2]["op_type"] == "Scale"
 
 
 def test_times_from_a_card_stand_beside_the_predicted():
@@ -160,6 +157,17 @@ def test_a_run_that_judges_nothing_does_not_pass():
         ("x=int8:7", "x is int8"),
         ("--cases none.csv", "cannot read none.csv"),
         ("--golden none.py:f", "not a Python file"),
+        ("--golden torch.nn.functional.gleu", "has no attribute 'gleu'"),
+        ("--golden numpy.pi", "is no function"),
+        ("--golden numpy.add x=float32:7", "takes 2 inputs"),
+        ("--limit y.size>0", "names y, but the operator has x"),
+        ("--limit x.numel>0", r"asks for \.numel"),
+        ("--limit x.size>", "is no Python expression"),
+        ("--limit x>0 x=float32:7", "compares the elements"),
+        ("--like x=uniform:1", "Write KIND:A:B"),
+        ("--like x=wide", "Write a number"),
+        ("--like x=1 x=float32:7", "none is generated"),
+        ("--on-device", "is for one call"),
         ("--on npu", "no back end"),
     ],
 )

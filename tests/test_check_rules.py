@@ -15,9 +15,8 @@ def passes(rule, golden, actual, second=None, dtype=ow.float32, **options):
         np.pad(np.array(v, float), (0, 1000 - len(v)), constant_values=1) for v in (golden, actual, second or golden)
     )
     actual = actual.astype(dtype)
-    return not rules.Rule(rule, **options).fault(
-        actual, golden, rules.measure(actual, golden), lambda: second.astype(dtype)
-    )
+    errors = rules.measure(actual, golden)
+    return not rules.Rule(rule, **options).faults(actual, golden, errors, lambda: second.astype(dtype), None)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +83,7 @@ def test_integers_are_exact_unless_the_task_allows_a_step():
     assert passes("mere", [5], [6], dtype=ow.int8, thresholds={ow.int8: 1})
     assert not passes("mere", [5], [7], dtype=ow.int8, thresholds={ow.int8: 1})
     actual, golden = np.array([2**60]), np.array([2**60 + 1])
-    assert rules.Rule().fault(actual, golden, rules.measure(actual, golden), None)
+    assert rules.Rule().faults(actual, golden, rules.measure(actual, golden), None, None)
 
 
 def test_a_bound_in_ulp():

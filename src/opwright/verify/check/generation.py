@@ -137,7 +137,7 @@ class Generator:
         known = [name for name in unpinned if name in self.usage.values]
         usual = {name: ("uniform", self._domain) for name in self._tensors if name not in self.usage.values}
         bound = [name for name in known if not self._stays_finite({**usual, name: _VALUES["uniform"]})]
-        return [name for name in unpinned if name not in bound] or unpinned
+        return unpinned if len(self._tensors) == 1 else [name for name in unpinned if name not in bound]
 
     def _stays_finite(self, values: Mapping[str, Values]) -> bool:
         row = next((row for row in self._subject.rows if {*row.values()} & {*dtypes.FLOATS}), self._subject.rows[0])
