@@ -190,7 +190,7 @@ def test_no_case_is_taken_for_a_comment(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("name", ["对齐", "小", "非对齐-边界值", "苪"])  # in GBK, the last one ends in an ASCII byte
+@pytest.mark.parametrize("name", ["对齐", "小", "非对齐 4 ㎡", "苪"])  # in GBK, the last one ends in an ASCII byte
 def test_names_keep_their_letters(tmp_path, encoding, name):
     content = f"testcase_name,input_shapes,input_dtypes\n{name},[[8]],fp16\n".encode(encoding)
     assert [case.name for case in cases(tmp_path, content, operator=ops.sinh)] == [name]

@@ -177,7 +177,7 @@ def test_a_trace_error_fails_only_its_cases():
     assert status == 1
     for case in report["cases"]:
         assert case["status"] == ("failed" if case["attributes"]["twice"] else "passed")
-        assert ("needs one truth value" in case["reason"]) == case["attributes"]["twice"]
+        assert ("one truth value" in case["reason"]) == case["attributes"]["twice"]
 
 
 def test_a_golden_that_raises_leaves_its_case_unjudged():

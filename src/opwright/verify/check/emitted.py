@@ -25,13 +25,17 @@ class EmittedLimits:
     def __init__(self, folder: Path) -> None:
         files = records.unchanged(folder)
         self._has_shape_rules = all(kept for name, kept in files.items() if _SHAPE_RULES.fullmatch(name))
-        self._text = "\n".join((folder / name).read_text("utf-8", "replace") for name, kept in files.items() if kept)
+        self._is_unchanged = all(kept for name, kept in files.items() if name.startswith("op_host/"))
+        documents = [folder / name for name, kept in files.items() if kept and name.endswith(".md")]
+        self._documents = "\n".join(path.read_text("utf-8") for path in documents)  # they list the requirements
 
     def include(self, refusal: str) -> bool:
         if _IN_INFERENCE in refusal:
             return self._has_shape_rules
         requirement = _REQUIREMENT.search(refusal)
-        return requirement is not None and requirement[1] in self._text
+        if requirement is None:
+            return False
+        return self._is_unchanged or f"`{requirement[1]}`" in self._documents
 
 
 class EmittedGolden(Golden):

@@ -26,6 +26,7 @@ HALF_STEPS = {dtypes.float16: 2.0**-9, dtypes.bfloat16: 2.0**-7}
 
 _PROBES = 12
 _NOISE_FACTOR = 8  # times the golden's own error in float32
+_NOISE_FACTOR_OF_COARSE_STEPS = 32  # a reciprocal in 16 bits is off by as much as four roundings
 _NOISE_REACH = 2.0**-3  # inputs that are nearer would meet the same roundings again
 _FLOAT64_NOISE = 2.0**-48
 _FLOAT64_UNDERFLOW = 2.0**-1000  # below it, the golden's own steps may have been flushed
@@ -129,7 +130,8 @@ class _Comparison:
     def _noise(self, second: Array | None, exact: Array) -> Array:
         error = _gap(second, exact)
         only_rounded = second == dtypes.convert(exact, self._dtype).astype(float)
-        allowed = _NOISE_FACTOR * np.where(only_rounded, 0, error)
+        is_coarse = self._arithmetic.step_error >= RECIPROCALS
+        allowed = (_NOISE_FACTOR_OF_COARSE_STEPS if is_coarse else _NOISE_FACTOR) * np.where(only_rounded, 0, error)
         if self._arithmetic.half is None:
             return allowed
         # The digits that float32 loses beyond its last two would be lost in 16 bits as well.

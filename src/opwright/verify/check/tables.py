@@ -105,6 +105,7 @@ def _records(path: Path, sheet: str, rows: Rows, is_header: Callable[[set[str]],
         elif header and any(cells) and not _is_remark(cells):
             is_label = header[0] in LABELS and re.fullmatch(r"#\d+", cells[0])
             named = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+            named |= {name: cell.strip() for name, cell in zip(header, row, strict=False) if name in LABELS}
             found.append(Record(place, named, cells[0].startswith("#") and not is_label))
     return found if header else None
 
