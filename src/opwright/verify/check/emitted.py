@@ -11,6 +11,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.ascend import folder as records
+from opwright.ascend import markdown
 from opwright.dtypes import Array
 from opwright.verify.check.goldens import Golden, Precision
 
@@ -35,7 +36,8 @@ class EmittedLimits:
         requirement = _REQUIREMENT.search(refusal)
         if requirement is None:
             return False
-        return self._is_unchanged or f"`{requirement[1]}`" in self._documents
+        item = rf"^- \w+\W+{re.escape(markdown.text(requirement[1]))}\W$"  # a label and the text, in any language
+        return self._is_unchanged or bool(re.search(item, self._documents, re.MULTILINE))
 
 
 class EmittedGolden(Golden):

@@ -137,7 +137,7 @@ class _Comparison:
         # The digits that float32 loses beyond its last two would be lost in 16 bits as well.
         lost = np.maximum(error - 2 * _finite(ulp(exact, dtypes.float32)), 0)
         coarser = float(dtypes.finfo(self._arithmetic.half).eps) / float(dtypes.finfo(dtypes.float32).eps)
-        return np.maximum(allowed, 2 * coarser * lost)
+        return np.asarray(np.maximum(allowed, 2 * coarser * lost))
 
     def _rounding(self, wanted: Array) -> Array:
         """Someone else's golden may be rounded itself, and someone else's cast may truncate."""

@@ -55,7 +55,8 @@ def of_calls(calls: Sequence[Case], source: str) -> Usage:
     typical = calls[0]
     main = max(typical.inputs, key=lambda name: typical.inputs[name].size)
     telling = [call for call in calls if main in call.inputs and call.inputs[main].size > 1]
-    scalars, followers, values, pinned = {}, {}, {}, set()
+    followers: dict[str, Follower | None] = {}
+    scalars, values, pinned = {}, {}, set()
     for name, given in typical.inputs.items():
         pairs = [(call.inputs[name].shape, call.inputs[main].shape) for call in telling if name in call.inputs]
         is_index = given.dtype in dtypes.INTEGERS and given.dtype != typical.inputs[main].dtype
