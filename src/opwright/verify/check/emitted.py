@@ -17,6 +17,8 @@ from opwright.verify.check.goldens import Golden, Precision
 
 _SHAPE_RULES = re.compile(r"op_host/.*_(call\.h|shapes\.h|infershape\.cpp)")
 _IN_INFERENCE = "fails in shape inference"
+_REFUSE = re.compile(r"\bRefuse\([^;{]*;")
+_TELLING = 16  # a shorter phrase could be part of any message
 _REQUIREMENT = re.compile(r", but (.+) is required")
 
 
@@ -25,13 +27,17 @@ class EmittedLimits:
 
     def __init__(self, folder: Path) -> None:
         files = records.unchanged(folder)
-        self._has_shape_rules = all(kept for name, kept in files.items() if _SHAPE_RULES.fullmatch(name))
+        rules = {name: kept for name, kept in files.items() if _SHAPE_RULES.fullmatch(name)}
+        self._has_shape_rules = all(rules.values())
+        code = "".join((folder / name).read_text("utf-8") for name in rules if self._has_shape_rules)
+        words = (text for call in _REFUSE.findall(code) for text in call.split('"')[1::2])
+        self._phrases = [text for text in words if len(text) >= _TELLING]  # tiling applies these rules too
         self._is_unchanged = all(kept for name, kept in files.items() if name.startswith("op_host/"))
         documents = [folder / name for name, kept in files.items() if kept and name.endswith(".md")]
         self._documents = "\n".join(path.read_text("utf-8") for path in documents)  # they list the requirements
 
     def include(self, refusal: str) -> bool:
-        if _IN_INFERENCE in refusal:
+        if _IN_INFERENCE in refusal or any(phrase in refusal for phrase in self._phrases):
             return self._has_shape_rules
         requirement = _REQUIREMENT.search(refusal)
         if requirement is None:
