@@ -7,6 +7,7 @@ from typing import Any
 from opwright import dtypes
 from opwright.ascend import carried_numbers, cpp
 from opwright.ascend.fields import field_dtype
+from opwright.ascend.generated_names import PYTHON_NAMES
 from opwright.ascend.kernels import Style, by_route
 from opwright.ascend.plan import Plan, Variant
 from opwright.ascend.residence import FOLDS
@@ -76,7 +77,8 @@ def context_of(plan: Plan, socs: Sequence[str], *, standalone: bool) -> dict[str
         "op_type": interface.op_type,
         "name": name,
         "namespace": f"Ns{interface.op_type}",
-        "entry": f"{name}_kernel" if name in cpp.RESERVED or name in _C_LIBRARY.split() else name,
+        "entry": f"{name}_kernel" if name in {*cpp.RESERVED, *_C_LIBRARY.split(), *PYTHON_NAMES} else name,
+        "first_release": "9.0" if plan.chip.folders == ("arch35",) else "8.5",  # of CANN, for any of its chips
         "summary": cpp.one_line(interface.source.doc.partition("\n\n")[0]) or f"The operator {interface.op_type}.",
         "kernel_folder": arch,
         "to_host": "../" * bool(arch),

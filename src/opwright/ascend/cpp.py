@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -19,9 +19,6 @@ requires return short signed sizeof static struct switch template this throw tru
 union unsigned using virtual void volatile while xor xor_eq"""
 _MACROS = "assert errno half likely linux main stderr stdin stdout std unix unlikely"
 RESERVED = frozenset(f"{_KEYWORDS} {_MACROS}".split())
-
-_SCOPES = {"(": 1, "{": 1, "[": 1, ")": -1, "}": -1, "]": -1}
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|//.*|, | && | \|\| |<(?=\S)|(?<=[^\s-])>|[(){}\[\]]')
 
 
 class Names:
@@ -99,31 +96,15 @@ def mentions(code: str, word: str) -> bool:
     return bool(re.search(rf"\b{re.escape(word)}\b", re.sub("//.*", "", code)))
 
 
-def wrapped(source: str) -> str:
-    """`source` with each long line broken after a comma or a logical operator, as far out in its brackets as can be."""
-    return "".join(f"{part}\n" for line in source.splitlines() for part in _wrapped(line))
+def with_short_comments(source: str) -> str:
+    """`source` with each long line of comment broken, so that clang-format does not run it into the next."""
+    return "".join(f"{part}\n" for line in source.splitlines() for part in _broken(line))
 
 
-def _wrapped(line: str) -> Iterator[str]:
-    if len(line) <= WIDTH or line.lstrip().startswith("#"):
-        yield line
-        return
-    if start_of_comment := re.match(r"( *)// ", line):
-        margin, text = start_of_comment[1], line[start_of_comment.end() :]
-        pieces = textwrap.wrap(text, WIDTH - len(margin) - 5, subsequent_indent="    " * text.startswith(" "))
-        yield from (margin + comment_line(piece) for piece in pieces)
-        return
-    depth, breaks = 0, []
-    for token in _TOKEN.finditer(line):
-        depth += (_SCOPES | {"<": 1, ">": -1}).get(token[0], 0)
-        if token[0] in (", ", " && ", " || "):
-            breaks.append((depth, token.end()))
-    outermost = min((depth for depth, _ in breaks), default=0)
-    ends = [end for depth, end in breaks if depth == outermost]
-    start, indent = 0, ""
-    steps = 2 if outermost > 1 and re.match(r" *(} else )?if ", line) else 1  # as clang-format has it
-    for end, following in zip(ends, [*ends[1:], len(line) + 1], strict=False):
-        if len(indent) + following - 1 - start > WIDTH:
-            yield indent + line[start:end].rstrip()
-            start, indent = end, " " * (len(line) - len(line.lstrip()) + 4 * steps)
-    yield indent + line[start:]
+def _broken(line: str) -> list[str]:
+    start = re.match(r"( *)// ", line)
+    if not start or len(line) <= WIDTH:
+        return [line]
+    margin, text = start[1], line[start.end() :]
+    pieces = textwrap.wrap(text, WIDTH - len(margin) - 5, subsequent_indent="    " * text.startswith(" "))
+    return [margin + comment_line(piece) for piece in pieces]

@@ -23,6 +23,7 @@ class Values:
     dims: Dims
     given: list[str]  # empty for a tensor that is only written
     expected: list[str]  # empty for one that is only read
+    absolute: float  # the absolute tolerance for `expected`
 
     @property
     def type(self) -> str:
@@ -31,7 +32,7 @@ class Values:
 
     @property
     def tolerance(self) -> tuple[float, float]:
-        return samples.TOLERANCES.get(self.dtype, (0.0, 0.0))
+        return samples.TOLERANCES.get(self.dtype, (0.0, 0.0))[0], float(f"{self.absolute:.2g}")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def example(interface: Interface) -> Example:
             {**sample.expected, **sample.inputs}[tensor.source].shape,
             [] if given is None else _given(given),
             [] if expected is None else _expected(expected, row[tensor.source]),
+            sample.absolute.get(tensor.source, 0.0),
         )
     return Example(tensors, sample.attributes)
 

@@ -1,6 +1,7 @@
 """An operator as CANN sees it: its op type, tensors, attributes and dtype combinations, and the trace for each."""
 
 import contextlib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,6 +57,24 @@ class Setting:
         return self.default is REQUIRED
 
     @property
+    def declares_default(self) -> bool:
+        """Whether the `OpDef` has the default. CANN's build pastes that into C++, Python and an INI file as it prints.
+
+        It prints a float with six digits, and a string without escapes.
+        """
+        match self.default:
+            case float() as number:
+                single = dtypes.convert(number, dtypes.float32)
+                is_negative_zero = single == 0 and math.copysign(1, single) < 0  # its "-0" is an integer
+                printed = dtypes.convert(float(f"{single:.6g}"), dtypes.float32)
+                return math.isfinite(single) and bool(printed == single) and not is_negative_zero
+            case str() as text:
+                return text.isprintable() and text == text.strip() and not re.search(r'["\\=]', text)
+            case int() as number:
+                return number > -(2**63)  # whose digits alone overflow
+        return False
+
+    @property
     def usual_axis(self) -> AttributeValue:
         return -1 if self.is_required else self.default
 
@@ -96,7 +115,7 @@ class Interface:
         rows = [self._completed(inputs, outputs) for inputs, outputs in given]
         self.double_rows = _distinct([row for row in rows if dtypes.float64 in row.values()])
         if self.double_rows and any(tensor.is_optional for tensor in self.inputs):
-            raise EmitError("its aclnn layer for float64 would not serve optional inputs. Leave float64 out.")
+            raise EmitError("float64 is not served together with optional inputs. Leave float64 out.")
         self.rows = _distinct([{name: on_chip(dtype) for name, dtype in row.items()} for row in rows])
         if len({tuple(row[t.source] for t in self.inputs) for row in self.rows}) < len(self.rows):
             raise ArgumentError("dtypes: two combinations differ only in their outputs. Keep one of them.")
@@ -105,6 +124,16 @@ class Interface:
     def tensors(self) -> list[Tensor]:
         """The inputs, and the outputs that are not inputs too."""
         return list(dict.fromkeys([*self.inputs, *self.outputs]))
+
+    @property
+    def unreturned(self) -> list[Tensor]:
+        """The inputs that are updated in place and are no outputs. CANN cannot tell that they are written."""
+        return [tensor for tensor in self.inputs if tensor.role is Role.IN_OUT and tensor not in self.outputs]
+
+    @property
+    def has_layer(self) -> bool:
+        """Whether it needs an aclnn layer of its own, in place of the one that CANN's build generates."""
+        return bool(self.double_rows or self.unreturned)
 
     def row_for(self, types: Row) -> Row | None:
         """The kernel's combination for tensors of these dtypes."""

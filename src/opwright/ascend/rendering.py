@@ -48,6 +48,11 @@ def _long_string(text: str, indent: int) -> str:
     return "".join(lead + cpp.string(piece) for piece in pieces)
 
 
+def _literal_text(value: object) -> str:
+    """An attribute's value as a page shows it."""
+    return f'"{value}"' if isinstance(value, str) else str(value).lower()
+
+
 def _code_comment(code: str) -> str:
     lines = [line.expandtabs() for line in code.splitlines()]
     return "\n".join(cpp.comment_line(f"  {line}") for line in lines)
@@ -77,6 +82,7 @@ def _environment() -> jinja2.Environment:
         "ge_type": lambda dtype: f"ge::DT_{cann_name(dtype)}",
         "is_type": lambda name: f"std::is_same_v<T, {name}>",
         "listing": listing,
+        "literal_text": _literal_text,
         "long_string": _long_string,
         "markdown": markdown.text,
         "pascal": cpp.pascal,

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import ml_dtypes
 import numpy as np
 
 from opwright import dtypes
@@ -27,6 +28,8 @@ TOLERANCES = {
 }
 # That rule lets 1% of the elements miss the tolerance, if they are within this or within 32 ULP.
 ERROR_LIMITS = {dtypes.float64: 0.01, dtypes.float32: 0.01, dtypes.float16: 0.1, dtypes.bfloat16: 1.0}
+# Our rule of scale allows this many times the error that the formula has when it is computed in float32.
+NOISE = 16
 
 _NUMBERS = (0.25, 1, 2, 0.0625, 0, -0.25, -1, 3, 8, 128, 2.0**-12)  # exact in every float dtype
 _MOST_TRIES = 2000
@@ -39,6 +42,7 @@ class Sample:
     inputs: Mapping[str, Array]
     attributes: Mapping[str, AttributeValue]
     expected: Mapping[str, Array]  # each tensor that is written, in float64 if it is a float
+    absolute: Mapping[str, float]  # for each of those, the absolute tolerance that suits its scale
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,30 @@ def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadc
     if whole := [store.value for store in program.stores if store.dtype not in dtypes.FLOATS]:  # float32 can tip a tie
         found |= reference.evaluate(whole, arguments, made.shapes, only_roots=True, narrow=True)
     expected = {store.name: np.broadcast_to(found[store.value], made.dims[store.name]) for store in program.stores}
-    return Sample(inputs | scalars, made.attributes, expected)
+    rough = reference.evaluate([s.value for s in program.stores], arguments, made.shapes, only_roots=True, narrow=True)
+    absolute = {
+        store.name: _absolute(expected[store.name], rough[store.value], row[store.name], slack(interface))
+        for store in program.stores
+    }
+    return Sample(inputs | scalars, made.attributes, expected, absolute)
+
+
+def slack(interface: Interface) -> int:
+    """How many times the relative tolerance the rule of scale allows. Steps in 16 bits each add an error of their own."""
+    return 1 if interface.signature.widen else 4
+
+
+def _absolute(expected: Array, rough: Array, dtype: DType, times: int) -> float:
+    """The vendor's absolute tolerance, or less if that would hide the result. Zeros alone have no scale."""
+    relative, absolute = TOLERANCES.get(dtype, (0.0, 0.0))
+    sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)]) if relative else np.empty(0)
+    if not sizes.size:
+        return absolute
+    with np.errstate(all="ignore"):
+        errors = np.abs(rough - expected)
+    noise = errors[np.isfinite(errors)].max(initial=0)
+    smallest = float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    return min(absolute, float(times * relative * np.median(sizes) + NOISE * noise + smallest))
 
 
 def no_call(interface: Interface) -> EmitError:
@@ -109,9 +136,13 @@ def breaches(program: Program, made: Call) -> dict[str, AttributeValue]:
     return found
 
 
-def misses(actual: Array, expected: Array) -> Array:
-    """Where a result is outside the tolerance of its dtype. Integers, infinities and NaN must be exact."""
-    relative, absolute = TOLERANCES.get(actual.dtype, (0, 0))
+def misses(actual: Array, expected: Array, absolute: float | None = None) -> Array:
+    """Where a result is outside the relative tolerance of its dtype plus `absolute`, by default the vendor's.
+
+    Integers, infinities and NaN must be exact.
+    """
+    relative, vendors = TOLERANCES.get(actual.dtype, (0, 0))
+    absolute = vendors if absolute is None else absolute
     rounded = dtypes.convert(expected, actual.dtype)
     if not relative:
         return np.asarray(actual != rounded)

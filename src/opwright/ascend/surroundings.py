@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opwright import chips, dtypes, python_text
-from opwright.ascend import budget, carried_numbers, cases, cpp, samples
+from opwright.ascend import budget, carried_numbers, cases, cpp, generated_names, latex, samples
 from opwright.ascend.cases import Case
 from opwright.ascend.example import example
 from opwright.ascend.golden import Golden
-from opwright.ascend.interface import Interface
+from opwright.ascend.interface import Interface, Setting, Tensor
 from opwright.ascend.plan import Plan
 from opwright.chips.data_types import BY_NUMBER
 from opwright.errors import EmitError
@@ -20,6 +20,7 @@ _KERNEL_TESTS = ("ragged", "aligned", "large_ragged", "broadcast", "zero_ragged"
 _MOST_SYSTEM_ELEMENTS = 2**24
 _ACLNN_TYPES = {bool: "bool", int: "int64_t", float: "double", str: "char*"}
 _ACL_NUMBERS = {dtype: number for number, dtype in BY_NUMBER.items()}  # aclDataType has GE's
+_DEBUGGER_MODELS = {"ascend910b": "ascend910B1", "ascend910_93": "Ascend910_9391", "ascend950": "ascend950pr_9599"}
 _LOCALS = ("uniqueExecutor", "status")
 
 
@@ -37,12 +38,17 @@ def context_of(plan: Plan, socs: Sequence[str]) -> dict[str, Any]:
         "dtype_names": [tuple(row[tensor.source].name for tensor in interface.tensors) for row in rows],
         "used_dtypes": types,
         "tolerances": {d.name: (*samples.TOLERANCES[d], samples.ERROR_LIMITS[d]) for d in types if d in dtypes.FLOATS},
+        "slack": samples.slack(interface),
+        "noise": samples.NOISE,
         "acl_types": {dtype.name: _ACL_NUMBERS[dtype] for dtype in types},
         "results": results,
         "written": written,
         "requirements": list(dict.fromkeys(r.text for program in programs for r in program.requirements)),
         "one_shape": _has_one_shape(interface),
         "aclnn_parameters": dict(_aclnn_parameters(interface)),
+        "declared": _declared(interface, results),
+        "formulas": latex.formulas(interface),
+        "debugger_models": _DEBUGGER_MODELS,
         "local": {name: names.new(name) for name in _LOCALS}
         | {f"{t.variable}OnChip": names.new(f"{t.variable}OnChip") for t in interface.tensors},
         "example": example(interface),
@@ -105,6 +111,8 @@ def _has_one_shape(interface: Interface) -> bool:
     signature = interface.signature
     if signature.scalars or (signature.broadcast and len(signature.tensors) > 1):
         return False
+    if any(tensor.is_optional for tensor in interface.inputs):
+        return False
     programs = [interface.program(row, statics) for row in interface.rows for statics in interface.traces]
     return all(
         program.is_elementwise
@@ -115,8 +123,18 @@ def _has_one_shape(interface: Interface) -> bool:
 
 
 def _aclnn_parameters(interface: Interface) -> Iterator[tuple[str, str]]:
-    """The first phase's variables and types, as the vendor's build derives them from the definition."""
+    """The first phase's variables and types, in the order in which the vendor's build derives them."""
     for tensor in interface.inputs:
-        yield tensor.variable, "aclTensor*" if tensor in interface.outputs else "const aclTensor*"
+        yield tensor.variable, "aclTensor*" if tensor.role is Role.IN_OUT else "const aclTensor*"
     yield from ((setting.variable, _ACLNN_TYPES[setting.declared.type]) for setting in interface.attributes)
     yield from ((tensor.variable, "aclTensor*") for tensor in interface.outputs if tensor not in interface.inputs)
+
+
+def _declared(interface: Interface, results: Sequence[Tensor]) -> dict[Tensor | Setting, tuple[str, str]]:
+    """The type and the name of each parameter of the first phase, as its header has them."""
+    types = dict(_aclnn_parameters(interface))
+    parts: list[Tensor | Setting] = [*interface.inputs, *interface.attributes, *results]
+    if interface.has_layer:
+        return {part: (types[part.variable], part.variable) for part in parts}
+    types |= {tensor.variable: "const aclTensor*" for tensor in results}
+    return {part: (types[part.variable], generated_names.aclnn_name(interface, part)) for part in parts}

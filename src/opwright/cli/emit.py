@@ -39,6 +39,9 @@ def emit(
     licence_file: Annotated[
         Path | None, typer.Option("--licence", "--license", metavar="FILE", help="A header for each source file.")
     ] = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="zh|en", help="Of the README and the aclnn page. In-tree the default is zh.")
+    ] = None,
     grad: Annotated[bool, typer.Option("--grad", help="Emit the operator's gradient instead.")] = False,
     torch: Annotated[bool, typer.Option("--torch", help="Add a torch_npu binding, forward and backward.")] = False,
     wrt: Annotated[
@@ -49,7 +52,7 @@ def emit(
 ) -> None:
     """Write an operator as a complete Ascend C project, or as a Triton module that stands alone."""
     for_ascend = {"--soc": soc, "--layout": layout, "--prototype": prototype_file, "--op-type": op_type}
-    others = {**for_ascend, "--torch": torch, "--simulate": simulate}
+    others = {**for_ascend, "--language": language, "--torch": torch, "--simulate": simulate}
     if triton and (given := [flag for flag, value in others.items() if value]):
         raise ArgumentError(f"--triton does not go with {listing(given)}, which is for Ascend C. Leave one out.")
     if not triton and not (soc and output):
@@ -85,6 +88,7 @@ def emit(
             attributes=fixed,
             licence=header,
             force=force,
+            language=language,
             torch=names or torch,
             before_change=functools.partial(guard.writes, "-o"),
         )

@@ -10,8 +10,9 @@ import triton.language as tl
 
 _Dims = tuple[int, ...]
 
-# Without these, a product and a sum may be rounded once, and subnormals may be taken for 0.
-_OPTIONS = {"enable_fp_fusion": False, "enable_reflect_ftz": False}
+_COMMON_OPTIONS = {"enable_fp_fusion": False}  # or else a product and a sum may be rounded once
+# NVIDIA's back end would take subnormals for 0. No other has that option, and Triton refuses one that is unknown.
+_OPTIONS = {**_COMMON_OPTIONS, "enable_reflect_ftz": False}
 _TILE = 2048  # elements that a program of four warps holds at a time
 _LONGEST_HELD = 8192  # elements of a row that stay in registers from one pass to the next
 _ENOUGH_PROGRAMS = 2048  # to fill a large GPU several times over
@@ -21,8 +22,10 @@ _MOST_TRIPS = 64  # so that the error of a sum does not grow with its length
 def _launch(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
     """On the current stream of the first tensor's device."""
     if programs:
-        with torch.cuda.device_of(next(value for value in arguments if isinstance(value, torch.Tensor))):
-            kernel[(programs,)](*arguments, **options, **_OPTIONS)
+        first = next(value for value in arguments if isinstance(value, torch.Tensor))
+        is_nvidia = first.is_cuda and not torch.version.hip
+        with torch.cuda.device_of(first):
+            kernel[(programs,)](*arguments, **options, **(_OPTIONS if is_nvidia else _COMMON_OPTIONS))
 
 
 def _map(kernel: Any, shape: _Dims, tensors: Sequence[Any], numbers: Sequence[Any] = ()) -> None:

@@ -74,6 +74,7 @@ class Signature:
     widen: bool  # whether 16-bit floats are computed in float32
     stated_dtypes: bool  # if not, float64 is among them for the CPU alone
     ascend: AscendOptions
+    stated_op_type: bool = False  # if not, it follows from the function's name
 
     @cached_property
     def tensors(self) -> tuple[Port, ...]:

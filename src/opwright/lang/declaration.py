@@ -63,6 +63,7 @@ class Declaration:
         tensors = sum(port.role is not Role.SCALAR for port in ports)
         if all(port.role is Role.SCALAR or port.is_optional for port in ports):
             raise self._mistake("an operator needs a tensor input.", "Add a positional parameter with no default.")
+        is_stated = bool(op_type)
         op_type = op_type or "".join(word[:1].upper() + word[1:] for word in name.split("_"))
         outputs = (outputs,) if isinstance(outputs, str) else tuple(outputs)
         for word in (op_type, *outputs):
@@ -75,7 +76,7 @@ class Declaration:
             )
         rows = self._rows(dtypes.FLOATS if types is None else types, tensors)
         options = broadcast, allow_empty, widen, types is not None, ascend or AscendOptions()
-        signature = Signature(name, op_type, ports, attributes, rows, outputs, *options)
+        signature = Signature(name, op_type, ports, attributes, rows, outputs, *options, stated_op_type=is_stated)
         self._check_defaults(signature)
         self._check_ascend(signature)
         return signature

@@ -79,6 +79,7 @@ class Gradient:
             signature,
             name=f"{signature.name}_grad",
             op_type=f"{signature.op_type}Grad",
+            stated_op_type=False,
             ports=(*self._ports, *seeds),
             dtypes=tuple((*row, *(seeded(p)[n].dtype for n in tensors)) for p, row in zip(by_row, rows, strict=True)),
             outputs=tuple(_free(f"grad_{name}", taken) for name in self.names),

@@ -215,6 +215,7 @@ class Operator:
         licence: str = "",
         force: bool = False,
         torch: bool | Sequence[str] = False,
+        language: str | None = None,
     ) -> list[Path]:
         """Writes this operator as an Ascend C project, and gives its files.
 
@@ -227,9 +228,10 @@ class Operator:
             licence: The text of a header for each source file.
             force: Whether to overwrite files that have been changed since they were emitted.
             torch: Whether to add a binding for torch_npu, or the inputs whose gradients its backward is to give.
+            language: "zh" or "en", for the README and the aclnn page. By default "zh" in-tree, and otherwise "en".
         """
         options = {"layout": layout, "attributes": attributes or {}, "licence": licence, "force": force}
-        return self._emit(folder, soc, matching=prototype, torch=torch, **options).paths
+        return self._emit(folder, soc, matching=prototype, torch=torch, language=language, **options).paths
 
     def triton(
         self, *, dtypes: Sequence[object] = (), attributes: Mapping[str, object] | None = None, licence: str = ""

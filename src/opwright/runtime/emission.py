@@ -4,13 +4,12 @@ import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 
 from opwright import dtypes
-from opwright.ascend import folder, prototype, torch_binding
+from opwright.ascend import built_ins, folder, generated_names, prototype, torch_binding
 from opwright.ascend.interface import Interface
-from opwright.ascend.project import GRADIENT_FOLDER, Binding, Project
+from opwright.ascend.project import GRADIENT_FOLDER, LANGUAGES, Binding, Project
 from opwright.ascend.prototype import Prototype
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
 from opwright.gpu import module
@@ -39,6 +38,7 @@ def emit(
     force: bool,
     torch: bool,
     gradient: Source | None,
+    language: str | None = None,
     before_change: Callable[[Path], None] | None = None,
 ) -> Emitted:
     """The arguments are those of `Operator.emit`. `gradient` is the backward of the binding that `torch` asks for.
@@ -52,6 +52,10 @@ def emit(
         raise ArgumentError(f"layout is {brief(layout)}. Pass {listing(list(_LAYOUTS))}.")
     if torch and not standalone:
         raise ArgumentError(f"layout is {brief(layout)}, but the PyTorch binding needs standalone. Leave it out.")
+    if language is None:
+        language = "en" if standalone else "zh"
+    if (tongue := str(language).lower().replace("_", "-").partition("-")[0]) not in LANGUAGES:
+        raise ArgumentError(f"language is {brief(language)}. Pass zh for Chinese, or en for English.")
     if isinstance(matching, str | os.PathLike):
         matching = prototype.read(Path(matching), signature.op_type)
     if not isinstance(matching, Prototype | None) or not isinstance(licence, str):
@@ -62,26 +66,61 @@ def emit(
     socs = list(soc) if isinstance(soc, list | tuple) and soc else [str(soc)]
 
     root, inner = Path(path).expanduser(), None
+    matching, notes = matching or Prototype(), list[str]()
     try:
-        project = Project(Interface(source, matching or Prototype(), fixed), socs, standalone=standalone)
+        project = Project(_interface(source, matching, fixed, notes), socs, standalone=standalone)
         if gradient:
             derived = torch_binding.gradient_prototype(project.plan.interface, gradient)
-            inner = Project(Interface(gradient, derived, fixed), socs, standalone=True)
-        files = project.files(licence, Binding(project, inner) if torch else None)
+            inner = Project(_interface(gradient, derived, fixed, notes), socs, standalone=True)
+        op_types = [each.plan.interface.op_type for each in (project, inner) if each]
+        if standalone:
+            _check_shadowing(op_types, is_stated=bool(matching.op_type) or signature.stated_op_type)
+        files = project.files(licence, Binding(project, inner) if torch else None, tongue)
     except EmitError as error:
         raise EmitError(f"{signature.name} cannot become Ascend C: {error}") from None
     projects = {root: project} | ({root / GRADIENT_FOLDER: inner} if inner else {})
     emitted = Emitted(projects, folder.write(root, files, force=force, before_change=before_change))
     for reason in project.plan.interface.left_out:
         warnings.warn(f"{signature.name}'s project leaves out a combination of dtypes: {reason}", stacklevel=4)
-    for op_type in (each.plan.interface.op_type for each in projects.values()):
-        if op_type in _built_in_types():
-            warnings.warn(
-                f"CANN has a built-in {op_type}, which installing this project would shadow. "
-                "To keep both, give it another op type.",
-                stacklevel=4,
-            )
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, stacklevel=4)
+    for op_type in filter(built_ins.has, op_types):
+        warnings.warn(
+            f"CANN has a built-in {op_type}, which installing this project would shadow. "
+            "To keep both, give it another op type.",
+            stacklevel=4,
+        )
     return emitted
+
+
+def _interface(source: Source, matching: Prototype, fixed: Mapping[str, AttributeValue], notes: list[str]) -> Interface:
+    """One that CANN's build can generate code from. `notes` gains each way in which it departs from the definition."""
+    interface = Interface(source, matching, fixed)
+    usable, renamed = generated_names.usable(interface, matching)
+    if renamed:
+        interface = Interface(source, usable, fixed)
+    for old, new in renamed.items():
+        notes.append(f"CANN will know {old} as {new}, because that name would break the code that its build generates.")
+    for setting in interface.attributes:
+        if not setting.is_required and not setting.declares_default:
+            notes.append(
+                f"CANN will require the attribute {setting.name}, because the code that its build generates would not "
+                f"keep the default {brief(setting.default)}."
+            )
+    return interface
+
+
+def _check_shadowing(op_types: Sequence[str], *, is_stated: bool) -> None:
+    """For a package and then its gradient's. Who chooses to replace a built-in also replaces that one's gradient."""
+    op_type, shadowed = op_types[0], list(filter(built_ins.has, op_types))
+    if not shadowed or (is_stated and built_ins.has(op_type)):
+        return
+    on_purpose = f", or name {op_type} in the same way to replace the built-in" if built_ins.has(op_type) else ""
+    raise ArgumentError(
+        f"CANN has a built-in {shadowed[0]}, which this package would replace for every program once it is installed. "
+        f"Give another op type, as with --op-type My{op_type} or op_type= in @operator or ow.Prototype{on_purpose}. "
+        "Nothing was written."
+    )
 
 
 def triton_module(source: Source, types: Sequence[object], attributes: Mapping[str, object], licence: str) -> str:
@@ -109,8 +148,3 @@ def _fixed(signature: Signature, attributes: Mapping[str, object]) -> dict[str, 
             + (f"Fix {listing(list(static))}." if static else "Leave it out.")
         )
     return {name: arguments.attribute(signature, static[name], value) for name, value in attributes.items()}
-
-
-def _built_in_types() -> set[str]:
-    lines = resources.files("opwright.ascend").joinpath("built_in_types.txt").read_text().splitlines()
-    return {word for line in lines if not line.startswith("#") for word in line.split()}

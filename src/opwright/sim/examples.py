@@ -1,5 +1,6 @@
 """Builds a program that comes with an operator: an aclnn example, a GE example or a unit test."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,9 +72,13 @@ def _aclnn_example(file: Path, text: str, folder: Path, definition: Definition) 
 def _derived(definition: Definition) -> str:
     op_type, names = definition.op_type, [f"argument{n}" for n in range(len(requests.parameter_names(definition)))]
     parameters = "".join(f"sim::Argument {name}, " for name in names)
+    outputs = {output.name for output in definition.outputs}
+    inputs = [
+        f"{{{place}, {json.dumps(p.name)}}}" for place, p in enumerate(definition.inputs) if p.name not in outputs
+    ]
     return f"""{_ours("aclnn")}
 inline aclnnStatus aclnn{op_type}GetWorkspaceSize({parameters}uint64_t* size, aclOpExecutor** call, SIM_SITE)
-{{ return sim::Plan({{"{op_type}", {{{", ".join(names)}}}}}, size, call, site); }}
+{{ return sim::Plan({{"{op_type}", {{{", ".join(names)}}}}}, {{{", ".join(inputs)}}}, size, call, site); }}
 inline aclnnStatus aclnn{op_type}(void* workspace, uint64_t size, aclOpExecutor* call, aclrtStream, SIM_SITE)
 {{ return sim::Execute(workspace, size, call, site); }}
 """

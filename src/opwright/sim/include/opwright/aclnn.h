@@ -1,7 +1,10 @@
 // The two-phase aclnn interface. The first phase lists steps in an executor, and the second takes them.
 #pragma once
 
+#include <algorithm>
 #include <list>
+#include <map>
+#include <memory>
 
 #include "requests.h"
 
@@ -89,10 +92,41 @@ inline aclnnStatus aclDestroyOpExecutor(aclOpExecutor* executor) { return delete
 inline const char* aclGetRecentErrMsg() { return "the simulator reports the cause when the program ends"; }
 
 namespace sim {
-// The first phase that the vendor's build derives from an OpDef.
-inline aclnnStatus Plan(const Request& request, uint64_t* workspaceSize, aclOpExecutor** executor, Site site)
+inline bool IsDense(const View& view)
+{
+    bool dense = true;
+    for (int64_t axis = view.strides.size(), step = 1; axis--; step *= view.dims[axis])
+        dense &= view.dims[axis] == 1 || view.strides[axis] == step;
+    return dense;
+}
+
+// The generated layer gives the kernel a dense copy of a strided input, and copies it back only if it is an output too.
+inline void WatchForLostUpdate(aclOpExecutor& executor, const View& input, const char* name, Site site)
+{
+    const auto before = std::make_shared<std::vector<uint8_t>>();
+    executor.steps.insert(executor.steps.begin(), [=] {
+        before->assign(input.data, input.data + input.Span());
+        return ACLNN_SUCCESS;
+    });
+    executor.steps.push_back([=] {
+        if (!std::equal(before->begin(), before->end(), input.data))
+            Fail("bad-parameter", site,
+                 "the kernel's update of the strided input %s would be lost, because the generated aclnn layer copies "
+                 "back only outputs. Make it an output too, or copy it back in an aclnn layer of your own",
+                 name);
+        return ACLNN_SUCCESS;
+    });
+}
+
+// The first phase that the vendor's build derives from an OpDef. `inputs` has the name of each input that is no output.
+inline aclnnStatus Plan(const Request& request, const std::map<size_t, const char*>& inputs, uint64_t* workspaceSize,
+                        aclOpExecutor** executor, Site site)
 {
     const aclnnStatus status = (*executor = new aclOpExecutor)->AddKernel(request, site);
+    for (const auto& [place, name] : inputs) {
+        const View& input = request.arguments[place].view;
+        if (!IsDense(input)) WatchForLostUpdate(**executor, input, name, site);
+    }
     *workspaceSize = (*executor)->workspace;
     return status;
 }

@@ -153,10 +153,7 @@ inline const aclTensor* Cast(const aclTensor* tensor, op::DataType type, aclOpEx
 }
 inline const aclTensor* Contiguous(const aclTensor* tensor, aclOpExecutor* executor, SIM_SITE)
 {
-    bool dense = true;
-    for (int64_t axis = tensor->strides.size(), step = 1; axis--; step *= tensor->dims[axis])
-        dense &= tensor->dims[axis] == 1 || tensor->strides[axis] == step;
-    if (dense) return tensor;
+    if (sim::IsDense(*tensor)) return tensor;
     return sim::AddCopy(tensor, executor->AllocTensor(tensor->GetViewShape(), tensor->type), executor, site);
 }
 inline const aclTensor* ViewCopy(const aclTensor* from, const aclTensor* to, aclOpExecutor* executor, SIM_SITE)
