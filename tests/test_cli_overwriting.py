@@ -145,7 +145,7 @@ def test_an_ops_file_is_an_input(opwright):
 
 
 def test_emit_removes_no_input(opwright):
-    assert opwright("emit sinh --soc ascend950 --layout standalone -o made")[0] == 0
+    assert opwright("emit sinh --soc ascend950 --layout standalone --op-type Sinh -o made")[0] == 0
     before = contents()
     Path("made/build.sh").write_text("My licence")
     status, text = opwright("emit sinh --soc ascend950 --layout in-tree --licence made/build.sh -o made --force")

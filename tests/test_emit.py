@@ -131,6 +131,7 @@ def test_a_prototype_sets_names_order_and_dtypes(tmp_path):
     [
         ({"soc": "ascend310"}, "soc is 'ascend310'"),
         ({"layout": "flat"}, "layout is 'flat'. Pass in-tree or standalone"),
+        ({"language": "fr"}, "language is 'fr'. Pass zh for Chinese, or en"),
         ({"attributes": {"weight": 1}}, "'weight' selects no kernel"),
         ({"prototype": ow.Prototype("X; rm")}, "op_type: 'X; rm' cannot be a name"),
         ({"prototype": ow.Prototype(inputs=["a", 'b")'])}, "cannot be a name"),

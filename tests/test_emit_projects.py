@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -93,6 +94,50 @@ def test_float64_goes_through_the_aclnn_layer(project):
     subprocess.run([sys.executable, folder / "run.py", "--simulate", "--dtype", "float64", *cases], check=True)
     results = json.loads((folder / "results.json").read_text())["cases"]
     assert [(case["dtypes"]["y"], case["verdict"]) for case in results] == [("float64", "passed")] * 2
+
+
+STRIDED_ACCUM = """
+#include <cstdio>
+#include "acl/acl.h"
+#include "aclnn_apply_proximal_adagrad.h"
+
+float host[] = {1, 1, 16, -7, 9, -7, 0.5f, 0, 0, 3, 4};  // var, accum with gaps, lr, l1, l2 and grad
+void* device = nullptr;
+
+aclTensor* At(int64_t offset, int64_t length, int64_t stride = 1)
+{
+    return aclCreateTensor(&length, 1, ACL_FLOAT, &stride, offset, ACL_FORMAT_ND, &length, 1, device);
+}
+
+int main()
+{
+    aclrtStream stream = nullptr;
+    aclInit(nullptr), aclrtSetDevice(0), aclrtCreateStream(&stream);
+    aclrtMalloc(&device, sizeof(host), ACL_MEM_MALLOC_HUGE_FIRST);
+    aclrtMemcpy(device, sizeof(host), host, sizeof(host), ACL_MEMCPY_HOST_TO_DEVICE);
+    uint64_t size = 0;
+    aclOpExecutor* executor = nullptr;
+    aclnnApplyProximalAdagradGetWorkspaceSize(
+        At(0, 2), At(2, 2, 2), At(6, 1), At(7, 1), At(8, 1), At(9, 2), false, &size, &executor);
+    aclnnApplyProximalAdagrad(nullptr, size, executor, stream);
+    aclrtSynchronizeStream(stream);
+    aclrtMemcpy(host, sizeof(host), device, sizeof(host), ACL_MEMCPY_DEVICE_TO_HOST);
+    for (int place = 0; place < 6; ++place) std::printf("%.3g ", host[place]);
+}
+"""
+
+
+def test_a_strided_update_that_is_no_output_is_kept(project, tmp_path):
+    """The generated layer would lose it, which the simulator reports."""
+    folder = project("apply_proximal_adagrad")
+    assert "AutoContiguous(" not in (folder / "op_host/apply_proximal_adagrad_def.cpp").read_text()
+    (example := tmp_path / "strided.cpp").write_text(STRIDED_ACCUM)
+    outcome = Simulator(folder, "ascend910b").run_example(example)
+    assert (outcome.printed, outcome.findings) == ("0.7 0.6 25 -7 25 -7 ", [])
+
+    shutil.rmtree(folder / "op_api")
+    (finding,) = Simulator(folder, "ascend910b").run_example(example).findings
+    assert "update of the strided input accum would be lost" in str(finding)
 
 
 def test_a_layer_that_does_not_build_is_named(project):

@@ -75,7 +75,7 @@ def test_forward_and_backward_under_another_prototype(bound):
 
 
 def test_an_update_takes_numbers_and_has_no_backward(bound):
-    step = bound(ops.apply_proximal_adagrad, torch=True).apply_proximal_adagrad
+    step = bound(ops.apply_proximal_adagrad, prototype=ow.Prototype("MyAdagrad"), torch=True).my_adagrad
     var, accum, grad = torch.ones(5), torch.full([5], 16.0), torch.full([5], 3.0)
     assert step(var, accum, 0.5, 0, 0, grad) is var and var._version > 0
     assert [var[0], accum[0]] == pytest.approx([0.7, 25])
@@ -101,6 +101,20 @@ def test_a_number_takes_the_dtype_that_a_prototype_gives_its_port(bound):
     call = bound(scaled, prototype=prototype, torch=True).scaled_by_half
     for dtype in (torch.float16, torch.float32):
         assert call(torch.ones(1, dtype=dtype), 0.1) == torch.tensor(0.1, dtype=dtype)
+
+
+def test_the_binding_needs_no_header_of_the_toolkit(tmp_path):
+    """torch_npu has its own GE headers, graph/types.h among them, and the toolkit's clash with those."""
+    ops.rms_norm.emit(tmp_path, SOC, prototype=ow.Prototype("MyNorm"), torch=True)
+    due, outside = list(tmp_path.rglob("binding.cpp")), set()
+    assert len(due) == 2
+    while due:
+        path = due.pop()
+        names = re.findall(r'#include "(.*)"', path.read_text())
+        due += [path.parent / name for name in names if (path.parent / name).is_file()]
+        outside |= {name for name in names if not (path.parent / name).is_file()}
+    assert outside == {"graph/types.h", "op_plugin/include/npu_cpp_extension.h"}
+    assert "ASCEND_HOME_PATH" not in (tmp_path / "torch_ops/setup.py").read_text()
 
 
 def test_what_the_binding_cannot_do(tmp_path):

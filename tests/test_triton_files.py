@@ -1,14 +1,20 @@
 """The Triton modules that stand alone."""
 
+import contextlib
+import dataclasses
+import importlib
 import inspect
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
+import torch
 
 import opwright as ow
 from opwright import ops
+from opwright.gpu import host_functions
 
 # Plain Triton runs each file, in a process that cannot import Opwright. PyTorch is the judge.
 SCRIPT = """
@@ -93,3 +99,17 @@ def test_each_file_has_the_operators_own_parameters(name, tmp_path):
     exec(compile(path.read_text(), str(path), "exec"), scope)
     written, own = (inspect.signature(function).parameters.values() for function in (scope[name], operator))
     assert [(p.name, p.kind, p.default) for p in written] == [(p.name, p.kind, p.default) for p in own]
+
+
+@pytest.mark.parametrize("backend", ["nvidia", "amd"])
+def test_a_launch_passes_only_options_that_its_back_end_has(monkeypatch, backend):
+    compiler = importlib.import_module(f"triton.backends.{backend}.compiler")
+    known = {
+        field.name for field in dataclasses.fields(compiler.CUDAOptions if backend == "nvidia" else compiler.HIPOptions)
+    }
+    monkeypatch.setattr(torch.version, "hip", "7.0" if backend == "amd" else None)  # ROCm's tensors are "cuda" too
+    monkeypatch.setattr(torch.cuda, "device_of", lambda tensor: contextlib.nullcontext())
+    passed = {}
+    kernel = {(1,): lambda *arguments, **options: passed.update(options)}
+    host_functions._launch(kernel, 1, [mock.Mock(torch.Tensor, is_cuda=True)], {})
+    assert passed == dict.fromkeys(known & {"enable_fp_fusion", "enable_reflect_ftz"}, False)

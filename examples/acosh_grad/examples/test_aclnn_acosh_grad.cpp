@@ -55,7 +55,7 @@ public:
             strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
         }
         tensor_ = aclCreateTensor(shape.data(), shape.size(), type, strides.data(), 0, ACL_FORMAT_ND, shape.data(),
-            shape.size(), memory_.Get());
+                                  shape.size(), memory_.Get());
     }
     ~DeviceTensor() { aclDestroyTensor(tensor_); }
 
@@ -113,11 +113,11 @@ bool Matches(const std::vector<T>& result, double (*decode)(T), const Expected& 
 
 bool RunExample(aclrtStream stream)
 {
-    const std::vector<float> yValues = {0.1015625f, 0.390625f, 0.6796875f, 0.0859375f, 0.375f, 0.6640625f, 0.0703125f,
-        0.359375f};
+    const std::vector<float> yValues = {0.1015625f, 0.390625f,  0.6796875f, 0.0859375f,
+                                        0.375f,     0.6640625f, 0.0703125f, 0.359375f};
     const DeviceTensor<float> yDevice({2, 4}, ACL_FLOAT, yValues);
-    const std::vector<float> dyValues = {0.1875f, 0.5859375f, 0.1015625f, 0.5f, 0.8984375f, 0.4140625f, 0.8125f,
-        0.328125f};
+    const std::vector<float> dyValues = {0.1875f,    0.5859375f, 0.1015625f, 0.5f,
+                                         0.8984375f, 0.4140625f, 0.8125f,    0.328125f};
     const DeviceTensor<float> dyDevice({2, 4}, ACL_FLOAT, dyValues);
     const std::vector<float> zValues(8);
     const DeviceTensor<float> zDevice({2, 4}, ACL_FLOAT, zValues);
@@ -125,18 +125,18 @@ bool RunExample(aclrtStream stream)
     uint64_t workspaceSize = 0;
     aclOpExecutor* executor = nullptr;
     const aclnnStatus status = aclnnAcoshGradGetWorkspaceSize(yDevice.Get(), dyDevice.Get(), zDevice.Get(),
-        &workspaceSize, &executor);
+                                                              &workspaceSize, &executor);
     Check(status, "aclnnAcoshGradGetWorkspaceSize");
     const DeviceMemory workspace(workspaceSize);
     Check(aclnnAcoshGrad(workspace.Get(), workspaceSize, executor, stream), "aclnnAcoshGrad");
     Check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");
 
-    const std::vector<double> zGolden = {1.842984, 1.462521, 0.1385114, 5.811027, 2.340589, 0.579955, 11.54604,
-        0.8936823};
-    bool passed = Matches(zDevice.Read(), AsDouble<float>, {"z", 0.0009765625, 1.52587890625e-05, zGolden});
+    const std::vector<double> zGolden = {1.842984, 1.462521, 0.1385114, 5.811027,
+                                         2.340589, 0.579955, 11.54604,  0.8936823};
+    bool passed = Matches(zDevice.Read(), AsDouble<float>, {"z", 0.0009765625, 1.5e-05, zGolden});
     return passed;
 }
-}  // namespace
+} // namespace
 
 int main()
 {

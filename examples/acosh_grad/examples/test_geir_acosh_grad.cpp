@@ -97,15 +97,15 @@ bool RunExample()
     Inputs inputs;
 
     const ge::TensorDesc yDescription = Describe({2, 4}, ge::DT_FLOAT);
-    const std::vector<float> yValues = {0.1015625f, 0.390625f, 0.6796875f, 0.0859375f, 0.375f, 0.6640625f, 0.0703125f,
-        0.359375f};
+    const std::vector<float> yValues = {0.1015625f, 0.390625f,  0.6796875f, 0.0859375f,
+                                        0.375f,     0.6640625f, 0.0703125f, 0.359375f};
     ge::op::Data yNode = inputs.Add(yDescription, yValues);
     node.set_input_y(yNode);
     node.update_input_desc_y(yDescription);
 
     const ge::TensorDesc dyDescription = Describe({2, 4}, ge::DT_FLOAT);
-    const std::vector<float> dyValues = {0.1875f, 0.5859375f, 0.1015625f, 0.5f, 0.8984375f, 0.4140625f, 0.8125f,
-        0.328125f};
+    const std::vector<float> dyValues = {0.1875f,    0.5859375f, 0.1015625f, 0.5f,
+                                         0.8984375f, 0.4140625f, 0.8125f,    0.328125f};
     ge::op::Data dyNode = inputs.Add(dyDescription, dyValues);
     node.set_input_dy(dyNode);
     node.update_input_desc_dy(dyDescription);
@@ -121,12 +121,12 @@ bool RunExample()
     Check(session.AddGraph(GRAPH_ID, graph), "AddGraph");
     Check(session.RunGraph(GRAPH_ID, inputs.tensors, outputs), "RunGraph");
 
-    const std::vector<double> zGolden = {1.842984, 1.462521, 0.1385114, 5.811027, 2.340589, 0.579955, 11.54604,
-        0.8936823};
-    bool passed = Matches(Read<float>(outputs.at(0)), AsDouble<float>, {"z", 0.0009765625, 1.52587890625e-05, zGolden});
+    const std::vector<double> zGolden = {1.842984, 1.462521, 0.1385114, 5.811027,
+                                         2.340589, 0.579955, 11.54604,  0.8936823};
+    bool passed = Matches(Read<float>(outputs.at(0)), AsDouble<float>, {"z", 0.0009765625, 1.5e-05, zGolden});
     return passed;
 }
-}  // namespace
+} // namespace
 
 int main()
 {

@@ -1,5 +1,5 @@
 // AcoshGrad's dtype inference for GE graphs.
-#include "../op_host/acosh_grad_call.h"
+#include "../op_host/acosh_grad_context.h"
 
 namespace NsAcoshGrad {
 static ge::graphStatus InferDataType(gert::InferDataTypeContext* context)
@@ -18,4 +18,4 @@ static ge::graphStatus InferDataType(gert::InferDataTypeContext* context)
 }
 
 IMPL_OP(AcoshGrad).InferDataType(InferDataType);
-}  // namespace NsAcoshGrad
+} // namespace NsAcoshGrad

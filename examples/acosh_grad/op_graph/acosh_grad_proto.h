@@ -11,6 +11,6 @@ REG_OP(AcoshGrad)
     .INPUT(dy, TensorType({DT_FLOAT, DT_FLOAT16, DT_BF16}))
     .OUTPUT(z, TensorType({DT_FLOAT, DT_FLOAT16, DT_BF16}))
     .OP_END_FACTORY_REG(AcoshGrad)
-}  // namespace ge
+} // namespace ge
 
-#endif  // ACOSH_GRAD_PROTO_H
+#endif // ACOSH_GRAD_PROTO_H

@@ -1,14 +1,10 @@
-// Reads and checks one call of AcoshGrad. Shape inference and tiling both begin here.
+// One call of AcoshGrad, and the dtypes and shapes of its outputs. Nothing here needs CANN's runtime.
 #ifndef ACOSH_GRAD_CALL_H
 #define ACOSH_GRAD_CALL_H
 
 #include "acosh_grad_shapes.h"
 
 namespace NsAcoshGrad {
-constexpr size_t Y_INPUT = 0;
-constexpr size_t DY_INPUT = 1;
-constexpr size_t Z_OUTPUT = 0;
-
 // Each combination has the dtypes of y, dy and z.
 constexpr size_t TENSOR_COUNT = 3;
 constexpr ge::DataType COMBINATIONS[][TENSOR_COUNT] = {
@@ -23,22 +19,6 @@ struct Call {
     Operand z{"z"};
     uint32_t dtypeMode = 0;
 };
-
-inline const gert::Shape& ShapeOf(const gert::Shape& shape) { return shape; }
-inline const gert::Shape& ShapeOf(const gert::StorageShape& shape) { return shape.GetStorageShape(); }
-
-template <typename Shape>
-bool ReadOperand(const Shape* shape, const gert::CompileTimeTensorDesc* description, Operand& operand)
-{
-    if (shape == nullptr || description == nullptr) {
-        return Refuse(std::string(operand.name) + " is missing");
-    }
-    for (size_t axis = 0; axis < ShapeOf(*shape).GetDimNum(); ++axis) {
-        operand.dims.push_back(ShapeOf(*shape).GetDim(axis));
-    }
-    operand.type = description->GetDataType();
-    return operand.dims.size() <= MAX_RANK || Refuse(Describe(operand) + ", but may have at most 8 dimensions");
-}
 
 // Finds the inputs' combination, and gives the outputs their dtypes.
 inline bool ChooseDtypes(Call& call)
@@ -63,20 +43,7 @@ inline bool ChooseDtypes(Call& call)
     return Refuse(given + "but the inputs must be " + wanted);
 }
 
-inline bool ResolveShapes(Call& call)
-{
-    return Match(call.y, call.dy) && Produce(call.y, call.z);
-}
+inline bool ResolveShapes(Call& call) { return Match(call.y, call.dy) && Produce(call.y, call.z); }
+} // namespace NsAcoshGrad
 
-template <typename Context>
-bool ReadCall(const Context* context, Call& call)
-{
-    const auto read = [context](size_t index, Operand& input) {
-        return ReadOperand(context->GetInputShape(index), context->GetInputDesc(index), input);
-    };
-    return context != nullptr && read(Y_INPUT, call.y) && read(DY_INPUT, call.dy) && ChooseDtypes(call) &&
-        ResolveShapes(call);
-}
-}  // namespace NsAcoshGrad
-
-#endif  // ACOSH_GRAD_CALL_H
+#endif // ACOSH_GRAD_CALL_H

@@ -42,4 +42,4 @@ public:
 };
 
 OP_ADD(AcoshGrad);
-}  // namespace ops
+} // namespace ops

@@ -7,7 +7,7 @@
 #include "acosh_grad_shapes.h"
 
 namespace NsAcoshGrad {
-constexpr int64_t CORE_ELEMENTS = 2048;  // a core is launched for each this many
+constexpr int64_t CORE_ELEMENTS = 2048; // a core is launched for each this many
 constexpr int64_t SPARE_UB_BYTES = 0;
 
 struct Platform {
@@ -19,7 +19,7 @@ struct Platform {
 struct Limits {
     int64_t cores;
     int64_t tileLength;
-    int64_t alignment;  // the elements in a block of its narrowest dtype
+    int64_t alignment; // the elements in a block of its narrowest dtype
 };
 
 inline int64_t DivideUp(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
@@ -27,7 +27,7 @@ inline int64_t AlignedUp(int64_t count, int64_t unit) { return DivideUp(count, u
 
 // The largest tile that fits with a queue for each of `queued`, and with the scratch.
 inline bool FindLimits(const Platform& platform, const std::vector<ge::DataType>& queued, ScratchSize scratch,
-    Limits& limits)
+                       Limits& limits)
 {
     int64_t elementBytes = scratch.tiles * sizeof(float);
     limits = {platform.cores, 0, 1};
@@ -56,6 +56,6 @@ inline void DivideFlat(int64_t total, const Limits& limits, AcoshGradTilingData&
         tiling.tailLastTileLength = tiling.tailBlockLength - (tiling.tailTileNum - 1) * tiling.tileLength;
     }
 }
-}  // namespace NsAcoshGrad
+} // namespace NsAcoshGrad
 
-#endif  // ACOSH_GRAD_DIVISION_H
+#endif // ACOSH_GRAD_DIVISION_H

@@ -1,5 +1,5 @@
 // AcoshGrad's shape inference.
-#include "acosh_grad_call.h"
+#include "acosh_grad_context.h"
 
 namespace NsAcoshGrad {
 static bool SetShape(gert::Shape* shape, const Operand& output)
@@ -22,4 +22,4 @@ static ge::graphStatus InferShape(gert::InferShapeContext* context)
 }
 
 IMPL_OP_INFERSHAPE(AcoshGrad).InferShape(InferShape);
-}  // namespace NsAcoshGrad
+} // namespace NsAcoshGrad

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "graph/types.h"
 #include "log/log.h"
-#include "register/op_impl_registry.h"
 
 namespace NsAcoshGrad {
 constexpr const char* OP_NAME = "AcoshGrad";
@@ -77,6 +77,6 @@ inline bool Match(Operand& first, const Operand& other)
     }
     return true;
 }
-}  // namespace NsAcoshGrad
+} // namespace NsAcoshGrad
 
-#endif  // ACOSH_GRAD_SHAPES_H
+#endif // ACOSH_GRAD_SHAPES_H

@@ -1,7 +1,7 @@
 // AcoshGrad's tiling: which kernel serves a call, on how many cores, and with which tiles.
 
 #include "tiling/platform/platform_ascendc.h"
-#include "acosh_grad_call.h"
+#include "acosh_grad_context.h"
 #include "acosh_grad_division.h"
 #include "../op_kernel/acosh_grad_tiling_key.h"
 
@@ -48,6 +48,19 @@ static bool Plan(const Call& call, Launch& launch)
     return true;
 }
 
+// CANN 9.0 brought SetSimdNumBlocks, and is retiring SetBlockDim. An argument of 0 prefers the first overload.
+template <typename Context>
+static auto SetBlocks(Context* context, uint32_t blocks, int) -> decltype(context->SetSimdNumBlocks(blocks))
+{
+    return context->SetSimdNumBlocks(blocks);
+}
+
+template <typename Context>
+static ge::graphStatus SetBlocks(Context* context, uint32_t blocks, long)
+{
+    return context->SetBlockDim(blocks);
+}
+
 static ge::graphStatus Tiling(gert::TilingContext* context)
 {
     Call call;
@@ -73,7 +86,7 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
     launch.tiling.computeMode = 0;
     *data = launch.tiling;
     context->SetTilingKey(launch.tiling.tilingKey);
-    context->SetBlockDim(launch.blocks);
+    SetBlocks(context, launch.blocks, 0);
     workspace[0] = 0;
     return ge::GRAPH_SUCCESS;
 }
@@ -81,7 +94,5 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
 // The framework asks for this step, though tiling reads the platform itself.
 static ge::graphStatus TilingParse(gert::TilingParseContext*) { return ge::GRAPH_SUCCESS; }
 
-IMPL_OP_OPTILING(AcoshGrad)
-    .Tiling(Tiling)
-    .TilingParse<CompileInfo>(TilingParse);
-}  // namespace NsAcoshGrad
+IMPL_OP_OPTILING(AcoshGrad).Tiling(Tiling).TilingParse<CompileInfo>(TilingParse);
+} // namespace NsAcoshGrad

@@ -128,6 +128,6 @@ __aicore__ inline void Run(TPipe& pipe, const Arguments&... arguments)
     kernel.Init(arguments..., pipe);
     kernel.Process();
 }
-}  // namespace NsAcoshGrad
+} // namespace NsAcoshGrad
 
-#endif  // ACOSH_GRAD_H
+#endif // ACOSH_GRAD_H

@@ -26,7 +26,7 @@ struct Formula {
     static constexpr ScratchSize SCRATCH = FORMULA_SCRATCH;
 
     __aicore__ static inline void Compute(const LocalTensor<T>& zOut, const LocalTensor<T>& yIn,
-        const LocalTensor<T>& dyIn, Scratch& scratch, uint32_t count)
+                                          const LocalTensor<T>& dyIn, Scratch& scratch, uint32_t count)
     {
         const LocalTensor<float> tmp0 = scratch.Tile<float>(0);
         const LocalTensor<float> tmp1 = scratch.Tile<float>(1);
@@ -84,6 +84,6 @@ struct Formula {
         Narrow(zOut, z, count);
     }
 };
-}  // namespace NsAcoshGrad
+} // namespace NsAcoshGrad
 
-#endif  // ACOSH_GRAD_FORMULA_H
+#endif // ACOSH_GRAD_FORMULA_H

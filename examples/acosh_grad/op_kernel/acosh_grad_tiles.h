@@ -101,6 +101,6 @@ __aicore__ inline void CopyTileOut(const GlobalTensor<T>& dst, const LocalTensor
 {
     DataCopyPad(dst, src, DataCopyExtParams(1, count * sizeof(T), 0, 0, 0));
 }
-}  // namespace NsAcoshGrad
+} // namespace NsAcoshGrad
 
-#endif  // ACOSH_GRAD_TILES_H
+#endif // ACOSH_GRAD_TILES_H

@@ -7,4 +7,4 @@
 // one static tile for each core
 #define ACOSH_GRAD_KEY_SMALL 1001
 
-#endif  // ACOSH_GRAD_TILING_KEY_H
+#endif // ACOSH_GRAD_TILING_KEY_H

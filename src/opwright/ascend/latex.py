@@ -13,7 +13,7 @@ from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Paramet
 from opwright.ir.program import Program
 from opwright.ir.signature import AttributeValue
 from opwright.ir.symbols import Axes, Axis, Chosen, Onto, Piece, Shape
-from opwright.ir.walks import walk
+from opwright.ir.walks import rewrite, walk
 
 MOST_EQUATIONS = 48
 _MOST_INLINE_STEPS = 12
@@ -108,10 +108,14 @@ class _Printer:
         self._program, self._names = program, names
         self._taken = set(names.values())
         self._terms: dict[Node, _Term] = {}
+        plain = dict(zip(program.nodes, rewrite(program.nodes, _plain_mean), strict=True))
+        self._values = [plain[store.value] for store in program.stores]
+        self._origins = {plain[node]: program.origins[node] for node in program.nodes if node in program.origins}
 
     def equations(self) -> tuple[str, ...]:
         stores = self._program.stores
-        results = [(_symbol(self._names[store.name]) + "'" * store.in_place, store.value) for store in stores]
+        symbols = [_symbol(self._names[store.name]) + "'" * store.in_place for store in stores]
+        results = list(zip(symbols, self._values, strict=True))
         result_of = {value: symbol for symbol, value in reversed(results)}
         nodes, lines = walk(result_of), []
         uses = Counter(source for node in nodes for source in node.sources)
@@ -126,7 +130,7 @@ class _Printer:
         return (*lines, *(f"{symbol} = {result_of[value]}" for symbol, value in results if symbol != result_of[value]))
 
     def _new_symbol(self, node: Node) -> str:
-        origin = self._program.origins.get(node)
+        origin = self._origins.get(node)
         wanted = (origin and origin.variable) or ""
         stem = wanted if re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,19}", wanted) else "t"
         name, number = stem, 0
@@ -203,6 +207,21 @@ class _Printer:
         """The inputs that broadcast to `shape`, if it is no more than that."""
         names = [part for part in shape if isinstance(part, str)]
         return [_symbol(self._names[name]) for name in sorted(names)] if len(names) == len(shape) else []
+
+
+def _plain_mean(node: Node) -> Node:
+    """A mean without its second sum, which is of scaled terms and serves only where the first overflows."""
+    match node:
+        case Apply(
+            op="where",
+            args=(
+                _,
+                Apply(op="divide", args=(Reduce(op="add") as total, count)) as mean,
+                Apply(op="multiply", args=(_, Constant(value=scale))) as rescaled,
+            ),
+        ) if scale and rescaled is total.with_sources([total.source * (1 / scale)]) / count * scale:
+            return mean
+    return node
 
 
 def _keeps_value(node: Node) -> bool:

@@ -4,6 +4,8 @@ Floats are held in float64. They are rounded only at the formula's own casts, an
 16 bits.
 """
 
+import contextvars
+
 import ml_dtypes  # noqa: F401 (it gives NumPy the dtype "bfloat16")
 import numpy as np
 
@@ -16,23 +18,29 @@ COMBINATIONS = [
     ("bfloat16", "bfloat16", "bfloat16"),
 ]
 
+_FLOAT = contextvars.ContextVar("the dtype that floats are held in", default=np.float64)
+
 
 def _convert(values, dtype):
     """Floats round once, and floats to integers saturate."""
     values, dtype = np.asarray(values), np.dtype(dtype)
     if dtype.kind in "iu" and values.dtype.kind == "f":
         limits = np.iinfo(dtype)
-        inside = np.where(np.isnan(values), 0, np.maximum(values, limits.min)).astype(dtype)
+        inside = np.where(np.isnan(values), 0, np.maximum(values, limits.min)).astype(
+            dtype
+        )
         return np.where(values >= limits.max, dtype.type(limits.max), inside)
     if dtype.name == "bfloat16":  # astype goes through float32, which would round twice
-        step = np.ldexp(1.0, np.maximum(np.frexp(values.astype(np.float64))[1] - 8, -133))
+        step = np.ldexp(
+            1.0, np.maximum(np.frexp(values.astype(np.float64))[1] - 8, -133)
+        )
         values = np.asarray(np.rint(values / step) * step)
     return values.astype(dtype)
 
 
 def _widen(values):
     values = np.asarray(values)
-    return values if values.dtype.kind in "iub" else values.astype(np.float64)
+    return values if values.dtype.kind in "iub" else values.astype(_FLOAT.get())
 
 
 def _formula_1(y, dy):
@@ -63,6 +71,13 @@ def exact(y, dy, **kwargs):
     return {
         "z": np.asarray(_results[0]),
     }
+
+
+def rough(*inputs, **attributes):
+    """`exact`, computed in float32. Its error shows how much accuracy the formula itself loses."""
+    context = contextvars.copy_context()
+    context.run(_FLOAT.set, np.float32)
+    return context.run(exact, *inputs, **attributes)
 
 
 def acosh_grad_golden(y, dy, **kwargs):

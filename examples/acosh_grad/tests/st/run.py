@@ -29,11 +29,35 @@ ACL_TYPES = {"float32": 0, "float16": 1, "bfloat16": 27}
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--soc", choices=SOCS, default=SOCS[0])
-    parser.add_argument("--repository", type=Path, help="a checkout of ops-math or ops-nn, in which to build")
-    parser.add_argument("--simulate", action="store_true", help="use Opwright's simulator, and record no times")
-    parser.add_argument("--case", action="append", choices=cases.CASES, metavar="NAME", help="only this case")
-    parser.add_argument("--dtype", action="append", choices=ACL_TYPES, help="only where the first input has this")
-    parser.add_argument("--max-elements", type=int, default=math.inf, help="leave out cases with larger tensors")
+    parser.add_argument(
+        "--repository",
+        type=Path,
+        help="a checkout of ops-math or ops-nn, in which to build",
+    )
+    parser.add_argument(
+        "--simulate",
+        action="store_true",
+        help="use Opwright's simulator, and record no times",
+    )
+    parser.add_argument(
+        "--case",
+        action="append",
+        choices=cases.CASES,
+        metavar="NAME",
+        help="only this case",
+    )
+    parser.add_argument(
+        "--dtype",
+        action="append",
+        choices=ACL_TYPES,
+        help="only where the first input has this",
+    )
+    parser.add_argument(
+        "--max-elements",
+        type=int,
+        default=math.inf,
+        help="leave out cases with larger tensors",
+    )
     arguments = parser.parse_args()
     if not arguments.simulate and not arguments.repository:
         parser.error("pass --repository to build for a card, or --simulate")
@@ -59,26 +83,60 @@ def prepare(runs, work):
         cases.generate(name, combination, work / folder)
         words = [folder]
         for place, shape in enumerate(cases.CASES[name]["shapes"]):
-            words += [ACL_TYPES[golden.COMBINATIONS[combination][place]], len(shape), *shape]
+            words += [
+                ACL_TYPES[golden.COMBINATIONS[combination][place]],
+                len(shape),
+                *shape,
+            ]
         lines.append(" ".join(map(str, words)) + "\n")
     (work / "cases.txt").write_text("".join(lines))
 
 
 def build(arguments, work):
     """The runner's command and environment. The operator is installed under `work`, and the toolkit stays as it is."""
-    options = ["--soc", arguments.soc, "--install-path", work / "installed", arguments.repository.resolve()]
+    options = [
+        "--soc",
+        arguments.soc,
+        "--install-path",
+        work / "installed",
+        arguments.repository.resolve(),
+    ]
     if subprocess.run(["bash", PROJECT / "build.sh", *options], check=False).returncode:
         sys.exit("run.py: build.sh failed")
-    toolkit, package = Path(os.environ["ASCEND_HOME_PATH"]), next(work.glob("installed/vendors/*/op_api"), None)
+    toolkit, package = (
+        Path(os.environ["ASCEND_HOME_PATH"]),
+        next(work.glob("installed/vendors/*/op_api"), None),
+    )
     if package is None:
         sys.exit("run.py: the package installed no op_api folder")
-    command = [os.environ.get("CXX", "g++"), "-std=c++17", "-O2", f"-DTIMED_CALLS={TIMED_CALLS}", HERE / "runner.cpp"]
-    command += [f"-I{package}/include", f"-I{package}/include/aclnnop", f"-I{toolkit}/include"]
-    command += [f"-L{package}/lib", f"-L{toolkit}/lib64", "-lcust_opapi", "-lascendcl", "-lnnopbase"]
+    command = [
+        os.environ.get("CXX", "g++"),
+        "-std=c++17",
+        "-O2",
+        f"-DTIMED_CALLS={TIMED_CALLS}",
+        HERE / "runner.cpp",
+    ]
+    command += [
+        f"-I{package}/include",
+        f"-I{package}/include/aclnnop",
+        f"-I{toolkit}/include",
+    ]
+    command += [
+        f"-L{package}/lib",
+        f"-L{toolkit}/lib64",
+        "-lcust_opapi",
+        "-lascendcl",
+        "-lnnopbase",
+    ]
     if subprocess.run([*command, "-o", work / "runner"], check=False).returncode:
         sys.exit("run.py: runner.cpp did not compile")
-    libraries = os.pathsep.join(filter(None, [str(package / "lib"), os.environ.get("LD_LIBRARY_PATH")]))
-    paths = {"ASCEND_CUSTOM_OPP_PATH": str(package.parent), "LD_LIBRARY_PATH": libraries}
+    libraries = os.pathsep.join(
+        filter(None, [str(package / "lib"), os.environ.get("LD_LIBRARY_PATH")])
+    )
+    paths = {
+        "ASCEND_CUSTOM_OPP_PATH": str(package.parent),
+        "LD_LIBRARY_PATH": libraries,
+    }
     return [work / "runner"], {**os.environ, **paths}
 
 
@@ -86,23 +144,48 @@ def simulator(soc):
     """The same for the simulator."""
     installed = shutil.which("opwright")
     command = [installed] if installed else [sys.executable, "-m", "opwright"]
-    command += ["sim", PROJECT, "--soc", soc, "--example", HERE / "runner.cpp", "--timeout", str(SIMULATOR_SECONDS)]
+    command += [
+        "sim",
+        PROJECT,
+        "--soc",
+        soc,
+        "--example",
+        HERE / "runner.cpp",
+        "--timeout",
+        str(SIMULATOR_SECONDS),
+    ]
     return command, os.environ
 
 
 def judge(name, combination, folder):
-    case, errors, times = cases.CASES[name], cases.compare(combination, folder), folder / "times.txt"
-    measured = [float(word) for word in times.read_text().split()] if times.is_file() else []
+    case, errors, times = (
+        cases.CASES[name],
+        cases.compare(combination, folder),
+        folder / "times.txt",
+    )
+    measured = (
+        [float(word) for word in times.read_text().split()] if times.is_file() else []
+    )
     numbers = {**case["scalars"], **case["attributes"]}
-    plain = {key: str(n) if isinstance(n, float) and not math.isfinite(n) else n for key, n in numbers.items()}
+    plain = {
+        key: str(n) if isinstance(n, float) and not math.isfinite(n) else n
+        for key, n in numbers.items()
+    }
     return {
         "name": name,
-        "dtypes": {tensor: golden.COMBINATIONS[combination][place] for place, tensor in enumerate(cases.TENSORS)},
-        "shapes": {tensor: case["shapes"][place] for place, tensor in enumerate(cases.TENSORS)},
+        "dtypes": {
+            tensor: golden.COMBINATIONS[combination][place]
+            for place, tensor in enumerate(cases.TENSORS)
+        },
+        "shapes": {
+            tensor: case["shapes"][place] for place, tensor in enumerate(cases.TENSORS)
+        },
         "scalars": {key: plain[key] for key in case["scalars"]},
         "attributes": {key: plain[key] for key in case["attributes"]},
         "errors": errors,
-        "verdict": "passed" if all(found["passed"] for found in errors.values()) else "failed",
+        "verdict": "passed"
+        if all(found["passed"] for found in errors.values())
+        else "failed",
         "time_us": statistics.median(measured) if measured else None,
     }
 
@@ -120,29 +203,49 @@ def table(headings, records, cells):
 def precision_cells(record):
     for tensor, found in record["errors"].items():
         if "fault" in found:
-            yield [tensor, "", "", "", f"failed: {found['fault']}"]
+            yield [tensor, "", "", "", "", f"failed: {found['fault']}"]
         else:
             largest = [f"{found[key]:.3g}" for key in ("max_absolute", "max_relative")]
-            yield [tensor, *largest, found["outside_tolerance"], "passed" if found["passed"] else "failed"]
+            counts = [found["outside_tolerance"], found["outside_scale"]]
+            yield [tensor, *largest, *counts, "passed" if found["passed"] else "failed"]
 
 
 def save(results):
     """Writes the three files, and gives a summary."""
     records, simulated = results["cases"], results["simulated"]
-    place = f"a simulated {results['soc']}, not on a card" if simulated else f"an {results['soc']} card"
+    place = (
+        f"a simulated {results['soc']}, not on a card"
+        if simulated
+        else f"an {results['soc']} card"
+    )
     summary = f"{sum(record['verdict'] == 'passed' for record in records)} of {len(records)} cases passed on {place}."
     if results["runner_status"]:
-        summary += f" The run itself failed, with exit status {results['runner_status']}."
-    headings = ["Tensor", "Largest absolute error", "Largest relative error", "Elements outside tolerance", "Verdict"]
-    precision = [summary, "The rule is the mixed tolerance.", table(headings, records, precision_cells)]
+        summary += (
+            f" The run itself failed, with exit status {results['runner_status']}."
+        )
+    headings = ["Tensor", "Largest absolute error", "Largest relative error"]
+    headings += [
+        "Elements outside the mixed tolerance",
+        "Elements outside the rule of scale",
+        "Verdict",
+    ]
+    rules = "A tensor must pass the vendor's mixed tolerance and the rule of scale, which tests/assets/cases.py states."
+    precision = [summary, rules, table(headings, records, precision_cells)]
     performance = [f"The cases ran on {place}, so there are no times."]
     if not simulated:
         timed = [record for record in records if record["time_us"] is not None]
         method = f"Each time is the median of {TIMED_CALLS} calls on {place}, between events around the second phase."
-        performance = [method, table(["Microseconds"], timed, lambda record: [[f"{record['time_us']:.1f}"]])]
+        performance = [
+            method,
+            table(
+                ["Microseconds"], timed, lambda record: [[f"{record['time_us']:.1f}"]]
+            ),
+        ]
     (HERE / "results.json").write_text(json.dumps(results, indent=2) + "\n")
     for topic, paragraphs in (("precision", precision), ("performance", performance)):
-        (HERE / f"{topic}_report.md").write_text("\n\n".join([f"# {OP_TYPE}: {topic}", *paragraphs]) + "\n")
+        (HERE / f"{topic}_report.md").write_text(
+            "\n\n".join([f"# {OP_TYPE}: {topic}", *paragraphs]) + "\n"
+        )
     return summary
 
 
@@ -153,13 +256,27 @@ def main():
         sys.exit("run.py: these options leave no case to run")
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
-        command, environment = simulator(arguments.soc) if arguments.simulate else build(arguments, work)
+        command, environment = (
+            simulator(arguments.soc) if arguments.simulate else build(arguments, work)
+        )
         prepare(runs, work)
-        status = subprocess.run(command, cwd=work, env=environment, check=False).returncode
+        status = subprocess.run(
+            command, cwd=work, env=environment, check=False
+        ).returncode
         records = [judge(*run, work / folder) for folder, run in runs.items()]
-    facts = {"op_type": OP_TYPE, "soc": arguments.soc, "simulated": arguments.simulate, "runner_status": status}
-    print(save({"version": RESULTS_VERSION, **facts, "cases": records}), f"The reports are in {HERE}.")
-    sys.exit(1 if status or any(record["verdict"] != "passed" for record in records) else 0)
+    facts = {
+        "op_type": OP_TYPE,
+        "soc": arguments.soc,
+        "simulated": arguments.simulate,
+        "runner_status": status,
+    }
+    print(
+        save({"version": RESULTS_VERSION, **facts, "cases": records}),
+        f"The reports are in {HERE}.",
+    )
+    sys.exit(
+        1 if status or any(record["verdict"] != "passed" for record in records) else 0
+    )
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ public:
             strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
         }
         tensor_ = aclCreateTensor(shape.data(), shape.size(), type, strides.data(), 0, ACL_FORMAT_ND, shape.data(),
-            shape.size(), memory_.Get());
+                                  shape.size(), memory_.Get());
     }
     ~DeviceTensor() { aclDestroyTensor(tensor_); }
 
@@ -173,7 +173,7 @@ bool RunCases(aclrtStream stream)
     }
     return allRan;
 }
-}  // namespace
+} // namespace
 
 int main()
 {

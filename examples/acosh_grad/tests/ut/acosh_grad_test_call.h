@@ -14,7 +14,7 @@ constexpr size_t DY_PLACE = 1;
 constexpr size_t Z_PLACE = 2;
 constexpr size_t TENSOR_COUNT = 3;
 
-constexpr uint64_t TILING_BYTES = 65536;  // the room that the tiling data is given
+constexpr uint64_t TILING_BYTES = 65536; // the room that the tiling data is given
 
 using Dtypes = std::array<ge::DataType, TENSOR_COUNT>;
 using Shapes = std::vector<std::vector<int64_t>>;
@@ -29,7 +29,7 @@ inline const std::vector<Dtypes> COMBINATIONS = {
 
 struct Call {
     Shapes shapes;
-    std::set<size_t> zeros = {};  // the scalar inputs that the host sees to be 0
+    std::set<size_t> zeros = {}; // the scalar inputs that the host sees to be 0
 };
 
 template <typename Para>
@@ -59,6 +59,6 @@ Para MakePara(const Call& call, const Dtypes& dtypes, More... more)
     const auto outputs = Describe<Para>(call, dtypes, OUTPUTS);
     return Para("AcoshGrad", inputs, outputs, more...);
 }
-}  // namespace AcoshGradTest
+} // namespace AcoshGradTest
 
-#endif  // ACOSH_GRAD_TEST_CALL_H
+#endif // ACOSH_GRAD_TEST_CALL_H

@@ -28,7 +28,7 @@ void ExpectRefusal(const Call& call, const Dtypes& dtypes = COMBINATIONS[0])
     auto para = MakePara<gert::InfershapeContextPara>(call, dtypes);
     ExecuteTestCase(para, ge::GRAPH_FAILED);
 }
-}  // namespace
+} // namespace
 
 TEST(AcoshGradInfershape, empty)
 {
@@ -80,4 +80,4 @@ TEST(AcoshGradInfershape, refuses_another_dtype)
     dtypes[0] = ge::DT_COMPLEX64;
     ExpectRefusal(call, dtypes);
 }
-}  // namespace AcoshGradTest
+} // namespace AcoshGradTest

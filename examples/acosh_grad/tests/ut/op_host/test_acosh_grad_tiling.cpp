@@ -16,13 +16,13 @@ struct Chip {
 };
 
 constexpr Chip CHIPS[] = {
-    {48, 196608},  // ascend910b
-    {48, 196608},  // ascend910_93
+    {48, 196608}, // ascend910b
+    {48, 196608}, // ascend910_93
 };
 
 bool Tile(const Call& call, const Dtypes& dtypes, const Chip& chip, TilingInfo& info)
 {
-    static char compileInfo = 0;  // tiling reads the platform instead
+    static char compileInfo = 0; // tiling reads the platform instead
     auto para = MakePara<gert::TilingContextPara>(call, dtypes, &compileInfo, chip.cores, chip.ubBytes, TILING_BYTES);
     return ExecuteTiling(para, info);
 }
@@ -68,7 +68,7 @@ void ExpectRefusal(const Call& call, const Dtypes& dtypes = COMBINATIONS[0], con
     TilingInfo info;
     EXPECT_FALSE(Tile(call, dtypes, chip, info));
 }
-}  // namespace
+} // namespace
 
 TEST(AcoshGradTiling, empty)
 {
@@ -170,4 +170,4 @@ TEST(AcoshGradTiling, refuses_a_ub_that_holds_no_tile)
     const Call call{shapes};
     ExpectRefusal(call, COMBINATIONS[0], TINY);
 }
-}  // namespace AcoshGradTest
+} // namespace AcoshGradTest

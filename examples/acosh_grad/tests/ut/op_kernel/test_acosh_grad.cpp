@@ -38,11 +38,13 @@ constexpr ge::DataType TypeOf()
     return ge::DT_UNDEFINED;
 }
 
+// A repository may also compile the kernel by itself, and link that copy with this one.
+#pragma weak acosh_grad
 #include "../../../op_kernel/acosh_grad.cpp"
 
 namespace AcoshGradTest {
 namespace {
-constexpr uint64_t CORES = 8;  // few, since each is a process of its own
+constexpr uint64_t CORES = 8; // few, since each is a process of its own
 constexpr uint64_t UB_BYTES = 196608;
 
 using Memory = std::unique_ptr<uint8_t, void (*)(void*)>;
@@ -109,7 +111,7 @@ void ExpectGolden(const std::string& name, const Call& call)
     const Dtypes dtypes = {TypeOf<DTYPE_Y>(), TypeOf<DTYPE_DY>(), TypeOf<DTYPE_Z>()};
     const size_t combination = std::find(COMBINATIONS.begin(), COMBINATIONS.end(), dtypes) - COMBINATIONS.begin();
     ASSERT_LT(combination, COMBINATIONS.size()) << "the DTYPE_ macros give no combination that the operator takes";
-    char compileInfo = 0;  // tiling reads the platform instead
+    char compileInfo = 0; // tiling reads the platform instead
     TilingInfo info;
     const auto para = MakePara<gert::TilingContextPara>(call, dtypes, &compileInfo, CORES, UB_BYTES, TILING_BYTES);
     ASSERT_TRUE(ExecuteTiling(para, info));
@@ -122,7 +124,7 @@ void ExpectGolden(const std::string& name, const Call& call)
     ASSERT_EQ(std::system((Script("compare_data.py") + arguments).c_str()), 0) << "the tensors are in " << folder;
     EXPECT_EQ(std::system(("rm -r " + folder).c_str()), 0);
 }
-}  // namespace
+} // namespace
 
 TEST(AcoshGradKernelTest, ragged)
 {
@@ -144,4 +146,4 @@ TEST(AcoshGradKernelTest, large_ragged)
     const Call call{shapes};
     ExpectGolden("large_ragged", call);
 }
-}  // namespace AcoshGradTest
+} // namespace AcoshGradTest

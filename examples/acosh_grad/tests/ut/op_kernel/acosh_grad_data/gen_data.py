@@ -13,7 +13,12 @@ import golden
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases.CASES)
-    parser.add_argument("combination", type=int, choices=range(len(golden.COMBINATIONS)), help="of dtypes, by place")
+    parser.add_argument(
+        "combination",
+        type=int,
+        choices=range(len(golden.COMBINATIONS)),
+        help="of dtypes, by place",
+    )
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     cases.generate(arguments.case, arguments.combination, arguments.folder)
