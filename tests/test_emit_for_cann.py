@@ -142,7 +142,7 @@ def test_nothing_that_is_being_retired_is_needed(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is not installed")
 def test_the_kernels_test_is_registered_in_each_repositorys_way(tmp_path):
-    """ops-math takes a chip's name and the tiling's source. ops-nn takes a model, and reads only tests/CMakeLists.txt."""
+    """ops-math takes a chip and the tiling's source. ops-nn takes a model, and reads only tests/CMakeLists.txt."""
     blend.emit(tmp_path / "blend", [SOC, "ascend910_93"])
     tests = tmp_path / "blend/tests"
     for number, (soc, setting, folder, wanted) in enumerate(

@@ -18,14 +18,12 @@ inContWorkspaceSize inUnContTensors inputDesc kNnopbaseBool kNnopbaseFloat kNnop
 opType outputDesc socNameList socNameListLen socSupportList socSupportListLen strlen supportList tilingId timeStamp
 unContTensors contTensors viewcopyExecutor viewcopyWsSize workspaceSize"""
 # The same for the Python, in which an attribute is a parameter and the kernel's entry is a function of the module.
-_IN_PYTHON = """AscendCLogLevel CommonUtility DTYPE_MAP OpInfo PYF_PATH RuntimeError add_dtype_fmt_option_single arg attr
-compile_op enumerate get_code_channel get_current_build_config get_dtype_fmt_options get_kernel_source
+_IN_PYTHON = """AscendCLogLevel CommonUtility DTYPE_MAP OpInfo PYF_PATH RuntimeError add_dtype_fmt_option_single arg
+attr compile_op enumerate get_code_channel get_current_build_config get_dtype_fmt_options get_kernel_source
 get_shortsoc_compile_option get_soc_spec get_src_file_from_dict isinstance kernel_name len list locals os re set shutil
 tuple"""
 # An op type names a class that derives from OpDef and one that derives from Operator, and follows "aclnn".
-_IN_CLASSES = (
-    """AICore Attr AscendString Input OpAICoreConfig OpDef Operator Output Status Tensor TensorDesc TensorType"""
-)
+_IN_CLASSES = "AICore Attr AscendString Input OpAICoreConfig OpDef Operator Output Status Tensor TensorDesc TensorType"
 
 PYTHON_NAMES = frozenset({*keyword.kwlist, *_IN_PYTHON.split()})
 

@@ -103,7 +103,7 @@ def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadc
 
 
 def slack(interface: Interface) -> int:
-    """How many times the relative tolerance the rule of scale allows. Steps in 16 bits each add an error of their own."""
+    """How many times the relative tolerance the rule of scale allows. Each step in 16 bits adds an error."""
     return 1 if interface.signature.widen else 4
 
 
