@@ -1,4 +1,4 @@
-// Describes a call to the repository's fakers. Include it after a case executor's header.
+// Describes a call to the repository's fakers. Include it after the header of a faker or a case executor.
 #ifndef ACOSH_GRAD_TEST_CALL_H
 #define ACOSH_GRAD_TEST_CALL_H
 

@@ -9,7 +9,10 @@
 #include <gtest/gtest.h>
 
 #include "tikicpulib.h"
-#include "tiling_case_executor.h"
+#include "tiling_context_faker.h"
+#if __has_include("kernel_run_context_facker.h") // in ops-nn, the rest of what the executor includes
+#include "kernel_run_context_facker.h"
+#endif
 #include "../acosh_grad_test_call.h"
 
 #ifndef DTYPE_Y
@@ -41,6 +44,9 @@ constexpr ge::DataType TypeOf()
 // A repository may also compile the kernel by itself, and link that copy with this one.
 #pragma weak acosh_grad
 #include "../../../op_kernel/acosh_grad.cpp"
+
+// This comes last, since its `using namespace std` would make a name in the kernel's headers ambiguous.
+#include "tiling_case_executor.h"
 
 namespace AcoshGradTest {
 namespace {
