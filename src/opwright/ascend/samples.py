@@ -116,7 +116,7 @@ def _absolute(expected: Array, rough: Array, dtype: DType, times: int) -> float:
     with np.errstate(all="ignore"):
         errors = np.abs(rough - expected)
     noise = errors[np.isfinite(errors)].max(initial=0)
-    smallest = float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    smallest = float(ml_dtypes.finfo(dtype).smallest_subnormal)  # type: ignore[no-untyped-call]
     return min(absolute, float(times * relative * np.median(sizes) + NOISE * noise + smallest))
 
 
