@@ -103,6 +103,7 @@ def test_a_chain_and_its_reduction_are_one_kernel(back_end, rng):
     within_tolerance(g.run({"x": x}, on=back_end)["y"], exact(x))
 
 
+@pytest.mark.filterwarnings("ignore:CANN will know float as float_input")
 @pytest.mark.parametrize("names", [("x", "w", "y"), ("../a\n*/ #error", "float", "../A */ #error")])
 def test_a_group_is_emitted_as_one_operator(names, tmp_path, rng):
     from opwright.sim import Simulator
@@ -111,7 +112,7 @@ def test_a_group_is_emitted_as_one_operator(names, tmp_path, rng):
     paths = group.operator.emit(tmp_path / "project", "ascend950")
     assert all(path.is_relative_to(tmp_path / "project") and "#error" not in path.read_text() for path in paths)
     x, w = rng.normal(size=(9, 300)).astype(np.float32), np.linspace(-1, 1, 300, dtype=np.float32)
-    ports = [port.name for port in group.operator._signature.ports]
+    ports = [port.name.replace("float", "float_input") for port in group.operator._signature.ports]  # a word of C++
     result = Simulator(tmp_path / "project", "ascend950").run(dict(zip(ports, (x, w), strict=True)))
     assert not result.findings
     within_tolerance(*result.outputs.values(), exact(x))

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from opwright import dtypes
@@ -116,7 +115,7 @@ def _absolute(expected: Array, rough: Array, dtype: DType, times: int) -> float:
     with np.errstate(all="ignore"):
         errors = np.abs(rough - expected)
     noise = errors[np.isfinite(errors)].max(initial=0)
-    smallest = float(ml_dtypes.finfo(dtype).smallest_subnormal)  # type: ignore[no-untyped-call]
+    smallest = float(dtypes.finfo(dtype).smallest_subnormal)
     return min(absolute, float(times * relative * np.median(sizes) + NOISE * noise + smallest))
 
 
