@@ -135,13 +135,9 @@ def breaches(program: Program, made: Call) -> dict[str, AttributeValue]:
     return found
 
 
-def misses(actual: Array, expected: Array, absolute: float | None = None) -> Array:
-    """Where a result is outside the relative tolerance of its dtype plus `absolute`, by default the vendor's.
-
-    Integers, infinities and NaN must be exact.
-    """
-    relative, vendors = TOLERANCES.get(actual.dtype, (0, 0))
-    absolute = vendors if absolute is None else absolute
+def misses(actual: Array, expected: Array) -> Array:
+    """Where a result is outside the vendor's tolerance for its dtype. Integers, infinities and NaN must be exact."""
+    relative, absolute = TOLERANCES.get(actual.dtype, (0, 0))
     rounded = dtypes.convert(expected, actual.dtype)
     if not relative:
         return np.asarray(actual != rounded)

@@ -14,7 +14,7 @@ class AscendOptions:
     Args:
         core_elements: A core is launched for each this many elements, up to all of the chip's.
         pad: Fills a ragged tail up to 32 bytes, in kernel variants of their own. It gives the value for each input
-            that is not to be filled with 0.
+            that is not to be filled with 0. A 64-bit input always is.
         often_zero: A scalar input. Further kernel variants serve calls in which the host sees that it is 0.
         fixed_split: Always this many blocks, with at least this many tiles each, as in the vendor's tutorials.
     """

@@ -16,7 +16,7 @@ from opwright.sim import folder as layout
 from opwright.sim import kernel, process, toolchain
 from opwright.sim.definition import UNDEFINED, Definition
 from opwright.sim.folder import search_path
-from opwright.sim.toolchain import BuildError, Unit
+from opwright.sim.toolchain import BuildError, CallError, Unit
 
 _RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp")
 _KEY_DECLARATION = re.compile(r"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
@@ -106,10 +106,10 @@ class Host:
                 timeout=_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise BuildError(f"the operator's host code did not end in {_SECONDS} s. Check its loops.") from None
+            raise CallError(f"the operator's host code did not end in {_SECONDS} s. Check its loops.") from None
         if done.returncode:
             cause = signal.strsignal(-done.returncode) if done.returncode < 0 else f"exit status {done.returncode}"
-            raise BuildError(
+            raise CallError(
                 f"the operator's host code crashed ({cause}). Check its divisions and pointers for these arguments."
             )
         return json.loads((scratch / "answer.json").read_text(errors="replace"))

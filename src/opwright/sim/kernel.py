@@ -11,7 +11,7 @@ from opwright.chips.data_types import BY_NUMBER, cpp_type
 from opwright.sim import toolchain
 from opwright.sim.definition import Definition
 from opwright.sim.folder import Entry, search_path
-from opwright.sim.toolchain import HOME, BuildError, Unit
+from opwright.sim.toolchain import HOME, CallError, Unit
 
 RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
 LATE_KEY = "::sim::TilingKey()"
@@ -122,9 +122,7 @@ def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
         elif field["kind"] == _BOOL or (field["kind"] == _PLAIN and _declares(field["values"], part)):
             arguments.append(str(part))
     if key or not arguments or len(arguments) < len(plan["key_fields"]):
-        raise BuildError(
-            f"the tiling key {plan['key']} selects no kernel. Set one that ASCENDC_TPL_ARGS_DECL declares."
-        )
+        raise CallError(f"the tiling key {plan['key']} selects no kernel. Set one that ASCENDC_TPL_ARGS_DECL declares.")
     return arguments
 
 

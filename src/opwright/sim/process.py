@@ -18,7 +18,7 @@ from opwright.sim.findings import Finding, from_records
 from opwright.sim.log import read_log
 from opwright.sim.sites import LIBRARIES, Sites
 from opwright.sim.timing import Timing
-from opwright.sim.toolchain import HOME, BuildError
+from opwright.sim.toolchain import HOME, BuildError, CallError
 
 _MOST_PRINTED = 2**20
 _MOST_RUNS = 9  # of a launch, with the trials of `runtime/escapes.cpp`
@@ -87,14 +87,14 @@ def execute(scratch: Path, settings: Settings, sources: Path, cwd: Path | None) 
             try:  # the program stops itself in time, and says where it was
                 done = run(command, cwd=cwd, env=environment, stdout=log, stderr=log, timeout=_MOST_RUNS * seconds + 10)
             except subprocess.TimeoutExpired:
-                raise BuildError(f"the kernel did not end in {seconds} s. Check its loops.") from None
+                raise CallError(f"the kernel did not end in {seconds} s. Check its loops.") from None
         log.seek(0)
         printed = log.read(_MOST_PRINTED) + ("\n[the rest is left out]\n" if log.read(1) else "")
     if (scratch / "pointers").exists():
         (scratch / "pointers").unlink()
         raise FollowsPointers
     if not report.exists():
-        raise BuildError(f"the kernel's process ended before the simulation did.\n{printed[-500:]}".strip())
+        raise CallError(f"the kernel's process ended before the simulation did.\n{printed[-500:]}".strip())
     records = map(json.loads, report.read_text(errors="replace").splitlines())
     sites = Sites(scratch / "kernel")
     findings = from_records(records, sources, sites)

@@ -41,6 +41,10 @@ class BuildError(OpwrightError, RuntimeError):
     """An operator cannot be built or planned here."""
 
 
+class CallError(BuildError):
+    """The operator's code has been built, but crashes, hangs or finds no kernel in one call."""
+
+
 @dataclass(frozen=True)
 class Unit:
     """One translation unit: `text`, which includes the real sources."""

@@ -1,26 +1,20 @@
 """Tells an error that is the result of one case from one that leaves no case to run."""
 
 import contextlib
-import re
 import traceback
 from collections.abc import Iterator
 
 from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError
-from opwright.sim import BuildError
+from opwright.sim.toolchain import BuildError, CallError
 from opwright.verify.check.goldens import GoldenError
 from opwright.verify.check.limits import LimitError
 
 REFUSALS = ArgumentError, ArgumentTypeError
 
-# The simulator raises a BuildError for these too, though the code has been built.
-_AT_RUN_TIME = re.compile(
-    r"the operator's host code (crashed|did not end)|the kernel('s process| did not)|the tiling key"
-)
-
 
 def is_of_one_case(error: Exception) -> bool:
     if isinstance(error, BuildError):
-        return bool(_AT_RUN_TIME.match(str(error)))
+        return isinstance(error, CallError)
     return not isinstance(error, GoldenError | LimitError)
 
 
