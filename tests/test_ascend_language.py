@@ -218,6 +218,15 @@ def random_graphs(examples, most_steps):
     check()
 
 
+def test_a_64_bit_input_is_padded_as_the_copy_allows():
+    @ow.operator(dtypes=[ow.int64], ascend=ow.AscendOptions(pad={"b": 1}))
+    def total(a, b):
+        return a + b
+
+    a = np.arange(5) << 40
+    same_bits(total.on("sim:ascend910b")(a, a + 1), 2 * a + 1)
+
+
 def test_random_graphs():
     random_graphs(4, 10)
 

@@ -138,6 +138,11 @@ def test_a_kernel_with_pointers_can_be_timed():
     assert "faults.h:" in json.dumps(timing.trace())
 
 
+def test_the_910s_host_is_told_of_256_bytes_less(probe):
+    with pytest.raises(ValueError, match="196352 bytes"):
+        probe.run({"x": np.ones(8, np.float32)}, {"kernel": "the host's UB"})
+
+
 def test_no_blocks(probe):
     result = probe.run({"x": np.ones(64, np.float32)}, {"kernel": "tail", "blocks": 0})
     assert [finding.kind for finding in result.findings] == ["no-blocks"] and not result.outputs

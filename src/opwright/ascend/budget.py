@@ -19,7 +19,8 @@ class Budget:
     spare_bytes: int
 
     def tile_length(self, chip: Chip) -> int:
-        room, each = chip.ub_bytes - self.spare_bytes, self.queue_bytes + self.scratch_bytes
+        room = chip.ub_bytes - chip.withheld_ub_bytes - self.spare_bytes
+        each = self.queue_bytes + self.scratch_bytes
         for length in range(room // each // _REPEAT_ELEMENTS * _REPEAT_ELEMENTS, 0, -_REPEAT_ELEMENTS):
             if length * each + self.masks * math.ceil(length / 8 / _BLOCK_BYTES) * _BLOCK_BYTES <= room:
                 return length

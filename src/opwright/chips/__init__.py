@@ -19,6 +19,7 @@ class Chip:
     folders: tuple[str, ...]  # where an operator keeps sources for this architecture alone
     vector_cores: int
     ub_bytes: int  # the unified buffer of each core
+    withheld_ub_bytes: int  # which GetCoreMemSize leaves out; asc-devkit's platform_ascendc.cpp
     instructions: frozenset[str]  # each with a dtype or a combination that it takes, as "Add float16"
     approximate_reciprocals: bool  # the pages of Reciprocal and Rsqrt
     flushes_subnormals: bool  # in Exp, Ln, Sqrt, Rsqrt, Div and Reciprocal, unless configured not to; their pages
@@ -39,6 +40,7 @@ _910B = Chip(
     folders=("arch22", "arch32"),
     vector_cores=48,
     ub_bytes=192 * 1024,
+    withheld_ub_bytes=256,
     instructions=ARCH_2201,
     approximate_reciprocals=True,
     flushes_subnormals=False,
@@ -56,6 +58,7 @@ _950 = Chip(
     folders=("arch35",),
     vector_cores=64,
     ub_bytes=248 * 1024,
+    withheld_ub_bytes=0,
     instructions=ARCH_3510,
     approximate_reciprocals=False,
     flushes_subnormals=True,

@@ -8,6 +8,10 @@ static ge::graphStatus Tiling(gert::TilingContext* context)
     auto* tiling = context->GetTilingData<ProbeTiling>();
     snprintf(tiling->kernel, sizeof(tiling->kernel), "%s", attributes->GetStr(0));
     tiling->variant = *attributes->GetInt(1);
+    if (std::string(tiling->kernel) == "the host's UB") {
+        OP_LOGE(context, "%u bytes", Ops::Base::GetUbSize(context));
+        return ge::GRAPH_FAILED;
+    }
     context->SetBlockDim(*attributes->GetInt(2));
     context->GetWorkspaceSizes(1)[0] = *attributes->GetInt(3);
     return ge::GRAPH_SUCCESS;

@@ -97,7 +97,9 @@ uint32_t GetAivCoreNum(const Context*)
 template <typename Context>
 uint32_t GetUbSize(const Context*)
 {
-    return sim::call.platform.ubSize;
+    uint64_t size = 0;
+    platform_ascendc::PlatformAscendC(&sim::call.platform).GetCoreMemSize(platform_ascendc::CoreMemType::UB, size);
+    return size;
 }
 template <typename Context>
 bool IsRegbaseSocVersion(const Context*)

@@ -46,6 +46,8 @@ public:
         // Only the UB is simulated. The others are the 910B2's, from CANN 8.1's `platform_config`.
         constexpr uint64_t kibibytes[] = {64, 64, 128, 512, 192 << 10, 0, 64 << 20, 2, 1};
         size = type == CoreMemType::UB ? platform_->ubSize : kibibytes[int(type)] << 10;
+        // The 910s keep the end of these two for messages between cores.
+        if ((type == CoreMemType::UB || type == CoreMemType::L1) && GetCurNpuArch() == NpuArch::DAV_2201) size -= 256;
     }
     uint32_t GetLibApiWorkSpaceSize() const { return platform_->systemWorkspace; }
     NpuArch GetCurNpuArch() const { return NpuArch(platform_->architecture); }
