@@ -7,7 +7,7 @@ from support import same_bits
 import opwright as ow
 from opwright import ops
 from opwright.graph import Graph
-from opwright.verify.check.subjects import OperatorSubject
+from opwright.verify.check.operator_subject import OperatorSubject
 
 pytestmark = pytest.mark.filterwarnings("ignore:CANN has a built-in")
 

@@ -11,7 +11,7 @@ import pytest
 import opwright as ow
 from opwright import ops
 from opwright.verify.check import binding, case_files
-from opwright.verify.check.subjects import OperatorSubject
+from opwright.verify.check.operator_subject import OperatorSubject
 
 BENCH = [
     ["operator", "case_id", "input_shape", "dtype", "attrs", "value_range", "note"],
@@ -183,7 +183,7 @@ def test_every_sheet_is_read(tmp_path):
 
 
 def test_no_case_is_taken_for_a_comment(tmp_path):
-    content = "case_id,input_shape,dtype\n#2,[[8]],fp16\n# small ones, from the issue\n# 3,[[9]],fp16\n"
+    content = "case_id,input_shape,dtype\n#2,[[8]],fp16\n# small ones, from the issue\n# 3,[9],fp16\n"
     found = cases(tmp_path, content, operator=ops.sinh)
     assert [case.name for case in found] == ["#2", "# 3"]
     assert texts(found) == ["x=float16:8:uniform:0.0:1", "it is commented out"]
@@ -213,6 +213,11 @@ def test_named_inputs_go_by_their_names(tmp_path, inputs):
     assert texts(found) == ["x=float32:2x2:uniform:1:9 target=float32:2x2:uniform:2:9"]
 
 
+def test_a_misspelt_input_out_of_its_place_is_refused(tmp_path):
+    with pytest.raises(ow.ArgumentError, match="'targte' looks like a misspelt target"):
+        cases(tmp_path, json.dumps([{"inputs": [atk_tensor("targte", 2), atk_tensor("self", 1)]}]), "atk.json")
+
+
 def softmax_case(tmp_path, name, value):
     inputs = [atk_tensor("self", 1), {"name": name, "type": "attr", "range_values": value}]
     return cases(tmp_path, json.dumps([{"inputs": inputs}]), "atk.json", ops.softmax)[0]
@@ -226,8 +231,9 @@ def test_a_whole_number_is_an_int(tmp_path, name, value):
 def test_a_slip_in_an_attribute_is_the_files_fault(tmp_path):
     with pytest.raises(ow.ArgumentError, match=r"entry 1: dim is 0\.5, and not a whole number"):
         softmax_case(tmp_path, "dim", 0.5)
-    with pytest.raises(ow.ArgumentError, match="no attribute 'dimm', but it has dim"):
-        softmax_case(tmp_path, "dimm", 0)
+    for slip in ("dimm", "axsi"):
+        with pytest.raises(ow.ArgumentError, match=f"no attribute '{slip}', but it has dim"):
+            softmax_case(tmp_path, slip, 0)
     assert softmax_case(tmp_path, "halfToFloat", True).skipped == "the operator has no attribute halfToFloat"
 
 

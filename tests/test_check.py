@@ -61,7 +61,7 @@ def test_a_report_covers_the_tiling_and_labels_its_times():
     assert status == 0 and cases["length 0"][0] == [0]
     assert (cases["below a second core"], cases["just past a second core"]) == (([2048], 1, 1001), ([2049], 2, 1001))
     assert cases["below tiling key 1000"] == ([48 * 2048], 48, 1001) and cases["just past tiling key 1000"][2] == 1000
-    assert cases["below another tile"][0] == [48 * 8192]  # 192 KiB over 24 bytes an element
+    assert cases["below another tile"][0] == [48 * 8128]  # 192 KiB less 256 bytes, over 24, in whole repeats
     assert all(time["prediction"]["predicted"] and time["measured_card_us"] is None for time in report["times"])
     far = {distance["high"]: distance["max_relative"] for distance in report["distances"]}
     assert (far[8], far[20]) == pytest.approx((1.4e-5, 0.0146), rel=0.05)

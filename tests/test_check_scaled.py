@@ -81,6 +81,8 @@ def twelve_bits(x):
         (times(np.tanh, -1, 0.97), lambda x: np.tanh(x), "float16:100000"),
         (times(np.tanh, ..., 1.0003), lambda x: np.tanh(x), "float32:1000"),
         (times(np.tanh, ..., 1.012), lambda x: np.tanh(x), "bfloat16:1000"),
+        (lambda x: np.where(abs(x) < 2e-4, -x, x), lambda x: x, "float16:1000:magnitudes:1e-5:1"),
+        (lambda x: np.where(abs(x) < 2e-4, 0, x), lambda x: x, "float16:1000:magnitudes:1e-5:1"),
         (times(with_a_small_row, 3, 1.01), with_a_small_row, "float32:8x64"),
     ],
 )
@@ -104,7 +106,9 @@ def test_it_fails_what_the_vendors_rule_passes(kernel, golden, given):
         (lambda x: x * special.ndtr(x.astype(float)), gelu, ["float32:100000:uniform:-12:12"]),
         (lambda x: 1 / (1 + np.exp(-x)), lambda x: special.expit(x), ["float16:100000:uniform:-20:20"]),
         (lambda x: 1 / (1 + np.exp(-x)), lambda x: special.expit(x), ["float32:100000:uniform:-120:120"]),
+        (lambda x: x / (1 + np.exp(-x)), lambda x: x * special.expit(x), ["float16:100000:uniform:-20:20"]),
         (softmax, softmax, ["float16:100x1000"]),
+        (softmax, softmax, ["float16:100x1000:uniform:-64:64"]),
         (wide(softmax), softmax, ["bfloat16:8x1024"]),
         (wide(np.exp), lambda x: np.exp(x), ["float16:1000:uniform:10:12:inf:nan:-inf"]),
     ],

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -16,8 +17,11 @@ from opwright.cli import app
 from opwright.verify import trial
 from opwright.verify.check import own_calls, usage
 from opwright.verify.check.cases import Case, parse_given
+from opwright.verify.check.folder_subject import FolderSubject
 from opwright.verify.check.generation import Generator
-from opwright.verify.check.subjects import FolderSubject, OperatorSubject
+from opwright.verify.check.goldens import Golden
+from opwright.verify.check.limits import Limit
+from opwright.verify.check.operator_subject import OperatorSubject
 
 ROOT = Path(__file__).parents[1]
 FAULTY_TILING = """
@@ -44,6 +48,13 @@ def doubled(x, twice=False):
     if x.size == 2:
         raise RuntimeError("not two")
     return 2 * x
+
+@ow.operator(dtypes=[ow.float32])
+def leaky(x, *, alpha: float = 0.01):
+    return ow.where(x > 0, x, 0.01 * x)
+
+def leaving(x, twice=False):
+    raise SystemExit
 
 def tripled(x, twice=False):
     return doubled(x) * 1.5 if x.size > 1 else 2 * x
@@ -195,6 +206,9 @@ def test_a_golden_that_raises_leaves_its_case_unjudged():
         ("gelu --golden torch.nn.functional.silu", 1),
         ("softmax --golden torch.softmax --attr dim=0", 0),
         ("sinh --golden np.sinh", 0),
+        ("mine.py:leaky --golden torch.nn.functional.leaky_relu --attr alpha=0.01", 0),
+        ("mine.py:leaky --golden torch.nn.functional.leaky_relu --attr alpha=0.5", 3),
+        ("mine.py:moody --golden mine.py:leaving", 3),
         ("sigmoid --golden scipy.special.expit", 0),
     ],
 )
@@ -245,3 +259,60 @@ def test_a_folders_case_file_and_the_user_give_its_ranges(scale):
     assert (case["inputs"]["x"]["made_by"], case["attributes"]) == ("float32:64:uniform:1:2", {"factor": 7})
     assert "shapes and ranges follow tests/st/cases.csv" in text
     assert all(case["inputs"]["x"]["made_by"].endswith("uniform:3:4") for case in pinned["cases"])
+
+
+def test_every_value_of_an_attribute_in_the_known_calls_is_run():
+    calls = [call({"dim": dim}, x="fp32:4x6x8") for dim in (2, 2, 1, 0)]
+    subject = OperatorSubject(ops.softmax, "cpu")
+    cases = Generator(subject, {}, usage=usage.of_calls(calls, "")).cases(subject.rows[0])
+    assert [case.attributes["dim"] for case in cases if case.name == "own"] == [2, 1, 0]
+
+
+def test_the_golden_and_not_the_kernel_says_which_ranges_are_finite():
+    @ow.operator(dtypes=[ow.float32])
+    def squared(x, w):
+        return ow.exp(2 * ow.log(x)) * w
+
+    subject = OperatorSubject(squared, "cpu")
+    subject.golden = Golden(lambda x, w: x * x * w, None)
+    known = usage.of_calls([call(x="fp32:4x6:uniform:1:2", w="fp32:4x6:uniform:1:2")], "")
+    assert (-5, 5) in {case.inputs["x"].numbers for case in Generator(subject, {}, usage=known).cases(subject.rows[0])}
+
+
+@pytest.mark.parametrize("longest", [700_000, 2**23])
+def test_a_refusal_of_long_tensors_fails_unless_it_is_declared(scale, tmp_path, longest):
+    folder = shutil.copytree(scale, tmp_path / "long", ignore=shutil.ignore_patterns("examples"))
+    edit(folder / "op_host/scale.cpp", "length % 8 || length > 20000", f"length > {longest}")
+    words = folder, "--dtype", "float32", "--limit", "x.size != 129"
+    status, text, _ = check(*words)
+    assert status == 1 and "declares no such limit" in text
+    status, _, report = check(*words, "--limit", f"x.size <= {longest}")
+    assert (status, statuses(report)["just past another tile"]) == (3, "unjudged")
+
+
+def test_an_input_that_changes_is_declared_and_judged(scale, tmp_path):
+    folder = shutil.copytree(scale, tmp_path / "updating")
+    copy = "DataCopyPad(yGm[offset], yLocal, bytes);"
+    edit(folder / "op_kernel/scale.cpp", copy, f"{copy} DataCopyPad(xGm[offset], yLocal, bytes);")
+    with (folder / "golden.py").open("a") as file:
+        file.write("def both(x, factor): return x * factor, x * factor\ndef kept(x, factor): return x * factor, x\n")
+    status, text, _ = check(folder, "x=float32:64")
+    assert status == 1 and "changes the input x" in text
+    for golden, status in (("scale", 3), ("both", 0), ("kept", 1)):
+        assert check(folder, "x=float32:64", "--updates", "x", "--golden", f"{folder}/golden.py:{golden}")[0] == status
+
+
+def test_an_emitted_project_may_not_lose_an_update():
+    ops.apply_proximal_adagrad.emit("project", "ascend910b", prototype=ow.Prototype(dtypes=[ow.float32]))
+    words = "var=float32:99", "accum=float32:99:uniform:1:2", "lr=0.1", "l1=0.1", "l2=0.1", "grad=float32:99"
+    assert check("project", *words)[0] == 0
+    kernel = Path("project/op_kernel/apply_proximal_adagrad.h")
+    kernel.write_text(re.sub(r"CopyTileOut\(accumOut_.*", "", kernel.read_text()))
+    status, _, report = check("project", *words)
+    assert status == 1 and report["cases"][0]["reason"].startswith("accum:")
+
+
+def test_a_limit_reads_dtypes_as_the_command_line_does():
+    assert not Limit("x.dtype != 'fp16'", ["x"]).holds({"x": np.ones(1, np.float16)}, {})
+    with pytest.raises(ow.ArgumentError, match="'flaot16', which is no dtype"):
+        Limit("x.dtype in ('fp32', 'flaot16')", ["x"])

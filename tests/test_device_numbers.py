@@ -18,9 +18,10 @@ from opwright.ir.node import Parameter
 from opwright.ir.program import Requirement
 from opwright.sim import Simulator
 from opwright.verify.check.acceptance import Acceptance
+from opwright.verify.check.folder_subject import FolderSubject
 from opwright.verify.check.generation import Generator
+from opwright.verify.check.operator_subject import OperatorSubject
 from opwright.verify.check.rules import Rule
-from opwright.verify.check.subjects import FolderSubject, OperatorSubject
 
 pytestmark = pytest.mark.filterwarnings("ignore:CANN has a built-in")
 

@@ -79,3 +79,12 @@ def test_updates_choices_and_long_programs():
         return x
 
     assert formulas(iterated) == [""]
+
+
+def test_a_threshold_is_shown_as_its_number():
+    @ow.operator
+    def above(x, *, limit: float = 0.5):
+        return ow.where(x > limit, x, 0)
+
+    (formula,) = latex.formulas(Interface(above._source, ow.Prototype(), {}))
+    assert r"x, & \mathrm{limit} \lt x \\" in formula.equations[0]

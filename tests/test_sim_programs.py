@@ -74,6 +74,8 @@ def test_what_is_no_fault_of_a_program(monkeypatch, harmless):
         ("host freed twice", "bad-free"),
         ("host pointer", "bad-address"),
         ("undefined scalar", "uninitialised"),
+        ("undefined flag", "uninitialised"),
+        ("host overrun", "bad-address"),
         ("pointer past", "global-bounds"),
     ],
 )

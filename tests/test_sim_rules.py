@@ -27,7 +27,7 @@ ON_EVERY_CHIP = {
         *("a quotient in src1", "a fused sum", "narrowing", "a widening Axpy", "a widening MulAddDst"),
         *("a shifted Select", "a shifted copy", "Brcb in place", "Gather in place", "a shifted Transpose"),
         *("row sums in place", "bits in place", "Sinh in place", "a shifted Trunc", "a shifted Floor"),
-        *("Power in place", "Sum in place", "Broadcast in place"),
+        *("Power in place", "Sum in place", "Broadcast in place", "narrowing one repeat", "widening one repeat"),
     ],
     "small-scratch": ["Lgamma", "Sum", "ReduceSum by rows", "ReduceMax by columns", "ReduceSum of 300 repeats"],
     "uninitialised": ["a reused matrix", "a sum from the register"],

@@ -10,8 +10,8 @@ from opwright import dtypes, ops
 from opwright.verify import sm90, workloads
 from opwright.verify.check.acceptance import Acceptance
 from opwright.verify.check.generation import Generator
+from opwright.verify.check.operator_subject import OperatorSubject
 from opwright.verify.check.rules import Rule
-from opwright.verify.check.subjects import OperatorSubject
 from opwright.verify.model_workloads import MODELS
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -13,6 +13,7 @@ from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Paramet
 from opwright.ir.program import Program
 from opwright.ir.signature import AttributeValue
 from opwright.ir.symbols import Axes, Axis, Chosen, Onto, Piece, Shape
+from opwright.ir.thresholds import Threshold
 from opwright.ir.walks import rewrite, walk
 
 MOST_EQUATIONS = 48
@@ -108,7 +109,7 @@ class _Printer:
         self._program, self._names = program, names
         self._taken = set(names.values())
         self._terms: dict[Node, _Term] = {}
-        plain = dict(zip(program.nodes, rewrite(program.nodes, _plain_mean), strict=True))
+        plain = dict(zip(program.nodes, rewrite(program.nodes, _as_written), strict=True))
         self._values = [plain[store.value] for store in program.stores]
         self._origins = {plain[node]: program.origins[node] for node in program.nodes if node in program.origins}
 
@@ -209,8 +210,10 @@ class _Printer:
         return [_symbol(self._names[name]) for name in sorted(names)] if len(names) == len(shape) else []
 
 
-def _plain_mean(node: Node) -> Node:
-    """A mean without its second sum, which is of scaled terms and serves only where the first overflows."""
+def _as_written(node: Node) -> Node:
+    """A threshold as its number, and a mean without the second sum that serves only where the first overflows."""
+    if threshold := Threshold.of(node):
+        return threshold.number
     match node:
         case Apply(
             op="where",

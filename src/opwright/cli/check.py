@@ -20,15 +20,16 @@ from opwright.sim import sources
 from opwright.verify.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
 from opwright.verify.check.acceptance import Acceptance, Report
 from opwright.verify.check.cases import Case, Given, parse_given
+from opwright.verify.check.folder_subject import OWN_GOLDEN, FolderSubject
 from opwright.verify.check.generation import Generator
 from opwright.verify.check.judging import FAILED, UNJUDGED
 from opwright.verify.check.limits import Limit
+from opwright.verify.check.operator_subject import OperatorSubject
 from opwright.verify.check.page import page
 from opwright.verify.check.rules import SCALED, Rule
-from opwright.verify.check.subjects import FolderSubject, OperatorSubject, Subject
+from opwright.verify.check.subjects import Subject
 
 _MOST_SHOWN = 3
-_OWN_GOLDEN = "tests/assets/golden.py"
 
 
 def check(
@@ -67,6 +68,10 @@ def check(
         typer.Option(
             metavar="NAME=INPUT", help="A number, KIND:A:B or DTYPE:SHAPE for generated cases. May be repeated."
         ),
+    ] = None,
+    updates: Annotated[
+        list[str] | None,
+        typer.Option(metavar="INPUT", help="An input that a folder's kernel updates in place. May be repeated."),
     ] = None,
     on_device: Annotated[
         bool, typer.Option("--on-device", help="Keep the values of the given inputs from the host code.")
@@ -108,6 +113,7 @@ def check(
         declared = _declarations(subject, guard)
         names = [*subject.inputs, *subject.kinds]
         subject.limits = [Limit(text, names) for text in (*declared.limits, *(limit or []))]
+        _declare_updates(subject, [*declared.updates, *(updates or [])])
         fixed, wanted = _attributes(subject, attr or []), _dtypes(subject, dtype or [])
         on_card = times.on_card(subject, measured or saved) if measured or saved.is_file() else []
         options = {"--on": on, "--golden": golden, "--op-type": op_type, "--max-ulp": max_ulp, "--seed": seed or None}
@@ -120,6 +126,7 @@ def check(
         ]
 
         command += [word for text in limit or [] for word in ("--limit", text)]
+        command += [word for name in updates or [] for word in ("--updates", name)]
 
         errors = Console(stderr=True)
         columns = "{task.description}", BarColumn(), MofNCompleteColumn()
@@ -135,7 +142,7 @@ def check(
                 report = acceptance.listed([case], command, on_card)
             elif cases:
                 every = binding.bound(subject, listed.cases, fixed)
-                kept = [c for c in every if not wanted or any(g.dtype in wanted for g in [*c.inputs.values()][:1])]
+                kept = [c for c in every if not wanted or all(g.dtype in wanted for g in [*c.inputs.values()][:1])]
                 report = acceptance.listed(kept, command, on_card)
             else:
                 known, notes = _usage(subject, declared.like, like or [], guard)
@@ -159,19 +166,20 @@ def _subject(target: str, on: str | None, golden: str | None, op_type: str | Non
     if operators.is_built_in(target) or not (folder.is_dir() and ("/" in target or (folder / "op_kernel").is_dir())):
         if (folder / "op_kernel").is_dir():
             typer.echo(f"checking the built-in {target}. For the folder, write ./{target}", err=True)
-        operator = operators.find(target, guard)
-        return OperatorSubject(operator, on or "cpu", _golden(golden, operator.op_type, guard) if golden else None)
+        own = OperatorSubject(operators.find(target, guard), on or "cpu")
+        own.golden = _golden(golden, own, guard) if golden else None
+        return own
     if on and not on.lower().startswith("sim:"):
         raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")
     guard.reads(f"a source of {target}", [*sources.of_folder(folder), folder / RECORD])
     subject = FolderSubject(folder, on and on[len("sim:") :], op_type)
     if golden:
-        subject.golden = _golden(golden, subject.op_type, guard)
-    elif not (folder / _OWN_GOLDEN).is_file():
-        subject.unjudged = f"there is no --golden or {_OWN_GOLDEN}"
+        subject.golden = _golden(golden, subject, guard)
+    elif not (folder / OWN_GOLDEN).is_file():
+        subject.unjudged = f"there is no --golden or {OWN_GOLDEN}"
     else:
         try:
-            subject.golden = _golden(str(folder / _OWN_GOLDEN), subject.op_type, guard)
+            subject.golden = _golden(str(folder / OWN_GOLDEN), subject, guard)
         except ArgumentError as error:
             if not (isinstance(error, goldens.GoldenError) or isinstance(error.__context__, ImportError)):
                 raise
@@ -181,12 +189,12 @@ def _subject(target: str, on: str | None, golden: str | None, op_type: str | Non
     return subject
 
 
-def _golden(spelling: str, op_type: str, guard: files.Guard) -> goldens.Golden:
+def _golden(spelling: str, subject: Subject, guard: files.Guard) -> goldens.Golden:
     if goldens.is_of_a_library(spelling):
-        return goldens.LibraryGolden(spelling)
+        return goldens.LibraryGolden(spelling, subject.defaults)
     file, _, name = spelling.partition(".py:")
     module = operators.module_in(Path(f"{file}.py" if name else file), "the golden's file", guard)
-    return goldens.find(module, name or None, op_type)
+    return goldens.find(module, name or None, subject.op_type)
 
 
 def _declarations(subject: Subject, guard: files.Guard) -> declarations.Declarations:
@@ -194,6 +202,15 @@ def _declarations(subject: Subject, guard: files.Guard) -> declarations.Declarat
         return declarations.Declarations()
     guard.reads("the folder's declarations", [subject.folder / declarations.FILE])
     return declarations.read(subject.folder / declarations.FILE)
+
+
+def _declare_updates(subject: Subject, names: Sequence[str]) -> None:
+    for name in names:
+        if not isinstance(subject, FolderSubject):
+            raise ArgumentError(f"--updates is for a folder. Mark {name} as ow.InOut instead.")
+        if name not in subject.inputs:
+            raise ArgumentError(f"{name!r} is declared as updated, but is no input. Name {listing(subject.inputs)}.")
+        subject.updates.append(name)
 
 
 def _usage(

@@ -104,7 +104,7 @@ def users_errors() -> Iterator[None]:
         raise
     except SyntaxError as error:
         raise ArgumentError(f"{error.filename}:{error.lineno}: {error.msg}") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         places = [p for p in traceback.walk_tb(error.__traceback__) if "opwright_user_" in p[0].f_globals["__name__"]]
         if not places:
             raise

@@ -121,6 +121,8 @@ def _call(
     if result.division:
         typer.echo(f"tiling key {result.tiling_key}\n{result.division}\n")
     _show(result.printed, result.findings)
+    for name in result.changed:
+        typer.echo(f"note: the kernel writes to the input {name}, which is no output.", err=True)
     if paths and result.outputs:
         files.save_tensors(paths, list(result.outputs.values()))
     facts = {"soc": soc, "op_type": definition.op_type, "blocks": result.blocks, "tiling_key": result.tiling_key}

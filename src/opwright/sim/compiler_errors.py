@@ -32,4 +32,4 @@ def explained(log: str, ours: Path) -> str:
         shown.append(f"This is part of {part}, which the simulator does not model.")
     elif missing := next(filter(None, (re.search(pattern, cause) for pattern in _MISSING)), None):
         shown.append(f"{missing[1]}, as it is used here, is either a mistake or unsupported by the simulator.")
-    return "the operator does not compile:\n" + "\n".join(shown)
+    return "the code does not compile:\n" + "\n".join(shown)

@@ -1,12 +1,33 @@
 // The memory calls of the acl runtime.
 #include "opwright/acl.h"
 
+#include <sys/mman.h>
+
+#include <utility>
+
 #include "machine.h"
 #include "opwright/numbers.h"
 
 namespace sim {
 namespace {
-auto& hostAllocations = *new std::set<void*>;  // it outlives the program's own static objects
+struct HostAllocation {
+    size_t size;
+    bool isFreed;
+};
+// No address is used twice. The map outlives the program's own static objects.
+auto& hostAllocations = *new std::map<const char*, HostAllocation>;
+
+void CheckHostAccess(const void* pointer, size_t size, const char* action, Site site)
+{
+    const auto* begin = static_cast<const char*>(pointer);
+    const auto after = hostAllocations.upper_bound(begin);
+    if (after == hostAllocations.begin()) return;
+    const auto& [start, allocation] = *std::prev(after);
+    if (begin >= start + allocation.size) return;
+    if (allocation.isFreed) Fail("bad-address", site, "this copy %s host memory that is freed", action);
+    if (const size_t room = start + allocation.size - begin; size > room)
+        Fail("bad-address", site, "this copy %s %zu bytes of host memory, where %zu are left", action, size, room);
+}
 
 uint8_t* Allocate(Region::Kind kind, size_t size, bool defined, Site site)
 {
@@ -51,19 +72,21 @@ aclError simFree(void* pointer, sim::Site site)
 
 aclError aclrtMallocHost(void** pointer, size_t size)
 {
-    *pointer = std::malloc(size);
-    sim::hostAllocations.insert(*pointer);
-    return *pointer ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM;
+    void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return ACL_ERROR_INVALID_PARAM;
+    sim::hostAllocations[static_cast<char*>(*pointer = mapped)] = {size, false};
+    return ACL_SUCCESS;
 }
 
 aclError simFreeHost(void* pointer, sim::Site site)
 {
     if (!pointer) return ACL_ERROR_INVALID_PARAM;
-    if (!sim::hostAllocations.erase(pointer)) {
+    const auto found = sim::hostAllocations.find(static_cast<char*>(pointer));
+    if (found == sim::hostAllocations.end() || std::exchange(found->second.isFreed, true)) {
         sim::Report("bad-free", site, {}, "this memory is already freed, or is not from aclrtMallocHost");
         return ACL_ERROR_INVALID_PARAM;
     }
-    std::free(pointer);
+    madvise(pointer, found->second.size, MADV_DONTNEED);
     return ACL_SUCCESS;
 }
 
@@ -71,6 +94,7 @@ aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrt
 {
     if (size > room) return ACL_ERROR_INVALID_PARAM;
     if (!size) return ACL_SUCCESS;
+    sim::CheckHostAccess(from, size, "reads", site), sim::CheckHostAccess(to, size, "writes", site);
     std::vector<uint8_t> origins(size);
     if (sim::IsOnDevice(from)) {
         sim::CheckAwaited(sim::WhollyInside("the host", site, from, size, "reads"), false, "the host reads", site);

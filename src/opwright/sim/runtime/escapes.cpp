@@ -10,11 +10,11 @@
 
 namespace sim {
 namespace {
-constexpr size_t kMostTrials = 8;        // in a launch; the last one changes the values of every origin
-constexpr uint8_t kOtherGarbage = 0x7B;  // large and positive, where the usual garbage is tiny and negative
+constexpr size_t kMostTrials = 16;                 // in a launch; the last two change the values of every origin
+constexpr uint8_t kOtherGarbage[] = {0x7B, 0x00};  // large and positive, where the usual is tiny and negative; and zero
 
 struct Trial {
-    uint8_t origin;
+    uint8_t origin, garbage;
     Site site;
     bool ended;
 };
@@ -25,9 +25,9 @@ std::string ResultFile(size_t trial, size_t region)
     return Format("%s/trial-%zu-%zu", machine.folder.c_str(), trial, region);
 }
 
-void BeginTrial(uint8_t origin, Site site)
+void BeginTrial(uint8_t origin, uint8_t garbage, Site site)
 {
-    trials.push_back({origin, site, false});
+    trials.push_back({origin, garbage, site, false});
     std::fflush(nullptr);
     const unsigned secondsLeft = alarm(0);
     const pid_t child = fork();
@@ -75,12 +75,15 @@ void Instruction::Escapes(Bytes& bytes) const
     if (!origin || machine.skims) return;
     const bool settled = std::any_of(trials.begin(), trials.end(),
                                      [=](const Trial& trial) { return trial.origin == origin || !trial.ended; });
-    if (!settled && trials.size() < kMostTrials) BeginTrial(origin, site);
-    if (!machine.isTrial || (trials.back().origin != origin && trials.size() < kMostTrials)) return;
+    for (const uint8_t garbage : kOtherGarbage) {
+        if (!settled && !machine.isTrial && trials.size() < kMostTrials) BeginTrial(origin, garbage, site);
+    }
+    if (!machine.isTrial || (trials.back().origin != origin && trials.size() + 1 < kMostTrials)) return;
+    const uint8_t garbage = trials.back().garbage;
     for (int64_t at = 0; at < bytes.Size(); ++at) {
         const uint8_t undefined = bytes.shadow[at];
-        const bool isReplaced = undefined == 0xFF && bytes.data[at] != kOtherGarbage;
-        bytes.data[at] = isReplaced ? kOtherGarbage : bytes.data[at] ^ undefined;
+        const bool isReplaced = undefined == 0xFF && bytes.data[at] != garbage;
+        bytes.data[at] = isReplaced ? garbage : bytes.data[at] ^ undefined;
     }
 }
 

@@ -117,6 +117,7 @@ bool CheckSource(const Instruction& instruction, const Lanes& lanes, int64_t wid
     if (sameLanes && to.pitch == from.pitch && to.pitch >= width * to.itemSize) return true;
     const bool accumulates = src.role == Strided::kSecondSource && (to.pitch == 0 || from.pitch == 0) &&
                              instruction.Offers(std::string(instruction.dtype) + " accumulating in src1");
+    const bool narrowsInPlace = to.itemSize < from.itemSize && to.address == from.address;
     const std::vector<Batch> batches = BatchesOf(lanes, width, true);
     Writers writers(shared);
     const auto mark = [&](const Batch& batch) {
@@ -132,7 +133,8 @@ bool CheckSource(const Instruction& instruction, const Lanes& lanes, int64_t wid
             return writer.repeat == batch.repeat && writer.lane != lane;
         };
         text = "%s has a destination that overlaps its source in part, within one repeat";
-        if (sameSize && !ReportUnless(instruction, writers.Find(from, batch, isOtherLane), src.at, text)) return false;
+        if (!narrowsInPlace && !ReportUnless(instruction, writers.Find(from, batch, isOtherLane), src.at, text))
+            return false;
     }
     return true;
 }

@@ -15,9 +15,10 @@ from opwright.verify.check.distance import Distance, distances
 from opwright.verify.check.faults import left_to_the_verdicts
 from opwright.verify.check.generation import Generator
 from opwright.verify.check.judging import FAILED, PASSED, UNJUDGED, Verdict
+from opwright.verify.check.operator_subject import OperatorSubject
 from opwright.verify.check.rules import Rule
 from opwright.verify.check.shrinking import shrunk
-from opwright.verify.check.subjects import OperatorSubject, Subject
+from opwright.verify.check.subjects import Subject
 from opwright.verify.check.times import Time
 
 _Item = TypeVar("_Item")
@@ -83,14 +84,16 @@ class Acceptance:
         sizes: list[list[Time]] = []
         if not (self.stops_early and any(verdict.status == FAILED for verdict in verdicts)):
             sizes = self._each("timing", lambda row: list(times.by_size(subject, generator, row)), rows)
+        timed = [time for each in sizes for time in each if time.predicted or time.cpu_us is not None]
+        untimed = [time.case for each in sizes for time in each if subject.chip and not time.predicted]
+        if untimed and not any(verdict.status == FAILED for verdict in verdicts):
+            verdicts += self._verdicts(untimed[:1])
         far: list[Distance] = []
         if isinstance(subject, OperatorSubject):
             for row in rows:
                 with left_to_the_verdicts():
                     far += distances(subject, generator, row)
-        return Report(
-            subject, self.rule, command, verdicts, [*(t for each in sizes for t in each), *self._beside(on_card)], far
-        )
+        return Report(subject, self.rule, command, verdicts, [*timed, *self._beside(on_card)], far)
 
     def listed(self, cases: Sequence[Case], command: Sequence[str], on_card: Sequence[Time] = ()) -> Report:
         """Each case gets a prediction, even one that is too large to be simulated."""

@@ -84,9 +84,8 @@ def _numbers(subject: Subject, listed: Listed) -> tuple[dict[str, Any], list[Any
                 raise ValueError(f"{own} is given twice")
             named[own] = value
     for name in (name for name, _ in listed.numbers if name and not _own_name(name, names)):
-        missing = {plain(own): own for own in subject.kinds if own not in named}
-        if near := difflib.get_close_matches(plain(name), missing, 1, 0.65):
-            raise ValueError(f"{subject.op_type} has no attribute {name!r}, but it has {missing[near[0]]}")
+        if near := _nearest(name, [own for own in subject.kinds if own not in named], 0.65):
+            raise ValueError(f"{subject.op_type} has no attribute {name!r}, but it has {near}")
         raise _UnfitError(f"the operator has no attribute {name}")
     return named, [value for name, value in listed.numbers if not name]
 
@@ -101,13 +100,23 @@ def _tensors(subject: Subject, listed: Listed, numbers: Mapping[str, Any]) -> di
                 raise ValueError(f"{own} is given twice")
             found[own] = given
         elif not _own_name(name, ["out", "output", *subject.outputs]):
-            others.append(given)
+            others.append((name, given))
     places = [name for name in subject.inputs if name not in found]
     if len(others) < len(places):
         places = [name for name in places if name not in numbers]
-    if any(others[len(places) :]):
+    if any(given for _, given in others[len(places) :]):
         raise _UnfitError(f"it has {len(found) + len(others)} inputs, and the operator {len(found) + len(places)}")
-    return found | dict(zip(places, others, strict=False))
+    for place, (name, given) in zip(places, others, strict=False):
+        if (near := _nearest(name, places, 0.8)) not in ("", place) and not _nearest(name, [place], 0.8):
+            raise ValueError(f"the input {name!r} looks like a misspelt {near}, but stands in the place of {place}")
+        found[place] = given
+    return found
+
+
+def _nearest(name: str, names: Sequence[str], likeness: float) -> str:
+    """The one of `names` that `name` may be a slip for, if any."""
+    spellings = {spelling(own): own for own in names for spelling in (plain, _stem)}
+    return next((spellings[near] for near in difflib.get_close_matches(plain(name), spellings, 1, likeness)), "")
 
 
 def _own_name(name: str, names: Collection[str]) -> str:

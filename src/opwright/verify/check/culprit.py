@@ -19,7 +19,8 @@ from opwright.runtime import arguments
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.simulated import Simulated
 from opwright.verify.check import rules
-from opwright.verify.check.subjects import Attributes, OperatorSubject, Tensors
+from opwright.verify.check.operator_subject import OperatorSubject
+from opwright.verify.check.subjects import Attributes, Tensors
 
 _AT_ONCE = 16
 

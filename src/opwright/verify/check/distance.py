@@ -9,7 +9,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.verify.check.generation import Generator
-from opwright.verify.check.subjects import OperatorSubject
+from opwright.verify.check.operator_subject import OperatorSubject
 from opwright.verify.ulp import ulp_error
 
 _EDGES = 2.0**-14, 2.0**-7, 2.0**-1, 1, 4, 8, 12, 20, 40

@@ -1,5 +1,6 @@
 """What a folder that Opwright emitted tells of its operator: the limits that it declared, and its formula."""
 
+import ast
 import importlib.util
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -53,7 +54,7 @@ class EmittedGolden(Golden):
 
     def __init__(self, golden: Golden) -> None:
         assert golden.module
-        self._usual, self._rewrite = golden, None
+        self._usual, self._exact, self._rewrite = golden, golden.module.exact, None
         single, exact = _copy(golden.module), _copy(golden.module)
         vars(single)["_widen"] = _to_single
         vars(exact)["_round"] = _without_floats(golden.module)
@@ -65,16 +66,34 @@ class EmittedGolden(Golden):
         attributes: Mapping[str, Any],
         names: Sequence[str],
         precision: Precision,
+        updates: Sequence[str] = (),
     ) -> dict[str, Array]:
-        if precision not in self._copies:
-            return self._usual(tensors, attributes, names, precision)
-        return dict(self._copies[precision].exact(*tensors.values(), **attributes))
+        if precision in self._copies:
+            return dict(self._copies[precision].exact(*tensors.values(), **attributes))
+        found = self._usual(tensors, attributes, names, precision)
+        exact = self._exact(*tensors.values(), **attributes) if updates else {}
+        for name in (name for name in updates if name in exact):
+            found[name] = dtypes.convert(exact[name], np.asarray(tensors[name]).dtype)
+        return found
 
 
 def with_formula(golden: Golden) -> Golden:
     """The golden of an emitted folder, which is left as it is if Opwright did not write it."""
     is_emitted = golden.registered and all(hasattr(golden.module, name) for name in ("exact", "_widen", "_convert"))
     return EmittedGolden(golden) if is_emitted else golden
+
+
+def written(golden_file: Path) -> list[str]:
+    """The tensors that the operator writes, which are the keys of what `exact` returns."""
+    try:
+        statements = ast.parse(golden_file.read_bytes()).body
+    except (OSError, SyntaxError):
+        return []
+    for statement in statements:
+        match statement:
+            case ast.FunctionDef(name="exact", body=[*_, ast.Return(value=ast.Dict(keys=keys))]):
+                return [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+    return []
 
 
 def _copy(module: ModuleType) -> ModuleType:

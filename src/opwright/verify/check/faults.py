@@ -31,7 +31,7 @@ def described(error: Exception) -> str:
 
 @contextlib.contextmanager
 def left_to_the_verdicts() -> Iterator[None]:
-    """For work beside the cases, such as timing. A fault that it meets is met by a case too, which reports it."""
+    """For work beside the cases, such as timing. The caller sees to it that a case meets the same fault."""
     try:
         yield
     except Exception as error:

@@ -1,19 +1,20 @@
 """Makes the cases for a subject, from its signature, from its own tiling and from what is known of its usage."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir.shapes import Dims
+from opwright.verify.check import boundaries
 from opwright.verify.check.cases import Case, Given, Values
 from opwright.verify.check.faults import left_to_the_verdicts
+from opwright.verify.check.goldens import Precision
 from opwright.verify.check.subjects import Attributes, Subject
-from opwright.verify.check.usage import Usage
+from opwright.verify.check.usage import Usage, with_new_attributes
 
 _DOMAINS = [(-5, 5), (-1, 1), (0.05, 0.95), (1.05, 5)]  # the first in which the results are finite serves most cases
 _SPECIALS = 0.0, -0.0, 1, -1, 2.0**-14, np.inf, -np.inf, np.nan
@@ -31,7 +32,6 @@ _CPU_LENGTHS = [2**power + step for power in (10, 11, 12, 14, 16, 18) for step i
 _VALUES_SHAPE, _LARGE_SHAPE = (10, 1002), (263, 1022)
 _PLAIN_SHAPE = 16, 64  # which nearly any operator takes
 _ROUNDINGS = 2, 32, 256  # to which lengths may be raised, to get within a limit
-_UNIT, _LONGEST = 32, 2**22  # the tiling is probed in whole blocks of any dtype, up to this length
 
 
 class Generator:
@@ -140,12 +140,17 @@ class Generator:
         return unpinned if len(self._tensors) == 1 else [name for name in unpinned if name not in bound]
 
     def _stays_finite(self, values: Mapping[str, Values]) -> bool:
+        """By the golden if there is one, since a kernel's own NaN may be its fault."""
         row = next((row for row in self._subject.rows if {*row.values()} & {*dtypes.FLOATS}), self._subject.rows[0])
         shapes = self._shapes_near(_PLAIN_SHAPE, self.settings[0], rounds=True)
         cases = (self._made(row, each, {**self.usage.values, **values}, self.settings[0]) for each in shapes)
         with left_to_the_verdicts():
             if case := next((case for case in cases if not self._exclusion(case)), None):
-                outputs = self._subject.run(case.tensors(0), case.attributes).outputs
+                call = case.tensors(0), case.attributes
+                outputs = self._subject.run(*call).outputs
+                if self._subject.golden:
+                    names = list(outputs or self._subject.outputs)
+                    outputs = self._subject.expected(*call, names, Precision.USUAL) if names else {}
                 return all(np.isfinite(array.astype(float)).all() for array in outputs.values())
         return True
 
@@ -167,8 +172,8 @@ class Generator:
             yield replace(whole, name=f"without {' and '.join(absent)}", inputs=inputs)
 
     def _known_calls(self, row: Mapping[str, DType]) -> Iterator[Case]:
-        """In the dtypes of `row`. The typical one is enough, if other shapes can be made up."""
-        for call in self.usage.calls[:1] if self.usage.resizes else self.usage.calls:
+        """In the dtypes of `row`. One for each value of an attribute is enough, if other shapes can be made up."""
+        for call in with_new_attributes(self.usage.calls) if self.usage.resizes else self.usage.calls:
             if {*self._subject.inputs} - {*self._subject.optional} <= call.inputs.keys():
                 inputs = {name: replace(given, dtype=row[name]) for name, given in call.inputs.items()}
                 yield Case(call.name, inputs, {**self.settings[0], **call.attributes, **self._fixed})
@@ -225,48 +230,17 @@ class Generator:
                 yield replace(case, name=f"{name} broadcast from {list(shape)}", inputs=inputs)
 
     def _boundaries(self, row: Mapping[str, DType]) -> Iterator[Case]:
-        """Both sides of each length at which the tiling takes a second or last core, another key or another tile."""
-
-        @functools.cache
-        def call(units: int) -> tuple[Any, ...]:
-            case = self.sized(row, units * _UNIT)
-            return case.blanks(), case.attributes
-
-        tiling = functools.cache(lambda units: self._subject.tiling(*call(units)))
-        tiles = functools.cache(lambda units: self._subject.predict(*call(units)).copies_out)
-
-        def same_key(a: int, b: int) -> bool:
-            return tiling(a)[1] == tiling(b)[1]
-
-        top, edges = _LONGEST // _UNIT, {}
-        with left_to_the_verdicts():
-            edges["a second core"] = _last(lambda units: tiling(units)[0] == tiling(1)[0], 1, top)
-            edges["the last core"] = full = _last(lambda units: tiling(units)[0] < tiling(top)[0], 1, top)
-            start = 1
-            while len(edges) < 6 and (edge := _last(functools.partial(same_key, start), start, top)):
-                edges[f"tiling key {tiling(edge + 1)[1]}"], start = edge, edge + 1
-            start = max(start, 2 * (full or 1))
-            edges["another tile"] = _last(lambda units: tiles(units) <= tiles(start), start, top)
-        for name, units in edges.items():
-            for side, step in (("below", 0), ("just past", 1), ("past", _UNIT)) if units else ():
-                yield self.sized(row, units * _UNIT + step, f"{side} {name}")
-        longest = edges.get("another tile") or _LONGEST // _UNIT // 16
-        yield self.sized(row, min(longest * _UNIT * 5 // 2, _LONGEST) + 7, "three tiles or more")
+        edges = boundaries.Search(self._subject, functools.partial(self.sized, row))
+        for name, length in edges.lengths.items():
+            for side, step in (("below", 0), ("just past", 1), ("past", boundaries.UNIT)):
+                yield self.sized(row, length + step, f"{side} {name}")
+        yield self.sized(row, edges.three_tiles, "three tiles or more")
+        yield from edges.faulty[:1]
 
 
 def _with_scalar(case: Case, name: str, value: float) -> Case:
     inputs = {**case.inputs, name: replace(case.inputs[name], kind="uniform", numbers=(value, value))}
     return replace(case, name=f"{case.name}, {name}={value}", inputs=inputs)
-
-
-def _last(holds: Callable[[int], bool], low: int, high: int) -> int:
-    """A number that `holds`, whose next does not. It is 0 unless `low` holds and `high` does not."""
-    if not holds(low) or holds(high):
-        return 0
-    while high - low > 1:
-        middle = min(2 * low, (low + high) // 2)  # doubling first, so that it finds an early one
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return low
 
 
 def _suited(values: Values, dtype: DType) -> Values:

@@ -6,7 +6,7 @@ import inspect
 import itertools
 import pkgutil
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import Array, DType
-from opwright.errors import ArgumentError, listing
+from opwright.errors import ArgumentError, OpwrightError, listing
 from opwright.runtime import torch_tensors
 from opwright.spelling import plain
 
@@ -43,6 +43,10 @@ class GoldenError(ArgumentError):
     """The golden does not fit the operator, so no case can be judged."""
 
 
+class NoValueError(OpwrightError):
+    """The golden cannot speak for this case."""
+
+
 class Golden:
     """One that is `registered` for TTK gets the inputs in their own dtypes. Any other gets floats as float64."""
 
@@ -61,24 +65,30 @@ class Golden:
         attributes: Mapping[str, Any],
         names: Sequence[str],
         precision: Precision,
+        updates: Sequence[str] = (),
     ) -> dict[str, Array]:
-        """If it raises in every dtype, this raises the first of its errors."""
+        """The outputs `names`, and the inputs `updates` if it returns them too.
+
+        If it raises in every dtype, this raises the first of its errors.
+        """
         if precision is Precision.USUAL:
             precision = Precision.OWN if self.registered else Precision.EXACT
-        errors = []
+        errors: list[Exception] = []
         for dtype in _ATTEMPTS[precision]:
             arrays = {name: None if array is None else _copied(array, dtype) for name, array in tensors.items()}
             try:
                 with np.errstate(all="ignore"):
                     results = _arrays(self._results(arrays, attributes))
-            except GoldenError:
+            except (GoldenError, NoValueError):
                 raise
+            except SystemExit as stop:
+                raise NoValueError(f"the golden calls exit({stop.code!r})") from None
             except Exception as error:  # it is the user's code
                 errors.append(error)
                 continue
-            if len(results) != len(names):
-                raise GoldenError(f"the golden gives {len(results)} tensors. Return {listing(list(names), 'and')}.")
-            return dict(zip(names, results, strict=True))
+            if len(results) not in (len(names), len(every := [*names, *updates])):
+                raise GoldenError(f"the golden gives {len(results)} tensors. Return {listing(every, 'and')}.")
+            return dict(zip(every, results, strict=False))
         raise errors[0]
 
     def prepared(self, tensors: Mapping[str, Array], attributes: Mapping[str, Any]) -> dict[str, Array]:
@@ -110,9 +120,12 @@ class Golden:
 
 
 class LibraryGolden(Golden):
-    """A function of PyTorch, NumPy or SciPy. It gets the inputs that are given, and the attributes that it takes."""
+    """A function of PyTorch, NumPy or SciPy. It gets the inputs that are given, and the attributes that it takes.
 
-    def __init__(self, spelling: str) -> None:
+    It speaks for an attribute that it does not take only where that has its value in `defaults`.
+    """
+
+    def __init__(self, spelling: str, defaults: Mapping[str, Any]) -> None:
         try:
             function = pkgutil.resolve_name(re.sub(r"^np\.", "numpy.", spelling))
         except (ImportError, AttributeError, ValueError) as error:
@@ -122,9 +135,17 @@ class LibraryGolden(Golden):
         if not callable(function) or inspect.isclass(function):
             raise GoldenError(f"--golden is {spelling!r}, which is no function. Name one, such as numpy.sinh.")
         super().__init__(function, None)
-        self._spelling, self._uses_torch = spelling, spelling.startswith("torch.")
+        self._spelling, self._uses_torch, self._defaults = spelling, spelling.startswith("torch."), defaults
 
     def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
+        results, taken = self._called(arrays, attributes)
+        for name, value in attributes.items():
+            if name not in taken and _in_single(value) != _in_single(self._defaults.get(name)):
+                raise NoValueError(f"{self._spelling} takes no {name}, so it needs a golden in a file")
+        return results
+
+    def _called(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> tuple[Any, Collection[str]]:
+        """The results, and the attributes that it took."""
         given = dict(arrays)
         while given and next(reversed(given.values())) is None:
             given.popitem()
@@ -134,16 +155,17 @@ class LibraryGolden(Golden):
                     f"{self._spelling} takes {self._function.nin} inputs, and the operator has "
                     f"{listing(list(given), 'and')}. Write a golden in a file, and pass --golden FILE.py:FUNCTION."
                 )
-            return self._function(*given.values())
+            return self._function(*given.values()), ()
         if self._signature:
-            return super()._results(given, attributes)
+            taken = {name: value for name, value in attributes.items() if name in self._signature.parameters}
+            return super()._results(given, taken), taken
         # PyTorch's built-in functions do not say what they take.
         sizes = range(len(attributes), 0, -1)
         choices = (chosen for size in sizes for chosen in itertools.combinations(attributes.items(), size))
         for chosen in itertools.islice(choices, _MOST_GUESSES):
             with contextlib.suppress(TypeError):
-                return super()._results(given, dict(chosen))
-        return super()._results(given, {})
+                return super()._results(given, dict(chosen)), dict(chosen)
+        return super()._results(given, {}), ()
 
 
 def is_of_a_library(spelling: str) -> bool:
@@ -175,6 +197,10 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
         return inspect.signature(function)
     except ValueError:
         return None
+
+
+def _in_single(value: Any) -> Any:
+    return np.float32(value) if isinstance(value, float) else value
 
 
 def _copied(array: Array, floats_as: DType | None) -> Array:

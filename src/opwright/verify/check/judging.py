@@ -13,7 +13,7 @@ from opwright import dtypes
 from opwright.dtypes import Array
 from opwright.verify.check import faults, rules
 from opwright.verify.check.cases import Case
-from opwright.verify.check.goldens import GoldenError, Precision
+from opwright.verify.check.goldens import GoldenError, NoValueError, Precision
 from opwright.verify.check.rules import Errors, Fault, Rule
 from opwright.verify.check.scaled import Yardstick
 from opwright.verify.check.subjects import Attributes, Ran, Subject, Tensors
@@ -83,6 +83,9 @@ def judge(subject: Subject, case: Case, rule: Rule, seed: int) -> Verdict:
 
     if not ran.outputs:
         verdict = Verdict(case, FAILED, "the kernel did not run to its end", FINDING)
+    elif ran.spoiled:
+        reason = f"it changes the input {ran.spoiled[0]}, which is no output. If that is meant, pass --updates"
+        verdict = Verdict(case, FAILED, reason, WRONG)
     elif unjudged:
         verdict = Verdict(case, UNJUDGED, unjudged, subject.unjudged or "the golden raises")
     else:
@@ -130,6 +133,8 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
     references = _References(subject, tensors, case.attributes, ran)
     try:
         goldens = references.expected(Precision.USUAL, tensors)
+    except NoValueError as error:
+        return Verdict(case, UNJUDGED, str(error), str(error))
     except Exception as error:
         return Verdict(case, UNJUDGED, _goldens_fault(error), "the golden raises")
     errors: dict[str, Errors] = {}
@@ -155,6 +160,9 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
             if verdict.status != FAILED:
                 worst = _inputs_at(fault.worst, tensors, actual)
                 verdict = replace(verdict, status=FAILED, reason=texts[part], cause=WRONG, worst=worst)
+    if verdict.status == PASSED and (missing := ran.outputs.keys() - goldens.keys()):
+        reason = f"the golden does not return the updated {min(missing)} after the outputs"
+        return replace(verdict, status=UNJUDGED, reason=reason, cause=reason)
     return verdict
 
 

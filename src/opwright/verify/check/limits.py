@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opwright import dtypes
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, brief, listing
 
@@ -32,7 +33,19 @@ class Limit:
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and node.attr not in _PROPERTIES:
                 raise self._error(f"asks for .{node.attr}, but an input has {listing(list(_PROPERTIES), 'and')}")
+            if isinstance(node, ast.Compare):
+                self._spell_dtypes(node)
         self._code = compile(tree, "<limit>", "eval")
+
+    def _spell_dtypes(self, comparison: ast.Compare) -> None:
+        """Text that is compared with a dtype gets NumPy's spelling."""
+        nodes = list(ast.walk(comparison))
+        if any(isinstance(node, ast.Attribute) and node.attr == "dtype" for node in nodes):
+            for node in nodes:
+                if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                    if (dtype := dtypes.parse(node.value)) is None:
+                        raise self._error(f"has {node.value!r}, which is no dtype")
+                    node.value = dtype.name
 
     def holds(self, tensors: Mapping[str, Array], attributes: Mapping[str, Any]) -> bool:
         """It says nothing of a call that leaves out one of its names. An axis that is not there breaks it."""

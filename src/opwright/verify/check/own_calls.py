@@ -12,7 +12,7 @@ from opwright.errors import ArgumentError, OpwrightError
 from opwright.sim import Simulator
 from opwright.verify.check import binding, case_files, usage
 from opwright.verify.check.cases import Case, Given
-from opwright.verify.check.subjects import FolderSubject
+from opwright.verify.check.folder_subject import FolderSubject
 from opwright.verify.check.usage import Usage
 
 _EXAMPLE_SECONDS = 20
@@ -35,7 +35,7 @@ def usage_of(subject: FolderSubject) -> tuple[Usage, list[str]]:
         try:
             calls = _example_calls(subject, path) if path.suffix == ".cpp" else _listed_calls(subject, path)
         except OpwrightError as error:
-            notes.append(f"{name} gives no shapes or ranges: {str(error).splitlines()[0]}")
+            notes.append(f"{name} gives no shapes or ranges: {' '.join(str(error).splitlines()[:2])}")
             continue
         if (found := usage.of_calls(calls, name)).calls:
             return found, notes

@@ -5,6 +5,7 @@ that size in the inputs would change. It is also allowed a multiple of the golde
 are measured on nearby inputs, and only while some element is still in doubt.
 """
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -30,6 +31,8 @@ _NOISE_FACTOR_OF_COARSE_STEPS = 32  # a reciprocal in 16 bits is off by as much 
 _NOISE_REACH = 2.0**-3  # inputs that are nearer would meet the same roundings again
 _FLOAT64_NOISE = 2.0**-48
 _FLOAT64_UNDERFLOW = 2.0**-1000  # below it, the golden's own steps may have been flushed
+_MOST_FACTOR_OF_A_FLUSH = 4  # in float16, x / (1 + exp(-x)) is 0 from 2.8 times the least normal number
+_SUBNORMAL_STEPS = 64  # the rounding of a subnormal step, times an input
 _CHUNK = 2**18
 
 
@@ -75,8 +78,8 @@ class _Comparison:
         self._yardstick, self._arithmetic = yardstick, yardstick.arithmetic
 
     def excess(self, golden: Array) -> Excess | None:
-        floor = self._underflow(golden)
-        places = self._in_doubt(golden, floor)
+        underflow = self._underflow(golden)
+        places = self._in_doubt(golden, underflow)
         if not places.size:
             return None
         got, wanted = self._actual[places].astype(float), golden[places].astype(float)
@@ -84,7 +87,7 @@ class _Comparison:
         exact = wanted if exact is None else exact
         second = self._at(self._yardstick.rounded, self._yardstick.tensors, places)
         error = np.minimum(self._distance(got, wanted), self._distance(got, exact))
-        least = self._rounding(exact) + floor + self._cancelled_golden(exact)
+        least = self._rounding(exact) + underflow(got) + self._cancelled_golden(exact)
         more = self._noise(second, exact)
         if second is not None:  # as when a step overflows in the golden too
             error[self._distance(got, dtypes.convert(second, self._dtype).astype(float)) == 0] = 0
@@ -100,11 +103,12 @@ class _Comparison:
                 return Excess(places.size, int(places[worst]), float((least + more)[worst]))
             more = np.maximum(more, probe(places, exact))
 
-    def _in_doubt(self, golden: Array, floor: float) -> Array:
+    def _in_doubt(self, golden: Array, underflow: Callable[[Array], Array]) -> Array:
         found = [np.zeros(0, int)]
         for start in range(0, golden.size, _CHUNK):
             got, wanted = (array[start : start + _CHUNK].astype(float) for array in (self._actual, golden))
-            found.append(start + np.flatnonzero(self._distance(got, wanted) > self._rounding(wanted) + floor))
+            allowed = self._rounding(wanted) + underflow(got)
+            found.append(start + np.flatnonzero(self._distance(got, wanted) > allowed))
         return np.concatenate(found)
 
     def _probes(self) -> Iterator[Callable[[Array, Array], Array]]:
@@ -147,22 +151,31 @@ class _Comparison:
             steps * ulp(wanted, self._dtype) + self._arithmetic.step_error * np.minimum(abs(wanted), largest)
         )
 
-    def _underflow(self, golden: Array) -> float:
-        """Another formula may flush a subnormal step, if that is nothing beside the tensor's largest result."""
+    def _underflow(self, golden: Array) -> Callable[[Array], Array]:
+        """The error that each result may have from subnormal steps.
+
+        Another formula may flush one, and then multiply it by an input, if that is nothing beside the largest result.
+        """
         limits = dtypes.finfo(self._arithmetic.half or dtypes.widened(self._dtype))
         least = 4 * float(dtypes.finfo(dtypes.widened(self._dtype)).smallest_subnormal)
         if self._dtype == dtypes.float64:
             least = _FLOAT64_UNDERFLOW
-        if self._arithmetic.is_goldens_formula:
-            return least
-        return max(least, min(4 * float(limits.smallest_normal), self._arithmetic.step_error * _largest(golden)))
+        flushed = 0.0
+        if not self._arithmetic.is_goldens_formula:
+            factor = min(max(self._largest_input, 1), _MOST_FACTOR_OF_A_FLUSH)
+            flushed = min(factor * float(limits.smallest_normal), self._arithmetic.step_error * _largest(golden))
+        rounded = min(flushed, _SUBNORMAL_STEPS * float(limits.smallest_subnormal))
+        return lambda got: np.where(got == 0, max(least, flushed), max(least, rounded))
+
+    @functools.cached_property
+    def _largest_input(self) -> float:
+        return max(map(_largest, self._yardstick.tensors.values()), default=0)
 
     def _cancelled_golden(self, exact: Array) -> Array | float:
         """A golden's 0 may be a difference that float64 cannot hold, as in 1 + erf(-9)."""
         if self._arithmetic.is_goldens_formula:
             return 0.0
-        size = min(max(map(_largest, self._yardstick.tensors.values()), default=0), 1)
-        return np.where(exact == 0, _FLOAT64_NOISE * size, 0)
+        return np.where(exact == 0, _FLOAT64_NOISE * min(self._largest_input, 1), 0)
 
     def _distance(self, got: Array, wanted: Array) -> Array:
         """An infinity counts as the step after the largest number. A NaN on one side only is infinitely far."""

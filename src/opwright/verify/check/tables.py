@@ -18,7 +18,7 @@ from opwright.spelling import plain
 LABELS = "testcasename", "caseid", "id"  # the columns that name a case
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030"]
-_SHAPE = re.compile(r"[\[(]\s*[\[(]")
+_SHAPE = re.compile(r"[\[(]\s*[\[(]|\[\s*\d[\d,\s]*\]|\(\s*\d+\s*,[\d,\s]*\)")
 _MOST_BYTES, _MOST_CELL = 2**26, 2**16
 _WORDS = {
     "none": None,

@@ -14,7 +14,8 @@ from opwright.verify.check import tables
 from opwright.verify.check.cases import Case, Given
 from opwright.verify.check.faults import left_to_the_verdicts
 from opwright.verify.check.generation import Generator
-from opwright.verify.check.subjects import OperatorSubject, Subject
+from opwright.verify.check.operator_subject import OperatorSubject
+from opwright.verify.check.subjects import Subject
 
 _POWERS = 10, 14, 17, 20, 22, 24, 26
 _MOST_ON_CPU = 2**22
@@ -29,13 +30,13 @@ class Time:
 
 
 def by_size(subject: Subject, generator: Generator, row: Mapping[str, DType]) -> Iterator[Time]:
-    """For rows of 1,024 elements."""
+    """For rows of 1,024 elements. A call that should run on the chip, and does not, comes with no time."""
     for power in _POWERS if generator.usage.resizes else ():
         case = generator.case(row, (2**power // 1024, 1024), f"2^{power}")
-        if subject.refusal(case.blanks(), case.attributes):
+        if subject.exclusion(case.blanks(), case.attributes):
             continue
-        if timing := predicted(subject, case):
-            yield Time(case, timing)
+        if subject.chip:
+            yield Time(case, predicted(subject, case))
         elif subject.back_end == "cpu" and isinstance(subject, OperatorSubject) and case.size <= _MOST_ON_CPU:
             with left_to_the_verdicts():
                 yield Time(case, cpu_us=_measured(subject, case))

@@ -77,8 +77,21 @@ def of_calls(calls: Sequence[Case], source: str) -> Usage:
             if name in typical.attributes and value not in attributes.setdefault(name, []):
                 attributes[name].append(value)
     by_shapes = {repr([g.shape for g in call.inputs.values()]): call for call in reversed(calls)}
-    kept = [call for call in calls if any(call is other for other in by_shapes.values())][:_MOST_CALLS]
+    varied = [call for call in calls if any(call is other for other in by_shapes.values())][:_MOST_CALLS]
+    kept = list({id(call): call for call in (*varied, *with_new_attributes(calls))}.values())
     return Usage(source, kept, scalars, followers, values, frozenset(pinned), attributes)
+
+
+def with_new_attributes(calls: Sequence[Case]) -> list[Case]:
+    """The first call, and each that is the first with some value of an attribute. Floats choose no path."""
+    seen: set[str] = set()
+    found: list[Case] = []
+    for call in calls:
+        values = {repr(pair) for pair in call.attributes.items() if not isinstance(pair[1], float)}
+        if not found or values - seen:
+            found.append(call)
+        seen |= values
+    return found
 
 
 def amended(usage: Usage, texts: Mapping[str, str], first: str) -> Usage:

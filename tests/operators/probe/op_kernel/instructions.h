@@ -42,7 +42,7 @@ void Kernels::Instructions(const std::string& name, int variant)
     if (name == "Tanh") Tanh(b, a, 256);
     if (name == "Padding") PipeBarrier<PIPE_ALL>(), DataCopyPad(b, x, {2, 12, 4, 1, 0}, {true, 1, 2, 7});
     if (name == "Print")
-        printf("core %d has %.1f\n", int(GetBlockIdx()), half(a.GetValue(1))), DumpTensor(a[255], 7, 2);
+        printf("core %d has %.1f\n", int(GetBlockIdx()), half(a.GetValue(1))), DumpTensor(a[248], 7, 9);
     if (name == "MaskStays") Adds(b, a, 1, 5, 1, {}), Adds<float, false>(b[64], a, 2, MASK_PLACEHOLDER, 1, {});
     if (name == "CountResetsMask")
         SetMaskCount(), SetVectorMask<float, MaskMode::COUNTER>(70), Adds<float, false>(b, a, 1, 1),

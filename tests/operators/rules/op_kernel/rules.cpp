@@ -78,6 +78,8 @@ struct Cases {
         CASE("a sum in src0") bad ? Add(b, b, a, 64, 4, {1, 1, 1, 0, 0, 8}) : Add(b, a, b, 64, 4, {1, 1, 1, 0, 8, 0});
         CASE("a quotient in src1") Div(b, a, b, 64, 1 + bad, {1, 1, 1, 0, 8, 0});
         CASE("a fused sum") MulAddDst(b, a, bad ? b : a, 64, 4, {1, 1, 1, 0, 8, 0});
+        CASE("narrowing one repeat") Cast(halves[bad ? 16 : 0], c, RoundMode::CAST_NONE, 64, 1, {1, 1, 4, 8});
+        CASE("widening one repeat") Cast(bad ? c : b, halves, RoundMode::CAST_NONE, 64, 1, {1, 1, 8, 4});
         CASE("narrowing") Cast(halves[bad ? 128 : 0], c, RoundMode::CAST_NONE, 64, 4, {1, 1, 4, 8});
         CASE("a widening Axpy") Axpy(c, halves[bad ? 64 : 128], 2, 64);
         CASE("a widening MulAddDst") MulAddDst(c, halves[256], halves[bad ? 0 : 128], 64, 1, {1, 1, 1, 8, 4, 4});

@@ -1,0 +1,129 @@
+"""A folder of Ascend C on a simulated chip, as a subject of `check`."""
+
+import itertools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opwright import chips, dtypes
+from opwright.ascend.folder import RECORD
+from opwright.chips.data_types import BY_NUMBER
+from opwright.errors import ArgumentError
+from opwright.sim import Simulator
+from opwright.sim.definition import OPTIONAL
+from opwright.verify.check import arithmetic, emitted
+from opwright.verify.check.faults import REFUSALS, left_to_the_verdicts
+from opwright.verify.check.goldens import Precision
+from opwright.verify.check.scaled import Arithmetic
+from opwright.verify.check.subjects import Attributes, Ran, Seen, Subject, Tensors, combinations_of, seconds_allowed
+
+OWN_GOLDEN = "tests/assets/golden.py"
+_KINDS = {"bool": bool, "int": int, "float": float, "string": str}
+
+
+class FolderSubject(Subject):
+    """With no `soc`, it is on the first of our chips that its host code names."""
+
+    def __init__(self, folder: Path, soc: str | None, op_type: str | None = None) -> None:
+        text = "".join(path.read_text(errors="replace") for path in folder.glob("op_host/**/*.cpp"))
+        soc = soc or next((name for name in chips.CHIPS if f'"{name}"' in chips.canonical(text)), "ascend910b")
+        self.folder, self.chip, self.golden = folder, chips.chip(soc), None
+        self.back_end = f"sim:{self.chip.name}"
+        self._simulator = Simulator(folder, soc, op_type=op_type)
+        self._definition = definition = self._simulator._definition
+        if definition.lists:
+            raise ArgumentError(f"{definition.lists[0]} is a list of tensors, for which there are no cases. Use sim.")
+        self.op_type, self.inputs = definition.op_type, [p.name for p in definition.inputs]
+        self.kinds = {attribute.name: _KINDS.get(attribute.type, list) for attribute in definition.attributes}
+        self.defaults = {a.name: a.decoded_default() for a in definition.attributes if a.default is not None}
+        self.outputs = [p.name for p in definition.outputs]
+        self.optional = [p.name for p in definition.inputs if p.option == OPTIONAL]
+        self.checks_shapes = (folder / RECORD).exists()
+        self._emitted = emitted.EmittedLimits(folder) if self.checks_shapes else None
+        self.updates = emitted.written(folder / OWN_GOLDEN) if self.checks_shapes else []  # inputs that it may change
+        rows = [[row[name] for name in self.inputs] for row in definition.combinations({})]
+        known = [[BY_NUMBER[number] for number in row] for row in rows if {*row} <= {*BY_NUMBER}]
+        distinct = dict.fromkeys(tuple(row) for row in known if {*row} <= {*dtypes.ALL})
+        self.rows = [dict(zip(self.inputs, row, strict=True)) for row in distinct]
+
+    def settings(self, fixed: Attributes, seen: Seen) -> list[dict[str, Any]]:
+        """Strings take each value that is `seen` or in the binary configuration."""
+        listed = {name: [value for value in values if isinstance(value, str)] for name, values in seen.items()}
+        for path in sorted(self.folder.glob("op_host/config/*/*_binary.json")):
+            try:
+                for a in (a for entry in json.loads(path.read_bytes())["op_list"] for a in entry.get("attrs", [])):
+                    listed.setdefault(a["name"], []).extend([a["value"]] * isinstance(a.get("value"), str))
+            except (ValueError, KeyError, TypeError) as error:
+                raise ArgumentError(f"{path} is not a binary configuration ({error!r}). Mend or remove it.") from None
+        choices = {}
+        for a in self._definition.attributes:
+            default = [a.decoded_default()] if a.default is not None and a.option == OPTIONAL else []
+            if a.name in seen and a.type != "bool":
+                default = [seen[a.name][0], *default] if a.type == "string" else [seen[a.name][0]]
+            usual: dict[str, list[Any]] = {
+                "bool": [False, True],
+                "int": [] if default else [1],
+                "float": [] if default else [0.25],
+            }
+            choices[a.name] = (
+                [fixed[a.name]] if a.name in fixed else default + usual.get(a.type, listed.get(a.name, []))
+            )
+        return combinations_of(choices)
+
+    def scalars(self, attributes: Attributes) -> dict[str, float]:
+        """The fewest with which the host code takes a call."""
+        others = self.inputs[1:9]
+        for chosen in (c for count in range(len(others) + 1) for c in itertools.combinations(others, count)):
+            tensors = {name: np.ones(1 if name in chosen else (16, 64), dtype) for name, dtype in self.rows[0].items()}
+            if not self.refusal(tensors, attributes):
+                return dict.fromkeys(chosen, 0.25)
+        return {}
+
+    def run(self, tensors: Tensors, attributes: Attributes, *, on_device: bool = False) -> Ran:
+        result = self._simulator.run(tensors, attributes, timeout=seconds_allowed(tensors), on_device=on_device)
+        changed = {name: array for name, array in result.changed.items() if array.tobytes() != tensors[name].tobytes()}
+        updated = {name: changed.get(name, tensors[name]) for name in self._updated(tensors) if result.outputs}
+        spoiled = [name for name in changed if name not in updated]
+        return Ran(result.outputs | updated, result.findings, result.blocks, result.tiling_key, result.repeats, spoiled)
+
+    def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], precision: Precision) -> Tensors:
+        assert self.golden
+        values = {**self.defaults, **attributes}
+        if precision is Precision.SINGLE:  # as the host code gets them
+            values = {name: float(np.float32(v)) if isinstance(v, float) else v for name, v in values.items()}
+        inputs, outputs = {name: tensors.get(name) for name in self.inputs}, [n for n in names if n in self.outputs]
+        return self.golden(inputs, values, outputs, precision, self._updated(tensors))
+
+    def arithmetic(self, tensors: Tensors, attributes: Attributes, ran: Ran) -> Arithmetic:
+        assert self.chip and self.golden
+        types = [array.dtype for array in (*tensors.values(), *ran.outputs.values())]
+        least = arithmetic.error_of_instructions(self.chip, ran.instructions)
+        return arithmetic.of_kernel(self.chip, types, least, is_goldens_formula=self.golden.is_operators_formula)
+
+    def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
+        return self._simulator, tensors, attributes
+
+    def refusal(self, tensors: Tensors, attributes: Attributes) -> str:
+        return self.broken_limit(tensors, attributes) or self._hosts_refusal(tensors, attributes)
+
+    def _updated(self, tensors: Tensors) -> list[str]:
+        return [name for name in self.inputs if name in self.updates and name in tensors and name not in self.outputs]
+
+    def _hosts_refusal(self, tensors: Tensors, attributes: Attributes) -> str:
+        with left_to_the_verdicts():
+            try:
+                self.tiling(tensors, attributes)
+            except REFUSALS as error:
+                return str(error)
+        return ""
+
+    def _check_definition(self, tensors: Tensors, attributes: Attributes) -> None:
+        self._definition.check_names(tensors, attributes)
+        self._definition.combinations({name: array.dtype for name, array in tensors.items()})
+        for attribute in self._definition.attributes:
+            attribute.encoded(self.op_type, attributes.get(attribute.name))
+        if self._emitted and self._emitted.include(refusal := self._hosts_refusal(tensors, attributes)):
+            raise ArgumentError(refusal)
