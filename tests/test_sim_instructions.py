@@ -168,7 +168,5 @@ def test_atomic_writes_add_up_across_cores(apply):
 
 def test_printing_marks_what_is_undefined(apply):
     printed = apply("Print", x=np.arange(256, dtype=np.float32))
-    assert (
-        printed
-        == "core 0 has 1.0\nDumpTensor: desc=7, core=0, data_type=float32\n[248, 249, 250, 251, 252, 253, 254, 255, ?]\n"
-    )
+    dumped = "DumpTensor: desc=7, core=0, data_type=float32\n[248, 249, 250, 251, 252, 253, 254, 255, ?]\n"
+    assert printed == f"core 0 has 1.0\n{dumped}"
