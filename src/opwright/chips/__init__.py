@@ -27,6 +27,7 @@ class Chip:
     select_needs_spare_ub: bool  # the page of Select
     compares_whole_repeats: bool  # and drops the rest; 3510 computes the rest, though its page forbids such a count
     counts_through_mask: bool  # the page 接口内设置Mask: a count is a use of the mask register
+    has_registers: bool  # the register API and SIMT
     speeds: Speeds
     system_workspace: int = 16 * 2**20
 
@@ -48,6 +49,7 @@ _910B = Chip(
     select_needs_spare_ub=True,
     compares_whole_repeats=True,
     counts_through_mask=True,
+    has_registers=False,
     speeds=SPEEDS_910,
 )
 _950 = Chip(
@@ -66,6 +68,7 @@ _950 = Chip(
     select_needs_spare_ub=False,
     compares_whole_repeats=False,
     counts_through_mask=False,
+    has_registers=True,
     speeds=SPEEDS_950,
 )
 CHIPS = {chip.name: chip for chip in (_910B, replace(_910B, name="ascend910_93", product="Atlas A3 series"), _950)}

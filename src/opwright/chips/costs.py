@@ -82,7 +82,16 @@ _SEQUENCES = {
 }
 
 
+# From 附录/Reg矢量计算接口理论性能汇总.md. Two register instructions start in a cycle, unless they move lanes about.
+_SLOW_ON_REGISTERS = {f"Reg::{name}" for name in ("Exp", "ExpSub", "Sqrt", "Ln", "Log", "Log2", "Log10", "Div")}
+_ALONE_ON_REGISTERS = "Reduce ReduceDataBlock PairReduce Interleave Pack Squeeze Unsqueeze Histograms"
+_BY_NAME |= {f"Reg::{name}": 1 for name in _ALONE_ON_REGISTERS.split()} | {"Reg::Gather": 2, "Reg::Scatter": 2}
+_BY_NAME["a SIMT function"] = 4  # for each access of a warp, with its arithmetic; an estimate
+
+
 def cycles_per_repeat(instruction: str, lanes: int) -> float:
+    if instruction.startswith("Reg::"):
+        return lanes / 32 if instruction in _SLOW_ON_REGISTERS else _BY_NAME.get(instruction, 0.5)
     if instruction in _SEQUENCES:
         slow, others = _SEQUENCES[instruction]
         return sum(cycles_per_repeat(part, lanes) for part in slow) + others

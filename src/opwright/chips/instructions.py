@@ -119,10 +119,33 @@ _RULES = [
     ("Floor Ceil Log Log2 Log10", ["in place"]),
 ]
 
+# The register instructions that do not take every dtype.
+_REGISTER_DTYPES = [
+    ("Add Sub Max Min Adds Maxs Mins Compare", _EVERY),
+    ("Mul MulAddDst", f"{_FLOATS} bfloat16 {_WORDS} {_LONGS}"),
+    ("Muls Div Reduce", f"{_FLOATS} {_WORDS} {_LONGS}"),
+    ("Abs Neg", f"{_ARITHMETIC} int8 int64"),
+    ("Relu", f"{_FLOATS} int32 int64"),
+    ("AbsSub", f"{_FLOATS} int64"),
+    ("Axpy", f"{_FLOATS} {_LONGS}"),
+    ("Exp Sqrt Ln Log Log2 Log10 LeakyRelu Prelu PairReduce", _FLOATS),
+    ("MulDstAdd Truncate", f"{_FLOATS} bfloat16"),
+    ("ExpSub MulsCast", "float32"),
+    ("ReduceDataBlock", f"{_FLOATS} {_WORDS}"),
+    ("ShiftLeft ShiftRight", _INTEGERS),
+    ("AddC SubC Mull", "int32 uint32"),
+]
+
 # Options that only one architecture has.
 _OPTIONS_2201 = ["ShiftRight roundEn"]
 _OPTIONS_3510 = [
     "DataCopyPad PaddingMode::Compact",
+    *(
+        f"Reg::{name} {variant}"
+        for names, dtypes in _REGISTER_DTYPES
+        for name in names.split()
+        for variant in ("only some dtypes", *dtypes.split())
+    ),
     *(f"Reduce{kind}<pattern> srcInnerPad = false" for kind in ("Sum", "Max", "Min", "Mean", "Prod")),
     *(
         f"{name} {dtype} only with a count"

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from opwright import dtypes
 from opwright.ascend.folder import RECORD
-from opwright.cli import files, operators, settings
+from opwright.cli import building, files, operators, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import sources
 from opwright.verify.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
@@ -82,6 +82,8 @@ def check(
         Path | None, typer.Option(metavar="results.json", help="Times that you saved on a card.")
     ] = None,
     op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
+    libraries: building.Libraries = None,
+    defines: building.Defines = None,
     report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Write a page.")] = None,
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write JSON.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="Write JUnit XML.")] = None,
@@ -109,7 +111,8 @@ def check(
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
     chosen = Rule((rule or f"{listed.rule}+{SCALED}").lower(), listed.thresholds, max_ulp)
     with operators.users_errors():
-        subject = _subject(target, on, golden, op_type, guard)
+        build = {"libraries": libraries, "defines": building.macros(defines)}
+        subject = _subject(target, on, golden, {"op_type": op_type, **{k: v for k, v in build.items() if v}}, guard)
         declared = _declarations(subject, guard)
         names = [*subject.inputs, *subject.kinds]
         subject.limits = [Limit(text, names) for text in (*declared.limits, *(limit or []))]
@@ -125,8 +128,8 @@ def check(
             *(str(w) for pair in options.items() if pair[1] is not None for w in pair),
         ]
 
-        command += [word for text in limit or [] for word in ("--limit", text)]
-        command += [word for name in updates or [] for word in ("--updates", name)]
+        repeated = {"--limit": limit, "--updates": updates, "--with": libraries, "-D": defines}
+        command += [str(word) for name, values in repeated.items() for value in values or [] for word in (name, value)]
 
         errors = Console(stderr=True)
         columns = "{task.description}", BarColumn(), MofNCompleteColumn()
@@ -159,20 +162,21 @@ def check(
     raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 3 if report.counts[UNJUDGED] else 2)
 
 
-def _subject(target: str, on: str | None, golden: str | None, op_type: str | None, guard: files.Guard) -> Subject:
-    """A built-in's name means the built-in. A folder of that name is written with a slash."""
-
+def _subject(target: str, on: str | None, golden: str | None, build: Mapping[str, Any], guard: files.Guard) -> Subject:
+    """A built-in's name means the built-in. A folder of that name is written with a slash. `build` is for a folder."""
     folder = Path(target).expanduser()
     if operators.is_built_in(target) or not (folder.is_dir() and ("/" in target or (folder / "op_kernel").is_dir())):
         if (folder / "op_kernel").is_dir():
             typer.echo(f"checking the built-in {target}. For the folder, write ./{target}", err=True)
+        if build.keys() & {"libraries", "defines"}:
+            raise ArgumentError(f"--with and -D are for a folder of Ascend C, and {target} is none. Leave them out.")
         own = OperatorSubject(operators.find(target, guard), on or "cpu")
         own.golden = _golden(golden, own, guard) if golden else None
         return own
     if on and not on.lower().startswith("sim:"):
         raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")
-    guard.reads(f"a source of {target}", [*sources.of_folder(folder), folder / RECORD])
-    subject = FolderSubject(folder, on and on[len("sim:") :], op_type)
+    guard.reads(f"a source of {target}", [*sources.of_folder(folder, build.get("libraries", ())), folder / RECORD])
+    subject = FolderSubject(folder, on and on[len("sim:") :], **build)
     if golden:
         subject.golden = _golden(golden, subject, guard)
     elif not (folder / OWN_GOLDEN).is_file():

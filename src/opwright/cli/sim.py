@@ -9,9 +9,9 @@ from typing import Annotated, Any, NamedTuple, NoReturn
 import typer
 
 from opwright import chips
-from opwright.cli import files, settings
+from opwright.cli import building, files, settings
 from opwright.errors import ArgumentError, listing
-from opwright.sim import Finding, Result, Simulator, run_program, sources
+from opwright.sim import Finding, Result, Simulator, direct, run_program, sources
 from opwright.sim.process import Outcome
 from opwright.verify.check.cases import Case, parse_given
 
@@ -29,7 +29,7 @@ def sim(
     ],
     inputs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME=INPUT...", help="Each input: a file, or a recipe as `check` prints it."),
+        typer.Argument(metavar="NAME=INPUT...", help="Each input: a file, or a recipe as `check` prints it. For a program, its further sources."),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="The folder for the results.")
@@ -43,6 +43,8 @@ def sim(
         Path | None, typer.Option(metavar="FILE", help="Run this aclnn example of the operator.")
     ] = None,
     op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
+    libraries: building.Libraries = None,
+    defines: building.Defines = None,
     cores: Annotated[int | None, typer.Option(help="The number of vector cores, if your card's differs.")] = None,
     ub_bytes: Annotated[int | None, typer.Option(help="The size of each core's unified buffer.")] = None,
     auto_sync: Annotated[bool, typer.Option(help="Take the vendor compiler's synchronisation as given.")] = True,
@@ -59,21 +61,24 @@ def sim(
 ) -> None:
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
     card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
+    card |= {"libraries": (libraries := libraries or []), "defines": building.macros(defines)}
     soc, reports = chips.chip(soc).name, _Reports(json_file, trace)
     options: dict[str, Any] = {"timeout": timeout, "gdb": gdb, "timed": timed or bool(trace)}
     guard = files.Guard()
     guard.writes("--json", json_file)
     guard.writes("--trace", trace)
-    is_program = folder.is_file() or folder.suffix in (".asc", ".cpp")
-    guard.reads(f"a source of {folder}", sources.of_program(folder) if is_program else sources.of_folder(folder))
+    is_program = folder.is_file() or folder.suffix in direct.SUFFIXES
+    program = [folder, *(Path(word) for word in inputs or [] if is_program and word.endswith(direct.SUFFIXES))]
+    used = sources.of_program(program, libraries) if is_program else sources.of_folder(folder, libraries)
+    guard.reads(f"a source of {folder}", used)
     if example:
-        guard.reads("a source of --example", sources.of_example(example, folder))
+        guard.reads("a source of --example", sources.of_example(example, folder, libraries))
     if not (example or is_program):
         simulator = Simulator(folder, soc, op_type=op_type, **card)
         tensors = _tensors(simulator, inputs or [], seed, guard)
         _call(simulator, soc, tensors, attr or [], output, reports, options | {"division": tiling}, guard)
 
-    if inputs or output or attr or tiling or seed:
+    if len(inputs or []) >= len(program) or output or attr or tiling or seed:
         raise ArgumentError(
             f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr, --seed and --tiling."
         )
@@ -82,7 +87,7 @@ def sim(
     if example:
         outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
     else:
-        outcome = run_program(folder, soc, **options, **card)
+        outcome = run_program(program, soc, **options, **card)
     _report_program(example or folder, soc, outcome, reports)
 
 

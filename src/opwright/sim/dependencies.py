@@ -50,9 +50,10 @@ def from_log(log: str, search: Sequence[Path], ours: Sequence[Path]) -> Dependen
     for match in filter(None, map(_OPENED.fullmatch, log.splitlines())):
         path = Path(match[2])
         includers[len(match[1]) - 1 :] = [path]
-        if any(includer.is_relative_to(folder) for includer in includers[:-1] for folder in ours):
+        is_forward = not path.is_absolute()  # which the build has written, to lead to the next file
+        if is_forward or any(includer.is_relative_to(folder) for includer in includers[:-1] for folder in ours):
             continue
-        beside = [includer.parent for includer in includers[-2:-1]]
+        beside = [includer.parent for includer in includers[-2:-1] if includer.is_absolute()]
         rivals |= dict.fromkeys(str(folder / path.name) for folder in beside)
 
         names = [path.relative_to(root) for root in roots if path.is_relative_to(root)]

@@ -1,31 +1,40 @@
-"""Runs a direct-launch program: one file whose `main` calls `kernel<<<blocks, ...>>>`."""
+"""Runs a direct-launch program: sources whose `main` calls `kernel<<<blocks, ...>>>`."""
 
 import os
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from opwright import chips
 from opwright.errors import ArgumentError
 from opwright.sim import kernel, process
 from opwright.sim.process import Outcome
+from opwright.sim.source_trees import Libraries, SourceTrees
+
+SUFFIXES = (".asc", ".cpp")
 
 
 def run_program(
-    file: str | os.PathLike[str],
+    file: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     soc: str = "ascend910b",
     *,
     cores: int | None = None,
     ub_bytes: int | None = None,
     auto_sync: bool = True,
+    libraries: Libraries = (),
+    defines: Mapping[str, object] | None = None,
     timeout: float = 120,
     gdb: bool = False,
     timed: bool = False,
 ) -> Outcome:
-    """Builds and runs `file` in the current folder. The options are those of `Simulator` and its `run`."""
-    path, chip = Path(file).resolve(), chips.chip(soc, cores, ub_bytes)
+    """Builds and runs a file, or a list of them, in the current folder. The options are those of `Simulator` and its `run`."""
+    given = [file] if isinstance(file, str | os.PathLike) else list(file) or [""]
+    paths, chip = [Path(each).resolve() for each in given], chips.chip(soc, cores, ub_bytes)
     settings = process.Settings(chip, auto_sync, timeout, "main" if gdb else None, timed)
-    if not path.is_file() or path.suffix not in (".asc", ".cpp"):
-        raise ArgumentError(f"{file} is not an existing .asc or .cpp file. Pass one, or an operator's folder.")
+    for name, path in zip(given, paths, strict=True):
+        if not path.is_file() or path.suffix not in SUFFIXES:
+            raise ArgumentError(f"{name} is not an existing .asc or .cpp file. Pass one, or an operator's folder.")
+    trees = SourceTrees(paths[0].parent, libraries, defines)
     with tempfile.TemporaryDirectory() as scratch:
-        process.install(kernel.build_program(path, chip, debug=gdb), Path(scratch, "kernel"))
-        return process.execute(Path(scratch), settings, path.parent, None)
+        process.install(kernel.build_program(paths, trees, chip, debug=gdb), Path(scratch, "kernel"))
+        return process.execute(Path(scratch), settings, trees.folder, None)

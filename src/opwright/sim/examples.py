@@ -9,7 +9,7 @@ from pathlib import Path
 from opwright.chips import Chip
 from opwright.sim import kernel, requests, toolchain
 from opwright.sim.definition import Definition
-from opwright.sim.folder import search_path
+from opwright.sim.source_trees import SourceTrees
 from opwright.sim.toolchain import BuildError, Unit
 
 _ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
@@ -23,9 +23,9 @@ class Example:
     note: str = ""
 
 
-def build(file: Path, folder: Path, chip: Chip, definition: Definition, host: Sequence[Unit]) -> Example:
+def build(file: Path, trees: SourceTrees, chip: Chip, definition: Definition, host: Sequence[Unit]) -> Example:
     """Its kind is known by the headers that it includes. `host` is the operator's host code."""
-    text, search = file.read_text("utf-8-sig", "replace"), search_path(folder, file)
+    text, search = file.read_text("utf-8-sig", "replace"), trees.search(file, trees.folder / "op_graph")
     if _includes(text, "gtest.h"):
         head = _ours("host")
         flags: tuple[str, ...] = ()
@@ -33,11 +33,11 @@ def build(file: Path, folder: Path, chip: Chip, definition: Definition, host: Se
             head, flags = _kernel_test_head(file, chip, definition), kernel.Build.WATCHED.value
         unit = Unit(head + _ours("unit_tests") + toolchain.include(file), flags, search)
         libraries = ("-lgtest_main", "-lgtest", "-pthread")
-        return Example(toolchain.program([kernel.RUNTIME, _FAKERS, unit, *host], libraries=libraries))
+        return Example(toolchain.program([*kernel.runtime(chip), _FAKERS, unit, *host], libraries=libraries))
     if _includes(text, "ge_api.h"):
-        unit = Unit(_ours("graph") + toolchain.include(file), (), (*search, folder / "op_graph"))
-        return Example(toolchain.program([kernel.RUNTIME, unit]), is_graph=True)
-    return _aclnn_example(file, toolchain.in_place_of(file, _ACLNN_INCLUDE.sub("", text)), folder, definition)
+        unit = Unit(_ours("graph") + toolchain.include(file), (), search)
+        return Example(toolchain.program([*kernel.runtime(chip), unit]), is_graph=True)
+    return _aclnn_example(file, toolchain.in_place_of(file, _ACLNN_INCLUDE.sub("", text)), trees, chip, definition)
 
 
 def _includes(text: str, header: str) -> bool:
@@ -55,20 +55,20 @@ def _kernel_test_head(file: Path, chip: Chip, definition: Definition) -> str:
     return kernel.head(chip, macros) + _ours("cpu_debug") + kernel.tiling_structs(definition)
 
 
-def _aclnn_example(file: Path, text: str, folder: Path, definition: Definition) -> Example:
+def _aclnn_example(file: Path, text: str, trees: SourceTrees, chip: Chip, definition: Definition) -> Example:
     """With the operator's own aclnn layer if that builds, and otherwise with the one derived from its OpDef."""
-    note = ""
+    note, folder, runtime = "", trees.folder, kernel.runtime(chip)
     if layer := [path for name in ("op_api", "op_host/op_api") for path in sorted((folder / name).glob("*.cpp"))]:
-        search = search_path(folder, layer[0])
         headers = "".join(map(toolchain.include, sorted(layer[0].parent.glob("aclnn_*.h"))))
-        units = [Unit(_ours("aclnn_layer") + toolchain.include(path), (), search) for path in layer]
-        units.append(Unit(_ours("aclnn") + "#define ACLNN_API\n" + headers + text, (), (file.parent, *search)))
+        units = [Unit(_ours("aclnn_layer") + toolchain.include(path), (), trees.search(path)) for path in layer]
+        search = trees.search(file, layer[0].parent)
+        units.append(Unit(_ours("aclnn") + "#define ACLNN_API\n" + headers + text, (), search))
         try:
-            return Example(toolchain.program([kernel.RUNTIME, *units]))
+            return Example(toolchain.program([*runtime, *units]))
         except BuildError as error:
             note = f"note: the aclnn layer in op_api is left out, because with it {error}\n"
     return Example(
-        toolchain.program([kernel.RUNTIME, Unit(_derived(definition) + text, (), (file.parent,))]), note=note
+        toolchain.program([*runtime, Unit(_derived(definition) + text, (), trees.search(file))]), note=note
     )
 
 

@@ -28,6 +28,9 @@ FIXES = {
     "race": "Pass the tensor through EnQue and DeQue, or put SetFlag and WaitFlag between the two. "
     "On one pipe, use PipeBarrier.",
     "core-race": "Give each core a range of its own, or put SyncAll between the two.",
+    "missing-barrier": "Put LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD> between a store and a load, "
+    "and one with VEC_STORE twice between two stores.",
+    "thread-race": "Put asc_syncthreads between the two, use an atomic, or give each thread elements of its own.",
     "cache-line": "Write through DataCopyPad instead, or give each core whole 64-byte lines.",
     "stale-cache": "Call DataCacheCleanAndInvalid after the scalar write, and before SyncAll or a scalar read. "
     "Or move the data with DataCopyPad.",

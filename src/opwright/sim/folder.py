@@ -8,6 +8,8 @@ from opwright.chips import Chip
 from opwright.errors import ArgumentError
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_ARCHITECTURE = re.compile(r"(?:^|_)(arch\d+)$")
+_UNIT_TESTS_ONLY = re.compile(r"#\s*if(?:def\s+|\s+defined\W+)__CCE_[KU]T_TEST__.*?#\s*(?:else|endif)", re.DOTALL)
 _ENTRY = re.compile(
     r"(template\s*<[^;{}()]*>\s*)?(?:extern\s*\"C\"\s*)?(?:\w+\s+)*?__global__\s+(?:\w+\s+)*?void\s+(\w+)\s*\("
 )
@@ -32,7 +34,7 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
     entries = [
         Entry(path, match[2], bool(match[1]))
         for path in _sources(folder / "op_kernel", chip)
-        for match in _ENTRY.finditer(_COMMENT.sub("", path.read_text(errors="replace")))
+        for match in _ENTRY.finditer(_UNIT_TESTS_ONLY.sub("", _COMMENT.sub("", path.read_text(errors="replace"))))
     ]
     if not entries:
         raise ArgumentError(f"{folder / 'op_kernel'} has no __global__ function for {chip.name}. Check the soc.")
@@ -49,13 +51,13 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
     return max(entries, key=fit)
 
 
-def search_path(folder: Path, source: Path) -> tuple[Path, ...]:
-    """Where a source's includes may lie. In the vendor's repositories, some start from the repository's root."""
-    roots = [place for root in folder.parents[:3] for place in (root, root / "common" / "inc")]
-    return tuple(dict.fromkeys([source.parent, folder / "op_kernel", folder / "op_host", folder, *roots]))
+def is_for(source: Path, chip: Chip) -> bool:
+    """Whether neither its name nor its folder names another architecture."""
+    named = [*_ARCHITECTURE.findall(source.stem), *_ARCHITECTURE.findall(source.parent.name)]
+    return all(name in chip.folders for name in named)
 
 
 def _sources(root: Path, chip: Chip) -> list[Path]:
     """The sources at the top and in the chip's own folders."""
     own = [path for name in ("", *chip.folders, chip.name) for path in sorted((root / name).glob("*.cpp"))]
-    return [path for path in own if not re.search(r"_arch\d+$", path.stem) or path.stem.endswith(chip.folders)]
+    return [path for path in own if is_for(path, chip)]

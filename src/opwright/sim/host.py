@@ -13,10 +13,10 @@ from opwright.chips import Chip
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import folder as layout
-from opwright.sim import kernel, process, toolchain
+from opwright.sim import compiler_errors, kernel, process, toolchain
 from opwright.sim.definition import UNDEFINED, Definition
-from opwright.sim.folder import search_path
-from opwright.sim.toolchain import BuildError, CallError, Unit
+from opwright.sim.source_trees import SourceTrees
+from opwright.sim.toolchain import BuildError, CallError, CompilerError, Unit
 
 _RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp")
 _KEY_DECLARATION = re.compile(r"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
@@ -26,11 +26,11 @@ _SECONDS = 20
 class Host:
     """`in_graph`, it has the sources in `op_graph` too, and leaves the outputs' dtypes to inference as GE does."""
 
-    def __init__(self, folder: Path, chip: Chip, meanwhile: Sequence[Unit] = (), *, in_graph: bool = False) -> None:
-        self._folder, self._chip, self._in_graph = folder, chip, in_graph
-        sources = layout.host_sources(folder, chip) + sorted(folder.glob("op_graph/*_infer.cpp")) * in_graph
+    def __init__(self, trees: SourceTrees, chip: Chip, meanwhile: Sequence[Unit] = (), *, in_graph: bool = False) -> None:
+        self._trees, self._chip, self._in_graph = trees, chip, in_graph
+        sources = layout.host_sources(trees.folder, chip) + sorted(trees.folder.glob("op_graph/*_infer.cpp")) * in_graph
         self.units = [self._unit(path) for path in sources]
-        self._program = toolchain.program([_RUNTIME, *self.units], meanwhile)
+        self._program = self._linked(meanwhile)
         with tempfile.TemporaryDirectory() as scratch:
             self.definitions: list[dict[str, Any]] = self._ask(Path(scratch))
 
@@ -38,7 +38,7 @@ class Host:
         """Takes the declaration of the template keys from the kernel's header, if the host's sources include none."""
         if any(map(_key_headers, self.units)):
             return
-        if headers := _key_headers(kernel.listing_unit(entry, self._chip, {}, search_path(self._folder, entry))):
+        if headers := _key_headers(kernel.listing_unit(entry, self._chip, {}, self._trees.search(entry))):
             header = max(headers, key=lambda path: path.parent.name in self._chip.folders)
             self.units.append(self._unit(header))
             self._program = toolchain.program([_RUNTIME, *self.units])
@@ -94,8 +94,22 @@ class Host:
             )
         return answer
 
+    def _linked(self, meanwhile: Sequence[Unit]) -> bytes:
+        """Sources from the trees around the operator join it until every symbol is defined."""
+        while True:
+            try:
+                return toolchain.program([_RUNTIME, *self.units], meanwhile)
+            except CompilerError as error:
+                if not (symbols := compiler_errors.undefined_symbols(error.log)):
+                    raise
+                headers = {path for unit in self.units for path in unit.sources()}
+                found = map(self._unit, self._trees.definers(symbols, headers, self._chip))
+                if not (more := [unit for unit in found if unit not in self.units]):
+                    raise
+                self.units += more
+
     def _unit(self, source: Path) -> Unit:
-        return Unit(toolchain.include(source), (), search_path(self._folder, source), '#include "opwright/host.h"\n')
+        return Unit(toolchain.include(source), (), self._trees.search(source), '#include "opwright/host.h"\n')
 
     def _ask(self, scratch: Path, *arguments: str) -> Any:
         try:

@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,12 @@ from opwright.chips import Chip
 from opwright.chips.data_types import BY_NUMBER, cpp_type
 from opwright.sim import toolchain
 from opwright.sim.definition import Definition
-from opwright.sim.folder import Entry, search_path
-from opwright.sim.toolchain import HOME, CallError, Unit
+from opwright.sim.folder import Entry
+from opwright.sim.source_trees import SourceTrees
+from opwright.sim.toolchain import HOME, CallError, Search, Unit
 
-RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
+_RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
+_REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O1",))
 LATE_KEY = "::sim::TilingKey()"
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
@@ -22,6 +24,7 @@ _FORMAT_ND = 2
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
+_VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
 _NO_LAUNCH = r"([](auto...) {}(\3), [](auto...) {})\2"  # beside an operator's kernel, in a wrapper that nothing calls
@@ -37,7 +40,7 @@ class Build(enum.Enum):
 
 
 def build(
-    folder: Path,
+    trees: SourceTrees,
     entry: Entry,
     chip: Chip,
     definition: Definition,
@@ -45,7 +48,7 @@ def build(
     plan: Mapping[str, Any],
     kind: Build,
 ) -> bytes:
-    search = search_path(folder, entry.file)
+    search = trees.search(entry.file)
     macros: dict[str, object] = {}
     for name, number in types.items():
         if number in BY_NUMBER:
@@ -64,11 +67,23 @@ def build(
         _source(entry.file, _NO_LAUNCH),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
-    return _build("".join(text), macros, chip, search, kind)
+    return toolchain.program([*runtime(chip), _unit("".join(text), macros, chip, search, kind)])
 
 
-def build_program(file: Path, chip: Chip, *, debug: bool) -> bytes:
-    return _build(_source(file, _REAL_LAUNCH), {}, chip, (file.parent,), Build.DEBUG if debug else Build.WATCHED)
+def build_program(files: Sequence[Path], trees: SourceTrees, chip: Chip, *, debug: bool) -> bytes:
+    kind = Build.DEBUG if debug else Build.WATCHED
+    units = [_unit(_source(file, _REAL_LAUNCH), {}, chip, trees.search(file), kind) for file in files]
+    return toolchain.program([*runtime(chip), *units])
+
+
+def runtime(chip: Chip) -> list[Unit]:
+    return [_RUNTIME, _REGISTER_RUNTIME] if chip.has_registers else [_RUNTIME]
+
+
+def first_build(entry: Entry, trees: SourceTrees, chip: Chip) -> Build:
+    """Only to save a build: a kernel that takes pointers for certain is watched from the start."""
+    sources = listing_unit(entry.file, chip, {}, trees.search(entry.file)).sources() if chip.has_registers else []
+    return Build.WATCHED if any(_VECTOR_FUNCTION.search(path.read_bytes()) for path in sources) else Build.QUICK
 
 
 def head(chip: Chip, macros: Mapping[str, object]) -> str:
@@ -76,7 +91,7 @@ def head(chip: Chip, macros: Mapping[str, object]) -> str:
     return _defines({**_chip_macros(chip), **macros}) + '#include "opwright/kernel.h"\n'
 
 
-def listing_unit(file: Path, chip: Chip, macros: Mapping[str, object], search: tuple[Path, ...]) -> Unit:
+def listing_unit(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> Unit:
     """A unit whose `sources` are those of a kernel on this chip."""
     return Unit(_defines({**_chip_macros(chip), **macros}) + toolchain.include(file), (), search)
 
@@ -90,14 +105,14 @@ def _defines(macros: Mapping[str, object]) -> str:
     return "".join(f"#define {name} {value}\n" for name, value in macros.items())
 
 
-def _build(text: str, macros: Mapping[str, object], chip: Chip, search: tuple[Path, ...], kind: Build) -> bytes:
+def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
     text = _defines(macros) + '#include "opwright/type_macros.h"\n' + text
     if kind in (Build.QUICK, Build.WATCHED):
-        return toolchain.program([RUNTIME, Unit(text, kind.value, search, head(chip, {}))])
-    return toolchain.program([RUNTIME, Unit(head(chip, {}) + text, kind.value, search)])  # too rare to precompile
+        return Unit(text, kind.value, search, head(chip, {}))
+    return Unit(head(chip, {}) + text, kind.value, search)  # too rare to precompile
 
 
-def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: tuple[Path, ...]) -> bool:
+def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> bool:
     """Whether the kernel has only a few keys, and tests them in plain `if` statements alone."""
     unit = listing_unit(file, chip, macros, search)
     text = b"".join(path.read_bytes() for path in unit.sources())

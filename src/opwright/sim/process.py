@@ -21,7 +21,7 @@ from opwright.sim.timing import Timing
 from opwright.sim.toolchain import HOME, BuildError, CallError
 
 _MOST_PRINTED = 2**20
-_MOST_RUNS = 9  # of a launch, with the trials of `runtime/escapes.cpp`
+_MOST_RUNS = 17  # of a launch, with the trials of `runtime/escapes.cpp`
 
 
 class FollowsPointers(Exception):

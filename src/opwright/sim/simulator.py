@@ -21,6 +21,7 @@ from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
 from opwright.sim.host import Host
 from opwright.sim.process import FollowsPointers, Outcome, Settings, execute, install
+from opwright.sim.source_trees import Libraries, SourceTrees
 from opwright.sim.timing import Timing
 
 
@@ -57,6 +58,8 @@ class Simulator:
         cores: The number of vector cores, if your card's differs.
         ub_bytes: The size of each core's unified buffer, likewise.
         auto_sync: If False, what the vendor's compiler would order is not taken as given (`--cce-auto-sync=off`).
+        libraries: Trees of C++ beyond the folder's own repository, in which headers and sources are looked for.
+        defines: Macros for the host's and the kernel's sources.
     """
 
     def __init__(
@@ -68,11 +71,13 @@ class Simulator:
         cores: int | None = None,
         ub_bytes: int | None = None,
         auto_sync: bool = True,
+        libraries: Libraries = (),
+        defines: Mapping[str, object] | None = None,
     ) -> None:
         self._chip = chip = chips.chip(soc, cores, ub_bytes)
         self._folder, self._auto_sync = Path(folder).resolve(), auto_sync
-        self._build = kernel.Build.QUICK  # until the kernel follows a raw pointer
-        self._host = Host(self._folder, self._chip, meanwhile=[kernel.RUNTIME])
+        self._trees = SourceTrees(self._folder, libraries, defines)
+        self._host = Host(self._trees, chip, meanwhile=kernel.runtime(chip))
         records = [record for record in self._host.definitions if op_type in (None, record["op_type"])]
         if len(records) != 1:
             defined = listing([record["op_type"] for record in self._host.definitions], "and") or "none"
@@ -81,6 +86,7 @@ class Simulator:
             )
         self._definition = Definition(records[0], chip.name)
         self._entry = kernel_entry(self._folder, chip, self._definition.op_type, self._definition.kernel_file)
+        self._build = kernel.first_build(self._entry, self._trees, chip)  # until the kernel follows a raw pointer
         if self._entry.is_template:
             self._host.learn_keys(self._entry.file)
 
@@ -137,10 +143,10 @@ class Simulator:
         settings, path = Settings(self._chip, self._auto_sync, timeout), Path(file).resolve()
         if not path.is_file():
             raise ArgumentError(f"{file} is not a file. Pass the example's .cpp file.")
-        example = examples.build(path, self._folder, self._chip, self._definition, self._host.units)
+        example = examples.build(path, self._trees, self._chip, self._definition, self._host.units)
         host = self._host
         if example.is_graph:
-            host = Host(self._folder, self._chip, in_graph=True)
+            host = Host(self._trees, self._chip, in_graph=True)
             if self._entry.is_template:
                 host.learn_keys(self._entry.file)
         findings: list[Finding] = []
@@ -191,7 +197,7 @@ class Simulator:
         build = self._build
         if settings.debug_from or settings.describes:
             build = kernel.Build.DEBUG if settings.debug_from else kernel.Build.DESCRIBED
-        program = kernel.build(self._folder, self._entry, self._chip, self._definition, call.types, call.plan, build)
+        program = kernel.build(self._trees, self._entry, self._chip, self._definition, call.types, call.plan, build)
         install(program, call.scratch / "kernel")
         arguments.write(call.scratch, self._definition, self._chip, call.arrays, call.plan, skims=settings.skims)
         try:

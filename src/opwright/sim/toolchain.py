@@ -12,13 +12,12 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from opwright import cache
 from opwright.errors import OpwrightError
-from opwright.sim import dependencies
-from opwright.sim.compiler_errors import explained
+from opwright.sim import compiler_errors, dependencies
 from opwright.sim.dependencies import Dependencies
 from opwright.sim.vendor_headers import LAST_RESORT, VENDOR_HEADERS
 
@@ -33,6 +32,8 @@ _COMMON_FLAGS = (
     "-fsigned-char",
 )
 _COMPILE_SECONDS = 300
+MOST_STEPS_UP = 8  # of an include that is found elsewhere, as in "../../sibling/header.h"
+_FORWARDS = Path("forwards")
 _locks: "weakref.WeakValueDictionary[str, threading.Lock]" = weakref.WeakValueDictionary()  # no thread builds twice
 _workshop_lock = threading.Lock()
 
@@ -45,13 +46,30 @@ class CallError(BuildError):
     """The operator's code has been built, but crashes, hangs or finds no kernel in one call."""
 
 
+class CompilerError(BuildError):
+    """`log` is what the compiler printed, and `headers` are all those that are missing."""
+
+    def __init__(self, log: str, headers: Sequence[str] = ()) -> None:
+        super().__init__(compiler_errors.explained(log, HOME, headers))
+        self.log, self.headers = log, headers
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where the user's headers lie, and the user's macros."""
+
+    folders: tuple[Path, ...] = ()
+    elsewhere: tuple[tuple[str, Path], ...] = ()  # a name as it is included, and its file
+    defines: str = ""
+
+
 @dataclass(frozen=True)
 class Unit:
     """One translation unit: `text`, which includes the real sources."""
 
     text: str
     flags: tuple[str, ...] = ()
-    search: tuple[Path, ...] = ()
+    search: Search = field(default_factory=Search)
     prelude: str = ""  # comes first and includes only our own headers, so it is compiled once for many units
 
     def sources(self) -> list[Path]:
@@ -86,29 +104,39 @@ class Unit:
 
     def _list(self, scratch: str) -> tuple[bytes, Dependencies]:
         # Without the system's headers and ours, the preprocessor takes a hundredth of a second.
-        Path(scratch, "unit.cpp").write_text(self.text)
-        done = _run([*_COMMON_FLAGS, "-nostdinc", *self._search_flags(), "-H", "-M", "-MG", "unit.cpp"], scratch)
-        needed = self._dependencies(done.stderr)
-        missing = [name for name in done.stdout.split() if name.endswith((".h", ".hpp")) and name[0] != "/"]
-        folders = {*self.search, *(Path(file).parent for file in needed.files)}
+        log, missing = self._preprocess(scratch, "-nostdinc")
+        needed = self._dependencies(log)
+        folders = {*self.search.folders, *(Path(file).parent for file in needed.files)}
         needed.rivals.extend(sorted(str(folder / name) for folder in folders for name in missing))
         return needed.to_bytes(), needed
 
+    def _preprocess(self, scratch: str, *flags: str) -> tuple[str, list[str]]:
+        """What the compiler prints, and the headers that it misses."""
+        done = _run([*_COMMON_FLAGS, *flags, *self._laid_out(scratch), "-H", "-M", "-MG", "unit.cpp"], scratch)
+        names = [name for name in done.stdout.split() if name.endswith((".h", ".hpp"))]
+        return done.stderr, [name for name in names if name[0] != "/" and not Path(name).is_relative_to(_FORWARDS)]
+
     def _compile(self, scratch: str) -> tuple[bytes, Dependencies]:
         first = include(_precompiled(self.prelude, self.flags)) if self.prelude else ""
-        Path(scratch, "unit.cpp").write_text(first + self.text)
-        done = _run([*_flags(self.flags), *self._search_flags(), "-H", "-c", "unit.cpp"], scratch)
+        done = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", "-c", "unit.cpp"], scratch)
+        if done.returncode and compiler_errors.lacks_a_header(done.stderr):
+            _check(done, replace(self, text=self.prelude + self.text)._preprocess(scratch, *_flags(()))[1])
         _check(done)
         return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr)
 
-    def _search_flags(self) -> list[str]:
-        after = [word for folder in (*self.search, _workshop() / "last") for word in ("-idirafter", str(folder))]
-        return [f"-I{_workshop() / 'vendor'}", *after]
+    def _laid_out(self, scratch: str, first: str = "") -> list[str]:
+        """Writes unit.cpp, and a header that leads to each one elsewhere. Gives the flags that find them."""
+        Path(scratch, "unit.cpp").write_text(first + self.search.defines + self.text)
+        Path(scratch, forwards := _FORWARDS.joinpath(*["up"] * MOST_STEPS_UP)).mkdir(parents=True, exist_ok=True)
+        for name, header in self.search.elsewhere:
+            (path := Path(scratch, forwards, name)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(include(header))
+        folders = *self.search.folders, forwards, _workshop() / "last"
+        return [f"-I{_workshop() / 'vendor'}", *(word for folder in folders for word in ("-idirafter", str(folder)))]
 
     def _dependencies(self, log: str) -> Dependencies:
-        return dependencies.from_log(
-            log, self.search, [HOME, _workshop() / "vendor", _workshop() / "last", _workshop()]
-        )
+        ours = [HOME, _workshop() / "vendor", _workshop() / "last", _workshop()]
+        return dependencies.from_log(log, self.search.folders, ours)
 
 
 def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = (), libraries: Sequence[str] = ()) -> bytes:
@@ -117,7 +145,10 @@ def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = (), libraries: Se
     if all(recipes) and (stored := cache.load("sim", repr([libraries, recipes]))):
         return stored
     with ThreadPoolExecutor(os.cpu_count()) as pool, tempfile.TemporaryDirectory() as scratch:
-        objects = list(pool.map(Unit.object_code, [*meanwhile, *units]))[len(meanwhile) :]
+        jobs = [pool.submit(unit.object_code) for unit in (*meanwhile, *units)]
+        if failures := [error for job in jobs if isinstance(error := job.exception(), CompilerError)]:
+            raise CompilerError("\n".join(e.log for e in failures), [name for e in failures for name in e.headers])
+        objects = [job.result() for job in jobs][len(meanwhile) :]
         for number, code in enumerate(objects):
             Path(scratch, f"{number}.o").write_bytes(code)
         _check(_run([*(f"{number}.o" for number in range(len(objects))), *libraries, "-o", "program"], scratch))
@@ -202,10 +233,9 @@ def _run(arguments: Sequence[str], folder: str | None = None) -> subprocess.Comp
         raise BuildError(f"{compiler} did not finish in {_COMPILE_SECONDS} s.") from None
 
 
-def _check(done: subprocess.CompletedProcess[str]) -> None:
+def _check(done: subprocess.CompletedProcess[str], headers: Sequence[str] = ()) -> None:
     if done.returncode:
-        log = dependencies.messages(done.stderr).encode(errors="replace").decode()
-        raise BuildError(explained(log, HOME))
+        raise CompilerError(dependencies.messages(done.stderr).encode(errors="replace").decode(), headers)
 
 
 @functools.cache

@@ -35,8 +35,9 @@ VENDOR_HEADERS = [
     *_in("tiling", "tiling_api platform/platform_ascendc"),
     *_in("platform", "platform_ascendc platform_info platform_infos_def soc_spec"),
     *_in("log op_common/log", "log"),
-    *_in("util op_host/util op_common/op_host/util", "math_util platform_util shape_util fp16 bfloat16"),
-    *_in(". op_host op_common/op_host", "infershape_elewise_util infershape_broadcast_util infershape_reduce_util"),
+    *_in("util op_host/util op_common/op_host/util", "math_util platform_util shape_util fp16 bfloat16 opbase_export"),
+    *_in(". op_host op_common/op_host", "infershape_elewise_util infershape_broadcast_util"),
+    *_in(". op_common/op_host", "infershape_reduce_util"),
     *_in("op_host op_common/op_host", "tiling_base_util tiling_util"),
     *_in(".", "error_util"),
     *_in("aclnn", "aclnn_base acl_meta"),
@@ -47,10 +48,20 @@ VENDOR_HEADERS = [
     *_in(". ge", "ge_api ge_api_types ge_error_codes ge_ir_build"),
     *_in(".", "array_ops tensor types experiment_ops nn_other aclnn_util tikicpulib"),
     *_in(".", "infershape_case_executor infershape_context_faker tiling_case_executor tiling_context_faker any_value"),
-    # Often included by operators that use nothing of them. A use fails to compile, by its name.
-    *_in("op_host", "math_tiling_templates_registry tiling_templates_registry tiling_base"),
-    *_in("atvoss/broadcast tiling/broadcast", "broadcast_tiling"),
+    *_in("basic_api", "kernel_basic_intf kernel_vec_intf reg_compute/kernel_reg_compute_intf"),
+    *_in(". micro_api", "kernel_micro_intf"),
+    *_in(".", "kernel_basic_intf kernel_vec_intf kernel_utils kernel_common"),
+    *_in("simt_api", "asc_simt asc_fp16 asc_bf16 common_functions math_functions math_constants vector_functions"),
+    *_in("simt_api", "device_functions device_atomic_functions device_sync_functions device_warp_functions"),
+    *_in("simt_api", "device_types cpp/kernel_simt_intf"),
+    *_in("tiling", "template_argument"),
+    *_in("op_common/op_kernel", "math_util platform_util"),
 ]
 
-# Headers of the vendor's repositories that build as they are. These stand in if the operator has been copied out.
-LAST_RESORT = _in("torch_extension", "tiling_utils_math")
+# These stand in, empty, only where the user's trees lack them. Many an operator includes one and uses nothing of it.
+LAST_RESORT = [
+    *_in("torch_extension", "tiling_utils_math"),
+    *_in("op_host", "math_tiling_templates_registry tiling_templates_registry tiling_base infershape_reduce_util"),
+    *_in("atvoss/broadcast tiling/broadcast", "broadcast_tiling"),
+    *_in("lib", "matmul_intf matrix/matmul/matmul"),
+]

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "machine.h"
-#include "opwright/numbers.h"
+#include "opwright/kernel_types.h"
 
 namespace sim {
 namespace {

@@ -9,7 +9,7 @@ void Conflicts(const Instruction& now, const Touches& earlier, const Span& span,
                const char* past)
 {
     EachOverlap(earlier, span, [&](const Touch& touch, const Span& shared) {
-        if (atomic && touch.atomic) return;
+        if ((atomic && touch.atomic) || touch.access.order == now.order) return;
         if (touch.core == machine.core->index) {
             return Order(now, touch.access,
                          Format("%%s (%%s pipe) %s what %%s (%%s pipe) may not have %s yet", verb, past).c_str(),
@@ -40,11 +40,11 @@ void Record(Touches& touches, int64_t begin, const Touch& touch)
         }
     }
     const auto next = touches.erase(touches.lower_bound(begin), touches.lower_bound(touch.end));
-    if (next != touches.begin() && touch.access.pipe == Pipe::S) {  // a loop of SetValue keeps one entry
+    if (next != touches.begin() && touch.access.pipe <= Pipe::V) {  // a loop of SetValue, or of threads, keeps one entry
         Touch& before = std::prev(next)->second;
         const bool alike = before.core == touch.core && before.epoch == touch.epoch &&
                            before.access.site.line == touch.access.site.line;
-        if (before.end == begin && alike && before.access.pipe == Pipe::S) return void(before = touch);
+        if (before.end == begin && alike && before.access.pipe == touch.access.pipe) return void(before = touch);
     }
     touches.emplace_hint(next, begin, touch);
 }

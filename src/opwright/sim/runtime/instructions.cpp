@@ -32,7 +32,7 @@ Instruction Vector(const char* name, const char* dtype, Site site)
 
 Instruction Conversion(const char* name, Pipe pipe, const char* from, const char* to, RoundMode mode, Site site)
 {
-    constexpr const char* kModes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
+    constexpr const char* kModes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD", "HYBRID", "UNKNOWN"};
     Instruction cast(name, pipe, site);
     cast.Takes(std::string(from) + " to " + to + " with CAST_" + kModes[int(mode)]);
     cast.dtype = std::strcmp(to, NameOf<double>()) == 0 ? to : from;

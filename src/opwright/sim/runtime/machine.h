@@ -169,6 +169,8 @@ struct Machine : fe::PlatFormInfos {
     int64_t needlessBarriers = 0, fullBarriers = 0, ubUsed = 0, loneBuffers = 0;
     std::vector<Logged> log;
     Site latest;
+    const Instruction* threads = nullptr;  // the SIMT function that is running, which is told of each access
+    void (*watchThread)(const void* pointer, int64_t size, bool writes, Site site) = nullptr;
     std::vector<std::pair<Site, std::string>> origins = {{}, {}};
 };
 extern Machine machine;
@@ -226,6 +228,8 @@ void FinishFlushes();
 void NoteOnStream(const Span& span, bool writes);
 void CheckAwaited(const Span& span, bool writes, const char* action, Site site);
 void JudgeEscapes();
+
+Local LocalThrough(const char* name, Site site, const void* pointer, int64_t size, const char* verb);  // or else fails
 
 extern bool watchesPointers;
 constexpr const char* kCodeAddress = "@";  // the file of a Site whose line is an address in the program

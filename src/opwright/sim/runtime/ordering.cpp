@@ -19,6 +19,12 @@ Instruction::Instruction(const char* name, Pipe pipe, Site site)
     core.issued[int(pipe)] = order;
 }
 
+Instruction::Instruction(const char* name, Site site, const Instruction& whole)
+    : name(name), pipe(whole.pipe), site(site), order(whole.order)
+{
+    machine.latest = site;
+}
+
 Clock Signal(Pipe pipe)
 {
     Clock signal = machine.core->known[int(pipe)];

@@ -12,7 +12,8 @@ constexpr const char* kName = "a pointer";
 template <typename Address>
 void Follow(Address address, void* pointer, int64_t size, bool writes, Site site)
 {
-    const Instruction access(kName, Pipe::S, site);
+    const Instruction access = machine.threads ? Instruction("a thread", site, *machine.threads) : Instruction(kName, Pipe::S, site);
+    if (machine.threads) machine.watchThread(pointer, size, writes, site);
     if (writes) {  // the bytes become defined, and the store itself follows
         Bytes bytes(size);
         std::memcpy(bytes.data.data(), pointer, size);
@@ -25,16 +26,11 @@ void Follow(Address address, void* pointer, int64_t size, bool writes, Site site
 
 __attribute__((noinline)) void Check(void* pointer, int64_t size, bool writes, const void* caller)
 {
-    const Site site{kCodeAddress, int(InProgram(caller) - 1)};
+    const Site site = SiteAt(caller);
     const char* verb = writes ? "writes" : "reads";
     if (ZoneOf(pointer) == Zone::kLocal) {
         if (!machine.core) Fail("bad-address", site, "the host %s the UB", verb);
-        const int64_t address = static_cast<uint8_t*>(pointer) - machine.core->ub;
-        const Local at = LocalAt(uintptr_t(pointer));
-        if (at.buffer < 0 || address < 0 || address + size > machine.ubSize)
-            Fail("local-bounds", site, "%s %s byte %lld of the UB, which is in no buffer", kName, verb,
-                 (long long)address);
-        return Follow(at, pointer, size, writes, site);
+        return Follow(LocalThrough(kName, site, pointer, size, verb), pointer, size, writes, site);
     }
     const Region& region = *WhollyInside(machine.core ? kName : "the host", site, pointer, size, verb).region;
     if (!machine.core && region.kind == Region::kDeviceAllocation)
@@ -44,6 +40,17 @@ __attribute__((noinline)) void Check(void* pointer, int64_t size, bool writes, c
 }  // namespace
 
 bool watchesPointers = false;
+
+Site SiteAt(const void* code) { return {kCodeAddress, int(InProgram(code) - 1)}; }
+
+Local LocalThrough(const char* name, Site site, const void* pointer, int64_t size, const char* verb)
+{
+    const int64_t address = static_cast<const uint8_t*>(pointer) - machine.core->ub;
+    const Local at = LocalAt(uintptr_t(pointer));
+    if (at.buffer < 0 || address < 0 || address + size > machine.ubSize)
+        Fail("local-bounds", site, "%s %s byte %lld of the UB, which is in no buffer", name, verb, (long long)address);
+    return at;
+}
 
 uintptr_t InProgram(const void* pointer)
 {

@@ -25,14 +25,14 @@ _KINDS = {"bool": bool, "int": int, "float": float, "string": str}
 
 
 class FolderSubject(Subject):
-    """With no `soc`, it is on the first of our chips that its host code names."""
+    """With no `soc`, it is on the first of our chips that its host code names. `options` are those of `Simulator`."""
 
-    def __init__(self, folder: Path, soc: str | None, op_type: str | None = None) -> None:
+    def __init__(self, folder: Path, soc: str | None, **options: Any) -> None:
         text = "".join(path.read_text(errors="replace") for path in folder.glob("op_host/**/*.cpp"))
         soc = soc or next((name for name in chips.CHIPS if f'"{name}"' in chips.canonical(text)), "ascend910b")
-        self.folder, self.chip, self.golden = folder, chips.chip(soc), None
+        self.folder, self.chip, self.golden, self.options = folder, chips.chip(soc), None, options
         self.back_end = f"sim:{self.chip.name}"
-        self._simulator = Simulator(folder, soc, op_type=op_type)
+        self._simulator = Simulator(folder, soc, **options)
         self._definition = definition = self._simulator._definition
         if definition.lists:
             raise ArgumentError(f"{definition.lists[0]} is a list of tensors, for which there are no cases. Use sim.")

@@ -60,7 +60,7 @@ def _example_calls(subject: FolderSubject, path: Path) -> list[Case]:
             calls.append(Case("the example's call", inputs, dict(attributes)))
             raise ArgumentError("the call is only noted")
 
-    listener, path = Listener(subject.folder, subject.chip.name, op_type=subject.op_type), path.resolve()
+    listener, path = Listener(subject.folder, subject.chip.name, **subject.options), path.resolve()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         listener.run_example(path, timeout=_EXAMPLE_SECONDS)
     return [call for call in calls if subject.row_with({name: g.dtype for name, g in call.inputs.items()})]

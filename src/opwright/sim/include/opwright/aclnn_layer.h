@@ -112,7 +112,7 @@ template <typename Visit>
 bool WithType(ge::DataType type, Visit visit)
 {
     const auto is = [&](ge::DataType known, auto value) { return type == known && (visit(value), true); };
-    return is(ge::DT_FLOAT, float()) || is(ge::DT_FLOAT16, half()) || is(ge::DT_BF16, bfloat16_t()) ||
+    return is(ge::DT_FLOAT, float()) || is(ge::DT_FLOAT16, Float16<5>()) || is(ge::DT_BF16, Float16<8>()) ||
            is(ge::DT_DOUBLE, double()) || is(ge::DT_INT8, int8_t()) || is(ge::DT_UINT8, uint8_t()) ||
            is(ge::DT_INT16, int16_t()) || is(ge::DT_INT32, int32_t()) || is(ge::DT_INT64, int64_t()) ||
            is(ge::DT_BOOL, bool());

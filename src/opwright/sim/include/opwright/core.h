@@ -19,6 +19,7 @@ struct Site {
     int line = 0;
     static Site Here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return {file, line}; }
 };
+Site SiteAt(const void* code);  // of the call that returns there
 #define SIM_SITE ::sim::Site site = ::sim::Site::Here()
 
 enum class Pipe { S, V, MTE2, MTE3 };
@@ -107,6 +108,7 @@ using Combine = void (*)(uint8_t* into, const uint8_t* from, int64_t bytes, int 
 class Instruction {
 public:
     Instruction(const char* name, Pipe pipe, Site site);
+    Instruction(const char* name, Site site, const Instruction& whole);  // a part of that, with no order of its own
 
     void Takes(const std::string& variant) const;  // a dtype, or a combination, that the chip must list for it
     bool Offers(const std::string& variant) const;
@@ -148,6 +150,8 @@ struct Registers {
     uint64_t padding = 0;
     Reduced sum, extreme;
     void* pipe = nullptr;
+    uint64_t control = 1ULL << 60 | 1ULL << 48;  // see control.h
+    int64_t squeezed = 0;  // bytes
 };
 Registers& Settings();
 void SetLeadingMask(int64_t lanes);

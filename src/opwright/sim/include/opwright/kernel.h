@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "acl.h"
+#include "control.h"
 #include "copies.h"
 #include "data_cache.h"
 #include "data_types.h"
@@ -17,6 +18,12 @@
 #include "scalars.h"
 #include "selection.h"
 #include "tensor_lists.h"
+#if __NPU_ARCH__ == 3510
+#include "registers/arithmetic.h"
+#include "registers/rearranging.h"
+#include "registers/transfers.h"
+#include "simt/math.h"
+#endif
 
 #define __global__
 #define __aicore__

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 namespace AscendC {
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD, CAST_HYBRID, UNKNOWN };
 }
 
 namespace sim {
@@ -117,8 +117,3 @@ To Convert(From from, RoundMode mode)
     }
 }
 }  // namespace sim
-
-using half = sim::Float16<5>;
-using float16_t = half;
-using float32_t = float;
-using bfloat16_t = sim::Float16<8>;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core.h"
-#include "numbers.h"
+#include "kernel_types.h"
 
 namespace AscendC {
 enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, MAX };

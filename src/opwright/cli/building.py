@@ -1,0 +1,20 @@
+"""The options that say how Ascend C is built, which `sim` and `check` share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Libraries = Annotated[
+    list[Path] | None,
+    typer.Option("--with", metavar="DIR", help="A further tree of headers and sources. May be repeated."),
+]
+Defines = Annotated[
+    list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="A macro for the C++. May be repeated.")
+]
+
+
+def macros(words: Sequence[str] | None) -> dict[str, str]:
+    """As for a compiler, a name alone is defined as 1."""
+    return {name: value if equals else "1" for name, equals, value in (word.partition("=") for word in words or ())}

@@ -1,0 +1,48 @@
+// The bits of a core's control register that choose how conversions saturate.
+#pragma once
+
+#include "core.h"
+#include "kernel_types.h"
+
+namespace sim {
+// With the first bit set, the other two decide for every conversion, whatever the instruction asks.
+constexpr int kSaturationIsGlobal = 60, kFloatsOverflow = 48, kIntegersWrap = 59;
+
+inline bool Saturates(bool asked, bool toFloat)
+{
+    const uint64_t control = Settings().control;
+    return control >> kSaturationIsGlobal & 1 ? !(control >> (toFloat ? kFloatsOverflow : kIntegersWrap) & 1) : asked;
+}
+
+// NaN becomes 0, and an infinity the largest number.
+template <typename T>
+T Saturated(T x)
+{
+    if (x != x) return 0;
+    x.bits -= (x.bits & 0x7FFF) == T::kInfinity;
+    return x;
+}
+template <typename T>
+T SaturatedIfAsked(T x)
+{
+    return Saturates(true, true) ? Saturated(x) : x;
+}
+}  // namespace sim
+
+namespace AscendC {
+template <int8_t first, int8_t last>
+int64_t GetCtrlSpr()
+{
+    return sim::Settings().control >> first & ~0ULL >> (63 - last + first);
+}
+template <int8_t first, int8_t last>
+void SetCtrlSpr(int64_t value)
+{
+    sim::Settings().control ^= uint64_t(GetCtrlSpr<first, last>() ^ value) << first;
+}
+template <int8_t first, int8_t last>
+void ResetCtrlSpr()
+{
+    SetCtrlSpr<first, last>(sim::Registers().control >> first & ~0ULL >> (63 - last + first));
+}
+}  // namespace AscendC

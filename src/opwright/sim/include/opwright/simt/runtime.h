@@ -1,0 +1,32 @@
+// What SIMT functions ask of the runtime, and the variables that it sets for them.
+#pragma once
+
+#include <functional>
+
+#include "../core.h"
+
+struct dim3 {
+    constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
+    uint32_t x, y, z;
+};
+namespace cce {
+using ::dim3;
+}
+inline dim3 threadIdx, blockDim, blockIdx, gridDim;  // set for the running thread
+constexpr int32_t warpSize = 32;
+
+namespace sim::simt {
+void Launch(dim3 shape, const std::function<void()>& function, const void* caller);
+void AwaitBlock(Site site);
+int Lane();
+
+// What the threads of a warp bring to one call.
+struct Gathering {
+    uint32_t present;
+    uint64_t values[warpSize];
+};
+const Gathering& Meet(uint64_t value, const void* caller);
+
+// Replaces the `size` bytes at an address by what `update` makes of them, and gives the old ones.
+uint64_t Atomically(const void* address, int size, const std::function<uint64_t(uint64_t)>& update, Site site);
+}  // namespace sim::simt

@@ -1,0 +1,177 @@
+// Runs a SIMT function's threads in turn. Each goes on until it ends, or waits for its block or its warp.
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <numeric>
+
+#include "opwright/simt/runtime.h"
+#include "thread_races.h"
+
+namespace sim::simt {
+namespace {
+constexpr int kMostThreads = 2048;
+constexpr size_t kStack = 256 << 10;
+
+struct Thread {
+    enum { kReady, kAtBarrier, kAtWarpCall, kEnded } state = kReady;
+    ucontext_t* context = nullptr;  // once it has waited
+    Site site;
+    uint64_t brought = 0;
+};
+
+struct Worker {
+    ucontext_t context;
+    void* stack;
+};
+
+std::vector<Thread> threads;
+std::vector<Gathering> gatherings;  // of each warp
+std::deque<Worker> workers;         // whose stacks serve again in the next launch
+size_t busyWorkers;
+int current, unstarted;
+ucontext_t scheduler, *runningContext;
+const std::function<void()>* body;
+const Instruction* launch;
+Races races;
+int64_t accesses;
+
+void Become(int thread)
+{
+    current = thread;
+    threadIdx = {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
+}
+
+// A worker takes one thread after another, so threads that never wait need no stack of their own.
+void Work()
+{
+    while (unstarted < int(threads.size())) {
+        Become(unstarted++);
+        (*body)();
+        races.Settle();
+        threads[current].state = Thread::kEnded;
+    }
+}
+
+void StartWorker()
+{
+    if (busyWorkers == workers.size()) {
+        void* stack = mmap(nullptr, kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        mprotect(stack, 1, PROT_NONE);
+        workers.push_back({{}, stack});
+    }
+    Worker& worker = workers[busyWorkers++];
+    getcontext(runningContext = &worker.context);
+    worker.context.uc_stack = {worker.stack, 0, kStack}, worker.context.uc_link = &scheduler;
+    makecontext(&worker.context, Work, 0);
+    swapcontext(&scheduler, &worker.context);
+}
+
+void Wait(decltype(Thread::state) state, Site site)
+{
+    if (!launch) Fail("bad-parameter", site, "this call is only for the threads of a SIMT function");
+    races.Settle();
+    Thread& thread = threads[current];
+    thread.state = state, thread.site = site, thread.context = runningContext;
+    swapcontext(thread.context, &scheduler);
+}
+
+// Where a warp's threads have parted, those at the earliest call go first, and may so catch up with the others.
+bool ReleaseWarps()
+{
+    bool any = false;
+    for (size_t first = 0; first < threads.size(); first += warpSize) {
+        const auto begin = threads.begin() + first, end = threads.begin() + std::min(first + warpSize, threads.size());
+        int earliest = INT32_MAX;
+        for (auto thread = begin; thread != end; ++thread) {
+            if (thread->state == Thread::kAtWarpCall) earliest = std::min(earliest, thread->site.line);
+        }
+        Gathering& met = gatherings[first / warpSize] = {};
+        for (auto thread = begin; thread != end; ++thread) {
+            if (thread->state != Thread::kAtWarpCall || thread->site.line != earliest) continue;
+            met.present |= 1U << (thread - begin), met.values[thread - begin] = thread->brought;
+            thread->state = Thread::kReady;
+        }
+        if (met.present) races.OrderWarp(first / warpSize), any = true;
+    }
+    return any;
+}
+
+bool ReleaseBlock()
+{
+    const auto waits = [](const Thread& thread) { return thread.state == Thread::kAtBarrier; };
+    const auto waiting = std::find_if(threads.begin(), threads.end(), waits);
+    if (waiting == threads.end()) return false;
+    if (const auto ended = std::find_if_not(threads.begin(), threads.end(), waits); ended != threads.end()) {
+        Fail("deadlock", waiting->site, "the threads wait for ever at this barrier, because thread %d has ended", int(ended - threads.begin()));
+    }
+    for (Thread& thread : threads) thread.state = Thread::kReady;
+    races.OrderAll(gatherings.size());
+    return true;
+}
+
+void Watch(const void* pointer, int64_t size, bool writes, Site site)
+{
+    ++accesses;
+    races.Note(current, pointer, size, writes ? Races::kWrite : Races::kRead, site);
+}
+
+void Copy(uint8_t* into, const uint8_t* from, int64_t bytes, int) { std::copy_n(from, bytes, into); }
+}  // namespace
+
+void Launch(dim3 shape, const std::function<void()>& function, const void* caller)
+{
+    RequireWatchedPointers();
+    const Instruction whole("a SIMT function", Pipe::V, SiteAt(caller));
+    const int64_t count = int64_t(shape.x) * shape.y * shape.z;
+    if (count < 1 || count > kMostThreads)
+        Fail("bad-parameter", whole.site, "a SIMT function has %lld threads, and may have from 1 to 2048", (long long)count);
+    blockDim = shape, blockIdx = {uint32_t(block_idx), 0, 0}, gridDim = {uint32_t(block_num)};
+    threads.assign(count, {}), gatherings.resize((count + warpSize - 1) / warpSize);
+    races.OrderAll(gatherings.size());
+    body = &function, machine.threads = launch = &whole, machine.watchThread = Watch;
+    accesses = busyWorkers = unstarted = 0;
+    while (unstarted < count) StartWorker();
+    while (ReleaseWarps() || ReleaseBlock()) {
+        for (int thread = 0; thread < count; ++thread) {
+            if (threads[thread].state != Thread::kReady) continue;
+            Become(thread);
+            swapcontext(&scheduler, runningContext = threads[thread].context);
+        }
+    }
+    machine.threads = launch = nullptr;
+    const int64_t warpAccesses = (accesses + warpSize - 1) / warpSize;
+    machine.work[whole.name] += warpAccesses;
+    EntryOf(whole).repeats = warpAccesses, EntryOf(whole).width = warpSize;
+}
+
+void AwaitBlock(Site site) { Wait(Thread::kAtBarrier, site); }
+int Lane() { return current % warpSize; }
+
+const Gathering& Meet(uint64_t value, const void* caller)
+{
+    if (launch) threads[current].brought = value;
+    Wait(Thread::kAtWarpCall, SiteAt(caller));
+    return gatherings[current / warpSize];
+}
+
+uint64_t Atomically(const void* address, int size, const std::function<uint64_t(uint64_t)>& update, Site site)
+{
+    if (!launch) Fail("bad-parameter", site, "this call is only for the threads of a SIMT function");
+    const Instruction access("an atomic", site, *launch);
+    ++accesses;
+    const bool isLocal = ZoneOf(address) == Zone::kLocal;
+    const Local at = isLocal ? LocalThrough(access.name, site, address, size, "updates") : Local{};
+    Bytes bytes = isLocal ? access.Read(at, size) : Bytes(size);
+    if (!isLocal) WhollyInside(access.name, site, address, size, "updates");
+    races.Note(current, address, size, Races::kAtomic, site);
+    uint64_t old = 0;
+    std::memcpy(&old, address, size);
+    const uint64_t updated = update(old);
+    std::memcpy(bytes.data.data(), &updated, size);
+    if (isLocal) return access.Write(at, bytes), old;
+    const int mode = std::exchange(Settings().atomic, 1);
+    access.Write(const_cast<void*>(address), bytes, Copy);
+    Settings().atomic = mode;
+    return old;
+}
+}  // namespace sim::simt
