@@ -62,6 +62,8 @@ _CYCLES = {"MulAddDst GatherMask": 2, "WholeReduce ReduceSum ReduceMax ReduceMin
 _CYCLES |= {
     "Floor Ceil Round Trunc Frac Xor Sign ClampMax ClampMin": 4,
     "Sigmoid Silu Swish Tanh Sinh Cosh Log Log2 Log10 Gelu FasterGelu Fmod": 10,
+    "Sort32 MrgSort PhiloxRandom": 20,
+    "Sort": 100,
     "Sin Cos Tan Asin Acos Atan Asinh Acosh Atanh Erf Erfc Lgamma Power": 40,
 }
 _BY_NAME = {name: cycles for names, cycles in _CYCLES.items() for name in names.split()}

@@ -81,7 +81,8 @@ def read_changed(scratch: Path, arrays: Mapping[str, Array]) -> dict[str, Array]
 
 def read_work(scratch: Path) -> tuple[dict[str, int], int]:
     """The repeats of each vector instruction, and the barriers between them."""
-    counts = {name: int(count) for name, count in map(str.split, (scratch / "work.txt").read_text().splitlines())}
+    lines = (line.rpartition(" ") for line in (scratch / "work.txt").read_text().splitlines())
+    counts = {name: int(count) for name, _, count in lines}
     barriers = counts.pop("barriers")
     return counts, barriers
 

@@ -41,7 +41,7 @@ Rows Checked(const Instruction& copy, Local at, const Rows& rows)
              (long long)rows.size);
     const bool dense = !(copy.pipe == Pipe::MTE2 ? rows.sourceGap : rows.destinationGap) && rows.size % kBlock == 0;
     Logged& entry = EntryOf(copy);
-    entry.rows = dense ? 1 : rows.count, entry.bytes = rows.count * rows.size;
+    entry.rows += dense ? 1 : rows.count, entry.bytes += rows.count * rows.size;
     return machine.skims ? Rows{std::min<int64_t>(rows.count, 1), std::min(rows.size, kBlock), 0, 0} : rows;
 }
 
@@ -67,9 +67,8 @@ void CopyInCompactly(const Instruction& copy, Local to, const void* from, const 
     Pad(copy, tail, 0, to.itemSize, padding.isSet ? &padding.bits : nullptr);
     copy.Write(to + size, tail);
 }
-}  // namespace
 
-void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& asked, Padding padding)
+void CopyInOnce(const Instruction& copy, Local to, const void* from, const Rows& asked, Padding padding)
 {
     const Rows rows = Checked(copy, to, asked);
     CheckGlobalAddress(copy, from, to.itemSize);
@@ -92,7 +91,7 @@ void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& ask
     }
 }
 
-void CopyOut(const Instruction& copy, void* to, Local from, const Rows& asked)
+void CopyOutOnce(const Instruction& copy, void* to, Local from, const Rows& asked)
 {
     const Rows rows = Checked(copy, from, asked);
     CheckGlobalAddress(copy, to, from.itemSize);
@@ -101,6 +100,32 @@ void CopyOut(const Instruction& copy, void* to, Local from, const Rows& asked)
         const Bytes bytes = copy.Read(from + row * pitch, rows.size);
         copy.Write(static_cast<uint8_t*>(to) + row * (rows.size + rows.destinationGap), bytes, Settings().combine);
     }
+}
+
+// Calls copy(source offset, destination offset) for each turn of the loop mode.
+template <typename Copy>
+void EachTurn(const CopyLoops& loops, Copy copy)
+{
+    const auto &inner = loops.inner, &outer = loops.outer;
+    for (int64_t slow = 0; slow < outer.count; ++slow) {
+        for (int64_t fast = 0; fast < inner.count; ++fast)
+            copy(slow * outer.sourceStride + fast * inner.sourceStride, slow * outer.destinationStride + fast * inner.destinationStride);
+    }
+}
+}  // namespace
+
+void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding)
+{
+    EachTurn(Settings().loops[1], [&](int64_t source, int64_t destination) {
+        CopyInOnce(copy, to + destination, static_cast<const uint8_t*>(from) + source, rows, padding);
+    });
+}
+
+void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows)
+{
+    EachTurn(Settings().loops[0], [&](int64_t source, int64_t destination) {
+        CopyOutOnce(copy, static_cast<uint8_t*>(to) + destination, from + source, rows);
+    });
 }
 
 void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& asked)

@@ -57,6 +57,7 @@ KeyFields DeclareKey(KeyFields fields)
 
 uint64_t EncodeKey(const KeyFields& fields, std::vector<uint64_t> values)
 {
+    TheRegistry().keyFields = fields;  // sources of other operators may have declared theirs
     uint64_t key = 0;
     for (size_t index = 0, shift = 0; index < std::min(fields.size(), values.size()); shift += fields[index++].bits) {
         const std::vector<uint64_t>& listed = fields[index].values;

@@ -2,6 +2,12 @@
 #include "opwright/host.h"
 
 namespace Ops::Base {
+const gert::Shape& EnsureNotScalar(const gert::Shape& shape)
+{
+    static const gert::Shape one{1};
+    return shape.IsScalar() ? one : shape;
+}
+
 bool BroadcastShape(const gert::Shape* a, const gert::Shape* b, gert::Shape* result)
 {
     if (a->GetDimNum() < b->GetDimNum()) std::swap(a, b);

@@ -155,6 +155,13 @@ void Bytes::Taint(int64_t index, int64_t itemSize, uint16_t cause)
     if (cause) std::fill_n(&shadow[index * itemSize], itemSize, cause), tainted = true;
 }
 
+void Bytes::CopyItem(int64_t index, const Bytes& source, int64_t sourceIndex, int64_t itemSize)
+{
+    std::copy_n(&source.data[sourceIndex * itemSize], itemSize, &data[index * itemSize]);
+    std::copy_n(&source.shadow[sourceIndex * itemSize], itemSize, &shadow[index * itemSize]);
+    tainted |= source.tainted;
+}
+
 void Bytes::Inherit(const Bytes& source, int64_t sourceItemSize, int64_t itemSize)
 {
     for (int64_t index = 0; source.tainted && index < Size() / itemSize; ++index)

@@ -14,7 +14,7 @@
 #include "ranges.h"
 
 namespace sim {
-constexpr int kPipes = 4;
+constexpr int kPipes = 4, kMutexes = 32;
 constexpr const char* kPipeNames[kPipes] = {"scalar", "vector", "MTE2", "MTE3"};
 constexpr uint8_t kNeverWritten = 1;  // the origin of bytes that no instruction has read yet
 
@@ -71,6 +71,10 @@ struct Core {
     Clock issued{};                          // each pipe's last instruction
     Clock known[kPipes] = {};                // what each pipe's next instruction waits for
     std::map<std::array<int, 3>, std::deque<std::pair<Clock, Site>>> flags;
+    struct Mutex {
+        int holder = -1;  // a pipe
+        Clock released{};
+    } mutexes[kMutexes];
     std::set<std::pair<Region*, int64_t>> cached;  // the lines in its data cache
 };
 

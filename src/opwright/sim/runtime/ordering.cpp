@@ -3,6 +3,14 @@
 
 namespace sim {
 namespace {
+constexpr int kUsersMutexes = 28;
+
+Core::Mutex& MutexOf(int id, Site site)
+{
+    if (id >= kMutexes) Fail("bad-parameter", site, "the mutex's ID is %d, but must be below %d", id, kMutexes);
+    return machine.core->mutexes[id];
+}
+
 void Join(Clock& into, const Clock& from)
 {
     for (int pipe = 0; pipe < kPipes; ++pipe) into[pipe] = std::max(into[pipe], from[pipe]);
@@ -83,5 +91,29 @@ void WaitFlag(Pipe from, Pipe to, int id, Site site)
     }
     Await(to, set.front().first);
     set.pop_front();
+}
+
+int TakeMutex(Site site)
+{
+    const int id = __builtin_ctz(~Settings().takenMutexes);
+    if (id >= kUsersMutexes) Fail("bad-parameter", site, "all %d of the mutexes are taken", kUsersMutexes);
+    Settings().takenMutexes |= 1U << id;
+    return id;
+}
+
+void Lock(Pipe pipe, int id, Site site)
+{
+    Core::Mutex& mutex = MutexOf(id, site);
+    if (mutex.holder >= 0)
+        Fail("deadlock", site, "Lock waits for ever for mutex %d, which the %s pipe has not unlocked", id, kPipeNames[mutex.holder]);
+    mutex.holder = int(pipe), Await(pipe, mutex.released);
+}
+
+void Unlock(Pipe pipe, int id, Site site)
+{
+    Core::Mutex& mutex = MutexOf(id, site);
+    if (mutex.holder != int(pipe))
+        Report("queue-misuse", site, {}, Format("the %s pipe unlocks mutex %d, which it has not locked", kPipeNames[int(pipe)], id));
+    mutex = {-1, Signal(pipe)};
 }
 }  // namespace sim

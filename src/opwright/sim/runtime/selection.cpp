@@ -28,13 +28,6 @@ Bytes ReadSecond(const Instruction& instruction, const Second& second, const Bat
     return bytes;
 }
 
-void Move(Bytes& to, int64_t index, const Bytes& from, int64_t fromIndex, int64_t size)
-{
-    std::copy_n(&from.data[fromIndex * size], size, &to.data[index * size]);
-    std::copy_n(&from.shadow[fromIndex * size], size, &to.shadow[index * size]);
-    to.tainted |= from.tainted;
-}
-
 bool Bit(const Bytes& bits, int64_t index) { return bits.data[index / 8] >> index % 8 & 1; }
 uint16_t BitShadow(const Bytes& bits, int64_t index)
 {
@@ -101,7 +94,7 @@ void SetComparison(const Instruction& instruction, Local src)
 Bytes ComparisonAsScalar(const Instruction& instruction, int64_t itemSize)
 {
     Bytes scalar(itemSize);
-    Move(scalar, 0, CompareRegister(instruction), 0, itemSize);
+    scalar.CopyItem(0, CompareRegister(instruction), 0, itemSize);
     return scalar;
 }
 
@@ -128,10 +121,27 @@ void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, con
                                    : CompareRegister(instruction);
         Bytes out(a.Size());
         for (int64_t index = 0; index < count; ++index) {
-            Move(out, index, Bit(choices, batch.Lane(index)) ? a : b, index, item);
+            out.CopyItem(index, Bit(choices, batch.Lane(index)) ? a : b, index, item);
             out.Taint(index, item, BitShadow(choices, batch.Lane(index)));
         }
         instruction.Write(dst, batch, out);
+    }
+}
+
+void Choose(const Instruction& instruction, int64_t count, Local dst, Local conditions, bool inBytes, const Second& chosen, const Second& other)
+{
+    const int64_t item = dst.itemSize;
+    instruction.Aligned(conditions);
+    CheckOperands(instruction, Lanes::First(count), item, {dst}, {chosen.tensor, other.tensor});
+    for (const Batch& batch : instruction.Split(Lanes::First(count), item)) {
+        const Bytes a = ReadSecond(instruction, chosen, batch), b = ReadSecond(instruction, other, batch);
+        const Bytes choices = instruction.Read(conditions, inBytes ? count : UnitsFor(count, 8));
+        Bytes out(a.Size());
+        for (int64_t index = 0, end = batch.Count(); index < end; ++index) {
+            out.CopyItem(index, (inBytes ? choices.data[index] : Bit(choices, index)) ? a : b, index, item);
+            out.Taint(index, item, inBytes ? choices.ShadowOf(index, 1) : BitShadow(choices, index));
+        }
+        instruction.Write(Strided{dst}, batch, out);
     }
 }
 
@@ -153,7 +163,7 @@ void Gather(const Instruction& instruction, Local dst, Local src, int64_t base, 
             instruction.Require(offset % item == 0, "an offset", offset, "a whole number of elements, in bytes");
             instruction.Require(offset < limit, "an offset", offset, "within 65,536 elements of the base");
             CheckApart(instruction, {dst, count * item, "destination"}, {src + base + offset, item, "source"});
-            Move(out, index, instruction.Read(src + base + offset, item), 0, item);
+            out.CopyItem(index, instruction.Read(src + base + offset, item), 0, item);
         }
         instruction.Write(Strided{dst}, batch, out);
     }
@@ -167,7 +177,7 @@ void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, con
     const Bytes in = instruction.Read(src, repeats * 8 * src.itemSize);
     for (int64_t index = 0; index < repeats * 8; ++index) {
         Bytes block(kBlock);
-        for (int64_t lane = 0; lane < kBlock / src.itemSize; ++lane) Move(block, lane, in, index, src.itemSize);
+        for (int64_t lane = 0; lane < kBlock / src.itemSize; ++lane) block.CopyItem(lane, in, index, src.itemSize);
         const Local to =
             dst + (index / 8 * params.dstRepStride + index % 8 * std::max<int>(params.dstBlkStride, 1)) * kBlock;
         CheckApart(instruction, {to, kBlock, "destination"}, {src, in.Size(), "source"});
@@ -184,7 +194,7 @@ void Transpose(const Instruction& instruction, Local dst, Local src)
         CheckApart(instruction, {dst, in.Size(), "destination"}, {src, in.Size(), "source"});
     Bytes out(in.Size());
     for (int64_t index = 0; index < side * side; ++index)
-        Move(out, index, in, index % side * side + index / side, src.itemSize);
+        out.CopyItem(index, in, index % side * side + index / side, src.itemSize);
     instruction.Write(dst, out);
 }
 
@@ -209,7 +219,7 @@ void Broadcast(const Instruction& instruction, Local dst, Local src, const uint3
         Bytes out(rows * columns * dst.itemSize);
         for (int64_t index = 0; index < batch.Count(); ++index) {
             const int64_t row = index / columns % sourceRows, column = index % columns % sourceColumns;
-            Move(out, index, in, row * sourceColumns + column, dst.itemSize);
+            out.CopyItem(index, in, row * sourceColumns + column, dst.itemSize);
         }
         instruction.Write(Strided{dst}, batch, out);
     }
@@ -244,7 +254,7 @@ int64_t GatherMask(const Instruction& instruction, Local dst, Local src, Local p
                                : fixed == 7 || lane % 4 == fixed - 3))
                 continue;
             Bytes out(item);
-            Move(out, 0, in, lane, item);
+            out.CopyItem(0, in, lane, item);
             out.Taint(0, item, fixed ? 0 : BitShadow(bits, lane));
             instruction.Write(dst + kept++ * item, out);
         }

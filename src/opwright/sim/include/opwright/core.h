@@ -56,6 +56,7 @@ struct Bytes {
     }
     uint16_t ShadowOf(int64_t index, int64_t itemSize) const;  // 0 if all of that element is defined
     void Taint(int64_t index, int64_t itemSize, uint16_t cause);
+    void CopyItem(int64_t index, const Bytes& source, int64_t sourceIndex, int64_t itemSize);
     void Inherit(const Bytes& source, int64_t sourceItemSize, int64_t itemSize);  // element by element
 };
 
@@ -139,6 +140,13 @@ struct Reduced {
     int64_t index = 0;
 };
 
+// The two loops around each copy in loop mode. Strides are in bytes.
+struct CopyLoops {
+    struct Loop {
+        int64_t count = 1, sourceStride = 0, destinationStride = 0;
+    } inner, outer;
+};
+
 // A core's settings, which instructions read.
 struct Registers {
     bool counting = false;
@@ -151,6 +159,9 @@ struct Registers {
     Reduced sum, extreme;
     void* pipe = nullptr;
     uint64_t control = 1ULL << 60 | 1ULL << 48;  // see control.h
+    CopyLoops loops[2];  // out of the UB, and into it
+    uint16_t merged[4] = {};  // of each run, by the latest MrgSort
+    uint32_t takenMutexes = 0;
     int64_t squeezed = 0;  // bytes
 };
 Registers& Settings();
@@ -172,6 +183,10 @@ void Barrier(Pipe pipe);
 void BarrierAll();
 void SetFlag(Pipe from, Pipe to, int id, Site site);
 void WaitFlag(Pipe from, Pipe to, int id, Site site);
+
+int TakeMutex(Site site);
+void Lock(Pipe pipe, int id, Site site);
+void Unlock(Pipe pipe, int id, Site site);
 
 // The part of the UB that a TBufPool hands out.
 struct Pool {

@@ -85,6 +85,9 @@ struct ExtendedKernelContext : ComputeNodeInfo {
     fe::PlatFormInfos* GetPlatformInfo() const { return &sim::call.platform; }
     SIM_INPUT_GETTERS(const Tensor*, Desc, tensor)
     SIM_INPUT_GETTERS(const Tensor*, Tensor, tensor)
+    SIM_INPUT_GETTERS(const Stride*, Stride, nullptr)
+    bool InputIsView(size_t) const { return false; }
+    bool DynamicInputIsView(size_t, size_t) const { return false; }
 };
 
 struct InferShapeContext : ExtendedKernelContext {
@@ -97,7 +100,8 @@ struct InferShapeContext : ExtendedKernelContext {
 
 // Ranges bound shapes that are unknown when a graph is compiled. Here all are known, so this is never called.
 struct InferShapeRangeContext : ExtendedKernelContext {
-    const Range<Shape>* GetInputShapeRange(size_t) const { return nullptr; }
+    SIM_INPUT_GETTERS(const Range<Shape>*, ShapeRange, nullptr)
+    SIM_INPUT_GETTERS(const Range<Tensor>*, TensorRange, nullptr)
     Range<Shape>* GetOutputShapeRange(size_t) { return nullptr; }
 };
 
@@ -153,9 +157,12 @@ struct TilingContext : ExtendedKernelContext {
     ge::graphStatus SetSimdNumBlocks(uint32_t blocks) { return SetBlockDim(blocks); }
     ge::graphStatus SetNeedAtomic(bool needed) { return sim::call.clears = needed, ge::GRAPH_SUCCESS; }
     bool NeedAtomic() const { return sim::call.clears; }
+    int32_t GetDeterministic() const { return 0; }
+    int32_t GetDeterministicLevel() const { return 0; }
     // These tune how a card schedules the kernel.
     ge::graphStatus SetScheduleMode(uint32_t) { return ge::GRAPH_SUCCESS; }
     ge::graphStatus SetLocalMemorySize(uint32_t) { return ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetDynUBufSize(uint32_t) { return ge::GRAPH_SUCCESS; }
 };
 }  // namespace gert
 

@@ -49,6 +49,7 @@ struct OpParamDef {
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
     SIM_BUILD_SETTING(OpParamDef, AutoContiguous)
     SIM_BUILD_SETTING(OpParamDef, IgnoreContiguous)
+    SIM_BUILD_SETTING(OpParamDef, OutputShapeDependOnCompute)
     SIM_BUILD_SETTING(OpParamDef, Scalar)
     SIM_BUILD_SETTING(OpParamDef, ScalarList)
     SIM_BUILD_SETTING(OpParamDef, To)

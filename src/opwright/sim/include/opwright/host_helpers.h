@@ -76,11 +76,7 @@ uint32_t MurmurHash(const void* bytes, uint32_t size, uint32_t seed = 271828);
 bool SplitIntoEqualByParts(int64_t length, int32_t parts, SplitResult& result);
 bool SplitIntoEqualByFactor(int64_t length, int32_t factor, SplitResult& result);
 
-inline const gert::Shape& EnsureNotScalar(const gert::Shape& shape)
-{
-    static const gert::Shape one{1};
-    return shape.IsScalar() ? one : shape;
-}
+const gert::Shape& EnsureNotScalar(const gert::Shape& shape);
 inline bool IsUnknownRank(const gert::Shape& shape) { return shape == gert::Shape{ge::UNKNOWN_DIM_NUM}; }
 inline void SetUnknownRank(gert::Shape& shape) { shape = {ge::UNKNOWN_DIM_NUM}; }
 inline void SetUnknownShape(int64_t rank, gert::Shape& shape)

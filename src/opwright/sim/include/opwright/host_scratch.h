@@ -4,6 +4,7 @@
 #include "host_types.h"
 #include "platform.h"
 #include "scratch_sizes.h"
+#include "sort_config.h"
 
 namespace sim {
 inline bool HostIs2201() { return Platform().architecture == 2201; }
@@ -149,5 +150,20 @@ inline void GetMeanMaxMinTmpSize(uint32_t length, uint32_t itemSize, uint32_t su
                                  uint32_t& least)
 {
     most = least = sim::MeanScratch(length, itemSize, sumSize);
+}
+}  // namespace AscendC
+
+namespace AscendC {
+inline uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t, uint32_t) { return 0; }
+inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t count, uint32_t) { return 8 * count; }
+
+inline void GetSortMaxMinTmpSize(const ge::Shape& shape, ge::DataType values, ge::DataType indices, bool reusesSource,
+                                 const SortConfig& config, uint32_t& most, uint32_t& least)
+{
+    const int64_t count = shape.GetShapeSize(), valueSize = ge::GetSizeByDataType(values);
+    const int64_t copies = valueSize + (config.hasSrcIndex ? ge::GetSizeByDataType(indices) : 0);
+    const int64_t ownIndices = config.hasDstIndex && !config.hasSrcIndex ? (valueSize == 1 ? -2 : 4) : 0;
+    const int64_t each = 7 + ownIndices + (reusesSource || valueSize == 1 ? 0 : copies);
+    most = least = config.type == SortType::MERGE_SORT ? 8 * count : 512 + sim::RoundUp(count, 32) * each;
 }
 }  // namespace AscendC

@@ -8,6 +8,8 @@
 #include "data_types.h"
 
 namespace ge {
+using char_t = char;
+using float32_t = float;
 using graphStatus = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
@@ -20,14 +22,22 @@ enum Format {
     FORMAT_ND,
     FORMAT_NC1HWC0,
     FORMAT_FRACTAL_Z,
+    FORMAT_NC1HWC0_C04 = 12,
     FORMAT_HWCN = 16,
-    FORMAT_C1HWNCoC0 = 25,
+    FORMAT_MD = 24,
+    FORMAT_C1HWNCoC0,
     FORMAT_NDHWC = 27,
     FORMAT_FRACTAL_NZ = 29,
     FORMAT_NCDHW,
     FORMAT_DHWCN,
     FORMAT_NDC1HWC0,
-    FORMAT_RESERVED = 40
+    FORMAT_FRACTAL_Z_3D,
+    FORMAT_RESERVED = 40,
+    FORMAT_NCL = 47,
+    FORMAT_FRACTAL_NZ_C0_16 = 50,
+    FORMAT_FRACTAL_NZ_C0_32,
+    FORMAT_FRACTAL_NZ_C0_2,
+    FORMAT_FRACTAL_NZ_C0_4
 };
 
 inline int GetSizeByDataType(DataType type)
@@ -138,6 +148,13 @@ public:
 private:
     size_t rank_ = 0;
     int64_t dims_[kMaxDimNum] = {};
+};
+
+// No tensor is a view here, so none has strides.
+struct Stride : Shape {
+    int64_t GetStride(size_t axis) const { return GetDim(axis); }
+    void SetStride(size_t axis, int64_t stride) { SetDim(axis, stride); }
+    void AppendStride(int64_t stride) { AppendDim(stride); }
 };
 
 // In the ND format, a tensor's original shape is its storage shape.

@@ -10,6 +10,7 @@
 #include "data_types.h"
 #include "debugging.h"
 #include "functions.h"
+#include "layouts.h"
 #include "pipes.h"
 #include "platform.h"
 #include "reductions.h"
@@ -17,8 +18,12 @@
 #include "row_reductions.h"
 #include "scalars.h"
 #include "selection.h"
+#include "sorting.h"
+#include "standard.h"
+#include "strided_copies.h"
 #include "tensor_lists.h"
 #if __NPU_ARCH__ == 3510
+#include "only_950.h"
 #include "registers/arithmetic.h"
 #include "registers/rearranging.h"
 #include "registers/transfers.h"
@@ -73,7 +78,7 @@
 
 namespace AscendC {
 constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
-constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
+constexpr uint16_t ONE_BLK_SIZE = 32, ONE_BLOCK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
 constexpr uint8_t DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
 constexpr int32_t DEFAULT_BLK_NUM = 8, ONE_BYTE_BIT_SIZE = 8, BLOCK_CUBE = 16;
 constexpr int32_t B16_BYTE_SIZE = 2, B16_DATA_NUM_PER_BLOCK = 16, B16_DATA_NUM_PER_REPEAT = 128;
@@ -88,6 +93,10 @@ inline int64_t GetTaskRatio() { return 1; }
 inline int64_t GetTaskRation() { return GetTaskRatio(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
 inline void InitSocState() { SetMaskNorm(), ResetMask(), SetAtomicNone(); }
+template <typename... Range>
+void OOMCheckAddrRange(Range...)  // every access is checked anyway
+{
+}
 inline void Trap(SIM_SITE) { sim::Fail("assertion", site, "the kernel calls Trap"); }
 
 // An operator's kernel is given only what follows the system's share of the workspace. A program's has all of it.
@@ -97,16 +106,6 @@ inline uint8_t* GetUserWorkspace(uint8_t* whole)
 }
 inline uint8_t* GetSysWorkSpacePtr() { return sim::Workspace(); }
 inline void SetSysWorkspace(uint8_t*) {}
-
-template <typename A, typename B>
-using IsSameType = std::is_same<A, B>;
-template <bool condition, typename A, typename B>
-using Conditional = std::conditional<condition, A, B>;
-namespace Std {
-using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
-using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::integral_constant,
-    std::true_type;
-}  // namespace Std
 }  // namespace AscendC
 using AscendC::AIC, AscendC::AIV, AscendC::g_coreType;
 using std::max, std::min;

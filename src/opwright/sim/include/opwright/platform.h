@@ -13,8 +13,11 @@ enum class NpuArch : uint32_t {
 };
 
 namespace fe {
+enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM };
+
 struct PlatFormInfos {
     uint32_t GetCoreNum() const { return cores; }
+    void GetLocalMemSize(LocalMemType type, uint64_t& size) const { size = type == LocalMemType::UB ? ubSize : 0; }
     int64_t architecture, cores, ubSize, systemWorkspace;
 };
 }  // namespace fe
@@ -32,7 +35,8 @@ enum class SocVersion {
     ASCEND310B,
     ASCEND950,
     ASCEND910_95 = ASCEND950,
-    ASCEND910_93 = 100
+    ASCEND910_93 = 100,
+    RESERVED_VERSION = 99999
 };
 
 class PlatformAscendC {

@@ -12,6 +12,22 @@ using std::isfinite, std::isinf, std::isnan, std::signbit;
 #define ASCRT_ONE_F 1.0f
 #define ASCRT_PI_F float(M_PI)
 
+#define SIM_SHORT_VECTORS(word, T)                                       \
+    struct alignas(2 * sizeof(T)) word##2 { T x, y; };                   \
+    struct alignas(4 * sizeof(T)) word##4 { T x, y, z, w; };             \
+    inline word##2 make_##word##2(T x, T y) { return {x, y}; }           \
+    inline word##4 make_##word##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+SIM_SHORT_VECTORS(char, int8_t)
+SIM_SHORT_VECTORS(uchar, uint8_t)
+SIM_SHORT_VECTORS(short, int16_t)
+SIM_SHORT_VECTORS(ushort, uint16_t)
+SIM_SHORT_VECTORS(int, int32_t)
+SIM_SHORT_VECTORS(uint, uint32_t)
+SIM_SHORT_VECTORS(long, int64_t)
+SIM_SHORT_VECTORS(ulong, uint64_t)
+SIM_SHORT_VECTORS(half, half)
+SIM_SHORT_VECTORS(float, float)
+
 inline float rsqrtf(float x) { return 1 / std::sqrt(double(x)); }
 inline float rcbrtf(float x) { return 1 / std::cbrt(double(x)); }
 inline float rhypotf(float x, float y) { return 1 / std::hypot(double(x), double(y)); }

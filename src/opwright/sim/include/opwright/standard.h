@@ -1,0 +1,42 @@
+// What Ascend C offers in place of the C++ library.
+#pragma once
+
+#include <algorithm>
+#include <tuple>
+
+#include "kernel_types.h"
+
+namespace AscendC {
+template <typename A, typename B>
+using IsSameType = std::is_same<A, B>;
+template <bool condition, typename A, typename B>
+using Conditional = std::conditional<condition, A, B>;
+namespace Std {
+using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
+using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::integral_constant,
+    std::true_type;
+using std::get, std::index_sequence, std::make_index_sequence, std::make_tuple, std::tuple, std::tuple_element, std::tuple_size;
+template <typename A, typename B>
+using IsSame = std::is_same<A, B>;
+}  // namespace Std
+
+template <typename T>
+struct NumericLimits : private std::numeric_limits<T> {
+    static constexpr T Max() { return NumericLimits::max(); }
+    static constexpr T Min() { return NumericLimits::min(); }
+    static constexpr T Lowest() { return NumericLimits::lowest(); }
+    static constexpr T Infinity() { return NumericLimits::infinity(); }
+    static constexpr T NegativeInfinity() { return -Infinity(); }
+    static constexpr T QuietNaN() { return NumericLimits::quiet_NaN(); }
+};
+template <int exponentBits>
+struct NumericLimits<sim::Float16<exponentBits>> {
+    using T = sim::Float16<exponentBits>;
+    static constexpr T Max() { return __builtin_bit_cast(T, uint16_t(T::kInfinity - 1)); }
+    static constexpr T Min() { return __builtin_bit_cast(T, uint16_t(1 << (T::kDigits - 1))); }
+    static constexpr T Lowest() { return -Max(); }
+    static constexpr T Infinity() { return INFINITY; }
+    static constexpr T NegativeInfinity() { return -INFINITY; }
+    static constexpr T QuietNaN() { return NAN; }
+};
+}  // namespace AscendC
