@@ -45,6 +45,9 @@ def behaviour(folder: Path, soc: str, operator: ow.Operator, dtype: np.dtype, at
                 else values.uniform(low, high, length).astype(dtype)
                 for port in operator._signature.ports
             }
+            if length == 1000:
+                for array in (array for array in tensors.values() if array.size > 1):
+                    array[values.integers(0, length, 100)] = values.integers(0, 2, 100)
             result = simulator.run(tensors, attributes, on_device=on_device)
             seen.append(([array.tobytes() for array in result.outputs.values()], len(result.findings)))
     return seen

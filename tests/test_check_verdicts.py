@@ -316,3 +316,19 @@ def test_a_limit_reads_dtypes_as_the_command_line_does():
     assert not Limit("x.dtype != 'fp16'", ["x"]).holds({"x": np.ones(1, np.float16)}, {})
     with pytest.raises(ow.ArgumentError, match="'flaot16', which is no dtype"):
         Limit("x.dtype in ('fp32', 'flaot16')", ["x"])
+
+
+def test_a_sum_that_is_wrong_only_at_zero_fails():
+    Path("entropy.py").write_text("""
+import opwright as ow
+from scipy import special
+
+@ow.operator(dtypes=[ow.float32])
+def entropy(p):
+    return -ow.sum(p * ow.log(p))
+
+def right(p):
+    return -special.xlogy(p, p).sum()
+""")
+    status, _, report = check("entropy.py:entropy", "--golden", "entropy.py:right")
+    assert (status, [name for name, found in statuses(report).items() if found == "failed"]) == (1, ["some zeros"])

@@ -197,6 +197,8 @@ class Generator:
             specials: Values = "uniform", (*self._domain, *_SPECIALS)
             yield self.case(row, _VALUES_SHAPE, "special values", specials, place)
             yield self.case(row, (16,), "few special values", specials, place)
+            for name, value in (("zeros", 0.0), ("ones", 1.0)):  # a reduction of all the special values is just NaN
+                yield self.case(row, (7, 143), f"some {name}", ("uniform", (*self._domain, value)), place)
 
     def _other_numbers(self, case: Case) -> Iterator[Case]:
         """A number whose usual value is known is only halved, which keeps its sign and any bound on its size."""
@@ -250,6 +252,6 @@ def _suited(values: Values, dtype: DType) -> Values:
         return values
     if dtype == dtypes.bool_:
         return "uniform", (0, 1)
-    if numbers[2:]:
+    if numbers[2:] == _SPECIALS:
         return "uniform", (-2, 2, int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
-    return (kind, (np.floor(numbers[0]), np.ceil(numbers[1]))) if kind == "uniform" else values
+    return (kind, (np.floor(numbers[0]), np.ceil(numbers[1]), *numbers[2:])) if kind == "uniform" else values
