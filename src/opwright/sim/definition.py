@@ -15,6 +15,7 @@ from opwright.sim.toolchain import BuildError
 
 OPTIONAL, DYNAMIC = 1, 3
 UNDEFINED = 28
+_ND = 2
 
 
 _ITEMS = {"bool": (np.bool_, bool | np.bool_), "int": (np.int64, numbers.Integral), "float": (np.float32, numbers.Real)}
@@ -25,9 +26,15 @@ class Parameter:
     name: str
     option: int
     types: list[int]  # one for each combination
+    formats: list[int]
     follows: str  # the input whose dtype it has, if it lists none
     combines: bool  # whether any of `types` goes with any combination
     initial: list[int | float]  # what InitValue fills it with: one value, or one for each combination
+
+    @property
+    def format(self) -> int:
+        """ND if it takes that, and otherwise the first that it lists."""
+        return _ND if _ND in self.formats or not self.formats else self.formats[0]
 
     def names(self, arrays: Mapping[str, Array]) -> list[str]:
         """The names of its tensors. The members of a list are NAME.0, NAME.1 and so on."""

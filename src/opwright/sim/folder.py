@@ -1,5 +1,6 @@
 """Finds the host's sources and the kernel's entry in an operator's folder."""
 
+import ctypes
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,11 @@ class Entry:
     file: Path
     function: str
     is_template: bool
+
+    @property
+    def symbol(self) -> str:
+        """Its name in the build. A card has no C library, so a kernel may be called `floor` or `abs`."""
+        return f"{self.function}_kernel" if hasattr(ctypes.CDLL("libm.so.6"), self.function) else self.function
 
 
 def host_sources(folder: Path, chip: Chip) -> list[Path]:

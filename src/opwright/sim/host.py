@@ -71,7 +71,7 @@ class Host:
                         tensors[name].shape if name in tensors else usual,
                         side == "output" or name in tensors,
                     )
-                    numbers = [int(present), UNDEFINED if len(types) > 1 else min(types), len(shape), *shape]
+                    numbers = [int(present), UNDEFINED if len(types) > 1 else min(types), p.format, len(shape), *shape]
                     lines.append(f"{'member' if place else side} {name}.tensor {' '.join(map(str, numbers))}")
         for number, (attribute, value) in enumerate(zip(definition.attributes, attributes, strict=True)):
             (scratch / f"{number}.attribute").write_bytes(value + bytes(8))

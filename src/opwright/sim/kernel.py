@@ -20,7 +20,6 @@ LATE_KEY = "::sim::TilingKey()"
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
 _ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start here
-_FORMAT_ND = 2
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
@@ -50,21 +49,22 @@ def build(
 ) -> bytes:
     search = trees.search(entry.file)
     macros: dict[str, object] = {}
+    formats = {p.name: p.format for p in (*definition.inputs, *definition.outputs)}
     for name, number in types.items():
         if number in BY_NUMBER:
             upper = name.upper()
             macros |= {
                 f"DTYPE_{upper}": cpp_type(BY_NUMBER[number]),
                 f"ORIG_DTYPE_{upper}": number,
-                f"FORMAT_{upper}": _FORMAT_ND,
+                f"FORMAT_{upper}": formats[name],
             }
     late = kind != Build.DEBUG and not entry.is_template and _may_share_a_build(entry.file, chip, macros, search)
     macros["TILING_KEY_VAR"] = LATE_KEY if late else f"{plan['key']}ULL"
-    function = entry.function + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
+    function = entry.symbol + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
     count = len(definition.inputs) + len(definition.outputs) + 2
     text = [
         tiling_structs(definition, plan["key"]),
-        _source(entry.file, _NO_LAUNCH),
+        _source(entry.file, _NO_LAUNCH, entry),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
     return toolchain.program([*runtime(chip), _unit("".join(text), macros, chip, search, kind)])
@@ -120,10 +120,13 @@ def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], sea
     return tests <= _FEW_KEYS and tests == len(_KEY_USE.findall(text))
 
 
-def _source(file: Path, launch: str) -> str:
-    """Includes a file. If it launches kernels, which is not C++, a copy with the same lines takes its place."""
-    text, launches = _LAUNCH.subn(launch, file.read_text("utf-8-sig", "replace"))
-    return toolchain.in_place_of(file, text) if launches else toolchain.include(file)
+def _source(file: Path, launch: str, entry: Entry | None = None) -> str:
+    """Includes a file. If it launches kernels or its entry needs another name, a copy with the same lines serves."""
+    written = file.read_text("utf-8-sig", "replace")
+    text = _LAUNCH.sub(launch, written)
+    if entry:
+        text = re.sub(rf"(__global__[\w\s]+void\s+){entry.function}\b", rf"\1{entry.symbol}", text)
+    return toolchain.include(file) if text == written else toolchain.in_place_of(file, text)
 
 
 def _template_arguments(plan: Mapping[str, Any]) -> list[str]:

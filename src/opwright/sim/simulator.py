@@ -114,7 +114,7 @@ class Simulator:
         With `timed`, the result has a prediction of the time on a card. With `division`, it has the tiling data by
         field, and what each core reads and writes.
         """
-        debug_from = self._entry.function if gdb else None
+        debug_from = self._entry.symbol if gdb else None
         settings = Settings(self._chip, self._auto_sync, timeout, debug_from, logs=timed, describes=division)
         with self._planned(self._host, tensors, attributes or {}, on_device) as call:
             return self._simulate(call, settings)

@@ -54,7 +54,7 @@ VENDOR_HEADERS = [
     *_in("simt_api", "asc_simt asc_fp16 asc_bf16 common_functions math_functions math_constants vector_functions"),
     *_in("simt_api", "device_functions device_atomic_functions device_sync_functions device_warp_functions"),
     *_in("simt_api", "device_types cpp/kernel_simt_intf"),
-    *_in("tiling", "template_argument"),
+    *_in("tiling", "template_argument sort/sort_tiling_intf"),
     *_in("op_common/op_kernel", "math_util platform_util"),
 ]
 

@@ -48,6 +48,7 @@ std::string Parameters(const std::deque<ops::OpParamDef>& parameters)
         return Object({{"name", Quoted(p.name)},
                        {"option", std::to_string(p.option)},
                        {"types", Numbers(p.types)},
+                       {"formats", Numbers(p.formats)},
                        {"follows", Quoted(p.follows)},
                        {"combines", p.combines ? "true" : "false"},
                        {"initial", List(p.initial, Scalar)}});
@@ -100,12 +101,12 @@ std::vector<gert::Tensor> ReadCall()
             continue;
         }
         gert::Tensor& tensor = (role == "output" ? call.outputs : call.inputs).emplace_back();
-        int type, rank;
-        text >> tensor.present >> type >> rank;
+        int type, format, rank;
+        text >> tensor.present >> type >> format >> rank;
         if (role == "input") call.parameters.push_back({call.inputs.size() - 1, tensor.present});
         if (role == "member") ++call.parameters.back().count;
         if (onDevice) tensor.placement = gert::kOnDeviceHbm;
-        tensor.type = ge::DataType(type), tensor.values = Mapped(file);
+        tensor.type = ge::DataType(type), tensor.format = ge::Format(format), tensor.values = Mapped(file);
         for (int64_t dim; rank-- && text >> dim;) tensor.storage.shape.AppendDim(dim);
     }
     return call.outputs;

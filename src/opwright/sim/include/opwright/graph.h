@@ -9,7 +9,6 @@
 
 namespace ge {
 using Status = uint32_t;
-using char_t = char;
 constexpr Status SUCCESS = 0, FAILED = 0xFFFFFFFF;
 enum Placement { kPlacementHost, kPlacementDevice };
 

@@ -22,6 +22,8 @@
 #include "host_scratch.h"
 #include "host_tiling.h"
 
+using std::map, std::string, std::vector;  // as the toolkit's headers leave them
+
 constexpr int EOK = 0;
 using errno_t = int;
 inline errno_t memset_s(void* to, size_t room, int value, size_t size)

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "host_contexts.h"
+#include "host_support_checks.h"
 
 // A setting that steers only the vendor's build.
 #define SIM_BUILD_SETTING(Class, Name) \
@@ -44,8 +45,8 @@ struct OpParamDef {
     {
         return initial = values, *this;
     }
-    OpParamDef& Format(std::vector<ge::Format>) { return *this; }
-    OpParamDef& FormatList(std::vector<ge::Format>) { return *this; }
+    OpParamDef& Format(std::vector<ge::Format> values) { return formats = values, *this; }
+    OpParamDef& FormatList(std::vector<ge::Format> values) { return Format(values); }
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
     SIM_BUILD_SETTING(OpParamDef, AutoContiguous)
     SIM_BUILD_SETTING(OpParamDef, IgnoreContiguous)
@@ -59,6 +60,7 @@ struct OpParamDef {
     std::string name, follows;
     Option option = REQUIRED;
     std::vector<ge::DataType> types;
+    std::vector<ge::Format> formats;
     std::vector<ScalarVar> initial;
     bool combines = false;  // whether any of its dtypes goes with any of the others'
 };
@@ -134,9 +136,12 @@ struct OpAICoreDef {
     {
         return chips.emplace_back(soc, config), *this;
     }
+    OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC function) { return checkSupport = function, *this; }
+    optiling::OP_CHECK_FUNC GetCheckSupport() const { return checkSupport; }
 
     sim::Implementation& implementation;
     std::vector<std::pair<std::string, OpAICoreConfig>> chips;
+    optiling::OP_CHECK_FUNC checkSupport = nullptr;
 };
 
 struct OpDef : OpParameters {

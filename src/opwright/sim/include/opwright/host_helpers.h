@@ -21,6 +21,9 @@ struct fp16_t {
     uint16_t val;
 };
 struct bfloat16 {
+    struct from_bits_t {};
+    static constexpr from_bits_t from_bits() { return {}; }
+    bfloat16(uint16_t bits, from_bits_t) : value(bits) {}
     bfloat16(float number = 0) : value(sim::Float16<8>(number).bits) {}
     operator float() const { return sim::BitCast<sim::Float16<8>>(value); }
     uint16_t value;

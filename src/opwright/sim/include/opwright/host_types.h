@@ -40,6 +40,8 @@ enum Format {
     FORMAT_FRACTAL_NZ_C0_4
 };
 
+constexpr int32_t kDataTypeSizeBitOffset = 1000;
+
 inline int GetSizeByDataType(DataType type)
 {
 #define SIM_SIZE(name, number, size) \
@@ -50,7 +52,11 @@ inline int GetSizeByDataType(DataType type)
 inline int64_t GetSizeInBytes(int64_t count, DataType type) { return count * GetSizeByDataType(type); }
 
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
-inline const char* GetFormatName(Format format) { return format == FORMAT_ND ? "ND" : "not ND"; }  // every tensor is ND
+inline const char* GetFormatName(Format format)
+{
+    constexpr const char* kFirstNames[] = {"NCHW", "NHWC", "ND", "NC1HWC0", "FRACTAL_Z"};
+    return format <= FORMAT_FRACTAL_Z ? kFirstNames[format] : "another format";
+}
 
 class AscendString {
 public:
@@ -157,7 +163,7 @@ struct Stride : Shape {
     void AppendStride(int64_t stride) { AppendDim(stride); }
 };
 
-// In the ND format, a tensor's original shape is its storage shape.
+// A tensor's original shape is its storage shape.
 struct StorageShape {
     StorageShape() = default;
     StorageShape(std::initializer_list<int64_t>, std::initializer_list<int64_t> stored) : shape(stored) {}
@@ -170,8 +176,9 @@ struct StorageShape {
 };
 
 struct StorageFormat {
-    ge::Format GetStorageFormat() const { return ge::FORMAT_ND; }
-    ge::Format GetOriginFormat() const { return ge::FORMAT_ND; }
+    ge::Format GetStorageFormat() const { return format; }
+    ge::Format GetOriginFormat() const { return format; }
+    ge::Format format = ge::FORMAT_ND;
 };
 
 template <typename T>

@@ -183,6 +183,15 @@ public:
     void FreeTensor(const LocalTensor<T>&) const
     {
     }
+    template <typename T>
+    void EnQue(const LocalTensor<T>&) const  // which orders nothing
+    {
+    }
+    template <typename T>
+    LocalTensor<T> DeQue() const
+    {
+        return Get<T>();
+    }
 
     sim::Local at;
 };

@@ -60,3 +60,10 @@ int64_t ScalarGetSFFValue(uint64_t value)
     return GetSFFValue<bit>(value);
 }
 }  // namespace AscendC
+
+// The compiler's own names for some of these.
+inline int64_t clz(uint64_t value) { return AscendC::CountLeadingZero(value); }
+inline int64_t bcnt0(uint64_t value) { return AscendC::GetBitCount<0>(value); }
+inline int64_t bcnt1(uint64_t value) { return AscendC::GetBitCount<1>(value); }
+inline int64_t sff0(uint64_t value) { return AscendC::GetSFFValue<0>(value); }
+inline int64_t sff1(uint64_t value) { return AscendC::GetSFFValue<1>(value); }
