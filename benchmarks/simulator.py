@@ -1,25 +1,33 @@
-"""How long the simulator takes to build and to run an element-wise operator with all checks on, and its memory."""
+"""How long the simulator takes to build and to run element-wise operators with all checks on, and their memory."""
 
 import os
 import resource
+import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
-from opwright.sim import Simulator
+from opwright.sim import Simulator, run_program
 
-FOLDER = Path(__file__).parents[1] / "examples" / "scale"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def seconds_for(count: int) -> float:
+def seconds_for(count: int, folder: Path = EXAMPLES / "scale") -> float:
     x = np.ones(count, np.float32)
     start = time.perf_counter()
-    result = Simulator(FOLDER).run({"x": x})
+    result = Simulator(folder).run({"x": x})
     elapsed = time.perf_counter() - start
     assert not result.findings and np.all(result.outputs["y"] == 2)
     return elapsed
+
+
+def seconds_on_registers(count: int) -> float:
+    start = time.perf_counter()
+    outcome = run_program(EXAMPLES / "silu.asc", "ascend950", defines={"LENGTH": count})
+    assert (outcome.status, outcome.findings) == (0, [])
+    return time.perf_counter() - start
 
 
 if __name__ == "__main__":
@@ -30,3 +38,7 @@ if __name__ == "__main__":
             seconds = seconds_for(count)
             peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
             print(f"{count:,} elements: {seconds:.2f} s; the largest child so far, compilers included: {peak:.0f} MiB")
+        edited = shutil.copytree(EXAMPLES / "scale", Path(cache, "copy"))
+        print(f"another operator's first build: {seconds_for(8, edited):.1f} s")
+        print(f"first build for the 950: {seconds_on_registers(10**7):.1f} s, with a run")
+        print(f"10,000,000 elements on registers: {seconds_on_registers(10**7):.2f} s")

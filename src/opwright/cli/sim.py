@@ -29,7 +29,10 @@ def sim(
     ],
     inputs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME=INPUT...", help="Each input: a file, or a recipe as `check` prints it. For a program, its further sources."),
+        typer.Argument(
+            metavar="NAME=INPUT...",
+            help="Each input: a file, or a recipe as `check` prints it. For a program, its further sources.",
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="The folder for the results.")

@@ -67,9 +67,7 @@ def _aclnn_example(file: Path, text: str, trees: SourceTrees, chip: Chip, defini
             return Example(toolchain.program([*runtime, *units]))
         except BuildError as error:
             note = f"note: the aclnn layer in op_api is left out, because with it {error}\n"
-    return Example(
-        toolchain.program([*runtime, Unit(_derived(definition) + text, (), trees.search(file))]), note=note
-    )
+    return Example(toolchain.program([*runtime, Unit(_derived(definition) + text, (), trees.search(file))]), note=note)
 
 
 def _derived(definition: Definition) -> str:

@@ -12,8 +12,8 @@ from typing import Any
 from opwright.chips import Chip
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
-from opwright.sim import folder as layout
 from opwright.sim import compiler_errors, kernel, process, toolchain
+from opwright.sim import folder as layout
 from opwright.sim.definition import UNDEFINED, Definition
 from opwright.sim.source_trees import SourceTrees
 from opwright.sim.toolchain import BuildError, CallError, CompilerError, Unit
@@ -26,7 +26,9 @@ _SECONDS = 20
 class Host:
     """`in_graph`, it has the sources in `op_graph` too, and leaves the outputs' dtypes to inference as GE does."""
 
-    def __init__(self, trees: SourceTrees, chip: Chip, meanwhile: Sequence[Unit] = (), *, in_graph: bool = False) -> None:
+    def __init__(
+        self, trees: SourceTrees, chip: Chip, meanwhile: Sequence[Unit] = (), *, in_graph: bool = False
+    ) -> None:
         self._trees, self._chip, self._in_graph = trees, chip, in_graph
         sources = layout.host_sources(trees.folder, chip) + sorted(trees.folder.glob("op_graph/*_infer.cpp")) * in_graph
         self.units = [self._unit(path) for path in sources]

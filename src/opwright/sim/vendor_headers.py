@@ -9,7 +9,13 @@ _MATH = (
     "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc lgamma "
     "log floor ceil round trunc frac sign power fmod xor exp clamp axpy philox where"
 )
-_LIBRARY = {"math": _MATH, "activation": "sigmoid gelu silu swish", "reduce": "reduce sum mean", "pad": "broadcast", "sort": "sort"}
+_LIBRARY = {
+    "math": _MATH,
+    "activation": "sigmoid gelu silu swish",
+    "reduce": "reduce sum mean",
+    "pad": "broadcast",
+    "sort": "sort",
+}
 
 
 def _with_tiling(group: str, names: str) -> list[str]:

@@ -109,7 +109,8 @@ void EachTurn(const CopyLoops& loops, Copy copy)
     const auto &inner = loops.inner, &outer = loops.outer;
     for (int64_t slow = 0; slow < outer.count; ++slow) {
         for (int64_t fast = 0; fast < inner.count; ++fast)
-            copy(slow * outer.sourceStride + fast * inner.sourceStride, slow * outer.destinationStride + fast * inner.destinationStride);
+            copy(slow * outer.sourceStride + fast * inner.sourceStride,
+                 slow * outer.destinationStride + fast * inner.destinationStride);
     }
 }
 }  // namespace

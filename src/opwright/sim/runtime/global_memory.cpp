@@ -40,7 +40,8 @@ void Record(Touches& touches, int64_t begin, const Touch& touch)
         }
     }
     const auto next = touches.erase(touches.lower_bound(begin), touches.lower_bound(touch.end));
-    if (next != touches.begin() && touch.access.pipe <= Pipe::V) {  // a loop of SetValue, or of threads, keeps one entry
+    if (next != touches.begin() &&
+        touch.access.pipe <= Pipe::V) {  // a loop of SetValue, or of threads, keeps one entry
         Touch& before = std::prev(next)->second;
         const bool alike = before.core == touch.core && before.epoch == touch.epoch &&
                            before.access.site.line == touch.access.site.line;

@@ -37,7 +37,8 @@ void CopyRow(const Instruction& copy, Local to, const uint8_t* from, const CopyA
         one.CopyItem(0, row, place, item), copy.Write(to + place * axis.destinationStride * item, one);
 }
 
-void CopyFrom(const Instruction& copy, Local to, const uint8_t* from, const CopyAxis* inner, const CopyAxis* axis, const uint64_t* padding)
+void CopyFrom(const Instruction& copy, Local to, const uint8_t* from, const CopyAxis* inner, const CopyAxis* axis,
+              const uint64_t* padding)
 {
     if (axis == inner) return CopyRow(copy, to, from, *axis, padding);
     for (int64_t place = 0; place < axis->left + axis->length + axis->right; ++place) {
@@ -48,12 +49,14 @@ void CopyFrom(const Instruction& copy, Local to, const uint8_t* from, const Copy
 }
 }  // namespace
 
-void CopyAxes(const Instruction& copy, Local to, const void* from, const std::vector<CopyAxis>& axes, const uint64_t* padding)
+void CopyAxes(const Instruction& copy, Local to, const void* from, const std::vector<CopyAxis>& axes,
+              const uint64_t* padding)
 {
     double count = 1;
     for (const CopyAxis& axis : axes) count *= axis.length ? axis.left + axis.length + axis.right : 0;
     if (count * to.itemSize > machine.ubSize)
-        Fail("local-bounds", copy.site, "%s moves %.0f bytes at once, which is more than the UB", copy.name, count * to.itemSize);
+        Fail("local-bounds", copy.site, "%s moves %.0f bytes at once, which is more than the UB", copy.name,
+             count * to.itemSize);
     if (!count) return;
     EntryOf(copy).bytes = count * to.itemSize, EntryOf(copy).rows = count / axes[0].length;
     if (machine.skims) return copy.Write(to, copy.Read(from, to.itemSize));
@@ -83,7 +86,8 @@ void TransposeBlocks(const Instruction& instruction, int64_t item, const BlockLi
             return at + (steps * stride * kBlock + (high ? kBlock - size : 0));
         };
         Bytes in[kBlocks], out(size);
-        for (int block = 0; block < kBlocks; ++block) in[block] = instruction.Read(place(src.at[block], p.srcRepStride, p.srcHighHalf), size);
+        for (int block = 0; block < kBlocks; ++block)
+            in[block] = instruction.Read(place(src.at[block], p.srcRepStride, p.srcHighHalf), size);
         for (int block = 0; block < kBlocks; ++block) {
             for (int64_t index = 0, first = block * count; index < count; ++index)
                 out.CopyItem(index, in[(first + index) % kBlocks], (first + index) / kBlocks, item);
@@ -92,11 +96,13 @@ void TransposeBlocks(const Instruction& instruction, int64_t item, const BlockLi
     }
 }
 
-void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from, int rank)
+void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from,
+                   int rank)
 {
     int64_t count = 1, sourceCount = 1;
     for (int axis = 0; axis < rank; ++axis) {
-        instruction.Require(from[axis] == 1 || from[axis] == to[axis], "a source length", from[axis], "1 or the destination's");
+        instruction.Require(from[axis] == 1 || from[axis] == to[axis], "a source length", from[axis],
+                            "1 or the destination's");
         count *= to[axis], sourceCount *= from[axis];
     }
     for (const Batch& batch : instruction.Split(Lanes::First(count), dst.itemSize)) {

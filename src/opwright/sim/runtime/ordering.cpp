@@ -105,7 +105,8 @@ void Lock(Pipe pipe, int id, Site site)
 {
     Core::Mutex& mutex = MutexOf(id, site);
     if (mutex.holder >= 0)
-        Fail("deadlock", site, "Lock waits for ever for mutex %d, which the %s pipe has not unlocked", id, kPipeNames[mutex.holder]);
+        Fail("deadlock", site, "Lock waits for ever for mutex %d, which the %s pipe has not unlocked", id,
+             kPipeNames[mutex.holder]);
     mutex.holder = int(pipe), Await(pipe, mutex.released);
 }
 
@@ -113,7 +114,8 @@ void Unlock(Pipe pipe, int id, Site site)
 {
     Core::Mutex& mutex = MutexOf(id, site);
     if (mutex.holder != int(pipe))
-        Report("queue-misuse", site, {}, Format("the %s pipe unlocks mutex %d, which it has not locked", kPipeNames[int(pipe)], id));
+        Report("queue-misuse", site, {},
+               Format("the %s pipe unlocks mutex %d, which it has not locked", kPipeNames[int(pipe)], id));
     mutex = {-1, Signal(pipe)};
 }
 }  // namespace sim

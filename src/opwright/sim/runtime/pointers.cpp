@@ -12,7 +12,8 @@ constexpr const char* kName = "a pointer";
 template <typename Address>
 void Follow(Address address, void* pointer, int64_t size, bool writes, Site site)
 {
-    const Instruction access = machine.threads ? Instruction("a thread", site, *machine.threads) : Instruction(kName, Pipe::S, site);
+    const Instruction access =
+        machine.threads ? Instruction("a thread", site, *machine.threads) : Instruction(kName, Pipe::S, site);
     if (machine.threads) machine.watchThread(pointer, size, writes, site);
     if (writes) {  // the bytes become defined, and the store itself follows
         Bytes bytes(size);

@@ -10,7 +10,8 @@ Words Philox(Words words, uint32_t key0, uint32_t key1, int rounds)
 {
     for (int round = 0; round < rounds; ++round, key0 += 0x9E3779B9, key1 += 0xBB67AE85) {
         const uint64_t first = uint64_t(0xD2511F53) * words[0], second = uint64_t(0xCD9E8D57) * words[2];
-        words = {uint32_t(second >> 32) ^ words[1] ^ key0, uint32_t(second), uint32_t(first >> 32) ^ words[3] ^ key1, uint32_t(first)};
+        words = {uint32_t(second >> 32) ^ words[1] ^ key0, uint32_t(second), uint32_t(first >> 32) ^ words[3] ^ key1,
+                 uint32_t(first)};
     }
     return words;
 }

@@ -128,7 +128,8 @@ void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, con
     }
 }
 
-void Choose(const Instruction& instruction, int64_t count, Local dst, Local conditions, bool inBytes, const Second& chosen, const Second& other)
+void Choose(const Instruction& instruction, int64_t count, Local dst, Local conditions, bool inBytes,
+            const Second& chosen, const Second& other)
 {
     const int64_t item = dst.itemSize;
     instruction.Aligned(conditions);

@@ -32,7 +32,8 @@ bool IsWorthDoing(const Instruction& instruction, int64_t count, std::initialize
 }
 }  // namespace
 
-void SortRuns(const Instruction& instruction, Local dst, Local scores, Local indices, int64_t runs, int64_t length, Ordering rises)
+void SortRuns(const Instruction& instruction, Local dst, Local scores, Local indices, int64_t runs, int64_t length,
+              Ordering rises)
 {
     instruction.Require(runs <= 255, "repeatTime", runs, "at most 255");
     if (!IsWorthDoing(instruction, runs * length, {dst, scores, indices})) return;
@@ -43,7 +44,8 @@ void SortRuns(const Instruction& instruction, Local dst, Local scores, Local ind
         Bytes out(length * kPairBytes);
         int64_t at = 0;
         for (const int64_t from : OrderOf(values, item, true, rises)) {
-            CopyRange(out, at, values, from * item, item), CopyRange(out, at + kIndexBytes, places, from * kIndexBytes, kIndexBytes);
+            CopyRange(out, at, values, from * item, item),
+                CopyRange(out, at + kIndexBytes, places, from * kIndexBytes, kIndexBytes);
             at += kPairBytes;
         }
         out.Taint(0, out.Size(), values.ShadowOf(0, values.Size()));
@@ -51,10 +53,12 @@ void SortRuns(const Instruction& instruction, Local dst, Local scores, Local ind
     }
 }
 
-void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4], const AscendC::MrgSort4Info& info, Ordering rises)
+void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4], const AscendC::MrgSort4Info& info,
+               Ordering rises)
 {
     const int count = __builtin_popcount(info.validBit);
-    instruction.Require(info.validBit == 3 || info.validBit == 7 || info.validBit == 15, "validBit", info.validBit, "3, 7 or 15");
+    instruction.Require(info.validBit == 3 || info.validBit == 7 || info.validBit == 15, "validBit", info.validBit,
+                        "3, 7 or 15");
     const uint16_t* lengths = info.elementLengths;
     const int64_t total = std::accumulate(lengths, lengths + std::min(count, 4), 0);
     if (!IsWorthDoing(instruction, total * info.repeatTimes, {dst}) || count > 4) return;
@@ -101,13 +105,15 @@ void SortAll(const Instruction& instruction, Local dst, Local dstIndices, Local 
 {
     if (!IsWorthDoing(instruction, count, {dst, dstIndices, src, srcIndices})) return;
     const Bytes values = instruction.Read(src, count * src.itemSize);
-    Bytes places = srcIndices.buffer < 0 ? Bytes(count * kIndexBytes) : instruction.Read(srcIndices, count * srcIndices.itemSize);
+    Bytes places =
+        srcIndices.buffer < 0 ? Bytes(count * kIndexBytes) : instruction.Read(srcIndices, count * srcIndices.itemSize);
     for (int64_t index = 0; srcIndices.buffer < 0 && index < count; ++index) places.Set(index, uint32_t(index));
     const std::vector<int64_t> order = OrderOf(values, src.itemSize, falls, rises);
     for (const auto& [to, from] : {std::pair(dst, &values), std::pair(dstIndices, &std::as_const(places))}) {
         if (to.buffer < 0) continue;
         Bytes out(count * to.itemSize);
-        for (int64_t index = 0; index < count; ++index) CopyRange(out, index * to.itemSize, *from, order[index] * to.itemSize, to.itemSize);
+        for (int64_t index = 0; index < count; ++index)
+            CopyRange(out, index * to.itemSize, *from, order[index] * to.itemSize, to.itemSize);
         out.Taint(0, out.Size(), values.ShadowOf(0, values.Size()));
         instruction.Write(to, out);
     }

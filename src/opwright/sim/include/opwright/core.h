@@ -159,8 +159,8 @@ struct Registers {
     Reduced sum, extreme;
     void* pipe = nullptr;
     uint64_t control = 1ULL << 60 | 1ULL << 48;  // see control.h
-    CopyLoops loops[2];  // out of the UB, and into it
-    uint16_t merged[4] = {};  // of each run, by the latest MrgSort
+    CopyLoops loops[2];                          // out of the UB, and into it
+    uint16_t merged[4] = {};                     // of each run, by the latest MrgSort
     uint32_t takenMutexes = 0;
     int64_t squeezed = 0;  // bytes
 };

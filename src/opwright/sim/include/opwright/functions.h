@@ -52,15 +52,13 @@ inline double Gated(double x, double gate) { return x / (1 + std::exp(-gate)); }
                       src.GetSize(), __VA_ARGS__)
 
 #define SIM_FUNCTION(Name, expression) \
-    SIM_FUNCTION_FORMS(                \
-        Name, (const LocalTensor<T>& src), [](double x) { return expression; }, src)
+    SIM_FUNCTION_FORMS(Name, (const LocalTensor<T>& src), [](double x) { return expression; }, src)
 #define SIM_FUNCTION_OF_TWO(Name, expression)                           \
     SIM_FUNCTION_FORMS(                                                 \
         Name, (const LocalTensor<T>& src, const LocalTensor<T>& other), \
         [](sim::Wide<T> a, sim::Wide<T> b) { return expression; }, src, other)
 #define SIM_COUNTED_FUNCTION(Template, Name, expression) \
-    SIM_COUNTED_FORMS(                                   \
-        Template, Name, (const LocalTensor<T>& src), false, [](double x) { return expression; }, src)
+    SIM_COUNTED_FORMS(Template, Name, (const LocalTensor<T>& src), false, [](double x) { return expression; }, src)
 #define SIM_CLAMP(Name, expression)                                                                                    \
     SIM_FUNCTION_FORM(                                                                                                 \
         SIM_REUSING, Name, (const LocalTensor<T>& src, std::common_type_t<T> scalar, uint32_t count), {}, false,       \
@@ -122,8 +120,7 @@ template <typename T, uint8_t taylorTerms, bool isReuseSource = false>
 void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const sim::Scratch& scratch, uint32_t count, SIM_SITE)
 {
     if (taylorTerms == 0) return Exp<T>(dst, src, count, site);
-    sim::Apply(
-        {"Exp", scratch, isReuseSource, count, site}, [](double x) { return std::exp(x); }, dst, src);
+    sim::Apply({"Exp", scratch, isReuseSource, count, site}, [](double x) { return std::exp(x); }, dst, src);
 }
 template <typename T, uint8_t taylorTerms, bool isReuseSource = false>
 void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)

@@ -29,11 +29,11 @@ struct bfloat16 {
     uint16_t value;
 };
 
-#define SIM_FIGURE(Name, value)    \
-    template <typename Context>    \
-    uint32_t Name(const Context*)  \
-    {                              \
-        return value;              \
+#define SIM_FIGURE(Name, value)   \
+    template <typename Context>   \
+    uint32_t Name(const Context*) \
+    {                             \
+        return value;             \
     }
 SIM_FIGURE(GetUbBlockSize, 32)
 SIM_FIGURE(GetVRegSize, 256)

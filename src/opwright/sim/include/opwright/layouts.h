@@ -9,7 +9,11 @@ constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
 struct TransDataTo5HDParams {
     constexpr TransDataTo5HDParams(bool dstHighHalf = false, bool srcHighHalf = false, uint8_t repeatTimes = 1,
                                    uint16_t dstRepStride = 0, uint16_t srcRepStride = 0)
-        : dstHighHalf(dstHighHalf), srcHighHalf(srcHighHalf), repeatTimes(repeatTimes), dstRepStride(dstRepStride), srcRepStride(srcRepStride)
+        : dstHighHalf(dstHighHalf),
+          srcHighHalf(srcHighHalf),
+          repeatTimes(repeatTimes),
+          dstRepStride(dstRepStride),
+          srcRepStride(srcRepStride)
     {
     }
     bool dstHighHalf, srcHighHalf;
@@ -37,7 +41,8 @@ struct BlockList {
 
 void TransposeBlocks(const Instruction& instruction, int64_t itemSize, const BlockList& dst, const BlockList& src,
                      const AscendC::TransDataTo5HDParams& params);
-void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from, int rank);
+void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from,
+                   int rank);
 }  // namespace sim
 
 namespace AscendC {
@@ -52,7 +57,8 @@ void TransDataTo5HD(const uint64_t* dst, const uint64_t* src, const TransDataTo5
     sim::TransposeBlocks(sim::Vector<T>("TransDataTo5HD", site), sizeof(T), dst, src, params);
 }
 template <typename T>
-void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t>& src, const TransDataTo5HDParams& params, SIM_SITE)
+void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t>& src,
+                    const TransDataTo5HDParams& params, SIM_SITE)
 {
     const sim::BlockList to(dst, site), from(src, site);
     sim::TransposeBlocks(sim::Vector<T>("TransDataTo5HD", site), sizeof(T), to, from, params);
@@ -60,7 +66,8 @@ void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t
 
 #if __NPU_ARCH__ == 3510
 template <typename T, int = -1, uint32_t* = nullptr, uint32_t* = nullptr>
-void GetBroadcastTilingInfo(uint32_t rank, const uint32_t*, const uint32_t*, bool padded, BroadcastTiling& tiling, SIM_SITE)
+void GetBroadcastTilingInfo(uint32_t rank, const uint32_t*, const uint32_t*, bool padded, BroadcastTiling& tiling,
+                            SIM_SITE)
 {
     if (padded) sim::Fail("bad-parameter", site, "GetBroadcastTilingInfo takes only srcInnerPad = false");
     tiling.rank = rank;

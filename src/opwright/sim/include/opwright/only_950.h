@@ -18,7 +18,8 @@ Second TensorOrScalar(const Given& given)
 }
 
 // With one byte for each condition, or else one bit.
-void Choose(const Instruction& instruction, int64_t count, Local dst, Local conditions, bool inBytes, const Second& chosen, const Second& other);
+void Choose(const Instruction& instruction, int64_t count, Local dst, Local conditions, bool inBytes,
+            const Second& chosen, const Second& other);
 
 // Each row takes the counter on by a quarter of `stride`.
 void FillRandomly(const Instruction& instruction, Local dst, const uint32_t* key, const uint32_t* counter, int rounds,
@@ -26,37 +27,39 @@ void FillRandomly(const Instruction& instruction, Local dst, const uint32_t* key
 }  // namespace sim
 
 // The scalar may come first.
-#define SIM_SCALAR_FIRST(Name, expression)                                                                         \
-    template <typename T, bool = true>                                                                             \
-    void Name(const LocalTensor<T>& dst, std::common_type_t<T> scalar, const LocalTensor<T>& src, int32_t count, SIM_SITE) \
-    {                                                                                                              \
-        const sim::Form form{sim::Lanes::First(count)};                                                            \
-        const auto lane = [a = sim::Wide<T>(scalar)](sim::Wide<T> b) { return expression; };                       \
-        sim::Map(sim::Vector<T>(#Name, site), form.lanes, lane, form.At(0, dst), form.At(1, src));                 \
+#define SIM_SCALAR_FIRST(Name, expression)                                                                       \
+    template <typename T, bool = true>                                                                           \
+    void Name(const LocalTensor<T>& dst, std::common_type_t<T> scalar, const LocalTensor<T>& src, int32_t count, \
+              SIM_SITE)                                                                                          \
+    {                                                                                                            \
+        const sim::Form form{sim::Lanes::First(count)};                                                          \
+        const auto lane = [a = sim::Wide<T>(scalar)](sim::Wide<T> b) { return expression; };                     \
+        sim::Map(sim::Vector<T>(#Name, site), form.lanes, lane, form.At(0, dst), form.At(1, src));               \
     }
-#define SIM_COUNTED(Template, Name, Parameters, Source, lane, ...)                      \
-    template <SIM_LIST Template>                                                        \
-    void Name(const LocalTensor<T>& dst, SIM_LIST Parameters, uint32_t count, SIM_SITE) \
-    {                                                                                   \
-        const sim::Form form{sim::Lanes::First(count)};                                 \
+#define SIM_COUNTED(Template, Name, Parameters, Source, lane, ...)                                  \
+    template <SIM_LIST Template>                                                                    \
+    void Name(const LocalTensor<T>& dst, SIM_LIST Parameters, uint32_t count, SIM_SITE)             \
+    {                                                                                               \
+        const sim::Form form{sim::Lanes::First(count)};                                             \
         sim::Map(sim::Vector<Source>(#Name, site), form.lanes, lane, form.At(0, dst), __VA_ARGS__); \
     }
-#define SIM_OF_TWO_TENSORS(Name, expression)                                                                          \
-    SIM_COUNTED((const auto& = sim::kNoConfig, typename T, typename U), Name, (const LocalTensor<U>& src0, const LocalTensor<U>& src1), U, \
+#define SIM_OF_TWO_TENSORS(Name, expression)                                  \
+    SIM_COUNTED((const auto& = sim::kNoConfig, typename T, typename U), Name, \
+                (const LocalTensor<U>& src0, const LocalTensor<U>& src1), U,  \
                 ([](sim::Wide<U> a, sim::Wide<U> b) { return expression; }), form.At(1, src0), form.At(2, src1))
-#define SIM_OF_ONE_TENSOR(Name, expression)                                                      \
+#define SIM_OF_ONE_TENSOR(Name, expression)                                                                   \
     SIM_COUNTED((const auto& = sim::kNoConfig, typename T, typename U), Name, (const LocalTensor<U>& src), U, \
                 [](sim::Wide<U> x) { return expression; }, form.At(1, src))
-#define SIM_SHIFT_BY_TENSOR(Name, expression)                                                                \
-    SIM_COUNTED((typename T, typename U), Name, (const LocalTensor<T>& src, const LocalTensor<U>& by), T,    \
+#define SIM_SHIFT_BY_TENSOR(Name, expression)                                                             \
+    SIM_COUNTED((typename T, typename U), Name, (const LocalTensor<T>& src, const LocalTensor<U>& by), T, \
                 ([](T x, U places) { return expression; }), form.At(1, src), form.At(2, by))
 
 // Here every algorithm gives the correctly rounded result.
-#define SIM_ALGORITHMS(Name, ...)         \
-    enum class Name##Algo{__VA_ARGS__};   \
-    struct Name##Config {                 \
-        Name##Algo algo{};                \
-        uint32_t iterationNum = 0;        \
+#define SIM_ALGORITHMS(Name, ...)       \
+    enum class Name##Algo{__VA_ARGS__}; \
+    struct Name##Config {               \
+        Name##Algo algo{};              \
+        uint32_t iterationNum = 0;      \
     };
 
 namespace AscendC {
@@ -104,15 +107,18 @@ void Duplicate(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t cou
 }
 
 template <typename T, typename U>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, std::common_type_t<T> scalar, const LocalTensor<T>& src,
-            SELMODE, int32_t count, SIM_SITE)
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, std::common_type_t<T> scalar,
+            const LocalTensor<T>& src, SELMODE, int32_t count, SIM_SITE)
 {
-    sim::Choose(sim::Steered<T, U>("Select", site), count, dst.at, bits.at, false, sim::TensorOrScalar<T>(scalar), sim::TensorOrScalar<T>(src));
+    sim::Choose(sim::Steered<T, U>("Select", site), count, dst.at, bits.at, false, sim::TensorOrScalar<T>(scalar),
+                sim::TensorOrScalar<T>(src));
 }
 template <typename T, typename Chosen, typename Other, typename U>
-void Where(const LocalTensor<T>& dst, const Chosen& chosen, const Other& other, const LocalTensor<U>& conditions, uint32_t count, SIM_SITE)
+void Where(const LocalTensor<T>& dst, const Chosen& chosen, const Other& other, const LocalTensor<U>& conditions,
+           uint32_t count, SIM_SITE)
 {
-    sim::Choose(sim::Vector<T>("Where", site), count, dst.at, conditions.at, true, sim::TensorOrScalar<T>(chosen), sim::TensorOrScalar<T>(other));
+    sim::Choose(sim::Vector<T>("Where", site), count, dst.at, conditions.at, true, sim::TensorOrScalar<T>(chosen),
+                sim::TensorOrScalar<T>(other));
 }
 
 using PhiloxKey = uint32_t[2];
@@ -121,13 +127,16 @@ struct PhiloxRandomParams {
     uint32_t stride, row, column;
 };
 template <uint16_t rounds = 7, typename T>
-void PhiloxRandom(const LocalTensor<T>& dst, const PhiloxKey& key, const PhiloxCounter& counter, const PhiloxRandomParams& p, SIM_SITE)
+void PhiloxRandom(const LocalTensor<T>& dst, const PhiloxKey& key, const PhiloxCounter& counter,
+                  const PhiloxRandomParams& p, SIM_SITE)
 {
     static_assert(rounds == 7 || rounds == 10, "Philox takes 7 or 10 rounds");
-    sim::FillRandomly(sim::Vector<T>("PhiloxRandom", site), dst.at, key, counter, rounds, p.row, p.column, p.stride, sim::kIsFloat<T>);
+    sim::FillRandomly(sim::Vector<T>("PhiloxRandom", site), dst.at, key, counter, rounds, p.row, p.column, p.stride,
+                      sim::kIsFloat<T>);
 }
 template <uint16_t rounds = 7, typename T>
-void PhiloxRandom(const LocalTensor<T>& dst, const PhiloxKey& key, const PhiloxCounter& counter, uint16_t count, SIM_SITE)
+void PhiloxRandom(const LocalTensor<T>& dst, const PhiloxKey& key, const PhiloxCounter& counter, uint16_t count,
+                  SIM_SITE)
 {
     PhiloxRandom<rounds>(dst, key, counter, PhiloxRandomParams{0, 1, count}, site);
 }

@@ -153,8 +153,7 @@ private:
 
 template <TPosition position, int32_t depth, auto mask = 0>
 class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
-                             position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {
-};
+                             position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
 
 template <TPosition position = TPosition::VECCALC>
 class TBuf {

@@ -46,8 +46,10 @@ bool Rises(const uint8_t* first, const uint8_t* second)
     return a < b || (a == a && b != b);
 }
 
-void SortRuns(const Instruction& instruction, Local dst, Local scores, Local indices, int64_t runs, int64_t length, Ordering rises);
-void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4], const AscendC::MrgSort4Info& info, Ordering rises);
+void SortRuns(const Instruction& instruction, Local dst, Local scores, Local indices, int64_t runs, int64_t length,
+              Ordering rises);
+void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4], const AscendC::MrgSort4Info& info,
+               Ordering rises);
 void ExtractPairs(const Instruction& instruction, Local scores, Local indices, Local pairs, int64_t count);
 
 // An absent tensor of indices has no buffer. With none given, they count from 0.
@@ -68,9 +70,11 @@ uint32_t GetSortOffset(uint32_t offset)
 }
 
 template <typename T>
-void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, int32_t repeats, SIM_SITE)
+void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
+            int32_t repeats, SIM_SITE)
 {
-    sim::SortRuns(sim::Vector<T>("Sort32", site), dst.at, scores.at, indices.at, repeats, sim::kRunLength, sim::Rises<T>);
+    sim::SortRuns(sim::Vector<T>("Sort32", site), dst.at, scores.at, indices.at, repeats, sim::kRunLength,
+                  sim::Rises<T>);
 }
 
 // These chips sort the scores where they lie.
@@ -94,7 +98,8 @@ void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTe
 template <typename T>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& info, SIM_SITE)
 {
-    sim::MergeRuns(sim::Vector<T>("MrgSort", site), dst.at, {src.src1.at, src.src2.at, src.src3.at, src.src4.at}, info, sim::Rises<T>);
+    sim::MergeRuns(sim::Vector<T>("MrgSort", site), dst.at, {src.src1.at, src.src2.at, src.src3.at, src.src4.at}, info,
+                   sim::Rises<T>);
 }
 template <typename T, bool stops = false>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const uint16_t* lengths, uint32_t* taken,
@@ -110,19 +115,22 @@ inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
 }
 
 template <typename T>
-void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& pairs, int32_t repeats, SIM_SITE)
+void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& pairs,
+             int32_t repeats, SIM_SITE)
 {
     sim::ExtractPairs(sim::Vector<T>("Extract", site), scores.at, indices.at, pairs.at, repeats * sim::kRunLength);
 }
 
-#define SIM_SORT_FORM(Template, Parameters, dstIndices, srcIndices, ...)                                                   \
-    template <SIM_LIST Template, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG>               \
-    void Sort(const LocalTensor<T>& dst, SIM_LIST Parameters, ##__VA_ARGS__, uint32_t count, SIM_SITE)                     \
-    {                                                                                                                      \
-        sim::SortAll(sim::Vector<T>("Sort", site), dst.at, dstIndices, src.at, srcIndices, count, config.isDescend, sim::Rises<T>); \
+#define SIM_SORT_FORM(Template, Parameters, dstIndices, srcIndices, ...)                                            \
+    template <SIM_LIST Template, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG>        \
+    void Sort(const LocalTensor<T>& dst, SIM_LIST Parameters, ##__VA_ARGS__, uint32_t count, SIM_SITE)              \
+    {                                                                                                               \
+        sim::SortAll(sim::Vector<T>("Sort", site), dst.at, dstIndices, src.at, srcIndices, count, config.isDescend, \
+                     sim::Rises<T>);                                                                                \
     }
 #define SIM_SORT(...) SIM_SORT_FORM(__VA_ARGS__) SIM_SORT_FORM(__VA_ARGS__, const LocalTensor<uint8_t>&)
 SIM_SORT((typename T), (const LocalTensor<T>& src), {}, {})
 SIM_SORT((typename T), (const LocalTensor<uint32_t>& order, const LocalTensor<T>& src), order.at, {})
-SIM_SORT((typename T, typename U), (const LocalTensor<U>& order, const LocalTensor<T>& src, const LocalTensor<U>& given), order.at, given.at)
+SIM_SORT((typename T, typename U),
+         (const LocalTensor<U>& order, const LocalTensor<T>& src, const LocalTensor<U>& given), order.at, given.at)
 }  // namespace AscendC

@@ -15,7 +15,8 @@ namespace Std {
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
 using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::integral_constant,
     std::true_type;
-using std::get, std::index_sequence, std::make_index_sequence, std::make_tuple, std::tuple, std::tuple_element, std::tuple_size;
+using std::get, std::index_sequence, std::make_index_sequence, std::make_tuple, std::tuple, std::tuple_element,
+    std::tuple_size;
 template <typename A, typename B>
 using IsSame = std::is_same<A, B>;
 }  // namespace Std

@@ -53,7 +53,8 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const NdDma
                       pad(config.loopLpSize, loops.loopLpSize[axis]), pad(config.loopRpSize, loops.loopRpSize[axis])};
     }
     const uint64_t padding = sim::BitCast<uint64_t>(params.constantValue);
-    sim::CopyAxes({"DataCopy", sim::Pipe::MTE2, site}, dst.at, src.at, axes, config.isNearestValueMode ? nullptr : &padding);
+    sim::CopyAxes({"DataCopy", sim::Pipe::MTE2, site}, dst.at, src.at, axes,
+                  config.isNearestValueMode ? nullptr : &padding);
 }
 inline void NdDmaDci() {}  // that cache is not modelled
 
@@ -62,8 +63,12 @@ struct LoopModeParams {
     LoopModeParams() = default;
     LoopModeParams(uint32_t size1, uint32_t size2, uint64_t source1, uint64_t destination1, uint64_t source2,
                    uint64_t destination2)
-        : loop1Size(size1), loop2Size(size2), loop1SrcStride(source1), loop1DstStride(destination1),
-          loop2SrcStride(source2), loop2DstStride(destination2)
+        : loop1Size(size1),
+          loop2Size(size2),
+          loop1SrcStride(source1),
+          loop1DstStride(destination1),
+          loop2SrcStride(source2),
+          loop2DstStride(destination2)
     {
     }
     uint32_t loop1Size = 0, loop2Size = 0;

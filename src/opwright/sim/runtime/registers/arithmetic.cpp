@@ -19,7 +19,9 @@ void Spread(const Formula& formula, const Type& type, Lane& out, const Lane& a, 
         case Formula::kAsAnd: out.undefined = either & (a.bits | a.undefined) & (b.bits | b.undefined); break;
         case Formula::kAsOr: out.undefined = either & (~a.bits | a.undefined) & (~b.bits | b.undefined); break;
         case Formula::kInPlace: out.undefined = either; break;
-        case Formula::kAsShift: out.undefined = b.undefined ? ~0ULL : formula.whole(WholeOf(type, a.undefined), b.bits, 0); break;
+        case Formula::kAsShift:
+            out.undefined = b.undefined ? ~0ULL : formula.whole(WholeOf(type, a.undefined), b.bits, 0);
+            break;
         default: out.undefined = ~0ULL;
     }
 }
@@ -97,11 +99,13 @@ void Map(Call call, const Formula& formula, Operand dst, std::initializer_list<O
         const Lane &a = in[0][lane], &b = in[1][lane], &c = in[2][lane];
         if (type.IsFloat()) {
             const auto real = [&](const Lane& x) { return isFloat32 ? BitCast<float>(x.bits) : RealOf(type, x.bits); };
-            const double result = flushes ? FlushedIn(type, formula.real(FlushedIn(type, real(a)), FlushedIn(type, real(b)), 0))
-                                          : formula.real(real(a), real(b), real(c));
+            const double result =
+                flushes ? FlushedIn(type, formula.real(FlushedIn(type, real(a)), FlushedIn(type, real(b)), 0))
+                        : formula.real(real(a), real(b), real(c));
             out[lane] = {BitsOf(dst.type, result)};
         } else {
-            out[lane] = {uint64_t(formula.whole(WholeOf(type, a.bits), WholeOf(types[1], b.bits), WholeOf(types[2], c.bits)))};
+            out[lane] = {
+                uint64_t(formula.whole(WholeOf(type, a.bits), WholeOf(types[1], b.bits), WholeOf(types[2], c.bits)))};
         }
         if (a.undefined | b.undefined | c.undefined) Spread(formula, type, out[lane], a, b, c);
     }
@@ -119,7 +123,8 @@ void Convert(Call call, Operand dst, Operand src, Casting casting, Predicate pre
     step.ReadLanes(predicate.merges ? dst : Operand{nullptr, 0, dst.type}, out, dst.Lanes());
     const bool saturates = Saturates(casting.saturates, dst.type.IsFloat());
     const int layout = std::max(casting.layout, 0);
-    step.Require(layout < fromStep * toStep || fromStep == toStep, "layoutMode", layout, "below the ratio of the sizes");
+    step.Require(layout < fromStep * toStep || fromStep == toStep, "layoutMode", layout,
+                 "below the ratio of the sizes");
     const RoundMode rounding = casting.rounding == RoundMode::UNKNOWN ? RoundMode::CAST_RINT : casting.rounding;
     for (int lane = 0; lane < count; ++lane) {
         const int from = lane * fromStep + layout % fromStep;
@@ -182,7 +187,8 @@ void Arange(Call call, Operand dst, Operand first, bool falls)
     Lane out[kBytes];
     for (int lane = 0; lane < count; ++lane) {
         const int offset = falls ? count - 1 - lane : lane;
-        out[lane] = {dst.type.IsFloat() ? BitsOf(dst.type, RealOf(dst.type, first.bits) + offset) : first.bits + offset};
+        out[lane] = {dst.type.IsFloat() ? BitsOf(dst.type, RealOf(dst.type, first.bits) + offset)
+                                        : first.bits + offset};
     }
     step.WriteLanes(dst, out);
 }

@@ -43,8 +43,10 @@ void End()
 const Instruction& Running(Call call)
 {
     if (!machine.core) Fail("bad-address", SiteAt(call.caller), "%s is called outside a kernel", call.name);
-    if (!function.whole || function.whole->order != machine.order)
+    if (!function.whole || function.whole->order != machine.order) {
         function.whole.emplace("a vector function", Pipe::V, SiteAt(call.caller));
+        EntryOf(*function.whole).width = kBytes;  // with no repeats, since its parts are charged at its end
+    }
     return *function.whole;
 }
 }  // namespace

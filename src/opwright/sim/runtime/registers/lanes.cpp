@@ -9,7 +9,9 @@ void Unpack(const Vector& vector, Lane* lanes, int count, int shift)
     Word words[kBytes / sizeof(Word)];
     std::memcpy(words, vector.data, kBytes);
     for (int lane = 0; lane < count; ++lane)
-        lanes[lane] = shift ? Lane{lanes[lane].bits | uint64_t(words[lane]) << shift, lanes[lane].undefined, lanes[lane].origin} : Lane{words[lane]};
+        lanes[lane] =
+            shift ? Lane{lanes[lane].bits | uint64_t(words[lane]) << shift, lanes[lane].undefined, lanes[lane].origin}
+                  : Lane{words[lane]};
 }
 
 template <typename Word>
@@ -33,7 +35,8 @@ bool IsDefined(const Vector& vector)
 void Step::ReadLanes(const Operand& operand, Lane* lanes, int count) const
 {
     if (!operand.parts) return void(std::fill_n(lanes, count, Lane{operand.bits}));
-    constexpr decltype(&Unpack<uint8_t>) kUnpackers[] = {Unpack<uint8_t>, Unpack<uint16_t>, Unpack<uint32_t>, Unpack<uint64_t>};
+    constexpr decltype(&Unpack<uint8_t>) kUnpackers[] = {Unpack<uint8_t>, Unpack<uint16_t>, Unpack<uint32_t>,
+                                                         Unpack<uint64_t>};
     const int stride = operand.Stride(), held = std::min(count, operand.Lanes());
     std::fill(lanes + held, lanes + count, kZero);
     uint8_t fresh = 0;
@@ -43,7 +46,8 @@ void Step::ReadLanes(const Operand& operand, Lane* lanes, int count) const
         for (int byte = 0, end = IsDefined(vector) ? 0 : held * stride; byte < end; ++byte) {
             const uint16_t shadow = vector.shadow[byte];
             if (!shadow) continue;
-            if (shadow >> 8 == kNeverWritten && !fresh) fresh = Garbage("reads a register that is not yet written") >> 8;
+            if (shadow >> 8 == kNeverWritten && !fresh)
+                fresh = Garbage("reads a register that is not yet written") >> 8;
             Lane& lane = lanes[byte / stride];
             lane.undefined |= uint64_t(shadow & 0xFF) << 8 * (part * stride + byte % stride);
             lane.origin = shadow >> 8 == kNeverWritten ? fresh : shadow >> 8;
@@ -106,7 +110,8 @@ Whole WholeOf(const Type& type, uint64_t bits)
 uint64_t BitsOf(const Type& type, double value)
 {
     switch (type.kind) {
-        case Type::kFloat: return type.size == sizeof(float) ? BitCast<uint32_t>(float(value)) : BitCast<uint64_t>(value);
+        case Type::kFloat:
+            return type.size == sizeof(float) ? BitCast<uint32_t>(float(value)) : BitCast<uint64_t>(value);
         case Type::kHalf: return Float16<5>(value).bits;
         case Type::kBfloat16: return Float16<8>(value).bits;
         default: return int64_t(value);

@@ -60,7 +60,8 @@ void FetchAhead(const Step& step, Local at, int64_t begin, int64_t end, Bytes& b
 Local Resolve(const Step& step, const void* pointer, int itemSize, int alignment)
 {
     const int64_t address = static_cast<const uint8_t*>(pointer) - machine.core->ub;
-    if (ZoneOf(pointer) != Zone::kLocal) Fail("bad-address", step.site, "%s is given an address outside the UB", step.name);
+    if (ZoneOf(pointer) != Zone::kLocal)
+        Fail("bad-address", step.site, "%s is given an address outside the UB", step.name);
     Local at = LocalAt(uintptr_t(pointer));
     at.address = address, at.itemSize = itemSize;
     step.Aligned(at, alignment);
@@ -70,7 +71,8 @@ Local Resolve(const Step& step, const void* pointer, int itemSize, int alignment
 Bytes Fetch(const Step& step, Local at, int64_t size, const void* holder)
 {
     if (at.address < 0 || at.address >= machine.ubSize) {
-        Report("local-bounds", step.site, {}, Format("%s reads byte %lld, which is outside the UB", step.name, (long long)at.address));
+        Report("local-bounds", step.site, {},
+               Format("%s reads byte %lld, which is outside the UB", step.name, (long long)at.address));
         return Bytes(size);
     }
     const bool startsInside = at.buffer >= 0 && at.address >= machine.core->buffers[at.buffer].address;
@@ -79,13 +81,16 @@ Bytes Fetch(const Step& step, Local at, int64_t size, const void* holder)
     const int64_t claimed = bytes.Size();
     bytes.data.resize(size, machine.garbage), bytes.shadow.resize(size);
     FetchAhead(step, at, claimed, inside, bytes);
-    if (inside < size) std::fill(&bytes.shadow[inside], &bytes.shadow[0] + size, step.Garbage("reads past the end of its buffer"));
+    if (inside < size)
+        std::fill(&bytes.shadow[inside], &bytes.shadow[0] + size, step.Garbage("reads past the end of its buffer"));
 
     uint16_t unordered = 0;
     for (int64_t byte = 0; byte < inside && firstBeforeLoads < firstStore + int64_t(stores.size()); ++byte) {
         const Stored* store = Unordered(at.address + byte, firstBeforeLoads, holder);
         if (store && !byte) return ReportUnordered(step, "reads", *store, at), bytes;
-        if (store) bytes.shadow[byte] = unordered = unordered ? unordered : step.Garbage("reads what is stored with no LocalMemBar between");
+        if (store)
+            bytes.shadow[byte] = unordered =
+                unordered ? unordered : step.Garbage("reads what is stored with no LocalMemBar between");
     }
     return bytes;
 }
@@ -94,10 +99,13 @@ void Deposit(const Step& step, Local at, const Bytes& bytes, const void* holder)
 {
     if (!bytes.Size()) return;
     if (at.buffer < 0 || at.address < 0 || at.address + bytes.Size() > machine.ubSize) {
-        return Report("local-bounds", step.site, {}, Format("%s writes byte %lld of the UB, which is in no buffer", step.name, (long long)at.address));
+        return Report("local-bounds", step.site, {},
+                      Format("%s writes byte %lld of the UB, which is in no buffer", step.name, (long long)at.address));
     }
     step.Write(at, bytes);
-    if (stores.empty() || stores.back().site.line != step.site.line || firstBeforeLoads == firstStore + int64_t(stores.size()) || firstBeforeStores == firstStore + int64_t(stores.size()))
+    if (stores.empty() || stores.back().site.line != step.site.line ||
+        firstBeforeLoads == firstStore + int64_t(stores.size()) ||
+        firstBeforeStores == firstStore + int64_t(stores.size()))
         stores.push_back({step.name, step.site, holder});
     lastStores.resize(machine.ubSize);
     bool isReported = false;

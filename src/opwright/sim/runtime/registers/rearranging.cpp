@@ -62,7 +62,8 @@ void Repack(Call call, Operand dst, Operand src, bool high)
     step.ReadLanes(src, in, src.Lanes());
     for (int lane = 0; lane < count; ++lane) {
         const Lane& from = in[lane + high * (src.Lanes() - count)];
-        out[lane + high * (dst.Lanes() - count)] = {uint64_t(WholeOf(src.type, from.bits)), uint64_t(WholeOf(src.type, from.undefined)), from.origin};
+        out[lane + high * (dst.Lanes() - count)] = {uint64_t(WholeOf(src.type, from.bits)),
+                                                    uint64_t(WholeOf(src.type, from.undefined)), from.origin};
     }
     step.WriteLanes(dst, out);
 }
@@ -74,7 +75,8 @@ void Pick(Call call, Operand dst, Operand src, Operand indices, Predicate predic
     if (machine.skims) return;
     Lane in[kBytes], places[kBytes], out[kBytes];
     step.ReadLanes(src, in, count), step.ReadLanes(indices, places, count);
-    for (int lane = 0; lane < count; ++lane) out[lane] = in[places[lane].bits & (count - 1)], out[lane].Inherit(places[lane]);
+    for (int lane = 0; lane < count; ++lane)
+        out[lane] = in[places[lane].bits & (count - 1)], out[lane].Inherit(places[lane]);
     step.WriteLanes(dst, out, predicate);
 }
 

@@ -102,7 +102,8 @@ bool ReleaseBlock()
     const auto waiting = std::find_if(threads.begin(), threads.end(), waits);
     if (waiting == threads.end()) return false;
     if (const auto ended = std::find_if_not(threads.begin(), threads.end(), waits); ended != threads.end()) {
-        Fail("deadlock", waiting->site, "the threads wait for ever at this barrier, because thread %d has ended", int(ended - threads.begin()));
+        Fail("deadlock", waiting->site, "the threads wait for ever at this barrier, because thread %d has ended",
+             int(ended - threads.begin()));
     }
     for (Thread& thread : threads) thread.state = Thread::kReady;
     races.OrderAll(gatherings.size());
@@ -112,7 +113,7 @@ bool ReleaseBlock()
 void Watch(const void* pointer, int64_t size, bool writes, Site site)
 {
     ++accesses;
-    races.Note(current, pointer, size, writes ? Races::kWrite : Races::kRead, site);
+    if (!machine.skims) races.Note(current, pointer, size, writes ? Races::kWrite : Races::kRead, site);
 }
 
 void Copy(uint8_t* into, const uint8_t* from, int64_t bytes, int) { std::copy_n(from, bytes, into); }
@@ -124,22 +125,24 @@ void Launch(dim3 shape, const std::function<void()>& function, const void* calle
     const Instruction whole("a SIMT function", Pipe::V, SiteAt(caller));
     const int64_t count = int64_t(shape.x) * shape.y * shape.z;
     if (count < 1 || count > kMostThreads)
-        Fail("bad-parameter", whole.site, "a SIMT function has %lld threads, and may have from 1 to 2048", (long long)count);
+        Fail("bad-parameter", whole.site, "a SIMT function has %lld threads, and may have from 1 to 2048",
+             (long long)count);
     blockDim = shape, blockIdx = {uint32_t(block_idx), 0, 0}, gridDim = {uint32_t(block_num)};
-    threads.assign(count, {}), gatherings.resize((count + warpSize - 1) / warpSize);
+    const int running = machine.skims ? std::min<int>(count, warpSize) : count;  // then one warp stands for all
+    threads.assign(running, {}), gatherings.resize((running + warpSize - 1) / warpSize);
     races.OrderAll(gatherings.size());
     body = &function, machine.threads = launch = &whole, machine.watchThread = Watch;
     accesses = busyWorkers = unstarted = 0;
-    while (unstarted < count) StartWorker();
+    while (unstarted < running) StartWorker();
     while (ReleaseWarps() || ReleaseBlock()) {
-        for (int thread = 0; thread < count; ++thread) {
+        for (int thread = 0; thread < running; ++thread) {
             if (threads[thread].state != Thread::kReady) continue;
             Become(thread);
             swapcontext(&scheduler, runningContext = threads[thread].context);
         }
     }
     machine.threads = launch = nullptr;
-    const int64_t warpAccesses = (accesses + warpSize - 1) / warpSize;
+    const int64_t warpAccesses = (accesses * count / running + warpSize - 1) / warpSize;
     machine.work[whole.name] += warpAccesses;
     EntryOf(whole).repeats = warpAccesses, EntryOf(whole).width = warpSize;
 }

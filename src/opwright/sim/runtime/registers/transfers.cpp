@@ -29,11 +29,13 @@ Bytes Contents(const Step& step, const Operand& operand)
     for (int at = 0; at < bytes.Size(); at += run) {
         const Vector& vector = operand.registers[at / run % operand.parts];
         const int first = at / run / operand.parts * run;
-        std::copy_n(vector.data + first, run, &bytes.data[at]), std::copy_n(vector.shadow + first, run, &bytes.shadow[at]);
+        std::copy_n(vector.data + first, run, &bytes.data[at]),
+            std::copy_n(vector.shadow + first, run, &bytes.shadow[at]);
     }
     uint16_t fresh = 0;
     for (uint16_t& shadow : bytes.shadow) {
-        if (shadow >> 8 == kNeverWritten) shadow = fresh = fresh ? fresh : step.Garbage("stores a register that is not yet written");
+        if (shadow >> 8 == kNeverWritten)
+            shadow = fresh = fresh ? fresh : step.Garbage("stores a register that is not yet written");
     }
     return bytes;
 }
@@ -44,7 +46,8 @@ void Fill(const Operand& operand, const Bytes& bytes)
     for (int at = 0; at < SizeOf(operand); at += run) {
         Vector& vector = const_cast<Vector&>(operand.registers[at / run % operand.parts]);
         const int first = at / run / operand.parts * run;
-        std::copy_n(&bytes.data[at], run, vector.data + first), std::copy_n(&bytes.shadow[at], run, vector.shadow + first);
+        std::copy_n(&bytes.data[at], run, vector.data + first),
+            std::copy_n(&bytes.shadow[at], run, vector.shadow + first);
     }
 }
 
@@ -59,7 +62,9 @@ void DepositFlagged(const Step& step, Local at, Bytes bytes, int size, const Lan
     const int count = bytes.Size() / size;
     for (int first = 0, end = 0; first < count; first = end + 1) {
         for (end = first; end < count && flags[end].bits; ++end) Doubt(bytes, end, size, flags[end]);
-        if (end > first) Deposit(step, at + first * size, end - first == count ? bytes : Part(bytes, first * size, (end - first) * size), holder);
+        if (end > first)
+            Deposit(step, at + first * size,
+                    end - first == count ? bytes : Part(bytes, first * size, (end - first) * size), holder);
     }
 }
 
@@ -70,7 +75,8 @@ void FetchBlocks(const Step& step, const Operand& dst, const Vector& mask, Where
     Bytes bytes(kBytes);
     for (int block = 0; block < kBytes / kBlock; ++block) {
         const uint8_t* flags = mask.data + block * kBlock;
-        if (std::count(flags, flags + kBlock, 1)) CopyBytes(bytes, block * kBlock, Fetch(step, where(block), kBlock, dst.registers), 0, kBlock);
+        if (std::count(flags, flags + kBlock, 1))
+            CopyBytes(bytes, block * kBlock, Fetch(step, where(block), kBlock, dst.registers), 0, kBlock);
     }
     Fill(dst, bytes);
 }
@@ -78,14 +84,16 @@ void FetchBlocks(const Step& step, const Operand& dst, const Vector& mask, Where
 int64_t AddressOf(const void* pointer) { return static_cast<const uint8_t*>(pointer) - machine.core->ub; }
 
 // Writes up to the last whole block, and keeps the rest in `remainder`, to go with the next bytes.
-void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSize, Remainder* remainder, const void* holder)
+void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSize, Remainder* remainder,
+                      const void* holder)
 {
     if (!remainder) return Deposit(step, Resolve(step, to, itemSize, itemSize), bytes, holder);
     const int64_t held = remainder->address + remainder->size == AddressOf(to) ? remainder->size : 0;
     Bytes all(held + bytes.Size());
     std::copy_n(remainder->data, held, all.data.data()), std::copy_n(remainder->shadow, held, all.shadow.data());
     if (bytes.Size()) CopyBytes(all, held, bytes, 0, bytes.Size());
-    const int64_t begin = AddressOf(to) - held, end = begin + all.Size(), written = std::max<int64_t>(end / kBlock * kBlock - begin, 0);
+    const int64_t begin = AddressOf(to) - held, end = begin + all.Size(),
+                  written = std::max<int64_t>(end / kBlock * kBlock - begin, 0);
     if (written) Deposit(step, Resolve(step, machine.core->ub + begin, itemSize, 1), Part(all, 0, written), remainder);
     remainder->address = begin + written, remainder->size = all.Size() - written;
     std::copy(all.data.begin() + written, all.data.end(), remainder->data);
@@ -98,7 +106,8 @@ void Load(Call call, Operand dst, const void* from, Distribution d)
     const Transfer step(call);
     if (machine.skims) return;
     const int elements = SizeOf(dst) / d.size / d.spread;
-    const Bytes in = Fetch(step, Resolve(step, from, dst.type.size, d.alignment), elements * d.step * d.size, dst.registers);
+    const Bytes in =
+        Fetch(step, Resolve(step, from, dst.type.size, d.alignment), elements * d.step * d.size, dst.registers);
     if (d.spread == 1 && d.step == 1) return Fill(dst, in);
     Bytes out(SizeOf(dst));
     for (int element = 0; element < elements; ++element) {
@@ -113,7 +122,8 @@ void LoadPair(Call call, Operand even, Operand odd, const void* from, int size)
     const Transfer step(call);
     if (machine.skims) return;
     Vector both[2];
-    Fill({both, 2, {"", 2 * size}}, Fetch(step, Resolve(step, from, even.type.size, kBlock), 2 * kBytes, even.registers));
+    Fill({both, 2, {"", 2 * size}},
+         Fetch(step, Resolve(step, from, even.type.size, kBlock), 2 * kBytes, even.registers));
     const_cast<Vector&>(*even.registers) = both[0], const_cast<Vector&>(*odd.registers) = both[1];
 }
 
@@ -132,7 +142,8 @@ void GatherBlocks(Call call, Operand dst, const void* base, Operand offsets, con
     const Local at = Resolve(step, base, dst.type.size, kBlock);
     Lane places[kBytes / kBlock];
     step.ReadLanes(offsets, places, kBytes / kBlock);
-    FetchBlocks(step, dst, mask, [&](int block) { return step.Aligned(at + places[block].bits), at + places[block].bits; });
+    FetchBlocks(step, dst, mask,
+                [&](int block) { return step.Aligned(at + places[block].bits), at + places[block].bits; });
 }
 
 void Gather(Call call, Operand dst, const void* base, int size, Operand indices, const Vector& mask)
@@ -146,7 +157,8 @@ void Gather(Call call, Operand dst, const void* base, int size, Operand indices,
     Bytes out(SizeOf(dst));
     for (int lane = 0; lane < count; ++lane) {
         if (flags[lane].bits && !places[lane].undefined)
-            CopyBytes(out, lane * dst.type.size, Fetch(step, at + places[lane].bits * size, size, dst.registers), 0, size);
+            CopyBytes(out, lane * dst.type.size, Fetch(step, at + places[lane].bits * size, size, dst.registers), 0,
+                      size);
         if (flags[lane].bits) Doubt(out, lane, dst.type.size, places[lane]);
         Doubt(out, lane, dst.type.size, flags[lane]);
     }
@@ -174,7 +186,8 @@ void LoadUnaligned(Call call, Operand dst, const void* from, Remainder* remainde
     const Local at = Resolve(step, from, dst.type.size, std::min(dst.type.size, 4));
     Bytes bytes = Fetch(step, at, SizeOf(dst), dst.registers);
     if (remainder && at.address % kBlock && remainder->address != at.address / kBlock * kBlock)
-        bytes.Taint(0, kBlock - at.address % kBlock, step.Garbage("starts in a block that LoadUnAlignPre has not fetched"));
+        bytes.Taint(0, kBlock - at.address % kBlock,
+                    step.Garbage("starts in a block that LoadUnAlignPre has not fetched"));
     if (remainder) Prime(*remainder, static_cast<const uint8_t*>(from) + advance);
     Fill(dst, bytes);
 }
@@ -187,7 +200,8 @@ void Store(Call call, void* to, Operand src, int laneBytes, int keptBytes, const
     Lane flags[kBytes];
     step.ReadMask(&mask, kBytes / count, flags, count);
     Bytes bytes = Contents(step, src);
-    for (int lane = 1; lane < count && keptBytes < laneBytes; ++lane) CopyBytes(bytes, lane * keptBytes, bytes, lane * laneBytes, keptBytes);
+    for (int lane = 1; lane < count && keptBytes < laneBytes; ++lane)
+        CopyBytes(bytes, lane * keptBytes, bytes, lane * laneBytes, keptBytes);
     bytes.data.resize(count * keptBytes), bytes.shadow.resize(count * keptBytes);
     DepositFlagged(step, Resolve(step, to, keptBytes, kBlock), std::move(bytes), keptBytes, flags, src.registers);
 }
@@ -216,7 +230,8 @@ void StoreBlocks(Call call, void* to, Operand src, int64_t stride, const Vector&
     Lane flags[kBytes];
     step.ReadMask(&mask, size, flags, src.Lanes());
     for (int first = 0; first < kBytes; first += kBlock)
-        DepositFlagged(step, at + first * stride, Part(bytes, first, kBlock), size, flags + first / size, src.registers);
+        DepositFlagged(step, at + first * stride, Part(bytes, first, kBlock), size, flags + first / size,
+                       src.registers);
 }
 
 // Of 8-bit elements, only the even ones are stored.
@@ -234,7 +249,9 @@ void Scatter(Call call, void* base, Operand src, Operand indices, const Vector& 
             const auto& [site, cause] = machine.origins[places[lane].origin];
             return Report("uninitialised", site, {}, cause + ", and Scatter takes that as an index", step.site);
         }
-        if (flags[lane].bits) DepositFlagged(step, at + places[lane].bits * size, Part(bytes, lane * spacing * size, size), size, flags + lane, src.registers);
+        if (flags[lane].bits)
+            DepositFlagged(step, at + places[lane].bits * size, Part(bytes, lane * spacing * size, size), size,
+                           flags + lane, src.registers);
     }
 }
 
@@ -246,7 +263,8 @@ void StoreMask(Call call, void* to, const Vector& mask, int size, Remainder* rem
     for (int bit = 0; bit < 8 * size; ++bit) {
         const int place = bit * kBlock / size;
         bytes.data[bit / 8] |= (mask.data[place] & 1) << bit % 8;
-        if (mask.shadow[place] & 1) bytes.shadow[bit / 8] = (mask.shadow[place] & 0xFF00) | (bytes.shadow[bit / 8] & 0xFF) | 1 << bit % 8;
+        if (mask.shadow[place] & 1)
+            bytes.shadow[bit / 8] = (mask.shadow[place] & 0xFF00) | (bytes.shadow[bit / 8] & 0xFF) | 1 << bit % 8;
     }
     Resolve(step, to, 1, size);
     DepositUnaligned(step, to, bytes, 1, remainder, &mask);
@@ -266,7 +284,8 @@ void Flush(Call call, Remainder& remainder)
     const Transfer step(call);
     Bytes bytes(std::exchange(remainder.size, 0));
     if (!bytes.Size()) return;
-    std::copy_n(remainder.data, bytes.Size(), bytes.data.data()), std::copy_n(remainder.shadow, bytes.Size(), bytes.shadow.data());
+    std::copy_n(remainder.data, bytes.Size(), bytes.data.data()),
+        std::copy_n(remainder.shadow, bytes.Size(), bytes.shadow.data());
     Deposit(step, Resolve(step, machine.core->ub + remainder.address, 1, 1), bytes, &remainder);
 }
 }  // namespace sim::reg

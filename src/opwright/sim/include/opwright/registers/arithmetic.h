@@ -50,23 +50,23 @@ SIM_INLINE void MapTwo(Call call, Formula first, Operand dst0, Formula second, O
 }
 }  // namespace sim::reg
 
-#define SIM_SPECIFIC_MODE(Name, ...)                                                             \
-    struct Name##SpecificMode {                                                                  \
+#define SIM_SPECIFIC_MODE(Name, ...)                                                           \
+    struct Name##SpecificMode {                                                                \
         constexpr sim::Algorithm Algorithm() const { return AlgorithmOf(Name##Config{algo}); } \
-        MaskMergeMode mrgMode = MaskMergeMode::ZEROING;                                          \
-        __VA_ARGS__;                                                                             \
-        Name##Algo algo = Name##Algo::INTRINSIC;                                                 \
+        MaskMergeMode mrgMode = MaskMergeMode::ZEROING;                                        \
+        __VA_ARGS__;                                                                           \
+        Name##Algo algo = Name##Algo::INTRINSIC;                                               \
     };
 
 #define SIM_REG_MAP(Name, formula, view, ...) \
     using namespace sim::reg;                 \
     SIM_CALL("Reg::" #Name);                  \
     Map(call, formula, view(dst), {__VA_ARGS__}, Under<mode>(mask))
-#define SIM_REG_UNARY(Name, formula)                         \
+#define SIM_REG_UNARY(Name, formula)                                    \
     template <SIM_TYPE, auto mode = MaskMergeMode::ZEROING, typename U> \
-    SIM_CALLED void Name(U& dst, U& src, MaskReg& mask)      \
-    {                                                        \
-        SIM_REG_MAP(Name, (formula), Numbers, Numbers(src)); \
+    SIM_CALLED void Name(U& dst, U& src, MaskReg& mask)                 \
+    {                                                                   \
+        SIM_REG_MAP(Name, (formula), Numbers, Numbers(src));            \
     }
 // In the formula, c is the destination's old value.
 #define SIM_REG_BINARY_AS(Spelling, Name, formula, view, ...)                      \
@@ -82,28 +82,28 @@ SIM_INLINE void MapTwo(Call call, Formula first, Operand dst0, Formula second, O
     {                                                                                                            \
         SIM_REG_MAP(Name, (formula), Numbers, Numbers(src), Scalar<typename S::ActualT>(scalar), ##__VA_ARGS__); \
     }
-#define SIM_REG_SHIFT(Name, expression)                                                              \
-    template <SIM_TYPES, SIM_MODE, typename S, typename V>                                           \
-    SIM_CALLED void Name(S& dst, S& src, V& places, MaskReg& mask)                                   \
-    {                                                                                                \
-        using Lane = typename S::ActualT;                                                            \
-        SIM_REG_MAP(Name, (SIM_WHOLE(kAsShift, expression)), Numbers, Numbers(src), Bits(places));   \
-    }                                                                                                \
-    template <SIM_TYPE, typename U, SIM_MODE, typename S>                                            \
-    SIM_CALLED void Name##s(S& dst, S& src, U places, MaskReg& mask)                                 \
-    {                                                                                                \
-        using Lane = typename S::ActualT;                                                            \
+#define SIM_REG_SHIFT(Name, expression)                                                                        \
+    template <SIM_TYPES, SIM_MODE, typename S, typename V>                                                     \
+    SIM_CALLED void Name(S& dst, S& src, V& places, MaskReg& mask)                                             \
+    {                                                                                                          \
+        using Lane = typename S::ActualT;                                                                      \
+        SIM_REG_MAP(Name, (SIM_WHOLE(kAsShift, expression)), Numbers, Numbers(src), Bits(places));             \
+    }                                                                                                          \
+    template <SIM_TYPE, typename U, SIM_MODE, typename S>                                                      \
+    SIM_CALLED void Name##s(S& dst, S& src, U places, MaskReg& mask)                                           \
+    {                                                                                                          \
+        using Lane = typename S::ActualT;                                                                      \
         SIM_REG_MAP(Name, (SIM_WHOLE(kAsShift, expression)), Numbers, Numbers(src), Scalar<uint16_t>(places)); \
     }
-#define SIM_REG_BITWISE(Name, spread, expression)                                \
-    SIM_REG_BINARY_AS(Name, Name, (SIM_WHOLE(spread, expression)), Bits)         \
+#define SIM_REG_BITWISE(Name, spread, expression)                        \
+    SIM_REG_BINARY_AS(Name, Name, (SIM_WHOLE(spread, expression)), Bits) \
     SIM_REG_BINARY_AS(Mask##Name, Name, (SIM_WHOLE(spread, expression)), Bits)
-#define SIM_REG_NOT(Spelling)                                                                               \
-    template <SIM_TYPE, SIM_MODE, typename U>                                                               \
-    SIM_CALLED void Spelling(U& dst, U& src, MaskReg& mask)                                                 \
-    {                                                                                                       \
-        constexpr uint64_t ones = std::is_same_v<U, MaskReg> ? 1 : ~0ULL;                                   \
-        SIM_REG_MAP(Not, (SIM_WHOLE(kInPlace, a ^ b)), Bits, Bits(src), Scalar<uint64_t>(ones));            \
+#define SIM_REG_NOT(Spelling)                                                                    \
+    template <SIM_TYPE, SIM_MODE, typename U>                                                    \
+    SIM_CALLED void Spelling(U& dst, U& src, MaskReg& mask)                                      \
+    {                                                                                            \
+        constexpr uint64_t ones = std::is_same_v<U, MaskReg> ? 1 : ~0ULL;                        \
+        SIM_REG_MAP(Not, (SIM_WHOLE(kInPlace, a ^ b)), Bits, Bits(src), Scalar<uint64_t>(ones)); \
     }
 
 // A carry of 1 means, in a difference, that nothing is borrowed.
@@ -119,48 +119,48 @@ SIM_INLINE void MapTwo(Call call, Formula first, Operand dst0, Formula second, O
 #define SIM_SUM a + b + (c & 1)
 #define SIM_DIFFERENCE a + (b ^ UINT32_MAX) + (c & 1)
 
-#define SIM_REG_COMPARES(Spelling)                                                                             \
-    template <SIM_TYPE, CMPMODE mode = CMPMODE::EQ, typename U, typename S>                                    \
-    SIM_CALLED void Spelling(MaskReg& dst, U& src, S scalar, MaskReg& mask)                                    \
-    {                                                                                                          \
-        using namespace sim::reg;                                                                              \
-        SIM_CALL("Reg::Compare");                                                                              \
-        Map(call, SIM_ANY(sim::reg::Holds<mode>(a, b)), Flags<U>(dst), {Numbers(src), Scalar<typename U::ActualT>(scalar)}, \
-            {&mask});                                                                                          \
+#define SIM_REG_COMPARES(Spelling)                                          \
+    template <SIM_TYPE, CMPMODE mode = CMPMODE::EQ, typename U, typename S> \
+    SIM_CALLED void Spelling(MaskReg& dst, U& src, S scalar, MaskReg& mask) \
+    {                                                                       \
+        using namespace sim::reg;                                           \
+        SIM_CALL("Reg::Compare");                                           \
+        Map(call, SIM_ANY(sim::reg::Holds<mode>(a, b)), Flags<U>(dst),      \
+            {Numbers(src), Scalar<typename U::ActualT>(scalar)}, {&mask});  \
     }
 
-#define SIM_REG_EXP_SUB(Spelling)                                                                           \
-    template <SIM_TYPES, RegLayout layout = RegLayout::ZERO, SIM_MODE, typename S, typename V>              \
-    SIM_CALLED void Spelling(S& dst, V& src0, V& src1, MaskReg& mask)                                       \
-    {                                                                                                       \
-        using namespace sim::reg;                                                                           \
-        SIM_CALL("Reg::ExpSub");                                                                            \
-        S wide0, wide1;                                                                                     \
-        constexpr bool widens = !std::is_same_v<S, V>;                                                      \
-        if (widens) {                                                                                       \
-            Convert(call, Numbers(wide0), Numbers(src0), {int(layout)}, {});                                \
-            Convert(call, Numbers(wide1), Numbers(src1), {int(layout)}, {});                                \
-        }                                                                                                   \
-        Map(call, Flushing<mode>(SIM_REAL(std::exp(double(float(a - b))))), Numbers(dst),                   \
+#define SIM_REG_EXP_SUB(Spelling)                                                                                   \
+    template <SIM_TYPES, RegLayout layout = RegLayout::ZERO, SIM_MODE, typename S, typename V>                      \
+    SIM_CALLED void Spelling(S& dst, V& src0, V& src1, MaskReg& mask)                                               \
+    {                                                                                                               \
+        using namespace sim::reg;                                                                                   \
+        SIM_CALL("Reg::ExpSub");                                                                                    \
+        S wide0, wide1;                                                                                             \
+        constexpr bool widens = !std::is_same_v<S, V>;                                                              \
+        if (widens) {                                                                                               \
+            Convert(call, Numbers(wide0), Numbers(src0), {int(layout)}, {});                                        \
+            Convert(call, Numbers(wide1), Numbers(src1), {int(layout)}, {});                                        \
+        }                                                                                                           \
+        Map(call, Flushing<mode>(SIM_REAL(std::exp(double(float(a - b))))), Numbers(dst),                           \
             {widens ? Numbers(wide0) : Numbers(src0), widens ? Numbers(wide1) : Numbers(src1)}, Under<mode>(mask)); \
     }
-#define SIM_REG_MULS_CAST(Spelling)                                                                       \
-    template <SIM_TYPES, typename U, RegLayout layout = RegLayout::ZERO, typename S, typename V>          \
-    SIM_CALLED void Spelling(S& dst, V& src, U scalar, MaskReg& mask)                                     \
-    {                                                                                                     \
-        using namespace sim::reg;                                                                         \
-        SIM_CALL("Reg::MulsCast");                                                                        \
-        V product;                                                                                        \
-        Map(call, SIM_REAL((a * b)), Numbers(product), {Numbers(src), Scalar<float>(scalar)}, {&mask});   \
+#define SIM_REG_MULS_CAST(Spelling)                                                                          \
+    template <SIM_TYPES, typename U, RegLayout layout = RegLayout::ZERO, typename S, typename V>             \
+    SIM_CALLED void Spelling(S& dst, V& src, U scalar, MaskReg& mask)                                        \
+    {                                                                                                        \
+        using namespace sim::reg;                                                                            \
+        SIM_CALL("Reg::MulsCast");                                                                           \
+        V product;                                                                                           \
+        Map(call, SIM_REAL((a * b)), Numbers(product), {Numbers(src), Scalar<float>(scalar)}, {&mask});      \
         Convert(call, Numbers(dst), Numbers(product), {int(layout), false, RoundMode::CAST_ROUND}, {&mask}); \
     }
 
-#define SIM_REG_REDUCE(Spelling, Name, Template, type, groupBytes)                           \
-    template <SIM_LIST Template, typename S, typename V>                                     \
-    SIM_CALLED void Spelling(S& dst, const V& src, const MaskReg& mask)                      \
-    {                                                                                        \
-        using namespace sim::reg;                                                            \
-        SIM_CALL("Reg::" #Name);                                                             \
+#define SIM_REG_REDUCE(Spelling, Name, Template, type, groupBytes)                                  \
+    template <SIM_LIST Template, typename S, typename V>                                            \
+    SIM_CALLED void Spelling(S& dst, const V& src, const MaskReg& mask)                             \
+    {                                                                                               \
+        using namespace sim::reg;                                                                   \
+        SIM_CALL("Reg::" #Name);                                                                    \
         sim::reg::Reduce(call, sim::reg::Fold(type), groupBytes, Numbers(dst), Numbers(src), mask); \
     }
 #define SIM_PAIR_BYTES 2 * sizeof(typename V::ActualT)
@@ -272,12 +272,14 @@ SIM_REG_REDUCE(Reduce, Reduce, (ReduceType type = ReduceType::SUM, SIM_TYPES, SI
 SIM_REG_REDUCE(ReduceSum, Reduce, (SIM_TYPES, SIM_MODE), ReduceType::SUM, kBytes)
 SIM_REG_REDUCE(ReduceMax, Reduce, (SIM_TYPE, SIM_MODE), ReduceType::MAX, kBytes)
 SIM_REG_REDUCE(ReduceMin, Reduce, (SIM_TYPE, SIM_MODE), ReduceType::MIN, kBytes)
-SIM_REG_REDUCE(ReduceDataBlock, ReduceDataBlock, (ReduceType type = ReduceType::SUM, SIM_TYPE, SIM_MODE), type, sim::kBlock)
+SIM_REG_REDUCE(ReduceDataBlock, ReduceDataBlock, (ReduceType type = ReduceType::SUM, SIM_TYPE, SIM_MODE), type,
+               sim::kBlock)
 SIM_REG_REDUCE(ReduceDataBlock, ReduceDataBlock, (ReduceType type, typename T, typename U, SIM_MODE), type, sim::kBlock)
 SIM_REG_REDUCE(ReduceSumWithDataBlock, ReduceDataBlock, (SIM_TYPE, SIM_MODE), ReduceType::SUM, sim::kBlock)
 SIM_REG_REDUCE(ReduceMaxWithDataBlock, ReduceDataBlock, (SIM_TYPE, SIM_MODE), ReduceType::MAX, sim::kBlock)
 SIM_REG_REDUCE(ReduceMinWithDataBlock, ReduceDataBlock, (SIM_TYPE, SIM_MODE), ReduceType::MIN, sim::kBlock)
-SIM_REG_REDUCE(PairReduceElem, PairReduce, (PairReduce = PairReduce::SUM, SIM_TYPE, SIM_MODE), ReduceType::SUM, SIM_PAIR_BYTES)
+SIM_REG_REDUCE(PairReduceElem, PairReduce, (PairReduce = PairReduce::SUM, SIM_TYPE, SIM_MODE), ReduceType::SUM,
+               SIM_PAIR_BYTES)
 SIM_REG_REDUCE(PairReduceSum, PairReduce, (SIM_TYPE, SIM_MODE), ReduceType::SUM, SIM_PAIR_BYTES)
 
 enum class HistogramsBinType { BIN0, BIN1 };

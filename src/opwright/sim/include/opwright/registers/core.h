@@ -9,7 +9,8 @@
 
 // Kernels pass these instructions as function pointers, so their line cannot be a default argument.
 #define SIM_CALLED __attribute__((noinline, no_sanitize("thread")))
-#define SIM_CALL(name) const ::sim::reg::Call call{name, __builtin_return_address(0)}
+#define SIM_CALL(name) \
+    const ::sim::reg::Call call { name, __builtin_return_address(0) }
 #define SIM_INLINE __attribute__((always_inline)) inline
 
 namespace sim::reg {

@@ -21,19 +21,19 @@ SIM_INLINE Operand Filled(uint64_t bits)
 }
 }  // namespace sim::reg
 
-#define SIM_REG_MOVE(Spelling)                                                                    \
-    template <SIM_TYPE, MaskMergeMode mode = MaskMergeMode::MERGING, typename U>                  \
-    SIM_CALLED void Spelling(U& dst, U& src, const MaskReg& mask)                                 \
-    {                                                                                             \
-        using namespace sim::reg;                                                                 \
-        SIM_CALL("Reg::Move");                                                                    \
-        constexpr bool merges = mode == MaskMergeMode::MERGING && !std::is_same_v<U, MaskReg>;    \
-        Choose(call, Bits(dst), Bits(src), merges ? Bits(dst) : Filled<U>(0), mask);              \
-    }                                                                                             \
-    template <SIM_TYPE, typename U>                                                               \
-    void Spelling(U& dst, U& src)                                                                 \
-    {                                                                                             \
-        dst = src;                                                                                \
+#define SIM_REG_MOVE(Spelling)                                                                 \
+    template <SIM_TYPE, MaskMergeMode mode = MaskMergeMode::MERGING, typename U>               \
+    SIM_CALLED void Spelling(U& dst, U& src, const MaskReg& mask)                              \
+    {                                                                                          \
+        using namespace sim::reg;                                                              \
+        SIM_CALL("Reg::Move");                                                                 \
+        constexpr bool merges = mode == MaskMergeMode::MERGING && !std::is_same_v<U, MaskReg>; \
+        Choose(call, Bits(dst), Bits(src), merges ? Bits(dst) : Filled<U>(0), mask);           \
+    }                                                                                          \
+    template <SIM_TYPE, typename U>                                                            \
+    void Spelling(U& dst, U& src)                                                              \
+    {                                                                                          \
+        dst = src;                                                                             \
     }
 #define SIM_REG_SELECT(Spelling)                                      \
     template <SIM_TYPE, typename U>                                   \
@@ -43,43 +43,43 @@ SIM_INLINE Operand Filled(uint64_t bits)
         SIM_CALL("Reg::Select");                                      \
         Choose(call, Bits(dst), Bits(src0), Bits(src1), mask);        \
     }
-#define SIM_REG_INTERLEAVE(Spelling, undoes)                                                                      \
-    template <SIM_TYPE, typename U>                                                                               \
-    SIM_CALLED void Spelling(U& dst0, U& dst1, U& src0, U& src1)                                                  \
-    {                                                                                                             \
-        using namespace sim::reg;                                                                                 \
-        SIM_CALL("Reg::Interleave");                                                                              \
+#define SIM_REG_INTERLEAVE(Spelling, undoes)                                                                        \
+    template <SIM_TYPE, typename U>                                                                                 \
+    SIM_CALLED void Spelling(U& dst0, U& dst1, U& src0, U& src1)                                                    \
+    {                                                                                                               \
+        using namespace sim::reg;                                                                                   \
+        SIM_CALL("Reg::Interleave");                                                                                \
         sim::reg::Interleave(call, Grouped<T>(dst0), Grouped<T>(dst1), Grouped<T>(src0), Grouped<T>(src1), undoes); \
     }
-#define SIM_MASK_REPACK(Spelling, To, From)                                          \
-    template <HighLowPart part = HighLowPart::LOWEST>                                \
-    SIM_CALLED void Spelling(MaskReg& dst, MaskReg& src)                             \
-    {                                                                                \
-        using namespace sim::reg;                                                    \
-        SIM_CALL("Reg::Pack");                                                       \
-        Repack(call, As<To>(dst), As<From>(src), part == HighLowPart::HIGHEST);      \
+#define SIM_MASK_REPACK(Spelling, To, From)                                     \
+    template <HighLowPart part = HighLowPart::LOWEST>                           \
+    SIM_CALLED void Spelling(MaskReg& dst, MaskReg& src)                        \
+    {                                                                           \
+        using namespace sim::reg;                                               \
+        SIM_CALL("Reg::Pack");                                                  \
+        Repack(call, As<To>(dst), As<From>(src), part == HighLowPart::HIGHEST); \
     }
-#define SIM_REG_REPACK(Spelling)                                                            \
-    template <SIM_TYPES, HighLowPart part = HighLowPart::LOWEST, typename S, typename V>    \
-    SIM_CALLED void Spelling(S& dst, V& src)                                                \
-    {                                                                                       \
-        using namespace sim::reg;                                                           \
-        SIM_CALL("Reg::Pack");                                                              \
-        Repack(call, Numbers(dst), Numbers(src), part == HighLowPart::HIGHEST);             \
+#define SIM_REG_REPACK(Spelling)                                                         \
+    template <SIM_TYPES, HighLowPart part = HighLowPart::LOWEST, typename S, typename V> \
+    SIM_CALLED void Spelling(S& dst, V& src)                                             \
+    {                                                                                    \
+        using namespace sim::reg;                                                        \
+        SIM_CALL("Reg::Pack");                                                           \
+        Repack(call, Numbers(dst), Numbers(src), part == HighLowPart::HIGHEST);          \
     }
-#define SIM_REG_SQUEEZE(Spelling, Inverse)                                                          \
-    template <SIM_TYPE, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, typename U>            \
-    SIM_CALLED void Spelling(U& dst, U& src, MaskReg& mask)                                         \
-    {                                                                                               \
-        using namespace sim::reg;                                                                   \
-        SIM_CALL("Reg::Squeeze");                                                                   \
-        sim::reg::Squeeze(call, Bits(dst), Bits(src), mask, store == GatherMaskMode::STORE_REG);    \
-    }                                                                                               \
-    template <SIM_TYPE, typename U>                                                                 \
-    SIM_CALLED void Inverse(U& dst, MaskReg& mask)                                                  \
-    {                                                                                               \
-        SIM_CALL("Reg::Unsqueeze");                                                                 \
-        sim::reg::CountBefore(call, sim::reg::Bits(dst), mask);                                     \
+#define SIM_REG_SQUEEZE(Spelling, Inverse)                                                       \
+    template <SIM_TYPE, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, typename U>         \
+    SIM_CALLED void Spelling(U& dst, U& src, MaskReg& mask)                                      \
+    {                                                                                            \
+        using namespace sim::reg;                                                                \
+        SIM_CALL("Reg::Squeeze");                                                                \
+        sim::reg::Squeeze(call, Bits(dst), Bits(src), mask, store == GatherMaskMode::STORE_REG); \
+    }                                                                                            \
+    template <SIM_TYPE, typename U>                                                              \
+    SIM_CALLED void Inverse(U& dst, MaskReg& mask)                                               \
+    {                                                                                            \
+        SIM_CALL("Reg::Unsqueeze");                                                              \
+        sim::reg::CountBefore(call, sim::reg::Bits(dst), mask);                                  \
     }
 
 namespace AscendC::Reg {
@@ -94,7 +94,9 @@ SIM_CALLED MaskReg CreateMask()
     constexpr int lanes[] = {all, 1, 2, 3, 4, 8, 16, 32, 64, 128, all, all, all / 2, all / 4, 0, 0};
     MaskReg mask;
     sim::reg::SetMask(call, mask, stride, lanes[int(pattern)],
-                      pattern == MaskPattern::M3 ? 3 : pattern == MaskPattern::M4 ? 4 : 1);
+                      pattern == MaskPattern::M3   ? 3
+                      : pattern == MaskPattern::M4 ? 4
+                                                   : 1);
     return mask;
 }
 

@@ -74,7 +74,10 @@ SIM_INLINE void StoreTwo(Call call, void* to, Operand even, Operand odd)
     static_assert(dist >= StoreDist::DIST_INTLV_B8, "this StoreDist takes one register");
     StorePair(call, to, even, odd, 1 << (int(dist) - int(StoreDist::DIST_INTLV_B8)));
 }
-constexpr int LoadedBytes(MaskDist dist) { return dist == MaskDist::DIST_US ? 16 : dist == MaskDist::DIST_DS ? 64 : 32; }
+constexpr int LoadedBytes(MaskDist dist)
+{
+    return dist == MaskDist::DIST_US ? 16 : dist == MaskDist::DIST_DS ? 64 : 32;
+}
 constexpr int StoredBytes(MaskDist dist) { return dist == MaskDist::DIST_PACK ? 16 : 32; }
 
 template <typename T>

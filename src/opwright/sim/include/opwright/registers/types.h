@@ -85,7 +85,8 @@ using Unsigned =
 template <typename T>
 constexpr Type TypeOf()
 {
-    static_assert(std::is_arithmetic_v<T> || kIsFloat16<T>, "unsupported: arithmetic on float8, float4, int4 or complex");
+    static_assert(std::is_arithmetic_v<T> || kIsFloat16<T>,
+                  "unsupported: arithmetic on float8, float4, int4 or complex");
     constexpr Type::Kind kind = std::is_same_v<T, half>         ? Type::kHalf
                                 : std::is_same_v<T, bfloat16_t> ? Type::kBfloat16
                                 : std::is_floating_point_v<T>   ? Type::kFloat

@@ -12,10 +12,10 @@ using std::isfinite, std::isinf, std::isnan, std::signbit;
 #define ASCRT_ONE_F 1.0f
 #define ASCRT_PI_F float(M_PI)
 
-#define SIM_SHORT_VECTORS(word, T)                                       \
-    struct alignas(2 * sizeof(T)) word##2 { T x, y; };                   \
-    struct alignas(4 * sizeof(T)) word##4 { T x, y, z, w; };             \
-    inline word##2 make_##word##2(T x, T y) { return {x, y}; }           \
+#define SIM_SHORT_VECTORS(word, T)                             \
+    struct alignas(2 * sizeof(T)) word##2 { T x, y; };         \
+    struct alignas(4 * sizeof(T)) word##4 { T x, y, z, w; };   \
+    inline word##2 make_##word##2(T x, T y) { return {x, y}; } \
     inline word##4 make_##word##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 SIM_SHORT_VECTORS(char, int8_t)
 SIM_SHORT_VECTORS(uchar, uint8_t)
@@ -67,19 +67,19 @@ inline bool __hisnan(float x) { return std::isnan(x); }
 inline bool __hisinf(float x) { return std::isinf(x); }
 
 // A conversion's name ends in its rounding. These are templates so that only those in use are compiled.
-#define SIM_CONVERSION(name, To, From, MODE, ...)                              \
-    template <typename = void>                                                 \
-    To name(From x)                                                            \
-    {                                                                          \
-        return __VA_ARGS__(sim::Convert<To>(x, AscendC::RoundMode::MODE));     \
+#define SIM_CONVERSION(name, To, From, MODE, ...)                          \
+    template <typename = void>                                             \
+    To name(From x)                                                        \
+    {                                                                      \
+        return __VA_ARGS__(sim::Convert<To>(x, AscendC::RoundMode::MODE)); \
     }
-#define SIM_ROUNDINGS(name, To, From, ending, ...)                   \
+#define SIM_ROUNDINGS(name, To, From, ending, ...)                       \
     SIM_CONVERSION(name##_rn##ending, To, From, CAST_RINT, __VA_ARGS__)  \
     SIM_CONVERSION(name##_rz##ending, To, From, CAST_TRUNC, __VA_ARGS__) \
     SIM_CONVERSION(name##_rd##ending, To, From, CAST_FLOOR, __VA_ARGS__) \
     SIM_CONVERSION(name##_ru##ending, To, From, CAST_CEIL, __VA_ARGS__)  \
     SIM_CONVERSION(name##_rna##ending, To, From, CAST_ROUND, __VA_ARGS__)
-#define SIM_BOTH_WAYS(word, Float, other, Integer)       \
+#define SIM_BOTH_WAYS(word, Float, other, Integer)      \
     SIM_ROUNDINGS(__##word##2##other, Integer, Float, ) \
     SIM_ROUNDINGS(__##other##2##word, Float, Integer, )
 #define SIM_CONVERSIONS(word, Float)                 \
@@ -96,19 +96,19 @@ SIM_ROUNDINGS(__float2half, half, float, _sat, sim::SaturatedIfAsked)
 SIM_ROUNDINGS(__float2bfloat16, bfloat16_t, float, )
 SIM_ROUNDINGS(__float2bfloat16, bfloat16_t, float, _sat, sim::SaturatedIfAsked)
 
-#define SIM_OF_ONE(Name, expression)      \
-    template <typename T>                 \
-    T Name(T given)                       \
-    {                                     \
-        const sim::Wide<T> x = given;     \
-        return T(expression);             \
+#define SIM_OF_ONE(Name, expression)  \
+    template <typename T>             \
+    T Name(T given)                   \
+    {                                 \
+        const sim::Wide<T> x = given; \
+        return T(expression);         \
     }
-#define SIM_OF_TWO(Name, expression)               \
-    template <typename T>                          \
-    T Name(T first, T second)                      \
-    {                                              \
-        const sim::Wide<T> x = first, y = second;  \
-        return T(expression);                      \
+#define SIM_OF_TWO(Name, expression)              \
+    template <typename T>                         \
+    T Name(T first, T second)                     \
+    {                                             \
+        const sim::Wide<T> x = first, y = second; \
+        return T(expression);                     \
     }
 
 namespace AscendC::Simt {

@@ -50,20 +50,20 @@ SIM_CALLED void asc_vf_call(Arguments&&... arguments)
 #define SIM_IN_BOTH(Define, plain, Named, ...) \
     Define(plain, __VA_ARGS__) namespace AscendC::Simt { Define(Named, __VA_ARGS__) }
 
-#define SIM_LAUNCH(Name, ...)                                                                        \
-    template <auto function, typename Shape, typename... Arguments,                                  \
-              std::enable_if_t<std::is_same_v<std::decay_t<Shape>, dim3>, int> = 0>                  \
-    SIM_CALLED void Name(Shape&& shape, Arguments&&... arguments)                                    \
-    {                                                                                                \
-        sim::simt::Launch(shape, [&] { function(arguments...); }, __builtin_return_address(0));      \
+#define SIM_LAUNCH(Name, ...)                                                                   \
+    template <auto function, typename Shape, typename... Arguments,                             \
+              std::enable_if_t<std::is_same_v<std::decay_t<Shape>, dim3>, int> = 0>             \
+    SIM_CALLED void Name(Shape&& shape, Arguments&&... arguments)                               \
+    {                                                                                           \
+        sim::simt::Launch(shape, [&] { function(arguments...); }, __builtin_return_address(0)); \
     }
 SIM_IN_BOTH(SIM_LAUNCH, asc_vf_call, VF_CALL)
 
-#define SIM_ATOMIC(Name, expression)                                                    \
-    template <typename T>                                                               \
-    T Name(const volatile T* address, std::common_type_t<T> value, SIM_SITE)            \
-    {                                                                                   \
-        return sim::simt::Atomic(address, [=](T old) { return expression; }, site);     \
+#define SIM_ATOMIC(Name, expression)                                                \
+    template <typename T>                                                           \
+    T Name(const volatile T* address, std::common_type_t<T> value, SIM_SITE)        \
+    {                                                                               \
+        return sim::simt::Atomic(address, [=](T old) { return expression; }, site); \
     }
 SIM_IN_BOTH(SIM_ATOMIC, asc_atomic_add, AtomicAdd, old + value)
 SIM_IN_BOTH(SIM_ATOMIC, asc_atomic_sub, AtomicSub, old - value)
@@ -76,32 +76,32 @@ SIM_IN_BOTH(SIM_ATOMIC, asc_atomic_and, AtomicAnd, (old & value))
 SIM_IN_BOTH(SIM_ATOMIC, asc_atomic_or, AtomicOr, old | value)
 SIM_IN_BOTH(SIM_ATOMIC, asc_atomic_xor, AtomicXor, old ^ value)
 
-#define SIM_COMPARE_AND_SWAP(Name, ...)                                                                          \
-    template <typename T>                                                                                        \
-    T Name(const volatile T* address, std::common_type_t<T> expected, std::common_type_t<T> value, SIM_SITE)     \
-    {                                                                                                            \
-        return sim::simt::Atomic(address, [=](T old) { return old == expected ? value : old; }, site);           \
+#define SIM_COMPARE_AND_SWAP(Name, ...)                                                                      \
+    template <typename T>                                                                                    \
+    T Name(const volatile T* address, std::common_type_t<T> expected, std::common_type_t<T> value, SIM_SITE) \
+    {                                                                                                        \
+        return sim::simt::Atomic(address, [=](T old) { return old == expected ? value : old; }, site);       \
     }
 SIM_IN_BOTH(SIM_COMPARE_AND_SWAP, asc_atomic_cas, AtomicCas)
 
-#define SIM_SHUFFLE(Name, source)                                                          \
-    template <typename T>                                                                  \
-    SIM_CALLED T Name(T value, int32_t given, int32_t width = warpSize)                    \
-    {                                                                                      \
-        const int lane = sim::simt::Lane();                                                \
-        return sim::simt::Shuffled(value, source, width, __builtin_return_address(0));     \
+#define SIM_SHUFFLE(Name, source)                                                      \
+    template <typename T>                                                              \
+    SIM_CALLED T Name(T value, int32_t given, int32_t width = warpSize)                \
+    {                                                                                  \
+        const int lane = sim::simt::Lane();                                            \
+        return sim::simt::Shuffled(value, source, width, __builtin_return_address(0)); \
     }
 SIM_IN_BOTH(SIM_SHUFFLE, asc_shfl, WarpShflSync, lane / width * width + (given & (width - 1)))
 SIM_IN_BOTH(SIM_SHUFFLE, asc_shfl_up, WarpShflUpSync, lane - given)
 SIM_IN_BOTH(SIM_SHUFFLE, asc_shfl_down, WarpShflDownSync, lane + given)
 SIM_IN_BOTH(SIM_SHUFFLE, asc_shfl_xor, WarpShflXorSync, lane ^ given)
 
-#define SIM_COMBINE(Name, Result, brought, expression)                                                           \
-    template <typename T = int32_t>                                                                              \
-    SIM_CALLED Result Name(T value = 1)                                                                          \
-    {                                                                                                            \
-        const auto combine = [](Result a, Result b) -> Result { return expression; };                            \
-        return sim::simt::Combined<Result>(brought, combine, __builtin_return_address(0));                       \
+#define SIM_COMBINE(Name, Result, brought, expression)                                     \
+    template <typename T = int32_t>                                                        \
+    SIM_CALLED Result Name(T value = 1)                                                    \
+    {                                                                                      \
+        const auto combine = [](Result a, Result b) -> Result { return expression; };      \
+        return sim::simt::Combined<Result>(brought, combine, __builtin_return_address(0)); \
     }
 SIM_IN_BOTH(SIM_COMBINE, asc_reduce_add, WarpReduceAddSync, T, value, a + b)
 SIM_IN_BOTH(SIM_COMBINE, asc_reduce_max, WarpReduceMaxSync, T, value, a > b ? a : b)

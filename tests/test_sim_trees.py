@@ -1,0 +1,91 @@
+"""An operator that takes headers and sources from its repository and from libraries."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from opwright.cli import app
+from opwright.sim import BuildError, Simulator, run_program
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+X = np.arange(8, dtype=np.float32)
+FILES = {
+    "repo/CMakeLists.txt": "",
+    "repo/math/offset/op_kernel/arch35/offset.h": "constexpr float OFFSET = 1;",
+    "repo/math/offset/op_host/cores.h": "namespace shared { struct Cores { static int Count(); }; }",
+    "repo/math/offset/op_host/arch22/anything.cpp": """#include "../cores.h"
+#include "kit/figures.h"
+int shared::Cores::Count() { return kit::Three(); }""",
+    "repo/math/offset/op_host/arch35/cores.cpp": '#include "../cores.h"\nint shared::Cores::Count() { return 5; }',
+    "library/include/deep/kit/figures.h": "namespace kit { int Three(); }",
+    "library/src/numbers.cpp": "namespace kit {\nint Three()\n{\n    return 3;\n}\n}",
+    "library/tests/figures.cpp": "namespace kit {\nint Three() { return 7; }\n}",
+}
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.fixture
+def scale(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    folder = shutil.copytree(EXAMPLES / "scale", tmp_path / "repo/nn/scale")
+    host, kernel = folder / "op_host/scale.cpp", folder / "op_kernel/scale.cpp"
+    edit(host, "namespace optiling {", '#include "offset/op_host/cores.h"\nnamespace optiling {')
+    edit(host, "SetBlockDim(8)", "SetBlockDim(shared::Cores::Count())")
+    edit(kernel, "using namespace", '#include "../offset/arch35/offset.h"\nusing namespace')
+    edit(kernel, "(data.factor)", "(data.factor + OFFSET * TIMES)")
+    return folder
+
+
+def test_siblings_libraries_and_macros_and_a_change_in_one(scale, tmp_path):
+    def run():
+        return Simulator(scale, libraries=[tmp_path / "library"], defines={"TIMES": 10}).run({"x": X})
+
+    result = run()
+    assert (result.findings, result.blocks, result.outputs["y"][1]) == ([], 3, 12)
+    edit(tmp_path / "repo/math/offset/op_kernel/arch35/offset.h", "1", "2")
+    assert run().outputs["y"][1] == 22
+
+    words = [str(scale), "x=float32:8", "--with", str(tmp_path / "library"), "-DTIMES=10"]
+    assert CliRunner().invoke(app, ["sim", *words], catch_exceptions=False).exit_code == 0
+    failed = CliRunner().invoke(app, ["check", *words, "--golden", "numpy.sinh"], catch_exceptions=False)
+    assert failed.exit_code == 1 and f"--with {tmp_path / 'library'} -D TIMES=10" in failed.stdout
+
+
+def test_what_is_missing_is_named_with_the_option(scale, tmp_path):
+    with pytest.raises(BuildError, match=r"Not found: kit/figures\.h\. .* --with"):
+        Simulator(scale)
+    with pytest.raises(BuildError, match=r"No source defines kit::Three\. .* --with"):
+        Simulator(scale, libraries=[tmp_path / "library/include"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"libraries": ["nowhere"]}, "'nowhere' is not a folder"),
+        ({"libraries": "a string"}, "Pass a list"),
+        ({"defines": {"A B": 1}}, "Give a C"),
+        ({"defines": {"A": "1\n#include <x>"}}, "on one line"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        Simulator(EXAMPLES / "scale", **options)
+
+
+def test_a_program_of_several_files(tmp_path):
+    main, other = shutil.copy(EXAMPLES / "add.asc", tmp_path), tmp_path / "other.cpp"
+    edit(Path(main), "int main()", "float Value();\nint main()")
+    edit(Path(main), "1.5f", "Value()")
+    other.write_text("float Value() { return VALUE; }\n")
+    assert run_program([main, other], defines={"VALUE": "1.5f"}).status == 0
+    result = CliRunner().invoke(app, ["sim", main, str(other), "-D", "VALUE"], catch_exceptions=False)
+    assert result.exit_code == 1 and "the last sum is 2.0" in result.stdout
