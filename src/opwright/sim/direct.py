@@ -27,7 +27,7 @@ def run_program(
     gdb: bool = False,
     timed: bool = False,
 ) -> Outcome:
-    """Builds and runs a file, or a list of them, in the current folder. The options are those of `Simulator` and its `run`."""
+    """Builds a file, or a list of them, and runs it in the current folder. The options are as for `Simulator`."""
     given = [file] if isinstance(file, str | os.PathLike) else list(file) or [""]
     paths, chip = [Path(each).resolve() for each in given], chips.chip(soc, cores, ub_bytes)
     settings = process.Settings(chip, auto_sync, timeout, "main" if gdb else None, timed)

@@ -15,7 +15,7 @@ from opwright.sim.source_trees import SourceTrees
 from opwright.sim.toolchain import HOME, CallError, Search, Unit
 
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
-_REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O1",))
+_REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
 LATE_KEY = "::sim::TilingKey()"
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`

@@ -26,6 +26,32 @@ void Spread(const Formula& formula, const Type& type, Lane& out, const Lane& a, 
     }
 }
 
+// The usual case, at a third of the cost: defined lanes of float32. It says whether this is that case.
+bool MapFloats(const Formula& formula, const Operand& dst, std::initializer_list<Operand> sources, Predicate predicate)
+{
+    constexpr int kLanes = kBytes / sizeof(float);
+    const auto isFloat32 = [](const Operand& operand) {
+        return operand.type.kind == Type::kFloat && operand.type.size == 4;
+    };
+    if (!isFloat32(dst) || predicate.merges || !IsDefined(*predicate.mask)) return false;
+    float in[3][kLanes] = {}, out[kLanes];
+    for (const Operand& source : sources) {
+        float* lanes = in[&source - sources.begin()];
+        if (!isFloat32(source) || (source.parts && !IsDefined(*source.registers))) return false;
+        source.parts ? void(std::memcpy(lanes, source.registers->data, kBytes))
+                     : void(std::fill_n(lanes, kLanes, BitCast<float>(source.bits)));
+    }
+    const bool flushes = formula.flushes && machine.flushes;
+    const auto kept = [=](float x) { return flushes && std::fabs(x) < 0x1p-126f ? std::copysign(0.0f, x) : x; };
+    for (int lane = 0; lane < kLanes; ++lane) {
+        const bool isSet = predicate.mask->data[lane * sizeof(float)] & 1;
+        out[lane] = isSet ? kept(formula.real(kept(in[0][lane]), kept(in[1][lane]), in[2][lane])) : 0;
+    }
+    Vector& result = const_cast<Vector&>(*dst.registers);
+    std::memcpy(result.data, out, kBytes), std::memset(result.shadow, 0, sizeof(result.shadow));
+    return true;
+}
+
 Whole Least(const Type& type) { return type.kind == Type::kSigned ? -(Whole(1) << (8 * type.size - 1)) : 0; }
 Whole Most(const Type& type) { return Least(type) + (Whole(1) << 8 * type.size) - 1; }
 
@@ -90,15 +116,16 @@ void Map(Call call, const Formula& formula, Operand dst, std::initializer_list<O
     const Type& type = sources.begin()->type;
     step.Takes(type);
     if (type.IsFloat() ? !formula.real : !formula.whole) return;  // reported already
+    if (MapFloats(formula, dst, sources, predicate)) return;
     for (size_t place = 0; place < 3; ++place) {
         const Operand& source = place < sources.size() ? sources.begin()[place] : Operand{nullptr, 0, type};
         step.ReadLanes(source, in[place], count), types[place] = source.type;
     }
-    const bool flushes = formula.flushes && machine.flushes, isFloat32 = type.kind == Type::kFloat && type.size == 4;
+    const bool flushes = formula.flushes && machine.flushes;
     for (int lane = 0; lane < count; ++lane) {
         const Lane &a = in[0][lane], &b = in[1][lane], &c = in[2][lane];
         if (type.IsFloat()) {
-            const auto real = [&](const Lane& x) { return isFloat32 ? BitCast<float>(x.bits) : RealOf(type, x.bits); };
+            const auto real = [&](const Lane& x) { return RealOf(type, x.bits); };
             const double result =
                 flushes ? FlushedIn(type, formula.real(FlushedIn(type, real(a)), FlushedIn(type, real(b)), 0))
                         : formula.real(real(a), real(b), real(c));

@@ -24,13 +24,13 @@ bool Pack(Vector& vector, const Lane* lanes, int shift)
     std::memcpy(vector.data, words, kBytes);
     return undefined;
 }
+}  // namespace
 
 bool IsDefined(const Vector& vector)
 {
     static constexpr uint16_t kClean[kBytes] = {};
     return std::memcmp(vector.shadow, kClean, sizeof(kClean)) == 0;
 }
-}  // namespace
 
 void Step::ReadLanes(const Operand& operand, Lane* lanes, int count) const
 {

@@ -30,6 +30,7 @@ public:
     void WriteLanes(const Operand& operand, Lane* lanes, Predicate predicate) const;  // which changes `lanes`
 };
 
+bool IsDefined(const Vector& vector);
 double RealOf(const Type& type, uint64_t bits);
 Whole WholeOf(const Type& type, uint64_t bits);
 uint64_t BitsOf(const Type& type, double value);

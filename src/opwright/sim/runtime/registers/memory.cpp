@@ -4,25 +4,47 @@
 
 namespace sim::reg {
 namespace {
-// The stores that no LocalMemBar has yet ordered. Each byte of the UB has the number of the last store to it.
-struct Stored {
-    const char* name;
-    Site site;
-    const void* holder;
-};
-std::vector<Stored> stores;
-std::vector<int64_t> lastStores;
-int64_t firstStore = 1, firstBeforeLoads = 1, firstBeforeStores = 1;
+// The stores of the running function. Each byte of the UB has the number of the last one to it.
+class Stores {
+public:
+    struct Store {
+        const char* name;
+        Site site;
+        const void* holder;
+    };
+    enum Later { kLoad, kStore };
 
-const Stored* Unordered(int64_t address, int64_t first, const void* holder)
-{
-    if (lastStores.empty() || lastStores[address] < first) return nullptr;
-    const Stored& store = stores[lastStores[address] - firstStore];
-    return store.holder == holder ? nullptr : &store;
-}
+    // The first of these bytes whose store nothing orders before this access, or else `size`.
+    int64_t FirstUnordered(int64_t address, int64_t size, Later later, const void* holder) const
+    {
+        for (int64_t byte = 0; byte < size && !numbers_.empty(); ++byte) {
+            if (numbers_[address + byte] >= firstUnordered_[later] && To(address + byte).holder != holder) return byte;
+        }
+        return size;
+    }
+    const Store& To(int64_t address) const { return stores_[numbers_[address] - first_]; }
 
-void ReportUnordered(const Step& step, const char* verb, const Stored& store, Local at)
+    void Add(const Store& store, int64_t address, int64_t size)
+    {
+        numbers_.resize(machine.ubSize);
+        std::fill_n(&numbers_[address], size, first_ + stores_.size());
+        stores_.push_back(store);
+    }
+    void OrderBefore(Later later)
+    {
+        const int64_t next = firstUnordered_[later] = first_ + stores_.size();
+        if (firstUnordered_[kLoad] == firstUnordered_[kStore]) stores_.clear(), first_ = next;
+    }
+
+private:
+    std::vector<Store> stores_;
+    std::vector<int64_t> numbers_;
+    int64_t first_ = 1, firstUnordered_[2] = {1, 1};
+} stores;
+
+void ReportUnordered(const Step& step, const char* verb, Local at)
 {
+    const Stores::Store& store = stores.To(at.address);
     Report("missing-barrier", step.site, PlaceOf(at, 1),
            Format("%s %s what %s may not have stored yet", step.name, verb, store.name), store.site);
 }
@@ -84,13 +106,10 @@ Bytes Fetch(const Step& step, Local at, int64_t size, const void* holder)
     if (inside < size)
         std::fill(&bytes.shadow[inside], &bytes.shadow[0] + size, step.Garbage("reads past the end of its buffer"));
 
-    uint16_t unordered = 0;
-    for (int64_t byte = 0; byte < inside && firstBeforeLoads < firstStore + int64_t(stores.size()); ++byte) {
-        const Stored* store = Unordered(at.address + byte, firstBeforeLoads, holder);
-        if (store && !byte) return ReportUnordered(step, "reads", *store, at), bytes;
-        if (store)
-            bytes.shadow[byte] = unordered =
-                unordered ? unordered : step.Garbage("reads what is stored with no LocalMemBar between");
+    for (int64_t byte = 0;
+         (byte += stores.FirstUnordered(at.address + byte, inside - byte, Stores::kLoad, holder)) < inside; ++byte) {
+        if (!byte) return ReportUnordered(step, "reads", at), bytes;
+        bytes.shadow[byte] = step.Garbage("reads what is stored with no LocalMemBar between");
     }
     return bytes;
 }
@@ -103,24 +122,14 @@ void Deposit(const Step& step, Local at, const Bytes& bytes, const void* holder)
                       Format("%s writes byte %lld of the UB, which is in no buffer", step.name, (long long)at.address));
     }
     step.Write(at, bytes);
-    if (stores.empty() || stores.back().site.line != step.site.line ||
-        firstBeforeLoads == firstStore + int64_t(stores.size()) ||
-        firstBeforeStores == firstStore + int64_t(stores.size()))
-        stores.push_back({step.name, step.site, holder});
-    lastStores.resize(machine.ubSize);
-    bool isReported = false;
-    for (int64_t byte = 0; byte < bytes.Size(); ++byte) {
-        const Stored* store = isReported ? nullptr : Unordered(at.address + byte, firstBeforeStores, holder);
-        if (store) ReportUnordered(step, "overwrites", *store, at + byte), isReported = true;
-        lastStores[at.address + byte] = firstStore + stores.size() - 1;
-    }
+    const int64_t unordered = stores.FirstUnordered(at.address, bytes.Size(), Stores::kStore, holder);
+    if (unordered < bytes.Size()) ReportUnordered(step, "overwrites", at + unordered);
+    stores.Add({step.name, step.site, holder}, at.address, bytes.Size());
 }
 
 void OrderStores(bool beforeLoads, bool beforeStores)
 {
-    const int64_t next = firstStore + stores.size();
-    if (beforeLoads) firstBeforeLoads = next;
-    if (beforeStores) firstBeforeStores = next;
-    if (firstBeforeLoads == next && firstBeforeStores == next) stores.clear(), firstStore = next;
+    if (beforeLoads) stores.OrderBefore(Stores::kLoad);
+    if (beforeStores) stores.OrderBefore(Stores::kStore);
 }
 }  // namespace sim::reg
