@@ -30,12 +30,15 @@ _NO_LAUNCH = r"([](auto...) {}(\3), [](auto...) {})\2"  # beside an operator's k
 
 
 class Build(enum.Enum):
-    """The compiler's flags for a kernel. ThreadSanitizer's calls before each access go to `pointers.cpp`."""
+    """The compiler's flags for a kernel. ThreadSanitizer's calls before each access go to `pointers.cpp`.
+
+    The DWARF is version 4, since addr2line names the wrong file in Clang's version 5.
+    """
 
     QUICK = ("-O1",)  # a kernel that follows a pointer into a tensor is stopped, to be built as WATCHED
-    WATCHED = ("-O1", "-g1", "-fsanitize=thread")
-    DESCRIBED = ("-O1", "-g", "-fsanitize=thread")  # with the fields of its structs
-    DEBUG = ("-O0", "-g", "-fsanitize=thread")
+    WATCHED = ("-O1", "-gdwarf-4", "-g1", "-fsanitize=thread")
+    DESCRIBED = ("-O1", "-gdwarf-4", "-fsanitize=thread")  # with the fields of its structs
+    DEBUG = ("-O0", "-gdwarf-4", "-fsanitize=thread")
 
 
 def build(
