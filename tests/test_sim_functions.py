@@ -20,16 +20,22 @@ FAULTS = {
     "uninitialised": [
         *("a tail that is kept", "an unwritten buffer", "an unwritten register", "an unwritten mask", "merged garbage"),
         *("a sum of garbage", "no LoadUnAlignPre", "a gather past the end", "a thread's garbage"),
+        *("old bytes under a remainder", "an absent lane"),
     ],
     "missing-barrier": ["a load of a store", "a load into another register", "a store over a store"],
     "race": ["a wrong mutex"],
-    "thread-race": ["one place for all", "a neighbour's value", "a write under a reader", "a sum with no atomic"],
+    "thread-race": [
+        *("one place for all", "a neighbour's value", "a write under a reader"),
+        *("a sum with no atomic", "a store among atomics"),
+    ],
+    "unsupported": ["a warp that parts in a loop"],
     "deadlock": ["a barrier in a branch", "a mutex that stays locked"],
 }
 SHOWN_IN_A_HELPER = {
     "a load before its copy": "race",
     "a load after FreeTensor": "use-after-free",
     "no StoreUnAlignPost": "uninitialised",
+    "a load in another helper": "missing-barrier",
     "too many threads": "bad-parameter",
 }
 KINDS = {name: kind for kind, names in FAULTS.items() for name in names} | SHOWN_IN_A_HELPER
@@ -67,6 +73,8 @@ VALUES = {
         padded(np.repeat([X[:32].max(), X[32:48].max()], [32, 16]), 64),
         np.float32(np.repeat([(X[1:32:2] > 0).sum(), (X[33:48:2] > 0).sum()], [32, 16]) * (np.arange(48) % 2)),
     ],
+    "one helper in two branches": [np.float32([16, -1600]).repeat(16)],
+    "flushing": [np.float32([0, -6, 0])],
     "a histogram": [np.float32([(X <= 0).sum(), (X > 0).sum()])],
     "quick division": [np.float32(1000003 // np.arange(1, 257))],
     "a padded transpose": [np.pad(X[:12].reshape(4, 3).T, ((0, 0), (1, 1)), constant_values=7)],

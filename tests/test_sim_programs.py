@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from opwright.sim import run_program
+from opwright.sim import BuildError, run_program
 
 ADD = Path(__file__).parents[1] / "examples" / "add.asc"
 
@@ -82,3 +82,12 @@ def test_what_is_no_fault_of_a_program(monkeypatch, harmless):
 def test_faults_of_a_program(monkeypatch, fault, kind):
     (finding,) = findings_of(monkeypatch, fault)
     assert finding.kind == kind and finding.source.endswith(f"// {fault}")
+
+
+def test_the_example_on_registers_and_a_static_array_in_it(tmp_path):
+    example = ADD.with_name("silu.asc")
+    outcome = run_program(example, "ascend950")
+    assert (outcome.status, outcome.findings) == (0, [])
+    (path := tmp_path / "silu.asc").write_text(example.read_text().replace("    Global", "__ubuf__ int own[8]; Global"))
+    with pytest.raises(BuildError, match=r"an array in the UB, as in `__ubuf__ int own\[8\]`"):
+        run_program(path, "ascend950")

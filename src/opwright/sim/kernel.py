@@ -12,7 +12,7 @@ from opwright.sim import toolchain
 from opwright.sim.definition import Definition
 from opwright.sim.folder import Entry
 from opwright.sim.source_trees import SourceTrees
-from opwright.sim.toolchain import HOME, CallError, Search, Unit
+from opwright.sim.toolchain import HOME, BuildError, CallError, Search, Unit
 
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
 _REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
@@ -23,6 +23,7 @@ _ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
+_STATIC_ARRAY = re.compile(rb"^[^/\n]*?(__ubuf__\s[\w\s:<>]+\[[^\]\n]*\])[\[\]\w\s]*;", re.MULTILINE)
 _VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
@@ -109,10 +110,21 @@ def _defines(macros: Mapping[str, object]) -> str:
 
 
 def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
+    if chip.has_registers:
+        _refuse_static_arrays(Unit(_defines({**_chip_macros(chip), **macros}) + text, (), search), text)
     text = _defines(macros) + '#include "opwright/type_macros.h"\n' + text
     if kind in (Build.QUICK, Build.WATCHED):
         return Unit(text, kind.value, search, head(chip, {}))
     return Unit(head(chip, {}) + text, kind.value, search)  # too rare to precompile
+
+
+def _refuse_static_arrays(unit: Unit, own_text: str) -> None:
+    """The compiler here would put one on a stack, where threads do not share it and nothing checks it."""
+    for text in (own_text.encode(), *map(Path.read_bytes, unit.sources())):
+        if found := _STATIC_ARRAY.search(text):
+            raise BuildError(
+                f"the simulator does not model an array in the UB, as in `{found[1].decode()}`. Use a TBuf's pointer."
+            )
 
 
 def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> bool:

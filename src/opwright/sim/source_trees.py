@@ -82,8 +82,12 @@ class SourceTrees:
             is_ours = PurePosixPath(*path.parts[-3:]).as_posix() in _OURS  # the toolkit's own, under a shorter name
             return ending in (path.parts[-len(ending) :], installed[-len(ending) :]) and not is_ours
 
-        fitting = sorted(filter(fits, self._files.get(ending[-1], ())))
-        return max(fitting, key=lambda path: (_shared(path, includer), -len(path.parts)), default=None)
+        def distance(path: Path) -> tuple[int, ...]:
+            """The includer's own tree comes first, and then the others in their order."""
+            place, root = next((k, root) for k, root in enumerate(self._roots) if path.is_relative_to(root))
+            return -_shared(path, includer) if includer.is_relative_to(root) else 0, place, len(path.parts)
+
+        return min(sorted(filter(fits, self._files.get(ending[-1], ()))), key=distance, default=None)
 
     @functools.cached_property
     def _files(self) -> Mapping[str, list[Path]]:

@@ -105,7 +105,7 @@ void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const u
                             "1 or the destination's");
         count *= to[axis], sourceCount *= from[axis];
     }
-    for (const Batch& batch : instruction.Split(Lanes::First(count), dst.itemSize)) {
+    for (const Batch& batch : instruction.Split(Lanes::First(sourceCount ? count : 0), dst.itemSize)) {
         const Bytes in = instruction.Read(Strided{src}, {0, batch.width, {{0, sourceCount}}});
         Bytes out(count * dst.itemSize);
         for (int64_t index = 0, end = batch.Count(); index < end; ++index) {

@@ -16,6 +16,8 @@ struct InThreads {
     uint32_t count;
 };
 
+__attribute__((noinline)) int Total(int value) { return asc_reduce_add(value); }
+
 constexpr CastTrait kEven{RegLayout::ZERO, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_RINT};
 constexpr CastTrait kOdd{RegLayout::ONE, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_FLOOR};
 constexpr LnSpecificMode kKeeping{MaskMergeMode::ZEROING, LnAlgo::PRECISION_1ULP_FTZ_FALSE};
@@ -71,6 +73,8 @@ struct Cases {
         CASE("merged garbage") Duplicate<float, MaskMergeMode::MERGING>(r, 1, bad ? some : all), StoreAlign(b, r, all);
         CASE("a sum of garbage") LoadAlign(r, a + 248), Reduce(r, r, some), StoreAlign(b, r, all);
         CASE("a load of a store") { LoadAlign(r, a), StoreAlign(c, r, all); if (!bad) LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>(); LoadAlign(s, c), StoreAlign(b, s, all); }
+        CASE("a load in another helper") { Move(c, a); if (!bad) LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>(); Move(b, c); }
+        CASE("old bytes under a remainder") { LoadAlign(r, a), StoreUnAlign(to, r, held, 9); if (!bad) StoreUnAlignPost(to, held, 0); }
         CASE("a load into another register") LoadAlign(r, a), StoreAlign(c, r, all), LoadAlign(bad ? s : r, c);
         CASE("a store over a store") { LoadAlign(r, a), LoadAlign(s, a), StoreAlign(b, r, all); bad ? LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>() : LocalMemBar<MemType::VEC_STORE, MemType::VEC_STORE>(); StoreAlign(b, s, some); }
         CASE("no LoadUnAlignPre") LoadUnAlignPre(held, a + 1 + 8 * bad), LoadUnAlign(r, held, a + 1), StoreAlign(b, r, all);
@@ -115,6 +119,11 @@ struct Cases {
         THREADS("a barrier in a branch", 64) { if (i >= bad) asc_syncthreads(); };
         THREADS("a thread past the end", 256) { b[i] = xs[i + bad]; };
         THREADS("a thread's garbage", 8) { b[i] = bad ? c[i] : a[i]; };
+        THREADS("a store among atomics", 64) { asc_atomic_add(b, 1); if (!bad) asc_syncthreads(); if (i == 63) b[0] = 0; };
+        THREADS("an absent lane", 32 - bad) { b[i] = asc_shfl_xor(a[i], 1); };
+        THREADS("a warp that parts in a loop", 32) { for (int turn = 0; turn < 2 + bad; ++turn) { b[i] += asc_reduce_add(1); if (i < 32 - 16 * bad) b[i] += asc_reduce_max(1); } };
+        THREADS("one helper in two branches", 32) { i < 16 ? void(b[i] = Total(1)) : void(b[i] = -Total(100)); };
+        THREADS("flushing", 1) { b[0] = expf(a[0] * 0 - 100), b[1] = __mul_i32toi64(-2, 3), b[2] = lrintf(NAN); };
         THREADS("too many threads", 2048 + bad) {};
         THREADS("one value from all", 64) { b[0] = 1; };
         THREADS("a tree of sums", 128) { for (int half = 128; half; half /= 2) { if (i < half) a[i] += a[i + half]; asc_syncthreads(); } b[i] = a[0]; };

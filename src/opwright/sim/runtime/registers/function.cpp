@@ -15,6 +15,7 @@ struct Work {
 // No core gives way to another within a vector function, so one is running at most.
 struct {
     int scopes = 0, registers = 0;
+    int64_t made = 0;  // registers
     std::optional<Instruction> whole;
     std::vector<Work> work;
 } function;
@@ -60,13 +61,17 @@ Scope::~Scope()
     if (!--function.scopes) End();
 }
 
-Vector::Vector()
+Vector::Vector() : number(++function.made)
 {
     ++function.registers;
     std::fill_n(data, kBytes, machine.garbage), std::fill_n(shadow, kBytes, kNeverWritten << 8 | 0xFF);
 }
-Vector::Vector(const Vector& other) { ++function.registers, *this = other; }
-Vector& Vector::operator=(const Vector& other) = default;
+Vector::Vector(const Vector& other) : number(++function.made) { ++function.registers, *this = other; }
+Vector& Vector::operator=(const Vector& other)
+{
+    std::memmove(data, other.data, sizeof(data)), std::memmove(shadow, other.shadow, sizeof(shadow));
+    return *this;
+}
 Vector::~Vector()
 {
     if (!--function.registers && !function.scopes) End();

@@ -35,8 +35,8 @@ double RealOf(const Type& type, uint64_t bits);
 Whole WholeOf(const Type& type, uint64_t bits);
 uint64_t BitsOf(const Type& type, double value);
 
-// The UB through a pointer. `holder` is the register, since two accesses of one register keep their order.
+// The UB through a pointer. `holder` is the register's number, since two accesses of one register keep their order.
 Local Resolve(const Step& step, const void* pointer, int itemSize, int alignment);
-Bytes Fetch(const Step& step, Local at, int64_t size, const void* holder);
-void Deposit(const Step& step, Local at, const Bytes& bytes, const void* holder);
+Bytes Fetch(const Step& step, Local at, int64_t size, int64_t holder);
+void Deposit(const Step& step, Local at, const Bytes& bytes, int64_t holder);
 }  // namespace sim::reg

@@ -10,12 +10,12 @@ public:
     struct Store {
         const char* name;
         Site site;
-        const void* holder;
+        int64_t holder;
     };
     enum Later { kLoad, kStore };
 
     // The first of these bytes whose store nothing orders before this access, or else `size`.
-    int64_t FirstUnordered(int64_t address, int64_t size, Later later, const void* holder) const
+    int64_t FirstUnordered(int64_t address, int64_t size, Later later, int64_t holder) const
     {
         for (int64_t byte = 0; byte < size && !numbers_.empty(); ++byte) {
             if (numbers_[address + byte] >= firstUnordered_[later] && To(address + byte).holder != holder) return byte;
@@ -90,7 +90,7 @@ Local Resolve(const Step& step, const void* pointer, int itemSize, int alignment
     return at;
 }
 
-Bytes Fetch(const Step& step, Local at, int64_t size, const void* holder)
+Bytes Fetch(const Step& step, Local at, int64_t size, int64_t holder)
 {
     if (at.address < 0 || at.address >= machine.ubSize) {
         Report("local-bounds", step.site, {},
@@ -114,7 +114,7 @@ Bytes Fetch(const Step& step, Local at, int64_t size, const void* holder)
     return bytes;
 }
 
-void Deposit(const Step& step, Local at, const Bytes& bytes, const void* holder)
+void Deposit(const Step& step, Local at, const Bytes& bytes, int64_t holder)
 {
     if (!bytes.Size()) return;
     if (at.buffer < 0 || at.address < 0 || at.address + bytes.Size() > machine.ubSize) {

@@ -20,13 +20,14 @@ public:
             if (!word || at % kWord == 0) word = &words_[at / kWord];
             Use &write = word->writes[at % kWord], &read = word->reads[at % kWord];
             // Reading what others update atomically is how a loop of compare-and-swap begins.
-            if (Meets(write, now) && (write.kind == kWrite || kind == kWrite)) {
+            if ((Meets(write, now) || write.isShared) && (write.kind == kWrite || kind == kWrite)) {
                 if (kind != kWrite || write.kind != kWrite) return Blame(now, write, "writes");
                 if (!doubted_.pointer) Doubt(now, write, pointer, size);
             }
             if (kind == kWrite && (Meets(read, now) || read.isShared)) return Blame(now, read, "reads");
             if (kind != kRead)
-                write = now;
+                write = {now.thread, kind, kind == kAtomic && (write.isShared || Meets(write, now)), now.warpCall,
+                         site};
             else if (Meets(read, now))
                 read.isShared |= read.thread / kWarp != thread / kWarp;
             else if (!read.isShared)
@@ -51,7 +52,7 @@ private:
     struct Use {
         int16_t thread = -1;
         Kind kind = kRead;
-        bool isShared = false;  // by threads of several warps
+        bool isShared = false;  // by readers of several warps, or by several atomics
         int32_t warpCall = 0;
         Site site;
     };

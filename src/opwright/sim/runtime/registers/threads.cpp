@@ -1,4 +1,5 @@
 // Runs a SIMT function's threads in turn. Each goes on until it ends, or waits for its block or its warp.
+#include <execinfo.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -9,7 +10,7 @@
 
 namespace sim::simt {
 namespace {
-constexpr int kMostThreads = 2048;
+constexpr int kMostThreads = 2048, kMostFrames = 64;
 constexpr size_t kStack = 256 << 10;
 
 struct Thread {
@@ -17,6 +18,8 @@ struct Thread {
     ucontext_t* context = nullptr;  // once it has waited
     Site site;
     uint64_t brought = 0;
+    std::vector<void*> place;  // of its latest call of the warp: the return addresses, from the outermost
+    bool hasGoneBack = false;  // to get there from the call before
 };
 
 struct Worker {
@@ -76,22 +79,33 @@ void Wait(decltype(Thread::state) state, Site site)
 }
 
 // Where a warp's threads have parted, those at the earliest call go first, and may so catch up with the others.
+// If a loop has brought them there, nothing here tells whether they are behind the others or a turn ahead.
 bool ReleaseWarps()
 {
     bool any = false;
     for (size_t first = 0; first < threads.size(); first += warpSize) {
-        const auto begin = threads.begin() + first, end = threads.begin() + std::min(first + warpSize, threads.size());
-        int earliest = INT32_MAX;
-        for (auto thread = begin; thread != end; ++thread) {
-            if (thread->state == Thread::kAtWarpCall) earliest = std::min(earliest, thread->site.line);
+        Thread *const begin = &threads[first], *const end = begin + std::min<size_t>(warpSize, threads.size() - first);
+        const Thread* earliest = nullptr;
+        for (const Thread* thread = begin; thread != end; ++thread) {
+            if (thread->state == Thread::kAtWarpCall && (!earliest || thread->place < earliest->place))
+                earliest = thread;
         }
+        if (!earliest) continue;
         Gathering& met = gatherings[first / warpSize] = {};
-        for (auto thread = begin; thread != end; ++thread) {
-            if (thread->state != Thread::kAtWarpCall || thread->site.line != earliest) continue;
-            met.present |= 1U << (thread - begin), met.values[thread - begin] = thread->brought;
-            thread->state = Thread::kReady;
+        bool isWhole = true;
+        for (Thread* thread = begin; thread != end; ++thread) {
+            if (thread->state == Thread::kAtWarpCall && thread->place == earliest->place) {
+                met.present |= 1U << (thread - begin), met.values[thread - begin] = thread->brought;
+                thread->state = Thread::kReady;
+            } else if (thread->state == Thread::kAtWarpCall && earliest->hasGoneBack) {
+                Fail("unsupported", earliest->site,
+                     "a loop brings part of a warp to this call, while the rest waits at another");
+            } else {
+                isWhole = false;
+            }
         }
-        if (met.present) races.OrderWarp(first / warpSize), any = true;
+        if (isWhole) races.OrderWarp(first / warpSize);
+        any = true;
     }
     return any;
 }
@@ -152,10 +166,28 @@ int Lane() { return current % warpSize; }
 
 const Gathering& Meet(uint64_t value, const void* caller)
 {
-    if (launch) threads[current].brought = value;
+    if (launch) {
+        void* frames[kMostFrames];
+        std::vector<void*> place(frames, frames + backtrace(frames, kMostFrames));
+        std::reverse(place.begin(), place.end());
+        Thread& thread = threads[current];
+        thread.hasGoneBack = place <= thread.place, thread.place = std::move(place), thread.brought = value;
+    }
     Wait(Thread::kAtWarpCall, SiteAt(caller));
     return gatherings[current / warpSize];
 }
+
+uint64_t FromAnAbsentLane(const void* caller)
+{
+    const Instruction shuffle("a shuffle", SiteAt(caller), *launch);
+    Bytes bytes(sizeof(uint64_t));
+    bytes.Set(0, machine.garbage * 0x0101010101010101ULL);
+    bytes.Taint(0, bytes.Size(), shuffle.Garbage("reads a lane that does not take part"));
+    shuffle.Escapes(bytes);
+    return bytes.Get<uint64_t>(0);
+}
+
+bool IsInThread() { return launch; }
 
 uint64_t Atomically(const void* address, int size, const std::function<uint64_t(uint64_t)>& update, Site site)
 {

@@ -57,7 +57,7 @@ void Doubt(Bytes& bytes, int64_t index, int size, const Lane& cause)
 }
 
 // Writes the elements of `size` bytes whose flags are set.
-void DepositFlagged(const Step& step, Local at, Bytes bytes, int size, const Lane* flags, const void* holder)
+void DepositFlagged(const Step& step, Local at, Bytes bytes, int size, const Lane* flags, int64_t holder)
 {
     const int count = bytes.Size() / size;
     for (int first = 0, end = 0; first < count; first = end + 1) {
@@ -75,8 +75,11 @@ void FetchBlocks(const Step& step, const Operand& dst, const Vector& mask, Where
     Bytes bytes(kBytes);
     for (int block = 0; block < kBytes / kBlock; ++block) {
         const uint8_t* flags = mask.data + block * kBlock;
-        if (std::count(flags, flags + kBlock, 1))
-            CopyBytes(bytes, block * kBlock, Fetch(step, where(block), kBlock, dst.registers), 0, kBlock);
+        const uint16_t* shadows = mask.shadow + block * kBlock;
+        if (std::any_of(shadows, shadows + kBlock, [](uint16_t shadow) { return shadow & 1; }))
+            bytes.Taint(block, kBlock, step.Garbage("is given a mask that is undefined"));
+        else if (std::count(flags, flags + kBlock, 1))
+            CopyBytes(bytes, block * kBlock, Fetch(step, where(block), kBlock, dst.registers->number), 0, kBlock);
     }
     Fill(dst, bytes);
 }
@@ -85,7 +88,7 @@ int64_t AddressOf(const void* pointer) { return static_cast<const uint8_t*>(poin
 
 // Writes up to the last whole block, and keeps the rest in `remainder`, to go with the next bytes.
 void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSize, Remainder* remainder,
-                      const void* holder)
+                      int64_t holder)
 {
     if (!remainder) return Deposit(step, Resolve(step, to, itemSize, itemSize), bytes, holder);
     const int64_t held = remainder->address + remainder->size == AddressOf(to) ? remainder->size : 0;
@@ -94,8 +97,12 @@ void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSi
     if (bytes.Size()) CopyBytes(all, held, bytes, 0, bytes.Size());
     const int64_t begin = AddressOf(to) - held, end = begin + all.Size(),
                   written = std::max<int64_t>(end / kBlock * kBlock - begin, 0);
-    if (written) Deposit(step, Resolve(step, machine.core->ub + begin, itemSize, 1), Part(all, 0, written), remainder);
+    if (written) Deposit(step, Resolve(step, machine.core->ub + begin, itemSize, 1), Part(all, 0, written), holder);
     remainder->address = begin + written, remainder->size = all.Size() - written;
+    remainder->holder = holder;
+    if (remainder->size && begin >= 0 && end <= machine.ubSize)
+        std::fill_n(&machine.core->shadow[remainder->address], remainder->size,
+                    step.Garbage("leaves its last bytes to StoreUnAlignPost"));
     std::copy(all.data.begin() + written, all.data.end(), remainder->data);
     std::copy(all.shadow.begin() + written, all.shadow.end(), remainder->shadow);
 }
@@ -107,7 +114,7 @@ void Load(Call call, Operand dst, const void* from, Distribution d)
     if (machine.skims) return;
     const int elements = SizeOf(dst) / d.size / d.spread;
     const Bytes in =
-        Fetch(step, Resolve(step, from, dst.type.size, d.alignment), elements * d.step * d.size, dst.registers);
+        Fetch(step, Resolve(step, from, dst.type.size, d.alignment), elements * d.step * d.size, dst.registers->number);
     if (d.spread == 1 && d.step == 1) return Fill(dst, in);
     Bytes out(SizeOf(dst));
     for (int element = 0; element < elements; ++element) {
@@ -123,7 +130,7 @@ void LoadPair(Call call, Operand even, Operand odd, const void* from, int size)
     if (machine.skims) return;
     Vector both[2];
     Fill({both, 2, {"", 2 * size}},
-         Fetch(step, Resolve(step, from, even.type.size, kBlock), 2 * kBytes, even.registers));
+         Fetch(step, Resolve(step, from, even.type.size, kBlock), 2 * kBytes, even.registers->number));
     const_cast<Vector&>(*even.registers) = both[0], const_cast<Vector&>(*odd.registers) = both[1];
 }
 
@@ -157,8 +164,8 @@ void Gather(Call call, Operand dst, const void* base, int size, Operand indices,
     Bytes out(SizeOf(dst));
     for (int lane = 0; lane < count; ++lane) {
         if (flags[lane].bits && !places[lane].undefined)
-            CopyBytes(out, lane * dst.type.size, Fetch(step, at + places[lane].bits * size, size, dst.registers), 0,
-                      size);
+            CopyBytes(out, lane * dst.type.size,
+                      Fetch(step, at + places[lane].bits * size, size, dst.registers->number), 0, size);
         if (flags[lane].bits) Doubt(out, lane, dst.type.size, places[lane]);
         Doubt(out, lane, dst.type.size, flags[lane]);
     }
@@ -169,7 +176,7 @@ void LoadMask(Call call, Vector& mask, const void* from, int size)
 {
     const Transfer step(call);
     if (machine.skims) return;
-    const Bytes in = Fetch(step, Resolve(step, from, 1, std::min<int>(size, kBlock)), size, &mask);
+    const Bytes in = Fetch(step, Resolve(step, from, 1, std::min<int>(size, kBlock)), size, mask.number);
     for (int place = 0; place < kBytes; ++place) {
         const int bit = place * size / kBlock;
         mask.data[place] = in.data[bit / 8] >> bit % 8 & 1;
@@ -184,7 +191,7 @@ void LoadUnaligned(Call call, Operand dst, const void* from, Remainder* remainde
     const Transfer step(call);
     if (machine.skims) return;
     const Local at = Resolve(step, from, dst.type.size, std::min(dst.type.size, 4));
-    Bytes bytes = Fetch(step, at, SizeOf(dst), dst.registers);
+    Bytes bytes = Fetch(step, at, SizeOf(dst), dst.registers->number);
     if (remainder && at.address % kBlock && remainder->address != at.address / kBlock * kBlock)
         bytes.Taint(0, kBlock - at.address % kBlock,
                     step.Garbage("starts in a block that LoadUnAlignPre has not fetched"));
@@ -203,13 +210,15 @@ void Store(Call call, void* to, Operand src, int laneBytes, int keptBytes, const
     for (int lane = 1; lane < count && keptBytes < laneBytes; ++lane)
         CopyBytes(bytes, lane * keptBytes, bytes, lane * laneBytes, keptBytes);
     bytes.data.resize(count * keptBytes), bytes.shadow.resize(count * keptBytes);
-    DepositFlagged(step, Resolve(step, to, keptBytes, kBlock), std::move(bytes), keptBytes, flags, src.registers);
+    DepositFlagged(step, Resolve(step, to, keptBytes, kBlock), std::move(bytes), keptBytes, flags,
+                   src.registers->number);
 }
 
 void StoreFirst(Call call, void* to, Operand src, int size)
 {
     const Transfer step(call);
-    if (!machine.skims) Deposit(step, Resolve(step, to, size, size), Part(Contents(step, src), 0, size), src.registers);
+    if (!machine.skims)
+        Deposit(step, Resolve(step, to, size, size), Part(Contents(step, src), 0, size), src.registers->number);
 }
 
 void StorePair(Call call, void* to, Operand even, Operand odd, int size)
@@ -217,7 +226,7 @@ void StorePair(Call call, void* to, Operand even, Operand odd, int size)
     const Transfer step(call);
     if (machine.skims) return;
     const Vector both[2] = {*even.registers, *odd.registers};
-    Deposit(step, Resolve(step, to, size, kBlock), Contents(step, {both, 2, {"", 2 * size}}), even.registers);
+    Deposit(step, Resolve(step, to, size, kBlock), Contents(step, {both, 2, {"", 2 * size}}), even.registers->number);
 }
 
 void StoreBlocks(Call call, void* to, Operand src, int64_t stride, const Vector& mask)
@@ -231,7 +240,7 @@ void StoreBlocks(Call call, void* to, Operand src, int64_t stride, const Vector&
     step.ReadMask(&mask, size, flags, src.Lanes());
     for (int first = 0; first < kBytes; first += kBlock)
         DepositFlagged(step, at + first * stride, Part(bytes, first, kBlock), size, flags + first / size,
-                       src.registers);
+                       src.registers->number);
 }
 
 // Of 8-bit elements, only the even ones are stored.
@@ -251,7 +260,7 @@ void Scatter(Call call, void* base, Operand src, Operand indices, const Vector& 
         }
         if (flags[lane].bits)
             DepositFlagged(step, at + places[lane].bits * size, Part(bytes, lane * spacing * size, size), size,
-                           flags + lane, src.registers);
+                           flags + lane, src.registers->number);
     }
 }
 
@@ -267,7 +276,7 @@ void StoreMask(Call call, void* to, const Vector& mask, int size, Remainder* rem
             bytes.shadow[bit / 8] = (mask.shadow[place] & 0xFF00) | (bytes.shadow[bit / 8] & 0xFF) | 1 << bit % 8;
     }
     Resolve(step, to, 1, size);
-    DepositUnaligned(step, to, bytes, 1, remainder, &mask);
+    DepositUnaligned(step, to, bytes, 1, remainder, mask.number);
 }
 
 void StoreUnaligned(Call call, void* to, Operand src, int64_t size, Remainder* remainder)
@@ -276,7 +285,7 @@ void StoreUnaligned(Call call, void* to, Operand src, int64_t size, Remainder* r
     if (machine.skims) return;
     step.Require(size <= SizeOf(src), "a count of bytes", size, "at most those of the register");
     const Bytes bytes = Part(Contents(step, src), 0, std::min<int64_t>(size, SizeOf(src)));
-    DepositUnaligned(step, to, bytes, src.type.size, remainder, src.registers);
+    DepositUnaligned(step, to, bytes, src.type.size, remainder, src.registers->number);
 }
 
 void Flush(Call call, Remainder& remainder)
@@ -286,6 +295,6 @@ void Flush(Call call, Remainder& remainder)
     if (!bytes.Size()) return;
     std::copy_n(remainder.data, bytes.Size(), bytes.data.data()),
         std::copy_n(remainder.shadow, bytes.Size(), bytes.shadow.data());
-    Deposit(step, Resolve(step, machine.core->ub + remainder.address, 1, 1), bytes, &remainder);
+    Deposit(step, Resolve(step, machine.core->ub + remainder.address, 1, 1), bytes, remainder.holder);
 }
 }  // namespace sim::reg

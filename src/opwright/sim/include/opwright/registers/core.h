@@ -30,11 +30,12 @@ struct Vector {
 
     uint8_t data[kBytes];
     uint16_t shadow[kBytes];  // as in Bytes
+    int64_t number;           // which no other register of this run has
 };
 
 // The part of a block that an unaligned load has fetched ahead, or that an unaligned store has yet to write.
 struct Remainder {
-    int64_t address = -1, size = 0;
+    int64_t address = -1, size = 0, holder = 0;
     uint8_t data[kBlock];
     uint16_t shadow[kBlock];
 };

@@ -13,6 +13,7 @@
 
 namespace AscendC {
 constexpr uint32_t VECTOR_REG_WIDTH = sim::reg::kBytes, VECTOR_REG_WIDTH_2XVL = 2 * VECTOR_REG_WIDTH;
+constexpr uint32_t ONE_BLOCK_SIZE = sim::kBlock;
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 
 SIM_PLAIN_CONFIG(Log, Log)

@@ -1,4 +1,4 @@
-// What SIMT threads compute on single numbers, beyond the C library. Results are correctly rounded here.
+// What SIMT threads compute on single numbers, beyond the C library.
 #pragma once
 
 #include "../control.h"
@@ -28,18 +28,51 @@ SIM_SHORT_VECTORS(ulong, uint64_t)
 SIM_SHORT_VECTORS(half, half)
 SIM_SHORT_VECTORS(float, float)
 
-inline float rsqrtf(float x) { return 1 / std::sqrt(double(x)); }
+namespace sim::simt {
+inline float Kept(float x) { return IsInThread() ? Flushed<float>(x) : x; }
+
+template <typename... Floats>
+float Flushing(float (*function)(Floats...), std::common_type_t<Floats>... x)
+{
+    return Kept(function(Kept(x)...));
+}
+inline int64_t Whole(float x) { return IsInThread() ? Convert<int64_t>(x, RoundMode::CAST_RINT) : std::llrint(x); }
+}  // namespace sim::simt
+
+// In a thread, these differ from the C library's: the first take subnormals as 0, and the others saturate.
+inline float simExpf(float x) { return sim::simt::Flushing(expf, x); }
+inline float simExp2f(float x) { return sim::simt::Flushing(exp2f, x); }
+inline float simExp10f(float x) { return sim::simt::Flushing(exp10f, x); }
+inline float simSqrtf(float x) { return sim::simt::Flushing(sqrtf, x); }
+inline float simPowf(float x, float y) { return sim::simt::Flushing(powf, x, y); }
+inline int64_t simLrintf(float x) { return sim::simt::Whole(x); }
+inline int64_t simLroundf(float x) { return sim::simt::Whole(std::round(x)); }
+namespace std {
+using ::simExp2f, ::simExpf, ::simLrintf, ::simLroundf, ::simPowf, ::simSqrtf;
+}
+#define expf(...) simExpf(__VA_ARGS__)
+#define exp2f(...) simExp2f(__VA_ARGS__)
+#define exp10f(...) simExp10f(__VA_ARGS__)
+#define sqrtf(...) simSqrtf(__VA_ARGS__)
+#define powf(...) simPowf(__VA_ARGS__)
+#define lrintf(...) simLrintf(__VA_ARGS__)
+#define llrintf(...) simLrintf(__VA_ARGS__)
+#define lroundf(...) simLroundf(__VA_ARGS__)
+#define llroundf(...) simLroundf(__VA_ARGS__)
+
+inline float rsqrtf(float x) { return 1 / std::sqrt(double(sim::simt::Kept(x))); }
 inline float rcbrtf(float x) { return 1 / std::cbrt(double(x)); }
 inline float rhypotf(float x, float y) { return 1 / std::hypot(double(x), double(y)); }
 inline float normcdff(float x) { return std::erfc(-x * M_SQRT1_2) / 2; }
-inline float fdividef(float x, float y) { return x / y; }
-inline float __fdividef(float x, float y) { return x / y; }
+inline float fdividef(float x, float y) { return sim::simt::Kept(sim::simt::Kept(x) / sim::simt::Kept(y)); }
+inline float __fdividef(float x, float y) { return fdividef(x, y); }
 inline float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
 
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }
 inline int32_t __mulhi(int32_t a, int32_t b) { return int64_t(a) * b >> 32; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) { return (unsigned __int128)a * b >> 64; }
 inline int64_t __mul64hi(int64_t a, int64_t b) { return __int128(a) * b >> 64; }
+inline int64_t __mul_i32toi64(int32_t a, int32_t b) { return int64_t(a) * b; }
 inline uint64_t __mul_i32toi64(uint32_t a, uint32_t b) { return uint64_t(a) * b; }
 template <typename T>
 int32_t __popc(T x)
@@ -125,16 +158,16 @@ SIM_OF_ONE(Tanh, std::tanh(x))
 SIM_OF_ONE(Asinh, std::asinh(x))
 SIM_OF_ONE(Acosh, std::acosh(x))
 SIM_OF_ONE(Atanh, std::atanh(x))
-SIM_OF_ONE(Exp, std::exp(x))
-SIM_OF_ONE(Exp2, std::exp2(x))
-SIM_OF_ONE(Exp10, std::pow(10, x))
+SIM_OF_ONE(Exp, expf(x))
+SIM_OF_ONE(Exp2, exp2f(x))
+SIM_OF_ONE(Exp10, exp10f(x))
 SIM_OF_ONE(Expm1, std::expm1(x))
 SIM_OF_ONE(Log, std::log(x))
 SIM_OF_ONE(Log2, std::log2(x))
 SIM_OF_ONE(Log10, std::log10(x))
 SIM_OF_ONE(Log1p, std::log1p(x))
-SIM_OF_ONE(Sqrt, std::sqrt(x))
-SIM_OF_ONE(Rsqrt, 1 / std::sqrt(x))
+SIM_OF_ONE(Sqrt, sqrtf(x))
+SIM_OF_ONE(Rsqrt, rsqrtf(x))
 SIM_OF_ONE(Cbrt, std::cbrt(x))
 SIM_OF_ONE(Erf, std::erf(x))
 SIM_OF_ONE(Erfc, std::erfc(x))
@@ -147,7 +180,7 @@ SIM_OF_ONE(Round, std::round(x))
 SIM_OF_ONE(Rint, std::rint(x))
 SIM_OF_TWO(Max, y != y || x > y ? x : y)
 SIM_OF_TWO(Min, y != y || x < y ? x : y)
-SIM_OF_TWO(Pow, std::pow(x, y))
+SIM_OF_TWO(Pow, powf(x, y))
 SIM_OF_TWO(Mod, std::fmod(x, y))
 SIM_OF_TWO(Atan2, std::atan2(x, y))
 SIM_OF_TWO(Hypot, std::hypot(x, y))

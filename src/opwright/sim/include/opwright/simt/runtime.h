@@ -26,6 +26,8 @@ struct Gathering {
     uint64_t values[warpSize];
 };
 const Gathering& Meet(uint64_t value, const void* caller);
+uint64_t FromAnAbsentLane(const void* caller);  // an undefined value
+bool IsInThread();
 
 // Replaces the `size` bytes at an address by what `update` makes of them, and gives the old ones.
 uint64_t Atomically(const void* address, int size, const std::function<uint64_t(uint64_t)>& update, Site site);

@@ -23,8 +23,8 @@ SIM_INLINE T Shuffled(T value, int source, int width, const void* caller)
 {
     const int lane = Lane();
     const Gathering& met = Meet(BitCast<uint64_t>(value), caller);
-    const bool isThere = source >= 0 && source / width == lane / width && met.present >> source & 1;
-    return isThere ? BitCast<T>(met.values[source]) : value;
+    if (source < 0 || source / width != lane / width) return value;
+    return BitCast<T>(met.present >> source & 1 ? met.values[source] : FromAnAbsentLane(caller));
 }
 
 template <typename T, typename Combine>
@@ -84,12 +84,15 @@ SIM_IN_BOTH(SIM_ATOMIC, asc_atomic_xor, AtomicXor, old ^ value)
     }
 SIM_IN_BOTH(SIM_COMPARE_AND_SWAP, asc_atomic_cas, AtomicCas)
 
-#define SIM_SHUFFLE(Name, source)                                                      \
-    template <typename T>                                                              \
-    SIM_CALLED T Name(T value, int32_t given, int32_t width = warpSize)                \
-    {                                                                                  \
-        const int lane = sim::simt::Lane();                                            \
-        return sim::simt::Shuffled(value, source, width, __builtin_return_address(0)); \
+#define SIM_SHUFFLE(Name, source)                                                             \
+    template <typename T>                                                                     \
+    SIM_CALLED T Name(T value, int32_t given, int32_t width = warpSize)                       \
+    {                                                                                         \
+        if (width < 1 || width > warpSize || width & (width - 1))                             \
+            sim::Fail("bad-parameter", sim::SiteAt(__builtin_return_address(0)),              \
+                      "a shuffle's width is %d, and must be a power of two up to 32", width); \
+        const int lane = sim::simt::Lane();                                                   \
+        return sim::simt::Shuffled(value, source, width, __builtin_return_address(0));        \
     }
 SIM_IN_BOTH(SIM_SHUFFLE, asc_shfl, WarpShflSync, lane / width * width + (given & (width - 1)))
 SIM_IN_BOTH(SIM_SHUFFLE, asc_shfl_up, WarpShflUpSync, lane - given)
