@@ -83,6 +83,7 @@ VALUES = {
     "sixteen blocks": [X[:128].reshape(16, 8).T],
     "a whole sort": ranking(X[:100], falls=False),
     "merged runs": ranking(R, falls=True),
+    "a sort in scratch that SetSize shrank": ranking(R, falls=True),
     "Philox": [np.uint32([0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8])],  # the known answer of Random123
 }
 

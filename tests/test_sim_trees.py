@@ -67,6 +67,19 @@ def test_what_is_missing_is_named_with_the_option(scale, tmp_path):
         Simulator(scale, libraries=[tmp_path / "library/include"])
 
 
+def test_a_common_header_that_needs_an_absent_library_matters_only_if_it_is_used(tmp_path):
+    folder = shutil.copytree(EXAMPLES / "scale", tmp_path / "math/scale")
+    (common := tmp_path / "common/inc/op_host").mkdir(parents=True)
+    (common / "tiling_templates_registry.h").write_text('#include "op_host/base_class.h"\nconstexpr int CORES = 2;\n')
+    host = folder / "op_host/scale.cpp"
+    edit(host, "namespace optiling {", '#include "op_host/tiling_templates_registry.h"\nnamespace optiling {')
+    edit(folder / "op_kernel/scale.cpp", "using namespace", "using complex64 = uint64_t;\nusing namespace")
+    assert Simulator(folder).run({"x": X}).outputs["y"][1] == 2
+    edit(host, "SetBlockDim(8)", "SetBlockDim(CORES)")
+    with pytest.raises(BuildError, match=r"Not found: op_host/base_class\.h\. .* --with"):
+        Simulator(folder)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

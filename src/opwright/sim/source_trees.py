@@ -10,7 +10,7 @@ from opwright.chips import Chip
 from opwright.errors import ArgumentError, ArgumentTypeError, brief
 from opwright.sim.folder import is_for
 from opwright.sim.toolchain import MOST_STEPS_UP, Search
-from opwright.sim.vendor_headers import VENDOR_HEADERS
+from opwright.sim.vendor_headers import LAST_RESORT, VENDOR_HEADERS
 
 Libraries = Sequence[str | os.PathLike[str]]
 
@@ -40,7 +40,7 @@ class SourceTrees:
             own = [folder / "op_kernel", folder / "op_host", folder] if (folder / "op_kernel").is_dir() else []
             roots = [place for root in folder.parents[:3] if own for place in (root, root / "common" / "inc")]
             folders = tuple(dict.fromkeys([source.parent, *own, *roots, *more]))
-            self._searches[key] = Search(folders, tuple(self._elsewhere(source, folders).items()), self._defines)
+            self._searches[key] = self._followed(source, folders)
         return self._searches[key]
 
     def definers(self, symbols: Collection[str], headers: Collection[Path], chip: Chip) -> list[Path]:
@@ -54,26 +54,39 @@ class SourceTrees:
         found = (next((p for p in sources if pattern.search(text_of(p))), None) for pattern in map(_defining, symbols))
         return list(dict.fromkeys(filter(None, found)))
 
-    def _elsewhere(self, source: Path, folders: Sequence[Path]) -> dict[str, Path]:
-        """The headers that are in none of `folders`. Some may be under a false #if, which does no harm."""
-        found: dict[str, Path] = {}
+    def _followed(self, source: Path, folders: tuple[Path, ...]) -> Search:
+        """Follows the includes of `source`. Some may be under a false #if, which does no harm."""
+        elsewhere: dict[str, Path] = {}
+        blanked: dict[str, str] = {}
         seen, waiting = {source}, [source] if source.is_file() else []
         while waiting:
             includer = waiting.pop()
-            for name in map(os.fsdecode, _INCLUDE.findall(includer.read_bytes())):
-                places = [includer.parent] if name in _OURS else [includer.parent, *folders]
-                header = next((place / name for place in places if (place / name).is_file()), found.get(name))
-                if header is None and name not in _OURS and (header := self._nearest(name, includer)):
-                    found[name] = header
-                if header and (header := header.resolve()) not in seen:
+            for name in _included(includer):
+                near = _in_reach(name, includer, folders)
+                if not (header := near or elsewhere.get(name) or self._nearest(name, includer)):
+                    continue
+                if name in LAST_RESORT and (absent := self._absent_from(header, folders)):
+                    blanked[name] = absent
+                    continue
+                if not near:
+                    elsewhere[name] = header
+                if (header := header.resolve()) not in seen:
                     seen.add(header)
                     waiting.append(header)
-        return found
+        return Search(folders, tuple(elsewhere.items()), self._defines, tuple(blanked.items()))
+
+    def _absent_from(self, header: Path, folders: Sequence[Path]) -> str | None:
+        """The first include of `header` that nothing provides."""
+        for name in _included(header):
+            is_provided = name in _OURS or name in LAST_RESORT or _is_the_systems(name)
+            if not (is_provided or _in_reach(name, header, folders) or self._nearest(name, header)):
+                return name
+        return None
 
     def _nearest(self, name: str, includer: Path) -> Path | None:
         """A file whose path ends in `name`, as it is or as it is installed."""
         parts = PurePosixPath(os.path.normpath(name)).parts
-        if parts[0] == "/" or parts.count("..") > MOST_STEPS_UP or _is_the_systems(name):
+        if parts[0] == "/" or parts.count("..") > MOST_STEPS_UP or name in _OURS or _is_the_systems(name):
             return None
         ending = parts[parts.count("..") :]
 
@@ -96,6 +109,16 @@ class SourceTrees:
         for path in dict.fromkeys(path for root in self._roots for path in _code_under(root)):
             found.setdefault(path.name, []).append(path)
         return found
+
+
+def _included(source: Path) -> Iterator[str]:
+    return map(os.fsdecode, _INCLUDE.findall(source.read_bytes()))
+
+
+def _in_reach(name: str, includer: Path, folders: Sequence[Path]) -> Path | None:
+    """The header that the compiler finds with no help."""
+    places = [includer.parent] if name in _OURS else [includer.parent, *folders]
+    return next((place / name for place in places if (place / name).is_file()), None)
 
 
 def _repository(folder: Path) -> Path:

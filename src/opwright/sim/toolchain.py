@@ -61,6 +61,7 @@ class Search:
     folders: tuple[Path, ...] = ()
     elsewhere: tuple[tuple[str, Path], ...] = ()  # a name as it is included, and its file
     defines: str = ""
+    blanked: tuple[tuple[str, str], ...] = ()  # a name of LAST_RESORT, and an absent header that its real file needs
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class Unit:
         done = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", "-c", "unit.cpp"], scratch)
         if done.returncode and compiler_errors.lacks_a_header(done.stderr):
             _check(done, replace(self, text=self.prelude + self.text)._preprocess(scratch, *_flags(()))[1])
-        _check(done)
+        _check(done, [absent for _, absent in self.search.blanked])
         return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr)
 
     def _laid_out(self, scratch: str, first: str = "") -> list[str]:
@@ -132,7 +133,8 @@ class Unit:
             (path := Path(scratch, forwards, name)).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(include(header))
         folders = *self.search.folders, forwards, _workshop() / "last"
-        return [f"-I{_workshop() / 'vendor'}", *(word for folder in folders for word in ("-idirafter", str(folder)))]
+        ahead = [f"-I{_workshop() / place}" for place in ("vendor", *(_alone(name) for name, _ in self.search.blanked))]
+        return [*ahead, *(word for folder in folders for word in ("-idirafter", str(folder)))]
 
     def _dependencies(self, log: str) -> Dependencies:
         ours = [HOME, _workshop() / "vendor", _workshop() / "last", _workshop()]
@@ -187,12 +189,18 @@ def _workshop() -> Path:
 @functools.cache
 def _new_workshop(process: int) -> "tempfile.TemporaryDirectory[str]":
     folder = tempfile.TemporaryDirectory(prefix="opwright-")  # which Python removes at exit
-    for place, names in (("vendor", VENDOR_HEADERS), ("last", LAST_RESORT)):
+    places = {"vendor": VENDOR_HEADERS, "last": LAST_RESORT} | {_alone(name): [name] for name in LAST_RESORT}
+    for place, names in places.items():
         for name in names:  # ours are included first, so these need only exist
             path = Path(folder.name, place, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
     return folder
+
+
+def _alone(name: str) -> str:
+    """The workshop's folder that holds only this stand-in."""
+    return f"last{LAST_RESORT.index(name)}"
 
 
 def _precompiled(prelude: str, flags: Sequence[str]) -> Path:

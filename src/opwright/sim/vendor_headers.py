@@ -64,7 +64,8 @@ VENDOR_HEADERS = [
     *_in("op_common/op_kernel", "math_util platform_util"),
 ]
 
-# These stand in, empty, only where the user's trees lack them. Many an operator includes one and uses nothing of it.
+# These stand in, empty, only where the user's trees lack them or a header that they include. Many an operator includes
+# one and uses nothing of it.
 LAST_RESORT = [
     *_in("torch_extension", "tiling_utils_math"),
     *_in("op_host", "math_tiling_templates_registry tiling_templates_registry tiling_base infershape_reduce_util"),

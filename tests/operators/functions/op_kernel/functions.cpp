@@ -146,6 +146,7 @@ struct Cases {
         CASE("sixteen blocks") TransDataTo5HD(columns, rows, {});
         CASE("a whole sort") Sort(bt, bt[128].ReinterpretCast<uint32_t>(), at, 100);
         CASE("merged runs") CreateVecIndex(ct.ReinterpretCast<int32_t>(), 0, 64), Sort32(ct[128], at, order, 2), MrgSort(ct, {ct[128], ct[192], ct, ct}, {lengths, false, 3, 1}), Extract(bt, bt[128].ReinterpretCast<uint32_t>(), ct, 2);
+        CASE("a sort in scratch that SetSize shrank") rows[0] = ct[128], rows[0].SetSize(64), CreateVecIndex(bt[128].ReinterpretCast<int32_t>(), 0, 64), Sort<float, true>(ct, at, bt[128].ReinterpretCast<uint32_t>(), rows[0], 2), Extract(bt, bt[128].ReinterpretCast<uint32_t>(), ct, 2);
         CASE("Philox") PhiloxRandom<10>(bt.ReinterpretCast<uint32_t>(), key, counter, 4);
     }
 

@@ -35,5 +35,7 @@ struct Complex {
     T real, imag;
 };
 }  // namespace AscendC
+#if __NPU_ARCH__ == 3510  // a kernel for another chip may give these names a meaning of its own
 using complex32 = AscendC::Complex<half>;
 using complex64 = AscendC::Complex<float>;
+#endif

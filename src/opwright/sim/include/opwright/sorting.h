@@ -92,7 +92,8 @@ void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTe
     const sim::Instruction sort = sim::Vector<T>("Sort32", site);
     const int64_t count = repeats * sim::kRunLength, bytes = count * sim::kPairBytes;
     sim::SortRuns(sort, dst.at, scores.at, indices.at, 1, count, sim::Rises<T>);
-    sim::UseScratch(sort, scratch, bytes, bytes, {{dst.at, bytes, "destination"}});
+    const LocalTensor<T> whole{scratch.at, INT32_MAX};  // only its address counts, whatever SetSize has said
+    sim::UseScratch(sort, whole, bytes, bytes, {{dst.at, bytes, "destination"}});
 }
 
 template <typename T>
