@@ -15,6 +15,7 @@ from support import SPECIALS, every_value, random_bits, same_bits, worst_ulp_by_
 
 import opwright as ow
 from opwright import ops
+from opwright.ops._scaling import safe_scale
 from opwright.verify.ulp import ulp_error
 
 TRITON, A910, A950 = "triton-interpreter", "sim:ascend910b", "sim:ascend950"
@@ -300,6 +301,18 @@ def test_powers_that_a_float_holds_are_exact(back_end, dtype):
     roots = [(base**2, n / 2, base**n) for base in range(1, 256) for n in (1, 3)]
     base, exponent, exact = np.array([*whole, *roots], ow.float32).T
     same_bits(call(base, exponent)[3], exact)
+
+
+def scale_of(x):
+    return safe_scale(x)
+
+
+@cases([ow.float32], chips=CHIPS)
+def test_a_safe_scale_is_the_inverse_of_the_power_of_two_below(back_end, dtype):
+    k = np.arange(-149, 128)
+    x = np.concatenate([np.ldexp(1.0, k), np.ldexp(-1.5, k), [0, np.inf]]).astype(dtype)
+    exponents = np.clip([*k, *k, -149, 128], -126, 126)
+    same_bits(on(back_end, only_for(dtype, scale_of))(x), np.ldexp(1.0, -exponents).astype(dtype))
 
 
 def whole_exponents(x):

@@ -34,7 +34,7 @@ _OTHERS = "cast where copysign signed bitwise_and bitwise_or bitwise_xor invert 
 _HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | {*COMPARISONS, *ROUNDINGS, *FOLDS, SPREAD, *RARE}
 _HAS |= scalars.OF_A_TYPE
 # These are built from bits. An expansion that asks for the bits itself is the CPU's, and ignores the chip's Exp and Ln.
-_FROM_BITS = frozenset({"ldexp", "nearest_exponent"})
+_FROM_BITS = frozenset({"ldexp", "nearest_exponent", "unit_scale"})
 _NARROW = (dtypes.int8, dtypes.uint8, int16)
 _MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert", "left_shift")
 

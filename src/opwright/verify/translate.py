@@ -34,6 +34,11 @@ def _bound(name: str) -> _Step:
     return step
 
 
+def _unit_scale(xp: Any, x: Any) -> Any:
+    most = 1022 if x.dtype == xp.float64 else 126
+    return xp.exp2(-xp.clip(xp.floor(xp.log2(abs(x))), -most, most))
+
+
 _OPERATORS = {
     "add": "add",
     "subtract": "sub",
@@ -59,6 +64,7 @@ _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, py
     "minimum": _bound("minimum"),
     "stretched": lambda xp, x, blank: x,
     "over_sinh": lambda xp, a, x: a / xp.sinh(x),
+    "unit_scale": _unit_scale,
     "rsqrt": lambda xp, x: xp.rsqrt(x) if hasattr(xp, "rsqrt") else 1 / xp.sqrt(x),
     "sigmoid": lambda xp, x: xp.sigmoid(x) if hasattr(xp, "sigmoid") else 1 / (1 + xp.exp(-x)),
     "erf": lambda xp, x: special(xp).erf(x),

@@ -1,4 +1,4 @@
-"""Exact scaling by powers of two, for the expansions of back ends that have their own exp and log."""
+"""Exact scaling by powers of two."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.ir.functions import bits
 from opwright.ir.functions.table import function
-from opwright.ir.node import Node, cast, constant, where
+from opwright.ir.node import Node, apply, cast, constant, where
 
 
 def reach(x: Node) -> int:
@@ -32,3 +32,24 @@ def nearest_exponent(size: Node) -> Node:
     offset = bits.as_integer(normal) - bits.as_integer(constant(math.sqrt(0.5), size.dtype))
     k = cast(cast(offset >> digits, dtypes.int32), size.dtype)
     return where(is_subnormal, k - digits, k)
+
+
+def _unit_scale_reference(x: dtypes.Array) -> dtypes.Array:
+    least = np.finfo(x.dtype).smallest_normal
+    held = np.fmin(np.maximum(np.abs(x), least), 1 / least)
+    return np.ldexp(np.ones_like(held), 1 - np.frexp(held)[1])
+
+
+@function(_unit_scale_reference)
+def unit_scale(x: Node) -> Node:
+    """The power of two that takes |x| into [1, 2), or as near as one can whose inverse is a normal number too."""
+    stored = bits.as_integer(abs(x)) >> bits.mantissa_bits(x)
+    held = apply("minimum", apply("maximum", stored, 1), 2 * bits.bias(x) - 1)
+    return bits.from_exponent(2 * bits.bias(x) - held, x)
+
+
+@unit_scale.otherwise
+def _unit_scale_from_log(x: Node) -> Node:
+    """Just below a power of two, the logarithm's rounding may halve it."""
+    exponent, most = apply("floor", apply("log2", abs(x))), bits.bias(x) - 1
+    return apply("exp2", -apply("minimum", apply("maximum", exponent, -most), most))
