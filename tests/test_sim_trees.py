@@ -60,6 +60,49 @@ def test_siblings_libraries_and_macros_and_a_change_in_one(scale, tmp_path):
     assert failed.exit_code == 1 and f"--with {tmp_path / 'library'} -D TIMES=10" in failed.stdout
 
 
+def test_private_attributes_appended_tiling_data_and_checked_arithmetic(tmp_path):
+    folder = shutil.copytree(EXAMPLES / "scale", tmp_path / "scale")
+    host = folder / "op_host/scale.cpp"
+    report = """([&] {
+        const auto* attributes = context->GetAttrs();
+        auto* data = context->GetRawTilingData();
+        data->SetDataSize(0);
+        data->Append(*attributes->GetInt(1));
+        data->Append(attributes->GetListInt(2)->GetData(), attributes->GetListInt(2)->GetCapacity());
+        const gert::Tensor axes({{1}, {1}}, {ge::FORMAT_ND, ge::FORMAT_ND, {}}, gert::kOnHost, ge::DT_INT64,
+                                data->GetData());
+        gert::Shape whole{2, 3, 4}, rest;
+        Ops::Base::ReduceDims<int64_t>(&whole, &axes, 1, false, &rest);
+        int8_t small;
+        OP_LOGE(context, "%zu bytes, last %ld, shape %s, overflows %d %d, full %d", data->GetDataSize(),
+                static_cast<int64_t*>(data->GetData())[2], Ops::Base::ToString(rest).c_str(),
+                ge::AddOverflow(100, 27, small), ge::MulOverflow(64, 2, small),
+                data->Append(&small, data->GetCapacity()) == ge::GRAPH_ADD_OVERFLOW);
+    })();
+    return ge::GRAPH_FAILED;
+    """
+    edit(host, "context->SetBlockDim(8)", report + "context->SetBlockDim(8)")
+    edit(host, "namespace optiling {", '#include "utils/extern_math_util.h"\nnamespace optiling {')
+    private = 'IMPL_OP(Scale).PrivateAttr("_axis", int64_t{1}).PrivateAttr("_list", std::vector<int64_t>{5, 6});'
+    host.write_text(host.read_text() + private)
+    with pytest.raises(ValueError, match=r"24 bytes, last 6, shape \[2, 4\], overflows 0 1, full 1"):
+        Simulator(folder).run({"x": X})
+
+
+def test_an_element_of_halves_is_cast_to_float(tmp_path):
+    (tmp_path / "cast.asc").write_text("""#include "kernel_operator.h"
+__global__ __aicore__ void Show()
+{
+    AscendC::LocalTensor<half> halves(AscendC::TPosition::VECCALC, 0, 16);
+    halves(0) = half(1.5f);
+    AscendC::printf("%f", static_cast<float>(halves(0)));
+}
+int main() { Show<<<1, nullptr, nullptr>>>(); }
+""")
+    outcome = run_program(tmp_path / "cast.asc", "ascend910b")
+    assert (outcome.findings, float(outcome.printed)) == ([], 1.5)
+
+
 def test_what_is_missing_is_named_with_the_option(scale, tmp_path):
     with pytest.raises(BuildError, match=r"Not found: kit/figures\.h\. .* --with"):
         Simulator(scale)

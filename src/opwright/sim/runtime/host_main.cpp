@@ -116,6 +116,7 @@ std::vector<gert::Tensor> ReadCall()
 std::string Plan(const Implementation& functions)
 {
     const std::vector<gert::Tensor> given = ReadCall();
+    for (const void* value : functions.privateAttributes) call.attributes.values.push_back(value);
     gert::InferDataTypeContext types;
     gert::InferShapeContext shapes;
     gert::TilingParseContext parsing;

@@ -1,6 +1,8 @@
 // What shape inference and tiling are given, and how they are registered.
 #pragma once
 
+#include <cstring>
+
 #include "host_types.h"
 #include "platform.h"
 
@@ -10,6 +12,19 @@ struct TilingData {
     size_t GetCapacity() const { return bytes.size(); }
     size_t GetDataSize() const { return size; }
     void SetDataSize(size_t used) { size = used; }
+    template <typename T>
+    ge::graphStatus Append(const T* items, size_t count)
+    {
+        if (size > bytes.size() || count > (bytes.size() - size) / sizeof(T)) return ge::GRAPH_ADD_OVERFLOW;
+        std::memcpy(bytes.data() + size, items, count * sizeof(T));
+        size += count * sizeof(T);
+        return ge::GRAPH_SUCCESS;
+    }
+    template <typename T>
+    ge::graphStatus Append(const T& item)
+    {
+        return Append(&item, 1) == ge::GRAPH_SUCCESS ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+    }
 
     std::vector<uint8_t> bytes = std::vector<uint8_t>(1 << 18);
     size_t size = 0;
@@ -173,6 +188,7 @@ struct Implementation {
     ge::graphStatus (*tiling)(gert::TilingContext*) = nullptr;
     ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
     void* (*newCompileInfo)() = nullptr;
+    std::vector<const void*> privateAttributes;  // they follow those of the OpDef
 
     Implementation& InferShape(decltype(inferShape) function) { return inferShape = function, *this; }
     Implementation& InferDataType(decltype(inferDataType) function) { return inferDataType = function, *this; }
@@ -191,9 +207,21 @@ struct Implementation {
         return parse = function, *this;
     }
     Implementation& InferShapeRange(ge::graphStatus (*)(gert::InferShapeRangeContext*)) { return *this; }
+    Implementation& PrivateAttr(const char*, int64_t value) { return Private(new int64_t(value)); }
+    Implementation& PrivateAttr(const char*, float value) { return Private(new float(value)); }
+    Implementation& PrivateAttr(const char*, bool value) { return Private(new bool(value)); }
+    Implementation& PrivateAttr(const char*, const char* value) { return Private((new std::string(value))->c_str()); }
+    template <typename T>
+    Implementation& PrivateAttr(const char*, const std::vector<T>& values)
+    {
+        return Private(new gert::ContinuousVector{values.size(), (new std::vector<T>(values))->data()});
+    }
     // The values of every input are at hand.
     Implementation& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
     Implementation& TilingInputsDataDependency(std::initializer_list<int32_t>) { return *this; }
+
+private:
+    Implementation& Private(const void* value) { return privateAttributes.push_back(value), *this; }
 };
 Implementation& ImplementationOf(const std::string& opType);
 }  // namespace sim

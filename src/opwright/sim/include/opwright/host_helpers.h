@@ -113,6 +113,12 @@ ge::graphStatus ReduceDimsWithoutKeepDims(const gert::Shape* shape, const T* axe
 {
     return ReduceShape(*shape, {axes, axes + count}, false, result);
 }
+template <typename T>
+ge::graphStatus ReduceDims(const gert::Shape* shape, const gert::Tensor* axes, int32_t count, bool keep,
+                           gert::Shape* result)
+{
+    return ReduceShape(*shape, {axes->GetData<T>(), axes->GetData<T>() + count}, keep, result);
+}
 ge::graphStatus InferShape4Reduce(gert::InferShapeContext* context);  // the axes are input 1, and keep_dims attribute 0
 ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context);
 ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t inputs);

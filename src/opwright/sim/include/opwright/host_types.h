@@ -12,7 +12,20 @@ using char_t = char;
 using float32_t = float;
 using graphStatus = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
+constexpr graphStatus GRAPH_NULL_PTR = 50331538, GRAPH_ADD_OVERFLOW = 50331428, GRAPH_MUL_OVERFLOW = 50331427;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
+
+// Whether the result does not fit.
+template <typename A, typename B, typename Result>
+bool AddOverflow(A a, B b, Result& result)
+{
+    return __builtin_add_overflow(a, b, &result);
+}
+template <typename A, typename B, typename Result>
+bool MulOverflow(A a, B b, Result& result)
+{
+    return __builtin_mul_overflow(a, b, &result);
+}
 
 #define SIM_ENUMERATOR(name, number, size) DT_##name = number,
 enum DataType { SIM_DATA_TYPES(SIM_ENUMERATOR) DT_MAX = 42 };
@@ -175,7 +188,11 @@ struct StorageShape {
     Shape shape;
 };
 
+struct ExpandDimsType {};
+
 struct StorageFormat {
+    StorageFormat() = default;
+    StorageFormat(ge::Format, ge::Format stored, const ExpandDimsType&) : format(stored) {}
     ge::Format GetStorageFormat() const { return format; }
     ge::Format GetOriginFormat() const { return format; }
     ge::Format format = ge::FORMAT_ND;
@@ -197,6 +214,12 @@ struct TensorPlacementUtils {
 };
 
 struct Tensor : StorageFormat {
+    Tensor() = default;
+    Tensor(const StorageShape& shape, const StorageFormat& format, TensorPlacement place, ge::DataType dtype,
+           const void* data)
+        : StorageFormat(format), storage(shape), type(dtype), present(true), placement(place), values(data)
+    {
+    }
     TensorPlacement GetPlacement() const { return placement; }
     const StorageFormat& GetFormat() const { return *this; }
     const StorageShape& GetShape() const { return storage; }
@@ -229,6 +252,7 @@ struct AnchorInstanceInfo {
 
 struct ContinuousVector {
     size_t GetSize() const { return size; }
+    size_t GetCapacity() const { return size; }
     const void* GetData() const { return items; }
     size_t size;
     const void* items;

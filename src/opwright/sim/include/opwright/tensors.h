@@ -68,6 +68,12 @@ struct Element {
     uint64_t index;
     Site site;
     operator T() const { return tensor.GetValue(index, site); }
+    // A half is a class here, and C++ would not go through it to a float.
+    template <typename U, std::enable_if_t<std::is_class_v<T> && std::is_same_v<U, float>, int> = 0>
+    explicit operator U() const
+    {
+        return tensor.GetValue(index, site);
+    }
     void operator=(T value) { tensor.SetValue(index, value, site); }
     void operator=(const Element& other) { *this = static_cast<T>(other); }
 };
