@@ -21,6 +21,7 @@ FILES = {
 int shared::Cores::Count() { return kit::Three(); }""",
     "repo/math/offset/op_host/arch35/cores.cpp": '#include "../cores.h"\nint shared::Cores::Count() { return 5; }',
     "library/include/deep/kit/figures.h": "namespace kit { int Three(); }",
+    "library/include/deep/kit/caller.cpp": '#include "figures.h"\nvoid Use() { if (!kit::Three()) { Absent(); } }',
     "library/src/numbers.cpp": "namespace kit {\nint Three()\n{\n    return 3;\n}\n}",
     "library/tests/figures.cpp": "namespace kit {\nint Three() { return 7; }\n}",
 }

@@ -55,6 +55,8 @@ def explained(log: str, ours: Path, headers: Sequence[str] = ()) -> str:
         shown.append(f"No source defines {_listed(list(dict.fromkeys(symbols)))}. {_WITH.format('the source')}")
     if _CUBE.search(" ".join([*absent, *names])):
         shown.append("That includes the cube unit, which the simulator does not model.")
+    if "internal compiler error" in log:
+        shown.append("The compiler itself crashed. Name another in CXX, such as with CXX=clang++.")
     return "the code does not compile:\n" + "\n".join(shown)
 
 

@@ -43,7 +43,7 @@ class Host:
         if headers := _key_headers(kernel.listing_unit(entry, self._chip, {}, self._trees.search(entry))):
             header = max(headers, key=lambda path: path.parent.name in self._chip.folders)
             self.units.append(self._unit(header))
-            self._program = self._linked(())
+            self._program = toolchain.program([_RUNTIME, *self.units])
 
     def plan(
         self,

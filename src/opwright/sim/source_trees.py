@@ -166,6 +166,7 @@ def _defining(symbol: str) -> re.Pattern[bytes]:
     while (plain := re.sub(r"<[^<>]*>", "", name)) != name:
         name = plain
     *scopes, own = name.split()[-1].split("::")
-    start = rb"(?:\b%s(?:<[^;{}]*?>)?::|^(?:[\w:<>,*&]+[ \t]+)*[*&]?)" % re.escape("".join(scopes[-1:]) or own).encode()
+    result, scope = rb"(?:[\w:<>,*&]+[ \t]+)*[*&]?", re.escape("".join(scopes[-1:]) or own).encode()
+    start = rb"^(?:[ \t]*%s(?:\w+::)*%s(?:<[^;{}]*?>)?::|%s)" % (result, scope, result)  # a call has more before it
     rest = rb"\s*\([^;{}]*\)[\s\w]*[{:]" if is_function else rb"\s*[=\[{]"
     return re.compile(start + re.escape(own).encode() + rest, re.MULTILINE)
