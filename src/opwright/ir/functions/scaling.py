@@ -37,7 +37,7 @@ def nearest_exponent(size: Node) -> Node:
 def _unit_scale_reference(x: dtypes.Array) -> dtypes.Array:
     least = np.finfo(x.dtype).smallest_normal
     held = np.fmin(np.maximum(np.abs(x), least), 1 / least)
-    return np.ldexp(np.ones_like(held), 1 - np.frexp(held)[1])
+    return np.asarray(np.ldexp(np.ones_like(held), 1 - np.frexp(held)[1]))
 
 
 @function(_unit_scale_reference)
