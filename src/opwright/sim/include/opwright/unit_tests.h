@@ -35,7 +35,7 @@ struct FakeCall {
     struct TensorDescription {
         TensorDescription(const gert::StorageShape& shape, ge::DataType type, ge::Format, bool isConst = false,
                           void* values = nullptr)
-            : tensor{{}, shape, type, true, isConst ? gert::kOnHost : gert::kOnDeviceHbm, isConst ? values : nullptr}
+            : tensor(shape, {}, isConst ? gert::kOnHost : gert::kOnDeviceHbm, type, isConst ? values : nullptr)
         {
         }
         gert::Tensor tensor;
