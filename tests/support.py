@@ -104,3 +104,8 @@ def run_python(code, **environment):
             process.kill()
     assert process.returncode == 0
     return output.strip()
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from support import edit
 from typer.testing import CliRunner
 
 import opwright as ow
@@ -79,11 +80,6 @@ def scale(tmp_path_factory):
     )
     (folder / "golden.py").write_text("def scale(x, factor):\n    return x * factor\n")
     return folder
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def check(*words):

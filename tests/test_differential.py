@@ -303,16 +303,12 @@ def test_powers_that_a_float_holds_are_exact(back_end, dtype):
     same_bits(call(base, exponent)[3], exact)
 
 
-def scale_of(x):
-    return safe_scale(x)
-
-
 @cases([ow.float32], chips=CHIPS)
 def test_a_safe_scale_is_the_inverse_of_the_power_of_two_below(back_end, dtype):
     k = np.arange(-149, 128)
     x = np.concatenate([np.ldexp(1.0, k), np.ldexp(-1.5, k), [0, np.inf]]).astype(dtype)
     exponents = np.clip([*k, *k, -149, 128], -126, 126)
-    same_bits(on(back_end, only_for(dtype, scale_of))(x), np.ldexp(1.0, -exponents).astype(dtype))
+    same_bits(on(back_end, only_for(dtype, safe_scale))(x), np.ldexp(1.0, -exponents).astype(dtype))
 
 
 def whole_exponents(x):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import edit
 from typer.testing import CliRunner
 
 from opwright.cli import app
@@ -25,11 +26,6 @@ int shared::Cores::Count() { return kit::Three(); }""",
     "library/src/numbers.cpp": "namespace kit {\nint Three()\n{\n    return 3;\n}\n}",
     "library/tests/figures.cpp": "namespace kit {\nint Three() { return 7; }\n}",
 }
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 @pytest.fixture

@@ -92,17 +92,17 @@ def first_build(entry: Entry, trees: SourceTrees, chip: Chip) -> Build:
 
 def head(chip: Chip, macros: Mapping[str, object]) -> str:
     """What the vendor's build puts before a kernel's source."""
-    return _defines({**_chip_macros(chip), **macros}) + '#include "opwright/kernel.h"\n'
+    return _chip_defines(chip, macros) + '#include "opwright/kernel.h"\n'
 
 
 def listing_unit(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> Unit:
     """A unit whose `sources` are those of a kernel on this chip."""
-    return Unit(_defines({**_chip_macros(chip), **macros}) + toolchain.include(file), (), search)
+    return Unit(_chip_defines(chip, macros) + toolchain.include(file), (), search)
 
 
-def _chip_macros(chip: Chip) -> dict[str, object]:
+def _chip_defines(chip: Chip, macros: Mapping[str, object]) -> str:
     mode = {"HIGH_PERFORMANCE": 1}  # the implementation mode that the vendor's build defaults to
-    return {"__NPU_ARCH__": chip.architecture, **dict(chip.macros), **mode}
+    return _defines({"__NPU_ARCH__": chip.architecture, **dict(chip.macros), **mode, **macros})
 
 
 def _defines(macros: Mapping[str, object]) -> str:
@@ -111,7 +111,7 @@ def _defines(macros: Mapping[str, object]) -> str:
 
 def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
     if chip.has_registers:
-        _refuse_static_arrays(Unit(_defines({**_chip_macros(chip), **macros}) + text, (), search), text)
+        _refuse_static_arrays(Unit(_chip_defines(chip, macros) + text, (), search), text)
     text = _defines(macros) + '#include "opwright/type_macros.h"\n' + text
     if kind in (Build.QUICK, Build.WATCHED):
         return Unit(text, kind.value, search, head(chip, {}))

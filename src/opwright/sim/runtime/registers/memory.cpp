@@ -106,10 +106,12 @@ Bytes Fetch(const Step& step, Local at, int64_t size, int64_t holder)
     if (inside < size)
         std::fill(&bytes.shadow[inside], &bytes.shadow[0] + size, step.Garbage("reads past the end of its buffer"));
 
+    uint16_t unordered = 0;
     for (int64_t byte = 0;
          (byte += stores.FirstUnordered(at.address + byte, inside - byte, Stores::kLoad, holder)) < inside; ++byte) {
         if (!byte) return ReportUnordered(step, "reads", at), bytes;
-        bytes.shadow[byte] = step.Garbage("reads what is stored with no LocalMemBar between");
+        if (!unordered) unordered = step.Garbage("reads what is stored with no LocalMemBar between");
+        bytes.shadow[byte] = unordered;
     }
     return bytes;
 }
