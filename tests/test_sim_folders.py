@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import same_bits
+from support import edit, same_bits
 
 from opwright.sim import BuildError, Simulator, tiling_data, toolchain
 from opwright.verify.check.cases import Case, parse_given
@@ -24,10 +24,8 @@ def scale(tmp_path):
     return Path(shutil.copytree(ROOT / "examples" / "scale", tmp_path / "with space" / "scale"))
 
 
-def edit(folder, old, new):
-    path = folder / "op_kernel" / "scale.cpp"
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
+def edit_kernel(folder, old, new):
+    edit(folder / "op_kernel" / "scale.cpp", old, new)
 
 
 def command(*words, cwd, **options):
@@ -49,7 +47,7 @@ def test_the_tutorial(scale, tmp_path):
         ("unwritten", [1000, 1002]),
     ]
 
-    edit(scale, BUG, FIX)
+    edit_kernel(scale, BUG, FIX)
     done = command(*words, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (
         0,
@@ -59,7 +57,7 @@ def test_the_tutorial(scale, tmp_path):
 
 
 def test_any_size_and_layout_with_no_second_build(scale, monkeypatch):
-    edit(scale, BUG, FIX)
+    edit_kernel(scale, BUG, FIX)
     with (scale / "op_kernel" / "scale.cpp").open("a") as kernel:  # as the vendor's samples end
         kernel.write("void scale_do(int blocks, void* stream, GM_ADDR x) { scale<<<blocks, 0, stream>>>(x, x, x, x); }")
     Simulator(scale).run({"x": np.ones(1, np.float16)})
@@ -81,7 +79,7 @@ def test_any_size_and_layout_with_no_second_build(scale, monkeypatch):
     ],
 )
 def test_what_does_not_compile(scale, new, message):
-    edit(scale, BUG, new)
+    edit_kernel(scale, BUG, new)
     with pytest.raises(BuildError, match=message) as caught:
         Simulator(scale).run({"x": np.ones(8, np.float32)})
     assert len(str(caught.value).splitlines()) <= 6
@@ -182,7 +180,7 @@ def test_gdb_stops_at_a_finding(scale, tmp_path):
 
 
 def test_the_tiling_by_field_and_each_cores_ranges_for_a_recipe(scale, tmp_path):
-    edit(scale, BUG, FIX)
+    edit_kernel(scale, BUG, FIX)
     words = ["x=float32:1003:uniform:1:2", "--attr", "factor=0.1", "--seed", "5", "--tiling", "--json", "report.json"]
     done = command(scale, *words, "-o", ".", cwd=tmp_path)
     assert done.returncode == 0 and "  factor = 0.1\n" in done.stdout
@@ -219,7 +217,7 @@ def test_any_struct_is_read_by_field(tmp_path):
 
 def test_no_build_is_stale(scale):
     """The compiler finds includes after a byte-order mark, behind a macro, and in the nearest folder that has one."""
-    edit(scale, BUG, FIX + " printf(WORD);")
+    edit_kernel(scale, BUG, FIX + " printf(WORD);")
     kernel = scale / "op_kernel" / "scale.cpp"
     kernel.write_text(
         '#include "first.h"\n#define SECOND "word.h"\n#include SECOND\n' + kernel.read_text(), "utf-8-sig"
