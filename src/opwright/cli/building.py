@@ -1,4 +1,4 @@
-"""The options that say how Ascend C is built, which `sim` and `check` share."""
+"""The options that say how Ascend C is built and called, which `sim` and `check` share."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +12,10 @@ Libraries = Annotated[
 ]
 Defines = Annotated[
     list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="A macro for the C++. May be repeated.")
+]
+Formats = Annotated[
+    list[str] | None,
+    typer.Option("--format", metavar="NAME=FORMAT", help="A tensor's format, such as x=NCHW. May be repeated."),
 ]
 
 

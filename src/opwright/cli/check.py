@@ -17,9 +17,10 @@ from opwright.ascend.folder import RECORD
 from opwright.cli import building, files, operators, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import sources
+from opwright.sim.definition import Expected
 from opwright.verify.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
 from opwright.verify.check.acceptance import Acceptance, Report
-from opwright.verify.check.cases import Case, Given, parse_given
+from opwright.verify.check.cases import Case, Given, members_of, parse_given
 from opwright.verify.check.folder_subject import OWN_GOLDEN, FolderSubject
 from opwright.verify.check.generation import Generator
 from opwright.verify.check.judging import FAILED, UNJUDGED
@@ -84,6 +85,7 @@ def check(
     op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
     libraries: building.Libraries = None,
     defines: building.Defines = None,
+    tensor_formats: building.Formats = None,
     report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Write a page.")] = None,
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write JSON.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="Write JUnit XML.")] = None,
@@ -106,8 +108,8 @@ def check(
         raise ArgumentError(
             "--like shapes generated cases, and none is generated. Leave it out, or the inputs and --cases."
         )
-    if on_device and not inputs:
-        raise ArgumentError("--on-device is for one call. Give its inputs too.")
+    if (on_device or tensor_formats) and not inputs:
+        raise ArgumentError(f"{'--on-device' if on_device else '--format'} is for one call. Give its inputs too.")
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
     chosen = Rule((rule or f"{listed.rule}+{SCALED}").lower(), listed.thresholds, max_ulp)
     with operators.users_errors():
@@ -142,11 +144,15 @@ def check(
             acceptance = Acceptance(subject, chosen, seed, fail_fast, advance)
             if inputs:
                 case = replace(_one_case(subject, inputs, fixed, guard), on_device=on_device)
+                case = _checked(subject, case, tensor_formats or [])
                 report = acceptance.listed([case], command, on_card)
             elif cases:
                 every = binding.bound(subject, listed.cases, fixed)
                 kept = [c for c in every if not wanted or all(g.dtype in wanted for g in [*c.inputs.values()][:1])]
                 report = acceptance.listed(kept, command, on_card)
+                if ignored := list(dict.fromkeys(name for case in kept for name in case.ignored)):
+                    note = f"the cases give {listing(ignored, 'and')}, which the operator lacks and does not get"
+                    report = replace(report, notes=[note])
             else:
                 known, notes = _usage(subject, declared.like, like or [], guard)
                 report = acceptance.generated(Generator(subject, fixed, wanted, known), command, on_card)
@@ -198,7 +204,10 @@ def _golden(spelling: str, subject: Subject, guard: files.Guard) -> goldens.Gold
         return goldens.LibraryGolden(spelling, subject.defaults)
     file, _, name = spelling.partition(".py:")
     module = operators.module_in(Path(f"{file}.py" if name else file), "the golden's file", guard)
-    return goldens.find(module, name or None, subject.op_type)
+    beside = Path(str(module.__file__)).with_name("input.py")
+    is_ttks = beside.is_file() and b"__input__" in beside.read_bytes()
+    inputs = operators.module_in(beside, "the golden's file for inputs", guard) if is_ttks else None
+    return goldens.find(module, name or None, subject.op_type, inputs)
 
 
 def _declarations(subject: Subject, guard: files.Guard) -> declarations.Declarations:
@@ -221,6 +230,9 @@ def _usage(
     subject: Subject, declared: Mapping[str, str], words: Sequence[str], guard: files.Guard
 ) -> tuple[usage.Usage, list[str]]:
     """With notes on where it comes from. An emitted folder's host code states all that is needed."""
+    if subject.lists or not subject.inputs:
+        reason = f"{subject.lists[0]} is a list of tensors" if subject.lists else "it has no input"
+        raise ArgumentError(f"no cases can be generated for {subject.op_type}, since {reason}. Pass --cases FILE.")
     texts: dict[str, str] = {}
     for each in ([f"{name}={text}" for name, text in declared.items()], words):
         texts |= settings.pairs(each, subject.inputs, "an input", subject.op_type)
@@ -249,7 +261,7 @@ def _attributes(subject: Subject, words: Sequence[str]) -> dict[str, Any]:
 
 
 def _dtypes(subject: Subject, spellings: Sequence[str]) -> list[dtypes.DType]:
-    taken = {row[subject.inputs[0]]: None for row in subject.rows}
+    taken = {dtype: None for row in subject.rows for dtype in list(row.values())[:1]}
     for spelling in spellings:
         if dtypes.parse(spelling) not in taken:
             raise ArgumentError(f"--dtype is {spelling!r}. Pass {listing([dtype.name for dtype in taken])}.")
@@ -257,18 +269,34 @@ def _dtypes(subject: Subject, spellings: Sequence[str]) -> list[dtypes.DType]:
 
 
 def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, Any], guard: files.Guard) -> Case:
-    texts = settings.pairs(words, subject.inputs, "an input", subject.op_type)
+    names = [*subject.inputs, *subject.outputs] if subject.takes_layouts else subject.inputs
+    texts: dict[str, str] = {}
+    for name, text in settings.pairs(words, dict.fromkeys(names), "an input", subject.op_type).items():
+        texts |= members_of(name, text) if name in subject.lists else {name: text}
     numbers = {name: value for name, text in texts.items() if isinstance(value := settings.typed(float, text), float)}
     inputs = {}
-    for name in texts.keys() - numbers.keys():
+    for name in (name for name in texts if name not in numbers):
         if (given := parse_given(name, texts[name])) is None:
             array = files.read_tensor(name, texts[name], guard)
             given = Given(array.dtype.newbyteorder("="), array.shape, stored=(texts[name], array))
         inputs[name] = given
-    row = subject.row_with({name: given.dtype for name, given in inputs.items()}) or subject.rows[0]
-    inputs |= {name: Given(row[name], (1,), "uniform", (value, value)) for name, value in numbers.items()}
-    case = Case("the given call", {name: inputs[name] for name in subject.inputs if name in inputs}, attributes)
-    if refusal := subject.exclusion(case.blanks(), attributes):
+    outputs = {n: Expected(g.dtype, g.shape) for n, g in inputs.items() if n.partition(".")[0] not in subject.inputs}
+    types = {name.partition(".")[0]: given.dtype for name, given in inputs.items() if name not in outputs}
+    row = subject.row_with(types) or subject.rows[0]
+    for name, value in numbers.items():
+        if name not in row:
+            raise ArgumentError(f"{name} is {texts[name]}. Give a file or DTYPE:SHAPE for it.")
+        inputs[name] = Given(row[name], (1,), "uniform", (value, value))
+    ordered = {name: inputs[name] for own in subject.inputs for name in texts if name.partition(".")[0] == own}
+    return Case("the given call", ordered, attributes, outputs=outputs)
+
+
+def _checked(subject: Subject, case: Case, tensor_formats: Sequence[str]) -> Case:
+    if tensor_formats and not subject.takes_layouts:
+        raise ArgumentError("--format is for a folder of Ascend C. Leave it out.")
+    names = dict.fromkeys([*subject.inputs, *subject.outputs])
+    case = replace(case, formats=settings.pairs(tensor_formats, names, "the format of a tensor", subject.op_type))
+    if refusal := subject.within(case).exclusion(case.blanks(), case.attributes):
         raise ArgumentError(refusal)
     return case
 

@@ -15,6 +15,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, listing
+from opwright.sim import tensor_types
 
 _RAW = re.compile(r"(.+):(\w+):[\[(]?([\d\s,xX*]*)[\])]?")
 
@@ -124,15 +125,15 @@ def read_tensor(name: str, text: str, guard: Guard) -> Array:
 
 
 def _read_raw(name: str, path: Path, spelling: str, shape: tuple[int, ...]) -> Array:
-    if (dtype := dtypes.parse(spelling)) is None:
+    if (dtype := tensor_types.parse(spelling)) is None:
         raise ArgumentError(f"{name}: the dtype is {spelling!r}. Pass {listing([d.name for d in dtypes.ALL])}.")
     try:
-        size, wanted = path.expanduser().stat().st_size, math.prod(shape) * dtype.itemsize
+        size, wanted = path.expanduser().stat().st_size, tensor_types.of(dtype).bytes_for(math.prod(shape))
         if size != wanted:
             raise ArgumentError(
                 f"{name}: {path} has {size:,} bytes, but {dtype} of shape {shape} takes {wanted:,}. Mend either."
             )
-        return np.fromfile(path.expanduser(), dtype).reshape(shape)
+        return tensor_types.of(dtype).read(path.expanduser(), math.prod(shape)).reshape(shape)
     except OSError as error:
         raise ArgumentError(f"{name}: cannot read {path}: {error.strerror}. Give the path of a file.") from None
 
@@ -150,7 +151,8 @@ def save_tensors(paths: Sequence[Path], arrays: Sequence[Array], names: Sequence
     """Writes .npy files in one folder, and says so, with the name of each tensor whose file has another."""
     with _drafts(paths) as drafts:
         for draft, array in zip(drafts, arrays, strict=True):
-            np.save(draft, array)
+            is_foreign = array.dtype.type.__module__ == "ml_dtypes"  # of which NumPy can load only the bytes
+            np.save(draft, array.view(f"V{array.itemsize}") if is_foreign else array)
     for path, array, name in zip(paths, arrays, names or [path.stem for path in paths], strict=True):
         print(f"{path}: {f'{name!r}, ' * (name != path.stem)}{array.dtype.name}, shape {array.shape}")
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, NoReturn
 
@@ -13,7 +12,7 @@ from opwright.cli import building, files, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import Finding, Result, Simulator, direct, run_program, sources
 from opwright.sim.process import Outcome
-from opwright.verify.check.cases import Case, parse_given
+from opwright.verify.check.cases import Case, members_of, parse_given
 
 _FORMAT_VERSION = 1
 
@@ -48,6 +47,7 @@ def sim(
     op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
     libraries: building.Libraries = None,
     defines: building.Defines = None,
+    formats: building.Formats = None,
     cores: Annotated[int | None, typer.Option(help="The number of vector cores, if your card's differs.")] = None,
     ub_bytes: Annotated[int | None, typer.Option(help="The size of each core's unified buffer.")] = None,
     auto_sync: Annotated[bool, typer.Option(help="Take the vendor compiler's synchronisation as given.")] = True,
@@ -78,12 +78,13 @@ def sim(
         guard.reads("a source of --example", sources.of_example(example, folder, libraries))
     if not (example or is_program):
         simulator = Simulator(folder, soc, op_type=op_type, **card)
+        simulator = simulator.in_formats(_pairs(simulator, formats or []))
         tensors = _tensors(simulator, inputs or [], seed, guard)
         _call(simulator, soc, tensors, attr or [], output, reports, options | {"division": tiling}, guard)
 
-    if len(inputs or []) >= len(program) or output or attr or tiling or seed:
+    if len(inputs or []) >= len(program) or output or attr or tiling or seed or formats:
         raise ArgumentError(
-            f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr, --seed and --tiling."
+            f"{example or folder} makes its own calls. Leave out the inputs, -o, --attr, --format, --seed and --tiling."
         )
     if example and (gdb or options["timed"]):
         raise ArgumentError("--gdb, --time and --trace serve one call. Pass inputs instead of --example.")
@@ -120,7 +121,8 @@ def _call(
         )
     kinds = {attribute.name: attribute.type for attribute in definition.attributes}
     texts = settings.pairs(attr, kinds, "an attribute", definition.op_type)
-    paths = [output / f"{p.name}.npy" for p in definition.outputs] if output else []
+    names = definition.tensors(tensors).names
+    paths = [output / f"{name}.npy" for p in definition.outputs for name in p.names(names)] if output else []
     for path in paths:
         guard.writes("-o", path, updates=path.stem)  # a tensor of an output's name is updated, or only gives its shape
 
@@ -159,24 +161,25 @@ def _conclude(
     raise typer.Exit(1 if findings or failed else 0)
 
 
-def _tensors(simulator: Simulator, inputs: list[str], seed: int, guard: files.Guard) -> dict[str, Any]:
+def _pairs(simulator: Simulator, words: list[str]) -> dict[str, str]:
     definition = simulator._definition
     names = dict.fromkeys(p.name for p in (*definition.inputs, *definition.outputs))
+    return settings.pairs(words, names, "a tensor", definition.op_type)
 
-    def tensor(name: str, text: str, place: int | None = None) -> Any:
+
+def _tensors(simulator: Simulator, inputs: list[str], seed: int, guard: files.Guard) -> dict[str, Any]:
+    def tensor(name: str, text: str) -> Any:
         given = parse_given(name, text)
-        if given is None:
-            return files.read_tensor(name, text, guard)
-        label = name if place is None else f"{name}.{place}"  # which seeds its values
-        return Case("", {label: given}).tensors(seed)[label]
+        return files.read_tensor(name, text, guard) if given is None else Case("", {name: given}).tensors(seed)[name]
 
-    tensors = {}
-    for name, text in settings.pairs(inputs, names, "a tensor", definition.op_type).items():
-        if name in definition.lists:
-            members = re.split(r",(?!\s*\d*\s*(?:[,\])]|$))", text)
-            tensors[name] = [tensor(name, member, place) for place, member in enumerate(members)]
-        else:
+    tensors: dict[str, Any] = {}
+    for name, text in _pairs(simulator, inputs).items():
+        if name not in simulator._definition.lists:
             tensors[name] = tensor(name, text)
+        elif text.isdecimal():
+            tensors[name] = int(text)
+        else:
+            tensors[name] = [tensor(*member) for member in members_of(name, text).items()]
     return tensors
 
 

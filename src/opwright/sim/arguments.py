@@ -1,27 +1,30 @@
 """The files behind a kernel's arguments, and their list in `job.txt`, which `launch.cpp` reads."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from opwright.chips import Chip
-from opwright.chips.data_types import BY_NUMBER
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
-from opwright.sim.definition import Definition, Parameter
+from opwright.sim import tensor_types
+from opwright.sim.definition import DYNAMIC, Definition, Parameter
+from opwright.sim.tensor_types import BY_NUMBER
 
 _MOST_BYTES = 2**34  # in one output or the workspace
 _MOST_SKIMMED_BYTES = 2**20
+_SHAPE_WORDS = 9  # of each shape that the kernel decides: the rank, and room for eight lengths
 
 
 def write_input(file: Path, array: Array, *, skims: bool) -> None:
+    kind = tensor_types.of(array.dtype)
     if skims and array.nbytes > _MOST_SKIMMED_BYTES:
-        _room(file, array.nbytes, file.stem)
+        _room(file, kind.bytes_for(array.size), file.stem)
     else:
-        np.ascontiguousarray(array).tofile(file)
+        kind.write(array, file)
 
 
 def write(
@@ -34,48 +37,60 @@ def write(
     skims: bool = False,
 ) -> None:
     """Prepares one launch. Each of `arrays` is in `scratch` already, as NAME.tensor."""
-    updated = {p.name for p in definition.outputs} & {p.name for p in definition.inputs} & arrays.keys()
-    lines = [f"{plan['blocks']} {plan['key']}"]
-    for p in definition.inputs:  # an output with an input's name is that input's memory
-        if p.name in definition.lists:
-            lines += _list(scratch, p, arrays)
-            continue
-        if p.name in updated:
-            write_input(scratch / f"{p.name}.out", arrays[p.name], skims=skims)
-        array, file = arrays.get(p.name), f"{p.name}.{'out' if p.name in updated else 'tensor'}"
-        place = "- 0 1" if array is None else f"{file} {array.nbytes} {array.itemsize}"
-        lines.append(f"input {p.name} {place} 1 {int(p.name in updated)}")
-    for p, output in zip(definition.outputs, plan["outputs"], strict=True):
-        place = "0 1 1" if p.name in updated else _new_output(scratch, p, output, clears=plan["clears"])
-        lines.append(f"output {p.name} {p.name}.out {place} 1")
+    outputs, lines = plan["outputs"], [f"{plan['blocks']} {plan['key']}"]
+    places = {}  # a file, its size, its item size and whether it starts defined
+    for p in definition.inputs:
+        for name in p.names(arrays):
+            file = scratch / f"{name}.{'out' if name in outputs else 'tensor'}"  # an output of that name is its memory
+            if name in arrays and name in outputs:
+                write_input(file, arrays[name], skims=skims)
+            if name in arrays:
+                places[name] = f"{file.name} {file.stat().st_size} {arrays[name].itemsize} 1"
+        tensors = {n: (places.get(n, "- 0 1 1"), np.shape(arrays.get(n, ()))) for n in p.names(arrays)}
+        lines += _lines(scratch, "input", p, tensors, is_written=any(name in outputs for name in tensors))
+    for p in definition.outputs:
+        for name in (name for name in p.names(outputs) if name not in places):
+            places[name] = _new_output(scratch, p, name, outputs[name], clears=plan["clears"])
+        tensors = {name: (places[name], outputs[name]["shape"]) for name in p.names(outputs)}
+        lines += _lines(scratch, "output", p, tensors, is_written=True)
+    if computed := _computed(definition, plan):
+        size = _room(scratch / "shapes.bin", 8 * _SHAPE_WORDS * len(computed), "the shapes")
+        lines.append(f"argument shapes - shapes.bin {size} 8 0 1")
     system = min(chip.system_workspace, plan["workspace"]) if plan["workspace"] > 0 else 0  # it always comes first
     workspace = _room(scratch / "workspace.bin", plan["workspace"] - system, "the workspace")
-    lines.append(f"workspace - workspace.bin {workspace} 1 0 0")
-    lines.append(f"tiling - tiling.bin {(scratch / 'tiling.bin').stat().st_size} 1 1 0")
+    lines.append(f"argument workspace - workspace.bin {workspace} 1 0 0")
+    lines.append(f"table tiling - tiling.bin {(scratch / 'tiling.bin').stat().st_size} 1 1 0")
+    for name in computed:
+        lines.append(f"computed output {name} {name}.out 0 {BY_NUMBER[outputs[name]['type']].bytes_for(2)} 0 0")
     (scratch / "job.txt").write_text("\n".join(lines))
 
 
 def read_outputs(scratch: Path, definition: Definition, plan: Mapping[str, Any]) -> dict[str, Array]:
+    shapes = {name: output["shape"] for name, output in plan["outputs"].items()}
+    if computed := _computed(definition, plan):
+        lines = (scratch / "shapes.txt").read_text().splitlines()
+        shapes |= {name: list(map(int, line.split())) for name, line in zip(computed, lines, strict=True)}
     return {
-        p.name: np.fromfile(scratch / f"{p.name}.out", BY_NUMBER[output["type"]]).reshape(output["shape"])
-        for p, output in zip(definition.outputs, plan["outputs"], strict=True)
+        name: BY_NUMBER[output["type"]].read(scratch / f"{name}.out", math.prod(shapes[name])).reshape(shapes[name])
+        for name, output in plan["outputs"].items()
     }
 
 
-def blank_outputs(definition: Definition, plan: Mapping[str, Any]) -> dict[str, Array]:
+def blank_outputs(plan: Mapping[str, Any]) -> dict[str, Array]:
     """Their dtypes and shapes, with no memory behind them."""
     return {
-        p.name: np.broadcast_to(np.zeros((), BY_NUMBER[output["type"]]), output["shape"])
-        for p, output in zip(definition.outputs, plan["outputs"], strict=True)
+        name: np.broadcast_to(np.zeros((), BY_NUMBER[output["type"]].dtype), output["shape"])
+        for name, output in plan["outputs"].items()
         if output["type"] in BY_NUMBER and min(output["shape"], default=0) >= 0
     }
 
 
 def read_changed(scratch: Path, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The inputs that are no outputs, but that the kernel has written to."""
-    paths = {name: scratch / f"{name}.changed" for name in arrays}
     return {
-        name: np.fromfile(p, arrays[name].dtype).reshape(arrays[name].shape) for name, p in paths.items() if p.exists()
+        name: tensor_types.of(array.dtype).read(file, array.size).reshape(array.shape)
+        for name, array in arrays.items()
+        if (file := scratch / f"{name}.changed").exists()
     }
 
 
@@ -87,26 +102,33 @@ def read_work(scratch: Path) -> tuple[dict[str, int], int]:
     return counts, barriers
 
 
-def _list(scratch: Path, p: Parameter, arrays: Mapping[str, Array]) -> list[str]:
-    """A list's members, and then the table that `ListTensorDesc` reads. The runtime fills in its addresses."""
-    members = {name: arrays[name] for name in p.names(arrays)}
-    shapes = [word for place, a in enumerate(members.values()) for word in (a.ndim | place << 32, *a.shape)]
-    table = np.array([8 * (1 + len(shapes)), *shapes, *[0] * len(members)], np.uint64)
+def _computed(definition: Definition, plan: Mapping[str, Any]) -> list[str]:
+    return [name for p in definition.outputs if p.is_computed for name in p.names(plan["outputs"])]
+
+
+def _lines(
+    scratch: Path, side: str, p: Parameter, tensors: Mapping[str, tuple[str, Sequence[int]]], *, is_written: bool
+) -> list[str]:
+    """A list's members come before the table that `ListTensorDesc` reads. The runtime fills in its addresses."""
+    role = "member" if p.option == DYNAMIC else "argument"
+    lines = [f"{role} {side} {name} {place} {int(is_written)}" for name, (place, _) in tensors.items()]
+    if p.option != DYNAMIC:
+        return lines
+    shapes = [word for k, (_, shape) in enumerate(tensors.values()) for word in (len(shape) | k << 32, *shape)]
+    table = np.array([8 * (1 + len(shapes)), *shapes, *[0] * len(tensors)], np.uint64)
     table.tofile(scratch / f"{p.name}.list")
-    lines = [f"member {name} {name}.tensor {a.nbytes} {a.itemsize} 1 0" for name, a in members.items()]
-    return [*lines, f"list {p.name} {p.name}.list {table.nbytes} 8 1 0"]
+    return [*lines, f"table list {p.name} {p.name}.list {table.nbytes} 8 1 0"]
 
 
-def _new_output(scratch: Path, p: Parameter, output: Mapping[str, Any], *, clears: bool) -> str:
-    """Makes an output's file. Gives its size, its item size and whether it starts defined."""
+def _new_output(scratch: Path, p: Parameter, name: str, output: Mapping[str, Any], *, clears: bool) -> str:
     if output["type"] not in BY_NUMBER or min(output["shape"], default=0) < 0:
-        raise ArgumentError(f"inference leaves the dtype or the shape of {p.name} open. Give {p.name} as a tensor.")
-    dtype, count, file = BY_NUMBER[output["type"]], math.prod(output["shape"]), scratch / f"{p.name}.out"
-    size, filled = _room(file, count * dtype.itemsize, p.name), clears and bool(p.initial)
+        raise ArgumentError(f"inference leaves the dtype or the shape of {name} open. Give {p.name} as a tensor.")
+    kind, count, file = BY_NUMBER[output["type"]], math.prod(output["shape"]), scratch / f"{name}.out"
+    size, filled = _room(file, kind.bytes_for(count), name), clears and bool(p.initial)
     if filled:
         value = dict(zip(p.types, p.initial, strict=False)).get(output["type"], p.initial[0])
-        np.full(count, np.array(value).astype(dtype)).tofile(file)
-    return f"{size} {dtype.itemsize} {int(filled)}"
+        kind.write(np.full(count, np.array(value).astype(kind.dtype)), file)
+    return f"{file.name} {size} {kind.dtype.itemsize} {int(filled)}"
 
 
 def _room(file: Path, size: int, what: str) -> int:

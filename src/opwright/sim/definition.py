@@ -1,24 +1,31 @@
 """An operator's own `OpDef`, and the checks of a call against it."""
 
+import copy
 import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from opwright import chips
-from opwright.chips.data_types import BY_NUMBER
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
-from opwright.sim.toolchain import BuildError
+from opwright.sim.tensor_types import BY_NUMBER, FORMATS, NUMBERS, format_number
 
 OPTIONAL, DYNAMIC = 1, 3
 UNDEFINED = 28
-_ND = 2
-
+_ND = FORMATS["ND"]
+_MOST_MEMBERS = 2048  # of a list that is given by its length
 
 _ITEMS = {"bool": (np.bool_, bool | np.bool_), "int": (np.int64, numbers.Integral), "float": (np.float32, numbers.Real)}
+
+
+class Expected(NamedTuple):
+    """Stands for an output. Its shape serves only where the operator's inference gives none."""
+
+    dtype: DType
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -30,15 +37,16 @@ class Parameter:
     follows: str  # the input whose dtype it has, if it lists none
     combines: bool  # whether any of `types` goes with any combination
     initial: list[int | float]  # what InitValue fills it with: one value, or one for each combination
+    is_computed: bool  # whether the kernel decides its shape
 
     @property
     def format(self) -> int:
         """ND if it takes that, and otherwise the first that it lists."""
         return _ND if _ND in self.formats or not self.formats else self.formats[0]
 
-    def names(self, arrays: Mapping[str, Array]) -> list[str]:
+    def names(self, tensors: Collection[str]) -> list[str]:
         """The names of its tensors. The members of a list are NAME.0, NAME.1 and so on."""
-        return [name for name in arrays if name.startswith(f"{self.name}.")] or [self.name]
+        return [name for name in tensors if name.startswith(f"{self.name}.")] or [self.name]
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,24 @@ class Attribute:
         raise ArgumentTypeError(f"{op_type}: {self.name} is {brief(value)}. Pass a value of type {self.type}.")
 
 
-def _native(value: Any) -> Array:
+@dataclass(frozen=True)
+class Tensors:
+    """Those of one call."""
+
+    arrays: Mapping[str, Array]
+    expected: Mapping[str, Expected]
+    names: list[str]  # also of the members of output lists of which only the length is known
+
+    @property
+    def dtypes(self) -> dict[str, DType]:
+        """By parameter."""
+        known: dict[str, Array | Expected] = {**self.arrays, **self.expected}
+        return {name.partition(".")[0]: tensor.dtype for name, tensor in known.items()}
+
+
+def _native(value: Any) -> Array | Expected:
+    if isinstance(value, Expected):
+        return value
     array = np.asarray(value)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
@@ -95,38 +120,57 @@ class Definition:
             for side in ("inputs", "outputs")
         )
         self.attributes = [Attribute(**attribute) for attribute in record["attributes"]]
-        for parameter in self.outputs:
-            if parameter.option == DYNAMIC:
-                raise BuildError(
-                    f"{self.op_type}: the output {parameter.name} is a list, which the simulator does not model."
-                )
 
     @property
     def lists(self) -> list[str]:
-        """The inputs that are lists of tensors."""
-        return [p.name for p in self.inputs if p.option == DYNAMIC]
+        """The inputs and outputs that are lists of tensors."""
+        return [p.name for p in (*self.inputs, *self.outputs) if p.option == DYNAMIC]
 
-    def arrays(self, tensors: Mapping[str, Any]) -> dict[str, Array]:
-        """Each tensor in the machine's byte order, under the name that `Parameter.names` gives."""
-        arrays = {}
-        for name, value in tensors.items():
+    def in_formats(self, formats: Mapping[str, str]) -> "Definition":
+        """A copy in which these tensors have these formats."""
+        self._check_known(formats, [p.name for p in (*self.inputs, *self.outputs)], "tensor")
+        chosen, other = {name: format_number(name, spelling) for name, spelling in formats.items()}, copy.copy(self)
+        other.inputs, other.outputs = (
+            [replace(p, formats=[chosen[p.name]]) if p.name in chosen else p for p in side]
+            for side in (self.inputs, self.outputs)
+        )
+        return other
+
+    def tensors(self, given: Mapping[str, Any]) -> Tensors:
+        """Arrays get the machine's byte order, and the members of lists the names that `Parameter.names` gives."""
+        found: dict[str, Array | Expected | None] = {}
+        for name, value in given.items():
             if name not in self.lists:
-                arrays[name] = _native(value)
-                continue
-            members = [_native(member) for member in value] if isinstance(value, list | tuple) else []
-            if len({member.dtype for member in members}) != 1:
-                raise ArgumentTypeError(
-                    f"{self.op_type}: {name} is {brief(value)}. Pass a list of arrays of one dtype."
-                )
-            arrays |= {f"{name}.{place}": member for place, member in enumerate(members)}
-        return arrays
+                found[name] = _native(value)
+            else:
+                found |= {f"{name}.{place}": member for place, member in enumerate(self._members(name, value))}
+        first_list = next((p.names(found) for p in self.inputs if p.option == DYNAMIC and p.name in given), None)
+        for name in (p.name for p in self.outputs if p.option == DYNAMIC and p.name not in given):
+            if not first_list:
+                raise ArgumentTypeError(f"{self.op_type}: the output {name} is a list. Give its length, as {name}=2.")
+            found |= {f"{name}.{place}": None for place in range(len(first_list))}
+        return Tensors(
+            arrays={name: value for name, value in found.items() if isinstance(value, np.ndarray)},
+            expected={name: value for name, value in found.items() if isinstance(value, Expected)},
+            names=list(found),
+        )
+
+    def _members(self, name: str, value: Any) -> list[Array | Expected | None]:
+        is_input = name in [p.name for p in self.inputs]
+        if not is_input and isinstance(value, int) and 1 <= value <= _MOST_MEMBERS:
+            return [None] * value
+        members = [_native(member) for member in value] if isinstance(value, list | tuple) else []
+        if len({member.dtype for member in members}) != 1:
+            length = "" if is_input else f", or its length, from 1 to {_MOST_MEMBERS:,}"
+            raise ArgumentTypeError(
+                f"{self.op_type}: {name} is {brief(value)}. Pass a list of arrays of one dtype{length}."
+            )
+        return list(members)
 
     def combinations(self, given: Mapping[str, DType]) -> list[dict[str, int]]:
         """Each dtype combination that fits the `given` tensors: a CANN number for every input and output."""
         parameters = [*self.inputs, *self.outputs]
-        known = {
-            name: next((n for n, t in BY_NUMBER.items() if t == dtype), UNDEFINED) for name, dtype in given.items()
-        }
+        known = {name: NUMBERS.get(dtype, UNDEFINED) for name, dtype in given.items()}
         rows = []
         for place in range(max([1, *(len(parameter.types) for parameter in parameters)])):
             row: dict[str, int] = {}
@@ -140,20 +184,20 @@ class Definition:
             return fitting
         have = listing([f"{name} is {dtype}" for name, dtype in given.items()], "and")
         takes = {
-            ", ".join(str(BY_NUMBER[row[name]]) for name in given): None
+            ", ".join(BY_NUMBER[row[name]].name for name in given): None
             for row in rows
             if {*row.values()} <= {*BY_NUMBER}
         }
         raise ArgumentTypeError(f"{self.op_type}: {have}, but it takes {listing([f'({row})' for row in takes])}.")
 
     def check_names(self, tensors: Mapping[str, object], attributes: Mapping[str, object]) -> None:
-        for given, declared, what in [
-            (tensors, [p.name for p in (*self.inputs, *self.outputs)], "tensor"),
-            (attributes, [a.name for a in self.attributes], "attribute"),
-        ]:
-            if unknown := [name for name in given if name not in declared]:
-                raise ArgumentError(
-                    f"{self.op_type} has no {what} {unknown[0]!r}. It has {listing(declared, 'and') or 'none'}."
-                )
+        self._check_known(tensors, [p.name for p in (*self.inputs, *self.outputs)], "tensor")
+        self._check_known(attributes, [a.name for a in self.attributes], "attribute")
         if missing := [p.name for p in self.inputs if p.name not in tensors and p.option != OPTIONAL]:
             raise ArgumentTypeError(f"{self.op_type}: {listing(missing, 'and')} must be given.")
+
+    def _check_known(self, given: Collection[str], declared: list[str], what: str) -> None:
+        if unknown := [name for name in given if name not in declared]:
+            raise ArgumentError(
+                f"{self.op_type} has no {what} {unknown[0]!r}. It has {listing(declared, 'and') or 'none'}."
+            )

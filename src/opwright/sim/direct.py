@@ -37,4 +37,4 @@ def run_program(
     trees = SourceTrees(paths[0].parent, libraries, defines)
     with tempfile.TemporaryDirectory() as scratch:
         process.install(kernel.build_program(paths, trees, chip, debug=gdb), Path(scratch, "kernel"))
-        return process.execute(Path(scratch), settings, trees.folder, None)
+        return process.execute(Path(scratch), settings, trees, None)

@@ -9,6 +9,7 @@ from typing import Any
 
 from opwright.sim import elements
 from opwright.sim.sites import Sites
+from opwright.sim.source_trees import SourceTrees
 
 FIXES = {
     "global-bounds": "Check the offset and length of the last core's last tile. DataCopyPad moves exact bytes.",
@@ -46,6 +47,8 @@ FIXES = {
     "crash": "Run it under gdb to see the stack.",
     "endless-loop": "Check the loop's bounds, or raise the timeout if the input is just large.",
 }
+# A call that its page forbids, and that the chip computes correctly. Only a library may rely on that, as ATVOSS does.
+_AGAINST_THE_PAGE = "against-the-page"
 _DECLARATIONS = {"buffer": r"InitBuffer\(\s*([^,]+),", "allocation": r"aclrtMalloc\([^,]*?(\w+)\)*,"}
 
 
@@ -86,10 +89,14 @@ class Finding:
         return "\n".join(str(line) for line in lines if line)
 
 
-def from_records(records: Iterable[dict[str, Any]], folder: Path, sites: Sites) -> list[Finding]:
+def from_records(records: Iterable[dict[str, Any]], trees: SourceTrees, sites: Sites) -> list[Finding]:
     """The findings as the runtime wrote them. It counts a line's accesses through pointers apart."""
     causes: dict[tuple[object, ...], Finding] = {}
-    for finding in (_from_record(record, folder, sites) for record in records):
+    for finding in (_from_record(record, trees.folder, sites) for record in records):
+        if finding.kind == _AGAINST_THE_PAGE:
+            if finding.file and trees.is_in_a_library(trees.folder / finding.file):
+                continue
+            finding = replace(finding, kind="bad-parameter")
         cause = (finding.kind, finding.file, finding.line, finding.tensor)
         if first := causes.get(cause):
             cores = tuple(sorted({*first.cores, *finding.cores}))

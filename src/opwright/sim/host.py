@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import compiler_errors, kernel, process, toolchain
 from opwright.sim import folder as layout
-from opwright.sim.definition import UNDEFINED, Definition
+from opwright.sim.definition import UNDEFINED, Definition, Tensors
 from opwright.sim.source_trees import SourceTrees
 from opwright.sim.toolchain import BuildError, CallError, CompilerError, Unit
 
@@ -48,7 +47,7 @@ class Host:
     def plan(
         self,
         definition: Definition,
-        tensors: Mapping[str, Array],
+        tensors: Tensors,
         rows: Sequence[Mapping[str, int]],
         attributes: Sequence[bytes],
         scratch: Path,
@@ -56,25 +55,27 @@ class Host:
         *,
         settled: bool = False,
     ) -> dict[str, Any]:
-        """Runs inference and tiling, and leaves `tiling.bin`. Each given tensor is in `scratch` as NAME.tensor."""
+        """Runs inference and tiling, and leaves `tiling.bin`. Each given tensor is in `scratch` as NAME.tensor.
+
+        The answer has its outputs by name.
+        """
         chip = self._chip
         lines = [f"{chip.architecture} {chip.vector_cores} {chip.ub_bytes} {chip.system_workspace} {int(on_device)}"]
+        shapes = {name: known.shape for each in (tensors.arrays, tensors.expected) for name, known in each.items()}
         # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
-        usual = next(
-            (tensors[name].shape for p in definition.inputs for name in p.names(tensors) if name in tensors), ()
-        )
+        leading = next((p.names(shapes) for p in definition.inputs if p.names(shapes)[0] in shapes), [""])
         for side, parameters in (("input", definition.inputs), ("output", definition.outputs)):
             for p in parameters:
                 types = {row[p.name] for row in rows}
                 if self._in_graph and side == "output" and not settled:
                     types = {UNDEFINED}
-                for place, name in enumerate(p.names(tensors)):
-                    shape, present = (
-                        tensors[name].shape if name in tensors else usual,
-                        side == "output" or name in tensors,
-                    )
-                    numbers = [int(present), UNDEFINED if len(types) > 1 else min(types), p.format, len(shape), *shape]
-                    lines.append(f"{'member' if place else side} {name}.tensor {' '.join(map(str, numbers))}")
+                for place, name in enumerate(p.names(tensors.names)):
+                    shape = shapes.get(name, shapes.get(leading[place % len(leading)], ()))
+                    is_present, kind = side == "output" or name in shapes, UNDEFINED if len(types) > 1 else min(types)
+                    numbers = [place, int(is_present), kind, p.format, len(shape), *shape]
+                    lines.append(f"{side} {name}.tensor {' '.join(map(str, numbers))}")
+                    if name in tensors.expected:
+                        lines.append(f"expected {name}")
         for number, (attribute, value) in enumerate(zip(definition.attributes, attributes, strict=True)):
             (scratch / f"{number}.attribute").write_bytes(value + bytes(8))
             count = len(value) // (8 if attribute.type == "list_int" else 4)
@@ -94,7 +95,8 @@ class Host:
             raise ArgumentError(
                 f"{definition.op_type}: its host code fails in {answer['failed']} for these arguments.{log}"
             )
-        return answer
+        names = [name for p in definition.outputs for name in p.names(tensors.names)]
+        return answer | {"outputs": dict(zip(names, answer["outputs"], strict=True))}
 
     def _linked(self, meanwhile: Sequence[Unit]) -> bytes:
         """Sources from the trees around the operator join it until every symbol is defined."""

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.chips.data_types import BY_NUMBER, cpp_type
 from opwright.sim import toolchain
 from opwright.sim.definition import Definition
 from opwright.sim.folder import Entry
 from opwright.sim.source_trees import SourceTrees
+from opwright.sim.tensor_types import BY_NUMBER
 from opwright.sim.toolchain import HOME, BuildError, CallError, Search, Unit
 
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
@@ -58,14 +58,14 @@ def build(
         if number in BY_NUMBER:
             upper = name.upper()
             macros |= {
-                f"DTYPE_{upper}": cpp_type(BY_NUMBER[number]),
+                f"DTYPE_{upper}": BY_NUMBER[number].cpp,
                 f"ORIG_DTYPE_{upper}": number,
                 f"FORMAT_{upper}": formats[name],
             }
     late = kind != Build.DEBUG and not entry.is_template and _may_share_a_build(entry.file, chip, macros, search)
     macros["TILING_KEY_VAR"] = LATE_KEY if late else f"{plan['key']}ULL"
     function = entry.symbol + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
-    count = len(definition.inputs) + len(definition.outputs) + 2
+    count = len(definition.inputs) + len(definition.outputs) + any(p.is_computed for p in definition.outputs) + 2
     text = [
         tiling_structs(definition, plan["key"]),
         _source(entry.file, _NO_LAUNCH, entry),
@@ -151,7 +151,7 @@ def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
         if field["kind"] == _INTEGER and part < len(field["values"]):
             arguments.append(str(field["values"][part]))
         elif field["kind"] == _DATA_TYPE and part in BY_NUMBER:
-            arguments.append(cpp_type(BY_NUMBER[part]))
+            arguments.append(BY_NUMBER[part].cpp)
         elif field["kind"] == _BOOL or (field["kind"] == _PLAIN and _declares(field["values"], part)):
             arguments.append(str(part))
     if key or not arguments or len(arguments) < len(plan["key_fields"]):

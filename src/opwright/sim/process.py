@@ -17,6 +17,7 @@ from opwright.errors import ArgumentError, brief
 from opwright.sim.findings import Finding, from_records
 from opwright.sim.log import read_log
 from opwright.sim.sites import LIBRARIES, Sites
+from opwright.sim.source_trees import SourceTrees
 from opwright.sim.timing import Timing
 from opwright.sim.toolchain import HOME, BuildError, CallError
 
@@ -68,8 +69,8 @@ def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedPr
             time.sleep(0.01)
 
 
-def execute(scratch: Path, settings: Settings, sources: Path, cwd: Path | None) -> Outcome:
-    """Runs the program `scratch/kernel`. Findings name their files relative to `sources`."""
+def execute(scratch: Path, settings: Settings, trees: SourceTrees, cwd: Path | None) -> Outcome:
+    """Runs the program `scratch/kernel`. Findings name their files relative to the folder of `trees`."""
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
     rules = settings.auto_sync, chip.approximate_reciprocals, chip.flushes_subnormals, chip.select_needs_spare_ub
     figures = chip.architecture, chip.vector_cores, chip.ub_bytes, chip.system_workspace
@@ -97,10 +98,10 @@ def execute(scratch: Path, settings: Settings, sources: Path, cwd: Path | None) 
         raise CallError(f"the kernel's process ended before the simulation did.\n{printed[-500:]}".strip())
     records = map(json.loads, report.read_text(errors="replace").splitlines())
     sites = Sites(scratch / "kernel")
-    findings = from_records(records, sources, sites)
+    findings = from_records(records, trees, sites)
     if not complete.exists():
         return Outcome(findings, printed, None)
-    timing = Timing(read_log(scratch, sources, sites), chip) if settings.logs else None
+    timing = Timing(read_log(scratch, trees.folder, sites), chip) if settings.logs else None
     return Outcome(findings, printed, done.returncode, timing)
 
 

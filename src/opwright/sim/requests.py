@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from opwright.chips.data_types import BY_NUMBER
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError
 from opwright.sim.definition import Attribute, Definition, Parameter
+from opwright.sim.tensor_types import BY_NUMBER, NUMBERS
 
 Served = tuple[Mapping[str, Array], int]  # the tensors that are written, and the workspace's size
 Serve = Callable[
@@ -63,10 +63,10 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
     for place, (name, argument) in enumerate(zip(names, request["arguments"], strict=True)):
         if argument is None:
             continue
-        if "type" in argument and argument["type"] not in BY_NUMBER:
+        if "type" in argument and (argument["type"] not in BY_NUMBER or BY_NUMBER[argument["type"]].is_packed):
             raise ArgumentTypeError(f"{name} has the aclDataType {argument['type']}, which the simulator lacks.")
         if "shape" in argument:
-            dtype = BY_NUMBER[argument["type"]]
+            dtype = BY_NUMBER[argument["type"]].dtype
             spans[name] = np.fromfile(job / str(place), dtype)
             strides = [stride * dtype.itemsize for stride in argument["strides"]] or None
             tensors[name] = np.ndarray(argument["shape"], dtype, spans[name], strides=strides)
@@ -76,7 +76,7 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
             scalars[name] = _plain(argument)
     if scalars:  # each becomes a tensor of the dtype that goes with the others
         row = definition.combinations({name: tensor.dtype for name, tensor in tensors.items()})[0]
-        tensors |= {name: np.array(value, BY_NUMBER[row[name]], ndmin=1) for name, value in scalars.items()}
+        tensors |= {name: np.array(value, BY_NUMBER[row[name]].dtype, ndmin=1) for name, value in scalars.items()}
 
     outputs, workspace = serve(tensors, attributes, request["launch"])
     if request["launch"] and not outputs:
@@ -85,8 +85,7 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
     for place, (name, argument) in enumerate(zip(names, request["arguments"], strict=True)):
         if name not in outputs or not (argument is None or name in spans):
             continue
-        number = next(number for number, known in BY_NUMBER.items() if known == outputs[name].dtype)
-        words += [place, number, outputs[name].ndim, *outputs[name].shape]
+        words += [place, NUMBERS[outputs[name].dtype], outputs[name].ndim, *outputs[name].shape]
         if request["launch"] and argument:
             tensors[name][...] = outputs[name]
         if request["launch"]:
@@ -108,5 +107,5 @@ def _plain(argument: Mapping[str, Any]) -> Any:
     if "text" in argument:
         return bytes(argument["text"]).decode()
     if "scalar" in argument:
-        return np.frombuffer(bytes(argument["scalar"]), BY_NUMBER[argument["type"]]).item()
+        return np.frombuffer(bytes(argument["scalar"]), BY_NUMBER[argument["type"]].dtype).item()
     return argument["list"] if "list" in argument else argument["number"][0]

@@ -1,6 +1,7 @@
 """One operator's folder on one simulated chip."""
 
 import contextlib
+import copy
 import dataclasses
 import os
 import tempfile
@@ -8,8 +9,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from numpy.typing import ArrayLike
 
 from opwright import chips
 from opwright.dtypes import Array
@@ -60,6 +59,7 @@ class Simulator:
         auto_sync: If False, what the vendor's compiler would order is not taken as given (`--cce-auto-sync=off`).
         libraries: Trees of C++ beyond the folder's own repository, in which headers and sources are looked for.
         defines: Macros for the host's and the kernel's sources.
+        formats: The format of each tensor that is not in ND, such as {"x": "NCHW"}.
     """
 
     def __init__(
@@ -73,6 +73,7 @@ class Simulator:
         auto_sync: bool = True,
         libraries: Libraries = (),
         defines: Mapping[str, object] | None = None,
+        formats: Mapping[str, str] | None = None,
     ) -> None:
         self._chip = chip = chips.chip(soc, cores, ub_bytes)
         self._folder, self._auto_sync = Path(folder).resolve(), auto_sync
@@ -84,7 +85,7 @@ class Simulator:
             raise ArgumentError(
                 f"{folder} must define one operator with OP_ADD, or op_type must name one. It defines {defined}."
             )
-        self._definition = Definition(records[0], chip.name)
+        self._definition = Definition(records[0], chip.name).in_formats(formats or {})
         self._entry = kernel_entry(self._folder, chip, self._definition.op_type, self._definition.kernel_file)
         self._build = kernel.first_build(self._entry, self._trees, chip)  # until the kernel follows a raw pointer
         if self._entry.is_template:
@@ -95,9 +96,15 @@ class Simulator:
         """The chips that the operator's definition lists."""
         return self._definition.socs
 
+    def in_formats(self, formats: Mapping[str, str]) -> "Simulator":
+        """The same build, for calls whose tensors have these formats."""
+        other = copy.copy(self)
+        other._definition = self._definition.in_formats(formats)
+        return other
+
     def run(
         self,
-        tensors: Mapping[str, ArrayLike],
+        tensors: Mapping[str, Any],
         attributes: Mapping[str, Any] | None = None,
         *,
         timeout: float = 120,
@@ -108,7 +115,8 @@ class Simulator:
     ) -> Result:
         """Runs the host code and the kernel on copies of `tensors`.
 
-        A DYNAMIC input is a list of arrays. An output may be given too, which fixes its shape and dtype.
+        A DYNAMIC input is a list of arrays. An output may be given too, which fixes its shape and dtype. A DYNAMIC
+        output may be given as its length, and its members come back as NAME.0, NAME.1 and so on.
         `timeout` is in seconds. With `gdb`, the kernel starts in that debugger, which stops at its entry and at
         each new finding. With `on_device`, the host code is told that the inputs' values are out of its reach.
         With `timed`, the result has a prediction of the time on a card. With `division`, it has the tiling data by
@@ -120,7 +128,7 @@ class Simulator:
             return self._simulate(call, settings)
 
     def predict(
-        self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any] | None = None, *, timeout: float = 120
+        self, tensors: Mapping[str, Any], attributes: Mapping[str, Any] | None = None, *, timeout: float = 120
     ) -> Timing:
         """The time that a call would take on a card. It computes no results and makes no checks, so it is quick.
 
@@ -133,10 +141,17 @@ class Simulator:
             raise FindingError(f"{self._definition.op_type} does not run to its end.\n\n{outcome.findings[-1]}")
         return outcome.timing
 
-    def tiling(self, tensors: Mapping[str, ArrayLike], attributes: Mapping[str, Any] | None = None) -> tuple[int, int]:
+    def tiling(self, tensors: Mapping[str, Any], attributes: Mapping[str, Any] | None = None) -> tuple[int, int]:
         """The blocks and the tiling key that the host code chooses. Inputs are as for `predict`."""
         with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
             return call.plan["blocks"], call.plan["key"]
+
+    def blank_outputs(
+        self, tensors: Mapping[str, Any], attributes: Mapping[str, Any] | None = None
+    ) -> dict[str, Array]:
+        """Arrays of the dtypes and shapes that the host code infers. Inputs are as for `predict`."""
+        with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
+            return arguments.blank_outputs(call.plan)
 
     def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
         """Builds and runs, in the current folder, an aclnn example, a GE example or a unit test of this operator."""
@@ -155,7 +170,7 @@ class Simulator:
         def serve(tensors: Mapping[str, Array], attributes: Mapping[str, Any], launch: bool) -> requests.Served:
             with self._planned(host, tensors, attributes, True) as call:
                 if not launch:
-                    return arguments.blank_outputs(self._definition, call.plan), call.plan["workspace"]
+                    return arguments.blank_outputs(call.plan), call.plan["workspace"]
                 result = self._simulate(call, settings)
                 findings.extend(finding for finding in result.findings if finding not in findings)
                 printed.append(result.printed)
@@ -164,7 +179,7 @@ class Simulator:
         with tempfile.TemporaryDirectory() as job:
             install(example.program, Path(job, "kernel"))
             with requests.serving(Path(job), self._definition, serve) as errors:
-                outcome = execute(Path(job), settings, self._folder, None)
+                outcome = execute(Path(job), settings, self._trees, None)
         for error in errors:
             if not isinstance(error, ArgumentError | ArgumentTypeError):
                 raise error
@@ -175,7 +190,7 @@ class Simulator:
     def _planned(
         self,
         host: Host,
-        tensors: Mapping[str, ArrayLike],
+        tensors: Mapping[str, Any],
         attributes: Mapping[str, Any],
         on_device: bool,
         *,
@@ -183,15 +198,15 @@ class Simulator:
     ) -> Iterator[_Call]:
         definition = self._definition
         definition.check_names(tensors, attributes)
-        arrays = definition.arrays(tensors)
-        rows = definition.combinations({name.partition(".")[0]: array.dtype for name, array in arrays.items()})
+        given = definition.tensors(tensors)
+        rows = definition.combinations(given.dtypes)
         encoded = [a.encoded(definition.op_type, attributes.get(a.name)) for a in definition.attributes]
         with tempfile.TemporaryDirectory() as folder:
-            for name, array in arrays.items():
+            for name, array in given.arrays.items():
                 arguments.write_input(Path(folder, f"{name}.tensor"), array, skims=skims)
-            plan = host.plan(definition, arrays, rows, encoded, Path(folder), on_device)
-            types = rows[0] | {p.name: out["type"] for p, out in zip(definition.outputs, plan["outputs"], strict=True)}
-            yield _Call(Path(folder), arrays, types, plan)
+            plan = host.plan(definition, given, rows, encoded, Path(folder), on_device)
+            types = rows[0] | {name.partition(".")[0]: output["type"] for name, output in plan["outputs"].items()}
+            yield _Call(Path(folder), given.arrays, types, plan)
 
     def _launch(self, call: _Call, settings: Settings) -> Outcome:
         build = self._build
@@ -201,7 +216,7 @@ class Simulator:
         install(program, call.scratch / "kernel")
         arguments.write(call.scratch, self._definition, self._chip, call.arrays, call.plan, skims=settings.skims)
         try:
-            return execute(call.scratch, settings, self._folder, call.scratch)
+            return execute(call.scratch, settings, self._trees, call.scratch)
         except FollowsPointers:
             self._build = kernel.Build.WATCHED
             return self._launch(call, settings)

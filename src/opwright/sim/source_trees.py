@@ -43,6 +43,10 @@ class SourceTrees:
             self._searches[key] = self._followed(source, folders)
         return self._searches[key]
 
+    def is_in_a_library(self, file: Path) -> bool:
+        own, *libraries = self._roots
+        return not file.is_relative_to(own) and any(map(file.is_relative_to, libraries))
+
     def definers(self, symbols: Collection[str], headers: Collection[Path], chip: Chip) -> list[Path]:
         """The source that defines each symbol. One that is named after one of `headers`, or lies near one, is first."""
         stems, folders = {header.stem for header in headers}, {header.parent for header in headers}

@@ -51,6 +51,7 @@ std::string Parameters(const std::deque<ops::OpParamDef>& parameters)
                        {"formats", Numbers(p.formats)},
                        {"follows", Quoted(p.follows)},
                        {"combines", p.combines ? "true" : "false"},
+                       {"is_computed", p.isComputed ? "true" : "false"},
                        {"initial", List(p.initial, Scalar)}});
     });
 }
@@ -85,6 +86,8 @@ const void* Mapped(const std::string& path)
     return file < 0 ? nullptr : mmap(nullptr, lseek(file, 0, SEEK_END) + 1, PROT_READ, MAP_PRIVATE, file, 0);
 }
 
+std::set<size_t> expected;  // the outputs whose shapes the caller has named, though inference comes first
+
 // Gives the outputs as the caller fixed them. Such a one has `values`.
 std::vector<gert::Tensor> ReadCall()
 {
@@ -100,16 +103,44 @@ std::vector<gert::Tensor> ReadCall()
                                                             : Mapped(file));
             continue;
         }
-        gert::Tensor& tensor = (role == "output" ? call.outputs : call.inputs).emplace_back();
-        int type, format, rank;
-        text >> tensor.present >> type >> format >> rank;
-        if (role == "input") call.parameters.push_back({call.inputs.size() - 1, tensor.present});
-        if (role == "member") ++call.parameters.back().count;
+        if (role == "expected") {
+            expected.insert(call.outputs.size() - 1);
+            continue;
+        }
+        auto& tensors = role == "output" ? call.outputs : call.inputs;
+        auto& parameters = role == "output" ? call.results : call.parameters;
+        gert::Tensor& tensor = tensors.emplace_back();
+        int member, type, format, rank;
+        text >> member >> tensor.present >> type >> format >> rank;
+        if (member == 0) parameters.push_back({tensors.size() - 1, 0});
+        parameters.back().count += tensor.present;
         if (onDevice) tensor.placement = gert::kOnDeviceHbm;
         tensor.type = ge::DataType(type), tensor.format = ge::Format(format), tensor.values = Mapped(file);
         for (int64_t dim; rank-- && text >> dim;) tensor.storage.shape.AppendDim(dim);
     }
     return call.outputs;
+}
+
+bool IsKnown(const gert::Shape& shape)
+{
+    for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
+        if (shape[axis] < 0) return false;
+    }
+    return true;
+}
+
+// A shape that inference leaves open becomes the largest of its range, or else the one that the caller expects.
+bool BoundShapes(const Implementation& functions, const std::vector<gert::Tensor>& given)
+{
+    gert::InferShapeRangeContext ranges;
+    for (size_t index = 0; index < given.size(); ++index) {
+        gert::Shape& shape = call.outputs[index].storage.shape;
+        if (IsKnown(shape) || given[index].values) continue;
+        if (functions.inferRange && ranges.outputs.empty() && functions.inferRange(&ranges)) return false;
+        if (const gert::Shape* largest = ranges.GetOutputShapeRange(index)->GetMax()) shape = *largest;
+        if (!IsKnown(shape) && expected.count(index)) shape = given[index].storage.shape;
+    }
+    return true;
 }
 
 // Gives the step that failed, if any.
@@ -128,6 +159,7 @@ std::string Plan(const Implementation& functions)
                                        [](const gert::Tensor& output) { return output.type == ge::DT_UNDEFINED; });
     if (ambiguous && functions.inferDataType && functions.inferDataType(&types)) return "dtype inference";
     if (open && functions.inferShape && functions.inferShape(&shapes)) return "shape inference";
+    if (!BoundShapes(functions, given)) return "the inference of shape ranges";
     for (size_t index = 0; index < given.size(); ++index) {
         if (given[index].type != ge::DT_UNDEFINED) call.outputs[index].type = given[index].type;
         if (given[index].values) call.outputs[index] = given[index];

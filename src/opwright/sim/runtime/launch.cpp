@@ -95,24 +95,33 @@ void RunJob(void (*kernel)(uint8_t** arguments))
 
     // A line for each of the kernel's arguments. One that names an earlier one's file shares its memory.
     // The members of a list come before it, and their addresses end its table.
-    std::map<std::string, uint8_t*> mapped = {{"-", nullptr}};
-    std::string role, name, file;
+    std::map<std::string, Region*> mapped;
+    std::vector<Computed> computed;
+    std::string role, side, name, file;
     for (int64_t size, itemSize, defined, isOutput;
-         job >> role >> name >> file >> size >> itemSize >> defined >> isOutput;) {
-        const std::string label = name == "-" ? role : (role == "member" ? "input" : role) + " " + name;
-        const Region::Kind kind = role == "list" || role == "tiling" ? Region::kTable : Region::kTensor;
-        if (!mapped.count(file))
-            mapped[file] =
-                MapRegion({kind, label, isOutput != 0, itemSize, size}, file, defined || machine.skims).address;
-        (role == "member" ? members : arguments).push_back(mapped[file]);
-        if (role == "list") {
-            std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(mapped[file] + size));
+         job >> role >> side >> name >> file >> size >> itemSize >> defined >> isOutput;) {
+        const Region::Kind kind = role == "table" ? Region::kTable : Region::kTensor;
+        Region*& region = mapped[file];
+        if (!region && file != "-") {
+            const std::string label = name == "-" ? side : side + " " + name;
+            region = &MapRegion({kind, label, isOutput != 0, itemSize, size}, file, defined || machine.skims);
+        }
+        if (role == "computed") {
+            computed.push_back({region, itemSize});
+            continue;
+        }
+        (role == "member" ? members : arguments).push_back(region ? region->address : nullptr);
+        if (side == "list") {
+            std::copy_backward(members.begin(), members.end(), reinterpret_cast<uint8_t**>(region->address + size));
             members.clear();
         }
-        if (role == "workspace") machine.workspace = arguments.back();
+        if (side == "workspace") machine.workspace = arguments.back();
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});
-    if (!machine.skims) CheckOutputs();
+    if (!machine.skims) {
+        if (!computed.empty()) SettleShapes(*mapped["shapes.bin"], computed);
+        CheckOutputs();
+    }
     SaveAftermath();
     Finish(true);
 }

@@ -208,6 +208,12 @@ Place PlaceOf(const Span& span);
 // The part of an access that lies inside its tensor. Any other is a finding, with which the second ends the run.
 Span Inside(const char* name, Site site, const void* pointer, int64_t size, const char* verb);
 Span WhollyInside(const char* name, Site site, const void* pointer, int64_t size, const char* verb);
+// An output whose shape the kernel decides. It shrinks to that shape, which is saved in `shapes.txt`.
+struct Computed {
+    Region* region;
+    int64_t bytesOfTwo;  // elements, which may share a byte
+};
+void SettleShapes(Region& table, const std::vector<Computed>& outputs);
 void CheckOutputs();
 void SaveTouchedRanges();
 

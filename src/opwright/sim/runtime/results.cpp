@@ -1,4 +1,7 @@
 // What the host takes from global memory and puts there, and the check that results are defined.
+#include <cmath>
+#include <fstream>
+
 #include "machine.h"
 #include "opwright/acl.h"
 
@@ -55,6 +58,40 @@ void HostWrites(void* to, const std::vector<uint8_t>& origins, Site site)
     NoteOnStream(span, true);
     span.region->origin.resize(span.region->size);
     std::copy(origins.begin(), origins.end(), span.region->origin.begin() + span.begin);
+}
+
+void SettleShapes(Region& table, const std::vector<Computed>& outputs)
+{
+    constexpr int64_t kMostAxes = 8, kWord = sizeof(uint64_t);
+    constexpr uint64_t kHasLongLengths = 1U << 31;
+    std::ofstream file("shapes.txt");
+    bool areLong = false;
+    table.isOutput = false;  // its unused words need no values
+    for (size_t place = 0; place < outputs.size(); ++place) {
+        Region& output = *outputs[place].region;
+        const auto word = [&](int64_t index, int64_t size) {
+            const int64_t at = (place * (1 + kMostAxes) + index) * kWord;
+            if (std::any_of(&table.origin[at], &table.origin[at] + size, [](uint8_t origin) { return origin; }))
+                Fail("unwritten", {}, "the kernel does not write the whole shape of the %s", output.name.c_str());
+            uint64_t value = 0;
+            return std::memcpy(&value, table.data + at, size), value;
+        };
+        const uint64_t first = word(0, sizeof(uint32_t)), rank = first & ~kHasLongLengths;
+        areLong |= first & kHasLongLengths;
+        if (rank > kMostAxes)
+            Fail("bad-parameter", {}, "the kernel gives the %s more than 8 dimensions", output.name.c_str());
+        long double count = 1;
+        for (uint64_t axis = 1; axis <= rank; ++axis) {
+            const uint64_t length = word(axis, areLong ? kWord : sizeof(uint32_t));
+            count *= length, file << length << " ";
+        }
+        const long double size = std::ceil(count * outputs[place].bytesOfTwo / 2);
+        if (size > output.size) {
+            Fail("global-bounds", {}, "the kernel gives the %s a shape of %.0Lf bytes, but it has room for %lld",
+                 output.name.c_str(), size, (long long)output.size);
+        }
+        output.size = size, file << "\n";
+    }
 }
 
 void CheckOutputs()

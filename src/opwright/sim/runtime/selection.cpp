@@ -56,8 +56,11 @@ void Compare(const Instruction& instruction, Lanes lanes, const Local* bits, Str
         instruction.Whole(lanes.count, item, kRepeat, left.at);
         lanes.count -= lanes.count % width;
     }
-    instruction.Require(!lanes.IsCount() || lanes.count % width == 0, "count", lanes.count,
-                        "a whole number of 256-byte repeats");
+    if (lanes.IsCount() && lanes.count % width) {
+        Report("against-the-page", instruction.site, {},
+               Format("Compare has count = %lld, which must be a whole number of 256-byte repeats",
+                      (long long)lanes.count));
+    }
     if (bits) {
         instruction.Aligned(*bits);
         for (const Strided& source : {left, right.tensor})

@@ -10,7 +10,10 @@ const Implementation& Begin(const FakeCall& fake)
     static const auto definitions = Definitions();  // one may register functions as it is made
     call = {fake.opType, Platform()};
     for (const auto& input : fake.inputs) call.inputs.push_back(input.tensor);
-    for (const auto& output : fake.outputs) call.outputs.push_back(output.tensor);
+    for (const auto& output : fake.outputs) {
+        call.results.push_back({call.outputs.size(), 1});
+        call.outputs.push_back(output.tensor);
+    }
     for (const auto& attribute : fake.attributes) call.attributes.values.push_back(attribute.value.bytes);
     size_t start = 0;
     for (const size_t count : fake.inputCounts.empty() ? FakeCall::Counts(fake.inputs.size(), 1) : fake.inputCounts) {

@@ -5,11 +5,16 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from opwright import chips
+from opwright.dtypes import DType
 from opwright.errors import ArgumentError, brief, listing
+from opwright.sim.definition import Expected
+from opwright.sim.tensor_types import FORMATS
 from opwright.spelling import plain
-from opwright.verify.check.case_files import Listed
 from opwright.verify.check.cases import Case, Given
+from opwright.verify.check.listed import Listed, Stated
 from opwright.verify.check.subjects import Attributes, Subject
 
 _AXIS = re.compile("dims?|dimensions?|ax[ie]s")
@@ -52,64 +57,116 @@ def _other_chip(subject: Subject, socs: Sequence[str]) -> str:
 def _case(subject: Subject, listed: Listed, fixed: Attributes) -> Case:
     inputs: dict[str, Given] = {}
     try:
-        named, unnamed = _numbers(subject, listed)
-        tensors = _tensors(subject, listed, named)
-        inputs = {name: given for name, given in tensors.items() if given}
-        free = [name for name in (*subject.inputs, *subject.kinds) if name not in named and name not in tensors]
+        named, unnamed, ignored = _numbers(subject, listed)
+        places = _places(subject, listed, named)
+        inputs = _members(subject, {name: listed.tensors[place] for name, place in places.items()})
+        free = [name for name in (*subject.inputs, *subject.kinds) if name not in named and name not in places]
         if len(unnamed) > len(free):
             raise _UnfitError(f"the operator has no attribute to take {brief(unnamed[len(free)])}")
         named |= dict(zip(free, unnamed, strict=False))
 
-        row = subject.row_with({name: given.dtype for name, given in inputs.items()})
-        if row is None:
-            raise _UnfitError(f"the operator does not take {listing([g.dtype.name for g in inputs.values()], 'and')}")
-        for name in (name for name in subject.inputs if named.get(name) is not None):
-            if isinstance(named[name], list | dict):
-                raise _UnfitError(f"it gives the elements of {name}, which only a number can do here")
-            value = _typed(name, float, named[name])
-            inputs[name] = Given(row[name], inputs[name].shape if name in inputs else (1,), "uniform", (value, value))
+        constants = [name for name in subject.inputs if named.get(name) is not None]
+        row = _row(subject, inputs, constants)
+        inputs |= {name: _constant(name, named[name], row[name], inputs.get(name)) for name in constants}
         attributes = {n: _typed(n, kind, named[n]) for n, kind in subject.kinds.items() if named.get(n) is not None}
+        outputs, formats = _outputs(subject, listed), _formats(subject, listed, places)
     except _UnfitError as reason:
         return Case(listed.name, inputs, skipped=str(reason))
-    ordered = {name: inputs[name] for name in subject.inputs if name in inputs}
-    return Case(listed.name, ordered, attributes | dict(fixed))
+    ordered = dict(sorted(inputs.items(), key=lambda pair: subject.inputs.index(pair[0].partition(".")[0])))
+    return Case(listed.name, ordered, attributes | dict(fixed), outputs=outputs, formats=formats, ignored=ignored)
 
 
-def _numbers(subject: Subject, listed: Listed) -> tuple[dict[str, Any], list[Any]]:
-    """Those with a name, by the operator's own names, and then those without."""
+def _members(subject: Subject, tensors: Mapping[str, Stated]) -> dict[str, Given]:
+    """A list's members get names of their own."""
+    found: dict[str, Given] = {}
+    for name, stated in tensors.items():
+        members = stated if isinstance(stated, list) else [stated] if stated else []
+        if name in subject.lists:
+            found |= {f"{name}.{place}": member for place, member in enumerate(members)}
+        elif len(members) > 1:
+            raise _UnfitError("it has a list of tensors")
+        elif members:
+            found[name] = members[0]
+    return found
+
+
+def _row(subject: Subject, inputs: Mapping[str, Given], constants: Collection[str]) -> Mapping[str, DType]:
+    """An input whose elements are given may have another dtype than its file says."""
+    types = {name.partition(".")[0]: given.dtype for name, given in inputs.items()}
+    for known in (types, {name: dtype for name, dtype in types.items() if name not in constants}):
+        if (row := subject.row_with(known)) is not None:
+            return row
+    raise _UnfitError(f"the operator does not take {listing([dtype.name for dtype in types.values()], 'and')}")
+
+
+def _constant(name: str, value: Any, dtype: DType, stated: Given | None) -> Given:
+    """An input whose elements stand among the attributes. One number fills it."""
+    if not isinstance(value, list):
+        number = _number(name, float if dtype.kind not in "iu" else int, value)
+        return Given(dtype, stated.shape if stated else (1,), "uniform", (number, number))
+    elements = np.array(value, object)
+    numbers = tuple(_number(name, list, element) for element in elements.flat)
+    keeps_shape = stated and stated.size == elements.size and elements.ndim == 1
+    return Given(dtype, stated.shape if stated and keeps_shape else elements.shape, "values", numbers)
+
+
+def _outputs(subject: Subject, listed: Listed) -> dict[str, Expected]:
+    if not subject.takes_layouts:
+        return {}
+    stated = {n: each for n, each in zip(subject.outputs, listed.outputs, strict=False) if n not in subject.inputs}
+    return {name: Expected(given.dtype, given.shape) for name, given in _members(subject, stated).items()}
+
+
+def _formats(subject: Subject, listed: Listed, places: Mapping[str, int]) -> dict[str, str]:
+    of_inputs, of_outputs = listed.formats if subject.takes_layouts else ((), ())
+    stated = dict(zip(subject.outputs, of_outputs, strict=False))
+    stated |= {name: of_inputs[place] for name, place in places.items() if of_inputs}
+    formats = {name: spelling.strip().upper() for name, spelling in stated.items()}
+    if unknown := {*formats.values()} - FORMATS.keys():
+        raise _UnfitError(f"the simulator has no format {min(unknown)}")
+    return {name: spelling for name, spelling in formats.items() if spelling != "ND"}
+
+
+def _numbers(subject: Subject, listed: Listed) -> tuple[dict[str, Any], list[Any], tuple[str, ...]]:
+    """Those with a name, by the operator's own names; those without; and the names that the operator lacks.
+
+    TTK passes over such a name in a kernel's case, which is one that states its outputs.
+    """
     named, names = {}, [*subject.inputs, *subject.kinds]
     for name, value in listed.numbers:
         if own := _own_name(name, names):
             if own in named:
                 raise ValueError(f"{own} is given twice")
             named[own] = value
-    for name in (name for name, _ in listed.numbers if name and not _own_name(name, names)):
+    others = tuple(name for name, _ in listed.numbers if name and not _own_name(name, names))
+    for name in others:
         if near := _nearest(name, [own for own in subject.kinds if own not in named], 0.65):
             raise ValueError(f"{subject.op_type} has no attribute {name!r}, but it has {near}")
-        raise _UnfitError(f"the operator has no attribute {name}")
-    return named, [value for name, value in listed.numbers if not name]
+        if not (listed.outputs and subject.takes_layouts):
+            raise _UnfitError(f"the operator has no attribute {name}")
+    return named, [value for name, value in listed.numbers if not name], others
 
 
-def _tensors(subject: Subject, listed: Listed, numbers: Mapping[str, Any]) -> dict[str, Given | None]:
-    """One with an input's name is that input. The others fill the remaining inputs in order."""
-    found: dict[str, Given | None] = {}
+def _places(subject: Subject, listed: Listed, numbers: Mapping[str, Any]) -> dict[str, int]:
+    """Where each input stands among the tensors. One with its name is that input. The others follow in order."""
+    found: dict[str, int] = {}
     others = []
-    for name, given in zip(listed.tensor_names or [""] * len(listed.tensors), listed.tensors, strict=True):
+    for place, name in enumerate(listed.tensor_names or [""] * len(listed.tensors)):
         if own := _own_name(name, subject.inputs):
             if own in found:
                 raise ValueError(f"{own} is given twice")
-            found[own] = given
+            found[own] = place
         elif not _own_name(name, ["out", "output", *subject.outputs]):
-            others.append((name, given))
-    places = [name for name in subject.inputs if name not in found]
-    if len(others) < len(places):
-        places = [name for name in places if name not in numbers]
-    if any(given for _, given in others[len(places) :]):
-        raise _UnfitError(f"it has {len(found) + len(others)} inputs, and the operator {len(found) + len(places)}")
-    for place, (name, given) in zip(places, others, strict=False):
-        if (near := _nearest(name, places, 0.8)) not in ("", place) and not _nearest(name, [place], 0.8):
-            raise ValueError(f"the input {name!r} looks like a misspelt {near}, but stands in the place of {place}")
-        found[place] = given
+            others.append((name, place))
+    free = [name for name in subject.inputs if name not in found]
+    if len(others) < len(free):
+        free = [name for name in free if name not in numbers]
+    if any(listed.tensors[place] for _, place in others[len(free) :]):
+        raise _UnfitError(f"it has {len(found) + len(others)} inputs, and the operator {len(found) + len(free)}")
+    for own, (name, place) in zip(free, others, strict=False):
+        if (near := _nearest(name, free, 0.8)) not in ("", own) and not _nearest(name, [own], 0.8):
+            raise ValueError(f"the input {name!r} looks like a misspelt {near}, but stands in the place of {own}")
+        found[own] = place
     return found
 
 

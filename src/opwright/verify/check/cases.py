@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, listing
 from opwright.ir.shapes import Dims
+from opwright.sim import tensor_types
+from opwright.sim.definition import Expected
 
+_Item = TypeVar("_Item")
 Values = tuple[str, tuple[float, ...]]  # a kind and its numbers
 
 # What `numbers` are for each kind of values. Any after the first two are put among the elements as they are.
@@ -22,8 +25,11 @@ KINDS = {
     "magnitudes": "the bounds of the size, which is spread by its logarithm and has either sign",
     "infinities": "the bounds, with the first 5% -inf and the last 5% inf",
     "nans": "the bounds, with half of the elements NaN",
+    "values": "the elements themselves, however many",
 }
+COMPLEX = np.dtype(np.complex64), np.dtype(np.complex128)  # which only a folder of Ascend C can take
 _TEXT = re.compile(r"(\w+):([\dxX]*)((?::[^:]+)*)")
+_COMMA_OF_A_LIST = re.compile(r",(?!\s*\d*\s*(?:[,\])]|$))")  # and not of a shape
 _CHUNK = 2**20
 
 
@@ -50,6 +56,11 @@ class Given:
     def made(self, random: np.random.Generator) -> Array:
         if self.stored:
             return np.array(self.stored[1])
+        if self.kind == "values":
+            exact = [dtypes.convert(number, self.dtype) for number in self.numbers]  # no int goes through a float
+            return np.array(exact, self.dtype).reshape(self.shape)
+        if self.dtype not in dtypes.ALL:
+            return self._in_another_dtype(random)
         flat = np.empty(self.size, self.dtype)
         with np.errstate(all="ignore"):
             for start in range(0, self.size, _CHUNK):
@@ -64,7 +75,18 @@ class Given:
 
     def blank(self, random: np.random.Generator) -> Array:
         """What serves for tiling and timing. A large one has no memory behind it."""
-        return self.made(random) if self.size <= 4096 else np.broadcast_to(np.ones((), self.dtype), self.shape)
+        if self.size <= 4096 or self.kind == "values":
+            return self.made(random)
+        return np.broadcast_to(np.ones((), self.dtype), self.shape)
+
+    def _in_another_dtype(self, random: np.random.Generator) -> Array:
+        """Both parts of a complex number are drawn in the same way."""
+        if self.dtype.names:
+            raise ArgumentError(f"NumPy has no {self.dtype.names[0]}, so no values of it can be made. Pass a file.")
+        if "complex" not in self.dtype.name:
+            return replace(self, dtype=dtypes.float32).made(random).astype(self.dtype)
+        parts = replace(self, dtype=np.dtype(f"f{self.dtype.itemsize // 2}"), shape=(self.size, 2))
+        return parts.made(random).view(self.dtype).reshape(self.shape)
 
     def _drawn(self, random: np.random.Generator, count: int) -> Array:
         low, high = self.numbers[:2]
@@ -91,10 +113,30 @@ class Given:
 
 def parse_given(name: str, text: str) -> Given | None:
     """The input that DTYPE:SHAPE[:KIND:NUMBERS] describes, or None if `text` is something else."""
-    if not (match := _TEXT.fullmatch(text)) or (dtype := dtypes.parse(match[1])) is None:
+    if not (match := _TEXT.fullmatch(text)) or (dtype := tensor_types.parse(match[1])) is None:
         return None
     values = parse_values(name, match[3].removeprefix(":") or "uniform:-5:5", text)
-    return Given(dtype, tuple(map(int, re.findall(r"\d+", match[2]))), *values)
+    given = Given(dtype, tuple(map(int, re.findall(r"\d+", match[2]))), *values)
+    if given.kind == "values" and len(given.numbers) != given.size:
+        raise ArgumentError(f"{name} is {text!r}, with {len(given.numbers)} values. Give {given.size}.")
+    return given
+
+
+def members_of(name: str, text: str) -> dict[str, str]:
+    """The texts of a list's members, which commas part, by the names NAME.0, NAME.1 and so on."""
+    return {f"{name}.{place}": member for place, member in enumerate(_COMMA_OF_A_LIST.split(text))}
+
+
+def grouped(tensors: Mapping[str, _Item]) -> dict[str, _Item | list[_Item]]:
+    """With the members of each list together under its name."""
+    found: dict[str, Any] = {}
+    for name, tensor in tensors.items():
+        whole, is_member, _ = name.partition(".")
+        if is_member:
+            found.setdefault(whole, []).append(tensor)
+        else:
+            found[name] = tensor
+    return found
 
 
 def parse_values(name: str, text: str, whole: str = "") -> Values:
@@ -104,7 +146,9 @@ def parse_values(name: str, text: str, whole: str = "") -> Values:
         numbers = tuple(int(word) if re.fullmatch(r"-?[1-9]\d*", word) else float(word) for word in words)
     except ValueError:
         numbers = ()
-    if kind not in KINDS or len(numbers) < 2 or not is_possible(kind, *numbers[:2]):
+    if kind == "values" and whole and len(numbers) == len(words):
+        return kind, numbers
+    if kind not in KINDS.keys() - {"values"} or len(numbers) < 2 or not is_possible(kind, *numbers[:2]):
         form = "DTYPE:SHAPE:KIND:A:B, such as float16:8x100:uniform:-1:1" if whole else "KIND:A:B, such as uniform:0:1"
         raise ArgumentError(
             f"{name} is {whole or text!r}. Write {form}, where KIND is {listing(list(KINDS))}. "
@@ -124,6 +168,9 @@ class Case:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     skipped: str = ""  # why it cannot be run, if it cannot
     on_device: bool = False  # the host code cannot see the values of the inputs
+    outputs: Mapping[str, Expected] = field(default_factory=dict)  # as far as the case states them
+    formats: Mapping[str, str] = field(default_factory=dict)  # of the tensors that are not in ND
+    ignored: tuple[str, ...] = ()  # the attributes that its file gives, and the operator lacks
 
     def tensors(self, seed: int) -> dict[str, Array]:
         return {name: given.made(_random(seed, name)) for name, given in self.inputs.items()}
@@ -141,7 +188,11 @@ class Case:
 
     def words(self) -> list[str]:
         """The arguments of `opwright check` that make this case."""
-        words = [f"{name}={given}" for name, given in self.inputs.items()]
+        texts = {name: f"{out.dtype.name}:{'x'.join(map(str, out.shape))}" for name, out in self.outputs.items()}
+        texts = {name: str(given) for name, given in self.inputs.items()} | texts
+        words = [f"{name}={each if isinstance(each, str) else ','.join(each)}" for name, each in grouped(texts).items()]
+        for name, spelling in self.formats.items():
+            words += ["--format", f"{name}={spelling}"]
         for name, value in self.attributes.items():
             words += ["--attr", f"{name}={value}"]
         return [*words, "--on-device"] if self.on_device else words

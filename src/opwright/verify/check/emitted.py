@@ -14,7 +14,7 @@ from opwright import dtypes
 from opwright.ascend import folder as records
 from opwright.ascend import markdown
 from opwright.dtypes import Array
-from opwright.verify.check.goldens import Golden, Precision
+from opwright.verify.check.goldens import Facts, Golden, Precision
 
 _SHAPE_RULES = re.compile(r"op_host/.*_(call\.h|shapes\.h|infershape\.cpp)")
 _IN_INFERENCE = "fails in shape inference"
@@ -51,6 +51,7 @@ class EmittedGolden(Golden):
     """It takes only the operator's own dtypes. So further copies of its module are given other roundings."""
 
     is_operators_formula = True
+    registered = True
 
     def __init__(self, golden: Golden) -> None:
         assert golden.module
@@ -67,10 +68,11 @@ class EmittedGolden(Golden):
         names: Sequence[str],
         precision: Precision,
         updates: Sequence[str] = (),
+        facts: Facts | None = None,
     ) -> dict[str, Array]:
         if precision in self._copies:
             return dict(self._copies[precision].exact(*tensors.values(), **attributes))
-        found = self._usual(tensors, attributes, names, precision)
+        found = self._usual(tensors, attributes, names, precision, (), facts)
         exact = self._exact(*tensors.values(), **attributes) if updates else {}
         for name in (name for name in updates if name in exact):
             found[name] = dtypes.convert(exact[name], np.asarray(tensors[name]).dtype)

@@ -1,8 +1,9 @@
 """A folder of Ascend C on a simulated chip, as a subject of `check`."""
 
+import copy
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,15 @@ import numpy as np
 
 from opwright import chips, dtypes
 from opwright.ascend.folder import RECORD
-from opwright.chips.data_types import BY_NUMBER
+from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import Simulator
-from opwright.sim.definition import OPTIONAL
+from opwright.sim.definition import OPTIONAL, Expected
+from opwright.sim.tensor_types import BY_NUMBER
 from opwright.verify.check import arithmetic, emitted
+from opwright.verify.check.cases import COMPLEX, Case, grouped
 from opwright.verify.check.faults import REFUSALS, left_to_the_verdicts
-from opwright.verify.check.goldens import Precision
+from opwright.verify.check.goldens import Facts, Precision
 from opwright.verify.check.scaled import Arithmetic
 from opwright.verify.check.subjects import Attributes, Ran, Seen, Subject, Tensors, combinations_of, seconds_allowed
 
@@ -27,6 +30,8 @@ _KINDS = {"bool": bool, "int": int, "float": float, "string": str}
 class FolderSubject(Subject):
     """With no `soc`, it is on the first of our chips that its host code names. `options` are those of `Simulator`."""
 
+    takes_layouts = True
+
     def __init__(self, folder: Path, soc: str | None, **options: Any) -> None:
         text = "".join(path.read_text(errors="replace") for path in folder.glob("op_host/**/*.cpp"))
         soc = soc or next((name for name in chips.CHIPS if f'"{name}"' in chips.canonical(text)), "ascend910b")
@@ -34,8 +39,9 @@ class FolderSubject(Subject):
         self.back_end = f"sim:{self.chip.name}"
         self._simulator = Simulator(folder, soc, **options)
         self._definition = definition = self._simulator._definition
-        if definition.lists:
-            raise ArgumentError(f"{definition.lists[0]} is a list of tensors, for which there are no cases. Use sim.")
+        self.lists = definition.lists
+        self._outputs: Mapping[str, Expected] = {}
+        self._formats: Mapping[str, str] = {}
         self.op_type, self.inputs = definition.op_type, [p.name for p in definition.inputs]
         self.kinds = {attribute.name: _KINDS.get(attribute.type, list) for attribute in definition.attributes}
         self.defaults = {a.name: a.decoded_default() for a in definition.attributes if a.default is not None}
@@ -45,9 +51,21 @@ class FolderSubject(Subject):
         self._emitted = emitted.EmittedLimits(folder) if self.checks_shapes else None
         self.updates = emitted.written(folder / OWN_GOLDEN) if self.checks_shapes else []  # inputs that it may change
         rows = [[row[name] for name in self.inputs] for row in definition.combinations({})]
-        known = [[BY_NUMBER[number] for number in row] for row in rows if {*row} <= {*BY_NUMBER}]
-        distinct = dict.fromkeys(tuple(row) for row in known if {*row} <= {*dtypes.ALL})
+        known = [[BY_NUMBER[number].dtype for number in row] for row in rows if {*row} <= {*BY_NUMBER}]
+        distinct = dict.fromkeys(tuple(row) for row in known if {*row} <= {*dtypes.ALL, *COMPLEX})
         self.rows = [dict(zip(self.inputs, row, strict=True)) for row in distinct]
+
+    def within(self, case: Case) -> "FolderSubject":
+        other = copy.copy(self)
+        other._outputs, other._formats = case.outputs, case.formats
+        other._simulator = self._simulator.in_formats(case.formats)
+        return other
+
+    def prepared(self, tensors: Tensors, attributes: Attributes) -> Tensors:
+        if not self.golden:
+            return tensors
+        inputs, values = self._in_order(tensors), {**self.defaults, **attributes}
+        return self.golden.prepared(inputs, values, self._facts(inputs, self._outputs))
 
     def settings(self, fixed: Attributes, seen: Seen) -> list[dict[str, Any]]:
         """Strings take each value that is `seen` or in the binary configuration."""
@@ -83,7 +101,9 @@ class FolderSubject(Subject):
         return {}
 
     def run(self, tensors: Tensors, attributes: Attributes, *, on_device: bool = False) -> Ran:
-        result = self._simulator.run(tensors, attributes, timeout=seconds_allowed(tensors), on_device=on_device)
+        result = self._simulator.run(
+            self._call(tensors), attributes, timeout=seconds_allowed(tensors), on_device=on_device
+        )
         changed = {name: array for name, array in result.changed.items() if array.tobytes() != tensors[name].tobytes()}
         updated = {name: changed.get(name, tensors[name]) for name in self._updated(tensors) if result.outputs}
         spoiled = [name for name in changed if name not in updated]
@@ -94,8 +114,9 @@ class FolderSubject(Subject):
         values = {**self.defaults, **attributes}
         if precision is Precision.SINGLE:  # as the host code gets them
             values = {name: float(np.float32(v)) if isinstance(v, float) else v for name, v in values.items()}
-        inputs, outputs = {name: tensors.get(name) for name in self.inputs}, [n for n in names if n in self.outputs]
-        return self.golden(inputs, values, outputs, precision, self._updated(tensors))
+        inputs, outputs = self._in_order(tensors), [name for name in names if name.partition(".")[0] in self.outputs]
+        planned = self._simulator.blank_outputs(self._call(tensors), attributes) if self.golden.registered else {}
+        return self.golden(inputs, values, outputs, precision, self._updated(tensors), self._facts(inputs, planned))
 
     def arithmetic(self, tensors: Tensors, attributes: Attributes, ran: Ran) -> Arithmetic:
         assert self.chip and self.golden
@@ -104,13 +125,31 @@ class FolderSubject(Subject):
         return arithmetic.of_kernel(self.chip, types, least, is_goldens_formula=self.golden.is_operators_formula)
 
     def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
-        return self._simulator, tensors, attributes
+        return self._simulator, self._call(tensors), attributes
 
     def refusal(self, tensors: Tensors, attributes: Attributes) -> str:
         return self.broken_limit(tensors, attributes) or self._hosts_refusal(tensors, attributes)
 
     def _updated(self, tensors: Tensors) -> list[str]:
-        return [name for name in self.inputs if name in self.updates and name in tensors and name not in self.outputs]
+        updated = {*self.updates} - {*self.outputs}
+        return [name for name in self._in_order(tensors) if name in tensors and name.partition(".")[0] in updated]
+
+    def _in_order(self, tensors: Tensors) -> dict[str, Array | None]:
+        return {name: tensors.get(name) for p in self._definition.inputs for name in p.names(tensors)}
+
+    def _call(self, tensors: Tensors) -> dict[str, Any]:
+        """The tensors as the simulator takes them."""
+        return grouped({**tensors, **self._outputs})
+
+    def _facts(self, inputs: Mapping[str, Array | None], outputs: Mapping[str, Array | Expected]) -> Facts:
+        facts: dict[str, Any] = {"short_soc_version": self.chip and self.chip.name.capitalize()}
+        for side, tensors in (("input", inputs), ("output", outputs)):
+            shapes = grouped({name: getattr(tensor, "shape", None) for name, tensor in tensors.items()})
+            types = grouped({name: getattr(tensor, "dtype", None) for name, tensor in tensors.items()})
+            facts[f"{side}_dtypes"] = list(types.values())
+            facts[f"{side}_shapes"] = facts[f"{side}_ori_shapes"] = list(shapes.values())
+            facts[f"{side}_formats"] = facts[f"{side}_ori_formats"] = [self._formats.get(n, "ND") for n in types]
+        return facts
 
     def _hosts_refusal(self, tensors: Tensors, attributes: Attributes) -> str:
         with left_to_the_verdicts():
@@ -121,8 +160,8 @@ class FolderSubject(Subject):
         return ""
 
     def _check_definition(self, tensors: Tensors, attributes: Attributes) -> None:
-        self._definition.check_names(tensors, attributes)
-        self._definition.combinations({name: array.dtype for name, array in tensors.items()})
+        self._definition.check_names(call := self._call(tensors), attributes)
+        self._definition.combinations(self._definition.tensors(call).dtypes)
         for attribute in self._definition.attributes:
             attribute.encoded(self.op_type, attributes.get(attribute.name))
         if self._emitted and self._emitted.include(refusal := self._hosts_refusal(tensors, attributes)):

@@ -10,7 +10,7 @@ from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir.shapes import Dims
 from opwright.verify.check import boundaries
-from opwright.verify.check.cases import Case, Given, Values
+from opwright.verify.check.cases import COMPLEX, Case, Given, Values
 from opwright.verify.check.faults import left_to_the_verdicts
 from opwright.verify.check.goldens import Precision
 from opwright.verify.check.subjects import Attributes, Subject
@@ -41,6 +41,8 @@ class Generator:
         self._subject, self._fixed, self.usage = subject, fixed, usage or Usage()
         self.settings = subject.settings(fixed, self.usage.attributes)
         self.rows = [row for row in subject.rows if not wanted or row[subject.inputs[0]] in wanted]
+        # Implementations differ in what they make of complex infinities, so these are tried only where nothing else is.
+        self.rows = [row for row in self.rows if not {*row.values()} & {*COMPLEX}] or self.rows
         own = {} if self.usage.calls and not subject.checks_shapes else subject.scalars(self.settings[0])
         numbers = dict.fromkeys(self.usage.scalars, 0.25) | own
         self._scalars = {name: self.usage.values.get(name, ("uniform", (n, n))) for name, n in numbers.items()}
@@ -176,7 +178,9 @@ class Generator:
         for call in with_new_attributes(self.usage.calls) if self.usage.resizes else self.usage.calls:
             if {*self._subject.inputs} - {*self._subject.optional} <= call.inputs.keys():
                 inputs = {name: replace(given, dtype=row[name]) for name, given in call.inputs.items()}
-                yield Case(call.name, inputs, {**self.settings[0], **call.attributes, **self._fixed})
+                attributes = {**self.settings[0], **call.attributes, **self._fixed}
+                outputs = call.outputs if inputs == call.inputs else {}
+                yield Case(call.name, inputs, attributes, outputs=outputs, formats=call.formats)
 
     def _sizes(self, row: Mapping[str, DType]) -> Iterator[Case]:
         yield from (self.sized(row, length) for length in _LENGTHS)

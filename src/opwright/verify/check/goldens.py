@@ -17,9 +17,12 @@ from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, OpwrightError, listing
 from opwright.runtime import torch_tensors
 from opwright.spelling import plain
+from opwright.verify.check.cases import grouped
 
 _LIBRARY_FUNCTION = re.compile(r"(torch|numpy|np|scipy)(\.\w+)+")
 _MOST_GUESSES = 64
+
+Facts = Mapping[str, Any]  # what TTK tells a golden of the call, such as its output_dtypes
 
 
 class Precision(enum.Enum):
@@ -52,12 +55,19 @@ class Golden:
 
     is_operators_formula = False
 
-    def __init__(self, function: Callable[..., Any], module: ModuleType | None, *, registered: bool = False) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        module: ModuleType | None,
+        *,
+        registered: bool = False,
+        rewrite: Callable[..., Any] | None = None,
+    ) -> None:
         self._function, self.module, self.registered = function, module, registered
         self._signature = _signature(function)
         parameters = self._signature.parameters.values() if self._signature else []
         self._uses_torch = any("torch" in str(parameter.annotation) for parameter in parameters)
-        self._rewrite = getattr(module, "get_input", None) if self._uses_torch else None
+        self._rewrite = getattr(module, "get_input", None) if self._uses_torch else rewrite
 
     def __call__(
         self,
@@ -66,6 +76,7 @@ class Golden:
         names: Sequence[str],
         precision: Precision,
         updates: Sequence[str] = (),
+        facts: Facts | None = None,
     ) -> dict[str, Array]:
         """The outputs `names`, and the inputs `updates` if it returns them too.
 
@@ -78,7 +89,7 @@ class Golden:
             arrays = {name: None if array is None else _copied(array, dtype) for name, array in tensors.items()}
             try:
                 with np.errstate(all="ignore"):
-                    results = _arrays(self._results(arrays, attributes))
+                    results = _arrays(self._results(arrays, {**attributes, **self._told(facts, dtype)}))
             except (GoldenError, NoValueError):
                 raise
             except SystemExit as stop:
@@ -91,29 +102,44 @@ class Golden:
             return dict(zip(every, results, strict=False))
         raise errors[0]
 
-    def prepared(self, tensors: Mapping[str, Array], attributes: Mapping[str, Any]) -> dict[str, Array]:
-        """The inputs after cann-bench's `get_input`, if the golden's file has one."""
+    def prepared(
+        self, tensors: Mapping[str, Array | None], attributes: Mapping[str, Any], facts: Facts
+    ) -> dict[str, Array]:
+        """The inputs after cann-bench's `get_input`, or TTK's function for inputs, if there is one."""
+        given = {name: array for name, array in tensors.items() if array is not None}
         if not self._rewrite:
-            return dict(tensors)
-        values = self._rewrite(*(self._argument(_copied(array, None)) for array in tensors.values()), **attributes)
-        return dict(zip(tensors, _arrays(values), strict=True))
+            return given
+        copies = {name: None if array is None else _copied(array, None) for name, array in tensors.items()}
+        values = self._call(self._rewrite, copies, {**attributes, **self._told(facts, None)})
+        if not self.registered:
+            return dict(zip(given, _arrays(values), strict=True))
+        made = copies | dict(zip(tensors, _flat(values), strict=False))  # it may also have worked in place
+        return {name: np.asarray(made[name], array.dtype) for name, array in given.items() if made[name] is not None}
+
+    def _told(self, facts: Facts | None, floats_as: DType | None) -> Facts:
+        """The dtypes among the facts are widened as the inputs are."""
+
+        def named(fact: Any) -> Any:
+            if isinstance(fact, list):
+                return tuple(map(named, fact))
+            return _widened(fact, floats_as).name if isinstance(fact, np.dtype) else fact
+
+        return {key: named(fact) for key, fact in (facts or {}).items()} if self.registered else {}
 
     def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
-        keywords = dict(attributes)
-        if self.registered:
-            given = [array for array in arrays.values() if array is not None]
-            keywords |= {"input_dtypes": [a.dtype.name for a in given], "input_formats": ["ND"] * len(given)}
-        values = [self._argument(array) for array in arrays.values()]
-        if self._signature:
-            parameters = self._signature.parameters
+        return self._call(self._function, arrays, attributes)
+
+    def _call(self, function: Callable[..., Any], arrays: Mapping[str, Array | None], keywords: Facts) -> Any:
+        inputs = grouped({name: self._argument(array) for name, array in arrays.items()})
+        if signature := _signature(function):
+            parameters = signature.parameters
             if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
                 keywords = {name: value for name, value in keywords.items() if name in parameters}
             try:
-                self._signature.bind(*values, **keywords)
+                signature.bind(*inputs.values(), **keywords)
             except TypeError as error:
-                inputs = listing(list(arrays), "and")
-                raise GoldenError(f"the golden cannot take {inputs} in order: {error}.") from None
-        return self._function(*values, **keywords)
+                raise GoldenError(f"the golden cannot take {listing(list(inputs), 'and')} in order: {error}.") from None
+        return function(*inputs.values(), **keywords)
 
     def _argument(self, array: Array | None) -> Any:
         return torch_tensors.from_array(array) if self._uses_torch and array is not None else array
@@ -172,16 +198,19 @@ def is_of_a_library(spelling: str) -> bool:
     return bool(_LIBRARY_FUNCTION.fullmatch(spelling)) and not spelling.endswith(".py")
 
 
-def find(module: ModuleType, name: str | None, op_type: str) -> Golden:
-    """The function of that name. With no name, the one that the file registers for TTK, or has under the op type."""
+def find(module: ModuleType, name: str | None, op_type: str, inputs_module: ModuleType | None = None) -> Golden:
+    """The function of that name. With no name, the one that the file registers for TTK, or has under the op type.
+
+    TTK's function for the inputs may be registered in the same file, or in `inputs_module`.
+    """
     wanted = plain(op_type)
     for table in (getattr(module, "__golden__", {}).get("kernel", {}), getattr(module, "__spec__", None)):
-        entries = table if isinstance(table, dict) else {}
-        for key, member in entries.items():
-            if name == member or (name is None and (plain(key) == wanted or len(entries) == 1)):
-                found = getattr(module, member, None)
-                if callable(function := getattr(found, "golden", found)):
-                    return Golden(function, module, registered=True)
+        found = _registered(module, table, name, wanted)
+        if callable(function := getattr(found, "golden", found)):
+            rewrites = [getattr(found, "customize_inputs", None)]
+            for each in filter(None, (module, inputs_module)):
+                rewrites.append(_registered(each, getattr(each, "__input__", {}).get("kernel"), None, wanted))
+            return Golden(function, module, registered=True, rewrite=next(filter(callable, rewrites), None))
     functions = {key: value for key, value in vars(module).items() if callable(value) and not key.startswith("_")}
     for key, function in functions.items():
         if key == name or (name is None and plain(key) == wanted):
@@ -190,6 +219,14 @@ def find(module: ModuleType, name: str | None, op_type: str) -> Golden:
         f"{module.__file__} has no golden {name or f'for {op_type}'}. Pass --golden FILE.py:FUNCTION with one of "
         f"{listing(list(functions)) or 'its functions'}."
     )
+
+
+def _registered(module: ModuleType, table: object, name: str | None, wanted: str) -> Any:
+    entries = table if isinstance(table, dict) else {}
+    for key, member in entries.items():
+        if name == member or (name is None and (plain(key) == wanted or len(entries) == 1)):
+            return getattr(module, member, None)
+    return None
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
@@ -204,19 +241,33 @@ def _in_single(value: Any) -> Any:
 
 
 def _copied(array: Array, floats_as: DType | None) -> Array:
-    """A golden may work in place. No float is narrowed."""
-    widens = floats_as is not None and array.dtype in dtypes.FLOATS and array.itemsize < floats_as.itemsize
-    return array.astype(floats_as if widens else array.dtype)
+    """A golden may work in place."""
+    return array.astype(_widened(array.dtype, floats_as))
+
+
+def _widened(dtype: DType, floats_as: DType | None) -> DType:
+    """No float is narrowed."""
+    if floats_as is None or not (dtype in dtypes.FLOATS or dtype.kind == "c"):
+        return dtype
+    return np.promote_types(dtypes.widened(dtype), floats_as)
 
 
 def _arrays(results: Any) -> list[Array]:
-    return [_array(result) for result in (results if isinstance(results, tuple | list) else [results])]
+    return [_array(result) for result in _flat(results)]
+
+
+def _flat(results: Any) -> list[Any]:
+    """A list of tensors counts as its members."""
+    if not isinstance(results, tuple | list):
+        return [results]
+    is_list = [isinstance(each, tuple | list) and all(hasattr(member, "shape") for member in each) for each in results]
+    return [member for each, nested in zip(results, is_list, strict=True) for member in (each if nested else [each])]
 
 
 def _array(value: Any) -> Array:
     if str(getattr(value, "dtype", "")) == "torch.bfloat16":
         return np.asarray(value.detach().float().numpy()).astype(dtypes.bfloat16)
     array = np.asarray(value.detach() if hasattr(value, "detach") else value)
-    if array.dtype.kind not in "biuf" and array.dtype != dtypes.bfloat16:
-        raise GoldenError(f"the golden gives {type(value).__name__} of {array.dtype}. Return arrays of real numbers.")
+    if array.dtype.kind not in "biufc" and array.dtype != dtypes.bfloat16:
+        raise GoldenError(f"the golden gives {type(value).__name__} of {array.dtype}. Return arrays of numbers.")
     return array

@@ -63,13 +63,15 @@ def judge(subject: Subject, case: Case, rule: Rule, seed: int) -> Verdict:
     if (needed := bytes_needed(case)) > memory():
         reason = f"it needs about {needed / 2**30:,.0f} GiB of memory, and {memory() / 2**30:,.0f} are at hand"
         return Verdict(case, SKIPPED, reason, "it needs too much memory")
-    start, tensors, unjudged = time.perf_counter(), case.tensors(seed), subject.unjudged
+    subject = subject.within(case)
+    tensors: Tensors = case.tensors(seed)
+    start, unjudged = time.perf_counter(), subject.unjudged
     if limit := subject.broken_limit(tensors, case.attributes):
         return Verdict(case, SKIPPED, limit, limit)
     if exclusion := subject.exclusion(tensors, case.attributes):
         return Verdict(case, SKIPPED, exclusion, "the operator's definition rules it out")
     try:
-        tensors = subject.golden.prepared(tensors, case.attributes) if subject.golden else tensors
+        tensors = subject.prepared(tensors, case.attributes)
     except Exception as error:
         unjudged = _goldens_fault(error)
     try:
@@ -101,6 +103,11 @@ def _goldens_fault(error: Exception) -> str:
     return f"the golden raises {faults.described(error)}"
 
 
+def _in_parts(array: Array) -> Array:
+    """Complex numbers are judged as pairs of floats."""
+    return np.stack([array.real, array.imag], axis=-1) if np.iscomplexobj(array) else array
+
+
 class _References:
     """The golden of one call in its other precisions, which only some results need."""
 
@@ -108,10 +115,11 @@ class _References:
         self._subject, self._tensors, self._attributes, self._ran = subject, tensors, attributes, ran
 
     def expected(self, precision: Precision, tensors: Tensors) -> Tensors:
-        return self._subject.expected(tensors, self._attributes, list(self._ran.outputs), precision)
+        found = self._subject.expected(tensors, self._attributes, list(self._ran.outputs), precision)
+        return {name: _in_parts(array) for name, array in found.items()}
 
     def second(self, name: str) -> Array:
-        return dtypes.convert(self._seconds[name], self._ran.outputs[name].dtype)
+        return dtypes.convert(self._seconds[name], _in_parts(self._ran.outputs[name]).dtype)
 
     def yardstick(self, name: str) -> Yardstick:
         def output(precision: Precision, tensors: Tensors) -> Array | None:
@@ -143,7 +151,11 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
     for name, golden in goldens.items():
         if name not in ran.outputs:
             return Verdict(case, FAILED, f"{name} is not written", WRONG)
-        if (actual := ran.outputs[name]).shape != golden.shape and not actual.size == golden.size <= 1:
+        actual = _in_parts(ran.outputs[name])
+        is_as_stated = name in case.outputs and case.outputs[name].shape == ran.outputs[name].shape
+        if actual.size == golden.size and (actual.size <= 1 or is_as_stated):
+            golden = golden.reshape(actual.shape)
+        if actual.shape != golden.shape:
             return Verdict(case, FAILED, f"{name} has shape {actual.shape}, and the golden {golden.shape}", WRONG)
         if actual.dtype not in dtypes.ALL:
             raise GoldenError(
@@ -153,7 +165,7 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
         if actual.dtype not in dtypes.FLOATS and not subject.golden and (actual != golden).any():
             golden = np.where(actual == second(), actual, golden)  # the formula's own float32 steps tip a tie
         errors[name] = found = rules.measure(actual, golden)
-        if len(errors) == 1:
+        if len(errors) == 1 and tensors:
             verdict = replace(verdict, points=_points(next(iter(tensors.values())), actual, golden, found))
         for part, fault in rule.faults(actual, golden, found, second, references.yardstick(name)).items():
             texts[part] = texts.get(part) or _described(name, fault, actual, golden)
@@ -174,13 +186,14 @@ def _described(name: str, fault: Fault, actual: Array, golden: Array) -> str:
 
 def _inputs_at(place: int, tensors: Tensors, actual: Array) -> dict[str, float]:
     """Empty unless each element of the result has one of every input."""
-    if not all(array.size == 1 or array.shape == actual.shape for array in tensors.values()):
+    fitting = (array.size == 1 or array.shape == actual.shape for array in tensors.values())
+    if not all(fitting) or any(map(np.iscomplexobj, tensors.values())):
         return {}
     return {name: array.reshape(-1)[place % array.size].item() for name, array in tensors.items()}
 
 
 def _points(first: Array, actual: Array, golden: Array, found: Errors) -> tuple[tuple[float, float], ...]:
-    if first.shape != actual.shape or actual.dtype not in dtypes.FLOATS or not actual.size:
+    if first.shape != actual.shape or np.iscomplexobj(first) or actual.dtype not in dtypes.FLOATS or not actual.size:
         return ()
     places = np.unique(np.append(np.linspace(0, actual.size - 1, _POINTS).astype(int), found.worst))
     inputs, got, wanted = (array.reshape(-1)[places] for array in (first, actual, golden))

@@ -114,7 +114,7 @@ class _Comparison:
     def _probes(self) -> Iterator[Callable[[Array, Array], Array]]:
         """Each gives a further estimate of the allowance at some places, from their exact values."""
         yardstick, random = self._yardstick, np.random.default_rng(0)
-        floats = [array.dtype for array in yardstick.tensors.values() if array.dtype in dtypes.FLOATS]
+        floats = [array.real.dtype for array in yardstick.tensors.values() if array.real.dtype in dtypes.FLOATS]
         step_error = self._arithmetic.step_error
         reach = max([2 * step_error, *(8 * float(dtypes.finfo(dtype).eps) for dtype in floats)])
 
@@ -193,17 +193,22 @@ class _Comparison:
 
 def _nearby(tensors: Tensors, reach: float, random: np.random.Generator) -> Tensors:
     """Each float shrinks by a share of up to `reach`. Scalars stay, since they may be bound by requirements."""
-    longest = max(array.size for array in tensors.values())
+    longest = max((array.size for array in tensors.values()), default=0)
     moved = dict(tensors)
     for name, array in tensors.items():
-        if array.dtype not in dtypes.FLOATS or array.size == 1 < longest:
+        if _as_floats(array).dtype not in dtypes.FLOATS or array.size == 1 < longest:
             continue
-        flat = array.flatten()
+        flat = _as_floats(array).copy()
         for start in range(0, flat.size, _CHUNK):
             part = flat[start : start + _CHUNK]
             part[...] = part.astype(float) * (1 - reach * random.random(part.size))
-        moved[name] = flat.reshape(array.shape)
+        moved[name] = flat.view(array.dtype).reshape(array.shape)
     return moved
+
+
+def _as_floats(array: Array) -> Array:
+    """Flat, and with each complex number as its two parts."""
+    return array.ravel().view(array.real.dtype)
 
 
 def _gap(values: Array | None, exact: Array) -> Array:
@@ -216,6 +221,6 @@ def _finite(values: Array) -> Array:
 
 
 def _largest(array: Array) -> float:
-    flat = array.reshape(-1)
+    flat = _as_floats(array)
     parts = (np.abs(flat[start : start + _CHUNK].astype(float)) for start in range(0, flat.size, _CHUNK))
     return max((float(_finite(part).max()) for part in parts), default=0.0)

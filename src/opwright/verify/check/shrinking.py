@@ -12,8 +12,13 @@ _ALIKE = {FINDING, WRONG}  # one fault of a kernel may show as either
 
 def shrunk(verdict: Verdict, judge: Callable[[Case], Verdict]) -> Verdict:
     """`verdict` itself, if there is none."""
-    if any(given.stored for given in verdict.case.inputs.values()):
+    if any(given.stored or given.kind == "values" for given in verdict.case.inputs.values()):
         return verdict
+    if verdict.case.outputs:  # smaller inputs would need other outputs, so these must be what is inferred anyway
+        inferred = judge(replace(verdict.case, outputs={}))
+        if (inferred.status, inferred.reason) != (FAILED, verdict.reason):
+            return verdict
+        verdict = inferred
     tried = {str(verdict.case.words())}
     while len(tried) <= _MOST_RUNS:
         for case in _smaller(verdict):

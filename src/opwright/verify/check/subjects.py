@@ -12,6 +12,7 @@ from opwright.errors import ArgumentError
 from opwright.ir.fitting import near
 from opwright.ir.shapes import Dims
 from opwright.sim import Finding, Simulator, Timing
+from opwright.verify.check.cases import Case
 from opwright.verify.check.faults import REFUSALS, left_to_the_verdicts
 from opwright.verify.check.goldens import Golden, Precision
 from opwright.verify.check.limits import Limit
@@ -45,6 +46,8 @@ class Subject(abc.ABC):
     defaults: Attributes
     golden: Golden | None
     optional: Sequence[str] = ()  # the inputs that may be left out
+    lists: Sequence[str] = ()  # the inputs and outputs that are lists, whose members are NAME.0, NAME.1 and so on
+    takes_layouts = False  # whether a case may state its outputs and its formats
     checks_shapes = True  # whether its definition states the shapes that it serves
     limits: Sequence[Limit] = ()  # those that the author has declared beside the definition
     unjudged = ""  # why its values cannot be judged, if they cannot
@@ -76,6 +79,14 @@ class Subject(abc.ABC):
     @abc.abstractmethod
     def _check_definition(self, tensors: Tensors, attributes: Attributes) -> None:
         """Raises one of REFUSALS if its definition rules this call out."""
+
+    def within(self, case: Case) -> "Subject":
+        """What runs the calls of this case, with the outputs and formats that it states."""
+        return self
+
+    def prepared(self, tensors: Tensors, attributes: Attributes) -> Tensors:
+        """The inputs after the golden's file has had its say."""
+        return self.golden.prepared(tensors, attributes, {}) if self.golden else tensors
 
     def shapes_near(self, shape: Dims, names: Sequence[str], attributes: Attributes) -> list[dict[str, Dims]]:
         """Shapes to try for these inputs."""

@@ -54,7 +54,7 @@ def _measured(subject: OperatorSubject, case: Case) -> float:
 def predicted(subject: Subject, case: Case) -> Timing | None:
     """None on the CPU, and for a call that does not run. Its verdict, or another's, says why."""
     with left_to_the_verdicts():
-        return subject.predict(case.blanks(), case.attributes) if subject.chip else None
+        return subject.within(case).predict(case.blanks(), case.attributes) if subject.chip else None
     return None
 
 

@@ -60,13 +60,17 @@ def of_calls(calls: Sequence[Case], source: str) -> Usage:
     for name, given in typical.inputs.items():
         pairs = [(call.inputs[name].shape, call.inputs[main].shape) for call in telling if name in call.inputs]
         is_index = given.dtype in dtypes.INTEGERS and given.dtype != typical.inputs[main].dtype
-        if pairs and all(math.prod(own) == 1 for own, _ in pairs):
+        if given.kind == "values":
+            followers[name] = None
+        elif pairs and all(math.prod(own) == 1 for own, _ in pairs):
             scalars[name] = given.shape
         elif not pairs or any(own == whole for own, whole in pairs):
             followers[name] = _same
         else:
             followers[name] = None if is_index else _follower(*pairs[0])
         found = (given.kind, given.numbers[:2]) if name in scalars or is_index else _varied(given)
+        if given.kind == "values":
+            found, is_index = (given.kind, given.numbers), True
         if found:
             values[name] = found
         if is_index:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <map>
 
 #include "host_types.h"
 #include "platform.h"
@@ -37,7 +38,7 @@ struct HostCall {
     std::string opType;
     fe::PlatFormInfos platform;
     std::vector<gert::Tensor> inputs, outputs;
-    std::vector<gert::AnchorInstanceInfo> parameters;
+    std::vector<gert::AnchorInstanceInfo> parameters, results;  // of each input and output of the OpDef
     gert::RuntimeAttrs attributes;
     gert::TilingData tiling;
     std::vector<size_t> workspaces = std::vector<size_t>(16);
@@ -87,6 +88,11 @@ struct ComputeNodeInfo {
     {
         return index < GetIrInputsNum() ? &sim::call.parameters[index] : nullptr;
     }
+    size_t GetIrOutputsNum() const { return sim::call.results.size(); }
+    const AnchorInstanceInfo* GetOutputInstanceInfo(size_t index) const
+    {
+        return index < GetIrOutputsNum() ? &sim::call.results[index] : nullptr;
+    }
     const Tensor* GetInputTdInfo(size_t index) const { return sim::Present(sim::call.inputs, index); }
     const Tensor* GetOutputTdInfo(size_t index) const { return sim::Present(sim::call.outputs, index); }
 };
@@ -96,6 +102,7 @@ struct ExtendedKernelContext : ComputeNodeInfo {
     size_t GetComputeNodeInputNum() const { return GetInputsNum(); }
     size_t GetComputeNodeOutputNum() const { return GetOutputsNum(); }
     const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t index) const { return GetInputInstanceInfo(index); }
+    const AnchorInstanceInfo* GetIrOutputInstanceInfo(size_t index) const { return GetOutputInstanceInfo(index); }
     const Tensor* GetOutputDesc(size_t index) const { return GetOutputTdInfo(index); }
     fe::PlatFormInfos* GetPlatformInfo() const { return &sim::call.platform; }
     SIM_INPUT_GETTERS(const Tensor*, Desc, tensor)
@@ -113,11 +120,23 @@ struct InferShapeContext : ExtendedKernelContext {
     }
 };
 
-// Ranges bound shapes that are unknown when a graph is compiled. Here all are known, so this is never called.
+// It bounds the shapes that the kernel decides. Those of the inputs are known, so each is its own range.
 struct InferShapeRangeContext : ExtendedKernelContext {
-    SIM_INPUT_GETTERS(const Range<Shape>*, ShapeRange, nullptr)
-    SIM_INPUT_GETTERS(const Range<Tensor>*, TensorRange, nullptr)
-    Range<Shape>* GetOutputShapeRange(size_t) { return nullptr; }
+    SIM_INPUT_GETTERS(const Range<Shape>*, ShapeRange, tensor ? Exactly(tensor->storage.shape) : nullptr)
+    SIM_INPUT_GETTERS(const Range<Tensor>*, TensorRange, tensor ? Exactly(*tensor) : nullptr)
+    Range<Shape>* GetOutputShapeRange(size_t index)
+    {
+        return GetOutputDesc(index) ? outputs.emplace(index, Exactly(Shape{-1})).first->second : nullptr;
+    }
+
+    std::map<size_t, Range<Shape>*> outputs;
+
+private:
+    template <typename T>
+    static Range<T>* Exactly(const T& value)
+    {
+        return new Range<T>{new T(value), new T(value)};
+    }
 };
 
 struct InferDataTypeContext : ExtendedKernelContext {
@@ -185,6 +204,7 @@ namespace sim {
 struct Implementation {
     ge::graphStatus (*inferShape)(gert::InferShapeContext*) = nullptr;
     ge::graphStatus (*inferDataType)(gert::InferDataTypeContext*) = nullptr;
+    ge::graphStatus (*inferRange)(gert::InferShapeRangeContext*) = nullptr;
     ge::graphStatus (*tiling)(gert::TilingContext*) = nullptr;
     ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
     void* (*newCompileInfo)() = nullptr;
@@ -206,7 +226,7 @@ struct Implementation {
         newCompileInfo = []() -> void* { return new Info(); };
         return parse = function, *this;
     }
-    Implementation& InferShapeRange(ge::graphStatus (*)(gert::InferShapeRangeContext*)) { return *this; }
+    Implementation& InferShapeRange(decltype(inferRange) function) { return inferRange = function, *this; }
     Implementation& PrivateAttr(const char*, int64_t value) { return Private(new int64_t(value)); }
     Implementation& PrivateAttr(const char*, float value) { return Private(new float(value)); }
     Implementation& PrivateAttr(const char*, bool value) { return Private(new bool(value)); }

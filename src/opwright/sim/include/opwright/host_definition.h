@@ -47,10 +47,10 @@ struct OpParamDef {
     }
     OpParamDef& Format(std::vector<ge::Format> values) { return formats = values, *this; }
     OpParamDef& FormatList(std::vector<ge::Format> values) { return Format(values); }
+    OpParamDef& OutputShapeDependOnCompute() { return isComputed = true, *this; }
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
     SIM_BUILD_SETTING(OpParamDef, AutoContiguous)
     SIM_BUILD_SETTING(OpParamDef, IgnoreContiguous)
-    SIM_BUILD_SETTING(OpParamDef, OutputShapeDependOnCompute)
     SIM_BUILD_SETTING(OpParamDef, Scalar)
     SIM_BUILD_SETTING(OpParamDef, ScalarList)
     SIM_BUILD_SETTING(OpParamDef, To)
@@ -62,7 +62,8 @@ struct OpParamDef {
     std::vector<ge::DataType> types;
     std::vector<ge::Format> formats;
     std::vector<ScalarVar> initial;
-    bool combines = false;  // whether any of its dtypes goes with any of the others'
+    bool combines = false;    // whether any of its dtypes goes with any of the others'
+    bool isComputed = false;  // whether the kernel decides its shape
 };
 
 struct OpAttrDef {

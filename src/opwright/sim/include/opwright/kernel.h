@@ -136,7 +136,8 @@ template <size_t expected, typename... Addresses>
 void Call(void (*kernel)(Addresses...), uint8_t** arguments)
 {
     static_assert(sizeof...(Addresses) == expected,
-                  "the kernel must take the OpDef's inputs and outputs, the workspace and the tiling");
+                  "the kernel must take the OpDef's inputs and outputs, any shapes that it decides, the workspace "
+                  "and the tiling");
     Call(kernel, arguments, std::index_sequence_for<Addresses...>());
 }
 }  // namespace sim
