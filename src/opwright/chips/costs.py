@@ -63,7 +63,10 @@ _CYCLES |= {
     "Floor Ceil Round Trunc Frac Xor Sign ClampMax ClampMin": 4,
     "Sigmoid Silu Swish Tanh Sinh Cosh Log Log2 Log10 Gelu FasterGelu Fmod": 10,
     "Sort32 MrgSort PhiloxRandom": 20,
-    "Sort": 100,
+    "GeGLU SwiGLU SoftMax SimpleSoftMax LogSoftMax SoftmaxFlashV2 LayerNorm DeepNorm LayerNormGrad CumSum": 12,
+    "ReGlu Clamp SoftmaxGrad RmsNorm Normalize LayerNormGradBeta WelfordUpdate WelfordFinalize DropOut": 4,
+    "SelectWithBytesMask AscendQuant AscendDequant AscendAntiQuant Pad UnPad": 4,
+    "Sort TopK": 100,
     "Sin Cos Tan Asin Acos Atan Asinh Acosh Atanh Erf Erfc Lgamma Power": 40,
 }
 _BY_NAME = {name: cycles for names, cycles in _CYCLES.items() for name in names.split()}

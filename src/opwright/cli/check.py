@@ -150,13 +150,11 @@ def check(
                 every = binding.bound(subject, listed.cases, fixed)
                 kept = [c for c in every if not wanted or all(g.dtype in wanted for g in [*c.inputs.values()][:1])]
                 report = acceptance.listed(kept, command, on_card)
-                if ignored := list(dict.fromkeys(name for case in kept for name in case.ignored)):
-                    note = f"the cases give {listing(ignored, 'and')}, which the operator lacks and does not get"
-                    report = replace(report, notes=[note])
             else:
                 known, notes = _usage(subject, declared.like, like or [], guard)
                 report = acceptance.generated(Generator(subject, fixed, wanted, known), command, on_card)
                 report = replace(report, notes=notes)
+            report = replace(report, notes=[*report.notes, *formats.notes_on_cases(report)])
 
     _show(report)
     if report_file:

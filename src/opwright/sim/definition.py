@@ -167,6 +167,11 @@ class Definition:
             )
         return list(members)
 
+    def implied(self, tensors: Tensors) -> dict[str, int]:
+        """By GE's convention, an attribute N is the length of the first list among the inputs."""
+        lengths = [len(p.names(tensors.names)) for p in self.inputs if p.option == DYNAMIC]
+        return {a.name: lengths[0] for a in self.attributes if (a.name, a.type) == ("N", "int") and lengths}
+
     def combinations(self, given: Mapping[str, DType]) -> list[dict[str, int]]:
         """Each dtype combination that fits the `given` tensors: a CANN number for every input and output."""
         parameters = [*self.inputs, *self.outputs]

@@ -32,7 +32,8 @@ FIXES = {
     "missing-barrier": "Put LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD> between a store and a load, "
     "and one with VEC_STORE twice between two stores.",
     "thread-race": "Put asc_syncthreads between the two, use an atomic, or give each thread elements of its own.",
-    "unsupported": "The simulator cannot tell what a card would do here. Let every thread of the warp make each call.",
+    "unsupported": "The simulator cannot tell what a card would do here. Declare an array in the UB within a "
+    "function, and let every thread of a warp make each of its calls.",
     "cache-line": "Write through DataCopyPad instead, or give each core whole 64-byte lines.",
     "stale-cache": "Call DataCacheCleanAndInvalid after the scalar write, and before SyncAll or a scalar read. "
     "Or move the data with DataCopyPad.",
@@ -49,7 +50,11 @@ FIXES = {
 }
 # A call that its page forbids, and that the chip computes correctly. Only a library may rely on that, as ATVOSS does.
 _AGAINST_THE_PAGE = "against-the-page"
-_DECLARATIONS = {"buffer": r"InitBuffer\(\s*([^,]+),", "allocation": r"aclrtMalloc\([^,]*?(\w+)\)*,"}
+_DECLARATIONS = {
+    "array": r"__ubuf__[^=(]*?(\w+)\s*\[",
+    "buffer": r"InitBuffer\(\s*([^,]+),",
+    "allocation": r"aclrtMalloc\([^,]*?(\w+)\)*,",
+}
 
 
 @dataclass(frozen=True)

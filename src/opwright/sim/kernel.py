@@ -12,7 +12,7 @@ from opwright.sim.definition import Definition
 from opwright.sim.folder import Entry
 from opwright.sim.source_trees import SourceTrees
 from opwright.sim.tensor_types import BY_NUMBER
-from opwright.sim.toolchain import HOME, BuildError, CallError, Search, Unit
+from opwright.sim.toolchain import HOME, CallError, Search, Unit
 
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
 _REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
@@ -23,7 +23,9 @@ _ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
-_STATIC_ARRAY = re.compile(rb"^[^/\n]*?(__ubuf__\s[\w\s:<>]+\[[^\]\n]*\])[\[\]\w\s]*;", re.MULTILINE)
+# C++ cannot put a declared array elsewhere, so each becomes a reference. One with no length is the dynamic memory.
+_ARRAY = r"(?:\b(?:static|extern|alignas\(\w+\))\s+)*__ubuf__\s+([\w\s:<>]+?)\s+(\w+)\s*((?:\[[^;\]]*\])+)\s*;"
+_ARRAY_EDITS = (_ARRAY, r"\1 (&\2)\3 = ::sim::StaticArray<\1\3>([] {});"), (r"\b__ubuf__\b", "")
 _VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
@@ -67,6 +69,7 @@ def build(
     function = entry.symbol + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
     count = len(definition.inputs) + len(definition.outputs) + any(p.is_computed for p in definition.outputs) + 2
     text = [
+        '#include "opwright/type_macros.h"\n',
         tiling_structs(definition, plan["key"]),
         _source(entry.file, _NO_LAUNCH, entry),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
@@ -76,7 +79,7 @@ def build(
 
 def build_program(files: Sequence[Path], trees: SourceTrees, chip: Chip, *, debug: bool) -> bytes:
     kind = Build.DEBUG if debug else Build.WATCHED
-    units = [_unit(_source(file, _REAL_LAUNCH), {}, chip, trees.search(file), kind) for file in files]
+    units = [_unit(_source(file, _REAL_LAUNCH), {"SIM_PROGRAM": 1}, chip, trees.search(file), kind) for file in files]
     return toolchain.program([*runtime(chip), *units])
 
 
@@ -110,21 +113,13 @@ def _defines(macros: Mapping[str, object]) -> str:
 
 
 def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
-    if chip.has_registers:
-        _refuse_static_arrays(Unit(_chip_defines(chip, macros) + text, (), search), text)
-    text = _defines(macros) + '#include "opwright/type_macros.h"\n' + text
+    sources = Unit(_chip_defines(chip, macros) + text, (), search).sources()
+    has_arrays = any(re.search(_ARRAY.encode(), code) for code in (text.encode(), *map(Path.read_bytes, sources)))
+    text = _defines(macros) + "#undef __ubuf__\n" * has_arrays + text
+    edits = _ARRAY_EDITS if has_arrays else ()
     if kind in (Build.QUICK, Build.WATCHED):
-        return Unit(text, kind.value, search, head(chip, {}))
-    return Unit(head(chip, {}) + text, kind.value, search)  # too rare to precompile
-
-
-def _refuse_static_arrays(unit: Unit, own_text: str) -> None:
-    """The compiler here would put one on a stack, where threads do not share it and nothing checks it."""
-    for text in (own_text.encode(), *map(Path.read_bytes, unit.sources())):
-        if found := _STATIC_ARRAY.search(text):
-            raise BuildError(
-                f"the simulator does not model an array in the UB, as in `{found[1].decode()}`. Use a TBuf's pointer."
-            )
+        return Unit(text, kind.value, search, head(chip, {}), edits)
+    return Unit(head(chip, {}) + text, kind.value, search, edits=edits)  # too rare to precompile
 
 
 def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> bool:

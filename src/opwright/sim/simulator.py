@@ -36,6 +36,7 @@ class Result:
     barriers: int = 0  # between vector instructions, whether written or implied
     timing: Timing | None = None  # the prediction, if one was asked for
     division: Division | None = None  # the tiling data and each core's ranges, likewise
+    is_uninferred: bool = False  # shape inference has refused the call, and the expected shapes have served
 
 
 class _Call(NamedTuple):
@@ -200,6 +201,7 @@ class Simulator:
         definition.check_names(tensors, attributes)
         given = definition.tensors(tensors)
         rows = definition.combinations(given.dtypes)
+        attributes = {**definition.implied(given), **attributes}
         encoded = [a.encoded(definition.op_type, attributes.get(a.name)) for a in definition.attributes]
         with tempfile.TemporaryDirectory() as folder:
             for name, array in given.arrays.items():
@@ -230,6 +232,7 @@ class Simulator:
             blocks=plan["blocks"],
             tiling_key=plan["key"],
             printed=outcome.printed,
+            is_uninferred=plan["is_uninferred"],
             division=read_division(scratch, plan["tiling_size"]) if settings.describes else None,
         )
         if outcome.status is None:

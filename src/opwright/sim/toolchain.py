@@ -19,7 +19,7 @@ from opwright import cache
 from opwright.errors import OpwrightError
 from opwright.sim import compiler_errors, dependencies
 from opwright.sim.dependencies import Dependencies
-from opwright.sim.vendor_headers import LAST_RESORT, VENDOR_HEADERS
+from opwright.sim.vendor_headers import CONTENTS, LAST_RESORT, VENDOR_HEADERS
 
 HOME = Path(__file__).parent
 _COMMON_FLAGS = (
@@ -72,6 +72,7 @@ class Unit:
     flags: tuple[str, ...] = ()
     search: Search = field(default_factory=Search)
     prelude: str = ""  # comes first and includes only our own headers, so it is compiled once for many units
+    edits: tuple[tuple[str, str], ...] = ()  # patterns to replace in all the text, once its macros are expanded
 
     def sources(self) -> list[Path]:
         """The user's files that `text` includes. One that is missing, or has errors, does not stop the search."""
@@ -118,11 +119,18 @@ class Unit:
         return done.stderr, [name for name in names if name[0] != "/" and not Path(name).is_relative_to(_FORWARDS)]
 
     def _compile(self, scratch: str) -> tuple[bytes, Dependencies]:
-        first = include(_precompiled(self.prelude, self.flags)) if self.prelude else ""
-        done = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", "-c", "unit.cpp"], scratch)
+        first = include(_precompiled(self.prelude, self.flags)) if self.prelude and not self.edits else self.prelude
+        step = ("-E", "-o", "expanded") if self.edits else ("-c",)
+        done = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", *step, "unit.cpp"], scratch)
         if done.returncode and compiler_errors.lacks_a_header(done.stderr):
             _check(done, replace(self, text=self.prelude + self.text)._preprocess(scratch, *_flags(()))[1])
         _check(done, [absent for _, absent in self.search.blanked])
+        if self.edits:
+            text = Path(scratch, "expanded").read_text(errors="surrogateescape")
+            for pattern, replacement in self.edits:
+                text = re.sub(pattern, replacement, text)
+            Path(scratch, "unit.ii").write_text(text, errors="surrogateescape")
+            _check(_run([*_flags(self.flags), "-c", "unit.ii"], scratch))
         return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr)
 
     def _laid_out(self, scratch: str, first: str = "") -> list[str]:
@@ -191,10 +199,10 @@ def _new_workshop(process: int) -> "tempfile.TemporaryDirectory[str]":
     folder = tempfile.TemporaryDirectory(prefix="opwright-")  # which Python removes at exit
     places = {"vendor": VENDOR_HEADERS, "last": LAST_RESORT} | {_alone(name): [name] for name in LAST_RESORT}
     for place, names in places.items():
-        for name in names:  # ours are included first, so these need only exist
+        for name in names:  # ours are included first, so most of these need only exist
             path = Path(folder.name, place, name)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
+            path.write_text(CONTENTS.get(name, ""))
     return folder
 
 

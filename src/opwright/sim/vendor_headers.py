@@ -7,14 +7,18 @@ def _in(folders: str, names: str) -> list[str]:
 
 _MATH = (
     "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc lgamma "
-    "log floor ceil round trunc frac sign power fmod xor exp clamp axpy philox where"
+    "log floor ceil round trunc frac sign power fmod xor exp clamp axpy philox where cumsum fma rint hypot is_finite"
 )
 _LIBRARY = {
     "math": _MATH,
-    "activation": "sigmoid gelu silu swish",
+    "activation": "sigmoid gelu silu swish geglu swiglu reglu "
+    "softmax simplesoftmax logsoftmax softmaxgrad softmaxflashv2",
+    "normalization": "layernorm layernormgrad layernormgradbeta normalize rmsnorm deepnorm welfordfinalize",
+    "quantization": "ascend_quant ascend_dequant ascend_antiquant",
+    "filter": "dropout",
     "reduce": "reduce sum mean",
-    "pad": "broadcast",
-    "sort": "sort",
+    "pad": "broadcast pad",
+    "sort": "sort topk",
 }
 
 
@@ -27,7 +31,8 @@ def _with_tiling(group: str, names: str) -> list[str]:
 VENDOR_HEADERS = [
     *_in(".", "kernel_operator kernel_operator_intf securec"),
     *_in("acl", "acl acl_base acl_rt"),
-    *_in("utils/debug", "asc_printf"),
+    *_in("utils/debug", "asc_printf asc_assert asc_dump asc_time"),
+    *_in("c_api", "asc_simd"),
     *_in("kernel_tiling", "kernel_tiling"),
     *_in("ascendc/host_api/tiling", "template_argument"),
     *(header for group, names in _LIBRARY.items() for header in _with_tiling(group, names)),
@@ -65,6 +70,16 @@ VENDOR_HEADERS = [
     *_in("tiling", "template_argument sort/sort_tiling_intf"),
     *_in("op_common/op_kernel", "math_util platform_util"),
 ]
+
+# What only a source that asks for it gets, since it takes time to compile or has names that a kernel may use itself.
+_TILING_IN_A_PROGRAM = '#ifdef SIM_PROGRAM\n#include "opwright/program_tiling.h"\n#endif\n'
+_OF_TILING = (
+    _in("tiling", "tiling_api") + _in("register", "tilingdata_base") + _in("graph", "tensor") + _in(".", "securec")
+)
+CONTENTS = {
+    "c_api/asc_simd.h": '#ifdef SIM_SITE\n#include "opwright/c_api/all.h"\n#endif\n',
+    **{name: _TILING_IN_A_PROGRAM for name in VENDOR_HEADERS if name in _OF_TILING},
+}
 
 # These stand in, empty, only where the user's trees lack them or a header that they include. Many an operator includes
 # one and uses nothing of it.

@@ -113,5 +113,24 @@ aclError aclrtMemset(void* to, size_t room, int32_t value, size_t size, sim::Sit
     return aclrtMemcpy(to, room, std::vector<uint8_t>(size, value).data(), size, ACL_MEMCPY_HOST_TO_DEVICE, site);
 }
 
+aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind,
+                          aclrtStream stream, sim::Site site)
+{
+    const sim::OnStream queued(stream, site);
+    return aclrtMemcpy(to, room, from, size, kind, site);
+}
+
+aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t size, aclrtStream stream, sim::Site site)
+{
+    const sim::OnStream queued(stream, site);
+    return aclrtMemset(to, room, value, size, site);
+}
+
+aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* value)
+{
+    *value = sim::machine.cores / (attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? 1 : 2);
+    return ACL_SUCCESS;
+}
+
 aclFloat16 aclFloatToFloat16(float value) { return half(value).bits; }
 float aclFloat16ToFloat(aclFloat16 value) { return sim::BitCast<half>(value); }

@@ -1,5 +1,7 @@
 // The UB's buffers and queues.
 #include "machine.h"
+#include "opwright/rounding.h"
+#include "opwright/static_arrays.h"
 
 namespace sim {
 namespace {
@@ -28,7 +30,7 @@ void ForgetContents(const Buffer& buffer)
 
 void CheckRoom(int64_t needed, Site site, const Pool* pool)
 {
-    if (const int64_t room = pool ? pool->size : machine.ubSize; needed > room) {
+    if (const int64_t room = pool ? pool->size : machine.core->room; needed > room) {
         Fail("ub-overflow", site, "the buffers need %lld bytes, but %s has %lld", (long long)needed,
              pool ? "their pool" : "the UB", (long long)room);
     }
@@ -80,7 +82,26 @@ Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared)
     return taken;
 }
 
-Local SpareUb(Site site) { return BufferAt(machine.core->used, machine.ubSize - machine.core->used, site); }
+Local SpareUb(Site site) { return BufferAt(machine.core->used, machine.core->room - machine.core->used, site); }
+
+// The arrays grow down from the UB's end. In a thread a gap lies between them, so that an overrun meets no buffer.
+uint8_t* StaticMemory(const void* declaration, int64_t size, Site site)
+{
+    if (!machine.core) Fail("unsupported", site, "an array in the UB is declared outside a kernel");
+    Core& core = *machine.core;
+    if (!core.arrays.count(declaration)) {
+        const int64_t taken = RoundUp(size, kBlock) + (machine.threads ? kBlock : 0);
+        CheckRoom(std::max(core.used, machine.dynamicBytes) + taken, site, nullptr);
+        core.buffers.push_back({core.arrays[declaration] = core.room -= taken, machine.threads ? size : taken, site});
+    }
+    return Expose({0, core.arrays[declaration]});
+}
+
+uint8_t* DynamicMemory(Site site)
+{
+    if (!machine.core) Fail("unsupported", site, "an array in the UB is declared outside a kernel");
+    return Expose(BufferAt(0, machine.dynamicBytes, site));
+}
 
 Local LocalAt(uint32_t exposed)
 {
@@ -117,7 +138,7 @@ int64_t BytesFrom(Local at)
 
 void NeedsSpareUb(Site site)
 {
-    const int64_t spare = machine.ubSize - machine.core->used;
+    const int64_t spare = machine.core->room - machine.core->used;
     if (machine.needsSpareUb && spare < kSelectScratch) {
         Report("ub-overflow", site, {},
                Format("Select in this mode needs 8 KiB of the UB left free, but %lld bytes are", (long long)spare));

@@ -1,8 +1,6 @@
-// Runs the kernel on each core in turn. Cores take turns at SyncAll, so every run is the same.
+// Runs the kernel on each core in turn. Cores take turns only where they wait, so every run is the same.
 #include <sys/mman.h>
 #include <ucontext.h>
-
-#include <numeric>
 
 #include "machine.h"
 #include "opwright/acl.h"
@@ -10,14 +8,18 @@
 namespace sim {
 namespace {
 constexpr size_t kStack = 8 << 20;
-constexpr int64_t kMostBlocks = 65535;
+constexpr int64_t kMostBlocks = 65535, kPollsInATurn = 64;
 
 struct Fiber {
     Core core;
     ucontext_t context;
     void* stack;
-    int64_t awaited = 0;  // it waits for this many cores from the first, or has ended
+    int64_t awaited = 0;  // it waits for this many cores from the first
+    bool hasEnded = false;
+    std::function<bool()> goesOn;  // if it waits for that instead
+    const char* waitsIn = "";
     Site waitsAt;
+    int64_t polls = 0;
 };
 using Fibers = std::vector<std::unique_ptr<Fiber>>;
 
@@ -33,14 +35,14 @@ void RunCore()
     (*body)();
     CheckLeftovers();
     FlushDataCache();  // as the vendor's compiler does at a kernel's end
-    running->awaited = 0;
+    running->hasEnded = true;
 }
 
 std::unique_ptr<Fiber> Start(int64_t index)
 {
     auto fiber = std::make_unique<Fiber>();
     if (spareUbs.empty()) spareUbs.push_back(MapUb());
-    fiber->core.index = index;
+    fiber->core.index = index, fiber->core.room = machine.ubSize;
     fiber->core.ub = spareUbs.back(), spareUbs.pop_back();
     std::fill_n(fiber->core.ub, machine.ubSize, machine.garbage);
     fiber->core.shadow.assign(machine.ubSize, kNeverWritten << 8 | 0xFF);
@@ -61,7 +63,7 @@ void Resume(std::unique_ptr<Fiber>& fiber)
     block_idx = fiber->core.index, block_num = machine.blocks;
     swapcontext(&scheduler, &fiber->context);
     machine.core = nullptr;
-    if (fiber->awaited) return;
+    if (!fiber->hasEnded) return;
     munmap(fiber->stack, kStack);
     spareUbs.push_back(fiber->core.ub);
     fiber.reset();
@@ -70,6 +72,10 @@ void Resume(std::unique_ptr<Fiber>& fiber)
 // The cores whose SyncAll is complete. None are left once all have ended.
 std::vector<int64_t> Released(const Fibers& fibers)
 {
+    for (const auto& fiber : fibers) {
+        if (fiber && !fiber->awaited)
+            Fail("deadlock", fiber->waitsAt, "%s waits for ever for a flag that no core changes", fiber->waitsIn);
+    }
     const auto waits = [](const auto& fiber) { return fiber != nullptr; };
     const auto waiting = std::find_if(fibers.begin(), fibers.end(), waits);
     if (waiting == fibers.end()) return {};
@@ -89,29 +95,34 @@ std::vector<int64_t> Released(const Fibers& fibers)
     return released;
 }
 
+// A block starts once a core is free for it.
 void RunCores()
 {
     Fibers fibers(machine.blocks);
-    std::vector<int64_t> ready(machine.blocks);
-    std::iota(ready.begin(), ready.end(), 0);
+    std::list<int64_t> started;
+    int64_t next = 0;
     synchronised.assign(machine.blocks, firstEpoch = machine.epoch);
-    while (!ready.empty()) {
-        for (const int64_t index : ready) {
-            if (!fibers[index]) fibers[index] = Start(index);
-            Resume(fibers[index]);
+    while (next < machine.blocks || !started.empty()) {
+        bool hasRun = false;
+        for (auto index = started.begin(); index != started.end();) {
+            std::unique_ptr<Fiber>& fiber = fibers[*index];
+            if (!fiber->awaited && (!fiber->goesOn || fiber->goesOn())) Resume(fiber), hasRun = true;
+            index = fiber ? std::next(index) : started.erase(index);
         }
+        for (; next < machine.blocks && int64_t(started.size()) < machine.cores; ++next, hasRun = true) {
+            Resume(fibers[next] = Start(next));
+            if (fibers[next]) started.push_back(next);
+        }
+        if (hasRun && (next < machine.blocks || !started.empty())) continue;
         FinishFlushes();
         ++machine.epoch;
-        ready = Released(fibers);
+        for (const int64_t index : Released(fibers)) fibers[index]->awaited = 0;
     }
 }
 
 void WaitForCores(int64_t cores, Site site)
 {
-    if (machine.blocks > machine.cores) {
-        Fail("deadlock", site, "SyncAll needs all %lld blocks at once, but the chip has %lld cores",
-             (long long)machine.blocks, (long long)machine.cores);
-    }
+    RequireAllAtOnce("SyncAll", site);
     BarrierAll();
     running->awaited = cores, running->waitsAt = site;
     swapcontext(&running->context, &scheduler);
@@ -131,13 +142,41 @@ void CheckCounters(const void* counters, int64_t size, Site site)
 }
 }  // namespace
 
-bool IsConcurrent(int64_t core, int64_t epoch) { return epoch >= firstEpoch && epoch >= synchronised[core]; }
+bool IsConcurrent(int64_t core, int64_t epoch, const Access& access)
+{
+    if (epoch < firstEpoch || epoch < synchronised[core]) return false;
+    const auto seen = machine.core->seen.find(core);
+    return seen == machine.core->seen.end() || access.order > seen->second[int(access.pipe)];
+}
 
-void Launch(int64_t blocks, const std::function<void()>& kernel, Site site)
+void RequireAllAtOnce(const char* name, Site site)
+{
+    if (machine.blocks > machine.cores) {
+        Fail("deadlock", site, "%s needs all %lld blocks at once, but the chip has %lld cores", name,
+             (long long)machine.blocks, (long long)machine.cores);
+    }
+}
+
+void WaitUntil(const std::function<bool()>& holds, const char* name, Site site)
+{
+    running->goesOn = holds, running->waitsIn = name, running->waitsAt = site;
+    if (!holds()) swapcontext(&running->context, &scheduler);
+    running->goesOn = nullptr;
+}
+
+void GiveWayAtTimes()
+{
+    if (!machine.threads && ++running->polls % kPollsInATurn == 0) swapcontext(&running->context, &scheduler);
+}
+
+void Launch(int64_t blocks, const std::function<void()>& kernel, Site site, int64_t dynamicBytes)
 {
     if (blocks < 1 || blocks > kMostBlocks)
         Fail(blocks ? "bad-parameter" : "no-blocks", site, "the launch has %lld blocks", (long long)blocks);
-    machine.blocks = blocks, machine.latest = site, body = &kernel;
+    if (dynamicBytes < 0 || dynamicBytes > machine.ubSize)
+        Fail("ub-overflow", site, "the launch asks for %lld bytes of the UB", (long long)dynamicBytes);
+    machine.blocks = blocks, machine.dynamicBytes = dynamicBytes, machine.latest = site, body = &kernel;
+    ForgetSignals();
     RunCores();
     JudgeEscapes();
 }

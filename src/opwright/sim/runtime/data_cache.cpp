@@ -15,7 +15,10 @@ uint64_t Covered(const Span& span, int64_t line)
 }
 
 // Within one epoch, the checks of races between cores speak instead.
-bool Precedes(int64_t core, int64_t epoch) { return core == machine.core->index || !IsConcurrent(core, epoch); }
+bool Precedes(int64_t core, int64_t epoch, const Access& access)
+{
+    return core == machine.core->index || !IsConcurrent(core, epoch, access);
+}
 
 void SharedLines(const Instruction& now, const Span& span)
 {
@@ -27,7 +30,7 @@ void SharedLines(const Instruction& now, const Span& span)
                       (long long)other.core),
                other.access.site);
     };
-    if (now.pipe != Pipe::S) return EachOverlap(span.region->writtenLines, span, report);
+    if (!IsCached(now)) return EachOverlap(span.region->writtenLines, span, report);
     const Span line{span.region, span.begin / kCacheLine * kCacheLine,
                     (span.end + kCacheLine - 1) / kCacheLine * kCacheLine};
     EachOverlap(span.region->writes, line, report);
@@ -41,16 +44,17 @@ void Bypass(const Instruction& now, const Span& span, bool writes, CachedLines& 
     for (; entry != lines.end() && entry->first.first < span.end; ++entry) {
         const auto [line, core] = entry->first;
         CachedLine& held = entry->second;
-        if (core == machine.core->index && (leaving || now.pipe == Pipe::S)) continue;
+        if (core == machine.core->index && (leaving || IsCached(now))) continue;
         const uint64_t bytes = Covered(span, line);
-        if (held.dirty & (writes ? ~0ULL : bytes) && Precedes(core, held.dirtyEpoch)) {
+        if (held.dirty & (writes ? ~0ULL : bytes) && Precedes(core, held.dirtyEpoch, held.dirtyBy)) {
             const char* format =
                 writes ? "%s writes to a line that core %lld has changed in its data cache, and will write back"
                        : "%s reads bytes whose new value is still in the data cache of core %lld";
             const Span shared{span.region, std::max(span.begin, line), std::min(span.end, line + kCacheLine)};
-            Report("stale-cache", now.site, PlaceOf(shared), Format(format, now.name, (long long)core), held.dirtySite);
+            Report("stale-cache", now.site, PlaceOf(shared), Format(format, now.name, (long long)core),
+                   held.dirtyBy.site);
         }
-        if (writes) held.Outdate(bytes, machine.core->index, machine.epoch, now.site);
+        if (writes) held.Outdate(bytes, machine.core->index, machine.epoch, AccessOf(now));
     }
 }
 
@@ -63,7 +67,7 @@ CachedLine& Load(Region& region, int64_t line)
         // On a card, the line may arrive before what other cores write meanwhile.
         EachOverlap(region.writes, {&region, line, line + kCacheLine}, [&](const Touch& touch, const Span& shared) {
             if (touch.core != machine.core->index)
-                held.Outdate(Covered(shared, line), touch.core, touch.epoch, touch.access.site);
+                held.Outdate(Covered(shared, line), touch.core, touch.epoch, touch.access);
         });
     }
     return held;
@@ -74,15 +78,16 @@ void GoThrough(const Instruction& now, const Span& span, bool writes)
     for (int64_t line = span.begin / kCacheLine * kCacheLine; line < span.end; line += kCacheLine) {
         CachedLine& held = Load(*span.region, line);
         const uint64_t bytes = Covered(span, line);
-        if (!held.dirty && held.stale & (writes ? ~bytes : bytes) && Precedes(held.staleCore, held.staleEpoch)) {
+        if (!held.dirty && held.stale & (writes ? ~bytes : bytes) &&
+            Precedes(held.staleCore, held.staleEpoch, held.staleBy)) {
             const char* format =
                 writes ? "%s writes to a line of the data cache that is out of date, and all of it goes back"
                        : "%s reads a line of the data cache that is out of date";
-            Report("stale-cache", now.site, PlaceOf(span), Format(format, now.name), held.staleSite);
+            Report("stale-cache", now.site, PlaceOf(span), Format(format, now.name), held.staleBy.site);
         }
         if (!writes) continue;
         held.stale &= ~bytes, held.dirty |= bytes;
-        held.dirtyEpoch = machine.epoch, held.dirtySite = now.site;
+        held.dirtyEpoch = machine.epoch, held.dirtyBy = AccessOf(now);
     }
 }
 
@@ -100,7 +105,7 @@ void CheckDataCaches(const Instruction& now, const Span& span, bool writes)
     if (writes) SharedLines(now, span);
     Bypass(now, span, writes, span.region->cached, false);
     Bypass(now, span, writes, span.region->leaving, true);
-    if (now.pipe == Pipe::S) GoThrough(now, span, writes);
+    if (IsCached(now)) GoThrough(now, span, writes);
 }
 
 void FlushCacheLine(const void* global)
@@ -110,6 +115,7 @@ void FlushCacheLine(const void* global)
     const int64_t line = (static_cast<const uint8_t*>(global) - region->address) & -kCacheLine;
     Flush(*region, line);
     machine.core->cached.erase({region, line});
+    GiveWayAtTimes();
 }
 
 void FlushDataCache()

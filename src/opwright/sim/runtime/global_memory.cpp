@@ -44,7 +44,7 @@ void Record(Touches& touches, int64_t begin, const Touch& touch)
         touch.access.pipe <= Pipe::V) {  // a loop of SetValue, or of threads, keeps one entry
         Touch& before = std::prev(next)->second;
         const bool alike = before.core == touch.core && before.epoch == touch.epoch &&
-                           before.access.site.line == touch.access.site.line;
+                           before.access.site.line == touch.access.site.line && before.atomic == touch.atomic;
         if (before.end == begin && alike && before.access.pipe == touch.access.pipe) return void(before = touch);
     }
     touches.emplace_hint(next, begin, touch);
@@ -52,7 +52,7 @@ void Record(Touches& touches, int64_t begin, const Touch& touch)
 
 Touch TouchOf(const Instruction& now, const Span& span, bool atomic)
 {
-    return {span.end, machine.core->index, machine.epoch, atomic, {now.order, now.pipe, now.name, now.site}};
+    return {span.end, machine.core->index, machine.epoch, atomic, AccessOf(now)};
 }
 
 Bytes Instruction::Read(const void* global, int64_t size) const
@@ -72,13 +72,13 @@ Bytes Instruction::Read(const void* global, int64_t size) const
         if (origin == kNeverWritten && !cause) cause = Garbage("reads global memory that nothing has written");
         if (origin) bytes.Taint(skipped + at - span.begin, 1, origin == kNeverWritten ? cause : origin << 8 | 0xFF);
     }
-    Conflicts(*this, region.writes, span, false, "reads", "written");
+    Conflicts(*this, region.writes, span, passesCache, "reads", "written");
     EachOverlap(region.reads, span, [&](Touch touch, const Span& shared) {
         touch.end = shared.end;
         if (touch.core != machine.core->index) Record(region.earlierReads, shared.begin, touch);
     });
     Note(*this, span, false);
-    Record(region.reads, span.begin, TouchOf(*this, span, false));
+    Record(region.reads, span.begin, TouchOf(*this, span, passesCache));
     return bytes;
 }
 
@@ -92,8 +92,8 @@ void Instruction::Write(void* global, const Bytes& bytes, Combine combine) const
     const bool atomic = combine && machine.core->registers.atomic;
     const Touch touch = TouchOf(*this, span, atomic);
     Conflicts(*this, region.writes, span, atomic, "writes", "written");
-    Conflicts(*this, region.reads, span, false, "writes", "read");
-    Conflicts(*this, region.earlierReads, span, false, "writes", "read");
+    Conflicts(*this, region.reads, span, atomic, "writes", "read");
+    Conflicts(*this, region.earlierReads, span, atomic, "writes", "read");
     Note(*this, span, true);
     Record(region.writes, span.begin, touch);
 

@@ -88,6 +88,8 @@ const void* Mapped(const std::string& path)
 
 std::set<size_t> expected;  // the outputs whose shapes the caller has named, though inference comes first
 
+bool isUninferred = false;  // whether inference has refused a call whose shapes are all expected
+
 // Gives the outputs as the caller fixed them. Such a one has `values`.
 std::vector<gert::Tensor> ReadCall()
 {
@@ -158,7 +160,13 @@ std::string Plan(const Implementation& functions)
     const bool ambiguous = std::any_of(given.begin(), given.end(),
                                        [](const gert::Tensor& output) { return output.type == ge::DT_UNDEFINED; });
     if (ambiguous && functions.inferDataType && functions.inferDataType(&types)) return "dtype inference";
-    if (open && functions.inferShape && functions.inferShape(&shapes)) return "shape inference";
+    if (open && functions.inferShape && functions.inferShape(&shapes)) {
+        for (size_t index = 0; index < given.size(); ++index) {
+            if (!given[index].values && !expected.count(index)) return "shape inference";
+            call.outputs[index].storage = given[index].storage;
+        }
+        isUninferred = true, TheRegistry().errors.clear();
+    }
     if (!BoundShapes(functions, given)) return "the inference of shape ranges";
     for (size_t index = 0; index < given.size(); ++index) {
         if (given[index].type != ge::DT_UNDEFINED) call.outputs[index].type = given[index].type;
@@ -185,6 +193,7 @@ std::string Answer(const std::string& failed)
     std::ofstream("tiling.bin").write(static_cast<const char*>(call.tiling.GetData()), call.tiling.GetCapacity());
     return Object({{"failed", Quoted(failed)},
                    {"errors", List(registry.errors, Quoted)},
+                   {"is_uninferred", isUninferred ? "true" : "false"},
                    {"outputs", List(call.outputs, output)},
                    {"blocks", std::to_string(call.blocks)},
                    {"clears", call.clears ? "true" : "false"},

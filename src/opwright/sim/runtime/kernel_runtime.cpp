@@ -5,6 +5,7 @@
 #include "cores.cpp"
 #include "data_cache.cpp"
 #include "escapes.cpp"
+#include "flags.cpp"
 #include "global_memory.cpp"
 #include "instructions.cpp"
 #include "launch.cpp"

@@ -63,6 +63,8 @@ Machine machine = Configured();
 fe::PlatFormInfos& Platform() { return machine; }
 uint64_t TilingKey() { return machine.key; }
 void SetTilingKey(uint64_t key) { machine.key = key; }
+bool Skims() { return machine.skims; }
+int64_t IssuedInstructions() { return machine.order; }
 uint8_t* Workspace() { return machine.workspace; }
 
 void SaveTouchedRanges()

@@ -96,6 +96,59 @@ void TransposeBlocks(const Instruction& instruction, int64_t item, const BlockLi
     }
 }
 
+void Interleave(const Instruction& instruction, std::initializer_list<Local> dst, std::initializer_list<Local> src,
+                int64_t count, bool undoes)
+{
+    const int64_t item = dst.begin()->itemSize, each = 2 * count / src.size();
+    instruction.Require(each % 2 == 0, "count", each, "even");
+    if (instruction.Split(Lanes::First(2 * count), item).empty() || machine.skims) return;
+    std::vector<Bytes> parts;
+    for (const Local& from : src) {
+        instruction.Aligned(from), parts.push_back(instruction.Read(from, each * item));
+        for (const Local& to : dst)
+            CheckApart(instruction, {to, count * item, "destination"}, {from, each * item, "source"});
+    }
+    for (int64_t half = 0; half < 2; ++half) {
+        Bytes out(count * item);
+        for (int64_t at = 0; at < count; ++at) {
+            const int64_t place = half * count + at, from = undoes ? 2 * at + half : place % 2 * count + place / 2;
+            out.CopyItem(at, parts[from / each], from % each, item);
+        }
+        instruction.Aligned(dst.begin()[half]), instruction.Write(dst.begin()[half], out);
+    }
+}
+
+void TransposeMatrices(const Instruction& instruction, Local dst, Local src, int64_t matrices, int64_t rows,
+                       int64_t columns)
+{
+    const int64_t item = src.itemSize, area = rows * columns;
+    if (instruction.Split(Lanes::First(matrices * area), item).empty() || machine.skims) return;
+    instruction.Aligned(dst), instruction.Aligned(src);
+    const Bytes in = instruction.Read(src, matrices * area * item);
+    Bytes out(in.Size());
+    for (int64_t at = 0; at < matrices * area; ++at)
+        out.CopyItem(at, in, at / area * area + at % area % rows * columns + at % area / rows, item);
+    instruction.Write(dst, out);
+}
+
+void GatherBlocks(const Instruction& instruction, Local dst, Local src, Local offsets, int64_t repeats,
+                  int64_t blockStride, int64_t repeatStride)
+{
+    constexpr int64_t kBlocks = kRepeat / kBlock;
+    if (instruction.Split(Lanes::First(repeats * kBlocks), kBlock).empty() || machine.skims) return;
+    instruction.Aligned(dst), instruction.Aligned(offsets);
+    Bytes places = instruction.Read(offsets, repeats * kBlocks * sizeof(uint32_t));
+    for (int64_t at = 0; at < repeats * kBlocks; ++at) {
+        Bytes block(kBlock);
+        if (const uint16_t cause = places.ShadowOf(at, sizeof(uint32_t)))
+            block.Taint(0, kBlock, cause);
+        else
+            instruction.Aligned(src + places.Get<uint32_t>(at)),
+                block = instruction.Read(src + places.Get<uint32_t>(at), kBlock);
+        instruction.Write(dst + (at / kBlocks * repeatStride + at % kBlocks * blockStride) * kBlock, block);
+    }
+}
+
 void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from,
                    int rank)
 {

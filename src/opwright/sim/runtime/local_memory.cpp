@@ -33,7 +33,7 @@ int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
     const auto place = [](const void* subject) {
         return PlaceOf(static_cast<const Range*>(subject)->at, static_cast<const Range*>(subject)->size);
     };
-    const Access access{now.order, now.pipe, now.name, now.site};
+    const Access access = AccessOf(now);
     int64_t checked[kPipes + 1] = {};  // neighbouring blocks mostly share their history
     const auto order = [&](const Access& earlier, int slot, const char* verbs) {
         if (earlier.order != checked[slot]) Order(now, earlier, verbs, place, &range);
@@ -133,6 +133,14 @@ void Instruction::Write(const Strided& operand, const Batch& batch, const Bytes&
 {
     EachPart(*this, operand, batch,
              [&](Local at, int64_t size, int64_t offset) { WriteFrom(*this, at, size, bytes, offset); });
+}
+
+void TaintAll(const Instruction& instruction, Local at, int64_t count, uint16_t cause)
+{
+    if (!cause || machine.skims) return;
+    Bytes bytes = instruction.Read(at, count * at.itemSize);
+    bytes.Taint(0, bytes.Size(), cause);
+    instruction.Write(at, bytes);
 }
 
 uint16_t Instruction::Garbage(const char* what) const

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -20,6 +21,9 @@ constexpr uint8_t kNeverWritten = 1;  // the origin of bytes that no instruction
 
 // For each pipe, the last of its instructions that is known to be complete.
 using Clock = std::array<int64_t, kPipes>;
+
+// The same for other cores, by their indices.
+using Seen = std::map<int64_t, Clock>;
 
 struct Access {
     int64_t order = 0;
@@ -64,8 +68,10 @@ struct Core {
     std::vector<Block> blocks;
     std::vector<Buffer> buffers;
     std::vector<Queue> queues;
-    int64_t used = 0;  // bytes
-    int queued = 0;    // buffers that belong to queues
+    int64_t used = 0;                       // bytes
+    int64_t room;                           // for buffers. The arrays that the kernel declares lie above it.
+    std::map<const void*, int64_t> arrays;  // their addresses, by their declarations
+    int queued = 0;                         // buffers that belong to queues
     int events[kPipes] = {};
     int64_t barrier = 0, neededBarrier = 0;  // the vector instructions before the last written barrier, and needed one
     Clock issued{};                          // each pipe's last instruction
@@ -76,6 +82,8 @@ struct Core {
         Clock released{};
     } mutexes[kMutexes];
     std::set<std::pair<Region*, int64_t>> cached;  // the lines in its data cache
+    Seen seen;                                     // through flags and atomics
+    bool hasFenced = false;                        // whether a thread has called asc_threadfence
 };
 
 // An access to a range of global memory. The map that holds it is keyed by the range's start.
@@ -88,13 +96,13 @@ using Touches = std::map<int64_t, Touch>;
 
 // One core's copy of a line of global memory. Its masks have a bit for each byte.
 struct CachedLine {
-    void Outdate(uint64_t bytes, int64_t core, int64_t epoch, Site site)
+    void Outdate(uint64_t bytes, int64_t core, int64_t epoch, const Access& access)
     {
-        stale |= bytes, staleCore = core, staleEpoch = epoch, staleSite = site;
+        stale |= bytes, staleCore = core, staleEpoch = epoch, staleBy = access;
     }
     uint64_t dirty = 0, stale = 0;  // changed here, and changed in memory since the line was loaded
     int64_t dirtyEpoch = 0, staleEpoch = 0, staleCore = 0;
-    Site dirtySite, staleSite;
+    Access dirtyBy, staleBy;
 };
 using CachedLines = std::map<std::pair<int64_t, int64_t>, CachedLine>;  // by their first byte and their core
 
@@ -156,7 +164,7 @@ struct Logged {
 struct Machine : fe::PlatFormInfos {
     static constexpr uint8_t garbage = 0xA5;  // what unwritten memory holds: tiny and negative as a float
     std::string folder;                       // of the job's files
-    int64_t blocks;
+    int64_t blocks, dynamicBytes = 0;
     bool autoSync, approximates, flushes, needsSpareUb, wholeCompares, countsThroughMask;
     bool logs, skims;      // when it skims, an instruction touches one element, and nothing is judged
     bool describes;        // keeps what each core touches
@@ -217,7 +225,14 @@ void SettleShapes(Region& table, const std::vector<Computed>& outputs);
 void CheckOutputs();
 void SaveTouchedRanges();
 
-bool IsConcurrent(int64_t core, int64_t epoch);  // whether no SyncAll has followed what that core did then
+// Whether no SyncAll, and no flag that the running core has seen, has followed that access.
+bool IsConcurrent(int64_t core, int64_t epoch, const Access& access);
+void RequireAllAtOnce(const char* name, Site site);
+void WaitUntil(const std::function<bool()>& holds, const char* name, Site site);
+void GiveWayAtTimes();  // since the running core may be waiting in a loop for another
+void ForgetSignals();
+inline Access AccessOf(const Instruction& now) { return {now.order, now.pipe, now.name, now.site}; }
+inline bool IsCached(const Instruction& now) { return now.pipe == Pipe::S && !now.passesCache; }
 Touch TouchOf(const Instruction& now, const Span& span, bool atomic);
 void Record(Touches& touches, int64_t begin, const Touch& touch);  // makes it the latest access to its range
 
@@ -229,7 +244,7 @@ void EachOverlap(const Touches& touches, const Span& span, Visit visit)
     for (; entry != touches.end() && entry->first < span.end; ++entry) {
         const Touch& touch = entry->second;
         const Span shared{span.region, std::max(entry->first, span.begin), std::min(touch.end, span.end)};
-        if (shared.begin < shared.end && IsConcurrent(touch.core, touch.epoch)) visit(touch, shared);
+        if (shared.begin < shared.end && IsConcurrent(touch.core, touch.epoch, touch.access)) visit(touch, shared);
     }
 }
 
@@ -239,10 +254,7 @@ void NoteOnStream(const Span& span, bool writes);
 void CheckAwaited(const Span& span, bool writes, const char* action, Site site);
 void JudgeEscapes();
 
-Local LocalThrough(const char* name, Site site, const void* pointer, int64_t size, const char* verb);  // or else fails
-
 extern bool watchesPointers;
 constexpr const char* kCodeAddress = "@";  // the file of a Site whose line is an address in the program
 uintptr_t InProgram(const void* pointer);  // the address that the program's file gives it
-void RequireWatchedPointers();             // or else ends this run, and asks for another build
 }  // namespace sim

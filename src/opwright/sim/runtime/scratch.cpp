@@ -28,12 +28,12 @@ ScratchSize NeedOf(const Instruction& function, bool reusesSource, int64_t count
 }  // namespace
 
 void UseScratch(const Instruction& instruction, Scratch scratch, int64_t least, int64_t most,
-                std::initializer_list<Extent> operands)
+                const std::vector<Extent>& operands)
 {
     if (machine.skims || least == 0) return;
     if (!scratch.isGiven && !Settings().pipe) return;  // only a TPipe knows which bytes are spare
     const int64_t size =
-        scratch.isGiven ? std::min(scratch.size, BytesFrom(scratch.at)) : machine.ubSize - machine.core->used;
+        scratch.isGiven ? std::min(scratch.size, BytesFrom(scratch.at)) : machine.core->room - machine.core->used;
     if (size < least) {
         const char* has = scratch.isGiven ? "is given" : "finds the UB's free part to be";
         return Report("small-scratch", instruction.site, PlaceOf(scratch.at, 0),

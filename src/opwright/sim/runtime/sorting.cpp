@@ -15,6 +15,13 @@ void CopyRange(Bytes& to, int64_t at, const Bytes& from, int64_t first, int64_t 
     std::copy_n(&from.data[first], size, &to.data[at]), std::copy_n(&from.shadow[first], size, &to.shadow[at]);
 }
 
+bool IsWorthDoing(const Instruction& instruction, int64_t count, std::initializer_list<Local> operands)
+{
+    for (const Local& operand : operands) instruction.Aligned(operand);
+    return !instruction.Split(Lanes::First(count), kPairBytes).empty() && !machine.skims;
+}
+}  // namespace
+
 std::vector<int64_t> OrderOf(const Bytes& scores, int64_t item, bool falls, Ordering rises)
 {
     std::vector<int64_t> order(scores.Size() / item);
@@ -24,13 +31,6 @@ std::vector<int64_t> OrderOf(const Bytes& scores, int64_t item, bool falls, Orde
     });
     return order;
 }
-
-bool IsWorthDoing(const Instruction& instruction, int64_t count, std::initializer_list<Local> operands)
-{
-    for (const Local& operand : operands) instruction.Aligned(operand);
-    return !instruction.Split(Lanes::First(count), kPairBytes).empty() && !machine.skims;
-}
-}  // namespace
 
 void SortRuns(const Instruction& instruction, Local dst, Local scores, Local indices, int64_t runs, int64_t length,
               Ordering rises)

@@ -107,11 +107,23 @@ class FolderSubject(Subject):
         changed = {name: array for name, array in result.changed.items() if array.tobytes() != tensors[name].tobytes()}
         updated = {name: changed.get(name, tensors[name]) for name in self._updated(tensors) if result.outputs}
         spoiled = [name for name in changed if name not in updated]
-        return Ran(result.outputs | updated, result.findings, result.blocks, result.tiling_key, result.repeats, spoiled)
+        return Ran(
+            outputs=result.outputs | updated,
+            findings=result.findings,
+            blocks=result.blocks,
+            tiling_key=result.tiling_key,
+            instructions=result.repeats,
+            spoiled=spoiled,
+            is_uninferred=result.is_uninferred,
+        )
 
     def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], precision: Precision) -> Tensors:
         assert self.golden
-        values = {**self.defaults, **attributes}
+        values = {
+            **self.defaults,
+            **self._definition.implied(self._definition.tensors(self._call(tensors))),
+            **attributes,
+        }
         if precision is Precision.SINGLE:  # as the host code gets them
             values = {name: float(np.float32(v)) if isinstance(v, float) else v for name, v in values.items()}
         inputs, outputs = self._in_order(tensors), [name for name in names if name.partition(".")[0] in self.outputs]
@@ -161,7 +173,8 @@ class FolderSubject(Subject):
 
     def _check_definition(self, tensors: Tensors, attributes: Attributes) -> None:
         self._definition.check_names(call := self._call(tensors), attributes)
-        self._definition.combinations(self._definition.tensors(call).dtypes)
+        self._definition.combinations((given := self._definition.tensors(call)).dtypes)
+        attributes = {**self._definition.implied(given), **attributes}
         for attribute in self._definition.attributes:
             attribute.encoded(self.op_type, attributes.get(attribute.name))
         if self._emitted and self._emitted.include(refusal := self._hosts_refusal(tensors, attributes)):

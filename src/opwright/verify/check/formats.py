@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
+from opwright.errors import listing
 from opwright.verify.check.acceptance import Report
 from opwright.verify.check.cases import Case
 from opwright.verify.check.judging import FAILED, PASSED, REFUSED, SKIPPED, UNJUDGED, Verdict
@@ -56,6 +57,13 @@ def left_aside(report: Report) -> Iterator[str]:
         for reason, names in groups.items():
             whole_run = reason == report.subject.unjudged
             yield f"{verb}, because {reason.rstrip('.')}" + ("" if whole_run else f": {'; '.join(names)}")
+
+
+def notes_on_cases(report: Report) -> Iterator[str]:
+    if ignored := list(dict.fromkeys(name for verdict in report.verdicts for name in verdict.case.ignored)):
+        yield f"the cases give {listing(ignored, 'and')}, which the operator lacks and does not get"
+    if names := [verdict.case.name for verdict in report.verdicts if verdict.ran.is_uninferred]:
+        yield f"shape inference refuses {listing(names, 'and')}, so the kernel ran with the outputs that are stated"
 
 
 def explanation(report: Report, verdict: Verdict) -> str:

@@ -18,6 +18,7 @@ from opwright.errors import ArgumentError, OpwrightError, listing
 from opwright.runtime import torch_tensors
 from opwright.spelling import plain
 from opwright.verify.check.cases import grouped
+from opwright.verify.check.ttk import RESERVED_WORD
 
 _LIBRARY_FUNCTION = re.compile(r"(torch|numpy|np|scipy)(\.\w+)+")
 _MOST_GUESSES = 64
@@ -133,6 +134,10 @@ class Golden:
         inputs = grouped({name: self._argument(array) for name, array in arrays.items()})
         if signature := _signature(function):
             parameters = signature.parameters
+            keywords = {
+                (key + RESERVED_WORD if key + RESERVED_WORD in parameters else key): value
+                for key, value in keywords.items()
+            }
             if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
                 keywords = {name: value for name, value in keywords.items() if name in parameters}
             try:

@@ -33,6 +33,7 @@ class Ran:
     tiling_key: int | None = None
     instructions: Collection[str] = ()  # the vector instructions that ran
     spoiled: Sequence[str] = ()  # the inputs that it changed, and should not have
+    is_uninferred: bool = False  # its shape inference refuses the call, whose case states the outputs
 
 
 class Subject(abc.ABC):

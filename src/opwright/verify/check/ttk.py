@@ -16,7 +16,7 @@ _OLDER_COLUMNS = {
     "stc_outputs": "output_shapes",
     "other_runtime_params": "attributes",
 }
-_RESERVED_WORD = "_in__"  # ends an attribute's name that Python would take for a value, as in nan_in__
+RESERVED_WORD = "_in__"  # ends an attribute's name that Python would take for a value, as in nan_in__
 _USUAL_RANGE = -2, 2
 
 
@@ -37,7 +37,7 @@ def case_of(name: str, row: Mapping[str, str]) -> Listed:
     operator = row.get("opname") or row.get("apiname", "")
     socs = [soc for word in row.get("socseries", "").split(",") if (soc := word.strip("'\"()[] "))]
     stated = listed.named_values(cell(row, "other_compilation_params")) + listed.named_values(cell(row, "attributes"))
-    numbers = list({key.removesuffix(_RESERVED_WORD): value for key, value in stated}.items())
+    numbers = list({key.removesuffix(RESERVED_WORD): value for key, value in stated}.items())
 
     if "tensordtypes" in row:
         return Listed(name, operator, _aclnn_inputs(row), listed.from_aclnn(numbers), socs)

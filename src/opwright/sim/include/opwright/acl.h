@@ -32,6 +32,18 @@ inline aclError aclrtResetDevice(int32_t) { return aclrtSynchronizeDevice(); }
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return *context = context, ACL_SUCCESS; }
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 
+enum aclrtDevAttr {
+    ACL_DEV_ATTR_AICORE_CORE_NUM = 101,
+    ACL_DEV_ATTR_CUBE_CORE_NUM,
+    ACL_DEV_ATTR_VECTOR_CORE_NUM = 201
+};
+aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value);
+
+// A fault ends the run with a finding, so no error is ever left to be fetched.
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+inline const char* aclGetRecentErrMsg() { return nullptr; }
+inline aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
+
 // Programs take the address of a function that frees, so a macro, and not a default argument, gives a call's line.
 aclError simFree(void* pointer, sim::Site site);
 aclError simFreeHost(void* pointer, sim::Site site);
@@ -44,6 +56,9 @@ aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy policy, S
 aclError aclrtMallocHost(void** pointer, size_t size);
 aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind, SIM_SITE);
 aclError aclrtMemset(void* to, size_t room, int32_t value, size_t size, SIM_SITE);
+aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind kind,
+                          aclrtStream stream, SIM_SITE);
+aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t size, aclrtStream stream, SIM_SITE);
 aclFloat16 aclFloatToFloat16(float value);
 float aclFloat16ToFloat(aclFloat16 value);
 
@@ -53,7 +68,7 @@ std::vector<uint8_t> HostReads(const void* from, int64_t size, bool results, Sit
 void HostWrites(void* to, const std::vector<uint8_t>& origins, Site site);
 void FreeTemporary(void* pointer);  // which on a card is part of the workspace
 
-void Launch(int64_t blocks, const std::function<void()>& kernel, Site site);
+void Launch(int64_t blocks, const std::function<void()>& kernel, Site site, int64_t dynamicBytes = 0);
 
 // While one exists, what touches global memory is work on that stream.
 struct OnStream {
@@ -62,15 +77,4 @@ struct OnStream {
     aclrtStream stream;
     Site site;
 };
-
-// The build turns kernel<<<blocks, ...>>>(arguments) into Launcher(kernel, site, blocks, ...)(arguments).
-template <typename Kernel, typename Unused = int>
-auto Launcher(Kernel kernel, Site site, int64_t blocks, Unused = {}, aclrtStream stream = nullptr)
-{
-    return [=](auto... arguments) {
-        const OnStream queued(stream, site);
-        Launch(
-            blocks, [&] { kernel(arguments...); }, site);
-    };
-}
 }  // namespace sim

@@ -7,6 +7,7 @@
 namespace sim {
 // With the first bit set, the other two decide for every conversion, whatever the instruction asks.
 constexpr int kSaturationIsGlobal = 60, kFloatsOverflow = 48, kIntegersWrap = 59;
+constexpr uint64_t kControlAfterReset = 1ULL << kSaturationIsGlobal | 1 << 3;  // unlike that at a kernel's start
 
 inline bool Saturates(bool asked, bool toFloat)
 {
@@ -43,6 +44,10 @@ void SetCtrlSpr(int64_t value)
 template <int8_t first, int8_t last>
 void ResetCtrlSpr()
 {
-    SetCtrlSpr<first, last>(sim::Registers().control >> first & ~0ULL >> (63 - last + first));
+    SetCtrlSpr<first, last>(sim::kControlAfterReset >> first & ~0ULL >> (63 - last + first));
 }
+
+struct AscendCUtils {
+    static void SetOverflow(bool overflows) { SetCtrlSpr<sim::kFloatsOverflow, sim::kFloatsOverflow>(overflows); }
+};
 }  // namespace AscendC

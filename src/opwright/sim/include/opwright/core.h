@@ -125,13 +125,15 @@ public:
     void Write(Local at, const Bytes& bytes) const;
     Bytes Read(const void* global, int64_t size) const;
     void Write(void* global, const Bytes& bytes, Combine atomic = nullptr) const;
+    void WriteAtomically(void* global, const Bytes& bytes, bool keepsUndefined = false) const;
     void Escapes(Bytes& bytes) const;  // they go on into C++, where no shadow can follow
 
     const char* const name;
     const Pipe pipe;
     const Site site;
     const int64_t order;
-    const char* dtype = "";  // of its sources, where that bears on its rules
+    const char* dtype = "";    // of its sources, where that bears on its rules
+    bool passesCache = false;  // a scalar access that goes straight to global memory, and is atomic
 };
 
 // The result of a core's latest reduction.
@@ -168,6 +170,8 @@ Registers& Settings();
 void SetLeadingMask(int64_t lanes);
 
 uint8_t* Workspace();
+bool Skims();  // whether the run only times the instructions
+int64_t IssuedInstructions();
 bool ApproximatesReciprocals();
 bool FlushesSubnormals();
 const char* LastingName(const char* name, const char* suffix);  // the two joined, for an Instruction to keep
@@ -201,6 +205,8 @@ Local BufferAt(int64_t address, int64_t size, Site site);
 void ForgetBuffers();
 int64_t BytesFrom(Local at);  // to the end of its buffer
 uint8_t* Expose(Local at);    // a raw pointer
+Local LocalThrough(const char* name, Site site, const void* pointer, int64_t size, const char* verb);  // or else fails
+void RequireWatchedPointers();  // or else ends this run, and asks for another build
 void NeedsSpareUb(Site site);
 
 int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool);

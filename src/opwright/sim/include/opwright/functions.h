@@ -115,6 +115,12 @@ SIM_FUNCTION_FORM(
     SIM_REUSING, Swish, (const LocalTensor<T>& src, uint32_t count, std::common_type_t<T> beta), {}, false, count,
     [=](double x) { return sim::Gated(x, double(beta) * x); }, src)
 
+SIM_FUNCTION_OF_TWO(GeGLU, a* sim::Gated(b, std::sqrt(8 / M_PI) * (b + 0.044715 * b * b * b)))
+SIM_FUNCTION_OF_TWO(ReGlu, a* sim::Larger<double>(b, 0))
+SIM_FUNCTION_FORMS(
+    SwiGLU, (const LocalTensor<T>& src, const LocalTensor<T>& gate, float beta),
+    [=](double a, double b) { return a * (beta ? sim::Gated(b, beta * b) : b); }, src, gate)
+
 // With no Taylor terms, it is the plain instruction.
 template <typename T, uint8_t taylorTerms, bool isReuseSource = false>
 void Exp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const sim::Scratch& scratch, uint32_t count, SIM_SITE)

@@ -19,18 +19,8 @@
 #include "host_definition.h"
 #include "host_helpers.h"
 #include "host_logging.h"
-#include "host_scratch.h"
+#include "host_rows.h"
 #include "host_tiling.h"
+#include "secure_memory.h"
 
 using std::map, std::string, std::vector;  // as the toolkit's headers leave them
-
-constexpr int EOK = 0;
-using errno_t = int;
-inline errno_t memset_s(void* to, size_t room, int value, size_t size)
-{
-    return std::memset(to, value, std::min(size, room)), size > room;
-}
-inline errno_t memcpy_s(void* to, size_t room, const void* from, size_t size)
-{
-    return size > room ? 1 : (std::memcpy(to, from, size), EOK);
-}

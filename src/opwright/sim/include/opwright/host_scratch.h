@@ -61,7 +61,6 @@ inline ScratchRate HostPowerRate(bool bothTensors, bool integers, int64_t itemSi
 namespace AscendC {
 using TensorShape = ge::Shape;
 using TensorDataType = ge::DataType;
-enum class ReducePattern : uint32_t { AR, RA, R };
 
 SIM_SCRATCH(Sin)
 SIM_SCRATCH(Cos)

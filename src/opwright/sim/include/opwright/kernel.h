@@ -1,26 +1,36 @@
 // Ascend C as a kernel sees it: the language's keywords, the system's calls, and every instruction.
 #pragma once
 
+#include <cassert>
+#include <climits>
 #include <cstdio>
+#include <ctime>
 
-#include "acl.h"
 #include "control.h"
 #include "copies.h"
+#include "cores.h"
 #include "data_cache.h"
 #include "data_types.h"
 #include "debugging.h"
 #include "functions.h"
+#include "launches.h"
 #include "layouts.h"
 #include "pipes.h"
 #include "platform.h"
 #include "reductions.h"
 #include "rounding.h"
 #include "row_reductions.h"
+#include "rows/norms.h"
+#include "rows/picking.h"
+#include "rows/quantization.h"
+#include "rows/softmax.h"
 #include "scalars.h"
 #include "selection.h"
 #include "sorting.h"
 #include "standard.h"
+#include "static_arrays.h"
 #include "strided_copies.h"
+#include "tensor_operators.h"
 #include "tensor_lists.h"
 #if __NPU_ARCH__ == 3510
 #include "only_950.h"
@@ -32,6 +42,7 @@
 
 #define __global__
 #define __aicore__
+#define __host__
 #define __vector__
 #define __gm__
 #define __ubuf__
@@ -92,6 +103,11 @@ inline int64_t GetSubBlockNum() { return 1; }
 inline int64_t GetTaskRatio() { return 1; }
 inline int64_t GetTaskRation() { return GetTaskRatio(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
+inline int64_t GetSystemCycle() { return sim::IssuedInstructions(); }  // which rises, and is no time
+#if __NPU_ARCH__ == 3510
+constexpr uint32_t GetUBSizeInBytes() { return 248 << 10; }
+inline uint32_t GetRuntimeUBSize() { return sim::Platform().ubSize; }
+#endif
 inline void InitSocState() { SetMaskNorm(), ResetMask(), SetAtomicNone(); }
 template <typename... Range>
 void OOMCheckAddrRange(Range...)  // every access is checked anyway
@@ -109,6 +125,8 @@ inline void SetSysWorkspace(uint8_t*) {}
 }  // namespace AscendC
 using AscendC::AIC, AscendC::AIV, AscendC::g_coreType;
 using std::max, std::min;
+#define SIM_USING_STRUCT(Name, FIELDS) using AscendC::tiling::Name;
+SIM_TILING_STRUCTS(SIM_USING_STRUCT)
 
 namespace Ops::Base {
 constexpr uint32_t GetUbBlockSize() { return sim::kBlock; }

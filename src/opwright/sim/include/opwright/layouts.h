@@ -1,4 +1,5 @@
-// Instructions that lay elements out anew: TransDataTo5HD, and the 950's broadcast of any rank.
+// Instructions that lay elements out anew: transposes, interleaving, gathered blocks, and the 950's broadcast of any
+// rank.
 #pragma once
 
 #include "vector.h"
@@ -21,6 +22,25 @@ struct TransDataTo5HDParams {
     uint16_t dstRepStride, srcRepStride;
 };
 
+enum class TransposeType : uint8_t {
+    TRANSPOSE_TYPE_NONE,
+    TRANSPOSE_ND2ND_B16 = 10,
+    TRANSPOSE_NCHW2NHWC,
+    TRANSPOSE_NHWC2NCHW
+};
+struct TransposeParamsExt {
+    uint16_t nSize = 0, cSize = 0, hSize = 0, wSize = 0;
+    TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16;
+};
+
+struct GatherRepeatParams {
+    GatherRepeatParams(uint8_t dstBlkStride = 1, uint8_t dstRepStride = 8)
+        : dstBlkStride(dstBlkStride), dstRepStride(dstRepStride)
+    {
+    }
+    uint8_t dstBlkStride, dstRepStride;
+};
+
 struct BroadcastTiling {
     uint32_t rank;
 };
@@ -41,6 +61,13 @@ struct BlockList {
 
 void TransposeBlocks(const Instruction& instruction, int64_t itemSize, const BlockList& dst, const BlockList& src,
                      const AscendC::TransDataTo5HDParams& params);
+// Two tensors of `count` elements on each side, or one of twice that.
+void Interleave(const Instruction& instruction, std::initializer_list<Local> dst, std::initializer_list<Local> src,
+                int64_t count, bool undoes);
+void TransposeMatrices(const Instruction& instruction, Local dst, Local src, int64_t matrices, int64_t rows,
+                       int64_t columns);
+void GatherBlocks(const Instruction& instruction, Local dst, Local src, Local offsets, int64_t repeats,
+                  int64_t blockStride, int64_t repeatStride);
 void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const uint32_t* to, const uint32_t* from,
                    int rank);
 }  // namespace sim
@@ -62,6 +89,30 @@ void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t
 {
     const sim::BlockList to(dst, site), from(src, site);
     sim::TransposeBlocks(sim::Vector<T>("TransDataTo5HD", site), sizeof(T), to, from, params);
+}
+
+template <typename T>
+void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&,
+               const TransposeParamsExt& p, SIM_SITE)
+{
+    const sim::Instruction transpose = sim::Vector<T>("TransDataTo5HD", site);
+    const int64_t area = p.hSize * p.wSize;
+    if (p.transposeType == TransposeType::TRANSPOSE_NCHW2NHWC)
+        return sim::TransposeMatrices(transpose, dst.at, src.at, p.nSize, p.cSize, area);
+    if (p.transposeType == TransposeType::TRANSPOSE_NHWC2NCHW)
+        return sim::TransposeMatrices(transpose, dst.at, src.at, p.nSize, area, p.cSize);
+    transpose.Require(p.hSize == 16 && p.wSize == 16 && sizeof(T) == 2, "hSize", p.hSize,
+                      "16, as must wSize, in 16 bits");
+    sim::TransposeMatrices(transpose, dst.at, src.at, 1, p.hSize, p.wSize);
+}
+
+template <typename T>
+void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets,
+             int64_t repeats, const GatherRepeatParams& p, SIM_SITE)
+{
+    sim::GatherBlocks(sim::Vector<T>("Gatherb", site), dst.at, src.at, offsets.at,
+                      sim::Narrowed<uint8_t>("repeatTime", repeats, site), std::max<int>(p.dstBlkStride, 1),
+                      p.dstRepStride);
 }
 
 #if __NPU_ARCH__ == 3510

@@ -17,24 +17,66 @@ Second TensorOrScalar(const Given& given)
         return {{}, BytesOf(static_cast<T>(given))};
 }
 
+template <typename T, typename Given>
+const AscendC::LocalTensor<T>& TensorOr(const Given& given, const AscendC::LocalTensor<T>& other)
+{
+    if constexpr (std::is_same_v<Given, AscendC::LocalTensor<T>>)
+        return given;
+    else
+        return other;
+}
+template <typename T, typename Given>
+Wide<T> ElementOr(const Given& given, Wide<T> element)
+{
+    if constexpr (std::is_same_v<Given, AscendC::LocalTensor<T>>)
+        return element;
+    else
+        return static_cast<T>(given);
+}
+
 // With one byte for each condition, or else one bit.
 void Choose(const Instruction& instruction, int64_t count, Local dst, Local conditions, bool inBytes,
             const Second& chosen, const Second& other);
+
+void TaintAll(const Instruction& instruction, Local at, int64_t count, uint16_t cause);
 
 // Each row takes the counter on by a quarter of `stride`.
 void FillRandomly(const Instruction& instruction, Local dst, const uint32_t* key, const uint32_t* counter, int rounds,
                   int64_t rows, int64_t columns, int64_t stride, bool asFloats);
 }  // namespace sim
 
-// The scalar may come first.
-#define SIM_SCALAR_FIRST(Name, expression)                                                                       \
-    template <typename T, bool = true>                                                                           \
-    void Name(const LocalTensor<T>& dst, std::common_type_t<T> scalar, const LocalTensor<T>& src, int32_t count, \
-              SIM_SITE)                                                                                          \
-    {                                                                                                            \
-        const sim::Form form{sim::Lanes::First(count)};                                                          \
-        const auto lane = [a = sim::Wide<T>(scalar)](sim::Wide<T> b) { return expression; };                     \
-        sim::Map(sim::Vector<T>(#Name, site), form.lanes, lane, form.At(0, dst), form.At(1, src));               \
+namespace AscendC {
+struct BinaryDefaultType {};
+struct BinaryConfig {
+    int8_t scalarTensorIndex = 1;
+};
+inline constexpr BinaryConfig DEFAULT_BINARY_CONFIG;
+}  // namespace AscendC
+
+// The scalar may come first, and may be the first element of a tensor.
+#define SIM_SCALAR_FIRST(Name, expression)                                                                         \
+    template <typename = void, bool = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T>        \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& first, const LocalTensor<T>& second, int32_t count, \
+              SIM_SITE)                                                                                            \
+    {                                                                                                              \
+        constexpr bool isFirst = config.scalarTensorIndex == 0;                                                    \
+        const sim::Form form{sim::Lanes::First(count)};                                                            \
+        const sim::Instruction instruction = sim::Vector<T>(#Name, site);                                          \
+        const sim::Bytes one = instruction.Read((isFirst ? first : second).at, sizeof(T));                         \
+        const auto lane = [scalar = sim::Wide<T>(one.Get<T>(0))](sim::Wide<T> x) {                                 \
+            const sim::Wide<T> a = isFirst ? scalar : x, b = isFirst ? x : scalar;                                 \
+            return expression;                                                                                     \
+        };                                                                                                         \
+        sim::Map(instruction, form.lanes, lane, form.At(0, dst), form.At(1, isFirst ? second : first));            \
+        sim::TaintAll(instruction, dst.at, count, one.ShadowOf(0, sizeof(T)));                                     \
+    }                                                                                                              \
+    template <typename = void, bool = true, const BinaryConfig& = DEFAULT_BINARY_CONFIG, typename T>               \
+    void Name(const LocalTensor<T>& dst, std::common_type_t<T> scalar, const LocalTensor<T>& src, int32_t count,   \
+              SIM_SITE)                                                                                            \
+    {                                                                                                              \
+        const sim::Form form{sim::Lanes::First(count)};                                                            \
+        const auto lane = [a = sim::Wide<T>(scalar)](sim::Wide<T> b) { return expression; };                       \
+        sim::Map(sim::Vector<T>(#Name, site), form.lanes, lane, form.At(0, dst), form.At(1, src));                 \
     }
 #define SIM_COUNTED(Template, Name, Parameters, Source, lane, ...)                                  \
     template <SIM_LIST Template>                                                                    \
@@ -54,6 +96,12 @@ void FillRandomly(const Instruction& instruction, Local dst, const uint32_t* key
     SIM_COUNTED((typename T, typename U), Name, (const LocalTensor<T>& src, const LocalTensor<U>& by), T, \
                 ([](T x, U places) { return expression; }), form.At(1, src), form.At(2, by))
 
+#define SIM_CONFIGURED (const auto& = sim::kNoConfig, typename T)
+#define SIM_REUSE_CONFIG(Name) \
+    struct Name##Config {      \
+        bool isReuseSource;    \
+    };
+
 // Here every algorithm gives the correctly rounded result.
 #define SIM_ALGORITHMS(Name, ...)       \
     enum class Name##Algo{__VA_ARGS__}; \
@@ -70,6 +118,12 @@ SIM_ALGORITHMS(Erf, PADE_APPROXIMATION, SUBSECTION_POLYNOMIAL_APPROXIMATION)
 SIM_ALGORITHMS(Tanh, INTRINSIC, SUBSECTION_COMPENSATION)
 SIM_ALGORITHMS(Fmod, NORMAL, ITERATION_COMPENSATION)
 SIM_ALGORITHMS(Power, INTRINSIC, DOUBLE_FLOAT_TECH)
+
+SIM_REUSE_CONFIG(Clamp)
+SIM_REUSE_CONFIG(Fma)
+SIM_REUSE_CONFIG(Rint)
+SIM_REUSE_CONFIG(IsNan)
+SIM_REUSE_CONFIG(IsInf)
 
 SIM_WITH_SCALAR(Ands, (a & b))
 SIM_WITH_SCALAR(Ors, a | b)
@@ -92,11 +146,54 @@ SIM_OF_ONE_TENSOR(BitwiseNot, ~x)
 SIM_OF_ONE_TENSOR(LogicalNot, !x)
 SIM_OF_ONE_TENSOR(IsNan, std::isnan(x))
 SIM_OF_ONE_TENSOR(IsInf, std::isinf(x))
+SIM_COUNTED((typename U, typename T), IsFinite, (const LocalTensor<U>& src), U,
+            [](double x) { return std::isfinite(x); }, form.At(1, src))
+SIM_COUNTED_FORMS(
+    SIM_CONFIGURED, Rint, (const LocalTensor<T>& src), false, [](double x) { return std::nearbyint(x); }, src)
+SIM_COUNTED_FORMS(
+    SIM_CONFIGURED, Hypot, (const LocalTensor<T>& a, const LocalTensor<T>& b), false,
+    [](double x, double y) { return std::hypot(x, y); }, a, b)
+SIM_COUNTED_FORMS(
+    SIM_CONFIGURED, Fma, (const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<T>& c), false,
+    [](double x, double y, double z) { return std::fma(x, y, z); }, a, b, c)
 SIM_SHIFT_BY_TENSOR(ShiftLeft, sim::ShiftedLeft<T>(x, places))
 SIM_SHIFT_BY_TENSOR(ShiftRight, sim::ShiftedRight<sim::Wide<T>>(x, places))
 SIM_COUNTED((typename T, bool = true), Copy, (const LocalTensor<T>& src), T, [](T x) { return x; }, form.At(1, src))
 SIM_COUNTED((typename T, RoundMode mode), Truncate, (const LocalTensor<T>& src), T,
             [](T x) { return sim::Convert<T>(x, mode); }, form.At(1, src))
+
+// Each bound is a scalar or a tensor. The upper one wins, and NaN stays.
+template <const auto& = sim::kNoConfig, typename T, typename Low, typename High>
+void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Low& low, const High& high, uint32_t count,
+           SIM_SITE)
+{
+    const auto tensor = [&](const auto& bound) { return sim::TensorOr(bound, src); };
+    const auto lane = [&](sim::Wide<T> x, sim::Wide<T> least, sim::Wide<T> most) {
+        least = sim::ElementOr<T>(low, least), most = sim::ElementOr<T>(high, most);
+        x = x < least ? least : x;
+        return x > most ? most : x;
+    };
+    sim::Apply({"Clamp", {}, false, count, site}, lane, dst, src, tensor(low), tensor(high));
+}
+
+template <typename T>
+void Interleave(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src0,
+                const LocalTensor<T>& src1, int32_t count, SIM_SITE)
+{
+    sim::Interleave(sim::Vector<T>("Interleave", site), {dst0.at, dst1.at}, {src0.at, src1.at}, count, false);
+}
+template <typename T>
+void DeInterleave(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src0,
+                  const LocalTensor<T>& src1, int32_t count, SIM_SITE)
+{
+    sim::Interleave(sim::Vector<T>("Interleave", site), {dst0.at, dst1.at}, {src0.at, src1.at}, count, true);
+}
+template <typename T>
+void DeInterleave(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src, int32_t count,
+                  SIM_SITE)
+{
+    sim::Interleave(sim::Vector<T>("Interleave", site), {dst0.at, dst1.at}, {src.at}, count / 2, true);
+}
 
 // It repeats the first element of `src`.
 template <typename T>

@@ -68,17 +68,6 @@ struct TQueSync {
     void WaitFlag(TEventID id, SIM_SITE) { wait_flag(from, to, id, site); }
 };
 
-template <bool vectorCoresOnly = true>
-void SyncAll(SIM_SITE)
-{
-    sim::SyncCores(site);
-}
-template <bool vectorCoresOnly = true>
-void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& copy, int32_t usedCores = 0, SIM_SITE)
-{
-    sim::SyncCoresInSoftware(counters.at, copy.at, usedCores, site);
-}
-
 template <TPosition source, TPosition destination, int32_t depth, auto mask = 0>
 class TQueBind {
     static constexpr sim::Pipe Writer(TPosition from)

@@ -20,7 +20,7 @@ struct Scratch {
 
 // Checks that the scratch has `least` bytes, apart from the operands, and leaves up to `most` of them undefined.
 void UseScratch(const Instruction& instruction, Scratch scratch, int64_t least, int64_t most,
-                std::initializer_list<Extent> operands);
+                const std::vector<Extent>& operands);
 
 // Leaves a source undefined, as isReuseSource allows.
 void ReuseSource(const Instruction& instruction, const Extent& source);

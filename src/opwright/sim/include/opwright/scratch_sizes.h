@@ -7,6 +7,10 @@
 
 #include "rounding.h"
 
+namespace AscendC {
+enum class ReducePattern : uint32_t { AR, RA, R };
+}
+
 namespace sim {
 constexpr int64_t kScratchBlock = 32, kScratchRepeat = 256;
 
@@ -14,6 +18,16 @@ constexpr int64_t kScratchBlock = 32, kScratchRepeat = 256;
 struct ScratchSize {
     int64_t least, most;
 };
+
+// What stands in for the vendor's figure in the functions on rows. It is less than any of them needs on a card.
+constexpr int64_t kNominalScratch = kScratchBlock;
+
+constexpr ScratchSize SoftmaxScratch(int64_t rows, int64_t columns, int64_t itemSize, bool is2201)
+{
+    const int64_t block = kScratchBlock / itemSize, row = block + columns + 64;
+    const int64_t whole = is2201 ? 0 : rows * (8 + columns) + 256 + RoundUp(rows, 8);
+    return {4 * (is2201 ? row : std::max(whole, rows * (block + columns))), 4 * std::max(whole, rows * row)};
+}
 
 // The need of an element-wise function.
 struct ScratchRate {
@@ -40,6 +54,7 @@ inline ScratchRate FunctionScratch(std::string_view name, int64_t itemSize, bool
         {"Trunc", 2, 1}, {"Round", 1, 0},   {"Frac", 4, 0},    {"Fmod", 8, 1},  {"Sign", 3, 3},  {"Xor", 1, 1},
         {"Axpy", 4, 0},  {"Sigmoid", 1, 1},
     };
+    if (name == "GeGLU" || name == "SwiGLU" || name == "ReGlu") return {kNominalScratch};
     const bool isFloat = itemSize == sizeof(float);
     if (name == "Gelu" || name == "FasterGelu") return Temporaries(3, sizeof(float));
     if (name == "Exp" && !isFloat) return Temporaries(4, sizeof(float));

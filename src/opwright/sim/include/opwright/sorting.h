@@ -46,6 +46,7 @@ bool Rises(const uint8_t* first, const uint8_t* second)
     return a < b || (a == a && b != b);
 }
 
+std::vector<int64_t> OrderOf(const Bytes& scores, int64_t item, bool falls, Ordering rises);
 void SortRuns(const Instruction& instruction, Local dst, Local scores, Local indices, int64_t runs, int64_t length,
               Ordering rises);
 void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4], const AscendC::MrgSort4Info& info,

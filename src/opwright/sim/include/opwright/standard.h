@@ -12,11 +12,27 @@ using IsSameType = std::is_same<A, B>;
 template <bool condition, typename A, typename B>
 using Conditional = std::conditional<condition, A, B>;
 namespace Std {
+using std::abs, std::forward, std::forward_as_tuple, std::tie, std::tuple_size_v;
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
 using std::false_type, std::is_floating_point, std::is_integral, std::max, std::min, std::integral_constant,
     std::true_type;
 using std::get, std::index_sequence, std::make_index_sequence, std::make_tuple, std::tuple, std::tuple_element,
     std::tuple_size;
+using std::is_array, std::is_base_of, std::is_const, std::is_convertible, std::is_pointer, std::is_reference,
+    std::is_void;
+using std::is_base_of_v, std::is_convertible_v, std::is_floating_point_v, std::is_integral_v, std::bool_constant;
+#define SIM_TYPE_CHANGE(name) using std::name, std::name##_t;
+SIM_TYPE_CHANGE(add_const)
+SIM_TYPE_CHANGE(add_cv)
+SIM_TYPE_CHANGE(add_volatile)
+SIM_TYPE_CHANGE(add_pointer)
+SIM_TYPE_CHANGE(add_lvalue_reference)
+SIM_TYPE_CHANGE(add_rvalue_reference)
+SIM_TYPE_CHANGE(remove_const)
+SIM_TYPE_CHANGE(remove_cv)
+SIM_TYPE_CHANGE(remove_volatile)
+SIM_TYPE_CHANGE(remove_pointer)
+SIM_TYPE_CHANGE(remove_reference)
 template <typename A, typename B>
 using IsSame = std::is_same<A, B>;
 }  // namespace Std

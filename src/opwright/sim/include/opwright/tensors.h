@@ -60,6 +60,12 @@ private:
     AscendC::ShapeInfo shape_;
 };
 
+// An instruction that waits for its destination, which is what an operator on tensors gives.
+template <typename Run>
+struct Deferred {
+    Run run;
+};
+
 // What `tensor(index)` gives: it can be read and assigned to.
 template <typename Tensor>
 struct Element {
@@ -90,6 +96,13 @@ public:
     LocalTensor(TPosition, uint32_t address, uint32_t count, SIM_SITE)
         : LocalTensor(sim::BufferAt(address, count * sizeof(T), site), count * sizeof(T))
     {
+    }
+
+    template <typename Run>
+    __attribute__((noinline)) void operator=(const sim::Deferred<Run>& instruction) const
+    {
+        sim::RequireWatchedPointers();  // only that build can find the line, which an operator cannot be given
+        instruction.run(*this, sim::SiteAt(__builtin_return_address(0)));
     }
 
     T GetValue(uint32_t index, SIM_SITE) const

@@ -129,19 +129,18 @@ void Watch(const void* pointer, int64_t size, bool writes, Site site)
     ++accesses;
     if (!machine.skims) races.Note(current, pointer, size, writes ? Races::kWrite : Races::kRead, site);
 }
-
-void Copy(uint8_t* into, const uint8_t* from, int64_t bytes, int) { std::copy_n(from, bytes, into); }
 }  // namespace
 
-void Launch(dim3 shape, const std::function<void()>& function, const void* caller)
+void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site site)
 {
     RequireWatchedPointers();
-    const Instruction whole("a SIMT function", Pipe::V, SiteAt(caller));
+    const Instruction whole("a SIMT function", Pipe::V, site);
     const int64_t count = int64_t(shape.x) * shape.y * shape.z;
     if (count < 1 || count > kMostThreads)
         Fail("bad-parameter", whole.site, "a SIMT function has %lld threads, and may have from 1 to 2048",
              (long long)count);
-    blockDim = shape, blockIdx = {uint32_t(block_idx), 0, 0}, gridDim = {uint32_t(block_num)};
+    const uint32_t block = block_idx;
+    blockDim = shape, gridDim = grid, blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
     const int running = machine.skims ? std::min<int>(count, warpSize) : count;  // then one warp stands for all
     threads.assign(running, {}), gatherings.resize((running + warpSize - 1) / warpSize);
     races.OrderAll(gatherings.size());
@@ -188,25 +187,25 @@ uint64_t FromAnAbsentLane(const void* caller)
 }
 
 bool IsInThread() { return launch; }
+void Fence() { machine.core->hasFenced = true; }
 
-uint64_t Atomically(const void* address, int size, const std::function<uint64_t(uint64_t)>& update, Site site)
+uint64_t Atomically(const void* address, int size, const Update& update, Site site)
 {
-    if (!launch) Fail("bad-parameter", site, "this call is only for the threads of a SIMT function");
+    if (!launch) return AccessAtomically({"an atomic", Pipe::S, site}, address, size, update);
     const Instruction access("an atomic", site, *launch);
     ++accesses;
-    const bool isLocal = ZoneOf(address) == Zone::kLocal;
-    const Local at = isLocal ? LocalThrough(access.name, site, address, size, "updates") : Local{};
-    Bytes bytes = isLocal ? access.Read(at, size) : Bytes(size);
-    if (!isLocal) WhollyInside(access.name, site, address, size, "updates");
+    if (ZoneOf(address) != Zone::kLocal) {
+        WhollyInside(access.name, site, address, size, "updates");
+        races.Note(current, address, size, Races::kAtomic, site);
+        return AccessAtomically(access, address, size, update);
+    }
+    const Local at = LocalThrough(access.name, site, address, size, "updates");
+    Bytes bytes = access.Read(at, size);
     races.Note(current, address, size, Races::kAtomic, site);
     uint64_t old = 0;
     std::memcpy(&old, address, size);
     const uint64_t updated = update(old);
     std::memcpy(bytes.data.data(), &updated, size);
-    if (isLocal) return access.Write(at, bytes), old;
-    const int mode = std::exchange(Settings().atomic, 1);
-    access.Write(const_cast<void*>(address), bytes, Copy);
-    Settings().atomic = mode;
-    return old;
+    return access.Write(at, bytes), old;
 }
 }  // namespace sim::simt

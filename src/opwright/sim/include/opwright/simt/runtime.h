@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "../core.h"
+#include "../cores.h"
 
 struct dim3 {
     constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
@@ -16,7 +16,8 @@ inline dim3 threadIdx, blockDim, blockIdx, gridDim;  // set for the running thre
 constexpr int32_t warpSize = 32;
 
 namespace sim::simt {
-void Launch(dim3 shape, const std::function<void()>& function, const void* caller);
+void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site site);
+void Fence();
 void AwaitBlock(Site site);
 int Lane();
 
@@ -30,5 +31,5 @@ uint64_t FromAnAbsentLane(const void* caller);  // an undefined value
 bool IsInThread();
 
 // Replaces the `size` bytes at an address by what `update` makes of them, and gives the old ones.
-uint64_t Atomically(const void* address, int size, const std::function<uint64_t(uint64_t)>& update, Site site);
+uint64_t Atomically(const void* address, int size, const Update& update, Site site);
 }  // namespace sim::simt

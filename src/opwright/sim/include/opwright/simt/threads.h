@@ -50,12 +50,13 @@ SIM_CALLED void asc_vf_call(Arguments&&... arguments)
 #define SIM_IN_BOTH(Define, plain, Named, ...) \
     Define(plain, __VA_ARGS__) namespace AscendC::Simt { Define(Named, __VA_ARGS__) }
 
-#define SIM_LAUNCH(Name, ...)                                                                   \
-    template <auto function, typename Shape, typename... Arguments,                             \
-              std::enable_if_t<std::is_same_v<std::decay_t<Shape>, dim3>, int> = 0>             \
-    SIM_CALLED void Name(Shape&& shape, Arguments&&... arguments)                               \
-    {                                                                                           \
-        sim::simt::Launch(shape, [&] { function(arguments...); }, __builtin_return_address(0)); \
+#define SIM_LAUNCH(Name, ...)                                                                             \
+    template <auto function, typename Shape, typename... Arguments,                                       \
+              std::enable_if_t<std::is_same_v<std::decay_t<Shape>, dim3>, int> = 0>                       \
+    SIM_CALLED void Name(Shape&& shape, Arguments&&... arguments)                                         \
+    {                                                                                                     \
+        sim::simt::Launch(                                                                                \
+            block_num, shape, [&] { function(arguments...); }, sim::SiteAt(__builtin_return_address(0))); \
     }
 SIM_IN_BOTH(SIM_LAUNCH, asc_vf_call, VF_CALL)
 
@@ -116,9 +117,16 @@ SIM_IN_BOTH(SIM_COMBINE, asc_activemask, WarpActiveMask, uint32_t, 1U << sim::si
 
 inline void asc_syncthreads(SIM_SITE) { sim::simt::AwaitBlock(site); }
 inline int32_t laneid() { return sim::simt::Lane(); }
+inline int32_t lanemask_eq() { return 1U << laneid(); }
+inline int32_t lanemask_lt() { return lanemask_eq() - 1U; }
+inline int32_t lanemask_le() { return lanemask_lt() | lanemask_eq(); }
+inline int32_t lanemask_gt() { return ~lanemask_le(); }
+inline int32_t lanemask_ge() { return ~lanemask_lt(); }
 
-// Every access reaches memory at once here, so fences and hints for the cache change nothing.
-inline void asc_threadfence() {}
+// After a fence, an atomic tells other blocks that what this one has written is complete.
+inline void asc_threadfence() { sim::simt::Fence(); }
+
+// Every access reaches memory at once here, so these change nothing.
 inline void asc_threadfence_block() {}
 #define asc_ldcg(address) (*(address))
 #define asc_ldca(address) (*(address))
@@ -141,5 +149,5 @@ inline uint32_t GetBlockIdx() { return block_idx; }
 inline uint32_t GetBlockNum() { return block_num; }
 constexpr int32_t GetWarpSize() { return warpSize; }
 inline void ThreadBarrier(SIM_SITE) { asc_syncthreads(site); }
-inline void ThreadFence() {}
+inline void ThreadFence() { asc_threadfence(); }
 }  // namespace AscendC::Simt
