@@ -6,6 +6,8 @@ _WORDS = "int16 uint16 int32 uint32"
 _LONGS = "int64 uint64"
 _INTEGERS = f"int8 uint8 {_WORDS} {_LONGS}"
 _EVERY = f"{_FLOATS} bfloat16 {_INTEGERS}"
+_COMPLEX = "complex32 complex64"
+_FLOAT8 = "hifloat8 float8_e4m3fn float8_e5m2 float8_e8m0"
 _ROUNDING = "RINT FLOOR CEIL ROUND TRUNC"
 
 # Instructions, their dtypes on architecture 2201, and those on 3510.
@@ -75,6 +77,8 @@ _DTYPES = [
     ("ReadGmByPassDCache WriteGmByPassDCache", _INTEGERS, _INTEGERS),
     ("AtomicAdd AtomicMax AtomicMin", "", f"float32 int32 uint32 {_LONGS}"),
     ("AtomicCas AtomicExch", "", "uint32 uint64"),
+    ("Add Sub Mul Div Adds Subs Muls Divs Abs Duplicate Select ReduceSum", "", _COMPLEX),
+    ("Duplicate Gather Select", "", _FLOAT8),
     ("Sign", _FLOATS, f"{_FLOATS} int64"),
     ("Power", f"{_FLOATS} int32", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}"),
 ]
@@ -96,6 +100,8 @@ _CASTS = [
     ("float32", "float16", f"NONE ODD {_ROUNDING}"),
     ("int64", "int32", "NONE"),
     ("int64", "float32", _ROUNDING),
+    ("int4", "float16", "NONE"),
+    ("float16", "int4", f"NONE {_ROUNDING}"),
 ]
 # The 950's page omits these, but its implementation takes them.
 _CASTS += [("int16", "float16", "NONE"), ("float16", "int8 uint8", "NONE"), ("int32", "float32", "NONE")]
@@ -111,6 +117,20 @@ _CASTS_3510 = [
     ("int64", "float64", _ROUNDING),
     ("float64", "bfloat16 float32", _ROUNDING),
     ("float64", "int32 int64", "TRUNC"),
+    ("int4", "int16 bfloat16", "NONE"),
+    ("int16", "int4", "NONE"),
+    ("float4_e2m1", "bfloat16", "NONE"),
+    ("float4_e1m2", "bfloat16", "NONE"),
+    ("bfloat16", "float4_e2m1 float4_e1m2", _ROUNDING),
+    ("hifloat8", _FLOATS, "NONE"),
+    ("float16", "hifloat8", "ROUND HYBRID"),
+    ("float32", "hifloat8", "ROUND HYBRID"),
+    ("float8_e4m3fn", "float32", "NONE"),
+    ("float8_e5m2", "float32", "NONE"),
+    ("float32", "float8_e4m3fn float8_e5m2", "RINT"),
+    ("complex32", "complex64", "NONE"),
+    ("complex64", "complex32", f"NONE ODD {_ROUNDING}"),
+    ("complex64", "complex64", _ROUNDING),
 ]
 
 # The 950 takes these only in the form with a count.
@@ -156,6 +176,7 @@ _REGISTER_DTYPES = [
     ("ExpSub MulsCast", "float32"),
     ("ReduceDataBlock", f"{_FLOATS} {_WORDS}"),
     ("ShiftLeft ShiftRight", _INTEGERS),
+    ("Add Sub Mul Div Adds Muls Abs", _COMPLEX),
     ("AddC SubC Mull", "int32 uint32"),
 ]
 

@@ -48,6 +48,9 @@ def sim(
     libraries: building.Libraries = None,
     defines: building.Defines = None,
     formats: building.Formats = None,
+    arg: Annotated[
+        list[str] | None, typer.Option(metavar="WORD", help="An argument for a program. May be repeated.")
+    ] = None,
     cores: Annotated[int | None, typer.Option(help="The number of vector cores, if your card's differs.")] = None,
     ub_bytes: Annotated[int | None, typer.Option(help="The size of each core's unified buffer.")] = None,
     auto_sync: Annotated[bool, typer.Option(help="Take the vendor compiler's synchronisation as given.")] = True,
@@ -74,6 +77,8 @@ def sim(
     program = [folder, *(Path(word) for word in inputs or [] if is_program and word.endswith(direct.SUFFIXES))]
     used = sources.of_program(program, libraries) if is_program else sources.of_folder(folder, libraries)
     guard.reads(f"a source of {folder}", used)
+    if arg and not is_program:
+        raise ArgumentError(f"--arg is for a direct-launch program, and {folder} is none. Leave it out.")
     if example:
         guard.reads("a source of --example", sources.of_example(example, folder, libraries))
     if not (example or is_program):
@@ -91,7 +96,7 @@ def sim(
     if example:
         outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
     else:
-        outcome = run_program(program, soc, **options, **card)
+        outcome = run_program(program, soc, arguments=arg or [], **options, **card)
     _report_program(example or folder, soc, outcome, reports)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from opwright import chips
-from opwright.errors import ArgumentError
+from opwright.errors import ArgumentError, ArgumentTypeError, brief
 from opwright.sim import kernel, process
 from opwright.sim.process import Outcome
 from opwright.sim.source_trees import Libraries, SourceTrees
@@ -23,11 +23,17 @@ def run_program(
     auto_sync: bool = True,
     libraries: Libraries = (),
     defines: Mapping[str, object] | None = None,
+    arguments: Sequence[str] = (),
     timeout: float = 120,
     gdb: bool = False,
     timed: bool = False,
 ) -> Outcome:
-    """Builds a file, or a list of them, and runs it in the current folder. The options are as for `Simulator`."""
+    """Builds a file, or a list of them, and runs it in the current folder, with these `arguments` for its `main`.
+
+    The other options are as for `Simulator`.
+    """
+    if isinstance(arguments, str):
+        raise ArgumentTypeError(f"arguments is {brief(arguments)}. Pass a list of words.")
     given = [file] if isinstance(file, str | os.PathLike) else list(file) or [""]
     paths, chip = [Path(each).resolve() for each in given], chips.chip(soc, cores, ub_bytes)
     settings = process.Settings(chip, auto_sync, timeout, "main" if gdb else None, timed)
@@ -37,4 +43,4 @@ def run_program(
     trees = SourceTrees(paths[0].parent, libraries, defines)
     with tempfile.TemporaryDirectory() as scratch:
         process.install(kernel.build_program(paths, trees, chip, debug=gdb), Path(scratch, "kernel"))
-        return process.execute(Path(scratch), settings, trees, None)
+        return process.execute(Path(scratch), settings, trees, None, list(map(str, arguments)))

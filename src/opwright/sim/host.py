@@ -32,8 +32,14 @@ class Host:
         sources = layout.host_sources(trees.folder, chip) + sorted(trees.folder.glob("op_graph/*_infer.cpp")) * in_graph
         self.units = [self._unit(path) for path in sources]
         self._program = self._linked(meanwhile)
-        with tempfile.TemporaryDirectory() as scratch:
-            self.definitions: list[dict[str, Any]] = self._ask(Path(scratch))
+        self.definitions = self._described()
+
+    def find_tiling(self, op_type: str) -> None:
+        """Takes in the source of another operator in which this one's tiling is registered, if there is one."""
+        if source := self._trees.registrar(op_type, self._chip):
+            self.units.append(self._unit(source))
+            self._program = self._linked(())
+            self.definitions = self._described()
 
     def learn_keys(self, entry: Path) -> None:
         """Takes the declaration of the template keys from the kernel's header, if the host's sources include none."""
@@ -111,6 +117,10 @@ class Host:
                 if not (more := [unit for unit in found if unit not in self.units]):
                     raise
                 self.units += more
+
+    def _described(self) -> list[dict[str, Any]]:
+        with tempfile.TemporaryDirectory() as scratch:
+            return list(self._ask(Path(scratch)))
 
     def _unit(self, source: Path) -> Unit:
         return Unit(toolchain.include(source), (), self._trees.search(source), '#include "opwright/host.h"\n')

@@ -69,7 +69,9 @@ def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedPr
             time.sleep(0.01)
 
 
-def execute(scratch: Path, settings: Settings, trees: SourceTrees, cwd: Path | None) -> Outcome:
+def execute(
+    scratch: Path, settings: Settings, trees: SourceTrees, cwd: Path | None, words: Sequence[str] = ()
+) -> Outcome:
     """Runs the program `scratch/kernel`. Findings name their files relative to the folder of `trees`."""
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
     rules = settings.auto_sync, chip.approximate_reciprocals, chip.flushes_subnormals, chip.select_needs_spare_ub
@@ -79,7 +81,7 @@ def execute(scratch: Path, settings: Settings, trees: SourceTrees, cwd: Path | N
     (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
     (report := scratch / "findings.jsonl").unlink(missing_ok=True)
     (complete := scratch / "complete").unlink(missing_ok=True)
-    command, environment = [str(scratch / "kernel")], os.environ | {"OPWRIGHT_SIM_JOB": str(scratch)}
+    command, environment = [str(scratch / "kernel"), *words], os.environ | {"OPWRIGHT_SIM_JOB": str(scratch)}
 
     with (scratch / "printed.txt").open("w+", errors="replace") as log:
         if settings.debug_from:
@@ -110,4 +112,4 @@ def _gdb(function: str) -> list[str]:
         raise BuildError("gdb was not found. Install it, such as with `apt-get install gdb`.")
     libraries = json.dumps("\n".join(LIBRARIES), ensure_ascii=False)
     commands = [f"set $libraries = {libraries}", f"source {HOME / 'gdb_commands.txt'}", f"tbreak {function}", "run"]
-    return ["gdb", "-q", *(word for command in commands for word in ("-ex", command))]
+    return ["gdb", "-q", *(word for command in commands for word in ("-ex", command)), "--args"]

@@ -86,7 +86,10 @@ class Simulator:
             raise ArgumentError(
                 f"{folder} must define one operator with OP_ADD, or op_type must name one. It defines {defined}."
             )
-        self._definition = Definition(records[0], chip.name).in_formats(formats or {})
+        if not (record := records[0])["is_tiled"]:
+            self._host.find_tiling(record["op_type"])
+            record = next(each for each in self._host.definitions if each["op_type"] == record["op_type"])
+        self._definition = Definition(record, chip.name).in_formats(formats or {})
         self._entry = kernel_entry(self._folder, chip, self._definition.op_type, self._definition.kernel_file)
         self._build = kernel.first_build(self._entry, self._trees, chip)  # until the kernel follows a raw pointer
         if self._entry.is_template:

@@ -58,6 +58,13 @@ class SourceTrees:
         found = (next((p for p in sources if pattern.search(text_of(p))), None) for pattern in map(_defining, symbols))
         return list(dict.fromkeys(filter(None, found)))
 
+    def registrar(self, op_type: str, chip: Chip) -> Path | None:
+        """The source that registers an operator's tiling, in a folder of the chip's own."""
+        pattern = re.compile(rb"^\s*IMPL_OP_OPTILING\(%s\)" % re.escape(op_type).encode(), re.MULTILINE)
+        sources = (path for paths in self._files.values() for path in paths if path.suffix == ".cpp")
+        found = [path for path in sources if path.parent.name in chip.folders and pattern.search(path.read_bytes())]
+        return max(sorted(found), key=lambda path: _shared(path, self.folder), default=None)
+
     def _followed(self, source: Path, folders: tuple[Path, ...]) -> Search:
         """Follows the includes of `source`. Some may be under a false #if, which does no harm."""
         elsewhere: dict[str, Path] = {}

@@ -44,7 +44,7 @@ BY_NUMBER = {  # ge::DataType
     **{n: TensorType(dtype.name, dtype, data_types.cpp_type(dtype)) for n, dtype in data_types.BY_NUMBER.items()},
     16: TensorType("complex64", np.dtype(np.complex64), "AscendC::Complex<float>"),
     17: TensorType("complex128", np.dtype(np.complex128), "AscendC::Complex<double>"),
-    29: TensorType("int4", np.dtype(ml_dtypes.int4), "int4x2_t", is_packed=True),
+    29: TensorType("int4", np.dtype(ml_dtypes.int4), "AscendC::int4b_t", is_packed=True),
     33: TensorType("complex32", np.dtype(ml_dtypes.complex32), "AscendC::Complex<half>"),
     34: TensorType("hifloat8", _as_bits("hifloat8"), "hifloat8_t"),
     35: TensorType("float8_e5m2", np.dtype(ml_dtypes.float8_e5m2), "fp8_e5m2_t"),

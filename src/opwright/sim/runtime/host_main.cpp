@@ -76,6 +76,7 @@ std::string Describe(const ops::OpDef* definition)
                    {"outputs", Parameters(definition->outputs)},
                    {"attributes", List(definition->attributes, attribute)},
                    {"chips", List(definition->core.chips, chip)},
+                   {"is_tiled", definition->core.implementation.tiling ? "true" : "false"},
                    {"structs", Pairs(TheRegistry().structs)},
                    {"tilings", Pairs(TheRegistry().tilings)}});
 }

@@ -39,6 +39,21 @@ Instruction Conversion(const char* name, Pipe pipe, const char* from, const char
     return cast;
 }
 
+Lanes InPairs(const Instruction& instruction, Lanes lanes)
+{
+    const auto isPaired = [](uint64_t bits) { return !((bits ^ bits >> 1) & 0x5555555555555555); };
+    int64_t& count = lanes.counted ? lanes.count : lanes.leading;
+    if (count >= 0) {
+        instruction.Require(count % 2 == 0, "count", count, "even, since a byte holds two elements");
+        return count /= 2, lanes;
+    }
+    instruction.Require(isPaired(lanes.mask[0]) && isPaired(lanes.mask[1]), "mask", lanes.mask[0],
+                        "in pairs of equal bits");
+    uint64_t pairs = 0;
+    for (int pair = 0; pair < 64; ++pair) pairs |= (lanes.mask[pair / 32] >> pair % 32 * 2 & 1) << pair;
+    return lanes.mask[0] = pairs, lanes.mask[1] = 0, lanes;
+}
+
 void ReportNarrowed(const char* parameter, int64_t given, int64_t kept, Site site)
 {
     Report("bad-parameter", site, {},

@@ -22,5 +22,6 @@
 #include "results.cpp"
 #include "scratch.cpp"
 #include "selection.cpp"
+#include "small_numbers.cpp"
 #include "sorting.cpp"
 #include "streams.cpp"

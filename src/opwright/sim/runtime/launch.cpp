@@ -128,3 +128,9 @@ void RunJob(void (*kernel)(uint8_t** arguments))
     Finish(true);
 }
 }  // namespace sim
+
+// The C library's `assert` ends here.
+extern "C" void __assert_fail(const char* condition, const char* file, unsigned line, const char*) noexcept
+{
+    sim::Fail("assertion", {file, int(line)}, "%s does not hold", condition);
+}

@@ -135,6 +135,15 @@ void Instruction::Write(const Strided& operand, const Batch& batch, const Bytes&
              [&](Local at, int64_t size, int64_t offset) { WriteFrom(*this, at, size, bytes, offset); });
 }
 
+Bytes Peek(const void* local, int64_t size, Site site)
+{
+    const int64_t address = LocalThrough("asc_dump", site, local, size, "reads").address;
+    Bytes bytes(size);
+    std::copy_n(&machine.core->ub[address], size, bytes.data.begin());
+    std::copy_n(&machine.core->shadow[address], size, bytes.shadow.begin());
+    return bytes.tainted = true, bytes;
+}
+
 void TaintAll(const Instruction& instruction, Local at, int64_t count, uint16_t cause)
 {
     if (!cause || machine.skims) return;

@@ -120,19 +120,19 @@ template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count, SIM_SITE)
 {
     const sim::Instruction copy("DataCopy", sim::Pipe::MTE2, site);
-    sim::CopyIn(copy, dst.at, src.at, sim::Rows::Whole(copy, count, dst.at));
+    sim::CopyIn(copy, dst.at, src.at, sim::Rows::Whole(copy, count / (1 + sim::kIsHalfByte<T>), dst.at));
 }
 template <typename T>
 void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
 {
     const sim::Instruction copy("DataCopy", sim::Pipe::MTE3, site);
-    sim::CopyOut(copy, dst.at, src.at, sim::Rows::Whole(copy, count, src.at));
+    sim::CopyOut(copy, dst.at, src.at, sim::Rows::Whole(copy, count / (1 + sim::kIsHalfByte<T>), src.at));
 }
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
 {
     const sim::Instruction copy("DataCopy", sim::Pipe::V, site);
-    sim::CopyWithin(copy, dst.at, src.at, sim::Rows::Whole(copy, count, dst.at));
+    sim::CopyWithin(copy, dst.at, src.at, sim::Rows::Whole(copy, count / (1 + sim::kIsHalfByte<T>), dst.at));
 }
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params, SIM_SITE)

@@ -22,6 +22,13 @@ struct Site {
 Site SiteAt(const void* code);  // of the call that returns there
 #define SIM_SITE ::sim::Site site = ::sim::Site::Here()
 
+// A template parameter that is a configuration. The build asks for the second form where GCC 12 crashes on the first.
+#ifdef SIM_OPTIONS_BY_VALUE
+#define SIM_OPTION(Type) Type
+#else
+#define SIM_OPTION(Type) const Type&
+#endif
+
 enum class Pipe { S, V, MTE2, MTE3 };
 
 // A place in the unified buffer (UB), and the buffer that it was derived from.

@@ -70,10 +70,12 @@ inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>& flags, co
 }
 inline void WaitPreBlock(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& copy, SIM_SITE)
 {
+    sim::BarrierAll();
     if (block_idx > 0) sim::AwaitFlag("WaitPreBlock", sim::FlagAt(flags, block_idx - 1), copy.at, site);
 }
 inline void NotifyNextBlock(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& copy, SIM_SITE)
 {
+    sim::BarrierAll();
     if (block_idx + 1 < block_num) sim::RaiseFlag("NotifyNextBlock", sim::FlagAt(flags, block_idx), copy.at, site);
 }
 

@@ -1,6 +1,7 @@
 // What a kernel can print.
 #pragma once
 
+#include <algorithm>
 #include <cstdio>
 
 #include "tensors.h"
@@ -25,6 +26,17 @@ void PrintElements(const Bytes& bytes, const uint32_t* shape, int rank, int64_t&
     std::printf("]");
 }
 
+template <typename T>
+void PrintDump(const Bytes& bytes, uint32_t label, const AscendC::ShapeInfo& shape)
+{
+    std::printf("DumpTensor: desc=%u, core=%d, data_type=%s\n", label, int(block_idx), NameOf<T>());
+    int64_t next = 0;
+    PrintElements<T>(bytes, shape.shape, shape.shapeDim, next);
+    std::printf("\n");
+}
+
+Bytes Peek(const void* local, int64_t size, Site site);
+
 inline Bytes ReadToDump(const char* name, Local at, int64_t size, Site site)
 {
     const Instruction read(name, Pipe::S, site);
@@ -47,10 +59,7 @@ void Dump(const char* name, const Tensor& tensor, uint32_t label, uint32_t count
     using T = typename Tensor::PrimType;
     const Bytes bytes = ReadToDump(name, tensor.at, int64_t(count) * sizeof(T), site);
     if (!shape.shapeDim) shape = {1, &count};
-    std::printf("DumpTensor: desc=%u, core=%d, data_type=%s\n", label, int(block_idx), NameOf<T>());
-    int64_t next = 0;
-    PrintElements<T>(bytes, shape.shape, shape.shapeDim, next);
-    std::printf("\n");
+    PrintDump<T>(bytes, label, shape);
 }
 }  // namespace sim
 
@@ -83,3 +92,27 @@ void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t offset, uint
     sim::Dump("DumpAccChkPoint", tensor[offset], label, count, {}, site);
 }
 }  // namespace AscendC
+
+// The same for a pointer into the UB, and for a register. They serve in vector functions, so they check no order.
+template <typename T>
+void asc_dump_ubuf(const T* elements, uint32_t label, uint32_t count, SIM_SITE)
+{
+    sim::PrintDump<T>(sim::Peek(elements, count * sizeof(T), site), label, {1, &count});
+}
+template <typename T, typename Register>
+void asc_dump_reg(const Register& source, uint32_t label, uint32_t count)
+{
+    sim::Bytes bytes(std::min(count * sizeof(T), sizeof(source.reg[0].data)));
+    std::copy_n(source.reg[0].data, bytes.Size(), bytes.data.begin());
+    std::copy_n(source.reg[0].shadow, bytes.Size(), bytes.shadow.begin());
+    bytes.tainted = true;
+    sim::PrintDump<T>(bytes, label, {1, &count});
+}
+template <typename T, typename Source>
+void asc_dump(const Source& source, uint32_t label, uint32_t count, SIM_SITE)
+{
+    if constexpr (std::is_class_v<Source>)
+        asc_dump_reg<T>(source, label, count);
+    else
+        asc_dump_ubuf<T>(source, label, count, site);
+}

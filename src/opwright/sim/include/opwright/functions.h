@@ -44,7 +44,7 @@ inline double Gated(double x, double gate) { return x / (1 + std::exp(-gate)); }
                       count, __VA_ARGS__)
 
 // Those two, and the same with no count.
-#define SIM_REUSING (typename T, bool isReuseSource = false, const auto& config = sim::kNoConfig)
+#define SIM_REUSING (typename T, bool isReuseSource = false, SIM_OPTION(auto) config = sim::kNoConfig)
 #define SIM_FUNCTION_FORMS(Name, Parameters, ...)                                                           \
     SIM_COUNTED_FORMS(SIM_REUSING, Name, Parameters, isReuseSource, __VA_ARGS__)                            \
     SIM_FUNCTION_FORM(SIM_REUSING, Name, Parameters, {}, isReuseSource, src.GetSize(), __VA_ARGS__)         \

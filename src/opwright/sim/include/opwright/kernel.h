@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <ctime>
 
-#include "control.h"
+#include "casts.h"
 #include "copies.h"
 #include "cores.h"
 #include "data_cache.h"

@@ -1,4 +1,4 @@
-// half and bfloat16_t, and conversion in each rounding mode.
+// half, bfloat16_t and the smaller numbers, and conversion in each rounding mode.
 #pragma once
 
 #include <cmath>
@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+
+#include "complex.h"
 
 namespace AscendC {
 enum class RoundMode : uint8_t {
@@ -80,6 +82,26 @@ private:
     }
 };
 
+enum class Small : uint8_t { kHiFloat8, kE4M3, kE5M2, kE8M0, kE2M1, kE1M2, kInt4 };
+double Decoded(Small format, uint8_t bits);  // of a format of 4 bits, the low ones
+uint8_t Encoded(Small format, double value, RoundMode mode, bool saturates);
+
+// A byte of such a format. An integer that is given to it is taken as its bits.
+template <Small format, bool isAnotherName = false>
+struct SmallNumber {
+    static constexpr Small kFormat = format;
+    SmallNumber() = default;
+    template <typename T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
+    constexpr SmallNumber(T bits) : bits(bits)
+    {
+    }
+    uint8_t bits;
+};
+
+template <typename T>
+constexpr bool kIsSmall = false;
+template <Small format, bool isAnotherName>
+constexpr bool kIsSmall<SmallNumber<format, isAnotherName>> = true;
 template <typename T>
 constexpr bool kIsFloat16 = std::is_same_v<T, Float16<5>> || std::is_same_v<T, Float16<8>>;
 template <typename T>
@@ -87,14 +109,22 @@ constexpr bool kIsFloat = kIsFloat16<T> || std::is_floating_point_v<T>;
 
 // The type in which a lane is computed before it is rounded.
 template <typename T>
-using Wide = std::conditional_t<kIsFloat<T>, double, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+using Wide = std::conditional_t<
+    kIsComplex<T>, Complex<double>,
+    std::conditional_t<kIsFloat<T>, double, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>>;
 
 template <typename T>
 constexpr const char* NameOf()
 {
     constexpr const char* kIntegers[2][4] = {{"uint8", "uint16", "uint32", "uint64"},
                                              {"int8", "int16", "int32", "int64"}};
-    if constexpr (kIsFloat16<T>)
+    constexpr const char* kSmall[] = {"hifloat8",    "float8_e4m3fn", "float8_e5m2", "float8_e8m0",
+                                      "float4_e2m1", "float4_e1m2",   "int4"};
+    if constexpr (kIsSmall<T>)
+        return kSmall[int(T::kFormat)];
+    else if constexpr (kIsComplex<T>)
+        return sizeof(T) == 4 ? "complex32" : sizeof(T) == 8 ? "complex64" : "complex128";
+    else if constexpr (kIsFloat16<T>)
         return T::kDigits == 8 ? "bfloat16" : "float16";
     else if constexpr (std::is_floating_point_v<T>)
         return sizeof(T) == 4 ? "float32" : "float64";

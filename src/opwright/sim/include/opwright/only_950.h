@@ -55,7 +55,7 @@ inline constexpr BinaryConfig DEFAULT_BINARY_CONFIG;
 
 // The scalar may come first, and may be the first element of a tensor.
 #define SIM_SCALAR_FIRST(Name, expression)                                                                         \
-    template <typename = void, bool = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T>        \
+    template <typename = void, bool = true, SIM_OPTION(BinaryConfig) config = DEFAULT_BINARY_CONFIG, typename T>   \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& first, const LocalTensor<T>& second, int32_t count, \
               SIM_SITE)                                                                                            \
     {                                                                                                              \
@@ -70,7 +70,7 @@ inline constexpr BinaryConfig DEFAULT_BINARY_CONFIG;
         sim::Map(instruction, form.lanes, lane, form.At(0, dst), form.At(1, isFirst ? second : first));            \
         sim::TaintAll(instruction, dst.at, count, one.ShadowOf(0, sizeof(T)));                                     \
     }                                                                                                              \
-    template <typename = void, bool = true, const BinaryConfig& = DEFAULT_BINARY_CONFIG, typename T>               \
+    template <typename = void, bool = true, SIM_OPTION(BinaryConfig) = DEFAULT_BINARY_CONFIG, typename T>          \
     void Name(const LocalTensor<T>& dst, std::common_type_t<T> scalar, const LocalTensor<T>& src, int32_t count,   \
               SIM_SITE)                                                                                            \
     {                                                                                                              \
@@ -85,18 +85,18 @@ inline constexpr BinaryConfig DEFAULT_BINARY_CONFIG;
         const sim::Form form{sim::Lanes::First(count)};                                             \
         sim::Map(sim::Vector<Source>(#Name, site), form.lanes, lane, form.At(0, dst), __VA_ARGS__); \
     }
-#define SIM_OF_TWO_TENSORS(Name, expression)                                  \
-    SIM_COUNTED((const auto& = sim::kNoConfig, typename T, typename U), Name, \
-                (const LocalTensor<U>& src0, const LocalTensor<U>& src1), U,  \
+#define SIM_OF_TWO_TENSORS(Name, expression)                                       \
+    SIM_COUNTED((SIM_OPTION(auto) = sim::kNoConfig, typename T, typename U), Name, \
+                (const LocalTensor<U>& src0, const LocalTensor<U>& src1), U,       \
                 ([](sim::Wide<U> a, sim::Wide<U> b) { return expression; }), form.At(1, src0), form.At(2, src1))
-#define SIM_OF_ONE_TENSOR(Name, expression)                                                                   \
-    SIM_COUNTED((const auto& = sim::kNoConfig, typename T, typename U), Name, (const LocalTensor<U>& src), U, \
+#define SIM_OF_ONE_TENSOR(Name, expression)                                                                        \
+    SIM_COUNTED((SIM_OPTION(auto) = sim::kNoConfig, typename T, typename U), Name, (const LocalTensor<U>& src), U, \
                 [](sim::Wide<U> x) { return expression; }, form.At(1, src))
 #define SIM_SHIFT_BY_TENSOR(Name, expression)                                                             \
     SIM_COUNTED((typename T, typename U), Name, (const LocalTensor<T>& src, const LocalTensor<U>& by), T, \
                 ([](T x, U places) { return expression; }), form.At(1, src), form.At(2, by))
 
-#define SIM_CONFIGURED (const auto& = sim::kNoConfig, typename T)
+#define SIM_CONFIGURED (SIM_OPTION(auto) = sim::kNoConfig, typename T)
 #define SIM_REUSE_CONFIG(Name) \
     struct Name##Config {      \
         bool isReuseSource;    \
@@ -158,12 +158,14 @@ SIM_COUNTED_FORMS(
     [](double x, double y, double z) { return std::fma(x, y, z); }, a, b, c)
 SIM_SHIFT_BY_TENSOR(ShiftLeft, sim::ShiftedLeft<T>(x, places))
 SIM_SHIFT_BY_TENSOR(ShiftRight, sim::ShiftedRight<sim::Wide<T>>(x, places))
+SIM_COUNTED((typename T, typename U, std::enable_if_t<sim::kIsComplex<U>, int> = 0), Abs, (const LocalTensor<U>& src),
+            U, [](sim::Wide<U> x) { return std::hypot(x.real, x.imag); }, form.At(1, src))
 SIM_COUNTED((typename T, bool = true), Copy, (const LocalTensor<T>& src), T, [](T x) { return x; }, form.At(1, src))
 SIM_COUNTED((typename T, RoundMode mode), Truncate, (const LocalTensor<T>& src), T,
             [](T x) { return sim::Convert<T>(x, mode); }, form.At(1, src))
 
 // Each bound is a scalar or a tensor. The upper one wins, and NaN stays.
-template <const auto& = sim::kNoConfig, typename T, typename Low, typename High>
+template <SIM_OPTION(auto) = sim::kNoConfig, typename T, typename Low, typename High>
 void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Low& low, const High& high, uint32_t count,
            SIM_SITE)
 {

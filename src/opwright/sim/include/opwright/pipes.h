@@ -160,7 +160,7 @@ public:
     template <typename T>
     LocalTensor<T> GetWithOffset(uint32_t count, uint32_t bytes) const
     {
-        return {at + bytes, int64_t(count * sizeof(T))};
+        return {at + bytes, sim::SizeOf<T>(count)};
     }
     template <typename T>
     LocalTensor<T> AllocTensor() const
@@ -206,7 +206,7 @@ public:
     template <typename T>
     LocalTensor<T> Alloc(uint32_t count, SIM_SITE)
     {
-        return {sim::NewBuffer(count * sizeof(T), site), int64_t(count * sizeof(T))};
+        return {sim::NewBuffer(sim::SizeOf<T>(count), site), sim::SizeOf<T>(count)};
     }
 };
 

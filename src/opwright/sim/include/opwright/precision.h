@@ -80,7 +80,7 @@ SIM_CONFIG(Div, DIV,
            kIntrinsic, kCompensated, kIntrinsic, kCompensated, kCompensatedKeeping, kKeeping)
 }  // namespace AscendC
 
-#define SIM_CONFIG_PARAMETER(Name, NAME) , const Name##Config& config = DEFAULT_##NAME##_CONFIG
+#define SIM_CONFIG_PARAMETER(Name, NAME) , SIM_OPTION(Name##Config) config = DEFAULT_##NAME##_CONFIG
 #define SIM_ALGORITHM AlgorithmOf(config)
 #else
 #define SIM_CONFIG_PARAMETER(Name, NAME)

@@ -124,7 +124,7 @@ void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
 }
 
 #define SIM_SORT_FORM(Template, Parameters, dstIndices, srcIndices, ...)                                            \
-    template <SIM_LIST Template, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG>        \
+    template <SIM_LIST Template, bool isReuseSource = false, SIM_OPTION(SortConfig) config = DEFAULT_SORT_CONFIG>   \
     void Sort(const LocalTensor<T>& dst, SIM_LIST Parameters, ##__VA_ARGS__, uint32_t count, SIM_SITE)              \
     {                                                                                                               \
         sim::SortAll(sim::Vector<T>("Sort", site), dst.at, dstIndices, src.at, srcIndices, count, config.isDescend, \

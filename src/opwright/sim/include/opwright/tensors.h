@@ -94,7 +94,7 @@ public:
     LocalTensor() = default;
     LocalTensor(sim::Local place, int64_t bytes) : at{place.buffer, place.address, sizeof(T)}, bytes_(bytes) {}
     LocalTensor(TPosition, uint32_t address, uint32_t count, SIM_SITE)
-        : LocalTensor(sim::BufferAt(address, count * sizeof(T), site), count * sizeof(T))
+        : LocalTensor(sim::BufferAt(address, sim::SizeOf<T>(count), site), sim::SizeOf<T>(count))
     {
     }
 
@@ -120,7 +120,7 @@ public:
     sim::Element<LocalTensor> operator()(uint32_t index) const { return {*this, index, {}}; }
     LocalTensor operator[](uint32_t offset) const
     {
-        const int64_t skipped = int64_t(offset) * sizeof(T);
+        const int64_t skipped = sim::SizeOf<T>(offset);
         return {at + skipped, bytes_ - skipped};
     }
     template <typename U>
@@ -128,9 +128,9 @@ public:
     {
         return {at, bytes_};
     }
-    uint32_t GetSize() const { return bytes_ / sizeof(T); }
+    uint32_t GetSize() const { return sim::CountIn<T>(bytes_); }
     uint32_t GetLength() const { return bytes_; }
-    void SetSize(uint32_t count) { bytes_ = int64_t(count) * sizeof(T); }
+    void SetSize(uint32_t count) { bytes_ = sim::SizeOf<T>(count); }
     void SetBufferLen(uint32_t count) { SetSize(count); }
     template <typename U>
     void SetAddrWithOffset(const LocalTensor<U>& base, uint32_t offset)
@@ -141,7 +141,7 @@ public:
     TTagType GetUserTag() const { return sim::UserTag(at); }
     uint64_t GetPhyAddr(uint32_t offset = 0) const
     {
-        return reinterpret_cast<uint64_t>(sim::Expose(at)) + offset * sizeof(T);
+        return reinterpret_cast<uint64_t>(sim::Expose(at)) + sim::SizeOf<T>(offset);
     }
 
     sim::Local at;
@@ -171,17 +171,17 @@ public:
     GlobalTensor operator[](uint64_t offset) const
     {
         GlobalTensor rest;
-        rest.SetGlobalBuffer(at + offset, count_ > offset ? count_ - offset : 0);
+        rest.SetGlobalBuffer(GetPhyAddr(offset), count_ > offset ? count_ - offset : 0);
         return rest;
     }
     template <typename U>
     GlobalTensor<U> ReinterpretCast() const
     {
         GlobalTensor<U> other;
-        other.SetGlobalBuffer(reinterpret_cast<U*>(at), count_ * sizeof(T) / sizeof(U));
+        other.SetGlobalBuffer(reinterpret_cast<U*>(at), sim::CountIn<U>(sim::SizeOf<T>(count_)));
         return other;
     }
-    T* GetPhyAddr(uint64_t offset = 0) const { return at + offset; }
+    T* GetPhyAddr(uint64_t offset = 0) const { return at + (sim::kIsHalfByte<T> ? offset / 2 : offset); }
     uint64_t GetSize() const { return count_; }
     template <CacheRwMode = CacheRwMode::RW>
     void SetL2CacheHint(CacheMode)

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,11 +14,11 @@ public:
     size_t GetDataSize() const { return size_; }
     void SaveToBuffer(void* buffer, size_t capacity) const
     {
-        if (capacity >= size_) std::memcpy(buffer, bytes_.data(), bytes_.size());
+        if (capacity >= size_) std::memcpy(buffer, bytes_->data(), bytes_->size());
         for (const auto& [member, offset] : nested_)
             Member(member).SaveToBuffer(static_cast<char*>(buffer) + offset, capacity - offset);
     }
-    void LoadFrom(const void* fields) { std::memcpy(bytes_.data(), fields, bytes_.size()); }
+    void LoadFrom(const void* fields) { std::memcpy(bytes_->data(), fields, bytes_->size()); }
 
     static constexpr bool kKernelsHaveIt = false;  // or else the build declares it for them
     std::string declaration;                       // of the fields, as C++
@@ -25,9 +26,9 @@ public:
 protected:
     size_t Field(const std::string& text, size_t size, size_t alignment)
     {
-        const size_t offset = (bytes_.size() + alignment - 1) / alignment * alignment;
-        bytes_.resize(offset + size);
-        size_ = (bytes_.size() + 7) / 8 * 8;
+        const size_t offset = (bytes_->size() + alignment - 1) / alignment * alignment;
+        bytes_->resize(offset + size);
+        size_ = (bytes_->size() + 7) / 8 * 8;
         declaration += text + "; ";
         return offset;
     }
@@ -40,7 +41,7 @@ protected:
     template <typename T>
     T* At(size_t offset) const
     {
-        return reinterpret_cast<T*>(const_cast<char*>(bytes_.data()) + offset);
+        return reinterpret_cast<T*>(const_cast<char*>(bytes_->data()) + offset);
     }
 
 private:
@@ -48,7 +49,8 @@ private:
     {
         return *reinterpret_cast<const TilingDef*>(reinterpret_cast<const char*>(this) + distance);
     }
-    std::vector<char> bytes_;
+    // A copy shares them, as the vendor's does, and tiling code relies on that.
+    std::shared_ptr<std::vector<char>> bytes_ = std::make_shared<std::vector<char>>();
     std::vector<std::pair<ptrdiff_t, size_t>> nested_;
     size_t size_ = 0;
 };

@@ -75,8 +75,7 @@ struct Form {
                 {p.dstRepStride, p.src0RepStride, p.src1RepStride}};
     }
     template <typename T>
-    struct Operand : Strided {
-    };
+    struct Operand : Strided {};
     template <typename T>
     Operand<T> At(int place, const AscendC::LocalTensor<T>& tensor) const
     {
@@ -115,6 +114,7 @@ Instruction Vector(const char* name, Site site)
 }
 
 Instruction Conversion(const char* name, Pipe pipe, const char* from, const char* to, RoundMode mode, Site site);
+Lanes InPairs(const Instruction& instruction, Lanes lanes);  // for elements of half a byte
 
 // One that adds to a destination of type T, which may be float for sources in half.
 template <typename T, typename U>
@@ -190,7 +190,10 @@ W Magnitude(W x)
 template <typename W>
 W Quotient(W a, W b)
 {
-    return std::is_integral_v<W> && b == 0 ? W(-1) : a / b;
+    if constexpr (std::is_integral_v<W>) {
+        if (b == 0 || (std::is_signed_v<W> && b == W(-1))) return b ? -a : -1;
+    }
+    return a / b;
 }
 
 // A signed element keeps its sign bit.
@@ -262,12 +265,12 @@ uint64_t MaskOf(T lanes)
               sim::Map(                                                                                \
                   sim::Vector<T>(#Name, site), form.lanes, [b](sim::Wide<T> a) { return expression; }, \
                   form.At(0, dst), form.At(1, src)))
-#define SIM_SHIFT(Name, expression)                                                                \
-    SIM_FORMS((typename T, bool isSetMask = true, typename U), Name,                               \
-              (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams, \
-              const sim::Wide<T> places = static_cast<T>(scalar);                                  \
-              sim::MapShift(                                                                       \
-                  sim::Vector<T>(#Name, site), form, places, [places](T x) { return expression; }, dst, src))
+#define SIM_SHIFT(Name, expression)                                                          \
+    SIM_FORMS(                                                                               \
+        (typename T, bool isSetMask = true, typename U), Name,                               \
+        (const LocalTensor<T>& dst, const LocalTensor<T>& src, U scalar), UnaryRepeatParams, \
+        const sim::Wide<T> places = static_cast<T>(scalar);                                  \
+        sim::MapShift(sim::Vector<T>(#Name, site), form, places, [places](T x) { return expression; }, dst, src))
 #define SIM_BINARY_FORMS(Name, ...)                                                                                    \
     SIM_FORMS((typename T, bool isSetMask = true), Name,                                                               \
               (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1), BinaryRepeatParams, \
@@ -343,20 +346,6 @@ SIM_FORMS((typename T, typename U, bool isSetMask = true, typename V), Axpy,
               sim::Accumulating<T, U>("Axpy", site), form.lanes,
               [factor](sim::Wide<T> old, sim::Wide<U> x) { return factor * x + old; }, form.At(0, dst), form.At(0, dst),
               form.At(1, src)))
-
-SIM_FORMS((typename T, typename U, bool isSetMask = true), Cast,
-          (const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode), UnaryRepeatParams,
-          const sim::Instruction cast = sim::Conversion("Cast", sim::Pipe::V, sim::NameOf<U>(), sim::NameOf<T>(), mode,
-                                                        site);
-          const double scale = sim::Settings().deqScale;
-          const auto lane =
-              [=](U x) {
-                  if constexpr (std::is_same_v<U, int32_t> && std::is_same_v<T, half>)
-                      return T(x * scale);
-                  else
-                      return sim::Convert<T>(x, mode);
-              };
-          sim::Map(cast, form.lanes, lane, form.At(0, dst), form.At(1, src)))
 
 template <typename T, bool isSetMask = true, typename U>
 void Duplicate(const LocalTensor<T>& dst, U scalar, int32_t count, SIM_SITE)

@@ -65,6 +65,7 @@ uint64_t ToInteger(const Type& to, long double value, RoundMode rounding, bool s
 
 uint64_t Converted(const Type& to, const Type& from, uint64_t bits, RoundMode rounding, bool saturates)
 {
+    if (to.kind == Type::kSmall) return Encoded(to.format, RealOf(from, bits), rounding, saturates);
     if (!to.IsFloat() && !from.IsFloat()) {
         const Whole whole = WholeOf(from, bits);
         return saturates || to.size > from.size ? std::clamp(whole, Least(to), Most(to)) : whole;
@@ -77,6 +78,44 @@ uint64_t Converted(const Type& to, const Type& from, uint64_t bits, RoundMode ro
         return (saturates ? Saturated(rounded) : rounded).bits;
     };
     return to.kind == Type::kHalf ? narrowed(half()) : narrowed(bfloat16_t());
+}
+
+// Two neighbouring lanes on one side share a byte on the other.
+void ConvertPairs(const Step& step, Operand dst, Operand src, int layout, RoundMode rounding, Predicate predicate)
+{
+    constexpr int kPairs = kBytes / 4;
+    Lane in[kBytes], flags[kBytes], out[kBytes];
+    step.ReadLanes(src, in, src.Lanes()), step.ReadMask(predicate.mask, src.Stride(), flags, src.Lanes());
+    step.ReadLanes(predicate.merges ? dst : Operand{nullptr, 0, dst.type}, out, dst.Lanes());
+    for (int lane = 0; lane < 2 * kPairs; ++lane) {
+        const int byte = lane / 2 * 4 + layout, shift = lane % 2 * 4, from = dst.type.IsPaired() ? lane : byte;
+        Lane& result = out[dst.type.IsPaired() ? byte : lane];
+        if (flags[from].bits) {
+            if (dst.type.IsPaired())
+                result.bits = (result.bits & ~(15 << shift)) |
+                              Converted(dst.type, src.type, in[from].bits, rounding, false) << shift;
+            else
+                result = {Converted(dst.type, src.type, in[from].bits >> shift, rounding, false)};
+            result.Inherit(in[from]);
+        }
+        result.Inherit(flags[from]);
+    }
+    step.WriteLanes(dst, out);
+}
+
+// The few instructions that take complex numbers are known by their names.
+uint64_t OfComplex(std::string_view name, const Type& to, const Type& type, uint64_t left, uint64_t right)
+{
+    const bool isLong = type.size == sizeof(Complex<float>);
+    const auto number = [=](uint64_t bits) -> Complex<double> {
+        if (isLong) return BitCast<Complex<float>>(bits);
+        return BitCast<Complex<half>>(bits);
+    };
+    const Complex<double> a = number(left), b = number(right);
+    const auto is = [=](std::string_view stem) { return name.find(stem) != name.npos; };
+    if (is("Abs")) return BitsOf(to, std::hypot(a.real, a.imag));
+    const Complex<double> result = is("Add") ? a + b : is("Sub") ? a - b : is("Mul") ? a * b : a / b;
+    return isLong ? BitCast<uint64_t>(Complex<float>(result)) : BitCast<uint64_t>(Complex<half>(result));
 }
 
 // Of two neighbours. A sum is rounded at each level, and of two equal extremes the first is kept.
@@ -124,7 +163,9 @@ void Map(Call call, const Formula& formula, Operand dst, std::initializer_list<O
     const bool flushes = formula.flushes && machine.flushes;
     for (int lane = 0; lane < count; ++lane) {
         const Lane &a = in[0][lane], &b = in[1][lane], &c = in[2][lane];
-        if (type.IsFloat()) {
+        if (type.kind == Type::kComplex) {
+            out[lane] = {OfComplex(call.name, dst.type, type, a.bits, b.bits)};
+        } else if (type.IsFloat()) {
             const auto real = [&](const Lane& x) { return RealOf(type, x.bits); };
             const double result =
                 flushes ? FlushedIn(type, formula.real(FlushedIn(type, real(a)), FlushedIn(type, real(b)), 0))
@@ -150,9 +191,12 @@ void Convert(Call call, Operand dst, Operand src, Casting casting, Predicate pre
     step.ReadLanes(predicate.merges ? dst : Operand{nullptr, 0, dst.type}, out, dst.Lanes());
     const bool saturates = Saturates(casting.saturates, dst.type.IsFloat());
     const int layout = std::max(casting.layout, 0);
-    step.Require(layout < fromStep * toStep || fromStep == toStep, "layoutMode", layout,
-                 "below the ratio of the sizes");
+    step.Require(
+        layout < fromStep * toStep * (dst.type.IsPaired() || src.type.IsPaired() ? 2 : 1) || fromStep == toStep,
+        "layoutMode", layout, "below the ratio of the sizes");
     const RoundMode rounding = casting.rounding == RoundMode::UNKNOWN ? RoundMode::CAST_RINT : casting.rounding;
+    if (dst.type.IsPaired() || src.type.IsPaired())
+        return ConvertPairs(step, dst, src, layout % 4, rounding, predicate);
     for (int lane = 0; lane < count; ++lane) {
         const int from = lane * fromStep + layout % fromStep;
         Lane& result = out[lane * toStep + layout % toStep];

@@ -97,6 +97,7 @@ double RealOf(const Type& type, uint64_t bits)
         case Type::kFloat: return type.size == sizeof(float) ? BitCast<float>(bits) : BitCast<double>(bits);
         case Type::kHalf: return BitCast<Float16<5>>(bits);
         case Type::kBfloat16: return BitCast<Float16<8>>(bits);
+        case Type::kSmall: return Decoded(type.format, bits);
         default: return WholeOf(type, bits);
     }
 }

@@ -30,6 +30,8 @@ public:
         std::fill_n(&numbers_[address], size, first_ + stores_.size());
         stores_.push_back(store);
     }
+    // A load that has waited at a barrier shows the stores before it to be complete, for later stores too.
+    void NoteLoad() { firstUnordered_[kStore] = std::max(firstUnordered_[kStore], firstUnordered_[kLoad]); }
     void OrderBefore(Later later)
     {
         const int64_t next = firstUnordered_[later] = first_ + stores_.size();
@@ -107,6 +109,7 @@ Bytes Fetch(const Step& step, Local at, int64_t size, int64_t holder)
         std::fill(&bytes.shadow[inside], &bytes.shadow[0] + size, step.Garbage("reads past the end of its buffer"));
 
     uint16_t unordered = 0;
+    stores.NoteLoad();
     for (int64_t byte = 0;
          (byte += stores.FirstUnordered(at.address + byte, inside - byte, Stores::kLoad, holder)) < inside; ++byte) {
         if (!byte) return ReportUnordered(step, "reads", at), bytes;

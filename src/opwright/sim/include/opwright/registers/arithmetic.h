@@ -175,6 +175,11 @@ SIM_SPECIFIC_MODE(Div, bool precisionMode = false)
 SIM_SPECIFIC_MODE(Sqrt, bool precisionMode = false)
 
 SIM_REG_UNARY(Abs, SIM_ANY(Size(a)))
+template <SIM_TYPES, SIM_MODE, typename S, typename V, std::enable_if_t<sim::kIsComplex<typename V::ActualT>, int> = 0>
+SIM_CALLED void Abs(S& dst, V& src, MaskReg& mask)
+{
+    SIM_REG_MAP(Abs, (SIM_REAL(a)), Numbers, Numbers(src));
+}
 SIM_REG_UNARY(Neg, SIM_ANY(-a))
 SIM_REG_UNARY(Relu, SIM_ANY(Greater(a, decltype(a)(0))))
 SIM_REG_UNARY(Exp, Flushing<mode>(SIM_REAL(std::exp(a))))

@@ -41,12 +41,14 @@ struct Remainder {
 };
 
 struct Type {
-    enum Kind : uint8_t { kUnsigned, kSigned, kHalf, kBfloat16, kFloat };
+    enum Kind : uint8_t { kUnsigned, kSigned, kHalf, kBfloat16, kFloat, kSmall, kComplex };
     bool IsFloat() const { return kind >= kHalf; }
+    bool IsPaired() const { return kind == kSmall && format >= Small::kE2M1; }  // two numbers to a byte
 
     const char* name;
     int size;
     Kind kind;
+    Small format{};
 };
 
 // Two registers hold the low and the high halves of their lanes. With none, every lane is `bits`.

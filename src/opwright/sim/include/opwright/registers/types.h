@@ -86,8 +86,8 @@ using Unsigned =
 template <typename T>
 constexpr Type TypeOf()
 {
-    static_assert(std::is_arithmetic_v<T> || kIsFloat16<T>,
-                  "unsupported: arithmetic on float8, float4, int4 or complex");
+    if constexpr (kIsSmall<T>) return {NameOf<T>(), sizeof(T), Type::kSmall, T::kFormat};
+    if constexpr (kIsComplex<T>) return {NameOf<T>(), sizeof(T), Type::kComplex};
     constexpr Type::Kind kind = std::is_same_v<T, half>         ? Type::kHalf
                                 : std::is_same_v<T, bfloat16_t> ? Type::kBfloat16
                                 : std::is_floating_point_v<T>   ? Type::kFloat
@@ -130,11 +130,7 @@ SIM_INLINE Operand Flags(const MaskReg& mask)
 template <typename T, typename Given>
 SIM_INLINE Operand Scalar(Given value)
 {
-    const T converted = static_cast<T>(value);
-    if constexpr (std::is_arithmetic_v<T> || kIsFloat16<T>)
-        return {nullptr, 0, kType<T>, BitCast<uint64_t>(converted)};
-    else
-        return {nullptr, 0, kType<Unsigned<sizeof(T)>>, BitCast<uint64_t>(converted)};
+    return {nullptr, 0, kType<T>, BitCast<uint64_t>(static_cast<T>(value))};
 }
 
 // An instruction's mode is a MaskMergeMode, or the address of a struct that has one.

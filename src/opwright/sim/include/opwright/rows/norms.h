@@ -202,7 +202,8 @@ inline void WelfordJoin(Call&& call, SIM_TENSOR(float) mean, SIM_TENSOR(float) v
 
 #define SIM_NORM_CALL(Name, shape) sim::rows::Call::On<T>(#Name, sim::rows::NormShape(shape), scratch, site)
 #define SIM_WELFORD_JOIN(counts, ...)                                                                                  \
-    SIM_ROW_FORMS((bool = false, const WelfordFinalizeConfig& config = WFFINALIZE_DEFAULT_CFG), void, WelfordFinalize, \
+    SIM_ROW_FORMS((bool = false, SIM_OPTION(WelfordFinalizeConfig) config = WFFINALIZE_DEFAULT_CFG), void,             \
+                  WelfordFinalize,                                                                                     \
                   (SIM_TENSOR(float) mean, SIM_TENSOR(float) variance, SIM_TENSOR(float) means,                        \
                    SIM_TENSOR(float) squares, ##__VA_ARGS__),                                                          \
                   (const WelfordFinalizePara& para),                                                                   \
@@ -217,12 +218,12 @@ SIM_ROW_FORMS((typename T, bool = false), void, LayerNorm,
                SIM_TENSOR(T) beta), (std::common_type_t<T> epsilon, const tiling::LayerNormTiling& shape),
               sim::rows::LayerNorm(SIM_NORM_CALL(LayerNorm, shape), dst, means, variances, src, gamma, beta, epsilon,
                                    {false, false, false, false}))
-SIM_ROW_FORMS((typename U, typename T, bool = false, const LayerNormConfig& config = LNCFG_NORM), void, LayerNorm,
+SIM_ROW_FORMS((typename U, typename T, bool = false, SIM_OPTION(LayerNormConfig) config = LNCFG_NORM), void, LayerNorm,
               (SIM_TENSOR(T) dst, SIM_TENSOR(float) means, SIM_TENSOR(float) spreads, SIM_TENSOR(T) src,
                SIM_TENSOR(U) gamma, SIM_TENSOR(U) beta, float epsilon),
               (const LayerNormPara& shape, const tiling::LayerNormSeparateTiling&),
               sim::rows::LayerNorm(SIM_NORM_CALL(Normalize, shape), dst, means, spreads, src, gamma, beta, epsilon, config))
-SIM_ROW_FORMS((typename U, typename T, bool = false, const NormalizeConfig& config = NLCFG_NORM), void, Normalize,
+SIM_ROW_FORMS((typename U, typename T, bool = false, SIM_OPTION(NormalizeConfig) config = NLCFG_NORM), void, Normalize,
               (SIM_TENSOR(T) dst, SIM_TENSOR(float) scales, SIM_TENSOR(float) means, SIM_TENSOR(float) variances,
                SIM_TENSOR(T) src, SIM_TENSOR(U) gamma, SIM_TENSOR(U) beta), (float epsilon, const NormalizePara& shape),
               sim::rows::Normalize(SIM_NORM_CALL(Normalize, shape), dst, scales, means, variances, src, gamma, beta,
@@ -246,7 +247,7 @@ SIM_ROW_FORMS((typename T, bool = false), void, LayerNormGradBeta,
               (SIM_TENSOR(T) dGamma, SIM_TENSOR(T) dBeta, SIM_TENSOR(T) normalised, SIM_TENSOR(T) gradient),
               (const tiling::LayerNormGradBetaTiling& shape),
               sim::rows::AffineGradient(SIM_NORM_CALL(LayerNormGradBeta, shape), dGamma, dBeta, normalised, gradient))
-SIM_ROW_FORMS((typename T, typename U, bool = false, const WelfordUpdateConfig& config = WFUPDATE_DEFAULT_CFG), void,
+SIM_ROW_FORMS((typename T, typename U, bool = false, SIM_OPTION(WelfordUpdateConfig) config = WFUPDATE_DEFAULT_CFG), void,
               WelfordUpdate,
               (SIM_TENSOR(U) means, SIM_TENSOR(U) squares, SIM_TENSOR(U) oldMeans, SIM_TENSOR(U) oldSquares,
                SIM_TENSOR(T) src), (const WelfordUpdateParam& para),

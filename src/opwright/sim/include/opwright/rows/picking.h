@@ -139,7 +139,7 @@ void Unpad(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(T) src, int64_t dropped)
 // clang-format off
 namespace AscendC {
 SIM_ROW_FORMS((typename T, bool hasIndices = false, bool hasFinished = false, bool = false,
-               TopKMode mode = TopKMode::TOPK_NORMAL, const TopKConfig& config = defaultTopKConfig), void, TopK,
+               TopKMode mode = TopKMode::TOPK_NORMAL, SIM_OPTION(TopKConfig) config = defaultTopKConfig), void, TopK,
               (SIM_TENSOR(T) values, SIM_TENSOR(int32_t) indices, SIM_TENSOR(T) src, SIM_TENSOR(int32_t) given,
                SIM_TENSOR(bool) finished),
               (int32_t k, const tiling::TopkTiling&, const TopKInfo& shape, bool isLargest = true),
@@ -147,7 +147,7 @@ SIM_ROW_FORMS((typename T, bool hasIndices = false, bool hasFinished = false, bo
                               values, indices, src, hasIndices ? &given : nullptr, hasFinished ? &finished : nullptr, k,
                               mode == TopKMode::TOPK_NSMALL,
                               config.order == TopKOrder::UNSET ? isLargest : config.order == TopKOrder::LARGEST))
-SIM_ROW_FORMS((typename T, const CumSumConfig& config = defaultCumSumConfig), void, CumSum,
+SIM_ROW_FORMS((typename T, SIM_OPTION(CumSumConfig) config = defaultCumSumConfig), void, CumSum,
               (SIM_TENSOR(T) dst, SIM_TENSOR(T) lastRow, SIM_TENSOR(T) src), (const CumSumInfo& shape),
               sim::rows::RunningSums(sim::rows::Call::On<T>("CumSum", {shape.outter, shape.inner, shape.inner}, scratch, site),
                                      dst, lastRow, src, config))

@@ -20,14 +20,15 @@ Row Factors(Call& call, const Given& given, int64_t first = 0)
         return call.Get(given, first, call.columns);
 }
 
+inline Number InHalf(Number x) { return {half(x.value), x.shadow}; }
+
 // The chip takes each step in half.
 template <typename T, typename Scale, typename Offset>
 void Quantize(Call&& call, SIM_TENSOR(int8_t) dst, SIM_TENSOR(T) src, const Scale& scale, const Offset& offset)
 {
-    const auto narrow = [](Number x) { return Number(half(x.value), x.shadow); };
     for (int64_t row = 0; row < call.rows; ++row) {
         const Row x = call.GetRow(src, row), a = Factors(call, scale), b = Factors(call, offset);
-        call.PutRow(dst, row, [&](size_t at) { return narrow(narrow(narrow(x[at]) * narrow(a[at])) + narrow(b[at])); });
+        call.PutRow(dst, row, [&](size_t at) { return InHalf(InHalf(InHalf(x[at]) * InHalf(a[at])) + InHalf(b[at])); });
     }
 }
 
@@ -53,7 +54,10 @@ void Widen(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(int8_t) src, const Factor&
     for (int64_t row = 0; row < call.rows; ++row) {
         const int64_t first = row / std::max<int64_t>(group, 1) * call.columns;
         const Row x = call.GetRow(src, row), a = Factors(call, scale, first), b = Factors(call, offset, first);
-        call.PutRow(dst, row, [&](size_t at) { return (x[at] + b[at]) * a[at]; });
+        call.PutRow(dst, row, [&](size_t at) {
+            const Number sum = x[at] + b[at];
+            return (std::is_same_v<T, half> && IsArchitecture2201() ? InHalf(sum) : sum) * a[at];
+        });
     }
 }
 

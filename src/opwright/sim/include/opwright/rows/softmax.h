@@ -106,7 +106,7 @@ void SoftmaxGradient(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(T) gradient, SIM
 }  // namespace sim::rows
 
 #define SIM_SOFTMAX_OPTIONS \
-    bool = false, bool = false, bool isNz = false, const SoftmaxConfig &config = SOFTMAX_DEFAULT_CFG
+    bool = false, bool = false, bool isNz = false, SIM_OPTION(SoftmaxConfig) config = SOFTMAX_DEFAULT_CFG
 #define SIM_SOFTMAX_SHAPE const tiling::SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}
 #define SIM_SOFTMAX_CALL(Name, T, isNz) sim::rows::SoftmaxCall<T, isNz>(#Name, src, shape, scratch, site)
 
@@ -116,7 +116,7 @@ SIM_ROW_FORMS((typename = void, SIM_SOFTMAX_OPTIONS, typename T, typename U), vo
               (SIM_TENSOR(T) dst, SIM_TENSOR(U) sums, SIM_TENSOR(U) maxima, SIM_TENSOR(T) src), (SIM_SOFTMAX_SHAPE),
               sim::rows::Softmax(SIM_SOFTMAX_CALL(SoftMax, T, isNz), dst, &sums, &maxima, src,
                                  sim::rows::WidthOf<U>(config)))
-SIM_ROW_FORMS((typename T, bool = false, bool = false, const SoftmaxConfig& = SOFTMAX_DEFAULT_CFG), void, SoftMax,
+SIM_ROW_FORMS((typename T, bool = false, bool = false, SIM_OPTION(SoftmaxConfig) = SOFTMAX_DEFAULT_CFG), void, SoftMax,
               (SIM_TENSOR(T) dst, SIM_TENSOR(T) src), (SIM_SOFTMAX_SHAPE),
               sim::rows::Softmax<T, T>(SIM_SOFTMAX_CALL(SoftMax, T, false), dst, nullptr, nullptr, src, 0))
 SIM_ROW_FORMS((typename T, bool = false, bool isNz = false), void, LogSoftMax,
