@@ -23,9 +23,13 @@ _ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
-# C++ cannot put a declared array elsewhere, so each becomes a reference. One with no length is the dynamic memory.
-_ARRAY = r"(?:\b(?:static|extern|alignas\(\w+\))\s+)*__ubuf__\s+([\w\s:<>]+?)\s+(\w+)\s*((?:\[[^;\]]*\])+)\s*;"
-_ARRAY_EDITS = (_ARRAY, r"\1 (&\2)\3 = ::sim::StaticArray<\1\3>([] {});"), (r"\b__ubuf__\b", "")
+_IN_THE_UB = r"(?:\b(?:static|extern|alignas\(\w+\))\s+)*__ubuf__\s+([\w\s:<>]+?)\s+(\w+)\s*"
+_ARRAY = _IN_THE_UB + r"((?:\[[^;\]]*\])+)\s*;"
+_ARRAY_EDITS = (  # see static_arrays.h
+    (_IN_THE_UB + r"\[\s*\]\s*;", r"static \1* \2 = ::sim::DynamicArray(\2);"),
+    (_ARRAY, r"\1 (&\2)\3 = ::sim::StaticArray<\1\3>([] {});"),
+    (r"\b__ubuf__\b", ""),
+)
 _VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"

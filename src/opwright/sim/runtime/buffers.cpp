@@ -97,10 +97,26 @@ uint8_t* StaticMemory(const void* declaration, int64_t size, Site site)
     return Expose({0, core.arrays[declaration]});
 }
 
-uint8_t* DynamicMemory(Site site)
+namespace {
+std::map<void*, Site>& DynamicPointers()
 {
-    if (!machine.core) Fail("unsupported", site, "an array in the UB is declared outside a kernel");
-    return Expose(BufferAt(0, machine.dynamicBytes, site));
+    static std::map<void*, Site> pointers;  // a program may add to it while it is initialised
+    return pointers;
+}
+}  // namespace
+
+void* FollowDynamicMemory(void* pointer, Site site)
+{
+    DynamicPointers().emplace(pointer, site);
+    return machine.core ? Expose(BufferAt(0, machine.dynamicBytes, site)) : nullptr;
+}
+
+void PointToDynamicMemory()
+{
+    for (const auto& [pointer, site] : DynamicPointers()) {
+        if (machine.dynamicBytes) BufferAt(0, machine.dynamicBytes, site);
+        *static_cast<void**>(pointer) = machine.core->ub;
+    }
 }
 
 Local LocalAt(uint32_t exposed)

@@ -129,6 +129,28 @@ void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows)
     });
 }
 
+std::vector<int64_t> PiecesOf(const Instruction& copy, const AscendC::SliceInfo* axes, uint32_t rank,
+                              const AscendC::ShapeInfo& shape, int64_t itemSize)
+{
+    if (rank < 1 || rank > AscendC::K_MAX_DIM)
+        Fail("bad-parameter", copy.site, "dimValue is %u, and must be from 1 to 8", rank);
+    std::vector<int64_t> starts = {0};
+    int64_t pitch = 1;
+    for (uint32_t axis = 0; axis < rank; ++axis) {
+        const AscendC::SliceInfo& slice = axes[axis];
+        const int64_t length = axis ? 1 : std::max<int64_t>(slice.burstLen * kBlock / itemSize, 1);
+        copy.Require(!axis || slice.burstLen == 1, "burstLen", slice.burstLen, "1 on every axis but the first");
+        std::vector<int64_t> more;
+        for (int64_t at = slice.startIndex; at + length <= int64_t(slice.endIndex) + 1; at += length + slice.stride) {
+            for (const int64_t inner : starts) more.push_back(at * pitch + inner);
+            if (int64_t(more.size()) * kBlock > machine.ubSize)
+                Fail("local-bounds", copy.site, "this slice is larger than the UB");
+        }
+        starts = more, pitch *= axes->shapeValue ? slice.shapeValue : shape.shape[axis];
+    }
+    return starts;
+}
+
 void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& asked)
 {
     const Rows rows = Checked(copy, to, asked);

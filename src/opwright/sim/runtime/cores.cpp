@@ -61,6 +61,7 @@ void Resume(std::unique_ptr<Fiber>& fiber)
 {
     running = fiber.get(), machine.core = &fiber->core;
     block_idx = fiber->core.index, block_num = machine.blocks;
+    PointToDynamicMemory();
     swapcontext(&scheduler, &fiber->context);
     machine.core = nullptr;
     if (!fiber->hasEnded) return;

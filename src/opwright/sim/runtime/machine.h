@@ -205,6 +205,7 @@ void SaveLog();
 Clock Signal(Pipe pipe);
 void Await(Pipe pipe, const Clock& signal);
 void CheckLeftovers();
+void PointToDynamicMemory();  // that of the running core
 
 uint8_t* MapUb();
 Region& MapRegion(Region wanted, const std::string& path, bool defined);

@@ -64,6 +64,10 @@ struct DataCopyPadExtParams {
     T paddingValue = 0;
 };
 using DataCopyPadParams = DataCopyPadExtParams<uint64_t>;  // whose value is an element's bits
+// Along one axis, from the innermost. There a piece is `burstLen` blocks, and on the others one row.
+struct SliceInfo {
+    uint32_t startIndex = 0, endIndex = 31, stride = 0, burstLen = 1, shapeValue = 0;
+};
 enum class PaddingMode : uint8_t { Normal, Compact };
 }  // namespace AscendC
 
@@ -106,6 +110,22 @@ struct Padding {
 void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding = {});
 void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows);
 void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows);
+// Where each piece of a slice starts, in elements.
+std::vector<int64_t> PiecesOf(const Instruction& copy, const AscendC::SliceInfo* axes, uint32_t rank,
+                              const AscendC::ShapeInfo& shape, int64_t itemSize);
+
+template <typename To, typename From, typename Move>
+void CopySlice(const Instruction& copy, const To& dst, const From& src, const AscendC::SliceInfo* to,
+               const AscendC::SliceInfo* from, uint32_t rank, Move move)
+{
+    constexpr int64_t item = sizeof(typename To::PrimType);
+    const auto targets = PiecesOf(copy, to, rank, dst.GetShapeInfo(), item);
+    const auto sources = PiecesOf(copy, from, rank, src.GetShapeInfo(), item);
+    if (targets.size() != sources.size() || to->burstLen != from->burstLen)
+        return copy.Require(false, "burstLen", to->burstLen, "the source's, in as many pieces");
+    for (size_t piece = 0; piece < targets.size(); ++piece)
+        move(dst[targets[piece]].at, src[sources[piece]].at, Rows{1, to->burstLen * kBlock, 0, 0});
+}
 
 template <typename T>
 void SetAtomic(int operation, Site site)
@@ -148,6 +168,21 @@ template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
 {
     sim::CopyWithin({"DataCopy", sim::Pipe::V, site}, dst.at, src.at, sim::Rows::InBlocks(params));
+}
+
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const SliceInfo* to, const SliceInfo* from,
+              uint32_t rank = 1, SIM_SITE)
+{
+    const sim::Instruction copy("DataCopy", sim::Pipe::MTE2, site);
+    sim::CopySlice(copy, dst, src, to, from, rank, [&](auto... each) { sim::CopyIn(copy, each...); });
+}
+template <typename T>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const SliceInfo* to, const SliceInfo* from,
+              uint32_t rank = 1, SIM_SITE)
+{
+    const sim::Instruction copy("DataCopy", sim::Pipe::MTE3, site);
+    sim::CopySlice(copy, dst, src, to, from, rank, [&](auto... each) { sim::CopyOut(copy, each...); });
 }
 
 // Lengths are in bytes. A gap is in bytes in global memory, and in blocks in the UB.

@@ -37,7 +37,7 @@
 #include "registers/arithmetic.h"
 #include "registers/rearranging.h"
 #include "registers/transfers.h"
-#include "simt/math.h"
+#include "simt/halves.h"
 #endif
 
 #define __global__
@@ -54,6 +54,8 @@
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define ASCEND_IS_AIV constexpr(true)
 #define ASCEND_IS_AIC constexpr(false)
+#define ASC_IS_AIV ASCEND_IS_AIV
+#define ASC_IS_AIC ASCEND_IS_AIC
 
 #define SIM_ASSERT(condition) \
     ((condition) ? void() : sim::Fail("assertion", sim::Site::Here(), "%s does not hold", #condition))

@@ -5,16 +5,21 @@
 
 namespace sim {
 uint8_t* StaticMemory(const void* declaration, int64_t size, Site site);
-uint8_t* DynamicMemory(Site site);  // what the launch has asked for
+void* FollowDynamicMemory(void* pointer, Site site);
 
 // Each declaration passes a lambda of its own, whose type tells it from every other.
 template <typename Array, typename Declaration>
 Array& StaticArray(Declaration, SIM_SITE)
 {
     static char key;
-    if constexpr (std::extent_v<Array> == 0)
-        return *reinterpret_cast<Array*>(DynamicMemory(site));
-    else
-        return *reinterpret_cast<Array*>(StaticMemory(&key, sizeof(Array), site));
+    return *reinterpret_cast<Array*>(StaticMemory(&key, sizeof(Array), site));
+}
+
+// An array with no length is the memory that the launch asks for. It may be declared outside any function, so it
+// becomes a static pointer, which is set whenever a core takes its turn.
+template <typename T>
+T* DynamicArray(T*& pointer, SIM_SITE)
+{
+    return static_cast<T*>(FollowDynamicMemory(&pointer, site));
 }
 }  // namespace sim

@@ -33,9 +33,10 @@ using Math::AnyValue;
 namespace sim {
 struct FakeCall {
     struct TensorDescription {
-        TensorDescription(const gert::StorageShape& shape, ge::DataType type, ge::Format, bool isConst = false,
+        TensorDescription(const gert::StorageShape& shape, ge::DataType type, ge::Format format, bool isConst = false,
                           void* values = nullptr)
-            : tensor(shape, {}, isConst ? gert::kOnHost : gert::kOnDeviceHbm, type, isConst ? values : nullptr)
+            : tensor(shape, {format, format, {}}, isConst ? gert::kOnHost : gert::kOnDeviceHbm, type,
+                     isConst ? values : nullptr)
         {
         }
         gert::Tensor tensor;

@@ -257,7 +257,7 @@ struct CastTrait {
 };
 inline constexpr CastTrait castTrait;
 
-template <SIM_TYPES, const CastTrait& trait = castTrait, typename S, typename V>
+template <SIM_TYPES, SIM_OPTION(CastTrait) trait = castTrait, typename S, typename V>
 SIM_CALLED void Cast(S& dst, V& src, MaskReg& mask)
 {
     using namespace sim::reg;

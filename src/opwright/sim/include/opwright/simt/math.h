@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../control.h"
+#include "special.h"
 #include "threads.h"
 
 using std::isfinite, std::isinf, std::isnan, std::signbit;
@@ -25,7 +26,6 @@ SIM_SHORT_VECTORS(int, int32_t)
 SIM_SHORT_VECTORS(uint, uint32_t)
 SIM_SHORT_VECTORS(long, int64_t)
 SIM_SHORT_VECTORS(ulong, uint64_t)
-SIM_SHORT_VECTORS(half, half)
 SIM_SHORT_VECTORS(float, float)
 
 namespace sim::simt {
