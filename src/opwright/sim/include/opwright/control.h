@@ -48,6 +48,13 @@ void ResetCtrlSpr()
 }
 
 struct AscendCUtils {
+    static int64_t GetRsvdCnt() { return sim::Settings().gathered; }
     static void SetOverflow(bool overflows) { SetCtrlSpr<sim::kFloatsOverflow, sim::kFloatsOverflow>(overflows); }
 };
 }  // namespace AscendC
+
+// The compiler's own names.
+inline int64_t get_ctrl() { return sim::Settings().control; }
+inline void set_ctrl(uint64_t bits) { sim::Settings().control = bits; }
+inline uint64_t sbitset0(uint64_t bits, int64_t place) { return bits & ~(1ULL << place); }
+inline uint64_t sbitset1(uint64_t bits, int64_t place) { return bits | 1ULL << place; }

@@ -170,6 +170,7 @@ struct Registers {
     uint64_t control = 1ULL << 60 | 1ULL << 48;  // see control.h
     CopyLoops loops[2];                          // out of the UB, and into it
     uint16_t merged[4] = {};                     // of each run, by the latest MrgSort
+    int64_t gathered = 0;                        // elements, by the latest GatherMask
     uint32_t takenMutexes = 0;
     int64_t squeezed = 0;  // bytes
 };

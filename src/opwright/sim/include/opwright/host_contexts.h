@@ -236,6 +236,7 @@ struct Implementation {
     {
         return Private(new gert::ContinuousVector{values.size(), (new std::vector<T>(values))->data()});
     }
+    Implementation& GenSimplifiedKey(ge::graphStatus (*)(gert::TilingContext*, char*)) { return *this; }  // for a cache
     // The values of every input are at hand.
     Implementation& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
     Implementation& TilingInputsDataDependency(std::initializer_list<int32_t>) { return *this; }

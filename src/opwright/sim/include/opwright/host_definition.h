@@ -15,7 +15,7 @@
     }
 
 namespace ops {
-enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC };
+enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC, VIRTUAL };
 enum class DependScope { ALL, TILING };
 enum class FollowType { ALL, DTYPE, FORMAT, SHAPE };
 

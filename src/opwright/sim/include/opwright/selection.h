@@ -103,9 +103,15 @@ int64_t GatherMask(const Instruction& instruction, Local dst, Local src, Local p
         sim::Compare(sim::Comparing(sim::NameOf<T>(), mode, operands, sim::NameOf<U>(), site), form.lanes, &dst.at,   \
                      form.At(1, src), __VA_ARGS__, sim::Holds<T>, mode);                                              \
     }
-#define SIM_COMPARE_SCALAR(Name)                                                                                \
-    SIM_COMPARE((typename T, typename U, bool isSetMask = true, typename V), Name, V scalar, UnaryRepeatParams, \
-                "a scalar", {{}, sim::BytesOf(static_cast<T>(scalar))})
+// The 950 takes the dtypes from the operands, whatever the first two template arguments say.
+#if __NPU_ARCH__ == 3510
+#define SIM_SCALAR_COMPARISON_TYPES typename = void, typename = void, bool isSetMask = true, typename T, typename U
+#else
+#define SIM_SCALAR_COMPARISON_TYPES typename T, typename U, bool isSetMask = true
+#endif
+#define SIM_COMPARE_SCALAR(Name)                                                                          \
+    SIM_COMPARE((SIM_SCALAR_COMPARISON_TYPES, typename V), Name, V scalar, UnaryRepeatParams, "a scalar", \
+                {{}, sim::BytesOf(static_cast<T>(scalar))})
 
 // Its isSetMask has no effect.
 #define SIM_SELECT(Parameter, ...)                                                                               \
@@ -211,14 +217,14 @@ template <typename T, typename U>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& pattern, bool counted,
                 uint32_t count, const GatherMaskParams& params, uint64_t& kept, SIM_SITE)
 {
-    kept = sim::GatherMask(sim::Steered<T, U>("GatherMask", site), dst.at, src.at, pattern.at, 0,
-                           counted ? int64_t(count) : -1, params);
+    kept = sim::Settings().gathered = sim::GatherMask(sim::Steered<T, U>("GatherMask", site), dst.at, src.at,
+                                                      pattern.at, 0, counted ? int64_t(count) : -1, params);
 }
 template <typename T>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t pattern, bool counted, uint32_t count,
                 const GatherMaskParams& params, uint64_t& kept, SIM_SITE)
 {
-    kept = sim::GatherMask(sim::Vector<T>("GatherMask", site), dst.at, src.at, {}, pattern,
-                           counted ? int64_t(count) : -1, params);
+    kept = sim::Settings().gathered = sim::GatherMask(sim::Vector<T>("GatherMask", site), dst.at, src.at, {}, pattern,
+                                                      counted ? int64_t(count) : -1, params);
 }
 }  // namespace AscendC

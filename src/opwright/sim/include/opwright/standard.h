@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "kernel_types.h"
+#include "vector.h"
 
 namespace AscendC {
 template <typename A, typename B>
@@ -37,17 +37,20 @@ template <typename A, typename B>
 using IsSame = std::is_same<A, B>;
 }  // namespace Std
 
+}  // namespace AscendC
+
+namespace sim {
 template <typename T>
-struct NumericLimits : private std::numeric_limits<T> {
-    static constexpr T Max() { return NumericLimits::max(); }
-    static constexpr T Min() { return NumericLimits::min(); }
-    static constexpr T Lowest() { return NumericLimits::lowest(); }
-    static constexpr T Infinity() { return NumericLimits::infinity(); }
+struct Limits : private std::numeric_limits<T> {
+    static constexpr T Max() { return Limits::max(); }
+    static constexpr T Min() { return Limits::min(); }
+    static constexpr T Lowest() { return Limits::lowest(); }
+    static constexpr T Infinity() { return Limits::infinity(); }
     static constexpr T NegativeInfinity() { return -Infinity(); }
-    static constexpr T QuietNaN() { return NumericLimits::quiet_NaN(); }
+    static constexpr T QuietNaN() { return Limits::quiet_NaN(); }
 };
 template <int exponentBits>
-struct NumericLimits<sim::Float16<exponentBits>> {
+struct Limits<Float16<exponentBits>> {
     using T = sim::Float16<exponentBits>;
     static constexpr T Max() { return __builtin_bit_cast(T, uint16_t(T::kInfinity - 1)); }
     static constexpr T Min() { return __builtin_bit_cast(T, uint16_t(1 << (T::kDigits - 1))); }
@@ -55,5 +58,22 @@ struct NumericLimits<sim::Float16<exponentBits>> {
     static constexpr T Infinity() { return INFINITY; }
     static constexpr T NegativeInfinity() { return -INFINITY; }
     static constexpr T QuietNaN() { return NAN; }
+};
+}  // namespace sim
+
+// Each limit is given as a number, or fills a tensor.
+#define SIM_LIMIT(Name)                                          \
+    static constexpr T Name() { return sim::Limits<T>::Name(); } \
+    static void Name(const LocalTensor<T>& dst, uint32_t count, SIM_SITE) { Duplicate(dst, Name(), count, site); }
+
+namespace AscendC {
+template <typename T>
+struct NumericLimits {
+    SIM_LIMIT(Max)
+    SIM_LIMIT(Min)
+    SIM_LIMIT(Lowest)
+    SIM_LIMIT(Infinity)
+    SIM_LIMIT(NegativeInfinity)
+    SIM_LIMIT(QuietNaN)
 };
 }  // namespace AscendC

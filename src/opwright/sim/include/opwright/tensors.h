@@ -66,6 +66,9 @@ struct Deferred {
     Run run;
 };
 
+#define SIM_UPDATING(symbol) \
+    void operator symbol##=(T value) { *this = T(T(*this) symbol value); }
+
 // What `tensor(index)` gives: it can be read and assigned to.
 template <typename Tensor>
 struct Element {
@@ -82,6 +85,13 @@ struct Element {
     }
     void operator=(T value) { tensor.SetValue(index, value, site); }
     void operator=(const Element& other) { *this = static_cast<T>(other); }
+    SIM_UPDATING(+)
+    SIM_UPDATING(-)
+    SIM_UPDATING(*)
+    SIM_UPDATING(/)
+    SIM_UPDATING(&)
+    SIM_UPDATING(|)
+    void operator++(int) { *this += 1; }
 };
 }  // namespace sim
 

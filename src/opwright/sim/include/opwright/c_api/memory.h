@@ -149,23 +149,36 @@ struct CacheHint {  // which changes no result
     template <typename Mode>
     CacheHint(Mode) {}
 };
-inline Rows RowsIn(int64_t count, int64_t size, int64_t from, int64_t to, int64_t padding = 0)
+
+// With rows adjacent, the UB side has no padding. Rows that overlap there are copied one by one.
+template <typename Move>
+void CopyByStrides(int64_t count, int64_t size, int64_t globalStride, int64_t localStride, int64_t padding, Move move)
 {
-    if (count < 2) return {count, size, 0, 0};
-    return {count, size, from - size, to == size ? 0 : to - RoundUp(size + padding, kBlock), to == size && size % kBlock};
-}
-inline Rows RowsOut(int64_t count, int64_t size, int64_t from, int64_t to)
-{
-    const Rows mirrored = RowsIn(count, size, to, from);
-    return {count, size, mirrored.destinationGap, mirrored.sourceGap, mirrored.compact};
+    const int64_t pitch = RoundUp(size + padding, kBlock);
+    const bool isCompact = count > 1 && localStride == size && size != pitch;
+    if (count > 1 && (isCompact || localStride >= pitch))
+        return move(0, 0, count, globalStride - size, isCompact ? 0 : localStride - pitch, isCompact);
+    for (int64_t row = 0; row < count; ++row) move(row * globalStride, row * localStride, 1, 0, 0, false);
 }
 }  // namespace sim
 
-SIM_C_IN((int64_t rows, int64_t size, int64_t left, int64_t right, bool isConstant, sim::CacheHint, int64_t from, int64_t to),
-         copy_gm2ub_align, sim::RowsIn(rows, size, from, to, (left + right) * sizeof(T)),
-         {isConstant && sim::Settings().pads, left, right, sim::Settings().padding})
-SIM_C_OUT((int64_t rows, int64_t size, sim::CacheHint, int64_t to, int64_t from), copy_ub2gm_align,
-          sim::RowsOut(rows, size, from, to))
+#define SIM_C_PART int64_t global, int64_t local, int64_t count, int64_t globalGap, int64_t localGap, bool isCompact
+SIM_C_CALL((typename T, typename U), copy_gm2ub_align,
+           (T* dst, U* src, int64_t rows, int64_t size, int64_t left, int64_t right, bool isConstant, sim::CacheHint,
+            int64_t from, int64_t to),
+           const sim::Instruction copy("DataCopyPad", sim::Pipe::MTE2, site);
+           sim::CopyByStrides(rows, size, from, to, (left + right) * sizeof(T), [&](SIM_C_PART) {
+               sim::CopyIn(copy, SIM_AT(dst).at + local, (uint8_t*)src + global,
+                           {count, size, globalGap, localGap, isCompact},
+                           {isConstant && sim::Settings().pads, left, right, sim::Settings().padding});
+           }))
+SIM_C_CALL((typename T, typename U), copy_ub2gm_align,
+           (T* dst, U* src, int64_t rows, int64_t size, sim::CacheHint, int64_t to, int64_t from),
+           const sim::Instruction copy("DataCopyPad", sim::Pipe::MTE3, site);
+           sim::CopyByStrides(rows, size, to, from, 0, [&](SIM_C_PART) {
+               sim::CopyOut(copy, (uint8_t*)dst + global, SIM_AT(src).at + local,
+                            {count, size, localGap, globalGap, isCompact});
+           }))
 #else
 SIM_C_IN((int64_t rows, int64_t size, int64_t from, int64_t to), copy_gm2ub, sim::Rows::InBlocks({rows, size, from, to, site}))
 SIM_C_OUT((int64_t rows, int64_t size, int64_t from, int64_t to), copy_ub2gm, sim::Rows::InBlocks({rows, size, from, to, site}))
