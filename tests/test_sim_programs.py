@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from opwright.sim import BuildError, run_program
+from opwright.sim import run_program
 
 ADD = Path(__file__).parents[1] / "examples" / "add.asc"
 
@@ -84,10 +84,29 @@ def test_faults_of_a_program(monkeypatch, fault, kind):
     assert finding.kind == kind and finding.source.endswith(f"// {fault}")
 
 
-def test_the_example_on_registers_and_a_static_array_in_it(tmp_path):
-    example = ADD.with_name("silu.asc")
-    outcome = run_program(example, "ascend950")
+def test_the_example_on_registers():
+    outcome = run_program(ADD.with_name("silu.asc"), "ascend950")
     assert (outcome.status, outcome.findings) == (0, [])
-    (path := tmp_path / "silu.asc").write_text(example.read_text().replace("    Global", "__ubuf__ int own[8]; Global"))
-    with pytest.raises(BuildError, match=r"an array in the UB, as in `__ubuf__ int own\[8\]`"):
-        run_program(path, "ascend950")
+
+
+LAUNCHES = {  # y, and the finding of the planted fault
+    "handover": (range(110, 118), "core-race"),
+    "unanswered": (range(8), "deadlock"),
+    "in_turn": ([10] * 8, "core-race"),
+    "counter": ([20, *[0] * 7], "core-race"),
+    "pointers": (range(0, 16, 2), "race"),
+    "array_end": ([3] * 8, "local-bounds"),
+    "registers": ([n * n for n in range(8)], "local-bounds"),
+    "reversed": ([3, 2, 1, 0, 7, 6, 5, 4], "thread-race"),
+    "dynamic": ([20] * 8, "local-bounds"),
+    "halves": ([2**n for n in range(8)], "global-bounds"),
+    "asserting": ([1, *[0] * 7], "assertion"),
+}
+
+
+@pytest.mark.parametrize("name", LAUNCHES)
+def test_flags_between_cores_the_c_api_and_whole_simt_kernels(name):
+    (values, kind), program = LAUNCHES[name], HOST_FAULTS.with_name("launches.asc")
+    outcome = run_program(program, "ascend950", arguments=[name])
+    assert (outcome.findings, list(map(int, outcome.printed.split()))) == ([], list(values))
+    assert run_program(program, "ascend950", arguments=[name, "with its fault"]).findings[0].kind == kind

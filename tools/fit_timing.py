@@ -1,17 +1,19 @@
-"""Fits the timing model to timings from cards: `python tools/fit_timing.py TIMINGS.csv`. It prints the figures.
+"""Fits the timing model to timings from cards: `python tools/fit_timing.py TIMINGS.csv [KERNELS.py]`. It prints the figures.
 
 The file has cann-bench's published times of the vendor's operators, with the columns `chip`, `operator`,
-`input_shapes`, `dtypes`, `attrs`, `measured_us` and `baseline_kernels`. The simulator cannot run the vendor's own
-kernels, so each is stood for by the one that Opwright emits: from the vendor's formula where its ops-nn repository has
-another than ours. Each operator's error is that of a fit to the other operators.
+`input_shapes`, `dtypes`, `attrs`, `measured_us` and `baseline_kernels`. KERNELS.py runs the kernels that were timed: its
+`predict(row, soc)` gives what `Simulator.predict` does for a row, or None if it has no such kernel. The one that
+Opwright emits then stands in, from the vendor's formula where that is not ours. Each operator's error is that of a fit
+to the other operators.
 """
 
 import csv
 import dataclasses
 import itertools
 import json
+import runpy
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,7 +23,7 @@ import scipy.optimize
 import opwright as ow
 from opwright import chips, dtypes, ops
 from opwright.sim import Timing
-from opwright.verify.check.subjects import OperatorSubject
+from opwright.verify.check.operator_subject import OperatorSubject
 
 CARDS = {"910B2": "ascend910b", "950PR": "ascend950"}
 # With what the hardware allows for each.
@@ -62,22 +64,28 @@ class Sample(NamedTuple):
     operator: str
     timing: Timing
     measured_us: float
+    is_stand_in: bool
 
 
-def samples(path: Path, card: str) -> Iterator[Sample]:
-    """Those of one tuned kernel, of an operator that is built in."""
+def samples(path: Path, card: str, own_kernel: Callable[[dict[str, str], str], Timing | None]) -> Iterator[Sample]:
+    """Those of one tuned kernel, which is at hand or is of an operator that is built in."""
     subjects = {name: OperatorSubject(operator, f"sim:{CARDS[card]}") for name, operator in OPERATORS.items()}
     with path.open(newline="") as file:
-        for row in csv.DictReader(file):
-            name = row["operator"]
-            if row["chip"] == card and name in subjects.keys() - SEVERAL_KERNELS and "+" not in row["baseline_kernels"]:
-                columns = subjects[name].inputs, json.loads(row["input_shapes"]), json.loads(row["dtypes"])
-                tensors = {
-                    n: np.broadcast_to(np.ones((), dtypes.parse(d)), s) for n, s, d in zip(*columns, strict=True)
-                }
-                attributes = {n: subjects[name].kinds[n](v) for n, v in json.loads(row["attrs"] or "{}").items()}
-                timing = subjects[name].predict(tensors, attributes)
-                yield Sample(name, timing, float(row["measured_us"]))
+        rows = [row for row in csv.DictReader(file) if row["chip"] == card and "+" not in row["baseline_kernels"]]
+    timings = [own_kernel(row, CARDS[card]) for row in rows]
+    at_hand = {row["operator"] for row, timing in zip(rows, timings, strict=True) if timing}
+    for row, timing in zip(rows, timings, strict=True):
+        name, measured = row["operator"], float(row["measured_us"])
+        if timing:
+            yield Sample(name, timing, measured, is_stand_in=False)
+        elif name in subjects.keys() - SEVERAL_KERNELS - at_hand:
+            yield Sample(name, stand_in(subjects[name], row), measured, is_stand_in=True)
+
+
+def stand_in(subject: OperatorSubject, row: dict[str, str]) -> Timing:
+    columns = subject.inputs, json.loads(row["input_shapes"]), json.loads(row["dtypes"])
+    tensors = {n: np.broadcast_to(np.ones((), dtypes.parse(d)), s) for n, s, d in zip(*columns, strict=True)}
+    return subject.predict(tensors, {n: subject.kinds[n](v) for n, v in json.loads(row["attrs"] or "{}").items()})
 
 
 def with_figures(chip: chips.Chip, logarithms: np.ndarray) -> chips.Chip:
@@ -112,7 +120,7 @@ def fit(found: Sequence[Sample], chip: chips.Chip) -> None:
         own = names == name
         without = with_figures(chip, improved(point, missed[~own], slopes[~own]))
         ratios[own] = np.exp(misses(list(itertools.compress(found, own)), without))
-        report(name, ratios[own])
+        report(name + " (stand-in)" * any(sample.is_stand_in for sample in itertools.compress(found, own)), ratios[own])
     report("all", ratios)
 
 
@@ -122,6 +130,7 @@ def report(name: str, ratios: np.ndarray) -> None:
 
 
 if __name__ == "__main__":
+    own_kernel = runpy.run_path(sys.argv[2])["predict"] if len(sys.argv) > 2 else lambda row, soc: None
     for card, soc in CARDS.items():
         print(card, end=": ")
-        fit(list(samples(Path(sys.argv[1]), card)), chips.chip(soc))
+        fit(list(samples(Path(sys.argv[1]), card, own_kernel)), chips.chip(soc))

@@ -35,9 +35,9 @@ class Host:
         self.definitions = self._described()
 
     def find_tiling(self, op_type: str) -> None:
-        """Takes in the source of another operator in which this one's tiling is registered, if there is one."""
-        if source := self._trees.registrar(op_type, self._chip):
-            self.units.append(self._unit(source))
+        """Takes in the sources of another folder in which this operator's tiling is registered, if there are any."""
+        if sources := self._trees.registrars(op_type, self._chip):
+            self.units += [unit for unit in map(self._unit, sources) if unit not in self.units]
             self._program = self._linked(())
             self.definitions = self._described()
 

@@ -23,6 +23,7 @@ _ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
+_DEFAULT_TILING = re.compile(r"^\s*REGISTER_TILING_DEFAULT\(\s*([\w:]+)\s*\)", re.MULTILINE)
 _IN_THE_UB = r"(?:\b(?:static|extern|alignas\(\w+\))\s+)*__ubuf__\s+([\w\s:<>]+?)\s+(\w+)\s*"
 _ARRAY = _IN_THE_UB + r"((?:\[[^;\]]*\])+)\s*;"
 _ARRAY_EDITS = (  # see static_arrays.h
@@ -75,6 +76,7 @@ def build(
     text = [
         '#include "opwright/type_macros.h"\n',
         tiling_structs(definition, plan["key"]),
+        _late_default(entry.file),
         _source(entry.file, _NO_LAUNCH, entry),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
@@ -132,6 +134,14 @@ def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], sea
     text = b"".join(path.read_bytes() for path in unit.sources())
     tests = len(_PLAIN_KEY_TEST.findall(text))
     return tests <= _FEW_KEYS and tests == len(_KEY_USE.findall(text))
+
+
+def _late_default(file: Path) -> str:
+    """The vendor's build reads REGISTER_TILING_DEFAULT from the text, so it may come after GET_TILING_DATA."""
+    before, *registered = _DEFAULT_TILING.split(file.read_text("utf-8-sig", "replace"))
+    if len(registered) == 2 and re.search(r"^\s*GET_TILING_DATA\(", before, re.MULTILINE):
+        return f"#undef SIM_DEFAULT_TILING\n#define SIM_DEFAULT_TILING {registered[0]}\n"
+    return ""
 
 
 def _source(file: Path, launch: str, entry: Entry | None = None) -> str:

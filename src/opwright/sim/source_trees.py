@@ -58,12 +58,24 @@ class SourceTrees:
         found = (next((p for p in sources if pattern.search(text_of(p))), None) for pattern in map(_defining, symbols))
         return list(dict.fromkeys(filter(None, found)))
 
-    def registrar(self, op_type: str, chip: Chip) -> Path | None:
-        """The source that registers an operator's tiling, in a folder of the chip's own."""
-        pattern = re.compile(rb"^\s*IMPL_OP_OPTILING\(%s\)" % re.escape(op_type).encode(), re.MULTILINE)
-        sources = (path for paths in self._files.values() for path in paths if path.suffix == ".cpp")
-        found = [path for path in sources if path.parent.name in chip.folders and pattern.search(path.read_bytes())]
-        return max(sorted(found), key=lambda path: _shared(path, self.folder), default=None)
+    def registrars(self, op_type: str, chip: Chip) -> list[Path]:
+        """The sources that register an operator's tiling and inference in another folder, which serves several."""
+        name = re.escape(op_type).encode()
+        sources = [path for paths in self._files.values() for path in paths if path.suffix == ".cpp"]
+        sources = sorted(path for path in sources if "op_host" in path.parts and is_for(path, chip))
+
+        def having(macro: bytes, among: Sequence[Path]) -> list[Path]:
+            pattern = re.compile(rb"^[ \t]*(?:%s)\(\s*%s\s*[,)]" % (macro, name), re.MULTILINE)
+            return [path for path in among if pattern.search(path.read_bytes())]
+
+        def home(path: Path) -> Path:
+            return next(place for place in path.parents if place.name == "op_host")
+
+        found = having(rb"OP_ADD|IMPL_OP\w*|REGISTER_\w*TILING_TEMPLATE\w*", sources)
+        namesakes = set(map(home, having(b"OP_ADD", found)))
+        homes = [home(path) for path in having(b"IMPL_OP_OPTILING", found) if home(path) not in namesakes]
+        nearest = max(homes, key=lambda place: _shared(place, self.folder), default=None)
+        return [path for path in found if home(path) == nearest]
 
     def _followed(self, source: Path, folders: tuple[Path, ...]) -> Search:
         """Follows the includes of `source`. Some may be under a false #if, which does no harm."""

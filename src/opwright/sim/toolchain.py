@@ -31,7 +31,9 @@ _COMMON_FLAGS = (
     "-ffp-contract=off",
     "-fsigned-char",
 )
-# GCC 12 crashes if a class template passes its own static member for a template parameter that is a reference.
+# For a second try at what the vendor's Clang accepts. GCC 12 crashes if a class template passes its own static member
+# for a template parameter that is a reference, and before C++20 it does not find `f<T>(x)` in the namespace of `x`.
+_NEEDS_CXX20 = re.compile(r"internal compiler error|not declared in this scope; did you mean 'AscendC::Reg::")
 _BY_VALUE = ("-std=c++20", "-DSIM_OPTIONS_BY_VALUE")
 _COMPILE_SECONDS = 300
 MOST_STEPS_UP = 8  # of an include that is found elsewhere, as in "../../sibling/header.h"
@@ -124,7 +126,7 @@ class Unit:
         first = include(_precompiled(self.prelude, self.flags)) if self.prelude and not self.edits else self.prelude
         step = ("-E", "-o", "expanded") if self.edits else ("-c",)
         done = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", *step, "unit.cpp"], scratch)
-        if "internal compiler error" in done.stderr and _BY_VALUE[0] not in self.flags:
+        if _NEEDS_CXX20.search(done.stderr) and _BY_VALUE[0] not in self.flags:
             return replace(self, flags=(*self.flags, *_BY_VALUE))._compile(scratch)
         if done.returncode and compiler_errors.lacks_a_header(done.stderr):
             _check(done, replace(self, text=self.prelude + self.text)._preprocess(scratch, *_flags(()))[1])

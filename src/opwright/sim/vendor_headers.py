@@ -45,13 +45,12 @@ VENDOR_HEADERS = [
     *_in("graph", "types c_types tensor ascend_string utils/type_utils error_codes ge_error_codes"),
     *_in("utils", "extern_math_util"),
     *_in("tiling", "tiling_api platform/platform_ascendc"),
-    *_in("platform", "platform_ascendc platform_info platform_infos_def soc_spec"),
+    *_in("platform", "platform_ascendc platform_info platform_info_def platform_infos_def soc_spec"),
     *_in("log op_common/log", "log"),
     *_in("util op_host/util op_common/op_host/util", "math_util platform_util shape_util fp16 bfloat16 opbase_export"),
     *_in(". op_host op_common/op_host", "infershape_elewise_util infershape_broadcast_util"),
     *_in(". op_common/op_host", "infershape_reduce_util"),
     *_in("op_host op_common/op_host", "tiling_base_util tiling_util"),
-    *_in(".", "error_util"),
     *_in("aclnn", "aclnn_base acl_meta"),
     *_in("aclnn_kernels", "cast contiguous common/op_error_check"),
     *_in("opdev", "common_types data_type_utils format_utils make_op_executor op_def op_dfx op_executor op_log"),
@@ -77,6 +76,7 @@ _OF_TILING = (
     _in("tiling", "tiling_api") + _in("register", "tilingdata_base") + _in("graph", "tensor") + _in(".", "securec")
 )
 CONTENTS = {
+    "graph/operator_reg.h": '#ifndef REG_OP\n#include "opwright/host_prototypes.h"\n#endif\n',
     "c_api/asc_simd.h": '#ifdef SIM_SITE\n#include "opwright/c_api/all.h"\n#endif\n',
     **{name: _TILING_IN_A_PROGRAM for name in VENDOR_HEADERS if name in _OF_TILING},
 }
@@ -87,5 +87,6 @@ LAST_RESORT = [
     *_in("torch_extension", "tiling_utils_math"),
     *_in("op_host", "math_tiling_templates_registry tiling_templates_registry tiling_base infershape_reduce_util"),
     *_in("atvoss/broadcast tiling/broadcast", "broadcast_tiling"),
+    *_in(".", "error_util"),
     *_in("lib", "matmul_intf matrix/matmul/matmul"),
 ]

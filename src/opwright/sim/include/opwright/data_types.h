@@ -12,7 +12,8 @@
     X(FLOAT6_E3M2, 38, -1) X(FLOAT6_E2M3, 39, -1) X(FLOAT4_E2M1, 40, -1) X(FLOAT4_E1M2, 41, -1) \
     X(QINT8, 18, 1) X(QINT16, 19, 2) X(QINT32, 20, 4) X(QUINT8, 21, 1) \
     X(QUINT16, 22, 2) X(RESOURCE, 23, 8) X(VARIANT, 26, 8) X(INT2, 31, -1) \
-    X(UINT2, 32, -1)
+    X(UINT2, 32, -1) X(DUAL_SUB_INT8, 14, 1) X(DUAL_SUB_UINT8, 15, 1) X(STRING_REF, 24, -1) \
+    X(DUAL, 25, 5)
 // clang-format on
 
 #define SIM_C_DATA_TYPE(name, number, size) C_DT_##name = number,

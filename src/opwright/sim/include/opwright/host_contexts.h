@@ -240,6 +240,7 @@ struct Implementation {
     // The values of every input are at hand.
     Implementation& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
     Implementation& TilingInputsDataDependency(std::initializer_list<int32_t>) { return *this; }
+    Implementation& OutputShapeDependOnCompute(std::initializer_list<int32_t>) { return *this; }  // as the OpDef says
 
 private:
     Implementation& Private(const void* value) { return privateAttributes.push_back(value), *this; }

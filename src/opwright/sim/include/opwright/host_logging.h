@@ -19,6 +19,11 @@ void LogInvalid(const char* file, int line, const char* what, const Parts&... pa
 #define OP_LOGW(...) void()
 #define OP_LOGI(...) void()
 #define OP_LOGD(...) void()
+#define D_OP_LOGE OP_LOGE
+#define D_OP_LOGW OP_LOGW
+#define D_OP_LOGI OP_LOGI
+#define D_OP_LOGD OP_LOGD
+#define REPORT_INNER_ERR_MSG(...) void()  // it repeats what has been logged
 #define SIM_LOG_INVALID(what, context, ...) ::sim::LogInvalid(__FILE__, __LINE__, "invalid " what, __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_DTYPE(...) SIM_LOG_INVALID("dtype", __VA_ARGS__)
 #define OP_LOGE_WITH_INVALID_INPUT_DTYPE OP_LOGE_FOR_INVALID_DTYPE

@@ -72,7 +72,8 @@
 #define GET_TILING_DATA_WITH_STRUCT(Struct, name, address) \
     Struct name;                                           \
     std::memcpy(static_cast<void*>(&name), sim::TilingAt<Struct>(address), sizeof(name))
-#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(SimDefaultTiling, name, address)
+#define SIM_DEFAULT_TILING SimDefaultTiling
+#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(SIM_DEFAULT_TILING, name, address)
 #define GET_TILING_DATA_MEMBER(Struct, member, name, address) const auto name = sim::TilingAt<Struct>(address)->member
 #define REGISTER_NONE_TILING
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address) const Struct* name = sim::TilingAt<Struct>(address)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 enum class NpuArch : uint32_t {
     DAV_1001 = 1001,
@@ -9,7 +10,8 @@ enum class NpuArch : uint32_t {
     DAV_2201 = 2201,
     DAV_3002 = 3002,
     DAV_3510 = 3510,
-    DAV_5102 = 5102
+    DAV_5102 = 5102,
+    DAV_RESV = 0xFFFF
 };
 
 namespace fe {
@@ -18,6 +20,24 @@ enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM };
 struct PlatFormInfos {
     uint32_t GetCoreNum() const { return cores; }
     void GetLocalMemSize(LocalMemType type, uint64_t& size) const { size = type == LocalMemType::UB ? ubSize : 0; }
+    // Of the chip's configuration, only these entries are known. None about the cube unit is.
+    bool GetPlatformRes(const std::string& label, const std::string& key, std::string& value) const
+    {
+        if (label == "version" && (key == "Short_SoC_version" || key == "SoC_version"))
+            value = Family();
+        else if (label == "SoCInfo" && key == "ai_core_cnt")
+            value = std::to_string(cores / 2);
+        else if (label == "SoCInfo" && key == "vector_core_cnt")
+            value = std::to_string(cores);
+        else
+            return false;
+        return true;
+    }
+    bool GetPlatformResWithLock(const std::string& label, const std::string& key, std::string& value) const
+    {
+        return GetPlatformRes(label, key, value);
+    }
+    const char* Family() const { return NpuArch(architecture) == NpuArch::DAV_3510 ? "Ascend950" : "Ascend910B"; }
     int64_t architecture, cores, ubSize, systemWorkspace;
 };
 }  // namespace fe
@@ -25,6 +45,31 @@ struct PlatFormInfos {
 namespace sim {
 fe::PlatFormInfos& Platform();
 }
+
+namespace fe {
+struct OptionalInfo {};
+struct PlatformInfo {
+    struct {
+        std::string short_soc_version;
+    } str_info;
+    struct {
+        uint32_t ai_core_cnt = 0, vector_core_cnt = 0;
+    } soc_info;
+};
+struct PlatformInfoManager {
+    static PlatformInfoManager& Instance()
+    {
+        static PlatformInfoManager instance;
+        return instance;
+    }
+    uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& found, OptionalInfo&) const
+    {
+        const PlatFormInfos& chip = sim::Platform();
+        found = {{chip.Family()}, {chip.GetCoreNum() / 2, chip.GetCoreNum()}};
+        return 0;
+    }
+};
+}  // namespace fe
 
 namespace platform_ascendc {
 enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, FB, BT };
@@ -36,6 +81,9 @@ enum class SocVersion {
     ASCEND950,
     ASCEND910_95 = ASCEND950,
     ASCEND910_93 = 100,
+    ASCEND350,
+    KIRINX90,
+    KIRIN9030,
     RESERVED_VERSION = 99999
 };
 
@@ -44,6 +92,7 @@ public:
     explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
     uint32_t GetCoreNumAiv() const { return platform_->cores; }
     uint32_t GetCoreNumAic() const { return platform_->cores / 2; }
+    uint32_t GetCoreNumVector() const { return 0; }  // only the 310P has cores of this kind
     uint32_t GetCoreNum() const { return platform_->cores; }
     void GetCoreMemSize(CoreMemType type, uint64_t& size) const
     {

@@ -154,14 +154,17 @@ SIM_ROW_FORMS((typename T, SIM_OPTION(CumSumConfig) config = defaultCumSumConfig
 SIM_ROW_FORMS((typename T, bool = false, uint32_t = 0), void, DropOut,
               (SIM_TENSOR(T) dst, SIM_TENSOR(T) src, SIM_TENSOR(uint8_t) mask), (float kept, const DropOutShapeInfo& shape),
               SIM_MASKED_ROWS(DropOut, isSet ? x * double(1 / kept) : sim::rows::Number()))
-SIM_ROW_FORMS((typename T, typename U, bool = true), void, Select,
-              (SIM_TENSOR(T) dst, SIM_TENSOR(T) src, std::common_type_t<T> scalar, SIM_TENSOR(U) mask),
-              (const SelectWithBytesMaskShapeInfo& shape),
-              SIM_MASKED_ROWS(SelectWithBytesMask, isSet ? sim::rows::Number(scalar) : x))
-SIM_ROW_FORMS((typename T, typename U, bool = true), void, Select,
-              (SIM_TENSOR(T) dst, std::common_type_t<T> scalar, SIM_TENSOR(T) src, SIM_TENSOR(U) mask),
-              (const SelectWithBytesMaskShapeInfo& shape),
-              SIM_MASKED_ROWS(SelectWithBytesMask, isSet ? x : sim::rows::Number(scalar)))
+#define SIM_SELECT_BY_BYTES(Name)                                                                            \
+    SIM_ROW_FORMS((typename T, typename U, bool = true), void, Name,                                         \
+                  (SIM_TENSOR(T) dst, SIM_TENSOR(T) src, std::common_type_t<T> scalar, SIM_TENSOR(U) mask),  \
+                  (const SelectWithBytesMaskShapeInfo& shape),                                               \
+                  SIM_MASKED_ROWS(SelectWithBytesMask, isSet ? sim::rows::Number(scalar) : x))               \
+    SIM_ROW_FORMS((typename T, typename U, bool = true), void, Name,                                         \
+                  (SIM_TENSOR(T) dst, std::common_type_t<T> scalar, SIM_TENSOR(T) src, SIM_TENSOR(U) mask),  \
+                  (const SelectWithBytesMaskShapeInfo& shape),                                               \
+                  SIM_MASKED_ROWS(SelectWithBytesMask, isSet ? x : sim::rows::Number(scalar)))
+SIM_SELECT_BY_BYTES(Select)
+SIM_SELECT_BY_BYTES(SelectWithBytesMask)
 SIM_ROW_FORMS((typename T), void, Pad, (SIM_TENSOR(T) dst, SIM_TENSOR(T) src, const PadParams& padding),
               (const tiling::PadTiling& shape), sim::rows::Pad(SIM_PADDED_ROWS(Pad), dst, src, padding))
 SIM_ROW_FORMS((typename T), void, UnPad, (SIM_TENSOR(T) dst, SIM_TENSOR(T) src, const UnPadParams& padding),

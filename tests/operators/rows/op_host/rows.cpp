@@ -1,0 +1,1 @@
+#include "../../functions/op_host/functions.cpp"
