@@ -30,6 +30,7 @@ def verdict(kernel, golden, *inputs, instructions=(), registered=False, rule="mi
 
     subject = SimpleNamespace(golden=golden, expected=golden, unjudged="", run=run, arithmetic=precision)
     subject.broken_limit = subject.exclusion = lambda tensors, attributes: ""
+    subject.within, subject.prepared = lambda case: subject, lambda tensors, attributes: tensors
     case = Case("", {f"x{place}": parse_given("", text) for place, text in enumerate(inputs)})
     return judging.judge(subject, case, Rule(rule), 0)
 

@@ -74,8 +74,8 @@ def test_any_size_and_layout_with_no_second_build(scale, monkeypatch):
     [
         ("DataCopy(yGm[offset], yLocal, count)", r"scale.cpp:3\d.*expected ';'"),
         ("AscendC::Sort32(yLocal, yLocal, 1);", "unsupported by the simulator as it is called here: Sort32"),
-        ("AscendC::SoftMax(yLocal); AscendC::Mmad(yLocal);", r"simulator: SoftMax and Mmad\.\n.*the cube unit"),
-        ('\n#include "lib/pad/pad.h"\n#include "more.h"\n', r"Not found: lib/pad/pad\.h and more\.h\."),
+        ("AscendC::TransData(yLocal); AscendC::Mmad(yLocal);", r"simulator: TransData and Mmad\.\n.*the cube unit"),
+        ('\n#include "lib/conv/conv.h"\n#include "more.h"\n', r"Not found: lib/conv/conv\.h and more\.h\."),
     ],
 )
 def test_what_does_not_compile(scale, new, message):

@@ -100,6 +100,7 @@ LAUNCHES = {  # y, and the finding of the planted fault
     "reversed": ([3, 2, 1, 0, 7, 6, 5, 4], "thread-race"),
     "dynamic": ([20] * 8, "local-bounds"),
     "halves": ([2**n for n in range(8)], "global-bounds"),
+    "long_view": ([4] * 8, "local-bounds"),
     "asserting": ([1, *[0] * 7], "assertion"),
 }
 

@@ -1,8 +1,8 @@
-"""Fits the timing model to timings from cards: `python tools/fit_timing.py TIMINGS.csv [KERNELS.py]`. It prints the figures.
+"""Fits the timing model to timings from cards, and prints it: `python tools/fit_timing.py TIMINGS.csv [KERNELS.py]`.
 
 The file has cann-bench's published times of the vendor's operators, with the columns `chip`, `operator`,
-`input_shapes`, `dtypes`, `attrs`, `measured_us` and `baseline_kernels`. KERNELS.py runs the kernels that were timed: its
-`predict(row, soc)` gives what `Simulator.predict` does for a row, or None if it has no such kernel. The one that
+`input_shapes`, `dtypes`, `attrs`, `measured_us` and `baseline_kernels`. KERNELS.py runs the kernels that were timed:
+its `predict(row, soc)` gives what `Simulator.predict` does for a row, or None if it has no such kernel. The one that
 Opwright emits then stands in, from the vendor's formula where that is not ours. Each operator's error is that of a fit
 to the other operators.
 """

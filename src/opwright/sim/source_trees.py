@@ -52,8 +52,8 @@ class SourceTrees:
         stems, folders = {header.stem for header in headers}, {header.parent for header in headers}
         nearness = functools.cache(lambda folder: max((_shared(folder, other) for other in folders), default=0))
         sources = [path for paths in self._files.values() for path in paths if path.suffix in (".cpp", ".cc")]
-        sources = [path for path in sources if is_for(path, chip) and _INSTALLED_AWAY not in path.parts]
-        sources.sort(key=lambda path: (path.stem not in stems, -nearness(path.parent), path))
+        sources = [path for path in sources if _INSTALLED_AWAY not in path.parts]
+        sources.sort(key=lambda path: (path.stem not in stems, -nearness(path.parent), not is_for(path, chip), path))
         text_of = functools.cache(Path.read_bytes)
         found = (next((p for p in sources if pattern.search(text_of(p))), None) for pattern in map(_defining, symbols))
         return list(dict.fromkeys(filter(None, found)))

@@ -65,6 +65,12 @@ Local BufferAt(int64_t address, int64_t size, Site site)
     return Start(buffers.size() - 1);
 }
 
+Local ViewAt(int64_t address, int64_t size, Site site)
+{
+    const int64_t left = machine.core->room - address;
+    return BufferAt(address, left > 0 ? std::min(size, left) : size, site);
+}
+
 Local NewBuffer(int64_t size, Site site, Pool* pool)
 {
     const Pool taken = NewPool(size, site, pool, nullptr);

@@ -89,7 +89,6 @@ inline aclnnStatus aclDestroyScalar(const aclScalar* scalar) { return delete sca
 inline aclnnStatus aclDestroyIntArray(const aclIntArray* array) { return delete array, ACLNN_SUCCESS; }
 inline aclnnStatus aclDestroyFloatArray(const aclFloatArray* array) { return delete array, ACLNN_SUCCESS; }
 inline aclnnStatus aclDestroyOpExecutor(aclOpExecutor* executor) { return delete executor, ACLNN_SUCCESS; }
-inline const char* aclGetRecentErrMsg() { return "the simulator reports the cause when the program ends"; }
 
 namespace sim {
 inline bool IsDense(const View& view)

@@ -210,6 +210,8 @@ Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared);
 Local SpareUb(Site site);  // all that no buffer has taken
 int32_t& UserTag(Local at);
 Local BufferAt(int64_t address, int64_t size, Site site);
+// It ends with the UB, if not before. ATVOSS declares tensors that run past that, and uses only their start.
+Local ViewAt(int64_t address, int64_t size, Site site);
 void ForgetBuffers();
 int64_t BytesFrom(Local at);  // to the end of its buffer
 uint8_t* Expose(Local at);    // a raw pointer

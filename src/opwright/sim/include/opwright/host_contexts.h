@@ -154,6 +154,7 @@ struct InferDataTypeContext : ExtendedKernelContext {
 };
 
 struct TilingParseContext : ExtendedKernelContext {
+    const char* GetCompiledJson() const { return "{}"; }  // only an operator in TBE has any
     template <typename T>
     T* GetCompiledInfo()
     {
@@ -184,6 +185,7 @@ struct TilingContext : ExtendedKernelContext {
         sim::call.workspaceCount = std::min(count, sim::call.workspaces.size());
         return count <= sim::call.workspaces.size() ? sim::call.workspaces.data() : nullptr;
     }
+    size_t GetWorkspaceNum() const { return sim::call.workspaceCount; }
     uint64_t GetTilingKey() const { return sim::call.key; }
     uint32_t GetBlockDim() const { return sim::call.blocks; }
     ge::graphStatus SetTilingKey(uint64_t key) { return sim::call.key = key, ge::GRAPH_SUCCESS; }

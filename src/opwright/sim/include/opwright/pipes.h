@@ -103,7 +103,7 @@ public:
     {
         return EnQue<source, destination>(tensor, site);
     }
-    template <typename T>
+    template <typename T = uint8_t>
     LocalTensor<T> DeQue(SIM_SITE)
     {
         return DeQue<source, destination, T>(site);

@@ -9,6 +9,9 @@ enum class NpuArch : uint32_t {
     DAV_2002 = 2002,
     DAV_2201 = 2201,
     DAV_3002 = 3002,
+    DAV_3003 = 3003,
+    DAV_3102 = 3102,
+    DAV_3113 = 3113,
     DAV_3510 = 3510,
     DAV_5102 = 5102,
     DAV_RESV = 0xFFFF
@@ -81,6 +84,7 @@ enum class SocVersion {
     ASCEND950,
     ASCEND910_95 = ASCEND950,
     ASCEND910_93 = 100,
+    ASCEND910_55,
     ASCEND350,
     KIRINX90,
     KIRIN9030,

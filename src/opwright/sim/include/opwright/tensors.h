@@ -104,7 +104,7 @@ public:
     LocalTensor() = default;
     LocalTensor(sim::Local place, int64_t bytes) : at{place.buffer, place.address, sizeof(T)}, bytes_(bytes) {}
     LocalTensor(TPosition, uint32_t address, uint32_t count, SIM_SITE)
-        : LocalTensor(sim::BufferAt(address, sim::SizeOf<T>(count), site), sim::SizeOf<T>(count))
+        : LocalTensor(sim::ViewAt(address, sim::SizeOf<T>(count), site), sim::SizeOf<T>(count))
     {
     }
 

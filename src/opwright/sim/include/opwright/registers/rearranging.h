@@ -178,3 +178,11 @@ SIM_MASK_REPACK(MaskUnPack, uint16_t, uint8_t)
 SIM_REG_SQUEEZE(Squeeze, Unsqueeze)
 SIM_REG_SQUEEZE(GatherMask, PrefixSum)
 }  // namespace AscendC::Reg
+
+// The compiler's own names for Duplicate and UpdateMask. The mode of the latter is always POST_UPDATE.
+#define SIM_MODE_MERGING AscendC::Reg::MaskMergeMode::MERGING
+#define SIM_MODE_ZEROING AscendC::Reg::MaskMergeMode::ZEROING
+#define vdup(dst, scalar, mask, mode) AscendC::Reg::Duplicate<AscendC::Reg::DefaultType, SIM_##mode>(dst, scalar, mask)
+#define plt_b8(remaining, mode) AscendC::Reg::UpdateMask<uint8_t>(remaining)
+#define plt_b16(remaining, mode) AscendC::Reg::UpdateMask<uint16_t>(remaining)
+#define plt_b32(remaining, mode) AscendC::Reg::UpdateMask<uint32_t>(remaining)
