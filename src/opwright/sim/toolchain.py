@@ -35,6 +35,9 @@ _COMMON_FLAGS = (
 # for a template parameter that is a reference, and before C++20 it does not find `f<T>(x)` in the namespace of `x`.
 _NEEDS_CXX20 = re.compile(r"internal compiler error|not declared in this scope; did you mean 'AscendC::Reg::")
 _BY_VALUE = ("-std=c++20", "-DSIM_OPTIONS_BY_VALUE")
+# Clang's precompiled header outlives the folder in which it was made. The cache's key does the validation.
+_SELF_CONTAINED = ("-Xclang", "-fmodules-embed-all-files", "-fpch-instantiate-templates")
+_UNVALIDATED = ("-Xclang", "-fno-validate-pch")
 _COMPILE_SECONDS = 300
 MOST_STEPS_UP = 8  # of an include that is found elsewhere, as in "../../sibling/header.h"
 _FORWARDS = Path("forwards")
@@ -123,8 +126,10 @@ class Unit:
         return done.stderr, [name for name in names if name[0] != "/" and not Path(name).is_relative_to(_FORWARDS)]
 
     def _compile(self, scratch: str) -> tuple[bytes, Dependencies]:
-        first = include(_precompiled(self.prelude, self.flags)) if self.prelude and not self.edits else self.prelude
-        step = ("-E", "-o", "expanded") if self.edits else ("-c",)
+        first, options = (
+            _precompiled(self.prelude, self.flags) if self.prelude and not self.edits else (self.prelude, ())
+        )
+        step = ("-E", "-o", "expanded") if self.edits else ("-c", *options)
         done = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", *step, "unit.cpp"], scratch)
         if _NEEDS_CXX20.search(done.stderr) and _BY_VALUE[0] not in self.flags:
             return replace(self, flags=(*self.flags, *_BY_VALUE))._compile(scratch)
@@ -217,22 +222,26 @@ def _alone(name: str) -> str:
     return f"last{LAST_RESORT.index(name)}"
 
 
-def _precompiled(prelude: str, flags: Sequence[str]) -> Path:
-    """A header that holds `prelude`. GCC finds its compiled form beside it, and other compilers read the text."""
-    recipe = f"precompile {_compiler_version()} {_own_digest()} {flags} {prelude}"
+def _precompiled(prelude: str, flags: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """The text and the options that stand for `prelude`. GCC finds a header's compiled form beside it."""
+    recipe = f"precompile {_compiler_version()} {_own_digest()} {HOME} {flags} {prelude}"
     header = _workshop() / f"{hashlib.sha256(recipe.encode()).hexdigest()}.h"
+    compiled, is_clang = header.with_suffix(".h.gch"), "clang version" in _compiler_version()
 
     def make() -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
-            _check(_run([*_flags(flags), "-x", "c++-header", str(header), "-o", "compiled"], scratch))
-            return Path(scratch, "compiled").read_bytes()
+            _check(
+                _run(
+                    [*_flags(flags), *_SELF_CONTAINED * is_clang, "-x", "c++-header", str(header), "-o", "out"], scratch
+                )
+            )
+            return Path(scratch, "out").read_bytes()
 
     with _locks.setdefault(recipe, threading.Lock()):
-        if not header.exists():
+        if not compiled.exists():
             header.write_text(prelude)
-            if "Free Software Foundation" in _compiler_version():
-                header.with_suffix(".h.gch").write_bytes(cache.fetch("sim", recipe, make))
-    return header
+            compiled.write_bytes(cache.fetch("sim", recipe, make))
+    return ("", ("-include-pch", str(compiled), *_UNVALIDATED)) if is_clang else (include(header), ())
 
 
 def _run(arguments: Sequence[str], folder: str | None = None) -> subprocess.CompletedProcess[str]:
