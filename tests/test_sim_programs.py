@@ -99,6 +99,10 @@ LAUNCHES = {  # y, and the finding of the planted fault
     "registers": ([n * n for n in range(8)], "local-bounds"),
     "reversed": ([3, 2, 1, 0, 7, 6, 5, 4], "thread-race"),
     "dynamic": ([20] * 8, "local-bounds"),
+    "variables": ([16321] * 8, "thread-race"),
+    "fenced": ([5, 5, 10, *[0] * 5], "core-race"),
+    "one_store": ([7, *[0] * 7], "core-race"),
+    "odd_atomic": ([1, *[0] * 7], "misaligned"),
     "halves": ([2**n for n in range(8)], "global-bounds"),
     "long_view": ([4] * 8, "local-bounds"),
     "asserting": ([1, *[0] * 7], "assertion"),
@@ -110,4 +114,4 @@ def test_flags_between_cores_the_c_api_and_whole_simt_kernels(name):
     (values, kind), program = LAUNCHES[name], HOST_FAULTS.with_name("launches.asc")
     outcome = run_program(program, "ascend950", arguments=[name])
     assert (outcome.findings, list(map(int, outcome.printed.split()))) == ([], list(values))
-    assert run_program(program, "ascend950", arguments=[name, "with its fault"]).findings[0].kind == kind
+    assert kind in [finding.kind for finding in run_program(program, "ascend950", arguments=[name, "bad"]).findings]

@@ -56,6 +56,7 @@ VALUES = {
     "LayerNormGrad": gradients(layer_norm, A, GAMMA, BETA),
     "Welford": [padded(A.mean()[None]), A.var(correction=0)],
     "TopK": [LARGEST.values, LARGEST.indices],
+    "the smallest with a NaN": [torch.tensor(5)],
     "CumSum": [A.cumsum(1)],
     "AscendQuant": [(8 * A + 1).round().clamp(-128, 127)],
     "DropOut": [4 * A * (OTHER > 0)],
@@ -69,6 +70,8 @@ FAULTS = {
     "a softmax past the end": "local-bounds",
     "rows that are not whole blocks": "bad-parameter",
     "a norm before its copy": "race",
+    "a softmax one row on": "overlap",
+    "TopK in place": "overlap",
     "more than a row has": "bad-parameter",
 }
 

@@ -120,3 +120,27 @@ def test_check_takes_a_ttk_case_with_lists_constants_and_a_function_for_inputs(t
     done = command("check", SIEVE, "--cases", "cases.csv", "--golden", "golden.py", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (status, "")
     assert "kernel_name" in done.stdout and ("doubled.0" in done.stdout) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "said"),
+    [
+        ("[0, 1]", "[0, 1.5]", 2, "wanted has 1.5, and not a whole number"),
+        ("[0, 1]", "[0, 4294967297]", 2, "int32 cannot hold"),
+        ("'wanted'", "'wantedd'", 2, "but it has wanted"),
+        ("(20,),((4,5)", "(20,),((5,4)", 0, "other outputs than are stated in one"),
+    ],
+)
+def test_a_slip_in_such_a_case_is_named(tmp_path, old, new, status, said):
+    (tmp_path / "golden.py").write_text(f"{GOLDEN}\nFACTOR = 2")
+    (tmp_path / "cases.csv").write_text(f"{COLUMNS}\n{CELLS.replace(old, new)}")
+    done = command("check", SIEVE, "--cases", "cases.csv", "--golden", "golden.py", cwd=tmp_path)
+    assert done.returncode == status and said in done.stdout + done.stderr
+
+
+def test_a_narrow_output_is_read_back(tmp_path):
+    words = ["sim", OPERATORS / "convert", "--soc", "ascend950"]
+    assert command(*words, "x=float16:4:values:1:-8:7:0", "y=int4:4", "-o", "a", cwd=tmp_path).returncode == 0
+    assert command(*words, "x=a/y.npy", "-o", "b", cwd=tmp_path).returncode == 0
+    assert np.load(tmp_path / "b" / "y.npy").tolist() == [1, -8, 7, 0]
+    assert "int4 cannot hold 9" in command(*words, "x=int4:2:values:1:9", cwd=tmp_path).stderr

@@ -16,7 +16,7 @@ from opwright import dtypes
 from opwright.ascend.folder import RECORD
 from opwright.cli import building, files, operators, settings
 from opwright.errors import ArgumentError, listing
-from opwright.sim import sources
+from opwright.sim import sources, tensor_types
 from opwright.sim.definition import Expected
 from opwright.verify.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
 from opwright.verify.check.acceptance import Acceptance, Report
@@ -144,7 +144,7 @@ def check(
             acceptance = Acceptance(subject, chosen, seed, fail_fast, advance)
             if inputs:
                 case = replace(_one_case(subject, inputs, fixed, guard), on_device=on_device)
-                case = _checked(subject, case, tensor_formats or [])
+                case = _in_formats(subject, case, tensor_formats or [])
                 report = acceptance.listed([case], command, on_card)
             elif cases:
                 every = binding.bound(subject, listed.cases, fixed)
@@ -261,15 +261,17 @@ def _attributes(subject: Subject, words: Sequence[str]) -> dict[str, Any]:
 def _dtypes(subject: Subject, spellings: Sequence[str]) -> list[dtypes.DType]:
     taken = {dtype: None for row in subject.rows for dtype in list(row.values())[:1]}
     for spelling in spellings:
-        if dtypes.parse(spelling) not in taken:
+        if tensor_types.parse(spelling) not in taken:
             raise ArgumentError(f"--dtype is {spelling!r}. Pass {listing([dtype.name for dtype in taken])}.")
-    return [dtype for dtype in taken if dtype in {*map(dtypes.parse, spellings)}]
+    return [dtype for dtype in taken if dtype in {*map(tensor_types.parse, spellings)}]
 
 
 def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, Any], guard: files.Guard) -> Case:
     names = [*subject.inputs, *subject.outputs] if subject.takes_layouts else subject.inputs
     texts: dict[str, str] = {}
     for name, text in settings.pairs(words, dict.fromkeys(names), "an input", subject.op_type).items():
+        if name in subject.lists and text.isdecimal():
+            raise ArgumentError(f"{name} is {text}. Give its members, as {name}=float32:8,float32:8.")
         texts |= members_of(name, text) if name in subject.lists else {name: text}
     numbers = {name: value for name, text in texts.items() if isinstance(value := settings.typed(float, text), float)}
     inputs = {}
@@ -289,7 +291,7 @@ def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, A
     return Case("the given call", ordered, attributes, outputs=outputs)
 
 
-def _checked(subject: Subject, case: Case, tensor_formats: Sequence[str]) -> Case:
+def _in_formats(subject: Subject, case: Case, tensor_formats: Sequence[str]) -> Case:
     if tensor_formats and not subject.takes_layouts:
         raise ArgumentError("--format is for a folder of Ascend C. Leave it out.")
     names = dict.fromkeys([*subject.inputs, *subject.outputs])

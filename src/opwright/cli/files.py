@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opwright import dtypes
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, listing
 from opwright.sim import tensor_types
@@ -121,12 +120,13 @@ def read_tensor(name: str, text: str, guard: Guard) -> Array:
         raise ArgumentError(
             f"{name}: {path} is not a whole .npy file of numbers ({error}). Save one array with numpy.save."
         ) from None
-    return array.view(dtypes.bfloat16) if array.dtype == np.dtype("V2") else array  # as numpy.save stores bfloat16
+    return array.view(tensor_types.as_loaded(array.dtype))
 
 
 def _read_raw(name: str, path: Path, spelling: str, shape: tuple[int, ...]) -> Array:
     if (dtype := tensor_types.parse(spelling)) is None:
-        raise ArgumentError(f"{name}: the dtype is {spelling!r}. Pass {listing([d.name for d in dtypes.ALL])}.")
+        names = [kind.name for kind in tensor_types.BY_NUMBER.values()]
+        raise ArgumentError(f"{name}: the dtype is {spelling!r}. Pass {listing(names)}.")
     try:
         size, wanted = path.expanduser().stat().st_size, tensor_types.of(dtype).bytes_for(math.prod(shape))
         if size != wanted:
@@ -151,10 +151,9 @@ def save_tensors(paths: Sequence[Path], arrays: Sequence[Array], names: Sequence
     """Writes .npy files in one folder, and says so, with the name of each tensor whose file has another."""
     with _drafts(paths) as drafts:
         for draft, array in zip(drafts, arrays, strict=True):
-            is_foreign = array.dtype.type.__module__ == "ml_dtypes"  # of which NumPy can load only the bytes
-            np.save(draft, array.view(f"V{array.itemsize}") if is_foreign else array)
+            np.save(draft, array.view(tensor_types.as_saved(array.dtype)))
     for path, array, name in zip(paths, arrays, names or [path.stem for path in paths], strict=True):
-        print(f"{path}: {f'{name!r}, ' * (name != path.stem)}{array.dtype.name}, shape {array.shape}")
+        print(f"{path}: {f'{name!r}, ' * (name != path.stem)}{tensor_types.name_of(array.dtype)}, shape {array.shape}")
 
 
 def save_json(path: Path, content: object) -> None:

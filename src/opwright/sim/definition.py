@@ -147,7 +147,9 @@ class Definition:
         first_list = next((p.names(found) for p in self.inputs if p.option == DYNAMIC and p.name in given), None)
         for name in (p.name for p in self.outputs if p.option == DYNAMIC and p.name not in given):
             if not first_list:
-                raise ArgumentTypeError(f"{self.op_type}: the output {name} is a list. Give its length, as {name}=2.")
+                raise ArgumentTypeError(
+                    f"{self.op_type}: the output {name} is a list. Give its members, or to sim its length, as {name}=2."
+                )
             found |= {f"{name}.{place}": None for place in range(len(first_list))}
         return Tensors(
             arrays={name: value for name, value in found.items() if isinstance(value, np.ndarray)},

@@ -32,8 +32,7 @@ FIXES = {
     "missing-barrier": "Put LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD> between a store and a load, "
     "and one with VEC_STORE twice between two stores.",
     "thread-race": "Put asc_syncthreads between the two, use an atomic, or give each thread elements of its own.",
-    "unsupported": "The simulator cannot tell what a card would do here. Declare an array in the UB within a "
-    "function, and let every thread of a warp make each of its calls.",
+    "unsupported": "The simulator cannot tell what a card would do here. Write it in another way, or try it on a card.",
     "cache-line": "Write through DataCopyPad instead, or give each core whole 64-byte lines.",
     "stale-cache": "Call DataCacheCleanAndInvalid after the scalar write, and before SyncAll or a scalar read. "
     "Or move the data with DataCopyPad.",

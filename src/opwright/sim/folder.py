@@ -32,7 +32,8 @@ def host_sources(folder: Path, chip: Chip) -> list[Path]:
     """The definition, inference and tiling. The aclnn layer is not part of a simulated call."""
     if not (folder / "op_host").is_dir() or not (folder / "op_kernel").is_dir():
         raise ArgumentError(f"{folder} is not an operator's folder. Pass the one that holds op_host and op_kernel.")
-    return [path for path in _sources(folder / "op_host", chip) if not path.name.startswith("aclnn_")]
+    sources = _sources(folder / "op_host", chip) + _sources(folder / "op_host" / "op_tiling", chip)
+    return [path for path in sources if not path.name.startswith("aclnn_")]
 
 
 def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entry:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.sim import toolchain
+from opwright.sim import toolchain, ub_variables
 from opwright.sim.definition import Definition
 from opwright.sim.folder import Entry
 from opwright.sim.source_trees import SourceTrees
@@ -24,13 +24,6 @@ _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _FEW_KEYS = 4
 _DEFAULT_TILING = re.compile(r"^\s*REGISTER_TILING_DEFAULT\(\s*([\w:]+)\s*\)", re.MULTILINE)
-_IN_THE_UB = r"(?:\b(?:static|extern|alignas\(\w+\))\s+)*__ubuf__\s+([\w\s:<>]+?)\s+(\w+)\s*"
-_ARRAY = _IN_THE_UB + r"((?:\[[^;\]]*\])+)\s*;"
-_ARRAY_EDITS = (  # see static_arrays.h
-    (_IN_THE_UB + r"\[\s*\]\s*;", r"static \1* \2 = ::sim::DynamicArray(\2);"),
-    (_ARRAY, r"\1 (&\2)\3 = ::sim::StaticArray<\1\3>([] {});"),
-    (r"\b__ubuf__\b", ""),
-)
 _VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
 _LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
 _REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
@@ -120,12 +113,12 @@ def _defines(macros: Mapping[str, object]) -> str:
 
 def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
     sources = Unit(_chip_defines(chip, macros) + text, (), search).sources()
-    has_arrays = any(re.search(_ARRAY.encode(), code) for code in (text.encode(), *map(Path.read_bytes, sources)))
-    text = _defines(macros) + "#undef __ubuf__\n" * has_arrays + text
-    edits = _ARRAY_EDITS if has_arrays else ()
+    places = any(map(ub_variables.are_in, (text, *(path.read_text("latin-1") for path in sources))))
+    text = _defines(macros) + "#undef __ubuf__\n" * places + text
+    edit = ub_variables.placed if places else None
     if kind in (Build.QUICK, Build.WATCHED):
-        return Unit(text, kind.value, search, head(chip, {}), edits)
-    return Unit(head(chip, {}) + text, kind.value, search, edits=edits)  # too rare to precompile
+        return Unit(text, kind.value, search, head(chip, {}), edit)
+    return Unit(head(chip, {}) + text, kind.value, search, edit=edit)  # too rare to precompile
 
 
 def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> bool:

@@ -77,6 +77,21 @@ def of(dtype: DType) -> TensorType:
     return BY_NUMBER[NUMBERS[dtype]]
 
 
+def name_of(dtype: DType) -> str:
+    return of(dtype).name if dtype in NUMBERS else dtype.name
+
+
+def as_saved(dtype: DType) -> DType:
+    """A .npy file cannot name the dtypes of ml_dtypes, so a field has the name. Two bare bytes are bfloat16."""
+    if dtype.type.__module__ != "ml_dtypes":
+        return dtype
+    return np.dtype("V2" if dtype == dtypes.bfloat16 else [(name_of(dtype), f"u{dtype.itemsize}")])
+
+
+def as_loaded(dtype: DType) -> DType:
+    return next((kind for kind in NUMBERS if as_saved(kind) == dtype), dtype)
+
+
 def parse(spelling: object) -> DType | None:
     """As `dtypes.parse`, with the further names."""
     usual = dtypes.parse(spelling)

@@ -93,7 +93,7 @@ Local SpareUb(Site site) { return BufferAt(machine.core->used, machine.core->roo
 // The arrays grow down from the UB's end. In a thread a gap lies between them, so that an overrun meets no buffer.
 uint8_t* StaticMemory(const void* declaration, int64_t size, Site site)
 {
-    if (!machine.core) Fail("unsupported", site, "an array in the UB is declared outside a kernel");
+    if (!machine.core) Fail("unsupported", site, "a variable in the UB must be declared within a function");
     Core& core = *machine.core;
     if (!core.arrays.count(declaration)) {
         const int64_t taken = RoundUp(size, kBlock) + (machine.threads ? kBlock : 0);

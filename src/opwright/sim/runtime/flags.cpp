@@ -27,9 +27,10 @@ void Acquire(const void* address)
 // Threads publish their plain accesses only after a fence.
 void Release(const Instruction& access, const void* address)
 {
-    if (access.pipe == Pipe::V && !machine.core->hasFenced) return;
+    Clock complete = Signal(access.pipe);
+    if (access.pipe == Pipe::V && !(complete[int(Pipe::V)] = machine.core->fenced)) return;
     Join(published[address], machine.core->seen);
-    Join(published[address], {{machine.core->index, Signal(access.pipe)}});
+    Join(published[address], {{machine.core->index, complete}});
 }
 
 void Replace(uint8_t* into, const uint8_t* from, int64_t bytes, int) { std::copy_n(from, bytes, into); }
@@ -45,6 +46,8 @@ int32_t& FlagOf(const char* name, const void* flag, Local copy, Site site)
     poll.Aligned(copy), poll.Write(copy, block);
     BarrierAll();
     const Span span = WhollyInside(name, site, flag, kBlock, "uses");
+    Instruction look(name, Pipe::S, site);
+    look.passesCache = true, look.Read(flag, sizeof(int32_t));
     Region& region = *span.region;
     int32_t& value = *reinterpret_cast<int32_t*>(region.data + span.begin);
     if (!region.origin.empty() && region.origin[span.begin]) {
@@ -62,7 +65,7 @@ void Instruction::WriteAtomically(void* global, const Bytes& bytes, bool keepsUn
 {
     Instruction past = *this;
     past.passesCache = true;
-    const int mode = std::exchange(Settings().atomic, 1);
+    const int mode = std::exchange(Settings().atomic, keepsUndefined ? 1 : kWholeStore);
     if (const Span span = WhollyInside(name, site, global, bytes.Size(), "writes");
         !keepsUndefined && !span.region->origin.empty())
         std::fill_n(&span.region->origin[span.begin], bytes.Size(), 0);
@@ -75,6 +78,9 @@ uint64_t AccessAtomically(const Instruction& access, const void* address, int si
 {
     if (access.pipe == Pipe::S) GiveWayAtTimes();
     const Span span = WhollyInside(access.name, access.site, address, size, update ? "updates" : "reads");
+    if (span.begin % size)
+        Report("misaligned", access.site, PlaceOf(span),
+               Format("%s is not at a multiple of %d bytes", access.name, size));
     Acquire(address);
     Bytes bytes(size);
     std::copy_n(span.region->data + span.begin, size, bytes.data.begin());

@@ -91,7 +91,7 @@ void Instruction::Write(void* global, const Bytes& bytes, Combine combine) const
     const int64_t skipped = region.address + span.begin - static_cast<uint8_t*>(global), size = span.end - span.begin;
     const bool atomic = combine && machine.core->registers.atomic;
     const Touch touch = TouchOf(*this, span, atomic);
-    Conflicts(*this, region.writes, span, atomic, "writes", "written");
+    Conflicts(*this, region.writes, span, atomic && machine.core->registers.atomic != kWholeStore, "writes", "written");
     Conflicts(*this, region.reads, span, atomic, "writes", "read");
     Conflicts(*this, region.earlierReads, span, atomic, "writes", "read");
     Note(*this, span, true);

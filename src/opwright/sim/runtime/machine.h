@@ -25,6 +25,9 @@ using Clock = std::array<int64_t, kPipes>;
 // The same for other cores, by their indices.
 using Seen = std::map<int64_t, Clock>;
 
+// The atomic mode of a store that others may poll. Unlike an update, it does not commute with other writes.
+constexpr int kWholeStore = -1;
+
 struct Access {
     int64_t order = 0;
     Pipe pipe = Pipe::S;
@@ -83,7 +86,7 @@ struct Core {
     } mutexes[kMutexes];
     std::set<std::pair<Region*, int64_t>> cached;  // the lines in its data cache
     Seen seen;                                     // through flags and atomics
-    bool hasFenced = false;                        // whether a thread has called asc_threadfence
+    int64_t fenced = 0;                            // the order of the vector pipe at the latest asc_threadfence
 };
 
 // An access to a range of global memory. The map that holds it is keyed by the range's start.

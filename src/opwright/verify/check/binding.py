@@ -13,7 +13,7 @@ from opwright.errors import ArgumentError, brief, listing
 from opwright.sim.definition import Expected
 from opwright.sim.tensor_types import FORMATS
 from opwright.spelling import plain
-from opwright.verify.check.cases import Case, Given
+from opwright.verify.check.cases import Case, Given, unfit_elements
 from opwright.verify.check.listed import Listed, Stated
 from opwright.verify.check.subjects import Attributes, Subject
 
@@ -101,11 +101,14 @@ def _row(subject: Subject, inputs: Mapping[str, Given], constants: Collection[st
 
 def _constant(name: str, value: Any, dtype: DType, stated: Given | None) -> Given:
     """An input whose elements stand among the attributes. One number fills it."""
-    if not isinstance(value, list):
-        number = _number(name, float if dtype.kind not in "iu" else int, value)
-        return Given(dtype, stated.shape if stated else (1,), "uniform", (number, number))
     elements = np.array(value, object)
-    numbers = tuple(_number(name, list, element) for element in elements.flat)
+    numbers = tuple(_number(name, int if dtype.kind in "iu" else float, element) for element in elements.flat)
+    if unfit := unfit_elements(dtype, numbers):
+        if unfit[0] % 1:
+            raise ValueError(f"{name} has {unfit[0]}, and not a whole number")
+        raise _UnfitError(f"{name} has {unfit[0]}, which {dtype} cannot hold")
+    if not isinstance(value, list):
+        return Given(dtype, stated.shape if stated else (1,), "uniform", numbers * 2)
     keeps_shape = stated and stated.size == elements.size and elements.ndim == 1
     return Given(dtype, stated.shape if stated and keeps_shape else elements.shape, "values", numbers)
 
@@ -140,7 +143,8 @@ def _numbers(subject: Subject, listed: Listed) -> tuple[dict[str, Any], list[Any
             named[own] = value
     others = tuple(name for name, _ in listed.numbers if name and not _own_name(name, names))
     for name in others:
-        if near := _nearest(name, [own for own in subject.kinds if own not in named], 0.65):
+        attributes, inputs = ([own for own in side if own not in named] for side in (subject.kinds, subject.inputs))
+        if near := _nearest(name, attributes, 0.65) or _nearest(name, inputs, 0.85):
             raise ValueError(f"{subject.op_type} has no attribute {name!r}, but it has {near}")
         if not (listed.outputs and subject.takes_layouts):
             raise _UnfitError(f"the operator has no attribute {name}")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -119,7 +119,17 @@ def parse_given(name: str, text: str) -> Given | None:
     given = Given(dtype, tuple(map(int, re.findall(r"\d+", match[2]))), *values)
     if given.kind == "values" and len(given.numbers) != given.size:
         raise ArgumentError(f"{name} is {text!r}, with {len(given.numbers)} values. Give {given.size}.")
+    if given.kind == "values" and (unfit := unfit_elements(dtype, given.numbers)):
+        raise ArgumentError(f"{name} is {text!r}, and {dtype} cannot hold {unfit[0]}. Give a value that it holds.")
     return given
+
+
+def unfit_elements(dtype: DType, numbers: Sequence[float]) -> list[float]:
+    """Those that an integer dtype cannot hold."""
+    if "int" not in dtype.name:
+        return []
+    least, most = (-8, 7) if dtype.name == "int4" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return [number for number in numbers if not (least <= number <= most and number % 1 == 0)]
 
 
 def members_of(name: str, text: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import Simulator
 from opwright.sim.definition import OPTIONAL, Expected
-from opwright.sim.tensor_types import BY_NUMBER
+from opwright.sim.tensor_types import BY_NUMBER, FORMATS
 from opwright.verify.check import arithmetic, emitted
 from opwright.verify.check.cases import COMPLEX, Case, grouped
 from opwright.verify.check.faults import REFUSALS, left_to_the_verdicts
@@ -41,7 +41,6 @@ class FolderSubject(Subject):
         self._definition = definition = self._simulator._definition
         self.lists = definition.lists
         self._outputs: Mapping[str, Expected] = {}
-        self._formats: Mapping[str, str] = {}
         self.op_type, self.inputs = definition.op_type, [p.name for p in definition.inputs]
         self.kinds = {attribute.name: _KINDS.get(attribute.type, list) for attribute in definition.attributes}
         self.defaults = {a.name: a.decoded_default() for a in definition.attributes if a.default is not None}
@@ -57,7 +56,7 @@ class FolderSubject(Subject):
 
     def within(self, case: Case) -> "FolderSubject":
         other = copy.copy(self)
-        other._outputs, other._formats = case.outputs, case.formats
+        other._outputs = case.outputs
         other._simulator = self._simulator.in_formats(case.formats)
         return other
 
@@ -115,6 +114,7 @@ class FolderSubject(Subject):
             instructions=result.repeats,
             spoiled=spoiled,
             is_uninferred=result.is_uninferred,
+            is_unlike_stated=self._is_unlike_stated(result.outputs),
         )
 
     def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], precision: Precision) -> Tensors:
@@ -146,6 +146,12 @@ class FolderSubject(Subject):
         updated = {*self.updates} - {*self.outputs}
         return [name for name in self._in_order(tensors) if name in tensors and name.partition(".")[0] in updated]
 
+    def _is_unlike_stated(self, outputs: Tensors) -> bool:
+        """A scalar may be stated as one element, and a shape that the kernel decides as its bound."""
+        names = [name for p in self._definition.outputs if not p.is_computed for name in p.names(outputs)]
+        shapes = [(outputs[n].shape, self._outputs[n].shape) for n in names if n in outputs and n in self._outputs]
+        return any((found or (1,)) != (stated or (1,)) for found, stated in shapes)
+
     def _in_order(self, tensors: Tensors) -> dict[str, Array | None]:
         return {name: tensors.get(name) for p in self._definition.inputs for name in p.names(tensors)}
 
@@ -155,12 +161,14 @@ class FolderSubject(Subject):
 
     def _facts(self, inputs: Mapping[str, Array | None], outputs: Mapping[str, Array | Expected]) -> Facts:
         facts: dict[str, Any] = {"short_soc_version": self.chip and self.chip.name.capitalize()}
+        definition, spellings = self._simulator._definition, {number: name for name, number in FORMATS.items()}
+        formats = {p.name: spellings.get(p.format, "ND") for p in (*definition.inputs, *definition.outputs)}
         for side, tensors in (("input", inputs), ("output", outputs)):
             shapes = grouped({name: getattr(tensor, "shape", None) for name, tensor in tensors.items()})
             types = grouped({name: getattr(tensor, "dtype", None) for name, tensor in tensors.items()})
             facts[f"{side}_dtypes"] = list(types.values())
             facts[f"{side}_shapes"] = facts[f"{side}_ori_shapes"] = list(shapes.values())
-            facts[f"{side}_formats"] = facts[f"{side}_ori_formats"] = [self._formats.get(n, "ND") for n in types]
+            facts[f"{side}_formats"] = facts[f"{side}_ori_formats"] = [formats[name] for name in types]
         return facts
 
     def _hosts_refusal(self, tensors: Tensors, attributes: Attributes) -> str:

@@ -64,6 +64,8 @@ def notes_on_cases(report: Report) -> Iterator[str]:
         yield f"the cases give {listing(ignored, 'and')}, which the operator lacks and does not get"
     if names := [verdict.case.name for verdict in report.verdicts if verdict.ran.is_uninferred]:
         yield f"shape inference refuses {listing(names, 'and')}, so the kernel ran with the outputs that are stated"
+    if names := [verdict.case.name for verdict in report.verdicts if verdict.ran.is_unlike_stated]:
+        yield f"shape inference gives other outputs than are stated in {listing(names, 'and')}, and its own were used"
 
 
 def explanation(report: Report, verdict: Verdict) -> str:

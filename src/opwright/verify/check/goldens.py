@@ -273,6 +273,8 @@ def _array(value: Any) -> Array:
     if str(getattr(value, "dtype", "")) == "torch.bfloat16":
         return np.asarray(value.detach().float().numpy()).astype(dtypes.bfloat16)
     array = np.asarray(value.detach() if hasattr(value, "detach") else value)
+    if array.dtype.type.__module__ == "ml_dtypes" and array.dtype != dtypes.bfloat16:
+        raise GoldenError(f"the golden gives {array.dtype}, for which there is no rule. Choose other dtypes.")
     if array.dtype.kind not in "biufc" and array.dtype != dtypes.bfloat16:
         raise GoldenError(f"the golden gives {type(value).__name__} of {array.dtype}. Return arrays of numbers.")
     return array

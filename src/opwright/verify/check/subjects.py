@@ -34,6 +34,7 @@ class Ran:
     instructions: Collection[str] = ()  # the vector instructions that ran
     spoiled: Sequence[str] = ()  # the inputs that it changed, and should not have
     is_uninferred: bool = False  # its shape inference refuses the call, whose case states the outputs
+    is_unlike_stated: bool = False  # it infers another shape than the case states
 
 
 class Subject(abc.ABC):

@@ -39,6 +39,7 @@ __global__ __aicore__ void rows(GM_ADDR xAddress, GM_ADDR yAddress, GM_ADDR work
     CASE("LayerNormGrad") LayerNorm(c[64], c, c[8], a, gamma, beta, 0.5f, Norm<tiling::LayerNormTiling>()), LayerNormGrad(b, c[128], other, a, c[8], c, gamma, 0.5f, Norm<tiling::LayerNormGradTiling>()), LayerNormGradBeta(b[64], b[80], c[128], other, Norm<tiling::LayerNormGradBetaTiling>());
     CASE("Welford") { Duplicate(c, 0, 32); for (int row = 0; row < 4; ++row) WelfordUpdate(c, c[16], c, c[16], a[16 * row], {1, 16, 16, 1.0f / (row + 1)}); WelfordFinalizePara para{4, 16, 4, 16, 0, 0, 1.0f / 16, 1.0f / 64}; WelfordFinalize(b, b[8], c, c[16], para); }
     CASE("TopK") TopK<float>(b, As<int32_t>(c), a, {}, {}, 8, {}, {2, 32, 30}), Cast(b[16], As<int32_t>(c), RoundMode::CAST_RINT, 16);
+    CASE("the smallest with a NaN") a.SetValue(5, NAN), TopK<float>(c[8], As<int32_t>(c), a, {}, {}, 8, {}, {1, 32, 32}, false), Cast(b, As<int32_t>(c), RoundMode::CAST_RINT, 1);
     CASE("CumSum") CumSum(b, c, a, {4, 16});
     CASE("AscendQuant") AscendQuant(As<int8_t>(c), a, 8.0f, 1.0f, 64), Cast(As<half>(c[64]), As<int8_t>(c), RoundMode::CAST_NONE, 64), Cast(b, As<half>(c[64]), RoundMode::CAST_NONE, 64);
     CASE("DropOut") Compares(As<uint8_t>(c), other, 0, CMPMODE::GT, 64), DropOut(b, a, As<uint8_t>(c), 0.25f, {1, 64, 8});
@@ -51,6 +52,8 @@ __global__ __aicore__ void rows(GM_ADDR xAddress, GM_ADDR yAddress, GM_ADDR work
     CASE("a softmax past the end") SoftMax(b[192], a, given, {4u + bad, 16, 4u + bad, 16});
     CASE("rows that are not whole blocks") SoftMax(b, a, given, {4, 16u - bad, 4, 16u - bad});
     CASE("a norm before its copy") { DataCopy(c, x, 16); if (!bad) PipeBarrier<PIPE_ALL>(); RmsNorm(b, a, c, 0.5f, Norm<tiling::RmsNormTiling>()); }
+    CASE("a softmax one row on") SoftMax(a[16 * bad], a, given, shape);
+    CASE("TopK in place") TopK<float>(bad ? a : b, As<int32_t>(c), a, {}, {}, 8, {}, {1, 32, 32});
     CASE("more than a row has") TopK<float>(b, As<int32_t>(c), a, {}, {}, 8 + 32 * bad, {}, {1, 32, 32});
     PipeBarrier<PIPE_ALL>(), DataCopy(y, b, 256);
 }

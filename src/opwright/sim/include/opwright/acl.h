@@ -41,7 +41,10 @@ aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* va
 
 // A fault ends the run with a finding, so no error is ever left to be fetched.
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
-inline const char* aclGetRecentErrMsg() { return "the simulator reports the cause when the program ends"; }
+namespace sim {
+inline const char* recentError = nullptr;
+}
+inline const char* aclGetRecentErrMsg() { return sim::recentError; }
 inline aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 
 // Programs take the address of a function that frees, so a macro, and not a default argument, gives a call's line.

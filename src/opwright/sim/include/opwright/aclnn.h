@@ -126,6 +126,7 @@ inline aclnnStatus Plan(const Request& request, const std::map<size_t, const cha
         const View& input = request.arguments[place].view;
         if (!IsDense(input)) WatchForLostUpdate(**executor, input, name, site);
     }
+    if (status) recentError = "the simulator reports the cause when the program ends";
     *workspaceSize = (*executor)->workspace;
     return status;
 }

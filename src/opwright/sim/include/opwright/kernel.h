@@ -3,6 +3,7 @@
 
 #include <cassert>
 #include <climits>
+#include <cstddef>
 #include <cstdio>
 #include <ctime>
 

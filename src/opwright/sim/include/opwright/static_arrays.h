@@ -1,4 +1,4 @@
-// Arrays in the UB. The build turns `__ubuf__ float a[8];` into a reference to what StaticArray gives.
+// Variables in the UB. ub_variables.py turns `__ubuf__ float a[8];` into a reference to what StaticArray gives.
 #pragma once
 
 #include "core.h"

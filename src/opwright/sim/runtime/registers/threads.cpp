@@ -1,4 +1,5 @@
 // Runs a SIMT function's threads in turn. Each goes on until it ends, or waits for its block or its warp.
+#include <optional>
 #include <execinfo.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -187,7 +188,18 @@ uint64_t FromAnAbsentLane(const void* caller)
 }
 
 bool IsInThread() { return launch; }
-void Fence() { machine.core->hasFenced = true; }
+
+// The rest of the function counts as another instruction, so that an atomic publishes only what came before.
+void Fence()
+{
+    static std::optional<Instruction> rest;
+    Core& core = *machine.core;
+    core.fenced = core.issued[int(Pipe::V)];
+    if (!launch) return;
+    const Instruction before = *launch;
+    core.known[int(Pipe::V)][int(Pipe::V)] = before.order;
+    machine.threads = launch = &rest.emplace(before.name, Pipe::V, before.site);
+}
 
 uint64_t Atomically(const void* address, int size, const Update& update, Site site)
 {

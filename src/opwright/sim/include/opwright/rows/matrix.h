@@ -1,6 +1,8 @@
 // What the high-level functions on rows share. They compute in double, and round each result once.
 #pragma once
 
+#include <set>
+
 #include "../row_reductions.h"
 #include "../tiling_structs.h"
 
@@ -47,7 +49,8 @@ struct Shape {
     int64_t rows, columns, pitch;  // each row is padded to `pitch` elements
 };
 
-// One call. Its operands are aligned, and lie apart from its scratch.
+// One call. Its operands are aligned, and lie apart from its scratch. One that it writes may start where another does,
+// and otherwise lies apart from it.
 class Call : public Instruction {
 public:
     template <typename T>
@@ -58,13 +61,20 @@ public:
     }
     ~Call()
     {
-        if (rows) UseScratch(*this, scratch_, need_.least, need_.most, operands_);
+        if (!rows) return;
+        UseScratch(*this, scratch_, need_.least, need_.most, operands_);
+        for (const Extent& one : operands_) {
+            for (const Extent& other : operands_) {
+                if (&one != &other && written_.count(one.at.address))
+                    CheckApart(*this, {one.at, one.size, "destination"}, {other.at, other.size, "other operand"});
+            }
+        }
     }
 
     template <typename T>
     Row Get(const AscendC::LocalTensor<T>& tensor, int64_t first, int64_t count)
     {
-        const Bytes bytes = Read(Noted(tensor.at, first, count), count * sizeof(T));
+        const Bytes bytes = GetBytes(tensor.at, first, count);
         return Mapped(count,
                       [&](size_t at) { return Number(Wide<T>(bytes.Get<T>(at)), bytes.ShadowOf(at, sizeof(T))); });
     }
@@ -82,7 +92,15 @@ public:
             bytes.Taint(at, sizeof(T),
                         isPadding ? Garbage("leaves the padding of its rows undefined") : row[at].shadow);
         }
-        Write(Noted(tensor.at, first, count), bytes);
+        PutBytes(tensor.at, first, bytes);
+    }
+    Bytes GetBytes(Local start, int64_t first, int64_t count)
+    {
+        return Read(Noted(start, first, count), count * start.itemSize);
+    }
+    void PutBytes(Local start, int64_t first, const Bytes& bytes)
+    {
+        written_.insert(start.address), Write(Noted(start, first, bytes.Size() / start.itemSize), bytes);
     }
 
     template <typename T>
@@ -111,12 +129,11 @@ public:
     {
         Require(pitch * itemSize_ % kBlock == 0 && pitch >= columns, parameter, pitch, "a row, padded to 32 bytes");
     }
+    // For two operands that may not even start at one address.
     template <typename T, typename U>
     void RequireApart(const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<U>& src) const
     {
-        const int64_t count = rows * pitch;
-        CheckApart(*this, {dst.at, count * int64_t(sizeof(T)), "destination"},
-                   {src.at, count * int64_t(sizeof(U)), "source"});
+        if (rows) CheckApart(*this, {dst.at, sizeof(T), "destination"}, {src.at, sizeof(U), "source"});
     }
 
     int64_t rows, columns, pitch;  // with no rows if there is nothing to compute
@@ -146,6 +163,7 @@ private:
     Scratch scratch_;
     ScratchSize need_;
     std::vector<Extent> operands_;
+    std::set<int64_t> written_;  // where those start that are written
 };
 
 template <typename T>

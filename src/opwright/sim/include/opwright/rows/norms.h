@@ -123,6 +123,7 @@ void DeepNorm(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(T) means, SIM_TENSOR(T)
 template <typename T>
 void RmsNorm(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(T) src, SIM_TENSOR(T) gamma, double epsilon)
 {
+    call.RequireApart(dst, gamma);
     const Affine affine(call, gamma, gamma, true, false);
     for (int64_t row = 0; row < call.rows; ++row) {
         const Row x = call.GetRow(src, row);

@@ -39,7 +39,8 @@ using UnPadParams = PadParams;
 }  // namespace AscendC
 
 namespace sim::rows {
-// Equal elements keep their order. It works on bytes, since a double does not hold every 64-bit integer.
+// NaN comes first, and equal elements keep their order. It works on bytes, since a double does not hold every 64-bit
+// integer.
 template <typename T>
 void TopK(Call&& call, SIM_TENSOR(T) values, SIM_TENSOR(int32_t) indices, SIM_TENSOR(T) src,
           const AscendC::LocalTensor<int32_t>* given, const AscendC::LocalTensor<bool>* finished, int64_t k,
@@ -48,12 +49,13 @@ void TopK(Call&& call, SIM_TENSOR(T) values, SIM_TENSOR(int32_t) indices, SIM_TE
     call.Require(call.pitch % kRunLength == 0 && call.pitch >= call.columns, "inner", call.pitch, "n, padded to 32");
     call.Require(!isSmall || call.pitch == kRunLength, "inner", call.pitch, "32 in the mode TOPK_NSMALL");
     if (k < 1 || k > call.columns) return call.Require(!call.rows, "k", k, "from 1 to n");
-    call.Aligned(values.at), call.Aligned(src.at);
+    call.RequireApart(values, src), call.RequireApart(indices, src);
     const int64_t pitch = isSmall ? k : RoundUp(k, kPerBlock<T>),
                   indexPitch = isSmall ? k : RoundUp(k, kPerBlock<int32_t>);
     for (int64_t row = 0; row < call.rows; ++row) {
-        const Bytes x = call.Read(src.at + row * call.pitch * sizeof(T), call.columns * sizeof(T));
-        const std::vector<int64_t> order = OrderOf(x, sizeof(T), falls, Rises<T>);
+        const Bytes x = call.GetBytes(src.at, row * call.pitch, call.columns);
+        std::vector<int64_t> order = OrderOf(x, sizeof(T), falls, Rises<T>);
+        std::stable_partition(order.begin(), order.end(), [&](int64_t at) { return std::isnan(double(x.Get<T>(at))); });
         const Row places = given ? call.Get(*given, isSmall ? row * call.pitch : 0, call.columns)
                                  : Mapped(call.columns, [](size_t at) { return double(at); });
         const bool isFinished = finished && call.GetOne(*finished, row).value;
@@ -63,7 +65,7 @@ void TopK(Call&& call, SIM_TENSOR(T) values, SIM_TENSOR(int32_t) indices, SIM_TE
             if (at < k) best.CopyItem(at, x, order[at], sizeof(T));
             best.Taint(at, sizeof(T), at < k ? doubt : call.Garbage("leaves the padding of its rows undefined"));
         }
-        call.Write(values.at + row * pitch * sizeof(T), best);
+        call.PutBytes(values.at, row * pitch, best);
         const auto index = [&](size_t at) {
             return isFinished ? Number(call.columns) : places[order[at]] + Number(0, doubt);
         };

@@ -39,6 +39,7 @@ void Dequantize(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(int32_t) src, const S
     static_assert(!std::is_same_v<Scale, AscendC::LocalTensor<uint64_t>>, "unsupported: scales packed in uint64_t");
     call.Require(call.pitch % kPerBlock<int32_t> == 0 && call.pitch >= call.columns, "n", call.pitch,
                  "calCount, padded to 32 bytes");
+    call.RequireApart(dst, src);
     const int64_t pitch = RoundUp(call.pitch, kPerBlock<T>);
     for (int64_t row = 0; row < call.rows; ++row) {
         const Row x = call.GetRow(src, row), a = Factors(call, scale);
@@ -88,6 +89,8 @@ SIM_ROW_FORMS((typename T, typename Scale), void, AscendDequant,
               (SIM_TENSOR(T) dst, SIM_TENSOR(int32_t) src, const Scale& scale), (DequantParams shape),
               sim::rows::Dequantize(sim::rows::Call::On<T>("AscendDequant", {shape.m, shape.calCount, shape.n}, scratch, site),
                                     dst, src, scale))
+SIM_QUANTIZE((SIM_TENSOR(T) scale, std::common_type_t<T> offset), src.GetSize(), scale.GetSize())
+SIM_QUANTIZE((SIM_TENSOR(T) scale, SIM_TENSOR(T) offset), src.GetSize(), scale.GetSize())
 SIM_WIDEN(std::common_type_t<T>, rows)
 SIM_WIDEN(SIM_TENSOR(T), src.GetSize() / std::max(scale.GetSize(), 1U))
 }  // namespace AscendC
