@@ -142,3 +142,27 @@ def test_a_program_of_several_files(tmp_path):
     assert run_program([main, other], defines={"VALUE": "1.5f"}).status == 0
     result = CliRunner().invoke(app, ["sim", main, str(other), "-D", "VALUE"], catch_exceptions=False)
     assert result.exit_code == 1 and "the last sum is 2.0" in result.stdout
+
+
+def test_a_far_namesake_of_a_source_is_not_taken(scale, tmp_path):
+    (rival := tmp_path / "repo/trial/offset/op_host/cores.cpp").parent.mkdir(parents=True)
+    rival.write_text("namespace shared {\nstruct Cores { static int Count(); };\nint Cores::Count() { return 7; }\n}")
+    (tmp_path / "repo/math/offset/op_host/arch35/cores.cpp").unlink()
+    assert Simulator(scale, libraries=[tmp_path / "library"], defines={"TIMES": 1}).run({"x": X}).blocks == 3
+
+
+def test_a_tiling_that_another_folder_registers_and_the_platforms_tables(tmp_path):
+    (tmp_path / "CMakeLists.txt").touch()
+    host = shutil.copytree(EXAMPLES / "scale", tmp_path / "scale") / "op_host/scale.cpp"
+    tiling = host.read_text().partition("namespace ops {")[0] + "IMPL_OP_OPTILING(Scale).Tiling(optiling::Tiling);\n"
+    host.write_text("namespace ops {" + host.read_text().partition("namespace ops {")[2])
+    edit(host, "SetTiling(optiling::Tiling).", "")
+    blocks = """std::string cores;
+    context->GetPlatformInfo()->GetPlatformRes("SoCInfo", "ai_core_cnt", cores);
+    context->SetBlockDim(std::stoi(cores))"""
+    sources = {"a_namesake": tiling + "OP_ADD(Scale);\n", "utils": tiling.replace("context->SetBlockDim(8)", blocks)}
+    for name, text in sources.items():
+        (tmp_path / name / "op_host").mkdir(parents=True)
+        (tmp_path / name / "op_host/tiling.cpp").write_text(text)
+    result = Simulator(tmp_path / "scale").run({"x": X})
+    assert (result.findings, result.blocks, result.outputs["y"][1]) == ([], 24, 2)

@@ -53,7 +53,14 @@ class SourceTrees:
         nearness = functools.cache(lambda folder: max((_shared(folder, other) for other in folders), default=0))
         sources = [path for paths in self._files.values() for path in paths if path.suffix in (".cpp", ".cc")]
         sources = [path for path in sources if _INSTALLED_AWAY not in path.parts]
-        sources.sort(key=lambda path: (path.stem not in stems, -nearness(path.parent), not is_for(path, chip), path))
+
+        def distance(path: Path) -> tuple[object, ...]:
+            """A library keeps a header's source far from it. In a repository, a far namesake is another operator's."""
+            is_named = path.stem in stems
+            is_the_librarys = is_named and self.is_in_a_library(path)
+            return not is_for(path, chip), not is_the_librarys, -nearness(path.parent), not is_named, path
+
+        sources.sort(key=distance)
         text_of = functools.cache(Path.read_bytes)
         found = (next((p for p in sources if pattern.search(text_of(p))), None) for pattern in map(_defining, symbols))
         return list(dict.fromkeys(filter(None, found)))
@@ -190,6 +197,10 @@ def _defining(symbol: str) -> re.Pattern[bytes]:
         name = plain
     *scopes, own = name.split()[-1].split("::")
     result, scope = rb"(?:[\w:<>,*&]+[ \t]+)*[*&]?", re.escape("".join(scopes[-1:]) or own).encode()
-    start = rb"^(?:[ \t]*%s(?:\w+::)*%s(?:<[^;{}]*?>)?::|%s)" % (result, scope, result)  # a call has more before it
+    start = rb"^(?![ \t]*static\b)(?:[ \t]*%s(?:\w+::)*%s(?:<[^;{}]*?>)?::|%s)" % (
+        result,
+        scope,
+        result,
+    )  # a call has more before it
     rest = rb"\s*\([^;{}]*\)[\s\w]*[{:]" if is_function else rb"\s*[=\[{]"
     return re.compile(start + re.escape(own).encode() + rest, re.MULTILINE)
