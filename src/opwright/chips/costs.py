@@ -32,27 +32,27 @@ class Speeds:
 
 SPEEDS_910 = Speeds(
     card="910B2",
-    error=0.268,
+    error=0.222,
     launch_us=0.5,
-    first_use_us=0.35,
-    issue_cycles=27,
-    copy_latency_us=0.1,
+    first_use_us=0.474,
+    issue_cycles=15.1,
+    copy_latency_us=0.144,
     burst_bytes=1024,
-    memory_gb_s=1090,
-    l2_gb_s=6650,
-    l2_kept_mb=170,
+    memory_gb_s=1170,
+    l2_gb_s=8000,
+    l2_kept_mb=139,
 )
 SPEEDS_950 = Speeds(
     card="950PR",
-    error=0.09,
-    launch_us=1.26,
-    first_use_us=0.01,
-    issue_cycles=1,
-    copy_latency_us=0.1,
+    error=0.092,
+    launch_us=0.5,
+    first_use_us=0.0838,
+    issue_cycles=21.3,
+    copy_latency_us=0.528,
     burst_bytes=299,
-    memory_gb_s=1350,
+    memory_gb_s=1380,
     l2_gb_s=8000,
-    l2_kept_mb=50.4,
+    l2_kept_mb=51.5,
 )
 
 # From 附录/Vector指令理论性能汇总.md. Any other instruction takes one cycle for each repeat of 256 bytes.
@@ -91,7 +91,8 @@ _SEQUENCES = {
 _SLOW_ON_REGISTERS = {f"Reg::{name}" for name in ("Exp", "ExpSub", "Sqrt", "Ln", "Log", "Log2", "Log10", "Div")}
 _ALONE_ON_REGISTERS = "Reduce ReduceDataBlock PairReduce Interleave Pack Squeeze Unsqueeze Histograms"
 _BY_NAME |= {f"Reg::{name}": 1 for name in _ALONE_ON_REGISTERS.split()} | {"Reg::Gather": 2, "Reg::Scatter": 2}
-_BY_NAME["a SIMT function"] = 4  # for each access of a warp, with its arithmetic; an estimate
+# For each access of a warp, with its arithmetic. It suits the one SIMT kernel whose timings are published.
+_BY_NAME["a SIMT function"] = 8
 
 
 def cycles_per_repeat(instruction: str, lanes: int) -> float:
