@@ -47,7 +47,6 @@ class Has:
     bools: bool
     bytes: bool
     longs: bool
-    short_tiles: bool  # shorter than the UB allows, which pays on the 950, where an instruction costs little to issue
     rare_lanes: bool  # functions that the scalar unit computes for some lanes
 
 
@@ -136,8 +135,5 @@ def _has(plan: Plan) -> Has:
         bools=dtypes.bool_ in types,
         bytes=any(dtype.itemsize == 1 for dtype in types),
         longs=dtypes.int64 in types,
-        short_tiles=plan.chip.folders == ("arch35",)
-        and not plan.options.fixed_split
-        and bool(styles & {Style.QUEUED, Style.REDUCE}),
         rare_lanes=kernels.uses("RowShape") or kernels.uses("scratch.rowShape"),
     )

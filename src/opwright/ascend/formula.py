@@ -37,7 +37,6 @@ class Body:
     tiles: int
     masks: int
     needs_spare_ub: bool
-    instructions: int
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def body(
             lines = quicker
     names = {step.form.name.partition("<")[0] for step in steps if isinstance(step, Compute)}
     spare = ("Select" in names and context.chip.select_needs_spare_ub) or "TakeWords" in names  # GatherMask's page
-    return Body(tuple(lines), scratch.tiles, scratch.masks, spare, sum(isinstance(step, Compute) for step in steps))
+    return Body(tuple(lines), scratch.tiles, scratch.masks, spare)
 
 
 def _ahead_of_turn(order: Sequence[Step], usual: Sequence[Step]) -> set[int]:

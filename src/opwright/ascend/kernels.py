@@ -53,7 +53,6 @@ class Formula:
     masks: int
     needs_spare_ub: bool
     is_resident: bool
-    instructions: int  # for the first combination of dtypes
 
     @property
     def scratch(self) -> str:
@@ -176,7 +175,6 @@ class Kernels:
             max(body.masks for _, body in bodies),
             any(body.needs_spare_ub for _, body in bodies),
             bool(each.replaces),
-            bodies[0][1].instructions,
         )
         for known in self.formulas:
             if known == Formula(known.name, *facts):
