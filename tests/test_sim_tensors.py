@@ -11,6 +11,7 @@ from support import same_bits
 
 import opwright as ow
 from opwright.sim import Simulator
+from opwright.sim.definition import Expected
 
 OPERATORS = Path(__file__).parent / "operators"
 SIEVE = OPERATORS / "sieve"
@@ -136,6 +137,19 @@ def test_a_slip_in_such_a_case_is_named(tmp_path, old, new, status, said):
     (tmp_path / "cases.csv").write_text(f"{COLUMNS}\n{CELLS.replace(old, new)}")
     done = command("check", SIEVE, "--cases", "cases.csv", "--golden", "golden.py", cwd=tmp_path)
     assert done.returncode == status and said in done.stdout + done.stderr
+
+
+def test_a_ttk_golden_gets_a_scalar_as_one_element_and_a_blocked_format_keeps_the_stated_shape(tmp_path):
+    (tmp_path / "golden.py").write_text('__golden__ = {"kernel": {"scale": "f"}}\ndef f(x, **_): return x[:] * 2')
+    cells = "\"('float32',)\"", '"((),)"'
+    (tmp_path / "cases.csv").write_text(f"input_dtypes,input_shapes\n{','.join(cells)}")
+    scale = OPERATORS.parents[1] / "examples" / "scale"
+    done = command("check", scale, "--cases", "cases.csv", "--golden", "golden.py", "--json", "r.json", cwd=tmp_path)
+    assert "golden raises" not in (tmp_path / "r.json").read_text() and done.returncode == 1  # its planted tail
+
+    call = {"x": np.ones(256, np.float32), "y": Expected(np.dtype(np.float32), (1, 16, 16))}
+    assert Simulator(scale).run(call).outputs["y"].shape == (256,)
+    assert Simulator(scale, formats={"y": "FRACTAL_NZ"}).run(call).outputs["y"].shape == (1, 16, 16)
 
 
 def test_a_narrow_output_is_read_back(tmp_path):

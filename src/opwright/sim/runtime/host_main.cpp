@@ -132,12 +132,23 @@ bool IsKnown(const gert::Shape& shape)
     return true;
 }
 
-// A shape that inference leaves open becomes the largest of its range, or else the one that the caller expects.
+bool IsInBlocks(const gert::Tensor& tensor)
+{
+    using namespace ge;
+    return std::set{FORMAT_NC1HWC0, FORMAT_FRACTAL_Z, FORMAT_FRACTAL_NZ, FORMAT_NDC1HWC0, FORMAT_FRACTAL_Z_3D}.count(
+        tensor.format);
+}
+
+// A shape that inference leaves open becomes the largest of its range, or else the one that the caller expects. So does
+// any shape in a call with a blocked format, since inference is for the original shapes and not for the stored ones.
 bool BoundShapes(const Implementation& functions, const std::vector<gert::Tensor>& given)
 {
     gert::InferShapeRangeContext ranges;
+    const bool hasBlocks = std::any_of(call.inputs.begin(), call.inputs.end(), IsInBlocks) ||
+                           std::any_of(given.begin(), given.end(), IsInBlocks);
     for (size_t index = 0; index < given.size(); ++index) {
         gert::Shape& shape = call.outputs[index].storage.shape;
+        if (hasBlocks && expected.count(index)) shape = given[index].storage.shape;
         if (IsKnown(shape) || given[index].values) continue;
         if (functions.inferRange && ranges.outputs.empty() && functions.inferRange(&ranges)) return false;
         if (const gert::Shape* largest = ranges.GetOutputShapeRange(index)->GetMax()) shape = *largest;

@@ -86,8 +86,12 @@ class Golden:
         if precision is Precision.USUAL:
             precision = Precision.OWN if self.registered else Precision.EXACT
         errors: list[Exception] = []
-        for dtype in _ATTEMPTS[precision]:
-            arrays = {name: None if array is None else _copied(array, dtype) for name, array in tensors.items()}
+        forms = [tensors]
+        if self.registered and any(array is not None and not array.ndim for array in tensors.values()):
+            # TTK gives a scalar the shape (1,), and some of its goldens rely on that.
+            forms.append({name: None if array is None else np.atleast_1d(array) for name, array in tensors.items()})
+        for form, dtype in itertools.product(forms, _ATTEMPTS[precision]):
+            arrays = {name: None if array is None else _copied(array, dtype) for name, array in form.items()}
             try:
                 with np.errstate(all="ignore"):
                     results = _arrays(self._results(arrays, {**attributes, **self._told(facts, dtype)}))

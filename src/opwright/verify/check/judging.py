@@ -153,7 +153,7 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
             return Verdict(case, FAILED, f"{name} is not written", WRONG)
         actual = _in_parts(ran.outputs[name])
         is_as_stated = name in case.outputs and case.outputs[name].shape == ran.outputs[name].shape
-        if actual.size == golden.size and (actual.size <= 1 or is_as_stated):
+        if actual.size == golden.size and (ran.outputs[name].size <= 1 or is_as_stated):
             golden = golden.reshape(actual.shape)
         if actual.shape != golden.shape:
             return Verdict(case, FAILED, f"{name} has shape {actual.shape}, and the golden {golden.shape}", WRONG)
