@@ -114,4 +114,4 @@ def test_flags_between_cores_the_c_api_and_whole_simt_kernels(name):
     (values, kind), program = LAUNCHES[name], HOST_FAULTS.with_name("launches.asc")
     outcome = run_program(program, "ascend950", arguments=[name])
     assert (outcome.findings, list(map(int, outcome.printed.split()))) == ([], list(values))
-    assert kind in [finding.kind for finding in run_program(program, "ascend950", arguments=[name, "bad"]).findings]
+    assert run_program(program, "ascend950", arguments=[name, "bad"]).findings[0].kind == kind

@@ -17,7 +17,7 @@ from opwright.ascend.folder import RECORD
 from opwright.cli import building, files, operators, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import sources, tensor_types
-from opwright.sim.definition import Expected
+from opwright.sim.definition import Expected, parameter_of
 from opwright.verify.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
 from opwright.verify.check.acceptance import Acceptance, Report
 from opwright.verify.check.cases import Case, Given, members_of, parse_given
@@ -280,14 +280,14 @@ def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, A
             array = files.read_tensor(name, texts[name], guard)
             given = Given(array.dtype.newbyteorder("="), array.shape, stored=(texts[name], array))
         inputs[name] = given
-    outputs = {n: Expected(g.dtype, g.shape) for n, g in inputs.items() if n.partition(".")[0] not in subject.inputs}
-    types = {name.partition(".")[0]: given.dtype for name, given in inputs.items() if name not in outputs}
+    outputs = {n: Expected(g.dtype, g.shape) for n, g in inputs.items() if parameter_of(n) not in subject.inputs}
+    types = {parameter_of(name): given.dtype for name, given in inputs.items() if name not in outputs}
     row = subject.row_with(types) or subject.rows[0]
     for name, value in numbers.items():
         if name not in row:
             raise ArgumentError(f"{name} is {texts[name]}. Give a file or DTYPE:SHAPE for it.")
         inputs[name] = Given(row[name], (1,), "uniform", (value, value))
-    ordered = {name: inputs[name] for own in subject.inputs for name in texts if name.partition(".")[0] == own}
+    ordered = {name: inputs[name] for own in subject.inputs for name in texts if parameter_of(name) == own}
     return Case("the given call", ordered, attributes, outputs=outputs)
 
 

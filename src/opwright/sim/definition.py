@@ -21,6 +21,11 @@ _MOST_MEMBERS = 2048  # of a list that is given by its length
 _ITEMS = {"bool": (np.bool_, bool | np.bool_), "int": (np.int64, numbers.Integral), "float": (np.float32, numbers.Real)}
 
 
+def parameter_of(tensor: str) -> str:
+    """The input or output to which a tensor belongs: NAME, also for the member NAME.0 of a list."""
+    return tensor.partition(".")[0]
+
+
 class Expected(NamedTuple):
     """Stands for an output. Its shape serves only where the operator's inference gives none."""
 
@@ -93,7 +98,7 @@ class Tensors:
     def dtypes(self) -> dict[str, DType]:
         """By parameter."""
         known: dict[str, Array | Expected] = {**self.arrays, **self.expected}
-        return {name.partition(".")[0]: tensor.dtype for name, tensor in known.items()}
+        return {parameter_of(name): tensor.dtype for name, tensor in known.items()}
 
 
 def _native(value: Any) -> Array | Expected:

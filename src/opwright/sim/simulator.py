@@ -14,7 +14,7 @@ from opwright import chips
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, FindingError, listing
 from opwright.sim import arguments, examples, kernel, requests
-from opwright.sim.definition import Definition
+from opwright.sim.definition import Definition, parameter_of
 from opwright.sim.division import Division, read_division
 from opwright.sim.findings import Finding
 from opwright.sim.folder import kernel_entry
@@ -210,7 +210,7 @@ class Simulator:
             for name, array in given.arrays.items():
                 arguments.write_input(Path(folder, f"{name}.tensor"), array, skims=skims)
             plan = host.plan(definition, given, rows, encoded, Path(folder), on_device)
-            types = rows[0] | {name.partition(".")[0]: output["type"] for name, output in plan["outputs"].items()}
+            types = rows[0] | {parameter_of(name): output["type"] for name, output in plan["outputs"].items()}
             yield _Call(Path(folder), given.arrays, types, plan)
 
     def _launch(self, call: _Call, settings: Settings) -> Outcome:

@@ -197,10 +197,7 @@ def _defining(symbol: str) -> re.Pattern[bytes]:
         name = plain
     *scopes, own = name.split()[-1].split("::")
     result, scope = rb"(?:[\w:<>,*&]+[ \t]+)*[*&]?", re.escape("".join(scopes[-1:]) or own).encode()
-    start = rb"^(?![ \t]*static\b)(?:[ \t]*%s(?:\w+::)*%s(?:<[^;{}]*?>)?::|%s)" % (
-        result,
-        scope,
-        result,
-    )  # a call has more before it
+    # A call has more before it, and the linker does not see what is static.
+    start = rb"^(?![ \t]*static\b)(?:[ \t]*%s(?:\w+::)*%s(?:<[^;{}]*?>)?::|%s)" % (result, scope, result)
     rest = rb"\s*\([^;{}]*\)[\s\w]*[{:]" if is_function else rb"\s*[=\[{]"
     return re.compile(start + re.escape(own).encode() + rest, re.MULTILINE)

@@ -10,15 +10,12 @@ std::unordered_map<const void*, Seen> published;  // by the signal's address
 
 void Join(Seen& into, const Seen& from)
 {
-    for (const auto& [core, clock] : from) {
-        Clock& known = into[core];
-        for (int pipe = 0; pipe < kPipes; ++pipe) known[pipe] = std::max(known[pipe], clock[pipe]);
-    }
+    for (const auto& [core, clock] : from) sim::Join(into[core], clock);
 }
 
 void Acquire(const void* address)
 {
-    const auto found = published.empty() ? published.end() : published.find(address);
+    const auto found = published.find(address);
     if (found == published.end()) return;
     Join(machine.core->seen, found->second);
     machine.core->seen.erase(machine.core->index);  // within a core, its own pipes' clocks decide

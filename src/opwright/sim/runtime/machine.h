@@ -205,6 +205,7 @@ void Log(const Instruction& instruction);
 void LogWaits(const Instruction& instruction);
 Logged& EntryOf(const Instruction& instruction);
 void SaveLog();
+void Join(Clock& into, const Clock& from);
 Clock Signal(Pipe pipe);
 void Await(Pipe pipe, const Clock& signal);
 void CheckLeftovers();

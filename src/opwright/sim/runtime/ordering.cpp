@@ -10,12 +10,12 @@ Core::Mutex& MutexOf(int id, Site site)
     if (id >= kMutexes) Fail("bad-parameter", site, "the mutex's ID is %d, but must be below %d", id, kMutexes);
     return machine.core->mutexes[id];
 }
+}  // namespace
 
 void Join(Clock& into, const Clock& from)
 {
     for (int pipe = 0; pipe < kPipes; ++pipe) into[pipe] = std::max(into[pipe], from[pipe]);
 }
-}  // namespace
 
 Instruction::Instruction(const char* name, Pipe pipe, Site site)
     : name(name), pipe(pipe), site(site.line ? site : machine.latest), order(++machine.order)

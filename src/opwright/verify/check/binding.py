@@ -10,7 +10,7 @@ import numpy as np
 from opwright import chips
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, brief, listing
-from opwright.sim.definition import Expected
+from opwright.sim.definition import Expected, parameter_of
 from opwright.sim.tensor_types import FORMATS
 from opwright.spelling import plain
 from opwright.verify.check.cases import Case, Given, unfit_elements
@@ -72,7 +72,7 @@ def _case(subject: Subject, listed: Listed, fixed: Attributes) -> Case:
         outputs, formats = _outputs(subject, listed), _formats(subject, listed, places)
     except _UnfitError as reason:
         return Case(listed.name, inputs, skipped=str(reason))
-    ordered = dict(sorted(inputs.items(), key=lambda pair: subject.inputs.index(pair[0].partition(".")[0])))
+    ordered = dict(sorted(inputs.items(), key=lambda pair: subject.inputs.index(parameter_of(pair[0]))))
     return Case(listed.name, ordered, attributes | dict(fixed), outputs=outputs, formats=formats, ignored=ignored)
 
 
@@ -92,7 +92,7 @@ def _members(subject: Subject, tensors: Mapping[str, Stated]) -> dict[str, Given
 
 def _row(subject: Subject, inputs: Mapping[str, Given], constants: Collection[str]) -> Mapping[str, DType]:
     """An input whose elements are given may have another dtype than its file says."""
-    types = {name.partition(".")[0]: given.dtype for name, given in inputs.items()}
+    types = {parameter_of(name): given.dtype for name, given in inputs.items()}
     for known in (types, {name: dtype for name, dtype in types.items() if name not in constants}):
         if (row := subject.row_with(known)) is not None:
             return row

@@ -14,7 +14,7 @@ from opwright.ascend.folder import RECORD
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import Simulator
-from opwright.sim.definition import OPTIONAL, Expected
+from opwright.sim.definition import OPTIONAL, Expected, parameter_of
 from opwright.sim.tensor_types import BY_NUMBER, FORMATS
 from opwright.verify.check import arithmetic, emitted
 from opwright.verify.check.cases import COMPLEX, Case, grouped
@@ -126,7 +126,7 @@ class FolderSubject(Subject):
         }
         if precision is Precision.SINGLE:  # as the host code gets them
             values = {name: float(np.float32(v)) if isinstance(v, float) else v for name, v in values.items()}
-        inputs, outputs = self._in_order(tensors), [name for name in names if name.partition(".")[0] in self.outputs]
+        inputs, outputs = self._in_order(tensors), [name for name in names if parameter_of(name) in self.outputs]
         planned = self._simulator.blank_outputs(self._call(tensors), attributes) if self.golden.registered else {}
         return self.golden(inputs, values, outputs, precision, self._updated(tensors), self._facts(inputs, planned))
 
@@ -144,7 +144,7 @@ class FolderSubject(Subject):
 
     def _updated(self, tensors: Tensors) -> list[str]:
         updated = {*self.updates} - {*self.outputs}
-        return [name for name in self._in_order(tensors) if name in tensors and name.partition(".")[0] in updated]
+        return [name for name in self._in_order(tensors) if name in tensors and parameter_of(name) in updated]
 
     def _is_unlike_stated(self, outputs: Tensors) -> bool:
         """A scalar may be stated as one element, and a shape that the kernel decides as its bound."""

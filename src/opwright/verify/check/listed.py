@@ -80,10 +80,12 @@ def tensors_of(shapes: Any, types: Any, ranges: Any, values: Callable[[Any, DTyp
     ranges = ranges if _is_nested(ranges) else [ranges]
     tensors: list[Stated] = []
     for place, shape in enumerate(shapes):
-        spelling, bounds = _at(types, place), _at(ranges, place)
+        spelling, bounds = item_at(types, place), item_at(ranges, place)
         if _is_nested(shape):
             spellings, members_bounds = as_list(spelling), bounds if _is_nested(bounds) else [bounds]
-            tensors.append([_tensor(s, _at(spellings, k), _at(members_bounds, k), values) for k, s in enumerate(shape)])
+            tensors.append(
+                [_tensor(s, item_at(spellings, k), item_at(members_bounds, k), values) for k, s in enumerate(shape)]
+            )
         else:
             tensors.append(None if shape is None else _tensor(shape, spelling, bounds, values))
     return tensors
@@ -105,7 +107,8 @@ def _is_nested(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, list) for item in value)
 
 
-def _at(column: Sequence[Any], place: int) -> Any:
+def item_at(column: Sequence[Any], place: int) -> Any:
+    """The last item serves any further places."""
     return column[min(place, len(column) - 1)] if column else None
 
 

@@ -77,4 +77,4 @@ def _tensors(row: Mapping[str, str], shapes_column: str, types_column: str, rang
 def _formats(row: Mapping[str, str], column: str, count: int) -> list[str]:
     """The last serves any further tensors. The members of a list share that of the first."""
     stated = [str(next(iter(as_list(each)), None) or "ND") for each in as_list(cell(row, column))] or ["ND"]
-    return [stated[min(place, len(stated) - 1)] for place in range(count)]
+    return [listed.item_at(stated, place) for place in range(count)]
