@@ -6,11 +6,11 @@ A kernel that issues fewer instructions for each element than the budget can be 
 import torch
 
 from opwright import Operator
+from opwright.bench import measurement, sm90, workloads
+from opwright.bench.model_workloads import MODELS
+from opwright.bench.workloads import Workload
 from opwright.dtypes import DType
 from opwright.runtime.torch_tensors import torch_dtype
-from opwright.verify import bench, sm90, workloads
-from opwright.verify.model_workloads import MODELS
-from opwright.verify.workloads import Workload
 
 SHAPE = (2**14, 2**12)
 # An H100 SXM has 132 multiprocessors that each issue 128 lanes a cycle at up to 1.98 GHz, and 3.35 TB/s of bandwidth.
@@ -36,7 +36,7 @@ def row(operator: Operator, workload: Workload, types: tuple[DType, ...]) -> str
 def main() -> None:
     print("operator, dtype: launches; the first one's instructions for each element (budget); a thread's loads")
     for operator, workload in (workloads.HEADLINE | MODELS).items():
-        for dtype in bench.DTYPES:
+        for dtype in measurement.DTYPES:
             types = next(types for types in operator._signature.dtypes if types[0] == dtype)
             print(f"{operator._signature.name}, {dtype}: {row(operator, workload, types)}")
 

@@ -22,8 +22,8 @@ import scipy.optimize
 
 import opwright as ow
 from opwright import chips, dtypes, ops
+from opwright.check.operator_subject import OperatorSubject
 from opwright.sim import Timing
-from opwright.verify.check.operator_subject import OperatorSubject
 
 CARDS = {"910B2": "ascend910b", "950PR": "ascend950"}
 # With what the hardware allows for each.

@@ -1,6 +1,6 @@
 """Opwright: write a tensor operator once, in a few lines of Python, and run it fast."""
 
-from opwright.ascend.prototype import Prototype
+from opwright.backends.ascend.prototype import Prototype
 from opwright.dtypes import (
     bfloat16,
     bool_,
@@ -18,9 +18,9 @@ from opwright.dtypes import (
 )
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, OpwrightError, TraceError
 from opwright.ir.options import AscendOptions
-from opwright.lang.along import argmax, argmin, concatenate, max, mean, min, split, sum
-from opwright.lang.declaration import Axis, Static
-from opwright.lang.functions import (
+from opwright.language.axis_functions import argmax, argmin, concatenate, max, mean, min, split, sum
+from opwright.language.declaration import Axis, Static
+from opwright.language.functions import (
     abs,
     acos,
     acosh,
@@ -64,9 +64,9 @@ from opwright.lang.functions import (
     trunc,
     where,
 )
-from opwright.lang.marks import stop_gradient
-from opwright.lang.operator import Operator, operator
-from opwright.lang.tensor import InOut, Scalar, Tensor
+from opwright.language.marks import stop_gradient
+from opwright.language.operator import Operator, operator
+from opwright.language.tensor import InOut, Scalar, Tensor
 from opwright.runtime.settings import get_num_threads, set_num_threads
 
 __all__ = [

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from opwright.bench.measurement import WrongResultError
 from opwright.cli.bench import bench
 from opwright.cli.check import check
 from opwright.cli.emit import emit
@@ -12,7 +13,6 @@ from opwright.cli.listing import list_operators
 from opwright.cli.run import run
 from opwright.cli.sim import sim
 from opwright.errors import FindingError, OpwrightError
-from opwright.verify.bench import WrongResultError
 
 app = typer.Typer(
     help="Write a tensor operator once, and run it fast.",

@@ -16,14 +16,14 @@ from rich.table import Table
 
 import opwright as ow
 from opwright import dtypes
+from opwright.bench import measurement as benchmark
+from opwright.bench import sides, workloads
+from opwright.bench.measurement import Case, Timing
 from opwright.cli import files, operators, settings
 from opwright.errors import ArgumentError, listing
 from opwright.ir.shapes import Dims
 from opwright.ops import kl_div
 from opwright.runtime.on_device import CUDA, device_of
-from opwright.verify import bench as benchmark
-from opwright.verify import sides, workloads
-from opwright.verify.bench import Case, Timing
 
 _FORMAT_VERSION = 1
 _LARGEST_SIZE = 2**26  # every side has its own copy of the data, and the check holds each step in float64
@@ -96,7 +96,7 @@ def bench(
 def _graph_jobs(sizes: Sequence[Dims]) -> list[Callable[..., Timing]]:
     if not (sides.installed("onnx") and sides.installed("onnxruntime")):
         raise ArgumentError("--graph needs onnx and onnxruntime. Install opwright[bench].")
-    from opwright.verify import graphs
+    from opwright.bench import graphs
 
     return [job for shape in sizes or [workloads.shape_of(graphs.SIZE)] for job in graphs.chains(shape)]
 
@@ -104,7 +104,7 @@ def _graph_jobs(sizes: Sequence[Dims]) -> list[Callable[..., Timing]]:
 def _training_jobs(sizes: Sequence[Dims], asked: Sequence[str] | None) -> list[Callable[..., Timing]]:
     if not sides.installed("torch"):
         raise ArgumentError("--training needs PyTorch. Install opwright[torch].")
-    from opwright.verify import training
+    from opwright.bench import training
 
     types = [row[0] for row in _combinations(kl_div, asked or ["float32"])]
     losses = [job for shape in sizes or [training.LOGITS] for kind in types for job in training.losses(shape, kind)]

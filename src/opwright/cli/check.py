@@ -13,22 +13,23 @@ from rich.table import Table
 from rich.text import Text
 
 from opwright import dtypes
-from opwright.ascend.folder import RECORD
+from opwright.backends.ascend.project.folder import RECORD
+from opwright.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
+from opwright.check.acceptance import Acceptance, Report
+from opwright.check.cases import Case, Given, members_of, parse_given
+from opwright.check.folder_subject import OWN_GOLDEN, FolderSubject
+from opwright.check.generation import Generator
+from opwright.check.judging import FAILED, UNJUDGED
+from opwright.check.limits import Limit
+from opwright.check.operator_subject import OperatorSubject
+from opwright.check.page import page
+from opwright.check.rules import SCALED, Rule
+from opwright.check.subjects import Subject
 from opwright.cli import building, files, operators, settings
 from opwright.errors import ArgumentError, listing
-from opwright.sim import sources, tensor_types
+from opwright.sim import tensor_types
+from opwright.sim.build import sources
 from opwright.sim.definition import Expected, parameter_of
-from opwright.verify.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
-from opwright.verify.check.acceptance import Acceptance, Report
-from opwright.verify.check.cases import Case, Given, members_of, parse_given
-from opwright.verify.check.folder_subject import OWN_GOLDEN, FolderSubject
-from opwright.verify.check.generation import Generator
-from opwright.verify.check.judging import FAILED, UNJUDGED
-from opwright.verify.check.limits import Limit
-from opwright.verify.check.operator_subject import OperatorSubject
-from opwright.verify.check.page import page
-from opwright.verify.check.rules import SCALED, Rule
-from opwright.verify.check.subjects import Subject
 
 _MOST_SHOWN = 3
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opwright.ascend import licence, prototype
+from opwright.backends.ascend import prototype
+from opwright.backends.ascend.project import licence
 from opwright.chips import CHIPS
 from opwright.cli import files, operators, settings
 from opwright.errors import ArgumentError, listing
 
 if TYPE_CHECKING:
-    from opwright.ascend.project import Project
+    from opwright.backends.ascend.project.contents import Project
 
 
 def emit(
@@ -110,7 +111,7 @@ def _save_module(text: str, output: Path, name: str, guard: files.Guard, *, forc
 
 
 def _passes_trials(projects: Mapping[Path, "Project"], root: Path) -> bool:
-    from opwright.verify.trial import trials
+    from opwright.check.trial import trials
 
     failed = False
     for folder, project in projects.items():

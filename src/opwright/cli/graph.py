@@ -12,7 +12,7 @@ import typer
 from opwright.cli import files, operators, settings
 from opwright.errors import ArgumentError
 from opwright.graph import Graph
-from opwright.lang.operator import Operator
+from opwright.language.operator import Operator
 
 _LONGEST_STEM = 60  # in characters, which leaves room in a file's name even if each takes four bytes
 

@@ -14,7 +14,7 @@ from types import ModuleType
 from opwright import graph, ops
 from opwright.cli.files import Guard
 from opwright.errors import ArgumentError, OpwrightError, listing
-from opwright.lang.operator import Operator
+from opwright.language.operator import Operator
 from opwright.spelling import identifier, plain
 
 BUILT_IN: list[Operator] = [getattr(ops, name) for name in ops.__all__]

@@ -8,11 +8,13 @@ from typing import Annotated, Any, NamedTuple, NoReturn
 import typer
 
 from opwright import chips
+from opwright.check.cases import Case, members_of, parse_given
 from opwright.cli import building, files, settings
 from opwright.errors import ArgumentError, listing
-from opwright.sim import Finding, Result, Simulator, direct, run_program, sources
-from opwright.sim.process import Outcome
-from opwright.verify.check.cases import Case, members_of, parse_given
+from opwright.sim import Finding, Result, Simulator, run_program
+from opwright.sim.build import sources
+from opwright.sim.run import direct
+from opwright.sim.run.process import Outcome
 
 _FORMAT_VERSION = 1
 

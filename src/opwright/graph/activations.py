@@ -5,8 +5,8 @@ from typing import Literal
 import opwright as ow
 from opwright import ops
 from opwright.graph.formulas import plus_number
-from opwright.lang.marks import differentiated_as
-from opwright.lang.tensor import Tensor
+from opwright.language.marks import differentiated_as
+from opwright.language.tensor import Tensor
 from opwright.ops._activations import SIGMOID_ENDS, gated
 
 

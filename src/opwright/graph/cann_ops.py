@@ -12,7 +12,7 @@ from opwright.dtypes import ALL
 from opwright.graph import activations, formulas, onnx_ops
 from opwright.graph.formulas import Reduction
 from opwright.graph.rules import NUMBERS, Ints, Rule
-from opwright.lang.tensor import Tensor
+from opwright.language.tensor import Tensor
 
 
 def _cast(x: Tensor, *, dst_type: Annotated[str, BY_NUMBER]) -> Tensor:

@@ -9,7 +9,7 @@ from pathlib import Path
 from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, brief
 from opwright.graph.graph import Graph
 from opwright.graph.model import MOST_NODES, Model
-from opwright.lang.operator import Operator
+from opwright.language.operator import Operator
 
 _LARGEST_FILE = 2**31 - 1  # protobuf's own limit
 _IR_VERSION = b"\x08"  # the tag of the field with which a binary ONNX model begins

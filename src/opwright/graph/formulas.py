@@ -11,10 +11,10 @@ import opwright as ow
 from opwright import dtypes
 from opwright.graph.rules import Ints
 from opwright.ir.node import Constant, Position
-from opwright.lang.along import HEADROOM
-from opwright.lang.marks import differentiated_as
-from opwright.lang.promotion import Typed
-from opwright.lang.tensor import Tensor, Value, elementwise, extent
+from opwright.language.axis_functions import HEADROOM
+from opwright.language.marks import differentiated_as
+from opwright.language.promotion import Typed
+from opwright.language.tensor import Tensor, Value, elementwise, extent
 from opwright.ops._scaling import safe_scale
 
 # From a tensor, its axes and keepdims. The last argument says that the tensor has no elements.

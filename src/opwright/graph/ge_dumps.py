@@ -14,7 +14,7 @@ from opwright.dtypes import DType
 from opwright.errors import ArgumentError
 from opwright.graph import ge_schema, onnx_files
 from opwright.graph.model import CANN_DOMAINS, Dropped, Model, Node, TensorType, lengths, port_name
-from opwright.lang.declaration import MAX_PARAMETERS
+from opwright.language.declaration import MAX_PARAMETERS
 
 _PREFIX = "ge:"
 _INPUTS, _OUTPUTS = ("Data", "RefData", "PlaceHolder"), ("NetOutput", "End")

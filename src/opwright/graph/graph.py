@@ -13,17 +13,17 @@ from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
 from opwright.graph import matching, ordering
+from opwright.graph.execution import Plan
 from opwright.graph.feeds import Feeds
 from opwright.graph.groups import Group
 from opwright.graph.inference import Inference
 from opwright.graph.matching import Step
 from opwright.graph.model import Length, Model, Node, TensorType, lengths, port_name
 from opwright.graph.onnx_ops import NEWEST_OPSET
-from opwright.graph.plan import Plan
 from opwright.graph.rules import Rule
 from opwright.ir.signature import Role
-from opwright.lang.declaration import MAX_PARAMETERS
-from opwright.lang.operator import Operator
+from opwright.language.declaration import MAX_PARAMETERS
+from opwright.language.operator import Operator
 from opwright.runtime import arrays
 
 _MOST_PLANS = 16  # one is made for each set of input shapes, but all share their kernels

@@ -17,9 +17,9 @@ from opwright.graph.inference import Call, Inference
 from opwright.graph.rules import Rule
 from opwright.ir.node import cast, constant
 from opwright.ir.signature import Role, scalar_dtype
-from opwright.lang.operator import Operator, operator
-from opwright.lang.promotion import Typed, computed_in
-from opwright.lang.tensor import Tensor
+from opwright.language.operator import Operator, operator
+from opwright.language.promotion import Typed, computed_in
+from opwright.language.tensor import Tensor
 
 
 class Group:

@@ -20,8 +20,8 @@ from opwright.ir.options import AscendOptions
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes, resolve
 from opwright.ir.signature import REQUIRED, Port, Role, Signature
-from opwright.lang import tracer
-from opwright.lang.operator import Operator
+from opwright.language import tracer
+from opwright.language.operator import Operator
 from opwright.runtime import arguments
 
 _LARGEST_FOLDED = 64  # elements in a constant that is worked out beforehand

@@ -12,8 +12,8 @@ from opwright.graph import cann_ops, ge_attributes, microsoft_ops, onnx_ops
 from opwright.graph.model import CANN_DOMAINS, ONNX_DOMAIN, Dropped, Model, Node
 from opwright.graph.rules import Rule
 from opwright.ir.signature import REQUIRED, Role
-from opwright.lang.declaration import MAX_PARAMETERS
-from opwright.lang.operator import Operator
+from opwright.language.declaration import MAX_PARAMETERS
+from opwright.language.operator import Operator
 from opwright.runtime import arguments
 
 _BUILT_IN: dict[str, Operator] = {getattr(ops, name).op_type: getattr(ops, name) for name in ops.__all__}

@@ -5,7 +5,7 @@ from typing import Any
 from opwright import ops
 from opwright.graph import activations
 from opwright.graph.rules import Rule
-from opwright.lang.tensor import Tensor
+from opwright.language.tensor import Tensor
 
 DOMAIN = "com.microsoft"
 

@@ -10,7 +10,7 @@ from opwright.dtypes import ALL, FLOATS, INTEGERS
 from opwright.graph import activations, formulas
 from opwright.graph.formulas import Reduction, fold
 from opwright.graph.rules import BOOLS, NUMBERS, Ints, Rule
-from opwright.lang.tensor import Tensor, elementwise, extent
+from opwright.language.tensor import Tensor, elementwise, extent
 from opwright.ops._scaling import safe_scale
 
 NEWEST_OPSET = 29

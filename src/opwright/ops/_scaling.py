@@ -1,7 +1,7 @@
 """Keeps a formula's squares from overflowing or vanishing where its result fits."""
 
 import opwright as ow
-from opwright.lang.tensor import elementwise
+from opwright.language.tensor import elementwise
 
 
 def safe_scale(largest: ow.Tensor) -> ow.Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from opwright import cpu
+from opwright.backends import cpu
 from opwright.dtypes import Array
 from opwright.ir.program import Program
 from opwright.runtime import aliasing, arguments, arrays

@@ -53,7 +53,7 @@ class Dispatcher:
         values = arguments.bind(self.signature, args, kwargs)
         if self._gpu(values):
             return self.on_device("cuda")(*args, **kwargs)
-        from opwright.cpu import jit  # the back end loads on first use
+        from opwright.native import jit  # the back end loads on first use
         from opwright.runtime.call import Call
         from opwright.runtime.shortcuts import Shortcuts
 

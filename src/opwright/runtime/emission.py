@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright import dtypes
-from opwright.ascend import built_ins, folder, generated_names, prototype, torch_binding
-from opwright.ascend.interface import Interface
-from opwright.ascend.project import GRADIENT_FOLDER, LANGUAGES, Binding, Project
-from opwright.ascend.prototype import Prototype
+from opwright.backends.ascend import prototype
+from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.project import built_ins, folder, generated_names, torch_binding
+from opwright.backends.ascend.project.contents import GRADIENT_FOLDER, LANGUAGES, Binding, Project
+from opwright.backends.ascend.prototype import Prototype
+from opwright.backends.triton import module
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
-from opwright.gpu import module
 from opwright.ir.program import Source
 from opwright.ir.signature import AttributeValue, Signature
 from opwright.runtime import arguments

@@ -11,8 +11,8 @@ import ctypes
 
 from llvmlite import ir
 
-from opwright.cpu.words import WORD_BYTES, Code, Record, View, Word, words
 from opwright.dtypes import Array
+from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
 
 MAX_OBJECTS = 160  # arguments and outputs
 MAX_KEY = 1024  # words

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from opwright import dtypes
+from opwright.backends.triton import loading
+from opwright.backends.triton.launchers import parameters_of
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief
-from opwright.gpu import loading
-from opwright.gpu.launchers import parameters_of
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes

@@ -8,7 +8,7 @@ import enum
 
 from llvmlite import ir
 
-from opwright.cpu.words import WORD_BYTES, Code, Record, Variable, View, Word, words
+from opwright.native.llvm_builder import WORD_BYTES, Code, Record, Variable, View, Word, words
 from opwright.runtime.fingerprint import MAX_OBJECTS, Print, Seen, host_of, seen_at, write_fingerprint
 
 _HOLD_GIL_BELOW = 2048  # elements; for fewer, winning the GIL back could take far longer than the work

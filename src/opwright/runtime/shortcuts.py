@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from opwright import dtypes
-from opwright.cpu import jit
-from opwright.cpu.words import WORD_BYTES, Arena
 from opwright.ir.node import Parameter
 from opwright.ir.shapes import Dims
 from opwright.ir.signature import Signature
+from opwright.native import jit
+from opwright.native.llvm_builder import WORD_BYTES, Arena
 from opwright.runtime import torch_tensors
 from opwright.runtime.call import Call
 from opwright.runtime.fingerprint import MAX_OBJECTS, Host, is_like_lead

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from opwright import cache, dtypes
-from opwright.ascend import carried_numbers, doubles
-from opwright.ascend.interface import Interface
-from opwright.ascend.project import Project
-from opwright.ascend.prototype import Prototype
+from opwright.backends.ascend.host import carried_numbers
+from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.lowering import doubles
+from opwright.backends.ascend.project.contents import Project
+from opwright.backends.ascend.prototype import Prototype
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, listing
 from opwright.ir.program import Program, Source

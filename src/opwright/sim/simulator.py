@@ -13,15 +13,16 @@ from typing import Any, NamedTuple
 from opwright import chips
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, FindingError, listing
-from opwright.sim import arguments, examples, kernel, requests
+from opwright.sim.build import examples, kernel
+from opwright.sim.build.folder import kernel_entry
+from opwright.sim.build.host import Host
+from opwright.sim.build.source_trees import Libraries, SourceTrees
 from opwright.sim.definition import Definition, parameter_of
-from opwright.sim.division import Division, read_division
-from opwright.sim.findings import Finding
-from opwright.sim.folder import kernel_entry
-from opwright.sim.host import Host
-from opwright.sim.process import FollowsPointers, Outcome, Settings, execute, install
-from opwright.sim.source_trees import Libraries, SourceTrees
-from opwright.sim.timing import Timing
+from opwright.sim.run import arguments, requests
+from opwright.sim.run.division import Division, read_division
+from opwright.sim.run.findings import Finding
+from opwright.sim.run.process import FollowsPointers, Outcome, Settings, execute, install
+from opwright.sim.timing.prediction import Timing
 
 
 @dataclass(frozen=True)

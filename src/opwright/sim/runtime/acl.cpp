@@ -1,5 +1,5 @@
 // The memory calls of the acl runtime.
-#include "opwright/acl.h"
+#include "opwright/host/acl.h"
 
 #include <sys/mman.h>
 

@@ -1,6 +1,6 @@
 // The UB's buffers and queues.
 #include "machine.h"
-#include "opwright/rounding.h"
+#include "opwright/vector/rounding.h"
 #include "opwright/static_arrays.h"
 
 namespace sim {

@@ -1,8 +1,8 @@
 // DataCopy and DataCopyPad, row by row.
-#include "opwright/copies.h"
+#include "opwright/vector/copies.h"
 
 #include "instructions.h"
-#include "opwright/overlap.h"
+#include "opwright/vector/overlap.h"
 
 namespace sim {
 namespace {

@@ -3,7 +3,7 @@
 #include <ucontext.h>
 
 #include "machine.h"
-#include "opwright/acl.h"
+#include "opwright/host/acl.h"
 
 namespace sim {
 namespace {

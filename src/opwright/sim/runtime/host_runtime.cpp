@@ -1,7 +1,7 @@
 // What an operator's host code registers: its definitions, functions, tiling structs and keys, and the errors it logs.
 #include <cstdarg>
 
-#include "opwright/host.h"
+#include "opwright/host/host.h"
 
 namespace sim {
 HostCall call;

@@ -1,5 +1,5 @@
 // The shape inference helpers of Ops::Base.
-#include "opwright/host.h"
+#include "opwright/host/host.h"
 
 namespace Ops::Base {
 const gert::Shape& EnsureNotScalar(const gert::Shape& shape)

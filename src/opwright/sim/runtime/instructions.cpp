@@ -1,7 +1,7 @@
 // The parts of element-wise instructions that do not depend on a dtype: parameters, lanes, rounding and bits.
 #include "instructions.h"
 
-#include "opwright/vector.h"
+#include "opwright/vector/vector.h"
 
 namespace sim {
 Registers& Settings() { return machine.core->registers; }

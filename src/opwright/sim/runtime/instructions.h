@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "machine.h"
-#include "opwright/rounding.h"
+#include "opwright/vector/rounding.h"
 
 namespace sim {
 inline int64_t RepeatsOf(const Lanes& lanes, int64_t width)

@@ -6,7 +6,7 @@
 
 #include "json.h"
 #include "machine.h"
-#include "opwright/acl.h"
+#include "opwright/host/acl.h"
 
 namespace sim {
 namespace {

@@ -1,8 +1,8 @@
 // Copies of several dimensions, and the instructions that lay elements out anew.
-#include "opwright/layouts.h"
+#include "opwright/vector/layouts.h"
 
 #include "instructions.h"
-#include "opwright/strided_copies.h"
+#include "opwright/vector/strided_copies.h"
 
 namespace sim {
 namespace {

@@ -1,5 +1,5 @@
 // The pages' rules for operands that share bytes. The general ones are in 通用说明和约束.md.
-#include "opwright/overlap.h"
+#include "opwright/vector/overlap.h"
 
 #include "instructions.h"
 

@@ -1,6 +1,6 @@
 // The parts of reductions that do not depend on a dtype. Their rules are on the pages of ReduceSum and ReduceMax.
 #include "instructions.h"
-#include "opwright/row_reductions.h"
+#include "opwright/vector/row_reductions.h"
 
 namespace sim {
 namespace {

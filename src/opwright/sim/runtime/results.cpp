@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "machine.h"
-#include "opwright/acl.h"
+#include "opwright/host/acl.h"
 
 namespace sim {
 namespace {

@@ -1,5 +1,5 @@
 // Checks scratch memory, and leaves it undefined as a call does.
-#include "opwright/scratch.h"
+#include "opwright/vector/scratch.h"
 
 #include "instructions.h"
 #include "opwright/scratch_sizes.h"

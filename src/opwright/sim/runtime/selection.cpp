@@ -1,5 +1,5 @@
 // Compare and Select, and the instructions that pick or spread elements.
-#include "opwright/selection.h"
+#include "opwright/vector/selection.h"
 
 #include "instructions.h"
 #include "opwright/scratch_sizes.h"

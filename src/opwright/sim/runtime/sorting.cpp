@@ -1,6 +1,6 @@
 // Sorts and merges. Equal elements keep their order. An undefined score leaves open where it belongs, and so makes
 // all that is sorted with it undefined.
-#include "opwright/sorting.h"
+#include "opwright/vector/sorting.h"
 
 #include <numeric>
 

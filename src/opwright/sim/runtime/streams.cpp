@@ -1,6 +1,6 @@
 // A launch runs at once here. On a card it only joins a stream, so its memory counts as in use until that is awaited.
 #include "machine.h"
-#include "opwright/acl.h"
+#include "opwright/host/acl.h"
 
 namespace sim {
 namespace {

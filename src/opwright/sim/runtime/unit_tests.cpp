@@ -1,5 +1,5 @@
 // Runs a unit test's call through the operator's own inference or tiling. It follows host_runtime.cpp in one unit.
-#include "opwright/unit_tests.h"
+#include "opwright/host/unit_tests.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 // The build turns kernel<<<...>>>(arguments) into Launcher(kernel, site, ...)(arguments).
 #pragma once
 
-#include "acl.h"
+#include "host/acl.h"
 #if __NPU_ARCH__ == 3510
 #include "simt/runtime.h"
 #endif

@@ -1,7 +1,7 @@
 // What a kernel computes on single numbers. Several have two names, since the vendor has renamed them.
 #pragma once
 
-#include "vector.h"
+#include "vector/vector.h"
 
 namespace AscendC {
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }

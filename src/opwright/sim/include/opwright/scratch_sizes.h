@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "rounding.h"
+#include "vector/rounding.h"
 
 namespace AscendC {
 enum class ReducePattern : uint32_t { AR, RA, R };

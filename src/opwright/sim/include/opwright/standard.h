@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "vector.h"
+#include "vector/vector.h"
 
 namespace AscendC {
 template <typename A, typename B>

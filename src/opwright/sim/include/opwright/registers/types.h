@@ -1,9 +1,9 @@
 // The registers of the 950, and the options of the instructions that work on them.
 #pragma once
 
-#include "../precision.h"
-#include "../reductions.h"
-#include "../selection.h"
+#include "../vector/precision.h"
+#include "../vector/reductions.h"
+#include "../vector/selection.h"
 #include "core.h"
 
 #define __simd_vf__

@@ -1,0 +1,83 @@
+"""What the host works out from a call's numbers: whether they meet the requirements, and the tiling data's fields."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from opwright import dtypes
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.host.shapes import ShapeNames
+from opwright.backends.ascend.interface import Interface, Tensor
+from opwright.backends.ascend.lowering.fields import field_dtype
+from opwright.backends.ascend.lowering.scalars import ON_HOST, Expressions, on_host
+from opwright.chips.data_types import cpp_type
+from opwright.errors import listing
+from opwright.ir.expand import expand
+from opwright.ir.node import Constant, Extent, Node, Parameter
+from opwright.ir.program import Program
+from opwright.ir.walks import walk
+
+
+@dataclass(frozen=True)
+class Refusal:
+    condition: str
+    format: str  # for printf, as a literal
+    arguments: tuple[str, ...]
+
+
+class HostNumbers:
+    """The `statements` come first. Then each of `refusals` is tested, and each of `fields` is assigned."""
+
+    def __init__(
+        self, interface: Interface, programs: Sequence[Program], fields: Mapping[Node, str], shapes: ShapeNames
+    ) -> None:
+        self._shapes, self._interface = shapes, interface
+        self._settings = {setting.declared.name: setting for setting in interface.attributes}
+        self._inputs = {tensor.source: tensor for tensor in interface.inputs}
+        rows: dict[Node, list[int]] = {}
+        texts: dict[Node, str] = {}
+        for mode, program in enumerate(programs):
+            for requirement in program.requirements:
+                if requirement.condition in on_host(walk([requirement.condition]), lambda _: True):
+                    rows.setdefault(requirement.condition, []).append(mode)
+                    texts[requirement.condition] = requirement.text
+        roots = [*rows, *fields]
+        expanded = dict(zip(roots, expand(roots, ON_HOST), strict=True))
+        self.scalars = self._scalars_in(roots)
+        names = cpp.Names(["call", "job", "context", *(f"{t.variable}Input" for t in self.scalars)])
+        self._expressions = Expressions(list(expanded.values()), self._leaf, names, programs[0].origins)
+        self.statements = self._expressions.statements
+        self.refusals = [self._refusal(expanded[n], texts[n], sorted({*rows[n]})) for n in rows]
+        self.fields = {name: self._as_field(expanded[node]) for node, name in fields.items()}
+
+    def _scalars_in(self, roots: Iterable[Node]) -> list[Tensor]:
+        names = {node.name for node in walk(roots) if isinstance(node, Parameter)}
+        return [tensor for tensor in self._interface.inputs if tensor.source in names]
+
+    def _as_field(self, node: Node) -> str:
+        text = self._expressions[node]
+        return text if field_dtype(node) == node.dtype else f"static_cast<{cpp_type(field_dtype(node))}>({text})"
+
+    def _refusal(self, condition: Node, text: str, modes: Sequence[int]) -> Refusal:
+        tests = [f"{tensor.variable}Input.visible" for tensor in self._scalars_in([condition])]
+        if len(modes) < len(self._interface.rows):
+            tests.append(f"({' || '.join(f'call.dtypeMode == {mode}' for mode in modes)})")
+        numbers = list({node.name: node for node in walk([condition]) if isinstance(node, Parameter)}.values())
+        shown = [(self._inputs.get(node.name) or self._settings[node.name]).name for node in numbers]
+        have = listing([f"{name} is %g" for name in shown], "and") or "the shapes do not fit"
+        return Refusal(
+            " && ".join([*tests, self._expressions.negated(condition)]),
+            cpp.string(f"{have}, but {text.replace('%', '%%')} is required"),
+            tuple(
+                f"static_cast<double>({self._leaf(node)})" if node.dtype not in dtypes.FLOATS else self._leaf(node)
+                for node in numbers
+            ),
+        )
+
+    def _leaf(self, node: Node) -> str:
+        if isinstance(node, Extent):
+            return f"Count({self._shapes[node.of]}, {self._shapes.axes(node.of, node.axes)})"
+        if isinstance(node, Parameter):
+            tensor = self._inputs.get(node.name)
+            return f"{tensor.variable}Input.value" if tensor else f"call.{self._settings[node.name].variable}"
+        assert isinstance(node, Constant)
+        return cpp.literal(node.value, node.dtype)

@@ -1,0 +1,151 @@
+"""Gives each value a scratch tile or mask, which is used again once the value is dead."""
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from opwright.backends.ascend.lowering.statements import Branch, Compute, EndBranch, Step, Value, values_of
+
+
+class Scratch(NamedTuple):
+    tiles: int = 0
+    masks: int = 0
+
+
+class Allocator:
+    """Allocates for any order of `steps`. Their values hold the outcome of the latest call."""
+
+    def __init__(self, steps: Sequence[Step], outputs: Container[str]) -> None:
+        self._outputs = outputs
+        self._continued = {value: value.continues for step in steps for side in values_of(step) for value in side}
+
+    def forget(self) -> None:
+        for value, continued in self._continued.items():
+            value.continues, value.slot = continued, -1
+
+    def allocate(self, steps: Sequence[Step], room: Scratch | None = None) -> Scratch:
+        """With `room`, it takes up to that much where the reuse of a place would cost a barrier."""
+        self.forget()
+        if any(isinstance(step, Branch) for step in steps):
+            _branch_in_place(steps)
+        else:
+            _borrow_tensors(steps, self._outputs)
+        last, slots = _last_uses(steps), _Slots(room)
+        for place, step in enumerate(steps):
+            read, written = ([value.home for value in side] for side in values_of(step))
+            dying = [value for value in (*read, *written) if last[value] == place]
+            slots.begin(read)
+            for spare in step.spares if isinstance(step, Compute) else ():
+                slots.claim(spare)
+            for value in dying:  # an instruction may overwrite its source only if the two overlap exactly
+                if value not in written and all(value.dtype.itemsize == other.dtype.itemsize for other in written):
+                    slots.release(value)
+            for value in written:
+                slots.claim(value)
+            for value in dying:
+                slots.release(value)
+            slots.end(read, written)
+        tiles, masks, pairs = slots.counts
+        for value in last:
+            if value.kind == 2 and value.slot >= 0:
+                value.slot = tiles + 2 * value.slot
+        return Scratch(tiles + 2 * pairs, masks)
+
+
+class _Slots:
+    """The places of each kind, and the values that the instructions since the last barrier use."""
+
+    def __init__(self, room: Scratch | None) -> None:
+        self.counts = [0, 0, 0]
+        self._room = (*room, 0) if room else None
+        self._free: tuple[set[int], ...] = (set(), set(), set())
+        self._held: set[Value] = set()
+        self._used: set[Value] = set()
+        self._written: set[Value] = set()
+
+    def begin(self, read: Sequence[Value]) -> None:
+        if not self._written.isdisjoint(read):
+            self._wait()
+
+    def end(self, read: Sequence[Value], written: Sequence[Value]) -> None:
+        self._used.update(read, written)
+        self._written.update(written)
+
+    def release(self, value: Value) -> None:
+        if value in self._held:
+            self._held.remove(value)
+            self._free[value.kind].add(value.slot)
+
+    def claim(self, value: Value) -> None:
+        if not value.needs_slot or value.slot >= 0:
+            return
+        kind, free = value.kind, self._free[value.kind]
+        if self._room:
+            if idle := free - {other.slot for other in self._used if other.kind == kind}:
+                free = idle
+            elif self.counts[kind] < self._room[kind]:
+                free = set()
+            elif free:
+                self._wait()
+        value.slot = min(free, default=self.counts[kind])
+        self.counts[kind] = max(self.counts[kind], value.slot + 1)
+        self._free[kind].discard(value.slot)
+        self._held.add(value)
+
+    def _wait(self) -> None:
+        self._used, self._written = set(), set()
+
+
+def _last_uses(steps: Sequence[Step]) -> dict[Value, int]:
+    return {value.home: place for place, step in enumerate(steps) for side in values_of(step) for value in side}
+
+
+def _branch_in_place(steps: Sequence[Step]) -> None:
+    for start, step in enumerate(steps):
+        if isinstance(step, Branch) and step.condition is not None and not step.result.home.tensor:
+            end = steps.index(EndBranch(step.result), start)
+            if step.result.continues:
+                _update_early(steps[start + 1 : end], step.result)
+            else:
+                step.result.continues = _dying_in(steps, start, end, step.result)
+
+
+def _dying_in(steps: Sequence[Step], start: int, end: int, result: Value) -> Value | None:
+    """A value whose tile the `result` of a branch may take, as only the last instruction of a side writes that."""
+    last, earlier = _last_uses(steps), _last_uses(steps[:start])
+    inside = [step for step in steps[start:end] if isinstance(step, Compute)]
+    copied = {source.home for step in inside if step.node is None for source in step.sources}
+    for value in (source.home for step in inside for source in step.sources):
+        dies = value in earlier and last[value] < end and value not in copied
+        if dies and value.dtype == result.dtype and not value.tensor:
+            return value
+    return None
+
+
+def _update_early(side: Sequence[Step], result: Value) -> None:
+    """Where an `if` updates a value, the last instruction but one may overwrite that if the last does not read it."""
+    match side[-2:]:
+        case [Compute(result=partial) as before, Compute() as final] if final.node is not None:
+            reads = [result.home in [source.home for source in step.sources] for step in (before, final)]
+            is_own = partial.home is partial and not partial.tensor and partial in final.sources
+            if is_own and reads == [True, False] and partial.dtype.itemsize == result.dtype.itemsize:
+                partial.continues = result.continues
+
+
+def _borrow_tensors(steps: Sequence[Step], outputs: Container[str]) -> None:
+    """Computes in an output's own tile on the way to it, and in an input's once that is dead, to save scratch."""
+    last = _last_uses(steps)
+    computes = [
+        (place, step) for place, step in enumerate(steps) if isinstance(step, Compute) and not step.form.updates
+    ]
+
+    def dying(place: int, step: Compute) -> list[Value]:
+        homes = [source.home for source in step.sources]
+        return [home for home in homes if last[home] == place and home.dtype == step.result.dtype and not home.staged]
+
+    for place, step in reversed(computes):
+        if not (goal := step.result.home).needs_slot and (spare := [v for v in dying(place, step) if not v.tensor]):
+            spare[-1].continues = goal
+    for place, step in computes:
+        inputs = [value for value in dying(place, step) if value.tensor and value.tensor not in outputs]
+        if inputs and step.result.home is step.result and not step.result.tensor:
+            step.result.continues, last[inputs[0]] = inputs[0], last[step.result]

@@ -1,0 +1,81 @@
+"""A kernel's numbers: its scalar inputs, and those that the host computes and hands over in the tiling data."""
+
+from collections.abc import Mapping, Sequence
+
+from opwright import dtypes
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.lowering.integer_reductions import largest
+from opwright.backends.ascend.lowering.scalars import on_host
+from opwright.dtypes import DType, float32, int32, int64
+from opwright.ir import reference
+from opwright.ir.node import Apply, Constant, Extent, Node, Parameter, Position, cast, constant
+from opwright.ir.program import Origin
+from opwright.ir.signature import Role
+from opwright.ir.walks import beneath, walk
+
+_TILING_FIELDS = """totalLength coreNum blockLength tailBlockLength tileLength tileNum lastTileLength tailTileNum
+tailLastTileLength dtypeMode computeMode tilingKey walks workspaceOffsets"""
+
+
+class Fields:
+    def __init__(self, interface: Interface) -> None:
+        self.names: dict[Node, str] = {}
+        self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
+        self._scalars = {tensor.source: tensor.variable for tensor in interface.inputs if tensor.role is Role.SCALAR}
+        self._free = cpp.Names([*_TILING_FIELDS.split(), *(tensor.variable for tensor in interface.inputs)])
+
+    @property
+    def counts(self) -> list[str]:
+        """The fields that hold a number of elements as a float."""
+        casts = {node: name for node, name in self.names.items() if isinstance(node, Apply) and node.op == "cast"}
+        return [name for node, name in casts.items() if node.dtype == float32 and isinstance(node.args[0], Extent)]
+
+    def cut(
+        self, values: Sequence[Node], stop: Mapping[Node, Node], origins: Mapping[Node, Origin]
+    ) -> dict[Node, Node]:
+        """What stands for each scalar input of `values`, and for each largest part that the host can compute."""
+        nodes = walk(values, stop)
+        known = on_host(nodes, lambda parameter: parameter.name in self._attributes)
+        wanted = [*values, *(s for node in nodes if node not in known and node not in stop for s in node.sources)]
+        tensors = [beneath(node)[0] for node in nodes]
+        counted = {Extent(int64, tensor.of, tensor.axes) for tensor in tensors if isinstance(tensor, Position)}
+        given: dict[Node, Node] = {
+            node: cast(Parameter(float32, self._scalars[node.name]), node.dtype)
+            for node in nodes
+            if isinstance(node, Parameter) and node.name in self._scalars
+        }
+        for node in wanted:
+            if node in known and not isinstance(node, Constant):
+                given[node] = self._stand_in(node, origins, is_limited=node in counted)
+        return given
+
+    def _stand_in(self, node: Node, origins: Mapping[Node, Origin], *, is_limited: bool) -> Node:
+        """An int64 comes as two words, unless one holds it. `whole_numbers.limited` bounds a length that is counted."""
+        leaves = [part for part in walk([node]) if isinstance(part, Parameter | Extent)]
+        if not leaves:
+            return constant(reference.evaluate([node], {})[node].item(), node.dtype)
+        first, plain = leaves[0], len(walk([node])) <= 2
+        own = self._attributes[first.name] if isinstance(first, Parameter) else "extent" if first.axes else "size"
+        variable = origins[node].variable if node in origins else None
+        name = own if plain else cpp.camel(variable or f"{own}_factor")
+        if node.dtype != int64:
+            return self._field(node, name)
+        if is_limited or largest(node) < 2**31:
+            return self._word(node, name)
+        low, high = self._word(node, f"{name}Low"), self._word(node >> 32, f"{name}High")
+        return (high << 32) | (low & 0xFFFFFFFF)
+
+    def _word(self, node: Node, name: str) -> Node:
+        """The low 32 bits of an int64, with their sign."""
+        return cast(self._field(cast(node, int32), name), int64)
+
+    def _field(self, node: Node, name: str) -> Node:
+        if node not in self.names:
+            self.names[node] = self._free.new(name)
+        return Parameter(node.dtype, self.names[node])
+
+
+def field_dtype(node: Node) -> DType:
+    """As the kernel computes with it."""
+    return float32 if node.dtype in dtypes.FLOATS else int32 if node.dtype in dtypes.INTEGERS else node.dtype

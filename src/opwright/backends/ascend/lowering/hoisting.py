@@ -1,0 +1,99 @@
+"""Moves instructions up beside others that they do not depend on, so that one barrier serves them all."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from opwright.backends.ascend.lowering.allocation import Allocator, Scratch
+from opwright.backends.ascend.lowering.barriers import Barrier
+from opwright.backends.ascend.lowering.statements import Branch, EndBranch, Step, Value, values_of
+
+_FARTHEST = 24  # steps that one may pass
+_MOST_STEPS = 200  # the search takes time with their square
+
+Waits = Mapping[int, Barrier]
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """What moves as one: a step, or a whole `if`."""
+
+    steps: Sequence[Step]
+    read: frozenset[Value]
+    written: frozenset[Value]
+
+    def clashes(self, other: "_Unit") -> bool:
+        return bool(self.written & (other.read | other.written) or self.read & other.written)
+
+
+def hoisted(
+    steps: Sequence[Step], allocator: Allocator, room: Scratch, waits: Callable[[Sequence[Step]], Waits]
+) -> list[Step] | None:
+    """An order of `steps` that needs fewer barriers and no more than `room`, if one is found. It is left allocated."""
+    if len(steps) > _MOST_STEPS:
+        return None
+
+    def tried(units: Sequence[_Unit]) -> Waits | None:
+        needed = allocator.allocate(_flat(units), room)
+        return waits(_flat(units)) if needed.tiles <= room.tiles and needed.masks <= room.masks else None
+
+    allocator.forget()
+    units = _units(steps)
+    allocator.allocate(steps)
+    least, best = waits(steps), None
+    if (current := tried(units)) is None:
+        return None
+    for place in range(len(units) + 1):
+        if _no_more(current, least) and not _no_more(least, current):
+            least, best = current, units
+        for later in _movable(units, place, current):
+            trial = [*units[:place], units[later], *units[place:later], *units[later + 1 :]]
+            found = tried(trial)
+            if found is not None and _no_more(found, current):  # a move that gains nothing may let the next one gain
+                units, current = trial, found
+                break
+    if best is None:
+        return None
+    tried(best)
+    return _flat(best)
+
+
+def _movable(units: Sequence[_Unit], place: int, waits: Waits) -> list[int]:
+    """If the unit at `place` waits, the later ones that could run before that barrier."""
+    starts = list(itertools.accumulate((len(unit.steps) for unit in units), initial=0))
+
+    def has_barrier(index: int) -> bool:
+        return any(step in waits for step in range(starts[index], starts[index + 1]))
+
+    if place in (0, len(units)) or not has_barrier(place):
+        return []
+    first = next((index for index in reversed(range(place)) if has_barrier(index)), 0)
+    if waits.get(starts[place]) is Barrier.IF_CAST:  # the barrier of a later step may serve this one too
+        first = place
+    candidates = range(place + 1, min(place + _FARTHEST, len(units)))
+    return [later for later in candidates if not any(units[later].clashes(unit) for unit in units[first:later])]
+
+
+def _no_more(these: Waits, those: Waits) -> bool:
+    """Whether `these` are at most as many barriers, both with casts and without."""
+    always = [sum(barrier is Barrier.ALWAYS for barrier in waits.values()) for waits in (these, those)]
+    return len(these) <= len(those) and always[0] <= always[1]
+
+
+def _units(steps: Sequence[Step]) -> list[_Unit]:
+    units, start, depth = [], 0, 0
+    for end, step in enumerate(steps, 1):
+        if isinstance(step, Branch) and step.condition is not None:
+            depth += 1
+        elif isinstance(step, EndBranch):
+            depth -= 1
+        if depth == 0:
+            sides = [values_of(each) for each in steps[start:end]]
+            read, written = (frozenset(value.home for pair in sides for value in pair[side]) for side in (0, 1))
+            units.append(_Unit(steps[start:end], read, written))
+            start = end
+    return units
+
+
+def _flat(units: Sequence[_Unit]) -> list[Step]:
+    return [step for unit in units for step in unit.steps]

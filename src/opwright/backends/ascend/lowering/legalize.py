@@ -1,0 +1,307 @@
+"""Rewrites a graph in the functions and dtypes that the vector unit has.
+
+Afterwards a value is a float32, a float16, an int32 or a mask of bits. A bfloat16 is carried in a float32, and a narrow
+integer in an int32. Other dtypes occur only on the way from an input or to an output.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.backends.ascend.lowering import scalars
+from opwright.backends.ascend.lowering.int64_emulation import HIGH, LOW, in_words
+from opwright.backends.ascend.lowering.narrowing import narrowed
+from opwright.backends.ascend.lowering.ranges import Range, of_dtype
+from opwright.backends.ascend.lowering.row_folds import FOLDS, SPREAD
+from opwright.backends.ascend.lowering.selection import RARE
+from opwright.backends.ascend.lowering.subnormals import FLUSHING, keeping_subnormals
+from opwright.chips import Chip
+from opwright.dtypes import DType, bool_, float16, float32, int16, int32, int64
+from opwright.errors import EmitError
+from opwright.ir.expand import expand, rounding_once, widen_halves
+from opwright.ir.functions import FUNCTIONS
+from opwright.ir.functions.arithmetic import ROUNDINGS
+from opwright.ir.jumps import decisive
+from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, Parameter, apply, bitcast, constant, where
+from opwright.ir.program import Origin
+from opwright.ir.walks import walk
+
+_ARITHMETIC = "add subtract multiply divide negative abs sqrt exp log maximum minimum reciprocal rsqrt"
+_OTHERS = "cast where copysign signed bitwise_and bitwise_or bitwise_xor invert left_shift right_shift"
+_HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | {*COMPARISONS, *ROUNDINGS, *FOLDS, SPREAD, *RARE}
+_HAS |= scalars.OF_A_TYPE
+# These are built from bits. An expansion that asks for the bits itself is the CPU's, and ignores the chip's Exp and Ln.
+_FROM_BITS = frozenset({"ldexp", "nearest_exponent", "unit_scale"})
+_NARROW = (dtypes.int8, dtypes.uint8, int16)
+_MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert", "left_shift")
+
+
+@dataclass(frozen=True)
+class Legal:
+    """`results` are in the stored dtypes, but a float32 may be left for the kernel to round to another float."""
+
+    results: tuple[Node, ...]
+    origins: Mapping[Node, Origin]
+
+
+def legalize(
+    values: Sequence[Node],
+    stored: Sequence[DType],
+    origins: Mapping[Node, Origin],
+    chip: Chip,
+    bounds: Mapping[str, Range] | None = None,
+) -> Legal:
+    """An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code.
+
+    `bounds` has what is known of parameters.
+    """
+    nodes = walk(values)
+    narrow = narrowed(nodes)
+    for node, new in zip(nodes, narrow, strict=True):
+        if isinstance(new, Apply) and new.op in ("remainder", "floor_divide") and new.dtype == int64:
+            place = f" ({origins[node]})" if node in origins else ""
+            raise EmitError(f"it divides int64 values{place}. Convert them with .astype(ow.int32) first.")
+    expanded = dict(zip(nodes, in_words(_expanded(narrow, chip)), strict=True))
+    roots = [expanded[value] for value in values]
+    places = _inherited(expanded, origins)
+    carrier = _Carrier(roots, chip)
+    for node in walk(roots):
+        carrier.add(node)
+    results = tuple(carrier.stored(root, dtype) for root, dtype in zip(roots, stored, strict=True))
+    legal = Legal(results, _inherited(carrier.carried, places))
+    legal = _replaced(legal, _by_reciprocals(legal.results))
+    if chip.flushes_subnormals:
+        given = {node.name: of_dtype(node.dtype) for node in nodes if isinstance(node, Input)}
+        given |= bounds or {}
+        legal = _replaced(legal, keeping_subnormals(legal.results, stored, given))
+    return legal
+
+
+def _expanded(nodes: Sequence[Node], chip: Chip) -> list[Node]:
+    """No float16 is subnormal as a float32, so where the chip flushes, widening is the cheapest way to keep them."""
+    has = _HAS | {"flushable"} if chip.flushes_subnormals else _HAS
+    in_half = {(op, float16) for op in _ARITHMETIC.split() if not (chip.flushes_subnormals and op in FLUSHING)}
+    on_floats = expand(widen_halves(nodes, in_half), has | _FROM_BITS)
+    return expand(rounding_once(on_floats), has | {"bitcast"})
+
+
+def _replaced(legal: Legal, new: Mapping[Node, Node]) -> Legal:
+    return Legal(tuple(new[result] for result in legal.results), _inherited(new, legal.origins))
+
+
+def _by_reciprocals(results: Sequence[Node]) -> dict[Node, Node]:
+    """Each node, with x · (1/c) for x / c where that is exact, or where the last bit of a float32 decides nothing."""
+    nodes = walk(results)
+    exact, on_core = decisive(results), scalars.on_core(nodes)
+    new: dict[Node, Node] = {}
+    for node in nodes:
+        new[node] = node.with_sources(new[source] for source in node.sources)
+        if not isinstance(node, Apply) or node.op != "divide" or node in on_core:
+            continue
+        a, b = node.args
+        if isinstance(b, Constant) and 2.0**-14 <= abs(b.value) <= 2.0 ** (126 if node.dtype == float32 else 14):
+            is_power_of_two = abs(math.frexp(b.value)[0]) == 0.5
+            if is_power_of_two or (node.dtype == float32 and node not in exact):
+                new[node] = new[a] * (1 / b.value)
+    return new
+
+
+def _inherited(new: Mapping[Node, Node], origins: Mapping[Node, Origin]) -> dict[Node, Origin]:
+    """A rewritten node keeps its origin, and the nodes that it is now made of get its line."""
+    found: dict[Node, Origin] = {}
+    for old, node in new.items():
+        if origin := origins.get(old):
+            for part in walk([node], stop=found):
+                found.setdefault(part, origin if part is node else Origin(origin.file, origin.line))
+    return found
+
+
+def _is_cast(node: Node) -> bool:
+    return isinstance(node, Apply) and node.op == "cast"
+
+
+def _cast(x: Node, *route: DType) -> Node:
+    for dtype in route:
+        if x.dtype != dtype:
+            x = constant(x.value, dtype) if isinstance(x, Constant) else Apply(dtype, "cast", (x,))
+    return x
+
+
+def _reinterpreted(x: Node, dtype: DType) -> Node:
+    if isinstance(x, Constant):
+        return constant(dtypes.convert(x.value, x.dtype).view(dtype).item(), dtype)
+    return bitcast(x, dtype)
+
+
+def _carrier(dtype: DType) -> DType:
+    return float32 if dtype == dtypes.bfloat16 else int32 if dtype in _NARROW else dtype
+
+
+def _wrapped(x: Node, dtype: DType) -> Node:
+    """An int32 as it is after a trip through the narrow `dtype`."""
+    spare = 32 - 8 * dtype.itemsize
+    return x & 0xFF if dtype == dtypes.uint8 else (x << spare) >> spare
+
+
+def _not(x: Node) -> Node:
+    if isinstance(x, Constant):
+        return constant(not x.value, bool_)
+    return x.args[0] if isinstance(x, Apply) and x.op == "invert" and x.dtype == bool_ else apply("invert", x)
+
+
+def _never_negative(x: Node) -> bool:
+    if isinstance(x, Constant):
+        return math.copysign(1, x.value) > 0
+    return isinstance(x, Apply) and (
+        x.op in ("abs", "exp")
+        or (x.op == "maximum" and any(isinstance(a, Constant) and _never_negative(a) for a in x.args))
+    )
+
+
+def _spreads_nan(x: Node, source: Node, depth: int = 4) -> bool:
+    """Whether `x` is a few steps of arithmetic on `source`, and so is NaN wherever that is."""
+    if x is source:
+        return True
+    is_arithmetic = isinstance(x, Apply) and x.op in _ARITHMETIC.split()
+    return is_arithmetic and depth > 0 and any(_spreads_nan(arg, source, depth - 1) for arg in x.sources)
+
+
+class _Carrier:
+    """Builds, for each node, the one that carries its value on the chip."""
+
+    def __init__(self, roots: Sequence[Node], chip: Chip) -> None:
+        self.carried: dict[Node, Node] = {}
+        self._chip = chip
+        exact = [s for node in walk(roots) if not (_is_cast(node) and node.dtype == float32) for s in node.sources]
+        self._raw = {n for n in (*roots, *exact) if isinstance(n, Input) and n.dtype in (float16, int32, int64)}
+
+    def add(self, node: Node) -> None:
+        match node:
+            case Constant():
+                new = constant(node.value, _carrier(node.dtype))
+            case Parameter():
+                new = _cast(Parameter(_carrier(dtypes.widened(node.dtype)), node.name), _carrier(node.dtype))
+            case Input():
+                new = node if node in self._raw else self._converted(self._widened(node), float32, node.dtype, True)
+            case Apply(op="cast", args=(Input() as tensor,)) if tensor not in self._raw and node.dtype == float32:
+                new = self._widened(tensor)
+            case Apply(op="cast", args=(source,)):
+                new = self._converted(self.carried[source], source.dtype, node.dtype)
+            case Apply(op="bitcast", args=(source,)):
+                new = _reinterpreted(self.carried[source], node.dtype)
+            case Apply() if node.op in (*FOLDS, SPREAD, LOW, HIGH):
+                new = node.with_sources([self.carried[node.args[0]]])
+            case Apply():
+                new = self._applied(node.op, *(self.carried[arg] for arg in node.args))
+                if node.dtype in _NARROW and node.op in _MAY_OVERFLOW:
+                    new = _wrapped(new, node.dtype)
+        self.carried[node] = new
+
+    def stored(self, node: Node, dtype: DType) -> Node:
+        """The value to write. A rounding that the write repeats is left to it."""
+        while isinstance(node, Apply) and node.op == "cast" and node.dtype in (float32, dtype):
+            if dtype not in dtypes.HALVES or node.args[0].dtype not in (float32, dtype):
+                break
+            node = node.args[0]
+        value = self._widened(node) if isinstance(node, Input) and node not in self._raw else self.carried[node]
+        if dtype in dtypes.FLOATS and value.dtype == float32:
+            return value
+        value = self._converted(self.carried[node], node.dtype, dtype)
+        if dtype == bool_:
+            return _cast(
+                self._applied("where", value, constant(1, float32), constant(0, float32)), float16, dtypes.uint8
+            )
+        return _cast(value, int16, *[float16, dtype] * (dtype != int16)) if dtype in _NARROW else value
+
+    def _widened(self, tensor: Input) -> Node:
+        return Input(float32, tensor.name, tensor.shaped_like)
+
+    def _converted(self, x: Node, source: DType, goal: DType, fits: bool = False) -> Node:
+        """The carrier of `goal` from that of `source`, as `dtypes.convert` gives it."""
+        if source == goal:
+            return x
+        if goal == bool_:
+            x = x if x.dtype == int32 else _cast(x, float32)
+            return self._applied("not_equal", x, constant(0, x.dtype))
+        if source == bool_:
+            wide = float32 if goal in dtypes.FLOATS else int32
+            return _cast(self._applied("where", x, constant(1, wide), constant(0, wide)), _carrier(goal))
+        if goal in dtypes.FLOATS:
+            return _cast(x, float32) if fits else _cast(x, float32, goal, _carrier(goal))
+        x = _cast(x, float32, _carrier(goal)) if source in dtypes.FLOATS else _cast(x, _carrier(goal))
+        if goal not in _NARROW or fits or np.can_cast(source, goal):
+            return x
+        if source in dtypes.FLOATS:
+            return apply("minimum", apply("maximum", x, np.iinfo(goal).min), np.iinfo(goal).max)
+        return _wrapped(x, goal)
+
+    def _applied(self, op: str, *args: Node) -> Node:
+        a, b, dtype = args[0], args[-1], args[-1].dtype
+        if op == "where" and isinstance(a, Constant):
+            return args[1 if a.value else 2]
+        if len(known := [dtypes.convert(x.value, x.dtype) for x in args if isinstance(x, Constant)]) == len(args):
+            with np.errstate(all="ignore"):
+                return constant(FUNCTIONS[op].reference(*known).item(), bool_ if op in COMPARISONS else dtype)
+        if op == "where":
+            if dtype == bool_:
+                return self._logic("maximum", self._logic("minimum", a, args[1]), self._logic("less", a, b))
+            if isinstance(a, Apply) and a.op == "invert":
+                return where(a.args[0], b, args[1])
+            is_equality = isinstance(a, Apply) and a.op == "equal" and a.args[0].dtype == float32
+            if is_equality and isinstance(args[1], Constant) and self._chip.nan_is_unequal:
+                return where(apply("not_equal", *a.sources), b, args[1])  # Select takes a scalar only as its second
+            return where(*args)
+        if dtype == bool_:
+            return self._logic(op, a, b)
+        if op == "not_equal":  # the 910s' own gives false for NaN
+            return _not(apply("equal", a, b))
+        if dtype == int32:
+            return self._integer(op, *args)
+        if op in ("copysign", "signed"):
+            size = a if op == "signed" or _never_negative(a) else self._applied("abs", a)
+            if _spreads_nan(a, abs(b)):  # which is at hand, and may have other bits than `b` only if that is NaN
+                sign = bitcast(b, int32) - bitcast(abs(b), int32)
+            else:
+                sign = (bitcast(b, int32) >> 31) << 31
+            return bitcast(bitcast(size, int32) | sign, dtype)
+        by_root = op == "divide" and dtype == float32 and isinstance(b, Apply) and b.op == "sqrt"
+        if by_root and isinstance(a, Constant | Parameter) and not self._chip.approximate_reciprocals:
+            return apply("rsqrt", *b.sources) * a  # which needs no tile for the dividend
+        if op in ("reciprocal", "rsqrt") and dtype == float32 and self._chip.approximate_reciprocals:
+            return FUNCTIONS[op].expansions[0](a)  # in float16 the instructions' error is of the order of a rounding
+        return apply(op, *args)
+
+    def _integer(self, op: str, *args: Node) -> Node:
+        """The 910s compare integers for equality alone, and no chip has a cheap Xor."""
+        a, b = args[0], args[-1]
+        match op:
+            case "abs":
+                return apply("maximum", a, -a)
+            case "less_equal":
+                return apply("equal", apply("minimum", a, b), a)
+            case "less":
+                return _not(apply("equal", apply("maximum", a, b), a))
+            case "bitwise_xor":
+                return (a | b) - (a & b)
+        return apply(op, *args)
+
+    def _logic(self, op: str, a: Node, b: Node) -> Node:
+        match op:
+            case "invert":
+                return _not(a)
+            case "less":
+                return self._logic("bitwise_and", _not(a), b)
+            case "less_equal":
+                return self._logic("bitwise_or", _not(a), b)
+            case "equal":
+                return _not(self._logic("not_equal", a, b))
+            case "not_equal" | "bitwise_xor":
+                return self._logic("bitwise_or", self._logic("less", a, b), self._logic("less", b, a))
+        either = op in ("bitwise_or", "maximum")
+        for known, other in ((a, b), (b, a)):
+            if isinstance(known, Constant):
+                return known if known.value == either else other
+        return a | b if either else a & b

@@ -1,0 +1,241 @@
+"""Chooses the vector instruction for each node of a legal graph, with its scalar and fused forms."""
+
+import collections
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.backends.ascend.lowering import scalars
+from opwright.backends.ascend.lowering.int64_emulation import HIGH, LOW
+from opwright.backends.ascend.lowering.row_folds import FOLDS, SPREAD, per_row
+from opwright.backends.ascend.lowering.subnormals import KEEPING
+from opwright.chips import Chip
+from opwright.dtypes import DType, bool_, float32, int32
+from opwright.errors import EmitError
+from opwright.ir.functions.arithmetic import ROUNDINGS
+from opwright.ir.jumps import decisive
+from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, constant
+from opwright.ir.walks import walk
+
+BITS: DType = dtypes.int16  # what And, Or and Not take
+
+_UNSIGNED: DType = np.dtype(np.uint32)
+
+_UNARY = {"abs": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Ln", "reciprocal": "Reciprocal", "rsqrt": "Rsqrt"}
+_UNARY |= {op: f"{name}WithSubnormals" for op, name in KEEPING.items()}
+RARE = {"rare_fmod": "RareRemainders"} | {
+    f"rare_{name}": f"RareLanes<Lane{name.title()}>" for name in ("sin", "cos", "tan")
+}
+_COMMUTING = {"add": "Add", "multiply": "Mul", "maximum": "Max", "minimum": "Min"}
+_RECTIFYING = {"add": "AddRelu", "subtract": "SubRelu"}
+_BITWISE = {"bitwise_and": "And", "bitwise_or": "Or", "invert": "Not"}
+_SHIFTS = {"left_shift": "ShiftLeft", "right_shift": "ShiftRight"}
+# As written, and mirrored.
+_MODES = {"less": ("LT", "GT"), "less_equal": ("LE", "GE"), "equal": ("EQ", "EQ"), "not_equal": ("NE", "NE")}
+
+
+class Count(enum.Enum):
+    """How many lanes an instruction takes, as C++."""
+
+    ELEMENTS = "count"
+    REPEATS = "wholeCount"  # rounded up to whole repeats
+    MASK_WORDS = "wholeCount / MASK_WORD_BITS"
+    HALF_WORDS = "count * 2"  # of 32-bit elements
+    QUARTERS = "count * 4"  # of 64-bit elements
+    ROWS = "walk, tile"
+    LANES = "scratch.rowShape, count"  # for a function that must pass over the lanes between rows
+
+
+@dataclass(frozen=True)
+class Tile:
+    """An operand that is a tensor, seen as `dtype`. A scalar node is first spread over one."""
+
+    node: Node
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Form:
+    """One instruction. A plain node among its operands is a scalar, and a string is C++."""
+
+    name: str
+    dtype: DType  # as which the destination is seen
+    operands: tuple[Tile | Node | str, ...]
+    count: Count = Count.ELEMENTS
+    updates: Node | None = None  # a source whose tile is the destination too
+    spares: tuple[DType, ...] = ()  # further tiles and masks that it takes, to work in
+
+    @property
+    def tiles(self) -> list[Node]:
+        read = [base(operand.node) for operand in self.operands if isinstance(operand, Tile)]
+        return [*read, self.updates] if self.updates else read
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A `where` whose condition is a scalar, so that only one side need be computed."""
+
+    condition: Node
+    sides: tuple[Node, Node]
+
+    @property
+    def tiles(self) -> list[Node]:
+        return [base(side) for side in self.sides]
+
+
+def base(node: Node) -> Node:
+    """The node that holds these bits."""
+    while isinstance(node, Apply) and node.op == "bitcast":
+        node = node.args[0]
+    return node
+
+
+def rounding(source: DType, goal: DType, chip: Chip) -> str | None:
+    """The mode in which one Cast converts as the language does, if the chip has that Cast."""
+    modes = ("TRUNC",) if source in dtypes.FLOATS and goal in dtypes.INTEGERS else ("RINT", "NONE")
+    return next((mode for mode in modes if f"Cast {source} to {goal} with CAST_{mode}" in chip.instructions), None)
+
+
+class Selection:
+    """`forms` has each node that needs a tile, after its sources. Inputs and what is fused away are not among them."""
+
+    def __init__(self, results: Sequence[Node], chip: Chip) -> None:
+        self._chip, nodes = chip, walk(results)
+        self.scalars = scalars.on_core(nodes)
+        self.per_row = per_row(nodes)
+        self._uses = collections.Counter([*results, *(source for node in nodes for source in node.sources)])
+        self._placed = {base(node) for node in results}  # these are written where they must end up
+        self._exact = decisive(results)
+        self.forms: dict[Node, Form | Choice] = {}
+        needed = set(self._placed)
+        for node in reversed(nodes):
+            if node in needed and node not in self.scalars and not isinstance(node, Input):
+                assert isinstance(node, Apply)
+                form = self.forms[node] = self._form(node)
+                needed.update(form.tiles)
+                self._placed.update(form.tiles if isinstance(form, Choice) else ())
+        self.forms = dict(reversed(self.forms.items()))
+
+    def spread(self, node: Node) -> Form:
+        """Fills a tile with a scalar."""
+        if node.dtype == bool_:
+            ones, zeros = constant(-1, BITS), constant(0, BITS)
+            word = (
+                (ones if node.value else zeros)
+                if isinstance(node, Constant)
+                else Apply(BITS, "where", (node, ones, zeros))
+            )
+            return Form("Duplicate", BITS, (word,), Count.MASK_WORDS)
+        if node is constant(0, dtypes.int64):
+            return Form("Duplicate", int32, (constant(0, int32),), Count.HALF_WORDS)
+        if node.dtype.itemsize not in (2, 4):
+            raise EmitError(f"it fills a whole {node.dtype} tensor with one value. Write int32 or a float instead.")
+        return Form("Duplicate", node.dtype, (node,))
+
+    def _form(self, node: Apply) -> Form | Choice:
+        op, dtype, a, b = node.op, node.dtype, node.args[0], node.args[-1]
+        if op == "where":
+            return Choice(a, (node.args[1], b)) if a in self.scalars else self.select(node)
+        if op in COMPARISONS:
+            swapped = a in self.scalars and b not in self.scalars
+            a, b = (b, a) if swapped else (a, b)
+            name, second = ("CompareScalar", b) if b in self.scalars else ("Compare", _tile(b))
+            return Form(name, bool_, (_tile(a), second, f"CMPMODE::{_MODES[op][swapped]}"), Count.REPEATS)
+        if op in _BITWISE:
+            count = {bool_: Count.MASK_WORDS, dtypes.int64: Count.QUARTERS}.get(dtype, Count.HALF_WORDS)
+            return Form(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
+        if op in FOLDS or op == SPREAD:
+            name = "SpreadResults" if op == SPREAD else f"FoldRows<{FOLDS[op]}>"
+            return Form(name, dtype, (_tile(a),), Count.ROWS, spares=(dtype,))
+        if op in RARE:
+            return Form(RARE[op], dtype, tuple(map(_tile, node.args)), Count.LANES, spares=(dtype, dtype, bool_))
+        if op in (LOW, HIGH):
+            return Form(f"TakeWords<{op.upper()}>", dtype, (_tile(a),), Count.REPEATS)
+        if op == "cast" and dtype in dtypes.INTEGERS and isinstance(a, Apply) and a.op in ROUNDINGS:
+            op, a = a.op, a.args[0]
+        if op == "cast" or op in ROUNDINGS:
+            mode = rounding(a.dtype, dtype, self._chip) if op == "cast" else op.upper().replace("ROUND", "RINT")
+            if mode is None:
+                raise EmitError(f"{self._chip.name} has no Cast from {a.dtype} to {dtype}. Convert by way of float32.")
+            return Form("Cast", dtype, (_tile(a), f"RoundMode::CAST_{mode}"))
+        if op in _UNARY:
+            return Form(_UNARY[op], dtype, (_tile(a),))
+        if op in _SHIFTS:
+            seen = _UNSIGNED if op == "left_shift" else dtype  # a signed ShiftLeft would keep the sign bit
+            return Form(_SHIFTS[op], seen, (Tile(a, seen), Apply(seen, "cast", (b,)) if seen != dtype else b))
+        if op == "negative":
+            return Form("Muls", dtype, (_tile(a), constant(-1, dtype)))
+        if op == "divide":
+            return Form("Div", dtype, (_tile(a), _tile(b)))
+        if op in ("add", "subtract") and (fused := self._fused(node)):
+            return fused
+        if op == "subtract":
+            negated = self._negated(b)
+            return Form("Adds", dtype, (_tile(a), negated)) if negated else Form("Sub", dtype, (_tile(a), _tile(b)))
+        a, b = (b, a) if a in self.scalars else (a, b)
+        if op == "maximum" and b is constant(0, float32) and (rectified := self._rectified(a)):
+            return rectified
+        if b in self.scalars:
+            return Form(f"{_COMMUTING[op]}s", dtype, (_tile(a), b))
+        return Form(_COMMUTING[op], dtype, (_tile(a), _tile(b)))
+
+    def select(self, node: Node) -> Form:
+        """A `where` that computes both sides."""
+        condition, first, second = node.sources
+        dtype = float32 if node.dtype == int32 else node.dtype  # Select only moves bits, but takes floats alone
+        by_scalar = second in self.scalars and dtype == node.dtype
+        mode = f"SELMODE::VSEL_TENSOR_{'SCALAR' if by_scalar else 'TENSOR'}_MODE"
+        return Form(
+            "Select", dtype, (_tile(condition), Tile(first, dtype), second if by_scalar else Tile(second, dtype), mode)
+        )
+
+    def _fused(self, node: Apply) -> Form | None:
+        """A multiplication and this sum in one instruction, which overwrites an operand that nothing else needs."""
+        a, b = node.args
+        for addend, product in [(a, b), (b, a)] if node.op == "add" else [(a, b)]:
+            if node in self._placed or addend in self.scalars or not self._fuses(product, "multiply", node):
+                continue
+            left, right = sorted(product.sources, key=self.scalars.__contains__)
+            if right in self.scalars and self._is_spare(addend):
+                factor = right if node.op == "add" else self._negated(right)
+                return Form("Axpy", node.dtype, (_tile(left), factor), updates=addend) if factor else None
+            if right in self.scalars or node.op != "add":
+                continue
+            for spare, other in ((left, right), (right, left)):
+                if self._is_spare(spare):
+                    return Form("FusedMulAdd", node.dtype, (_tile(other), _tile(addend)), updates=spare)
+            if self._is_spare(addend):
+                return Form("MulAddDst", node.dtype, (_tile(left), _tile(right)), updates=addend)
+        return None
+
+    def _rectified(self, node: Node) -> Form | None:
+        """A sum or a difference of two tiles, and its maximum with 0, in one instruction."""
+        if not isinstance(node, Apply) or node.op not in _RECTIFYING or not self._is_spare(node):
+            return None
+        if not self.scalars.isdisjoint(node.args) or self._fused(node):
+            return None
+        return Form(_RECTIFYING[node.op], node.dtype, tuple(map(_tile, node.args)))
+
+    def _may_round_otherwise(self, node: Node) -> bool:
+        """In float16 the author has asked for every rounding."""
+        return node.dtype == float32 and node not in self._exact
+
+    def _fuses(self, inner: Node, op: str, outer: Node) -> bool:
+        named = isinstance(inner, Apply) and inner.op == op
+        return named and self._is_spare(inner) and self._may_round_otherwise(outer)
+
+    def _is_spare(self, node: Node) -> bool:
+        return self._uses[node] == 1 and node not in self.scalars and base(node) is node
+
+    def _negated(self, node: Node) -> Node | None:
+        """The negative of a scalar, if the scalar unit can give it."""
+        if isinstance(node, Constant):
+            return constant(-node.value, node.dtype) if node.value != -(2**31) else None
+        return -node if node in self.scalars and node.dtype != dtypes.float16 else None
+
+
+def _tile(node: Node) -> Tile:
+    return Tile(node, node.dtype)

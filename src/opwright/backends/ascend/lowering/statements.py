@@ -1,0 +1,210 @@
+"""Puts a selection's instructions in an order that keeps few values alive."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from opwright import dtypes
+from opwright.backends.ascend.lowering.selection import BITS, Choice, Count, Form, Selection, Tile, base
+from opwright.dtypes import DType
+from opwright.ir.node import Input, Node
+from opwright.ir.walks import walk
+
+_DEEPEST_BRANCH = 4  # below it, a scalar condition is spread over a mask
+
+
+@dataclass(eq=False)
+class Value:
+    """What one tile or mask holds for a while."""
+
+    dtype: DType
+    node: Node | None = None
+    tensor: str | None = None  # the input or output in whose own tile it lies
+    staged: bool = False  # if so, it lies there only when that tensor is float32, and otherwise in `slot`
+    continues: "Value | None" = None  # the value whose place it takes over
+    slot: int = -1
+
+    @property
+    def home(self) -> "Value":
+        value = self
+        while value.continues:
+            value = value.continues
+        return value
+
+    @property
+    def is_mask(self) -> bool:
+        return self.dtype == dtypes.bool_
+
+    @property
+    def kind(self) -> int:
+        """Which scratch holds it: tiles (0), masks (1), or pairs of tiles for 64 bits (2)."""
+        return 1 if self.is_mask else 2 * (self.dtype.itemsize == 8)
+
+    @property
+    def needs_slot(self) -> bool:
+        return self.staged or self.tensor is None
+
+
+@dataclass(frozen=True)
+class Compute:
+    form: Form
+    result: Value
+    sources: tuple[Value, ...]  # for the tiles among the form's operands
+    node: Node | None = None
+    spares: tuple[Value, ...] = ()
+
+
+@dataclass(frozen=True)
+class Widen:
+    result: Value
+    via: Value | None  # for a dtype that needs two casts
+
+
+@dataclass(frozen=True)
+class Narrow:
+    source: Value
+
+
+@dataclass(frozen=True)
+class Branch:
+    """`if`, or with no condition its `else`. Both sides write `result`."""
+
+    node: Node
+    condition: Node | None
+    result: Value
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class EndBranch:
+    result: Value
+
+
+Step = Compute | Widen | Narrow | Branch | EndBranch
+
+
+def values_of(step: Step) -> tuple[list[Value], list[Value]]:
+    """What a step reads, and what it writes."""
+    match step:
+        case Compute():
+            return [*step.sources, *[step.result] * bool(step.form.updates)], [step.result, *step.spares]
+        case Widen():
+            return [], [step.result, *filter(None, [step.via])]
+        case Narrow():
+            return [step.source], []
+    return [], [step.result]
+
+
+def ordered(selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> list[Step]:
+    """`casts` is the most Cast instructions that each input and each of `results` may need to or from float32."""
+    return _Ordering(selection, results, casts).steps
+
+
+class _Ordering:
+    def __init__(self, selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> None:
+        self.steps: list[Step] = []
+        self._selection, self._casts = selection, casts
+        self._values: dict[Node, Value] = {}
+        self._depths: dict[Node, int] = collections.defaultdict(int)
+        for node, form in selection.forms.items():
+            self._depths[node] = 1 + max(self._depths[source] for source in form.tiles)
+        self._roots = [base(node) for node in results.values()]
+
+        outputs = {name: Value(node.dtype, node, name, casts[name] > 0) for name, node in results.items()}
+        self._goals = {base(value.node): value for value in reversed(outputs.values()) if value.node}
+        self._compute(self._roots, 0)
+        for root, output in zip(self._roots, outputs.values(), strict=True):
+            if self._values.get(root) is not output:
+                self._copy(root, output)
+                self._finish(output)
+
+    def _needed(self, roots: Sequence[Node]) -> list[Node]:
+        """What `roots` still need, deepest source first, which keeps few values alive."""
+        done: dict[Node, None] = {}
+        pending = [(root, False) for root in reversed(roots)]
+        while pending:
+            node, ready = pending.pop()
+            if ready:
+                done[node] = None
+            elif node not in done and node not in self._values and node not in self._selection.scalars:
+                pending.append((node, True))
+                sources = self._selection.forms[node].tiles if node in self._selection.forms else []
+                pending += [(source, False) for source in sorted(sources, key=lambda s: -self._depths[s])[::-1]]
+        return list(done)
+
+    def _compute(self, roots: Sequence[Node], depth: int) -> None:
+        private: set[Node] = set()
+        for node in self._needed(roots):
+            if isinstance(self._selection.forms.get(node), Choice) and depth < _DEEPEST_BRANCH:
+                private |= self._private(node)
+        for node in self._needed(roots):
+            if node not in private:
+                self._define(node, depth)
+
+    def _private(self, node: Node) -> set[Node]:
+        """The nodes that one side of a Choice needs, and nothing else does."""
+        first, second = (set(self._needed([side])) for side in self._selection.forms[node].tiles)
+        return (first ^ second) - set(walk(self._roots, stop=[node]))
+
+    def _define(self, node: Node, depth: int) -> None:
+        if isinstance(node, Input):
+            value = Value(node.dtype, node, node.name, self._casts[node.name] > 0)
+            if value.staged:
+                self.steps.append(Widen(value, Value(dtypes.float16) if self._casts[node.name] > 1 else None))
+        else:
+            value, form = self._goals.get(node) or Value(node.dtype, node), self._selection.forms[node]
+            if isinstance(form, Form):
+                self._issue(form, value, node)
+            elif depth < _DEEPEST_BRANCH:
+                self._branch(node, form, value, depth)
+            else:
+                self._issue(self._selection.select(node), value, node)
+            self._finish(value)
+        self._values[node] = value
+
+    def _finish(self, value: Value) -> None:
+        if value.staged:
+            self.steps.append(Narrow(value))
+
+    def _branch(self, node: Node, choice: Choice, result: Value, depth: int) -> None:
+        first, second = choice.tiles
+        negated = first in self._values and second not in self._values
+        first, second = (second, first) if negated else (first, second)
+        spare = second in self._values and second not in walk(self._roots, stop=[node])
+        if spare and result.tensor is None and first is not second and depth == 0:
+            result.continues = self._values[second]  # so that side needs no instruction
+        self.steps.append(Branch(node, choice.condition, result, negated))
+        self._side(first, result, depth)
+        if not result.continues:
+            self.steps.append(Branch(node, None, result))
+            self._side(second, result, depth)
+        self.steps.append(EndBranch(result))
+
+    def _side(self, node: Node, result: Value, depth: int) -> None:
+        form = self._selection.forms.get(node)
+        if node not in self._values and isinstance(form, Form):
+            self._compute(form.tiles, depth + 1)
+            self._issue(form, result, node)
+        else:
+            self._compute([node], depth + 1)
+            self._copy(node, result)
+
+    def _copy(self, node: Node, result: Value) -> None:
+        if node in self._selection.scalars:
+            self._issue(self._selection.spread(node), result)
+        elif result.is_mask:
+            self._issue(Form("Or", BITS, (Tile(node, BITS),) * 2, Count.MASK_WORDS), result)
+        else:
+            self._issue(Form("DataCopy", result.dtype, (Tile(node, result.dtype),), Count.REPEATS), result)
+
+    def _issue(self, form: Form, result: Value, node: Node | None = None) -> None:
+        sources = []
+        for source in (base(operand.node) for operand in form.operands if isinstance(operand, Tile)):
+            if source in self._selection.scalars:  # a fresh tile each time, which is cheaper than keeping one
+                sources.append(Value(source.dtype))
+                self.steps.append(Compute(self._selection.spread(source), sources[-1], (), node))
+            else:
+                sources.append(self._values[source])
+        if form.updates:
+            result.continues = self._values[form.updates]
+        self.steps.append(Compute(form, result, tuple(sources), node, tuple(map(Value, form.spares))))

@@ -1,0 +1,144 @@
+"""The calls that a project's own tests make: those that the operator accepts, and those that it must refuse."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.host import ub_budget
+from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.project import samples
+from opwright.backends.ascend.variants import Plan, Variant
+from opwright.chips import Chip
+from opwright.errors import ArgumentError
+from opwright.ir.fitting import completed, parts_of
+from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.signature import AttributeValue, Role, Statics
+from opwright.ir.symbols import inputs_in
+
+_RAGGED = (7, 143)
+_SHAPES: dict[str, Dims] = {
+    "empty": (0,),
+    "one_element": (1,),
+    "one_short_block": (7,),
+    "ragged": _RAGGED,
+    "aligned": (16, 64),
+    "several_cores": (16, 1024),
+    "large_ragged": (263, 1021),
+    "large": (1024, 1024),
+    "beyond_32_bits": (65537, 65539),
+}
+_ANY_LENGTH, _ANY_RANK = -1, -2
+_LAST_RESORTS = [(2, length) for length in (*range(1, 129), *(2**power for power in range(8, 15)))]
+
+
+@dataclass(frozen=True)
+class Case:
+    """Tensors, scalars and attributes go by their names in the program."""
+
+    name: str
+    dims: Mapping[str, Dims]
+    attributes: Mapping[str, AttributeValue]
+    scalars: Mapping[str, float]
+    zeros: tuple[str, ...] = ()  # the scalar inputs that the host sees to be 0
+    keys: tuple[str, ...] = ()  # the macros of those that serve it, which may depend on the dtypes and the chip
+    elements: int = 0  # of its first pass
+
+
+def accepted(plan: Plan, chips: Sequence[Chip], variant: Variant) -> dict[str, Case]:
+    """The variant's cases by kind. A kind that the operator's own rules forbid is left out."""
+    interface, statics = plan.interface, variant.traces[0]
+    wanted: dict[str, tuple[Dims, bool, str | None]] = {kind: (shape, False, None) for kind, shape in _SHAPES.items()}
+    if variant.walked and interface.signature.broadcast and len(interface.signature.tensors) > 1:
+        wanted["broadcast"] = _RAGGED, True, None
+    if variant.flat and (scalar := plan.often_zero):
+        wanted |= {f"zero_{kind}": (_SHAPES[kind], False, scalar.source) for kind in ("ragged", "aligned", "large")}
+    wanted["ragged"] = some_shape(interface, statics, _RAGGED), False, None
+    cases = {}
+    for kind, (shape, broadcast, zero) in wanted.items():
+        if call := samples.call(interface, interface.rows[0], statics, shape, broadcast, zero):
+            keys = {
+                key.macro
+                for row, chip in itertools.product(interface.rows, chips)
+                for key in ub_budget.keys_for(plan, variant, call, row, chip, zero=bool(zero))
+            }
+            elements = math.prod(call.shapes[variant.keys[0].runs[0].of.domain])
+            name = f"{variant.name.lower().rstrip('_')}_{kind}" if len(plan.variants) > 1 else kind
+            zeros = (zero,) if zero else ()
+            cases[kind] = Case(name, call.dims, call.attributes, call.scalars, zeros, tuple(sorted(keys)), elements)
+    return cases
+
+
+def some_shape(interface: Interface, statics: Statics, preferred: Dims) -> Dims:
+    """One for which there is a call, even if the operator requires a certain length."""
+    for shape in (preferred, *_LAST_RESORTS):
+        if samples.call(interface, interface.rows[0], statics, shape):
+            return shape
+    raise samples.no_call(interface)
+
+
+def partly_known(interface: Interface, statics: Statics, case: Case) -> Iterator[Case]:
+    """`case` with its last length unknown, and with its rank unknown."""
+    program = interface.program(interface.rows[0], statics)
+    parts = parts_of(program)
+    longer = completed(program, {tensor.name: _longer(case.dims[tensor.name], parts) for tensor in program.inputs})
+    try:
+        shapes = Shapes(program, longer)
+    except ArgumentError:
+        return
+    other = {**case.dims, **longer, **{store.name: shapes[store.shape] for store in program.stores}}
+    dims = {
+        name: tuple(a if a == b else _ANY_LENGTH for a, b in zip(known, other[name], strict=True))
+        for name, known in case.dims.items()
+    }
+    yield replace(case, name=f"{case.name}_with_unknown_length", dims=dims)
+    unranked = [*longer, *(store.name for store in program.stores if inputs_in(store.shape))]
+    yield replace(case, name=f"{case.name}_with_unknown_rank", dims={**dims, **dict.fromkeys(unranked, (_ANY_RANK,))})
+
+
+def _longer(dims: Dims, step: int) -> Dims:
+    return *dims[:-1], (dims or (1,))[-1] + step
+
+
+def refused(interface: Interface, statics: Statics, case: Case) -> Iterator[Case]:
+    """Changes to `case` that shape inference and tiling both refuse."""
+    program = interface.program(interface.rows[0], statics)
+    tensors = {tensor.name: case.dims[tensor.name] for tensor in program.inputs}
+    last = program.inputs[-1].name
+    doubtful: dict[str, dict[str, Dims]] = {
+        "unequal_shapes": tensors | {last: _longer(tensors[last], 1)},
+        "an_empty_tensor": {name: (0,) * len(dims) for name, dims in tensors.items()},
+        "too_few_dimensions": dict.fromkeys(tensors, ()),
+    }
+    for name, dims in doubtful.items():
+        try:
+            Shapes(program, dims)
+        except ArgumentError:
+            yield replace(case, name=name, dims={**case.dims, **dims})
+    yield replace(case, name="nine_dimensions", dims={**case.dims, **dict.fromkeys(tensors, (1,) * 9)})
+    for port in interface.signature.scalars[:1]:
+        yield replace(case, name="a_scalar_of_two_elements", dims={**case.dims, port.name: (2,)})
+    for setting in interface.attributes:
+        if setting.declared.type is str:
+            unknown = next(text for n in range(99) if (text := "other" + "_" * n) not in setting.choices)
+            attributes = {**case.attributes, setting.declared.name: unknown}
+            yield replace(case, name=f"unknown_{cpp.snake(setting.variable)}", attributes=attributes)
+
+
+def refused_in_tiling(interface: Interface, statics: Statics, case: Case) -> Iterator[Case]:
+    """Those that only tiling can see."""
+    for tensor in [t for t in interface.outputs if t.role is not Role.IN_OUT][:1]:
+        longer = (math.prod(case.dims[tensor.source]) + 1,)
+        yield replace(case, name="an_output_of_another_size", dims={**case.dims, tensor.source: longer})
+    program = interface.program(interface.rows[0], statics)
+    shapes = Shapes(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
+    names = {t.source: t.variable for t in interface.inputs} | {
+        s.declared.name: s.variable for s in interface.attributes
+    }
+    for own, value in samples.breaches(program, samples.Call(case.dims, case.scalars, case.attributes, shapes)).items():
+        name = f"forbidden_{cpp.snake(names[own])}"
+        if own in case.scalars:
+            yield replace(case, name=name, zeros=(own,))
+        else:
+            yield replace(case, name=name, attributes={**case.attributes, own: value})

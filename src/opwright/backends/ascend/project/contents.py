@@ -1,0 +1,112 @@
+"""The files of an operator's project, as text."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from opwright import chips
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.project import binary_config, formatting, licence, packaging_context, torch_binding
+from opwright.backends.ascend.project.context import context_of
+from opwright.backends.ascend.project.rendering import render
+from opwright.backends.ascend.variants import Plan
+
+GRADIENT_FOLDER = "grad"
+LANGUAGES = ("zh", "en")
+
+
+class Project:
+    """One source serves all of `socs`, so it uses only what they all have."""
+
+    def __init__(self, interface: Interface, socs: Sequence[str], *, standalone: bool = False) -> None:
+        targets = [chips.chip(soc) for soc in socs]
+        self.socs = list(dict.fromkeys(target.name for target in targets))
+        self.plan = Plan(interface, chips.common(targets))
+        self._context = context_of(self.plan, self.socs, standalone=standalone)
+
+    def files(self, header: str = "", binding: "Binding | None" = None, language: str = "en") -> dict[str, str]:
+        """All of them, formatted, with `header` as their licence. `language` is that of the README and aclnn page."""
+        interface, lines = self.plan.interface, licence.lines_of(header)
+        context = self._context | packaging_context.context_of(self.plan, self.socs) | {"package": None}
+        templates, inner = list(_other_templates(context, language)), {}
+        if binding:
+            forward, gradient = binding
+            context |= torch_binding.cpp_context(interface, forward.plan.interface)
+            templates.append(("torch_ops/binding.cpp", "torch_ops/binding.cpp"))
+            if self is forward:
+                context |= torch_binding.python_context(interface, gradient.plan.interface if gradient else None)
+                templates.append(("torch_ops/setup.py", "torch_ops/setup.py"))
+                templates.append(("torch_ops/package.py", f"torch_ops/{context['package']}/__init__.py"))
+                inner = gradient.files(header, binding, language) if gradient else {}
+        files = self.operator_files() | _rendered(templates, context) | binary_config.files(interface, self.socs)
+        if context["standalone"]:  # a repository has its own
+            files[".clang-format"] = formatting.CPP_STYLE_FILE
+        files = formatting.formatted({path: licence.headed(path, text, lines) for path, text in files.items()})
+        return files | {f"{GRADIENT_FOLDER}/{path}": text for path, text in inner.items()}
+
+    def operator_files(self) -> dict[str, str]:
+        """The host and the kernel, which are all that a simulated call needs."""
+        return _rendered(_operator_templates(self._context), self._context)
+
+
+class Binding(NamedTuple):
+    """The projects that PyTorch calls."""
+
+    forward: Project
+    gradient: Project | None
+
+
+def _rendered(templates: Iterable[tuple[str, str]], context: Mapping[str, Any]) -> dict[str, str]:
+    files = {}
+    for template, path in templates:
+        guard = re.sub(r"\W", "_", PurePosixPath(path).name).upper()
+        text = render(template, {**context, "guard": guard})
+        files[path] = cpp.with_short_comments(text) if path.endswith((".h", ".cpp")) else text
+    return files
+
+
+def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each template, and the file that it gives."""
+    name, arch, fixed = context["name"], context["kernel_folder"], context["options"].fixed_split
+    for part in ("def.cpp", "infershape.cpp", "context.h", "call.h", "shapes.h"):
+        yield f"op_host/{part}", f"op_host/{name}_{part}"
+    for part in ("tiling.cpp", "division.h", *["tiling.h"] * bool(fixed)):
+        yield f"op_host/{part}", f"op_host/{arch}{name}_{part}"
+    yield "op_kernel/entry.cpp", f"op_kernel/{name}.cpp"
+    yield "op_kernel/kernel.h", f"op_kernel/{arch}{name}.h"
+    optional = ["tiling_data.h", "tiling_key.h"] * (not fixed) + ["rows.h"] * context["has"].walks
+    for part in ("formula.h", "tiles.h", "buffers.h", *optional):
+        yield f"op_kernel/{part}", f"op_kernel/{arch}{name}_{part}"
+    for part in ("proto.h", "graph_infer.cpp"):
+        yield f"op_graph/{part}", f"op_graph/{name}_{part}"
+
+
+def _other_templates(context: Mapping[str, Any], language: str) -> Iterator[tuple[str, str]]:
+    """The same for what builds, calls, tests and describes the operator."""
+    name = context["name"]
+    yield f"cmake/{'standalone' if context['standalone'] else 'in_tree'}.cmake", "CMakeLists.txt"
+    yield "cmake/build.sh", "build.sh"
+    if context["interface"].has_layer:
+        for ending in ("h", "cpp"):
+            yield f"op_api/aclnn.{ending}", f"op_api/aclnn_{name}.{ending}"
+            yield f"op_api/launch.{ending}", f"op_api/{name}.{ending}"
+    for interface in ("aclnn", "geir"):
+        yield f"examples/{interface}.cpp", f"examples/test_{interface}_{name}.cpp"
+    yield "tests/call.h", f"tests/ut/{name}_test_call.h"
+    for part in ("infershape.cpp", "tiling.cpp"):
+        yield f"tests/{part}", f"tests/ut/op_host/test_{name}_{part}"
+    yield "tests/kernel.cpp", f"tests/ut/op_kernel/test_{name}.cpp"
+    if not context["standalone"]:
+        yield "cmake/tests.cmake", "tests/CMakeLists.txt"
+        yield "cmake/kernel_test.cmake", "tests/ut/op_kernel/CMakeLists.txt"
+    for folder, parts in {
+        f"ut/op_kernel/{name}_data": ("gen_data.py", "compare_data.py"),
+        "assets": ("golden.py", "cases.py"),
+        "st": ("run.py", "runner.cpp"),
+    }.items():
+        yield from ((f"tests/{part}", f"tests/{folder}/{part}") for part in parts)
+    yield f"docs/{language}/README.md", "README.md"
+    yield "docs/en/design.md", "docs/design.md"
+    yield f"docs/{language}/aclnn.md", f"docs/aclnn{context['op_type']}.md"

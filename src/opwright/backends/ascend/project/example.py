@@ -1,0 +1,76 @@
+"""The one small call that a project's examples make, with its tensors as C++."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.interface import Interface, Row, Tensor
+from opwright.backends.ascend.project import cases, samples
+from opwright.chips.data_types import cpp_type
+from opwright.dtypes import Array, DType
+from opwright.ir.shapes import Dims
+from opwright.ir.signature import AttributeValue
+
+_SHAPE = (2, 4)
+_HELD_AS = {dtypes.float16: "uint16_t", dtypes.bfloat16: "uint16_t", dtypes.bool_: "uint8_t"}
+
+
+@dataclass(frozen=True)
+class Values:
+    dtype: DType
+    dims: Dims
+    given: list[str]  # empty for a tensor that is only written
+    expected: list[str]  # empty for one that is only read
+    absolute: float  # the absolute tolerance for `expected`
+
+    @property
+    def type(self) -> str:
+        """On the host, a 16-bit float is held as its bits."""
+        return _HELD_AS.get(self.dtype) or cpp_type(self.dtype)
+
+    @property
+    def tolerance(self) -> tuple[float, float]:
+        return samples.TOLERANCES.get(self.dtype, (0.0, 0.0))[0], float(f"{self.absolute:.2g}")
+
+
+@dataclass(frozen=True)
+class Example:
+    tensors: Mapping[Tensor, Values]
+    attributes: Mapping[str, AttributeValue]  # by their names in the program
+
+
+def example(interface: Interface) -> Example:
+    """With the attributes' defaults, and if it can be, in dtypes whose literals C++ has."""
+    defaults = {setting.declared.name: setting.default for setting in interface.attributes}
+    complete = [trace for trace in interface.traces if None not in dict(trace).values()]
+    statics = max(complete, key=lambda trace: sum(defaults[name] == value for name, value in trace))
+    row: Row = min(interface.rows, key=lambda row: sum(dtype in dtypes.HALVES for dtype in row.values()))
+    sample = samples.sample(interface, row, statics, cases.some_shape(interface, statics, _SHAPE))
+    tensors = {}
+    for tensor in interface.tensors:
+        given, expected = sample.inputs.get(tensor.source), sample.expected.get(tensor.source)
+        tensors[tensor] = Values(
+            row[tensor.source],
+            {**sample.expected, **sample.inputs}[tensor.source].shape,
+            [] if given is None else _given(given),
+            [] if expected is None else _expected(expected, row[tensor.source]),
+            sample.absolute.get(tensor.source, 0.0),
+        )
+    return Example(tensors, sample.attributes)
+
+
+def _given(array: Array) -> list[str]:
+    if array.dtype in dtypes.HALVES:
+        return [f"0x{bits:04X}" for bits in array.view(np.uint16).flat]
+    return [cpp.literal(value, dtypes.uint8 if array.dtype == dtypes.bool_ else array.dtype) for value in array.flat]
+
+
+def _expected(array: Array, dtype: DType) -> list[str]:
+    """What overflows `dtype` is infinite. Floats lose the last digits, which differ between NumPy's builds."""
+    rounded = dtypes.convert(array, dtype).astype(dtypes.float64)
+    if dtype in dtypes.FLOATS:
+        rounded = np.array([float(f"{value:.7g}") for value in np.where(np.isinf(rounded), rounded, array).flat])
+    return [cpp.literal(value, dtypes.float64) for value in rounded.flat]

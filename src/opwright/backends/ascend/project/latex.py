@@ -1,0 +1,257 @@
+"""An operator's programs as equations in LaTeX."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+from opwright import dtypes
+from opwright.backends.ascend.interface import Interface
+from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View
+from opwright.ir.program import Program
+from opwright.ir.signature import AttributeValue
+from opwright.ir.symbols import Axes, Axis, Chosen, Onto, Piece, Shape
+from opwright.ir.thresholds import Threshold
+from opwright.ir.walks import rewrite, walk
+
+MOST_EQUATIONS = 48
+_MOST_INLINE_STEPS = 12
+
+
+class _Binding(IntEnum):
+    """How tightly an expression holds together."""
+
+    CASES = 0
+    LOGIC = 1
+    RELATION = 2
+    SUM = 3
+    PRODUCT = 4
+    FRACTION = 5
+    ATOM = 6
+
+
+_INFIX = {
+    "add": ("+", _Binding.SUM),
+    "subtract": ("-", _Binding.SUM),
+    "multiply": (r"\cdot", _Binding.PRODUCT),
+    "less": (r"\lt", _Binding.RELATION),
+    "less_equal": (r"\le", _Binding.RELATION),
+    "equal": ("=", _Binding.RELATION),
+    "not_equal": (r"\ne", _Binding.RELATION),
+    "bitwise_and": (r"\land", _Binding.LOGIC),
+    "bitwise_or": (r"\lor", _Binding.LOGIC),
+    "bitwise_xor": (r"\oplus", _Binding.LOGIC),
+}
+_MIRRORED = {r"\lt": r"\gt", r"\le": r"\ge"}
+# These enclose their operands, which then need no brackets.
+_ENCLOSING = {
+    "divide": (r"\frac{%s}{%s}", _Binding.FRACTION),
+    "reciprocal": (r"\frac{1}{%s}", _Binding.FRACTION),
+    "rsqrt": (r"\frac{1}{\sqrt{%s}}", _Binding.FRACTION),
+    "over_sinh": (r"\frac{%s}{\sinh\left(%s\right)}", _Binding.FRACTION),
+    "floor_divide": (r"\left\lfloor \frac{%s}{%s} \right\rfloor", _Binding.ATOM),
+    "sqrt": (r"\sqrt{%s}", _Binding.ATOM),
+    "abs": (r"\left\lvert %s \right\rvert", _Binding.ATOM),
+    "floor": (r"\left\lfloor %s \right\rfloor", _Binding.ATOM),
+    "ceil": (r"\left\lceil %s \right\rceil", _Binding.ATOM),
+}
+_FUNCTIONS = {name: f"\\{name}" for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh")} | {
+    "log": r"\ln",
+    "log2": r"\log_2",
+    "asin": r"\arcsin",
+    "acos": r"\arccos",
+    "atan": r"\arctan",
+    "maximum": r"\max",
+    "minimum": r"\min",
+    "ndtr": r"\Phi",
+}
+_REDUCTIONS = {"add": r"\sum", "maximum": r"\max", "minimum": r"\min"}
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`equations` is empty if there would be more than `MOST_EQUATIONS`."""
+
+    when: list[dict[str, AttributeValue | None]]  # each choice of attributes, with None for an input that is left out
+    equations: tuple[str, ...]
+
+
+def formulas(interface: Interface) -> list[Formula]:
+    """One for each trace that reads differently. A prime marks the new value of a tensor that is updated in place."""
+    row = next((row for row in interface.rows if {*row.values()} == {dtypes.float32}), interface.rows[0])
+    names = {t.source: t.name for t in interface.tensors} | {s.declared.name: s.name for s in interface.attributes}
+    choosing = {setting.declared.name for setting in interface.attributes if setting.choices}
+    found: dict[tuple[str, ...], Formula] = {}
+    for statics in interface.traces:
+        equations = _Printer(interface.program(row, statics), names).equations()
+        shown = equations if len(equations) <= MOST_EQUATIONS else ()
+        choice = {names[name]: value for name, value in statics if name in choosing or value is None}
+        found.setdefault(shown, Formula([], shown)).when.append(choice)
+    return list(found.values())
+
+
+@dataclass(frozen=True)
+class _Term:
+    text: str
+    binding: _Binding = _Binding.ATOM
+    steps: int = 0
+
+    def within(self, binding: int) -> str:
+        return self.text if self.binding >= binding else rf"\left({self.text}\right)"
+
+
+class _Printer:
+    """A value gets an equation of its own if it is used twice, if it is long, or if it has cases."""
+
+    def __init__(self, program: Program, names: Mapping[str, str]) -> None:
+        self._program, self._names = program, names
+        self._taken = set(names.values())
+        self._terms: dict[Node, _Term] = {}
+        plain = dict(zip(program.nodes, rewrite(program.nodes, _as_written), strict=True))
+        self._values = [plain[store.value] for store in program.stores]
+        self._origins = {plain[node]: program.origins[node] for node in program.nodes if node in program.origins}
+
+    def equations(self) -> tuple[str, ...]:
+        stores = self._program.stores
+        symbols = [_symbol(self._names[store.name]) + "'" * store.in_place for store in stores]
+        results = list(zip(symbols, self._values, strict=True))
+        result_of = {value: symbol for symbol, value in reversed(results)}
+        nodes, lines = walk(result_of), []
+        uses = Counter(source for node in nodes for source in node.sources)
+        for node in nodes:
+            term = self._term(node)
+            is_named = uses[node] > 1 or term.steps > _MOST_INLINE_STEPS or term.binding is _Binding.CASES
+            if node in result_of or (term.steps and is_named):
+                symbol = result_of.get(node) or self._new_symbol(node)
+                lines.append(f"{symbol} = {term.within(_Binding.SUM if term.binding else _Binding.CASES)}")
+                term = _Term(symbol) if term.steps else term
+            self._terms[node] = term
+        return (*lines, *(f"{symbol} = {result_of[value]}" for symbol, value in results if symbol != result_of[value]))
+
+    def _new_symbol(self, node: Node) -> str:
+        origin = self._origins.get(node)
+        wanted = (origin and origin.variable) or ""
+        stem = wanted if re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,19}", wanted) else "t"
+        name, number = stem, 0
+        while name in self._taken or name == "t":
+            number += 1
+            name = f"{stem}_{number}"
+        self._taken.add(name)
+        return _symbol(stem) + f"_{{{number}}}" * bool(number)
+
+    def _term(self, node: Node) -> _Term:
+        operands = [self._terms[source] for source in node.sources]
+        if _keeps_value(node):
+            return operands[0]
+        if isinstance(node, Constant):
+            return _number(node)
+        if isinstance(node, Input | Parameter):
+            return _Term(_symbol(self._names[node.name]))
+        text, binding = self._applied(node, operands) if isinstance(node, Apply) else self._along(node, operands)
+        return _Term(text, binding, 1 + sum(operand.steps for operand in operands))
+
+    def _applied(self, node: Apply, operands: list[_Term]) -> tuple[str, _Binding]:
+        texts = tuple(operand.text for operand in operands)
+        if node.op in _ENCLOSING:
+            pattern, binding = _ENCLOSING[node.op]
+            return pattern % texts, binding
+        if node.op in _INFIX:
+            (sign, binding), (left, right) = _INFIX[node.op], operands
+            if sign in _MIRRORED and isinstance(node.args[0], Constant):
+                sign, left, right = _MIRRORED[sign], right, left
+            chains = binding >= _Binding.SUM
+            associates = node.op in ("add", "multiply") and not right.text.startswith("-")
+            return f"{left.within(binding + (not chains))} {sign} {right.within(binding + (not associates))}", binding
+        match node.op:
+            case "where":
+                condition, chosen, other = texts
+                cases = rf"{chosen}, & {condition} \\ {other}, & \text{{otherwise}}"
+                return rf"\begin{{cases}} {cases} \end{{cases}}", _Binding.CASES
+            case "negative":
+                return f"-{operands[0].within(_Binding.PRODUCT)}", _Binding.SUM
+            case "invert":
+                return rf"\lnot {operands[0].within(_Binding.ATOM)}", _Binding.PRODUCT
+            case "power":
+                return f"{{{operands[0].within(_Binding.ATOM)}}}^{{{texts[1]}}}", _Binding.FRACTION
+        name = node.dtype.name if node.op == "cast" else node.op
+        return _call(_FUNCTIONS.get(name) or _operator(name), *texts), _Binding.ATOM
+
+    def _along(self, node: Node, operands: list[_Term]) -> tuple[str, _Binding]:
+        """A node that is not element-wise."""
+        texts = [operand.text for operand in operands]
+        match node:
+            case Reduce(axes=Onto(target=target)):
+                text = _call(_operator("sum_to_shape"), *texts, *self._tensors(target))
+            case Reduce():
+                text = _call(_REDUCTIONS[node.op] + self._below(node.axes), *texts)
+            case Extent() | Position():
+                function = _operator("size" if isinstance(node, Extent) else "index") + self._below(node.axes)
+                text = _call(function, *tensors) if (tensors := self._tensors(node.of)) else function
+            case View(window=Piece(cut=cut, place=place)):
+                text = _call(_operator("split") + self._below((cut.axis,)), *texts) + f"_{{{place}}}"
+            case _:
+                assert isinstance(node, Join)
+                text = _call(_operator("concat") + self._below((node.cut.axis,)), *texts)
+        return text, _Binding.ATOM
+
+    def _below(self, axes: Axes) -> str:
+        if not isinstance(axes, tuple):
+            return ""
+        return rf"_{{\mathrm{{axis}}={','.join(map(self._axis, axes))}}}"
+
+    def _axis(self, axis: Axis) -> str:
+        return _symbol(self._names[axis.attribute]) if isinstance(axis, Chosen) else str(axis)
+
+    def _tensors(self, shape: Shape) -> list[str]:
+        """The inputs that broadcast to `shape`, if it is no more than that."""
+        names = [part for part in shape if isinstance(part, str)]
+        return [_symbol(self._names[name]) for name in sorted(names)] if len(names) == len(shape) else []
+
+
+def _as_written(node: Node) -> Node:
+    """A threshold as its number, and a mean without the second sum that serves only where the first overflows."""
+    if threshold := Threshold.of(node):
+        return threshold.number
+    match node:
+        case Apply(
+            op="where",
+            args=(
+                _,
+                Apply(op="divide", args=(Reduce(op="add") as total, count)) as mean,
+                Apply(op="multiply", args=(_, Constant(value=scale))) as rescaled,
+            ),
+        ) if scale and rescaled is total.with_sources([total.source * (1 / scale)]) / count * scale:
+            return mean
+    return node
+
+
+def _keeps_value(node: Node) -> bool:
+    """Whether it changes only the shape or the precision, which the equations do not show."""
+    if isinstance(node, View):
+        return not isinstance(node.window, Piece)
+    if isinstance(node, Apply) and node.op == "cast":
+        return node.dtype in dtypes.FLOATS
+    return isinstance(node, Apply) and node.op == "stretched"
+
+
+def _number(node: Constant) -> _Term:
+    if math.isnan(node.value):
+        return _Term(r"\mathrm{NaN}")
+    text = str(dtypes.convert(node.value, node.dtype)).removesuffix(".0").replace("inf", r"\infty")
+    digits, _, exponent = text.partition("e") if node.dtype in dtypes.FLOATS else (str(int(node.value)), "", "")
+    binding = _Binding.SUM if text.startswith("-") else _Binding.PRODUCT if exponent else _Binding.ATOM
+    return _Term(rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits, binding)
+
+
+def _symbol(name: str) -> str:
+    return name if len(name) == 1 else r"\mathrm{" + name.replace("_", r"\_") + "}"
+
+
+def _operator(name: str) -> str:
+    return r"\operatorname{" + name.replace("_", r"\_") + "}"
+
+
+def _call(function: str, *arguments: str) -> str:
+    return rf"{function}\left({', '.join(arguments)}\right)"

@@ -1,0 +1,142 @@
+"""What the templates around the operator see: those of its build, aclnn layer, examples, tests and documents."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from opwright import chips, dtypes, python_text
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.host import carried_numbers, ub_budget
+from opwright.backends.ascend.interface import Interface, Setting, Tensor
+from opwright.backends.ascend.project import cases, generated_names, latex, samples
+from opwright.backends.ascend.project.cases import Case
+from opwright.backends.ascend.project.example import example
+from opwright.backends.ascend.project.golden import Golden
+from opwright.backends.ascend.variants import Plan
+from opwright.chips.data_types import BY_NUMBER
+from opwright.errors import EmitError
+from opwright.ir.shapes import Shapes
+from opwright.ir.signature import Role, Statics
+
+_KERNEL_TESTS = ("ragged", "aligned", "large_ragged", "broadcast", "zero_ragged", "zero_aligned")
+_MOST_SYSTEM_ELEMENTS = 2**24
+_ACLNN_TYPES = {bool: "bool", int: "int64_t", float: "double", str: "char*"}
+_ACL_NUMBERS = {dtype: number for number, dtype in BY_NUMBER.items()}  # aclDataType has GE's
+_DEBUGGER_MODELS = {"ascend910b": "ascend910B1", "ascend910_93": "Ascend910_9391", "ascend950": "ascend950pr_9599"}
+_LOCALS = ("uniqueExecutor", "status")
+
+
+def context_of(plan: Plan, socs: Sequence[str]) -> dict[str, Any]:
+    interface, targets = plan.interface, [chips.chip(soc) for soc in socs]
+    rows = [*interface.rows, *interface.double_rows]
+    results = [tensor for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
+    written = list(dict.fromkeys([*interface.outputs, *(t for t in interface.inputs if t.role is Role.IN_OUT)]))
+    programs = [interface.program(interface.rows[0], statics) for statics in interface.traces]
+    types = [dtype for dtype in dtypes.ALL if any(dtype in row.values() for row in rows)]
+    names = cpp.Names([*(t.variable for t in interface.tensors), *(s.variable for s in interface.attributes)])
+    return _cases(plan, targets) | {
+        "chips": targets,
+        "all_rows": rows,
+        "dtype_names": [tuple(row[tensor.source].name for tensor in interface.tensors) for row in rows],
+        "used_dtypes": types,
+        "tolerances": {d.name: (*samples.TOLERANCES[d], samples.ERROR_LIMITS[d]) for d in types if d in dtypes.FLOATS},
+        "slack": samples.slack(interface),
+        "noise": samples.NOISE,
+        "acl_types": {dtype.name: _ACL_NUMBERS[dtype] for dtype in types},
+        "results": results,
+        "written": written,
+        "requirements": list(dict.fromkeys(r.text for program in programs for r in program.requirements)),
+        "one_shape": _has_one_shape(interface),
+        "aclnn_parameters": dict(_aclnn_parameters(interface)),
+        "declared": _declared(interface, results),
+        "formulas": latex.formulas(interface),
+        "debugger_models": _DEBUGGER_MODELS,
+        "local": {name: names.new(name) for name in _LOCALS}
+        | {f"{t.variable}OnChip": names.new(f"{t.variable}OnChip") for t in interface.tensors},
+        "example": example(interface),
+        "golden": Golden(interface, rows, written),
+        "budget": ub_budget.budget,
+        "enclosed": python_text.enclosed,
+        "code": python_text.Code,
+    }
+
+
+def _cases(plan: Plan, targets: Sequence[chips.Chip]) -> dict[str, Any]:
+    interface = plan.interface
+    complete = [variant for variant in plan.variants if None not in dict(variant.traces[0]).values()]
+    by_variant = [cases.accepted(plan, targets, variant) for variant in complete]
+    ragged = [(v.traces[0], kinds["ragged"]) for v, kinds in zip(complete, by_variant, strict=True)]
+    for statics, case in ragged:
+        _check_defaults(interface, statics, case)
+    every = [case for kinds in by_variant for case in kinds.values()]
+    system = {case.name: _as_data(interface, case, "unit") for case in every if _fits_a_test(case)}
+    for values in ("signed", "bounds"):
+        system |= {f"{case.name}_{values}": _as_data(interface, case, values) for _, case in ragged}
+    return {
+        "tiling_cases": every,
+        "shape_cases": [
+            *(kinds[kind] for kinds in by_variant for kind in ("empty", "ragged", "broadcast") if kind in kinds),
+            *(case for pair in ragged for case in cases.partly_known(interface, *pair)),
+        ],
+        "kernel_cases": [kinds[kind] for kinds in by_variant for kind in _KERNEL_TESTS if kind in kinds],
+        "system_cases": system,
+        "plain_case": ragged[0][1],
+        "refusals": list(cases.refused(interface, *ragged[0])),
+        "tiling_refusals": list(cases.refused_in_tiling(interface, *ragged[0])),
+    }
+
+
+def _check_defaults(interface: Interface, statics: Statics, case: Case) -> None:
+    """`case` has the attributes' defaults, as far as they meet the requirements."""
+    program = interface.program(interface.rows[0], statics)
+    shapes = Shapes(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
+    if harm := carried_numbers.harm(program, {**case.scalars, **case.attributes}, shapes):
+        raise EmitError(f"by default {harm}. Give a default that float32 holds.")
+
+
+def _fits_a_test(case: Case) -> bool:
+    return max(map(math.prod, case.dims.values())) <= _MOST_SYSTEM_ELEMENTS
+
+
+def _as_data(interface: Interface, case: Case, values: str) -> dict[str, object]:
+    """By the prototype's names, as the project's `cases.py` lists it."""
+    return {
+        "shapes": [case.dims[tensor.source] for tensor in interface.tensors],
+        "scalars": {t.name: case.scalars[t.source] for t in interface.inputs if t.role is Role.SCALAR},
+        "attributes": {s.name: s.declared.type(case.attributes[s.declared.name]) for s in interface.attributes},
+        "values": values,
+    }
+
+
+def _has_one_shape(interface: Interface) -> bool:
+    """Whether the only rule on shapes is that all tensors have the same."""
+    signature = interface.signature
+    if signature.scalars or (signature.broadcast and len(signature.tensors) > 1):
+        return False
+    if any(tensor.is_optional for tensor in interface.inputs):
+        return False
+    programs = [interface.program(row, statics) for row in interface.rows for statics in interface.traces]
+    return all(
+        program.is_elementwise
+        and not any(rule.non_empty for rule in program.shape_rules)
+        and all(store.shape == program.inputs[0].shape for store in program.stores)
+        for program in programs
+    )
+
+
+def _aclnn_parameters(interface: Interface) -> Iterator[tuple[str, str]]:
+    """The first phase's variables and types, in the order in which the vendor's build derives them."""
+    for tensor in interface.inputs:
+        yield tensor.variable, "aclTensor*" if tensor.role is Role.IN_OUT else "const aclTensor*"
+    yield from ((setting.variable, _ACLNN_TYPES[setting.declared.type]) for setting in interface.attributes)
+    yield from ((tensor.variable, "aclTensor*") for tensor in interface.outputs if tensor not in interface.inputs)
+
+
+def _declared(interface: Interface, results: Sequence[Tensor]) -> dict[Tensor | Setting, tuple[str, str]]:
+    """The type and the name of each parameter of the first phase, as its header has them."""
+    types = dict(_aclnn_parameters(interface))
+    parts: list[Tensor | Setting] = [*interface.inputs, *interface.attributes, *results]
+    if interface.has_layer:
+        return {part: (types[part.variable], part.variable) for part in parts}
+    types |= {tensor.variable: "const aclTensor*" for tensor in results}
+    return {part: (types[part.variable], generated_names.aclnn_name(interface, part)) for part in parts}

@@ -1,0 +1,104 @@
+"""Fills the templates. Every filter that puts a user's text into a file makes it inert there."""
+
+import functools
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jinja2
+
+from opwright import dtypes, python_text
+from opwright.backends.ascend import cpp, variants
+from opwright.backends.ascend.interface import Row, Setting, Tensor
+from opwright.backends.ascend.project import markdown
+from opwright.chips import CHIPS
+from opwright.chips.data_types import cpp_type
+from opwright.dtypes import DType
+from opwright.errors import listing
+
+_CANN_NAMES = {dtypes.float32: "FLOAT", dtypes.float64: "DOUBLE", dtypes.bfloat16: "BF16"}
+_ATTRIBUTE_KINDS = {bool: "Bool", int: "Int", float: "Float", str: "String"}
+
+
+def render(template: str, context: Mapping[str, Any]) -> str:
+    return _environment().get_template(f"{template}.j2").render(context)
+
+
+def cann_name(dtype: DType) -> str:
+    """What follows DT_ or ACL_."""
+    return _CANN_NAMES.get(dtype, dtype.name.upper())
+
+
+def _column(rows: Sequence[Row], tensor: Tensor) -> list[DType]:
+    return [row[tensor.source] for row in rows]
+
+
+def _attribute_kind(setting: Setting) -> str:
+    return _ATTRIBUTE_KINDS[setting.declared.type]
+
+
+def _braced(items: Iterable[object]) -> str:
+    """A C++ initialiser of numbers or of code, or of sequences of them."""
+    return f"{{{', '.join(_braced(item) if isinstance(item, tuple | list) else str(item) for item in items)}}}"
+
+
+def _long_string(text: str, indent: int) -> str:
+    """Adjacent literals, on lines of their own if there are several."""
+    pieces = textwrap.wrap(text, 70, drop_whitespace=False, replace_whitespace=False, expand_tabs=False)
+    lead = f"\n{' ' * indent}" if len(pieces) > 1 else " "
+    return "".join(lead + cpp.string(piece) for piece in pieces)
+
+
+def _literal_text(value: object) -> str:
+    """An attribute's value as a page shows it."""
+    return f'"{value}"' if isinstance(value, str) else str(value).lower()
+
+
+def _code_comment(code: str) -> str:
+    lines = [line.expandtabs() for line in code.splitlines()]
+    return "\n".join(cpp.comment_line(f"  {line}") for line in lines)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("opwright.backends.ascend"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "attribute_kind": _attribute_kind,
+        "attribute_literal": variants.attribute_literal,
+        "braced": _braced,
+        "cann_name": cann_name,
+        "code_comment": _code_comment,
+        "column": _column,
+        "comment": lambda text: "\n".join(cpp.comment(text, cpp.WIDTH - 3)),
+        "cpp_type": cpp_type,
+        "double_literal": lambda value: cpp.literal(value, dtypes.float64),
+        "fenced": markdown.fenced,
+        "float_literal": lambda value: cpp.literal(value, dtypes.float32),
+        "ge_type": lambda dtype: f"ge::DT_{cann_name(dtype)}",
+        "is_type": lambda name: f"std::is_same_v<T, {name}>",
+        "listing": listing,
+        "literal_text": _literal_text,
+        "long_string": _long_string,
+        "markdown": markdown.text,
+        "pascal": cpp.pascal,
+        "python": python_text.literal,
+        "python_line": python_text.one_line,
+        "string_literal": cpp.string,
+        "upper_snake": lambda name: cpp.snake(name).upper(),
+    }
+    environment.tests["mentioning"] = cpp.mentions
+    environment.globals |= {
+        "attribute_is": variants.attribute_is,
+        "CHIPS": CHIPS,
+        "KEY_PADDED": variants.KEY_PADDED,
+        "KEY_SMALL": variants.KEY_SMALL,
+        "KEY_WALKED": variants.KEY_WALKED,
+        "KEY_ZERO": variants.KEY_ZERO,
+    }
+    return environment

@@ -1,0 +1,189 @@
+"""Calls that an operator accepts, with their golden results, for its examples, its tests and its first trial."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.backends.ascend.interface import Interface, Row
+from opwright.dtypes import Array, DType
+from opwright.errors import ArgumentError, EmitError
+from opwright.ir import reference
+from opwright.ir.fitting import completed, near, parts_of
+from opwright.ir.node import Parameter
+from opwright.ir.program import Program
+from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Port, Role, Statics
+from opwright.ir.walks import walk
+
+# The vendor's mixed tolerance: relative, then absolute.
+TOLERANCES = {
+    dtypes.float64: (1e-4, 1e-4),  # which AsinWithAgent, a formula in float32, must meet
+    dtypes.float32: (2.0**-10, 2.0**-16),
+    dtypes.float16: (2.0**-9, 2.0**-9),
+    dtypes.bfloat16: (2.0**-6, 2.0**-6),
+}
+# That rule lets 1% of the elements miss the tolerance, if they are within this or within 32 ULP.
+ERROR_LIMITS = {dtypes.float64: 0.01, dtypes.float32: 0.01, dtypes.float16: 0.1, dtypes.bfloat16: 1.0}
+# Our rule of scale allows this many times the error that the formula has when it is computed in float32.
+NOISE = 16
+
+_NUMBERS = (0.25, 1, 2, 0.0625, 0, -0.25, -1, 3, 8, 128, 2.0**-12)  # exact in every float dtype
+_MOST_TRIES = 2000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Everything goes by its name in the program. A scalar input is a tensor of one element."""
+
+    inputs: Mapping[str, Array]
+    attributes: Mapping[str, AttributeValue]
+    expected: Mapping[str, Array]  # each tensor that is written, in float64 if it is a float
+    absolute: Mapping[str, float]  # for each of those, the absolute tolerance that suits its scale
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call without its tensors' elements. Everything goes by its name in the program."""
+
+    dims: Mapping[str, Dims]  # of each input, and of each tensor that is written
+    scalars: Mapping[str, float]
+    attributes: Mapping[str, AttributeValue]
+    shapes: Shapes
+
+
+def call(
+    interface: Interface, row: Row, statics: Statics, shape: Dims, broadcast: bool = False, zero: str | None = None
+) -> Call | None:
+    """One that the operator accepts, if there is any. `shape` gains leading axes if the operator needs them.
+
+    With `broadcast`, every input but the first has 1 as its last length, unless it is updated in place. The scalar
+    input `zero` is 0.
+    """
+    program = interface.program(row, statics)
+    first = program.inputs[0].name
+    small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != first}
+    leading = [(*[2] * min(extra, 2), *[1] * (extra - 2), *shape) for extra in range(9 - len(shape))]
+    names = [tensor.name for tensor in program.inputs]
+    for whole in itertools.chain.from_iterable(near(full, names, parts_of(program)) for full in leading):
+        dims = completed(program, {name: (*own[:-1], 1) if name in small else own for name, own in whole.items()})
+        try:
+            shapes = Shapes(program, dims)
+        except ArgumentError:
+            continue
+        defaults = {setting.declared.name: setting.default for setting in interface.attributes}
+        if (found := numbers(program, shapes, defaults, zero)) is not None:
+            scalars = {port.name: float(found.pop(port.name)) for port in interface.signature.scalars}
+            dims |= dict.fromkeys(scalars, (1,)) | {store.name: shapes[store.shape] for store in program.stores}
+            return Call(dims, scalars, found | {name: value for name, value in statics if value is not None}, shapes)
+    return None
+
+
+def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadcast: bool = False) -> Sample:
+    """The `call` with these arguments, whose floats lie in (0, 1)."""
+    program = interface.program(row, statics)
+    if (made := call(interface, row, statics, shape, broadcast)) is None:
+        raise no_call(interface)
+    inputs = {t.name: _values(row[t.name], made.dims[t.name], place) for place, t in enumerate(program.inputs)}
+    scalars = {name: dtypes.convert([value], row[name]) for name, value in made.scalars.items()}
+    arguments = {**inputs, **made.attributes, **{name: array[0] for name, array in scalars.items()}}
+    found = reference.evaluate(program.nodes, arguments, made.shapes)
+    if whole := [store.value for store in program.stores if store.dtype not in dtypes.FLOATS]:  # float32 can tip a tie
+        found |= reference.evaluate(whole, arguments, made.shapes, only_roots=True, narrow=True)
+    expected = {store.name: np.broadcast_to(found[store.value], made.dims[store.name]) for store in program.stores}
+    rough = reference.evaluate([s.value for s in program.stores], arguments, made.shapes, only_roots=True, narrow=True)
+    absolute = {
+        store.name: _absolute(expected[store.name], rough[store.value], row[store.name], slack(interface))
+        for store in program.stores
+    }
+    return Sample(inputs | scalars, made.attributes, expected, absolute)
+
+
+def slack(interface: Interface) -> int:
+    """How many times the relative tolerance the rule of scale allows. Each step in 16 bits adds an error."""
+    return 1 if interface.signature.widen else 4
+
+
+def _absolute(expected: Array, rough: Array, dtype: DType, times: int) -> float:
+    """The vendor's absolute tolerance, or less if that would hide the result. Zeros alone have no scale."""
+    relative, absolute = TOLERANCES.get(dtype, (0.0, 0.0))
+    sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)]) if relative else np.empty(0)
+    if not sizes.size:
+        return absolute
+    with np.errstate(all="ignore"):
+        errors = np.abs(rough - expected)
+    noise = errors[np.isfinite(errors)].max(initial=0)
+    smallest = float(dtypes.finfo(dtype).smallest_subnormal)
+    return min(absolute, float(times * relative * np.median(sizes) + NOISE * noise + smallest))
+
+
+def no_call(interface: Interface) -> EmitError:
+    return EmitError(f"no call of {interface.op_type} was found that meets its requirements. Give defaults that do.")
+
+
+def breaches(program: Program, made: Call) -> dict[str, AttributeValue]:
+    """For each number that a requirement tests alone, a value that fails it. For a scalar input only 0 is tried."""
+    found: dict[str, AttributeValue] = {}
+    for condition in (requirement.condition for requirement in program.requirements):
+        names = {node.name for node in walk([condition]) if isinstance(node, Parameter)}
+        for name in names if len(names) == 1 else ():
+            for value in [0.0] if name in made.scalars else _of_kind(type(made.attributes[name])):
+                if not reference.evaluate([condition], {name: value}, made.shapes)[condition]:
+                    found.setdefault(name, value)
+    return found
+
+
+def misses(actual: Array, expected: Array) -> Array:
+    """Where a result is outside the vendor's tolerance for its dtype. Integers, infinities and NaN must be exact."""
+    relative, absolute = TOLERANCES.get(actual.dtype, (0, 0))
+    rounded = dtypes.convert(expected, actual.dtype)
+    if not relative:
+        return np.asarray(actual != rounded)
+    wide = actual.astype(dtypes.float64)
+    return np.asarray(
+        ~np.isclose(wide, expected, relative, absolute, equal_nan=True) & (wide != rounded.astype(wide.dtype))
+    )
+
+
+def _values(dtype: DType, dims: Dims, seed: int) -> Array:
+    """Not NumPy's generators, whose streams may change with its version."""
+    count = int(np.prod(dims))
+    steps = (np.arange(count, dtype=np.int64) * (37 + 14 * seed) + 11 * seed + 5) % 113 + 8
+    values = steps / 128 if dtype in dtypes.FLOATS else steps % 2 if dtype == dtypes.bool_ else steps % 3
+    return dtypes.convert(values, dtype).reshape(dims)
+
+
+def _of_kind(kind: type[AttributeValue]) -> list[AttributeValue]:
+    return [kind(number) for number in _NUMBERS if kind(number) == number]
+
+
+def numbers(
+    program: Program, shapes: Shapes, defaults: Mapping[str, AttributeValue], zero: str | None = None
+) -> dict[str, AttributeValue] | None:
+    """Scalar inputs and run-time attributes that meet the requirements: the defaults, as far as they do."""
+    signature = program.signature
+    options: dict[str, list[AttributeValue]] = {}
+    parts: list[Port | Attribute] = [*signature.scalars, *(a for a in signature.attributes if not a.static)]
+    for part in parts:
+        default = defaults.get(part.name, part.default)
+        known = [] if default is REQUIRED or default is None else [default]
+        options[part.name] = [*known, *_of_kind(getattr(part, "type", float))]
+    if zero:
+        options[zero] = [0.0]
+    chosen = {name: values[0] for name, values in options.items()}
+    conditions = [requirement.condition for requirement in program.requirements]
+
+    def failed(values: Mapping[str, AttributeValue], count: int) -> bool:
+        found = reference.evaluate(conditions[:count], values, shapes)
+        return not all(found[condition] for condition in conditions[:count])
+
+    for count, condition in enumerate(conditions, 1):
+        names = [node.name for node in walk([condition]) if isinstance(node, Parameter)]
+        tries = itertools.islice(itertools.product(*([chosen[n], *options[n]] for n in names)), _MOST_TRIES)
+        candidates = (chosen | dict(zip(names, values, strict=True)) for values in tries)
+        if (found := next((values for values in candidates if not failed(values, count)), None)) is None:
+            return None
+        chosen = found
+    return chosen

@@ -1,0 +1,117 @@
+"""What the templates of a project's PyTorch binding see."""
+
+import keyword
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from opwright import dtypes, python_text
+from opwright.backends.ascend.interface import Interface, Row
+from opwright.backends.ascend.prototype import Prototype
+from opwright.errors import EmitError, listing
+from opwright.ir.program import Source
+from opwright.ir.signature import REQUIRED, Port, Role
+
+_SCHEMA_TYPES = {bool: "bool", int: "int", float: "float", str: "str"}
+_TORCH_TYPES = {
+    dtypes.float32: "kFloat",
+    dtypes.float16: "kHalf",
+    dtypes.bfloat16: "kBFloat16",
+    dtypes.int8: "kChar",
+    dtypes.uint8: "kByte",
+    dtypes.int16: "kShort",
+    dtypes.int32: "kInt",
+    dtypes.int64: "kLong",
+    dtypes.bool_: "kBool",
+}
+
+
+def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
+    """It serves each combination of `forward` in which the differentiated inputs are floats.
+
+    Each gradient has the dtype of the port that it belongs to, as autograd has it.
+    """
+    names = [*(port.name for port in forward.signature.ports), *_seeds(forward, gradient), *gradient.differentiated]
+    rows = [tuple(row[name] for name in names) for row in _float_rows(forward, gradient)]
+    if not rows:
+        raise EmitError(f"none of its dtypes has floats for {listing([*gradient.differentiated], 'and')}. Add one.")
+    return Prototype(op_type=f"{forward.op_type}Grad", dtypes=rows)
+
+
+def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
+    """For the C++ of `interface`, which is `forward` or its gradient."""
+    direction = "forward" if interface is forward else "backward"
+    results = ["Tensor" for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
+    used = {dtype for row in interface.rows for dtype in row.values()}
+    return {
+        "package": f"{forward.name}_npu",
+        "direction": direction,
+        "schema": f"{direction}({', '.join(_schema_arguments(interface))}) -> ({', '.join(results)})",
+        "torch_types": {dtype: name for dtype, name in _TORCH_TYPES.items() if dtype in used},
+        "first_required": [tensor.is_optional for tensor in interface.inputs].index(False),
+        "updated": [tensor for tensor in interface.inputs if tensor.role is Role.IN_OUT],
+    }
+
+
+def python_context(forward: Interface, gradient: Interface | None) -> dict[str, Any]:
+    """The function takes what the operator takes in Opwright, whatever the prototype calls it."""
+    signature, new = forward.signature, [t.source for t in forward.outputs if t.role is not Role.IN_OUT]
+    defaults: dict[str, object] = {port.name: port.default for port in signature.ports}
+    defaults |= {setting.declared.name: setting.default for setting in forward.attributes}
+    parameters = [n if value is REQUIRED else f"{n}={python_text.one_line(value)}" for n, value in defaults.items()]
+    if signature.attributes:
+        parameters.insert(len(signature.ports), "*")
+    places = {name: "results" if len(new) == 1 else f"results[{place}]" for place, name in enumerate(new)}
+    returned = forward.program(forward.rows[0], forward.traces[0]).returns
+    seeds = _seeds(forward, gradient.source) if gradient else {}
+    return {
+        "function": forward.name + "_" * (keyword.iskeyword(forward.name) or forward.name == "torch"),
+        "parameters": parameters,
+        "own_names": list(defaults),
+        "arguments": _arguments(forward),
+        "scalars": [port.name for port in signature.scalars],
+        "tensor_inputs": [port.name for port in signature.tensors if not port.is_optional],
+        "scalar_dtypes": _scalar_dtypes(forward),
+        "returns": [places.get(name, f"values[{python_text.one_line(name)}]") for name in returned],
+        "gradient": gradient,
+        "backward_arguments": gradient and _arguments(gradient),
+        "differentiated": gradient and list(gradient.source.differentiated),
+        "seeds": [seeds.get(name) for name in new],
+    }
+
+
+def _scalar_dtypes(forward: Interface) -> dict[tuple[python_text.Code, ...], list[python_text.Code]]:
+    """The scalar inputs' dtypes by those of the required tensor inputs, where a prototype leaves them only 16 bits."""
+    signature = forward.signature
+
+    def spelt(row: Row, ports: Iterable[Port]) -> list[python_text.Code]:
+        return [python_text.Code(f"torch.{row[port.name].name}") for port in ports]
+
+    required = [port for port in signature.tensors if not port.is_optional]
+    table = {tuple(spelt(row, required)): spelt(row, signature.scalars) for row in forward.rows}
+    for row in forward.rows:
+        if all(row[port.name] == dtypes.float32 for port in signature.scalars):
+            table.pop(tuple(spelt(row, required)), None)
+    return table
+
+
+def _float_rows(forward: Interface, gradient: Source) -> Iterator[Row]:
+    return (row for row in forward.rows if all(row[name] in dtypes.FLOATS for name in gradient.differentiated))
+
+
+def _seeds(forward: Interface, gradient: Source) -> dict[str, str]:
+    """The input of `gradient` that takes the gradient of each float output."""
+    row = next(_float_rows(forward, gradient), None)
+    floats = [s.name for s in forward.program(row, forward.traces[0]).stores if s.dtype in dtypes.FLOATS] if row else []
+    ports = gradient.signature.ports[len(forward.signature.ports) :]
+    return {name: port.name for name, port in zip(floats, ports, strict=False)}
+
+
+def _arguments(interface: Interface) -> list[str]:
+    return [*(tensor.source for tensor in interface.inputs), *(s.declared.name for s in interface.attributes)]
+
+
+def _schema_arguments(interface: Interface) -> Iterator[str]:
+    for place, tensor in enumerate(interface.inputs):
+        yield f"Tensor{f'(a{place}!)' * (tensor.role is Role.IN_OUT)}{'?' * tensor.is_optional} input{place}"
+    for place, setting in enumerate(interface.attributes):
+        yield f"{_SCHEMA_TYPES[setting.declared.type]} attribute{place}"

@@ -1,0 +1,53 @@
+"""The machine code of a loop or of a guard. Graphs that differ only in their names share it."""
+
+import ctypes
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from opwright.backends.cpu import loops
+from opwright.backends.cpu.schedule import Loop
+from opwright.ir.node import Apply, Constant, Node
+from opwright.ir.program import Program
+from opwright.ir.walks import walk
+from opwright.native import jit
+
+_Cost = ctypes.CFUNCTYPE(ctypes.c_int64)
+
+
+class Code(NamedTuple):
+    body: int
+    fold: int
+    cost: int
+
+
+@functools.lru_cache(maxsize=1024)
+def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> Code:
+    roles = {"scalars": scalars, "held": loop.held, "reads": loop.reads, "roots": loop.roots}
+    facts = [r.op for r in loop.reductions], [tensor.dtype.name for tensor in loop.writes], loop.over_rows, loop.across
+    recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
+    found = jit.load(recipe, lambda target: loops.write_loop(target, loop, scalars), Code._fields)
+    return Code(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())
+
+
+@functools.lru_cache(maxsize=1024)
+def compile_guard(program: Program) -> int:
+    if not (conditions := [requirement.condition for requirement in program.requirements]):
+        return 0
+    recipe = f"guard {_recipe(walk(conditions), {'scalars': program.scalars, 'roots': conditions})}"
+    return jit.load(recipe, lambda target: loops.write_guard(target, conditions, program.scalars), ["guard"])["guard"]
+
+
+def _recipe(nodes: Sequence[Node], roles: Mapping[str, Sequence[Node]]) -> str:
+    """A graph as text. A leaf is known by its dtype and by its place in one of the `roles`."""
+    number = {node: place for place, node in enumerate(nodes)}
+
+    def line(node: Node) -> object:
+        if isinstance(node, Apply) and node not in roles.get("reads", ()):
+            return node.op, [number[arg] for arg in node.args]
+        return np.float64(node.value).tobytes().hex() + repr(node.value) if isinstance(node, Constant) else ""
+
+    places = {role: [number.get(node) for node in members] for role, members in roles.items()}
+    return f"{[(node.dtype.name, line(node)) for node in nodes]} {places}"

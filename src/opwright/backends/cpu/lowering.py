@@ -1,0 +1,104 @@
+"""A loop's graph in terms of the CPU's instructions, in the two versions that its code is written from."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from opwright import dtypes
+from opwright.backends.cpu.instructions import NATIVE
+from opwright.backends.cpu.schedule import Loop
+from opwright.ir.expand import expand, widen_halves
+from opwright.ir.functions.arithmetic import at_least, at_most
+from opwright.ir.node import Apply, Constant, Input, Node, cast
+from opwright.ir.walks import dependents, rewrite, walk
+
+_LONG = 1000  # nodes. A longer loop has enough to overlap within one register, and is slow to compile.
+_SLOW = ("divide", "sqrt")
+
+
+class Lowered:
+    """`careful` is right for any element. `quick` gives the same bits unless one of the conditions `rare` holds.
+
+    Each is the terms to reduce and then the values to write, and starts from `leaves`: a stand-in for each tensor that
+    the loop reads and each finished reduction that it uses.
+    """
+
+    def __init__(self, loop: Loop) -> None:
+        blanks = {node: Input(node.dtype, str(place), "") for place, node in enumerate(loop.nodes) if node in loop}
+        self.is_long = len(walk(_in_instructions(loop.roots, blanks))) > _LONG
+        self.in_pairs = _suits_bfloat16_lanes(loop) and not self.is_long
+        self.leaves: dict[Node, Node] = {}
+        given: dict[Node, Node] = {}
+        for node in loop.nodes:
+            if node in loop:
+                dtype = dtypes.float32 if self.in_pairs and node in loop.reads else node.dtype
+                leaf = self.leaves[node] = Input(dtype, f"leaf {len(self.leaves)}", "")
+                given |= {cast(node, dtype): leaf, node: cast(leaf, node.dtype)}
+        both = _in_instructions(loop.roots, given)
+        self.careful = rewrite(both, _careful)
+        streamed = {self.leaves[node] for node in self.leaves if loop.streams_results or node in loop.reads}
+        self.varying = dependents(walk(self.careful), streamed)
+
+        self.rare: list[Node] = []
+        varying = set(streamed)
+
+        def quick(node: Node) -> Node:
+            if not varying.isdisjoint(node.sources):
+                varying.add(node)
+            if _is_usually(node) and node in varying:
+                self.rare.append(node.sources[0])
+                return node.sources[1]
+            return _careful(node)
+
+        self.quick = rewrite(both, quick)
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many vector instructions each element takes part in."""
+        return len(self.varying) + len(self.leaves) + 2 * len(self.careful)
+
+
+def lower(roots: Sequence[Node]) -> list[Node]:
+    """`roots` in instructions, right for any value."""
+    return rewrite(_in_instructions(roots, {}), _careful)
+
+
+def phases(nodes: Sequence[Node]) -> dict[Node, int]:
+    """For each of `nodes`, how many divisions and square roots among them it must wait for, one after another."""
+    phase: dict[Node, int] = {}
+    for node in nodes:
+        waits = (phase[s] + (isinstance(s, Apply) and s.op in _SLOW) for s in node.sources if s in phase)
+        phase[node] = max(waits, default=0)
+    return phase
+
+
+def _in_instructions(roots: Sequence[Node], given: Mapping[Node, Node]) -> list[Node]:
+    return rewrite(expand(widen_halves(rewrite(roots, given=given)), NATIVE | {"usually"}), _bound_by_constant)
+
+
+def _bound_by_constant(node: Node) -> Node:
+    """A maximum that heeds NaN and signed zeros takes several instructions, but against a constant it takes one."""
+    if not isinstance(node, Apply) or node.op not in ("maximum", "minimum") or node.dtype not in dtypes.FLOATS:
+        return node
+    x, limit = sorted(node.args, key=lambda arg: isinstance(arg, Constant))
+    if not isinstance(limit, Constant) or math.isnan(limit.value) or repr(limit.value) == "-0.0":
+        return node
+    if node.op == "minimum":
+        return at_most(x, limit)
+    return at_least(x, limit) if limit.value else at_least(x, limit) + 0.0  # the sum turns -0 into 0
+
+
+def _is_usually(node: Node) -> bool:
+    return isinstance(node, Apply) and node.op == "usually"
+
+
+def _careful(node: Node) -> Node:
+    return node.sources[2] if _is_usually(node) else node
+
+
+def _suits_bfloat16_lanes(loop: Loop) -> bool:
+    tensors_fit = all(tensor.dtype == dtypes.bfloat16 for tensor in [*loop.reads, *loop.writes])
+    values_fit = all(root.dtype == dtypes.float32 for root in loop.roots[len(loop.reductions) :])
+    no_other_floats = all(
+        node.dtype not in (dtypes.float16, dtypes.float64) for node in dependents(loop.nodes, loop.reads)
+    )
+    return tensors_fit and values_fit and no_other_floats and not loop.streams_results

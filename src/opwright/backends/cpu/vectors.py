@@ -1,0 +1,160 @@
+"""LLVM vectors of our dtypes: their types, loads, stores and conversions.
+
+In a register a bool is one bit, and a 16-bit float is its bits as an integer.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from llvmlite import ir
+
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.native.llvm_builder import Code, Word
+from opwright.native.target import Target
+
+_INDEX = ir.IntType(32)
+_FLOAT_TYPES = {dtypes.float32: ir.FloatType(), dtypes.float64: ir.DoubleType()}
+
+
+class Vectors:
+    """Writes instructions on vectors of any number of lanes."""
+
+    def __init__(self, code: Code, target: Target) -> None:
+        self.code, self.builder, self.target = code, code.builder, target
+
+    def type(self, dtype: DType, lanes: int) -> ir.VectorType:
+        element = _FLOAT_TYPES.get(dtype) or ir.IntType(1 if dtype == dtypes.bool_ else 8 * dtype.itemsize)
+        return ir.VectorType(element, lanes)
+
+    def constant(self, value: float, dtype: DType, lanes: int) -> ir.Value:
+        number = dtypes.convert(value, dtype)
+        held = number.view(dtypes.int16) if dtype in dtypes.HALVES else number
+        return splat(self.type(dtype, lanes), held.item())
+
+    def pick(self, vector: ir.Value, lanes: Sequence[int]) -> ir.Value:
+        """A vector of the given lanes of `vector`."""
+        return self.builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))(list(lanes)))
+
+    def below(self, positions: Sequence[int], count: Word) -> ir.Value:
+        """The mask that is true in each lane whose position is less than `count`."""
+        limit = self.builder.bitcast(self.builder.trunc(count.value, _INDEX), ir.VectorType(_INDEX, 1))
+        numbers = ir.VectorType(_INDEX, len(positions))(list(positions))
+        return self.builder.icmp_signed("<", numbers, self.pick(limit, [0] * len(positions)))
+
+    def load(self, address: Word, dtype: DType, lanes: int) -> ir.Value:
+        stored = dtypes.uint8 if dtype == dtypes.bool_ else dtype
+        return self.convert(self.builder.load(address.pointer, typ=self.type(stored, lanes), align=1), stored, dtype)
+
+    def store(self, address: Word, vector: ir.Value, dtype: DType) -> None:
+        stored = dtypes.uint8 if dtype == dtypes.bool_ else dtype
+        self.builder.store(self.convert(vector, dtype, stored), address.pointer, align=1)
+
+    def intrinsic(self, name: str, *vectors: ir.Value) -> ir.Value:
+        """An LLVM intrinsic whose result has the type of its first argument."""
+        return self.code.intrinsic(f"llvm.{name}.{_suffix(vectors[0].type)}", vectors[0].type, *vectors)
+
+    def convert(self, x: ir.Value, source: DType, goal: DType) -> ir.Value:
+        """As `dtypes.convert`."""
+        b, kind = self.builder, self.type(goal, x.type.count)
+        if source == goal:
+            return x
+        if source in dtypes.HALVES:
+            wide = self._from_bfloat16(x) if source == dtypes.bfloat16 else self._from_float16(x)
+            return self.convert(wide, dtypes.float32, goal)
+        if goal in dtypes.HALVES:
+            if source in (dtypes.float64, dtypes.int64, dtypes.int32, dtypes.uint64, dtypes.uint32):
+                x, source = self._round_to_odd(self.convert(x, source, dtypes.float64)), dtypes.float32
+            single = self.convert(x, source, dtypes.float32)
+            return self._to_bfloat16(single) if goal == dtypes.bfloat16 else self._to_float16(single)
+        if goal == dtypes.bool_:
+            return (b.fcmp_unordered if source in dtypes.FLOATS else b.icmp_signed)("!=", x, x.type(None))
+        if source in dtypes.FLOATS:
+            if goal in dtypes.FLOATS:
+                return (b.fpext if goal.itemsize > source.itemsize else b.fptrunc)(x, kind)
+            if goal.itemsize < 4:
+                return b.trunc(b.fptosi(self._clamped(x, source, goal), self.type(dtypes.int32, x.type.count)), kind)
+            name = "fptosi" if goal.kind == "i" else "fptoui"
+            return self.code.intrinsic(f"llvm.{name}.sat.{_suffix(kind)}.{_suffix(x.type)}", kind, x)
+        if goal in dtypes.FLOATS:
+            return (b.sitofp if source.kind == "i" else b.uitofp)(x, kind)
+        if goal.itemsize < source.itemsize:
+            return b.trunc(x, kind)
+        return x if x.type == kind else (b.sext if source.kind == "i" else b.zext)(x, kind)
+
+    def reinterpret(self, x: ir.Value, dtype: DType) -> ir.Value:
+        return self.builder.bitcast(x, self.type(dtype, x.type.count))
+
+    def _clamped(self, x: ir.Value, source: DType, goal: DType) -> ir.Value:
+        """LLVM's own saturating conversion to a narrow integer goes one lane at a time."""
+        b, limits = self.builder, np.iinfo(goal)
+        x = b.select(b.fcmp_ordered("ord", x, x), x, x.type(None))
+        for sign, limit in (("<", limits.min), (">", limits.max)):
+            bound = self.constant(limit, source, x.type.count)
+            x = b.select(b.fcmp_ordered(sign, x, bound), bound, x)
+        return x
+
+    def _from_bfloat16(self, x: ir.Value) -> ir.Value:
+        wide = self.builder.zext(x, self.type(dtypes.int32, x.type.count))
+        return self.reinterpret(self.builder.shl(wide, splat(wide.type, 16)), dtypes.float32)
+
+    def _to_bfloat16(self, x: ir.Value) -> ir.Value:
+        b, bits = self.builder, self.reinterpret(x, dtypes.int32)
+        rounded = _round_off(b, bits, 16)
+        top = b.select(b.fcmp_unordered("uno", x, x), splat(bits.type, 0x7FC0), rounded)  # rounding may carry NaN to 0
+        return b.trunc(top, self.type(dtypes.int16, x.type.count))
+
+    def _from_float16(self, x: ir.Value) -> ir.Value:
+        b, lanes = self.builder, x.type.count
+        if self.target.converts_float16:
+            return b.fpext(b.bitcast(x, ir.VectorType(ir.HalfType(), lanes)), self.type(dtypes.float32, lanes))
+        bits = b.sext(x, self.type(dtypes.int32, lanes))
+        moved = b.shl(b.and_(bits, splat(bits.type, 0x7FFF)), splat(bits.type, 13))
+        finite = b.fmul(
+            self.reinterpret(moved, dtypes.float32), self.constant(2.0**112, dtypes.float32, lanes)
+        )  # rebias
+        special = self.reinterpret(b.or_(moved, splat(bits.type, 0x7F800000)), dtypes.float32)
+        size = b.select(b.icmp_signed(">=", moved, splat(bits.type, 0x7C00 << 13)), special, finite)
+        return self.intrinsic("copysign", size, self.reinterpret(bits, dtypes.float32))
+
+    def _to_float16(self, x: ir.Value) -> ir.Value:
+        b, lanes = self.builder, x.type.count
+        if self.target.converts_float16:
+            return self.reinterpret(b.fptrunc(x, ir.VectorType(ir.HalfType(), lanes)), dtypes.int16)
+        size = self.intrinsic("fabs", x)
+        bits, half = self.reinterpret(size, dtypes.int32), self.constant(0.5, dtypes.float32, lanes)
+        normal = _round_off(b, b.sub(bits, splat(bits.type, 112 << 23)), 13)
+        # Next to ½, float32 steps by 2^-24, as the subnormals of float16 do.
+        subnormal = b.sub(self.reinterpret(b.fadd(size, half), dtypes.int32), self.reinterpret(half, dtypes.int32))
+        result = self.intrinsic("umin", normal, splat(bits.type, 0x7C00))
+        result = b.select(b.fcmp_ordered("<", size, splat(x.type, 2.0**-14)), subnormal, result)
+        result = b.select(b.fcmp_unordered("uno", x, x), splat(bits.type, 0x7E00), result)
+        sign = b.and_(b.lshr(self.reinterpret(x, dtypes.int32), splat(bits.type, 16)), splat(bits.type, 0x8000))
+        return b.trunc(b.or_(result, sign), self.type(dtypes.int16, lanes))
+
+    def _round_to_odd(self, x: ir.Value) -> ir.Value:
+        """float64 to float32, marking an inexact result in its last bit, so that a second rounding is still right."""
+        b, lanes = self.builder, x.type.count
+        nearest = b.fptrunc(x, self.type(dtypes.float32, lanes))
+        back, bits = b.fpext(nearest, x.type), self.reinterpret(nearest, dtypes.int32)
+        too_far = b.fcmp_ordered(">", self.intrinsic("fabs", back), self.intrinsic("fabs", x))
+        inexact = b.zext(b.fcmp_ordered("!=", back, x), bits.type)
+        return self.reinterpret(b.or_(b.sub(bits, b.zext(too_far, bits.type)), inexact), dtypes.float32)
+
+
+def splat(kind: ir.VectorType, value: float) -> ir.Value:
+    """A constant with `value` in every lane."""
+    constant = ir.FormattedConstant(kind, "")
+    constant.constant = f"splat ({kind.element(value)})"  # far quicker to print and parse than each lane
+    return constant
+
+
+def _round_off(builder: ir.IRBuilder, bits: ir.Value, dropped: int) -> ir.Value:
+    """`bits` shifted right, rounding to the nearest and a tie to even."""
+    shift = splat(bits.type, dropped)
+    odd = builder.and_(builder.lshr(bits, shift), splat(bits.type, 1))
+    return builder.lshr(builder.add(builder.add(bits, splat(bits.type, 2 ** (dropped - 1) - 1)), odd), shift)
+
+
+def _suffix(kind: ir.VectorType) -> str:
+    return f"v{kind.count}{kind.element.intrinsic_name}"

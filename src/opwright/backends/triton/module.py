@@ -1,0 +1,152 @@
+"""A whole Triton module: the one that a call runs, or a file that stands alone. Both have the same kernels."""
+
+import ast
+import builtins
+import functools
+import itertools
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from importlib import resources
+
+import numpy as np
+
+from opwright.backends.triton import kernels
+from opwright.backends.triton.expressions import Functions, may_approximate
+from opwright.backends.triton.launchers import Launcher, non_tensors_of
+from opwright.backends.triton.schedule import Kernel, Schedule, schedule
+from opwright.dtypes import DType
+from opwright.generated import Names
+from opwright.ir.program import Program, Source
+from opwright.ir.signature import REQUIRED, Statics
+from opwright.ir.symbols import Axes, Onto, Shape
+from opwright.python_text import one_line
+
+_IMPORTS = {"functools": "import functools", "math": "import math", "Sequence": "from collections.abc import Sequence"}
+_IMPORTS["Any"] = "from typing import Any"
+_TAKEN = {*_IMPORTS, "torch", "triton", "tl", *dir(builtins)}
+
+
+def for_call(plan: Schedule) -> str:
+    """Its function `launch` takes the values of `launchers.parameters_of`, and then each new output."""
+    module = _Module()
+    return module.text("", ["def launch" + Launcher(plan.program, module.kernel).into_outputs(plan)])
+
+
+def standing_alone(source: Source, rows: Sequence[tuple[DType, ...]], traces: Sequence[Statics], licence: str) -> str:
+    """It has one public function, with the operator's own name and parameters."""
+    signature, module = source.signature, _Module()
+    launchers: dict[str, str] = {}
+    variants: dict[str, str] = {}
+    for statics, row in itertools.product(traces, rows):
+        types = {port.name: dtype for port, dtype in zip(signature.tensors, row, strict=True)}
+        program = source.trace(tuple(types[port.name] for port in signature.present(statics)), statics)
+        text = Launcher(program, module.kernel).standing_alone(*_schedules(program))
+        name = launchers.setdefault(text, f"_launcher_{len(launchers) + 1}")
+        key = [f"torch.{dtype.name}" if (port, None) not in statics else "None" for port, dtype in types.items()]
+        key += [one_line(dict(statics)[a.name]) for a in signature.attributes if a.static and not a.is_axis]
+        variants[f"({', '.join(key)}{',' * (len(key) == 1)})"] = name
+    table = "".join(f"    {key}: {name},\n" for key, name in variants.items())
+    parts = [*(f"def {name}{text}" for text, name in launchers.items()), f"_VARIANTS = {{\n{table}}}", _entry(source)]
+    heading = f"{signature.name} for Triton. It needs PyTorch and Triton, and nothing else. Opwright wrote it from:"
+    above = [line.lstrip("#").removeprefix(" ") for line in licence.strip().splitlines()]
+    lines = [
+        *above,
+        *[""] * bool(above),
+        heading,
+        "",
+        *textwrap.indent(source.code or str(signature), "    ").splitlines(),
+    ]
+    comments = ("".join(filter(str.isprintable, f"# {line.expandtabs(4)}")).rstrip() for line in lines)
+    return module.text("\n".join(comments) + "\n\n", parts)
+
+
+def _schedules(program: Program) -> tuple[Schedule, list[tuple[Shape, Shape]], Schedule]:
+    """One for calls that broadcast no more than they must, the shapes that it takes as equal, and one for any call."""
+    assumed: dict[tuple[Shape, Shape], None] = {}
+
+    def likely(a: Shape, b: Shape) -> bool:
+        if is_likely := bool(a and b) and all(isinstance(part, str) for part in a ^ b):
+            assumed[a, b] = None
+        return is_likely
+
+    def suits(shape: Shape, axes: Axes) -> bool:
+        return axes is not None and not isinstance(axes, Onto)
+
+    usual = schedule(program, likely, suits)
+    return usual, list(assumed), schedule(program, lambda a, b: False, suits)
+
+
+def _entry(source: Source) -> str:
+    signature = source.signature
+    words = [
+        p.name if p.default is REQUIRED else f"{p.name}={one_line(_plain(p.default))}"
+        for p in signature.parameters.values()
+    ]
+    required = [place for place, port in enumerate(signature.ports) if port.default is REQUIRED]
+    words[: max(required, default=0)] = [word.partition("=")[0] for word in words[: max(required, default=0)]]
+    words[len(signature.ports) : len(signature.ports)] = ["*"] * bool(signature.attributes)
+    tensors = ", ".join(port.name for port in signature.tensors)
+    statics = ", ".join(a.name for a in signature.attributes if a.static and not a.is_axis)
+    present = (
+        f"*(_t for _t in [{tensors}] if _t is not None)" if any(p.is_optional for p in signature.tensors) else tensors
+    )
+    is_taken = signature.name in _TAKEN or signature.name == "lambda" or signature.name.startswith("_")
+    name = f"{signature.name.strip('_')}_op" if is_taken else signature.name
+    doc = source.doc.replace("\\", "\\\\").replace('"', '\\"')
+    doc = "\n".join("".join(filter(str.isprintable, line)) for line in doc.splitlines())
+    call = f"return _variant(_VARIANTS, [{tensors}], [{statics}])({', '.join([present, *non_tensors_of(signature)])})"
+    return f"def {name}({', '.join(words)}):\n" + textwrap.indent(f'"""{doc}"""\n' * bool(doc) + call, "    ")
+
+
+def _plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+class _Module:
+    def __init__(self) -> None:
+        self._functions, self._names = Functions(), Names()
+        self._kernels: dict[kernels.Text, str] = {}
+
+    def kernel(self, kernel: Kernel, program: Program) -> str:
+        quick = may_approximate(program)
+        scalars = [port.name for port in program.signature.scalars]
+        text = kernels.Writer(kernel, self._functions, program.origins, scalars, quick=quick).text()
+        if text not in self._kernels:
+            self._kernels[text] = self._names.new(f"{Names().new(program.signature.name)}_kernel")
+        return self._kernels[text]
+
+    def text(self, heading: str, launching: Sequence[str]) -> str:
+        own = [*(text.named(name) for text, name in self._kernels.items()), *self._functions.texts.values(), *launching]
+        used = _words(own)
+        pending = [name for name in _library() if name in used]
+        while pending:
+            more = _words([_library()[pending.pop()]]) - used
+            used |= more
+            pending += [name for name in _library() if name in more]
+        copied = [text for name, text in _library().items() if name in used]
+        is_constant = [not re.search(r"^def ", text, re.MULTILINE) for text in copied]
+        imports = [line for name, line in _IMPORTS.items() if name in used]
+        top = "\n".join([*imports, "", "import torch", "import triton", "import triton.language as tl", ""])
+        top = "\n".join([top, *itertools.compress(copied, is_constant)])
+        functions = (text for text, constant in zip(copied, is_constant, strict=True) if not constant)
+        return heading + "\n\n\n".join([top, *own, *functions]) + "\n"
+
+
+def _words(texts: Sequence[str]) -> set[str]:
+    return {word for text in texts for word in re.findall(r"(?<![\w.])\w+", text)}
+
+
+@functools.cache
+def _library() -> Mapping[str, str]:
+    """The text of each function and constant that a module may copy, with the comments just above it."""
+    found = {}
+    for file in ("device_functions.py", "host_functions.py"):
+        lines = resources.files("opwright.backends.triton").joinpath(file).read_text("utf-8").splitlines()
+        for node in ast.parse("\n".join(lines)).body:
+            if isinstance(node, ast.FunctionDef | ast.Assign):
+                start = min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) - 1
+                start -= lines[start - 1].startswith("#")
+                name = node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0])
+                found[name] = "\n".join(lines[start : node.end_lineno])
+    return found

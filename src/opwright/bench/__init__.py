@@ -1,0 +1,1 @@
+"""`opwright bench`: times operators beside their peers."""

@@ -1,0 +1,57 @@
+"""Compiles the kernels of a call for an H100, with no GPU. Triton specialises them as it would for a launch."""
+
+import collections
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+from unittest import mock
+
+import triton
+from triton.backends.compiler import GPUTarget
+
+from opwright.backends.triton import loading, module
+from opwright.generated import executed
+from opwright.ir.program import Program
+from opwright.ir.shapes import Shapes
+from opwright.language.operator import Operator
+from opwright.runtime.on_device import INTERPRETER, OnDevice
+
+
+class _Driver:
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("cuda", 90, 32)
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: int) -> int:
+        return 0
+
+
+class _Compiling(OnDevice):
+    kernels: list[Any]
+
+    def _launcher(self, program: Program, shapes: Shapes) -> Callable[..., None]:
+        scope = executed("opwright_triton", module.for_call(loading.plan(program, shapes)), {})
+
+        def warm_up(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
+            self.kernels.append(kernel.warmup(*arguments, grid=(programs,), **options, **scope["_OPTIONS"]))
+
+        scope["_launch"] = warm_up
+        launch: Callable[..., None] = scope["launch"]
+        return launch
+
+
+def compiled(operator: Operator, /, *args: Any, **kwargs: Any) -> list[Any]:
+    """Triton's compiled kernel for each launch. The tensors are on the CPU, and are neither read nor written."""
+    call = _Compiling(operator._signature, operator._dispatcher.trace, INTERPRETER)
+    call.kernels = []
+    with mock.patch.object(triton.runtime.driver, "_active", _Driver()):
+        call(*args, **kwargs)
+    return call.kernels
+
+
+def instructions(kernel: Any) -> collections.Counter[str]:
+    """How often each machine instruction stands before the last exit. Rare paths are subroutines after that."""
+    names = re.findall(r"^[-:\w]+\t(?:@!?U?P\d )?([A-Z][\w.]*)", kernel.asm["sass"], re.MULTILINE)
+    return collections.Counter(names[: len(names) - names[::-1].index("EXIT")])

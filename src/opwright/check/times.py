@@ -1,0 +1,91 @@
+"""The times in a report: predicted for a chip, measured on this CPU, or saved by a user on a card."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright import chips, dtypes
+from opwright.check import tables
+from opwright.check.cases import Case, Given
+from opwright.check.faults import left_to_the_verdicts
+from opwright.check.generation import Generator
+from opwright.check.operator_subject import OperatorSubject
+from opwright.check.subjects import Subject
+from opwright.dtypes import DType
+from opwright.errors import ArgumentError
+from opwright.sim import Timing
+
+_POWERS = 10, 14, 17, 20, 22, 24, 26
+_MOST_ON_CPU = 2**22
+
+
+@dataclass(frozen=True)
+class Time:
+    case: Case
+    predicted: Timing | None = None
+    cpu_us: float | None = None
+    card_us: float | None = None
+
+
+def by_size(subject: Subject, generator: Generator, row: Mapping[str, DType]) -> Iterator[Time]:
+    """For rows of 1,024 elements. A call that should run on the chip, and does not, comes with no time."""
+    for power in _POWERS if generator.usage.resizes else ():
+        case = generator.case(row, (2**power // 1024, 1024), f"2^{power}")
+        if subject.exclusion(case.blanks(), case.attributes):
+            continue
+        if subject.chip:
+            yield Time(case, predicted(subject, case))
+        elif subject.back_end == "cpu" and isinstance(subject, OperatorSubject) and case.size <= _MOST_ON_CPU:
+            with left_to_the_verdicts():
+                yield Time(case, cpu_us=_measured(subject, case))
+
+
+def _measured(subject: OperatorSubject, case: Case) -> float:
+    values, seconds = {**case.tensors(0), **case.attributes}, []
+    for _ in range(7):
+        start = time.perf_counter()
+        subject.operator(**values)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds) * 1e6
+
+
+def predicted(subject: Subject, case: Case) -> Timing | None:
+    """None on the CPU, and for a call that does not run. Its verdict, or another's, says why."""
+    with left_to_the_verdicts():
+        return subject.within(case).predict(case.blanks(), case.attributes) if subject.chip else None
+    return None
+
+
+def on_card(subject: Subject, path: Path) -> list[Time]:
+    """Those in a project's `results.json`, with no prediction yet. A simulated run has none."""
+    try:
+        results = json.loads(tables.read_bytes(path))
+        if results["version"] != 1:
+            raise ValueError(f"its version is {results['version']}, and this Opwright reads 1")
+        if results["simulated"]:
+            return []
+        own = subject.op_type, subject.chip and subject.chip.name
+        if (results["op_type"], chips.canonical(results["soc"])) != own:
+            raise ValueError(
+                f"it is of {results['op_type']} on {results['soc']}, not of {own[0]} on {own[1] or subject.back_end}"
+            )
+        found = []
+        for record in (record for record in results["cases"] if record["time_us"] is not None):
+            inputs = {}
+            for name in subject.inputs:
+                if (dtype := dtypes.parse(record["dtypes"][name])) is None:
+                    raise ValueError(f"{record['dtypes'][name]} is no dtype")
+                value = float(record["scalars"].get(name, 1))
+                inputs[name] = Given(dtype, tuple(map(int, record["shapes"][name])), "uniform", (value, value))
+            attributes = {name: subject.kinds[name](value) for name, value in record["attributes"].items()}
+            found.append(Time(Case(str(record["name"]), inputs, attributes), card_us=float(record["time_us"])))
+        return found
+    except ArgumentError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        reason = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise ArgumentError(
+            f"{path} cannot give the card's times: {reason}. Pass what tests/st/run.py saved."
+        ) from None

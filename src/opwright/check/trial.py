@@ -1,0 +1,108 @@
+"""A first trial of an emitted project: each of its kernels runs in the simulator, against the float64 golden."""
+
+import functools
+import os
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from opwright import chips, dtypes
+from opwright.backends.ascend.interface import Row
+from opwright.backends.ascend.project import samples
+from opwright.backends.ascend.variants import Plan, Variant
+from opwright.check import arithmetic, faults, scaled
+from opwright.chips import Chip
+from opwright.dtypes import Array
+from opwright.errors import EmitError
+from opwright.ir import reference
+from opwright.ir.program import Program
+from opwright.ir.shapes import Dims, Shapes
+from opwright.runtime import simulated
+from opwright.sim import Simulator
+
+_SHAPES = ((7, 143), (16, 64), (263, 1021))  # ragged, aligned, and more than a small tile for every core
+
+
+@dataclass(frozen=True)
+class Trial:
+    description: str
+    fault: str  # empty if it passed
+
+
+def trials(plan: Plan, folder: Path, soc: str) -> Iterator[Trial]:
+    """One for each combination of dtypes and each variant. Their builds run side by side."""
+    simulator, chip = Simulator(folder, soc), chips.chip(soc)
+    jobs = [(row, variant) for variant in plan.variants for row in plan.interface.rows]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from pool.map(lambda job: _trial(plan, simulator, chip, *job), jobs)
+
+
+def _trial(plan: Plan, simulator: Simulator, chip: Chip, row: Row, variant: Variant) -> Trial:
+    types = ", ".join(dict.fromkeys(row[tensor.source].name for tensor in plan.interface.inputs))
+    cases = [(shape, False) for shape in _SHAPES]
+    if variant.walked and plan.interface.signature.broadcast:
+        cases.append((_SHAPES[0], True))
+    found = (_fault(plan, simulator, chip, row, variant, *case) for case in cases)
+    return Trial("; ".join(filter(None, [types, variant.meaning])), next(filter(None, found), ""))
+
+
+def _fault(
+    plan: Plan, simulator: Simulator, chip: Chip, row: Row, variant: Variant, shape: Dims, broadcast: bool
+) -> str:
+    try:
+        sample = samples.sample(plan.interface, row, variant.traces[0], shape, broadcast)
+    except EmitError:
+        if broadcast:  # its own rules on shapes may forbid this one
+            return ""
+        raise
+    try:
+        result = simulator.run(*simulated.translated(plan.interface, {**sample.inputs, **sample.attributes}))
+    except Exception as error:
+        if not faults.is_of_one_case(error):
+            raise
+        return f"at shape {shape}, {faults.described(error)}"
+    if result.findings:
+        heading = f"at shape {shape}, {plan.interface.op_type} is at fault in the simulator."
+        return "\n\n".join([heading, *map(str, result.findings)])
+    outputs, program = simulated.written(plan.interface, result), plan.interface.program(row, variant.traces[0])
+    least = arithmetic.error_of_instructions(chip, result.repeats)
+    precision = arithmetic.of_program(program, least, is_goldens_formula=True)
+    for name, expected in sample.expected.items():
+        if name not in outputs:
+            return f"at shape {shape}, {name} is not written."
+        output = functools.partial(_evaluated, program, sample, name)
+        exact, rounded = functools.partial(output, unrounded=True), functools.partial(output, narrow=True)
+        yardstick = scaled.Yardstick(sample.inputs, exact, rounded, precision)
+        if fault := _wrong_values(name, outputs[name].reshape(expected.shape), expected, yardstick):
+            return f"at shape {shape}, {fault}"
+    return ""
+
+
+def _wrong_values(name: str, actual: Array, expected: Array, yardstick: scaled.Yardstick) -> str:
+    """Each element must be within both the vendor's tolerance and the scaled one."""
+    if (missed := samples.misses(actual, expected)).any():
+        first = np.unravel_index(missed.argmax(), missed.shape)
+        return (
+            f"{missed.sum():,} of the {missed.size:,} elements of {name} are out of tolerance. "
+            f"The first is {actual[first]}, and should be {expected[first]}."
+        )
+    if actual.dtype in dtypes.FLOATS and (excess := scaled.excess(actual, expected, yardstick)):
+        got, wanted = actual.flat[excess.worst], expected.flat[excess.worst]
+        return f"in {name}, {excess.describe(actual.size)}. That is {got}, and should be {wanted}."
+    return ""
+
+
+def _evaluated(
+    program: Program, sample: samples.Sample, name: str, tensors: Mapping[str, Array], **rounding: bool
+) -> Array:
+    """One output of the sample's call, for other `tensors`."""
+    shapes = Shapes(program, {tensor.name: tensors[tensor.name].shape for tensor in program.inputs})
+    scalars = {port.name: tensors[port.name][0] for port in program.signature.scalars}
+    value = next(store.value for store in program.stores if store.name == name)
+    found = reference.evaluate(
+        [value], {**tensors, **sample.attributes, **scalars}, shapes, only_roots=True, **rounding
+    )
+    return np.broadcast_to(found[value], sample.expected[name].shape)

@@ -1,0 +1,93 @@
+"""The kernels of a graph for one set of input types, and a run through them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from opwright.errors import ArgumentError, OpwrightError, listing
+from opwright.graph import partition
+from opwright.graph.groups import Group
+from opwright.graph.inference import Call, Inference
+from opwright.graph.rules import Rule
+from opwright.ir.signature import Role
+from opwright.language.operator import Operator
+from opwright.runtime import torch_tensors
+from opwright.runtime.arrays import copied
+from opwright.runtime.on_device import CUDA
+
+
+class Plan:
+    def __init__(
+        self, inference: Inference, kept: Iterable[str], operators: dict[object, Operator], fuse: bool
+    ) -> None:
+        """`kept` are the values that a run is to give. `operators` is where groups keep theirs from plan to plan."""
+        if inference.open:
+            raise ArgumentError(
+                f"the kernels depend on {inference.open[0]}, which is not known. "
+                "Pass the inputs. Axes must be a constant or an input, and not the result of a node."
+            )
+        self.inference, self._kept = inference, set(kept)
+        calls = partition.needed(inference.calls, self._kept)
+        literals = {call: _literals(call, inference) for call in calls}
+        uses = Counter([*self._kept, *(name for call in calls for name in call.inputs)])
+        runs = partition.fuse(calls, uses, literals) if fuse else [[call] for call in calls]
+        self.groups = []
+        for number, run in enumerate(runs, 1):
+            inside = Counter(name for call in run for name in call.inputs)
+            outputs = [name for call in run for name in call.gives if uses[name] > inside[name]]
+            self.groups.append(Group(f"fused_{number}", run, inference, literals, outputs, operators))
+        self._last_readers = {name: group for group in self.groups for name in group.inputs}
+
+    def run(self, given: Mapping[str, Any], back_end: str, placed: Callable[[str, Any], Any]) -> dict[str, Any]:
+        """The values that kernels have made and that are kept. Nothing in `given` is written.
+
+        `placed` gives a tensor that the run begins with as the back end needs it.
+        """
+        made: dict[str, Any] = {}
+
+        def argument(group: Group, place: int, name: str) -> Any:
+            if name in made:
+                return copied(made[name]) if place in group._updates and not is_spent(group, name) else made[name]
+            value = given[name] if name in given else self.inference.constants[name]
+            value = value if place in group._scalars else placed(name, value)
+            return copied(value) if place in group._updates else value
+
+        def is_spent(group: Group, name: str) -> bool:
+            return self._last_readers.get(name, group) is group and name not in self._kept
+
+        for group in self.groups:
+            args = [argument(group, place, name) if name else None for place, name in enumerate(group.inputs)]
+            try:
+                result = _call(group, back_end, args)
+            except OpwrightError as error:
+                nodes = listing([repr(name) for name in group.nodes], "and")
+                raise type(error)(f"{'nodes' if len(group.nodes) > 1 else 'node'} {nodes}: {error}") from None
+            made |= zip(group.outputs, result if isinstance(result, tuple) else [result], strict=False)
+            made |= {name: args[place] for place, name in group._updates.items()}
+            for name in (*group.inputs, *group.outputs):
+                if is_spent(group, name):
+                    made.pop(name, None)
+            del args, result
+        return made
+
+
+def _call(group: Group, back_end: str, args: list[Any]) -> Any:
+    ports, call = group.operator._signature.ports, group.operator.on(back_end)
+    if back_end in ("cpu", CUDA):  # the tensors are there already, and a plain call records gradients
+        call = group.operator._as_node if torch_tensors.need_library(args) else group.operator
+    if any(arg is None for arg in args):  # by name, so that a scalar that is left out has its default
+        named = {port.name: arg for port, arg in zip(ports, args, strict=False) if arg is not None}
+        return call(**named, **group.attributes)
+    return call(*args, **group.attributes)
+
+
+def _literals(call: Call, inference: Inference) -> set[str]:
+    """The constants of one element that can be written into a kernel without changing the shape of a result."""
+    constants = inference.constants
+    single = {name for name in call.inputs if name in constants and constants[name].size == 1}
+    scalars = {call.inputs[place] for place in call.step.places(Role.SCALAR)}
+    tensors = {call.inputs[place] for place in call.step.places(Role.TENSOR) if place < len(call.inputs)}
+    if not isinstance(call.step.by, Rule):
+        return (single & scalars) - tensors
+    rank = max((len(inference.types[name].shape or ()) for name in tensors - single), default=-1)
+    return {name for name in single if constants[name].ndim <= (rank if call.program.is_elementwise else min(rank, 0))}

@@ -1,0 +1,357 @@
+"""`@operator`, and the object that it makes."""
+
+import functools
+import inspect
+import os
+import textwrap
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, overload
+
+from opwright.backends.ascend.prototype import Prototype
+from opwright.dtypes import Array
+from opwright.errors import ArgumentError, ArgumentTypeError, brief
+from opwright.ir.options import AscendOptions
+from opwright.ir.program import Program, Source
+from opwright.ir.signature import Role, Signature, Statics
+from opwright.language import tracer
+from opwright.language.declaration import Declaration
+from opwright.language.gradient import Gradient, Row, Tracer
+from opwright.language.gradient_rules import with_rule
+from opwright.language.tensor import Tensor
+from opwright.language.versions import Versions
+from opwright.runtime import dispatch, torch_tensors
+from opwright.runtime.dispatch import Dispatcher
+
+if TYPE_CHECKING:
+    from opwright.runtime.emission import Emitted
+    from opwright.runtime.torch_library import Library
+
+
+_MOST_RETRACED = 64  # a version with more traces is replaced without a look at whether they still hold
+
+
+class Version:
+    """What an operator has traced and built while the values that its function reads from outside were the same."""
+
+    def __init__(self, operator: "Operator") -> None:
+        self._operator = operator
+        self.dispatcher = Dispatcher(operator._signature, self._trace, self.call)
+        self.gradients: dict[tuple[str, ...], Operator] = {}
+        self._simulated: dict[str, Callable[..., Any]] = {}
+        self._programs: dict[tuple[Row, str], tuple[Statics, Program]] = {}
+
+    def _trace(self, types: Row, statics: Statics) -> Program:
+        if (key := (types, repr(statics))) in self._programs:
+            return self._programs[key][1]
+        program = self._operator._trace(types, statics)
+        if len(self._programs) <= _MOST_RETRACED:
+            self._programs[key] = statics, program
+        self._operator._has_traced(self)
+        return program
+
+    def renewed(self) -> Self:
+        fresh = type(self)(self._operator)
+        if len(self._programs) > _MOST_RETRACED:
+            return fresh
+        for key, (statics, before) in list(self._programs.items()):
+            try:
+                program = self._operator._trace(key[0], statics)
+            except Exception:  # a call that needs this trace will raise it again
+                return fresh
+            fresh._programs[key] = statics, program
+            if not program.is_same_as(before):
+                return fresh
+        return self
+
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
+            return tracer.inline(self._operator._function, self._operator._signature, args, kwargs)
+        if torch_tensors.need_library([*args, *kwargs.values()]):
+            return self.library.call(args, kwargs)
+        return self.dispatcher.call(args, kwargs)
+
+    @functools.cached_property
+    def library(self) -> "Library":
+        from opwright.runtime.torch_library import Library  # it imports PyTorch
+
+        return Library(self._operator, self.dispatcher)
+
+    def on(self, back_end: str) -> Callable[..., Any]:
+        if not back_end.startswith("sim:"):
+            return self.dispatcher.on_device(back_end)
+        if back_end not in self._simulated:
+            from opwright.runtime.simulated import Simulated  # the back end loads on first use
+
+            soc = back_end.removeprefix("sim:")
+            self._simulated[back_end] = Simulated(self._operator._source, self.dispatcher, soc)
+        return self._simulated[back_end]
+
+
+class _Checking:
+    """Stands for the dispatcher of an operator that may have several versions."""
+
+    def __init__(self, versions: Versions[Version]) -> None:
+        self._current = versions.current
+
+    @property
+    def entry(self) -> Callable[..., Any]:
+        return self._current().dispatcher.entry
+
+
+class _OnBackEnd:
+    def __init__(self, versions: Versions[Version], back_end: str) -> None:
+        self._current, self._back_end = versions.current, back_end
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._current().on(self._back_end)(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return repr(self._current().on(self._back_end))
+
+
+class Operator:
+    """An operator. Call it with NumPy arrays or PyTorch tensors, or from the body of another operator."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signature: Signature,
+        approximates: "Operator | None" = None,
+        *,
+        trace: Tracer | None = None,
+        differentiated: Sequence[str] = (),
+        drops_zero_seeds: bool = False,
+        is_frozen: bool = False,
+    ) -> None:
+        """One that `is_frozen` keeps its traces, whatever changes outside its function."""
+        functools.update_wrapper(self, function)
+        self._function, self._signature, self._approximates = function, signature, approximates
+        self._trace = trace or functools.partial(tracer.trace, function, signature)
+        self._differentiated, self._drops_zero_seeds = tuple(differentiated), drops_zero_seeds
+        self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
+        self._front: Dispatcher | _Checking = _Checking(self._versions)
+
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+    else:  # straight to native code: a Python frame would double the cost of a small call
+        __call__ = property(attrgetter("_front.entry"))
+
+    def _has_traced(self, version: Version) -> None:
+        self._versions.has_traced(version)
+        if self._versions.is_settled:
+            self._front = self._dispatcher
+
+    @property
+    def _dispatcher(self) -> Dispatcher:
+        return self._versions.current().dispatcher
+
+    @property
+    def _library(self) -> "Library":
+        return self._versions.current().library
+
+    def _current_trace(self, types: Row, statics: Statics) -> Program:
+        return self._dispatcher.trace(types, statics)
+
+    @functools.cached_property
+    def _as_node(self) -> "Operator":
+        """This operator in a graph. An element whose gradient is 0 passes on 0, as if its reader were fused."""
+        return Operator(self._function, self._signature, trace=self._current_trace, drops_zero_seeds=True)
+
+    def __hash__(self) -> int:
+        """torch.compile hashes what is called before it looks that up, and gives no other notice that it is there."""
+        torch_tensors.allow_in_graph(self)
+        return id(self)
+
+    def gradient(self, *inputs: str) -> "Operator":
+        """The operator that gives the gradients of these inputs, or else of each required float tensor.
+
+        It takes this one's inputs, then a gradient for each float output, then the attributes.
+        """
+        if not all(isinstance(name, str) for name in inputs):
+            raise ArgumentTypeError(
+                f"{self._signature.name}.gradient takes the names of inputs, not {brief(inputs)}. "
+                "Pass the tensors to the operator that it gives."
+            )
+        made = self._versions.current().gradients
+        if inputs not in made:
+            made[inputs] = self._gradient_of(inputs)
+        return made[inputs]
+
+    def _gradient_of(
+        self, inputs: Sequence[str], outputs: Sequence[str] | None = None, call: tuple[Program, Statics] | None = None
+    ) -> "Operator":
+        made = Gradient(
+            self._function, self._signature, self._current_trace, inputs, call, outputs, self._drops_zero_seeds
+        )
+        return Operator(
+            made.function, made.signature, trace=made.trace, differentiated=made.names, is_frozen=bool(call)
+        )
+
+    @property
+    def op_type(self) -> str:
+        """The name that CANN and graphs know it by."""
+        return self._signature.op_type
+
+    def on(self, back_end: str) -> Callable[..., Any]:
+        """This operator on a back end: "cpu", "cuda", "triton-interpreter", or "sim:SOC" for a simulated chip."""
+        if (name := dispatch.back_end(self._signature.name, back_end)) == "cpu":
+            return self
+        self._versions.current().on(name)  # it raises if the back end cannot be had
+        return _OnBackEnd(self._versions, name)
+
+    def emit(
+        self,
+        folder: str | os.PathLike[str],
+        soc: str | Sequence[str],
+        *,
+        layout: str | None = None,
+        prototype: Prototype | str | os.PathLike[str] | None = None,
+        attributes: Mapping[str, object] | None = None,
+        licence: str = "",
+        force: bool = False,
+        torch: bool | Sequence[str] = False,
+        language: str | None = None,
+    ) -> list[Path]:
+        """Writes this operator as an Ascend C project, and gives its files.
+
+        Args:
+            folder: The project's folder.
+            soc: ascend910b, ascend910_93 or ascend950, or a list of them.
+            layout: "in-tree", for the vendor's ops-math or ops-nn, or "standalone".
+            prototype: The op type, names and dtypes to match, or a msopgen JSON file that has them.
+            attributes: The one value to emit for attributes that select a trace.
+            licence: The text of a header for each source file.
+            force: Whether to overwrite files that have been changed since they were emitted.
+            torch: Whether to add a binding for torch_npu, or the inputs whose gradients its backward is to give.
+            language: "zh" or "en", for the README and the aclnn page. By default "zh" in-tree, and otherwise "en".
+        """
+        options = {"layout": layout, "attributes": attributes or {}, "licence": licence, "force": force}
+        return self._emit(folder, soc, matching=prototype, torch=torch, language=language, **options).paths
+
+    def triton(
+        self, *, dtypes: Sequence[object] = (), attributes: Mapping[str, object] | None = None, licence: str = ""
+    ) -> str:
+        """This operator as the text of a Triton module that stands alone.
+
+        Args:
+            dtypes: The combinations to keep, written as for `@operator`. By default those that Ascend C gets.
+            attributes: The one value to keep for attributes that select a trace.
+            licence: The text of a header.
+        """
+        from opwright.runtime.emission import triton_module  # the back end loads on first use
+
+        return triton_module(self._source, dtypes, attributes or {}, licence)
+
+    def _emit(self, *args: Any, torch: bool | Sequence[str], **options: Any) -> "Emitted":
+        from opwright.runtime.emission import emit  # the back end loads on first use
+
+        if not isinstance(torch, bool | list | tuple):
+            raise ArgumentTypeError(f"torch is {brief(torch)}. Pass True, or a list of the inputs to differentiate.")
+        names, gradient = () if isinstance(torch, bool) else torch, None
+        if any(port.role is Role.IN_OUT for port in self._signature.ports):
+            if names:
+                raise ArgumentError(f"{self._signature.name} updates in place, so its binding has no backward.")
+        elif torch:
+            try:
+                gradient = self.gradient(*names)._source
+            except ArgumentError as error:
+                if names:
+                    raise
+                warnings.warn(f"The binding has no backward. {error}", stacklevel=3)
+        return emit(self._source, *args, torch=bool(torch), gradient=gradient, **options)
+
+    @property
+    def _source(self) -> Source:
+        try:
+            code = textwrap.dedent(inspect.getsource(self._function))
+        except OSError:  # as when it was typed at a prompt
+            code = ""
+        doc = inspect.getdoc(self._function) or ""
+        return Source(self._signature, self._dispatcher.trace, doc, code, self._differentiated)
+
+    def reference(self, /, *args: Any, **kwargs: Any) -> dict[str, Array]:
+        """Each tensor that this call would write, by name, computed with NumPy in float64. Nothing is written."""
+        return self._dispatcher.reference(args, kwargs)
+
+    def __repr__(self) -> str:
+        return f"<operator {self._signature}>"
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__  # pickled by name, as a function is
+
+
+@overload
+def operator(function: Callable[..., Any], /) -> Operator: ...
+
+
+@overload
+def operator(
+    *,
+    dtypes: Sequence[object] | None = None,
+    op_type: str | None = None,
+    outputs: str | Sequence[str] = (),
+    broadcast: bool = True,
+    allow_empty: bool = True,
+    widen: bool = True,
+    ascend: AscendOptions | None = None,
+    approximates: Operator | None = None,
+    gradient: Callable[..., Any] | None = None,
+) -> Callable[[Callable[..., Any]], Operator]: ...
+
+
+def operator(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    dtypes: Sequence[object] | None = None,
+    op_type: str | None = None,
+    outputs: str | Sequence[str] = (),
+    broadcast: bool = True,
+    allow_empty: bool = True,
+    widen: bool = True,
+    ascend: AscendOptions | None = None,
+    approximates: Operator | None = None,
+    gradient: Callable[..., Any] | None = None,
+) -> Operator | Callable[[Callable[..., Any]], Operator]:
+    """Makes an operator of a function. Positional parameters are tensors, and keyword-only ones are attributes.
+
+    Args:
+        dtypes: What it takes. Each entry is one dtype for all tensors, or a tuple with one for each. By default
+            float32, float16 and bfloat16, and float64 on the CPU.
+        op_type: Its name in CANN and in graphs. By default the function's name in CamelCase.
+        outputs: Names for the new tensors that it returns.
+        broadcast: If False, all tensors must have one shape.
+        allow_empty: If False, a tensor with no elements is refused.
+        widen: If False, 16-bit floats are rounded after every operation instead of being computed in float32.
+        ascend: How its Ascend C kernel divides the work.
+        approximates: The operator whose function this one's formula stands for. `opwright check` shows their distance.
+        gradient: A function of the language to use in place of the formula's own derivative. It takes the inputs, a
+            gradient for each float output and the attributes, and gives a gradient or None for each input.
+    """
+
+    def define(function: Callable[..., Any]) -> Operator:
+        signature = Declaration(function).signature(
+            op_type=op_type,
+            types=dtypes,
+            outputs=outputs,
+            broadcast=broadcast,
+            allow_empty=allow_empty,
+            widen=widen,
+            ascend=ascend,
+        )
+        if approximates is not None and not (
+            isinstance(approximates, Operator) and [*approximates._signature.parameters] == [*signature.parameters]
+        ):
+            raise ArgumentError(
+                f"approximates is {brief(approximates)}. Pass an operator with the parameters of {signature}."
+            )
+        if gradient is not None and not callable(gradient):
+            raise ArgumentTypeError(f"gradient is {brief(gradient)}. Pass a function.")
+        return Operator(with_rule(function, signature, gradient) if gradient else function, signature, approximates)
+
+    return define if function is None else define(function)

@@ -1,0 +1,152 @@
+"""The state of a trace: where the author's code is, what it has named, and what it requires."""
+
+import contextlib
+import contextvars
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from types import FrameType
+
+from opwright.errors import TraceError
+from opwright.ir.cuts import pushed_in
+from opwright.ir.node import Join, Marked, Node, Reduce
+from opwright.ir.program import Origin, Program, Requirement, ShapeRule
+from opwright.ir.walks import walk
+from opwright.language.captures import Captures
+
+MAX_OPERATIONS = 5_000
+MAX_REDUCTIONS = 64
+MAX_NESTING = 32
+
+_NOT_THE_AUTHOR = (
+    "opwright.language",
+    "opwright.ir",
+    "opwright.runtime",
+    "opwright.graph",
+    "numpy",
+    "torch",
+    "contextlib",
+)
+
+_current: contextvars.ContextVar["Trace"] = contextvars.ContextVar("trace")
+
+
+class Trace:
+    def __init__(self, operator: str) -> None:
+        self.operator = operator
+        self.widen = True  # as the operator whose body is running says
+        self.origins: dict[Node, Origin] = {}
+        self.requirements: list[Requirement] = []
+        self.shape_rules: list[ShapeRule] = []
+        self.reach: Callable[[], Sequence[object]] = tuple  # gives the objects that the running function can read
+        self._frames: dict[FrameType, None] = {}
+        self._reductions = self._nesting = 0
+
+    @contextlib.contextmanager
+    def body(self, *, widen: bool) -> Iterator[None]:
+        """Runs the body of the operator, or of one that it calls."""
+        if self._nesting == MAX_NESTING:
+            raise mistake(f"operators call each other more than {MAX_NESTING} deep.", "Write the recursion as a loop.")
+        token, outer = _current.set(self), self.widen
+        self.widen, self._nesting = widen, self._nesting + 1
+        try:
+            yield
+        finally:
+            self.widen, self._nesting = outer, self._nesting - 1
+            _current.reset(token)
+            if not self._nesting:
+                self._frames.clear()  # they lead back to the caller's arrays
+
+    @contextlib.contextmanager
+    def running(self, function: Callable[..., object], attributes: Mapping[str, object]) -> Iterator[None]:
+        outer = self.reach
+        self.reach = functools.cache(lambda: [*Captures(function).objects, *attributes.values()])
+        try:
+            yield
+        finally:
+            self.reach = outer
+
+    def continues(self, forward: Program) -> None:
+        """Takes over the lines, names and requirements of a program whose nodes this trace goes on from."""
+        self.origins |= forward.traced.origins
+        self.requirements += forward.requirements
+
+    def note(self, node: Node) -> None:
+        """Records the author's line that made `node`."""
+        if node in self.origins:
+            return
+        frame = authors_frame()
+        self._frames[frame] = None
+        self.origins[node] = Origin(frame.f_code.co_filename, frame.f_lineno)
+        self._reductions += isinstance(node, Reduce | Join)
+        if len(self.origins) > MAX_OPERATIONS or self._reductions > MAX_REDUCTIONS:
+            raise mistake(
+                f"an operator may have at most {MAX_OPERATIONS:,} operations and {MAX_REDUCTIONS} reductions or joins.",
+                "Split it into several, and call them in turn.",
+            )
+
+    def credit(self, source: Node, made: Iterable[Node]) -> None:
+        """Puts the nodes that are new in `made` down to the line of `source`."""
+        if origin := self.origins.get(source):
+            line = Origin(origin.file, origin.line)
+            self.origins |= {node: line for node in walk(made, stop=self.origins) if node not in self.origins}
+
+    def unmarked(self, roots: Sequence[Node], marks: Container[Node] | None = None) -> list[Node]:
+        """`roots` without these marks, or without any. Each new node has the origin of the one that it stands for."""
+        new: dict[Node, Node] = {}
+        for node in walk(roots):
+            if isinstance(node, Marked) and (marks is None or node in marks):
+                new[node] = new[node.value]
+            else:
+                new[node] = pushed_in(node.with_sources(new[source] for source in node.sources))
+            if (origin := self.origins.get(node)) and (origin.variable or new[node] not in self.origins):
+                self.origins[new[node]] = origin
+        return [new[root] for root in roots]
+
+    def credit_all_to(self, origin: Origin) -> None:
+        """For the parameters, which are made while the nearest frame that is not ours is the caller's."""
+        self.origins = dict.fromkeys(self.origins, origin)
+        self._frames.clear()
+
+    def variables(self) -> Iterator[tuple[str, object]]:
+        """The local variables of the author's functions, as each was left. The outermost come last."""
+        for frame in reversed(self._frames):
+            yield from frame.f_locals.items()
+
+    def name(self, node: Node, variable: str) -> None:
+        self.origins[node] = dataclasses.replace(self.origins[node], variable=variable)
+
+
+def is_tracing() -> bool:
+    return _current.get(None) is not None
+
+
+def current() -> Trace:
+    if (trace := _current.get(None)) is None:
+        raise mistake(
+            "the language's functions describe an operator, and compute nothing by themselves.",
+            "Use them in a function that has @ow.operator, and call that with arrays.",
+        )
+    return trace
+
+
+def mistake(problem: str, fix: str, where: Origin | None = None, operator: str | None = None) -> TraceError:
+    """An error that shows the author's line: `where`, or else the one that is running."""
+    if where is None:
+        frame = authors_frame()
+        where = Origin(frame.f_code.co_filename, frame.f_lineno)
+    operator = operator or getattr(_current.get(None), "operator", None)
+    return TraceError(f"{operator + ': ' if operator else ''}{problem}\n  {where}\n{fix}")
+
+
+def is_authors(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    return not any(module == package or module.startswith(f"{package}.") for package in _NOT_THE_AUTHOR)
+
+
+def authors_frame() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and not is_authors(frame):
+        frame = frame.f_back
+    return frame

@@ -1,0 +1,195 @@
+"""Runs an operator's function on traced tensors, to make its `Program` or to inline it in another's."""
+
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from opwright import dtypes
+from opwright.dtypes import DType
+from opwright.errors import OpwrightError, TraceError, brief
+from opwright.ir.cuts import settled
+from opwright.ir.node import Input, Join, Parameter, cast
+from opwright.ir.program import Origin, Program, ShapeRule, Store, Traced
+from opwright.ir.signature import Role, Signature, Statics, scalar_dtype
+from opwright.ir.symbols import Chosen
+from opwright.language.declaration import MAX_PARAMETERS, definition_of
+from opwright.language.promotion import Typed, computed_in, converted, scalar
+from opwright.language.tensor import InOut, Scalar, Tensor, TracedAxis, lift, typed
+from opwright.language.trace import Trace, current, is_authors, mistake
+from opwright.runtime import arguments
+
+Function = Callable[..., Any]
+
+
+def trace(
+    function: Function,
+    signature: Signature,
+    types: tuple[DType, ...],
+    statics: Statics,
+    alike: Mapping[str, str] | None = None,
+) -> Program:
+    """The program for one combination of dtypes and static attributes. `alike` gives inputs the shapes of others."""
+    state, ports = Trace(signature.name), signature.present(statics)
+    alike = (alike or {}) if signature.broadcast else {port.name: ports[0].name for port in ports}
+    inputs = tuple(Input(dtype, p.name, alike.get(p.name, p.name)) for p, dtype in zip(ports, types, strict=True))
+    shapes = tuple((tensor.name, frozenset({tensor.name})) for tensor in inputs)
+    state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
+    with state.body(widen=signature.widen):
+        values: dict[str, Any] = dict(statics)
+        values |= {a.name: TracedAxis(Chosen(a.name, values[a.name])) for a in signature.attributes if a.is_axis}
+        for port, tensor in zip(ports, inputs, strict=True):
+            kind = InOut if port.role is Role.IN_OUT else Tensor
+            values[port.name] = kind(Typed(cast(tensor, computed_in(tensor.dtype)), tensor.dtype), port=port.name)
+        for port in signature.scalars:
+            values[port.name] = Scalar(scalar(port.name, scalar_dtype(types)))
+        for attribute in signature.attributes:
+            if not attribute.static:
+                dtype = dtypes.float64 if attribute.type is float else dtypes.int64
+                values[attribute.name] = Tensor(Typed(Parameter(dtype, attribute.name), dtype, weak=True))
+        state.credit_all_to(definition_of(function))
+
+        result = _run(function, signature, values)
+        for variable, value in state.variables():
+            if isinstance(value, Tensor) and value._trace is state:
+                state.name(value._node, variable)
+        stores, returns = _Outputs(function, signature, inputs, values).collect(result)
+    marked = tuple(store.value for store in stores)
+    nodes = iter(state.unmarked([*marked, *(requirement.condition for requirement in state.requirements)]))
+    stores = tuple(replace(store, value=next(nodes)) for store in stores)
+    requirements = tuple(replace(requirement, condition=next(nodes)) for requirement in state.requirements)
+    rules, traced = tuple(state.shape_rules), Traced(marked, state.origins)
+    program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced)
+    return _settled(program) if program.moves_elements else program
+
+
+def _settled(program: Program) -> Program:
+    updated = {store.name for store in program.stores if store.in_place}
+    new = settled(program.nodes, {tensor for tensor in program.inputs if tensor.name in updated})
+    origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
+    for node, origin in list(origins.items()):
+        origins = dict.fromkeys(node.parts, origin) | origins if isinstance(node, Join) else origins
+    stores = tuple(replace(store, value=new[store.value]) for store in program.stores)
+    return replace(program, stores=stores, origins=origins)
+
+
+def inline(function: Function, signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    """A call from another operator's body. Nothing is rounded on the way in or out."""
+    state = current()
+    try:
+        values = arguments.bind(signature, args, kwargs)
+        named = [a.name for a in signature.attributes if a.is_axis]
+        axes = {name: values[name] for name in named if isinstance(values[name], TracedAxis)}
+        statics = arguments.statics(signature, values | dict.fromkeys(axes, 0))
+        values, ports = values | dict(statics) | axes, signature.present(statics)
+        tensors = {port.name: lift(values[port.name]) for port in ports}
+        types = arguments.choose_dtypes(signature, {name: (t.dtype, t._value.weak) for name, t in tensors.items()})
+    except TraceError:
+        raise
+    except OpwrightError as error:
+        raise mistake("the operator that it calls refuses these arguments.", str(error)) from None
+    if "out" in kwargs:
+        raise mistake("out= has no meaning inside an operator.", "Use the result, or assign it: x[...] = result.")
+    shapes = tuple((name, tensor._node.shape) for name, tensor in tensors.items())
+    state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
+
+    with state.body(widen=signature.widen):
+        for port, dtype in zip(ports, types, strict=True):
+            tensor = tensors[port.name]
+            if port.role is Role.TENSOR:
+                values[port.name] = Tensor(Typed(converted(tensor._value, computed_in(dtype)), dtype), port=port.name)
+            elif not isinstance(tensor, InOut):
+                raise mistake(f"{signature.name} updates {port.name} in place.", "Pass an input that is an ow.InOut.")
+        for port in signature.scalars:
+            given, dtype = typed(values[port.name]), scalar_dtype(types)
+            double = None if dtype == dtypes.float64 else converted(given, dtypes.float64)
+            values[port.name] = Scalar(Typed(converted(given, computed_in(dtype)), dtype, double=double))
+        for attribute in signature.attributes:
+            if not attribute.static:
+                value = values[attribute.name] = lift(values[attribute.name])
+                if value._node.shape or (attribute.type is int and value.dtype in dtypes.FLOATS):
+                    raise mistake(
+                        f"{signature.name}'s attribute {attribute.name} must be one {attribute.type.__name__}.",
+                        "Pass a number, a scalar input or an attribute of that type.",
+                    )
+        result = _run(function, signature, values)
+    for port in ports:
+        if port.role is Role.TENSOR:
+            values[port.name]._port = None  # if it is returned, it is a new tensor to the caller
+    return result
+
+
+def written(ports: Sequence[object], result: object) -> list[Tensor]:
+    """What a call with these positional arguments has written, in the order of a program's stores."""
+    updated: list[Tensor] = [port for port in ports if isinstance(port, InOut)]
+    results = result if isinstance(result, tuple | list) else [result]
+    return updated + [value for value in results if isinstance(value, Tensor) and not any(value is t for t in updated)]
+
+
+def _run(function: Function, signature: Signature, values: Mapping[str, Any]) -> Any:
+    attributes = {attribute.name: values[attribute.name] for attribute in signature.attributes}
+    try:
+        with current().running(function, attributes):
+            return function(*(values[port.name] for port in signature.ports), **attributes)
+    except (TypeError, AttributeError) as error:
+        if isinstance(error, OpwrightError):
+            raise
+        frame, line = [place for place in traceback.walk_tb(error.__traceback__) if is_authors(place[0])][-1]
+        where = Origin(frame.f_code.co_filename, line)
+        raise mistake(f"{error}.", "Use Python's operators and the functions that dir(ow) lists.", where) from error
+
+
+class _Outputs:
+    """Turns what a function assigned and returned into stores and ports."""
+
+    def __init__(
+        self, function: Function, signature: Signature, inputs: Sequence[Input], values: Mapping[str, Any]
+    ) -> None:
+        self._function, self._signature = function, signature
+        self._float = scalar_dtype([tensor.dtype for tensor in inputs])
+        self._updated = {tensor: values[tensor.name] for tensor in inputs if isinstance(values[tensor.name], InOut)}
+
+    def collect(self, result: object) -> tuple[tuple[Store, ...], tuple[str, ...]]:
+        stores = []
+        for tensor, value in self._updated.items():
+            if not value._assigned:
+                raise self._mistake(
+                    f"{tensor.name} is an ow.InOut, but nothing is assigned to it.",
+                    f"Write {tensor.name}[...] = value; a plain `=` only renames.",
+                )
+            stores.append(Store(tensor.name, value._node, tensor.dtype, tensor.shape, True))
+        results = [] if result is None else list(result) if isinstance(result, tuple | list) else [result]
+        if not results and not stores:
+            raise self._mistake("it returns nothing and updates nothing.", "Return a tensor, or update an ow.InOut.")
+        for value in results:
+            if not isinstance(value, Tensor):
+                raise self._mistake(f"it returns {brief(value)}.", "Return a tensor or a tuple of tensors.")
+
+        in_place = {id(value): tensor.name for tensor, value in self._updated.items()}
+        new = [lift(value) for value in results if id(value) not in in_place]
+        names = self._names(new)
+        for name, value in zip(names, new, strict=True):
+            stores.append(Store(name, value._node, self._stored_dtype(value), value._node.shape, False))
+        unused = iter(names)
+        return tuple(stores), tuple(in_place.get(id(value)) or next(unused) for value in results)
+
+    def _stored_dtype(self, value: Tensor) -> DType:
+        """A float that came from Python's numbers alone is stored as the inputs are."""
+        return self._float if value._value.weak and value.dtype in dtypes.FLOATS else value.dtype
+
+    def _names(self, new: Sequence[Tensor]) -> Sequence[str]:
+        chosen = self._signature.outputs
+        if len(new) > MAX_PARAMETERS or (chosen and len(chosen) != len(new)):
+            raise self._mistake(
+                f"it returns {len(new)} new tensors.", f"Return {len(chosen) or f'at most {MAX_PARAMETERS}'}."
+            )
+        taken = {"out", *self._signature.parameters}
+        variables = [current().origins[value._node].variable or "out" for value in new]
+        if len(new) > 1 and len(set(variables) - taken) == len(new):
+            return chosen or variables
+        numbered = (f"y{k}" for k in range(len(taken) + len(new)))
+        free = [name for name in (*(("y", "z") if len(new) == 1 else ()), *numbered) if name not in taken]
+        return chosen or free[: len(new)]
+
+    def _mistake(self, problem: str, fix: str) -> TraceError:
+        return mistake(problem, fix, definition_of(self._function))

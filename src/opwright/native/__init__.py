@@ -1,0 +1,1 @@
+"""Native code for this machine: a builder for LLVM, the JIT and the thread pool."""

@@ -1,0 +1,1 @@
+"""Finds and compiles an operator's C++."""

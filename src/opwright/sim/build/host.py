@@ -1,0 +1,148 @@
+"""Builds and runs an operator's host code: its definition, its inference and its tiling."""
+
+import json
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from opwright.chips import Chip
+from opwright.errors import ArgumentError
+from opwright.sim.build import compiler_errors, kernel, toolchain
+from opwright.sim.build import folder as layout
+from opwright.sim.build.source_trees import SourceTrees
+from opwright.sim.build.toolchain import BuildError, CallError, CompilerError, Unit
+from opwright.sim.definition import UNDEFINED, Definition, Tensors
+from opwright.sim.run import process
+
+_RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp")
+_KEY_DECLARATION = re.compile(r"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
+_SECONDS = 20
+
+
+class Host:
+    """`in_graph`, it has the sources in `op_graph` too, and leaves the outputs' dtypes to inference as GE does."""
+
+    def __init__(
+        self, trees: SourceTrees, chip: Chip, meanwhile: Sequence[Unit] = (), *, in_graph: bool = False
+    ) -> None:
+        self._trees, self._chip, self._in_graph = trees, chip, in_graph
+        sources = layout.host_sources(trees.folder, chip) + sorted(trees.folder.glob("op_graph/*_infer.cpp")) * in_graph
+        self.units = [self._unit(path) for path in sources]
+        self._program = self._linked(meanwhile)
+        self.definitions = self._described()
+
+    def find_tiling(self, op_type: str) -> None:
+        """Takes in the sources of another folder in which this operator's tiling is registered, if there are any."""
+        if sources := self._trees.registrars(op_type, self._chip):
+            self.units += [unit for unit in map(self._unit, sources) if unit not in self.units]
+            self._program = self._linked(())
+            self.definitions = self._described()
+
+    def learn_keys(self, entry: Path) -> None:
+        """Takes the declaration of the template keys from the kernel's header, if the host's sources include none."""
+        if any(map(_key_headers, self.units)):
+            return
+        if headers := _key_headers(kernel.listing_unit(entry, self._chip, {}, self._trees.search(entry))):
+            header = max(headers, key=lambda path: path.parent.name in self._chip.folders)
+            self.units.append(self._unit(header))
+            self._program = toolchain.program([_RUNTIME, *self.units])
+
+    def plan(
+        self,
+        definition: Definition,
+        tensors: Tensors,
+        rows: Sequence[Mapping[str, int]],
+        attributes: Sequence[bytes],
+        scratch: Path,
+        on_device: bool,
+        *,
+        settled: bool = False,
+    ) -> dict[str, Any]:
+        """Runs inference and tiling, and leaves `tiling.bin`. Each given tensor is in `scratch` as NAME.tensor.
+
+        The answer has its outputs by name.
+        """
+        chip = self._chip
+        lines = [f"{chip.architecture} {chip.vector_cores} {chip.ub_bytes} {chip.system_workspace} {int(on_device)}"]
+        shapes = {name: known.shape for each in (tensors.arrays, tensors.expected) for name, known in each.items()}
+        # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
+        leading = next((p.names(shapes) for p in definition.inputs if p.names(shapes)[0] in shapes), [""])
+        for side, parameters in (("input", definition.inputs), ("output", definition.outputs)):
+            for p in parameters:
+                types = {row[p.name] for row in rows}
+                if self._in_graph and side == "output" and not settled:
+                    types = {UNDEFINED}
+                for place, name in enumerate(p.names(tensors.names)):
+                    shape = shapes.get(name, shapes.get(leading[place % len(leading)], ()))
+                    is_present, kind = side == "output" or name in shapes, UNDEFINED if len(types) > 1 else min(types)
+                    numbers = [place, int(is_present), kind, p.format, len(shape), *shape]
+                    lines.append(f"{side} {name}.tensor {' '.join(map(str, numbers))}")
+                    if name in tensors.expected:
+                        lines.append(f"expected {name}")
+        for number, (attribute, value) in enumerate(zip(definition.attributes, attributes, strict=True)):
+            (scratch / f"{number}.attribute").write_bytes(value + bytes(8))
+            count = len(value) // (8 if attribute.type == "list_int" else 4)
+            lines.append(f"{'list' if attribute.type.startswith('list_') else 'attribute'} {number}.attribute {count}")
+        (scratch / "call.txt").write_text("\n".join(lines))
+
+        answer: dict[str, Any] = self._ask(scratch, definition.op_type)
+        if answer["failed"] == "ambiguous":  # nothing infers the dtypes, so take the first combination
+            return self.plan(definition, tensors, rows[:1], attributes, scratch, on_device, settled=True)
+        if answer["failed"] == "untiled":
+            raise BuildError(
+                f"{definition.op_type} has no tiling function for {chip.name}. "
+                f"Register one with IMPL_OP_OPTILING({definition.op_type}), or check the soc."
+            )
+        if answer["failed"]:
+            log = "".join(f"\n  {line}" for line in answer["errors"])
+            raise ArgumentError(
+                f"{definition.op_type}: its host code fails in {answer['failed']} for these arguments.{log}"
+            )
+        names = [name for p in definition.outputs for name in p.names(tensors.names)]
+        return answer | {"outputs": dict(zip(names, answer["outputs"], strict=True))}
+
+    def _linked(self, meanwhile: Sequence[Unit]) -> bytes:
+        """Sources from the trees around the operator join it until every symbol is defined."""
+        while True:
+            try:
+                return toolchain.program([_RUNTIME, *self.units], meanwhile)
+            except CompilerError as error:
+                if not (symbols := compiler_errors.undefined_symbols(error.log)):
+                    raise
+                headers = {path for unit in self.units for path in unit.sources()}
+                found = map(self._unit, self._trees.definers(symbols, headers, self._chip))
+                if not (more := [unit for unit in found if unit not in self.units]):
+                    raise
+                self.units += more
+
+    def _described(self) -> list[dict[str, Any]]:
+        with tempfile.TemporaryDirectory() as scratch:
+            return list(self._ask(Path(scratch)))
+
+    def _unit(self, source: Path) -> Unit:
+        return Unit(toolchain.include(source), (), self._trees.search(source), '#include "opwright/host/host.h"\n')
+
+    def _ask(self, scratch: Path, *arguments: str) -> Any:
+        try:
+            done = process.run(
+                [process.install(self._program, scratch / "host"), *arguments],
+                cwd=scratch,
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise CallError(f"the operator's host code did not end in {_SECONDS} s. Check its loops.") from None
+        if done.returncode:
+            cause = signal.strsignal(-done.returncode) if done.returncode < 0 else f"exit status {done.returncode}"
+            raise CallError(
+                f"the operator's host code crashed ({cause}). Check its divisions and pointers for these arguments."
+            )
+        return json.loads((scratch / "answer.json").read_text(errors="replace"))
+
+
+def _key_headers(unit: Unit) -> list[Path]:
+    return [path for path in unit.sources() if _KEY_DECLARATION.search(path.read_text("utf-8-sig", "replace"))]

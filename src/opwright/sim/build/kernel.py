@@ -1,0 +1,172 @@
+"""Builds an operator's kernel as the vendor's build does: for one combination of dtypes and one tiling key."""
+
+import enum
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from opwright.chips import Chip
+from opwright.sim.build import toolchain, ub_variables
+from opwright.sim.build.folder import Entry
+from opwright.sim.build.source_trees import SourceTrees
+from opwright.sim.build.toolchain import HOME, CallError, Search, Unit
+from opwright.sim.definition import Definition
+from opwright.sim.tensor_types import BY_NUMBER
+
+_RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
+_REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
+LATE_KEY = "::sim::TilingKey()"
+
+_INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
+_ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start here
+_KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
+_PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
+_FEW_KEYS = 4
+_DEFAULT_TILING = re.compile(r"^\s*REGISTER_TILING_DEFAULT\(\s*([\w:]+)\s*\)", re.MULTILINE)
+_VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
+_LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
+_REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
+_NO_LAUNCH = r"([](auto...) {}(\3), [](auto...) {})\2"  # beside an operator's kernel, in a wrapper that nothing calls
+
+
+class Build(enum.Enum):
+    """The compiler's flags for a kernel. ThreadSanitizer's calls before each access go to `pointers.cpp`.
+
+    The DWARF is version 4, since addr2line names the wrong file in Clang's version 5.
+    """
+
+    QUICK = ("-O1",)  # a kernel that follows a pointer into a tensor is stopped, to be built as WATCHED
+    WATCHED = ("-O1", "-gdwarf-4", "-g1", "-fsanitize=thread")
+    DESCRIBED = ("-O1", "-gdwarf-4", "-fsanitize=thread")  # with the fields of its structs
+    DEBUG = ("-O0", "-gdwarf-4", "-fsanitize=thread")
+
+
+def build(
+    trees: SourceTrees,
+    entry: Entry,
+    chip: Chip,
+    definition: Definition,
+    types: Mapping[str, int],
+    plan: Mapping[str, Any],
+    kind: Build,
+) -> bytes:
+    search = trees.search(entry.file)
+    macros: dict[str, object] = {}
+    formats = {p.name: p.format for p in (*definition.inputs, *definition.outputs)}
+    for name, number in types.items():
+        if number in BY_NUMBER:
+            upper = name.upper()
+            macros |= {
+                f"DTYPE_{upper}": BY_NUMBER[number].cpp,
+                f"ORIG_DTYPE_{upper}": number,
+                f"FORMAT_{upper}": formats[name],
+            }
+    late = kind != Build.DEBUG and not entry.is_template and _may_share_a_build(entry.file, chip, macros, search)
+    macros["TILING_KEY_VAR"] = LATE_KEY if late else f"{plan['key']}ULL"
+    function = entry.symbol + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
+    count = len(definition.inputs) + len(definition.outputs) + any(p.is_computed for p in definition.outputs) + 2
+    text = [
+        '#include "opwright/type_macros.h"\n',
+        tiling_structs(definition, plan["key"]),
+        _late_default(entry.file),
+        _source(entry.file, _NO_LAUNCH, entry),
+        f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
+    ]
+    return toolchain.program([*runtime(chip), _unit("".join(text), macros, chip, search, kind)])
+
+
+def build_program(files: Sequence[Path], trees: SourceTrees, chip: Chip, *, debug: bool) -> bytes:
+    kind = Build.DEBUG if debug else Build.WATCHED
+    units = [_unit(_source(file, _REAL_LAUNCH), {"SIM_PROGRAM": 1}, chip, trees.search(file), kind) for file in files]
+    return toolchain.program([*runtime(chip), *units])
+
+
+def runtime(chip: Chip) -> list[Unit]:
+    return [_RUNTIME, _REGISTER_RUNTIME] if chip.has_registers else [_RUNTIME]
+
+
+def first_build(entry: Entry, trees: SourceTrees, chip: Chip) -> Build:
+    """Only to save a build: a kernel that takes pointers for certain is watched from the start."""
+    sources = listing_unit(entry.file, chip, {}, trees.search(entry.file)).sources() if chip.has_registers else []
+    return Build.WATCHED if any(_VECTOR_FUNCTION.search(path.read_bytes()) for path in sources) else Build.QUICK
+
+
+def head(chip: Chip, macros: Mapping[str, object]) -> str:
+    """What the vendor's build puts before a kernel's source."""
+    return _chip_defines(chip, macros) + '#include "opwright/kernel.h"\n'
+
+
+def listing_unit(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> Unit:
+    """A unit whose `sources` are those of a kernel on this chip."""
+    return Unit(_chip_defines(chip, macros) + toolchain.include(file), (), search)
+
+
+def _chip_defines(chip: Chip, macros: Mapping[str, object]) -> str:
+    mode = {"HIGH_PERFORMANCE": 1}  # the implementation mode that the vendor's build defaults to
+    return _defines({"__NPU_ARCH__": chip.architecture, **dict(chip.macros), **mode, **macros})
+
+
+def _defines(macros: Mapping[str, object]) -> str:
+    return "".join(f"#define {name} {value}\n" for name, value in macros.items())
+
+
+def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
+    sources = Unit(_chip_defines(chip, macros) + text, (), search).sources()
+    places = any(map(ub_variables.are_in, (text, *(path.read_text("latin-1") for path in sources))))
+    text = _defines(macros) + "#undef __ubuf__\n" * places + text
+    edit = ub_variables.placed if places else None
+    if kind in (Build.QUICK, Build.WATCHED):
+        return Unit(text, kind.value, search, head(chip, {}), edit)
+    return Unit(head(chip, {}) + text, kind.value, search, edit=edit)  # too rare to precompile
+
+
+def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> bool:
+    """Whether the kernel has only a few keys, and tests them in plain `if` statements alone."""
+    unit = listing_unit(file, chip, macros, search)
+    text = b"".join(path.read_bytes() for path in unit.sources())
+    tests = len(_PLAIN_KEY_TEST.findall(text))
+    return tests <= _FEW_KEYS and tests == len(_KEY_USE.findall(text))
+
+
+def _late_default(file: Path) -> str:
+    """The vendor's build reads REGISTER_TILING_DEFAULT from the text, so it may come after GET_TILING_DATA."""
+    before, *registered = _DEFAULT_TILING.split(file.read_text("utf-8-sig", "replace"))
+    if len(registered) == 2 and re.search(r"^\s*GET_TILING_DATA\(", before, re.MULTILINE):
+        return f"#undef SIM_DEFAULT_TILING\n#define SIM_DEFAULT_TILING {registered[0]}\n"
+    return ""
+
+
+def _source(file: Path, launch: str, entry: Entry | None = None) -> str:
+    """Includes a file. If it launches kernels or its entry needs another name, a copy with the same lines serves."""
+    written = file.read_text("utf-8-sig", "replace")
+    text = _LAUNCH.sub(launch, written)
+    if entry:
+        text = re.sub(rf"(__global__[\w\s]+void\s+){entry.function}\b", rf"\1{entry.symbol}", text)
+    return toolchain.include(file) if text == written else toolchain.in_place_of(file, text)
+
+
+def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
+    key, arguments = plan["key"], []
+    for field in plan["key_fields"]:
+        key, part = divmod(key, 2 ** field["bits"])
+        if field["kind"] == _INTEGER and part < len(field["values"]):
+            arguments.append(str(field["values"][part]))
+        elif field["kind"] == _DATA_TYPE and part in BY_NUMBER:
+            arguments.append(BY_NUMBER[part].cpp)
+        elif field["kind"] == _BOOL or (field["kind"] == _PLAIN and _declares(field["values"], part)):
+            arguments.append(str(part))
+    if key or not arguments or len(arguments) < len(plan["key_fields"]):
+        raise CallError(f"the tiling key {plan['key']} selects no kernel. Set one that ASCENDC_TPL_ARGS_DECL declares.")
+    return arguments
+
+
+def _declares(values: list[int], value: int) -> bool:
+    return value in values or max(values, default=_ANY_OF_A_TENSOR) >= _ANY_OF_A_TENSOR
+
+
+def tiling_structs(definition: Definition, key: int | None = None) -> str:
+    """The structs of `BEGIN_TILING_DATA_DEF`. One may be registered for a single key, as OpType_KEY."""
+    chosen = definition.tilings.get(f"{definition.op_type}_{key}") or definition.tilings.get(definition.op_type)
+    structs = [f"struct alignas(8) {name} {{ {fields} }};\n" for name, fields in definition.structs.items()]
+    return "".join([*structs, f"using SimDefaultTiling = {chosen};\n"] if chosen else structs)

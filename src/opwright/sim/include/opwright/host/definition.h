@@ -1,0 +1,174 @@
+// OpDef: an operator's inputs, outputs, attributes and chips.
+#pragma once
+
+#include <deque>
+
+#include "contexts.h"
+#include "support_checks.h"
+
+// A setting that steers only the vendor's build.
+#define SIM_BUILD_SETTING(Class, Name) \
+    template <typename... Values>      \
+    Class& Name(Values...)             \
+    {                                  \
+        return *this;                  \
+    }
+
+namespace ops {
+enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC, VIRTUAL };
+enum class DependScope { ALL, TILING };
+enum class FollowType { ALL, DTYPE, FORMAT, SHAPE };
+
+enum class ScalarType : uint32_t { UINT64, INT64, UINT32, INT32, UINT16, INT16, UINT8, INT8, FLOAT32, FLOAT16 };
+
+struct ScalarVar {
+    template <typename T>
+    ScalarVar(ScalarType, T number) : value(number)
+    {
+    }
+    long double value;  // which holds every 64-bit integer
+};
+
+struct OpParamDef {
+    OpParamDef& ParamType(Option value) { return option = value, *this; }
+    OpParamDef& DataType(std::vector<ge::DataType> values) { return types = values, *this; }
+    OpParamDef& DataTypeList(std::vector<ge::DataType> values) { return combines = true, DataType(values); }
+    OpParamDef& Follow(const char* other, FollowType what = FollowType::ALL)
+    {
+        if (what == FollowType::ALL || what == FollowType::DTYPE) follows = other;
+        return *this;
+    }
+    OpParamDef& InitValue(uint64_t) { return InitValue({ScalarType::UINT64, 0}); }  // this form only clears
+    OpParamDef& InitValue(const ScalarVar& value) { return initial.assign(1, value), *this; }
+    template <typename = void>  // so that {type, 0} is one ScalarVar
+    OpParamDef& InitValue(const std::vector<ScalarVar>& values)
+    {
+        return initial = values, *this;
+    }
+    OpParamDef& Format(std::vector<ge::Format> values) { return formats = values, *this; }
+    OpParamDef& FormatList(std::vector<ge::Format> values) { return Format(values); }
+    OpParamDef& OutputShapeDependOnCompute() { return isComputed = true, *this; }
+    OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
+    SIM_BUILD_SETTING(OpParamDef, AutoContiguous)
+    SIM_BUILD_SETTING(OpParamDef, IgnoreContiguous)
+    SIM_BUILD_SETTING(OpParamDef, Scalar)
+    SIM_BUILD_SETTING(OpParamDef, ScalarList)
+    SIM_BUILD_SETTING(OpParamDef, To)
+    SIM_BUILD_SETTING(OpParamDef, ValueDepend)
+    SIM_BUILD_SETTING(OpParamDef, Version)
+
+    std::string name, follows;
+    Option option = REQUIRED;
+    std::vector<ge::DataType> types;
+    std::vector<ge::Format> formats;
+    std::vector<ScalarVar> initial;
+    bool combines = false;    // whether any of its dtypes goes with any of the others'
+    bool isComputed = false;  // whether the kernel decides its shape
+};
+
+struct OpAttrDef {
+    OpAttrDef& AttrType(Option value) { return option = value, *this; }
+    OpAttrDef& Bool() { return type = "bool", *this; }
+    OpAttrDef& Int() { return type = "int", *this; }
+    OpAttrDef& Float() { return type = "float", *this; }
+    OpAttrDef& String() { return type = "string", *this; }
+    OpAttrDef& ListInt() { return type = "list_int", *this; }
+    OpAttrDef& ListFloat() { return type = "list_float", *this; }
+    OpAttrDef& Bool(bool value) { return Bool().Default<bool>({value}); }
+    OpAttrDef& Int(int64_t value) { return Int().Default<int64_t>({value}); }
+    OpAttrDef& Float(float value) { return Float().Default<float>({value}); }
+    OpAttrDef& String(const char* value) { return String().Default<char>({value, value + std::string(value).size()}); }
+    OpAttrDef& ListInt(std::vector<int64_t> values) { return ListInt().Default(values); }
+    OpAttrDef& ListFloat(std::vector<float> values) { return ListFloat().Default(values); }
+    SIM_BUILD_SETTING(OpAttrDef, Version)
+
+    template <typename T>
+    OpAttrDef& Default(std::vector<T> values)
+    {
+        hasDefault = true, bytes.clear();
+        for (const T value : values) bytes.append(reinterpret_cast<const char*>(&value), sizeof(T));
+        return *this;
+    }
+    std::string name, type, bytes;
+    Option option = REQUIRED;
+    bool hasDefault = false;
+};
+
+struct OpParameters {
+    OpParamDef& Input(const char* name) { return Named(inputs, name); }
+    OpParamDef& Output(const char* name) { return Named(outputs, name); }
+
+    template <typename T>
+    static T& Named(std::deque<T>& items, const char* name)
+    {
+        for (T& item : items) {
+            if (item.name == name) return item;
+        }
+        items.emplace_back().name = name;
+        return items.back();
+    }
+    std::deque<OpParamDef> inputs, outputs;
+};
+
+// A chip's own dtypes, and its kernel's file.
+struct OpAICoreConfig : OpParameters {
+    OpAICoreConfig(const char* = nullptr) {}
+    OpAICoreConfig& ExtendCfgInfo(const char* key, const char* value)
+    {
+        if (std::string(key) == "opFile.value") file = value;
+        return *this;
+    }
+    SIM_BUILD_SETTING(OpAICoreConfig, DynamicCompileStaticFlag)
+    SIM_BUILD_SETTING(OpAICoreConfig, DynamicFormatFlag)
+    SIM_BUILD_SETTING(OpAICoreConfig, DynamicRankSupportFlag)
+    SIM_BUILD_SETTING(OpAICoreConfig, DynamicShapeSupportFlag)
+    SIM_BUILD_SETTING(OpAICoreConfig, NeedCheckSupportFlag)
+    SIM_BUILD_SETTING(OpAICoreConfig, PrecisionReduceFlag)
+
+    std::string file;
+};
+
+struct OpAICoreDef {
+    OpAICoreDef& SetTiling(decltype(sim::Implementation::tiling) function)
+    {
+        return implementation.Tiling(function), *this;
+    }
+    OpAICoreDef& AddConfig(const char* soc, const OpAICoreConfig& config = {})
+    {
+        return chips.emplace_back(soc, config), *this;
+    }
+    OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC function) { return checkSupport = function, *this; }
+    optiling::OP_CHECK_FUNC GetCheckSupport() const { return checkSupport; }
+
+    sim::Implementation& implementation;
+    std::vector<std::pair<std::string, OpAICoreConfig>> chips;
+    optiling::OP_CHECK_FUNC checkSupport = nullptr;
+};
+
+struct OpDef : OpParameters {
+    explicit OpDef(const char* type) : opType(type), core{sim::ImplementationOf(type), {}} {}
+    OpAttrDef& Attr(const char* name) { return Named(attributes, name); }
+    OpAICoreDef& AICore() { return core; }
+    OpDef& SetInferShape(decltype(sim::Implementation::inferShape) function)
+    {
+        return core.implementation.InferShape(function), *this;
+    }
+    OpDef& SetInferDataType(decltype(sim::Implementation::inferDataType) function)
+    {
+        return core.implementation.InferDataType(function), *this;
+    }
+
+    std::string opType;
+    std::deque<OpAttrDef> attributes;
+    OpAICoreDef core;
+};
+}  // namespace ops
+
+namespace sim {
+// The definition is made once main has begun, since it may use constants of its own file.
+bool Define(ops::OpDef* (*make)());
+}  // namespace sim
+
+#define OP_ADD(OpType, ...)                           \
+    [[maybe_unused]] static bool simDefined##OpType = \
+        ::sim::Define([]() -> ::ops::OpDef* { return new OpType(#OpType); })

@@ -1,0 +1,26 @@
+// Everything that an operator's host code sees.
+#pragma once
+
+#include <algorithm>
+#include <cinttypes>
+#include <climits>
+#include <cmath>
+#include <cstdio>
+#include <functional>
+#include <iostream>
+#include <limits>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <set>
+#include <sstream>
+#include <unordered_map>
+
+#include "definition.h"
+#include "helpers.h"
+#include "logging.h"
+#include "rows.h"
+#include "tiling.h"
+#include "secure_memory.h"
+
+using std::map, std::string, std::vector;  // as the toolkit's headers leave them

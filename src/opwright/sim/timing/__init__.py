@@ -1,0 +1,1 @@
+"""The timing model, which predicts a call's time from the log of its instructions."""

@@ -1,0 +1,146 @@
+"""A prediction of a call's time on a card: its total, where it goes, and what would shorten it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opwright.chips import Chip
+from opwright.dtypes import Array
+from opwright.sim.timing.log import MTE2, MTE3, PIPES, SCALAR, VECTOR, Log
+from opwright.sim.timing.schedule import schedule
+
+_WORTH_SAYING = 0.05  # of the time
+_SMALL_COPY_BYTES = 512
+_MOST_TRACE_EVENTS = 500_000
+
+
+class Span(NamedTuple):
+    core: int
+    pipe: str
+    instruction: str
+    place: str  # "file:line"
+    start: float  # in microseconds from the launch
+    end: float
+
+
+class Timing:
+    """Every figure here is predicted by a model. `error` is its median relative error against timings on a card."""
+
+    def __init__(self, log: Log, chip: Chip) -> None:
+        self._log, self._chip = log, chip
+        self.error, self.blocks, self.ub_bytes = chip.speeds.error, log.blocks, log.ub_bytes
+
+    @property
+    def copies_out(self) -> int:
+        """The most that one block makes, which counts its tiles."""
+        entries = self._log.entries
+        return int(np.bincount(entries["core"][entries["pipe"] == MTE3], minlength=1).max())
+
+    @cached_property
+    def microseconds(self) -> float:
+        copies = self._log.entries["pipe"] >= MTE2
+        last = (self._times[1] + copies * self._chip.speeds.copy_latency_us).max(initial=0)
+        return max(float(last), self._chip.speeds.launch_us)
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """For how much of the time each pipe is busy, on the core where it is most so."""
+        entries, (starts, ends) = self._log.entries, self._times
+        busy = np.zeros((self._chip.vector_cores, len(PIPES)))
+        np.add.at(busy, (entries["core"] % self._chip.vector_cores, entries["pipe"]), ends - starts)
+        return dict(zip(PIPES, (busy.max(axis=0) / self.microseconds).tolist(), strict=True))
+
+    @property
+    def bottleneck(self) -> str:
+        """The busiest pipe, or "launch", or "waiting" if no pipe is busy for half of the rest of the time."""
+        launch, busiest = self._launch_share, max(self.shares, key=self.shares.__getitem__)
+        if launch >= 0.5:
+            return "launch"
+        return busiest if self.shares[busiest] >= 0.5 * (1 - launch) else "waiting"
+
+    @cached_property
+    def advice(self) -> list[str]:
+        return list(self._advice())
+
+    def __str__(self) -> str:
+        lines = [
+            f"predicted: {self.microseconds:,.1f} µs, {self._chip.speeds.caveat}",
+            f"  busy   {', '.join(f'{pipe} {share:.0%}' for pipe, share in self.shares.items())}",
+            f"  limit  {self.bottleneck}",
+            f"  UB     {self.ub_bytes:,} of {self._chip.ub_bytes:,} bytes",
+        ]
+        return "\n".join([*lines, *(f"  advice {text}" for text in self.advice)])
+
+    def record(self) -> dict[str, Any]:
+        """The figures, for JSON."""
+        names = "microseconds", "error", "shares", "bottleneck", "blocks", "ub_bytes", "advice"
+        return {"predicted": True} | {name: getattr(self, name) for name in names}
+
+    def spans(self, cores: int | None = None) -> Iterator[Span]:
+        """Each instruction of the first `cores` blocks, or of all."""
+        entries = self._log.entries
+        kept = entries["core"] < (cores or np.inf)
+        columns = (
+            column[kept].tolist() for column in (entries["core"], entries["pipe"], entries["label"], *self._times)
+        )
+        for core, pipe, label, start, end in zip(*columns, strict=True):
+            name, place = self._log.labels[label]
+            yield Span(core, PIPES[pipe], name, place, start, end)
+
+    def trace(self) -> dict[str, Any]:
+        """The timeline in the Chrome trace format. It has as many whole blocks as fit in 500,000 events."""
+        counts = np.cumsum(np.bincount(self._log.entries["core"], minlength=1))
+        cores = max(int(np.searchsorted(counts, _MOST_TRACE_EVENTS, "right")), 1)
+        events: list[dict[str, Any]] = []
+        for core in range(cores):
+            title = f"block {core} of {self.blocks}, predicted"
+            events.append({"ph": "M", "name": "process_name", "pid": core + 1, "args": {"name": title}})
+            for number, pipe in enumerate(PIPES, 1):
+                place = {"pid": core + 1, "tid": (core + 1) * 10 + number}
+                events.append({"ph": "M", "name": "thread_name", **place, "args": {"name": pipe}})
+        for span in self.spans(cores):
+            start, end = (
+                round(span.start, 3),
+                round(span.end, 3),
+            )  # whole nanoseconds, so that neighbours do not overlap
+            place = {"pid": span.core + 1, "tid": (span.core + 1) * 10 + PIPES.index(span.pipe) + 1}
+            times = {"ts": start, "dur": round(end - start, 3)}
+            events.append({"ph": "X", "name": span.instruction, **place, **times, "args": {"line": span.place}})
+        facts = {"version": 1, "soc": self._chip.name, "blocks_shown": cores, **self.record()}
+        return {"traceEvents": events, "displayTimeUnit": "ns", "metadata": facts}
+
+    @cached_property
+    def _times(self) -> tuple[Array, Array]:
+        starts, ends = schedule(self._log, self._chip)
+        return starts + self._chip.speeds.launch_us, ends + self._chip.speeds.launch_us
+
+    @property
+    def _launch_share(self) -> float:
+        return self._chip.speeds.launch_us / self.microseconds
+
+    def _advice(self) -> Iterator[str]:
+        log, chip, shares = self._log, self._chip, self.shares
+        entries, working = log.entries, 1 - self._launch_share
+        cores = min(len(np.unique(entries["core"])), chip.vector_cores)
+        if 0 < cores < chip.vector_cores and max(shares.values()) * (1 - cores / chip.vector_cores) > 0.25:
+            yield f"Only {cores} of the {chip.vector_cores} cores work. Launch more blocks, with less for each."
+        overlap = working - max(shares.values()) > 2 * _WORTH_SAYING
+        if log.lone_buffers and overlap:
+            yield "A queue has one buffer, so its copies and the arithmetic take turns. Give InitBuffer two."
+        phases = int(entries["epoch"].max(initial=0)) + 1
+        if log.full_barriers > log.blocks * phases and overlap:
+            yield "PipeBarrier<PIPE_ALL> in a loop keeps the pipes from overlapping. Use queues or flags."
+        for pipe in (MTE2, MTE3):
+            copies = entries[(entries["pipe"] == pipe) & (entries["rows"] > 0)]
+            small = copies[copies["bytes"] < _SMALL_COPY_BYTES * copies["rows"]]
+            if small["bytes"].sum() > copies["bytes"].sum() / 2 and small["rows"].sum() > 16 * cores:
+                name, place = log.labels[np.bincount(small["label"]).argmax()]
+                size = small["bytes"].sum() / small["rows"].sum()
+                yield f"{name} at {place} moves {size:,.0f} bytes at a time. Move {_SMALL_COPY_BYTES} or more."
+        wasted = log.needless_barriers / max(cores, 1) * chip.speeds.barrier_cycles / chip.speeds.clock_mhz
+        if self.bottleneck == PIPES[VECTOR] and wasted > _WORTH_SAYING * self.microseconds:
+            yield f"{log.needless_barriers:,} vector barriers separate independent instructions. Remove them."
+        if self.bottleneck == PIPES[SCALAR]:
+            yield "GetValue and SetValue take most of the time. Use vector instructions."

@@ -1,0 +1,136 @@
+"""The timing model: when each logged instruction would start and end on a card.
+
+Each pipe of each core takes its instructions in order, once what they wait for is complete. Copies that are under way
+share the memory's bandwidth equally. All times are in microseconds.
+"""
+
+import heapq
+from collections import defaultdict, deque
+
+import numpy as np
+
+from opwright.chips import Chip, costs
+from opwright.dtypes import Array
+from opwright.sim.timing.log import MTE2, MTE3, PIPES, SCALAR, VECTOR, Log
+
+
+def schedule(log: Log, chip: Chip) -> tuple[Array, Array]:
+    """Each instruction's start and end, from the end of the launch. A copy's latency comes after its end."""
+    entries = log.entries
+    if not len(entries):
+        return np.zeros(0), np.zeros(0)
+    own, shared = _durations(log, chip)
+    # Blocks beyond the chip's cores follow each other on one of them.
+    turn, core = np.divmod(entries["core"], chip.vector_cores)
+    lanes = core * len(PIPES) + entries["pipe"]
+    order = np.argsort(lanes, kind="stable")
+    first = _starts_a_run(entries, order, lanes, shared)
+    run_of = np.empty(len(entries), np.int64)
+    run_of[order] = np.cumsum(first) - 1
+    heads = order[first]
+    waits = np.where(entries["waits"][heads] > 0, run_of[entries["waits"][heads] - 1], -1)
+    runs = _Runs(lanes[heads], waits, np.bincount(run_of, own), shared[heads], chip.speeds.copy_latency_us)
+
+    now, phases = 0.0, entries["epoch"][heads].astype(np.int64) << 16 | turn[heads]
+    by_phase = np.argsort(phases, kind="stable")
+    for members in np.split(by_phase, np.flatnonzero(np.diff(phases[by_phase])) + 1):
+        now = runs.play(members.tolist(), now) + chip.speeds.sync_all_us
+
+    before = np.cumsum(own[order]) - own[order]
+    starts = np.empty(len(entries))
+    starts[order] = (np.array(runs.starts) - before[first])[run_of[order]] + before
+    return starts, np.where(shared > 0, np.array(runs.ends)[run_of], starts + own)
+
+
+def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
+    """What each instruction takes of its own pipe, and what it would take of the memory system if it had all of it."""
+    entries, speeds = log.entries, chip.speeds
+    pipe, size = entries["pipe"], entries["bytes"].astype(float)
+    kinds, kind_of = np.unique(entries["label"].astype(np.int64) << 16 | entries["width"], return_inverse=True)
+    rates = np.array([costs.cycles_per_repeat(log.labels[kind >> 16][0], kind & 0xFFFF) for kind in kinds.tolist()])
+    vector = np.flatnonzero(pipe == VECTOR)
+    drains = np.zeros(len(entries), bool)
+    drains[vector[1:]] = entries["waits"][vector[1:], VECTOR] > vector[:-1]
+    repeats = np.where(entries["width"] > 0, entries["repeats"], np.ceil(size / 256))
+    cycles = repeats * rates[kind_of] + speeds.issue_cycles + drains * speeds.barrier_cycles
+
+    copies = (pipe == MTE2) | (pipe == MTE3)
+    bursts = np.maximum(size, entries["rows"] * speeds.burst_bytes)
+    cycles = np.where(
+        pipe == SCALAR, speeds.scalar_cycles, np.where(copies, bursts / speeds.core_bytes_per_cycle, cycles)
+    )
+
+    cycles[np.unique(entries["label"].astype(np.int64) << 16 | entries["core"], return_index=True)[1]] += (
+        speeds.first_use_us * speeds.clock_mhz
+    )
+
+    # Inputs start in memory, and are found in the L2 later if they fit. What is written stays there up to a limit.
+    read, written = size[pipe == MTE2].sum(), size[pipe == MTE3].sum()
+    fresh = min(log.input_bytes, read)
+    evicted = max(1 - speeds.l2_mb * 1e6 / max(fresh + written, 1), 0)
+    read_misses = (fresh + (read - fresh) * evicted) / max(read, 1)
+    misses = np.where(pipe == MTE2, read_misses, max(1 - speeds.l2_kept_mb * 1e6 / max(written, 1), 0))
+    nanoseconds = size * misses / speeds.memory_gb_s + (bursts - size * misses) / speeds.l2_gb_s
+    return cycles / speeds.clock_mhz, np.where(copies, nanoseconds / 1000, 0)
+
+
+def _starts_a_run(entries: Array, order: Array, lanes: Array, shared: Array) -> Array:
+    """In `order`. Instructions of one pipe that nothing outside it separates are scheduled as one."""
+    others = np.where(np.arange(len(PIPES)) == entries["pipe"][:, None], 0, entries["waits"])
+    awaited = np.zeros(len(entries) + 1, bool)
+    awaited[others] = True
+    facts = np.column_stack([others, lanes, entries["core"], entries["epoch"]])[order]
+    alone = shared[order] > 0
+    differs = (facts[1:] != facts[:-1]).any(axis=1) | awaited[order[:-1] + 1] | alone[1:] | alone[:-1]
+    return np.concatenate([[True], differs])
+
+
+class _Runs:
+    def __init__(self, lanes: Array, waits: Array, own: Array, shared: Array, latency: float) -> None:
+        self._lanes, self._own, self._shared, self._latency = lanes.tolist(), own.tolist(), shared.tolist(), latency
+        self._waits = [[other for other in row if 0 <= other != run] for run, row in enumerate(waits.tolist())]
+        self.starts, self.ends = [0.0] * len(own), [0.0] * len(own)
+        self._complete: list[float | None] = [None] * len(own)
+
+    def play(self, runs: list[int], now: float) -> float:
+        """Schedules `runs` from `now` on, and gives the time at which the last is complete."""
+        queues: defaultdict[int, deque[int]] = defaultdict(deque)
+        for run in runs:
+            queues[self._lanes[run]].append(run)
+        blocked: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
+        free = [(lane, now) for lane in queues]
+        due: list[tuple[float, int]] = []  # copies, by their start
+        moving: list[tuple[float, int]] = []  # by how much each copy will have been served when they end
+        served, last = 0.0, now
+
+        def finish(run: int, end: float, complete: float) -> None:
+            nonlocal last
+            self.ends[run], self._complete[run], last = end, complete, max(last, complete)
+            free.extend([(self._lanes[run], end), *blocked.pop(run, ())])
+
+        while free or due or moving:
+            if free:
+                lane, since = free.pop()
+                if not queues[lane]:
+                    continue
+                run, start = queues[lane][0], since
+                for other in self._waits[run]:
+                    if (complete := self._complete[other]) is None:
+                        blocked[other].append((lane, since))
+                        break
+                    start = max(start, complete)
+                else:
+                    self.starts[queues[lane].popleft()] = start
+                    if self._shared[run]:
+                        heapq.heappush(due, (start, run))
+                    else:
+                        finish(run, start + self._own[run], start + self._own[run])
+            elif moving and (end := now + (moving[0][0] - served) * len(moving)) <= (due[0][0] if due else np.inf):
+                now, (served, run) = end, heapq.heappop(moving)
+                end = max(end, self.starts[run] + self._own[run])
+                finish(run, end, end + self._latency)
+            else:
+                start, run = heapq.heappop(due)
+                served, now = served + (start - now) / max(len(moving), 1), start
+                heapq.heappush(moving, (served + self._shared[run], run))
+        return last

@@ -1,1 +1,0 @@
-"""Measurements of operators: accuracy and speed."""
