@@ -18,7 +18,7 @@ from opwright.dtypes import (
 )
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, OpwrightError, TraceError
 from opwright.ir.options import AscendOptions
-from opwright.language.axis_functions import argmax, argmin, concatenate, max, mean, min, split, sum
+from opwright.language.axis_functions import argmax, argmin, concatenate, max, mean, min, split, sum, transpose
 from opwright.language.declaration import Axis, Static
 from opwright.language.functions import (
     abs,
@@ -145,6 +145,7 @@ __all__ = [
     "sum",
     "tan",
     "tanh",
+    "transpose",
     "trunc",
     "uint8",
     "uint16",

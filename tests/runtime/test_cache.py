@@ -5,7 +5,7 @@ from opwright import cache
 
 FIRST_CALL = """
     from opwright import ops
-    from opwright.backends.cpu import jit
+    from opwright.native import jit
     compiled, compile = [], jit.object_code
     jit.object_code = lambda *args, **kwargs: compiled.append(1) or compile(*args, **kwargs)
     print(f"{ops.sinh([1.0])[0]:.6f}", "compiled" if compiled else "cached")

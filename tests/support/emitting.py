@@ -1,9 +1,11 @@
 """What the tests of emitted projects share."""
 
+import os
 import subprocess
 import sys
 
 import opwright as ow
+from support import TESTS
 
 SOC = "ascend910b"
 
@@ -15,4 +17,7 @@ def blend(a, b, *, weight: float = 0.25):
 
 def command(*words, **options):
     words = [sys.executable, "-m", "opwright", "emit", *map(str, words)]
-    return subprocess.run(words, capture_output=True, text=True, **options)
+    path = os.pathsep.join(
+        filter(None, [os.environ.get("PYTHONPATH"), str(TESTS)])
+    )  # a test's own file imports from it
+    return subprocess.run(words, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": path}, **options)

@@ -6,7 +6,7 @@ import platform
 import statistics
 import time
 import timeit
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +20,9 @@ from opwright.bench.sides import COPY, ON_ARRAYS, ON_TENSORS, PEERS, Job, Side
 from opwright.bench.translate import translate
 from opwright.dtypes import Array, DType
 from opwright.errors import OpwrightError
-from opwright.ir.shapes import Dims, resolve
+from opwright.ir.shapes import Dims
 from opwright.native.target import host
+from opwright.plan.host import resolve
 from opwright.runtime import arguments, torch_tensors
 
 SIZES = (2**10, 2**16, 2**20, 2**24)
@@ -71,6 +72,9 @@ class Timing:
         return {side: self.seconds[peer] / self.seconds[side] for side in ours if (peer := self.fastest_peer)}
 
 
+Benchmark = Callable[[Sequence[str], int], Timing]  # it takes the peers and the number of rounds
+
+
 def measure(case: Case, peers: Sequence[str], rounds: int) -> Timing:
     job = _job(case)
     golden = list(case.operator.reference(**job.tensors, **job.numbers).values())
@@ -101,16 +105,32 @@ def measure(case: Case, peers: Sequence[str], rounds: int) -> Timing:
     return Timing(job.program.signature.name, dtype, case.size, seconds, notes)
 
 
+def compared(name: str, ready: Mapping[str, Side], exact: Sequence[Any], kind: DType, size: int, rounds: int) -> Timing:
+    """Times sides that give PyTorch tensors, after comparing each with the `exact` ones."""
+    golden, notes = [tensor.double().numpy() for tensor in exact], {}
+    for label, side in ready.items():
+        if problem := difference(side.written(side.call()), golden, [kind] * len(golden)):
+            if label == ON_TENSORS:
+                raise WrongResultError(f"{name}: {label} {problem}.")
+            notes[label] = problem
+    return Timing(name, kind.name, size, timed(ready, rounds), notes)
+
+
 def summary(timings: Iterable[Timing]) -> dict[int, dict[str, dict[str, float]]]:
-    """For each size and each of our sides, the geometric mean and the worst of the ratios."""
-    ratios: dict[int, dict[str, list[float]]] = {}
+    """`overall`, for each size."""
+    by_size: dict[int, list[Timing]] = {}
+    for timing in timings:
+        by_size.setdefault(timing.size, []).append(timing)
+    return {size: found for size, group in by_size.items() if (found := overall(group))}
+
+
+def overall(timings: Iterable[Timing]) -> dict[str, dict[str, float]]:
+    """For each of our sides, the geometric mean and the worst of the ratios."""
+    ratios: dict[str, list[float]] = {}
     for timing in timings:
         for side, ratio in timing.ratios.items():
-            ratios.setdefault(timing.size, {}).setdefault(side, []).append(ratio)
-    return {
-        size: {side: {"geometric_mean": statistics.geometric_mean(r), "worst": min(r)} for side, r in by_side.items()}
-        for size, by_side in ratios.items()
-    }
+            ratios.setdefault(side, []).append(ratio)
+    return {side: {"geometric_mean": statistics.geometric_mean(r), "worst": min(r)} for side, r in ratios.items()}
 
 
 def machine(peers: Sequence[str], device: str) -> dict[str, Any]:

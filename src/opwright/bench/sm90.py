@@ -14,6 +14,7 @@ from opwright.generated import executed
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
 from opwright.language.operator import Operator
+from opwright.plan.fusion import Aliases
 from opwright.runtime.on_device import INTERPRETER, OnDevice
 
 
@@ -31,8 +32,8 @@ class _Driver:
 class _Compiling(OnDevice):
     kernels: list[Any]
 
-    def _launcher(self, program: Program, shapes: Shapes) -> Callable[..., None]:
-        scope = executed("opwright_triton", module.for_call(loading.plan(program, shapes)), {})
+    def _launcher(self, program: Program, shapes: Shapes, aliases: Aliases) -> Callable[..., None]:
+        scope = executed("opwright_triton", module.for_call(loading.plan_of(program, shapes, aliases)), {})
 
         def warm_up(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
             self.kernels.append(kernel.warmup(*arguments, grid=(programs,), **options, **scope["_OPTIONS"]))

@@ -1,15 +1,16 @@
-"""The benchmarks of training: losses with their backward, and an optimizer's step. They need PyTorch."""
+"""The benchmarks of training: losses and layers with their backward, and an optimizer's step. They need PyTorch."""
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn import functional
 
 from opwright import ops
-from opwright.bench.measurement import Timing, WrongResultError, difference, timed
+from opwright.bench import layers
+from opwright.bench.measurement import Benchmark, Timing, compared
 from opwright.bench.sides import ON_TENSORS, Side
 from opwright.dtypes import DType
 from opwright.ir.shapes import Dims
@@ -22,11 +23,8 @@ _LR, _L1, _L2 = 0.01, 0.001, 0.001
 # The weights and biases of 25 transformer-like blocks of width 256.
 _PARAMETERS = [(256,), (256,), (768, 256), (768,), (256, 256), (1024, 256), (1024,), (256, 1024)] * 25
 
-Job = Callable[[Sequence[str], int], Timing]
 
-
-def losses(shape: Dims, kind: DType) -> list[Job]:
-    """Each takes the peers and the number of rounds."""
+def losses(shape: Dims, kind: DType) -> list[Benchmark]:
     return [functools.partial(_loss, name, shape, kind) for name in _LOSSES]
 
 
@@ -58,11 +56,57 @@ def _loss(name: str, shape: Dims, kind: DType, peers: Sequence[str], rounds: int
         return Side(lambda: ((loss := function(first, second)).detach(), *torch.autograd.grad(loss, first)))
 
     ours, theirs = _LOSSES[name]
+    ready = {label: side(function) for label, function in _sides(ours, theirs, peers).items()}
+    return compared(f"{name}, with backward", ready, side(theirs, torch.float64).call(), kind, x.numel(), rounds)
+
+
+def blocks(kind: DType) -> list[Benchmark]:
+    """The parts of a transformer block that lie between its products."""
+    return [functools.partial(_block, name, kind) for name in _BLOCKS]
+
+
+def _torch_swi_glu(x: Any) -> Any:
+    gate, value = x.chunk(2, -1)
+    return functional.silu(gate) * value
+
+
+def _torch_rms_norm(x: Any, gamma: Any) -> Any:
+    return functional.rms_norm(x, gamma.shape, gamma, 1e-6)
+
+
+class _Block(NamedTuple):
+    ours: Callable[..., Any]
+    theirs: Callable[..., Any]
+    trained: Sequence[Dims]  # the shapes of the inputs that require a gradient
+    fixed: Sequence[Dims] = ()
+
+
+_BLOCKS = {
+    "RMSNorm": _Block(ops.rms_norm, _torch_rms_norm, [(4, 512, 1024), (1024,)]),
+    "SwiGLU": _Block(ops.swi_glu, _torch_swi_glu, [(4, 512, 2 * 1408)]),
+    "RoPE": _Block(layers.rope, layers.torch_rope, [(4, 16, 512, 64)], [(512, 64), (512, 64)]),
+}
+
+
+def _block(name: str, kind: DType, peers: Sequence[str], rounds: int) -> Timing:
+    block, dtype, random = _BLOCKS[name], getattr(torch, kind.name), torch.Generator().manual_seed(0)
+    inputs = [torch.randn(shape, generator=random).to(dtype) for shape in (*block.trained, *block.fixed)]
+    seed = torch.randn(block.theirs(*inputs).shape, generator=random).to(dtype)
+
+    def side(function: Callable[..., Any], dtype: Any = dtype) -> Side:
+        *tensors, gradient = (tensor.to(dtype, copy=True) for tensor in (*inputs, seed))
+        trained = [tensor.requires_grad_() for tensor in tensors[: len(block.trained)]]
+        return Side(lambda: ((y := function(*tensors)).detach(), *torch.autograd.grad(y, trained, gradient)))
+
+    ready = {label: side(function) for label, function in _sides(block.ours, block.theirs, peers).items()}
+    exact = side(block.theirs, torch.float64).call()
+    return compared(f"{name}, with backward", ready, exact, kind, inputs[0].numel(), rounds)
+
+
+def _sides(ours: Callable[..., Any], theirs: Callable[..., Any], peers: Sequence[str]) -> dict[str, Callable[..., Any]]:
     torch.compiler.reset()
     compiled = torch.compile(theirs, fullgraph=True, dynamic=False, options={"compile_threads": 1})
-    functions = {ON_TENSORS: ours} | {n: f for n, f in (("torch", theirs), ("torch.compile", compiled)) if n in peers}
-    ready = {label: side(function) for label, function in functions.items()}
-    return _measured(f"{name}, with backward", ready, side(theirs, torch.float64).call(), kind, x.numel(), rounds)
+    return {ON_TENSORS: ours} | {n: f for n, f in (("torch", theirs), ("torch.compile", compiled)) if n in peers}
 
 
 def optimizer(kind: DType, peers: Sequence[str], rounds: int) -> Timing:
@@ -84,7 +128,7 @@ def optimizer(kind: DType, peers: Sequence[str], rounds: int) -> Timing:
     ready = {ON_TENSORS: Side(ProximalAdagrad(ours, _LR, _L1, _L2).step, lambda _: ours)}
     ready |= {"torch": by_foreach(dtype)} if "torch" in peers else {}
     exact, size = by_foreach(torch.float64), sum(p.numel() for p in ours)
-    return _measured(f"ProximalAdagrad, {len(ours)} tensors", ready, exact.written(exact.call()), kind, size, rounds)
+    return compared(f"ProximalAdagrad, {len(ours)} tensors", ready, exact.written(exact.call()), kind, size, rounds)
 
 
 def _foreach_step(weights: list[Any], state: list[Any], grads: list[Any]) -> None:
@@ -100,15 +144,3 @@ def _foreach_step(weights: list[Any], state: list[Any], grads: list[Any]) -> Non
     torch._foreach_mul_(eta, _LR * _L2)
     torch._foreach_add_(eta, 1)
     torch._foreach_div_(weights, eta)
-
-
-def _measured(
-    name: str, ready: Mapping[str, Side], exact: Sequence[Any], kind: DType, size: int, rounds: int
-) -> Timing:
-    golden, notes = [tensor.double().numpy() for tensor in exact], {}
-    for label, side in ready.items():
-        if problem := difference(side.written(side.call()), golden, [kind] * len(golden)):
-            if label == ON_TENSORS:
-                raise WrongResultError(f"{name}: {label} {problem}.")
-            notes[label] = problem
-    return Timing(name, kind.name, size, timed(ready, rounds), notes)

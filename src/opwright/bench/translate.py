@@ -9,10 +9,9 @@ from opwright import dtypes
 from opwright.bench.workloads import Formula, special
 from opwright.dtypes import DType
 from opwright.ir import reference
-from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, View
+from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, Reindex
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
-from opwright.ir.symbols import Piece
 from opwright.ir.walks import dependents, walk
 
 _Step = Callable[..., Any]  # from the array module and the operands
@@ -110,10 +109,9 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
     if isinstance(node, Position):
         dims = shapes.positions(node.of, node.axes).dims
         return lambda xp: xp.arange(math.prod(dims), **({} if device == "cpu" else {"device": device})).reshape(dims)
-    if isinstance(node, View):
-        whole, window = shapes[node.window.whole], node.window
-        index, dims = shapes.index(window) if isinstance(window, Piece) else (), shapes[window.shape]
-        return lambda xp, x: xp.broadcast_to(x, whole)[index].reshape(dims)
+    if isinstance(node, Reindex):
+        view = node.view
+        return lambda xp, x: shapes.through(view, xp.broadcast_to(x, shapes[view.whole]))
     if isinstance(node, Join):
         axis, each = shapes.axis(node.shape, node.cut.axis), [shapes[shape] for shape in node.cut.shapes]
         return lambda xp, *parts: xp.concatenate([*map(xp.broadcast_to, parts, each)], axis)

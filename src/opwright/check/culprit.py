@@ -15,9 +15,9 @@ from opwright.ir import reference
 from opwright.ir.node import Input, Node
 from opwright.ir.options import AscendOptions
 from opwright.ir.program import Program, Source, Store
-from opwright.ir.shapes import Shapes
 from opwright.ir.signature import Role
 from opwright.ir.walks import dependents
+from opwright.plan import host
 from opwright.runtime import arguments
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.simulated import Simulated
@@ -30,7 +30,7 @@ def culprit(subject: OperatorSubject, tensors: Tensors, attributes: Attributes) 
     signature = subject.operator._signature
     values = arguments.bind(signature, (), {**tensors, **attributes})
     program = subject.operator._dispatcher.program((), values)
-    shapes = Shapes(program, {tensor.name: tensors[tensor.name].shape for tensor in program.inputs})
+    shapes = host.run(program, {tensor.name: tensors[tensor.name].shape for tensor in program.inputs})
     varying = dependents(program.nodes, program.inputs)
     written = [node for node in program.nodes if node in varying and node in program.origins]
     last = {(program.origins[node].file, program.origins[node].line): node for node in written}

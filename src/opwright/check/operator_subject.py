@@ -16,9 +16,10 @@ from opwright.dtypes import DType
 from opwright.errors import ArgumentError
 from opwright.ir.fitting import completed, near, parts_of
 from opwright.ir.program import Program
-from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Role, scalar_dtype
 from opwright.language.operator import Operator
+from opwright.plan import host
 from opwright.runtime import arguments, dispatch, simulated
 from opwright.runtime.on_device import CUDA, INTERPRETER, device_of
 from opwright.sim import Simulator
@@ -109,7 +110,7 @@ class OperatorSubject(Subject):
         names = [port.name for port in self._signature.tensors if port.name in tensors]
         arguments.choose_dtypes(self._signature, {name: (tensors[name].dtype, False) for name in names})
         program = self.operator._dispatcher.program((), values)
-        shapes = Shapes(program, {name: tensors[name].shape for name in names})
+        shapes = host.run(program, {name: tensors[name].shape for name in names})
         arguments.check_requirements(program, arguments.run_time_numbers(self._signature, values), shapes)
 
     def _built(self, tensors: Tensors, attributes: Attributes) -> tuple[Interface, Simulator, Attributes]:
@@ -140,7 +141,7 @@ class OperatorSubject(Subject):
         names = [tensor.name for tensor in program.inputs]
         for dims in (dims for shape in shapes_to_try for dims in self.shapes_near(shape, names, attributes)):
             try:
-                shapes = Shapes(program, dims)
+                shapes = host.run(program, dims)
             except ArgumentError:
                 continue
             if (found := samples.numbers(program, shapes, attributes)) is not None:

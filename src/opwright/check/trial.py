@@ -12,14 +12,15 @@ import numpy as np
 from opwright import chips, dtypes
 from opwright.backends.ascend.interface import Row
 from opwright.backends.ascend.project import samples
-from opwright.backends.ascend.variants import Plan, Variant
+from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.check import arithmetic, faults, scaled
 from opwright.chips import Chip
 from opwright.dtypes import Array
 from opwright.errors import EmitError
 from opwright.ir import reference
 from opwright.ir.program import Program
-from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.shapes import Dims
+from opwright.plan import host
 from opwright.runtime import simulated
 from opwright.sim import Simulator
 
@@ -32,42 +33,42 @@ class Trial:
     fault: str  # empty if it passed
 
 
-def trials(plan: Plan, folder: Path, soc: str) -> Iterator[Trial]:
+def trials(lowered: Lowered, folder: Path, soc: str) -> Iterator[Trial]:
     """One for each combination of dtypes and each variant. Their builds run side by side."""
     simulator, chip = Simulator(folder, soc), chips.chip(soc)
-    jobs = [(row, variant) for variant in plan.variants for row in plan.interface.rows]
+    jobs = [(row, variant) for variant in lowered.variants for row in lowered.interface.rows]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from pool.map(lambda job: _trial(plan, simulator, chip, *job), jobs)
+        yield from pool.map(lambda job: _trial(lowered, simulator, chip, *job), jobs)
 
 
-def _trial(plan: Plan, simulator: Simulator, chip: Chip, row: Row, variant: Variant) -> Trial:
-    types = ", ".join(dict.fromkeys(row[tensor.source].name for tensor in plan.interface.inputs))
+def _trial(lowered: Lowered, simulator: Simulator, chip: Chip, row: Row, variant: Variant) -> Trial:
+    types = ", ".join(dict.fromkeys(row[tensor.source].name for tensor in lowered.interface.inputs))
     cases = [(shape, False) for shape in _SHAPES]
-    if variant.walked and plan.interface.signature.broadcast:
+    if variant.walked and lowered.interface.signature.broadcast:
         cases.append((_SHAPES[0], True))
-    found = (_fault(plan, simulator, chip, row, variant, *case) for case in cases)
+    found = (_fault(lowered, simulator, chip, row, variant, *case) for case in cases)
     return Trial("; ".join(filter(None, [types, variant.meaning])), next(filter(None, found), ""))
 
 
 def _fault(
-    plan: Plan, simulator: Simulator, chip: Chip, row: Row, variant: Variant, shape: Dims, broadcast: bool
+    lowered: Lowered, simulator: Simulator, chip: Chip, row: Row, variant: Variant, shape: Dims, broadcast: bool
 ) -> str:
     try:
-        sample = samples.sample(plan.interface, row, variant.traces[0], shape, broadcast)
+        sample = samples.sample(lowered.interface, row, variant.traces[0], shape, broadcast)
     except EmitError:
         if broadcast:  # its own rules on shapes may forbid this one
             return ""
         raise
     try:
-        result = simulator.run(*simulated.translated(plan.interface, {**sample.inputs, **sample.attributes}))
+        result = simulator.run(*simulated.translated(lowered.interface, {**sample.inputs, **sample.attributes}))
     except Exception as error:
         if not faults.is_of_one_case(error):
             raise
         return f"at shape {shape}, {faults.described(error)}"
     if result.findings:
-        heading = f"at shape {shape}, {plan.interface.op_type} is at fault in the simulator."
+        heading = f"at shape {shape}, {lowered.interface.op_type} is at fault in the simulator."
         return "\n\n".join([heading, *map(str, result.findings)])
-    outputs, program = simulated.written(plan.interface, result), plan.interface.program(row, variant.traces[0])
+    outputs, program = simulated.written(lowered.interface, result), lowered.interface.program(row, variant.traces[0])
     least = arithmetic.error_of_instructions(chip, result.repeats)
     precision = arithmetic.of_program(program, least, is_goldens_formula=True)
     for name, expected in sample.expected.items():
@@ -99,7 +100,7 @@ def _evaluated(
     program: Program, sample: samples.Sample, name: str, tensors: Mapping[str, Array], **rounding: bool
 ) -> Array:
     """One output of the sample's call, for other `tensors`."""
-    shapes = Shapes(program, {tensor.name: tensors[tensor.name].shape for tensor in program.inputs})
+    shapes = host.run(program, {tensor.name: tensors[tensor.name].shape for tensor in program.inputs})
     scalars = {port.name: tensors[port.name][0] for port in program.signature.scalars}
     value = next(store.value for store in program.stores if store.name == name)
     found = reference.evaluate(

@@ -8,6 +8,7 @@ from opwright.bench.measurement import WrongResultError
 from opwright.cli.bench import bench
 from opwright.cli.check import check
 from opwright.cli.emit import emit
+from opwright.cli.explain import explain
 from opwright.cli.graph import graph
 from opwright.cli.listing import list_operators
 from opwright.cli.run import run
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command("list")(list_operators)
 app.command()(run)
+app.command()(explain)
 app.command()(bench)
 app.command()(emit)
 app.command()(sim)

@@ -34,6 +34,7 @@ def bench(
     every: Annotated[bool, typer.Option("--all", help="Time every built-in operator.")] = False,
     training: Annotated[bool, typer.Option("--training", help="Time backward passes and the optimizer.")] = False,
     graph: Annotated[bool, typer.Option("--graph", help="Time fused graphs beside ONNX Runtime.")] = False,
+    layouts: Annotated[bool, typer.Option("--layouts", help="Time transposed, short and masked tensors.")] = False,
     size: Annotated[list[str] | None, typer.Option(help="As 65536, 2^16 or 512x128. May be repeated.")] = None,
     dtype: Annotated[list[str] | None, typer.Option(help="The first tensor's dtype. May be repeated.")] = None,
     peer: Annotated[list[str] | None, typer.Option(help="By default, all that are installed. May be repeated.")] = None,
@@ -43,8 +44,10 @@ def bench(
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Also write the times here.")] = None,
 ) -> None:
     """Time operators beside NumPy, PyTorch, torch.compile and jax.jit, on this CPU or on a GPU."""
-    if (device := on.lower()) not in ("cpu", CUDA) or (device == CUDA and (training or graph)):
-        raise ArgumentError(f"--on is {on!r}. Pass cpu or cuda. --training and --graph run on the CPU alone.")
+    if (device := on.lower()) not in ("cpu", CUDA) or (device == CUDA and (training or graph or layouts)):
+        raise ArgumentError(
+            f"--on is {on!r}. Pass cpu or cuda. --training, --graph and --layouts run on the CPU alone."
+        )
     if device == CUDA:
         device_of(CUDA)
     sizes, peers = [_shape(text) for text in size or []], _peers(peer, device)
@@ -55,10 +58,14 @@ def bench(
             else ("--training", "--all and --attr")
         )
         raise ArgumentError(f"{flag} has its own cases. Leave out the operators, {others}.")
+    if layouts and (ops or every or attr or training or graph or size or dtype or peer):
+        raise ArgumentError("--layouts has its own cases and peer. Leave out all options but --rounds and --json.")
     guard = files.Guard()
     guard.writes("--json", json_file)
     if graph:
         jobs, peers = _graph_jobs(sizes), [sides.ONNX_RUNTIME]
+    elif layouts:
+        jobs, peers = _layout_jobs(), ["torch"]
     elif training:
         jobs = _training_jobs(sizes, dtype)
     else:
@@ -82,13 +89,14 @@ def bench(
     with operators.users_errors():
         timings = [job(peers, rounds) for job in steps]
     machine = benchmark.machine(peers, device)
-    _show(timings, machine)
+    _show(timings, machine, by_size=not layouts)
     if json_file:
         report = {
             "version": _FORMAT_VERSION,
             "machine": machine,
             "cases": [dataclasses.asdict(t) | {"fastest_peer": t.fastest_peer, "ratios": t.ratios} for t in timings],
             "summary": benchmark.summary(timings),
+            "overall": benchmark.overall(timings),
         }
         files.save_json(json_file, report)
 
@@ -101,6 +109,14 @@ def _graph_jobs(sizes: Sequence[Dims]) -> list[Callable[..., Timing]]:
     return [job for shape in sizes or [workloads.shape_of(graphs.SIZE)] for job in graphs.chains(shape)]
 
 
+def _layout_jobs() -> list[Callable[..., Timing]]:
+    if not sides.installed("torch"):
+        raise ArgumentError("--layouts needs PyTorch. Install opwright[torch].")
+    from opwright.bench import layouts
+
+    return layouts.jobs()
+
+
 def _training_jobs(sizes: Sequence[Dims], asked: Sequence[str] | None) -> list[Callable[..., Timing]]:
     if not sides.installed("torch"):
         raise ArgumentError("--training needs PyTorch. Install opwright[torch].")
@@ -108,7 +124,8 @@ def _training_jobs(sizes: Sequence[Dims], asked: Sequence[str] | None) -> list[C
 
     types = [row[0] for row in _combinations(kl_div, asked or ["float32"])]
     losses = [job for shape in sizes or [training.LOGITS] for kind in types for job in training.losses(shape, kind)]
-    return [*losses, *(functools.partial(training.optimizer, kind) for kind in types)]
+    blocks = [job for kind in types for job in training.blocks(kind)] if not sizes else []
+    return [*losses, *blocks, *(functools.partial(training.optimizer, kind) for kind in types)]
 
 
 def _shape(text: str) -> Dims:
@@ -144,23 +161,26 @@ def _combinations(operator: ow.Operator, asked: Sequence[str] | None) -> list[tu
     return [row for row in rows if row[0].name in {str(dtypes.parse(name)) for name in asked}]
 
 
-def _show(timings: Sequence[Timing], machine: dict[str, object]) -> None:
+def _show(timings: Sequence[Timing], machine: dict[str, object], *, by_size: bool) -> None:
     console = Console(markup=False, highlight=False)
     console.width = max(console.width, 160)  # a table is of no use with its figures cut off
     place = machine.get("gpu") or f"this CPU ({machine['cpu']}) with {machine['threads']} threads"
     console.print(f"Measured on {place}. Times are in µs per call.")
     console.print("A ratio is the fastest peer's time over Opwright's, on NumPy arrays or on PyTorch tensors.")
-    for size in dict.fromkeys(timing.size for timing in timings):
-        group = [timing for timing in timings if timing.size == size]
-        console.print(_table(group, benchmark.summary(group).get(size, {}), on_gpu="gpu" in machine))
+    groups: dict[str, list[Timing]] = {}
+    for timing in timings:
+        groups.setdefault(f"\n{timing.size:,} elements" if by_size else "", []).append(timing)
+    for title, group in groups.items():
+        console.print(_table(title, group, on_gpu="gpu" in machine))
         for timing in group:
             for peer, note in timing.notes.items():
                 console.print(f"{timing.operator}, {timing.dtype}: {peer} {note}")
 
 
-def _table(group: Sequence[Timing], summary: dict[str, dict[str, float]], *, on_gpu: bool) -> Table:
+def _table(title: str, group: Sequence[Timing], *, on_gpu: bool) -> Table:
+    summary = benchmark.overall(group)
     timed = list(dict.fromkeys(side for timing in group for side in timing.seconds))
-    table = Table("operator", "dtype", title=f"\n{group[0].size:,} elements", title_justify="left", box=box.SIMPLE_HEAD)
+    table = Table("operator", "dtype", title=title, title_justify="left", box=box.SIMPLE_HEAD)
     for heading in [*timed, *(side.replace("opwright", "ratio") for side in summary), *["bandwidth of_copy"] * on_gpu]:
         table.add_column(heading.replace(" ", "\n").replace("_", " "), justify="right")
     for timing in group:

@@ -95,7 +95,7 @@ def emit(
         )
     for folder, project in emitted.projects.items():
         count = sum(path.is_relative_to(folder) for path in emitted.paths)
-        typer.echo(f"{folder}: {project.plan.interface.op_type} for {listing(project.socs, 'and')}, {count} files")
+        typer.echo(f"{folder}: {project.lowered.interface.op_type} for {listing(project.socs, 'and')}, {count} files")
 
     raise typer.Exit(int(simulate and not _passes_trials(emitted.projects, output.expanduser())))
 
@@ -117,7 +117,7 @@ def _passes_trials(projects: Mapping[Path, "Project"], root: Path) -> bool:
     for folder, project in projects.items():
         label = "gradient, " * (folder != root)
         for chip in project.socs:
-            for trial in trials(project.plan, folder, chip):
+            for trial in trials(project.lowered, folder, chip):
                 typer.echo(f"{label}{trial.description} on a simulated {chip}: {trial.fault or 'passed'}")
                 failed |= bool(trial.fault)
     return not failed

@@ -1,6 +1,7 @@
 """`opwright run`."""
 
 import contextlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 
 from opwright.cli import files, operators, settings
 from opwright.errors import ArgumentError
-from opwright.ir.signature import Port, Role
+from opwright.ir.signature import Port, Role, Signature
 
 
 def run(
@@ -24,13 +25,9 @@ def run(
     guard = files.Guard()
     operator = operators.find(op, guard)
     call = operator.on(on)
-    signature = operator._signature
-    ports = {port.name: port for port in signature.ports}
-    given = settings.pairs(inputs or [], ports, "an input", signature)
-    values = settings.attributes(signature, attr or [])
-    if twice := values.keys() & given.keys():
-        raise ArgumentError(f"{twice.pop()} is given twice, as an input and with --attr. Give it once.")
-    values |= {name: _read(ports[name], text, guard) for name, text in given.items()}
+    values = read_call(
+        operator._signature, inputs or [], attr or [], lambda name, text: files.read_tensor(name, text, guard)
+    )
 
     with operators.users_errors():
         program = operator._dispatcher.program((), values)
@@ -40,8 +37,20 @@ def run(
     files.save_tensors(paths, program.written(values, call(**values)))
 
 
-def _read(port: Port, text: str, guard: files.Guard) -> Any:
-    if port.role is Role.SCALAR:
-        with contextlib.suppress(ValueError):
-            return float(text)
-    return files.read_tensor(port.name, text, guard)
+def read_call(
+    signature: Signature, inputs: Sequence[str], attributes: Sequence[str], read_tensor: Callable[[str, str], Any]
+) -> dict[str, Any]:
+    """The arguments by name, from a command's NAME=VALUE words."""
+
+    def read(port: Port, text: str) -> Any:
+        if port.role is Role.SCALAR:
+            with contextlib.suppress(ValueError):
+                return float(text)
+        return read_tensor(port.name, text)
+
+    ports = {port.name: port for port in signature.ports}
+    given = settings.pairs(inputs, ports, "an input", signature)
+    values = settings.attributes(signature, attributes)
+    if twice := values.keys() & given.keys():
+        raise ArgumentError(f"{twice.pop()} is given twice, as an input and with --attr. Give it once.")
+    return values | {name: read(ports[name], text) for name, text in given.items()}

@@ -1,4 +1,4 @@
-"""The kernels of a graph for one set of input types, and a run through them."""
+"""The groups of a graph for one set of input types, and a run through them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -16,7 +16,7 @@ from opwright.runtime.arrays import copied
 from opwright.runtime.on_device import CUDA
 
 
-class Plan:
+class Execution:
     def __init__(
         self, inference: Inference, kept: Iterable[str], operators: dict[object, Operator], fuse: bool
     ) -> None:
@@ -30,12 +30,12 @@ class Plan:
         calls = partition.needed(inference.calls, self._kept)
         literals = {call: _literals(call, inference) for call in calls}
         uses = Counter([*self._kept, *(name for call in calls for name in call.inputs)])
-        runs = partition.fuse(calls, uses, literals) if fuse else [[call] for call in calls]
+        parts = partition.partition(calls, uses, literals) if fuse else [[call] for call in calls]
         self.groups = []
-        for number, run in enumerate(runs, 1):
-            inside = Counter(name for call in run for name in call.inputs)
-            outputs = [name for call in run for name in call.gives if uses[name] > inside[name]]
-            self.groups.append(Group(f"fused_{number}", run, inference, literals, outputs, operators))
+        for number, part in enumerate(parts, 1):
+            inside = Counter(name for call in part for name in call.inputs)
+            outputs = [name for call in part for name in call.gives if uses[name] > inside[name]]
+            self.groups.append(Group(f"fused_{number}", part, inference, literals, outputs, operators))
         self._last_readers = {name: group for group in self.groups for name in group.inputs}
 
     def run(self, given: Mapping[str, Any], back_end: str, placed: Callable[[str, Any], Any]) -> dict[str, Any]:
@@ -85,9 +85,9 @@ def _literals(call: Call, inference: Inference) -> set[str]:
     """The constants of one element that can be written into a kernel without changing the shape of a result."""
     constants = inference.constants
     single = {name for name in call.inputs if name in constants and constants[name].size == 1}
-    scalars = {call.inputs[place] for place in call.step.places(Role.SCALAR)}
-    tensors = {call.inputs[place] for place in call.step.places(Role.TENSOR) if place < len(call.inputs)}
-    if not isinstance(call.step.by, Rule):
+    scalars = {call.inputs[place] for place in call.matched.places(Role.SCALAR)}
+    tensors = {call.inputs[place] for place in call.matched.places(Role.TENSOR) if place < len(call.inputs)}
+    if not isinstance(call.matched.by, Rule):
         return (single & scalars) - tensors
     rank = max((len(inference.types[name].shape or ()) for name in tensors - single), default=-1)
     return {name for name in single if constants[name].ndim <= (rank if call.program.is_elementwise else min(rank, 0))}

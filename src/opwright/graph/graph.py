@@ -13,11 +13,11 @@ from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
 from opwright.graph import matching, ordering
-from opwright.graph.execution import Plan
+from opwright.graph.execution import Execution
 from opwright.graph.feeds import Feeds
 from opwright.graph.groups import Group
 from opwright.graph.inference import Inference
-from opwright.graph.matching import Step
+from opwright.graph.matching import Matched
 from opwright.graph.model import Length, Model, Node, TensorType, lengths, port_name
 from opwright.graph.onnx_ops import NEWEST_OPSET
 from opwright.graph.rules import Rule
@@ -52,17 +52,17 @@ class Graph:
     def __init__(self, operators: Iterable[Operator] = (), *, fuse: bool = True) -> None:
         self.variables: dict[str, Any] = {}
         self._matcher, self._fuse = matching.Matcher(operators), fuse
-        self._model, self._steps, self._declared = Model(), list[Step](), Inference({}, {})
-        self._plans: dict[object, Plan] = {}
+        self._model, self._matches, self._declared = Model(), list[Matched](), Inference({}, {})
+        self._plans: dict[object, Execution] = {}
         self._operators: dict[object, Operator] = {}
         self._on_device: dict[object, Any] = {}
         self._lock = threading.Lock()
 
     def _adopt(self, model: Model) -> "Graph":
         """Takes the graph of a file. A constant that a node updates is a variable, since ONNX has no other kind."""
-        steps = self._matcher.steps(model)
-        self._model, self._steps = model, [steps[place] for place in ordering.order(model)]
-        for name in (step.inputs[place] for step in steps for place in step.places(Role.IN_OUT)):
+        matches = self._matcher.matches(model)
+        self._model, self._matches = model, [matches[place] for place in ordering.order(model)]
+        for name in (matched.inputs[place] for matched in matches for place in matched.places(Role.IN_OUT)):
             if name in model.constants:
                 self.variables[name] = array = model.constants.pop(name).copy()
                 model.variables[name] = TensorType(array.dtype, array.shape)
@@ -118,9 +118,9 @@ class Graph:
         if (by := self._matcher.find(node) if isinstance(op, str) else op) is None:
             raise ArgumentError(self._matcher.refusal([node]))
         node = replace(node, inputs=tuple(self._operand(node, by, inputs, place) for place in range(len(inputs))))
-        step = matching.step(node, by)
-        outputs = self._declared.add(step)
-        self._steps.append(replace(step, node=replace(node, outputs=outputs)))
+        matched = matching.match(node, by)
+        outputs = self._declared.add(matched)
+        self._matches.append(replace(matched, node=replace(node, outputs=outputs)))
         values = tuple(self._value(output, self._declared.types[output]) for output in outputs)
         self._plans.clear()
         return values[0] if len(values) == 1 else values or None
@@ -184,7 +184,7 @@ class Graph:
     def _feeds(self, inputs: Mapping[str, Any], on: str | None = None) -> Feeds:
         return Feeds(self._model, inputs, self.variables, on)
 
-    def _plan(self, feeds: Feeds) -> Plan:
+    def _plan(self, feeds: Feeds) -> Execution:
         axes = {name: feeds.on_host(name) for name in self._declared.steering if name in feeds.values}
         key = *feeds.types.items(), *(array.tobytes() for array in axes.values())
         if (plan := self._plans.get(key)) is None:
@@ -193,19 +193,19 @@ class Graph:
             self._plans = {**(self._plans if len(self._plans) < _MOST_PLANS else {}), key: plan}
         return plan
 
-    def _planned(self, inference: Inference) -> Plan:
+    def _planned(self, inference: Inference) -> Execution:
         state = [inference.latest[n] for n in (*self._model.inputs, *self._model.variables) if n in inference.latest]
         kept = [*state, *(inference.latest.get(value, value) for value in self._model.outputs.values())]
         if not kept and not inference.open:
             raise ArgumentError("the graph has no output, and updates no variable. Name an output.")
-        return Plan(inference, kept, self._operators, self._fuse)
+        return Execution(inference, kept, self._operators, self._fuse)
 
     def _infer(
         self, types: Mapping[str, TensorType], constants: Mapping[str, Array], axes: Mapping[str, Array]
     ) -> Inference:
         inference = Inference(types, constants, axes)
-        for step in self._steps:
-            inference.add(step)
+        for matched in self._matches:
+            inference.add(matched)
         return inference
 
     def _operand(self, node: Node, by: Operator | Rule, inputs: Sequence[Any], place: int) -> str:
@@ -248,7 +248,7 @@ class Graph:
         return Value(name, kind, self)
 
     def __repr__(self) -> str:
-        return f"<graph of {len(self._steps):,} nodes, from {list(self.inputs)} to {list(self.outputs)}>"
+        return f"<graph of {len(self._matches):,} nodes, from {list(self.inputs)} to {list(self.outputs)}>"
 
 
 def _needs_float64(label: str, value: Any, inputs: Sequence[Any]) -> bool:

@@ -1,25 +1,28 @@
-"""The calls that share a kernel, as one operator.
+"""The calls that share a program, as one operator.
 
-That is written out as Python and traced as any other, so that its errors and its emitted code show the graph's names.
-Nothing of the user's enters the text but through `Names`, and as the `repr` of a number, a tuple or a string.
+Each call adds its nodes to that program in turn. They are credited to a line that shows the call, so that errors and
+emitted code have the graph's names. Those lines are only ever shown, and never run.
 """
 
 import functools
-import keyword
-import math
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+import sys
+import typing
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.generated import Names, executed
 from opwright.graph.inference import Call, Inference
+from opwright.graph.recipes import Literal, Recipe, recipe_of
 from opwright.graph.rules import Rule
 from opwright.ir.node import cast, constant
-from opwright.ir.signature import Role, scalar_dtype
-from opwright.language.operator import Operator, operator
+from opwright.ir.options import AscendOptions
+from opwright.ir.program import Origin
+from opwright.ir.signature import Port, Role, Signature, scalar_dtype
+from opwright.language.operator import Operator
 from opwright.language.promotion import Typed, computed_in
 from opwright.language.tensor import Tensor
+from opwright.language.trace import current
 
 
 class Group:
@@ -42,11 +45,11 @@ class Group:
         operators: dict[object, Operator],
     ) -> None:
         """`outputs` are the values that are used outside it, and `operators` those that have been made before."""
-        self.name, self.nodes = name, tuple(call.step.node.name for call in calls)
+        self.name, self.nodes = name, tuple(call.matched.node.name for call in calls)
         self._calls, self._inference, self._literals, self._operators = calls, inference, literals, operators
-        self._alone = calls[0].step.by if len(calls) == 1 and isinstance(calls[0].step.by, Operator) else None
+        self._alone = calls[0].matched.by if len(calls) == 1 and isinstance(calls[0].matched.by, Operator) else None
         self._updates = calls[0].updates
-        self._scalars = calls[0].step.places(Role.SCALAR) if self._alone else []
+        self._scalars = calls[0].matched.places(Role.SCALAR) if self._alone else []
         if self._alone:
             self.inputs, self.outputs, self.attributes = calls[0].inputs, calls[0].outputs, dict(calls[0].attributes)
         else:
@@ -56,85 +59,72 @@ class Group:
 
     @property
     def source(self) -> str:
-        return self._text.source
+        return self._recipe.text
 
     @functools.cached_property
     def operator(self) -> Operator:
         """An operator like any other, which can be called, checked and emitted."""
         if self._alone:
             return self._alone
-        text, row = self._text, tuple(self._inference.types[name].dtype for name in self.inputs)
-        if (key := (text.source, row, *text.functions)) not in self._operators:
-            scope = _LITERALS | {name: _node(by) for (by, _), name in text.functions.items()}
-            function = executed(self.name, text.source, scope)[self.name]
-            function.__doc__ = f"These nodes of a graph, fused: {', '.join(text.functions.values())}."
-            self._operators[key] = operator(dtypes=[row], outputs=text.results)(function)
+        row = tuple(self._inference.types[name].dtype for name in self.inputs)
+        if (key := (self._recipe, row)) not in self._operators:
+            self._operators[key] = _operator(self._recipe, typing.cast("tuple[DType, ...]", row))
         return self._operators[key]
 
     @functools.cached_property
-    def _text(self) -> "_Text":
-        return _Text(self)
+    def _recipe(self) -> Recipe:
+        literals = self._literals[self._calls[0]] if self._alone else ()
+        inputs = [name for name in self.inputs if name and name not in literals]
+        return recipe_of(self.name, self._calls, inputs, self.outputs, self._literals, self._inference.constants)
 
     def __repr__(self) -> str:
         return f"<group {self.name} of {', '.join(self.nodes)}>"
 
 
-class _Text:
-    def __init__(self, group: Group) -> None:
-        self._constants = group._inference.constants
-        callees = dict.fromkeys((call.step.by, call.step.node.op_type) for call in group._calls)
-        titles = Names(["None", "True", "False"])  # a function begins with a capital, and no variable has one
-        self.functions = {key: (title := titles.new(key[1]))[0].upper() + title[1:] for key in callees}
-        self._names, self._variables = Names([*keyword.kwlist, *_LITERALS, "out", group.name]), dict[str, str]()
-        parameters = [self._variable(name) for name in group.inputs if name and not self._is_literal(group, name)]
-        lines = [self._line(call, group._literals[call]) for call in group._calls]
-        self.results = [self._variable(name) for name in group.outputs if name]
-        ending = f"return {', '.join(self.results)}".rstrip()
-        self.source = "\n    ".join([f"def {group.name}({', '.join(parameters)}):", *lines, ending]) + "\n"
+def _operator(recipe: Recipe, row: tuple[DType, ...]) -> Operator:
+    ports = tuple(Port(name, Role.TENSOR) for name in recipe.parameters)
+    signature = Signature(
+        name=recipe.name,
+        op_type=recipe.name.title().replace("_", ""),
+        ports=ports,
+        attributes=(),
+        dtypes=(row,),
+        outputs=recipe.results,
+        broadcast=True,
+        allow_empty=True,
+        widen=True,
+        stated_dtypes=True,
+        ascend=AscendOptions(),
+    )
+    callees = [line.by for line in recipe.lines]
 
-    @staticmethod
-    def _is_literal(group: Group, name: str) -> bool:
-        return bool(group._alone) and name in group._literals[group._calls[0]]
-
-    def _line(self, call: Call, literals: Container[str]) -> str:
-        words = [self._literal(n) if n in literals else self._variable(n) if n else "None" for n in call.inputs]
-        words += [f"{name}={value!r}" for name, value in call.attributes.items()]
-        targets = ", ".join(self._variable(name) if name else "_" for name in call.outputs)
-        expression = f"{self.functions[call.step.by, call.step.node.op_type]}({', '.join(words)})"
-        return f"{targets} = {expression}" if targets else expression
-
-    def _literal(self, name: str) -> str:
-        array = self._constants[name]
-        number = array.item()
-        if array.dtype == dtypes.float32 and dtypes.convert(short := float(str(array.flat[0])), array.dtype) == number:
-            number = short
-        return f"{array.dtype.name}({number!r})"
-
-    def _variable(self, value: str) -> str:
-        if value not in self._variables:
-            self._variables[value] = self._names.new(value.lower()).lower()
-        return self._variables[value]
-
-
-def _literal(dtype: DType, number: float) -> Tensor:
-    return Tensor(Typed(cast(constant(number, dtype), computed_in(dtype)), dtype))
-
-
-_LITERALS = {"inf": math.inf, "nan": math.nan} | {
-    dtype.name: functools.partial(_literal, dtype) for dtype in dtypes.ALL
-}
-
-
-def _node(by: Operator | Rule) -> Callable[..., Any]:
-    """A node's results are rounded to their dtypes as if they were stored, so that fusing changes no value."""
-
-    def node(*inputs: Tensor | None, **attributes: Any) -> Any:
-        def stored(value: Tensor) -> Tensor:
-            is_loose = value._value.weak and value.dtype in dtypes.FLOATS
-            return value.astype(scalar_dtype([x.dtype for x in inputs if x is not None]) if is_loose else value.dtype)
-
-        results = (by.function if isinstance(by, Rule) else by)(*inputs, **attributes)
-        results = tuple(map(stored, results if isinstance(results, tuple | list) else [results]))
+    def build(*tensors: Tensor) -> tuple[Tensor, ...] | Tensor:
+        values = dict(zip(recipe.parameters, tensors, strict=True))
+        for number, (line, callee) in enumerate(zip(recipe.lines, callees, strict=True), 2):
+            with current().written_at(sys._getframe(), Origin(recipe.name, number, text=line.text)):
+                inputs = [_literal(each) if isinstance(each, Literal) else values.get(each) for each in line.inputs]
+                for variable, value in zip(line.outputs, _results(callee, inputs, dict(line.attributes)), strict=True):
+                    if variable:
+                        values[variable] = value
+                        current().name(value._node, variable)
+        results = tuple(values[name] for name in recipe.results)
         return results if len(results) > 1 else results[0]
 
-    return node
+    build.__name__ = build.__qualname__ = recipe.name
+    build.__doc__ = f"These nodes of a graph, fused: {', '.join(dict.fromkeys(line.title for line in recipe.lines))}."
+    return Operator(build, signature, code=recipe.text)
+
+
+def _literal(literal: Literal) -> Tensor:
+    return Tensor(Typed(cast(constant(literal.number, literal.dtype), computed_in(literal.dtype)), literal.dtype))
+
+
+def _results(by: Operator | Rule, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any]) -> list[Tensor]:
+    """A node's results are rounded to their dtypes as if they were stored, so that fusing changes no value."""
+
+    def stored(value: Tensor) -> Tensor:
+        is_loose = value._value.weak and value.dtype in dtypes.FLOATS
+        return value.astype(scalar_dtype([x.dtype for x in inputs if x is not None]) if is_loose else value.dtype)
+
+    results = (by.function if isinstance(by, Rule) else by)(*inputs, **attributes)
+    return list(map(stored, results if isinstance(results, tuple | list) else [results]))

@@ -11,17 +11,18 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, OpwrightError
-from opwright.graph.matching import Step
+from opwright.graph.matching import Matched
 from opwright.graph.model import TensorType, is_known, port_name
 from opwright.graph.rules import Rule
 from opwright.graph.shapes import PartialShapes
 from opwright.ir import reference
 from opwright.ir.options import AscendOptions
 from opwright.ir.program import Program
-from opwright.ir.shapes import Dims, Shapes, resolve
+from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import REQUIRED, Port, Role, Signature
 from opwright.language import tracer
 from opwright.language.operator import Operator
+from opwright.plan.host import resolve
 from opwright.runtime import arguments
 
 _LARGEST_FOLDED = 64  # elements in a constant that is worked out beforehand
@@ -29,9 +30,9 @@ _LARGEST_FOLDED = 64  # elements in a constant that is worked out beforehand
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """A step, as it runs. No value changes: an update gives a new one, which later readers of the variable get."""
+    """A node, as it runs. No value changes: an update gives a new one, which later readers of the variable get."""
 
-    step: Step
+    matched: Matched
     inputs: tuple[str, ...]
     attributes: Mapping[str, Any]
     program: Program
@@ -56,42 +57,45 @@ class Inference:
         self.steering: set[str] = set()  # the values that name axes
         self._roots: dict[str, str] = {}  # for each update, the value that it began as
 
-    def add(self, step: Step) -> tuple[str, ...]:
-        """Gives the names of its outputs. A step that is refused changes nothing."""
+    def add(self, matched: Matched) -> tuple[str, ...]:
+        """Gives the names of its outputs. A node that is refused changes nothing."""
         try:
-            return self._add(step)
+            return self._add(matched)
         except OpwrightError as error:
-            inputs = ", ".join(f"{name!r} is {self.types[name]}" for name in step.inputs if name)
+            inputs = ", ".join(f"{name!r} is {self.types[name]}" for name in matched.inputs if name)
             reason = str(error).removeprefix(f"{_NAMELESS}: ")
-            raise type(error)(f"{step.node}: {reason}\n  Its inputs: {inputs}.") from None
+            raise type(error)(f"{matched.node}: {reason}\n  Its inputs: {inputs}.") from None
 
-    def _add(self, step: Step) -> tuple[str, ...]:
-        roots = {place: self._roots.get(step.inputs[place], step.inputs[place]) for place in step.places(Role.IN_OUT)}
+    def _add(self, matched: Matched) -> tuple[str, ...]:
+        roots = {
+            place: self._roots.get(matched.inputs[place], matched.inputs[place])
+            for place in matched.places(Role.IN_OUT)
+        }
         if fixed := [root for root in roots.values() if root in self.constants]:
             raise ArgumentError(f"it updates {fixed[0]!r}, which is a constant. Make that a variable.")
-        read = [roots.get(place, name) for place, name in enumerate(step.inputs)]
+        read = [roots.get(place, name) for place, name in enumerate(matched.inputs)]
         inputs = tuple(self.latest.get(name, name) for name in read)
         if shared := [root for place, root in roots.items() if inputs.count(inputs[place]) > 1]:
             raise ArgumentError(f"it updates {shared[0]!r}, and also has that as another input. Add an Identity.")
-        if isinstance(step.by, Rule) and step.by.second == "axes":
+        if isinstance(matched.by, Rule) and matched.by.second == "axes":
             self.steering.update(inputs[1:])
         if any(name and self.types[name].dtype is None for name in inputs):
-            self.types |= dict.fromkeys(filter(None, step.node.outputs or ()), TensorType(None, None))
-            self.open.append(f"the dtypes of the inputs of {step.node}")
-            return step.node.outputs or ()
+            self.types |= dict.fromkeys(filter(None, matched.node.outputs or ()), TensorType(None, None))
+            self.open.append(f"the dtypes of the inputs of {matched.node}")
+            return matched.node.outputs or ()
 
-        attributes, lacking = dict(step.attributes), ""
-        if isinstance(step.by, Rule):
-            inputs, lacking = inputs[: 1 if step.by.second else None], self._settle(step.by, inputs, attributes)
-            program = self._rule_program(step.by, inputs, attributes)
+        attributes, lacking = dict(matched.attributes), ""
+        if isinstance(matched.by, Rule):
+            inputs, lacking = inputs[: 1 if matched.by.second else None], self._settle(matched.by, inputs, attributes)
+            program = self._rule_program(matched.by, inputs, attributes)
         else:
-            program = self._operator_program(step.by, inputs, attributes)
+            program = self._operator_program(matched.by, inputs, attributes)
         by_port = dict(zip((port.name for port in program.signature.ports), inputs, strict=False))
         shapes = self._shapes(program, by_port, attributes, axes_known=not lacking)
 
-        named = step.node.outputs
+        named = matched.node.outputs
         if named is None:
-            named = tuple(port_name(step.node.name, port) for port in range(len(program.returns)))
+            named = tuple(port_name(matched.node.name, port) for port in range(len(program.returns)))
         if any(named[len(program.returns) :]):
             raise ArgumentError(f"it has {len(program.returns)} outputs, but a further one is used.")
         outputs = (*named, *[""] * len(program.returns))[: len(program.returns)]
@@ -100,12 +104,14 @@ class Inference:
             port = program.signature.ports[place].name
             updates[place] = names[port] = names.get(port) or f"{root} after call {len(self.calls)}"
         stores = {name: store for store in program.stores if (name := names.get(store.name))}
-        self.types |= {name: TensorType(store.dtype, shapes[store.shape]) for name, store in stores.items()}
+        lengths = shapes.lengths if isinstance(shapes, PartialShapes) else shapes.__getitem__
+        self.types |= {name: TensorType(store.dtype, lengths(store.shape)) for name, store in stores.items()}
         self.latest |= {root: updates[place] for place, root in roots.items()}
         self._roots |= {updates[place]: root for place, root in roots.items()}
-        self.open += [f"{lacking} for {step.node}"] if lacking else []
+        self.open += [f"{lacking} for {matched.node}"] if lacking else []
 
-        if isinstance(shapes, Shapes) and isinstance(step.by, Rule) and all(map(self._is_small, filter(None, inputs))):
+        has_shapes = not isinstance(shapes, PartialShapes)
+        if has_shapes and isinstance(matched.by, Rule) and all(map(self._is_small, filter(None, inputs))):
             values = {port: self.constants[name] for port, name in by_port.items() if name}
             found = reference.evaluate([store.value for store in stores.values()], values, shapes, narrow=True)
             for name, store in stores.items():
@@ -113,7 +119,7 @@ class Inference:
                     np.broadcast_to(found[store.value], shapes[store.shape]), store.dtype
                 )
         else:
-            self.calls.append(Call(step, inputs, attributes, program, outputs, updates))
+            self.calls.append(Call(matched, inputs, attributes, program, outputs, updates))
         return outputs
 
     def _settle(self, rule: Rule, inputs: Sequence[str], attributes: dict[str, Any]) -> str:
@@ -150,7 +156,7 @@ class Inference:
 
     def _shapes(
         self, program: Program, by_port: Mapping[str, str], attributes: Mapping[str, Any], *, axes_known: bool
-    ) -> Shapes | PartialShapes:
+    ) -> Shapes:
         """Makes each check of a call that what is known allows."""
         signature, numbers = program.signature, {}
         for port in signature.scalars:
@@ -162,10 +168,7 @@ class Inference:
                 raise ArgumentError(f"its input {port.name} is one number. Pass a tensor of one element.")
         given = {tensor.name: self.types[by_port[tensor.name]].shape for tensor in program.inputs}
         if not (axes_known and all(map(is_known, given.values()))):
-            partial = PartialShapes(program, given, axes_known=axes_known)
-            for store in program.stores:
-                _ = partial[store.shape]
-            return partial
+            return PartialShapes(program, given, axes_known=axes_known)
         shapes = resolve(program, typing.cast("tuple[Dims, ...]", tuple(given.values())))
         if program.requirements and len(numbers) == len(signature.scalars):
             arguments.check_requirements(program, {**attributes, **numbers}, shapes)

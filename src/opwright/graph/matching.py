@@ -29,7 +29,7 @@ _RETIRED_IN = 7  # the first opset without `onnx_ops.RETIRED_ATTRIBUTES`
 
 
 @dataclass(frozen=True)
-class Step:
+class Matched:
     """A node, what computes it, and each attribute of that, as its own type."""
 
     node: Node
@@ -67,20 +67,20 @@ class Matcher:
     def _built_ins(self, domain: str) -> Mapping[str, Operator]:
         return _BUILT_IN if domain in _DOMAINS_OF_BUILT_INS else self._passed_built_ins
 
-    def steps(self, model: Model) -> list[Step]:
+    def matches(self, model: Model) -> list[Matched]:
         """One for each node. Whatever stands in the way is told in one error."""
-        steps, problems, unsupported = [], [], []
+        matches, problems, unsupported = [], [], []
         for node in model.nodes:
             if (by := self.find(node)) is None:
                 unsupported.append(node)
                 continue
             try:
-                steps.append(step(node, by))
+                matches.append(match(node, by))
             except OpwrightError as error:
                 problems.append(str(error))
         if problems := [*([self.refusal(unsupported)] if unsupported else []), *model.problems, *problems]:
             raise ArgumentError("\n".join(problems))
-        return steps
+        return matches
 
     def refusal(self, unsupported: Iterable[Node]) -> str:
         by_type: dict[tuple[str, str], list[Node]] = {}
@@ -108,14 +108,14 @@ class Matcher:
         return "" if node.opset or node.is_dumped else f" (of the domain {node.domain!r})"
 
 
-def step(node: Node, by: Operator | Rule) -> Step:
+def match(node: Node, by: Operator | Rule) -> Matched:
     inputs = node.inputs[: max((place + 1 for place, name in enumerate(node.inputs) if name), default=0)]
     try:
         _check_count(inputs, by)
         attributes = _of_operator(node, by) if isinstance(by, Operator) else _of_rule(node, by, len(inputs))
     except OpwrightError as error:
         raise type(error)(f"{node}: {error}") from None
-    return Step(node, inputs, by, attributes)
+    return Matched(node, inputs, by, attributes)
 
 
 def _check_count(inputs: tuple[str, ...], by: Operator | Rule) -> None:

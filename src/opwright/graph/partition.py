@@ -1,13 +1,17 @@
-"""Decides which calls share a kernel. It takes time in proportion to the number of edges."""
+"""Cuts a graph into groups of calls, each of which becomes one program for the fuser.
+
+It takes time in proportion to the number of edges.
+"""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from opwright.graph.inference import Call
 from opwright.ir.signature import Role
+from opwright.plan.phases import levels_of
 
-# What one kernel may hold. More would save little traffic, and leave only small tiles in an Ascend chip's buffer.
-MOST_CALLS, MOST_TENSORS, MOST_PASSES = 64, 12, 4
+# What one group may hold. More would save little traffic, and leave only small tiles in an Ascend chip's buffer.
+MOST_CALLS, MOST_TENSORS, MOST_PHASES = 64, 12, 4
 _MOST_OPERATIONS = 512
 
 
@@ -21,8 +25,8 @@ def needed(calls: Sequence[Call], kept: Iterable[str]) -> list[Call]:
     return found[::-1]
 
 
-def fuse(calls: Sequence[Call], uses: Counter[str], literals: Mapping[Call, Container[str]]) -> list[list[Call]]:
-    """The calls of each kernel, in an order in which they can run.
+def partition(calls: Sequence[Call], uses: Counter[str], literals: Mapping[Call, Container[str]]) -> list[list[Call]]:
+    """The calls of each group, in an order in which they can run.
 
     `uses` counts how often each value is read or kept. Each call has some inputs as `literals`.
     """
@@ -34,12 +38,12 @@ def fuse(calls: Sequence[Call], uses: Counter[str], literals: Mapping[Call, Cont
             users[source].append(call)
     rounds = _rounds(calls, sources, users, {call for call in calls if _stands_alone(call, literals[call])})
     regions = sorted(_regions(calls, sources, users, rounds), key=lambda region: rounds[region[0]])
-    return [run for region in regions for run in _runs(region, uses, literals)]
+    return [group for region in regions for group in _groups(region, uses, literals)]
 
 
 def _stands_alone(call: Call, literals: Container[str]) -> bool:
     """An update, a scalar that the host has to check, or a cut, which only a tensor in memory can have."""
-    scalars = [call.inputs[place] for place in call.step.places(Role.SCALAR)]
+    scalars = [call.inputs[place] for place in call.matched.places(Role.SCALAR)]
     return bool(call.updates) or call.program.moves_elements or not all(name in literals for name in scalars)
 
 
@@ -83,30 +87,30 @@ def _regions(
     return regions.values()
 
 
-def _runs(
+def _groups(
     region: Sequence[Call], uses: Mapping[str, int], literals: Mapping[Call, Container[str]]
 ) -> Iterator[list[Call]]:
-    """A region, cut wherever a kernel would pass a limit."""
-    run = _Run(uses)
+    """A region, cut wherever a group would pass a limit."""
+    group = _OpenGroup(uses)
     for call in region:
         tensors = [name for name in call.inputs if name and name not in literals[call]]
-        if not run.takes(call, tensors):
-            yield run.calls
-            run = _Run(uses)
-            run.takes(call, tensors)
-    yield run.calls
+        if not group.takes(call, tensors):
+            yield group.calls
+            group = _OpenGroup(uses)
+            group.takes(call, tensors)
+    yield group.calls
 
 
-class _Run:
+class _OpenGroup:
     def __init__(self, uses: Mapping[str, int]) -> None:
         self.calls: list[Call] = []
         self._uses = uses
         self._read: set[str] = set()
         self._left: dict[str, int] = {}  # how often each value that it gives is used outside it
-        self._operations = self._passes = 0
+        self._operations = self._phases = 0
 
     def takes(self, call: Call, tensors: Sequence[str]) -> bool:
-        """Adds the call if there is room. If not, the run is closed."""
+        """Adds the call if there is room. If not, the group is closed."""
         for name in tensors:
             if name not in self._left:
                 self._read.add(name)
@@ -116,12 +120,12 @@ class _Run:
                 self._left[name] -= 1
         self._left |= {name: self._uses[name] for name in call.gives if self._uses[name]}
         self._operations += len(call.program.nodes) - len(call.program.inputs)
-        self._passes += sum(bool(stage.reductions) for stage in call.program.stages)
+        self._phases += sum(bool(phase.reductions) for level in levels_of(call.program) for phase in level)
         fits = not self.calls or (
             len(self.calls) < MOST_CALLS
             and len(self._read) + len(self._left) <= MOST_TENSORS
             and self._operations <= _MOST_OPERATIONS
-            and self._passes <= MOST_PASSES
+            and self._phases <= MOST_PHASES
         )
         if fits:
             self.calls.append(call)

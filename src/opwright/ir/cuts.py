@@ -1,21 +1,21 @@
 """Splitting and joining, moved out to where memory is read and written, so that neither costs a pass of its own."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
-from opwright.ir.node import Apply, Blank, Join, Node, View
-from opwright.ir.symbols import Cut, Piece, Window, even_cut
+from opwright.ir.node import Apply, Blank, Join, Node, Reindex
+from opwright.ir.symbols import Cut, Piece, View, even_cut
 from opwright.ir.walks import TENSORS, rewrite, walk
 
 
-def viewed(node: Node, window: Window) -> Node:
-    """`node` through `window`, as the same arithmetic on views of the tensors that it reads."""
+def viewed(node: Node, view: View) -> Node:
+    """`node` through `view`, as the same arithmetic on views of the tensors that it reads."""
 
     def leaf(tensor: Node) -> Node:
         if isinstance(tensor, Blank):
-            return Blank(tensor.dtype, tensor.value, window.shape)
-        if isinstance(tensor, Join) and isinstance(window, Piece) and tensor.cut == window.cut:
-            return tensor.parts[window.place]
-        return View(tensor.dtype, tensor, window)
+            return Blank(tensor.dtype, tensor.value, view.shape)
+        if isinstance(tensor, Join) and isinstance(view, Piece) and tensor.cut == view.cut:
+            return tensor.parts[view.place]
+        return Reindex(tensor.dtype, tensor, view)
 
     leaves = [n for n in walk([node], stop=TENSORS) if n in TENSORS or isinstance(n, Blank)]
     return rewrite([node], given={tensor: leaf(tensor) if tensor.shape else tensor for tensor in leaves})[0]
@@ -23,27 +23,18 @@ def viewed(node: Node, window: Window) -> Node:
 
 def pushed_in(node: Node) -> Node:
     """`node`, unless it views something that is no longer a tensor in memory."""
-    return viewed(node.source, node.window) if isinstance(node, View) and node.source not in TENSORS else node
+    return viewed(node.source, node.view) if isinstance(node, Reindex) and node.source not in TENSORS else node
 
 
-def settled(nodes: Sequence[Node], updated: Container[Node]) -> dict[Node, Node]:
-    """What stands for each of `nodes` in the program.
-
-    Arithmetic on a join becomes a join of arithmetic. An input that is `updated` in place is viewed by way of a copy,
-    since one of its elements would be read where another is written.
-    """
+def with_joins_last(nodes: Sequence[Node]) -> dict[Node, Node]:
+    """What stands for each of `nodes` once arithmetic on a join has become a join of arithmetic."""
 
     def joined(node: Node) -> Node:
         if not isinstance(node, Apply) or not (cut := _common_cut(node)):
             return node
         return Join(node.dtype, tuple(node.with_sources(_part(a, p) for a in node.args) for p in cut.pieces), cut)
 
-    def copied(node: Node) -> Node:
-        if not isinstance(node, View) or (tensor := node.source) not in updated:
-            return node
-        return node.with_sources([Join(tensor.dtype, (tensor,), Cut(tensor.shape, 0, (tensor.shape,)))])
-
-    return dict(zip(nodes, rewrite(rewrite(nodes, joined), copied), strict=True))
+    return dict(zip(nodes, rewrite(nodes, joined), strict=True))
 
 
 def _part(node: Node, piece: Piece) -> Node:

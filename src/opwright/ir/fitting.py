@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from opwright.errors import ArgumentError
-from opwright.ir.node import View
+from opwright.ir.node import Reindex
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.symbols import Piece, inputs_in
@@ -26,11 +26,11 @@ def completed(program: Program, dims: Mapping[str, Dims]) -> dict[str, Dims]:
     found = dict(dims)
     for (_, shape), (_, follower) in (rule.tensors for rule in program.shape_rules if rule.follows):
         with contextlib.suppress(ArgumentError):
-            found |= dict.fromkeys(inputs_in(follower), Shapes(program, found, checked=False)[shape])
+            found |= dict.fromkeys(inputs_in(follower), Shapes(program.signature.name, found)[shape])
     return found
 
 
 def parts_of(program: Program) -> int:
     """A length that each of the program's splits divides."""
-    windows = (node.window for node in program.nodes if isinstance(node, View))
-    return math.prod(len(cut.shapes) for cut in {w.cut for w in windows if isinstance(w, Piece) and w.cut.is_even})
+    views = (node.view for node in program.nodes if isinstance(node, Reindex))
+    return math.prod(len(cut.shapes) for cut in {w.cut for w in views if isinstance(w, Piece) and w.cut.is_even})

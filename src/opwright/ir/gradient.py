@@ -22,14 +22,14 @@ from opwright.ir.node import (
     Node,
     Operand,
     Reduce,
-    View,
+    Reindex,
     apply,
     cast,
     constant,
     stretched,
     where,
 )
-from opwright.ir.symbols import Axes, Cut, Onto, Piece, Reduced, Refit, Shape, broadcast
+from opwright.ir.symbols import Axes, Cut, Onto, Piece, Reduced, Refit, Shape, View, broadcast, inverse
 from opwright.ir.walks import walk
 
 _CHOICES = ("maximum", "minimum")
@@ -74,9 +74,9 @@ def gradients(
         terms[node] = _merged([*terms[node], *(_joined(node, *pair) for pair in pieces[node].items())])
         if node in inputs or node not in wanted or not terms[node]:
             continue
-        if isinstance(node, View) and isinstance(node.window, Piece):
+        if isinstance(node, Reindex) and isinstance(node.view, Piece):
             whole = _onto(terms[node], node.shape).masked
-            pieces[node.source].setdefault(node.window.cut, {})[node.window.place] = whole
+            pieces[node.source].setdefault(node.view.cut, {})[node.view.place] = whole
             made(node, [whole])
             continue
         for source, term in _backward(node, terms[node], wanted):
@@ -96,9 +96,9 @@ def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[
                 yield from ((arg, term) for term in found if term)
         case Reduce():
             yield from ((node.source, _spread(node, term)) for term in _by_row(node, terms))
-        case View():
-            back = Refit(node.shape, node.window.whole)
-            yield node.source, _moved(_onto(terms, node.shape), back)
+        case Reindex():
+            assert not isinstance(node.view, Piece)
+            yield node.source, _moved(_onto(terms, node.shape), inverse(node.view))
         case Join():
             whole = _onto(terms, node.shape)
             yield from ((part, _moved(whole, p)) for part, p in zip(node.parts, node.cut.pieces, strict=True))
@@ -185,8 +185,8 @@ def _summed(term: Term, axes: Axes, *, keepdims: bool) -> Term:
     return Term(total(term.masked), domain, term.mask and total(cast(term.mask, dtypes.float32)) > 0, True)
 
 
-def _moved(term: Term, window: Piece | Refit) -> Term:
-    return Term(viewed(term.value, window), window.shape, term.mask and viewed(term.mask, window), term.is_zeroed)
+def _moved(term: Term, view: View) -> Term:
+    return Term(viewed(term.value, view), view.shape, term.mask and viewed(term.mask, view), term.is_zeroed)
 
 
 def _joined(node: Node, cut: Cut, parts: dict[int, Node]) -> Term:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.ir.symbols import Axes, Cut, Onto, Reduced, Shape, Window, broadcast
+from opwright.ir.symbols import Axes, Cut, Onto, Reduced, Shape, View, broadcast
 
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
 
@@ -188,11 +188,11 @@ class Reduce(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class View(Node):
-    """Some elements of a tensor that lies in memory."""
+class Reindex(Node):
+    """Elements of a tensor that lies in memory, in the places that `view` gives them."""
 
     source: Node
-    window: Window
+    view: View
 
     @property
     def sources(self) -> tuple[Node, ...]:
@@ -200,11 +200,11 @@ class View(Node):
 
     @property
     def shape(self) -> Shape:
-        return self.window.shape
+        return self.view.shape
 
     def with_sources(self, sources: Iterable[Node]) -> Node:
         (source,) = sources
-        return View(self.dtype, source, self.window)
+        return Reindex(self.dtype, source, self.view)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -224,6 +224,25 @@ class Join(Node):
 
     def with_sources(self, sources: Iterable[Node]) -> Node:
         return Join(self.dtype, tuple(sources), self.cut)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Temporary(Node):
+    """`source`, computed once and kept in memory. Only the fuser makes one."""
+
+    source: Node
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return (self.source,)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.source.shape
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        (source,) = sources
+        return Temporary(self.dtype, source)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,8 +1,7 @@
 """A `Program`: one operator, for one choice of dtypes and static attributes."""
 
-import functools
 import linecache
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Any
 
 from opwright.dtypes import DType
 from opwright.ir.cuts import pushed_in
-from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Reduce, View
+from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Reduce, Reindex
 from opwright.ir.signature import Signature, Statics
-from opwright.ir.symbols import Axes, Piece, Shape
+from opwright.ir.symbols import Shape
 from opwright.ir.walks import walk
 
 
@@ -23,11 +22,12 @@ class Origin:
     file: str
     line: int
     variable: str | None = None
+    text: str | None = None  # in place of the file's line, for a node that no Python made
 
     @property
     def source(self) -> str:
         """The text of that line, if the file is at hand."""
-        return linecache.getline(self.file, self.line).strip()
+        return self.text or linecache.getline(self.file, self.line).strip()
 
     def __str__(self) -> str:
         return f"{Path(self.file).name}:{self.line}    {self.source}".rstrip()
@@ -42,23 +42,6 @@ class Store:
     dtype: DType
     shape: Shape
     in_place: bool
-
-
-@dataclass(frozen=True)
-class Patch:
-    """One piece of a joined tensor, which is an output or else a temporary."""
-
-    target: Store | Join
-    piece: Piece
-    value: Node
-
-    @property
-    def dtype(self) -> DType:
-        return self.target.dtype
-
-    @property
-    def shape(self) -> Shape:
-        return self.piece.shape
 
 
 @dataclass(frozen=True)
@@ -79,21 +62,6 @@ class ShapeRule:
     equal: bool
     non_empty: bool
     follows: bool = False  # the second tensor is an input that has the shape of the first, as a gradient does
-
-
-@dataclass(frozen=True)
-class Stage:
-    """One pass over `domain`. It either reduces along `axes`, or writes `stores`."""
-
-    domain: Shape
-    axes: Axes = ()
-    reductions: tuple[Reduce, ...] = ()
-    stores: tuple[Store | Patch, ...] = ()
-
-    @property
-    def roots(self) -> list[Node]:
-        """The terms that it reduces, or the values that it writes."""
-        return [node.source for node in self.reductions] or [store.value for store in self.stores]
 
 
 @dataclass(frozen=True)
@@ -134,40 +102,24 @@ class Program:
     @cached_property
     def is_elementwise(self) -> bool:
         """Whether each element of a result depends only on the inputs' elements in its own place."""
-        return not any(isinstance(node, Position | Reduce | View | Join) for node in self.nodes)
+        return not any(isinstance(node, Position | Reduce | Reindex | Join) for node in self.nodes)
 
     @cached_property
     def moves_elements(self) -> bool:
-        return any(isinstance(node, View | Join) for node in self.nodes)
-
-    @cached_property
-    def temporaries(self) -> tuple[Join, ...]:
-        """The joins that are read again, and so cannot be written straight to an output."""
-        read = {source for node in self.nodes for source in node.sources}
-        read |= {store.value for store in self.stores if not _is_patched(store)}
-        return tuple(node for node in self.nodes if isinstance(node, Join) and node in read)
-
-    @cached_property
-    def stages(self) -> tuple[Stage, ...]:
-        """The passes, in order. Reductions share a pass if they can, and the outputs are written last."""
-        depth: dict[Node, int] = {}
-        for node in self.nodes:
-            below = max((depth[source] for source in node.sources), default=0)
-            depth[node] = below + isinstance(node, Reduce | Join)
-        reducing: dict[tuple[int, Shape, Axes], list[Reduce]] = {}
-        for reduction in self.reductions:
-            reducing.setdefault((depth[reduction], reduction.source.shape, reduction.axes), []).append(reduction)
-        early = [(level, Stage(domain, axes, tuple(group))) for (level, domain, axes), group in reducing.items()]
-        early += [(depth[join], stage) for join in self.temporaries for stage in _storing(_patches(join, join))]
-        last: list[Store | Patch] = []
-        for store in self.stores:
-            last += _patches(store, store.value) if _is_patched(store) else [store]
-        return *(stage for _, stage in sorted(early, key=lambda pair: pair[0])), *_storing(last)
+        return any(isinstance(node, Reindex | Join) for node in self.nodes)
 
     @cached_property
     def has_gradient_rules(self) -> bool:
         """Whether differentiating it runs a function of the author's."""
         return any(isinstance(node, Marked) and node.rule for node in walk(self.traced.values))
+
+    def rewritten(self, rule: Callable[[Node, Node], Node]) -> "Program":
+        """With `rule` applied from the inputs up. It is given each node, and that node on its new sources."""
+        new: dict[Node, Node] = {}
+        for node in self.nodes:
+            new[node] = rule(node, pushed_in(node.with_sources(new[source] for source in node.sources)))
+        origins = {new[node]: origin for node, origin in self.origins.items() if node in new}
+        return replace(self, stores=tuple(replace(s, value=new[s.value]) for s in self.stores), origins=origins)
 
     def is_same_as(self, other: "Program") -> bool:
         """Whether another trace of the function has the same results, gradients and checks."""
@@ -184,35 +136,6 @@ class Program:
         results = result if isinstance(result, tuple) else () if result is None else (result,)
         named = {**arguments, **dict(zip(self.returns, results, strict=True))}
         return [named[store.name] for store in self.stores]
-
-
-@functools.lru_cache(maxsize=1024)
-def without_sums(program: Program, sums: frozenset[Reduce]) -> Program:
-    """For a call in which each of `sums` has one term, as a gradient's does when nothing is broadcast."""
-    if not sums:
-        return program
-    new: dict[Node, Node] = {}
-    for node in program.nodes:
-        sources = [new[source] for source in node.sources]
-        new[node] = sources[0] if node in sums else pushed_in(node.with_sources(sources))
-    origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
-    return replace(program, stores=tuple(replace(s, value=new[s.value]) for s in program.stores), origins=origins)
-
-
-def _is_patched(store: Store) -> bool:
-    return isinstance(store.value, Join) and not store.in_place and store.value.shape == store.shape
-
-
-def _patches(target: Store | Join, join: Node) -> list[Patch]:
-    assert isinstance(join, Join)
-    return [Patch(target, piece, part) for piece, part in zip(join.cut.pieces, join.parts, strict=True)]
-
-
-def _storing(stores: Iterable[Store | Patch]) -> list[Stage]:
-    groups: dict[Shape, list[Store | Patch]] = {}
-    for store in stores:
-        groups.setdefault(store.shape, []).append(store)
-    return [Stage(domain, stores=tuple(group)) for domain, group in groups.items()]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.ir.functions import FUNCTIONS
-from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View
+from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex
 from opwright.ir.shapes import Shapes
 from opwright.ir.walks import walk
 
@@ -42,7 +42,7 @@ def evaluate(
                 case Input() | Parameter():
                     value = _rounded(arguments[node.name], node.dtype)
                 case Extent() if shapes:
-                    value = _rounded(shapes.extents[node], node.dtype)
+                    value = _rounded(shapes.extent(node), node.dtype)
                 case Reduce() if shapes:
                     axes = shapes.axes(node.source.shape, node.axes)
                     terms = np.broadcast_to(values[node.source], shapes[node.source.shape])
@@ -50,8 +50,8 @@ def evaluate(
                 case Position() if shapes:
                     dims = shapes.positions(node.of, node.axes).dims
                     value = np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
-                case View() if shapes:
-                    value = shapes.through(node.window, np.broadcast_to(values[node.source], shapes[node.window.whole]))
+                case Reindex() if shapes:
+                    value = shapes.through(node.view, np.broadcast_to(values[node.source], shapes[node.view.whole]))
                 case Join() if shapes:
                     pairs = zip(node.parts, node.cut.shapes, strict=True)
                     parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]

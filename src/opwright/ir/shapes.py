@@ -1,16 +1,33 @@
-"""The shapes of a program's nodes in one call, and the checks on them."""
+"""The ranked shapes of a program's nodes in one call, and where the elements of a view lie.
 
-import functools
-import math
+A length is an int, or an object with an int's arithmetic: PyTorch's symbolic lengths, or those of `plan.host_tracing`.
+Such a length has no hash.
+"""
+
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from opwright.errors import ArgumentError, listing
-from opwright.ir.node import Extent, Join, Reduce, View
-from opwright.ir.program import Program, ShapeRule
-from opwright.ir.symbols import Axes, Axis, Derived, Divided, Onto, Piece, Reduced, Shape, Window, inputs_in
-from opwright.ir.walks import beneath, frontier
+from opwright.ir import shape_rules, sizes
+from opwright.ir.node import Extent
+from opwright.ir.shape_rules import MisfitError
+from opwright.ir.symbols import (
+    Axes,
+    Axis,
+    Derived,
+    Divided,
+    Index,
+    Indexing,
+    Joined,
+    Onto,
+    Piece,
+    Ranked,
+    Reduced,
+    Shape,
+    View,
+    inputs_in,
+)
 
 Dims: TypeAlias = tuple[int, ...]
 
@@ -24,175 +41,112 @@ class Strided(NamedTuple):
 
 
 class Shapes:
-    """Resolves symbolic shapes from those of the tensor inputs. Creating it refuses shapes that do not fit."""
+    """Gives the lengths of any shape from those of the tensor inputs. `plan.host` makes one, with all the checks."""
 
-    def __init__(self, program: Program, inputs: Mapping[str, Dims], *, checked: bool = True) -> None:
-        self._operator = program.signature.name
+    def __init__(self, operator_name: str, inputs: Mapping[str, Dims]) -> None:
+        self._operator = operator_name
         self._known: dict[Shape, Dims] = {frozenset({name}): dims for name, dims in inputs.items()}
-        if checked:
-            self._check_all(program)
-            self.extents = {n: self.count(n.of, n.axes) for n in program.scalars if isinstance(n, Extent)}
-
-    def _check_all(self, program: Program) -> None:
-        for rule in program.shape_rules:
-            self._check(rule)
-        for node in program.nodes if program.moves_elements else ():
-            if isinstance(node, View | Join):
-                _ = self[node.shape]
-        for reduction in program.reductions:
-            source = reduction.source.shape
-            if self.count(source, reduction.axes) == 0 and reduction.op != "add" and self._is_used(program, reduction):
-                raise self._refusal(
-                    f"the {reduction.op} of no elements is undefined, and {self._show(source)}. "
-                    "Pass at least one element along the reduced axes."
-                )
-        for store in program.stores:
-            target = self[store.shape]
-            if self[store.shape | store.value.shape] != target:
-                raise self._refusal(
-                    f"{store.name} has shape {target}, which cannot hold its new value of shape "
-                    f"{self[store.value.shape]}. Pass a tensor of the full shape."
-                )
-
-    def _is_used(self, program: Program, reduction: Reduce) -> bool:
-        return not any(all(0 in self[shape] for shape in group) for group in unused_if_empty(program, reduction))
 
     def __getitem__(self, shape: Shape) -> Dims:
         if shape not in self._known:
-            self._known[shape] = self._resolve(shape)
+            if len(shape) == 1 and not isinstance(part := next(iter(shape)), str):
+                self._known[shape] = self.derive(part)
+            else:
+                parts = [frozenset({part}) for part in shape]
+                self._known[shape] = self._apply(parts, shape_rules.broadcast, *(self[part] for part in parts))
         return self._known[shape]
 
-    def axes(self, shape: Shape, axes: Axes) -> Dims:
-        """`axes` counted from 0, in rising order. A 0-D tensor may name axis 0 or -1, which is then no axis."""
-        rank = len(self[shape])
-        if axes is None:
-            return tuple(range(rank))
-        if isinstance(axes, Onto):
-            return tuple(a for a, length in enumerate(padded(self[axes.target], rank)) if length != self[shape][a])
-        limit, axes = max(rank, 1), tuple(map(operator.index, axes))
-        for axis in axes:
-            if not -limit <= operator.index(axis) < limit:
-                raise self._refusal(f"there is no axis {axis}, because {self._show(shape)}. Pass more dimensions.")
-        counted = sorted({operator.index(axis) % limit for axis in axes})
-        if len(counted) < len(axes):
-            raise self._refusal(f"the axes {axes} name one axis twice, because {self._show(shape)}.")
-        return tuple(counted[:rank])
+    def derive(self, part: Derived) -> Dims:
+        match part:
+            case Reduced(source, axes, keepdims):
+                return shape_rules.reduced(self[source], self.axes(source, axes), keepdims)
+            case Divided(source, axis, count):
+                return self._apply([source], shape_rules.divided, self[source], operator.index(axis), count)
+            case Joined(sources, axis):
+                return self._apply(sources, shape_rules.joined, [self[s] for s in sources], operator.index(axis))
+            case Ranked(source, rank, lengths):
+                dims = self._apply([source], shape_rules.of_rank, self[source], rank)
+                return tuple(sizes.evaluate(length, dims.__getitem__) for length in lengths)
 
-    def count(self, shape: Shape, axes: Axes) -> int:
-        """How many elements lie along `axes`."""
-        return math.prod(self[shape][axis] for axis in self.axes(shape, axes))
+    def match(self, first: Shape, other: Shape) -> bool:
+        """Whether the two can be equal. If so, each learns what the other knows."""
+        if (dims := shape_rules.matched(self[first], self[other])) is not None:
+            self._known[first] = self._known[other] = dims
+        return dims is not None
+
+    def axes(self, shape: Shape, axes: Axes) -> Dims:
+        """`axes` counted from 0, in rising order."""
+        if isinstance(axes, Onto):
+            return shape_rules.broadcast_axes(self[shape], self[axes.target])
+        named = None if axes is None else tuple(map(operator.index, axes))
+        return self._apply([shape], shape_rules.counted_axes, self[shape], named)
 
     def axis(self, shape: Shape, axis: Axis) -> int:
         """The one along which a tensor is split or joined, counted from 0."""
-        if not self[shape]:
-            raise self._refusal(f"{self._show(shape)}, which has no axis to split or join along. Pass a dimension.")
-        return self.axes(shape, (axis,))[0]
+        return shape_rules.cut_axis(self[shape], operator.index(axis))
 
-    def index(self, window: Piece) -> tuple[slice, ...]:
-        """What picks a window's elements from an array of its whole shape."""
-        axis = self.axis(window.whole, window.cut.axis)
-        start = sum(self[shape][axis] for shape in window.cut.shapes[: window.place])
-        return *[slice(0, None)] * axis, slice(start, start + self[window.shape][axis])
+    def count(self, shape: Shape, axes: Axes) -> int:
+        """How many elements lie along `axes`."""
+        return shape_rules.count(self[shape], self.axes(shape, axes))
 
-    def seen(self, tensor: Strided, windows: Sequence[Window]) -> Strided:
-        """A tensor through each of `windows` in turn."""
-        for window in windows:
-            rank = len(self[window.whole])
-            pairs = zip(padded(tensor.dims, rank), padded(tensor.strides, rank), strict=True)
-            strides = tuple(stride if length != 1 else 0 for length, stride in pairs)
-            if isinstance(window, Piece):
-                start = sum(part.start * stride for part, stride in zip(self.index(window), strides, strict=False))
-            else:
-                moving = (stride for length, stride in zip(self[window.whole], strides, strict=True) if length != 1)
-                start, strides = 0, tuple(next(moving) if length != 1 else 0 for length in self[window.shape])
-            tensor = Strided(self[window.shape], strides, tensor.offset + start)
+    def extent(self, node: Extent) -> int:
+        return self.count(node.of, node.axes)
+
+    def indices(self, view: View) -> list[Index]:
+        """For each axis of the whole, the index that an element of the view has there."""
+        whole = self[view.whole]
+        if isinstance(view, Indexing):
+            return list(view.indices)
+        if isinstance(view, Piece):
+            cut = self.axis(view.whole, view.cut.axis)
+            start = sum(self[shape][cut] for shape in view.cut.shapes[: view.place])
+            return [Index(axis, start if axis == cut else 0) for axis in range(len(whole))]
+        moving = (axis for axis, length in enumerate(self[view.shape]) if length != 1)
+        return [Index(next(moving) if length != 1 else None) for length in whole]
+
+    def seen(self, tensor: Strided, views: Sequence[View]) -> Strided:
+        """A tensor through each of `views` in turn."""
+        for view in views:
+            strides, offset = [0] * len(self[view.shape]), tensor.offset
+            for index, stride in zip(self.indices(view), broadcast_strides(tensor, len(self[view.whole])), strict=True):
+                offset += index.start * stride
+                if index.axis is not None:
+                    strides[index.axis] += stride
+            tensor = Strided(self[view.shape], tuple(strides), offset)
         return tensor
 
-    def through(self, window: Window, array: Any) -> Any:
-        """What a window shows of any library's array of its whole shape."""
-        return array[self.index(window)] if isinstance(window, Piece) else array.reshape(self[window.shape])
+    def through(self, view: View, array: Any) -> Any:
+        """What a view shows of any library's array of its whole shape."""
+        dims, indices = self[view.shape], self.indices(view)
+        picked = array[tuple(i.start if i.axis is None else slice(i.start, i.start + dims[i.axis]) for i in indices)]
+        axes = [index.axis for index in indices if index.axis is not None]
+        for place, wanted in enumerate(sorted(axes)):
+            if (found := axes.index(wanted)) != place:
+                picked, axes[found], axes[place] = picked.swapaxes(place, found), axes[place], wanted
+        return picked.reshape(dims)
 
     def positions(self, shape: Shape, axes: Axes) -> Strided:
         """The tensor whose every element lies at its own index along `axes`."""
-        along = self.axes(shape, axes)
-        dims = tuple(length if axis in along else 1 for axis, length in enumerate(self[shape]))
+        counted = self.axes(shape, axes)
+        dims = tuple(length if axis in counted else 1 for axis, length in enumerate(self[shape]))
         return Strided(dims, dense_strides(dims, 1))
 
-    def _derive(self, part: Derived) -> Dims:
-        if isinstance(part, Reduced):
-            gone = self.axes(part.source, part.axes)
-            dims = enumerate(self[part.source])
-            return tuple(1 if axis in gone else n for axis, n in dims if part.keepdims or axis not in gone)
-        first = part.sources[0]
-        axis = self.axis(first, part.axis)
-        before, length, after = self[first][:axis], self[first][axis], self[first][axis + 1 :]
-        if isinstance(part, Divided):
-            if length % part.count:
-                raise self._refusal(
-                    f"{self._show(first)}, whose axis {axis} does not split into {part.count} equal parts. "
-                    f"Pass a multiple of {part.count} along it."
-                )
-            return *before, length // part.count, *after
-        for other in part.sources:
-            if len(found := self[other]) != len(self[first]) or (found[:axis], found[axis + 1 :]) != (before, after):
-                raise self._refusal(
-                    f"{self._show(first)} and {self._show(other)}, which cannot be joined along axis {axis}. "
-                    "Give them one length along every other axis."
-                )
-        return *before, sum(self[other][axis] for other in part.sources), *after
+    def shown(self, shape: Shape) -> str:
+        return str(self[shape])
 
-    def _resolve(self, shape: Shape) -> Dims:
-        if len(shape) == 1 and not isinstance(part := next(iter(shape)), str):
-            return self._derive(part)
-        parts = [self[frozenset({part})] for part in shape]
-        rank = max(map(len, parts), default=0)
-        # No sets here, since torch.compile's symbolic lengths have no hash.
-        columns = [[n for n in column if n != 1] for column in zip(*(padded(d, rank) for d in parts), strict=True)]
-        if any(length != column[0] for column in columns for length in column):
-            raise self._refusal(
-                f"{self._show(shape)}, which do not broadcast. From the last on, each dimension must agree or be 1."
-            )
-        return tuple(column[0] if column else 1 for column in columns)
+    def described(self, *shapes: Shape) -> str:
+        parts = dict.fromkeys(part for shape in shapes for part in shape)
+        texts = [f"{name_of(part)} has shape {self.shown(frozenset({part}))}" for part in parts]
+        return listing(sorted(texts), "and") or "the value is 0-D"
 
-    def _check(self, rule: ShapeRule) -> None:
-        (first, expected), *_ = tensors = [(name, self[shape]) for name, shape in rule.tensors]
-        for name, dims in tensors:
-            if rule.equal and dims != expected:
-                if rule.follows:
-                    raise self._refusal(f"{name} has shape {dims}, but {first} has {expected}. Pass that shape.")
-                raise self._refusal(
-                    f"{name} has shape {dims} and {first} has shape {expected}, but {rule.operator} does not "
-                    "broadcast. Give them one shape."
-                )
-            if rule.non_empty and 0 in dims:
-                raise self._refusal(f"{name} has shape {dims}, but {rule.operator} needs at least one element.")
-
-    def _show(self, shape: Shape) -> str:
-        parts = [f"{name_of(part)} has shape {self[frozenset({part})]}" for part in shape]
-        return listing(sorted(parts), "and") or "the value is 0-D"
-
-    def _refusal(self, reason: str) -> ArgumentError:
+    def refusal(self, reason: str) -> ArgumentError:
         return ArgumentError(f"{self._operator}: {reason}")
 
-
-@functools.lru_cache(maxsize=1024)
-def resolve(program: Program, inputs: tuple[Dims, ...]) -> Shapes:
-    """The shapes in a call whose tensor inputs have these."""
-    return Shapes(program, {tensor.name: dims for tensor, dims in zip(program.inputs, inputs, strict=True)})
-
-
-def unused_if_empty(program: Program, reduction: Reduce) -> list[tuple[Shape, ...]]:
-    """Groups of shapes. If all in one group are empty, then nothing that a call writes depends on `reduction`.
-
-    It may then be the maximum or minimum of no elements, as it is in the softmax of empty rows.
-    """
-    written = [store.shape for store in program.stores]
-    readers = [
-        stage.domain
-        for stage in program.stages
-        if any(beneath(tensor)[0] is reduction for tensor in frontier(stage.roots))
-    ]
-    return list(dict.fromkeys(tuple(dict.fromkeys(shapes)) for shapes in (written, readers)))
+    def _apply(self, shapes: Iterable[Shape], rule: Any, *arguments: object) -> Dims:
+        try:
+            return rule(*arguments)  # type: ignore[no-any-return]
+        except MisfitError as error:
+            raise self.refusal(error.template.format(self.described(*shapes))) from None
 
 
 def padded(dims: Dims, rank: int) -> Dims:
@@ -200,26 +154,22 @@ def padded(dims: Dims, rank: int) -> Dims:
     return (1,) * (rank - len(dims)) + dims
 
 
+def broadcast_strides(tensor: Strided, rank: int) -> Dims:
+    """Its strides along the axes of a shape of `rank` that it broadcasts to. They are 0 where it has length 1."""
+    own = (stride if length != 1 else 0 for length, stride in zip(tensor.dims, tensor.strides, strict=True))
+    return (0,) * (rank - len(tensor.dims)) + tuple(own)
+
+
 def name_of(part: str | Derived) -> str:
     if isinstance(part, str):
         return part
-    kind = "a reduction" if isinstance(part, Reduced) else "a part" if isinstance(part, Divided) else "a join"
+    kind = {Reduced: "a reduction", Divided: "a part", Joined: "a join", Ranked: "a view"}[type(part)]
     return f"{kind} of {listing(sorted(inputs_in(frozenset({part}))), 'and') or 'a result'}"
-
-
-def memory_order(program: Program, shape: Dims, inputs: Iterable[Strided]) -> list[int] | None:
-    """Of a new output: that of the first input of its shape, so that transposed data is read straight through."""
-    for tensor in inputs if program.is_elementwise else ():
-        moving = [axis for axis, length in enumerate(tensor.dims) if length != 1]
-        if tensor.dims == shape and all(tensor.strides[axis] != 0 for axis in moving):
-            order = sorted(range(len(shape)), key=lambda axis: -abs(tensor.strides[axis]))
-            return None if [axis for axis in order if axis in moving] == moving else order
-    return None
 
 
 def dense_strides(dims: Dims, itemsize: int, order: Sequence[int] | None = None) -> Dims:
     """The strides of a tensor with no gaps, whose axes lie in memory in `order`, outermost first."""
     strides = [0] * len(dims)
     for axis in reversed(range(len(dims)) if order is None else order):
-        strides[axis], itemsize = itemsize, itemsize * max(dims[axis], 1)
+        strides[axis], itemsize = itemsize, itemsize * (dims[axis] or 1)
     return tuple(strides)

@@ -1,10 +1,15 @@
-"""Shapes and axes as a trace knows them, before any call gives them lengths."""
+"""Shapes, axes and views as a trace knows them, before any call gives them lengths.
+
+A shape has a rank only if the formula depends on one. Otherwise a program serves every rank, as an emitted host must.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+
+from opwright.ir import sizes
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,20 @@ class Joined:
     axis: Axis
 
 
-Derived: TypeAlias = Reduced | Divided | Joined
+@dataclass(frozen=True)
+class Ranked:
+    """A shape with these lengths. Each variable in them is an axis of `source`, which must have `rank`."""
+
+    source: Shape
+    rank: int
+    lengths: tuple[sizes.Expression, ...]
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (self.source,)
+
+
+Derived: TypeAlias = Reduced | Divided | Joined | Ranked
 
 
 @dataclass(frozen=True)
@@ -111,7 +129,47 @@ class Refit:
     shape: Shape
 
 
-Window: TypeAlias = Piece | Refit  # through it, a tensor that broadcasts to `whole` is seen as one of `shape`
+class Index(NamedTuple):
+    """An index into a tensor: `start`, plus the element's own index along this axis of the view, if there is one."""
+
+    axis: int | None
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class Indexing:
+    """A view between ranked shapes, with an index for each axis of `whole`. It shows each element once."""
+
+    whole: Shape
+    shape: Shape
+    indices: tuple[Index, ...]
+
+
+# Through a view, a tensor that broadcasts to `whole` is seen as one of `shape`. `Shapes.indices` gives any as indices.
+View: TypeAlias = Piece | Refit | Indexing
+
+
+def permuting(whole: Shape, axes: tuple[int, ...]) -> Indexing:
+    """The view whose axes are these of `whole`."""
+    shape = frozenset({Ranked(whole, len(axes), tuple(map(sizes.variable, axes)))})
+    return Indexing(whole, shape, tuple(Index(axes.index(axis)) for axis in range(len(axes))))
+
+
+def source_axes(view: Indexing) -> tuple[int, ...]:
+    """For each axis of the view, the axis of the whole that it runs along."""
+    axes = [index.axis for index in view.indices]
+    return tuple(axes.index(axis) for axis in range(len(axes)))
+
+
+def inverse(view: Refit | Indexing) -> Refit | Indexing:
+    if isinstance(view, Refit):
+        return Refit(view.shape, view.whole)
+    return Indexing(view.shape, view.whole, tuple(map(Index, source_axes(view))))
+
+
+def kept_shape(domain: Shape, axes: Axes) -> Shape:
+    """That of a reduction's results, in a form that broadcasts to `domain`."""
+    return axes.target if isinstance(axes, Onto) else frozenset({Reduced(domain, axes, True)})
 
 
 def broadcast(shapes: Iterable[Shape]) -> Shape:
@@ -137,6 +195,8 @@ def in_order(shape: Shape) -> list[str | Derived]:
         if isinstance(part, str):
             return part
         facts = [value for name, value in vars(part).items() if not name.startswith("source")]
+        if isinstance(part, Ranked):
+            facts = [str(length) for length in part.lengths]
         if isinstance(part, Reduced) and isinstance(part.axes, Onto):
             facts = [key(p) for p in in_order(part.axes.target)]
         return f"~{[[key(p) for p in in_order(source)] for source in part.sources]}{facts}"

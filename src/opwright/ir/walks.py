@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping
 
-from opwright.ir.node import Input, Join, Marked, Node, Position, Reduce, View
-from opwright.ir.symbols import Window
+from opwright.ir.node import Input, Join, Marked, Node, Position, Reduce, Reindex, Temporary
+from opwright.ir.symbols import View
 
 
 class _Tensors:
-    """The nodes that a pass takes as given, and does not compute element by element."""
+    """The nodes that a kernel takes as given, and does not compute element by element."""
 
     def __contains__(self, node: object) -> bool:
-        return isinstance(node, Input | Position | Reduce | View | Join | Marked)
+        return isinstance(node, Input | Position | Reduce | Reindex | Join | Temporary | Marked)
 
 
 TENSORS = _Tensors()
@@ -35,13 +35,13 @@ def frontier(roots: Iterable[Node]) -> list[Node]:
     return [node for node in walk(roots, stop=TENSORS) if node in TENSORS]
 
 
-def beneath(node: Node) -> tuple[Node, list[Window]]:
-    """The tensor under any views, and their windows from the innermost out."""
-    windows: list[Window] = []
-    while isinstance(node, View):
-        windows.insert(0, node.window)
+def beneath(node: Node) -> tuple[Node, list[View]]:
+    """The tensor under any views, and their views from the innermost out."""
+    views: list[View] = []
+    while isinstance(node, Reindex):
+        views.insert(0, node.view)
         node = node.source
-    return node, windows
+    return node, views
 
 
 def dependents(nodes: Iterable[Node], seeds: Iterable[Node]) -> set[Node]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.ir.functions.arithmetic import ceil, equal, floor, not_equal
-from opwright.ir.node import Apply, Constant, Input, Node, Parameter, View, apply, cast
+from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Reindex, apply, cast
 from opwright.ir.program import Requirement
 from opwright.ir.text import text
 from opwright.ir.thresholds import Kind, Threshold
@@ -57,7 +57,7 @@ def _tensor_with_number(op: str, tensor: Typed, number: Node, is_swapped: bool) 
     """
     x = tensor.node
     stored = x.args[0] if isinstance(x, Apply) and x.op == "cast" else x
-    if stored.dtype == tensor.dtype and (stored is not x or isinstance(x, Input | View)):
+    if stored.dtype == tensor.dtype and (stored is not x or isinstance(x, Input | Reindex)):
         return _applied(op, x, Threshold(Kind.NEAREST, number, tensor.dtype).node, is_swapped)
     least, greatest = (Threshold(kind, number, tensor.dtype).node for kind in (Kind.LEAST, Kind.GREATEST))
     if op in ("less", "less_equal"):

@@ -41,6 +41,7 @@ class Version:
         self.dispatcher = Dispatcher(operator._signature, self._trace, self.call)
         self.gradients: dict[tuple[str, ...], Operator] = {}
         self._simulated: dict[str, Callable[..., Any]] = {}
+        self._library: Library | None = None
         self._programs: dict[tuple[Row, str], tuple[Statics, Program]] = {}
 
     def _trace(self, types: Row, statics: Statics) -> Program:
@@ -67,17 +68,21 @@ class Version:
         return self
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._library and (result := self._library.eager.call(args, kwargs)) is not None:
+            return result
         if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
             return tracer.inline(self._operator._function, self._operator._signature, args, kwargs)
         if torch_tensors.need_library([*args, *kwargs.values()]):
             return self.library.call(args, kwargs)
         return self.dispatcher.call(args, kwargs)
 
-    @functools.cached_property
+    @property
     def library(self) -> "Library":
-        from opwright.runtime.torch_library import Library  # it imports PyTorch
+        if self._library is None:
+            from opwright.runtime.torch_library import Library  # it imports PyTorch
 
-        return Library(self._operator, self.dispatcher)
+            self._library = Library(self._operator, self.dispatcher)
+        return self._library
 
     def on(self, back_end: str) -> Callable[..., Any]:
         if not back_end.startswith("sim:"):
@@ -125,12 +130,16 @@ class Operator:
         differentiated: Sequence[str] = (),
         drops_zero_seeds: bool = False,
         is_frozen: bool = False,
+        code: str | None = None,
     ) -> None:
-        """One that `is_frozen` keeps its traces, whatever changes outside its function."""
+        """One that `is_frozen` keeps its traces, whatever changes outside its function.
+
+        `code` is shown as its definition, in place of the function's source.
+        """
         functools.update_wrapper(self, function)
         self._function, self._signature, self._approximates = function, signature, approximates
         self._trace = trace or functools.partial(tracer.trace, function, signature)
-        self._differentiated, self._drops_zero_seeds = tuple(differentiated), drops_zero_seeds
+        self._differentiated, self._drops_zero_seeds, self._code = tuple(differentiated), drops_zero_seeds, code
         self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
         self._front: Dispatcher | _Checking = _Checking(self._versions)
 
@@ -189,7 +198,12 @@ class Operator:
             self._function, self._signature, self._current_trace, inputs, call, outputs, self._drops_zero_seeds
         )
         return Operator(
-            made.function, made.signature, trace=made.trace, differentiated=made.names, is_frozen=bool(call)
+            made.function,
+            made.signature,
+            trace=made.trace,
+            differentiated=made.names,
+            is_frozen=bool(call),
+            code=self._code,
         )
 
     @property
@@ -268,11 +282,21 @@ class Operator:
     @property
     def _source(self) -> Source:
         try:
-            code = textwrap.dedent(inspect.getsource(self._function))
+            code = self._code or textwrap.dedent(inspect.getsource(self._function))
         except OSError:  # as when it was typed at a prompt
             code = ""
         doc = inspect.getdoc(self._function) or ""
         return Source(self._signature, self._dispatcher.trace, doc, code, self._differentiated)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """The program of this call, its kernels, and what each reads and writes. Nothing runs.
+
+        It takes the arguments of a call, and `on=` for a back end other than the one that would run it.
+        """
+        from opwright.runtime.explanation import explain  # the back ends load on first use
+
+        back_end = None if "on" in self._signature.parameters else kwargs.pop("on", None)
+        return explain(self._source, self._dispatcher, args, kwargs, back_end)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> dict[str, Array]:
         """Each tensor that this call would write, by name, computed with NumPy in float64. Nothing is written."""

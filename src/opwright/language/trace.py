@@ -40,6 +40,7 @@ class Trace:
         self.requirements: list[Requirement] = []
         self.shape_rules: list[ShapeRule] = []
         self.reach: Callable[[], Sequence[object]] = tuple  # gives the objects that the running function can read
+        self.stand_ins: dict[FrameType, Origin] = {}
         self._frames: dict[FrameType, None] = {}
         self._reductions = self._nesting = 0
 
@@ -67,6 +68,15 @@ class Trace:
         finally:
             self.reach = outer
 
+    @contextlib.contextmanager
+    def written_at(self, frame: FrameType, origin: Origin) -> Iterator[None]:
+        """`frame` is ours, and builds nodes for an author who wrote something other than Python at `origin`."""
+        self.stand_ins[frame] = origin
+        try:
+            yield
+        finally:
+            del self.stand_ins[frame]
+
     def continues(self, forward: Program) -> None:
         """Takes over the lines, names and requirements of a program whose nodes this trace goes on from."""
         self.origins |= forward.traced.origins
@@ -77,8 +87,9 @@ class Trace:
         if node in self.origins:
             return
         frame = authors_frame()
-        self._frames[frame] = None
-        self.origins[node] = Origin(frame.f_code.co_filename, frame.f_lineno)
+        if frame not in self.stand_ins:
+            self._frames[frame] = None
+        self.origins[node] = origin_of(frame)
         self._reductions += isinstance(node, Reduce | Join)
         if len(self.origins) > MAX_OPERATIONS or self._reductions > MAX_REDUCTIONS:
             raise mistake(
@@ -89,7 +100,7 @@ class Trace:
     def credit(self, source: Node, made: Iterable[Node]) -> None:
         """Puts the nodes that are new in `made` down to the line of `source`."""
         if origin := self.origins.get(source):
-            line = Origin(origin.file, origin.line)
+            line = dataclasses.replace(origin, variable=None)
             self.origins |= {node: line for node in walk(made, stop=self.origins) if node not in self.origins}
 
     def unmarked(self, roots: Sequence[Node], marks: Container[Node] | None = None) -> list[Node]:
@@ -133,9 +144,7 @@ def current() -> Trace:
 
 def mistake(problem: str, fix: str, where: Origin | None = None, operator: str | None = None) -> TraceError:
     """An error that shows the author's line: `where`, or else the one that is running."""
-    if where is None:
-        frame = authors_frame()
-        where = Origin(frame.f_code.co_filename, frame.f_lineno)
+    where = where or origin_of(authors_frame())
     operator = operator or getattr(_current.get(None), "operator", None)
     return TraceError(f"{operator + ': ' if operator else ''}{problem}\n  {where}\n{fix}")
 
@@ -146,7 +155,12 @@ def is_authors(frame: FrameType) -> bool:
 
 
 def authors_frame() -> FrameType:
-    frame = sys._getframe(1)
-    while frame.f_back and not is_authors(frame):
+    frame, stand_ins = sys._getframe(1), getattr(_current.get(None), "stand_ins", ())
+    while frame.f_back and not is_authors(frame) and frame not in stand_ins:
         frame = frame.f_back
     return frame
+
+
+def origin_of(frame: FrameType) -> Origin:
+    stand_ins: Mapping[FrameType, Origin] = getattr(_current.get(None), "stand_ins", {})
+    return stand_ins.get(frame) or Origin(frame.f_code.co_filename, frame.f_lineno)

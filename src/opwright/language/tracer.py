@@ -8,7 +8,7 @@ from typing import Any
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import OpwrightError, TraceError, brief
-from opwright.ir.cuts import settled
+from opwright.ir.cuts import with_joins_last
 from opwright.ir.node import Input, Join, Parameter, cast
 from opwright.ir.program import Origin, Program, ShapeRule, Store, Traced
 from opwright.ir.signature import Role, Signature, Statics, scalar_dtype
@@ -60,12 +60,11 @@ def trace(
     requirements = tuple(replace(requirement, condition=next(nodes)) for requirement in state.requirements)
     rules, traced = tuple(state.shape_rules), Traced(marked, state.origins)
     program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced)
-    return _settled(program) if program.moves_elements else program
+    return _joining_last(program) if program.moves_elements else program
 
 
-def _settled(program: Program) -> Program:
-    updated = {store.name for store in program.stores if store.in_place}
-    new = settled(program.nodes, {tensor for tensor in program.inputs if tensor.name in updated})
+def _joining_last(program: Program) -> Program:
+    new = with_joins_last(program.nodes)
     origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
     for node, origin in list(origins.items()):
         origins = dict.fromkeys(node.parts, origin) | origins if isinstance(node, Join) else origins

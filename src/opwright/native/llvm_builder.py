@@ -156,7 +156,7 @@ class Code:
         self.arguments = [Word(self, argument) for argument in self.function.args]
 
     def value(self, term: Term) -> ir.Value:
-        return term.value if isinstance(term, Word) else WORD(term)
+        return term.value if isinstance(term, Word) else WORD(int(term))
 
     def word(self, term: Term) -> Word:
         """The value that `term` has now."""
@@ -225,6 +225,10 @@ class Code:
     def max(self, a: Word, b: Term) -> Word:
         return self.choose(a > b, a, b)
 
+    def parts(self, total: Word, size: Term) -> Word:
+        """How many of `size` it takes to cover `total`."""
+        return (total + size - 1) // size
+
     def give(self, term: Term = 0) -> None:
         """Returns from the function."""
         self.builder.ret(self.value(term))
@@ -239,6 +243,22 @@ class Code:
     def either(self, condition: Word) -> contextlib.AbstractContextManager[Any]:
         """Gives two blocks: `with code.either(c) as (yes, no):`."""
         return self.builder.if_else(self._truth(condition))  # type: ignore[no-any-return]
+
+    @contextlib.contextmanager
+    def switch(self, word: Word) -> Iterator[Callable[[int], contextlib.AbstractContextManager[None]]]:
+        """Gives a block for each value: `with code.switch(w) as case:`, and in it `with case(1):`."""
+        after = self.function.append_basic_block()
+        jump = self.builder.switch(word.value, after)
+
+        @contextlib.contextmanager
+        def case(value: int) -> Iterator[None]:
+            jump.add_case(WORD(int(value)), block := self.function.append_basic_block())
+            self.builder.position_at_end(block)
+            yield
+            self.builder.branch(after)
+
+        yield case
+        self.builder.position_at_end(after)
 
     @contextlib.contextmanager
     def repeat(self, condition: Callable[[], Word]) -> Iterator[Callable[[], object]]:

@@ -1,4 +1,5 @@
-"""The thread pool, in native code: `parallel(task, context, count, team)` runs `task(context, i)` for each i.
+"""The thread pool, in native code: `parallel(task, context, count, team, watch)` runs `task(context, i)` for each i.
+It stops early if a task gives other than 0.
 
 Each member of the team starts on its own range of tasks, so that it meets the same memory in every call, and then helps
 the others. The caller is a member, and never waits for a worker that has not begun. Workers spin briefly, then sleep.
@@ -11,6 +12,7 @@ import ctypes
 
 from llvmlite import ir
 
+from opwright.native.interrupts import write_interrupts
 from opwright.native.llvm_builder import Code, Record, View, Word, words
 from opwright.native.target import Target
 
@@ -28,8 +30,9 @@ class Seat(Record):
 
 class Pool(Record):
     _fields_ = (
-        *words("epoch", "task", "context", "team", "_1", "_2", "_3", "_4"),  # the epoch is odd while a job is open
-        *words("inside", "_5", "_6", "_7", "_8", "_9", "_10", "_11"),  # how many workers are in the open job
+        *words("epoch", "task", "context", "team", "watch", "_2", "_3", "_4"),  # the epoch is odd while a job is open
+        # How many of our own workers are in the open job, and how many members of a watched one still have a task.
+        *words("inside", "working", "_6", "_7", "_8", "_9", "_10", "_11"),
         *words("threads", "busy", "workers", "may_borrow", "gomp_parallel", "omp_threads", "omp_member", "_12"),
         ("seats", Seat * MAX_THREADS),
     )
@@ -41,11 +44,12 @@ def pool_of(code: Code) -> View:
 
 
 def write_pool(module: ir.Module, target: Target) -> None:
+    write_interrupts(module)
     _write_work(Code(module, "work", 1))
     _write_worker(Code(module, "worker", 1), target)
     _write_own_team(Code(module, "own_team", 0), target)
     _write_borrowed_member(Code(module, "borrowed_member", 1))
-    _write_parallel(Code(module, "parallel", 4))
+    _write_parallel(Code(module, "parallel", 5))
 
 
 def _seat(code: Code, member: Word) -> View:
@@ -59,7 +63,9 @@ def _pause(code: Code, target: Target) -> None:
 
 def _write_work(code: Code) -> None:
     (member,), pool = code.arguments, pool_of(code)
-    team = pool.team
+    team, watch = pool.team, pool.watch
+    with code.when(watch):
+        pool.field("working").atomic("add", 1)
     with code.count(team) as turn:
         seat, task = _seat(code, (member + turn) % team), code.variable(0)
 
@@ -67,8 +73,13 @@ def _write_work(code: Code) -> None:
             task.set(seat.field("next").atomic("add", 1))
             return task < seat.end
 
-        with code.repeat(claim):
-            code.call(pool.task, pool.context, task)
+        with code.repeat(claim) as leave, code.when(code.call(pool.task, pool.context, task)):
+            leave()
+    with code.when(watch):
+        pool.field("working").atomic("add", -1)
+        with code.when(member == 0), code.repeat(pool.field("working").atomic_read):
+            code.call("attend", watch)  # only the caller can run a signal's handler
+            code.call("sched_yield")
     code.give()
 
 
@@ -133,17 +144,17 @@ def _write_borrowed_member(code: Code) -> None:
 
 
 def _write_parallel(code: Code) -> None:
-    (task, context, count, wanted), pool = code.arguments, pool_of(code)
+    (task, context, count, wanted, watch), pool = code.arguments, pool_of(code)
     team = code.min(wanted, count)
     alone = code.variable(team <= 1)
     with code.when(alone == 0):
         alone.set(pool.field("busy").atomic("xchg", 1))  # another Python thread has the pool, so the cores are in use
     with code.when(alone):
         with code.count(count) as index:
-            code.call(task, context, index)
+            code.give_if(code.call(task, context, index))
         code.give()
 
-    pool.task, pool.context, pool.team = task, context, team
+    pool.task, pool.context, pool.team, pool.watch = task, context, team, watch
     with code.count(team) as member:
         seat = _seat(code, member)
         seat.next, seat.end = member * count // team, (member + 1) * count // team

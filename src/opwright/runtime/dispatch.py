@@ -11,8 +11,8 @@ from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, brief, listing
 from opwright.ir import reference
 from opwright.ir.program import Program
-from opwright.ir.shapes import resolve
 from opwright.ir.signature import Role, Signature, Statics
+from opwright.plan.host import resolve
 from opwright.runtime import arguments, arrays, torch_tensors
 from opwright.runtime.operands import Operands
 

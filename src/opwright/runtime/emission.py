@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright import dtypes
-from opwright.backends.ascend import prototype
+from opwright.backends.ascend import fixed_split, prototype
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import built_ins, folder, generated_names, torch_binding
 from opwright.backends.ascend.project.contents import GRADIENT_FOLDER, LANGUAGES, Binding, Project
@@ -48,7 +48,7 @@ def emit(
     """
     signature = source.signature
     if layout is None:
-        layout = "standalone" if signature.ascend.fixed_split or torch else "in-tree"
+        layout = "standalone" if fixed_split.is_chosen(signature.ascend) or torch else "in-tree"
     if (standalone := _LAYOUTS.get(str(layout).lower().replace("_", "-"))) is None:
         raise ArgumentError(f"layout is {brief(layout)}. Pass {listing(list(_LAYOUTS))}.")
     if torch and not standalone:
@@ -71,9 +71,9 @@ def emit(
     try:
         project = Project(_interface(source, matching, fixed, notes), socs, standalone=standalone)
         if gradient:
-            derived = torch_binding.gradient_prototype(project.plan.interface, gradient)
+            derived = torch_binding.gradient_prototype(project.lowered.interface, gradient)
             inner = Project(_interface(gradient, derived, fixed, notes), socs, standalone=True)
-        op_types = [each.plan.interface.op_type for each in (project, inner) if each]
+        op_types = [each.lowered.interface.op_type for each in (project, inner) if each]
         if standalone:
             _check_shadowing(op_types, is_stated=bool(matching.op_type) or signature.stated_op_type)
         files = project.files(licence, Binding(project, inner) if torch else None, tongue)
@@ -81,7 +81,7 @@ def emit(
         raise EmitError(f"{signature.name} cannot become Ascend C: {error}") from None
     projects = {root: project} | ({root / GRADIENT_FOLDER: inner} if inner else {})
     emitted = Emitted(projects, folder.write(root, files, force=force, before_change=before_change))
-    for reason in project.plan.interface.left_out:
+    for reason in project.lowered.interface.left_out:
         warnings.warn(f"{signature.name}'s project leaves out a combination of dtypes: {reason}", stacklevel=4)
     for note in dict.fromkeys(notes):
         warnings.warn(note, stacklevel=4)

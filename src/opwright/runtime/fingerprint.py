@@ -1,17 +1,16 @@
-"""Native code that sums up a call's arguments as a key, so that calls with equal keys differ only in their data.
+"""Native code that sums up a call's arguments as a key, and as the inputs of a host program.
 
 It reads the arrays' own headers: NumPy's `PyArrayObject_fields` and `PyArray_Descr` as of NumPy 2, and for PyTorch the
 `DLTensor` that DLPack's exchange API fills in.
 
-The first dense array of more than one element is the lead. Arrays of its shape leave that shape out of the key, and it
-is appended once, at the end. The key without that ending thus stands for the same call at any size.
+The key has each array's dtype and rank, which of its lengths are 0 or 1, and whether it is dense in C order. The inputs
+are the lengths of each array in turn, each followed by its strides in bytes unless it is dense.
 """
 
 import ctypes
 
 from llvmlite import ir
 
-from opwright.dtypes import Array
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
 
 MAX_OBJECTS = 160  # arguments and outputs
@@ -26,7 +25,6 @@ _ARRAY = {
 _DESCR = {"byteorder": _HEAD + 10, "type_num": _HEAD + 12, "elsize": _HEAD + 24}
 _DLTENSOR = {"data": 0, "device": 8, "ndim": 16, "dtype": 20, "bits": 21, "shape": 24, "strides": 32, "offset": 40}
 _WRITEABLE = 0x400
-_LIKE_LEAD = -1
 
 
 class Host(Record):
@@ -48,9 +46,10 @@ class Print(Record):
     """A call's key, as it is being built."""
 
     _fields_ = (
-        *words("count", "length", "general_length", "lead", "lead_size"),
+        *words("count", "length", "input_count"),
         ("seen", Seen * MAX_OBJECTS),
         ("key", ctypes.c_int64 * MAX_KEY),
+        ("inputs", ctypes.c_int64 * (2 * MAX_KEY)),
     )
 
 
@@ -69,7 +68,7 @@ def write_fingerprint(module: ir.Module) -> None:
     code = Code(module, "fingerprint", 4)
     address, static_names, args, kwargs = code.arguments
     call = Print.at(address)
-    call.count = call.length = call.lead = call.lead_size = 0
+    call.count = call.length = call.input_count = 0
 
     def add_all(items: Word) -> None:
         size = code.call("PyTuple_Size", items)
@@ -95,12 +94,6 @@ def write_fingerprint(module: ir.Module) -> None:
             with one:
                 code.give_if(code.call("add", address, value) == 0)
         code.give_if(call.length > MAX_KEY - _KEY_RESERVE)
-    call.general_length = call.length
-    with code.when(call.lead):
-        lead = Seen.at(call.lead)
-        code.give_if(call.length + lead.rank > MAX_KEY)
-        with code.count(lead.rank) as axis:
-            _append(call, lead.dims[axis])
     code.give(1)
 
 
@@ -147,7 +140,7 @@ def _write_add(code: Code) -> None:
     found = code.call("describe", seen.address, thing)
     _append(call, seen.kind)
     code.give_if(found <= 0, found == 0)
-    code.give_if(call.length + 2 * seen.rank > MAX_KEY - _KEY_RESERVE)
+    code.give_if(call.length + seen.rank > MAX_KEY - _KEY_RESERVE)
     with code.when(found == 2):
         verdict = code.call("PyObject_CallOneArg", host_of(code).is_ordinary, thing)
         code.call("Py_DecRef", verdict)  # True and False outlive this
@@ -167,22 +160,12 @@ def _write_add(code: Code) -> None:
     seen.low, seen.high = low, code.choose(size, high, low)
 
     _append(call, seen.rank)
-    with code.when(dense & (size > 1)):
-        with code.when(call.lead == 0):
-            call.lead, call.lead_size = seen.address, size
-        lead = Seen.at(call.lead)
-        same = code.variable(lead.rank == seen.rank)
-        with code.count(same * seen.rank) as axis:
-            same.set(same & (lead.dims[axis] == seen.dims[axis]))
-        with code.when(same):
-            _append(call, _LIKE_LEAD)
-            code.give(1)
+    dense.set(dense & (size > 0))
+    _append(call, dense)
+    inputs = call.field("inputs") + call.input_count * WORD_BYTES
     with code.count(seen.rank) as axis:
-        _append(call, seen.dims[axis])
-        _append(call, seen.strides[axis])
+        _append(call, code.min(seen.dims[axis], 2))
+        inputs[axis] = seen.dims[axis]
+        inputs[seen.rank + axis] = seen.strides[axis] * seen.stride_unit
+    call.input_count += seen.rank * code.choose(dense, 1, 2)
     code.give(1)
-
-
-def is_like_lead(array: Array, shape: tuple[int, ...]) -> bool:
-    """Whether the key leaves out this array's shape, given the lead's."""
-    return array.shape == shape and array.size > 1 and array.flags.c_contiguous

@@ -16,6 +16,7 @@ from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import Role, Signature, Statics
 from opwright.ir.walks import walk
+from opwright.plan.fusion import Aliases
 from opwright.runtime import arguments, arrays, torch_tensors
 from opwright.runtime.device_shortcuts import Shortcut, form_of
 from opwright.runtime.operands import Operands
@@ -66,9 +67,6 @@ class DeviceOperands(Operands):
         torch = torch_tensors.torch()
         return torch.empty_strided(shape, steps, dtype=torch_tensors.torch_dtype(dtype), device=self._device)
 
-    def _may_replace_input(self) -> bool:
-        return self.program.is_elementwise and len(self.program.stages) == 1
-
     def _begin_detour(self, name: str) -> None:
         self._stand_ins[name] = torch_tensors.torch().empty_like(self.objects[name])
 
@@ -104,7 +102,8 @@ class OnDevice:
             if len(self._shortcuts) >= _MOST_SHORTCUTS:
                 self._shortcuts.clear()
             self._shortcuts[form] = Shortcut(operands)
-        return operands.write(self._launch(operands.program, operands.shapes, values, operands.targets, operands.given))
+        program, shapes = operands.program, operands.shapes
+        return operands.write(self._launch(program, shapes, values, operands.targets, operands.given, operands.aliases))
 
     def operands(self, values: Mapping[str, Any], out: Any, device: Any) -> DeviceOperands:
         """Makes each check of the tensors."""
@@ -127,6 +126,7 @@ class OnDevice:
         values: Mapping[str, Any],
         tensors: Mapping[str, Any],
         written: list[str],
+        aliases: Aliases = (),
     ) -> Callable[[], None]:
         """Checks the numbers, and gives what launches the kernels. `written` names the user's own among `tensors`."""
         signature = self._signature
@@ -142,10 +142,11 @@ class OnDevice:
             _check_requirements(program, shapes, tuple(pair for pair in numbers.items() if pair[0] not in unseen))
         named = {**values, **numbers, **unseen, **tensors}
         outputs = (tensors[store.name] for store in program.stores if not store.in_place)
-        return functools.partial(self._launcher(program, shapes), *map(named.get, parameters_of(program)), *outputs)
+        launcher = self._launcher(program, shapes, aliases)
+        return functools.partial(launcher, *map(named.get, parameters_of(program)), *outputs)
 
-    def _launcher(self, program: Program, shapes: Shapes) -> Callable[..., None]:
-        return loading.build(program, shapes, interpreted=self._back_end == INTERPRETER)
+    def _launcher(self, program: Program, shapes: Shapes, aliases: Aliases) -> Callable[..., None]:
+        return loading.build(program, shapes, aliases, interpreted=self._back_end == INTERPRETER)
 
     def _there_and_back(self, values: Mapping[str, Any], out: Any) -> Any:
         device, signature = device_of(self._back_end), self._signature

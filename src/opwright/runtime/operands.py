@@ -8,7 +8,10 @@ import numpy as np
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError
 from opwright.ir.program import Program, Store
-from opwright.ir.shapes import Dims, Strided, dense_strides, memory_order, resolve
+from opwright.ir.shapes import Dims, Strided, dense_strides
+from opwright.plan.accesses import memory_order
+from opwright.plan.fusion import Aliases
+from opwright.plan.host import resolve
 from opwright.runtime import aliasing, arrays, torch_tensors
 
 
@@ -30,7 +33,7 @@ class Operands:
             labels |= self._adopt(out)
         for name in self.given:
             aliasing.check_writable(f"{self._operator}: {labels[name]}", self.arrays[name])
-        self._also_read = self._check_overlap(labels)
+        self.aliases = self._check_overlap(labels)
         for store in self.new:
             if store.name not in self.arrays:
                 self._allocate(store)
@@ -68,9 +71,9 @@ class Operands:
             self.given.append(store.name)
         return labels
 
-    def _check_overlap(self, labels: Mapping[str, str]) -> set[str]:
-        """Gives the outputs that take an input's place. One that only partly overlaps an input makes a detour."""
-        also_read = {store.name for store in self.program.stores if store.in_place}
+    def _check_overlap(self, labels: Mapping[str, str]) -> Aliases:
+        """Gives the inputs whose place each `out` takes. One that only partly overlaps an input makes a detour."""
+        aliases = []
         for name in self.given:
             for other, array in self.arrays.items():
                 if other == name or not aliasing.overlap(self.arrays[name], array):
@@ -80,18 +83,18 @@ class Operands:
                         f"{self._operator}: {labels[name]} and {labels[other]} share memory, but {labels[name]} is "
                         "written. Pass a copy of one of them. Nothing was updated."
                     )
-                if aliasing.coincide(self.arrays[name], array) and self._may_replace_input():
-                    also_read.add(name)
+                if aliasing.coincide(self.arrays[name], array):
+                    aliases.append((name, other))
                 else:
                     self.detours[name] = self.arrays[name]
         for name in self.detours:
             self._begin_detour(name)
-        return also_read
+        return tuple(pair for pair in aliases if pair[0] not in self.detours)
 
     def _allocate(self, store: Store) -> None:
         shape = self.shapes[store.shape]
         read = (self.arrays[tensor.name] for tensor in self.program.inputs)
-        order = memory_order(self.program, shape, (Strided(array.shape, array.strides) for array in read))
+        order = memory_order(shape, (Strided(array.shape, array.strides) for array in read))
         strides = dense_strides(shape, store.dtype.itemsize, order)
         if self.gives_tensors:
             steps = tuple(stride // store.dtype.itemsize for stride in strides)
@@ -107,10 +110,6 @@ class Operands:
 
     def _empty(self, shape: Dims, steps: Dims, dtype: DType) -> Any:
         return torch_tensors.allocator()(shape, steps, torch_tensors.torch_dtype(dtype))
-
-    def _may_replace_input(self) -> bool:
-        """Whether an output may be the very elements of an input."""
-        return not self.program.moves_elements
 
     def _begin_detour(self, name: str) -> None:
         self.arrays[name] = np.empty_like(self.detours[name])

@@ -1,7 +1,7 @@
 """Native code that repeats a call from its shortcut, with no Python in between.
 
-It decides nothing. A shortcut exists only for arguments that the general path has accepted, and whatever depends on
-their data (an overlap, a failed requirement) sends the call back there, before anything is written.
+It decides nothing. A shortcut exists only for arguments that the general path has accepted. If its guards fail, or
+anything that depends on the data (an overlap, a requirement), the call goes back there before anything is written.
 """
 
 import enum
@@ -9,9 +9,7 @@ import enum
 from llvmlite import ir
 
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, Variable, View, Word, words
-from opwright.runtime.fingerprint import MAX_OBJECTS, Print, Seen, host_of, seen_at, write_fingerprint
-
-_HOLD_GIL_BELOW = 2048  # elements; for fewer, winning the GIL back could take far longer than the work
+from opwright.runtime.fingerprint import MAX_OBJECTS, Print, host_of, seen_at, write_fingerprint
 
 
 class Reading(enum.IntEnum):
@@ -28,9 +26,9 @@ class ScalarSource(Record):
 
 
 class Allocation(Record):
-    """A new output. Without `dims` it is dense, and has the lead's shape."""
+    """A new output. Its strides are in the unit that the library takes, and an array in C order has none."""
 
-    _fields_ = words("is_tensor", "dtype", "rank", "dims", "strides")  # strides in the unit that the library takes
+    _fields_ = words("is_tensor", "dtype", "rank", "dims", "has_strides", "strides")
 
 
 class Apart(Record):
@@ -40,11 +38,13 @@ class Apart(Record):
 
 
 class Shortcut(Record):
-    """Places count the call's arguments, and then its new outputs. Each table has a count."""
+    """Its host program completes a copy of the template. Each of its lists lies there, at an offset, and has a count.
+
+    Places count the call's arguments, and then its new outputs.
+    """
 
     _fields_ = words(
-        *("guard", "run", "plan"),
-        "elements",  # 0 if the lead's size sets the plan's length
+        *("template", "template_bytes", "instructions", "instruction_count", "interpret", "guard", "run", "plan"),
         *("scalars", "scalar_count", "aparts", "apart_count", "allocations", "allocation_count"),
         *("tensors", "tensor_count", "marked", "marked_count", "returns", "return_count"),
     )
@@ -56,12 +56,13 @@ def write_replay() -> ir.Module:
     Their self is a tuple of the shortcuts by key, the static attributes' names, and what to call if they decline.
     """
     write_fingerprint(module := ir.Module())
-    _write_read_scalars(Code(module, "read_scalars", 3))
-    _write_allocate(Code(module, "allocate", 2))
+    _write_read_scalars(Code(module, "read_scalars", 4))
+    _write_allocate(Code(module, "allocate", 3))
+    _write_attempt(Code(module, "attempt", 3))
     _write_replay(Code(module, "replay", 3))
     code = Code(module, "key", 3)
     call = _fingerprint(code)
-    code.give(_key(code, call, call.length))
+    code.give(_key(code, call))
     return module
 
 
@@ -83,61 +84,62 @@ def _fingerprint(code: Code) -> View:
     return call
 
 
-def _key(code: Code, call: View, length: Word) -> Word:
-    key = code.call("PyBytes_FromStringAndSize", call.field("key"), length * WORD_BYTES)
+def _key(code: Code, call: View) -> Word:
+    key = code.call("PyBytes_FromStringAndSize", call.field("key"), call.length * WORD_BYTES)
     code.give_if(key == 0)
     return key
 
 
 def _write_replay(code: Code) -> None:
-    call, table = _fingerprint(code), code.call("PyTuple_GetItem", code.arguments[0], 0)
-    entry = code.variable(0)  # a tuple of the record's address and of what keeps it alive
-    for length in (call.general_length, call.length):
-        with code.when(entry == 0):
-            key = _key(code, call, length)
-            entry.set(code.call("PyDict_GetItem", table, key))
-            code.call("Py_DecRef", key)
-    _decline_if(code, entry == 0)
-    _new_reference(code, entry)  # another thread may empty the table meanwhile
-    shortcut = Shortcut.at(code.call("PyLong_AsVoidPtr", code.call("PyTuple_GetItem", entry, 0)))
+    call = _fingerprint(code)
+    key = _key(code, call)
+    entries = code.call("PyDict_GetItem", code.call("PyTuple_GetItem", code.arguments[0], 0), key)
+    code.call("Py_DecRef", key)
+    _decline_if(code, entries == 0)
+    _new_reference(code, entries)  # another thread may empty the table meanwhile
+    result = code.stack(WORD_BYTES)
+    with code.count(code.call("PyTuple_Size", entries)) as index:
+        entry = code.call("PyTuple_GetItem", entries, index)  # the record's address, and what keeps it alive
+        shortcut = code.call("PyLong_AsVoidPtr", code.call("PyTuple_GetItem", entry, 0))
+        with code.when(code.call("attempt", shortcut, call.address, result)):
+            code.call("Py_DecRef", entries)
+            code.give(result[0])
+    code.call("Py_DecRef", entries)
+    _decline_if(code, code.word(1))
+    code.give()
 
-    scalars = code.stack(shortcut.scalar_count * WORD_BYTES)
-    fit = code.variable(code.call("read_scalars", shortcut.address, call.address, scalars))
-    with code.when(fit & (shortcut.guard != 0)):
-        fit.set(code.call(shortcut.guard, scalars) == 0)
+
+def _write_attempt(code: Code) -> None:
+    """`attempt(shortcut, print, result)` gives 0 if the shortcut does not serve the call. A result of 0 is an error."""
+    shortcut, call = Shortcut.at(code.arguments[0]), Print.at(code.arguments[1])
+    table, scalars = code.stack(shortcut.template_bytes), code.stack(shortcut.scalar_count * WORD_BYTES)
+    code.copy(table, shortcut.template, shortcut.template_bytes)
+    program = shortcut.instructions, shortcut.instruction_count
+    code.give_if(code.call(shortcut.interpret, *program, table, call.field("inputs")) == 0)
     with code.count(shortcut.apart_count) as index:
-        pair = Apart.at(shortcut.aparts, index)
+        pair = Apart.at(table + shortcut.aparts, index)
         a, b = seen_at(call, pair.first), seen_at(call, pair.second)
-        fit.set(fit & ((a.high <= b.low) | (b.high <= a.low) | (pair.may_coincide & (a.data == b.data))))
-    with code.when(fit == 0):
-        code.call("Py_DecRef", entry)
-    _decline_if(code, fit == 0)
+        code.give_if(((a.high <= b.low) | (b.high <= a.low) | (pair.may_coincide & (a.data == b.data))) == 0)
+    code.give_if(code.call("read_scalars", shortcut.address, table, call.address, scalars) == 0)
+    with code.when(shortcut.guard):
+        code.give_if(code.call(shortcut.guard, scalars))
 
     argument_count, result = call.count, code.variable(0)
-    with code.when(code.call("allocate", shortcut.address, call.address)):
-        _run(code, shortcut, call, scalars)
-        _gather_result(code, shortcut, call, result)
+    with code.when(code.call("allocate", shortcut.address, table, call.address)):
+        addresses = code.stack(MAX_OBJECTS * WORD_BYTES)
+        with code.count(shortcut.tensor_count) as index:
+            addresses[index] = seen_at(call, (table + shortcut.tensors)[index]).data
+        with code.when(code.call(shortcut.run, table, shortcut.plan, addresses, scalars)):
+            _gather_result(code, shortcut, table, call, result)
     with code.count(call.count, start=argument_count) as place:
         code.call("Py_DecRef", seen_at(call, place).object)
-    code.call("Py_DecRef", entry)
-    code.give(result)
+    code.arguments[2][0] = result
+    code.give(1)
 
 
-def _run(code: Code, shortcut: View, call: View, scalars: Word) -> None:
-    addresses = code.stack(MAX_OBJECTS * WORD_BYTES)
-    with code.count(shortcut.tensor_count) as index:
-        addresses[index] = seen_at(call, shortcut.tensors[index]).data
-    length, thread = code.choose(shortcut.elements, 0, call.lead_size), code.variable(0)
-    with code.when(shortcut.elements + length >= _HOLD_GIL_BELOW):
-        thread.set(code.call("PyEval_SaveThread"))
-    code.call(shortcut.run, shortcut.plan, addresses, scalars, length)
-    with code.when(thread):
-        code.call("PyEval_RestoreThread", thread)
-
-
-def _gather_result(code: Code, shortcut: View, call: View, result: Variable) -> None:
+def _gather_result(code: Code, shortcut: View, table: Word, call: View, result: Variable) -> None:
     def returned(index: Word | int) -> Word:
-        return _new_reference(code, seen_at(call, shortcut.returns[index]).object)
+        return _new_reference(code, seen_at(call, (table + shortcut.returns)[index]).object)
 
     with code.when(shortcut.return_count == 0):
         result.set(_new_reference(code, code.address_of("_Py_NoneStruct")))
@@ -150,10 +152,11 @@ def _gather_result(code: Code, shortcut: View, call: View, result: Variable) -> 
 
 
 def _write_read_scalars(code: Code) -> None:
-    """`read_scalars(shortcut, print, scalars)` gives 0 if one cannot be read."""
-    shortcut, call, scalars = Shortcut.at(code.arguments[0]), Print.at(code.arguments[1]), code.arguments[2]
+    """`read_scalars(shortcut, table, print, scalars)` gives 0 if one cannot be read."""
+    address, table, call_address, scalars = code.arguments
+    shortcut, call = Shortcut.at(address), Print.at(call_address)
     with code.count(shortcut.scalar_count) as index:
-        source = ScalarSource.at(shortcut.scalars, index)
+        source = ScalarSource.at(table + shortcut.scalars, index)
         scalars[index] = source.value
         with code.when(source.reading != Reading.FIXED):
             thing = seen_at(call, source.value).object
@@ -178,18 +181,13 @@ def _one(code: Code, thing: Word) -> Word:
     return array
 
 
-def _new_tensor(code: Code, wanted: View, dims: Word) -> Word:
+def _new_tensor(code: Code, wanted: View, dims: Word, steps: Word) -> Word:
     arguments = code.stack(3 * WORD_BYTES)
     shape, strides = (code.call("PyTuple_New", wanted.rank) for _ in range(2))
     code.give_if((shape == 0) | (strides == 0))
-    stride = code.variable(1)
-    with code.count(wanted.rank) as from_last:
-        axis = wanted.rank - 1 - from_last
-        with code.when(wanted.strides):
-            stride.set(wanted.strides[axis])
+    with code.count(wanted.rank) as axis:
         code.call("PyTuple_SetItem", shape, axis, code.call("PyLong_FromLongLong", dims[axis]))
-        code.call("PyTuple_SetItem", strides, axis, code.call("PyLong_FromLongLong", stride))
-        stride.set(stride * dims[axis])
+        code.call("PyTuple_SetItem", strides, axis, code.call("PyLong_FromLongLong", steps[axis]))
     arguments[0], arguments[1], arguments[2] = shape, strides, wanted.dtype
     tensor = code.call("PyObject_Vectorcall", host_of(code).empty_strided, arguments, 3, 0)
     for temporary in (shape, strides):
@@ -198,24 +196,25 @@ def _new_tensor(code: Code, wanted: View, dims: Word) -> Word:
 
 
 def _write_allocate(code: Code) -> None:
-    """`allocate(shortcut, print)` adds the new outputs and marks written tensors. It gives 0 if that raises."""
-    shortcut, call, host = Shortcut.at(code.arguments[0]), Print.at(code.arguments[1]), host_of(code)
+    """`allocate(shortcut, table, print)` adds the new outputs and marks written tensors. It gives 0 if that raises."""
+    address, table, call_address = code.arguments
+    shortcut, call, host = Shortcut.at(address), Print.at(call_address), host_of(code)
     with code.count(shortcut.allocation_count) as index:
-        wanted, made = Allocation.at(shortcut.allocations, index), code.variable(0)
-        dims = code.variable(wanted.dims)
-        with code.when((dims == 0) & (wanted.rank > 0)):
-            dims.set(Seen.at(call.lead).dims)
+        wanted, made = Allocation.at(table + shortcut.allocations, index), code.variable(0)
+        dims, strides = table + wanted.dims, code.choose(wanted.has_strides, table + wanted.strides, 0)
         with code.either(wanted.is_tensor) as (tensor, array):
             with tensor:
-                made.set(_new_tensor(code, wanted, dims))
+                made.set(_new_tensor(code, wanted, dims, strides))
             with array:
-                arguments = host.ndarray, _new_reference(code, wanted.dtype), wanted.rank, dims, wanted.strides
+                arguments = host.ndarray, _new_reference(code, wanted.dtype), wanted.rank, dims, strides
                 made.set(code.call(host.new_from_descr, *arguments, 0, 0, 0))  # this takes the reference over
         code.give_if(made == 0)
         code.call("describe", seen_at(call, call.count).address, made)
         call.count += 1
     with code.count(shortcut.marked_count) as index:
-        outcome = code.call("PyObject_CallOneArg", host.mark_written, seen_at(call, shortcut.marked[index]).object)
+        outcome = code.call(
+            "PyObject_CallOneArg", host.mark_written, seen_at(call, (table + shortcut.marked)[index]).object
+        )
         code.give_if(outcome == 0)
         code.call("Py_DecRef", outcome)
     code.give(1)

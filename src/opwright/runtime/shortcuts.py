@@ -1,25 +1,22 @@
-"""Records what the general path decided for a call, so that `replay` can repeat it for arguments of the same form."""
+"""Records what the general path decided for a call, so that `replay` can repeat it for arguments like it."""
 
 import ctypes
 import functools
-import math
 import numbers as number_types
-import struct
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from opwright import dtypes
-from opwright.ir.node import Parameter
-from opwright.ir.shapes import Dims
+from opwright.backends.cpu.launch import Launch
 from opwright.ir.signature import Signature
 from opwright.native import jit
-from opwright.native.llvm_builder import WORD_BYTES, Arena
+from opwright.native.llvm_builder import Arena
 from opwright.runtime import torch_tensors
 from opwright.runtime.call import Call
-from opwright.runtime.fingerprint import MAX_OBJECTS, Host, is_like_lead
-from opwright.runtime.replay import Allocation, Apart, Reading, ScalarSource, Shortcut, write_replay
+from opwright.runtime.fingerprint import MAX_OBJECTS, Host
+from opwright.runtime.replay import write_replay
+from opwright.runtime.traced_calls import traced_shortcut
 
 _MOST_SHORTCUTS = 1024  # for each operator
 _METH_VARARGS_KEYWORDS = 0x3
@@ -30,10 +27,11 @@ _host, _host_objects = jit.forever((Host(), Arena()))
 
 
 class Shortcuts:
-    """One operator's shortcuts."""
+    """One operator's shortcuts. Those under one key differ in their guards, and the latest is tried first."""
 
     def __init__(self, signature: Signature, general: Callable[..., Any]) -> None:
-        self._table: dict[bytes, tuple[int, Arena]] = {}
+        self._table: dict[bytes, tuple[tuple[int, Arena], ...]] = {}
+        self._recorded: set[tuple[bytes, Launch]] = set()  # a call that its own shortcut declines is not traced again
         self._statics = frozenset(attribute.name for attribute in signature.attributes if attribute.static)
         self.replay = _built_in("replay", (self._table, self._statics, general))
         self._key = _built_in("key", (self._table, self._statics, lambda *args, **kwargs: None))
@@ -43,18 +41,21 @@ class Shortcuts:
         given = _by_name(call, args, kwargs)
         readable = all(_is_array(given[name]) or _is_number(given[name]) for name in numbers.keys() & given)
         readable &= not any(_is_array(kwargs[name]) for name in self._statics & kwargs.keys())  # keyed by identity
-        readable &= len(call.new) + len(call.kernel.temporaries) <= MAX_OBJECTS // 2
+        readable &= len(call.new) <= MAX_OBJECTS // 2
         if not readable or call.detours or not all(map(_is_array, call.objects.values())):
             return
-        if (key := self._key(*args, **kwargs)) is None:
+        if (key := self._key(*args, **kwargs)) is None or (key, call.launch) in self._recorded:
             return
-        arena, shape = Arena(), _stretching_shape(call)
-        arena.reference([call.kernel, *kwargs, *(kwargs[name] for name in self._statics & kwargs.keys())])
-        arena.reference([type(value) for value in given.values()])
-        if len(self._table) >= _MOST_SHORTCUTS:
+        if len(self._recorded) >= _MOST_SHORTCUTS:
             self._table.clear()
-        shortcut = _shortcut(call, given, numbers, arena, stretches=bool(shape))
-        self._table[key[: len(key) - len(shape) * WORD_BYTES]] = arena.array([shortcut]), arena
+            self._recorded.clear()
+        self._recorded.add((key, call.launch))
+        arena = Arena()
+        arena.reference([*kwargs, *(kwargs[name] for name in self._statics & kwargs.keys())])
+        arena.reference([type(value) for value in given.values()])
+        arrays = {name: value for name, value in given.items() if _is_array(value)}
+        if shortcut := traced_shortcut(call, list(given), arrays, numbers, arena):
+            self._table[key] = ((arena.array([shortcut]), arena), *self._table.get(key, ()))
 
 
 def _by_name(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -66,63 +67,6 @@ def _by_name(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[
         else:
             given[name] = value
     return given
-
-
-def _stretching_shape(call: Call) -> Dims:
-    """The lead's shape if the plan is one dense row, and so serves any other size too. Otherwise ()."""
-    shape = call.arrays[call.program.inputs[0].name].shape
-    totals = {store.name for store in call.new if not store.shape}
-    dense = all(
-        is_like_lead(array, shape) and array.dtype.isnative for n, array in call.arrays.items() if n not in totals
-    )
-    return shape if dense and call.kernel.one_row == shape and not call.shapes.extents else ()
-
-
-def _shortcut(
-    call: Call, given: Mapping[str, Any], numbers: Mapping[str, float], arena: Arena, *, stretches: bool
-) -> Shortcut:
-    kernel = call.kernel
-    allocated = [store for store in call.new if store.name not in given]
-    place = {name: k for k, name in enumerate([*given, *(store.name for store in allocated)])}
-
-    scalars = []
-    for node, (bits,) in zip(call.program.scalars, struct.iter_unpack("q", kernel.scalars(numbers)), strict=True):
-        if isinstance(node, Parameter) and node.name in given:
-            reading = Reading.ITEM if _is_array(given[node.name]) else Reading.FLOAT
-            scalars.append(ScalarSource(reading if node.dtype in dtypes.FLOATS else Reading.INTEGER, place[node.name]))
-        else:
-            scalars.append(ScalarSource(Reading.FIXED, bits))
-
-    allocations = []
-    for store in allocated:
-        array = call.arrays[store.name]
-        dtype = torch_tensors.torch_dtype(store.dtype) if call.gives_tensors else store.dtype
-        wanted = Allocation(is_tensor=call.gives_tensors, dtype=arena.reference(dtype), rank=array.ndim)
-        if not (stretches and array.ndim):
-            unit = array.itemsize if call.gives_tensors else 1
-            wanted.dims, wanted.strides = arena.array(array.shape), arena.array([n // unit for n in array.strides])
-        allocations.append(wanted)
-    for temporary in kernel.temporaries:
-        size = arena.array([math.prod(call.shapes[temporary.shape])])
-        allocations.append(Allocation(dtype=arena.reference(temporary.dtype), rank=1, dims=size))
-
-    aparts = [
-        Apart(place[name], place[other], call.may_coincide(name, other))
-        for k, name in enumerate(call.given)
-        for other in call.arrays
-        if other in given and other not in call.given[: k + 1]
-    ]
-    marked = [place[name] for name in call.given if torch_tensors.is_tensor(call.objects[name])]
-    tables = (
-        scalars,
-        aparts,
-        allocations,
-        [*(place[n] for n in kernel.names), *range(len(place), len(place) + len(kernel.temporaries))],
-        marked,
-        [place[n] for n in call.program.returns],
-    )
-    counted = (word for table in tables for word in (arena.array(table), len(table)))
-    return Shortcut(kernel.guard, kernel.entry, kernel.plan, 0 if stretches else max(kernel.elements, 1), *counted)
 
 
 def _is_array(value: object) -> bool:

@@ -60,7 +60,7 @@ class Simulated:
         signature, row = self._signature, self._signature.row_of(program.inputs)
         axes = {attribute.name for attribute in signature.attributes if attribute.is_axis}
         if (key := (row, repr([pair for pair in statics if pair[0] not in axes]))) not in self._built:
-            self._check_doubles(program, statics)
+            _check_doubles(self._source, program, statics)
             try:
                 interface = Interface(self._source, Prototype(), {})
                 types = {tensor.name: tensor.dtype for tensor in program.inputs}
@@ -69,16 +69,25 @@ class Simulated:
             except EmitError:
                 project = None
             if project is None:
-                source = replace(self._source, signature=replace(signature, dtypes=(row,)))
-                interface = Interface(source, Prototype(), {t.name: True for t in program.inputs} | dict(statics))
+                interface = interface_of_call(self._source, program, statics)
                 project = Project(interface, [self._soc])
             self._built[key] = interface, Simulator(_stored(project.operator_files()), self._soc)
         return self._built[key]
 
-    def _check_doubles(self, program: Program, statics: Statics) -> None:
-        wide = [f"{tensor.name} is float64" for tensor in program.inputs if tensor.dtype == dtypes.float64]
-        if wide and (reason := doubles.refusal(self._source, self._signature.row_of(program.inputs), [statics])):
-            raise ArgumentTypeError(f"{self._signature.name}: {listing(wide, 'and')}, but {reason}")
+
+def interface_of_call(source: Source, program: Program, statics: Statics) -> Interface:
+    """For just these dtypes and attributes."""
+    _check_doubles(source, program, statics)
+    signature = source.signature.off_cpu()
+    narrowed = replace(source, signature=replace(signature, dtypes=(source.signature.row_of(program.inputs),)))
+    return Interface(narrowed, Prototype(), {tensor.name: True for tensor in program.inputs} | dict(statics))
+
+
+def _check_doubles(source: Source, program: Program, statics: Statics) -> None:
+    signature = source.signature
+    wide = [f"{tensor.name} is float64" for tensor in program.inputs if tensor.dtype == dtypes.float64]
+    if wide and (reason := doubles.refusal(source, signature.row_of(program.inputs), [statics])):
+        raise ArgumentTypeError(f"{signature.name}: {listing(wide, 'and')}, but {reason}")
 
 
 def served(source: Source) -> Signature:

@@ -16,11 +16,14 @@ import torch
 from opwright import dtypes
 from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, brief
 from opwright.ir.program import Program
-from opwright.ir.shapes import Shapes, Strided, dense_strides, memory_order
+from opwright.ir.shapes import Shapes, Strided, dense_strides
 from opwright.ir.signature import Attribute, Port, Role, Signature, Statics
+from opwright.plan import host
+from opwright.plan.accesses import memory_order
 from opwright.runtime import arguments, arrays, on_device, torch_tensors
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.operands import Operands
+from opwright.runtime.torch_autograd import EagerCalls
 
 _taken: set[str] = set()
 
@@ -31,6 +34,8 @@ class Differentiable(Protocol):
 
     @property
     def _library(self) -> "Library": ...
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
 
     def _gradient_of(
         self, inputs: Sequence[str], outputs: Sequence[str], call: tuple[Program, Statics]
@@ -44,6 +49,7 @@ class Library:
     def __init__(self, operator: Differentiable, dispatcher: Dispatcher) -> None:
         self._operator, self._dispatcher, self._signature = operator, dispatcher, dispatcher.signature
         self._customs: dict[tuple[object, str], _Custom] = {}
+        self.eager = EagerCalls(dispatcher)
 
     def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple["_Custom", list[Any]]:
         """The custom operator of a call, and its arguments."""
@@ -59,6 +65,7 @@ class Library:
 
     def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         custom, tensors = self.prepare(args, kwargs)
+        self.eager.learn(custom, args, kwargs)
         program, given = custom.program, dict(zip(custom.names, tensors, strict=True))
         records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
         destinations = {store.name: given[store.name] for store in program.stores if store.in_place}
@@ -117,7 +124,7 @@ class _Custom:
 
     def _empty(self, dtype: dtypes.DType, shape: Any, tensors: Sequence[Any]) -> Any:
         inputs = (Strided(tuple(tensor.shape), tensor.stride()) for tensor in tensors[: len(self.program.inputs)])
-        strides = dense_strides(shape, 1, memory_order(self.program, tuple(shape), inputs))
+        strides = dense_strides(shape, 1, memory_order(tuple(shape), inputs))
         return tensors[0].new_empty_strided(shape, strides, dtype=torch_tensors.torch_dtype(dtype))
 
     def _gradient(self, wanted: tuple[str, ...], outputs: tuple[str, ...]) -> Differentiable:
@@ -136,24 +143,38 @@ class _Custom:
             self._gradients[wanted, outputs] = made
         return self._gradients[wanted, outputs]
 
-    def _save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-        ctx.save_for_backward(*inputs)
-        ctx.set_materialize_grads(False)  # 0 times the infinite slope of an unused output would be NaN
+    def expect_backward(self, wanted: tuple[str, ...]) -> None:
         if self.program.has_gradient_rules:
-            wanted = tuple(name for name, tensor in zip(self.names, inputs, strict=True) if tensor.requires_grad)
             with contextlib.suppress(OpwrightError):  # the backward raises it, if there is one
                 self._gradient(wanted, tuple(store.name for store in self.stores if store.dtype in dtypes.FLOATS))
 
-    def _backward(self, ctx: Any, *seeds: Any) -> tuple[Any, ...]:
-        stores = zip(self.stores, seeds, strict=True)
-        given = {store.name: seed for store, seed in stores if seed is not None and store.dtype in dtypes.FLOATS}
-        wanted = tuple(name for name, needed in zip(self.names, ctx.needs_input_grad, strict=True) if needed)
+    def gradients(
+        self, values: Mapping[str, Any], wanted: tuple[str, ...], seeds: Mapping[str, Any], *, is_eager: bool = False
+    ) -> dict[str, Any]:
+        """Of the `wanted` among the call's arguments, from those of its outputs, which may be None."""
+        given = {s.name: seeds[s.name] for s in self.stores if seeds[s.name] is not None and s.dtype in dtypes.FLOATS}
         if not given:
-            return (None,) * len(self.names)
-        operator, values = self._gradient(wanted, tuple(given)), dict(zip(self.names, ctx.saved_tensors, strict=True))
+            return {}
+        operator = self._gradient(wanted, tuple(given))
         ports = operator._dispatcher.signature.ports[len(self.program.signature.ports) :]
-        keywords = values | dict(self._statics) | {p.name: seed for p, seed in zip(ports, given.values(), strict=True)}
-        found = dict(zip(wanted, _listed(operator._library.call((), keywords)), strict=True))
+        keywords = {**values, **dict(self._statics)} | {p.name: s for p, s in zip(ports, given.values(), strict=True)}
+        are_plain = all(map(torch_tensors.is_plain, given.values()))
+        found = operator(**keywords) if is_eager and are_plain else operator._library.call((), keywords)
+        return dict(zip(wanted, _listed(found), strict=True))
+
+    def _save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.save_for_backward(*inputs)
+        ctx.set_materialize_grads(False)  # 0 times the infinite slope of an unused output would be NaN
+        self.expect_backward(
+            tuple(name for name, tensor in zip(self.names, inputs, strict=True) if tensor.requires_grad)
+        )
+
+    def _backward(self, ctx: Any, *seeds: Any) -> tuple[Any, ...]:
+        wanted = tuple(name for name, needed in zip(self.names, ctx.needs_input_grad, strict=True) if needed)
+        values = dict(zip(self.names, ctx.saved_tensors, strict=True))
+        found = self.gradients(
+            values, wanted, {store.name: seed for store, seed in zip(self.stores, seeds, strict=True)}
+        )
         return tuple(
             found[name].to(values[name].device, values[name].dtype) if name in found else None for name in self.names
         )
@@ -164,7 +185,7 @@ def _listed(results: Any) -> tuple[Any, ...]:
 
 
 def _shapes(program: Program, tensors: Mapping[str, Any]) -> Shapes:
-    return Shapes(program, {tensor.name: tuple(tensors[tensor.name].shape) for tensor in program.inputs})
+    return host.run(program, {tensor.name: tuple(tensors[tensor.name].shape) for tensor in program.inputs})
 
 
 def _numbers(signature: Signature) -> list[Port | Attribute]:

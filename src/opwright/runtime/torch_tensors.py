@@ -133,6 +133,23 @@ def address(tensor: Any) -> int:
         return 0
 
 
+def is_plain(tensor: Any) -> bool:
+    """Whether it is one of PyTorch's own, with memory."""
+    return type(tensor) in (torch().Tensor, torch().nn.Parameter) and address(tensor) != 0
+
+
+@functools.cache
+def is_eager() -> Callable[[], bool]:
+    """A quick test that autograd records, and that no tracer, transform or forward-mode gradient is at work."""
+    grad_enabled, forward_ad, c = torch().is_grad_enabled, torch().autograd.forward_ad, torch()._C
+    tracing, modes, transforms = c._is_tracing, c._len_torch_dispatch_stack, c._are_functorch_transforms_active
+
+    def eager() -> bool:
+        return grad_enabled() and not (forward_ad._current_level >= 0 or tracing() or modes() or transforms())
+
+    return eager
+
+
 def values_of(tensor: Any) -> bytes:
     """A copy of its elements, which no tracer sees being made. One that is not plain data has none."""
     if has_no_data(tensor) or not _is_strided(tensor):

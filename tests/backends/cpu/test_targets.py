@@ -8,14 +8,16 @@ from support import run_python
 
 import opwright as ow
 from opwright import ops
-from opwright.backends.cpu import copies, driver, loops
-from opwright.backends.cpu.integer_extremes import with_integer_extremes
-from opwright.backends.cpu.schedule import schedule
+from opwright.backends.cpu import copies, driver, kernels, loop_bodies
+from opwright.backends.cpu.compiled import compile_loop
+from opwright.backends.cpu.launch import Launch
+from opwright.backends.cpu.placement import Layout
 from opwright.bench import workloads
 from opwright.bench.model_workloads import MODELS
-from opwright.ir.shapes import resolve
+from opwright.ir.shapes import dense_strides
 from opwright.native import jit
 from opwright.native.target import Target
+from opwright.plan.host import resolve
 from opwright.runtime import replay
 
 X86 = "x86_64-unknown-linux-gnu"
@@ -29,18 +31,21 @@ TARGETS = {  # each with a sign of full-width vector arithmetic in its assembly
 
 @pytest.mark.parametrize("sign", TARGETS)
 @pytest.mark.parametrize("name", ops.__all__)
-def test_every_operator_compiles_to_vector_code(name, sign):
-    operator = getattr(ops, name)
+def test_every_operator_compiles_to_vector_code(name, sign, monkeypatch):
+    operator, loops = getattr(ops, name), []
+    monkeypatch.setattr(
+        kernels, "compile_loop", lambda loop, scalars: loops.append(loop) or compile_loop(loop, scalars)
+    )
     for types in operator._signature.dtypes[: 4 if operator not in MODELS else 1]:
         numbers = {"reduction": "batchmean"} if "kl" in name else {}
         tensors, numbers = workloads.arguments(operator, workloads.Workload(), types, (8,), numbers)
         program = operator._dispatcher.program((), tensors | numbers)
-        steps = schedule(with_integer_extremes(program), resolve(program, ((8,),) * len(types)), [])
-        text = "".join(
-            jit.assembly(loops.write_loop(TARGETS[sign], loop, program.scalars), TARGETS[sign])
-            for step in steps
-            for loop, _ in step.loops
-        )
+        shapes, new = resolve(program, ((8,),) * len(types)), [s for s in program.stores if not s.in_place]
+        dims = {each.name: (shapes[each.shape], each.dtype.itemsize) for each in (*program.inputs, *new)}
+        loops.clear()
+        Launch(program, {name: Layout(shape, dense_strides(shape, size)) for name, (shape, size) in dims.items()}, ())
+        modules = (loop_bodies.write_loop(TARGETS[sign], loop, program.scalars) for loop in loops)
+        text = "".join(jit.assembly(module, TARGETS[sign]) for module in modules)
         assert (sign.replace("ps", "pd").replace("4s", "2d") if types[0] == ow.float64 else sign) in text
         assert "hfsf" not in text and "sfhf" not in text  # no call to a compiler's library, which users may lack
 
@@ -51,7 +56,8 @@ def test_the_runtime_compiles(sign):
     for module in (
         driver.write_driver(target),
         replay.write_replay(),
-        copies.write_copy(2, swapped=True, scatter=False),
+        copies.write_copy(target, 2, swapped=True, scatter=False),
+        copies.write_copy(target, 4, swapped=False, scatter=True),
     ):
         assert jit.object_code(module, target, tuned=False).startswith(b"\x7fELF")
 
@@ -61,7 +67,7 @@ def test_plain_sse_gives_right_results():
     script = """
         import numpy as np, opwright as ow
         from opwright import ops
-        from opwright.backends.cpu import jit, target
+        from opwright.native import jit, target
         from opwright.check.ulp import ulp_error
         jit.host = lambda: target.Target(target.host().triple, "x86-64", "")
         np.seterr(all="ignore")

@@ -91,11 +91,6 @@ def comment(text: str, width: int = 100) -> list[str]:
     return [comment_line(line) for line in textwrap.wrap(one_line(text), width)]
 
 
-def mentions(code: str, word: str) -> bool:
-    """Whether `code`, as against its comments, has that identifier."""
-    return bool(re.search(rf"\b{re.escape(word)}\b", re.sub("//.*", "", code)))
-
-
 def with_short_comments(source: str) -> str:
     """`source` with each long line of comment broken, so that clang-format does not run it into the next."""
     return "".join(f"{part}\n" for line in source.splitlines() for part in _broken(line))

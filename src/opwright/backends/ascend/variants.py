@@ -1,51 +1,41 @@
 """Everything that an operator's files are written from: its variants, their tiling keys and what each key runs."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opwright import dtypes
-from opwright.backends.ascend import cpp
+from opwright.backends.ascend import cpp, fixed_split, often_zero
 from opwright.backends.ascend.host.numbers import HostNumbers
-from opwright.backends.ascend.host.shapes import ShapeNames, shape_steps
+from opwright.backends.ascend.host.shapes import HostShapes
 from opwright.backends.ascend.interface import Interface, Setting, Tensor
+from opwright.backends.ascend.keys import (
+    KEY_BASE,
+    KEY_FUSED,
+    KEY_PADDED,
+    KEY_SMALL,
+    KEY_STEP,
+    KEY_WALKED,
+    Invocation,
+    Key,
+)
 from opwright.backends.ascend.lowering.fields import Fields
 from opwright.backends.ascend.lowering.integer_reductions import in_floats
-from opwright.backends.ascend.lowering.kernels import Formula, Kernels, Mover, Style
-from opwright.backends.ascend.lowering.passes import Graph, Operand, Pass, passes_of
+from opwright.backends.ascend.lowering.kernels import Kernels, Style
+from opwright.backends.ascend.lowering.passes import Graph, Operand, Pass, Passes
 from opwright.backends.ascend.lowering.requirements import Check, Checks
 from opwright.backends.ascend.lowering.thresholds import by_type
 from opwright.chips import Chip
-from opwright.errors import EmitError
 from opwright.ir.node import Input, Parameter
 from opwright.ir.program import Program
 from opwright.ir.signature import AttributeValue, Statics
+from opwright.ir.symbols import Axes, Onto, Shape
 from opwright.ir.walks import walk
+from opwright.plan.fusion import fuse
+from opwright.plan.kernels import Plan
+from opwright.plan.speculation import Speculation, speculate
 
-# A tiling key is the sum of these: the base, the variant's number times a step, and each flag that holds.
-KEY_BASE, KEY_STEP = 1000, 10
-KEY_SMALL, KEY_PADDED, KEY_ZERO, KEY_WALKED = 1, 2, 4, 8  # a walk that is small holds whole rows
-
-
-@dataclass(frozen=True)
-class Run:
-    """One pass as the kernel makes it. A reduction's `rest` combines the parts that the cores leave."""
-
-    of: Pass
-    formula: Formula
-    mover: Mover
-    rest: "Run | None" = None
-
-
-@dataclass(frozen=True)
-class Key:
-    macro: str
-    number: int
-    meaning: str
-    runs: tuple[Run, ...]
-
-    def has(self, flag: int) -> bool:
-        return bool(self.number % KEY_STEP & flag)
+_IS_PADDED = "total % limits.alignment != 0"
+_IS_SMALL = "total > 0 && launch.tiling.blockLength <= SMALL_LENGTH && SMALL_LENGTH <= limits.tileLength"
 
 
 @dataclass(frozen=True)
@@ -58,33 +48,44 @@ class Variant:
     meaning: str
     keys: tuple[Key, ...]
     shape_steps: tuple[str, ...]
+    usual: Speculation  # the plan of the flat keys, or else of the fused one
+    general: Plan
+    usual_tests: tuple[str, ...]  # the host's conditions for the first of those, which may work out further shapes
+    derives_shapes: bool
     numbers: HostNumbers
     check: Check | None
 
     @property
     def flat(self) -> list[Key]:
-        """Those for tensors of one size, which are taken as flat arrays."""
-        return [key for key in self.keys if not key.has(KEY_WALKED)]
+        return [key for key in self.keys if key.is_flat]
 
     @property
     def walked(self) -> Key | None:
-        return next((key for key in self.keys if key.has(KEY_WALKED)), None)
+        """For any call."""
+        return next((key for key in self.keys if key.flags == KEY_WALKED), None)
 
     @property
-    def resident(self) -> Key | None:
-        """For rows that fit in the UB. Its first run takes the place of the first walk."""
-        return next((key for key in self.keys if key.has(KEY_WALKED) and key.has(KEY_SMALL)), None)
+    def fused(self) -> Key | None:
+        """For the usual shapes, with rows that fit in the UB."""
+        return next((key for key in self.keys if key.flags == KEY_FUSED), None)
 
     @property
-    def runs(self) -> list[Run]:
-        """Those that each have a walk in the tiling data."""
-        return [part for run in (self.walked.runs if self.walked else ()) for part in (run, run.rest) if part]
+    def walks(self) -> list[Invocation]:
+        return [invocation for key in self.keys for invocation in key.walks]
+
+    @property
+    def host_scalars(self) -> list[Tensor]:
+        """The scalar inputs that its host code looks at."""
+        return [*self.numbers.scalars, *(tensor for key in self.keys for tensor in key.zeros)]
 
 
-class Plan:
+class Lowered:
+    """An operator, lowered for a chip."""
+
     def __init__(self, interface: Interface, chip: Chip) -> None:
         self.interface, self.chip, self.options = interface, chip, interface.signature.ascend
-        self.kernels, self.fields, self.shapes = Kernels(interface, chip), Fields(interface), ShapeNames(interface)
+        self.kernels = Kernels(interface, chip, often_zero.switches(interface))
+        self.fields, self.shapes = Fields(interface), HostShapes(interface)
         self.checks = Checks(interface, self.kernels, self.fields)
         self._macros, self._names = cpp.Names(), cpp.Names()
         alike: dict[object, tuple[list[Program], list[Statics]]] = {}
@@ -94,43 +95,50 @@ class Plan:
             alike.setdefault(content, (programs, []))[1].append(statics)
         self.variants = [self._variant(number, *found) for number, found in enumerate(alike.values())]
         self.keys = [key for variant in self.variants for key in variant.keys]
-        if self.options.fixed_split and len(self.keys) > 1:
-            raise EmitError("fixed_split serves one element-wise kernel that does not broadcast. Leave it out.")
-
-    @property
-    def often_zero(self) -> Tensor | None:
-        return next((t for t in self.interface.inputs if t.source == self.options.often_zero), None)
+        fixed_split.check(self.options, self.keys)
 
     @property
     def temporaries(self) -> dict[str, str]:
         """Those in the workspace, each with the constant that gives its place among the offsets."""
-        operands = (o for variant in self.variants for run in variant.runs for o in (*run.of.reads, *run.of.writes))
+        operands = (o for variant in self.variants for each in variant.walks for o in (*each.of.reads, *each.of.writes))
         names = dict.fromkeys(operand.memory.name for operand in operands if operand.is_temporary)
         free = cpp.Names()
         return {name: free.new(f"{cpp.snake(name).upper()}_OFFSET") for name in names}
 
     def _variant(self, number: int, programs: Sequence[Program], traces: Sequence[Statics]) -> Variant:
         programs = [in_floats(program) for program in by_type(programs, self.kernels.types.columns)]
-        passes, resident = passes_of(self.interface, programs, self.fields)
+        passes = Passes(self.interface, programs, self.fields)
+        general = [fuse(program, lambda a, b: False, lambda domain, axes: False) for program in programs]
+        usual = [speculate(program, _holds_rows) for program in programs]
+        general_passes, usual_passes = passes.of(general), passes.of([each.plan for each in usual])
         name, condition, meaning = self._described(traces)
-        steps = shape_steps(self.interface, programs, self.shapes)
-        keys = self._keys(KEY_BASE + KEY_STEP * number, name, passes, resident)
-        passes = [*passes, *filter(None, [resident])]
-        values = [value for each in passes for graph in each.graphs for value in graph.values]
+        shape_steps = self.shapes.steps(programs)
+        keys = self._keys(KEY_BASE + KEY_STEP * number, name, usual_passes, general_passes)
+        for invocation in (invocation for key in keys for invocation in key.walks):
+            self.shapes.note(invocation.of)
+        pairs = list(dict.fromkeys(pair for each in usual for pair in each.equal_shapes))
+        tests, derives = (
+            self.shapes.tests(programs[0], pairs, usual_passes) if usual_passes != general_passes else ([], False)
+        )
+
+        values = [value for each in (*general_passes, *usual_passes) for graph in each.graphs for value in graph.values]
         used = {node.name for node in walk(values) if isinstance(node, Parameter)}
-        check = self.checks.of(programs, name, passes[0].absent)
+        check = self.checks.of(programs, name, passes.absent)
         used |= check.parameters if check else set()
         self.kernels.note_scalars(used)
         fields = {node: field for node, field in self.fields.names.items() if field in used}
-        numbers = HostNumbers(self.interface, programs, fields, self.shapes)
         return Variant(
             name=self._names.new(name or "DEFAULT"),
             traces=tuple(traces),
             condition=condition,
             meaning=meaning,
             keys=tuple(keys),
-            shape_steps=tuple(steps),
-            numbers=numbers,
+            shape_steps=tuple(shape_steps),
+            usual=usual[0],
+            general=general[0],
+            usual_tests=tuple(tests),
+            derives_shapes=derives,
+            numbers=HostNumbers(self.interface, programs, fields, self.shapes),
             check=check,
         )
 
@@ -155,47 +163,53 @@ class Plan:
             "; ".join(", ".join([*(f"{setting.name}={value!r}" for setting, value in row), *told]) for row in rows),
         )
 
-    def _keys(self, base: int, variant: str, passes: Sequence[Pass], resident: Pass | None) -> list[Key]:
-        def key(flags: int, words: Sequence[str], meaning: Sequence[str], runs: Sequence[Run]) -> Key:
-            name = "_".join(filter(None, [self.interface.name.upper(), "KEY", variant, *words]))
-            return Key(self._macros.new(name), base + flags, ", ".join(filter(None, meaning)), tuple(runs))
+    def _keys(self, base: int, variant: str, usual: Sequence[Pass], general: Sequence[Pass]) -> list[Key]:
+        def key(flags: int, title: str, meaning: str, invocations: Sequence[Invocation], test: str = "") -> Key:
+            macro = self._macros.new("_".join(filter(None, [self.interface.name.upper(), "KEY", variant, title])))
+            tests = ((f"is{title.title()}", test),) if test else ()
+            return Key(macro, base + flags, meaning, tuple(invocations), tests)
 
-        keys, first = [], passes[0]
-        if flat := len(passes) == 1 and first.is_plain:
-            formula = self.kernels.formula(first, variant)
-            kinds = [(0, "QUEUED", "double-buffered tiles", Style.QUEUED)]
+        def flat(style: Style) -> list[Invocation]:
+            return [Invocation(first, self.kernels.formula(first, variant), self.kernels.mover(first, style, variant))]
+
+        keys, first = [], usual[0]
+        if is_flat := len(usual) == 1 and first.is_plain:
+            keys.append(key(0, "QUEUED", "double-buffered tiles", flat(Style.QUEUED)))
             if self.options.pad:
-                kinds.append((KEY_PADDED, "PADDED", "double-buffered tiles with a padded tail", Style.QUEUED))
-            elif not self.options.fixed_split:
-                kinds.append((KEY_SMALL, "SMALL", "one static tile for each core", Style.SMALL))
-            zeros = [(0, "", "")]
-            if zero := self.often_zero:
-                zeros.append((KEY_ZERO, f"NO_{cpp.snake(zero.variable).upper()}", f"{zero.name} known to be 0"))
-            for (flag, word, meaning, style), special in itertools.product(kinds, zeros):
-                run = Run(first, formula, self.kernels.mover(first, style, variant))
-                keys.append(key(flag + special[0], [word, special[1]], [meaning, special[2]], [run]))
-        if not flat or any(operand.shape != first.domain for operand in first.reads):
-            word, meaning = "PASSES", "passes with all cores in step" if len(passes) > 1 else "tiles of rows"
-            runs = [self._run(each, variant) for each in passes]
-            keys.append(
-                key(KEY_WALKED, ["BROADCAST" if flat else word], ["inputs that broadcast" if flat else meaning], runs)
-            )
-        if resident:
-            mover = self.kernels.mover(resident, Style.RESIDENT, variant)
-            rest = [run for place, run in enumerate(runs) if place not in resident.replaces]
-            run = Run(resident, self.kernels.formula(resident, variant), mover)
-            keys.append(key(KEY_WALKED + KEY_SMALL, ["RESIDENT"], ["rows that stay in the UB"], [run, *rest]))
+                keys.append(
+                    key(
+                        KEY_PADDED, "PADDED", "double-buffered tiles with a padded tail", flat(Style.QUEUED), _IS_PADDED
+                    )
+                )
+            elif not fixed_split.is_chosen(self.options):
+                keys.append(key(KEY_SMALL, "SMALL", "one static tile for each core", flat(Style.SMALL), _IS_SMALL))
+            keys += often_zero.twins(self.interface, keys, self._macros)
+        if not is_flat or usual != general or any(operand.shape != first.domain for operand in first.reads):
+            title, meaning = "PASSES", "passes with all cores in step" if len(general) > 1 else "tiles of rows"
+            if is_flat:
+                title, meaning = "BROADCAST", "inputs that broadcast"
+            keys.append(key(KEY_WALKED, title, meaning, [self._invocation(each, variant) for each in general]))
+        if not is_flat and usual != general:
+            title, meaning = "FUSED", "fewer passes, for the usual shapes"
+            if any(each.is_resident for each in usual):
+                title, meaning = "RESIDENT", "rows that stay in the UB"
+            keys.append(key(KEY_FUSED, title, meaning, [self._invocation(each, variant) for each in usual]))
         return sorted(keys, key=lambda each: each.number)
 
-    def _run(self, each: Pass, variant: str, *, last: bool = False) -> Run:
-        formula = self.kernels.formula(each, variant)
-        mover = self.kernels.mover(each, Style.REDUCE if each.folds else Style.MAP, variant)
+    def _invocation(self, each: Pass, variant: str, *, last: bool = False) -> Invocation:
+        style = Style.RESIDENT if each.is_resident else Style.REDUCE if each.folds else Style.MAP
+        formula, mover = self.kernels.formula(each, variant), self.kernels.mover(each, style, variant)
         if last or not each.folds:
-            return Run(each, formula, mover)
+            return Invocation(each, formula, mover)
         parts = tuple(Operand(f"{operand.name}Parts", operand.shape) for operand in each.writes)
         graph = Graph(tuple(Input(dtypes.float32, f"{operand.name}In", "") for operand in parts), {})
         rest = Pass(each.domain, each.axes, each.folds, parts, each.writes, (graph,) * len(each.graphs))
-        return Run(each, formula, mover, self._run(rest, variant, last=True))
+        return Invocation(each, formula, mover, self._invocation(rest, variant, last=True))
+
+
+def _holds_rows(domain: Shape, axes: Axes) -> bool:
+    """The host tests whether the rows fit. Those of a sum over broadcast axes are usually a whole batch long."""
+    return not isinstance(axes, Onto)
 
 
 def attribute_is(setting: Setting, value: AttributeValue | None) -> str:

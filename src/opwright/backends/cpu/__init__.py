@@ -1,5 +1,1 @@
-"""The CPU back end: a program becomes explicit vector code for this machine, run by a native thread pool."""
-
-from opwright.backends.cpu.kernel import Kernel, Layout, build
-
-__all__ = ["Kernel", "Layout", "build"]
+"""The CPU back end: a plan becomes explicit vector code for this machine, run by a native thread pool."""

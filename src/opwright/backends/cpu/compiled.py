@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opwright.backends.cpu import loops
-from opwright.backends.cpu.schedule import Loop
+from opwright.backends.cpu import loop_bodies
+from opwright.backends.cpu.loops import Loop
 from opwright.ir.node import Apply, Constant, Node
 from opwright.ir.program import Program
 from opwright.ir.walks import walk
@@ -25,10 +25,17 @@ class Code(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> Code:
-    roles = {"scalars": scalars, "held": loop.held, "reads": loop.reads, "roots": loop.roots}
-    facts = [r.op for r in loop.reductions], [tensor.dtype.name for tensor in loop.writes], loop.over_rows, loop.across
+    roles = {"scalars": scalars, "reads": [read.node for read in loop.reads], "roots": loop.roots}
+    reads = [(read.stored.name, read.pattern.name) for read in loop.reads]
+    facts = (
+        reads,
+        [r.op for r in loop.reductions],
+        [o.dtype.name for o in loop.outputs],
+        loop.across,
+        loop.has_short_rows,
+    )
     recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
-    found = jit.load(recipe, lambda target: loops.write_loop(target, loop, scalars), Code._fields)
+    found = jit.load(recipe, lambda target: loop_bodies.write_loop(target, loop, scalars), Code._fields)
     return Code(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())
 
 
@@ -37,7 +44,9 @@ def compile_guard(program: Program) -> int:
     if not (conditions := [requirement.condition for requirement in program.requirements]):
         return 0
     recipe = f"guard {_recipe(walk(conditions), {'scalars': program.scalars, 'roots': conditions})}"
-    return jit.load(recipe, lambda target: loops.write_guard(target, conditions, program.scalars), ["guard"])["guard"]
+    return jit.load(recipe, lambda target: loop_bodies.write_guard(target, conditions, program.scalars), ["guard"])[
+        "guard"
+    ]
 
 
 def _recipe(nodes: Sequence[Node], roles: Mapping[str, Sequence[Node]]) -> str:

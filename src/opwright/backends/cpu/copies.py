@@ -1,101 +1,159 @@
 """Copies between a dense buffer and a tile of an operand that is strided, broadcast or byte-swapped."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from llvmlite import ir
 
-from opwright.backends.cpu.records import BUFFER_SLACK, OperandRecord
+from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord
+from opwright.backends.cpu.transposes import LANE_BYTES, write_transpose
 from opwright.native import jit
-from opwright.native.llvm_builder import WORD, WORD_BYTES, Code, Word
+from opwright.native.llvm_builder import WORD_BYTES, Code, Variable, View, Word
+from opwright.native.target import Target
 
 _SHORT_RUN = 16  # below this many elements, a loop beats a call to memcpy
+_NARROW = 8  # a plane with fewer columns is copied column by column
+
+
+class _Run(NamedTuple):
+    """Consecutive lines or columns of a tile that are evenly spaced in the operand."""
+
+    place: Word  # of the first, in the tile
+    length: Word
+    offset: Word
+    stride: Word
+
+
+class _Plane(NamedTuple):
+    first: Word
+    lines: _Run
+    columns: _Run
+    buffer: Word  # the place of its first element there
+    pitch: Word
 
 
 @functools.cache
 def copier(itemsize: int, *, swapped: bool, scatter: bool) -> int:
-    """The address of `copy(operand, base, start, count, buffer)`, for `count` elements from the `start`-th on."""
-    recipe = f"copy {itemsize} {swapped} {scatter}"
-    return jit.load(recipe, lambda _: write_copy(itemsize, swapped=swapped, scatter=scatter), ["copy"])["copy"]
+    """The address of `copy(table, inner axes, base, line, lines, column, width, buffer)`."""
+    write = functools.partial(write_copy, itemsize=itemsize, swapped=swapped, scatter=scatter)
+    return jit.load(f"copy {itemsize} {swapped} {scatter}", write, ["copy"])["copy"]
 
 
 @functools.cache
 def counter() -> int:
     """The address of a `copy` that fills the buffer with each element's own offset, as an int64."""
-    return jit.load("count", lambda _: _write_walk(WORD_BYTES, _count_run), ["copy"])["copy"]
+    return jit.load("count", lambda _: _write_planes(WORD_BYTES, _count_plane), ["copy"])["copy"]
 
 
-def write_copy(itemsize: int, *, swapped: bool, scatter: bool) -> ir.Module:
-    return _write_walk(itemsize, functools.partial(_copy_run, itemsize=itemsize, swapped=swapped, scatter=scatter))
+def write_copy(target: Target, itemsize: int, *, swapped: bool, scatter: bool) -> ir.Module:
+    return _write_planes(itemsize, lambda code, plane: _Copy(code, target, itemsize, swapped, scatter).plane(plane))
 
 
-def _write_walk(itemsize: int, write_run: Callable[[Code, Word, Word, Word, Word], None]) -> ir.Module:
-    code = Code(module := ir.Module(), "copy", 5)
-    record, base, start, count, buffer = code.arguments
-    operand = OperandRecord.at(record)
-    dims, rank = operand.dims, operand.rank
-    columns, stride, lines, line_stride = dims[0], dims[1], dims[2], dims[3]
-    place, end = code.variable(buffer), buffer + count * itemsize
-    column, next_line = code.variable(start % columns), code.variable(start // columns)
-
-    with code.repeat(lambda: place < end):  # once for each plane of the two innermost dimensions
-        line, outer = code.variable(next_line % lines), code.variable(next_line // lines)
-        next_line.set(next_line + lines - line)
-        plane = code.variable(base)
-        with code.count(rank, start=2) as axis:
-            plane.set(plane + outer % dims[2 * axis] * dims[2 * axis + 1])
-            outer.set(outer // dims[2 * axis])
-        with code.repeat(lambda: (place < end) & (line < lines)):
-            run = code.min(columns - column, (end - place) // itemsize)
-            first = plane + line * line_stride + column * stride
-            write_run(code, first, stride, code.word(place), run)
-            place.set(place + run * itemsize)
-            column.set(0)
-            line.set(line + 1)
+def _write_planes(itemsize: int, write_plane: Callable[[Code, _Plane], None]) -> ir.Module:
+    code = Code(module := ir.Module(), "copy", 8)
+    table, inner_axes, base, line, lines, column, width, buffer = code.arguments
+    line_axes, column_axes = (AxesRecord.at(table + inner_axes, side) for side in (0, 1))
+    with _runs(code, table, line_axes, line, lines) as down, _runs(code, table, column_axes, column, width) as along:
+        start = buffer + (down.place * width + along.place) * itemsize
+        write_plane(code, _Plane(base + down.offset + along.offset, down, along, start, width * itemsize))
     code.give()
     return module
 
 
-def _count_run(code: Code, first: Word, stride: Word, buffer: Word, run: Word) -> None:
-    builder, lanes = code.builder, BUFFER_SLACK // WORD_BYTES
+@contextlib.contextmanager
+def _runs(code: Code, table: Word, record: View, start: Word, count: Word) -> Iterator[_Run]:
+    axes, done = table + record.axes, code.variable(0)
+    with code.repeat(lambda: done < count):
+        index, offset = code.variable(start + done), code.variable(0)
+        with code.when(record.rank > 1):
+            outer = code.variable(index // axes[0])
+            index.set(index % axes[0])
+            with code.count(record.rank, start=1) as axis:
+                offset.set(offset + outer % axes[2 * axis] * axes[2 * axis + 1])
+                outer.set(outer // axes[2 * axis])
+        run = code.min(axes[0] - index, count - done)
+        yield _Run(code.word(done), run, offset + index * axes[1], axes[1])
+        done.set(done + run)
 
-    def spread(word: Word) -> ir.Value:
-        one = builder.bitcast(word.value, ir.VectorType(WORD, 1))
-        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
 
-    steps = builder.mul(spread(stride), ir.VectorType(WORD, lanes)(list(range(lanes))))
-    with code.count(run, step=lanes) as i:
-        builder.store(builder.add(steps, spread(first + i * stride)), (buffer + i * WORD_BYTES).pointer, align=1)
+def _count_plane(code: Code, plane: _Plane) -> None:
+    with code.count(plane.lines.length) as line, code.count(plane.columns.length, step=4) as group:
+        for column in (code.min(group + k, plane.columns.length - 1) for k in range(4)):
+            position = plane.first + line * plane.lines.stride + column * plane.columns.stride
+            (plane.buffer + line * plane.pitch)[column] = position
 
 
-def _copy_run(
-    code: Code, first: Word, stride: Word, buffer: Word, run: Word, itemsize: int, *, swapped: bool, scatter: bool
-) -> None:
-    builder, item = code.builder, ir.IntType(8 * itemsize)
+class _Copy:
+    def __init__(self, code: Code, target: Target, itemsize: int, swapped: bool, scatter: bool) -> None:
+        self._code, self._itemsize, self._swapped, self._scatter = code, itemsize, swapped, scatter
+        self._item, self._widest = ir.IntType(8 * itemsize), min(target.vector_bytes // LANE_BYTES, 2)
 
-    def ordered(strided: Word, dense: Word) -> tuple[Word, Word]:
-        return (strided, dense) if scatter else (dense, strided)
+    def plane(self, plane: _Plane) -> None:
+        """Each way is tried in turn, until one has left nothing."""
+        code, size, (first, lines, columns, buffer, pitch) = self._code, self._itemsize, plane
+        repeats = (lines.stride == 0) & (columns.length * size == pitch) & (not self._scatter)
+        left = code.variable(code.choose(repeats, 1, lines.length))
+        for lanes in range(0 if self._swapped else self._widest, 0, -1):
+            self._transpose(plane, left, lanes)
+        with code.when((columns.length < _NARROW) & (columns.length < left)):
+            with code.count(columns.length) as column:
+                self._elements(
+                    first + column * columns.stride, lines.stride, buffer + column * size, pitch, code.word(left)
+                )
+            left.set(0)
+        with code.count(left) as line:
+            self._line(
+                first + line * lines.stride, columns, buffer + line * pitch, is_whole=columns.length * size == pitch
+            )
+        filled = code.variable(code.choose(repeats, 1, lines.length))
+        with code.repeat(lambda: filled < lines.length):
+            more = code.min(filled, lines.length - filled)
+            code.copy(buffer + filled * pitch, buffer, more * pitch)
+            filled.set(filled + more)
 
-    def load(address: Word) -> ir.Value:
-        value = builder.load(address.pointer, typ=item, align=1)
-        return code.intrinsic(f"llvm.bswap.{item}", item, value) if swapped else value
+    def _transpose(self, plane: _Plane, left: Variable, lanes: int) -> None:
+        """The inner loop runs along the operand's memory, so that each of its cache lines is met once."""
+        operand, buffer = (plane.first, plane.columns.stride), (plane.buffer, plane.pitch)
+        if self._scatter:
+            source, destination, shape = buffer, operand, (plane.lines.length, plane.columns.length)
+        else:
+            source, destination, shape = operand, buffer, (plane.columns.length, plane.lines.length)
+        side = LANE_BYTES // self._itemsize
+        is_dense_down = (plane.lines.stride == self._itemsize) & (left > 0)
+        with self._code.when(is_dense_down & (shape[0] >= side * lanes) & (shape[1] >= side)):
+            write_transpose(
+                self._code, self._itemsize, source, destination, shape, lanes=lanes, rows_outermost=not self._scatter
+            )
+            left.set(0)
 
-    done = code.variable(0)
-    if not swapped:
-        with code.when((stride == itemsize) & (run >= _SHORT_RUN)):
-            code.copy(*ordered(first, buffer), run * itemsize)
-            done.set(run)
-    if not scatter:
-        with code.when(stride == 0):
-            lanes = BUFFER_SLACK // itemsize
-            one = builder.bitcast(load(first), ir.VectorType(item, 1))
-            many = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
-            with code.count(run, step=lanes) as i:
-                builder.store(many, (buffer + i * itemsize).pointer, align=1)
-            done.set(run)
-    for group in (4, 1):
-        with code.repeat(lambda group=group: done + group <= run):  # type: ignore[misc]
-            for i in (done + offset for offset in range(group)):
-                destination, source = ordered(first + i * stride, buffer + i * itemsize)
-                builder.store(load(source), destination.pointer, align=1)
-            done.set(done + group)
+    def _line(self, first: Word, columns: _Run, buffer: Word, *, is_whole: Word) -> None:
+        code, size, left = self._code, self._itemsize, self._code.variable(columns.length)
+        if not self._swapped:
+            with code.when((columns.stride == size) & (left >= _SHORT_RUN)):
+                code.copy(*((first, buffer) if self._scatter else (buffer, first)), left * size)
+                left.set(0)
+        if not self._scatter:
+            with code.when((columns.stride == 0) & is_whole):  # what runs over is filled again, or is slack
+                lanes = BUFFER_SLACK // size
+                one = code.builder.bitcast(self._load(first), ir.VectorType(self._item, 1))
+                many = code.builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
+                with code.count(left, step=lanes) as column:
+                    code.builder.store(many, (buffer + column * size).pointer, align=1)
+                left.set(0)
+        self._elements(first, columns.stride, buffer, code.word(size), code.word(left))
+
+    def _elements(self, first: Word, stride: Word, buffer: Word, buffer_stride: Word, count: Word) -> None:
+        code, done = self._code, self._code.variable(0)
+        for group in (4, 1):
+            with code.count(count - group + 1, start=code.word(done), step=group) as start:
+                for index in (start + k for k in range(group)):
+                    places = first + index * stride, buffer + index * buffer_stride
+                    destination, source = places if self._scatter else reversed(places)
+                    code.builder.store(self._load(source), destination.pointer, align=1)
+                done.set(start + group)
+
+    def _load(self, address: Word) -> ir.Value:
+        value = self._code.builder.load(address.pointer, typ=self._item, align=1)
+        return self._code.intrinsic(f"llvm.bswap.{self._item}", self._item, value) if self._swapped else value

@@ -1,164 +1,213 @@
-"""The native code that walks a plan: it cuts steps into blocks, pieces and tiles, and shares them among threads."""
+"""The native code that walks a plan: it cuts kernels into blocks, pieces and tiles, and shares them among threads."""
 
 import contextlib
 import ctypes
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from llvmlite import ir
 
-from opwright.backends.cpu.records import (
-    PLACES,
-    SLOT_BYTES,
-    STACK,
-    TILE,
-    LoopRecord,
-    OperandRecord,
-    PlanRecord,
-    StepRecord,
-)
+from opwright.backends.cpu.host_program import write_interpreter
+from opwright.backends.cpu.records import FreshRecord, KernelRecord, LoopRecord, OperandRecord, PlanRecord, Space
 from opwright.native import jit, threads
+from opwright.native.interrupts import LONG_WORK, Watch
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
 from opwright.native.pool import pool_of, write_pool
 from opwright.native.target import Target
 
-_BLOCKS_PER_THREAD = 4  # with fewer, threads share each row instead
-_ACROSS_PIECES = 16  # the most for one block, each of which has a set of slots
-_ACROSS_BLOCKS = 64  # with this many, rows that go side by side are not cut into pieces
+_WORK_PER_THREAD = 200_000  # in elements × instructions: some microseconds, which pay for waking a thread
+_BLOCKS_PER_THREAD = 4  # with fewer, threads share each block instead
+_HOLD_GIL_BELOW = 2048  # elements; for fewer, winning the GIL back could take far longer than the work
 _HUGE_PAGE = 2**21
 _MADV_HUGEPAGE = 14
 _DEFAULT_MXCSR = 0x1F80
 
 
 class _Job(Record):
-    """A step that is running."""
+    """A kernel that is running."""
 
-    _fields_ = words("step", "addresses", "scalars", "length", "piece_length", "pieces", "row_team")
+    _fields_ = words(
+        *("table", "kernel", "addresses", "workspace", "scalars", "watch"),
+        *("inner_blocks", "inner_tiles", "tiles", "piece_tiles", "pieces", "block_team"),
+    )
 
 
-class _Pass(Record):
-    """A loop that is running on `rows` rows from the `first` on, which have `length` elements each."""
+class _Visit(Record):
+    """A loop that is running on a block, which has `rows` of the inner rows from the `first` on."""
 
-    _fields_ = words("job", "loop", "first", "rows", "length", "earlier", "results", "piece_bytes", "kept")
+    _fields_ = words("job", "loop", "outer_row", "first", "rows", "results", "partial", "kept")
+
+
+class Entries(NamedTuple):
+    run: int  # (table, the plan's offset in it, addresses, scalars). It needs the GIL, and gives 0 if it raises.
+    interpret: int
 
 
 @functools.cache
-def entry() -> int:
-    """The address of `run(plan, addresses, scalars, length)`. A length other than 0 replaces that of the plan's row."""
-    return jit.load("driver", write_driver, ["run"], {"pool": ctypes.addressof(threads.pool)}, tuned=False)["run"]
+def entries() -> Entries:
+    return Entries(**jit.load("driver", write_driver, Entries._fields, {"pool": ctypes.addressof(threads.pool)}))
 
 
 def write_driver(target: Target) -> ir.Module:
     write_pool(module := ir.Module(), target)
+    write_interpreter(module)
     _write_piece(Code(module, "piece", 2), target)
     _write_block(Code(module, "block", 2))
     _write_run(Code(module, "run", 4), target)
     return module
 
 
-def _parts(total: Word, size: Word | int) -> Word:
-    return (total + size - 1) // size
-
-
 def _write_run(code: Code, target: Target) -> None:
-    plan_address, addresses, scalars, stretched = code.arguments
-    plan = PlanRecord.at(plan_address)
-    with code.count(plan.step_count) as index:
-        step = StepRecord.at(plan.steps, index)
-        length = code.choose(stretched, stretched, step.length)
-        if "linux" in target.triple:
-            _ask_for_huge_pages(code, step, addresses, length)
-        blocks = _parts(step.rows, step.block_rows)
-        most = code.choose(step.across, code.choose(blocks < _ACROSS_BLOCKS, _ACROSS_PIECES, 1), PLACES)
-        unit = code.choose(step.across, PLACES, TILE)
-        piece_length = code.max(_parts(length, most * unit), 1) * unit
-        pieces = code.max(_parts(length, piece_length), 1)
-        team = code.min(step.rows * length // step.elements_per_thread, pool_of(code).threads)
-        by_block = (pieces < team) | (blocks >= _BLOCKS_PER_THREAD * team)
-        by_block = by_block & (blocks > 1)
-        job = code.local(_Job, step=step.address, addresses=addresses, scalars=scalars, length=length)
-        job.piece_length, job.pieces = piece_length, pieces
-        job.row_team = code.choose(by_block, 1, team)
-        code.call("parallel", code.address_of("block"), job.address, blocks, code.choose(by_block, team, 1))
-    code.give()
+    table, offset, addresses, scalars = code.arguments
+    plan, workspace = PlanRecord.at(table + offset), code.variable(0)
+    with code.when(plan.workspace_bytes):
+        workspace.set(code.call("PyMem_RawMalloc", plan.workspace_bytes))
+        with code.when(workspace == 0):
+            code.give(code.call("PyErr_NoMemory"))
+    if "linux" in target.triple:
+        _ask_for_huge_pages(code, code.word(workspace), plan.workspace_bytes)
+        with code.count(plan.fresh_count) as index:
+            fresh = FreshRecord.at(table + plan.fresh, index)
+            _ask_for_huge_pages(code, addresses[fresh.source], fresh.size)
+
+    watch = code.local(Watch, thread_state=0, stopped=0, credit=0, last_look=0)
+    with code.when(plan.elements >= _HOLD_GIL_BELOW):
+        watch.caller, watch.thread_state = code.call("pthread_self"), code.call("PyEval_SaveThread")
+    job = code.local(_Job, table=table, addresses=addresses, workspace=workspace, scalars=scalars)
+    with code.count(plan.kernel_count) as index, code.when(watch.stopped == 0):
+        _run_kernel(code, job, KernelRecord.at(table + plan.kernels, index), watch)
+    with code.when(watch.thread_state):
+        code.call("PyEval_RestoreThread", watch.thread_state)
+    with code.when(workspace):
+        code.call("PyMem_RawFree", workspace)
+    code.give(watch.stopped == 0)
 
 
-def _ask_for_huge_pages(code: Code, step: View, addresses: Word, length: Word) -> None:
+def _run_kernel(code: Code, job: View, kernel: View, watch: View) -> None:
+    job.kernel = kernel.address
+    job.inner_blocks = code.parts(kernel.rows, kernel.block_rows)
+    job.inner_tiles = code.max(code.parts(kernel.length, kernel.tile_length), 1)  # an empty row gives its identity
+    job.tiles = kernel.outer_length * job.inner_tiles
+    job.piece_tiles = code.parts(job.tiles, kernel.most_pieces)
+    job.pieces = code.parts(job.tiles, job.piece_tiles)
+
+    blocks = kernel.outer_rows * job.inner_blocks
+    work = kernel.outer_rows * kernel.rows * kernel.outer_length * kernel.length * code.min(kernel.cost, 2**14)
+    job.watch = code.choose(kernel.interruptible & (watch.thread_state != 0) & (work > LONG_WORK), watch.address, 0)
+    team = code.min(work // _WORK_PER_THREAD, pool_of(code).threads)
+    by_block = ((job.pieces < team) | (blocks >= _BLOCKS_PER_THREAD * team)) & (blocks > 1)
+    job.block_team = code.choose(by_block, 1, team)
+    code.call("parallel", code.address_of("block"), job.address, blocks, code.choose(by_block, team, 1), job.watch)
+
+
+def _ask_for_huge_pages(code: Code, start: Word, size: Word) -> None:
     """Faulting in small pages takes several times as long as computing what goes in them, and PyTorch does not ask."""
-    with code.count(step.loop_count) as index:
-        loop = LoopRecord.at(step.loops, index)
-        with code.count(loop.operand_count) as place:
-            operand = OperandRecord.at(loop.operands, place)
-            size = step.rows * code.choose(loop.over_rows, 1, length) * operand.itemsize
-            with code.when(operand.fresh & (size >= 2 * _HUGE_PAGE)):
-                start = addresses[operand.source] + operand.offset
-                first = _parts(start, _HUGE_PAGE) * _HUGE_PAGE
-                code.call("madvise", first, (start + size - first) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)
+    with code.when(size >= 2 * _HUGE_PAGE):
+        first = code.parts(start, _HUGE_PAGE) * _HUGE_PAGE
+        code.call("madvise", first, (start + size - first) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)
 
 
 def _write_block(code: Code) -> None:
+    """`block(job, number)` gives whether the call has been stopped."""
     job, block = _Job.at(code.arguments[0]), code.arguments[1]
-    step = StepRecord.at(job.step)
-    slots = step.slot_count * SLOT_BYTES
-    results, partial = code.stack(slots), code.stack(slots * code.choose(step.across, job.pieces, 1))
-    first, kept = block * step.block_rows, code.stack(step.kept_bytes)
-    rows = code.min(step.block_rows, step.rows - first)
-    with code.count(step.loop_count) as index:
-        loop = LoopRecord.at(step.loops, index)
-        work = code.local(_Pass, job=job.address, loop=loop.address, first=first, rows=rows, earlier=results, kept=kept)
-        work.length = code.choose(loop.over_rows, 1, job.length)
-        work.results, work.piece_bytes = partial, code.choose(step.across, slots, WORD_BYTES)
-        pieces = code.choose(loop.over_rows, 1, job.pieces)
-        code.call("parallel", code.address_of("piece"), work.address, pieces, job.row_team)
-        with code.when(loop.fold), code.count(pieces, start=1) as piece:
-            code.call(loop.fold, results, partial + piece * work.piece_bytes, rows)
+    kernel = KernelRecord.at(job.kernel)
+    slots = kernel.slot_count * kernel.slot_bytes
+    results, partial, kept = code.stack(slots), code.stack(slots * (job.pieces - 1)), code.stack(kernel.kept_bytes)
+    first = block % job.inner_blocks * kernel.block_rows
+    visit = code.local(_Visit, job=job.address, first=first, results=results, partial=partial, kept=kept)
+    visit.outer_row, visit.rows = block // job.inner_blocks, code.min(kernel.block_rows, kernel.rows - first)
+    with code.count(kernel.loop_count) as index:
+        loop = LoopRecord.at(job.table + kernel.loops, index)
+        visit.loop, pieces = loop.address, code.choose(loop.per_row, 1, job.pieces)
+        code.call("parallel", code.address_of("piece"), visit.address, pieces, job.block_team, job.watch)
+        with code.when(job.watch):
+            code.give_if(Watch.at(job.watch).field("stopped").atomic_read(), 1)
+        with code.when(loop.fold), code.count(pieces - 1) as piece:
+            further = partial + piece * slots
+            code.call(loop.fold, results + loop.first_slot, further + loop.first_slot, kernel.slot_bytes, visit.rows)
     code.give()
 
 
 def _write_piece(code: Code, target: Target) -> None:
-    work, piece = _Pass.at(code.arguments[0]), code.arguments[1]
-    job, loop = _Job.at(work.job), LoopRecord.at(work.loop)
-    step, count = StepRecord.at(job.step), loop.operand_count
-    pointers, scratch = code.stack(2 * count * WORD_BYTES), code.stack(loop.scratch_bytes)
-    results = code.choose(piece, work.results + piece * work.piece_bytes, work.earlier)
-    across = step.across | loop.over_rows
-    begin = piece * job.piece_length
-    end = code.min(begin + job.piece_length, work.length)
-    tile = code.choose(loop.fold | loop.scratch_bytes, code.choose(across, TILE // PLACES, TILE), job.piece_length)
-    full_width = code.choose(across, step.rows, work.length)
+    """`piece(visit, number)` gives whether the call has been stopped."""
+    visit, piece = _Visit.at(code.arguments[0]), code.arguments[1]
+    job, loop = _Job.at(visit.job), LoopRecord.at(visit.loop)
+    kernel = KernelRecord.at(job.kernel)
+    pointers, scratch = code.stack(2 * loop.operand_count * WORD_BYTES), code.stack(loop.scratch_bytes)
+    outer = code.stack(kernel.outer_rank * WORD_BYTES)
+    spaces = code.stack(len(Space) * WORD_BYTES) + len(Space) * WORD_BYTES
+    own_slots = visit.partial + (piece - 1) * kernel.slot_count * kernel.slot_bytes
+    spaces[Space.NOWHERE], spaces[Space.WORKSPACE], spaces[Space.KEPT] = 0, job.workspace, visit.kept
+    spaces[Space.RESULTS], spaces[Space.PARTIAL] = visit.results, code.choose(piece, own_slots, visit.results)
 
-    # An empty row still takes one turn, in which a reduction gives its identity.
-    with _default_float_mode(code, target), code.count(code.max(end, 1), start=begin, step=tile) as place:
-        length = code.min(tile, end - place)
-        line, column = code.choose(across, place, work.first), code.choose(across, work.first, place)
-        lines, width = code.choose(across, length, work.rows), code.choose(across, work.rows, length)
-        at_once = code.choose(width == full_width, code.max(lines, 1), 1)
-
-        def copy(function: Word, operand: View) -> None:
-            base, buffer = _base(code, work, operand), scratch + operand.buffer
-            with code.when(function), code.count(lines, step=at_once) as done:
-                start, filled = (line + done) * full_width + column, done * width * operand.itemsize
-                code.call(function, operand.address, base, start, at_once * width, buffer + filled)
-
-        with code.count(count) as index:
-            operand = OperandRecord.at(loop.operands, index)
-            in_place = _base(code, work, operand) + line * operand.pitch + column * operand.itemsize
-            buffered = operand.gather | operand.scatter
-            pointers[2 * index] = code.choose(buffered, scratch + operand.buffer, in_place)
-            pointers[2 * index + 1] = code.choose(buffered, width * operand.itemsize, operand.pitch)
-            copy(operand.gather, operand)
-        code.call(loop.body, pointers, job.scalars, work.earlier, results, lines, width, place > begin)
-        with code.count(code.choose(loop.scratch_bytes, count, 0)) as index:
-            operand = OperandRecord.at(loop.operands, index)
-            copy(operand.scatter, operand)
+    begin = piece * job.piece_tiles
+    end = code.choose(loop.per_row, 1, code.min(begin + job.piece_tiles, job.tiles))
+    with code.count(end, start=begin) as number:
+        start, outer_number = code.variable(number * kernel.tile_length), code.variable(visit.outer_row)
+        with code.when(kernel.outer_length > 1):
+            start.set(number % job.inner_tiles * kernel.tile_length)
+            outer_number.set(visit.outer_row * kernel.outer_length + number // job.inner_tiles)
+        with code.count(kernel.outer_rank) as axis:
+            outer_length = (job.table + kernel.outer_lengths)[axis]
+            outer[axis] = outer_number % outer_length
+            outer_number.set(outer_number // outer_length)
+        length = code.choose(loop.per_row, 1, code.min(kernel.tile_length, kernel.length - start))
+        with code.when(job.watch):
+            code.give_if(code.call("poll_watch", job.watch, visit.rows * length * kernel.cost), 1)
+        with _default_float_mode(code, target):
+            _Tile(code, visit, spaces, outer, scratch, code.word(start), length).run(pointers, number > begin)
     code.give()
 
 
-def _base(code: Code, work: View, operand: View) -> Word:
-    """The address of the first row's first element. On the stack only the block's own rows exist."""
-    elsewhere = code.choose(operand.source == STACK, work.kept - work.first * operand.pitch, 0)
-    address = _Job.at(work.job).addresses[code.max(operand.source, 0)]
-    return code.choose(operand.source < 0, elsewhere, address) + operand.offset
+class _Tile:
+    """`length` elements of each of a block's rows, from `start` on, at the indices `outer` of the outer axes."""
+
+    def __init__(
+        self, code: Code, visit: View, spaces: Word, outer: Word, scratch: Word, start: Word, length: Word
+    ) -> None:
+        self._code, self._visit, self._job, self._loop = code, visit, _Job.at(visit.job), LoopRecord.at(visit.loop)
+        self._kernel = KernelRecord.at(self._job.kernel)
+        self._spaces, self._outer, self._scratch, self._start = spaces, outer, scratch, start
+        across = self._loop.across
+        self._line, self._lines = code.choose(across, start, visit.first), code.choose(across, length, visit.rows)
+        self._column, self._width = code.choose(across, visit.first, start), code.choose(across, visit.rows, length)
+
+    def run(self, pointers: Word, is_further: Word) -> None:
+        code, loop = self._code, self._loop
+        with self._operands(loop.operand_count) as (index, operand):
+            row = code.choose(operand.source <= Space.RESULTS, 0, self._visit.first)
+            base = self._base(operand)
+            pointers[2 * index] = base + row * operand.row_stride + self._start * operand.stride
+            pointers[2 * index + 1] = code.choose(loop.across, operand.stride, operand.row_stride)
+            with code.when(operand.gather | operand.scatter):
+                pointers[2 * index] = self._scratch + operand.buffer
+                pointers[2 * index + 1] = self._width * operand.itemsize
+                with code.when(operand.gather):
+                    self._copy(operand.gather, operand, base)
+        joins = self._kernel.joins_lines
+        lines, width = code.choose(joins, 1, self._lines), self._width * code.choose(joins, self._lines, 1)
+        code.call(loop.body, pointers, self._job.scalars, lines, width, is_further)
+        count = code.choose(loop.scratch_bytes, loop.operand_count, 0)
+        with self._operands(count) as (_, operand), code.when(operand.scatter):
+            self._copy(operand.scatter, operand, self._base(operand))
+
+    @contextlib.contextmanager
+    def _operands(self, count: Word) -> Iterator[tuple[Word, View]]:
+        with self._code.count(count) as index:
+            yield index, OperandRecord.at(self._job.table + self._loop.operands, index)
+
+    def _base(self, operand: View) -> Word:
+        """The address of its first inner element."""
+        code = self._code
+        address = code.variable(code.choose(operand.source < 0, self._spaces, self._job.addresses)[operand.source])
+        with code.count(code.choose(operand.source <= Space.RESULTS, 0, self._kernel.outer_rank)) as axis:
+            address.set(address + self._outer[axis] * (self._job.table + operand.outer_strides)[axis])
+        return address + operand.offset
+
+    def _copy(self, function: Word, operand: View, base: Word) -> None:
+        tile = self._line, self._lines, self._column, self._width
+        self._code.call(function, self._job.table, operand.inner_axes, base, *tile, self._scratch + operand.buffer)
 
 
 @contextlib.contextmanager

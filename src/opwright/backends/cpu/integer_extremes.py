@@ -5,28 +5,22 @@ The instruction for floats heeds neither NaN nor the sign of 0, and making up fo
 
 import functools
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from opwright import dtypes
-from opwright.ir.cuts import pushed_in
 from opwright.ir.functions import bits
 from opwright.ir.functions.arithmetic import not_equal
-from opwright.ir.node import Apply, Node, Reduce, View, bitcast, where
+from opwright.ir.node import Apply, Node, Reduce, bitcast, where
 from opwright.ir.program import Program
-from opwright.ir.walks import rewrite
 
 
 @functools.lru_cache(maxsize=1024)
 def with_integer_extremes(program: Program) -> Program:
-    values = rewrite((store.value for store in program.stores), _by_integers)
-    return replace(program, stores=tuple(replace(s, value=v) for s, v in zip(program.stores, values, strict=True)))
+    return program.rewritten(lambda _, node: _by_integers(node))
 
 
 def _by_integers(node: Node) -> Node:
-    if isinstance(node, View):
-        return pushed_in(node)
     if not isinstance(node, Reduce) or node.op == "add" or node.dtype not in dtypes.FLOATS:
         return node
     pattern = bits.as_integer(node.source)

@@ -11,23 +11,26 @@ from opwright.native.llvm_builder import Word
 
 
 class Lanes:
-    """`registers` vectors of `width` lanes hold consecutive runs of a group of elements."""
+    """`registers` vectors of `width` lanes hold consecutive runs of a group of elements.
 
-    def __init__(self, v: Vectors, registers: int, width: int) -> None:
-        self._v, self.registers, self.width = v, registers, width
+    With `live`, there is one register, and only that many of its lanes have an element.
+    """
+
+    def __init__(self, v: Vectors, registers: int, width: int, live: Word | None = None) -> None:
+        self._v, self.registers, self.width, self.live = v, registers, width, live
         self.count = registers * width
-
-    def positions(self, register: int) -> range:
-        """Which of the group's elements a register holds."""
-        return range(register * self.width, (register + 1) * self.width)
 
     def load(self, address: Word, stored: DType, dtype: DType) -> list[ir.Value]:
         starts = (address + k * self.width * stored.itemsize for k in range(self.registers))
-        return [self._v.convert(self._v.load(start, stored, self.width), stored, dtype) for start in starts]
+        return [self._v.convert(self._v.load(start, stored, self.width, self.live), stored, dtype) for start in starts]
 
     def store(self, address: Word, vectors: Sequence[ir.Value], dtype: DType, stored: DType) -> None:
         for k, vector in enumerate(vectors):
-            self._v.store(address + k * self.width * stored.itemsize, self._v.convert(vector, dtype, stored), stored)
+            start = address + k * self.width * stored.itemsize
+            self._v.store(start, self._v.convert(vector, dtype, stored), stored, self.live)
+
+    def spread(self, lane: ir.Value) -> list[ir.Value]:
+        return [self._v.pick(lane, [0] * self.width)] * self.registers
 
 
 class Bfloat16Lanes(Lanes):
@@ -38,10 +41,6 @@ class Bfloat16Lanes(Lanes):
 
     Rounding needs no test for NaN here. Each comes from a bfloat16 or is the default one, so its low half is 0.
     """
-
-    def positions(self, register: int) -> range:
-        first = register // 2 * 2 * self.width
-        return range(first + register % 2, first + 2 * self.width, 2)
 
     def load(self, address: Word, stored: DType, dtype: DType) -> list[ir.Value]:
         b, vectors = self._v.builder, []

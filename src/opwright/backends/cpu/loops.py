@@ -1,110 +1,102 @@
-"""The functions of a plan that come from a program: each loop's `body` and `fold`, and the `guard`."""
+"""A `Loop`: all that the machine code of one phase depends on."""
 
-import math
-from collections.abc import Sequence
-
-from llvmlite import ir
+import enum
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from opwright import dtypes
-from opwright.backends.cpu.instructions import compute, instruction
-from opwright.backends.cpu.lowering import Lowered, lower
-from opwright.backends.cpu.records import SLOT_BYTES
-from opwright.backends.cpu.rows import Row, Stream, running
-from opwright.backends.cpu.schedule import Loop
-from opwright.backends.cpu.vectors import Vectors
+from opwright.backends.cpu.instructions import NATIVE
 from opwright.dtypes import DType
-from opwright.ir.node import Apply, Constant, Node, Reduce
-from opwright.ir.walks import walk
-from opwright.native.llvm_builder import WORD_BYTES, Code, Word
-from opwright.native.target import Target
+from opwright.ir.node import Apply, Node, Reduce
+from opwright.ir.walks import TENSORS, dependents, walk
+from opwright.plan.kernels import Kernel, Write
+
+_MOST_KEPT = 3
 
 
-def write_loop(target: Target, loop: Loop, scalars: Sequence[Node]) -> ir.Module:
-    """`body` and `fold`, as `records.LoopRecord` describes them, and `cost`, which spares a warm start the lowering."""
-    module, graph = ir.Module(), Lowered(loop)
-    _write_body(Vectors(Code(module, "body", 7), target), loop, graph, scalars)
-    Code(module, "cost", 0).give(graph.cost)
-    v = Vectors(Code(module, "fold", 3), target)
-    results, further, rows = v.code.arguments
-    with v.code.count(rows) as row:
-        for slot, reduction in enumerate(loop.reductions, len(loop.held)):
-            place = slot * SLOT_BYTES + row * WORD_BYTES
-            _combine(v, reduction, results + place, v.load(further + place, _wide(reduction.dtype), 1))
-    v.code.give()
-    return module
+class Pattern(enum.Enum):
+    """How an operand varies over a tile."""
+
+    DENSE = enum.auto()
+    BY_LINE = enum.auto()  # it has one value for each line
+    BY_COLUMN = enum.auto()  # every line is the same, in a loop that goes across
 
 
-def write_guard(target: Target, conditions: Sequence[Node], scalars: Sequence[Node]) -> ir.Module:
-    """`guard`, as `records.PlanRecord` describes it."""
-    code = Code(module := ir.Module(), "guard", 1)
-    v, roots = Vectors(code, target), lower(conditions)
-    values = _scalars(v, code.arguments[0], scalars)
-    _compute_known(v, walk(roots), values)
-    for place, root in enumerate(roots, 1):
-        with code.builder.if_then(code.builder.not_(code.builder.extract_element(values[root], code.value(0)))):
-            code.give(place)
-    code.give()
-    return module
+class Read(NamedTuple):
+    node: Node
+    stored: DType
+    pattern: Pattern
 
 
-def _write_body(v: Vectors, loop: Loop, graph: Lowered, scalars: Sequence[Node]) -> None:
-    code, nodes = v.code, walk([*graph.careful, *graph.quick, *graph.rare])
-    pointers, table, earlier, results, lines, width, is_further = code.arguments
-    held = {graph.leaves[r]: earlier + k * SLOT_BYTES for k, r in enumerate(loop.held) if r in graph.leaves}
-    slots = [results + slot * SLOT_BYTES for slot in range(len(loop.held), len(loop.held) + len(loop.reductions))]
-    operands = [(pointers[2 * k], pointers[2 * k + 1], t.dtype) for k, t in enumerate([*loop.reads, *loop.writes])]
-    uniform = _scalars(v, table, scalars)
-    _compute_known(v, nodes, uniform)
-    with code.when(is_further == 0), code.count(width if loop.across else lines) as row:
-        for reduction, slot in zip(loop.reductions, slots, strict=True):
-            wide = _wide(reduction.dtype)
-            v.store(slot + row * WORD_BYTES, v.constant(reduction.identity, wide, 1), wide)
-
-    with code.count(lines) as line:
-        streams = [Stream(start + line * pitch, dtype) for start, pitch, dtype in operands]
-        reads = {graph.leaves[node]: stream for node, stream in zip(loop.reads, streams, strict=False)}
-        fixed = dict(uniform)
-        if loop.streams_results:
-            reads |= {leaf: Stream(slot, _wide(leaf.dtype)) for leaf, slot in held.items()}
-        else:
-            fixed |= {leaf: _load_wide(v, slot + line * WORD_BYTES, leaf.dtype) for leaf, slot in held.items()}
-        _compute_known(v, nodes, fixed)
-        totals = [Stream(slot, _wide(r.dtype)) for r, slot in zip(loop.reductions, slots, strict=True) if loop.across]
-        found = Row(v, graph, loop.reductions, fixed, reads, streams[len(loop.reads) :], totals).write(width)
-        for reduction, slot, total in zip(loop.reductions, slots, found, strict=False):
-            _combine(
-                v, reduction, slot + line * WORD_BYTES, v.convert(total, running(reduction), _wide(reduction.dtype))
-            )
-    code.give()
+class Output(NamedTuple):
+    value: Node
+    dtype: DType
 
 
-def _combine(v: Vectors, reduction: Reduce, address: Word, lane: ir.Value) -> None:
-    dtype = _wide(reduction.dtype)
-    v.store(address, instruction(v, reduction.op, dtype, v.load(address, dtype, 1), lane), dtype)
+@dataclass(frozen=True)
+class Loop:
+    """Its operands are `reads`, then `outputs`, and then a slot for each of `reductions`."""
+
+    reads: tuple[Read, ...]
+    outputs: tuple[Output, ...]
+    reductions: tuple[Reduce, ...] = ()
+    across: bool = False
+    has_short_rows: bool = False  # a tile has all of each row
+
+    @cached_property
+    def roots(self) -> list[Node]:
+        """The terms to reduce, then the values to write."""
+        return [*(r.source for r in self.reductions), *(output.value for output in self.outputs)]
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return walk(self.roots, stop={read.node for read in self.reads})
+
+    def streams(self, read: Read) -> bool:
+        """Whether it changes from one turn of the innermost loop to the next."""
+        return read.pattern is not (Pattern.BY_COLUMN if self.across else Pattern.BY_LINE)
 
 
-def _compute_known(v: Vectors, nodes: Sequence[Node], values: dict[Node, ir.Value]) -> None:
-    """Adds to `values` a single lane for each of `nodes` that follows from those already there."""
-    for node in nodes:
-        if isinstance(node, Constant):
-            values[node] = v.constant(node.value, node.dtype, 1)
-        elif isinstance(node, Apply) and node not in values and all(arg in values for arg in node.args):
-            values[node] = compute(v, node, [values[arg] for arg in node.args])
+def output_of(write: Write) -> Output:
+    """Without a last rounding that the write repeats."""
+    match write.value:
+        case Apply(op="cast", args=(Apply(op="cast", dtype=narrow, args=(value,)),)) if narrow == write.dtype:
+            return Output(value, write.dtype)
+    return Output(write.value, write.dtype)
 
 
-def _scalars(v: Vectors, table: Word, scalars: Sequence[Node]) -> dict[Node, ir.Value]:
-    return {node: _load_wide(v, table + place * WORD_BYTES, node.dtype) for place, node in enumerate(scalars)}
-
-
-def _load_wide(v: Vectors, address: Word, dtype: DType) -> ir.Value:
-    """One lane. A NaN becomes the default one, as `Bfloat16Lanes` expects."""
-    value = v.load(address, _wide(dtype), 1)
-    if dtype in dtypes.FLOATS:
-        is_nan = instruction(v, "not_equal", dtypes.float64, value, value)
-        value = v.builder.select(is_nan, v.constant(math.nan, dtypes.float64, 1), value)
-    return v.convert(value, _wide(dtype), dtype)
-
-
-def _wide(dtype: DType) -> DType:
+def slot_dtype(dtype: DType) -> DType:
     """The dtype in which a scalar or a reduction's result is passed."""
     return dtypes.float64 if dtype in dtypes.FLOATS else dtype if dtype == dtypes.uint64 else dtypes.int64
+
+
+def kept_values(kernel: Kernel, gathered: Container[Node]) -> dict[Node, int]:
+    """The values that a later phase should take from the stack, each with the phase that puts it there.
+
+    They are the math functions, and the tensors that are `gathered` into a buffer.
+    """
+    kept: dict[Node, int] = {}
+    costly: dict[Node, int] = {}
+    for place, phase in enumerate(kernel.phases):
+        if phase.per_row:
+            continue
+        nodes = _needed(phase.roots, costly, kept)
+        varying = dependents(nodes, [node for node in nodes if node in kept or node in kernel.reads])
+        for node in nodes:
+            is_function = isinstance(node, Apply) and node.op not in NATIVE and node.dtype not in dtypes.HALVES
+            if node in gathered or (is_function and node in varying):
+                costly.setdefault(node, place)
+    return kept
+
+
+def _needed(roots: Sequence[Node], costly: dict[Node, int], kept: dict[Node, int]) -> list[Node]:
+    """The nodes of a phase. The `costly` ones that are nearest to its roots join `kept`, while there is room."""
+    reached = set(roots)
+    for node in reversed(walk(roots, stop=TENSORS)):
+        if node in reached and node in costly and (node in kept or len(kept) < _MOST_KEPT):
+            kept[node] = costly[node]
+        elif node in reached and node not in TENSORS:
+            reached.update(node.sources)
+    return [node for node in walk(roots, stop=TENSORS) if node in reached]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from opwright import dtypes
 from opwright.backends.cpu.instructions import NATIVE
-from opwright.backends.cpu.schedule import Loop
+from opwright.backends.cpu.loops import Loop, Pattern
 from opwright.ir.expand import expand, widen_halves
 from opwright.ir.functions.arithmetic import at_least, at_most
 from opwright.ir.node import Apply, Constant, Input, Node, cast
@@ -18,26 +18,24 @@ _SLOW = ("divide", "sqrt")
 class Lowered:
     """`careful` is right for any element. `quick` gives the same bits unless one of the conditions `rare` holds.
 
-    Each is the terms to reduce and then the values to write, and starts from `leaves`: a stand-in for each tensor that
-    the loop reads and each finished reduction that it uses.
+    Each is the terms to reduce and then the values to write, and starts from `leaves`: a stand-in for each read.
     """
 
     def __init__(self, loop: Loop) -> None:
-        blanks = {node: Input(node.dtype, str(place), "") for place, node in enumerate(loop.nodes) if node in loop}
+        blanks: dict[Node, Node] = {r.node: Input(r.node.dtype, str(k), "") for k, r in enumerate(loop.reads)}
         self.is_long = len(walk(_in_instructions(loop.roots, blanks))) > _LONG
         self.in_pairs = _suits_bfloat16_lanes(loop) and not self.is_long
-        self.leaves: dict[Node, Node] = {}
+        self.leaves: list[Node] = []
         given: dict[Node, Node] = {}
-        for node in loop.nodes:
-            if node in loop:
-                dtype = dtypes.float32 if self.in_pairs and node in loop.reads else node.dtype
-                leaf = self.leaves[node] = Input(dtype, f"leaf {len(self.leaves)}", "")
-                given |= {cast(node, dtype): leaf, node: cast(leaf, node.dtype)}
+        for node, _, pattern in loop.reads:
+            dtype = dtypes.float32 if self.in_pairs and pattern is Pattern.DENSE else node.dtype
+            self.leaves.append(leaf := Input(dtype, f"leaf {len(self.leaves)}", ""))
+            given = {cast(node, dtype): leaf} | given | {node: cast(leaf, node.dtype)}
         both = _in_instructions(loop.roots, given)
-        self.careful = rewrite(both, _careful)
-        streamed = {self.leaves[node] for node in self.leaves if loop.streams_results or node in loop.reads}
-        self.varying = dependents(walk(self.careful), streamed)
 
+        self.careful = rewrite(both, _careful)
+        streamed = {leaf for leaf, read in zip(self.leaves, loop.reads, strict=True) if loop.streams(read)}
+        self.varying = dependents(walk(self.careful), streamed)
         self.rare: list[Node] = []
         varying = set(streamed)
 
@@ -62,13 +60,13 @@ def lower(roots: Sequence[Node]) -> list[Node]:
     return rewrite(_in_instructions(roots, {}), _careful)
 
 
-def phases(nodes: Sequence[Node]) -> dict[Node, int]:
+def division_depths(nodes: Sequence[Node]) -> dict[Node, int]:
     """For each of `nodes`, how many divisions and square roots among them it must wait for, one after another."""
-    phase: dict[Node, int] = {}
+    depths: dict[Node, int] = {}
     for node in nodes:
-        waits = (phase[s] + (isinstance(s, Apply) and s.op in _SLOW) for s in node.sources if s in phase)
-        phase[node] = max(waits, default=0)
-    return phase
+        waits = (depths[s] + (isinstance(s, Apply) and s.op in _SLOW) for s in node.sources if s in depths)
+        depths[node] = max(waits, default=0)
+    return depths
 
 
 def _in_instructions(roots: Sequence[Node], given: Mapping[Node, Node]) -> list[Node]:
@@ -96,9 +94,8 @@ def _careful(node: Node) -> Node:
 
 
 def _suits_bfloat16_lanes(loop: Loop) -> bool:
-    tensors_fit = all(tensor.dtype == dtypes.bfloat16 for tensor in [*loop.reads, *loop.writes])
-    values_fit = all(root.dtype == dtypes.float32 for root in loop.roots[len(loop.reductions) :])
-    no_other_floats = all(
-        node.dtype not in (dtypes.float16, dtypes.float64) for node in dependents(loop.nodes, loop.reads)
-    )
-    return tensors_fit and values_fit and no_other_floats and not loop.streams_results
+    dense = [read.node for read in loop.reads if read.pattern is Pattern.DENSE]
+    tensors_fit = {*(node.dtype for node in dense), *(output.dtype for output in loop.outputs)} <= {dtypes.bfloat16}
+    values_fit = all(output.value.dtype == dtypes.float32 for output in loop.outputs)
+    no_other_floats = all(node.dtype not in (dtypes.float16, dtypes.float64) for node in dependents(loop.nodes, dense))
+    return tensors_fit and values_fit and no_other_floats and not loop.across

@@ -1,65 +1,81 @@
-"""The plan of a call as native code reads it, and the sizes by which work is divided.
+"""A call's plan as native code reads it: one table of words, in which a record gives another by its offset.
 
-A step views its domain as `rows` rows of `length` elements, with the reduced axes along the rows. Short rows are taken
-in blocks that fill a tile. A long row is cut into pieces, and a piece into tiles. The cuts of a reduction depend on the
-shape alone, and partial results are combined in order, so no layout or thread count changes a sum.
+A kernel's domain is rows of elements, and a map's rows are simply runs of its innermost axis. The outer axes of either
+are counted through. The inner rows are taken in blocks, and the inner elements of a block in tiles. Threads take
+whole blocks, or else pieces of a block, which are some of its tiles. No cut depends on the number of threads, and the
+pieces' results are combined in order.
 
-A loop's code runs along lines of consecutive elements. A line is part of a row or, in a step that goes `across`, one
-element of each row in a block.
+A loop is the machine code of one phase. It sees a tile as lines, along which its vectors lie. A line is part of one
+row or, if the loop goes `across`, has one element of each row.
 """
 
-from opwright.native.llvm_builder import WORD_BYTES, Record, words
+import enum
 
-TILE = 4096  # elements that a loop is given at once, if it reduces or has a strided operand
-PLACES = 256  # the most rows in a block, and the most pieces in a row
-SLOT_BYTES = PLACES * WORD_BYTES  # a slot holds one reduction's results for those, as float64 or int64
+from opwright.native.llvm_builder import Record, words
+
 BUFFER_SLACK = 64  # bytes that filling a buffer may run over
-NOWHERE, STACK = -1, -2  # the address 0, and the space in which a block keeps values between its loops
+
+
+class Space(enum.IntEnum):
+    """Memory that is none of the call's tensors. From `RESULTS` down it holds only the rows of one block."""
+
+    NOWHERE = -1  # the address 0, so that an element's address is its position
+    WORKSPACE = -2
+    RESULTS = -3  # of the block's finished reductions, as float64 or int64
+    PARTIAL = -4  # the same for the reductions that a piece is at work on
+    KEPT = -5  # the values that one loop leaves for the next
 
 
 class OperandRecord(Record):
     _fields_ = words(
-        "source",  # its place among the call's addresses, or NOWHERE or STACK
-        "offset",  # in bytes from that address
+        "source",  # its place among the call's addresses, or a `Space`
+        "offset",  # in bytes from that address, as all strides are
         "itemsize",
-        "pitch",  # the bytes from one line to the next, if it has no buffer
-        "fresh",  # whether it is dense and only written, and so may not be mapped yet
+        "outer_strides",
+        "row_stride",  # 0 if it has a buffer
+        "stride",  # along a row, and also 0 then
         "gather",  # for an input whose lines are not dense, the function that copies a tile of it to its buffer
         "scatter",  # the same for an output, the other way
         "buffer",  # the buffer's offset in the loop's scratch space
-        "rank",  # at least 2
-        "dims",  # an extent and a stride in bytes for each dimension, innermost first
+        "inner_axes",  # an `AxesRecord` for the lines and one for the columns, if it has a buffer
     )
+
+
+class AxesRecord(Record):
+    _fields_ = words("rank", "axes")  # a length and a stride for each, innermost first
 
 
 class LoopRecord(Record):
     _fields_ = words(
-        "body",  # (each operand's address and pitch, scalars, earlier results, results, lines, width, is further)
-        "fold",  # (results, further results, rows), or 0 if the loop reduces nothing
-        "over_rows",  # whether its elements are the step's rows
+        "body",  # (each operand's address and pitch, scalars, lines, width, whether an earlier tile has left results)
+        "fold",  # (results, further results, bytes of a slot, rows), or 0 if the loop reduces nothing
+        "first_slot",  # the offset of its reductions' results
+        "across",
+        "per_row",  # whether it has one element for each row
         "operands",
         "operand_count",
         "scratch_bytes",
     )
 
 
-class StepRecord(Record):
+class KernelRecord(Record):
     _fields_ = words(
-        "rows",
-        "length",
-        "across",
-        "block_rows",
-        "loops",
-        "loop_count",
-        "slot_count",
-        "kept_bytes",
-        "elements_per_thread",
+        *("outer_lengths", "outer_rank"),  # innermost first, so that those along a row lead
+        *("outer_rows", "rows", "block_rows"),
+        *("outer_length", "length", "tile_length", "most_pieces"),
+        "joins_lines",  # whether a tile's lines lie end to end, and are passed as one
+        *("loops", "loop_count"),
+        *("slot_bytes", "slot_count", "kept_bytes"),
+        "cost",  # of an element, in instructions
+        "interruptible",  # false from the first kernel on that overwrites an input
     )
+
+
+class FreshRecord(Record):
+    """Dense memory that is only written, and so may not be mapped yet."""
+
+    _fields_ = words("source", "size")
 
 
 class PlanRecord(Record):
-    _fields_ = words(
-        "guard",  # (scalars): 0, or 1 more than the place of the first requirement that fails
-        "steps",
-        "step_count",
-    )
+    _fields_ = words("kernels", "kernel_count", "fresh", "fresh_count", "workspace_bytes", "elements")

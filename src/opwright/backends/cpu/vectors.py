@@ -42,13 +42,36 @@ class Vectors:
         numbers = ir.VectorType(_INDEX, len(positions))(list(positions))
         return self.builder.icmp_signed("<", numbers, self.pick(limit, [0] * len(positions)))
 
-    def load(self, address: Word, dtype: DType, lanes: int) -> ir.Value:
+    def load(self, address: Word, dtype: DType, lanes: int, live: Word | None = None) -> ir.Value:
+        """With `live`, only that many elements are touched, and the other lanes are 0."""
         stored = dtypes.uint8 if dtype == dtypes.bool_ else dtype
-        return self.convert(self.builder.load(address.pointer, typ=self.type(stored, lanes), align=1), stored, dtype)
+        kind, builder = self.type(stored, lanes), self.builder
+        if live is None:
+            return self.convert(builder.load(address.pointer, typ=kind, align=1), stored, dtype)
+        result = self.code.slot(kind)
+        with self.code.either(live >= lanes) as (whole, part):
+            with whole:
+                builder.store(builder.load(address.pointer, typ=kind, align=1), result)
+            with part:
+                arguments = address.pointer, _INDEX(1), self.below(range(lanes), live), kind(None)
+                builder.store(self.code.intrinsic(f"llvm.masked.load.{_suffix(kind)}.p0", kind, *arguments), result)
+        return self.convert(builder.load(result), stored, dtype)
 
-    def store(self, address: Word, vector: ir.Value, dtype: DType) -> None:
-        stored = dtypes.uint8 if dtype == dtypes.bool_ else dtype
-        self.builder.store(self.convert(vector, dtype, stored), address.pointer, align=1)
+    def store(self, address: Word, vector: ir.Value, dtype: DType, live: Word | None = None) -> None:
+        vector = self.convert(vector, dtype, dtypes.uint8 if dtype == dtypes.bool_ else dtype)
+        if live is None:
+            self.builder.store(vector, address.pointer, align=1)
+            return
+        with self.code.either(live >= vector.type.count) as (whole, part):
+            with whole:
+                self.builder.store(vector, address.pointer, align=1)
+            with part:
+                arguments = vector, address.pointer, _INDEX(1), self.below(range(vector.type.count), live)
+                self.code.intrinsic(f"llvm.masked.store.{_suffix(vector.type)}.p0", ir.VoidType(), *arguments)
+
+    def prefetch(self, address: Word) -> None:
+        to_read, to_keep, as_data = _INDEX(0), _INDEX(3), _INDEX(1)
+        self.code.intrinsic("llvm.prefetch.p0", ir.VoidType(), address.pointer, to_read, to_keep, as_data)
 
     def intrinsic(self, name: str, *vectors: ir.Value) -> ir.Value:
         """An LLVM intrinsic whose result has the type of its first argument."""

@@ -1,4 +1,4 @@
-"""What launchers call. This file is never imported: `module` copies from it the functions that a module uses."""
+"""What launchers call. `module` copies the functions that a module uses, from here and from the shape rules."""
 
 import functools
 import math
@@ -8,7 +8,9 @@ from typing import Any
 import torch
 import triton.language as tl
 
-_Dims = tuple[int, ...]
+from opwright.plan.axes import Dims as _Dims
+from opwright.plan.axes import by_stride as _by_stride
+from opwright.plan.axes import merged as _merged
 
 _COMMON_OPTIONS = {"enable_fp_fusion": False}  # or else a product and a sum may be rounded once
 # NVIDIA's back end would take subnormals for 0. No other has that option, and Triton refuses one that is unknown.
@@ -31,7 +33,7 @@ def _launch(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[
 def _map(kernel: Any, shape: _Dims, tensors: Sequence[Any], numbers: Sequence[Any] = ()) -> None:
     """Runs an element-wise kernel, in the order in which its last tensor lies in memory."""
     strides = _strides(shape, tensors)
-    sizes, steps = _merged(shape, strides, tuple(sorted(range(len(shape)), key=lambda axis: -strides[-1][axis])))
+    sizes, steps = _walked(shape, strides, _by_stride(shape, strides[-1]))
     count, block = math.prod(shape), _TILE // 2 if tensors[-1].element_size() > 2 else _TILE
     arguments = [value for pair in zip(map(_pointer, tensors), steps, strict=True) for value in pair]
     options = {"BLOCK": block, "INDEX": _index_type(shape, strides)}
@@ -64,7 +66,7 @@ def _reduce(
     partial = [result.new_empty(rows, parts) for result in results] if parts > 1 else results
 
     strides = _strides(shape, tensors)
-    (row_sizes, by_row), (column_sizes, by_column) = (_merged(shape, strides, chosen) for chosen in (kept, axes))
+    (row_sizes, by_row), (column_sizes, by_column) = (_walked(shape, strides, chosen) for chosen in (kept, axes))
     arguments = [value for three in zip(map(_pointer, tensors), by_row, by_column, strict=True) for value in three]
     arguments += [*partial, *numbers, rows, columns, row_sizes, column_sizes, trips, parts]
     options = {
@@ -92,18 +94,11 @@ def _strides(shape: _Dims, tensors: Sequence[Any]) -> tuple[_Dims, ...]:
 
 
 @functools.lru_cache(maxsize=256)
-def _merged(shape: _Dims, strides: tuple[_Dims, ...], axes: _Dims) -> tuple[_Dims, list[_Dims]]:
+def _walked(shape: _Dims, strides: tuple[_Dims, ...], axes: _Dims) -> tuple[_Dims, list[_Dims]]:
     """The sizes and each tensor's strides, innermost first, of the fewest axes that walk `axes` in their order."""
-    sizes: list[int] = []
-    steps: list[_Dims] = []
-    for axis in (axis for axis in reversed(axes) if shape[axis] > 1):
-        step = tuple(each[axis] for each in strides)
-        if sizes and step == tuple(sizes[-1] * inner for inner in steps[-1]):
-            sizes[-1] *= shape[axis]
-        else:
-            sizes.append(shape[axis])
-            steps.append(step)
-    return tuple(sizes or [1]), list(zip(*steps or [(0,) * len(strides)], strict=True))
+    shape = tuple(max(length, 1) for length in shape)  # a kernel divides by each
+    sizes, steps = zip(*_merged(shape, strides, axes) or [(1, (0,) * len(strides))], strict=True)
+    return sizes, list(zip(*steps, strict=True))
 
 
 def _index_type(shape: _Dims, strides: Sequence[_Dims]) -> Any:
@@ -125,42 +120,6 @@ def _is_on_device(value: Any) -> bool:
 
 def _is_double_on_device(value: Any) -> bool:
     return _is_on_device(value) and value.dtype == torch.float64
-
-
-def _axes(shape: _Dims, axes: _Dims | None) -> _Dims:
-    """Counted from 0, in rising order. None is every axis."""
-    rank = max(len(shape), 1)
-    counted = sorted({axis % rank for axis in range(rank) if axes is None or axis in axes or axis - rank in axes})
-    if axes is not None and len(counted) != len(axes):
-        raise ValueError(f"{axes} are not distinct axes of the shape {tuple(shape)}.")
-    return tuple(counted[: len(shape)])
-
-
-def _onto(shape: _Dims, target: _Dims) -> _Dims:
-    """The axes along which `target` is broadcast to `shape`."""
-    return tuple(axis for axis, n in enumerate((1,) * (len(shape) - len(target)) + tuple(target)) if n != shape[axis])
-
-
-def _count(shape: _Dims, axes: _Dims) -> int:
-    return math.prod(shape[axis] for axis in axes)
-
-
-def _reduced(shape: _Dims, axes: _Dims, keepdims: bool) -> _Dims:
-    return tuple(1 if axis in axes else n for axis, n in enumerate(shape) if keepdims or axis not in axes)
-
-
-def _divided(shape: _Dims, axis: int, count: int) -> _Dims:
-    (axis,) = _axes(shape, (axis,))
-    if shape[axis] % count:
-        raise ValueError(f"axis {axis} of the shape {tuple(shape)} does not split into {count} equal parts.")
-    return *shape[:axis], shape[axis] // count, *shape[axis + 1 :]
-
-
-def _joined(shapes: Sequence[_Dims], axis: int) -> _Dims:
-    (axis,) = _axes(shapes[0], (axis,))
-    if len({(len(shape), *shape[:axis], *shape[axis + 1 :]) for shape in shapes}) > 1:
-        raise ValueError(f"the shapes {[tuple(shape) for shape in shapes]} cannot be joined along axis {axis}.")
-    return *shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :]
 
 
 def _piece(tensor: Any, whole: _Dims, axis: int, shapes: Sequence[_Dims]) -> Any:

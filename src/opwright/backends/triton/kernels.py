@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.backends.triton.expressions import Functions, Lines, number, type_of
-from opwright.backends.triton.schedule import Kernel
 from opwright.generated import Names
-from opwright.ir.node import Extent, Input, Node, Parameter, Position, Reduce, cast
-from opwright.ir.program import Origin, Patch, Stage, Store
+from opwright.ir.node import Extent, Input, Join, Node, Parameter, Position, Reduce, cast
+from opwright.ir.program import Origin, Store
 from opwright.ir.walks import TENSORS, beneath, walk
+from opwright.plan.kernels import Kernel, Phase, Write
 
 _OWN = """tl triton float range len BLOCK INDEX ROWS COLUMNS count sizes index mask row column rows columns row_sizes
 column_sizes trips parts part first program"""
 _SUFFIXES = "_ptr", "_strides", "_row_strides", "_column_strides", "_row", "_tile"
-_WORDS = {"add": "total", "maximum": "largest", "minimum": "smallest"}
+_RESULT_TITLES = {"add": "total", "maximum": "largest", "minimum": "smallest"}
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Text:
 
 
 def numbers_of(kernel: Kernel) -> list[Parameter | Extent]:
-    nodes = walk((root for stage in kernel.stages for root in stage.roots), stop=TENSORS)
+    nodes = walk((root for phase in kernel.phases for root in phase.roots), stop=TENSORS)
     return [node for node in nodes if isinstance(node, Parameter | Extent)]
 
 
-def title_of(tensor: Node | Store | Patch, origins: Mapping[Node, Origin]) -> str:
+def title_of(tensor: Node | Store | Write, origins: Mapping[Node, Origin]) -> str:
     """What to call a tensor."""
-    if isinstance(tensor, Patch):
+    if isinstance(tensor, Write):
         return title_of(tensor.target, origins)
     if isinstance(tensor, Store | Input):
         return tensor.name
@@ -49,14 +49,20 @@ def title_of(tensor: Node | Store | Patch, origins: Mapping[Node, Origin]) -> st
         return origin.variable
     if (under := beneath(tensor)[0]) is not tensor:
         return f"{title_of(under, origins)}_part"
-    return _WORDS[tensor.op] if isinstance(tensor, Reduce) else "position" if isinstance(tensor, Position) else "joined"
+    if isinstance(tensor, Reduce):
+        return _RESULT_TITLES[tensor.op]
+    return "position" if isinstance(tensor, Position) else "joined" if isinstance(tensor, Join) else "kept"
 
 
 def combining(kernel: Kernel) -> Kernel:
     """The kernel that joins the results of the parts of each row."""
     parts = [Input(result.dtype, f"partial {place}", "partial") for place, result in enumerate(kernel.spilled)]
     results = tuple(Reduce(r.dtype, r.op, part, (1,), False) for r, part in zip(kernel.spilled, parts, strict=True))
-    return Kernel((Stage(parts[0].shape, (1,), results),), results)
+    return Kernel((Phase(parts[0].shape, (1,), results),), results)
+
+
+def _is_update(write: Write) -> bool:
+    return isinstance(write.target, Store) and write.target.in_place
 
 
 class Writer:
@@ -74,15 +80,15 @@ class Writer:
         self._names = Names([*keyword.kwlist, *_OWN.split()])
         self._reads = {node: self._new(title_of(node, origins)) for node in kernel.reads}
         self._writes = {
-            store: self._new(title_of(store, origins) + "_new" * getattr(store, "in_place", 0))
-            for store in kernel.writes
+            write: self._new(title_of(write, origins) + ("_new" if _is_update(write) else ""))
+            for write in kernel.writes
         }
-        self._held = {result: self._new(title_of(result, origins)) for result in kernel.held}
+        self._held = {result: self._new(title_of(result, origins)) for result in kernel.results}
         self._numbers = {node: self._new(getattr(node, "name", "size")) for node in numbers_of(kernel)}
         self._scalars = [node for node in self._numbers if isinstance(node, Parameter) and node.name in scalars]
 
     def text(self) -> Text:
-        endings = ["ptr", "row_strides", "column_strides"] if self._kernel.held else ["ptr", "strides"]
+        endings = ["ptr", "row_strides", "column_strides"] if self._kernel.results else ["ptr", "strides"]
         lines = [", ".join(f"{name}_{e}" for e in endings) for name in (*self._reads.values(), *self._writes.values())]
         lines += [f"{self._held[result]}_ptr" for result in self._kernel.spilled]
         start = []
@@ -95,10 +101,10 @@ class Writer:
             else:
                 start.append(f"{name} = {value}{type_of(node.dtype)})")
         whole = tuple(name for node, name in self._numbers.items() if node.dtype not in dtypes.FLOATS)
-        if not self._kernel.held:
+        if not self._kernel.results:
             lines.append("count, sizes, BLOCK: tl.constexpr, INDEX: tl.constexpr")
             start += ["index = tl.program_id(0).to(INDEX) * BLOCK + tl.arange(0, BLOCK)", "mask = index < count"]
-            return Text(tuple(lines), whole, (*start, *self._stage(self._kernel.stages[0])))
+            return Text(tuple(lines), whole, (*start, *self._phase(self._kernel.phases[0])))
         lines.append("rows, columns, row_sizes, column_sizes, trips, parts")
         lines.append("ROWS: tl.constexpr, COLUMNS: tl.constexpr, INDEX: tl.constexpr")
         return Text(tuple(lines), whole, (*start, *self._along_rows()))
@@ -109,28 +115,32 @@ class Writer:
             "row, part = program // parts * ROWS + tl.arange(0, ROWS)[:, None], program % parts",
             "first = part * trips * COLUMNS + tl.arange(0, COLUMNS)[None, :]",
         ]
-        for tensor, name in (*self._reads.items(), *self._writes.items()):
-            if tensor.shape or tensor in self._writes:
+        operands: list[tuple[Node | Write, str]] = [*self._reads.items(), *self._writes.items()]
+        for tensor, name in operands:
+            if tensor.shape or isinstance(tensor, Write):
                 start = "" if isinstance(tensor, Position) else f"{name}_ptr + "
                 lines.append(f"{name}_row = {start}_offset(row, row_sizes, {name}_row_strides)")
-        for stage in self._kernel.stages:
+        for phase in self._kernel.phases:
+            if phase.per_row:
+                lines += ["", *self._phase(phase)]
+                continue
             lines += [
                 "",
-                *(self._begun(result) for result in stage.reductions),
+                *(self._begun(result) for result in phase.reductions),
                 "column = first",
                 "for _ in range(trips):",
             ]
-            loop = ["mask = (row < rows) & (column < columns)", *self._stage(stage), "column += COLUMNS"]
+            loop = ["mask = (row < rows) & (column < columns)", *self._phase(phase), "column += COLUMNS"]
             lines += [f"    {line}" for line in loop]
-            lines += [f"{self._held[result]} = {self._finished(result)}" for result in stage.reductions]
+            lines += [f"{self._held[result]} = {self._finished(result)}" for result in phase.reductions]
         spilled = (self._held[result] for result in self._kernel.spilled)
         return lines + [f"tl.store({name}_ptr + row * parts + part, {name}, row < rows)" for name in spilled]
 
-    def _stage(self, stage: Stage) -> list[str]:
-        """All that a stage reads is loaded before anything is stored."""
-        needed = set(walk(stage.roots, stop=TENSORS))
+    def _phase(self, phase: Phase) -> list[str]:
+        """All that a phase reads is loaded before anything is stored."""
+        needed = set(walk(phase.roots, stop=TENSORS))
         given: dict[Node, str] = dict([*self._numbers.items(), *self._held.items()])
-        values, loads = stage.roots, []
+        values, loads = list(phase.roots), []
         for node, name in ((node, name) for node, name in self._reads.items() if node in needed):
             if isinstance(node, Position):
                 loads.append(f"{name} = ({self._place(name, pointer=False)}).to(tl.int64)")
@@ -143,18 +153,19 @@ class Writer:
                 loads[-1], node = f"{loads[-1]}.to(tl.float32)", wide
             given[node] = name
         # A store rounds a float32 to its tensor's 16 bits by itself, so that one text serves both such dtypes.
-        for place, store in enumerate(stage.stores, len(stage.reductions)):
+        for place, store in enumerate(phase.writes, len(phase.reductions)):
             if not (values[place].dtype == dtypes.float32 and store.dtype in dtypes.HALVES):
                 values[place] = cast(values[place], store.dtype)
         lines = Lines(self._functions, copy.deepcopy(self._names), quick=self._quick)
         texts = iter(lines.values(values, given, lambda node: getattr(self._origins.get(node), "variable", None)))
-        ending = [self._gathered(result, next(texts)) for result in stage.reductions]
-        for name in (self._writes[store] for store in stage.stores):
-            ending.append(f"tl.store({self._place(name)}, {next(texts)}, mask)")
+        ending = [self._gathered(result, next(texts)) for result in phase.reductions]
+        for name in (self._writes[write] for write in phase.writes):
+            address, mask = (f"{name}_row", "row < rows") if phase.per_row else (self._place(name), "mask")
+            ending.append(f"tl.store({address}, {next(texts)}, {mask})")
         return [*loads, *lines.statements, *ending]
 
     def _place(self, name: str, *, pointer: bool = True) -> str:
-        if self._kernel.held:
+        if self._kernel.results:
             return f"{name}_row + _offset(column, column_sizes, {name}_column_strides)"
         return f"{name}_ptr + " * pointer + f"_offset(index, sizes, {name}_strides)"
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.backends.triton import module
-from opwright.backends.triton.schedule import Schedule, schedule
 from opwright.errors import ArgumentError
 from opwright.generated import executed
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
 from opwright.ir.symbols import Axes, Shape
+from opwright.plan.fusion import Aliases, fuse
+from opwright.plan.kernels import Plan
 
 # A row that one program takes whole leaves most of the GPU idle, unless there are many of them.
 _SHORT_ROW, _LONGEST_ROW, _MANY_ROWS = 2**16, 2**20, 64
@@ -32,22 +33,22 @@ def check_installed() -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def build(program: Program, shapes: Shapes, *, interpreted: bool) -> Callable[..., None]:
+def build(program: Program, shapes: Shapes, aliases: Aliases = (), *, interpreted: bool) -> Callable[..., None]:
     """It takes the values of `launchers.parameters_of`, and then each new output."""
-    return _load(plan(program, shapes), interpreted)
+    return _load(plan_of(program, shapes, aliases), interpreted)
 
 
-def plan(program: Program, shapes: Shapes) -> Schedule:
-    def suits(shape: Shape, axes: Axes) -> bool:
+def plan_of(program: Program, shapes: Shapes, aliases: Aliases = ()) -> Plan:
+    def holds_rows(shape: Shape, axes: Axes) -> bool:
         length = shapes.count(shape, axes)
         return length <= _SHORT_ROW or (length <= _LONGEST_ROW and shapes.count(shape, None) >= _MANY_ROWS * length)
 
-    return schedule(program, lambda a, b: shapes[a] == shapes[b], suits)
+    return fuse(program, lambda a, b: shapes[a] == shapes[b], holds_rows, aliases)
 
 
 @functools.lru_cache(maxsize=1024)
-def _load(chosen: Schedule, interpreted: bool) -> Callable[..., None]:
-    return _launcher(module.for_call(chosen), interpreted)
+def _load(plan: Plan, interpreted: bool) -> Callable[..., None]:
+    return _launcher(module.for_call(plan), interpreted)
 
 
 @functools.cache

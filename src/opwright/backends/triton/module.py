@@ -1,33 +1,29 @@
 """A whole Triton module: the one that a call runs, or a file that stands alone. Both have the same kernels."""
 
-import ast
 import builtins
-import functools
 import itertools
-import re
 import textwrap
-from collections.abc import Mapping, Sequence
-from importlib import resources
+from collections.abc import Sequence
 
 import numpy as np
 
-from opwright.backends.triton import kernels
+from opwright.backends.triton import kernels, library
 from opwright.backends.triton.expressions import Functions, may_approximate
 from opwright.backends.triton.launchers import Launcher, non_tensors_of
-from opwright.backends.triton.schedule import Kernel, Schedule, schedule
 from opwright.dtypes import DType
 from opwright.generated import Names
 from opwright.ir.program import Program, Source
 from opwright.ir.signature import REQUIRED, Statics
-from opwright.ir.symbols import Axes, Onto, Shape
+from opwright.ir.symbols import Axes, Shape
+from opwright.plan.fusion import fuse
+from opwright.plan.kernels import Kernel, Plan
+from opwright.plan.speculation import speculate
 from opwright.python_text import one_line
 
-_IMPORTS = {"functools": "import functools", "math": "import math", "Sequence": "from collections.abc import Sequence"}
-_IMPORTS["Any"] = "from typing import Any"
-_TAKEN = {*_IMPORTS, "torch", "triton", "tl", *dir(builtins)}
+_TAKEN = {*library.IMPORTS, "torch", "triton", "tl", *dir(builtins)}
 
 
-def for_call(plan: Schedule) -> str:
+def for_call(plan: Plan) -> str:
     """Its function `launch` takes the values of `launchers.parameters_of`, and then each new output."""
     module = _Module()
     return module.text("", ["def launch" + Launcher(plan.program, module.kernel).into_outputs(plan)])
@@ -41,7 +37,8 @@ def standing_alone(source: Source, rows: Sequence[tuple[DType, ...]], traces: Se
     for statics, row in itertools.product(traces, rows):
         types = {port.name: dtype for port, dtype in zip(signature.tensors, row, strict=True)}
         program = source.trace(tuple(types[port.name] for port in signature.present(statics)), statics)
-        text = Launcher(program, module.kernel).standing_alone(*_schedules(program))
+        usual, general = speculate(program, _holds_rows), fuse(program, lambda a, b: False, _holds_rows)
+        text = Launcher(program, module.kernel).standing_alone(usual, general)
         name = launchers.setdefault(text, f"_launcher_{len(launchers) + 1}")
         key = [f"torch.{dtype.name}" if (port, None) not in statics else "None" for port, dtype in types.items()]
         key += [one_line(dict(statics)[a.name]) for a in signature.attributes if a.static and not a.is_axis]
@@ -61,20 +58,9 @@ def standing_alone(source: Source, rows: Sequence[tuple[DType, ...]], traces: Se
     return module.text("\n".join(comments) + "\n\n", parts)
 
 
-def _schedules(program: Program) -> tuple[Schedule, list[tuple[Shape, Shape]], Schedule]:
-    """One for calls that broadcast no more than they must, the shapes that it takes as equal, and one for any call."""
-    assumed: dict[tuple[Shape, Shape], None] = {}
-
-    def likely(a: Shape, b: Shape) -> bool:
-        if is_likely := bool(a and b) and all(isinstance(part, str) for part in a ^ b):
-            assumed[a, b] = None
-        return is_likely
-
-    def suits(shape: Shape, axes: Axes) -> bool:
-        return axes is not None and not isinstance(axes, Onto)
-
-    usual = schedule(program, likely, suits)
-    return usual, list(assumed), schedule(program, lambda a, b: False, suits)
+def _holds_rows(domain: Shape, axes: Axes) -> bool:
+    """With no lengths to go by, rows along named axes are taken to be many, and any others to be few and long."""
+    return isinstance(axes, tuple)
 
 
 def _entry(source: Source) -> str:
@@ -118,35 +104,6 @@ class _Module:
 
     def text(self, heading: str, launching: Sequence[str]) -> str:
         own = [*(text.named(name) for text, name in self._kernels.items()), *self._functions.texts.values(), *launching]
-        used = _words(own)
-        pending = [name for name in _library() if name in used]
-        while pending:
-            more = _words([_library()[pending.pop()]]) - used
-            used |= more
-            pending += [name for name in _library() if name in more]
-        copied = [text for name, text in _library().items() if name in used]
-        is_constant = [not re.search(r"^def ", text, re.MULTILINE) for text in copied]
-        imports = [line for name, line in _IMPORTS.items() if name in used]
-        top = "\n".join([*imports, "", "import torch", "import triton", "import triton.language as tl", ""])
-        top = "\n".join([top, *itertools.compress(copied, is_constant)])
-        functions = (text for text, constant in zip(copied, is_constant, strict=True) if not constant)
+        imports, constants, functions = library.needed_by(own)
+        top = "\n".join([*imports, "", "import torch", "import triton", "import triton.language as tl", "", *constants])
         return heading + "\n\n\n".join([top, *own, *functions]) + "\n"
-
-
-def _words(texts: Sequence[str]) -> set[str]:
-    return {word for text in texts for word in re.findall(r"(?<![\w.])\w+", text)}
-
-
-@functools.cache
-def _library() -> Mapping[str, str]:
-    """The text of each function and constant that a module may copy, with the comments just above it."""
-    found = {}
-    for file in ("device_functions.py", "host_functions.py"):
-        lines = resources.files("opwright.backends.triton").joinpath(file).read_text("utf-8").splitlines()
-        for node in ast.parse("\n".join(lines)).body:
-            if isinstance(node, ast.FunctionDef | ast.Assign):
-                start = min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) - 1
-                start -= lines[start - 1].startswith("#")
-                name = node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0])
-                found[name] = "\n".join(lines[start : node.end_lineno])
-    return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
-from opwright.backends.ascend.host.shapes import ShapeNames
+from opwright.backends.ascend.host.shapes import HostShapes
 from opwright.backends.ascend.interface import Interface, Tensor
 from opwright.backends.ascend.lowering.fields import field_dtype
 from opwright.backends.ascend.lowering.scalars import ON_HOST, Expressions, on_host
@@ -28,7 +28,7 @@ class HostNumbers:
     """The `statements` come first. Then each of `refusals` is tested, and each of `fields` is assigned."""
 
     def __init__(
-        self, interface: Interface, programs: Sequence[Program], fields: Mapping[Node, str], shapes: ShapeNames
+        self, interface: Interface, programs: Sequence[Program], fields: Mapping[Node, str], shapes: HostShapes
     ) -> None:
         self._shapes, self._interface = shapes, interface
         self._settings = {setting.declared.name: setting for setting in interface.attributes}
@@ -45,7 +45,7 @@ class HostNumbers:
         self.scalars = self._scalars_in(roots)
         names = cpp.Names(["call", "job", "context", *(f"{t.variable}Input" for t in self.scalars)])
         self._expressions = Expressions(list(expanded.values()), self._leaf, names, programs[0].origins)
-        self.statements = self._expressions.statements
+        self.statements, self.functions = self._expressions.statements, self._expressions.functions
         self.refusals = [self._refusal(expanded[n], texts[n], sorted({*rows[n]})) for n in rows]
         self.fields = {name: self._as_field(expanded[node]) for node, name in fields.items()}
 
@@ -75,7 +75,7 @@ class HostNumbers:
 
     def _leaf(self, node: Node) -> str:
         if isinstance(node, Extent):
-            return f"Count({self._shapes[node.of]}, {self._shapes.axes(node.of, node.axes)})"
+            return self._shapes.count(node.of, node.axes)
         if isinstance(node, Parameter):
             tensor = self._inputs.get(node.name)
             return f"{tensor.variable}Input.value" if tensor else f"call.{self._settings[node.name].variable}"

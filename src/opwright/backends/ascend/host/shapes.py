@@ -1,43 +1,52 @@
-"""The shapes that the host works out for a call, and its checks that they fit."""
+"""The host program as C++: the shapes that the host works out for a call, and its checks that they fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface
-from opwright.backends.ascend.lowering.passes import Operand
+from opwright.backends.ascend.lowering.passes import Operand, Pass
 from opwright.errors import listing
-from opwright.ir.node import Extent, Join, View
+from opwright.ir import sizes
 from opwright.ir.program import Program
-from opwright.ir.shapes import unused_if_empty
 from opwright.ir.signature import Role
 from opwright.ir.symbols import (
     Axes,
     Axis,
     Chosen,
     Divided,
+    Indexing,
     Joined,
     Onto,
+    Ranked,
     Reduced,
     Refit,
     Shape,
     in_order,
     inputs_in,
+    source_axes,
 )
+from opwright.plan import host
 
 _DERIVED: dict[type, tuple[str, str]] = {
     Reduced: ("reduced", "a reduction"),
     Divided: ("part", "a part"),
     Joined: ("joined", "a join"),
+    Ranked: ("view", "a view"),
 }
 
 
-class ShapeNames:
-    """Each shape is a member of the host's `Call`. `derived` describes those that are no tensor's."""
+class HostShapes:
+    """Each shape is a member of the host's `Call`. `derived` describes those that are no tensor's.
+
+    `functions` has those of the project's own that its text has called so far.
+    """
 
     def __init__(self, interface: Interface) -> None:
         self.derived: dict[str, str] = {}
-        self._inputs = {tensor.source: tensor for tensor in interface.inputs}
+        self.functions: set[str] = set()
+        self._tensors = {tensor.source: tensor for tensor in interface.tensors}
+        self._scalars = [tensor for tensor in interface.inputs if tensor.role is Role.SCALAR]
         self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
         self._members: dict[Shape, str] = {frozenset({t.source}): t.variable for t in interface.inputs}
         both = [*(t.variable for t in interface.tensors), *(setting.variable for setting in interface.attributes)]
@@ -45,7 +54,7 @@ class ShapeNames:
 
     def __getitem__(self, shape: Shape) -> str:
         if shape not in self._members:
-            names = sorted(self._inputs[name].name for name in inputs_in(shape))
+            names = sorted(self._tensors[name].name for name in inputs_in(shape))
             if not shape:
                 wanted, meaning = "single", "a single value"
             elif len(shape) == 1:
@@ -57,84 +66,100 @@ class ShapeNames:
             self.derived[self._members[shape]] = meaning
         return f"call.{self._members[shape]}"
 
+    def steps(self, programs: Sequence[Program]) -> list[str]:
+        """Calls that fill in the shapes of one trace. Each gives false, and logs why, if they do not fit."""
+        scalars = [self._call("IsScalar", f"call.{tensor.variable}") for tensor in self._scalars]
+        return [*scalars, *self._printed(step for program in programs for step in host.steps_of(program))]
+
+    def tests(
+        self, program: Program, equal: Sequence[tuple[Shape, Shape]], passes: Sequence[Pass]
+    ) -> tuple[list[str], bool]:
+        """Conditions that hold if each pair is `equal`, and whether they work out further shapes for the `passes`."""
+        compared = [shape for pair in equal for shape in pair]
+        before = host.derivations(program, compared)
+        operands = [operand for each in passes for operand in (*each.reads, *each.writes)]
+        viewed = [shape for operand in operands for view in operand.views for shape in (view.whole, view.shape)]
+        used = [*(each.domain for each in passes), *(operand.memory.shape for operand in operands), *viewed]
+        after = host.derivations(program, [*compared, *used])[len(before) :]
+        comparisons = [f"{self[a]}.dims == {self[b]}.dims" for a, b in equal]
+        return [*self._printed(before), *comparisons, *self._printed(after)], bool(before or after)
+
+    def note(self, each: Pass) -> None:
+        """The tiling will ask for the axes and the layouts of this pass."""
+        if each.folds or each.is_resident:
+            self.axes(each.domain, each.axes)
+        for operand in (*each.reads, *each.writes):
+            self.layout(operand)
+
     def axes(self, shape: Shape, axes: Axes) -> str:
         if isinstance(axes, Onto):
-            return f"BroadcastAxes({self[shape]}, {self[axes.target]})"
-        return f"EveryAxis({self[shape]})" if axes is None else f"{{{', '.join(map(self.axis, axes))}}}"
+            return self._call("BroadcastAxes", self[shape], self[axes.target])
+        return self._call("EveryAxis", self[shape]) if axes is None else _braced(map(self._axis, axes))
 
-    def axis(self, axis: Axis) -> str:
-        return f"call.{self._attributes[axis.attribute]}" if isinstance(axis, Chosen) else str(axis)
+    def count(self, shape: Shape, axes: Axes) -> str:
+        return self._call("Count", self[shape], self.axes(shape, axes))
 
     def layout(self, operand: Operand) -> str:
         """Where a pass finds its elements."""
         whole = operand.memory
-        text = f"Dense({self[whole.shape]})"
+        shape = self[whole.shape]
         if whole.counts:
-            text = f"Dense(Along({self[whole.shape]}, {self.axes(whole.shape, whole.counts.axes)}))"
-        for window in operand.windows:
-            if isinstance(window, Refit):
-                text = f"Refit({text}, {self[window.whole]}, {self[window.shape]})"
-                continue
-            before = ", ".join(self[shape] for shape in window.cut.shapes[: window.place])
-            text = f"Piece({text}, {self.axis(window.cut.axis)}, {{{before}}}, {self[window.shape]})"
+            shape = self._call("Along", shape, self.axes(whole.shape, whole.counts.axes))
+        text = self._call("Dense", shape)
+        for view in operand.views:
+            if isinstance(view, Refit):
+                text = self._call("Refit", text, self[view.whole], self[view.shape])
+            elif isinstance(view, Indexing):
+                text = self._call("Permuted", text, _braced(map(str, source_axes(view))))
+            else:
+                before = _braced(self[shape] for shape in view.cut.shapes[: view.place])
+                text = self._call("Piece", text, self._axis(view.cut.axis), before, self[view.shape])
         return text
 
+    def _printed(self, steps: Iterable[host.Step]) -> list[str]:
+        return list(dict.fromkeys(text for step in steps for text in self._step(step)))
 
-def shape_steps(interface: Interface, programs: Sequence[Program], names: ShapeNames) -> list[str]:
-    """Calls that fill in the shapes of one trace. Each gives false, and logs why, if they do not fit."""
-    steps: dict[str, None] = {}
+    def _step(self, step: host.Step) -> Iterator[str]:
+        match step:
+            case host.Derive(shape):
+                yield from self._derivation(shape)
+            case host.HasAxes(shape, axes):
+                yield self._call("HasAxes", self[shape], self.axes(shape, axes))
+            case host.Match(_, (_, first), (_, other)):
+                yield self._call("Match", self[first], self[other])
+            case host.HasElements(shape=shape):
+                yield self._call("HasElements", self[shape], self.axes(shape, None))
+            case host.Output(store) if not store.in_place:
+                yield self._call("Produce", self[store.shape], f"call.{self._tensors[store.name].variable}")
+            case host.Output(store) if step.needed != store.shape:
+                yield self._call("Match", self[step.needed], self[store.shape])
+            case host.HasTerms(node, groups):
+                unused = [self._call("MayBeEmpty", _braced(self[shape] for shape in group)) for group in groups]
+                has_terms = self._call("HasElements", self[node.source.shape], self.axes(node.source.shape, node.axes))
+                yield f"({' || '.join([*unused, has_terms])})"
 
-    def known(shape: Shape) -> str:
-        parts = in_order(shape)
-        if len(parts) > 1:
-            for operand in [known(frozenset({part})) for part in parts]:
-                steps[f"Broadcast({operand}, {names[shape]})"] = None
-        elif parts and isinstance(part := parts[0], Reduced):
-            axes, kept = along(part.source, part.axes), cpp.literal(part.keepdims, dtypes.bool_)
-            steps[f"Reduce({axes}, {kept}, {names[shape]})"] = None
-        elif parts and isinstance(part, Divided):
-            steps[f"Divide({known(part.source)}, {names.axis(part.axis)}, {part.count}, {names[shape]})"] = None
-        elif parts and isinstance(part, Joined):
-            steps[f"Join({{{', '.join(map(known, part.sources))}}}, {names.axis(part.axis)}, {names[shape]})"] = None
-        return names[shape]
+    def _derivation(self, shape: Shape) -> list[str]:
+        match in_order(shape):
+            case [Reduced(source, axes, keepdims)]:
+                kept = cpp.literal(keepdims, dtypes.bool_)
+                return [self._call("Reduce", self[source], self.axes(source, axes), kept, self[shape])]
+            case [Divided(source, axis, count)]:
+                return [self._call("Divide", self[source], self._axis(axis), str(count), self[shape])]
+            case [Joined(sources, axis)]:
+                return [self._call("Join", _braced(self[source] for source in sources), self._axis(axis), self[shape])]
+            case [Ranked(source, rank, lengths)]:
+                texts = (sizes.printed(length, lambda axis: f"Length({self[source]}, {axis})") for length in lengths)
+                return [self._call("Reshape", self[source], str(rank), _braced(texts), self[shape])]
+            case parts:
+                return [self._call("Broadcast", self[frozenset({part})], self[shape]) for part in parts]
 
-    def along(shape: Shape, axes: Axes) -> str:
-        if isinstance(axes, Onto):
-            known(axes.target)
-        both = f"{known(shape)}, {names.axes(shape, axes)}"
-        steps.update({f"HasAxes({both})": None} if axes and isinstance(axes, tuple) else {})
-        return both
+    def _axis(self, axis: Axis) -> str:
+        return f"call.{self._attributes[axis.attribute]}" if isinstance(axis, Chosen) else str(axis)
 
-    steps.update({f"IsScalar(call.{t.variable})": None for t in interface.inputs if t.role is Role.SCALAR})
-    tensors = {tensor.source: tensor for tensor in interface.tensors}
-    for program in programs:
-        for rule in program.shape_rules:
-            first, *others = shapes = list(dict.fromkeys(known(shape) for _, shape in rule.tensors))
-            steps.update({f"Match({first}, {other})": None for other in others if rule.equal})
-            steps.update(
-                {
-                    f"HasElements({s}, EveryAxis({s}))": None
-                    for s in (shapes[:1] if rule.equal else shapes)
-                    if rule.non_empty
-                }
-            )
-        for part in program.nodes:
-            if isinstance(part, View | Join):
-                for shape in (part.shape, *(part.cut.shapes if isinstance(part, Join) else [part.window.whole])):
-                    known(shape)
-        for node in program.reductions:
-            along(node.source.shape, node.axes)
-            known(node.shape)
-        for extent in program.scalars:
-            if isinstance(extent, Extent):
-                along(extent.of, extent.axes)
-        for store in program.stores:
-            if not store.in_place:
-                steps[f"Produce({known(store.shape)}, call.{tensors[store.name].variable})"] = None
-            elif not store.value.shape <= store.shape:
-                steps[f"Match({known(store.shape | store.value.shape)}, {known(store.shape)})"] = None
-        for node in (node for node in program.reductions if node.op != "add"):
-            unused = [f"MayBeEmpty({{{', '.join(map(known, group))}}})" for group in unused_if_empty(program, node)]
-            tests = dict.fromkeys([*unused, f"HasElements({along(node.source.shape, node.axes)})"])
-            steps[f"({' || '.join(tests)})"] = None
-    return list(steps)
+    def _call(self, function: str, *arguments: str) -> str:
+        self.functions.add(function)
+        return f"{function}({', '.join(arguments)})"
+
+
+def _braced(items: Iterable[str]) -> str:
+    return f"{{{', '.join(items)}}}"

@@ -1,12 +1,15 @@
 """What a flat kernel's tiles take of the UB, and so which key serves a call. Emitted tests hold the host to this."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 
 from opwright.backends.ascend.interface import Row
-from opwright.backends.ascend.project.samples import Call
-from opwright.backends.ascend.variants import KEY_PADDED, KEY_SMALL, KEY_ZERO, Key, Plan, Run, Variant
+from opwright.backends.ascend.keys import KEY_PADDED, KEY_SMALL, Invocation, Key
+from opwright.backends.ascend.lowering.passes import Pass
+from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.chips import Chip
+from opwright.ir.shapes import Shapes
 
 _BUFFERS, _BLOCK_BYTES, _REPEAT_ELEMENTS, _SMALL_LENGTH, _SELECT_BYTES = 2, 32, 64, 2048, 8192
 
@@ -27,34 +30,49 @@ class Budget:
         return 0
 
 
-def budget(plan: Plan, run: Run, row: Row, buffers: int = _BUFFERS) -> Budget:
+def budget(lowered: Lowered, invocation: Invocation, row: Row, buffers: int = _BUFFERS) -> Budget:
     """A reduction also has a tile of terms and one of totals."""
-    spare = any(formula.needs_spare_ub for formula in plan.kernels.formulas)
-    queues = buffers * sum(_sizes(run, row))
-    return Budget(queues, 4 * (run.formula.tiles + 2 * len(run.of.folds)), run.formula.masks, _SELECT_BYTES * spare)
+    spare = _SELECT_BYTES if any(formula.needs_spare_ub for formula in lowered.kernels.formulas) else 0
+    tiles = invocation.formula.tiles + 2 * len(invocation.of.folds)
+    return Budget(buffers * sum(_sizes(invocation, row)), 4 * tiles, invocation.formula.masks, spare)
 
 
-def keys_for(plan: Plan, variant: Variant, call: Call, row: Row, chip: Chip, *, zero: bool) -> list[Key]:
-    """`zero` says that the host sees the often-zero scalar to be 0. Of rows that may or may not fit, both are given."""
-    run = variant.keys[0].runs[0]
-    total = math.prod(call.shapes[run.of.domain])
-    if variant.walked and variant.resident:
-        run, domain = variant.resident.runs[0], call.shapes[run.of.domain]
-        room = budget(plan, run, row, buffers=1).tile_length(chip) - call.shapes.count(run.of.domain, run.of.axes)
-        if room < 0 or not total or any(call.shapes[shape] != domain for shape in run.of.others):
-            return [variant.walked]
-        is_last = call.shapes.axes(run.of.domain, run.of.axes) == (len(domain) - 1,) and run.of.is_plain
-        return [variant.resident, *[variant.walked] * (not is_last)]
-    if variant.walked and not (variant.flat and all(math.prod(call.shapes[o.shape]) == total for o in run.of.reads)):
+def keys_for(
+    lowered: Lowered, variant: Variant, shapes: Shapes, row: Row, chip: Chip, zeros: Container[str] = ()
+) -> list[Key]:
+    """The host sees the scalar inputs `zeros` to be 0. Of rows that may or may not fit, both keys are given."""
+    is_usual = not variant.usual_tests or all(shapes[a] == shapes[b] for a, b in variant.usual.equal_shapes)
+    if variant.walked and variant.fused and is_usual:
+        resident = [each for each in variant.fused.invocations if each.of.is_resident]
+        for each in resident:
+            room = budget(lowered, each, row, buffers=1).tile_length(chip)
+            if shapes.count(each.of.domain, each.of.axes) > room or 0 in shapes[each.of.domain]:
+                return [variant.walked]
+        return (
+            [variant.fused]
+            if all(_has_dense_rows(each.of, shapes) for each in resident)
+            else [variant.fused, variant.walked]
+        )
+
+    first = variant.keys[0].invocations[0]
+    if variant.walked and not (variant.flat and is_usual):
         return [variant.walked]
-    cores = min(max(math.ceil(total / plan.options.core_elements), 1), chip.vector_cores)
-    if plan.options.pad:
-        flags = KEY_PADDED * bool(total * min(_sizes(run, row)) % _BLOCK_BYTES)
+    total = math.prod(shapes[first.of.domain])
+    if variant.walked and any(math.prod(shapes[operand.shape]) != total for operand in first.of.reads):
+        return [variant.walked]
+    cores = min(max(math.ceil(total / lowered.options.core_elements), 1), chip.vector_cores)
+    if lowered.options.pad:
+        flags = KEY_PADDED if total * min(_sizes(first, row)) % _BLOCK_BYTES else 0
     else:
-        flags = KEY_SMALL * (0 < total / cores <= _SMALL_LENGTH <= budget(plan, run, row).tile_length(chip))
-    number = variant.flat[0].number + flags + KEY_ZERO * zero
-    return [next((key for key in variant.flat if key.number == number), variant.flat[0])]
+        flags = KEY_SMALL if 0 < total / cores <= _SMALL_LENGTH <= budget(lowered, first, row).tile_length(chip) else 0
+    fitting = [key for key in variant.flat if key.flags & (KEY_PADDED | KEY_SMALL) == flags] or variant.flat
+    return [[key for key in fitting if all(tensor.source in zeros for tensor in key.zeros)][-1]]
 
 
-def _sizes(run: Run, row: Row) -> list[int]:
-    return [operand.dtype(row).itemsize for operand in (*run.of.reads, *run.of.writes)]
+def _has_dense_rows(each: Pass, shapes: Shapes) -> bool:
+    moves = any(operand.views or operand.counts for operand in (*each.reads, *each.writes))
+    return not moves and shapes.axes(each.domain, each.axes) == (len(shapes[each.domain]) - 1,)
+
+
+def _sizes(invocation: Invocation, row: Row) -> list[int]:
+    return [operand.dtype(row).itemsize for operand in (*invocation.of.reads, *invocation.of.writes)]

@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from opwright.backends.ascend.lowering.statements import Branch, Compute, EndBranch, Step, Value, values_of
+from opwright.backends.ascend.lowering.statements import Branch, Compute, EndBranch, Statement, Value, values_of
 
 
 class Scratch(NamedTuple):
@@ -12,29 +12,31 @@ class Scratch(NamedTuple):
 
 
 class Allocator:
-    """Allocates for any order of `steps`. Their values hold the outcome of the latest call."""
+    """Allocates for any order of `statements`. Their values hold the outcome of the latest call."""
 
-    def __init__(self, steps: Sequence[Step], outputs: Container[str]) -> None:
+    def __init__(self, statements: Sequence[Statement], outputs: Container[str]) -> None:
         self._outputs = outputs
-        self._continued = {value: value.continues for step in steps for side in values_of(step) for value in side}
+        self._continued = {
+            value: value.continues for statement in statements for side in values_of(statement) for value in side
+        }
 
     def forget(self) -> None:
         for value, continued in self._continued.items():
             value.continues, value.slot = continued, -1
 
-    def allocate(self, steps: Sequence[Step], room: Scratch | None = None) -> Scratch:
+    def allocate(self, statements: Sequence[Statement], room: Scratch | None = None) -> Scratch:
         """With `room`, it takes up to that much where the reuse of a place would cost a barrier."""
         self.forget()
-        if any(isinstance(step, Branch) for step in steps):
-            _branch_in_place(steps)
+        if any(isinstance(statement, Branch) for statement in statements):
+            _branch_in_place(statements)
         else:
-            _borrow_tensors(steps, self._outputs)
-        last, slots = _last_uses(steps), _Slots(room)
-        for place, step in enumerate(steps):
-            read, written = ([value.home for value in side] for side in values_of(step))
+            _borrow_tensors(statements, self._outputs)
+        last, slots = _last_uses(statements), _Slots(room)
+        for place, statement in enumerate(statements):
+            read, written = ([value.home for value in side] for side in values_of(statement))
             dying = [value for value in (*read, *written) if last[value] == place]
             slots.begin(read)
-            for spare in step.spares if isinstance(step, Compute) else ():
+            for spare in statement.spares if isinstance(statement, Compute) else ():
                 slots.claim(spare)
             for value in dying:  # an instruction may overwrite its source only if the two overlap exactly
                 if value not in written and all(value.dtype.itemsize == other.dtype.itemsize for other in written):
@@ -95,57 +97,68 @@ class _Slots:
         self._used, self._written = set(), set()
 
 
-def _last_uses(steps: Sequence[Step]) -> dict[Value, int]:
-    return {value.home: place for place, step in enumerate(steps) for side in values_of(step) for value in side}
+def _last_uses(statements: Sequence[Statement]) -> dict[Value, int]:
+    return {
+        value.home: place
+        for place, statement in enumerate(statements)
+        for side in values_of(statement)
+        for value in side
+    }
 
 
-def _branch_in_place(steps: Sequence[Step]) -> None:
-    for start, step in enumerate(steps):
-        if isinstance(step, Branch) and step.condition is not None and not step.result.home.tensor:
-            end = steps.index(EndBranch(step.result), start)
-            if step.result.continues:
-                _update_early(steps[start + 1 : end], step.result)
+def _branch_in_place(statements: Sequence[Statement]) -> None:
+    for start, statement in enumerate(statements):
+        if isinstance(statement, Branch) and statement.condition is not None and not statement.result.home.tensor:
+            end = statements.index(EndBranch(statement.result), start)
+            if statement.result.continues:
+                _update_early(statements[start + 1 : end], statement.result)
             else:
-                step.result.continues = _dying_in(steps, start, end, step.result)
+                statement.result.continues = _dying_in(statements, start, end, statement.result)
 
 
-def _dying_in(steps: Sequence[Step], start: int, end: int, result: Value) -> Value | None:
+def _dying_in(statements: Sequence[Statement], start: int, end: int, result: Value) -> Value | None:
     """A value whose tile the `result` of a branch may take, as only the last instruction of a side writes that."""
-    last, earlier = _last_uses(steps), _last_uses(steps[:start])
-    inside = [step for step in steps[start:end] if isinstance(step, Compute)]
-    copied = {source.home for step in inside if step.node is None for source in step.sources}
-    for value in (source.home for step in inside for source in step.sources):
+    last, earlier = _last_uses(statements), _last_uses(statements[:start])
+    inside = [statement for statement in statements[start:end] if isinstance(statement, Compute)]
+    copied = {source.home for statement in inside if statement.node is None for source in statement.sources}
+    for value in (source.home for statement in inside for source in statement.sources):
         dies = value in earlier and last[value] < end and value not in copied
         if dies and value.dtype == result.dtype and not value.tensor:
             return value
     return None
 
 
-def _update_early(side: Sequence[Step], result: Value) -> None:
+def _update_early(side: Sequence[Statement], result: Value) -> None:
     """Where an `if` updates a value, the last instruction but one may overwrite that if the last does not read it."""
     match side[-2:]:
         case [Compute(result=partial) as before, Compute() as final] if final.node is not None:
-            reads = [result.home in [source.home for source in step.sources] for step in (before, final)]
+            reads = [result.home in [source.home for source in statement.sources] for statement in (before, final)]
             is_own = partial.home is partial and not partial.tensor and partial in final.sources
             if is_own and reads == [True, False] and partial.dtype.itemsize == result.dtype.itemsize:
                 partial.continues = result.continues
 
 
-def _borrow_tensors(steps: Sequence[Step], outputs: Container[str]) -> None:
+def _borrow_tensors(statements: Sequence[Statement], outputs: Container[str]) -> None:
     """Computes in an output's own tile on the way to it, and in an input's once that is dead, to save scratch."""
-    last = _last_uses(steps)
+    last = _last_uses(statements)
     computes = [
-        (place, step) for place, step in enumerate(steps) if isinstance(step, Compute) and not step.form.updates
+        (place, statement)
+        for place, statement in enumerate(statements)
+        if isinstance(statement, Compute) and not statement.form.updates
     ]
 
-    def dying(place: int, step: Compute) -> list[Value]:
-        homes = [source.home for source in step.sources]
-        return [home for home in homes if last[home] == place and home.dtype == step.result.dtype and not home.staged]
+    def dying(place: int, statement: Compute) -> list[Value]:
+        homes = [source.home for source in statement.sources]
+        return [
+            home for home in homes if last[home] == place and home.dtype == statement.result.dtype and not home.staged
+        ]
 
-    for place, step in reversed(computes):
-        if not (goal := step.result.home).needs_slot and (spare := [v for v in dying(place, step) if not v.tensor]):
+    for place, statement in reversed(computes):
+        if not (goal := statement.result.home).needs_slot and (
+            spare := [v for v in dying(place, statement) if not v.tensor]
+        ):
             spare[-1].continues = goal
-    for place, step in computes:
-        inputs = [value for value in dying(place, step) if value.tensor and value.tensor not in outputs]
-        if inputs and step.result.home is step.result and not step.result.tensor:
-            step.result.continues, last[inputs[0]] = inputs[0], last[step.result]
+    for place, statement in computes:
+        inputs = [value for value in dying(place, statement) if value.tensor and value.tensor not in outputs]
+        if inputs and statement.result.home is statement.result and not statement.result.tensor:
+            statement.result.continues, last[inputs[0]] = inputs[0], last[statement.result]

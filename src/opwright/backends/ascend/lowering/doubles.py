@@ -24,7 +24,7 @@ from opwright.ir.node import (
     Join,
     Node,
     Parameter,
-    View,
+    Reindex,
     cast,
     constant,
     where,
@@ -116,7 +116,7 @@ def _rounds(node: Node) -> bool:
 
 
 def _keeps_digits(node: Node) -> bool:
-    return isinstance(node, View | Join) or (isinstance(node, Apply) and node.op in _KEEP_DIGITS)
+    return isinstance(node, Reindex | Join) or (isinstance(node, Apply) and node.op in _KEEP_DIGITS)
 
 
 class _Branches:

@@ -51,7 +51,7 @@ class Fields:
         return given
 
     def _stand_in(self, node: Node, origins: Mapping[Node, Origin], *, is_limited: bool) -> Node:
-        """An int64 comes as two words, unless one holds it. `whole_numbers.limited` bounds a length that is counted."""
+        """An int64 comes as two words, unless one holds it. A length that is counted has been given a limit."""
         leaves = [part for part in walk([node]) if isinstance(part, Parameter | Extent)]
         if not leaves:
             return constant(reference.evaluate([node], {})[node].item(), node.dtype)

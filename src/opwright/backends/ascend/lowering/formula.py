@@ -2,15 +2,16 @@
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
+from opwright.backends.ascend.lowering import thresholds
 from opwright.backends.ascend.lowering.allocation import Allocator
 from opwright.backends.ascend.lowering.barriers import Barrier, barriers
 from opwright.backends.ascend.lowering.constants import Constants
 from opwright.backends.ascend.lowering.hoisting import hoisted
-from opwright.backends.ascend.lowering.loop_rerolling import CALL, rolled
+from opwright.backends.ascend.lowering.loop_rerolling import Kind, Line, rolled
 from opwright.backends.ascend.lowering.row_folds import FOLDS
 from opwright.backends.ascend.lowering.scalars import Expressions
 from opwright.backends.ascend.lowering.selection import Count, Form, Selection, Tile
@@ -19,7 +20,7 @@ from opwright.backends.ascend.lowering.statements import (
     Compute,
     EndBranch,
     Narrow,
-    Step,
+    Statement,
     Value,
     Widen,
     ordered,
@@ -35,7 +36,7 @@ from opwright.ir.program import Origin
 
 _LISTED_AS = {"CompareScalar": "Compare"} | {f"{name}WithSubnormals": name for name in KEEPING.values()}
 # A Cast has been looked up already, a copy takes any dtype, and the rest are the project's own functions.
-_ALWAYS_THERE = ("Cast", "DataCopy", "FoldRows", "SpreadResults", "TakeWords", "Rare")
+_ALWAYS_THERE = ("Cast", "DataCopy", "FoldRows", "SpreadResults", "TakeWords", "RareLanes", "RareRemainders")
 _SPARE_NAMES = {dtypes.float32: "tmp", dtypes.float16: "halves", dtypes.int32: "ints", dtypes.bool_: "mask"}
 _SPARE_NAMES |= {dtypes.int64: "longs"}
 _OWN_NAMES = ("count", "wholeCount", "scratch", "scalars", "walk", "tile", "wholeResults")
@@ -47,6 +48,7 @@ class Body:
     tiles: int
     masks: int
     needs_spare_ub: bool
+    uses: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -68,32 +70,31 @@ def body(
     Each of `modes` is one combination of dtypes, as the casts that each tensor needs to or from float32.
     """
     selection = Selection(list(results.values()), context.chip)
-    steps = ordered(selection, results, {name: max(mode[name] for mode in modes) for name in modes[0]})
+    statements = ordered(selection, results, {name: max(mode[name] for mode in modes) for name in modes[0]})
     cast = list(dict.fromkeys(frozenset(name for name in mode if mode[name]) for mode in modes))
     waits = functools.partial(barriers, modes=cast, kept=context.kept)
 
-    def written(order: Sequence[Step]) -> list[str]:
+    def written(order: Sequence[Statement]) -> tuple[list[Line], set[str]]:
         writer, found = _Writer(order, origins, modes[0], selection.per_row, context), waits(order)
-        early = _ahead_of_turn(order, steps)
-        for place, step in enumerate(order):
-            writer.write(step, found.get(place), is_early=place in early)
-        return writer.finished()
+        early = _ahead_of_turn(order, statements)
+        for place, statement in enumerate(order):
+            writer.write(statement, found.get(place), is_early=place in early)
+        return writer.finished(), writer.uses
 
-    allocator = Allocator(steps, results)
-    scratch = allocator.allocate(steps)
-    lines = written(steps)
-    if order := hoisted(steps, allocator, scratch, waits):
+    allocator = Allocator(statements, results)
+    scratch = allocator.allocate(statements)
+    lines, uses = written(statements)
+    if order := hoisted(statements, allocator, scratch, waits):
         quicker = written(order)
-        if _calls(quicker) <= _calls(lines):  # or else it has unrolled a loop
-            lines = quicker
-    names = {step.form.name.partition("<")[0] for step in steps if isinstance(step, Compute)}
-    spare = ("Select" in names and context.chip.select_needs_spare_ub) or "TakeWords" in names  # GatherMask's page
-    return Body(tuple(lines), scratch.tiles, scratch.masks, spare)
+        if _calls(quicker[0]) <= _calls(lines):  # or else it has unrolled a loop
+            lines, uses = quicker
+    spare = ("Select" in uses and context.chip.select_needs_spare_ub) or "TakeWords" in uses  # GatherMask's page
+    return Body(tuple(map(str, lines)), scratch.tiles, scratch.masks, spare, frozenset(uses))
 
 
-def _ahead_of_turn(order: Sequence[Step], usual: Sequence[Step]) -> set[int]:
-    """The places in `order` of the steps that have passed another."""
-    turns = {id(step): turn for turn, step in enumerate(usual)}
+def _ahead_of_turn(order: Sequence[Statement], usual: Sequence[Statement]) -> set[int]:
+    """The places in `order` of the statements that have passed another."""
+    turns = {id(statement): turn for turn, statement in enumerate(usual)}
     found, least = set(), len(usual)
     for place in reversed(range(len(order))):
         if turns[id(order[place])] > least:
@@ -102,8 +103,8 @@ def _ahead_of_turn(order: Sequence[Step], usual: Sequence[Step]) -> set[int]:
     return found
 
 
-def _calls(lines: Sequence[str]) -> int:
-    return sum(bool(CALL.fullmatch(line.partition("  // ")[0])) and "Barrier" not in line for line in lines)
+def _calls(lines: Sequence[Line]) -> int:
+    return sum(line.kind is Kind.INSTRUCTION for line in lines)
 
 
 def _element(dtype: DType) -> str:
@@ -113,7 +114,7 @@ def _element(dtype: DType) -> str:
 class _Writer:
     def __init__(
         self,
-        steps: Sequence[Step],
+        statements: Sequence[Statement],
         origins: Mapping[Node, Origin],
         tensors: Collection[str],
         per_row: Collection[Node],
@@ -122,106 +123,131 @@ class _Writer:
         self._origins, self._per_row, self._context = origins, per_row, context
         self._names = cpp.Names([*_OWN_NAMES, *tensors])
         self._head: list[str] = []
-        self._lines: list[str] = []
+        self._lines: list[Line] = []
+        self.uses: set[str] = set()  # the parameters and the functions that its lines name
         self._named: dict[Value, str] = {}
         self._spares: dict[tuple[DType, int], str] = {}
         self._borrowed: dict[Value, str] = {}  # the name of a tensor's tile while it holds something else
         self._depth, self._line, self._quoted_at = 0, "", 0
-        computes = [step for step in steps if isinstance(step, Compute)]
+        computes = [statement for statement in statements if isinstance(statement, Compute)]
         for name, count in (("wholeCount", "count"), ("wholeResults", "tile.results")):
-            if any(name in self._count(step.form.count, self._sized_as(step)) for step in computes):
+            if any(name in self._count(statement.form.count, self._sized_as(statement)) for statement in computes):
                 self._head.append(f"const uint32_t {name} = RoundUp({count}, REPEAT_ELEMENTS);")
-        for value in dict.fromkeys(value.home for step in steps for side in values_of(step) for value in side):
+        for value in dict.fromkeys(
+            value.home for statement in statements for side in values_of(statement) for value in side
+        ):
+            if value.tensor:
+                self.uses.add(value.tensor)
             if value.tensor and not value.staged:
                 self._named[value] = name = self._names.new(_stem(value.tensor))
                 self._head.append(f"const LocalTensor<{_element(value.dtype)}>& {name} = {value.tensor};")
-        scalars = [operand for step in computes for operand in step.form.operands if isinstance(operand, Node)]
-        conditions = [step.condition for step in steps if isinstance(step, Branch) and step.condition]
+        scalars = [
+            operand for statement in computes for operand in statement.form.operands if isinstance(operand, Node)
+        ]
+        conditions = [
+            statement.condition for statement in statements if isinstance(statement, Branch) and statement.condition
+        ]
         self._scalars = Expressions([*scalars, *conditions], self._leaf, self._names, origins)
         self._head += self._scalars.statements
+        self.uses |= self._scalars.functions
 
-    def finished(self) -> list[str]:
+    def finished(self) -> list[Line]:
         spares = [
-            f"const LocalTensor<{_element(dtype)}> {name} = {_slot(dtype, slot)};"
+            f"const LocalTensor<{_element(dtype)}> {name} = {self._slot(dtype, slot)};"
             for (dtype, slot), name in sorted(self._spares.items(), key=lambda spare: spare[1])
         ]
         head = [*self._head, *spares]
-        return [*head, *[""] * bool(head), *rolled(self._lines, self._names.new("turn"))]
+        return [*map(Line, [*head, ""] if head else []), *rolled(self._lines, self._names.new("turn"))]
 
-    def write(self, step: Step, barrier: Barrier | None, *, is_early: bool) -> None:
-        """An early step stands among those of an earlier line than its own."""
-        if not is_early and (isinstance(step, Compute) or (isinstance(step, Branch) and step.condition)):
-            self._explain(step.node)
+    def write(self, statement: Statement, barrier: Barrier | None, *, is_early: bool) -> None:
+        """An early statement stands among those of an earlier line than its own."""
+        if not is_early and (isinstance(statement, Compute) or (isinstance(statement, Branch) and statement.condition)):
+            self._explain(statement.node)
         if barrier:
-            self._add(
-                "PipeBarrier<PIPE_V>();" if barrier is Barrier.ALWAYS else f"BarrierIfCast<{self._context.types}>();"
+            name, template = (
+                ("PipeBarrier", "PIPE_V") if barrier is Barrier.ALWAYS else ("BarrierIfCast", self._context.types)
             )
-        match step:
+            self._lines.append(Line(self._called(name, template), self._depth, Kind.BARRIER))
+        match statement:
             case Widen(result=value):
-                places = [_slot(v.dtype, v.slot) for v in (value, step.via) if v]
+                places = [self._slot(v.dtype, v.slot) for v in (value, statement.via) if v]
                 self._declare(value, _stem(str(value.tensor)), f"Widen({value.tensor}, {', '.join(places)}, count)")
             case Narrow(source=value):
-                self._add(f"Narrow({value.tensor}, {self._named[value]}, {self._count(Count.ELEMENTS, value.node)});")
+                arguments = str(value.tensor), self._named[value], self._count(Count.ELEMENTS, value.node)
+                self._lines.append(Line(self._called("Narrow", "", *arguments), self._depth, Kind.INSTRUCTION))
             case Compute():
-                self._compute(step)
-                origin = self._origins.get(step.node) if step.node else None
+                self._compute(statement)
+                origin = self._origins.get(statement.node) if statement.node else None
                 if is_early and origin and origin.source not in ("", self._line):
-                    self._lines[-1] += "  // for a later line"
+                    self._lines[-1] = replace(self._lines[-1], remark="for a later line")
             case Branch(condition=None):
                 self._add("} else {", -1, 1)
                 self._line = ""
             case Branch(condition=Node() as condition):
-                self._destination(step.result)
-                test = f"!{self._scalars.operand(condition)}" if step.negated else self._scalars[condition]
+                self._destination(statement.result)
+                test = f"!{self._scalars.operand(condition)}" if statement.negated else self._scalars[condition]
                 self._add(f"if ({test}) {{", 0, 1)
             case EndBranch():
                 self._add("}", -1)
 
     def _add(self, line: str, before: int = 0, after: int = 0) -> None:
-        self._lines.append("    " * (self._depth + before) + line)
+        self._lines.append(Line(line, self._depth + before))
         self._depth += before + after
+
+    def _called(self, name: str, template: str, *arguments: str) -> str:
+        self.uses |= {name, template}
+        return f"{name}{f'<{template}>' if template else ''}({', '.join(arguments)});"
+
+    def _slot(self, dtype: DType, slot: int) -> str:
+        self.uses.add("scratch")
+        return f"scratch.Mask({slot})" if dtype == dtypes.bool_ else f"scratch.Tile<{_element(dtype)}>({slot})"
 
     def _explain(self, node: Node | None) -> None:
         """Quotes the author's line where its instructions begin."""
         origin = self._origins.get(node) if node else None
         if origin and origin.source not in ("", self._line):
             self._line, self._quoted_at = origin.source, len(self._lines)
-            if self._lines and not self._lines[-1].endswith("{"):
-                self._lines.append("")
+            if self._lines and not self._lines[-1].text.endswith("{"):
+                self._lines.append(Line(""))
             for line in cpp.comment(origin.source):
                 self._add(line)
 
-    def _compute(self, step: Compute) -> None:
+    def _compute(self, statement: Compute) -> None:
         """The last turn of an author's loop names its result afterwards, so that it reads as the other turns do."""
-        before, call, result = len(self._lines), self._call(step), step.result
-        spare = self._spares.get((result.dtype, result.slot))
-        declared = len(self._lines) > before and self._lines[-1].endswith(f" = {_slot(result.dtype, result.slot)};")
-        unnamed = "    " * self._depth + call.replace(f"({self._named[result]},", f"({spare},", 1)
-        if declared and unnamed in self._lines[self._quoted_at :]:
+        before, result = len(self._lines), statement.result
+        destination = self._destination(result)
+        is_declared = len(self._lines) > before and not (result.continues or result.tensor)
+        unnamed = self._call(statement, self._spares.get((result.dtype, result.slot), ""))
+        if is_declared and unnamed in self._lines[self._quoted_at :]:
             self._lines.insert(before, unnamed)
         else:
-            self._add(call)
+            self._lines.append(self._call(statement, destination))
 
-    def _call(self, step: Compute) -> str:
-        form, sources = step.form, iter(step.sources)
+    def _call(self, statement: Compute, destination: str) -> Line:
+        form, sources = statement.form, iter(statement.sources)
         self._check(form)
-        arguments = [_seen_as(form.dtype, self._destination(step.result), step.result)]
+        arguments = [_seen_as(form.dtype, destination, statement.result)]
         for operand in form.operands:
             if isinstance(operand, Tile):
                 source = next(sources)
                 arguments.append(_seen_as(operand.dtype, self._named[source], source))
             else:
                 arguments.append(operand if isinstance(operand, str) else self._scalar(operand))
-        arguments += [_slot(spare.dtype, spare.slot) for spare in step.spares]
-        return f"{form.name}({', '.join(arguments)}, {self._count(form.count, self._sized_as(step))});"
+        arguments += [self._slot(spare.dtype, spare.slot) for spare in statement.spares]
+        arguments.append(self._count(form.count, self._sized_as(statement)))
+        return Line(self._called(form.name, form.template, *arguments), self._depth, Kind.INSTRUCTION)
 
-    def _sized_as(self, step: Compute) -> Node | None:
+    def _sized_as(self, statement: Compute) -> Node | None:
         """The terms of a fold are no fewer than its rows' elements."""
-        node = step.node or step.result.node
+        node = statement.node or statement.result.node
         return None if isinstance(node, Apply) and node.op in FOLDS else node
 
     def _count(self, count: Count, node: Node | None) -> str:
         text: str = count.value
+        if count is Count.MASK_WORDS:
+            self.uses.add("MASK_WORD_BITS")
+        if count is Count.LANES:
+            self.uses |= {"RowShape"} if node in self._per_row else {"RowShape", "scratch"}
         if node not in self._per_row:
             return text
         return (
@@ -232,7 +258,7 @@ class _Writer:
         first = form.operands[0]
         dtype = first.dtype if isinstance(first, Tile) and form.dtype == dtypes.bool_ else form.dtype
         listed = f"{_LISTED_AS.get(form.name, form.name)} {dtype}"
-        if not form.name.startswith(_ALWAYS_THERE) and listed not in self._context.chip.instructions:
+        if form.name not in _ALWAYS_THERE and listed not in self._context.chip.instructions:
             raise EmitError(f"{self._context.chip.name} has no {form.name} for {dtype}. Convert to float32 first.")
 
     def _destination(self, value: Value) -> str:
@@ -250,9 +276,9 @@ class _Writer:
             elif value.tensor:
                 stem = _stem(value.tensor)
                 wanted = f"new{cpp.pascal(stem)}" if any(stem == name for name in self._named.values()) else stem
-                self._declare(value, wanted, f"Stage({value.tensor}, {_slot(value.dtype, value.slot)})")
+                self._declare(value, wanted, f"Stage({value.tensor}, {self._slot(value.dtype, value.slot)})")
             elif variable:
-                self._declare(value, variable, _slot(value.dtype, value.slot))
+                self._declare(value, variable, self._slot(value.dtype, value.slot))
         if value not in self._named:
             key = value.dtype, value.home.slot
             if key not in self._spares:
@@ -274,6 +300,8 @@ class _Writer:
         assert not isinstance(node, Input)
         if isinstance(node, Parameter):
             text = self._context.parameters[node.name]
+            if not node.name.startswith(thresholds.TYPE):
+                self.uses.add("scalars")
             if " " not in text:
                 return text
             self._head.append(f"const float {(name := self._names.new(node.name))} = {text};")
@@ -285,10 +313,6 @@ class _Writer:
 
 def _stem(parameter: str) -> str:
     return parameter.removesuffix("In") if parameter.endswith("In") else parameter.removesuffix("Out")
-
-
-def _slot(dtype: DType, slot: int) -> str:
-    return f"scratch.Mask({slot})" if dtype == dtypes.bool_ else f"scratch.Tile<{_element(dtype)}>({slot})"
 
 
 def _seen_as(dtype: DType, name: str, value: Value) -> str:

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from opwright.backends.ascend.lowering.allocation import Allocator, Scratch
 from opwright.backends.ascend.lowering.barriers import Barrier
-from opwright.backends.ascend.lowering.statements import Branch, EndBranch, Step, Value, values_of
+from opwright.backends.ascend.lowering.statements import Branch, EndBranch, Statement, Value, values_of
 
-_FARTHEST = 24  # steps that one may pass
-_MOST_STEPS = 200  # the search takes time with their square
+_FARTHEST = 24  # statements that one may pass
+_MOST_STATEMENTS = 200  # the search takes time with their square
 
 Waits = Mapping[int, Barrier]
 
 
 @dataclass(frozen=True)
 class _Unit:
-    """What moves as one: a step, or a whole `if`."""
+    """What moves as one: a statement, or a whole `if`."""
 
-    steps: Sequence[Step]
+    statements: Sequence[Statement]
     read: frozenset[Value]
     written: frozenset[Value]
 
@@ -27,10 +27,10 @@ class _Unit:
 
 
 def hoisted(
-    steps: Sequence[Step], allocator: Allocator, room: Scratch, waits: Callable[[Sequence[Step]], Waits]
-) -> list[Step] | None:
-    """An order of `steps` that needs fewer barriers and no more than `room`, if one is found. It is left allocated."""
-    if len(steps) > _MOST_STEPS:
+    statements: Sequence[Statement], allocator: Allocator, room: Scratch, waits: Callable[[Sequence[Statement]], Waits]
+) -> list[Statement] | None:
+    """An order that needs fewer barriers and no more than `room`, if one is found. It is left allocated."""
+    if len(statements) > _MOST_STATEMENTS:
         return None
 
     def tried(units: Sequence[_Unit]) -> Waits | None:
@@ -38,9 +38,9 @@ def hoisted(
         return waits(_flat(units)) if needed.tiles <= room.tiles and needed.masks <= room.masks else None
 
     allocator.forget()
-    units = _units(steps)
-    allocator.allocate(steps)
-    least, best = waits(steps), None
+    units = _units(statements)
+    allocator.allocate(statements)
+    least, best = waits(statements), None
     if (current := tried(units)) is None:
         return None
     for place in range(len(units) + 1):
@@ -60,15 +60,15 @@ def hoisted(
 
 def _movable(units: Sequence[_Unit], place: int, waits: Waits) -> list[int]:
     """If the unit at `place` waits, the later ones that could run before that barrier."""
-    starts = list(itertools.accumulate((len(unit.steps) for unit in units), initial=0))
+    starts = list(itertools.accumulate((len(unit.statements) for unit in units), initial=0))
 
     def has_barrier(index: int) -> bool:
-        return any(step in waits for step in range(starts[index], starts[index + 1]))
+        return any(statement in waits for statement in range(starts[index], starts[index + 1]))
 
     if place in (0, len(units)) or not has_barrier(place):
         return []
     first = next((index for index in reversed(range(place)) if has_barrier(index)), 0)
-    if waits.get(starts[place]) is Barrier.IF_CAST:  # the barrier of a later step may serve this one too
+    if waits.get(starts[place]) is Barrier.IF_CAST:  # the barrier of a later statement may serve this one too
         first = place
     candidates = range(place + 1, min(place + _FARTHEST, len(units)))
     return [later for later in candidates if not any(units[later].clashes(unit) for unit in units[first:later])]
@@ -80,20 +80,20 @@ def _no_more(these: Waits, those: Waits) -> bool:
     return len(these) <= len(those) and always[0] <= always[1]
 
 
-def _units(steps: Sequence[Step]) -> list[_Unit]:
+def _units(statements: Sequence[Statement]) -> list[_Unit]:
     units, start, depth = [], 0, 0
-    for end, step in enumerate(steps, 1):
-        if isinstance(step, Branch) and step.condition is not None:
+    for end, statement in enumerate(statements, 1):
+        if isinstance(statement, Branch) and statement.condition is not None:
             depth += 1
-        elif isinstance(step, EndBranch):
+        elif isinstance(statement, EndBranch):
             depth -= 1
         if depth == 0:
-            sides = [values_of(each) for each in steps[start:end]]
+            sides = [values_of(each) for each in statements[start:end]]
             read, written = (frozenset(value.home for pair in sides for value in pair[side]) for side in (0, 1))
-            units.append(_Unit(steps[start:end], read, written))
+            units.append(_Unit(statements[start:end], read, written))
             start = end
     return units
 
 
-def _flat(units: Sequence[_Unit]) -> list[Step]:
-    return [step for unit in units for step in unit.steps]
+def _flat(units: Sequence[_Unit]) -> list[Statement]:
+    return [statement for unit in units for statement in unit.statements]

@@ -1,4 +1,4 @@
-"""Reduces integers exactly by way of float32, the only dtype of the reductions and of the workspace."""
+"""Reduces integers exactly by way of float32, the only dtype of the reductions."""
 
 import functools
 import operator

@@ -54,15 +54,12 @@ class Formula:
     masks: int
     needs_spare_ub: bool
     is_resident: bool
+    uses: frozenset[str]  # the parameters that it reads, and the project's own functions that it calls
 
     @property
     def scratch(self) -> str:
         """The constant that says how much of it the formula needs."""
         return f"{cpp.snake(self.name).upper()}_SCRATCH"
-
-    @property
-    def text(self) -> str:
-        return "\n".join(line for _, lines in self.bodies for line in lines)
 
 
 @dataclass(frozen=True)
@@ -109,10 +106,8 @@ class Types:
         required = (tensor for tensor in self.first if not tensor.is_optional)
         return {self._names[self._column(t)]: [row[t.source] for row in self._rows] for t in required}
 
-    def element(self, tensor: Tensor | None) -> str:
+    def element(self, tensor: Tensor) -> str:
         """What a tensor's elements are moved as."""
-        if tensor is None:
-            return "float"
         column = self._column(tensor)
         return (
             f"Stored<{self._names[column]}>"
@@ -138,8 +133,9 @@ class Types:
 class Kernels:
     """Collects the formulas and classes that an operator's passes ask for. Those that are alike are one."""
 
-    def __init__(self, interface: Interface, chip: Chip) -> None:
-        self.types, self.constants = Types(interface), Constants()
+    def __init__(self, interface: Interface, chip: Chip, switches: Mapping[str, str]) -> None:
+        """A scalar input among `switches` is 0 unless the formula's template parameter of that name is true."""
+        self.types, self.constants, self.switches = Types(interface), Constants(), switches
         self.formulas: list[Formula] = []
         self.movers: list[Mover] = []
         self.widened: dict[DType, tuple[str, ...]] = {}  # the rounding mode of each Cast on the way to float32
@@ -152,8 +148,8 @@ class Kernels:
         scalars = [tensor for tensor in self._interface.inputs if tensor.role is Role.SCALAR]
         self.scalar_inputs = [tensor for tensor in scalars if tensor.variable in names or tensor in self.scalar_inputs]
 
-    def uses(self, word: str) -> bool:
-        return any(cpp.mentions(each.text, word) for each in self.formulas)
+    def uses(self, name: str) -> bool:
+        return any(name in each.uses for each in self.formulas)
 
     def formula(self, each: Pass, variant: str) -> Formula:
         groups: dict[tuple[Node, ...], tuple[Legal, list[Row]]] = {}
@@ -175,7 +171,8 @@ class Kernels:
             max(body.tiles for _, body in bodies),
             max(body.masks for _, body in bodies),
             any(body.needs_spare_ub for _, body in bodies),
-            bool(each.replaces),
+            each.is_resident,
+            frozenset().union(*(body.uses for _, body in bodies)),
         )
         for known in self.formulas:
             if known == Formula(known.name, *facts):
@@ -203,7 +200,7 @@ class Kernels:
         return tuple(
             Port(
                 o.name,
-                self.types.element(o.tensor),
+                self.types.element(o.tensor) if o.tensor else cpp_type(o.workspace_dtype),
                 fold,
                 pad.get(o.tensor.source, 0) if o.tensor else 0,
                 bool(o.counts),
@@ -231,9 +228,8 @@ class Kernels:
     def _parameter(self, name: str) -> str:
         if name.startswith(thresholds.TYPE):
             return name.removeprefix(thresholds.TYPE)
-        often_zero = self._interface.signature.ascend.often_zero
-        if any(tensor.source == often_zero and tensor.variable == name for tensor in self._interface.inputs):
-            return f"HAS_{cpp.snake(name).upper()} ? scalars.{name} : 0.0f"
+        if name in self.switches:
+            return f"{self.switches[name]} ? scalars.{name} : 0.0f"
         return f"scalars.{name}"
 
     def _casts(self, dtype: DType) -> int:
@@ -252,7 +248,7 @@ class Kernels:
 
 
 def _purpose(each: Pass) -> str:
-    if each.replaces:
+    if each.is_resident:
         return "Resident"
     if not each.folds and each.writes[0].is_temporary:
         return cpp.pascal(each.writes[0].memory.name)

@@ -1,13 +1,30 @@
-"""Turns statements that repeat word for word back into a loop, which is less to read and less for a core to fetch."""
+"""Turns calls that repeat back into a loop, which is less to read and less for a core to fetch."""
 
-import re
+import enum
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-CALL = re.compile(r" *[A-Z].*\);")  # no declaration, comment or brace
 _LONGEST_TURN, _LEAST_SAVED = 100, 6  # lines
 
 
-def rolled(lines: Sequence[str], counter: str) -> Iterator[str]:
+class Kind(enum.Enum):
+    INSTRUCTION = enum.auto()
+    BARRIER = enum.auto()
+    OTHER = enum.auto()  # a declaration, a comment or a brace
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    depth: int = 0
+    kind: Kind = Kind.OTHER
+    remark: str = ""
+
+    def __str__(self) -> str:
+        return "    " * self.depth + self.text + (f"  // {self.remark}" if self.remark else "")
+
+
+def rolled(lines: Sequence[Line], counter: str) -> Iterator[Line]:
     start = 0
     while start < len(lines):
         length, turns = max(_repeats(lines, start), key=lambda found: found[0] * (found[1] - 1), default=(1, 1))
@@ -15,17 +32,17 @@ def rolled(lines: Sequence[str], counter: str) -> Iterator[str]:
             yield lines[start]
             start += 1
             continue
-        indent = lines[start].removesuffix(lines[start].lstrip())
-        yield f"{indent}for (uint32_t {counter} = 0; {counter} < {turns}; ++{counter}) {{"
-        yield from (f"    {line}" for line in lines[start : start + length])
-        yield f"{indent}}}"
+        depth = lines[start].depth
+        yield Line(f"for (uint32_t {counter} = 0; {counter} < {turns}; ++{counter}) {{", depth)
+        yield from (replace(line, depth=line.depth + 1) for line in lines[start : start + length])
+        yield Line("}", depth)
         start += length * turns
 
 
-def _repeats(lines: Sequence[str], start: int) -> Iterator[tuple[int, int]]:
-    """Each length of a run of calls from `start`, and how many times that run stands there."""
+def _repeats(lines: Sequence[Line], start: int) -> Iterator[tuple[int, int]]:
+    """Each length of a sequence of calls from `start`, and how many times that sequence stands there."""
     for length, last in enumerate(lines[start : start + _LONGEST_TURN], 1):
-        if not CALL.fullmatch(last):
+        if last.kind is Kind.OTHER or last.remark:
             return
         turn, end = lines[start : start + length], start + length
         while lines[end : end + length] == turn:

@@ -1,6 +1,8 @@
-"""Cuts a program into the passes that a kernel makes, each from tensors in global memory to others there."""
+"""Lowers each kernel of a plan to a pass, which goes from tensors in global memory to others there.
 
-import graphlib
+One launch on the chip makes all of a plan's passes, and its cores wait for each other between them.
+"""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,27 +15,31 @@ from opwright.backends.ascend.lowering.integer_reductions import EXACT, largest
 from opwright.backends.ascend.lowering.ranges import COUNT, Range
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
-from opwright.ir.node import Input, Join, Node, Parameter, Position, Reduce, cast
-from opwright.ir.program import Origin, Patch, Program, Stage, Store
-from opwright.ir.symbols import Axes, Piece, Shape, Window
-from opwright.ir.walks import beneath, frontier, rewrite, walk
+from opwright.ir.node import Input, Join, Node, Parameter, Position, Reduce, Temporary, cast
+from opwright.ir.program import Origin, Program, Store
+from opwright.ir.symbols import Axes, Indexing, Piece, Refit, Shape, View
+from opwright.ir.walks import frontier, rewrite, walk
+from opwright.plan.accesses import Access, access_of
+from opwright.plan.kernels import Kernel, Plan, Write
 
 MOST_PASSES = 32
 
 _RESULTS = {"add": "sum", "maximum": "largest", "minimum": "smallest"}
+_VIEWS = {Refit: "Refitted", Indexing: "Permuted"}
 
 
 @dataclass(frozen=True)
 class Operand:
-    """One of the operator's tensors, or else a float32 one in the workspace, or a view of either."""
+    """One of the operator's tensors, or else a temporary in the workspace, or a view of either."""
 
     name: str
     shape: Shape
     tensor: Tensor | None = None
-    beneath: "Operand | None" = None  # what is seen through `windows`
-    windows: tuple[Window, ...] = ()
+    beneath: "Operand | None" = None  # what is seen through `views`
+    views: tuple[View, ...] = ()
     counts: Position | None = None  # it is then in no memory, and the kernel fills it in
     by_row: bool = False  # written by a resident pass, with one element for each row
+    workspace_dtype: DType = float32
 
     @property
     def memory(self) -> "Operand":
@@ -44,7 +50,7 @@ class Operand:
         return not self.tensor and not self.counts
 
     def dtype(self, row: Row) -> DType:
-        return row[self.tensor.source] if self.tensor else float32
+        return row[self.tensor.source] if self.tensor else self.workspace_dtype
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class Graph:
 class Pass:
     """It writes each value, or with `folds` reduces each along `axes`.
 
-    A resident pass does the work of the passes at the places `replaces`, on tiles of whole rows along `axes`.
+    A resident pass holds whole rows along `axes` in the UB, and its graph has their reductions too.
     """
 
     domain: Shape
@@ -70,100 +76,109 @@ class Pass:
     writes: tuple[Operand, ...]
     graphs: tuple[Graph, ...]  # one for each of the interface's rows
     absent: frozenset[str] = frozenset()  # the optional inputs that are left out
-    replaces: tuple[int, ...] = ()
-    others: tuple[Shape, ...] = ()  # the shapes that must be the domain's for that
+    is_resident: bool = False
 
     @property
     def is_plain(self) -> bool:
         """Whether it maps whole tensors, element by element."""
-        return not self.folds and not any(operand.windows or operand.counts for operand in (*self.reads, *self.writes))
+        moves = any(operand.views or operand.counts for operand in (*self.reads, *self.writes))
+        return not (self.folds or self.is_resident or moves)
 
 
-def passes_of(interface: Interface, programs: Sequence[Program], fields: Fields) -> tuple[list[Pass], Pass | None]:
-    """`programs` are one trace, in each of the interface's rows. The second result is the resident pass."""
-    plans = [_Cutter(interface, program, fields).passes for program in programs]
-    outlines = {tuple((p.domain, p.axes, p.folds, p.writes, p.replaces) for p in plan) for plan in plans}
-    if len(outlines) > 1:
-        raise EmitError("its reductions or shapes change with its dtypes. Emit one combination of dtypes at a time.")
-    if len(plans[0]) > MOST_PASSES:
-        raise EmitError(f"it makes {len(plans[0])} passes over memory, and {MOST_PASSES} is the limit. Split it.")
-    present = {tensor.name for tensor in programs[0].inputs}
-    merged, absent = [], frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
-    for alike in zip(*plans, strict=True):
-        reads = tuple(dict.fromkeys(operand for each in alike for operand in each.reads))
-        merged.append(replace(alike[0], reads=reads, absent=absent, graphs=tuple(each.graphs[0] for each in alike)))
-    return (merged[:-1], merged[-1]) if merged[-1].replaces else (merged, None)
+class Passes:
+    """Lowers the plans of one trace. An operand has the same name in all of them."""
+
+    def __init__(self, interface: Interface, programs: Sequence[Program], fields: Fields) -> None:
+        """`programs` are the trace in each of the interface's rows."""
+        self._lowerings = [_Lowering(interface, program, fields) for program in programs]
+        present = {tensor.name for tensor in programs[0].inputs}
+        self.absent = frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
+
+    def of(self, plans: Sequence[Plan]) -> list[Pass]:
+        """`plans` has one for each row too."""
+        by_row = [lowering.passes(plan) for lowering, plan in zip(self._lowerings, plans, strict=True)]
+        outlines = {tuple((p.domain, p.axes, p.folds, p.writes, p.is_resident) for p in passes) for passes in by_row}
+        if len(outlines) > 1:
+            raise EmitError(
+                "its reductions or shapes change with its dtypes. Emit one combination of dtypes at a time."
+            )
+        if len(by_row[0]) > MOST_PASSES:
+            raise EmitError(f"it makes {len(by_row[0])} passes over memory, and {MOST_PASSES} is the limit. Split it.")
+        merged = []
+        for alike in zip(*by_row, strict=True):
+            reads = tuple(dict.fromkeys(operand for each in alike for operand in each.reads))
+            graphs = tuple(each.graphs[0] for each in alike)
+            merged.append(replace(alike[0], reads=reads, absent=self.absent, graphs=graphs))
+        return merged
 
 
-class _Cutter:
+class _Lowering:
     def __init__(self, interface: Interface, program: Program, fields: Fields) -> None:
         self._program, self._fields = program, fields
         self._tensors = {tensor.source: tensor for tensor in interface.tensors}
         self._names = cpp.Names(tensor.variable for tensor in interface.tensors)
         by_name = {tensor.name: tensor for tensor in program.inputs}
-        self._operands: dict[object, Operand] = {
-            by_name[t.source]: Operand(t.variable, by_name[t.source].shape, t)
+        self._operands: dict[Access, Operand] = {
+            Access(by_name[t.source]): Operand(t.variable, by_name[t.source].shape, t)
             for t in interface.inputs
             if t.source in by_name
         }
-        stages = self._ordered({stage: self._pass(stage) for stage in program.stages})
-        self.passes = list(stages.values())
-        if resident := row_folds.resident_stages(program):
-            self.passes.append(self._resident(resident, list(stages)))
 
-    def _operand(self, node: Node | Store | Patch) -> Operand:
-        if node not in self._operands:
-            self._operands[node] = self._new_operand(node)
-        return self._operands[node]
+    def passes(self, plan: Plan) -> list[Pass]:
+        self._origins = plan.program.origins
+        kernels = plan.with_split_reductions().kernels
+        return [self._resident(kernel) if kernel.holds_rows else self._pass(kernel) for kernel in kernels]
 
-    def _new_operand(self, node: Node | Store | Patch) -> Operand:
+    def _operand(self, operand: Node | Write) -> Operand:
+        return self._accessed(access_of(operand))
+
+    def _accessed(self, access: Access) -> Operand:
+        if access not in self._operands:
+            self._operands[access] = self._new_operand(access)
+        return self._operands[access]
+
+    def _new_operand(self, access: Access) -> Operand:
+        node = access.tensor
+        if access.views:
+            memory, last = self._accessed(Access(node)), access.views[-1]
+            ending = f"Part{last.place}" if isinstance(last, Piece) else _VIEWS[type(last)]
+            name = self._names.new(memory.name + ending)
+            return replace(memory, name=name, shape=last.shape, beneath=memory, views=access.views)
         if isinstance(node, Store):
             return Operand(self._tensors[node.name].variable, node.shape, self._tensors[node.name])
-        whole, windows = (node.target, [node.piece]) if isinstance(node, Patch) else beneath(node)
-        if windows:
-            memory = self._operand(whole)
-            ending = f"Part{last.place}" if isinstance(last := windows[-1], Piece) else "Refitted"
-            name = self._names.new(memory.name + ending)
-            return replace(memory, name=name, shape=node.shape, beneath=memory, windows=tuple(windows))
         if isinstance(node, Position):
             return Operand(self._names.new("position"), node.shape, counts=node)
-        assert isinstance(node, Reduce | Join)
-        origin = self._program.origins.get(node)
-        if node.dtype not in dtypes.FLOATS and largest(node) > EXACT:
-            raise EmitError(f"it reads a join of {node.dtype} values again ({origin}). Convert with .astype first.")
-        wanted = (origin and origin.variable) or (_RESULTS[node.op] if isinstance(node, Reduce) else "joined")
-        return Operand(self._names.new(cpp.camel(wanted), also="Parts"), node.shape)
+        assert isinstance(node, Reduce | Join | Temporary)
+        origin = self._origins.get(node)
+        kind = _RESULTS[node.op] if isinstance(node, Reduce) else "joined" if isinstance(node, Join) else "kept"
+        name = self._names.new(cpp.camel((origin and origin.variable) or kind), also="Parts")
+        return Operand(name, node.shape, workspace_dtype=_workspace_dtype(node))
 
-    def _pass(self, stage: Stage) -> Pass:
-        writes = tuple(self._operand(written) for written in stage.reductions or stage.stores)
-        pairs = zip(stage.roots, writes, strict=True)
-        reads, graph = self._graph([cast(v, float32) if o.is_temporary else v for v, o in pairs], self._program.origins)
-        return Pass(stage.domain, stage.axes, tuple(node.op for node in stage.reductions), reads, writes, (graph,))
+    def _pass(self, kernel: Kernel) -> Pass:
+        (phase,) = kernel.phases
+        writes = tuple(map(self._operand, phase.reductions or phase.writes))
+        reads, graph = self._graph(list(map(_as_stored, phase.roots, writes)), self._origins)
+        return Pass(phase.domain, phase.axes, tuple(node.op for node in phase.reductions), reads, writes, (graph,))
 
-    def _resident(self, stages: Sequence[Stage], every: Sequence[Stage]) -> Pass:
-        reductions = [node for stage in stages for node in stage.reductions]
-        later = frontier(value for stage in every if stage not in stages for value in stage.roots)
-        handed_on = [node for node in reductions if node in {beneath(tensor)[0] for tensor in later}]
-        stores = [(store, row_folds.is_by_row(stage)) for stage in stages for store in stage.stores]
-        full, by_row = row_folds.folded(reductions, [*handed_on, *(store.value for store, _ in stores)])
-        values = [cast(by_row[node], float32) for node in handed_on]
-        values += [(by_row if compact else full)[store.value] for store, compact in stores]
-        known = self._program.origins
+    def _resident(self, kernel: Kernel) -> Pass:
+        full, by_row = row_folds.folded(kernel.results, [*kernel.spilled, *(write.value for write in kernel.writes)])
+        writes = [replace(self._operand(node), by_row=True) for node in kernel.spilled]
+        values = [by_row[node] for node in kernel.spilled]
+        for phase in kernel.phases:
+            writes += [replace(self._operand(write), by_row=phase.per_row) for write in phase.writes]
+            values += [(by_row if phase.per_row else full)[write.value] for write in phase.writes]
+        known = self._origins
         origins = {new: known[old] for forms in (full, by_row) for old, new in forms.items() if old in known}
-        reads, graph = self._graph(values, origins)
-        writes = [replace(self._operand(node), by_row=True) for node in handed_on]
-        writes += [replace(self._operand(store), by_row=compact) for store, compact in stores]
-        first, places = stages[0], tuple(every.index(stage) for stage in stages)
-        others = dict.fromkeys(s.domain for s in stages if s.domain != first.domain and not row_folds.is_by_row(s))
-        return Pass(first.domain, first.axes, (), reads, tuple(writes), (graph,), replaces=places, others=tuple(others))
+        reads, graph = self._graph(list(map(_as_stored, values, writes)), origins)
+        return Pass(kernel.domain, kernel.axes, (), reads, tuple(writes), (graph,), is_resident=True)
 
     def _graph(self, values: Sequence[Node], known: Mapping[Node, Origin]) -> tuple[tuple[Operand, ...], Graph]:
         reads = {node: self._operand(node) for node in frontier(values)}
         given: dict[Node, Node] = {}
         for node, operand in reads.items():
-            tensor = Input(node.dtype if operand.tensor else float32, f"{operand.name}In", "")
-            whole = not operand.tensor and node.dtype == dtypes.int64
-            given[node] = cast(cast(tensor, dtypes.int32) if whole else tensor, node.dtype)
+            tensor = Input(node.dtype if operand.tensor else operand.workspace_dtype, f"{operand.name}In", "")
+            fits_a_word = tensor.dtype == float32 and node.dtype == dtypes.int64
+            given[node] = cast(cast(tensor, dtypes.int32) if fits_a_word else tensor, node.dtype)
         given |= self._fields.cut(values, given, known)
         kept = walk(values, stop=given)
         new = dict(zip(kept, rewrite(kept, given=given), strict=True))
@@ -175,17 +190,13 @@ class _Cutter:
         in_order = [operand for operand in self._operands.values() if operand in reads.values()]
         return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins, bounds)
 
-    def _ordered(self, passes: Mapping[Stage, Pass]) -> dict[Stage, Pass]:
-        """A tensor is updated in place only once every other pass has read it."""
-        storing = {stage: each for stage, each in passes.items() if not each.writes[0].is_temporary}
-        readers = {
-            stage: [other for other, reader in storing.items() if other != stage and {*reader.reads} & {*each.writes}]
-            for stage, each in storing.items()
-        }
-        try:
-            order = list(graphlib.TopologicalSorter(readers).static_order())
-        except graphlib.CycleError:
-            raise EmitError(
-                "it updates tensors of different shapes, each from the other. Write broadcast=False, or split it."
-            ) from None
-        return {stage: passes[stage] for stage in (*(stage for stage in passes if stage not in storing), *order)}
+
+def _workspace_dtype(node: Node) -> DType:
+    """float32 wherever that holds the values, so that one formula serves all of an operator's dtypes."""
+    if node.dtype in dtypes.FLOATS or largest(node) <= EXACT:
+        return float32
+    return dtypes.int64 if node.dtype.itemsize == 8 else dtypes.int32
+
+
+def _as_stored(value: Node, operand: Operand) -> Node:
+    return cast(value, operand.workspace_dtype) if operand.is_temporary else value

@@ -1,4 +1,4 @@
-"""Joins the stages that reduce the same rows and use the results into one graph, for rows that fit in the UB.
+"""Makes one graph of all the phases of a kernel, for rows that fit in the UB.
 
 There a reduction is a `fold`, which leaves one value for each row, and `spread` gives that to each element of the row.
 """
@@ -7,38 +7,10 @@ from collections.abc import Container, Iterable, Sequence
 
 from opwright.dtypes import float32
 from opwright.ir.node import Apply, Node, Reduce, cast
-from opwright.ir.program import Program, Stage, Store
-from opwright.ir.symbols import Onto
-from opwright.ir.walks import TENSORS, beneath, frontier, walk
+from opwright.ir.walks import TENSORS, walk
 
 FOLDS = {"fold_add": "Summing", "fold_maximum": "Maximising", "fold_minimum": "Minimising"}
 SPREAD = "spread"
-
-
-def resident_stages(program: Program) -> list[Stage]:
-    """Those that can share a tile with the first. There are none unless some row's result is used in the row again."""
-    first, *others = program.stages
-    stages, results = [first], set[Node](first.reductions)
-    for stage in others if first.reductions and not isinstance(first.axes, Onto) else ():
-        reads = frontier(stage.roots)
-        own = all(node in results or not beneath(node)[0].sources for node in reads)
-        by_row = is_by_row(stage)
-        kept = all(node.keepdims or node.axes is None for node in reads if isinstance(node, Reduce))
-        whole = kept and first.domain <= stage.domain and (not stage.reductions or stage.axes == first.axes)
-        if own and reads and (by_row or whole) and all(isinstance(store, Store) for store in stage.stores):
-            stages.append(stage)
-            results.update(stage.reductions)
-    if len(stages) <= len(others):  # a later pass must see the inputs as they were
-        stages = [s for s in stages if not any(isinstance(store, Store) and store.in_place for store in s.stores)]
-    reused = any(not is_by_row(stage) and results.intersection(frontier(stage.roots)) for stage in stages)
-    return stages if reused else []
-
-
-def is_by_row(stage: Stage) -> bool:
-    """Whether a resident stage has one element for each row."""
-    return not stage.reductions and all(
-        isinstance(node, Reduce) and node.shape == stage.domain for node in frontier(stage.roots)
-    )
 
 
 def folded(reductions: Container[Node], roots: Sequence[Node]) -> tuple[dict[Node, Node], dict[Node, Node]]:

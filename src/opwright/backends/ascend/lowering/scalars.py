@@ -84,6 +84,7 @@ class Expressions:
         self.statements: list[str] = []
         self._texts: dict[Node, str] = {}
         nodes = walk(roots)
+        self.functions = {name for node in nodes if isinstance(node, Apply) and (name := _function(node))}
         uses = collections.Counter(roots)
         for node in nodes:
             for place, source in enumerate(node.sources):
@@ -116,6 +117,16 @@ class Expressions:
         return text.removeprefix("!") if is_negation else f"!{self.operand(condition)}"
 
 
+def _function(node: Apply) -> str | None:
+    """The project's own function that computes it, or "std" for one of the library's."""
+    dtype = node.args[-1].dtype
+    if node.op == "cast":
+        return "Saturate" if dtype in dtypes.FLOATS and node.dtype in dtypes.INTEGERS else None
+    if node.op in _BY_TYPE:
+        return node.op
+    return "std" if node.op in _LIBRARY and dtype not in dtypes.INTEGERS else None
+
+
 def _is_call(node: Apply) -> bool:
     """Whether its arguments need no brackets."""
     return node.op != "where" and _pattern(node).endswith(")")
@@ -125,8 +136,7 @@ def _pattern(node: Node) -> str:
     assert isinstance(node, Apply)
     dtype = node.args[-1].dtype
     if node.op == "cast":
-        saturates = dtype in dtypes.FLOATS and node.dtype in dtypes.INTEGERS
-        return f"{'Saturate' if saturates else 'static_cast'}<{cpp_type(node.dtype)}>({{0}})"
+        return f"{_function(node) or 'static_cast'}<{cpp_type(node.dtype)}>({{0}})"
     if node.op in _BY_TYPE:
         return _BY_TYPE[node.op]
     if node.op == "where" and dtype == dtypes.int64 and all(isinstance(arg, Constant) for arg in node.args[1:]):

@@ -26,9 +26,8 @@ _UNSIGNED: DType = np.dtype(np.uint32)
 
 _UNARY = {"abs": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Ln", "reciprocal": "Reciprocal", "rsqrt": "Rsqrt"}
 _UNARY |= {op: f"{name}WithSubnormals" for op, name in KEEPING.items()}
-RARE = {"rare_fmod": "RareRemainders"} | {
-    f"rare_{name}": f"RareLanes<Lane{name.title()}>" for name in ("sin", "cos", "tan")
-}
+RARE = {"rare_fmod": ("RareRemainders", "")}  # each function's name and template argument
+RARE |= {f"rare_{name}": ("RareLanes", f"Lane{name.title()}") for name in ("sin", "cos", "tan")}
 _COMMUTING = {"add": "Add", "multiply": "Mul", "maximum": "Max", "minimum": "Min"}
 _RECTIFYING = {"add": "AddRelu", "subtract": "SubRelu"}
 _BITWISE = {"bitwise_and": "And", "bitwise_or": "Or", "invert": "Not"}
@@ -67,6 +66,7 @@ class Form:
     count: Count = Count.ELEMENTS
     updates: Node | None = None  # a source whose tile is the destination too
     spares: tuple[DType, ...] = ()  # further tiles and masks that it takes, to work in
+    template: str = ""  # its template argument
 
     @property
     def tiles(self) -> list[Node]:
@@ -148,12 +148,13 @@ class Selection:
             count = {bool_: Count.MASK_WORDS, dtypes.int64: Count.QUARTERS}.get(dtype, Count.HALF_WORDS)
             return Form(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
         if op in FOLDS or op == SPREAD:
-            name = "SpreadResults" if op == SPREAD else f"FoldRows<{FOLDS[op]}>"
-            return Form(name, dtype, (_tile(a),), Count.ROWS, spares=(dtype,))
+            name = "SpreadResults" if op == SPREAD else "FoldRows"
+            return Form(name, dtype, (_tile(a),), Count.ROWS, spares=(dtype,), template=FOLDS.get(op, ""))
         if op in RARE:
-            return Form(RARE[op], dtype, tuple(map(_tile, node.args)), Count.LANES, spares=(dtype, dtype, bool_))
+            (name, template), tiles = RARE[op], tuple(map(_tile, node.args))
+            return Form(name, dtype, tiles, Count.LANES, spares=(dtype, dtype, bool_), template=template)
         if op in (LOW, HIGH):
-            return Form(f"TakeWords<{op.upper()}>", dtype, (_tile(a),), Count.REPEATS)
+            return Form("TakeWords", dtype, (_tile(a),), Count.REPEATS, template=op.upper())
         if op == "cast" and dtype in dtypes.INTEGERS and isinstance(a, Apply) and a.op in ROUNDINGS:
             op, a = a.op, a.args[0]
         if op == "cast" or op in ROUNDINGS:

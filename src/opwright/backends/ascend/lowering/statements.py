@@ -80,29 +80,32 @@ class EndBranch:
     result: Value
 
 
-Step = Compute | Widen | Narrow | Branch | EndBranch
+Statement = Compute | Widen | Narrow | Branch | EndBranch
 
 
-def values_of(step: Step) -> tuple[list[Value], list[Value]]:
-    """What a step reads, and what it writes."""
-    match step:
+def values_of(statement: Statement) -> tuple[list[Value], list[Value]]:
+    """What a statement reads, and what it writes."""
+    match statement:
         case Compute():
-            return [*step.sources, *[step.result] * bool(step.form.updates)], [step.result, *step.spares]
+            return [*statement.sources, *[statement.result] * bool(statement.form.updates)], [
+                statement.result,
+                *statement.spares,
+            ]
         case Widen():
-            return [], [step.result, *filter(None, [step.via])]
+            return [], [statement.result, *filter(None, [statement.via])]
         case Narrow():
-            return [step.source], []
-    return [], [step.result]
+            return [statement.source], []
+    return [], [statement.result]
 
 
-def ordered(selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> list[Step]:
+def ordered(selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> list[Statement]:
     """`casts` is the most Cast instructions that each input and each of `results` may need to or from float32."""
-    return _Ordering(selection, results, casts).steps
+    return _Ordering(selection, results, casts).statements
 
 
 class _Ordering:
     def __init__(self, selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> None:
-        self.steps: list[Step] = []
+        self.statements: list[Statement] = []
         self._selection, self._casts = selection, casts
         self._values: dict[Node, Value] = {}
         self._depths: dict[Node, int] = collections.defaultdict(int)
@@ -150,7 +153,7 @@ class _Ordering:
         if isinstance(node, Input):
             value = Value(node.dtype, node, node.name, self._casts[node.name] > 0)
             if value.staged:
-                self.steps.append(Widen(value, Value(dtypes.float16) if self._casts[node.name] > 1 else None))
+                self.statements.append(Widen(value, Value(dtypes.float16) if self._casts[node.name] > 1 else None))
         else:
             value, form = self._goals.get(node) or Value(node.dtype, node), self._selection.forms[node]
             if isinstance(form, Form):
@@ -164,7 +167,7 @@ class _Ordering:
 
     def _finish(self, value: Value) -> None:
         if value.staged:
-            self.steps.append(Narrow(value))
+            self.statements.append(Narrow(value))
 
     def _branch(self, node: Node, choice: Choice, result: Value, depth: int) -> None:
         first, second = choice.tiles
@@ -173,12 +176,12 @@ class _Ordering:
         spare = second in self._values and second not in walk(self._roots, stop=[node])
         if spare and result.tensor is None and first is not second and depth == 0:
             result.continues = self._values[second]  # so that side needs no instruction
-        self.steps.append(Branch(node, choice.condition, result, negated))
+        self.statements.append(Branch(node, choice.condition, result, negated))
         self._side(first, result, depth)
         if not result.continues:
-            self.steps.append(Branch(node, None, result))
+            self.statements.append(Branch(node, None, result))
             self._side(second, result, depth)
-        self.steps.append(EndBranch(result))
+        self.statements.append(EndBranch(result))
 
     def _side(self, node: Node, result: Value, depth: int) -> None:
         form = self._selection.forms.get(node)
@@ -202,9 +205,9 @@ class _Ordering:
         for source in (base(operand.node) for operand in form.operands if isinstance(operand, Tile)):
             if source in self._selection.scalars:  # a fresh tile each time, which is cheaper than keeping one
                 sources.append(Value(source.dtype))
-                self.steps.append(Compute(self._selection.spread(source), sources[-1], (), node))
+                self.statements.append(Compute(self._selection.spread(source), sources[-1], (), node))
             else:
                 sources.append(self._values[source])
         if form.updates:
             result.continues = self._values[form.updates]
-        self.steps.append(Compute(form, result, tuple(sources), node, tuple(map(Value, form.spares))))
+        self.statements.append(Compute(form, result, tuple(sources), node, tuple(map(Value, form.spares))))

@@ -9,13 +9,14 @@ from opwright.backends.ascend import cpp
 from opwright.backends.ascend.host import ub_budget
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import samples
-from opwright.backends.ascend.variants import Plan, Variant
+from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.chips import Chip
 from opwright.errors import ArgumentError
 from opwright.ir.fitting import completed, parts_of
-from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.shapes import Dims
 from opwright.ir.signature import AttributeValue, Role, Statics
 from opwright.ir.symbols import inputs_in
+from opwright.plan import host
 
 _RAGGED = (7, 143)
 _SHAPES: dict[str, Dims] = {
@@ -30,7 +31,8 @@ _SHAPES: dict[str, Dims] = {
     "beyond_32_bits": (65537, 65539),
 }
 _ANY_LENGTH, _ANY_RANK = -1, -2
-_LAST_RESORTS = [(2, length) for length in (*range(1, 129), *(2**power for power in range(8, 15)))]
+_LAST_RESORTS: list[Dims] = [(2, length) for length in (*range(1, 129), *(2**power for power in range(8, 15)))]
+_LAST_RESORTS += [(3, 2, 5, 2, 3, 2, 2, 7)[-rank:] for rank in range(1, 9)]  # for a formula that has a rank
 
 
 @dataclass(frozen=True)
@@ -46,26 +48,26 @@ class Case:
     elements: int = 0  # of its first pass
 
 
-def accepted(plan: Plan, chips: Sequence[Chip], variant: Variant) -> dict[str, Case]:
+def accepted(lowered: Lowered, chips: Sequence[Chip], variant: Variant) -> dict[str, Case]:
     """The variant's cases by kind. A kind that the operator's own rules forbid is left out."""
-    interface, statics = plan.interface, variant.traces[0]
+    interface, statics = lowered.interface, variant.traces[0]
     wanted: dict[str, tuple[Dims, bool, str | None]] = {kind: (shape, False, None) for kind, shape in _SHAPES.items()}
     if variant.walked and interface.signature.broadcast and len(interface.signature.tensors) > 1:
         wanted["broadcast"] = _RAGGED, True, None
-    if variant.flat and (scalar := plan.often_zero):
+    for scalar in dict.fromkeys(tensor for key in variant.keys for tensor in key.zeros):
         wanted |= {f"zero_{kind}": (_SHAPES[kind], False, scalar.source) for kind in ("ragged", "aligned", "large")}
     wanted["ragged"] = some_shape(interface, statics, _RAGGED), False, None
     cases = {}
     for kind, (shape, broadcast, zero) in wanted.items():
         if call := samples.call(interface, interface.rows[0], statics, shape, broadcast, zero):
+            zeros = (zero,) if zero else ()
             keys = {
                 key.macro
                 for row, chip in itertools.product(interface.rows, chips)
-                for key in ub_budget.keys_for(plan, variant, call, row, chip, zero=bool(zero))
+                for key in ub_budget.keys_for(lowered, variant, call.shapes, row, chip, zeros)
             }
-            elements = math.prod(call.shapes[variant.keys[0].runs[0].of.domain])
-            name = f"{variant.name.lower().rstrip('_')}_{kind}" if len(plan.variants) > 1 else kind
-            zeros = (zero,) if zero else ()
+            elements = math.prod(call.shapes[variant.keys[0].invocations[0].of.domain])
+            name = f"{variant.name.lower().rstrip('_')}_{kind}" if len(lowered.variants) > 1 else kind
             cases[kind] = Case(name, call.dims, call.attributes, call.scalars, zeros, tuple(sorted(keys)), elements)
     return cases
 
@@ -84,7 +86,7 @@ def partly_known(interface: Interface, statics: Statics, case: Case) -> Iterator
     parts = parts_of(program)
     longer = completed(program, {tensor.name: _longer(case.dims[tensor.name], parts) for tensor in program.inputs})
     try:
-        shapes = Shapes(program, longer)
+        shapes = host.run(program, longer)
     except ArgumentError:
         return
     other = {**case.dims, **longer, **{store.name: shapes[store.shape] for store in program.stores}}
@@ -113,7 +115,7 @@ def refused(interface: Interface, statics: Statics, case: Case) -> Iterator[Case
     }
     for name, dims in doubtful.items():
         try:
-            Shapes(program, dims)
+            host.run(program, dims)
         except ArgumentError:
             yield replace(case, name=name, dims={**case.dims, **dims})
     yield replace(case, name="nine_dimensions", dims={**case.dims, **dict.fromkeys(tensors, (1,) * 9)})
@@ -132,7 +134,7 @@ def refused_in_tiling(interface: Interface, statics: Statics, case: Case) -> Ite
         longer = (math.prod(case.dims[tensor.source]) + 1,)
         yield replace(case, name="an_output_of_another_size", dims={**case.dims, tensor.source: longer})
     program = interface.program(interface.rows[0], statics)
-    shapes = Shapes(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
+    shapes = host.run(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
     names = {t.source: t.variable for t in interface.inputs} | {
         s.declared.name: s.variable for s in interface.attributes
     }

@@ -6,12 +6,12 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from opwright import chips
-from opwright.backends.ascend import cpp
+from opwright.backends.ascend import cpp, fixed_split
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import binary_config, formatting, licence, packaging_context, torch_binding
 from opwright.backends.ascend.project.context import context_of
 from opwright.backends.ascend.project.rendering import render
-from opwright.backends.ascend.variants import Plan
+from opwright.backends.ascend.variants import Lowered
 
 GRADIENT_FOLDER = "grad"
 LANGUAGES = ("zh", "en")
@@ -23,20 +23,20 @@ class Project:
     def __init__(self, interface: Interface, socs: Sequence[str], *, standalone: bool = False) -> None:
         targets = [chips.chip(soc) for soc in socs]
         self.socs = list(dict.fromkeys(target.name for target in targets))
-        self.plan = Plan(interface, chips.common(targets))
-        self._context = context_of(self.plan, self.socs, standalone=standalone)
+        self.lowered = Lowered(interface, chips.common(targets))
+        self._context = context_of(self.lowered, self.socs, standalone=standalone)
 
     def files(self, header: str = "", binding: "Binding | None" = None, language: str = "en") -> dict[str, str]:
         """All of them, formatted, with `header` as their licence. `language` is that of the README and aclnn page."""
-        interface, lines = self.plan.interface, licence.lines_of(header)
-        context = self._context | packaging_context.context_of(self.plan, self.socs) | {"package": None}
+        interface, lines = self.lowered.interface, licence.lines_of(header)
+        context = self._context | packaging_context.context_of(self.lowered, self.socs) | {"package": None}
         templates, inner = list(_other_templates(context, language)), {}
         if binding:
             forward, gradient = binding
-            context |= torch_binding.cpp_context(interface, forward.plan.interface)
+            context |= torch_binding.cpp_context(interface, forward.lowered.interface)
             templates.append(("torch_ops/binding.cpp", "torch_ops/binding.cpp"))
             if self is forward:
-                context |= torch_binding.python_context(interface, gradient.plan.interface if gradient else None)
+                context |= torch_binding.python_context(interface, gradient.lowered.interface if gradient else None)
                 templates.append(("torch_ops/setup.py", "torch_ops/setup.py"))
                 templates.append(("torch_ops/package.py", f"torch_ops/{context['package']}/__init__.py"))
                 inner = gradient.files(header, binding, language) if gradient else {}
@@ -48,7 +48,8 @@ class Project:
 
     def operator_files(self) -> dict[str, str]:
         """The host and the kernel, which are all that a simulated call needs."""
-        return _rendered(_operator_templates(self._context), self._context)
+        templates = _operator_templates(self._context)
+        return _rendered(fixed_split.templates(templates) if self._context["overrides"] else templates, self._context)
 
 
 class Binding(NamedTuple):
@@ -62,22 +63,22 @@ def _rendered(templates: Iterable[tuple[str, str]], context: Mapping[str, Any]) 
     files = {}
     for template, path in templates:
         guard = re.sub(r"\W", "_", PurePosixPath(path).name).upper()
-        text = render(template, {**context, "guard": guard})
+        text = render(context["overrides"] or template, {**context, "guard": guard, "base": f"{template}.j2"})
         files[path] = cpp.with_short_comments(text) if path.endswith((".h", ".cpp")) else text
     return files
 
 
 def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each template, and the file that it gives."""
-    name, arch, fixed = context["name"], context["kernel_folder"], context["options"].fixed_split
+    name, arch = context["name"], context["kernel_folder"]
     for part in ("def.cpp", "infershape.cpp", "context.h", "call.h", "shapes.h"):
         yield f"op_host/{part}", f"op_host/{name}_{part}"
-    for part in ("tiling.cpp", "division.h", *["tiling.h"] * bool(fixed)):
+    for part in ("tiling.cpp", "division.h"):
         yield f"op_host/{part}", f"op_host/{arch}{name}_{part}"
     yield "op_kernel/entry.cpp", f"op_kernel/{name}.cpp"
     yield "op_kernel/kernel.h", f"op_kernel/{arch}{name}.h"
-    optional = ["tiling_data.h", "tiling_key.h"] * (not fixed) + ["rows.h"] * context["has"].walks
-    for part in ("formula.h", "tiles.h", "buffers.h", *optional):
+    optional = ["rows.h"] if context["has"].walks else []
+    for part in ("formula.h", "tiles.h", "buffers.h", "tiling_data.h", "tiling_key.h", *optional):
         yield f"op_kernel/{part}", f"op_kernel/{arch}{name}_{part}"
     for part in ("proto.h", "graph_infer.cpp"):
         yield f"op_graph/{part}", f"op_graph/{name}_{part}"

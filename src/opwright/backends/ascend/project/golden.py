@@ -1,5 +1,6 @@
 """An operator's programs as NumPy source, which rounds as `opwright.ir.reference` does."""
 
+import ast
 import builtins
 import keyword
 import re
@@ -11,12 +12,26 @@ import numpy as np
 from opwright import dtypes, python_text
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Setting, Tensor
+from opwright.ir import sizes
 from opwright.ir.expand import expand
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.functions.arithmetic import ROUNDINGS
-from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View
+from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex
 from opwright.ir.program import Program
-from opwright.ir.symbols import Axes, Axis, Chosen, Derived, Divided, Onto, Piece, Reduced, Shape
+from opwright.ir.symbols import (
+    Axes,
+    Axis,
+    Chosen,
+    Derived,
+    Divided,
+    Indexing,
+    Onto,
+    Piece,
+    Ranked,
+    Reduced,
+    Shape,
+    source_axes,
+)
 from opwright.ir.text import INFIX
 from opwright.ir.walks import walk
 
@@ -59,11 +74,15 @@ class Golden:
                 map(python_text.Code, names)
             )
         self.formulas = {name: body for body, name in bodies.items()}
+        nodes = [node for body in bodies for node in ast.walk(ast.parse("\n".join(body)))]
+        self._called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
         stored = {dtype for row in rows for dtype in row.values()}
-        self.has_bfloat16 = dtypes.bfloat16 in stored or any('"bfloat16"' in line for body in bodies for line in body)
+        self.has_bfloat16 = dtypes.bfloat16 in stored or any(
+            isinstance(node, ast.Constant) and node.value == "bfloat16" for node in nodes
+        )
 
-    def uses(self, helper: str) -> bool:
-        return any(f"{helper}(" in line for body in self.formulas.values() for line in body)
+    def uses(self, function: str) -> bool:
+        return function in self._called
 
 
 class _Printer:
@@ -110,12 +129,14 @@ class _Printer:
                 return f"_count({self._shape(node.of)}, {self._axes(node.axes)})"
             case Position():
                 return f"_positions({self._shape(node.of)}, {self._axes(node.axes)})"
-            case View(window=Piece(cut=cut, place=place)):
+            case Reindex(view=Piece(cut=cut, place=place)):
                 whole = self._stretched(node.source, cut.whole)
                 ends = f"np.cumsum([{', '.join(f'{self._shape(s)}[{self._axis(cut.axis)}]' for s in cut.shapes)}])"
                 return f"np.split({whole}, {len(cut.shapes) if cut.is_even else ends}, {self._axis(cut.axis)})[{place}]"
-            case View(window=window):
-                return f"np.reshape({self._stretched(node.source, window.whole)}, {self._shape(window.shape)})"
+            case Reindex(view=Indexing() as view):
+                return f"np.transpose({self._stretched(node.source, view.whole)}, {source_axes(view)})"
+            case Reindex(view=view):
+                return f"np.reshape({self._stretched(node.source, view.whole)}, {self._shape(view.shape)})"
             case Reduce(axes=Onto(target=target)):
                 return f"_sum_onto({_bare(self._texts[node.source])}, {self._shape(target)})"
             case Apply(op="stretched", args=(value, _)):
@@ -163,6 +184,9 @@ class _Printer:
             return f"{self._leaves[part]}.shape"
         if isinstance(part, Reduced):
             return f"_reduced({self._shape(part.source)}, {self._axes(part.axes)}, keepdims={part.keepdims})"
+        if isinstance(part, Ranked):
+            whole = self._shape(part.source)
+            return f"({', '.join(sizes.printed(length, lambda axis: f'{whole}[{axis}]') for length in part.lengths)},)"
         shapes = ", ".join(map(self._shape, part.sources))
         return f"_resized([{shapes}], {self._axis(part.axis)}, parts={part.count if isinstance(part, Divided) else 1})"
 

@@ -9,10 +9,10 @@ from enum import IntEnum
 
 from opwright import dtypes
 from opwright.backends.ascend.interface import Interface
-from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, View
+from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex
 from opwright.ir.program import Program
 from opwright.ir.signature import AttributeValue
-from opwright.ir.symbols import Axes, Axis, Chosen, Onto, Piece, Shape
+from opwright.ir.symbols import Axes, Axis, Chosen, Indexing, Onto, Piece, Refit, Shape, source_axes
 from opwright.ir.thresholds import Threshold
 from opwright.ir.walks import rewrite, walk
 
@@ -149,7 +149,7 @@ class _Printer:
             return _number(node)
         if isinstance(node, Input | Parameter):
             return _Term(_symbol(self._names[node.name]))
-        text, binding = self._applied(node, operands) if isinstance(node, Apply) else self._along(node, operands)
+        text, binding = self._applied(node, operands) if isinstance(node, Apply) else self._by_axes(node, operands)
         return _Term(text, binding, 1 + sum(operand.steps for operand in operands))
 
     def _applied(self, node: Apply, operands: list[_Term]) -> tuple[str, _Binding]:
@@ -178,7 +178,7 @@ class _Printer:
         name = node.dtype.name if node.op == "cast" else node.op
         return _call(_FUNCTIONS.get(name) or _operator(name), *texts), _Binding.ATOM
 
-    def _along(self, node: Node, operands: list[_Term]) -> tuple[str, _Binding]:
+    def _by_axes(self, node: Node, operands: list[_Term]) -> tuple[str, _Binding]:
         """A node that is not element-wise."""
         texts = [operand.text for operand in operands]
         match node:
@@ -189,8 +189,10 @@ class _Printer:
             case Extent() | Position():
                 function = _operator("size" if isinstance(node, Extent) else "index") + self._below(node.axes)
                 text = _call(function, *tensors) if (tensors := self._tensors(node.of)) else function
-            case View(window=Piece(cut=cut, place=place)):
+            case Reindex(view=Piece(cut=cut, place=place)):
                 text = _call(_operator("split") + self._below((cut.axis,)), *texts) + f"_{{{place}}}"
+            case Reindex(view=Indexing() as view):
+                text = _call(_operator("transpose") + self._below(source_axes(view)), *texts)
             case _:
                 assert isinstance(node, Join)
                 text = _call(_operator("concat") + self._below((node.cut.axis,)), *texts)
@@ -229,8 +231,8 @@ def _as_written(node: Node) -> Node:
 
 def _keeps_value(node: Node) -> bool:
     """Whether it changes only the shape or the precision, which the equations do not show."""
-    if isinstance(node, View):
-        return not isinstance(node.window, Piece)
+    if isinstance(node, Reindex):
+        return isinstance(node.view, Refit)
     if isinstance(node, Apply) and node.op == "cast":
         return node.dtype in dtypes.FLOATS
     return isinstance(node, Apply) and node.op == "stretched"

@@ -12,11 +12,11 @@ from opwright.backends.ascend.project import cases, generated_names, latex, samp
 from opwright.backends.ascend.project.cases import Case
 from opwright.backends.ascend.project.example import example
 from opwright.backends.ascend.project.golden import Golden
-from opwright.backends.ascend.variants import Plan
+from opwright.backends.ascend.variants import Lowered
 from opwright.chips.data_types import BY_NUMBER
 from opwright.errors import EmitError
-from opwright.ir.shapes import Shapes
 from opwright.ir.signature import Role, Statics
+from opwright.plan import host
 
 _KERNEL_TESTS = ("ragged", "aligned", "large_ragged", "broadcast", "zero_ragged", "zero_aligned")
 _MOST_SYSTEM_ELEMENTS = 2**24
@@ -26,15 +26,15 @@ _DEBUGGER_MODELS = {"ascend910b": "ascend910B1", "ascend910_93": "Ascend910_9391
 _LOCALS = ("uniqueExecutor", "status")
 
 
-def context_of(plan: Plan, socs: Sequence[str]) -> dict[str, Any]:
-    interface, targets = plan.interface, [chips.chip(soc) for soc in socs]
+def context_of(lowered: Lowered, socs: Sequence[str]) -> dict[str, Any]:
+    interface, targets = lowered.interface, [chips.chip(soc) for soc in socs]
     rows = [*interface.rows, *interface.double_rows]
     results = [tensor for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
     written = list(dict.fromkeys([*interface.outputs, *(t for t in interface.inputs if t.role is Role.IN_OUT)]))
     programs = [interface.program(interface.rows[0], statics) for statics in interface.traces]
     types = [dtype for dtype in dtypes.ALL if any(dtype in row.values() for row in rows)]
     names = cpp.Names([*(t.variable for t in interface.tensors), *(s.variable for s in interface.attributes)])
-    return _cases(plan, targets) | {
+    return _cases(lowered, targets) | {
         "chips": targets,
         "all_rows": rows,
         "dtype_names": [tuple(row[tensor.source].name for tensor in interface.tensors) for row in rows],
@@ -61,10 +61,10 @@ def context_of(plan: Plan, socs: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _cases(plan: Plan, targets: Sequence[chips.Chip]) -> dict[str, Any]:
-    interface = plan.interface
-    complete = [variant for variant in plan.variants if None not in dict(variant.traces[0]).values()]
-    by_variant = [cases.accepted(plan, targets, variant) for variant in complete]
+def _cases(lowered: Lowered, targets: Sequence[chips.Chip]) -> dict[str, Any]:
+    interface = lowered.interface
+    complete = [variant for variant in lowered.variants if None not in dict(variant.traces[0]).values()]
+    by_variant = [cases.accepted(lowered, targets, variant) for variant in complete]
     ragged = [(v.traces[0], kinds["ragged"]) for v, kinds in zip(complete, by_variant, strict=True)]
     for statics, case in ragged:
         _check_defaults(interface, statics, case)
@@ -89,7 +89,7 @@ def _cases(plan: Plan, targets: Sequence[chips.Chip]) -> dict[str, Any]:
 def _check_defaults(interface: Interface, statics: Statics, case: Case) -> None:
     """`case` has the attributes' defaults, as far as they meet the requirements."""
     program = interface.program(interface.rows[0], statics)
-    shapes = Shapes(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
+    shapes = host.run(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
     if harm := carried_numbers.harm(program, {**case.scalars, **case.attributes}, shapes):
         raise EmitError(f"by default {harm}. Give a default that float32 holds.")
 

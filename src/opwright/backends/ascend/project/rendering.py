@@ -10,6 +10,7 @@ import jinja2
 from opwright import dtypes, python_text
 from opwright.backends.ascend import cpp, variants
 from opwright.backends.ascend.interface import Row, Setting, Tensor
+from opwright.backends.ascend.keys import KEY_PADDED
 from opwright.backends.ascend.project import markdown
 from opwright.chips import CHIPS
 from opwright.chips.data_types import cpp_type
@@ -92,13 +93,10 @@ def _environment() -> jinja2.Environment:
         "string_literal": cpp.string,
         "upper_snake": lambda name: cpp.snake(name).upper(),
     }
-    environment.tests["mentioning"] = cpp.mentions
+    environment.tests["flagged"] = lambda flags, flag: bool(flags & flag)
     environment.globals |= {
         "attribute_is": variants.attribute_is,
         "CHIPS": CHIPS,
-        "KEY_PADDED": variants.KEY_PADDED,
-        "KEY_SMALL": variants.KEY_SMALL,
-        "KEY_WALKED": variants.KEY_WALKED,
-        "KEY_ZERO": variants.KEY_ZERO,
+        "KEY_PADDED": KEY_PADDED,
     }
     return environment

@@ -17,6 +17,7 @@ from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Port, Role, Statics
 from opwright.ir.walks import walk
+from opwright.plan import host
 
 # The vendor's mixed tolerance: relative, then absolute.
 TOLERANCES = {
@@ -70,7 +71,7 @@ def call(
     for whole in itertools.chain.from_iterable(near(full, names, parts_of(program)) for full in leading):
         dims = completed(program, {name: (*own[:-1], 1) if name in small else own for name, own in whole.items()})
         try:
-            shapes = Shapes(program, dims)
+            shapes = host.run(program, dims)
         except ArgumentError:
             continue
         defaults = {setting.declared.name: setting.default for setting in interface.attributes}

@@ -1,0 +1,35 @@
+"""`AscendOptions(often_zero=...)`: each flat kernel gets a twin for calls in which the host sees a scalar to be 0."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.interface import Interface, Tensor
+from opwright.backends.ascend.keys import KEY_ZERO, Key
+
+
+def switches(interface: Interface) -> dict[str, str]:
+    """The scalar's variable, with the template parameter that is false in the twins."""
+    return {tensor.variable: f"HAS_{cpp.snake(tensor.variable).upper()}" for tensor in _scalars(interface)}
+
+
+def twins(interface: Interface, keys: Sequence[Key], macros: cpp.Names) -> list[Key]:
+    found = []
+    for tensor in _scalars(interface):
+        given = f"{tensor.variable}Input"
+        is_zero = f"{given}.visible && {given}.value == 0.0f && !std::signbit({given}.value)"
+        for key in keys:
+            twin = replace(
+                key,
+                macro=macros.new(f"{key.macro}_NO_{cpp.snake(tensor.variable).upper()}"),
+                number=key.number + KEY_ZERO,
+                meaning=f"{key.meaning}, {tensor.name} known to be 0",
+                tests=(("isZero", is_zero), *key.tests),
+                zeros=(tensor,),
+            )
+            found.append(twin)
+    return found
+
+
+def _scalars(interface: Interface) -> list[Tensor]:
+    return [tensor for tensor in interface.inputs if tensor.source == interface.signature.ascend.often_zero]

@@ -1,0 +1,220 @@
+"""Lowers one kernel of a plan to its records, for the shapes and strides of a call."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from opwright.backends.cpu.compiled import compile_loop
+from opwright.backends.cpu.copies import copier, counter
+from opwright.backends.cpu.host_program import Table
+from opwright.backends.cpu.loops import Loop, Output, Pattern, Read, kept_values, output_of, slot_dtype
+from opwright.backends.cpu.placement import Place, Placement
+from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord, LoopRecord, OperandRecord, Space
+from opwright.backends.cpu.tiling import Axis, Tiling, count, tiling_of_map, tiling_of_rows
+from opwright.ir.node import Node, Reduce
+from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.walks import frontier, walk
+from opwright.native.llvm_builder import WORD_BYTES
+from opwright.plan.accesses import access_of, per_row_access
+from opwright.plan.axes import merged
+from opwright.plan.host_tracing import least
+from opwright.plan.kernels import Kernel, Phase, Write
+
+_LONGEST_KEPT = 2**16  # elements of a row, whose costly values then stay in the L2 cache between its phases
+
+Fields: TypeAlias = dict[str, int]
+Operand: TypeAlias = Node | Write  # a reduction stands for its own temporary
+
+
+class KernelLowering:
+    def __init__(
+        self, kernel: Kernel, shapes: Shapes, placement: Placement, scalars: tuple[Node, ...], table: Table
+    ) -> None:
+        self._kernel, self._scalars, self._table = kernel, scalars, table
+        domain = shapes[kernel.domain]
+        self._per_row: list[Operand] = [w for phase in kernel.phases if phase.per_row for w in phase.writes]
+        self._per_row += kernel.spilled
+        whole: list[Operand] = [*kernel.reads, *(write for write in kernel.writes if write not in self._per_row)]
+        self._places = {operand: placement.place(access_of(operand), len(domain)) for operand in whole}
+        self._places |= {each: placement.place(per_row_access(kernel, each), len(domain)) for each in self._per_row}
+        self._is_empty = 0 in domain  # in the rows' elements, so that only their results are written
+        if self._is_empty:
+            self._places |= {each: Place(Space.RESULTS, 0, (0,) * len(domain), each.dtype.itemsize) for each in whole}
+        self._numbers = {operand: number for number, operand in enumerate(self._places)}
+        self._tiling = self._choose_tiling(domain, shapes.axes(kernel.domain, kernel.axes), whole)
+        self._slot_bytes = self._tiling.block_rows * WORD_BYTES
+        self._slots = {result: place * self._slot_bytes for place, result in enumerate(kernel.results)}
+        self._choose_kept()
+        self._cost = 0
+
+    def record(self) -> Fields:
+        tiling, kernel = self._tiling, self._kernel
+        loops = [self._loop(place, phase) for place, phase in enumerate(kernel.phases) if not phase.per_row]
+        if self._per_row:
+            outputs = {each: _per_row_output(each) for each in self._per_row}
+            loops.append(self._loop_record(outputs, (), given=(), per_row=True))
+        outer = [*tiling.outer_elements, *tiling.outer_rows]
+        return {
+            "outer_lengths": self._table.array(axis.length for axis in outer),
+            "outer_rank": len(outer),
+            "outer_rows": count(tiling.outer_rows),
+            "rows": count(tiling.rows),
+            "block_rows": tiling.block_rows,
+            "outer_length": count(tiling.outer_elements),
+            "length": 0 if self._is_empty else count(tiling.elements),
+            "tile_length": tiling.tile_length,
+            "most_pieces": tiling.most_pieces if kernel.results else 256,
+            "joins_lines": tiling.joins_lines,
+            "loops": self._table.records(LoopRecord, loops),
+            "loop_count": len(loops),
+            "slot_bytes": self._slot_bytes if kernel.results else 0,
+            "slot_count": len(kernel.results),
+            "kept_bytes": self._kept_bytes,
+            "cost": max(self._cost, 1),
+        }
+
+    def described(self) -> str:
+        tiling = self._tiling
+        direction = "across" if tiling.across else "along"
+        rows, length = min(tiling.block_rows, count(tiling.rows)), min(tiling.tile_length, count(tiling.elements))
+        text = f"vectors lie {direction} the rows, in tiles of {rows} × {length}"
+        if not self._kernel.results:
+            text = f"vectors follow the output's memory, in tiles of {rows} × {length}"
+        buffered = sum(self._direct_strides(each, per_row=each in self._per_row) is None for each in self._places)
+        return f"{text}, with {buffered} of its tensors in buffers" if buffered else text
+
+    def _choose_tiling(self, domain: Dims, reduced: Dims, whole: Sequence[Operand]) -> Tiling:
+        """A map follows the memory of a tensor that it writes, and rows that of the first of their largest."""
+        places = list(self._places.values())
+        if self._is_empty:
+            domain = tuple(1 if axis in reduced else length for axis, length in enumerate(domain))
+        strides = [place.strides for place in places]
+        itemsizes = [-1 if place.swapped else place.itemsize for place in places[: len(whole)]]  # never dense
+        candidates = [k for k in range(len(whole)) if places[k].source != Space.NOWHERE] or [0]
+        if not self._kernel.results:
+            return tiling_of_map(domain, strides, itemsizes, len(whole) - 1)
+        lead = max(candidates, key=lambda k: sum(stride != 0 for stride in strides[k]))
+        return tiling_of_rows(domain, reduced, strides, itemsizes, lead, len(self._kernel.results))
+
+    def _choose_kept(self) -> None:
+        tiling, length = self._tiling, count(self._tiling.elements)
+        self._kept: dict[Node, int] = {}
+        self._kept_operands: dict[Node, Fields] = {}
+        self._kept_bytes = 0
+        if not self._kernel.holds_rows or tiling.outer_elements or tiling.across != tiling.has_short_rows:
+            return
+        gathered = {node for node in self._kernel.reads if self._direct_strides(node, per_row=False) is None}
+        kept = kept_values(self._kernel, gathered)
+        if not kept or (not tiling.across and length * tiling.block_rows > _LONGEST_KEPT):
+            return
+        self._kept = kept
+        for node in kept:
+            size = node.dtype.itemsize
+            row_stride, stride = (size, tiling.block_rows * size) if tiling.across else (length * size, size)
+            self._kept_operands[node] = _local(Space.KEPT, self._kept_bytes, row_stride, stride)
+            self._kept_bytes += (tiling.block_rows * length * size + BUFFER_SLACK - 1) // BUFFER_SLACK * BUFFER_SLACK
+
+    def _loop(self, place: int, phase: Phase) -> Fields:
+        outputs: dict[Operand, Output] = {write: output_of(write) for write in phase.writes}
+        outputs |= {node: Output(node, node.dtype) for node, first in self._kept.items() if first == place}
+        given = [node for node, first in self._kept.items() if first < place]
+        return self._loop_record(outputs, phase.reductions, given, per_row=False)
+
+    def _loop_record(
+        self, outputs: dict[Operand, Output], reductions: tuple[Reduce, ...], given: Sequence[Node], *, per_row: bool
+    ) -> Fields:
+        across = per_row or self._tiling.across
+        roots = [*(reduction.source for reduction in reductions), *(output.value for output in outputs.values())]
+        stop = {*frontier(roots), *given}
+        reads, operands = [], []
+        for node in (node for node in walk(roots, stop) if node in stop):
+            stored = node.dtype
+            if node in given:
+                fields = self._kept_operands[node]
+            elif isinstance(node, Reduce) and node in self._slots:
+                fields, stored = _local(Space.RESULTS, self._slots[node], WORD_BYTES, 0), slot_dtype(node.dtype)
+            else:
+                fields = self._operand(node, per_row=per_row, written=False)
+            reads.append(Read(node, stored, _pattern(fields, across=across)))
+            operands.append(fields)
+        for each in outputs:
+            if isinstance(each, Node) and not per_row:
+                operands.append(self._kept_operands[each])
+            else:
+                operands.append(self._operand(each, per_row=per_row, written=True))
+        operands += [_local(Space.PARTIAL, self._slots[reduction], WORD_BYTES, 0) for reduction in reductions]
+
+        scratch = 0
+        for fields in (fields for fields in operands if "inner_axes" in fields):
+            length = 1 if per_row else least(self._tiling.tile_length, count(self._tiling.elements))
+            size = self._tiling.block_rows * length * fields["itemsize"]
+            fields["buffer"], scratch = scratch, scratch + (size // BUFFER_SLACK + 2) * BUFFER_SLACK
+        is_short = self._tiling.has_short_rows and not per_row
+        code = compile_loop(Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short), self._scalars)
+        self._cost += 0 if per_row else code.cost + 4 * sum("inner_axes" in fields for fields in operands)
+        return {
+            "body": code.body,
+            "fold": code.fold,
+            "first_slot": self._slots[reductions[0]] if reductions else 0,
+            "across": across,
+            "per_row": per_row,
+            "operands": self._table.records(OperandRecord, operands),
+            "operand_count": len(operands),
+            "scratch_bytes": scratch,
+        }
+
+    def _operand(self, operand: Operand, *, per_row: bool, written: bool) -> Fields:
+        place, number, tiling = self._places[operand], self._numbers[operand], self._tiling
+        outer = self._table.array(axis.strides[number] for axis in (*tiling.outer_elements, *tiling.outer_rows))
+        fields = {"source": place.source, "offset": place.offset, "itemsize": place.itemsize, "outer_strides": outer}
+        if strides := self._direct_strides(operand, per_row=per_row):
+            return fields | {"row_stride": strides[0], "stride": strides[1]}
+        rows, elements = self._inner_axes(operand)
+        sides = [
+            {"rank": len(axes), "axes": self._table.array(word for axis in axes for word in axis)}
+            for axes in ((elements, rows) if per_row or tiling.across else (rows, elements))
+        ]
+        copy = counter() if place.source == Space.NOWHERE else _copier(place, written=written)
+        return fields | {"inner_axes": self._table.records(AxesRecord, sides), "scatter" if written else "gather": copy}
+
+    def _inner_axes(self, operand: Operand) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+        """Its own lengths and strides, for the rows of a block and for the elements of a tile."""
+        number = self._numbers[operand]
+        return _own_axes(self._tiling.rows, number), _own_axes(self._tiling.elements, number)
+
+    def _direct_strides(self, operand: Operand, *, per_row: bool) -> tuple[int, int] | None:
+        """From row to row and along a row, if a loop can take it where it lies."""
+        place, (rows, elements) = self._places[operand], self._inner_axes(operand)
+        if place.swapped or place.source == Space.NOWHERE or len(rows) > 1 or len(elements) > 1:
+            return None
+        (_, row_stride), (length, stride) = rows[0], elements[0]
+        if self._tiling.joins_lines:
+            is_dense = stride == place.itemsize and row_stride == length * stride
+            return (row_stride, stride) if is_dense or (stride == 0 and row_stride == 0) else None
+        along_line = row_stride if per_row or self._tiling.across else stride
+        return (row_stride, stride) if along_line in (place.itemsize, 0) else None
+
+
+def _per_row_output(operand: Operand) -> Output:
+    return output_of(operand) if isinstance(operand, Write) else Output(operand, operand.dtype)
+
+
+def _own_axes(axes: Sequence[Axis], operand: int) -> list[tuple[int, int]]:
+    lengths, strides = tuple(axis.length for axis in axes), tuple(axis.strides[operand] for axis in axes)
+    found = merged(lengths, [strides], tuple(reversed(range(len(axes)))))
+    return [(length, stride) for length, (stride,) in found] or [(1, 0)]
+
+
+def _local(space: Space, offset: int, row_stride: int, stride: int) -> Fields:
+    return {"source": space, "offset": offset, "row_stride": row_stride, "stride": stride}
+
+
+def _copier(place: Place, *, written: bool) -> int:
+    return copier(place.itemsize, swapped=place.swapped, scatter=written)
+
+
+def _pattern(fields: Fields, *, across: bool) -> Pattern:
+    if "inner_axes" in fields:
+        return Pattern.DENSE
+    if fields["row_stride" if across else "stride"] == 0:
+        return Pattern.BY_LINE
+    return Pattern.BY_COLUMN if across and fields["stride"] == 0 else Pattern.DENSE

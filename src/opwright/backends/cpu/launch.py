@@ -1,0 +1,105 @@
+"""A program, fused and lowered for the shapes and strides of one call."""
+
+import ctypes
+import functools
+import math
+import struct
+from collections.abc import Mapping, Sequence
+
+from opwright import dtypes
+from opwright.backends.cpu import driver
+from opwright.backends.cpu.compiled import compile_guard
+from opwright.backends.cpu.host_program import Table
+from opwright.backends.cpu.integer_extremes import with_integer_extremes
+from opwright.backends.cpu.kernels import KernelLowering
+from opwright.backends.cpu.placement import Layout, Placement
+from opwright.backends.cpu.records import FreshRecord, KernelRecord, PlanRecord
+from opwright.ir.node import Parameter
+from opwright.ir.program import Program, Requirement, Store
+from opwright.ir.shapes import Shapes
+from opwright.plan import host
+from opwright.plan.fusion import Aliases, fuse
+from opwright.plan.host_tracing import value_of
+from opwright.plan.kernels import Kernel, Plan
+
+_MOST_ELEMENTS = 2**48  # in a kernel's domain, which broadcasting can make larger than any tensor
+
+_Guard = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
+_Run = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p)
+
+
+def plan_of(program: Program, shapes: Shapes, aliases: Aliases = ()) -> Plan:
+    """Threads can share a row through all of its phases, so any row is held."""
+    return fuse(program, lambda a, b: shapes[a] == shapes[b], lambda domain, axes: True, aliases)
+
+
+def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[str, Layout], aliases: Aliases) -> int:
+    """Adds a `PlanRecord` and all that it leads to, and gives its offset. Lengths and strides may be traced."""
+    plan = plan_of(with_integer_extremes(program), shapes, aliases)
+    placement = Placement(plan, shapes, layouts)
+    kernels, elements, interruptible = [], 0, True
+    for kernel in (kernel for kernel in plan.kernels if has_rows(kernel, shapes)):
+        size = math.prod(shapes[kernel.domain])
+        if size > _MOST_ELEMENTS:
+            raise shapes.refusal(
+                f"it would visit {value_of(size):,} elements, and 2^48 is the limit. Pass smaller shapes."
+            )
+        stores = [write.target for write in kernel.writes if isinstance(write.target, Store)]
+        interruptible &= not any(store.in_place or store.name in dict(aliases) for store in stores)
+        record = KernelLowering(kernel, shapes, placement, program.scalars, table).record()
+        kernels.append(record | {"interruptible": interruptible})
+        elements += size
+
+    fresh = []
+    for store in (store for store in program.stores if not store.in_place and store.name not in dict(aliases)):
+        dims, strides, _ = layouts[store.name]
+        size = math.prod(dims) * store.dtype.itemsize
+        if (
+            sum((length - 1) * stride for length, stride in zip(dims, strides, strict=True))
+            == size - store.dtype.itemsize
+        ):
+            fresh.append({"source": list(layouts).index(store.name), "size": size})
+    record = {
+        "kernels": table.records(KernelRecord, kernels),
+        "kernel_count": len(kernels),
+        "fresh": table.records(FreshRecord, fresh),
+        "fresh_count": len(fresh),
+        "workspace_bytes": placement.workspace_bytes,
+        "elements": elements,
+    }
+    return table.records(PlanRecord, [record])
+
+
+def has_rows(kernel: Kernel, shapes: Shapes) -> bool:
+    reduced = shapes.axes(kernel.domain, kernel.axes)
+    return all(length != 0 for axis, length in enumerate(shapes[kernel.domain]) if axis not in reduced)
+
+
+class Launch:
+    """Runs a program on the tensors of `layouts`, which are its inputs and then its new outputs."""
+
+    def __init__(self, program: Program, layouts: Mapping[str, Layout], aliases: Aliases) -> None:
+        self._program, table = program, Table()
+        self._shapes = host.resolve(program, tuple(layouts[tensor.name].shape for tensor in program.inputs))
+        self._plan = write_plan(table, program, self._shapes, layouts, aliases)
+        self._table = struct.pack(f"{len(table.words)}q", *table.words)
+        self.guard, self.entry = compile_guard(program), driver.entries().run
+
+    def unmet(self, numbers: Mapping[str, float]) -> Requirement | None:
+        """The first requirement that these scalar inputs and attributes fail."""
+        failed = _Guard(self.guard)(self.scalars(numbers)) if self.guard else 0
+        return self._program.requirements[failed - 1] if failed else None
+
+    def __call__(self, addresses: Sequence[int], numbers: Mapping[str, float]) -> None:
+        _Run(self.entry)(self._table, self._plan, struct.pack(f"{len(addresses)}Q", *addresses), self.scalars(numbers))
+
+    def scalars(self, numbers: Mapping[str, float]) -> bytes:
+        """A float64 or an int64 for each of the program's scalars."""
+        nodes = self._program.scalars
+        values = [numbers[n.name] if isinstance(n, Parameter) else self._shapes.extent(n) for n in nodes]
+        return struct.pack("".join("d" if node.dtype in dtypes.FLOATS else "q" for node in nodes), *values)
+
+
+@functools.lru_cache(maxsize=1024)
+def build(program: Program, layouts: tuple[tuple[str, Layout], ...], aliases: Aliases) -> Launch:
+    return Launch(program, dict(layouts), aliases)

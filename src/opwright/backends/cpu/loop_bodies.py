@@ -1,0 +1,236 @@
+"""The native functions that come from a program: each loop's `body` and `fold`, and the `guard`."""
+
+import math
+from collections.abc import Sequence
+
+from llvmlite import ir
+
+from opwright import dtypes
+from opwright.backends.cpu.instructions import instruction
+from opwright.backends.cpu.lanes import Bfloat16Lanes, Lanes
+from opwright.backends.cpu.loops import Loop, Pattern, slot_dtype
+from opwright.backends.cpu.lowering import Lowered, division_depths, lower
+from opwright.backends.cpu.sweeps import Stream, Sweep, Values, compute_all
+from opwright.backends.cpu.vectors import Vectors
+from opwright.dtypes import DType
+from opwright.ir.node import Constant, Node, Reduce
+from opwright.ir.walks import walk
+from opwright.native.llvm_builder import WORD_BYTES, Code, Word
+from opwright.native.target import Target
+
+REGISTERS = 4  # for each value. Independent chains hide the latency of a polynomial.
+_STAGGERED_REGISTERS = 2
+_STAGGERED_DEPTHS = range(2, 6)  # with fewer divisions the processor overlaps groups by itself, and more would spill
+_LINES_AT_ONCE = (
+    8  # in a loop that goes across. With more, a pitch that is a power of two overfills a set of the cache.
+)
+
+
+def write_loop(target: Target, loop: Loop, scalars: Sequence[Node]) -> ir.Module:
+    """`body` and `fold`, as `records.LoopRecord` describes them, and `cost`, which spares a warm start the lowering."""
+    module, graph = ir.Module(), Lowered(loop)
+    (_AcrossRows if loop.across else _AlongRows)(Vectors(Code(module, "body", 5), target), loop, graph, scalars).write()
+    Code(module, "cost", 0).give(graph.cost)
+
+    v, lanes = Vectors(Code(module, "fold", 4), target), target.vector_bytes // WORD_BYTES
+    results, further, slot_bytes, rows = v.code.arguments
+    with v.code.count(rows, step=lanes) as row:
+        for slot, reduction in enumerate(loop.reductions):
+            place, dtype, live = slot * slot_bytes + row * WORD_BYTES, slot_dtype(reduction.dtype), rows - row
+            both = (v.load(start + place, dtype, lanes, live) for start in (results, further))
+            v.store(results + place, instruction(v, reduction.op, dtype, *both), dtype, live)
+    v.code.give()
+    return module
+
+
+def write_guard(target: Target, conditions: Sequence[Node], scalars: Sequence[Node]) -> ir.Module:
+    """`guard(scalars)` gives 0, or 1 more than the place of the first condition that fails."""
+    code = Code(module := ir.Module(), "guard", 1)
+    v, roots = Vectors(code, target), lower(conditions)
+    values = _uniform_values(v, walk(roots), code.arguments[0], scalars)
+    for place, root in enumerate(roots, 1):
+        with code.builder.if_then(code.builder.not_(code.builder.extract_element(values[root][0], code.value(0)))):
+            code.give(place)
+    code.give()
+    return module
+
+
+class _Body:
+    """What the two directions share. `uniform` has one lane for each value that is the same in the whole call."""
+
+    def __init__(self, v: Vectors, loop: Loop, graph: Lowered, scalars: Sequence[Node]) -> None:
+        self.v, self.code, self.loop, self.graph = v, v.code, loop, graph
+        pointers, table, self.lines, self.width, self.is_further = v.code.arguments
+        self.nodes = walk([*graph.careful, *graph.quick, *graph.rare])
+        self.uniform = _uniform_values(v, self.nodes, table, scalars)
+        widest = max(4, *(node.dtype.itemsize for node in [*graph.varying, *graph.careful]))
+        self.lane_count = v.target.vector_bytes // widest
+
+        types = [*(r.stored for r in loop.reads), *(o.dtype for o in loop.outputs)]
+        types += [slot_dtype(reduction.dtype) for reduction in loop.reductions]
+        by_line = iter([Stream(pointers[2 * k], pointers[2 * k + 1], dtype) for k, dtype in enumerate(types)])
+        self.streamed: dict[Node, Stream] = {}
+        self.held: dict[Node, Stream] = {}  # these stay the same while the innermost loop runs
+        for leaf, read in zip(graph.leaves, loop.reads, strict=True):
+            stream = next(by_line)._replace(is_spread=read.pattern is Pattern.BY_LINE)
+            (self.streamed if loop.streams(read) else self.held)[leaf] = stream
+        self.outputs = [next(by_line) for _ in loop.outputs]
+        self.slots = list(by_line)
+
+    def spread(self, lanes: Lanes, known: Values) -> Values:
+        """Those that the innermost loop needs of the values that have one lane."""
+        needed = walk([*self.graph.careful, *self.graph.quick, *self.graph.rare], stop=known)
+        return {
+            node: [self.v.constant(node.value, node.dtype, lanes.width)] * lanes.registers
+            if isinstance(node, Constant)
+            else lanes.spread(known[node][0])
+            for node in needed
+            if node in known
+        }
+
+    def new_total(self, reduction: Reduce, dtype: DType) -> ir.Value:
+        total = self.code.slot(self.v.type(dtype, self.lane_count))
+        self.v.builder.store(self.v.constant(reduction.identity, dtype, self.lane_count), total)
+        return total
+
+    def add(self, reduction: Reduce, total: ir.Value, dtype: DType, terms: ir.Value) -> None:
+        v = self.v
+        combined = instruction(v, reduction.op, dtype, v.builder.load(total), v.convert(terms, reduction.dtype, dtype))
+        v.builder.store(combined, total)
+
+    def leave(self, reduction: Reduce, lanes: Lanes, address: Word, found: list[ir.Value], is_further: Word) -> None:
+        """Puts results that have the slot's dtype there, combined with any that earlier elements have left."""
+        dtype = slot_dtype(reduction.dtype)
+        with self.code.either(is_further) as (further, first):
+            with further:
+                pairs = zip(lanes.load(address, dtype, dtype), found, strict=True)
+                lanes.store(address, [instruction(self.v, reduction.op, dtype, *pair) for pair in pairs], dtype, dtype)
+            with first:
+                lanes.store(address, found, dtype, dtype)
+
+
+class _AlongRows(_Body):
+    """Each line is part of one row, and its lanes are combined at its end."""
+
+    def write(self) -> None:
+        v, reductions = self.v, self.loop.reductions
+        with self.code.count(self.lines) as line:
+            known = dict(self.uniform)
+            known |= {leaf: [_load_lane(v, s.at(line), s.dtype, leaf.dtype)] for leaf, s in self.held.items()}
+            compute_all(v, self.nodes, known)
+            self._totals = [self.new_total(reduction, _running(reduction)) for reduction in reductions]
+            self._write_line(line, known)
+            for reduction, total, slot in zip(reductions, self._totals, self.slots, strict=True):
+                lane = v.convert(self._one_lane(reduction, total), _running(reduction), slot.dtype)
+                self.leave(reduction, Lanes(v, 1, 1), slot.at(line), [lane], self.is_further)
+        self.code.give()
+
+    def _write_line(self, line: Word, known: Values) -> None:
+        """Whole groups come first, and then single registers, of which the last is masked."""
+        graph, done = self.graph, self.code.variable(0)
+        if not graph.is_long:
+            depths = division_depths([node for node in walk(graph.quick, stop=known) if node not in known])
+            staggers = max(depths.values(), default=0) in _STAGGERED_DEPTHS and not graph.rare
+            registers = _STAGGERED_REGISTERS if staggers else REGISTERS
+            lanes = (Bfloat16Lanes if graph.in_pairs else Lanes)(self.v, registers, self.lane_count)
+            sweep, end = self._sweep(lanes, line, known), self.width - self.width % lanes.count
+            if staggers:
+                sweep.staggered_groups(done, end, depths)
+            else:
+                sweep.whole_groups(done, end)
+        with self.code.count(self.width, start=self.code.word(done), step=self.lane_count) as index:
+            live = self.code.min(self.width - index, self.lane_count)
+            self._sweep(Lanes(self.v, 1, self.lane_count, live), line, known).careful_group(index)
+
+    def _sweep(self, lanes: Lanes, line: Word, known: Values) -> Sweep:
+        def along(stream: Stream) -> Stream:
+            return Stream(stream.at(line), stream.dtype.itemsize, stream.dtype)
+
+        reads, writes = {leaf: along(s) for leaf, s in self.streamed.items()}, list(map(along, self.outputs))
+        return Sweep(self.v, self.graph, lanes, lanes.count, self.spread(lanes, known), reads, writes, self._accumulate)
+
+    def _accumulate(self, lanes: Lanes, groups: Sequence[list[ir.Value]]) -> None:
+        v = self.v
+        for reduction, total, terms in zip(self.loop.reductions, self._totals, groups, strict=True):
+            if lanes.live is not None:
+                identity = v.constant(reduction.identity, reduction.dtype, lanes.width)
+                terms = [v.builder.select(v.below(range(lanes.width), lanes.live), terms[0], identity)]
+            while len(terms) > 1:
+                terms = [*terms[2:], instruction(v, reduction.op, reduction.dtype, *terms[:2])]
+            self.add(reduction, total, _running(reduction), terms[0])
+
+    def _one_lane(self, reduction: Reduce, total: ir.Value) -> ir.Value:
+        vector = self.v.builder.load(total)
+        while half := vector.type.count // 2:
+            halves = self.v.pick(vector, range(half)), self.v.pick(vector, range(half, 2 * half))
+            vector = instruction(self.v, reduction.op, _running(reduction), *halves)
+        return vector
+
+
+class _AcrossRows(_Body):
+    """Each lane has a row of its own. A group of columns goes down several lines while its totals stay in registers."""
+
+    def write(self) -> None:
+        code, count = self.code, REGISTERS * self.lane_count
+        at_once = code.max(self.lines, 1) if self.loop.has_short_rows else _LINES_AT_ONCE
+        whole = code.word(0) if self.graph.is_long else self.width - self.width % count
+        with code.count(code.max(self.lines, 1), step=at_once) as first:  # empty rows still get their identities
+            end = code.min(first + at_once, self.lines)
+            if not self.graph.is_long:
+                with code.count(whole, step=count) as column:
+                    self._write_columns(Lanes(self.v, REGISTERS, self.lane_count), column, first, end)
+            with code.count(self.width, start=whole, step=self.lane_count) as column:
+                live = code.min(self.width - column, self.lane_count)
+                self._write_columns(Lanes(self.v, 1, self.lane_count, live), column, first, end)
+        code.give()
+
+    def _write_columns(self, lanes: Lanes, column: Word, first: Word, end: Word) -> None:
+        def down(stream: Stream) -> Stream:
+            return stream if stream.is_spread else stream._replace(start=stream.start + column * stream.dtype.itemsize)
+
+        def accumulate(_: Lanes, groups: Sequence[list[ir.Value]]) -> None:
+            for reduction, dtype, registers, terms in zip(reductions, types, totals, groups, strict=True):
+                for total, term in zip(registers, terms, strict=True):
+                    self.add(reduction, total, dtype, term)
+
+        v, reductions = self.v, self.loop.reductions
+        types = [_running(r) if self.loop.has_short_rows else r.dtype for r in reductions]
+        totals = [
+            [self.new_total(*pair) for _ in range(lanes.registers)] for pair in zip(reductions, types, strict=True)
+        ]
+        fixed = self.spread(lanes, self.uniform)
+        fixed |= {leaf: lanes.load(down(s).start, s.dtype, leaf.dtype) for leaf, s in self.held.items()}
+        compute_all(v, self.nodes, fixed)
+
+        reads, writes = {leaf: down(s) for leaf, s in self.streamed.items()}, list(map(down, self.outputs))
+        sweep = Sweep(v, self.graph, lanes, 1, fixed, reads, writes, accumulate)
+        if lanes.live is None:
+            sweep.whole_groups(self.code.variable(first), end)
+        else:
+            with self.code.count(end, start=first) as line:
+                sweep.careful_group(line)
+        for reduction, dtype, registers, slot in zip(reductions, types, totals, self.slots, strict=True):
+            found = [v.convert(v.builder.load(total), dtype, slot.dtype) for total in registers]
+            self.leave(reduction, lanes, down(slot).start, found, self.is_further | first)
+
+
+def _uniform_values(v: Vectors, nodes: Sequence[Node], table: Word, scalars: Sequence[Node]) -> Values:
+    values: Values = {node: [v.constant(node.value, node.dtype, 1)] for node in nodes if isinstance(node, Constant)}
+    for place, node in enumerate(scalars):
+        values[node] = [_load_lane(v, table + place * WORD_BYTES, slot_dtype(node.dtype), node.dtype)]
+    compute_all(v, nodes, values)
+    return values
+
+
+def _load_lane(v: Vectors, address: Word, stored: DType, dtype: DType) -> ir.Value:
+    """A NaN becomes the default one, as `Bfloat16Lanes` expects."""
+    value = v.load(address, stored, 1)
+    if stored in (dtypes.float32, dtypes.float64):
+        is_nan = instruction(v, "not_equal", stored, value, value)
+        value = v.builder.select(is_nan, v.constant(math.nan, stored, 1), value)
+    return v.convert(value, stored, dtype)
+
+
+def _running(reduction: Reduce) -> DType:
+    """The accumulator's dtype. In float64, the error of a float32 sum does not grow with its length."""
+    return dtypes.float64 if reduction.op == "add" and reduction.dtype in dtypes.FLOATS else reduction.dtype

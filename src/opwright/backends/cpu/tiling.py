@@ -1,0 +1,122 @@
+"""Chooses from the tensors' strides the order of a kernel's loops, the axis along which vectors lie, and the tiles."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from opwright.ir.shapes import Dims
+from opwright.plan.axes import by_stride, merged
+from opwright.plan.host_tracing import least, most
+
+TILE = 4096  # elements, which fit the L1 cache with those of a few other tensors
+SHORT_ROW = 32  # elements. Rows of fewer are taken side by side.
+_SIDE_BY_SIDE = 16  # the fewest rows for which that pays
+_SHORT_LINE = 16  # elements. A map joins lines of fewer into one.
+_LEAST_TILE = 256  # elements. Axes that give fewer are walked with the next, even if some tensors must be buffered.
+_SQUARE = 64  # the side of a tile in which a tensor is transposed
+_MOST_ROWS = 1024  # in a block
+_MOST_RESULTS = 4096  # of a block, or of all the pieces of a long row
+
+
+class Axis(NamedTuple):
+    length: int
+    strides: Dims  # of each operand
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Each list of axes has the innermost first."""
+
+    rows: Sequence[Axis]
+    elements: Sequence[Axis]
+    outer_rows: Sequence[Axis]
+    outer_elements: Sequence[Axis]
+    block_rows: int
+    tile_length: int
+    across: bool = False
+    has_short_rows: bool = False
+    joins_lines: bool = False
+
+    @property
+    def most_pieces(self) -> int:
+        return least(most(_MOST_RESULTS // self.block_rows, 16), 256)
+
+
+def count(axes: Sequence[Axis]) -> int:
+    return math.prod(axis.length for axis in axes)
+
+
+def tiling_of_map(domain: Dims, strides: Sequence[Dims], itemsizes: Sequence[int], lead: int) -> Tiling:
+    """It follows the memory of the operand `lead`."""
+    axes = _merged(domain, strides, by_stride(domain, strides[lead]))
+    columns, others = axes[:1], axes[1:]
+    length = count(columns)
+    if not others:
+        is_dense = not any(_is_strided(columns, k, size) for k, size in enumerate(itemsizes))
+        tiles = least(most(length // (256 * TILE), 1), 16) if is_dense else 1
+        return Tiling([], columns, [], [], 1, tiles * TILE)
+    if length < _SHORT_LINE:
+        rows, outer = _innermost(others, length, _LEAST_TILE)
+        return Tiling(rows, columns, outer, [], TILE // length // 64 * 64, length, joins_lines=True)
+    if (crossing := _transposed_axis(columns, others, itemsizes)) is not None:
+        rows = [others.pop(crossing)]
+        return Tiling(rows, columns, others, [], _SQUARE, _SQUARE)
+    rows, outer = _innermost(others, length, _LEAST_TILE)
+    return Tiling(rows, columns, outer, [], most(TILE // length, 1), TILE)
+
+
+def tiling_of_rows(
+    domain: Dims, reduced: Dims, strides: Sequence[Dims], itemsizes: Sequence[int], lead: int, results: int
+) -> Tiling:
+    """Vectors go across the rows if those are short, or if it is rows that lie side by side in the memory of `lead`."""
+    order = by_stride(domain, strides[lead])
+    kept = _merged(domain, strides, tuple(axis for axis in order if axis not in reduced))
+    summed = _merged(domain, strides, tuple(axis for axis in order if axis in reduced))
+    length, widest = count(summed), min(max(_MOST_RESULTS // results // 64, 1) * 64, _MOST_ROWS)
+    lie_side_by_side = bool(order) and order[-1] not in reduced
+
+    if length < SHORT_ROW and (lie_side_by_side or count(kept) >= _SIDE_BY_SIDE):
+        rows, outer = _innermost(kept, 1, _SIDE_BY_SIDE)
+        block_rows = least(most(TILE // 2 // most(length, 1) // 64, 1) * 64, widest)
+        return Tiling(rows, summed, outer, [], block_rows, most(length, 1), across=True, has_short_rows=True)
+    if lie_side_by_side:
+        elements, outer = _innermost(summed, kept[0].length, _LEAST_TILE)
+        if any(_is_strided(kept[:1], k, size) for k, size in enumerate(itemsizes)) or len(elements) > 1:
+            return Tiling(kept[:1], elements, kept[1:], outer, _SQUARE, _SQUARE, across=True)
+        block_rows = least(kept[0].length, widest)
+        tile_length = most(4 * TILE // block_rows // 64, 1) * 64
+        return Tiling(kept[:1], elements, kept[1:], outer, block_rows, tile_length, across=True)
+
+    elements, outer_elements = _innermost(summed, 1, SHORT_ROW)
+    rows, outer_rows = _innermost(kept, count(elements), _LEAST_TILE)
+    if _transposed_axis(elements, rows[:1], itemsizes) is not None:
+        return Tiling(rows, elements, outer_rows, outer_elements, _SQUARE // 4, _SQUARE * 4)
+    block_rows = least(most(TILE // most(count(elements), 1), 1), widest) if rows else 1
+    return Tiling(rows, elements, outer_rows, outer_elements, block_rows, TILE)
+
+
+def _merged(domain: Dims, strides: Sequence[Dims], axes: Dims) -> list[Axis]:
+    return [Axis(*axis) for axis in merged(domain, strides, axes)]
+
+
+def _innermost(axes: Sequence[Axis], times: int, wanted: int) -> tuple[Sequence[Axis], Sequence[Axis]]:
+    """The fewest whose lengths multiply `times` to at least `wanted`, and the others."""
+    taken = 1
+    while taken < len(axes) and count(axes[:taken]) * times < wanted:
+        taken += 1
+    return axes[:taken], axes[taken:]
+
+
+def _is_strided(columns: Sequence[Axis], operand: int, itemsize: int) -> bool:
+    return bool(columns) and columns[0].strides[operand] not in (itemsize, 0)
+
+
+def _transposed_axis(columns: Sequence[Axis], others: Sequence[Axis], itemsizes: Sequence[int]) -> int | None:
+    """The place among `others` of the axis along which an operand is dense, if it is not so along the columns."""
+    for operand, itemsize in enumerate(itemsizes):
+        if _is_strided(columns, operand, itemsize):
+            for place, axis in enumerate(others):
+                if axis.strides[operand] == itemsize:
+                    return place
+    return None

@@ -1,0 +1,58 @@
+"""Transposes a matrix by way of registers."""
+
+from llvmlite import ir
+
+from opwright.native.llvm_builder import Code, Word
+
+LANE_BYTES = 16  # a shuffle is cheap while it stays within this much of a register
+
+
+def write_transpose(
+    code: Code,
+    itemsize: int,
+    source: tuple[Word, Word],
+    destination: tuple[Word, Word],
+    shape: tuple[Word, Word],
+    *,
+    lanes: int,
+    rows_outermost: bool,
+) -> None:
+    """Each matrix is an address and a pitch, and `shape` is the source's. A register has this many `lanes`.
+
+    The source must have at least one block. The last block along each side overlaps the one before it.
+    """
+    side = LANE_BYTES // itemsize
+    steps = side * lanes, side
+    outer, inner = (0, 1) if rows_outermost else (1, 0)
+    with code.count(shape[outer], step=steps[outer]) as slow, code.count(shape[inner], step=steps[inner]) as fast:
+        wanted = (slow, fast) if rows_outermost else (fast, slow)
+        row, column = (code.min(index, length - step) for index, length, step in zip(wanted, shape, steps, strict=True))
+        first = source[0] + row * source[1] + column * itemsize
+        vectors = [
+            _load(code, itemsize, [first + (k + lane * side) * source[1] for lane in range(lanes)]) for k in range(side)
+        ]
+        for _ in range(side.bit_length() - 1):
+            pairs = zip(vectors[: side // 2], vectors[side // 2 :], strict=True)
+            vectors = [_interleaved(code, a, b, side, half) for a, b in pairs for half in (0, 1)]
+        for k, vector in enumerate(vectors):
+            code.builder.store(
+                vector, (destination[0] + (column + k) * destination[1] + row * itemsize).pointer, align=1
+            )
+
+
+def _load(code: Code, itemsize: int, addresses: list[Word]) -> ir.Value:
+    """One or two lanes, each from its own address."""
+    kind = ir.VectorType(ir.IntType(8 * itemsize), LANE_BYTES // itemsize)
+    parts = [code.builder.load(address.pointer, typ=kind, align=1) for address in addresses]
+    return parts[0] if len(parts) == 1 else _shuffled(code, parts[0], parts[1], list(range(2 * kind.count)))
+
+
+def _interleaved(code: Code, a: ir.Value, b: ir.Value, side: int, half: int) -> ir.Value:
+    """In each lane, one half of the elements of `a` by turns with those of `b`."""
+    count = a.type.count
+    places = [k // side * side + half * side // 2 + k % side // 2 + k % 2 * count for k in range(count)]
+    return _shuffled(code, a, b, places)
+
+
+def _shuffled(code: Code, a: ir.Value, b: ir.Value, places: list[int]) -> ir.Value:
+    return code.builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(places))(places))

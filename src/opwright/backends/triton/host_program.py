@@ -1,0 +1,107 @@
+"""The host program as Python: the lines with which a launcher works out a call's shapes and checks them."""
+
+import copy
+from collections.abc import Mapping
+
+from opwright.generated import Names
+from opwright.ir import sizes
+from opwright.ir.program import Program
+from opwright.ir.symbols import (
+    Axes,
+    Axis,
+    Chosen,
+    Divided,
+    Indexing,
+    Joined,
+    Onto,
+    Piece,
+    Ranked,
+    Reduced,
+    Shape,
+    View,
+    in_order,
+    source_axes,
+)
+from opwright.plan import host
+from opwright.python_text import one_line
+
+
+class HostLines:
+    """Its lines gather in `lines`. A shape is given a variable where it is first needed."""
+
+    def __init__(self, program: Program, variables: Mapping[str, str], names: Names) -> None:
+        self.lines: list[str] = []
+        self._program, self._variables, self._names = program, variables, names
+        self._shapes: dict[Shape, str] = {frozenset({t.name}): f"{variables[t.name]}.shape" for t in program.inputs}
+
+    def branch(self) -> "HostLines":
+        """One for the body of an `if`, whose variables do not outlive it."""
+        branch = copy.copy(self)
+        branch.lines, branch._shapes = [], dict(self._shapes)
+        return branch
+
+    def check(self) -> None:
+        """Every step of the program, so that no kernel has run when one fails."""
+        conditions: dict[str, str] = {}
+        for step in host.steps_of(self._program):
+            match step:
+                case host.Match(_, (first, a), (other, b)):
+                    conditions.setdefault(f"{self.shape(a)} == {self.shape(b)}", f"one shape for {first}, {other}")
+                case host.HasElements(shape=shape):
+                    conditions[f"all({self.shape(shape)})"] = "a tensor with at least one element"
+                case host.Output(store) if step.needed != store.shape:
+                    fits = f"{self.shape(step.needed)} == {self.shape(store.shape)}"
+                    conditions[fits] = f"room in {store.name} for its new value"
+                case host.HasTerms(node, groups):
+                    unused = [" and ".join(f"0 in {self.shape(shape)}" for shape in group) for group in groups]
+                    has_terms = f"{self.count(node.source.shape, node.axes)} > 0"
+                    conditions[" or ".join([has_terms, *unused])] = "at least one element along the reduced axes"
+                case host.Derive(shape):
+                    self.shape(shape)
+        self.lines += [f"_require({condition}, {one_line(meaning)})" for condition, meaning in conditions.items()]
+
+    def shape(self, shape: Shape) -> str:
+        if shape and shape not in self._shapes:
+            text = self._derived(shape)
+            self._shapes[shape] = self._names.new("shape")
+            self.lines.append(f"{self._shapes[shape]} = {text}")
+        return self._shapes[shape] if shape else "()"
+
+    def axes(self, shape: Shape, axes: Axes) -> str:
+        if isinstance(axes, Onto):
+            return f"_broadcast_axes({self.shape(shape)}, {self.shape(axes.target)})"
+        named = None if axes is None else _tuple(list(map(self._axis, axes)))
+        return f"_counted_axes({self.shape(shape)}, {named})"
+
+    def count(self, shape: Shape, axes: Axes) -> str:
+        return f"_count({self.shape(shape)}, {self.axes(shape, axes)})"
+
+    def seen(self, tensor: str, view: View) -> str:
+        """A PyTorch tensor through a view."""
+        if isinstance(view, Piece):
+            shapes = ", ".join(self.shape(shape) for shape in view.cut.shapes[: view.place + 1])
+            return f"_piece({tensor}, {self.shape(view.whole)}, {self._axis(view.cut.axis)}, [{shapes}])"
+        change = f"permute({source_axes(view)})" if isinstance(view, Indexing) else f"view({self.shape(view.shape)})"
+        return f"{tensor}.expand({self.shape(view.whole)}).{change}"
+
+    def _derived(self, shape: Shape) -> str:
+        match in_order(shape):
+            case [Reduced(source, axes, keepdims)]:
+                return f"_reduced({self.shape(source)}, {self.axes(source, axes)}, {keepdims})"
+            case [Divided(source, axis, count)]:
+                return f"_divided({self.shape(source)}, {self._axis(axis)}, {count})"
+            case [Joined(sources, axis)]:
+                return f"_joined([{', '.join(map(self.shape, sources))}], {self._axis(axis)})"
+            case [Ranked(source, rank, lengths)]:
+                whole = self.shape(source)
+                self.lines.append(f"_of_rank({whole}, {rank})")
+                return _tuple([sizes.printed(length, lambda axis: f"{whole}[{axis}]") for length in lengths])
+            case parts:
+                return f"_broadcast({', '.join(self.shape(frozenset({part})) for part in parts)})"
+
+    def _axis(self, axis: Axis) -> str:
+        return self._variables[axis.attribute] if isinstance(axis, Chosen) else str(axis)
+
+
+def _tuple(items: list[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"

@@ -1,0 +1,44 @@
+"""How a kernel reaches a tensor: whose memory that is, and through which views."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from opwright.ir.node import Node
+from opwright.ir.program import Store
+from opwright.ir.shapes import Dims, Strided
+from opwright.ir.symbols import Refit, View, kept_shape
+from opwright.ir.walks import beneath
+from opwright.plan.axes import by_stride
+from opwright.plan.kernels import Kernel, Write
+
+
+@dataclass(frozen=True)
+class Access:
+    tensor: Node | Store  # an input, an output, a temporary, or positions, which are in no memory
+    views: tuple[View, ...] = ()  # from the innermost out
+
+
+def access_of(operand: Node | Write) -> Access:
+    if isinstance(operand, Write):
+        return Access(operand.target, (operand.piece,) if operand.piece else ())
+    tensor, views = beneath(operand)
+    return Access(tensor, tuple(views))
+
+
+def per_row_access(kernel: Kernel, operand: Node | Write) -> Access:
+    """For a tensor that has an element for each of the kernel's rows: as one that broadcasts to the kernel's domain."""
+    kept, tensor = kept_shape(kernel.domain, kernel.axes), access_of(operand).tensor
+    return Access(tensor, () if operand.shape == kept else (Refit(operand.shape, kept),))
+
+
+def memory_order(shape: Dims, inputs: Iterable[Strided]) -> list[int] | None:
+    """Of a new output, outermost axis first: that of the first input of its shape. None stands for C order."""
+    for tensor in inputs:
+        if len(tensor.dims) == len(shape) and tensor.dims == shape:
+            moving = by_stride(shape, tensor.strides)
+            if all(tensor.strides[axis] != 0 for axis in moving):
+                if list(moving) == sorted(moving):
+                    return None
+                inner = iter(moving)
+                return [next(inner) if axis in moving else axis for axis in range(len(shape))]
+    return None

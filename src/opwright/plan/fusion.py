@@ -1,0 +1,129 @@
+"""The fuser, which decides for every back end which phases share a kernel.
+
+A back end tells it two things: which shapes are equal, and which rows one worker can hold.
+"""
+
+import graphlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from opwright.ir.node import Input, Node, Reduce
+from opwright.ir.program import Program, Store
+from opwright.ir.symbols import Axes, Onto, Shape
+from opwright.ir.walks import beneath
+from opwright.plan.kernels import Kernel, Phase, Plan, spilling
+from opwright.plan.phases import levels_of, prepared, viewed_inputs
+
+AreEqual: TypeAlias = Callable[[Shape, Shape], bool]  # asked only of shapes that differ as symbols
+HoldsRows: TypeAlias = Callable[[Shape, Axes], bool]
+Aliases: TypeAlias = tuple[tuple[str, str], ...]  # each is an output, and an input whose very elements it replaces
+
+
+def fuse(program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases = ()) -> Plan:
+    """No kernel overwrites an input that is still to be read. Where no order allows that, the input is copied."""
+
+    def equal(a: Shape, b: Shape) -> bool:
+        return a == b or are_equal(a, b)
+
+    aliases += tuple((store.name, store.name) for store in program.stores if store.in_place)
+    overwritten = frozenset(name for _, name in aliases)
+    sums = (node for node in program.reductions if isinstance(node.axes, Onto))
+    idle_sums = frozenset(node for node in sums if equal(node.shape, node.source.shape))
+
+    def planned(copied: frozenset[str]) -> Plan:
+        rewritten = prepared(program, idle_sums, copied)
+        *early, outputs = (_merged(level, equal) for level in levels_of(rewritten))
+        fuser = _Fuser(equal, holds_rows, aliases)
+        for phase in (*(phase for level in early for phase in level), *_readers_first(outputs, aliases)):
+            fuser.add(phase)
+        return Plan(rewritten, spilling(Kernel(tuple(phases)) for phases in fuser.kernels))
+
+    try:
+        return planned(overwritten & viewed_inputs(program))  # a view reads one element while another is written
+    except graphlib.CycleError:
+        return planned(overwritten)
+
+
+class _Fuser:
+    """Takes the phases in an order in which they can run. Each joins the last kernel that it must follow, if it can."""
+
+    def __init__(self, equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases) -> None:
+        self.kernels: list[list[Phase]] = []
+        self._equal, self._holds_rows, self._aliases = equal, holds_rows, aliases
+        self._last_writer: dict[Node, int] = {}
+        self._last_reader: dict[str, int] = {}
+
+    def add(self, phase: Phase) -> None:
+        writers = [self._last_writer.get(beneath(node)[0], -1) for node in phase.reads]
+        readers = [self._last_reader.get(name, -1) for name in _overwritten(phase, self._aliases)]
+        place = max([*writers, *readers], default=-1)
+        used = [node for node, writer in zip(phase.reads, writers, strict=True) if writer == place]
+        joined = self._joined(self.kernels[place][0], phase, used) if place >= 0 and used else None
+        if joined is None or (joined.per_row and place in readers):  # another row may still read what it replaces
+            place, joined = len(self.kernels), phase
+            self.kernels.append([])
+        self.kernels[place].append(joined)
+
+        for made in (*phase.reductions, *(write.target for write in phase.writes)):
+            if isinstance(made, Node):
+                self._last_writer[made] = max(place, self._last_writer.get(made, place))
+        for name in _inputs_read(phase):
+            self._last_reader[name] = max(place, self._last_reader.get(name, place))
+
+    def _joined(self, first: Phase, phase: Phase, used: Sequence[Node]) -> Phase | None:
+        """`phase` as a part of the kernel that begins with `first` and gives it `used`, if it can be one."""
+        results = [node for node in used if isinstance(node, Reduce)]
+        if len(results) < len(used):
+            return None
+        is_whole = not any(write.piece for write in phase.writes)
+        if phase.writes and is_whole and used == phase.reads and all(self._equal(r.shape, phase.domain) for r in used):
+            return replace(phase, per_row=True)
+        fits = (
+            all(map(_broadcasts_to_own_row, results))
+            and (not phase.reductions or phase.axes == first.axes)
+            and self._holds_rows(first.domain, first.axes)
+            and self._equal(first.domain, phase.domain)
+        )
+        return phase if fits else None
+
+
+def _broadcasts_to_own_row(result: Reduce) -> bool:
+    return result.keepdims or not isinstance(result.axes, tuple)
+
+
+def _merged(level: Iterable[Phase], equal: AreEqual) -> list[Phase]:
+    """Those that do the same kind of work on equal shapes become one."""
+    merged: list[Phase] = []
+    for phase in level:
+        for place, other in enumerate(merged):
+            if (
+                bool(other.writes) == bool(phase.writes)
+                and other.axes == phase.axes
+                and equal(other.domain, phase.domain)
+            ):
+                reductions, writes = other.reductions + phase.reductions, other.writes + phase.writes
+                merged[place] = replace(other, reductions=reductions, writes=writes)
+                break
+        else:
+            merged.append(phase)
+    return merged
+
+
+def _readers_first(outputs: Sequence[Phase], aliases: Aliases) -> list[Phase]:
+    """A phase that overwrites an input comes after every other that reads it."""
+    readers = {
+        phase: [other for other in outputs if other is not phase and _inputs_read(other) & _overwritten(phase, aliases)]
+        for phase in outputs
+    }
+    return list(graphlib.TopologicalSorter(readers).static_order())
+
+
+def _inputs_read(phase: Phase) -> set[str]:
+    tensors = (beneath(node)[0] for node in phase.reads)
+    return {tensor.name for tensor in tensors if isinstance(tensor, Input)}
+
+
+def _overwritten(phase: Phase, aliases: Aliases) -> set[str]:
+    outputs = {write.target.name for write in phase.writes if isinstance(write.target, Store)}
+    return {name for output, name in aliases if output in outputs}

@@ -1,0 +1,50 @@
+"""The plan that emitted code tries first. It is fused for the shapes that calls usually have, which the host tests."""
+
+from dataclasses import dataclass
+
+from opwright.ir.node import Join
+from opwright.ir.program import Program
+from opwright.ir.symbols import Derived, Reduced, Shape, inputs_in
+from opwright.plan.fusion import HoldsRows, fuse
+from opwright.plan.kernels import Plan
+
+
+@dataclass(frozen=True)
+class Speculation:
+    plan: Plan
+    equal_shapes: tuple[tuple[Shape, Shape], ...]  # it serves a call in which the two of each pair are equal
+
+
+def speculate(program: Program, holds_rows: HoldsRows) -> Speculation:
+    """It guesses that the inputs whose rows are reduced have the full shape, and that others, such as a norm's weights,
+    are broadcast to them. If no rows are reduced, it guesses that nothing is broadcast.
+    """
+    full = _full_inputs(program)
+    testable = {node.shape for node in program.nodes}  # any other shape might not exist in the call
+    testable |= {shape for node in program.nodes if isinstance(node, Join) for shape in node.cut.shapes}
+    assumed: dict[frozenset[Shape], tuple[Shape, Shape]] = {}
+
+    def deciding(shape: Shape) -> set[str | Derived]:
+        """The parts that set its lengths, if the guess holds. Any full input stands for all."""
+        parts = {part for part in shape if not (isinstance(part, Reduced) and part.keepdims)}
+        return {"" if part in full else part for part in parts if part in full or not isinstance(part, str)}
+
+    def are_likely_equal(a: Shape, b: Shape) -> bool:
+        is_likely = {a, b} <= testable and bool(deciding(a)) and deciding(a) == deciding(b)
+        if is_likely:
+            assumed.setdefault(frozenset({a, b}), (a, b))
+        return is_likely
+
+    plan = fuse(program, are_likely_equal, holds_rows)
+    return Speculation(plan, tuple(assumed.values()))
+
+
+def _full_inputs(program: Program) -> set[str]:
+    domains = [inputs_in(node.source.shape) for node in program.reductions if isinstance(node.axes, tuple)]
+    domains = domains or [inputs_in(node.shape) for node in program.nodes if _is_cut(node.shape)]
+    smallest = [names for names in domains if not any(other < names for other in domains)]
+    return set().union(*smallest) or {tensor.name for tensor in program.inputs}
+
+
+def _is_cut(shape: Shape) -> bool:
+    return any(not isinstance(part, str | Reduced) for part in shape)

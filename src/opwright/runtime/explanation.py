@@ -1,0 +1,97 @@
+"""`Operator.explain`: the plan that a back end would lower for a call."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from opwright import chips
+from opwright.backends.ascend.host.ub_budget import keys_for
+from opwright.backends.ascend.variants import Lowered
+from opwright.backends.cpu import launch
+from opwright.backends.cpu.host_program import Table
+from opwright.backends.cpu.kernels import KernelLowering
+from opwright.backends.cpu.placement import Layout, Placement
+from opwright.backends.triton import loading
+from opwright.ir.program import Source
+from opwright.ir.shapes import Strided
+from opwright.ir.signature import Statics
+from opwright.plan.kernels import Kernel
+from opwright.plan.printer import PlanPrinter
+from opwright.runtime import arguments, arrays, dispatch, simulated, torch_tensors
+from opwright.runtime.on_device import CUDA
+from opwright.runtime.operands import Operands
+
+
+def explain(
+    source: Source, dispatcher: dispatch.Dispatcher, args: Sequence[Any], kwargs: Mapping[str, Any], on: object
+) -> str:
+    signature = source.signature
+    values = arguments.bind(signature, args, kwargs)
+    device = torch_tensors.first_gpu(values[port.name] for port in signature.tensors)
+    back_end = dispatch.back_end(signature.name, (CUDA if device else "cpu") if on is None else on)
+    statics = arguments.statics(signature, values)
+    operands: Operands
+    with torch_tensors.torch().no_grad() if torch_tensors.torch() else contextlib.nullcontext():
+        if device:
+            operands = dispatcher.on_device(CUDA).operands(values, kwargs.get("out"), device)
+        else:
+            inputs = arrays.inputs(signature, values)
+            program = dispatcher.trace(tuple(map(arrays.dtype_of, inputs.values())), statics)
+            operands = Operands(program, values, inputs, kwargs.get("out"))
+
+    if back_end.startswith("sim:"):
+        text = _on_ascend(source, operands, statics, back_end.removeprefix("sim:"))
+    else:
+        text = _on_cpu(operands) if back_end == "cpu" else _on_triton(operands)
+    return f"{signature.name} on {back_end}\n\n{text}"
+
+
+def _on_cpu(operands: Operands) -> str:
+    program, shapes = operands.program, operands.shapes
+    plan = launch.plan_of(program, shapes, operands.aliases)
+    layouts = {name: Layout(a.shape, a.strides, not a.dtype.isnative) for name, a in operands.arrays.items()}
+    placement = Placement(plan, shapes, layouts)
+
+    def remarks(kernel: Kernel) -> list[str]:
+        if not launch.has_rows(kernel, shapes):
+            return ["does not run, since it has no elements"]
+        return [KernelLowering(kernel, shapes, placement, program.scalars, Table()).described()]
+
+    return PlanPrinter(plan, shapes, _in_elements(operands)).text(remarks)
+
+
+def _on_triton(operands: Operands) -> str:
+    plan = loading.plan_of(operands.program, operands.shapes, operands.aliases)
+    return PlanPrinter(plan, operands.shapes, _in_elements(operands)).text(_on_splitting("programs", "launches"))
+
+
+def _on_ascend(source: Source, operands: Operands, statics: Statics, soc: str) -> str:
+    """A chip is given dense tensors."""
+    interface, chip = simulated.interface_of_call(source, operands.program, statics), chips.chip(soc)
+    lowered = Lowered(interface, chip)
+    (variant,), (row,) = lowered.variants, interface.rows
+    key, *others = keys_for(lowered, variant, operands.shapes, row, chip)
+    plan = variant.general if key is variant.walked else variant.usual.plan
+    lines = [PlanPrinter(plan, operands.shapes, {}).text(_on_splitting("cores", "passes")), ""]
+    lines.append(
+        f"One launch runs {'it' if len(plan.kernels) == 1 else 'them'}, with the tiling key for {key.meaning}."
+    )
+    if others:
+        lines.append("If the host finds that these rows do not fit in the UB, each phase is a kernel of its own.")
+    return "\n".join(lines)
+
+
+def _on_splitting(workers: str, steps: str) -> Callable[[Kernel], list[str]]:
+    def remarks(kernel: Kernel) -> list[str]:
+        if not kernel.results or kernel.holds_rows:
+            return []
+        return [f"{workers} may each take a part of a row, so further {steps} combine the parts and write any outputs"]
+
+    return remarks
+
+
+def _in_elements(operands: Operands) -> dict[str, Strided]:
+    return {
+        name: Strided(array.shape, tuple(stride // array.itemsize for stride in array.strides))
+        for name, array in operands.arrays.items()
+    }
