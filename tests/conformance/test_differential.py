@@ -110,7 +110,7 @@ NO_ARITHMETIC = {"operator", "require", "get_num_threads", "set_num_threads"}
 
 def test_no_function_is_left_out():
     public = {getattr(ow, name) for name in ow.__all__ if name not in NO_ARITHMETIC}
-    tested = {getattr(ow, name, None) for name in (*OF_ONE, *OF_TWO, *REDUCTIONS, "split", "concatenate")}
+    tested = {getattr(ow, name, None) for name in (*OF_ONE, *OF_TWO, *REDUCTIONS, "split", "concatenate", "transpose")}
     assert {function for function in public if inspect.isfunction(function)} <= tested
 
 

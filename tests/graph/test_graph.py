@@ -206,8 +206,11 @@ def test_axes_may_be_an_input():
 @pytest.mark.parametrize(
     ("act", "words"),
     [
-        (lambda g, x: g.add("Add", x, g.input("z", "float32", (2, 4))), r"shapes \[2, 4\] and \[n, 3\], but needs"),
-        (lambda g, x: g.add("KLDiv", x, g.input("z", "float32", (3,)), reduction="sum"), "but needs one shape"),
+        (
+            lambda g, x: g.add("Add", x, g.input("z", "float32", (2, 4))),
+            r"shape \[n, 3\] and input 1 has shape \[2, 4\], which do not broadcast",
+        ),
+        (lambda g, x: g.add("KLDiv", x, g.input("z", "float32", (3,)), reduction="sum"), "Give them one shape"),
         (lambda g, x: g.add("KLDiv", *[g.input("z", "float64")] * 2, reduction="sum"), "x is float64 and target"),
         (lambda g, x: g.add(ADAGRADS[0], g.constant("c", [1.0]), x, 1, 0, 0, x), "'c', which is a constant"),
         (lambda g, x: g.add(ADAGRADS[0], x, x, 1, 0, 0, x), "also has that as another input"),

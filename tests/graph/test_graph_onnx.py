@@ -190,7 +190,11 @@ def test_unsupported_nodes_are_listed_in_one_error(tmp_path):
         ("[p] z, y = Neg(x)", 18, "it has 1 outputs"),
         ("[p] y = Not(x)", 18, "'x' is float32, but it takes bool"),
         ("h = Cast<to = 10>(x) [p] y = Add(x, h)", 18, "'x' is float32 and 'h' is float16, but it takes one dtype"),
-        ("[p] y = ReduceSum<axes = [2]>(x)", 11, "node 'p' (ReduceSum): a tensor of shape [N, 3] has no axis 2"),
+        (
+            "[p] y = ReduceSum<axes = [2]>(x)",
+            11,
+            "node 'p' (ReduceSum): there is no axis 2, because input 0 has shape [N, 3]",
+        ),
         ("[p] y = PRelu(x, x)", 6, "PRelu (of opset 6): 'p'"),
         ("[p] y = Add<broadcast = 1, axis = 0>(x, x)", 6, "it has the attribute 'axis'"),
     ],

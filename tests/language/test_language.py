@@ -13,6 +13,7 @@ from support import SPECIALS, USUAL, as_array, as_tensor, every_value, random_bi
 import opwright as ow
 from opwright import dtypes, ops
 from opwright.ir.node import Reduce
+from opwright.plan.phases import levels_of
 
 ARITHMETIC = [python.add, python.sub, python.mul, python.floordiv, python.mod]
 COMPARISONS = [python.lt, python.le, python.gt, python.ge, python.eq, python.ne]
@@ -233,7 +234,7 @@ def test_requirements_on_attributes_and_sizes():
         windowed(np.ones(3), width=4)
 
 
-def test_a_program_has_stages_and_the_authors_names():
+def test_a_program_has_phases_and_the_authors_names():
     @ow.operator
     def softmax(x):
         peak = ow.max(x, axis=-1, keepdims=True)
@@ -241,12 +242,13 @@ def test_a_program_has_stages_and_the_authors_names():
         return e / ow.sum(e, axis=-1, keepdims=True)
 
     program = softmax._dispatcher.program([np.ones(3, np.float32)], {})
-    assert [([r.op for r in s.reductions], [w.name for w in s.stores]) for s in program.stages] == [
+    phases = [phase for level in levels_of(program) for phase in level]
+    assert [([r.op for r in p.reductions], [w.target.name for w in p.writes]) for p in phases] == [
         (["maximum"], []),
         (["add"], []),
         ([], ["y"]),
     ]
-    assert len({stage.domain for stage in program.stages}) == 1
+    assert len({phase.domain for phase in phases}) == 1
     origin = program.origins[next(node for node in program.nodes if isinstance(node, Reduce))]
     assert (origin.variable, origin.file, origin.line) == (
         "peak",

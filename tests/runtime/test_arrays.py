@@ -184,7 +184,8 @@ def test_one_shortcut_serves_every_length():
         x = np.ones(shape)
         same_bits(double(x)[0], 2 * x)
         assert double(x)[1] == x.size
-    assert len(double._dispatcher._shortcuts._table) == 3  # any size, one element, and none
+    table = double._dispatcher._shortcuts._table
+    assert [len(entries) for entries in table.values()] == [1, 1, 1, 1]  # any size, one row, one element, and none
 
 
 def test_shortcuts_keep_and_leak_nothing():

@@ -50,7 +50,7 @@ for call, words in [
     (lambda: step(torch.ones(4).unfold(0, 2, 1), torch.ones(3, 2), 1, 0, 0, torch.ones(3, 2)), "memory of its own"),
     (lambda: step(var, accum, 1, 0, 0, x[0]), "one shape"),
     (lambda: step(var, accum, 1, 0, 0, x.half()), "no kernel for"),
-    (lambda: load("softmax")(x, dim=3), "not distinct axes"),
+    (lambda: load("softmax")(x, dim=3), "there is no axis 3"),
     (lambda: load("swi_glu")(x, dim=1), "does not split"),
     (lambda: load("mask")(x, alpha=-4.0), "required"),
 ]:

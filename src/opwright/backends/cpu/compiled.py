@@ -34,7 +34,7 @@ def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> Code:
         loop.across,
         loop.has_short_rows,
     )
-    recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
+    recipe = f"loop {facts} {loop.prefetched} {_recipe(loop.nodes, roles)}"
     found = jit.load(recipe, lambda target: loop_bodies.write_loop(target, loop, scalars), Code._fields)
     return Code(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())
 

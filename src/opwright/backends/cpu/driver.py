@@ -22,6 +22,8 @@ _HOLD_GIL_BELOW = 2048  # elements; for fewer, winning the GIL back could take f
 _HUGE_PAGE = 2**21
 _MADV_HUGEPAGE = 14
 _DEFAULT_MXCSR = 0x1F80
+_MAGNITUDE = 2**63 - 1  # the bits of a float64 without its sign
+_MAY_OVERFLOW = (1023 + 127) << 52  # those of 2^127. Any sum that is not finite as a float32 has more.
 
 
 class _Job(Record):
@@ -120,13 +122,22 @@ def _write_block(code: Code) -> None:
     with code.count(kernel.loop_count) as index:
         loop = LoopRecord.at(job.table + kernel.loops, index)
         visit.loop, pieces = loop.address, code.choose(loop.per_row, 1, job.pieces)
-        code.call("parallel", code.address_of("piece"), visit.address, pieces, job.block_team, job.watch)
-        with code.when(job.watch):
-            code.give_if(Watch.at(job.watch).field("stopped").atomic_read(), 1)
-        with code.when(loop.fold), code.count(pieces - 1) as piece:
-            further = partial + piece * slots
-            code.call(loop.fold, results + loop.first_slot, further + loop.first_slot, kernel.slot_bytes, visit.rows)
+        with code.when(_is_needed(code, job, loop, visit)):
+            code.call("parallel", code.address_of("piece"), visit.address, pieces, job.block_team, job.watch)
+            with code.when(job.watch):
+                code.give_if(Watch.at(job.watch).field("stopped").atomic_read(), 1)
+            with code.when(loop.fold), code.count(pieces - 1) as piece:
+                further = partial + piece * slots + loop.first_slot
+                code.call(loop.fold, results + loop.first_slot, further, kernel.slot_bytes, visit.rows)
     code.give()
+
+
+def _is_needed(code: Code, job: View, loop: View, visit: View) -> Word:
+    is_needed = code.variable(loop.watched_count == 0)
+    with code.count(loop.watched_count) as index, code.count(visit.rows) as row:
+        bits = (visit.results + (job.table + loop.watched_slots)[index])[row]
+        is_needed.set(is_needed | ((bits & _MAGNITUDE) >= _MAY_OVERFLOW))
+    return code.word(is_needed)
 
 
 def _write_piece(code: Code, target: Target) -> None:
@@ -187,7 +198,7 @@ class _Tile:
                     self._copy(operand.gather, operand, base)
         joins = self._kernel.joins_lines
         lines, width = code.choose(joins, 1, self._lines), self._width * code.choose(joins, self._lines, 1)
-        code.call(loop.body, pointers, self._job.scalars, lines, width, is_further)
+        code.call(loop.body, pointers, self._job.scalars, lines, width, loop.lines_at_once, is_further)
         count = code.choose(loop.scratch_bytes, loop.operand_count, 0)
         with self._operands(count) as (_, operand), code.when(operand.scatter):
             self._copy(operand.scatter, operand, self._base(operand))

@@ -5,9 +5,11 @@ from typing import TypeAlias
 
 from opwright.backends.cpu.compiled import compile_loop
 from opwright.backends.cpu.copies import copier, counter
+from opwright.backends.cpu.fallback_sums import fallback_sums
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.loops import Loop, Output, Pattern, Read, kept_values, output_of, slot_dtype
 from opwright.backends.cpu.placement import Place, Placement
+from opwright.backends.cpu.prefetching import prefetches
 from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord, LoopRecord, OperandRecord, Space
 from opwright.backends.cpu.tiling import Axis, Tiling, count, tiling_of_map, tiling_of_rows
 from opwright.ir.node import Node, Reduce
@@ -42,16 +44,19 @@ class KernelLowering:
         self._numbers = {operand: number for number, operand in enumerate(self._places)}
         self._tiling = self._choose_tiling(domain, shapes.axes(kernel.domain, kernel.axes), whole)
         self._slot_bytes = self._tiling.block_rows * WORD_BYTES
-        self._slots = {result: place * self._slot_bytes for place, result in enumerate(kernel.results)}
+        self._fallbacks = fallback_sums(placement.plan)
+        by_loop = [r for phase in kernel.phases for r in sorted(phase.reductions, key=self._fallbacks.__contains__)]
+        self._slots = {result: place * self._slot_bytes for place, result in enumerate(by_loop)}
         self._choose_kept()
         self._cost = 0
 
     def record(self) -> Fields:
         tiling, kernel = self._tiling, self._kernel
-        loops = [self._loop(place, phase) for place, phase in enumerate(kernel.phases) if not phase.per_row]
+        phases = [(place, phase) for place, phase in enumerate(kernel.phases) if not phase.per_row]
+        loops = [loop for place, phase in phases for loop in self._loops(place, phase)]
         if self._per_row:
             outputs = {each: _per_row_output(each) for each in self._per_row}
-            loops.append(self._loop_record(outputs, (), given=(), per_row=True))
+            loops.append(self._loop_record(outputs, per_row=True))
         outer = [*tiling.outer_elements, *tiling.outer_rows]
         return {
             "outer_lengths": self._table.array(axis.length for axis in outer),
@@ -113,14 +118,38 @@ class KernelLowering:
             self._kept_operands[node] = _local(Space.KEPT, self._kept_bytes, row_stride, stride)
             self._kept_bytes += (tiling.block_rows * length * size + BUFFER_SLACK - 1) // BUFFER_SLACK * BUFFER_SLACK
 
-    def _loop(self, place: int, phase: Phase) -> Fields:
+    def _loops(self, place: int, phase: Phase) -> list[Fields]:
+        """The phase's own loop, and then one for any sums that are needed only in a block where another overflows."""
         outputs: dict[Operand, Output] = {write: output_of(write) for write in phase.writes}
         outputs |= {node: Output(node, node.dtype) for node, first in self._kept.items() if first == place}
         given = [node for node, first in self._kept.items() if first < place]
-        return self._loop_record(outputs, phase.reductions, given, per_row=False)
+        plain = tuple(reduction for reduction in phase.reductions if reduction not in self._fallbacks)
+        loops = [self._loop_record(outputs, plain, given, self._prefetched(place))]
+        if fallbacks := tuple(reduction for reduction in phase.reductions if reduction in self._fallbacks):
+            cost, watched = self._cost, [self._slots[self._fallbacks[reduction]] for reduction in fallbacks]
+            record = self._loop_record({}, fallbacks, given)
+            loops.append(record | {"watched_slots": self._table.array(watched), "watched_count": len(watched)})
+            self._cost = cost
+        return loops
+
+    def _prefetched(self, place: int) -> list[Fields]:
+        """What the loop of a phase asks the cache for as it goes, each at its distance ahead."""
+        found = []
+        for operand, rows, elements in prefetches(self._kernel, place, self._tiling):
+            strides = self._direct_strides(operand, per_row=False)
+            if strides and strides[1] and (strides[0] or not self._tiling.rows):
+                fields = self._operand(operand, per_row=False, written=False)
+                found.append(fields | {"offset": fields["offset"] + rows * strides[0] + elements * strides[1]})
+        return found
 
     def _loop_record(
-        self, outputs: dict[Operand, Output], reductions: tuple[Reduce, ...], given: Sequence[Node], *, per_row: bool
+        self,
+        outputs: dict[Operand, Output],
+        reductions: tuple[Reduce, ...] = (),
+        given: Sequence[Node] = (),
+        prefetched: Sequence[Fields] = (),
+        *,
+        per_row: bool = False,
     ) -> Fields:
         across = per_row or self._tiling.across
         roots = [*(reduction.source for reduction in reductions), *(output.value for output in outputs.values())]
@@ -142,6 +171,7 @@ class KernelLowering:
             else:
                 operands.append(self._operand(each, per_row=per_row, written=True))
         operands += [_local(Space.PARTIAL, self._slots[reduction], WORD_BYTES, 0) for reduction in reductions]
+        operands += prefetched
 
         scratch = 0
         for fields in (fields for fields in operands if "inner_axes" in fields):
@@ -149,13 +179,16 @@ class KernelLowering:
             size = self._tiling.block_rows * length * fields["itemsize"]
             fields["buffer"], scratch = scratch, scratch + (size // BUFFER_SLACK + 2) * BUFFER_SLACK
         is_short = self._tiling.has_short_rows and not per_row
-        code = compile_loop(Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short), self._scalars)
+        sizes = tuple(fields["itemsize"] for fields in prefetched)
+        loop = Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short, sizes)
+        code = compile_loop(loop, self._scalars)
         self._cost += 0 if per_row else code.cost + 4 * sum("inner_axes" in fields for fields in operands)
         return {
             "body": code.body,
             "fold": code.fold,
             "first_slot": self._slots[reductions[0]] if reductions else 0,
             "across": across,
+            "lines_at_once": self._tiling.lines_at_once(reduces=bool(reductions)) if self._tiling.across else 1,
             "per_row": per_row,
             "operands": self._table.records(OperandRecord, operands),
             "operand_count": len(operands),

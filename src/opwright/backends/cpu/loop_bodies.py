@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from llvmlite import ir
 
 from opwright import dtypes
@@ -19,17 +20,16 @@ from opwright.native.llvm_builder import WORD_BYTES, Code, Word
 from opwright.native.target import Target
 
 REGISTERS = 4  # for each value. Independent chains hide the latency of a polynomial.
-_STAGGERED_REGISTERS = 2
+_NARROW_GROUPS = 8  # whose terms a sum adds in their own dtype
+_FEW_REGISTERS = 2
+_LIGHT_NODES = 4  # A map of no more waits only for memory, which keeps up better with few registers.
 _STAGGERED_DEPTHS = range(2, 6)  # with fewer divisions the processor overlaps groups by itself, and more would spill
-_LINES_AT_ONCE = (
-    8  # in a loop that goes across. With more, a pitch that is a power of two overfills a set of the cache.
-)
 
 
 def write_loop(target: Target, loop: Loop, scalars: Sequence[Node]) -> ir.Module:
     """`body` and `fold`, as `records.LoopRecord` describes them, and `cost`, which spares a warm start the lowering."""
     module, graph = ir.Module(), Lowered(loop)
-    (_AcrossRows if loop.across else _AlongRows)(Vectors(Code(module, "body", 5), target), loop, graph, scalars).write()
+    (_AcrossRows if loop.across else _AlongRows)(Vectors(Code(module, "body", 6), target), loop, graph, scalars).write()
     Code(module, "cost", 0).give(graph.cost)
 
     v, lanes = Vectors(Code(module, "fold", 4), target), target.vector_bytes // WORD_BYTES
@@ -60,14 +60,17 @@ class _Body:
 
     def __init__(self, v: Vectors, loop: Loop, graph: Lowered, scalars: Sequence[Node]) -> None:
         self.v, self.code, self.loop, self.graph = v, v.code, loop, graph
-        pointers, table, self.lines, self.width, self.is_further = v.code.arguments
+        pointers, table, self.lines, self.width, self.lines_at_once, self.is_further = v.code.arguments
         self.nodes = walk([*graph.careful, *graph.quick, *graph.rare])
         self.uniform = _uniform_values(v, self.nodes, table, scalars)
         widest = max(4, *(node.dtype.itemsize for node in [*graph.varying, *graph.careful]))
         self.lane_count = v.target.vector_bytes // widest
 
         types = [*(r.stored for r in loop.reads), *(o.dtype for o in loop.outputs)]
-        types += [slot_dtype(reduction.dtype) for reduction in loop.reductions]
+        types += [
+            *(slot_dtype(reduction.dtype) for reduction in loop.reductions),
+            *(np.dtype(f"u{size}") for size in loop.prefetched),
+        ]
         by_line = iter([Stream(pointers[2 * k], pointers[2 * k + 1], dtype) for k, dtype in enumerate(types)])
         self.streamed: dict[Node, Stream] = {}
         self.held: dict[Node, Stream] = {}  # these stay the same while the innermost loop runs
@@ -75,7 +78,8 @@ class _Body:
             stream = next(by_line)._replace(is_spread=read.pattern is Pattern.BY_LINE)
             (self.streamed if loop.streams(read) else self.held)[leaf] = stream
         self.outputs = [next(by_line) for _ in loop.outputs]
-        self.slots = list(by_line)
+        self.slots = [next(by_line) for _ in loop.reductions]
+        self.prefetched = list(by_line)
 
     def spread(self, lanes: Lanes, known: Values) -> Values:
         """Those that the innermost loop needs of the values that have one lane."""
@@ -119,7 +123,10 @@ class _AlongRows(_Body):
             known |= {leaf: [_load_lane(v, s.at(line), s.dtype, leaf.dtype)] for leaf, s in self.held.items()}
             compute_all(v, self.nodes, known)
             self._totals = [self.new_total(reduction, _running(reduction)) for reduction in reductions]
+            self._recent = {r: self.new_total(r, r.dtype) for r in reductions if _running(r) != r.dtype}
+            self._groups = self.code.variable(0)
             self._write_line(line, known)
+            self._widen_recent()
             for reduction, total, slot in zip(reductions, self._totals, self.slots, strict=True):
                 lane = v.convert(self._one_lane(reduction, total), _running(reduction), slot.dtype)
                 self.leave(reduction, Lanes(v, 1, 1), slot.at(line), [lane], self.is_further)
@@ -131,7 +138,8 @@ class _AlongRows(_Body):
         if not graph.is_long:
             depths = division_depths([node for node in walk(graph.quick, stop=known) if node not in known])
             staggers = max(depths.values(), default=0) in _STAGGERED_DEPTHS and not graph.rare
-            registers = _STAGGERED_REGISTERS if staggers else REGISTERS
+            is_light = not self.loop.reductions and len(graph.varying) <= _LIGHT_NODES
+            registers = _FEW_REGISTERS if staggers or is_light else REGISTERS
             lanes = (Bfloat16Lanes if graph.in_pairs else Lanes)(self.v, registers, self.lane_count)
             sweep, end = self._sweep(lanes, line, known), self.width - self.width % lanes.count
             if staggers:
@@ -147,7 +155,8 @@ class _AlongRows(_Body):
             return Stream(stream.at(line), stream.dtype.itemsize, stream.dtype)
 
         reads, writes = {leaf: along(s) for leaf, s in self.streamed.items()}, list(map(along, self.outputs))
-        return Sweep(self.v, self.graph, lanes, lanes.count, self.spread(lanes, known), reads, writes, self._accumulate)
+        fixed, ahead = self.spread(lanes, known), list(map(along, self.prefetched))
+        return Sweep(self.v, self.graph, lanes, lanes.count, fixed, reads, writes, self._accumulate, ahead)
 
     def _accumulate(self, lanes: Lanes, groups: Sequence[list[ir.Value]]) -> None:
         v = self.v
@@ -157,7 +166,19 @@ class _AlongRows(_Body):
                 terms = [v.builder.select(v.below(range(lanes.width), lanes.live), terms[0], identity)]
             while len(terms) > 1:
                 terms = [*terms[2:], instruction(v, reduction.op, reduction.dtype, *terms[:2])]
-            self.add(reduction, total, _running(reduction), terms[0])
+            self.add(reduction, self._recent.get(reduction, total), reduction.dtype, terms[0])
+        if self._recent:
+            self._groups.set(self._groups + 1)
+            with self.code.when(self._groups % _NARROW_GROUPS == 0):
+                self._widen_recent()
+
+    def _widen_recent(self) -> None:
+        """Moves the sums of the last few groups to the totals. Widening each group would cost as much as adding it."""
+        v = self.v
+        for reduction, total in zip(self.loop.reductions, self._totals, strict=True):
+            if reduction in self._recent:
+                self.add(reduction, total, _running(reduction), v.builder.load(self._recent[reduction]))
+                v.builder.store(v.constant(0, reduction.dtype, self.lane_count), self._recent[reduction])
 
     def _one_lane(self, reduction: Reduce, total: ir.Value) -> ir.Value:
         vector = self.v.builder.load(total)
@@ -172,10 +193,11 @@ class _AcrossRows(_Body):
 
     def write(self) -> None:
         code, count = self.code, REGISTERS * self.lane_count
-        at_once = code.max(self.lines, 1) if self.loop.has_short_rows else _LINES_AT_ONCE
         whole = code.word(0) if self.graph.is_long else self.width - self.width % count
-        with code.count(code.max(self.lines, 1), step=at_once) as first:  # empty rows still get their identities
-            end = code.min(first + at_once, self.lines)
+        with code.count(
+            code.max(self.lines, 1), step=self.lines_at_once
+        ) as first:  # empty rows still get their identities
+            end = code.min(first + self.lines_at_once, self.lines)
             if not self.graph.is_long:
                 with code.count(whole, step=count) as column:
                     self._write_columns(Lanes(self.v, REGISTERS, self.lane_count), column, first, end)
@@ -203,7 +225,7 @@ class _AcrossRows(_Body):
         compute_all(v, self.nodes, fixed)
 
         reads, writes = {leaf: down(s) for leaf, s in self.streamed.items()}, list(map(down, self.outputs))
-        sweep = Sweep(v, self.graph, lanes, 1, fixed, reads, writes, accumulate)
+        sweep = Sweep(v, self.graph, lanes, 1, fixed, reads, writes, accumulate, list(map(down, self.prefetched)))
         if lanes.live is None:
             sweep.whole_groups(self.code.variable(first), end)
         else:

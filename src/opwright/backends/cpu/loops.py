@@ -37,13 +37,14 @@ class Output(NamedTuple):
 
 @dataclass(frozen=True)
 class Loop:
-    """Its operands are `reads`, then `outputs`, and then a slot for each of `reductions`."""
+    """Its operands are `reads`, then `outputs`, then a slot for each of `reductions`, and then those `prefetched`."""
 
     reads: tuple[Read, ...]
     outputs: tuple[Output, ...]
     reductions: tuple[Reduce, ...] = ()
     across: bool = False
     has_short_rows: bool = False  # a tile has all of each row
+    prefetched: tuple[int, ...] = ()  # the itemsizes of memory that a later loop will need
 
     @cached_property
     def roots(self) -> list[Node]:

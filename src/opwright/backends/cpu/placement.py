@@ -37,7 +37,7 @@ class Placement:
     """`layouts` are those of the inputs and the new outputs, in the order of the call's addresses."""
 
     def __init__(self, plan: Plan, shapes: Shapes, layouts: Mapping[str, Layout]) -> None:
-        self._shapes, self._layouts = shapes, layouts
+        self.plan, self._shapes, self._layouts = plan, shapes, layouts
         self._inputs = [Strided(*layouts[tensor.name][:2]) for tensor in plan.program.inputs]
         self._offsets: dict[Node, int] = {}
         self.workspace_bytes = 0

@@ -47,14 +47,16 @@ class AxesRecord(Record):
 
 class LoopRecord(Record):
     _fields_ = words(
-        "body",  # (each operand's address and pitch, scalars, lines, width, whether an earlier tile has left results)
+        "body",  # (each operand's address and pitch, scalars, lines, width, lines at once, has earlier results)
         "fold",  # (results, further results, bytes of a slot, rows), or 0 if the loop reduces nothing
         "first_slot",  # the offset of its reductions' results
         "across",
+        "lines_at_once",  # that a group of columns goes down, if it goes across
         "per_row",  # whether it has one element for each row
         "operands",
         "operand_count",
         "scratch_bytes",
+        *("watched_slots", "watched_count"),  # if it has any, it runs only on a block where one of those sums overflows
     )
 
 

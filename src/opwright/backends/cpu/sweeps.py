@@ -49,6 +49,7 @@ class Sweep:
     reads: Mapping[Node, Stream]
     writes: Sequence[Stream]
     accumulate: Callable[[Lanes, Sequence[list[ir.Value]]], None]  # is given the terms of each reduction
+    prefetched: Sequence[Stream] = ()
 
     def whole_groups(self, done: Variable, end: Word) -> None:
         """The quick loop stops for good at a rare element, so that many of them cost little more than one."""
@@ -89,7 +90,9 @@ class Sweep:
                 builder.store(self.v.constant(1, node.dtype, self.lanes.width), slot)
 
         with code.count(end, step=self.step) as front:
-            self._prefetch(front)
+            # This is free while the divider sets the pace. It costs a tenth of a loop that instructions bound.
+            for stream in self.reads.values():
+                self._prefetch(stream, front, _PREFETCH_BYTES)
             for depth in reversed(range(last + 1)):
                 index = code.max(front - depth * self.step, 0)
                 values = self._loaded(index)
@@ -103,11 +106,9 @@ class Sweep:
                         self._finish(self.graph.quick, values, index)
                         done.set(index + self.step)
 
-    def _prefetch(self, index: Word) -> None:
-        """Free while the divider sets the pace. In a loop that is bound by its instruction count, it costs a tenth."""
-        for stream in self.reads.values():
-            for line in range(0, self.lanes.count * stream.dtype.itemsize, _CACHE_LINE):
-                self.v.prefetch(stream.at(index) + _PREFETCH_BYTES + line)
+    def _prefetch(self, stream: Stream, index: Word, distance: int) -> None:
+        for line in range(0, self.lanes.count * stream.dtype.itemsize, _CACHE_LINE):
+            self.v.prefetch(stream.at(index) + distance + line)
 
     def _loaded(self, index: Word) -> Values:
         values = dict(self.fixed)
@@ -124,6 +125,8 @@ class Sweep:
 
     def _finish(self, roots: Sequence[Node], values: Values, index: Word) -> None:
         """Adds a group's terms to the totals, and stores its results."""
+        for stream in self.prefetched if self.lanes.live is None else ():
+            self._prefetch(stream, index, 0)
         self._compute(roots, values)
         terms = len(roots) - len(self.writes)
         self.accumulate(self.lanes, [values[root] for root in roots[:terms]])

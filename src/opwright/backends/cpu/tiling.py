@@ -38,6 +38,14 @@ class Tiling:
     has_short_rows: bool = False
     joins_lines: bool = False
 
+    def lines_at_once(self, *, reduces: bool) -> int:
+        """Many spread the cost of the rows' own values. But far-apart lines would overfill a set of the L1 cache, and
+        a sum of many loses digits.
+        """
+        if self.has_short_rows:
+            return self.tile_length
+        return least(most(TILE // self.block_rows, 8), 16 if reduces else 64)
+
     @property
     def most_pieces(self) -> int:
         return least(most(_MOST_RESULTS // self.block_rows, 16), 256)
@@ -52,8 +60,8 @@ def tiling_of_map(domain: Dims, strides: Sequence[Dims], itemsizes: Sequence[int
     axes = _merged(domain, strides, by_stride(domain, strides[lead]))
     columns, others = axes[:1], axes[1:]
     length = count(columns)
+    is_dense = not any(_is_strided(columns, k, size) for k, size in enumerate(itemsizes))
     if not others:
-        is_dense = not any(_is_strided(columns, k, size) for k, size in enumerate(itemsizes))
         tiles = least(most(length // (256 * TILE), 1), 16) if is_dense else 1
         return Tiling([], columns, [], [], 1, tiles * TILE)
     if length < _SHORT_LINE:
@@ -63,7 +71,8 @@ def tiling_of_map(domain: Dims, strides: Sequence[Dims], itemsizes: Sequence[int
         rows = [others.pop(crossing)]
         return Tiling(rows, columns, others, [], _SQUARE, _SQUARE)
     rows, outer = _innermost(others, length, _LEAST_TILE)
-    return Tiling(rows, columns, outer, [], most(TILE // length, 1), TILE)
+    tiles = 4 if is_dense and len(rows) == 1 else 1
+    return Tiling(rows, columns, outer, [], most(tiles * TILE // length, 1), TILE)
 
 
 def tiling_of_rows(
@@ -92,7 +101,7 @@ def tiling_of_rows(
     rows, outer_rows = _innermost(kept, count(elements), _LEAST_TILE)
     if _transposed_axis(elements, rows[:1], itemsizes) is not None:
         return Tiling(rows, elements, outer_rows, outer_elements, _SQUARE // 4, _SQUARE * 4)
-    block_rows = least(most(TILE // most(count(elements), 1), 1), widest) if rows else 1
+    block_rows = least(most(2 * TILE // most(count(elements), 1), 1), widest) if rows else 1
     return Tiling(rows, elements, outer_rows, outer_elements, block_rows, TILE)
 
 

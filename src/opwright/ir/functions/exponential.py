@@ -43,8 +43,9 @@ def _power_of_two(x: Node, step: float, split: Callable[[Node, int], tuple[Node,
     stored, _, r = split(x, 0)
     quick = bitcast(bits.as_integer(1 + _expm1_near_0(r)) + (stored << bits.mantissa_bits(x)), x.dtype)
 
-    limit = (bits.bias(x) + bits.mantissa_bits(x) + 2) * step  # beyond it the result is 0 or infinite
-    stored, _, r = split(at_least(at_most(x, limit), -limit), 2 * bits.bias(x))
+    limit = (bits.bias(x) + bits.mantissa_bits(x) + 2) * step  # beyond it the result is infinite
+    lowest = -2 * bits.bias(x) * step  # both halves are 0 there, so a mask of -inf meets no slow underflow
+    stored, _, r = split(at_least(at_most(x, limit), lowest), 2 * bits.bias(x))
     half = stored >> 1  # 2^k itself may be out of range, so it is applied in two halves
     general = (1 + _expm1_near_0(r)) * bits.from_exponent(half, x) * bits.from_exponent(stored - half, x)
     return usually(beyond(x, (bits.bias(x) - 2) * step), quick, general)
