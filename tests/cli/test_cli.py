@@ -54,6 +54,20 @@ def test_list(opwright):
     assert "scaled_softmax(x, *, scale=1.0)" in opwright("list mine.py")[1]
 
 
+def test_explain(opwright):
+    status, text = opwright("explain mine.py:scaled_softmax x=float16:8x100 --attr scale=2 --on sim:ascend910b")
+    assert status == 0 and "kernel 1 of 1: rows of [8, 100]" in text and "rows that stay in the UB" in text
+    assert "reads x: float32[1, 2], dense" in opwright("explain sinh x=x.npy")[1]
+    status, text = opwright("explain sinh x=float33:8")
+    assert status == 2 and "float33" in text
+
+
+def test_bench_of_layouts(opwright):
+    assert opwright("bench --layouts --rounds 1 --json out.json")[0] == 0
+    report = json.loads(Path("out.json").read_text())
+    assert len(report["cases"]) >= 24 and report["overall"]
+
+
 @pytest.mark.parametrize("name", ["kl_div_v2", "KLDivV2", "kl-div-v2"])
 def test_run(opwright, name):
     assert opwright(f"run {name} x=x.npy Target=x.npy --attr reduction=None --attr log_target=TRUE -o a/b")[0] == 0

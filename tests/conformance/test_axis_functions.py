@@ -1,4 +1,4 @@
-"""Splitting, joining, indices and optional inputs, on the CPU and on simulated chips, against PyTorch."""
+"""Splitting, joining, transposing, indices and optional inputs, on every back end, against PyTorch."""
 
 import numpy as np
 import pytest
@@ -7,10 +7,6 @@ from support import axis_operators as operators
 from support import within_tolerance
 
 import opwright as ow
-
-EVERYWHERE = pytest.mark.parametrize(
-    "on", ["cpu", "sim:ascend910b", pytest.param("sim:ascend950", marks=pytest.mark.exhaustive)]
-)
 
 
 @pytest.fixture
@@ -30,13 +26,11 @@ def agrees(operator, on, *args, **kwargs):
             within_tolerance(ours.numpy(), theirs)
 
 
-@EVERYWHERE
 def test_a_join_of_parts(on, normal):
     for shape, small in [((2,), (2,)), ((3, 50, 64), (50, 64)), ((700, 2), (1,)), ((2, 20002), (3, 1, 20002))]:
         agrees(operators.rotary, on, normal(*shape), normal(*small), normal(*small))
 
 
-@EVERYWHERE
 def test_parts_of_a_broadcast_along_any_axis(on, normal):
     for dim in (0, 1, -1):
         for bias in ((300,), (9, 1), ()):
@@ -44,24 +38,50 @@ def test_parts_of_a_broadcast_along_any_axis(on, normal):
     agrees(operators.gates, on, normal(4, 0), normal(1))
 
 
-@EVERYWHERE
 def test_parts_of_parts_and_of_a_reduction(on, normal):
     for shape in [(2, 2), (38, 3, 602)]:
         agrees(operators.quarters, on, normal(*shape))
 
 
-@EVERYWHERE
 def test_a_join_of_unequal_tensors_is_used_again(on, normal):
     for a, b, dim in [((3, 70), (5, 70), 0), ((40, 1), (40, 333), -1), ((2, 0, 5), (2, 4, 5), 1)]:
         agrees(operators.stacked, on, normal(*a), normal(*b), dim=dim)
 
 
-@EVERYWHERE
 def test_parts_are_read_before_they_are_overwritten(on, normal):
     x = normal(3, 20002)
     wanted = x.roll(10001, -1)
     operators.swap_halves.on(on)(x)
     assert torch.equal(x, wanted)
+
+
+def test_two_tensors_trade_places(on, normal):
+    @ow.operator(dtypes=operators.F32)
+    def trade(x: ow.InOut, y: ow.InOut):
+        x[...], y[...] = x + ow.sum(y), y + ow.max(x) * ow.transpose(y, (1, 0))
+
+    x, y = normal(3, 700), normal(90, 90)
+    wanted = x.double() + y.double().sum(), y + x.max() * y.T.double()
+    trade.on(on)(x, y)
+    within_tolerance(x, wanted[0])
+    within_tolerance(y, wanted[1])
+
+
+def test_a_temporary_keeps_every_digit_of_an_integer(on):
+    @ow.operator(dtypes=[ow.int32])
+    def rolled(a, b):
+        first, second = ow.split(ow.concatenate([a, b]), 2)
+        return first - second
+
+    a, b = np.arange(2**31 - 30, 2**31, dtype=np.int32), np.arange(2**30, 2**30 + 50, dtype=np.int32)
+    np.testing.assert_array_equal(rolled.on(on)(a, b), np.subtract(*np.split(np.concatenate([a, b]), 2)))
+
+
+def test_a_transpose_needs_its_rank(on, normal):
+    swapped = ow.operator(lambda x: ow.transpose(x, (-1, 0)) + 1, dtypes=operators.F32).on(on)
+    assert swapped(normal(0, 3)).shape == (3, 0)
+    with pytest.raises(ow.ArgumentError, match=r"x has shape \(2, 3, 4\), but must have 2 dimensions"):
+        swapped(normal(2, 3, 4))
 
 
 def test_out_may_be_an_input_whose_parts_move(normal):
@@ -76,7 +96,6 @@ def test_parts_of_strided_tensors(normal):
     agrees(operators.rotary, "cpu", normal(600, 40).T, normal(1200)[::2], normal(40, 1))
 
 
-@EVERYWHERE
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int32])
 def test_the_first_extreme_is_found(on, dtype, rng):
     for shape, dim in [((1,), 0), ((300, 5), -1), ((300, 70), 0), ((3, 40, 130), 1), ((2, 30011), 1)]:
@@ -87,7 +106,6 @@ def test_the_first_extreme_is_found(on, dtype, rng):
             agrees(operators.extremes, on, x, dim=dim)
 
 
-@EVERYWHERE
 def test_optional_inputs(on, normal):
     x, weight, bias = normal(37, 130), normal(130), normal(130)
     for given in ({}, {"weight": weight}, {"bias": bias}, {"weight": weight, "bias": bias}):
@@ -96,7 +114,6 @@ def test_optional_inputs(on, normal):
     assert torch.equal(norm(x, None, bias), norm(x, bias=bias))
 
 
-@EVERYWHERE
 @pytest.mark.parametrize(
     ("shape", "dim"),
     [
@@ -159,6 +176,8 @@ def _optional_update(x, state: ow.InOut = None):
         (lambda x: ow.split(x, 0), "cannot make 0 parts"),
         (lambda x: ow.concatenate(x), "Give a list"),
         (lambda x: ow.concatenate([x, 1.0]), "single number"),
+        (lambda x: ow.transpose(x, (0, 0)), "Name each axis once"),
+        (lambda x: ow.transpose(x, (0, 2)), "Name each axis once"),
         (lambda x: x << 1, "move an integer"),
         (lambda x=None: x, "needs a tensor input"),
         (_compares_its_axis, "dim is an ow.Axis"),

@@ -208,9 +208,14 @@ def _divided(dividend: Expression, divisor: Expression) -> tuple[Expression, Exp
     rest = dividend - quotient * divisor
     if isinstance(rest, int) and isinstance(divisor, int):
         return quotient + rest // divisor, rest % divisor
-    if rest == 0 or (is_at_most(0, rest) and is_at_most(rest + 1, divisor)):
+    if rest == 0 or _is_remainder(rest, divisor) or (is_at_most(0, rest) and is_at_most(rest + 1, divisor)):
         return quotient, rest
     return quotient + _size(Operation("//", rest, divisor)), _size(Operation("%", rest, divisor))
+
+
+def _is_remainder(size: Expression, divisor: Expression) -> bool:
+    atoms = (atom for product, _ in terms(size) for atom in factors(product) if isinstance(atom, Operation))
+    return any(atom.name == "%" and atom.right == divisor and size == _size(atom) for atom in atoms)
 
 
 def _enclosed(size: Expression) -> str:

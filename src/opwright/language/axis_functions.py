@@ -72,7 +72,7 @@ def min(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
 
 
 def argmax(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
-    """The int64 index of the first largest element or NaN. AxisChoice several axes, it counts in C order."""
+    """The int64 index of the first largest element or NaN. Along several axes, it counts in C order."""
     return _first(lift(x), max(x, axis, keepdims=True), axis, keepdims)
 
 

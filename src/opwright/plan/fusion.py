@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from opwright.ir.node import Input, Node, Reduce
 from opwright.ir.program import Program, Store
-from opwright.ir.symbols import Axes, Onto, Shape
+from opwright.ir.symbols import Axes, Onto, Reduced, Shape, in_order
 from opwright.ir.walks import beneath
 from opwright.plan.kernels import Kernel, Phase, Plan, spilling
 from opwright.plan.phases import levels_of, prepared, viewed_inputs
@@ -33,7 +33,8 @@ def fuse(program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: 
 
     def planned(copied: frozenset[str]) -> Plan:
         rewritten = prepared(program, idle_sums, copied)
-        *early, outputs = (_merged(level, equal) for level in levels_of(rewritten))
+        levels = ([_with_named_axes(phase, equal) for phase in level] for level in levels_of(rewritten))
+        *early, outputs = (_merged(level, equal) for level in levels)
         fuser = _Fuser(equal, holds_rows, aliases)
         for phase in (*(phase for level in early for phase in level), *_readers_first(outputs, aliases)):
             fuser.add(phase)
@@ -61,15 +62,29 @@ class _Fuser:
         used = [node for node, writer in zip(phase.reads, writers, strict=True) if writer == place]
         joined = self._joined(self.kernels[place][0], phase, used) if place >= 0 and used else None
         if joined is None or (joined.per_row and place in readers):  # another row may still read what it replaces
-            place, joined = len(self.kernels), phase
-            self.kernels.append([])
-        self.kernels[place].append(joined)
+            place = self._add_after(place, phase)
+        else:
+            self.kernels[place].append(joined)
 
         for made in (*phase.reductions, *(write.target for write in phase.writes)):
             if isinstance(made, Node):
                 self._last_writer[made] = max(place, self._last_writer.get(made, place))
         for name in _inputs_read(phase):
             self._last_reader[name] = max(place, self._last_reader.get(name, place))
+
+    def _add_after(self, earliest: int, phase: Phase) -> int:
+        """Sums onto equal shapes, such as the gradients of a norm's weight and bias, share their visit to memory."""
+        for place, (first, *_) in enumerate(self.kernels[earliest + 1 :], earliest + 1):
+            if (
+                isinstance(first.axes, Onto)
+                and isinstance(phase.axes, Onto)
+                and self._equal(first.axes.target, phase.axes.target)
+                and self._equal(first.domain, phase.domain)
+            ):
+                self.kernels[place][0] = replace(first, reductions=first.reductions + phase.reductions)
+                return place
+        self.kernels.append([phase])
+        return len(self.kernels) - 1
 
     def _joined(self, first: Phase, phase: Phase, used: Sequence[Node]) -> Phase | None:
         """`phase` as a part of the kernel that begins with `first` and gives it `used`, if it can be one."""
@@ -90,6 +105,14 @@ class _Fuser:
 
 def _broadcasts_to_own_row(result: Reduce) -> bool:
     return result.keepdims or not isinstance(result.axes, tuple)
+
+
+def _with_named_axes(phase: Phase, equal: AreEqual) -> Phase:
+    """A gradient's sum onto the shape of a reduction goes along that reduction's rows, if it has the same domain."""
+    match in_order(phase.axes.target) if isinstance(phase.axes, Onto) else None:
+        case [Reduced(source, axes, keepdims=True)] if equal(phase.domain, source):
+            return replace(phase, axes=axes)
+    return phase
 
 
 def _merged(level: Iterable[Phase], equal: AreEqual) -> list[Phase]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from opwright.ir.node import Join
 from opwright.ir.program import Program
-from opwright.ir.symbols import Derived, Reduced, Shape, inputs_in
+from opwright.ir.symbols import Derived, Onto, Reduced, Shape, inputs_in
 from opwright.plan.fusion import HoldsRows, fuse
 from opwright.plan.kernels import Plan
 
@@ -16,12 +16,14 @@ class Speculation:
 
 
 def speculate(program: Program, holds_rows: HoldsRows) -> Speculation:
-    """It guesses that the inputs whose rows are reduced have the full shape, and that others, such as a norm's weights,
-    are broadcast to them. If no rows are reduced, it guesses that nothing is broadcast.
+    """It guesses that the inputs whose rows are reduced have the full shape, and that others, such as a norm's weight
+    and bias, are broadcast to them and get gradients of one shape. With no rows, it guesses that nothing is broadcast.
     """
     full = _full_inputs(program)
     testable = {node.shape for node in program.nodes}  # any other shape might not exist in the call
     testable |= {shape for node in program.nodes if isinstance(node, Join) for shape in node.cut.shapes}
+    weights = {tensor.shape for tensor in program.inputs if tensor.shaped_like not in full}
+    weights &= {node.shape for node in program.reductions if isinstance(node.axes, Onto)}
     assumed: dict[frozenset[Shape], tuple[Shape, Shape]] = {}
 
     def deciding(shape: Shape) -> set[str | Derived]:
@@ -30,7 +32,8 @@ def speculate(program: Program, holds_rows: HoldsRows) -> Speculation:
         return {"" if part in full else part for part in parts if part in full or not isinstance(part, str)}
 
     def are_likely_equal(a: Shape, b: Shape) -> bool:
-        is_likely = {a, b} <= testable and bool(deciding(a)) and deciding(a) == deciding(b)
+        are_alike = (bool(deciding(a)) and deciding(a) == deciding(b)) or {a, b} <= weights
+        is_likely = {a, b} <= testable and are_alike
         if is_likely:
             assumed.setdefault(frozenset({a, b}), (a, b))
         return is_likely

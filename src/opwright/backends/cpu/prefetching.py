@@ -27,7 +27,7 @@ def prefetches(kernel: Kernel, place: int, tiling: Tiling) -> list[Prefetch]:
     if not kernel.results or tiling.has_short_rows:
         return []
     if tiling.across:
-        operands = (*reads, *phase.writes) if tiling.block_rows <= _WIDEST_LINE else ()
+        operands: list[Node | Write] = [*reads, *phase.writes] if tiling.block_rows <= _WIDEST_LINE else []
         return [Prefetch(operand, elements=_LINES_AHEAD) for operand in operands]
     if kernel.holds_rows and tiling.rows and count(tiling.elements) <= _LONGEST_CACHED_ROW:
         return _between_phases(kernel, place, tiling)

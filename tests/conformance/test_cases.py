@@ -1,0 +1,53 @@
+"""Each case of `support.cases` on each back end, against PyTorch in float64."""
+
+import re
+
+import pytest
+import torch
+from support import within_tolerance
+from support.cases import CASES
+
+EVERY_CASE = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+COUNTED_GRADIENTS = [case for case in CASES if case.gradient_kernels]
+ALL_BACK_ENDS = ["cpu", "triton-interpreter", "sim:ascend910b", "sim:ascend950"]
+
+
+def kernel_counts(operator, *args, **kwargs):
+    texts = {on: operator.explain(*args, **kwargs, on=on) for on in ALL_BACK_ENDS}
+    return {on: len(re.findall(r"^kernel \d+ of", text, re.MULTILINE)) for on, text in texts.items()}
+
+
+@EVERY_CASE
+def test_values(case, on, rng):
+    inputs = case.inputs(rng)
+    wanted = case.twin(*(x.double() for x in inputs), **case.attributes)
+    within_tolerance(case.operator.on(on)(*inputs, **case.attributes), wanted)
+
+
+@EVERY_CASE
+def test_gradients(case, on, rng):
+    inputs = case.inputs(rng)
+    wide = [x.double().requires_grad_() for x in inputs]
+    y = case.twin(*wide, **case.attributes)
+    seed = torch.from_numpy(rng.normal(size=y.shape).astype("f4"))
+    got = case.gradient.on(on)(*inputs, seed, **case.attributes)
+    for ours, theirs in zip(
+        got if len(inputs) > 1 else [got],
+        torch.autograd.grad(y, wide, seed.double(), materialize_grads=True),
+        strict=True,
+    ):
+        within_tolerance(ours, theirs)
+
+
+@EVERY_CASE
+def test_the_number_of_kernels(case, rng):
+    found = kernel_counts(case.operator, *case.inputs(rng), **case.attributes)
+    assert found == dict.fromkeys(ALL_BACK_ENDS, case.kernels)
+
+
+@pytest.mark.parametrize("case", COUNTED_GRADIENTS, ids=lambda case: case.name)
+def test_the_number_of_kernels_of_a_gradient(case, rng):
+    inputs = case.inputs(rng)
+    seed = case.twin(*inputs, **case.attributes)
+    found = kernel_counts(case.gradient, *inputs, seed, **case.attributes)
+    assert found == dict.fromkeys(ALL_BACK_ENDS, case.gradient_kernels)
