@@ -4,15 +4,18 @@ Run it on an otherwise idle Linux machine, with PyTorch installed.
 """
 
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -46,6 +49,60 @@ def one_element() -> None:
     medians = np.median(rounds, axis=0)
     for name, seconds in zip(sides, medians, strict=True):
         print(f"one element, {name}: {seconds * 1e6:.2f} µs, {seconds / medians[0]:.2f} of np.sinh's time")
+
+
+def new_shapes() -> None:
+    rng, times = np.random.default_rng(0), []
+    shapes = [(rows, columns) for rows in range(1, 33) for columns in range(1, 101)]
+    for shape in rng.permutation(shapes):
+        x = np.ones(shape, np.float32)
+        start = time.perf_counter()
+        ops.softmax(x)
+        times.append(time.perf_counter() - start)
+    median, slow = statistics.median(times), sum(seconds > 100e-6 for seconds in times)
+    print(f"softmax of a small shape not seen before: {median * 1e6:.1f} µs; {slow} of {len(times)} took over 100 µs")
+
+
+def recording_a_gradient() -> None:
+    import torch
+
+    x, gamma = torch.randn(1, 4096, requires_grad=True), torch.randn(4096, requires_grad=True)
+    sides = partial(ops.rms_norm, x, gamma), partial(torch.nn.functional.rms_norm, x, (4096,), gamma, 1e-6)
+    ours, theirs = np.median([[timeit.timeit(call, number=500) / 500 for call in sides] for _ in range(40)], axis=0)
+    print(
+        f"rms_norm of one row that records a gradient: {ours * 1e6:.1f} µs, {theirs / ours:.2f} times PyTorch's speed"
+    )
+
+
+def ctrl_c() -> None:
+    def interrupt() -> None:
+        sent.append(time.perf_counter())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    pairs = ow.operator(lambda a, b: ow.sum(ow.sin(a * b)))
+    x, sent, delays = np.ones(2**20, np.float32), [], []
+    pairs(x[:5000, None], x[:5000])
+    for wait in np.linspace(0.2, 0.3, 20):
+        threading.Timer(wait, interrupt).start()
+        try:
+            pairs(x[:, None], x)
+        except KeyboardInterrupt:
+            delays.append(time.perf_counter() - sent[-1])
+    print(f"from Ctrl-C to the end of a long call: at most {max(delays) * 1e3:.0f} ms")
+
+
+def chains_of_reductions() -> None:
+    def first_call(count: int) -> float:
+        def chain(x: ow.Tensor) -> ow.Tensor:
+            for link in range(count):  # the constants differ, so that no two links share their code
+                x = x * (1 + count + link / count) - ow.max(x, -1, keepdims=True)
+            return x
+
+        return timeit.timeit(partial(ow.operator(chain), np.ones((8, 100), np.float32)), number=1)
+
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, OPWRIGHT_CACHE_DIR=cache):
+        _, few, many = map(first_call, (2, 6, 60))
+    print(f"first call of a chain of 6 reductions {few:.2f} s, and of 60 {many:.2f} s: {many / few:.1f} times as long")
 
 
 def start_up() -> None:
@@ -119,8 +176,12 @@ def alternating() -> None:
 
 if __name__ == "__main__":
     one_element()
+    new_shapes()
+    ctrl_c()
+    chains_of_reductions()
     start_up()
     memory()
     idle("our workers")
+    recording_a_gradient()
     alternating()
     idle("PyTorch's workers")

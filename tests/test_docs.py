@@ -1,5 +1,6 @@
 """The manual's Python and the READMEs' commands run, and print what the pages say."""
 
+import inspect
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import opwright as ow
+from opwright import ops
 from opwright.graph import cann_ops, microsoft_ops, onnx_ops
 
 ROOT = Path(__file__).parents[1]
@@ -48,6 +50,18 @@ def test_commands_of_the_readme(page, tmp_path):
     emitted = "".join(path.read_text() for path in tmp_path.glob("*/op_kernel/*.h"))
     for language, text in [("text", printed), ("cpp", re.sub(r"(?m)^ +", "", emitted))]:
         assert all(part in text for block in blocks(page, language) for part in block.split("...\n"))
+
+
+def test_the_walk_through_the_layers_shows_real_output(tmp_path):
+    page = ROOT / "docs/architecture.md"
+    commands = [line.split() for block in blocks(page, "sh") for line in block.splitlines()]
+    real = "".join(
+        subprocess.check_output([sys.executable, "-m", *words], cwd=tmp_path, text=True) for words in commands
+    )
+    real += "".join(path.read_text() for path in tmp_path.rglob("*") if path.suffix in (".h", ".cpp", ".py"))
+    real += inspect.getsource(ops.softmax.__wrapped__)
+    parts = [part for block in blocks(page, "text", "cpp", "py") for part in block.split("...\n")]
+    assert [part for part in parts if part not in real] == []
 
 
 def test_both_readmes_have_the_same_code_figures_and_links():

@@ -96,7 +96,7 @@ def _operator(recipe: Recipe, row: tuple[DType, ...]) -> Operator:
         stated_dtypes=True,
         ascend=AscendOptions(),
     )
-    callees = [line.by for line in recipe.lines]
+    callees = tuple(line.by for line in recipe.lines)  # in the closure, so that what they read from outside is watched
 
     def build(*tensors: Tensor) -> tuple[Tensor, ...] | Tensor:
         values = dict(zip(recipe.parameters, tensors, strict=True))

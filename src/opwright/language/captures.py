@@ -145,7 +145,8 @@ class Captures:
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         self._pending.append(own.get("__wrapped__"))
         if self._is_library(function):  # it may wrap the author's functions, or dispatch to them
-            wrapped = (_read(cell, [_CONTENTS]) for cell in cells.values())
+            held = (_read(cell, [_CONTENTS]) for cell in cells.values())
+            wrapped = (each for value in held for each in (value if type(value) is tuple else [value]))
             self._pending += [own.get("registry"), *filter(callable, wrapped)]
             return
         space = function.__globals__

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import opwright as ow
-from opwright.backends.ascend.lowering.loop_rerolling import rolled
+from opwright.backends.ascend.lowering.loop_rerolling import Kind, Line, rolled
+
+A, B, C = (Line(f"{name}();", 1, Kind.INSTRUCTION) for name in "ABC")
 
 
 @ow.operator(dtypes=[ow.float32, ow.float16])
@@ -28,11 +30,10 @@ def test_a_loop_stays_one_and_takes_every_turn(tmp_path, rng):
 
 @pytest.mark.parametrize("other", ["const int a = F();", "// Text();", "if (A()) {", ""])
 def test_only_calls_are_rolled(other):
-    lines = ["A();", "B();", other] * 5
+    lines = [A, B, Line(other, 1)] * 5
     assert list(rolled(lines, "n")) == lines
 
 
 def test_a_part_of_a_turn_stays_outside():
-    lines = ["  C();", *["  A();", "  B();"] * 4, "  A();"]
-    loop = ["  for (uint32_t n = 0; n < 4; ++n) {", "      A();", "      B();", "  }"]
-    assert list(rolled(lines, "n")) == ["  C();", *loop, "  A();"]
+    loop = ["    for (uint32_t n = 0; n < 4; ++n) {", "        A();", "        B();", "    }"]
+    assert list(map(str, rolled([C, *[A, B] * 4, A], "n"))) == ["    C();", *loop, "    A();"]

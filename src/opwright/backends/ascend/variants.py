@@ -110,7 +110,9 @@ class Lowered:
         passes = Passes(self.interface, programs, self.fields)
         general = [fuse(program, lambda a, b: False, lambda domain, axes: False) for program in programs]
         usual = [speculate(program, _holds_rows) for program in programs]
-        general_passes, usual_passes = passes.of(general), passes.of([each.plan for each in usual])
+        general_passes = usual_passes = passes.of(general)
+        if any(each.plan.kernels != plan.kernels for each, plan in zip(usual, general, strict=True)):
+            usual_passes = passes.of([each.plan for each in usual])
         name, condition, meaning = self._described(traces)
         shape_steps = self.shapes.steps(programs)
         keys = self._keys(KEY_BASE + KEY_STEP * number, name, usual_passes, general_passes)

@@ -85,7 +85,7 @@ def tiling_of_rows(
     length, widest = count(summed), min(max(_MOST_RESULTS // results // 64, 1) * 64, _MOST_ROWS)
     lie_side_by_side = bool(order) and order[-1] not in reduced
 
-    if length < SHORT_ROW and (lie_side_by_side or count(kept) >= _SIDE_BY_SIDE):
+    if (lie_side_by_side or count(kept) >= _SIDE_BY_SIDE) and length < SHORT_ROW:
         rows, outer = _innermost(kept, 1, _SIDE_BY_SIDE)
         block_rows = least(most(TILE // 2 // most(length, 1) // 64, 1) * 64, widest)
         return Tiling(rows, summed, outer, [], block_rows, most(length, 1), across=True, has_short_rows=True)
