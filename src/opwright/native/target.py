@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
@@ -32,3 +33,10 @@ class Target:
 @functools.cache
 def host() -> Target:
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+
+@functools.cache
+def last_cache_bytes() -> int | None:
+    """The L3 cache that one core reaches, if the system tells. `sysconf` would add up those of an AMD's chiplets."""
+    size = Path("/sys/devices/system/cpu/cpu0/cache/index3/size")
+    return int(size.read_text().strip().removesuffix("K")) * 1024 if size.exists() else None

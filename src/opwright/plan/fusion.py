@@ -38,7 +38,7 @@ def fuse(program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: 
         fuser = _Fuser(equal, holds_rows, aliases)
         for phase in (*(phase for level in early for phase in level), *_readers_first(outputs, aliases)):
             fuser.add(phase)
-        return Plan(rewritten, spilling(Kernel(tuple(phases)) for phases in fuser.kernels))
+        return Plan(rewritten, spilling(Kernel(tuple(phases)) for phases in fuser.kernels), frozenset(dict(aliases)))
 
     try:
         return planned(overwritten & viewed_inputs(program))  # a view reads one element while another is written

@@ -95,6 +95,10 @@ class Kernel:
 class Plan:
     program: Program  # as the fuser has rewritten it
     kernels: tuple[Kernel, ...]
+    overwriting: frozenset[str]  # the stores that replace the elements of an input
+
+    def overwrites_an_input(self, kernel: Kernel) -> bool:
+        return any(isinstance(write.target, Store) and write.target.name in self.overwriting for write in kernel.writes)
 
     @cached_property
     def temporaries(self) -> list[Node]:
@@ -110,7 +114,7 @@ class Plan:
                 kernels.append(kernel)
             else:
                 kernels += [Kernel((replace(phase, per_row=False),)) for phase in kernel.phases]
-        return Plan(self.program, spilling(kernels))
+        return replace(self, kernels=spilling(kernels))
 
 
 def spilling(kernels: Iterable[Kernel]) -> tuple[Kernel, ...]:

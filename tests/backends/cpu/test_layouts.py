@@ -8,6 +8,7 @@ from support import same_bits, twice
 
 import opwright as ow
 from opwright import ops
+from opwright.native import target
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
@@ -57,3 +58,17 @@ def test_a_sum_of_equal_terms_keeps_its_digits(order):
     x = np.empty((40, 100_000), np.float32, order)
     x[...] = np.linspace(1, 2, 40)[:, None] + 2.0**-23
     np.testing.assert_allclose(ow.operator(lambda x: ow.sum(x, -1))(x), x.sum(-1, np.float64), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [ow.float32, ow.bfloat16, ow.int8])
+@pytest.mark.parametrize("offset", [0, 1, 16])
+def test_outputs_that_go_past_the_cache(dtype, offset, rng, monkeypatch):
+    monkeypatch.setattr(target, "last_cache_bytes", lambda: 1024)
+    shifted = ow.operator(lambda x: (x + 1, x > 3), dtypes=[dtype])
+    below_top = ow.operator(lambda x: x - ow.max(x, 0, keepdims=True), dtypes=[dtype])
+    x = rng.integers(0, 50, (333, 128)).astype(dtype)
+    out = np.ndarray(x.shape, dtype, bytearray(offset + x.nbytes), offset)
+    for got, wanted in zip(twice(shifted, x, out=(out, np.empty(x.shape, bool))), [x + 1, x > 3], strict=True):
+        same_bits(got, wanted.astype(got.dtype))
+    same_bits(twice(below_top, x, out=out), x - x.max(0))
+    assert "past the cache" in below_top.explain(x)

@@ -33,8 +33,10 @@ def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> Code:
         [o.dtype.name for o in loop.outputs],
         loop.across,
         loop.has_short_rows,
+        loop.bypasses_cache,
+        loop.prefetched,
     )
-    recipe = f"loop {facts} {loop.prefetched} {_recipe(loop.nodes, roles)}"
+    recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
     found = jit.load(recipe, lambda target: loop_bodies.write_loop(target, loop, scalars), Code._fields)
     return Code(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())
 

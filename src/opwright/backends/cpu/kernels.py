@@ -1,15 +1,16 @@
 """Lowers one kernel of a plan to its records, for the shapes and strides of a call."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from opwright.backends.cpu.caching import bypasses_cache, prefetches
 from opwright.backends.cpu.compiled import compile_loop
 from opwright.backends.cpu.copies import copier, counter
 from opwright.backends.cpu.fallback_sums import fallback_sums
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.loops import Loop, Output, Pattern, Read, kept_values, output_of, slot_dtype
 from opwright.backends.cpu.placement import Place, Placement
-from opwright.backends.cpu.prefetching import prefetches
 from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord, LoopRecord, OperandRecord, Space
 from opwright.backends.cpu.tiling import Axis, Tiling, count, tiling_of_map, tiling_of_rows
 from opwright.ir.node import Node, Reduce
@@ -32,7 +33,7 @@ class KernelLowering:
         self, kernel: Kernel, shapes: Shapes, placement: Placement, scalars: tuple[Node, ...], table: Table
     ) -> None:
         self._kernel, self._scalars, self._table = kernel, scalars, table
-        domain = shapes[kernel.domain]
+        domain, self._overwrites = shapes[kernel.domain], placement.plan.overwrites_an_input(kernel)
         self._per_row: list[Operand] = [w for phase in kernel.phases if phase.per_row for w in phase.writes]
         self._per_row += kernel.spilled
         whole: list[Operand] = [*kernel.reads, *(write for write in kernel.writes if write not in self._per_row)]
@@ -48,6 +49,7 @@ class KernelLowering:
         by_loop = [r for phase in kernel.phases for r in sorted(phase.reductions, key=self._fallbacks.__contains__)]
         self._slots = {result: place * self._slot_bytes for place, result in enumerate(by_loop)}
         self._choose_kept()
+        self._bypasses_cache = self._may_bypass_cache(whole, shapes)
         self._cost = 0
 
     def record(self) -> Fields:
@@ -85,7 +87,9 @@ class KernelLowering:
         if not self._kernel.results:
             text = f"vectors follow the output's memory, in tiles of {rows} × {length}"
         buffered = sum(self._direct_strides(each, per_row=each in self._per_row) is None for each in self._places)
-        return f"{text}, with {buffered} of its tensors in buffers" if buffered else text
+        if buffered:
+            text += f", with {buffered} of its tensors in buffers"
+        return f"{text}; it writes past the cache" if self._bypasses_cache else text
 
     def _choose_tiling(self, domain: Dims, reduced: Dims, whole: Sequence[Operand]) -> Tiling:
         """A map follows the memory of a tensor that it writes, and rows that of the first of their largest."""
@@ -118,6 +122,14 @@ class KernelLowering:
             self._kept_operands[node] = _local(Space.KEPT, self._kept_bytes, row_stride, stride)
             self._kept_bytes += (tiling.block_rows * length * size + BUFFER_SLACK - 1) // BUFFER_SLACK * BUFFER_SLACK
 
+    def _may_bypass_cache(self, whole: Sequence[Operand], shapes: Shapes) -> bool:
+        """Not with an output that is buffered or that replaces an input, since that memory is in the cache already."""
+        writes = [operand for operand in whole if isinstance(operand, Write)]
+        if self._overwrites or not writes or not all(self._direct_strides(write, per_row=False) for write in writes):
+            return False
+        moved = sum(math.prod(shapes[operand.shape]) * operand.dtype.itemsize for operand in whole)
+        return bypasses_cache(self._kernel, self._tiling, moved)
+
     def _loops(self, place: int, phase: Phase) -> list[Fields]:
         """The phase's own loop, and then one for any sums that are needed only in a block where another overflows."""
         outputs: dict[Operand, Output] = {write: output_of(write) for write in phase.writes}
@@ -137,6 +149,8 @@ class KernelLowering:
         found = []
         for operand, rows, elements in prefetches(self._kernel, place, self._tiling):
             strides = self._direct_strides(operand, per_row=False)
+            if isinstance(operand, Write) and self._bypasses_cache:
+                continue
             if strides and strides[1] and (strides[0] or not self._tiling.rows):
                 fields = self._operand(operand, per_row=False, written=False)
                 found.append(fields | {"offset": fields["offset"] + rows * strides[0] + elements * strides[1]})
@@ -180,7 +194,8 @@ class KernelLowering:
             fields["buffer"], scratch = scratch, scratch + (size // BUFFER_SLACK + 2) * BUFFER_SLACK
         is_short = self._tiling.has_short_rows and not per_row
         sizes = tuple(fields["itemsize"] for fields in prefetched)
-        loop = Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short, sizes)
+        bypasses = self._bypasses_cache and bool(outputs) and not per_row and all(isinstance(o, Write) for o in outputs)
+        loop = Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short, bypasses, sizes)
         code = compile_loop(loop, self._scalars)
         self._cost += 0 if per_row else code.cost + 4 * sum("inner_axes" in fields for fields in operands)
         return {

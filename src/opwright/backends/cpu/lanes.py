@@ -24,10 +24,19 @@ class Lanes:
         starts = (address + k * self.width * stored.itemsize for k in range(self.registers))
         return [self._v.convert(self._v.load(start, stored, self.width, self.live), stored, dtype) for start in starts]
 
-    def store(self, address: Word, vectors: Sequence[ir.Value], dtype: DType, stored: DType) -> None:
-        for k, vector in enumerate(vectors):
-            start = address + k * self.width * stored.itemsize
-            self._v.store(start, self._v.convert(vector, dtype, stored), stored, self.live)
+    def store(
+        self, address: Word, vectors: Sequence[ir.Value], dtype: DType, stored: DType, *, streams: bool = False
+    ) -> None:
+        for offset, vector, kind in self._packed(vectors, dtype, stored):
+            if streams and self.live is None:
+                self._v.stream(address + offset, vector, kind)
+            else:
+                self._v.store(address + offset, vector, kind, self.live)
+
+    def _packed(self, vectors: Sequence[ir.Value], dtype: DType, stored: DType) -> list[tuple[int, ir.Value, DType]]:
+        """Each vector as it lies in memory, with its offset in bytes and its dtype."""
+        size = self.width * stored.itemsize
+        return [(k * size, self._v.convert(vector, dtype, stored), stored) for k, vector in enumerate(vectors)]
 
     def spread(self, lane: ir.Value) -> list[ir.Value]:
         return [self._v.pick(lane, [0] * self.width)] * self.registers
@@ -49,13 +58,14 @@ class Bfloat16Lanes(Lanes):
             vectors += [b.shl(pairs, splat(pairs.type, 16)), b.and_(pairs, splat(pairs.type, -(2**16)))]
         return [self._v.reinterpret(vector, dtypes.float32) for vector in vectors]
 
-    def store(self, address: Word, vectors: Sequence[ir.Value], dtype: DType, stored: DType) -> None:
+    def _packed(self, vectors: Sequence[ir.Value], dtype: DType, stored: DType) -> list[tuple[int, ir.Value, DType]]:
         """Both registers are rounded at once, in 16-bit lanes. A kept half that is odd tips a tie upward."""
         b, count = self._v.builder, 2 * self.width
-        kind = self._v.type(dtypes.int16, count)
+        kind, packed = self._v.type(dtypes.int16, count), []
         for k, pair in enumerate(zip(vectors[::2], vectors[1::2], strict=True)):
             halves = [b.bitcast(vector, kind) for vector in pair]
             places = ([lane // 2 * 2 + lane % 2 * count + half for lane in range(count)] for half in (0, 1))
             dropped, kept = (b.shuffle_vector(*halves, self._v.type(dtypes.int32, count)(each)) for each in places)
             up = b.icmp_unsigned(">", b.or_(dropped, b.and_(kept, splat(kind, 1))), splat(kind, -(2**15)))
-            self._v.store(address + 4 * k * self.width, b.add(kept, b.zext(up, kind)), dtypes.int16)
+            packed.append((4 * k * self.width, b.add(kept, b.zext(up, kind)), dtypes.int16))
+        return packed

@@ -15,7 +15,7 @@ from opwright.backends.cpu.kernels import KernelLowering
 from opwright.backends.cpu.placement import Layout, Placement
 from opwright.backends.cpu.records import FreshRecord, KernelRecord, PlanRecord
 from opwright.ir.node import Parameter
-from opwright.ir.program import Program, Requirement, Store
+from opwright.ir.program import Program, Requirement
 from opwright.ir.shapes import Shapes
 from opwright.plan import host
 from opwright.plan.fusion import Aliases, fuse
@@ -44,14 +44,13 @@ def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[
             raise shapes.refusal(
                 f"it would visit {value_of(size):,} elements, and 2^48 is the limit. Pass smaller shapes."
             )
-        stores = [write.target for write in kernel.writes if isinstance(write.target, Store)]
-        interruptible &= not any(store.in_place or store.name in dict(aliases) for store in stores)
+        interruptible &= not plan.overwrites_an_input(kernel)
         record = KernelLowering(kernel, shapes, placement, program.scalars, table).record()
         kernels.append(record | {"interruptible": interruptible})
         elements += size
 
     fresh = []
-    for store in (store for store in program.stores if not store.in_place and store.name not in dict(aliases)):
+    for store in (store for store in program.stores if store.name not in plan.overwriting):
         dims, strides, _ = layouts[store.name]
         size = math.prod(dims) * store.dtype.itemsize
         if (

@@ -29,7 +29,11 @@ _STAGGERED_DEPTHS = range(2, 6)  # with fewer divisions the processor overlaps g
 def write_loop(target: Target, loop: Loop, scalars: Sequence[Node]) -> ir.Module:
     """`body` and `fold`, as `records.LoopRecord` describes them, and `cost`, which spares a warm start the lowering."""
     module, graph = ir.Module(), Lowered(loop)
-    (_AcrossRows if loop.across else _AlongRows)(Vectors(Code(module, "body", 6), target), loop, graph, scalars).write()
+    v = Vectors(Code(module, "body", 6), target)
+    (_AcrossRows if loop.across else _AlongRows)(v, loop, graph, scalars).write()
+    if loop.bypasses_cache:
+        v.end_streams()
+    v.code.give()
     Code(module, "cost", 0).give(graph.cost)
 
     v, lanes = Vectors(Code(module, "fold", 4), target), target.vector_bytes // WORD_BYTES
@@ -77,7 +81,7 @@ class _Body:
         for leaf, read in zip(graph.leaves, loop.reads, strict=True):
             stream = next(by_line)._replace(is_spread=read.pattern is Pattern.BY_LINE)
             (self.streamed if loop.streams(read) else self.held)[leaf] = stream
-        self.outputs = [next(by_line) for _ in loop.outputs]
+        self.outputs = [next(by_line)._replace(bypasses_cache=loop.bypasses_cache) for _ in loop.outputs]
         self.slots = [next(by_line) for _ in loop.reductions]
         self.prefetched = list(by_line)
 
@@ -130,7 +134,6 @@ class _AlongRows(_Body):
             for reduction, total, slot in zip(reductions, self._totals, self.slots, strict=True):
                 lane = v.convert(self._one_lane(reduction, total), _running(reduction), slot.dtype)
                 self.leave(reduction, Lanes(v, 1, 1), slot.at(line), [lane], self.is_further)
-        self.code.give()
 
     def _write_line(self, line: Word, known: Values) -> None:
         """Whole groups come first, and then single registers, of which the last is masked."""
@@ -152,7 +155,7 @@ class _AlongRows(_Body):
 
     def _sweep(self, lanes: Lanes, line: Word, known: Values) -> Sweep:
         def along(stream: Stream) -> Stream:
-            return Stream(stream.at(line), stream.dtype.itemsize, stream.dtype)
+            return stream._replace(start=stream.at(line), stride=stream.dtype.itemsize)
 
         reads, writes = {leaf: along(s) for leaf, s in self.streamed.items()}, list(map(along, self.outputs))
         fixed, ahead = self.spread(lanes, known), list(map(along, self.prefetched))
@@ -204,7 +207,6 @@ class _AcrossRows(_Body):
             with code.count(self.width, start=whole, step=self.lane_count) as column:
                 live = code.min(self.width - column, self.lane_count)
                 self._write_columns(Lanes(self.v, 1, self.lane_count, live), column, first, end)
-        code.give()
 
     def _write_columns(self, lanes: Lanes, column: Word, first: Word, end: Word) -> None:
         def down(stream: Stream) -> Stream:

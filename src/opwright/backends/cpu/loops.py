@@ -44,6 +44,7 @@ class Loop:
     reductions: tuple[Reduce, ...] = ()
     across: bool = False
     has_short_rows: bool = False  # a tile has all of each row
+    bypasses_cache: bool = False  # with its outputs
     prefetched: tuple[int, ...] = ()  # the itemsizes of memory that a later loop will need
 
     @cached_property

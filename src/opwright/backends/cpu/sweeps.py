@@ -32,6 +32,7 @@ class Stream(NamedTuple):
     stride: Term  # in bytes, for each unit of the loop's index
     dtype: DType
     is_spread: bool = False
+    bypasses_cache: bool = False
 
     def at(self, index: Word) -> Word:
         return self.start + index * self.stride
@@ -131,7 +132,7 @@ class Sweep:
         terms = len(roots) - len(self.writes)
         self.accumulate(self.lanes, [values[root] for root in roots[:terms]])
         for root, stream in zip(roots[terms:], self.writes, strict=True):
-            self.lanes.store(stream.at(index), values[root], root.dtype, stream.dtype)
+            self.lanes.store(stream.at(index), values[root], root.dtype, stream.dtype, streams=stream.bypasses_cache)
 
 
 def compute_all(v: Vectors, nodes: Sequence[Node], values: Values) -> None:

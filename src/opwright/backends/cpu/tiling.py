@@ -60,10 +60,8 @@ def tiling_of_map(domain: Dims, strides: Sequence[Dims], itemsizes: Sequence[int
     axes = _merged(domain, strides, by_stride(domain, strides[lead]))
     columns, others = axes[:1], axes[1:]
     length = count(columns)
-    is_dense = not any(_is_strided(columns, k, size) for k, size in enumerate(itemsizes))
     if not others:
-        tiles = least(most(length // (256 * TILE), 1), 16) if is_dense else 1
-        return Tiling([], columns, [], [], 1, tiles * TILE)
+        return Tiling([], columns, [], [], 1, _tile_length(columns, itemsizes, 256))
     if length < _SHORT_LINE:
         rows, outer = _innermost(others, length, _LEAST_TILE)
         return Tiling(rows, columns, outer, [], TILE // length // 64 * 64, length, joins_lines=True)
@@ -71,7 +69,7 @@ def tiling_of_map(domain: Dims, strides: Sequence[Dims], itemsizes: Sequence[int
         rows = [others.pop(crossing)]
         return Tiling(rows, columns, others, [], _SQUARE, _SQUARE)
     rows, outer = _innermost(others, length, _LEAST_TILE)
-    tiles = 4 if is_dense and len(rows) == 1 else 1
+    tiles = 4 if _is_dense(columns, itemsizes) and len(rows) == 1 else 1
     return Tiling(rows, columns, outer, [], most(tiles * TILE // length, 1), TILE)
 
 
@@ -91,7 +89,7 @@ def tiling_of_rows(
         return Tiling(rows, summed, outer, [], block_rows, most(length, 1), across=True, has_short_rows=True)
     if lie_side_by_side:
         elements, outer = _innermost(summed, kept[0].length, _LEAST_TILE)
-        if any(_is_strided(kept[:1], k, size) for k, size in enumerate(itemsizes)) or len(elements) > 1:
+        if not _is_dense(kept[:1], itemsizes) or len(elements) > 1:
             return Tiling(kept[:1], elements, kept[1:], outer, _SQUARE, _SQUARE, across=True)
         block_rows = least(kept[0].length, widest)
         tile_length = most(4 * TILE // block_rows // 64, 1) * 64
@@ -102,7 +100,18 @@ def tiling_of_rows(
     if _transposed_axis(elements, rows[:1], itemsizes) is not None:
         return Tiling(rows, elements, outer_rows, outer_elements, _SQUARE // 4, _SQUARE * 4)
     block_rows = least(most(2 * TILE // most(count(elements), 1), 1), widest) if rows else 1
-    return Tiling(rows, elements, outer_rows, outer_elements, block_rows, TILE)
+    return Tiling(rows, elements, outer_rows, outer_elements, block_rows, _tile_length(elements, itemsizes, 64))
+
+
+def _tile_length(line: Sequence[Axis], itemsizes: Sequence[int], tiles: int) -> int:
+    """Where no tensor needs a buffer, a long line is cut into about that many longer tiles, to start fewer."""
+    if len(line) > 1 or not _is_dense(line, itemsizes):
+        return TILE
+    return least(most(count(line) // (tiles * TILE), 1), 16) * TILE
+
+
+def _is_dense(columns: Sequence[Axis], itemsizes: Sequence[int]) -> bool:
+    return not any(_is_strided(columns, operand, itemsize) for operand, itemsize in enumerate(itemsizes))
 
 
 def _merged(domain: Dims, strides: Sequence[Dims], axes: Dims) -> list[Axis]:

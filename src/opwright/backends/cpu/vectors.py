@@ -14,6 +14,7 @@ from opwright.native.llvm_builder import Code, Word
 from opwright.native.target import Target
 
 _INDEX = ir.IntType(32)
+_STREAM_ALIGNMENT = 16  # bytes, which is all that NumPy gives an array
 _FLOAT_TYPES = {dtypes.float32: ir.FloatType(), dtypes.float64: ir.DoubleType()}
 
 
@@ -56,6 +57,22 @@ class Vectors:
                 arguments = address.pointer, _INDEX(1), self.below(range(lanes), live), kind(None)
                 builder.store(self.code.intrinsic(f"llvm.masked.load.{_suffix(kind)}.p0", kind, *arguments), result)
         return self.convert(builder.load(result), stored, dtype)
+
+    def stream(self, address: Word, vector: ir.Value, dtype: DType) -> None:
+        """Stores without reading the memory first or keeping it in the cache, where the address allows that."""
+        if vector.type.count * dtype.itemsize < _STREAM_ALIGNMENT or dtype == dtypes.bool_:
+            self.store(address, vector, dtype)
+            return
+        with self.code.either(address % _STREAM_ALIGNMENT) as (unaligned, aligned):
+            with unaligned:
+                self.store(address, vector, dtype)
+            with aligned:
+                store = self.builder.store(vector, address.pointer, align=_STREAM_ALIGNMENT)
+                store.set_metadata("nontemporal", self.builder.module.add_metadata([_INDEX(1)]))
+
+    def end_streams(self) -> None:
+        """Only then is another core sure to see what `stream` has stored."""
+        self.code.intrinsic("llvm.x86.sse.sfence", ir.VoidType())
 
     def store(self, address: Word, vector: ir.Value, dtype: DType, live: Word | None = None) -> None:
         vector = self.convert(vector, dtype, dtypes.uint8 if dtype == dtypes.bool_ else dtype)

@@ -1,13 +1,15 @@
-"""Chooses what each loop of a kernel prefetches. The processor's own prefetcher is enough for a map."""
+"""Chooses how a kernel uses the caches: what each loop prefetches, and whether outputs go past them."""
 
 from typing import NamedTuple
 
 from opwright.backends.cpu.tiling import Tiling, count
 from opwright.ir.node import Node
+from opwright.native import target
 from opwright.plan.kernels import Kernel, Write
 
 _LONGEST_CACHED_ROW = 2**14  # elements, of which the cache holds one row beside the next
 _ELEMENTS_AHEAD = 1024
+_WHOLE = 64  # elements, which fill whole cache lines and leave no tail
 _LINES_AHEAD = 16
 _WIDEST_LINE = 256  # elements. The processor follows wider ones by itself.
 
@@ -20,8 +22,24 @@ class Prefetch(NamedTuple):
     elements: int = 0
 
 
+def bypasses_cache(kernel: Kernel, tiling: Tiling, moved_bytes: int) -> bool:
+    """It pays once the outputs would push the inputs out, where a loop fills whole cache lines at a steady pace.
+
+    The phases of a short row write in bursts, and gain more from prefetching.
+    """
+    cache_bytes = target.last_cache_bytes()
+    if not cache_bytes or not target.host().is_x86 or moved_bytes <= cache_bytes * 3 // 4:
+        return False
+    if tiling.across:
+        return not tiling.has_short_rows and count(tiling.rows) <= _WIDEST_LINE and count(tiling.rows) % _WHOLE == 0
+    length = count(tiling.elements)
+    if kernel.results:
+        return length > _LONGEST_CACHED_ROW
+    return tiling.joins_lines or length % _WHOLE == 0 or length > _LONGEST_CACHED_ROW
+
+
 def prefetches(kernel: Kernel, place: int, tiling: Tiling) -> list[Prefetch]:
-    """For the loop of the phase at `place`."""
+    """For the loop of the phase at `place`. The processor's own prefetcher is enough for a map."""
     phase = kernel.phases[place]
     reads = [node for node in phase.reads if node not in kernel.results]
     if not kernel.results or tiling.has_short_rows:
