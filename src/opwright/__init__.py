@@ -18,7 +18,9 @@ from opwright.dtypes import (
 )
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, OpwrightError, TraceError
 from opwright.ir.options import AscendOptions
-from opwright.language.axis_functions import argmax, argmin, concatenate, max, mean, min, split, sum, transpose
+from opwright.language.arranging import concatenate, pad, repeat, roll, split, stack, tile, tril, triu
+from opwright.language.composed import fmax, fmin, hypot, logaddexp, nan_to_num, square
+from opwright.language.creation import arange, full, full_like, ones, ones_like, zeros, zeros_like
 from opwright.language.declaration import Axis, Static
 from opwright.language.functions import (
     abs,
@@ -39,6 +41,7 @@ from opwright.language.functions import (
     exp2,
     expm1,
     floor,
+    fmod,
     isfinite,
     isinf,
     isnan,
@@ -66,7 +69,20 @@ from opwright.language.functions import (
 )
 from opwright.language.marks import stop_gradient
 from opwright.language.operator import Operator, operator
+from opwright.language.reductions import argmax, argmin, max, mean, min, sum
+from opwright.language.statistics import all, any, count_nonzero, logsumexp, norm, std, var
 from opwright.language.tensor import InOut, Scalar, Tensor
+from opwright.language.views import (
+    broadcast_to,
+    expand_dims,
+    flip,
+    moveaxis,
+    ravel,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+)
 from opwright.runtime.settings import get_num_threads, set_num_threads
 
 __all__ = [
@@ -87,6 +103,9 @@ __all__ = [
     "abs",
     "acos",
     "acosh",
+    "all",
+    "any",
+    "arange",
     "argmax",
     "argmin",
     "asin",
@@ -96,21 +115,31 @@ __all__ = [
     "atanh",
     "bfloat16",
     "bool_",
+    "broadcast_to",
     "ceil",
     "clip",
     "concatenate",
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
     "erf",
     "exp",
     "exp2",
+    "expand_dims",
     "expm1",
+    "flip",
     "float16",
     "float32",
     "float64",
     "floor",
+    "fmax",
+    "fmin",
+    "fmod",
+    "full",
+    "full_like",
     "get_num_threads",
+    "hypot",
     "int8",
     "int16",
     "int32",
@@ -121,17 +150,29 @@ __all__ = [
     "log",
     "log1p",
     "log2",
+    "logaddexp",
+    "logsumexp",
     "max",
     "maximum",
     "mean",
     "min",
     "minimum",
+    "moveaxis",
+    "nan_to_num",
     "ndtr",
+    "norm",
+    "ones",
+    "ones_like",
     "operator",
+    "pad",
     "pow",
     "power",
+    "ravel",
     "reciprocal",
+    "repeat",
     "require",
+    "reshape",
+    "roll",
     "round",
     "rsqrt",
     "set_num_threads",
@@ -141,15 +182,26 @@ __all__ = [
     "sinh",
     "split",
     "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
     "stop_gradient",
     "sum",
+    "swapaxes",
     "tan",
     "tanh",
+    "tile",
     "transpose",
+    "tril",
+    "triu",
     "trunc",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "var",
     "where",
+    "zeros",
+    "zeros_like",
 ]

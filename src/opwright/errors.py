@@ -19,8 +19,16 @@ class TraceError(OpwrightError, TypeError):
     """An operator's definition is at fault. The message shows the author's line."""
 
 
+class RankError(TraceError, ArgumentError):
+    """A formula cannot be traced for inputs of these ranks. Either may be at fault."""
+
+
 class EmitError(OpwrightError, ValueError):
     """An operator needs something that the Ascend chip, or the emitter, does not have."""
+
+
+class RanksNeededError(EmitError):
+    """A formula depends on the ranks of its inputs, and is being traced for all ranks at once."""
 
 
 class FindingError(OpwrightError, RuntimeError):

@@ -32,8 +32,10 @@ class _Driver:
 class _Compiling(OnDevice):
     kernels: list[Any]
 
-    def _launcher(self, program: Program, shapes: Shapes, aliases: Aliases) -> Callable[..., None]:
-        scope = executed("opwright_triton", module.for_call(loading.plan_of(program, shapes, aliases)), {})
+    def _launcher(
+        self, program: Program, shapes: Shapes, aliases: Aliases, strides: loading.Strides
+    ) -> Callable[..., None]:
+        scope = executed("opwright_triton", module.for_call(loading.plan_of(program, shapes, aliases, strides)), {})
 
         def warm_up(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
             self.kernels.append(kernel.warmup(*arguments, grid=(programs,), **options, **scope["_OPTIONS"]))

@@ -7,11 +7,11 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.bench.workloads import Formula, special
-from opwright.dtypes import DType
+from opwright.dtypes import Array, DType
 from opwright.ir import reference
-from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, Reindex
+from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, Reindex, Update
 from opwright.ir.program import Program
-from opwright.ir.shapes import Shapes
+from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.walks import dependents, walk
 
 _Step = Callable[..., Any]  # from the array module and the operands
@@ -76,7 +76,7 @@ _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, py
 def translate(program: Program, numbers: Mapping[str, Any], shapes: Shapes, device: str = "cpu") -> Formula:
     """The program for these scalars and shapes. As users would, it leaves 16-bit inputs for the library to widen."""
     nodes = walk(store.value for store in program.stores)
-    varying = dependents(nodes, [*program.inputs, *(node for node in nodes if isinstance(node, Position))])
+    varying = dependents(nodes, [node for node in nodes if isinstance(node, Input | Position | Update)])
     fixed = reference.evaluate([node for node in nodes if node not in varying], numbers, shapes)
     order = [*program.inputs, *fixed, *(node for node in nodes if node in varying and not isinstance(node, Input))]
     place = {node: k for k, node in enumerate(order)}
@@ -111,7 +111,9 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
         return lambda xp: xp.arange(math.prod(dims), **({} if device == "cpu" else {"device": device})).reshape(dims)
     if isinstance(node, Reindex):
         view = node.view
-        return lambda xp, x: shapes.through(view, xp.broadcast_to(x, shapes[view.whole]))
+        return lambda xp, x: shapes.through(view, xp.broadcast_to(x, shapes[view.whole]), xp.flip)
+    if isinstance(node, Update):
+        return _update(shapes.places(node.view), shapes[node.shape])
     if isinstance(node, Join):
         axis, each = shapes.axis(node.shape, node.cut.axis), [shapes[shape] for shape in node.cut.shapes]
         return lambda xp, *parts: xp.concatenate([*map(xp.broadcast_to, parts, each)], axis)
@@ -123,6 +125,17 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
         return (lambda xp, x: x) if widens else _cast(node.dtype)
     name = node.op
     return _STEPS.get(name) or (lambda xp, *operands: getattr(xp, name)(*operands))
+
+
+def _update(places: Array, dims: Dims) -> _Step:
+    def update(xp: Any, base: Any, value: Any) -> Any:
+        flat = xp.asarray(xp.broadcast_to(base, dims).reshape(-1), copy=True)
+        if hasattr(flat, "at"):  # JAX's arrays cannot be assigned to
+            return flat.at[places].set(value).reshape(dims)
+        flat[places] = value
+        return flat.reshape(dims)
+
+    return update
 
 
 def _cast(dtype: DType) -> _Step:

@@ -15,7 +15,7 @@ from opwright.check.subjects import Attributes, Ran, Seen, Subject, Tensors, com
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError
 from opwright.ir.fitting import completed, near, parts_of
-from opwright.ir.program import Program
+from opwright.ir.program import Program, any_program
 from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Role, scalar_dtype
 from opwright.language.operator import Operator
@@ -125,8 +125,8 @@ class OperatorSubject(Subject):
         statics = tuple((a.name, attributes[a.name]) for a in self._signature.attributes if a.static)
         for types in self._signature.dtypes:
             with left_to_the_verdicts():
-                return self.operator._dispatcher.trace(types, statics)
-        return self.operator._dispatcher.trace(self._signature.dtypes[0], statics)
+                return any_program(self.operator._dispatcher.trace, types, statics)
+        return any_program(self.operator._dispatcher.trace, self._signature.dtypes[0], statics)
 
     def _traces(self, attributes: Attributes) -> bool:
         with left_to_the_verdicts():

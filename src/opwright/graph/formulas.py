@@ -11,11 +11,11 @@ import opwright as ow
 from opwright import dtypes
 from opwright.graph.rules import Ints
 from opwright.ir.node import Constant, Position
-from opwright.language.axis_functions import HEADROOM
 from opwright.language.marks import differentiated_as
 from opwright.language.promotion import Typed
+from opwright.language.reductions import HEADROOM
+from opwright.language.statistics import logsumexp_of_shifted
 from opwright.language.tensor import Tensor, Value, elementwise, extent
-from opwright.ops._scaling import safe_scale
 
 # From a tensor, its axes and keepdims. The last argument says that the tensor has no elements.
 Reduction: TypeAlias = Callable[[Tensor, Ints | None, bool, bool], Tensor]
@@ -84,15 +84,7 @@ def softmax(x: Tensor, axes: Ints, empty: bool) -> Tensor:
 
 def log_softmax(x: Tensor, axes: Ints, empty: bool) -> Tensor:
     shifted = x - largest(x, axes, True, empty)
-    return (shifted - _log_sum_exp_of_shifted(shifted, axes, True)).astype(x.dtype)
-
-
-def _log_sum_exp_of_shifted(shifted: Tensor, axes: Ints | None, keepdims: bool) -> Tensor:
-    """The largest term of the sum, which is 1, is kept apart, so that a logarithm near 0 keeps its digits."""
-    e = ow.exp(shifted)
-    ties = ow.sum((shifted == 0).astype(ow.float32), axes, keepdims) - 1
-    others = ow.sum(differentiated_as(ow.where(shifted == 0, 0, e), e), axes, keepdims)
-    return ow.log1p(others + ties)
+    return (shifted - logsumexp_of_shifted(shifted, axes, True)).astype(x.dtype)
 
 
 def total(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
@@ -126,13 +118,7 @@ def mean(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
 
 
 def norm(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
-    """The root of the sum of squares, whose slope at 0 is 0."""
-    if x.dtype not in dtypes.FLOATS:
-        wide = x.astype(ow.float64)
-        return ow.sqrt(ow.sum(wide * wide, axes, keepdims))
-    kept, scale = (safe_scale(largest(abs(x), axes, k, empty)) for k in (True, keepdims))
-    squares = ow.sum((x * kept) ** 2, axes, keepdims)
-    return ow.where(squares == 0, 0, ow.sqrt(squares) / scale)
+    return ow.norm(x if x.dtype in dtypes.FLOATS else x.astype(ow.float64), None, axes, keepdims)
 
 
 def log_sum(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
@@ -155,10 +141,9 @@ def smallest(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tenso
 
 
 def log_sum_exp(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
-    kept, result = (
-        ow.where(ow.isfinite(top), top, 0) for top in (largest(x, axes, k, empty) for k in (True, keepdims))
-    )
-    return result + _log_sum_exp_of_shifted(x - kept, axes, keepdims)
+    if empty:
+        return _of_nothing(-math.inf, x, axes, keepdims)
+    return ow.logsumexp(x if x.dtype in dtypes.FLOATS else x.astype(ow.float64), axes, keepdims)
 
 
 def reduced(reduction: Reduction, x: Tensor, axes: Ints, keepdims: int, noop: int, empty: bool) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import Array, DType
-from opwright.errors import ArgumentError, OpwrightError
+from opwright.errors import ArgumentError, OpwrightError, RanksNeededError
 from opwright.graph.matching import Matched
 from opwright.graph.model import TensorType, is_known, port_name
 from opwright.graph.rules import Rule
@@ -152,7 +152,13 @@ class Inference:
         statics = arguments.statics(
             signature, {port.name: given.get(port.name) for port in signature.ports} | {**attributes}
         )
-        return operator._dispatcher.trace(arguments.choose_dtypes(signature, offered), statics)
+        shapes = [self.types[given[port]].shape for port in offered]
+        ranks = tuple(len(shape) for shape in shapes if shape is not None)
+        try:
+            types = arguments.choose_dtypes(signature, offered)
+            return operator._dispatcher.trace(types, statics, ranks if len(ranks) == len(shapes) else None)
+        except RanksNeededError:
+            raise ArgumentError("it depends on the ranks of its inputs. Declare the shapes of the graph's.") from None
 
     def _shapes(
         self, program: Program, by_port: Mapping[str, str], attributes: Mapping[str, Any], *, axes_known: bool

@@ -10,8 +10,8 @@ from opwright.dtypes import ALL, FLOATS, INTEGERS
 from opwright.graph import activations, formulas
 from opwright.graph.formulas import Reduction, fold
 from opwright.graph.rules import BOOLS, NUMBERS, Ints, Rule
+from opwright.language.statistics import safe_scale
 from opwright.language.tensor import Tensor, elementwise, extent
-from opwright.ops._scaling import safe_scale
 
 NEWEST_OPSET = 29
 # Before opset 7 a node had to ask for broadcasting. One that also has `axis` broadcasts by other rules, and is refused.

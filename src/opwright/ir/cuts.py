@@ -1,14 +1,21 @@
-"""Splitting and joining, moved out to where memory is read and written, so that neither costs a pass of its own."""
+"""Views and joins, moved out to where memory is read and written, so that neither costs a pass of its own."""
 
 from collections.abc import Sequence
 
 from opwright.ir.node import Apply, Blank, Join, Node, Reindex
-from opwright.ir.symbols import Cut, Piece, View, even_cut
+from opwright.ir.symbols import Cut, Piece, Reshape, View, even_cut
 from opwright.ir.walks import TENSORS, rewrite, walk
 
 
 def viewed(node: Node, view: View) -> Node:
-    """`node` through `view`, as the same arithmetic on views of the tensors that it reads."""
+    """`node` through `view`. The fuser will see to a reshape, and any other view goes to the tensors at once."""
+    if isinstance(view, Reshape) and node.shape:
+        return Reindex(node.dtype, node, view)
+    return on_views(node, view)
+
+
+def on_views(node: Node, view: View) -> Node:
+    """The same arithmetic on views of the tensors that `node` reads."""
 
     def leaf(tensor: Node) -> Node:
         if isinstance(tensor, Blank):

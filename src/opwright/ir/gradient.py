@@ -23,13 +23,14 @@ from opwright.ir.node import (
     Operand,
     Reduce,
     Reindex,
+    Update,
     apply,
     cast,
     constant,
     stretched,
     where,
 )
-from opwright.ir.symbols import Axes, Cut, Onto, Piece, Reduced, Refit, Shape, View, broadcast, inverse
+from opwright.ir.symbols import Axes, Cut, Indexing, Onto, Piece, Reduced, Refit, Shape, View, broadcast, inverse
 from opwright.ir.walks import walk
 
 _CHOICES = ("maximum", "minimum")
@@ -96,6 +97,13 @@ def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[
                 yield from ((arg, term) for term in found if term)
         case Reduce():
             yield from ((node.source, _spread(node, term)) for term in _by_row(node, terms))
+        case Reindex(view=Indexing(shows_all=False) as view):
+            shown = _onto(terms, node.shape).masked
+            yield node.source, Term(Update(shown.dtype, constant(0, shown.dtype), shown, view), view.whole)
+        case Update():
+            whole = _onto(terms, node.shape)
+            is_kept = Update(dtypes.bool_, constant(1, dtypes.bool_), constant(0, dtypes.bool_), node.view)
+            yield from [(node.base, whole.within(is_kept)), (node.value, _moved(whole, node.view))]
         case Reindex():
             assert not isinstance(node.view, Piece)
             yield node.source, _moved(_onto(terms, node.shape), inverse(node.view))

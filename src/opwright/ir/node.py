@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.ir.symbols import Axes, Cut, Onto, Reduced, Shape, View, broadcast
+from opwright.ir.symbols import Axes, Cut, Indexing, Onto, Reduced, Reshape, Shape, View, broadcast
 
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
 
@@ -189,7 +189,10 @@ class Reduce(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reindex(Node):
-    """Elements of a tensor that lies in memory, in the places that `view` gives them."""
+    """Elements of a tensor that lies in memory, in the places that `view` gives them.
+
+    Until the fuser has run, the source of a `Reshape` may be any node.
+    """
 
     source: Node
     view: View
@@ -224,6 +227,27 @@ class Join(Node):
 
     def with_sources(self, sources: Iterable[Node]) -> Node:
         return Join(self.dtype, tuple(sources), self.cut)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Update(Node):
+    """`base`, but with `value` in the places that `view` shows. Each is broadcast as it must be."""
+
+    base: Node
+    value: Node
+    view: Indexing | Reshape  # only the fuser writes through a reshape, which leaves nothing of `base`
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return self.base, self.value
+
+    @property
+    def shape(self) -> Shape:
+        return self.view.whole
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        base, value = sources
+        return Update(self.dtype, base, value, self.view)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,10 +2,24 @@
 
 from collections.abc import Iterator
 
-from opwright.ir.node import Apply, Blank, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex
+from opwright.ir import sizes
+from opwright.ir.node import (
+    Apply,
+    Blank,
+    Constant,
+    Extent,
+    Input,
+    Join,
+    Node,
+    Parameter,
+    Position,
+    Reduce,
+    Reindex,
+    Update,
+)
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
-from opwright.ir.symbols import Index, Shape
+from opwright.ir.symbols import Index, Indexing, Piece, Refit, Reshape, Shape
 from opwright.ir.text import INFIX, text
 
 REDUCTIONS = {"add": "sum", "maximum": "max", "minimum": "min"}
@@ -58,14 +72,21 @@ class Printer:
                 return str(self._shapes.extent(node))
             case Position():
                 return f"position(axes={list(self._shapes.axes(node.of, node.axes))})"
-            case Reindex():
-                return f"{operands[0]}[{', '.join(map(_index, self._shapes.indices(node.view)))}]"
+            case Reindex(view=Reshape()):
+                return f"reshape({operands[0]})"
+            case Reindex(view=Piece() | Refit() | Indexing() as view):
+                return f"{operands[0]}{self._indices(view)}"
+            case Update(view=Indexing() as view):
+                return f"{operands[0]} with {operands[1]} at {self._indices(view)}"
+            case Update():
+                return f"reshape({operands[1]})"
             case Join():
                 return f"concatenate({', '.join(operands)}, axis={self._shapes.axis(node.shape, node.cut.axis)})"
         return f"temporary({operands[0]})"
 
+    def _indices(self, view: Piece | Refit | Indexing) -> str:
+        return f"[{', '.join(map(_index, self._shapes.indices(view)))}]"
+
 
 def _index(index: Index) -> str:
-    if index.axis is None:
-        return str(index.start)
-    return f"i{index.axis} + {index.start}" if index.start else f"i{index.axis}"
+    return str(index.start + (0 if index.axis is None else index.step * sizes.variable(f"i{index.axis}")))

@@ -1,18 +1,23 @@
 """A `Program`: one operator, for one choice of dtypes and static attributes."""
 
+import contextlib
+import itertools
 import linecache
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from opwright.dtypes import DType
+from opwright.errors import RanksNeededError, TraceError
 from opwright.ir.cuts import pushed_in
-from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Reduce, Reindex
-from opwright.ir.signature import Signature, Statics
-from opwright.ir.symbols import Shape
+from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Reduce, Reindex, Update
+from opwright.ir.signature import Ranks, Signature, Statics
+from opwright.ir.symbols import Reshape, Shape
 from opwright.ir.walks import walk
+
+_MOST_TRIED = 125
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,7 @@ class Program:
     shape_rules: tuple[ShapeRule, ...]
     origins: Mapping[Node, Origin]
     traced: Traced
+    ranks: Ranks | None = None  # of the inputs, if it serves no others
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
@@ -102,11 +108,15 @@ class Program:
     @cached_property
     def is_elementwise(self) -> bool:
         """Whether each element of a result depends only on the inputs' elements in its own place."""
-        return not any(isinstance(node, Position | Reduce | Reindex | Join) for node in self.nodes)
+        return not any(isinstance(node, Position | Reduce | Reindex | Join | Update) for node in self.nodes)
 
     @cached_property
     def moves_elements(self) -> bool:
-        return any(isinstance(node, Reindex | Join) for node in self.nodes)
+        return any(isinstance(node, Reindex | Join | Update) for node in self.nodes)
+
+    @cached_property
+    def reshapes(self) -> tuple[Reindex, ...]:
+        return tuple(node for node in self.nodes if isinstance(node, Reindex) and isinstance(node.view, Reshape))
 
     @cached_property
     def has_gradient_rules(self) -> bool:
@@ -123,7 +133,7 @@ class Program:
 
     def is_same_as(self, other: "Program") -> bool:
         """Whether another trace of the function has the same results, gradients and checks."""
-        facts = [(p.stores, p.returns, p.requirements, p.shape_rules, p.traced.values) for p in (self, other)]
+        facts = [(p.stores, p.returns, p.requirements, p.shape_rules, p.traced.values, p.ranks) for p in (self, other)]
         return facts[0] == facts[1]
 
     def returned(self, tensors: Mapping[str, Any]) -> Any:
@@ -138,12 +148,31 @@ class Program:
         return [named[store.name] for store in self.stores]
 
 
+class Tracer(Protocol):
+    def __call__(self, types: tuple[DType, ...], statics: Statics, ranks: Ranks | None = None, /) -> Program:
+        """Without `ranks`, it raises `RanksNeededError` unless the program serves all."""
+
+
+def any_program(trace: Tracer, types: tuple[DType, ...], statics: Statics) -> Program:
+    """For a caller that has no shapes: that for all ranks, or else for the first usual ones that can be traced."""
+    with contextlib.suppress(RanksNeededError):
+        return trace(types, statics)
+    usual = (2, 3, 4, 1, 5)
+    for ranks in ((first, *[other] * (len(types) - 1)) for first in usual for other in (first, *usual)):
+        with contextlib.suppress(TraceError):
+            return trace(types, statics, ranks)
+    for ranks in itertools.islice(itertools.product(usual, repeat=len(types)), _MOST_TRIED):
+        with contextlib.suppress(TraceError):
+            return trace(types, statics, ranks)
+    return trace(types, statics, (usual[0],) * len(types))
+
+
 @dataclass(frozen=True)
 class Source:
     """An operator's definition, which gives a program for any dtypes and static attributes."""
 
     signature: Signature
-    trace: Callable[[tuple[DType, ...], Statics], Program]
+    trace: Tracer
     doc: str
     code: str
     differentiated: tuple[str, ...] = ()  # for a gradient, the inputs whose gradients it gives

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.ir.functions import FUNCTIONS
-from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex
+from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex, Update
 from opwright.ir.shapes import Shapes
 from opwright.ir.walks import walk
 
@@ -52,6 +52,9 @@ def evaluate(
                     value = np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
                 case Reindex() if shapes:
                     value = shapes.through(node.view, np.broadcast_to(values[node.source], shapes[node.view.whole]))
+                case Update() if shapes:
+                    value = np.broadcast_to(values[node.base], shapes[node.shape]).copy()
+                    value.reshape(-1)[shapes.places(node.view)] = values[node.value]
                 case Join() if shapes:
                     pairs = zip(node.parts, node.cut.shapes, strict=True)
                     parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]

@@ -117,3 +117,26 @@ def joined(shapes: Sequence[Dims], axis: int) -> Dims:
         raise MisfitError("{}, " + reason, *shapes)
     lengths = [shape[axis] for shape in ranked if shape[axis] >= 0]
     return *others[:axis], sum(lengths) if len(lengths) == len(shapes) else UNKNOWN_LENGTH, *others[axis + 1 :]
+
+
+def restrided(shape: Dims, strides: Dims, new: Dims) -> Dims | None:
+    """The strides with which a tensor's elements, taken in C order, have the `new` shape, if there are any."""
+    if 0 in shape:
+        return (0,) * len(new)
+    old = [(length, stride) for length, stride in zip(shape, strides, strict=True) if length != 1]
+    found: list[int] = []
+    room, taken, unit = 1, 1, 0  # a run of old axes has `room` elements, `unit` apart, and new ones have `taken` some
+    for length in reversed(new):
+        if length == 1:
+            found.append(0)
+            continue
+        if taken == room:
+            (room, unit), taken = old.pop(), 1
+        while room < taken * length or (old and room % (taken * length) != 0):
+            outer, stride = old.pop()
+            if stride != room * unit:
+                return None
+            room *= outer
+        found.append(taken * unit)
+        taken *= length
+    return tuple(reversed(found))

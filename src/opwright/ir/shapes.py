@@ -4,10 +4,14 @@ A length is an int, or an object with an int's arithmetic: PyTorch's symbolic le
 Such a length has no hash.
 """
 
+import math
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from opwright.dtypes import Array
 from opwright.errors import ArgumentError, listing
 from opwright.ir import shape_rules, sizes
 from opwright.ir.node import Extent
@@ -20,10 +24,13 @@ from opwright.ir.symbols import (
     Index,
     Indexing,
     Joined,
+    Length,
     Onto,
     Piece,
     Ranked,
     Reduced,
+    Refit,
+    Reshape,
     Shape,
     View,
     inputs_in,
@@ -38,6 +45,10 @@ class Strided(NamedTuple):
     dims: Dims
     strides: Dims
     offset: int = 0
+
+
+class NeedsCopyError(Exception):
+    """A reshape of a tensor whose elements do not lie evenly apart."""
 
 
 class Shapes:
@@ -64,9 +75,31 @@ class Shapes:
                 return self._apply([source], shape_rules.divided, self[source], operator.index(axis), count)
             case Joined(sources, axis):
                 return self._apply(sources, shape_rules.joined, [self[s] for s in sources], operator.index(axis))
-            case Ranked(source, rank, lengths):
-                dims = self._apply([source], shape_rules.of_rank, self[source], rank)
-                return tuple(sizes.evaluate(length, dims.__getitem__) for length in lengths)
+            case Ranked():
+                return self._ranked(part)
+
+    def _ranked(self, part: Ranked) -> Dims:
+        own = self._apply([part.source], shape_rules.of_rank, self[part.source], part.rank)
+
+        def length(key: Length) -> int:
+            dims = own if key.of == part.source else self[key.of]
+            return dims[key.axis] if shape_rules.has_rank(dims) else shape_rules.UNKNOWN_LENGTH
+
+        def is_known(size: sizes.Expression) -> bool:
+            return all(length(key) >= 0 for key in sizes.keys_in(size))
+
+        def value(size: sizes.Expression) -> int:
+            is_one_axis = any(size == sizes.variable(key) for key in sizes.keys_in(size))
+            return sizes.evaluate(size, length) if is_one_axis or is_known(size) else shape_rules.UNKNOWN_LENGTH
+
+        dims = tuple(map(value, part.lengths))
+        for size, complaint, is_exact in part.conditions:
+            if is_known(size) and (value(size) != 0 if is_exact else value(size) < 0):
+                raise self.refusal(complaint.format(self.described(*part.sources), dims=dims))
+        return dims
+
+    def value(self, size: sizes.Expression) -> int:
+        return sizes.evaluate(size, lambda key: self[key.of][key.axis])  # type: ignore[no-any-return]
 
     def match(self, first: Shape, other: Shape) -> bool:
         """Whether the two can be equal. If so, each learns what the other knows."""
@@ -92,11 +125,11 @@ class Shapes:
     def extent(self, node: Extent) -> int:
         return self.count(node.of, node.axes)
 
-    def indices(self, view: View) -> list[Index]:
+    def indices(self, view: Piece | Refit | Indexing) -> list[Index]:
         """For each axis of the whole, the index that an element of the view has there."""
         whole = self[view.whole]
         if isinstance(view, Indexing):
-            return list(view.indices)
+            return [index._replace(start=self.value(index.start)) for index in view.indices]
         if isinstance(view, Piece):
             cut = self.axis(view.whole, view.cut.axis)
             start = sum(self[shape][cut] for shape in view.cut.shapes[: view.place])
@@ -105,25 +138,43 @@ class Shapes:
         return [Index(next(moving) if length != 1 else None) for length in whole]
 
     def seen(self, tensor: Strided, views: Sequence[View]) -> Strided:
-        """A tensor through each of `views` in turn."""
+        """A tensor through each of `views` in turn. It raises `NeedsCopyError` if no strides give that."""
         for view in views:
-            strides, offset = [0] * len(self[view.shape]), tensor.offset
-            for index, stride in zip(self.indices(view), broadcast_strides(tensor, len(self[view.whole])), strict=True):
+            whole, dims = self[view.whole], self[view.shape]
+            before = broadcast_strides(tensor, len(whole))
+            if isinstance(view, Reshape):
+                if (after := shape_rules.restrided(whole, before, dims)) is None:
+                    raise NeedsCopyError
+                tensor = Strided(dims, after, tensor.offset)
+                continue
+            strides, offset = [0] * len(dims), tensor.offset
+            for index, stride in zip(self.indices(view), before, strict=True):
                 offset += index.start * stride
                 if index.axis is not None:
-                    strides[index.axis] += stride
-            tensor = Strided(self[view.shape], tuple(strides), offset)
+                    strides[index.axis] += index.step * stride
+            tensor = Strided(dims, tuple(strides), offset)
         return tensor
 
-    def through(self, view: View, array: Any) -> Any:
-        """What a view shows of any library's array of its whole shape."""
-        dims, indices = self[view.shape], self.indices(view)
-        picked = array[tuple(i.start if i.axis is None else slice(i.start, i.start + dims[i.axis]) for i in indices)]
+    def through(self, view: View, array: Any, flip: Callable[[Any, Dims], Any] = np.flip) -> Any:
+        """What a view shows of any library's array of its whole shape. `flip` is that library's."""
+        dims = self[view.shape]
+        if isinstance(view, Reshape):
+            return array.reshape(dims)
+        indices = self.indices(view)
+        picked = array[(*(_rising(index, dims) for index in indices), ...)]
+        moving = [index for index in indices if index.axis is not None]
+        if falling := tuple(place for place, index in enumerate(moving) if index.step < 0):
+            picked = flip(picked, falling)
         axes = [index.axis for index in indices if index.axis is not None]
         for place, wanted in enumerate(sorted(axes)):
             if (found := axes.index(wanted)) != place:
                 picked, axes[found], axes[place] = picked.swapaxes(place, found), axes[place], wanted
         return picked.reshape(dims)
+
+    def places(self, view: View) -> Array:
+        """For each element of a view, its index in the flattened whole."""
+        whole = self[view.whole]
+        return np.asarray(self.through(view, np.arange(math.prod(whole)).reshape(whole)))
 
     def positions(self, shape: Shape, axes: Axes) -> Strided:
         """The tensor whose every element lies at its own index along `axes`."""
@@ -147,6 +198,15 @@ class Shapes:
             return rule(*arguments)  # type: ignore[no-any-return]
         except MisfitError as error:
             raise self.refusal(error.template.format(self.described(*shapes))) from None
+
+
+def _rising(index: Index, dims: Dims) -> int | slice:
+    """The elements that an index picks, from the lowest up. PyTorch's slices cannot fall."""
+    if index.axis is None:
+        return int(index.start)
+    span = dims[index.axis] * abs(index.step)
+    first = index.start if index.step > 0 else index.start - span - index.step
+    return slice(first, first + span, abs(index.step)) if span else slice(0)
 
 
 def padded(dims: Dims, rank: int) -> Dims:

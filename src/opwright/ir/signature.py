@@ -20,6 +20,7 @@ MOST_TRACES = 64
 AttributeValue: TypeAlias = bool | int | float | str
 # What selects a trace: the value of each static attribute, and then None for each optional input that is left out.
 Statics: TypeAlias = tuple[tuple[str, AttributeValue | None], ...]
+Ranks: TypeAlias = tuple[int, ...]  # of the tensor inputs that are present
 
 
 class Role(enum.Enum):

@@ -10,12 +10,13 @@ import functools
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {"//": operator.floordiv, "%": operator.mod, "min": min, "max": max}
+Operations: TypeAlias = Mapping[str, Callable[[Any, Any], Any]]
+OPERATIONS: Operations = {"//": operator.floordiv, "%": operator.mod, "min": min, "max": max}
 
 
 class Bounds(NamedTuple):
@@ -158,20 +159,26 @@ def maximum(a: Expression, b: Expression) -> Expression:
     return b if is_at_most(a, b) else a if is_at_most(b, a) else _size(Operation("max", a, b))
 
 
-def evaluate(size: Expression, value_of: Callable[[Any], Any]) -> Any:
+def evaluate(size: Expression, value_of: Callable[[Any], Any], operations: Operations = OPERATIONS) -> Any:
     """Its value, given that of each variable's key. The values may be any objects that have arithmetic."""
 
     def atom_value(atom: Atom) -> Any:
         if isinstance(atom, Variable):
             return value_of(atom.key)
-        return OPERATIONS[atom.name](evaluate(atom.left, value_of), evaluate(atom.right, value_of))
+        return operations[atom.name](*(evaluate(side, value_of, operations) for side in (atom.left, atom.right)))
 
     return sum(math.prod(map(atom_value, factors(product)), start=coefficient) for product, coefficient in terms(size))
 
 
 def printed(size: Expression, text_of: Callable[[Any], str]) -> str:
-    """A sum of products as Python or C++, given the text for each variable's key."""
-    return str(evaluate(size, lambda key: variable(text_of(key))))
+    """As Python, given the text for each variable's key. A sum of products is C++ too."""
+    return str(evaluate(size, lambda key: variable(text_of(key)), {**OPERATIONS, "min": minimum, "max": maximum}))
+
+
+def keys_in(size: Expression) -> Iterator[Any]:
+    """The key of each of its variables, perhaps several times."""
+    for atom in (atom for product, _ in terms(size) for atom in factors(product)):
+        yield from [atom.key] if isinstance(atom, Variable) else (*keys_in(atom.left), *keys_in(atom.right))
 
 
 def _times(a: Bounds, b: Bounds) -> Bounds:

@@ -5,11 +5,16 @@ A shape has a rank only if the formula depends on one. Otherwise a program serve
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 from opwright.ir import sizes
+
+_LONGEST_KEY = 500  # a shape's key holds those of its sources, and so could double with each step of a formula
 
 
 @dataclass(frozen=True)
@@ -74,17 +79,35 @@ class Joined:
     axis: Axis
 
 
+class Length(NamedTuple):
+    """The key of a variable in a size: the length of an axis, counted from 0."""
+
+    of: Shape
+    axis: int
+
+
+class Condition(NamedTuple):
+    """`value` must be at least 0, or with `is_exact` just 0. `complaint` has {} where the shapes are described."""
+
+    value: sizes.Expression
+    complaint: str
+    is_exact: bool = False
+
+
 @dataclass(frozen=True)
 class Ranked:
-    """A shape with these lengths. Each variable in them is an axis of `source`, which must have `rank`."""
+    """A shape with these lengths. It is made from `source`, which must have `rank`, if the conditions hold."""
 
     source: Shape
     rank: int
     lengths: tuple[sizes.Expression, ...]
+    conditions: tuple[Condition, ...] = ()
 
-    @property
+    @cached_property
     def sources(self) -> tuple[Shape, ...]:
-        return (self.source,)
+        expressions = (*self.lengths, *(condition.value for condition in self.conditions))
+        others = {key.of for expression in expressions for key in sizes.keys_in(expression)} - {self.source}
+        return self.source, *sorted(others, key=_sort_key)
 
 
 Derived: TypeAlias = Reduced | Divided | Joined | Ranked
@@ -129,42 +152,82 @@ class Refit:
     shape: Shape
 
 
+@dataclass(frozen=True)
+class Reshape:
+    """The same elements in C order. Whether strides can express that depends on the call, so the fuser decides."""
+
+    whole: Shape
+    shape: Shape
+
+
 class Index(NamedTuple):
-    """An index into a tensor: `start`, plus the element's own index along this axis of the view, if there is one."""
+    """An index into a tensor: `start`, plus `step` times the element's index along this axis of the view, if any."""
 
     axis: int | None
-    start: int = 0
+    start: Any = 0  # a size, until `Shapes.indices` gives it a value
+    step: int = 1
 
 
 @dataclass(frozen=True)
 class Indexing:
-    """A view between ranked shapes, with an index for each axis of `whole`. It shows each element once."""
+    """A view between ranked shapes, with an index for each axis of `whole`. It shows no element twice."""
 
     whole: Shape
     shape: Shape
     indices: tuple[Index, ...]
+    shows_all: bool
 
 
-# Through a view, a tensor that broadcasts to `whole` is seen as one of `shape`. `Shapes.indices` gives any as indices.
-View: TypeAlias = Piece | Refit | Indexing
+# Through a view, a tensor that broadcasts to `whole` is seen as one of `shape`.
+View: TypeAlias = Piece | Refit | Indexing | Reshape
+
+
+def lengths_of(shape: Shape, rank: int) -> tuple[sizes.Expression, ...]:
+    return tuple(sizes.variable(Length(shape, axis)) for axis in range(rank))
 
 
 def permuting(whole: Shape, axes: tuple[int, ...]) -> Indexing:
     """The view whose axes are these of `whole`."""
-    shape = frozenset({Ranked(whole, len(axes), tuple(map(sizes.variable, axes)))})
-    return Indexing(whole, shape, tuple(Index(axes.index(axis)) for axis in range(len(axes))))
+    lengths = lengths_of(whole, len(axes))
+    shape = frozenset({Ranked(whole, len(axes), tuple(lengths[axis] for axis in axes))})
+    return Indexing(whole, shape, tuple(Index(axes.index(axis)) for axis in range(len(axes))), shows_all=True)
 
 
 def source_axes(view: Indexing) -> tuple[int, ...]:
-    """For each axis of the view, the axis of the whole that it runs along."""
+    """For each axis of a permutation, the axis of the whole that it runs along."""
     axes = [index.axis for index in view.indices]
     return tuple(axes.index(axis) for axis in range(len(axes)))
 
 
-def inverse(view: Refit | Indexing) -> Refit | Indexing:
-    if isinstance(view, Refit):
-        return Refit(view.shape, view.whole)
-    return Indexing(view.shape, view.whole, tuple(map(Index, source_axes(view))))
+def inverse(view: Refit | Reshape | Indexing) -> Refit | Reshape | Indexing:
+    """Of a view that shows all."""
+    if not isinstance(view, Indexing):
+        return type(view)(view.shape, view.whole)
+    (shape,) = view.shape
+    assert view.shows_all and isinstance(shape, Ranked)
+    back = {index.axis: index._replace(axis=axis) for axis, index in enumerate(view.indices)}
+    indices = tuple(back.get(axis, Index(None)) for axis in range(len(shape.lengths)))
+    return Indexing(view.shape, view.whole, indices, shows_all=True)
+
+
+def rank_of(shape: Shape, inputs: Mapping[str, int]) -> int:
+    """Given that of each input."""
+
+    def of_part(part: str | Derived) -> int:
+        if isinstance(part, str):
+            return inputs[part]
+        if isinstance(part, Ranked):
+            return len(part.lengths)
+        rank = of_shape(part.sources[0])
+        if isinstance(part, Reduced) and not part.keepdims:
+            return max(rank - len(part.axes), 0) if isinstance(part.axes, tuple) else 0
+        return rank
+
+    @functools.cache
+    def of_shape(shape: Shape) -> int:
+        return max(map(of_part, shape), default=0)
+
+    return of_shape(shape)
 
 
 def kept_shape(domain: Shape, axes: Axes) -> Shape:
@@ -191,20 +254,29 @@ def joining(shapes: tuple[Shape, ...], axis: Axis) -> Cut:
 def in_order(shape: Shape) -> list[str | Derived]:
     """Its parts, for text that must be the same in every process, as a set's own order is not."""
 
-    def key(part: str | Derived) -> str:
-        if isinstance(part, str):
-            return part
-        facts = [value for name, value in vars(part).items() if not name.startswith("source")]
-        if isinstance(part, Ranked):
-            facts = [str(length) for length in part.lengths]
-        if isinstance(part, Reduced) and isinstance(part.axes, Onto):
-            facts = [key(p) for p in in_order(part.axes.target)]
-        return f"~{[[key(p) for p in in_order(source)] for source in part.sources]}{facts}"
-
-    return sorted(shape, key=key)
+    return sorted(shape, key=_part_key) if len(shape) > 1 else list(shape)
 
 
-def inputs_in(shape: Shape) -> set[str]:
+def _sort_key(shape: Shape) -> list[str]:
+    return sorted(map(_part_key, shape))
+
+
+@functools.lru_cache(maxsize=4096)
+def _part_key(part: str | Derived) -> str:
+    if isinstance(part, str):
+        return part
+    facts = [value for name, value in vars(part).items() if not name.startswith("source")]
+    if isinstance(part, Ranked):
+        names = {source: f"s{place}" for place, source in enumerate(part.sources)}
+        facts = [sizes.printed(length, lambda key: f"{names[key.of]}_{key.axis}") for length in part.lengths]
+    if isinstance(part, Reduced) and isinstance(part.axes, Onto):
+        facts = _sort_key(part.axes.target)
+    key = f"~{list(map(_sort_key, part.sources))}{facts}"
+    return key if len(key) < _LONGEST_KEY else f"~{hashlib.sha256(key.encode()).hexdigest()}"
+
+
+@functools.lru_cache(maxsize=4096)
+def inputs_in(shape: Shape) -> frozenset[str]:
     """The inputs that a shape follows from."""
     derived = (source for part in shape if not isinstance(part, str) for source in part.sources)
-    return {part for part in shape if isinstance(part, str)}.union(*map(inputs_in, dict.fromkeys(derived)))
+    return frozenset(part for part in shape if isinstance(part, str)).union(*map(inputs_in, dict.fromkeys(derived)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping
 
-from opwright.ir.node import Input, Join, Marked, Node, Position, Reduce, Reindex, Temporary
+from opwright.ir.node import Input, Join, Marked, Node, Position, Reduce, Reindex, Temporary, Update
 from opwright.ir.symbols import View
 
 
@@ -10,7 +10,7 @@ class _Tensors:
     """The nodes that a kernel takes as given, and does not compute element by element."""
 
     def __contains__(self, node: object) -> bool:
-        return isinstance(node, Input | Position | Reduce | Reindex | Join | Temporary | Marked)
+        return isinstance(node, Input | Position | Reduce | Reindex | Join | Update | Temporary | Marked)
 
 
 TENSORS = _Tensors()

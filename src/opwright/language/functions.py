@@ -62,6 +62,11 @@ def atan2(y: Value, x: Value) -> Tensor:
     return elementwise("atan2", y, x, floats=True)
 
 
+def fmod(a: Value, b: Value) -> Tensor:
+    """The remainder that has the sign of `a`, where that of `a % b` has the sign of `b`."""
+    return elementwise("fmod", a, b)
+
+
 def power(base: Value, exponent: Value) -> Tensor:
     """`base ** exponent`."""
     return lift(base) ** exponent

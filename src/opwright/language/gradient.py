@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -13,8 +13,8 @@ from opwright.ir.functions.arithmetic import not_equal
 from opwright.ir.gradient import Term, gradients
 from opwright.ir.node import Input, Marked, Node, Parameter, cast, constant, differentiated_as, stretched
 from opwright.ir.options import AscendOptions
-from opwright.ir.program import Program, ShapeRule, Store
-from opwright.ir.signature import MOST_TRACES, REQUIRED, Port, Role, Signature, Statics, scalar_dtype
+from opwright.ir.program import Program, ShapeRule, Store, Tracer, any_program
+from opwright.ir.signature import MOST_TRACES, REQUIRED, Port, Ranks, Role, Signature, Statics, scalar_dtype
 from opwright.ir.symbols import Shape
 from opwright.ir.walks import walk
 from opwright.language import tracer
@@ -23,7 +23,6 @@ from opwright.language.tensor import InOut, Tensor
 from opwright.language.trace import current
 
 Row: TypeAlias = tuple[DType, ...]
-Tracer: TypeAlias = Callable[[Row, Statics], Program]
 
 
 class Gradient:
@@ -47,12 +46,13 @@ class Gradient:
         drops_zero_seeds: bool = False,
     ) -> None:
         self._function, self._forward, self._drops_zero_seeds = function, signature, drops_zero_seeds
-        self._trace: Tracer = (lambda types, statics: call[0]) if call else trace
+        self._trace: Tracer = (lambda *_: call[0]) if call else trace
         self.names = _checked(signature, names or _floats(signature))
         self._ports = tuple(self._port(port) for port in signature.ports)
         rows = [signature.row_of(call[0].inputs)] if call else self._rows()
         traces, is_every = ([call[1]], True) if call else _traces(replace(signature, ports=self._ports))
         by_row, by_trace = [self._probe(row, traces[0]) for row in rows], [self._probe(rows[0], s) for s in traces]
+        is_every &= all(program.ranks is None for program in by_trace)
 
         def seeded(program: Program) -> dict[str, Store]:
             return {s.name: s for s in program.stores if s.dtype in dtypes.FLOATS and s.name in (outputs or [s.name])}
@@ -100,9 +100,10 @@ class Gradient:
         backward.__doc__ = f"The gradient of `{self._forward.name}` by {listing(self.names, 'and')}."
         return backward
 
-    def trace(self, types: Row, statics: Statics) -> Program:
+    def trace(self, types: Row, statics: Statics, ranks: Ranks | None = None, /) -> Program:
         """Inputs that must have one shape are given one, so that nothing is summed for a broadcast between them."""
-        forward = self._trace(types[: len(self._forward.present(statics))], statics)
+        count = len(self._forward.present(statics))
+        forward = self._trace(types[:count], statics, ranks and ranks[:count])
         alike, rules = {tensor.name: tensor.shaped_like for tensor in forward.inputs}, forward.shape_rules
         for store in forward.stores:
             if (seed := self._seeds.get(store.name)) and seed.role is Role.TENSOR:
@@ -114,8 +115,10 @@ class Gradient:
         def backward(*ports: Any, **attributes: Any) -> Any:
             return self._from_trace(forward, dict(zip(self.signature.parameters, ports, strict=False)))
 
-        program = tracer.trace(backward, self.signature, types, statics, alike)
-        return replace(program, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules])))
+        program = tracer.trace(backward, self.signature, types, statics, ranks, alike=alike)
+        return replace(
+            program, ranks=ranks or forward.ranks, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules]))
+        )
 
     def _from_trace(self, forward: Program, values: dict[str, Any]) -> Any:
         """Differentiates the very nodes that the forward call ran. Its inputs are this trace's too."""
@@ -192,7 +195,8 @@ class Gradient:
 
     def _probe(self, row: Row, statics: Statics) -> Program:
         present = self._forward.present(statics)
-        return self._trace(tuple(d for d, p in zip(row, self._forward.tensors, strict=True) if p in present), statics)
+        types = tuple(dtype for dtype, port in zip(row, self._forward.tensors, strict=True) if port in present)
+        return any_program(self._trace, types, statics)
 
 
 def _nodes(values: dict[str, Any]) -> list[Node]:

@@ -8,19 +8,30 @@ from opwright.ir.node import Extent, Input, Node, Parameter
 from opwright.ir.walks import walk
 from opwright.language.trace import authors_frame, mistake
 
-_OUR_NAMES = {
+OUR_NAMES = {
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     "absolute": "abs",
     "fabs": "abs",
     "rint": "round",
+    "around": "round",
+    "expit": "sigmoid",
+    "amax": "max",
+    "amin": "min",
+}
+_TORCH_NAMES = {
     "chunk": "split",
     "cat": "concatenate",
     "concat": "concatenate",
-    "amax": "max",
-    "amin": "min",
     "clamp": "clip",
+    "view": "reshape",
+    "permute": "transpose",
+    "transpose": "swapaxes",
+    "unsqueeze": "expand_dims",
+    "expand": "broadcast_to",
+    "repeat_interleave": "repeat",
 }
 
+_TAKES_NUMBERS = r"(math\.\w+|np\.(?:arange|zeros|ones|full))\("
 _TORCH_SPLIT = (
     "Its number is the size of a part, but that of ow.split(x, parts, axis) is how many parts there are. "
     "Divide the axis's length by the size to find that."
@@ -40,9 +51,10 @@ _OTHER_MEANINGS = {
     "torch.half": _CAST,
     "torch.double": _CAST,
     "np.require": None,
-    "np.add.reduce": "Write ow.sum(x, axis) instead, with axis 0 if none is given here.",
-    "np.maximum.reduce": "Write ow.max(x, axis) instead, with axis 0 if none is given here.",
-    "np.minimum.reduce": "Write ow.min(x, axis) instead, with axis 0 if none is given here.",
+    "torch.var": "Write ow.var(x, axis, ddof=1) instead.",
+    "torch.std": "Write ow.std(x, axis, ddof=1) instead.",
+    "torch.norm": "Write ow.norm(x, ord, axis) instead.",
+    "torch.pad": "Write ow.pad(x, widths) instead. Its widths begin with the first axis, and not the last.",
 }
 
 
@@ -65,8 +77,8 @@ def plain_number(node: Node) -> TraceError:
     inputs, scalars = _dependencies(node)
     place = inspect.getframeinfo(authors_frame())
     column = place.positions.col_offset if place.positions else 0
-    if called := re.match(r"math\.(\w+)\(", "".join(place.code_context or []).encode()[column:].decode()):
-        return foreign_function("math", called[1])
+    if called := re.match(_TAKES_NUMBERS, "".join(place.code_context or []).encode()[column:].decode()):
+        return foreign_function(*called[1].split("."))
     if inputs:
         return mistake(
             f"a plain Python number is needed here, but this has one for each element of {inputs}.",
@@ -98,30 +110,28 @@ def lost_update(port: str, *, is_part: bool) -> TraceError:
     rename = "write y = y + value for y += value"
     if is_part:
         return mistake(
-            f"this would update a part of the input {port} in place, and only a whole ow.InOut can be updated.",
-            f"Mark {port} as ow.InOut and assign {port}[...] = ow.concatenate(...). To leave it as it is, {rename}.",
+            f"this would update a part of the input {port}, and only an ow.InOut or a slice of one can be updated.",
+            f"Mark {port} as ow.InOut and assign to a slice or to {port}[...]. To leave it as it is, {rename}.",
         )
     return mistake(
         f"this would update the input {port} in place, but the caller's {port} would not change.",
-        f"Mark {port} as ow.InOut. To leave it as it is, write {port} = {port} + value for {port} += value.",
+        f"Mark {port} as ow.InOut. To leave it as it is, write {port} = {port} + value for {port} += value, "
+        f"or assign to a copy, {port} = {port}.copy().",
     )
 
 
 def stale_part() -> TraceError:
     return mistake(
-        "this tensor shares elements, through ow.split, with one that has been updated in place since.",
-        "For the new values, split or concatenate again. For the old ones, keep a copy before the update: old = +x.",
+        "this tensor shares elements, as a part or a view, with one that has been updated in place since.",
+        "For the new values, split or reshape again. For the old ones, keep a copy before the update: old = +x.",
     )
 
 
 def _instead_of(library: str, name: str) -> str:
-    from opwright.language import axis_functions, functions  # which are built on the tensors that raise these errors
+    from opwright.language.numpy_names import OWN  # which is built on the tensors that raise these errors
 
-    members = (
-        (word, member, module) for module in (functions, axis_functions) for word, member in vars(module).items()
-    )
-    offered = sorted(w for w, member, module in members if inspect.getmodule(member) is module and w[0] != "_")
-    ours = _OUR_NAMES.get(name, name)
+    offered = sorted(OWN)
+    ours = _TORCH_NAMES.get(name) if library == "torch" and name in _TORCH_NAMES else OUR_NAMES.get(name, name)
     hint = _OTHER_MEANINGS.get(f"{library}.{name}", f"Write ow.{ours}(...) instead." if ours in offered else None)
     return hint or f"Build it from Python's operators and the functions of ow: {', '.join(offered)}."
 

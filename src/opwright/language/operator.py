@@ -14,11 +14,11 @@ from opwright.backends.ascend.prototype import Prototype
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, brief
 from opwright.ir.options import AscendOptions
-from opwright.ir.program import Program, Source
-from opwright.ir.signature import Role, Signature, Statics
+from opwright.ir.program import Program, Source, Tracer
+from opwright.ir.signature import Ranks, Role, Signature, Statics
 from opwright.language import tracer
 from opwright.language.declaration import Declaration
-from opwright.language.gradient import Gradient, Row, Tracer
+from opwright.language.gradient import Gradient, Row
 from opwright.language.gradient_rules import with_rule
 from opwright.language.tensor import Tensor
 from opwright.language.versions import Versions
@@ -42,12 +42,12 @@ class Version:
         self.gradients: dict[tuple[str, ...], Operator] = {}
         self._simulated: dict[str, Callable[..., Any]] = {}
         self._library: Library | None = None
-        self._programs: dict[tuple[Row, str], tuple[Statics, Program]] = {}
+        self._programs: dict[tuple[Row, str, Ranks | None], tuple[Statics, Program]] = {}
 
-    def _trace(self, types: Row, statics: Statics) -> Program:
-        if (key := (types, repr(statics))) in self._programs:
+    def _trace(self, types: Row, statics: Statics, ranks: Ranks | None = None, /) -> Program:
+        if (key := (types, repr(statics), ranks)) in self._programs:
             return self._programs[key][1]
-        program = self._operator._trace(types, statics)
+        program = self._operator._trace(types, statics, ranks)
         if len(self._programs) <= _MOST_RETRACED:
             self._programs[key] = statics, program
         self._operator._has_traced(self)
@@ -59,7 +59,7 @@ class Version:
             return fresh
         for key, (statics, before) in list(self._programs.items()):
             try:
-                program = self._operator._trace(key[0], statics)
+                program = self._operator._trace(key[0], statics, key[2])
             except Exception:  # a call that needs this trace will raise it again
                 return fresh
             fresh._programs[key] = statics, program
@@ -163,8 +163,8 @@ class Operator:
     def _library(self) -> "Library":
         return self._versions.current().library
 
-    def _current_trace(self, types: Row, statics: Statics) -> Program:
-        return self._dispatcher.trace(types, statics)
+    def _current_trace(self, types: Row, statics: Statics, ranks: Ranks | None = None, /) -> Program:
+        return self._dispatcher.trace(types, statics, ranks)
 
     @functools.cached_property
     def _as_node(self) -> "Operator":

@@ -9,8 +9,10 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir import node as nodes
+from opwright.ir.cuts import viewed
 from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Position
 from opwright.ir.program import Requirement
+from opwright.ir.symbols import View
 from opwright.ir.text import text
 from opwright.ir.walks import walk
 from opwright.language.trace import current, mistake
@@ -35,6 +37,9 @@ class Typed:
     def mapped(self, function: Callable[[Node], Node]) -> "Typed":
         """With `function`, which keeps a node's dtype, applied to the value."""
         return Typed(function(self.node), self.dtype, self.weak, self.double and function(self.double))
+
+    def through(self, view: View) -> "Typed":
+        return self.mapped(lambda node: nodes.stretched(viewed(node, view), view.shape))
 
     @property
     def is_number(self) -> bool:
@@ -117,6 +122,18 @@ def rounded(value: Typed, dtype: DType) -> Typed:
     """The value cast to `dtype` at the author's wish."""
     source = value.precise if dtype in dtypes.INTEGERS else converted(value, dtype)
     return Typed(nodes.cast(nodes.cast(source, dtype), computed_in(dtype)), dtype)
+
+
+def assigned(value: Typed, target: Typed) -> Typed:
+    """The value as it is stored in `target`, whose dtype stays. One that is weak has none to keep."""
+    if target.weak:
+        return value
+    if dtypes.kind(value.dtype) > dtypes.kind(target.dtype):
+        raise mistake(
+            f"a {value.dtype} value would lose digits in this {target.dtype} tensor.",
+            "Convert it yourself, with value.astype(x.dtype).",
+        )
+    return Typed(converted(value, computed_in(target.dtype)), target.dtype)
 
 
 def fits(value: Typed, dtype: DType) -> bool:

@@ -2,39 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import operator
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import ModuleType
+from typing import Any, NoReturn, TypeAlias, overload
 
 import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import brief, listing
-from opwright.ir.node import Extent, Node, constant
-from opwright.ir.symbols import Axes, Chosen, Shape
+from opwright.ir.node import Extent, Node, constant, stretched
+from opwright.ir.symbols import Axes, Chosen, Indexing, Shape
 from opwright.language import arithmetic, mistakes, traced_dtype
-from opwright.language.promotion import Typed, computed_in, converted, rounded
+from opwright.language.promotion import Typed, assigned, rounded
 from opwright.language.trace import current, mistake
 
 Value: TypeAlias = "Tensor | float"
-
-_NUMPY_OPERATORS = {
-    "add": "__radd__",
-    "subtract": "__rsub__",
-    "multiply": "__rmul__",
-    "divide": "__rtruediv__",
-    "floor_divide": "__rfloordiv__",
-    "remainder": "__rmod__",
-    "power": "__rpow__",
-    "less": "__gt__",
-    "less_equal": "__ge__",
-    "greater": "__lt__",
-    "greater_equal": "__le__",
-    "equal": "__eq__",
-    "not_equal": "__ne__",
-}
 
 
 def _binary(op: str) -> tuple[Callable[[Tensor, Value], Tensor], Callable[[Tensor, Value], Tensor]]:
@@ -54,7 +41,8 @@ class Tensor:
     def __init__(self, value: Typed, *, port: str | None = None) -> None:
         """`port` names the input that this is, if it is one."""
         self._value, self._port = value, port
-        self._whole: Tensor | None = None  # what it was split from
+        self._whole: Tensor | None = None  # what it is a part or a view of
+        self._view: Indexing | None = None  # of that, if it is a slice or a transpose
         self._splits: list[Sequence[Tensor]] = []
         self._is_stale = False  # a tensor that shares its elements has been updated
         self._trace = current()
@@ -67,6 +55,11 @@ class Tensor:
     @property
     def dtype(self) -> DType:
         return traced_dtype.as_seen_from(sys._getframe(1), self._value.dtype)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes. An operator that asks for it is traced once for each rank."""
+        return current().rank(self._node.shape)
 
     @property
     def size(self) -> Tensor:
@@ -110,19 +103,33 @@ class Tensor:
         """What `x += y` leaves. As in Python and NumPy, a number is replaced, and a tensor changes under every name."""
         if self._value.is_number:
             return new
-        whole = self
-        while whole._whole is not None:
-            whole = whole._whole
-        if whole._port:
-            raise mistakes.lost_update(whole._port, is_part=whole is not self)
-        self._overwrite(new._value)
+        self._replace(new._value)
         return self
 
-    def _overwrite(self, value: Typed) -> None:
-        self._value = value
+    def _replace(self, value: Typed) -> None:
+        """A slice or a transpose passes the change on to its whole. Any other tensor that shares elements is stale."""
+        from opwright.language import subscripts  # which is built on this class
+
+        root, is_passed_on = self, True
+        while root._whole is not None:
+            root, is_passed_on = root._whole, is_passed_on and root._view is not None
+        if root._port and not (is_passed_on and isinstance(root, InOut)):
+            raise mistakes.lost_update(root._port, is_part=root is not self)
+        if self._whole is not None and self._view is not None:
+            self._whole._replace(subscripts.with_part(typed(self._whole), self._view, value))
+            value = assigned(value, self._value).mapped(functools.partial(stretched, shape=self._view.shape))
+        else:
+            for tensor in self._overlapping():
+                tensor._is_stale = True
+        self._value, self._is_stale = value, False
         self._trace.note(value.node)
-        for tensor in self._overlapping():
-            tensor._is_stale = True
+
+    def _refresh(self) -> None:
+        """A slice or a transpose shows what its whole holds now."""
+        if self._whole is None or self._view is None or typed(self._whole).node.shape != self._view.whole:
+            raise mistakes.stale_part()
+        self._value, self._is_stale = typed(self._whole).through(self._view), False
+        self._trace.note(self._node)
 
     def _overlapping(self, but: Tensor | None = None, *, upward: bool = True) -> Iterator[Tensor]:
         """The other tensors that share elements with this one, or with its part `but`."""
@@ -179,40 +186,38 @@ class Tensor:
     __int__ = __index__ = __round__ = __trunc__ = __float__
 
     def __getitem__(self, key: object) -> Tensor:
-        if key is Ellipsis:
-            return +self
-        raise mistake("a traced tensor cannot be indexed.", "Select with ow.where(...), or take parts with ow.split.")
+        from opwright.language import subscripts  # which is built on this class
+
+        return +self if key is Ellipsis else subscripts.picked(self, key)
 
     def __setitem__(self, key: object, value: Value) -> None:
-        raise mistake(
-            "only an input that is annotated as ow.InOut can be assigned to.",
-            "Annotate it and write x[...] = value, or make a new tensor with ow.where(...).",
-        )
+        from opwright.language import lengths, subscripts  # which are built on this class
+
+        if _is_whole(key):
+            shape = lift(self)._node.shape
+            lengths.require_broadcast(typed(value).node.shape, shape, "the tensor that is assigned to")
+            self._replace(assigned(typed(value), self._value).mapped(functools.partial(stretched, shape=shape)))
+        else:
+            subscripts.assign(self, key, value)
 
     def __len__(self) -> NoReturn:
         raise mistake("a traced tensor has no length and no items.", "Use x.shape[0], or reduce with ow.sum(x).")
 
     __iter__ = __len__
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise mistakes.foreign_method(name)
+        return _numpy_names().attribute(self, name)
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise mistakes.foreign_function("np", "asarray")
 
-    def __array_function__(self, function: Any, *rest: object) -> NoReturn:
-        raise mistakes.foreign_function("np", function.__name__)
+    def __array_function__(self, function: Any, types: object, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        return _numpy_names().call(function.__name__, *args, **kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: object) -> Any:
-        if (
-            method == "__call__"
-            and ufunc.__name__ in _NUMPY_OPERATORS
-            and isinstance(inputs[0], np.generic | np.ndarray)
-        ):
-            return getattr(self, _NUMPY_OPERATORS[ufunc.__name__])(inputs[0])  # as in np.sqrt(2) * x
-        raise mistakes.foreign_function("np", ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}")
+        return _numpy_names().call_ufunc(ufunc, method, *inputs, **kwargs)
 
     @classmethod
     def __torch_function__(cls, function: Any, *rest: object, **kwargs: object) -> NoReturn:
@@ -229,20 +234,26 @@ class InOut(Tensor):
     _assigned = False
 
     def __setitem__(self, key: object, value: Value) -> None:
-        if key is not Ellipsis and not (isinstance(key, slice) and key == slice(None)):
-            raise mistake("only a whole tensor can be assigned.", "Write x[...] = ow.where(condition, value, x).")
-        new, dtype = typed(value), self._value.dtype
-        if dtypes.kind(new.dtype) > dtypes.kind(dtype):
-            raise mistake(
-                f"a {new.dtype} value would lose digits in this {dtype} tensor.",
-                "Convert it yourself, with value.astype(x.dtype).",
-            )
-        self._overwrite(Typed(converted(new, computed_in(dtype)), dtype))
+        if _is_whole(key):
+            self._replace(typed(value))
+        else:
+            super().__setitem__(key, value)
+
+    def _replace(self, value: Typed) -> None:
+        super()._replace(assigned(value, self._value))
         self._assigned = True
 
     def _updated(self, new: Tensor) -> Tensor:
-        self[...] = new
+        self._replace(new._value)
         return self
+
+
+def _is_whole(key: object) -> bool:
+    return key is Ellipsis or (isinstance(key, slice) and key.start is None and key.stop is None and key.step is None)
+
+
+def _numpy_names() -> ModuleType:
+    return importlib.import_module("opwright.language.numpy_names")  # which is built on this module
 
 
 class TracedAxis:
@@ -265,22 +276,37 @@ class TracedAxis:
 
 
 class _Shape:
+    """Asking for one axis leaves the rank open."""
+
     def __init__(self, tensor: Tensor) -> None:
         self._of = tensor._node.shape
 
-    def __getitem__(self, axis: int) -> Tensor:
-        return extent(self._of, (as_axis(axis),))
+    @overload
+    def __getitem__(self, axis: int) -> Tensor: ...
 
-    def __len__(self) -> NoReturn:
-        raise mistake("an operator serves every rank, so a shape has no length.", "Count from the end: x.shape[-1].")
+    @overload
+    def __getitem__(self, axis: slice) -> tuple[Tensor, ...]: ...
+
+    def __getitem__(self, axis: int | slice) -> Tensor | tuple[Tensor, ...]:
+        return tuple(self)[axis] if isinstance(axis, slice) else extent(self._of, (as_axis(axis),))
+
+    def __len__(self) -> int:
+        return current().rank(self._of)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[axis] for axis in range(len(self)))
+
+    def __add__(self, other: Iterable[Value]) -> tuple[Value, ...]:
+        return *self, *other
+
+    def __radd__(self, other: Iterable[Value]) -> tuple[Value, ...]:
+        return *other, *self
 
     def __eq__(self, other: object) -> NoReturn:
         raise mistake(
             "whole shapes are not known until the operator is called.",
             "Write @ow.operator(broadcast=False), or compare one axis: ow.require(x.shape[0] == y.shape[0]).",
         )
-
-    __iter__ = __len__
 
 
 def as_axis(axis: object) -> int | Chosen:
@@ -305,7 +331,7 @@ def lift(value: object) -> Tensor:
         if value._trace is not trace:
             raise mistake("this tensor was left over from another trace.", "Compute it from this operator's arguments.")
         if value._is_stale:
-            raise mistakes.stale_part()
+            value._refresh()
         return value
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()

@@ -8,10 +8,11 @@ import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from types import FrameType
 
-from opwright.errors import TraceError
+from opwright.errors import RankError, RanksNeededError, TraceError, listing
 from opwright.ir.cuts import pushed_in
-from opwright.ir.node import Join, Marked, Node, Reduce
+from opwright.ir.node import Join, Marked, Node, Reduce, Update
 from opwright.ir.program import Origin, Program, Requirement, ShapeRule
+from opwright.ir.symbols import Shape, rank_of
 from opwright.ir.walks import walk
 from opwright.language.captures import Captures
 
@@ -33,8 +34,9 @@ _current: contextvars.ContextVar["Trace"] = contextvars.ContextVar("trace")
 
 
 class Trace:
-    def __init__(self, operator: str) -> None:
-        self.operator = operator
+    def __init__(self, operator: str, ranks: Mapping[str, int] | None = None) -> None:
+        """Without the `ranks` of the inputs, it is a trace for all."""
+        self.operator, self.ranks = operator, ranks
         self.widen = True  # as the operator whose body is running says
         self.origins: dict[Node, Origin] = {}
         self.requirements: list[Requirement] = []
@@ -77,6 +79,16 @@ class Trace:
         finally:
             del self.stand_ins[frame]
 
+    def rank(self, shape: Shape) -> int:
+        """The first such question ends a trace for all ranks, and a call then starts one for its own."""
+        if self.ranks is None:
+            raise RanksNeededError(
+                f"{self.operator} depends on the ranks of its inputs, so it runs only on the CPU and in Triton.\n"
+                f"  {origin_of(authors_frame())}\n"
+                "To emit it, use reductions, ow.split, ow.concatenate and ow.transpose, which need no rank."
+            )
+        return rank_of(shape, self.ranks)
+
     def continues(self, forward: Program) -> None:
         """Takes over the lines, names and requirements of a program whose nodes this trace goes on from."""
         self.origins |= forward.traced.origins
@@ -90,7 +102,7 @@ class Trace:
         if frame not in self.stand_ins:
             self._frames[frame] = None
         self.origins[node] = origin_of(frame)
-        self._reductions += isinstance(node, Reduce | Join)
+        self._reductions += isinstance(node, Reduce | Join | Update)
         if len(self.origins) > MAX_OPERATIONS or self._reductions > MAX_REDUCTIONS:
             raise mistake(
                 f"an operator may have at most {MAX_OPERATIONS:,} operations and {MAX_REDUCTIONS} reductions or joins.",
@@ -147,6 +159,12 @@ def mistake(problem: str, fix: str, where: Origin | None = None, operator: str |
     where = where or origin_of(authors_frame())
     operator = operator or getattr(_current.get(None), "operator", None)
     return TraceError(f"{operator + ': ' if operator else ''}{problem}\n  {where}\n{fix}")
+
+
+def misfit(problem: str, where: Origin | None = None) -> RankError:
+    """A mistake that other ranks might not meet."""
+    ranks = listing([f"{name} has {rank}" for name, rank in (current().ranks or {}).items()], "and")
+    return RankError(*mistake(problem, f"Check the inputs' numbers of dimensions: {ranks}.", where).args)
 
 
 def is_authors(frame: FrameType) -> bool:

@@ -11,12 +11,12 @@ from opwright.errors import OpwrightError, TraceError, brief
 from opwright.ir.cuts import with_joins_last
 from opwright.ir.node import Input, Join, Parameter, cast
 from opwright.ir.program import Origin, Program, ShapeRule, Store, Traced
-from opwright.ir.signature import Role, Signature, Statics, scalar_dtype
+from opwright.ir.signature import Ranks, Role, Signature, Statics, scalar_dtype
 from opwright.ir.symbols import Chosen
 from opwright.language.declaration import MAX_PARAMETERS, definition_of
 from opwright.language.promotion import Typed, computed_in, converted, scalar
 from opwright.language.tensor import InOut, Scalar, Tensor, TracedAxis, lift, typed
-from opwright.language.trace import Trace, current, is_authors, mistake
+from opwright.language.trace import Trace, current, is_authors, misfit, mistake
 from opwright.runtime import arguments
 
 Function = Callable[..., Any]
@@ -27,10 +27,14 @@ def trace(
     signature: Signature,
     types: tuple[DType, ...],
     statics: Statics,
+    ranks: Ranks | None = None,
+    /,
+    *,
     alike: Mapping[str, str] | None = None,
 ) -> Program:
     """The program for one combination of dtypes and static attributes. `alike` gives inputs the shapes of others."""
-    state, ports = Trace(signature.name), signature.present(statics)
+    ports = signature.present(statics)
+    state = Trace(signature.name, None if ranks is None else {p.name: r for p, r in zip(ports, ranks, strict=True)})
     alike = (alike or {}) if signature.broadcast else {port.name: ports[0].name for port in ports}
     inputs = tuple(Input(dtype, p.name, alike.get(p.name, p.name)) for p, dtype in zip(ports, types, strict=True))
     shapes = tuple((tensor.name, frozenset({tensor.name})) for tensor in inputs)
@@ -59,7 +63,7 @@ def trace(
     stores = tuple(replace(store, value=next(nodes)) for store in stores)
     requirements = tuple(replace(requirement, condition=next(nodes)) for requirement in state.requirements)
     rules, traced = tuple(state.shape_rules), Traced(marked, state.origins)
-    program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced)
+    program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced, ranks)
     return _joining_last(program) if program.moves_elements else program
 
 
@@ -130,11 +134,14 @@ def _run(function: Function, signature: Signature, values: Mapping[str, Any]) ->
     try:
         with current().running(function, attributes):
             return function(*(values[port.name] for port in signature.ports), **attributes)
-    except (TypeError, AttributeError) as error:
-        if isinstance(error, OpwrightError):
+    except (TypeError, AttributeError, ValueError, IndexError) as error:
+        ranks = current().ranks
+        if isinstance(error, OpwrightError) or (ranks is None and isinstance(error, ValueError | IndexError)):
             raise
         frame, line = [place for place in traceback.walk_tb(error.__traceback__) if is_authors(place[0])][-1]
         where = Origin(frame.f_code.co_filename, line)
+        if isinstance(error, ValueError | IndexError):  # as when it unpacks a shape
+            raise misfit(f"{error}.", where) from error
         raise mistake(f"{error}.", "Use Python's operators and the functions that dir(ow) lists.", where) from error
 
 

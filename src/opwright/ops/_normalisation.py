@@ -1,7 +1,7 @@
 """Operators that scale each row by a reduction of that row."""
 
 import opwright as ow
-from opwright.ops._scaling import safe_scale
+from opwright.language.statistics import safe_scale
 
 _SIZE_OF_ZEROS = 1e-12  # any scale serves a row of zeros. This is the vendor's, and can be divided by.
 

@@ -20,7 +20,7 @@ class Access:
 
 def access_of(operand: Node | Write) -> Access:
     if isinstance(operand, Write):
-        return Access(operand.target, (operand.piece,) if operand.piece else ())
+        return Access(operand.target, (operand.view,) if operand.view else ())
     tensor, views = beneath(operand)
     return Access(tensor, tuple(views))
 

@@ -1,6 +1,6 @@
 """The fuser, which decides for every back end which phases share a kernel.
 
-A back end tells it two things: which shapes are equal, and which rows one worker can hold.
+A back end tells it which shapes are equal, which rows one worker can hold, and which reshapes its strides can express.
 """
 
 import graphlib
@@ -13,14 +13,17 @@ from opwright.ir.program import Program, Store
 from opwright.ir.symbols import Axes, Onto, Reduced, Shape, in_order
 from opwright.ir.walks import beneath
 from opwright.plan.kernels import Kernel, Phase, Plan, spilling
-from opwright.plan.phases import levels_of, prepared, viewed_inputs
+from opwright.plan.phases import levels_of, read_out_of_step, reading_copies, with_chains_cut, without_sums
+from opwright.plan.reshapes import IsView, with_reshapes_placed
 
 AreEqual: TypeAlias = Callable[[Shape, Shape], bool]  # asked only of shapes that differ as symbols
 HoldsRows: TypeAlias = Callable[[Shape, Axes], bool]
 Aliases: TypeAlias = tuple[tuple[str, str], ...]  # each is an output, and an input whose very elements it replaces
 
 
-def fuse(program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases = ()) -> Plan:
+def fuse(
+    program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases = (), is_view: IsView | None = None
+) -> Plan:
     """No kernel overwrites an input that is still to be read. Where no order allows that, the input is copied."""
 
     def equal(a: Shape, b: Shape) -> bool:
@@ -29,10 +32,13 @@ def fuse(program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: 
     aliases += tuple((store.name, store.name) for store in program.stores if store.in_place)
     overwritten = frozenset(name for _, name in aliases)
     sums = (node for node in program.reductions if isinstance(node.axes, Onto))
-    idle_sums = frozenset(node for node in sums if equal(node.shape, node.source.shape))
+    program = without_sums(program, frozenset(node for node in sums if equal(node.shape, node.source.shape)))
 
     def planned(copied: frozenset[str]) -> Plan:
-        rewritten = prepared(program, idle_sums, copied)
+        rewritten = reading_copies(program, copied)
+        if is_view and program.reshapes:
+            rewritten = with_reshapes_placed(rewritten, is_view, dict(aliases))
+        rewritten = with_chains_cut(rewritten)
         levels = ([_with_named_axes(phase, equal) for phase in level] for level in levels_of(rewritten))
         *early, outputs = (_merged(level, equal) for level in levels)
         fuser = _Fuser(equal, holds_rows, aliases)
@@ -41,7 +47,7 @@ def fuse(program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: 
         return Plan(rewritten, spilling(Kernel(tuple(phases)) for phases in fuser.kernels), frozenset(dict(aliases)))
 
     try:
-        return planned(overwritten & viewed_inputs(program))  # a view reads one element while another is written
+        return planned(overwritten & read_out_of_step(program))
     except graphlib.CycleError:
         return planned(overwritten)
 
@@ -52,23 +58,25 @@ class _Fuser:
     def __init__(self, equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases) -> None:
         self.kernels: list[list[Phase]] = []
         self._equal, self._holds_rows, self._aliases = equal, holds_rows, aliases
-        self._last_writer: dict[Node, int] = {}
+        self._last_writer: dict[Node | Store, int] = {}
         self._last_reader: dict[str, int] = {}
 
     def add(self, phase: Phase) -> None:
         writers = [self._last_writer.get(beneath(node)[0], -1) for node in phase.reads]
         readers = [self._last_reader.get(name, -1) for name in _overwritten(phase, self._aliases)]
-        place = max([*writers, *readers], default=-1)
+        bases = [self._last_writer.get(write.target, -1) for write in phase.writes if write.follows_base]
+        place = max([*writers, *readers, *bases], default=-1)
         used = [node for node, writer in zip(phase.reads, writers, strict=True) if writer == place]
-        joined = self._joined(self.kernels[place][0], phase, used) if place >= 0 and used else None
+        joined = (
+            self._joined(self.kernels[place][0], phase, used) if place >= 0 and used and place not in bases else None
+        )
         if joined is None or (joined.per_row and place in readers):  # another row may still read what it replaces
             place = self._add_after(place, phase)
         else:
             self.kernels[place].append(joined)
 
         for made in (*phase.reductions, *(write.target for write in phase.writes)):
-            if isinstance(made, Node):
-                self._last_writer[made] = max(place, self._last_writer.get(made, place))
+            self._last_writer[made] = max(place, self._last_writer.get(made, place))
         for name in _inputs_read(phase):
             self._last_reader[name] = max(place, self._last_reader.get(name, place))
 
@@ -91,7 +99,7 @@ class _Fuser:
         results = [node for node in used if isinstance(node, Reduce)]
         if len(results) < len(used):
             return None
-        is_whole = not any(write.piece for write in phase.writes)
+        is_whole = not any(write.view for write in phase.writes)
         if phase.writes and is_whole and used == phase.reads and all(self._equal(r.shape, phase.domain) for r in used):
             return replace(phase, per_row=True)
         fits = (

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from opwright.ir.node import Extent, Join, Reduce, Reindex
+from opwright.ir.node import Extent, Join, Reduce, Reindex, Update
 from opwright.ir.program import Program, ShapeRule, Store
 from opwright.ir.shape_rules import has_rank
 from opwright.ir.shapes import Dims, Shapes
@@ -148,8 +148,11 @@ class _Writer:
         for rule in program.shape_rules:
             self._add_rule(rule)
         for node in program.nodes:
-            if isinstance(node, Reindex | Join):
-                for shape in (node.shape, *(node.cut.shapes if isinstance(node, Join) else [node.view.whole])):
+            if isinstance(node, Reindex | Update):
+                for shape in (node.view.shape, node.view.whole):
+                    self.derive(shape)
+            elif isinstance(node, Join):
+                for shape in (node.shape, *node.cut.shapes):
                     self.derive(shape)
         for reduction in program.reductions:
             self._add_axes(reduction.source.shape, reduction.axes)

@@ -11,19 +11,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from opwright.dtypes import DType
-from opwright.ir.node import Join, Node, Reduce, Temporary
+from opwright.ir.node import Join, Node, Reduce, Temporary, Update
 from opwright.ir.program import Program, Store
-from opwright.ir.symbols import Axes, Piece, Shape
+from opwright.ir.symbols import Axes, Shape, View
 from opwright.ir.walks import beneath, frontier
 
 
 @dataclass(frozen=True)
 class Write:
-    """`value` goes to an output or a temporary, or to one piece of it."""
+    """`value` goes to an output or a temporary, or to a view of it."""
 
-    target: Store | Join | Temporary
+    target: Store | Join | Update | Temporary
     value: Node
-    piece: Piece | None = None
+    view: View | None = None
+    follows_base: bool = False  # it replaces part of what an earlier write has left there
 
     @property
     def dtype(self) -> DType:
@@ -31,7 +32,7 @@ class Write:
 
     @property
     def shape(self) -> Shape:
-        return self.piece.shape if self.piece else self.target.shape
+        return self.view.shape if self.view else self.target.shape
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import functools
 from collections import Counter
 from collections.abc import Iterable
 
-from opwright.ir.node import Apply, Input, Join, Node, Reduce, Reindex, Temporary
+from opwright.ir.node import Apply, Input, Join, Node, Reduce, Reindex, Temporary, Update
 from opwright.ir.program import Program, Store
-from opwright.ir.symbols import Axes, Shape
-from opwright.ir.walks import TENSORS
+from opwright.ir.symbols import Axes, Reshape, Shape
+from opwright.ir.walks import TENSORS, frontier
 from opwright.plan.kernels import Phase, Write
 
 # A value is computed again by each phase that needs it, until it takes the results of more levels than this.
@@ -25,33 +25,51 @@ def levels_of(program: Program) -> tuple[tuple[Phase, ...], ...]:
     for (depth, domain, axes), reductions in reducing.items():
         levels.setdefault(depth, []).append(Phase(domain, axes, tuple(reductions)))
 
+    bases: list[Write] = []
     outputs: list[Write] = []
     for store in program.stores:
-        if isinstance(store.value, Join) and not store.in_place and store.value.shape == store.shape:
-            outputs += _pieces(store, store.value)
-        else:
+        if not _is_written_in_parts(store):
             outputs.append(Write(store, store.value))
             read.add(store.value)
-    for node in program.nodes:
-        if isinstance(node, Join | Temporary) and node in read:
+        elif isinstance(store.value, Join):
+            outputs += _pieces(store, store.value)
+        elif isinstance(update := store.value, Update):
+            bases += [] if isinstance(update.view, Reshape) else [Write(store, update.base)]
+            outputs.append(Write(store, update.value, update.view, follows_base=True))
+    for node in (node for node in program.nodes if node in read):
+        if isinstance(node, Update):
+            levels.setdefault(depths[node] - 1, []).extend(_writing([Write(node, node.base)]))
+            levels.setdefault(depths[node], []).extend(
+                _writing([Write(node, node.value, node.view, follows_base=True)])
+            )
+        elif isinstance(node, Join | Temporary):
             writes = _pieces(node, node) if isinstance(node, Join) else [Write(node, node.source)]
             levels.setdefault(depths[node], []).extend(_writing(writes))
-    return *(tuple(levels[depth]) for depth in sorted(levels)), tuple(_writing(outputs))
+    return *(tuple(levels[depth]) for depth in sorted(levels)), tuple(_writing(bases)), tuple(_writing(outputs))
+
+
+def _is_written_in_parts(store: Store) -> bool:
+    return isinstance(store.value, Join | Update) and not store.in_place and store.value.shape == store.shape
 
 
 @functools.lru_cache(maxsize=1024)
-def prepared(program: Program, idle_sums: frozenset[Reduce], copied: frozenset[str]) -> Program:
-    """Without the sums that have one term, reading each input of `copied` from a copy, and with long chains cut."""
+def without_sums(program: Program, idle: frozenset[Reduce]) -> Program:
+    """Those are the sums that have one term."""
+    return program.rewritten(lambda old, new: new.sources[0] if old in idle else new) if idle else program
+
+
+@functools.lru_cache(maxsize=1024)
+def reading_copies(program: Program, copied: frozenset[str]) -> Program:
+    """It reads each of these inputs from a copy."""
 
     def rule(old: Node, new: Node) -> Node:
-        if old in idle_sums:
-            return new.sources[0]
         return Temporary(new.dtype, new) if isinstance(new, Input) and new.name in copied else new
 
-    return _with_chains_cut(program.rewritten(rule) if idle_sums or copied else program)
+    return program.rewritten(rule) if copied else program
 
 
-def _with_chains_cut(program: Program) -> Program:
+@functools.lru_cache(maxsize=1024)
+def with_chains_cut(program: Program) -> Program:
     """In a chain of n reductions, each phase would compute all the links before it, which is n² / 2 in all."""
     depths = _depths(program)
     if max(depths.values()) <= _MOST_LEVELS:
@@ -70,9 +88,12 @@ def _with_chains_cut(program: Program) -> Program:
     return program.rewritten(lambda old, new: Temporary(new.dtype, new) if old in cuts else new) if cuts else program
 
 
-def viewed_inputs(program: Program) -> set[str]:
-    views = (node for node in program.nodes if isinstance(node, Reindex))
-    return {view.source.name for view in views if isinstance(view.source, Input)}
+def read_out_of_step(program: Program) -> set[str]:
+    """The inputs of which one element may be read while, or after, an output's element in another place is written."""
+    if any(isinstance(store.value, Update) and _is_written_in_parts(store) for store in program.stores):
+        return {tensor.name for tensor in program.inputs}
+    viewed = frontier(node.source for node in program.nodes if isinstance(node, Reindex))
+    return {tensor.name for tensor in viewed if isinstance(tensor, Input)}
 
 
 def _depths(program: Program) -> dict[Node, int]:
@@ -80,7 +101,7 @@ def _depths(program: Program) -> dict[Node, int]:
     depths: dict[Node, int] = {}
     for node in program.nodes:
         below = max((depths[source] for source in node.sources), default=0)
-        depths[node] = below + isinstance(node, Reduce | Join | Temporary)
+        depths[node] = below + (2 if isinstance(node, Update) else isinstance(node, Reduce | Join | Temporary))
     return depths
 
 

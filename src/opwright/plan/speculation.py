@@ -46,7 +46,7 @@ def _full_inputs(program: Program) -> set[str]:
     domains = [inputs_in(node.source.shape) for node in program.reductions if isinstance(node.axes, tuple)]
     domains = domains or [inputs_in(node.shape) for node in program.nodes if _is_cut(node.shape)]
     smallest = [names for names in domains if not any(other < names for other in domains)]
-    return set().union(*smallest) or {tensor.name for tensor in program.inputs}
+    return set[str]().union(*smallest) or {tensor.name for tensor in program.inputs}
 
 
 def _is_cut(shape: Shape) -> bool:

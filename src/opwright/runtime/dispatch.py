@@ -8,10 +8,10 @@ import numpy as np
 
 from opwright.chips import CHIPS
 from opwright.dtypes import Array, DType
-from opwright.errors import ArgumentError, brief, listing
+from opwright.errors import ArgumentError, RanksNeededError, brief, listing
 from opwright.ir import reference
-from opwright.ir.program import Program
-from opwright.ir.signature import Role, Signature, Statics
+from opwright.ir.program import Program, Tracer
+from opwright.ir.signature import Ranks, Role, Signature, Statics
 from opwright.plan.host import resolve
 from opwright.runtime import arguments, arrays, torch_tensors
 from opwright.runtime.operands import Operands
@@ -36,11 +36,12 @@ class Dispatcher:
     def __init__(
         self,
         signature: Signature,
-        trace: Callable[[tuple[DType, ...], Statics], Program],
+        trace: Tracer,
         general: Callable[..., Any],
     ) -> None:
         self.signature = signature
-        self._traces = functools.lru_cache(maxsize=256)(lambda types, statics, _: trace(types, statics))
+        self._traces = functools.lru_cache(maxsize=256)(lambda types, statics, ranks, _: trace(types, statics, ranks))
+        self._need_ranks: set[object] = set()
         self.entry = self._general = general
         self._shortcuts: Any = None
         self._on_device: dict[str, OnDevice] = {}
@@ -63,7 +64,7 @@ class Dispatcher:
             return self.entry(*args, **{name: converted.get(name, value) for name, value in kwargs.items()})
         numbers = arguments.run_time_numbers(self.signature, values)
         with jit.lock:  # so that a fork waits until tracing and planning hold no locks
-            call = Call(self._program(values, inputs), values, inputs, kwargs.get("out"))
+            call = Call(self.program_of(values, inputs), values, inputs, kwargs.get("out"))
             self._shortcuts = self._shortcuts or Shortcuts(self.signature, self._general)
             self._shortcuts.record(call, args, kwargs, numbers)
             self.entry = self._shortcuts.replay
@@ -76,13 +77,22 @@ class Dispatcher:
             self._on_device[back_end] = OnDevice(self.signature, self.trace, back_end)
         return self._on_device[back_end]
 
-    def trace(self, types: tuple[DType, ...], statics: Statics) -> Program:
-        return self._traces(types, statics, repr(statics))  # -0.0 is not 0.0
+    def trace(self, types: tuple[DType, ...], statics: Statics, ranks: Ranks | None = None, /) -> Program:
+        """The `ranks` count only if the formula asks for one."""
+        text = repr(statics)  # -0.0 is not 0.0
+        if ranks is None or (types, text) not in self._need_ranks:
+            try:
+                return self._traces(types, statics, None, text)
+            except RanksNeededError:
+                if ranks is None:
+                    raise
+                self._need_ranks.add((types, text))
+        return self._traces(types, statics, ranks, text)
 
     def program(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:
         """The program that a call with these arguments runs."""
         values = arguments.bind(self.signature, args, kwargs)
-        return self._program(values, arrays.inputs(self.signature, values))
+        return self.program_of(values, arrays.inputs(self.signature, values))
 
     def check(self, /, *args: Any, **kwargs: Any) -> None:
         """Raises what a call would for its tensors, and writes nothing."""
@@ -91,13 +101,13 @@ class Dispatcher:
             self.on_device("cuda").operands(values, kwargs.get("out"), device)
         else:
             inputs = arrays.inputs(self.signature, values)
-            Operands(self._program(values, inputs), values, inputs, kwargs.get("out"))
+            Operands(self.program_of(values, inputs), values, inputs, kwargs.get("out"))
 
     def reference(self, args: Sequence[Any], kwargs: Mapping[str, Any], **rounding: bool) -> dict[str, Array]:
         """The float64 golden of each tensor that this call writes. `rounding` is as for `reference.evaluate`."""
         values = arguments.bind(self.signature, args, kwargs)
         inputs = arrays.inputs(self.signature, values)
-        program, numbers = self._program(values, inputs), arguments.run_time_numbers(self.signature, values)
+        program, numbers = self.program_of(values, inputs), arguments.run_time_numbers(self.signature, values)
         shapes = resolve(program, tuple(array.shape for array in inputs.values()))
         arguments.check_requirements(program, numbers, shapes)
         roots = [store.value for store in program.stores]
@@ -107,8 +117,9 @@ class Dispatcher:
     def _gpu(self, values: Mapping[str, Any]) -> Any:
         return torch_tensors.first_gpu(values[port.name] for port in self.signature.tensors)
 
-    def _program(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Program:
-        return self.trace(tuple(map(arrays.dtype_of, inputs.values())), arguments.statics(self.signature, values))
+    def program_of(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Program:
+        types, ranks = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.ndim for array in inputs.values())
+        return self.trace(types, arguments.statics(self.signature, values), ranks)
 
     def _converted(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The inputs that are only read and were neither plain arrays nor tensors."""

@@ -36,7 +36,7 @@ def explain(
             operands = dispatcher.on_device(CUDA).operands(values, kwargs.get("out"), device)
         else:
             inputs = arrays.inputs(signature, values)
-            program = dispatcher.trace(tuple(map(arrays.dtype_of, inputs.values())), statics)
+            program = dispatcher.program_of(values, inputs)
             operands = Operands(program, values, inputs, kwargs.get("out"))
 
     if back_end.startswith("sim:"):
@@ -48,8 +48,8 @@ def explain(
 
 def _on_cpu(operands: Operands) -> str:
     program, shapes = operands.program, operands.shapes
-    plan = launch.plan_of(program, shapes, operands.aliases)
     layouts = {name: Layout(a.shape, a.strides, not a.dtype.isnative) for name, a in operands.arrays.items()}
+    plan = launch.plan_of(program, shapes, layouts, operands.aliases)
     placement = Placement(plan, shapes, layouts)
 
     def remarks(kernel: Kernel) -> list[str]:
@@ -61,7 +61,8 @@ def _on_cpu(operands: Operands) -> str:
 
 
 def _on_triton(operands: Operands) -> str:
-    plan = loading.plan_of(operands.program, operands.shapes, operands.aliases)
+    strides = tuple((name, array.strides) for name, array in operands.arrays.items())
+    plan = loading.plan_of(operands.program, operands.shapes, operands.aliases, strides)
     return PlanPrinter(plan, operands.shapes, _in_elements(operands)).text(_on_splitting("programs", "launches"))
 
 

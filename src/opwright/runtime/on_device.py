@@ -12,9 +12,9 @@ from opwright.backends.triton.launchers import parameters_of
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief
 from opwright.ir.node import Parameter
-from opwright.ir.program import Program
+from opwright.ir.program import Program, Tracer
 from opwright.ir.shapes import Dims, Shapes
-from opwright.ir.signature import Role, Signature, Statics
+from opwright.ir.signature import Role, Signature
 from opwright.ir.walks import walk
 from opwright.plan.fusion import Aliases
 from opwright.runtime import arguments, arrays, torch_tensors
@@ -77,9 +77,7 @@ class DeviceOperands(Operands):
 class OnDevice:
     """An operator on "cuda" or in the interpreter. Arrays that lie elsewhere are copied there and back."""
 
-    def __init__(
-        self, signature: Signature, trace: Callable[[tuple[DType, ...], Statics], Program], back_end: str
-    ) -> None:
+    def __init__(self, signature: Signature, trace: Tracer, back_end: str) -> None:
         self._signature, self._trace, self._back_end = signature, trace, back_end
         self._shortcuts: dict[object, Shortcut] = {}
 
@@ -109,7 +107,8 @@ class OnDevice:
         """Makes each check of the tensors."""
         tensors = moved(self._signature, values, device)
         types = tuple(torch_tensors.checked_dtype(f"{self._signature.name}: {n}", t) for n, t in tensors.items())
-        return DeviceOperands(self._trace(types, arguments.statics(self._signature, values)), tensors, out)
+        ranks = tuple(tensor.ndim for tensor in tensors.values())
+        return DeviceOperands(self._trace(types, arguments.statics(self._signature, values), ranks), tensors, out)
 
     def _device(self, values: Mapping[str, Any], out: Any) -> Any:
         """That of the tensors, if kernels can take them where they are."""
@@ -142,16 +141,20 @@ class OnDevice:
             _check_requirements(program, shapes, tuple(pair for pair in numbers.items() if pair[0] not in unseen))
         named = {**values, **numbers, **unseen, **tensors}
         outputs = (tensors[store.name] for store in program.stores if not store.in_place)
-        launcher = self._launcher(program, shapes, aliases)
+        strides = tuple((name, tensor.stride()) for name, tensor in tensors.items()) if program.reshapes else ()
+        launcher = self._launcher(program, shapes, aliases, strides)
         return functools.partial(launcher, *map(named.get, parameters_of(program)), *outputs)
 
-    def _launcher(self, program: Program, shapes: Shapes, aliases: Aliases) -> Callable[..., None]:
-        return loading.build(program, shapes, aliases, interpreted=self._back_end == INTERPRETER)
+    def _launcher(
+        self, program: Program, shapes: Shapes, aliases: Aliases, strides: loading.Strides
+    ) -> Callable[..., None]:
+        return loading.build(program, shapes, aliases, strides, interpreted=self._back_end == INTERPRETER)
 
     def _there_and_back(self, values: Mapping[str, Any], out: Any) -> Any:
         device, signature = device_of(self._back_end), self._signature
         inputs = arrays.inputs(signature, values)
-        program = self._trace(tuple(map(arrays.dtype_of, inputs.values())), arguments.statics(signature, values))
+        types, ranks = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.ndim for array in inputs.values())
+        program = self._trace(types, arguments.statics(signature, values), ranks)
         operands = Operands(program, values, inputs, out)
         copies = {**values, **{name: uploaded(array, device) for name, array in inputs.items()}}
         written = program.written(copies, self(**copies))

@@ -25,7 +25,7 @@ class Differentiation(Protocol):
 
 
 class _Form(NamedTuple):
-    """What calls share whose arguments have the same names, types, dtypes, devices and static values."""
+    """What calls share whose arguments have the same names, types, dtypes, devices, ranks and static values."""
 
     dispatcher: Dispatcher
     differentiation: Differentiation
@@ -98,5 +98,5 @@ class EagerCalls:
             self._forms[self._key(values, kwargs)] = _Form(self._dispatcher, differentiation, names, len(args), places)
 
     def _key(self, values: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
-        kinds = [(v.dtype, v.device, v.requires_grad) if type(v) in _TENSORS else type(v) for v in values]
+        kinds = [(v.dtype, v.device, v.ndim, v.requires_grad) if type(v) in _TENSORS else type(v) for v in values]
         return *kinds, *kwargs, *[repr(kwargs.get(name)) for name in self._statics]

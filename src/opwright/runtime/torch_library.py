@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from opwright import dtypes
-from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, brief
+from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, RanksNeededError, brief
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes, Strided, dense_strides
 from opwright.ir.signature import Attribute, Port, Role, Signature, Statics
@@ -48,7 +48,7 @@ class Library:
 
     def __init__(self, operator: Differentiable, dispatcher: Dispatcher) -> None:
         self._operator, self._dispatcher, self._signature = operator, dispatcher, dispatcher.signature
-        self._customs: dict[tuple[object, str], _Custom] = {}
+        self._customs: dict[object, _Custom] = {}
         self.eager = EagerCalls(dispatcher)
 
     def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple["_Custom", list[Any]]:
@@ -57,8 +57,8 @@ class Library:
         values = arguments.bind(signature, args, kwargs)
         statics, tensors = arguments.statics(signature, values), _tensors(signature, values)
         types = tuple(torch_tensors.checked_dtype(signature.name, tensor) for tensor in tensors)
-        if (key := (types, repr(statics))) not in self._customs:
-            program = self._dispatcher.trace(types, statics)
+        program = self._dispatcher.trace(types, statics, tuple(tensor.ndim for tensor in tensors))
+        if (key := (types, repr(statics), program.ranks)) not in self._customs:
             self._customs[key] = _Custom(self._operator, self._dispatcher, program, statics)
         numbers = [_number(signature, parameter, values[parameter.name]) for parameter in _numbers(signature)]
         return self._customs[key], [*tensors, *numbers]
@@ -91,7 +91,12 @@ class _Custom:
 
     def _name(self) -> str:
         """The same in every process that defines the same operators."""
-        facts = self.program.signature.op_type, [tensor.dtype.name for tensor in self.program.inputs], self._statics
+        facts: tuple[object, ...] = (
+            self.program.signature.op_type,
+            [tensor.dtype.name for tensor in self.program.inputs],
+            self._statics,
+        )
+        facts += (self.program.ranks,) if self.program.ranks else ()
         digest = hashlib.sha256(repr((*facts, self.names, self.program.returns)).encode()).hexdigest()[:8]
         stem = f"opwright::{self.program.signature.name.encode('ascii', 'ignore').decode()}_{digest}"
         name = next(name for k in itertools.count() if (name := f"{stem}_{k}" if k else stem) not in _taken)
@@ -139,7 +144,8 @@ class _Custom:
             signature = made._dispatcher.signature
             present = signature.present(self._statics)
             row = zip(signature.dtypes[0], signature.tensors, strict=True)
-            made._dispatcher.trace(tuple(dtype for dtype, port in row if port in present), self._statics)
+            with contextlib.suppress(RanksNeededError):  # it is then traced in the backward pass
+                made._dispatcher.trace(tuple(dtype for dtype, port in row if port in present), self._statics)
             self._gradients[wanted, outputs] = made
         return self._gradients[wanted, outputs]
 

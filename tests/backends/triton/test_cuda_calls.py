@@ -25,9 +25,9 @@ def launches(monkeypatch):
     """The name of each operator that has gone to the GPU back end."""
     names, build, is_real = [], loading.build, torch.cuda.is_available()
 
-    def recorded(program, shapes, aliases, *, interpreted):
+    def recorded(program, *call, interpreted):
         names.append(program.signature.name)
-        launch = build(program, shapes, aliases, interpreted=not is_real)
+        launch = build(program, *call, interpreted=not is_real)
         if not is_real:
             monkeypatch.setitem(launch.__globals__, "_is_on_device", torch.is_tensor)
         return launch

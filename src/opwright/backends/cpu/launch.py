@@ -21,6 +21,7 @@ from opwright.plan import host
 from opwright.plan.fusion import Aliases, fuse
 from opwright.plan.host_tracing import value_of
 from opwright.plan.kernels import Kernel, Plan
+from opwright.plan.reshapes import has_strides
 
 _MOST_ELEMENTS = 2**48  # in a kernel's domain, which broadcasting can make larger than any tensor
 
@@ -28,14 +29,15 @@ _Guard = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _Run = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p)
 
 
-def plan_of(program: Program, shapes: Shapes, aliases: Aliases = ()) -> Plan:
+def plan_of(program: Program, shapes: Shapes, layouts: Mapping[str, Layout], aliases: Aliases) -> Plan:
     """Threads can share a row through all of its phases, so any row is held."""
-    return fuse(program, lambda a, b: shapes[a] == shapes[b], lambda domain, axes: True, aliases)
+    is_view = functools.partial(has_strides, shapes, {name: layout.strides for name, layout in layouts.items()})
+    return fuse(program, lambda a, b: shapes[a] == shapes[b], lambda domain, axes: True, aliases, is_view)
 
 
 def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[str, Layout], aliases: Aliases) -> int:
     """Adds a `PlanRecord` and all that it leads to, and gives its offset. Lengths and strides may be traced."""
-    plan = plan_of(with_integer_extremes(program), shapes, aliases)
+    plan = plan_of(with_integer_extremes(program), shapes, layouts, aliases)
     placement = Placement(plan, shapes, layouts)
     kernels, elements, interruptible = [], 0, True
     for kernel in (kernel for kernel in plan.kernels if has_rows(kernel, shapes)):

@@ -39,6 +39,8 @@ class Placement:
     def __init__(self, plan: Plan, shapes: Shapes, layouts: Mapping[str, Layout]) -> None:
         self.plan, self._shapes, self._layouts = plan, shapes, layouts
         self._inputs = [Strided(*layouts[tensor.name][:2]) for tensor in plan.program.inputs]
+        if plan.program.reshapes:  # the fuser has taken temporaries to be in C order, and to follow no input
+            self._inputs = []
         self._offsets: dict[Node, int] = {}
         self.workspace_bytes = 0
         if plan.temporaries:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import triton.language as tl
 
+from opwright.ir.shape_rules import restrided as _restrided
 from opwright.plan.axes import Dims as _Dims
 from opwright.plan.axes import by_stride as _by_stride
 from opwright.plan.axes import merged as _merged
@@ -34,8 +35,9 @@ def _map(kernel: Any, shape: _Dims, tensors: Sequence[Any], numbers: Sequence[An
     """Runs an element-wise kernel, in the order in which its last tensor lies in memory."""
     strides = _strides(shape, tensors)
     sizes, steps = _walked(shape, strides, _by_stride(shape, strides[-1]))
-    count, block = math.prod(shape), _TILE // 2 if tensors[-1].element_size() > 2 else _TILE
-    arguments = [value for pair in zip(map(_pointer, tensors), steps, strict=True) for value in pair]
+    pointers = list(map(_pointer, tensors))
+    count, block = math.prod(shape), _TILE // 2 if pointers[-1].element_size() > 2 else _TILE
+    arguments = [value for pair in zip(pointers, steps, strict=True) for value in pair]
     options = {"BLOCK": block, "INDEX": _index_type(shape, strides)}
     _launch(kernel, -(-count // block), [*arguments, *numbers, count, sizes], options)
 
@@ -85,12 +87,20 @@ def _power_of_two(least: int) -> int:
 
 
 def _pointer(tensor: Any) -> Any:
+    if isinstance(tensor, _View):
+        base = tensor.base
+        return base.as_strided((), (), base.storage_offset() + tensor.offset) if all(tensor.shape) else base
     return None if tensor.is_meta else tensor  # a tensor of positions has strides alone
 
 
 def _strides(shape: _Dims, tensors: Sequence[Any]) -> tuple[_Dims, ...]:
     """Of each tensor, as it is broadcast to `shape`."""
-    return tuple(tensor.stride() if tensor.shape == shape else tensor.expand(shape).stride() for tensor in tensors)
+    return tuple(tensor.stride() if tensor.shape == shape else _spread(tensor, len(shape)) for tensor in tensors)
+
+
+def _spread(tensor: Any, rank: int) -> _Dims:
+    own = (stride if length != 1 else 0 for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return (0,) * (rank - len(tensor.shape)) + tuple(own)
 
 
 @functools.lru_cache(maxsize=256)
@@ -103,7 +113,7 @@ def _walked(shape: _Dims, strides: tuple[_Dims, ...], axes: _Dims) -> tuple[_Dim
 
 def _index_type(shape: _Dims, strides: Sequence[_Dims]) -> Any:
     """The margin is for the lanes past the end."""
-    reach = max((sum(n * step for n, step in zip(shape, each, strict=True)) for each in strides), default=0)
+    reach = max((sum(n * abs(step) for n, step in zip(shape, each, strict=True)) for each in strides), default=0)
     return tl.int32 if max(reach, math.prod(filter(None, shape))) < 2**31 - 2**20 else tl.int64
 
 
@@ -122,9 +132,38 @@ def _is_double_on_device(value: Any) -> bool:
     return _is_on_device(value) and value.dtype == torch.float64
 
 
-def _piece(tensor: Any, whole: _Dims, axis: int, shapes: Sequence[_Dims]) -> Any:
+class _View:
+    """Elements of `base`, from `offset` on. A tensor of PyTorch's could not have a stride below 0."""
+
+    def __init__(self, tensor: Any, shape: _Dims, strides: _Dims, offset: int) -> None:
+        self.base: Any = tensor.base if isinstance(tensor, _View) else tensor
+        self.offset: int = offset + (tensor.offset if isinstance(tensor, _View) else 0)
+        self.shape, self.strides = shape, strides
+
+    def stride(self) -> _Dims:
+        return self.strides
+
+
+def _indexed(tensor: Any, whole: _Dims, shape: _Dims, indices: Sequence[tuple[int | None, int, int]]) -> _View:
+    """Each axis of the whole has the view's axis that runs along it, if there is one, a start and a step."""
+    strides, offset = [0] * len(shape), 0
+    for (axis, start, step), stride in zip(indices, _strides(whole, [tensor])[0], strict=True):
+        offset += start * stride
+        if axis is not None:
+            strides[axis] += step * stride
+    return _View(tensor, shape, tuple(strides), offset)
+
+
+def _reshaped(tensor: Any, whole: _Dims, shape: _Dims) -> _View:
+    strides = _restrided(whole, _strides(whole, [tensor])[0], shape)
+    assert strides is not None
+    return _View(tensor, shape, strides, 0)
+
+
+def _piece(tensor: Any, whole: _Dims, axis: int, shapes: Sequence[_Dims]) -> _View:
     """The view that has the last of `shapes`, when `tensor` is cut into pieces that begin with those."""
-    return tensor.expand(whole).narrow(axis, sum(shape[axis] for shape in shapes[:-1]), shapes[-1][axis])
+    (strides,) = _strides(whole, [tensor])
+    return _View(tensor, shapes[-1], strides, strides[axis] * sum(shape[axis] for shape in shapes[:-1]))
 
 
 def _positions(shape: _Dims, axes: _Dims) -> Any:

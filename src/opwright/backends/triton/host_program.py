@@ -20,7 +20,6 @@ from opwright.ir.symbols import (
     Shape,
     View,
     in_order,
-    source_axes,
 )
 from opwright.plan import host
 from opwright.python_text import one_line
@@ -77,12 +76,18 @@ class HostLines:
         return f"_count({self.shape(shape)}, {self.axes(shape, axes)})"
 
     def seen(self, tensor: str, view: View) -> str:
-        """A PyTorch tensor through a view."""
+        """A tensor through a view."""
         if isinstance(view, Piece):
             shapes = ", ".join(self.shape(shape) for shape in view.cut.shapes[: view.place + 1])
             return f"_piece({tensor}, {self.shape(view.whole)}, {self._axis(view.cut.axis)}, [{shapes}])"
-        change = f"permute({source_axes(view)})" if isinstance(view, Indexing) else f"view({self.shape(view.shape)})"
-        return f"{tensor}.expand({self.shape(view.whole)}).{change}"
+        whole, shape = self.shape(view.whole), self.shape(view.shape)
+        if isinstance(view, Indexing):
+            indices = ", ".join(f"({index.axis}, {self._size(index.start)}, {index.step})" for index in view.indices)
+            return f"_indexed({tensor}, {whole}, {shape}, [{indices}])"
+        return f"_reshaped({tensor}, {whole}, {shape})"
+
+    def _size(self, size: sizes.Expression) -> str:
+        return sizes.printed(size, lambda key: f"{self.shape(key.of)}[{key.axis}]")
 
     def _derived(self, shape: Shape) -> str:
         match in_order(shape):
@@ -93,9 +98,8 @@ class HostLines:
             case [Joined(sources, axis)]:
                 return f"_joined([{', '.join(map(self.shape, sources))}], {self._axis(axis)})"
             case [Ranked(source, rank, lengths)]:
-                whole = self.shape(source)
-                self.lines.append(f"_of_rank({whole}, {rank})")
-                return _tuple([sizes.printed(length, lambda axis: f"{whole}[{axis}]") for length in lengths])
+                self.lines.append(f"_of_rank({self.shape(source)}, {rank})")
+                return _tuple(list(map(self._size, lengths)))
             case parts:
                 return f"_broadcast({', '.join(self.shape(frozenset({part})) for part in parts)})"
 

@@ -6,7 +6,7 @@ import importlib.util
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,10 +16,13 @@ from opwright.errors import ArgumentError
 from opwright.generated import executed
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.program import Program
-from opwright.ir.shapes import Shapes
+from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.symbols import Axes, Shape
 from opwright.plan.fusion import Aliases, fuse
 from opwright.plan.kernels import Plan
+from opwright.plan.reshapes import has_strides
+
+Strides: TypeAlias = tuple[tuple[str, Dims], ...]  # of each tensor. Only a program that reshapes needs them.
 
 # A row that one program takes whole leaves most of the GPU idle, unless there are many of them.
 _SHORT_ROW, _LONGEST_ROW, _MANY_ROWS = 2**16, 2**20, 64
@@ -33,17 +36,20 @@ def check_installed() -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def build(program: Program, shapes: Shapes, aliases: Aliases = (), *, interpreted: bool) -> Callable[..., None]:
+def build(
+    program: Program, shapes: Shapes, aliases: Aliases, strides: Strides, *, interpreted: bool
+) -> Callable[..., None]:
     """It takes the values of `launchers.parameters_of`, and then each new output."""
-    return _load(plan_of(program, shapes, aliases), interpreted)
+    return _load(plan_of(program, shapes, aliases, strides), interpreted)
 
 
-def plan_of(program: Program, shapes: Shapes, aliases: Aliases = ()) -> Plan:
+def plan_of(program: Program, shapes: Shapes, aliases: Aliases, strides: Strides) -> Plan:
     def holds_rows(shape: Shape, axes: Axes) -> bool:
         length = shapes.count(shape, axes)
         return length <= _SHORT_ROW or (length <= _LONGEST_ROW and shapes.count(shape, None) >= _MANY_ROWS * length)
 
-    return fuse(program, lambda a, b: shapes[a] == shapes[b], holds_rows, aliases)
+    is_view = functools.partial(has_strides, shapes, dict(strides))
+    return fuse(program, lambda a, b: shapes[a] == shapes[b], holds_rows, aliases, is_view)
 
 
 @functools.lru_cache(maxsize=1024)

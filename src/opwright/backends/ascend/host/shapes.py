@@ -18,6 +18,7 @@ from opwright.ir.symbols import (
     Indexing,
     Joined,
     Onto,
+    Piece,
     Ranked,
     Reduced,
     Refit,
@@ -112,6 +113,7 @@ class HostShapes:
             elif isinstance(view, Indexing):
                 text = self._call("Permuted", text, _braced(map(str, source_axes(view))))
             else:
+                assert isinstance(view, Piece)
                 before = _braced(self[shape] for shape in view.cut.shapes[: view.place])
                 text = self._call("Piece", text, self._axis(view.cut.axis), before, self[view.shape])
         return text
@@ -148,7 +150,7 @@ class HostShapes:
             case [Joined(sources, axis)]:
                 return [self._call("Join", _braced(self[source] for source in sources), self._axis(axis), self[shape])]
             case [Ranked(source, rank, lengths)]:
-                texts = (sizes.printed(length, lambda axis: f"Length({self[source]}, {axis})") for length in lengths)
+                texts = (sizes.printed(length, lambda key: f"Length({self[key.of]}, {key.axis})") for length in lengths)
                 return [self._call("Reshape", self[source], str(rank), _braced(texts), self[shape])]
             case parts:
                 return [self._call("Broadcast", self[frozenset({part})], self[shape]) for part in parts]

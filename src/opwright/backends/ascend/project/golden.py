@@ -186,7 +186,9 @@ class _Printer:
             return f"_reduced({self._shape(part.source)}, {self._axes(part.axes)}, keepdims={part.keepdims})"
         if isinstance(part, Ranked):
             whole = self._shape(part.source)
-            return f"({', '.join(sizes.printed(length, lambda axis: f'{whole}[{axis}]') for length in part.lengths)},)"
+            return (
+                f"({', '.join(sizes.printed(length, lambda key: f'{whole}[{key.axis}]') for length in part.lengths)},)"
+            )
         shapes = ", ".join(map(self._shape, part.sources))
         return f"_resized([{shapes}], {self._axis(part.axis)}, parts={part.count if isinstance(part, Divided) else 1})"
 

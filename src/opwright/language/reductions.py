@@ -1,24 +1,20 @@
-"""The functions of the language that work along axes: reductions, splitting, joining and transposing."""
+"""The reductions of the language that the back ends have."""
 
-import functools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from opwright import dtypes
 from opwright.errors import brief
 from opwright.ir import node as nodes
-from opwright.ir.cuts import viewed
 from opwright.ir.jumps import Seam
-from opwright.ir.node import Extent, Join, Node, Position, Reduce
-from opwright.ir.symbols import Axes, Shape, even_cut, joining, permuting
+from opwright.ir.node import Extent, Node, Position, Reduce
+from opwright.ir.symbols import Axes
 from opwright.language import functions
-from opwright.language.promotion import Typed, combined, converted, result
-from opwright.language.tensor import Tensor, Value, as_axis, extent, lift, typed
+from opwright.language.promotion import Typed, converted, result
+from opwright.language.tensor import Tensor, Value, as_axis, extent, lift
 from opwright.language.trace import current, mistake
 
-MAX_PARTS = 16
 HEADROOM = 2.0**40  # more than the number of elements of any tensor
 
 AxisChoice = int | tuple[int, ...] | None
@@ -33,7 +29,7 @@ def sum(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
 def mean(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
     """The mean along `axis`, or of all elements. That of no elements is NaN."""
     tensor = lift(x)
-    count, value = extent(tensor._node.shape, _axes(axis)), tensor._value
+    count, value = count_along(tensor, axis), tensor._value
     if value.dtype in (dtypes.int64, dtypes.uint64):
         exact = _unwrapped_sum(tensor, axis, keepdims) / count
         return Tensor(Typed(nodes.cast(exact._node, dtypes.float32), dtypes.float32, double=exact._node))
@@ -81,40 +77,8 @@ def argmin(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
     return _first(lift(x), min(x, axis, keepdims=True), axis, keepdims)
 
 
-def split(x: Value, parts: int, axis: int = 0) -> list[Tensor]:
-    """`x` in that many equal parts. A call is refused if they do not divide the axis."""
-    tensor = lift(x)
-    if type(parts) is not int or not 0 < parts <= MAX_PARTS:
-        raise mistake(f"ow.split cannot make {brief(parts)} parts.", f"Give a Python int from 1 to {MAX_PARTS}.")
-    pieces = even_cut(_shaped("ow.split", tensor._node), as_axis(axis), parts).pieces
-    return tensor._divided([tensor._value.mapped(functools.partial(viewed, view=piece)) for piece in pieces])
-
-
-def concatenate(tensors: Sequence[Value], axis: int = 0) -> Tensor:
-    """The tensors end to end. They must have one length along every other axis."""
-    if not isinstance(tensors, list | tuple) or not 0 < len(tensors) <= MAX_PARTS:
-        raise mistake(f"ow.concatenate cannot join {brief(tensors)}.", f"Give a list of 1 to {MAX_PARTS} tensors.")
-    values = [typed(tensor) for tensor in tensors]
-    cut = joining(tuple(_shaped("ow.concatenate", value.node) for value in values), as_axis(axis))
-    return Tensor(combined(lambda *parts: Join(parts[0].dtype, parts, cut), values))
-
-
-def transpose(x: Value, axes: Sequence[int]) -> Tensor:
-    """`x` with these of its axes in turn. A call is refused unless `x` has just that many."""
-    tensor = lift(x)
-    is_list = isinstance(axes, list | tuple) and all(
-        type(axis) is int and -len(axes) <= axis < len(axes) for axis in axes
-    )
-    if not is_list or not axes or len({axis % len(axes) for axis in axes}) < len(axes):
-        raise mistake(f"ow.transpose cannot order the axes as {brief(axes)}.", "Name each axis once, as in (0, 2, 1).")
-    view = permuting(_shaped("ow.transpose", tensor._node), tuple(axis % len(axes) for axis in axes))
-    return tensor._divided([tensor._value.mapped(functools.partial(viewed, view=view))])[0]
-
-
-def _shaped(user: str, node: nodes.Node) -> Shape:
-    if not node.shape:
-        raise mistake(f"{user} needs tensors that have axes, but this is a single number.", "Pass a whole tensor.")
-    return node.shape
+def count_along(x: Tensor, axis: AxisChoice) -> Tensor:
+    return extent(x._node.shape, _axes(axis))
 
 
 def _axes(axis: AxisChoice) -> Axes:

@@ -1,0 +1,108 @@
+"""Lengths as an author writes them, which are ints or arithmetic on `x.shape`, and the shapes that they make."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.errors import brief
+from opwright.ir import sizes
+from opwright.ir.node import Apply, Constant, Extent, Node, Parameter
+from opwright.ir.program import ShapeRule
+from opwright.ir.sizes import Expression
+from opwright.ir.symbols import Condition, Ranked, Shape, broadcast, lengths_of
+from opwright.ir.walks import walk
+from opwright.language.tensor import Tensor, as_axis, lift
+from opwright.language.trace import current, misfit, mistake
+
+MAX_RANK = 32
+
+_ARITHMETIC: dict[str, Callable[..., Expression]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negative": operator.neg,
+    "minimum": sizes.minimum,
+    "maximum": sizes.maximum,
+    "floor_divide": lambda a, b: a // sizes.maximum(b, 1) * sizes.minimum(b, 1),  # by 0 it is 0, as for any integer
+    "remainder": lambda a, b: a % sizes.maximum(b, 1),
+}
+
+
+def dims_of(x: Tensor) -> tuple[Expression, ...]:
+    return lengths_of(x._node.shape, x.ndim)
+
+
+def as_length(value: object) -> Expression:
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return int(value)
+    if not isinstance(value, Tensor):
+        raise mistake(f"{brief(value)} cannot be a length or an index.", "Give an int, or arithmetic on x.shape.")
+    found: dict[Node, Expression] = {}
+    for node in walk([lift(value)._node]):
+        found[node] = _expression(node, [found[source] for source in node.sources])
+    return found[value._node]
+
+
+def as_lengths(values: object) -> tuple[Expression, ...]:
+    """One length, or several."""
+    is_one = isinstance(values, Tensor | str) or not isinstance(values, Iterable)
+    return tuple(map(as_length, [values] if is_one else values))  # type: ignore[call-overload]
+
+
+def _expression(node: Node, operands: Sequence[Expression]) -> Expression:
+    if isinstance(node, Parameter) and node.dtype in dtypes.INTEGERS:
+        raise mistake(
+            f"a length or an index depends on {node.name}, which is not known until the operator is called.",
+            f"Annotate it as {node.name}: ow.Static[int], to trace once for each value.",
+        )
+    if isinstance(node, Extent):
+        rank = current().rank(node.of)
+        dims = lengths_of(node.of, rank)
+        if not isinstance(node.axes, tuple):
+            return math.prod(dims)
+        return math.prod(dims[counted(axis, rank)] for axis in map(operator.index, node.axes))
+    if isinstance(node, Constant) and node.dtype in dtypes.INTEGERS:
+        return int(node.value)
+    if not isinstance(node, Apply) or node.op not in _ARITHMETIC or node.dtype not in dtypes.INTEGERS:
+        raise mistake(
+            "a length or an index must be a whole number that follows from shapes alone.",
+            "Use x.shape with + - * // %, ow.minimum and ow.maximum. To choose by a tensor's values, use ow.where.",
+        )
+    if node.op in ("floor_divide", "remainder") and not sizes.is_at_most(0, operands[1]):
+        raise mistake("a length is divided by a number that may be below 0.", "Divide by ow.maximum(number, 1).")
+    return _ARITHMETIC[node.op](*operands)
+
+
+def counted(axis: object, rank: int) -> int:
+    """From 0."""
+    named = operator.index(as_axis(axis))
+    if not -rank <= named < rank:
+        raise misfit(f"there is no axis {named} among {rank}.")
+    return named % rank
+
+
+def each_counted(axes: object, rank: int) -> tuple[int, ...]:
+    """One axis, or several different ones."""
+    found = tuple(counted(axis, rank) for axis in (axes if isinstance(axes, tuple | list) else [axes]))
+    if len(set(found)) < len(found):
+        raise misfit(f"the axes {brief(axes)} name one of {rank} twice.")
+    return found
+
+
+def ranked(source: Shape, lengths: Sequence[Expression], conditions: Iterable[Condition] = ()) -> Shape:
+    """A call is refused if one of the lengths is below 0."""
+    if len(lengths) > MAX_RANK:
+        raise misfit(f"this would have {len(lengths)} dimensions, and {MAX_RANK} is the limit.")
+    signs = (Condition(length, "a shape would be {dims}, because {}. No length may be below 0.") for length in lengths)
+    open_ones = (c for c in (*conditions, *signs) if (c.value != 0 if c.is_exact else not sizes.is_at_most(0, c.value)))
+    return frozenset({Ranked(source, current().rank(source), tuple(lengths), tuple(open_ones))})
+
+
+def require_broadcast(value: Shape, goal: Shape, title: str) -> None:
+    """Refuses a call in which a value is larger than the shape that it must fill."""
+    if (both := broadcast([value, goal])) != goal:
+        tensors = (title, goal), ("the value that fills it", both)
+        current().shape_rules.append(ShapeRule("that step", tensors, equal=True, non_empty=False))

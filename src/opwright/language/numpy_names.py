@@ -1,0 +1,123 @@
+"""NumPy's functions and array methods on traced tensors. Each leads to the function of the language of that meaning."""
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.errors import brief
+from opwright.language import arranging, composed, creation, functions, mistakes, reductions, statistics, views
+from opwright.language.tensor import Tensor, lift
+from opwright.language.trace import mistake
+
+Function = Callable[..., Any]
+
+_MODULES = functions, composed, reductions, statistics, views, arranging, creation
+_NOT_NUMPYS = {"require", "through", "indexing", "count_along", "safe_scale", "logsumexp_of_shifted"}
+OWN = {
+    name: member
+    for module in _MODULES
+    for name, member in vars(module).items()
+    if inspect.getmodule(member) is module and name[0] != "_" and name not in _NOT_NUMPYS
+}
+
+
+def _on_tensors(function: Function) -> Function:
+    return lambda *operands: function(*map(lift, operands))
+
+
+def _logical(function: Function) -> Function:
+    return lambda *operands: function(*(lift(operand).astype(dtypes.bool_) for operand in operands))
+
+
+_OPERATORS: dict[str, Function] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "negative": operator.neg,
+    "positive": operator.pos,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "invert": operator.invert,
+}
+_FUNCTIONS: dict[str, Function] = {
+    **OWN,
+    **{name: OWN[ours] for name, ours in mistakes.OUR_NAMES.items()},
+    **{name: _on_tensors(function) for name, function in _OPERATORS.items()},
+    **{f"logical_{name}": _logical(_OPERATORS[f"bitwise_{name}"]) for name in ("and", "or", "xor")},
+    "logical_not": _logical(operator.invert),
+    "left_shift": operator.lshift,
+    "right_shift": operator.rshift,
+    "astype": Tensor.astype,
+    "copy": operator.pos,
+    "ndim": operator.attrgetter("ndim"),
+    "shape": operator.attrgetter("shape"),
+    "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
+}
+_FOLDS = {"add": "sum", "maximum": "max", "minimum": "min", "logical_or": "any", "logical_and": "all"}
+_KEYWORDS = {"a_min": "low", "a_max": "high", "min": "low", "max": "high", "indices_or_sections": "parts"}
+_TAKE_A_DTYPE = {"sum", "mean", "var", "std"}
+_METHODS = {
+    *("sum", "mean", "max", "min", "argmax", "argmin", "any", "all", "var", "std"),
+    *("clip", "round", "copy", "ravel", "repeat", "squeeze", "swapaxes"),
+}
+
+
+def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if name not in _FUNCTIONS:
+        raise mistakes.foreign_function("np", name)
+    if kwargs.pop("out", None) is not None:
+        raise mistake(f"np.{name} cannot take out= here.", "Use its result, or assign that: y[...] = result.")
+    kwargs = {_KEYWORDS.get(keyword, keyword): value for keyword, value in kwargs.items()}
+    if name in _TAKE_A_DTYPE and (dtype := kwargs.pop("dtype", None)) is not None:
+        return _FUNCTIONS[name](lift(args[0]).astype(dtype), *args[1:], **kwargs).astype(dtype)
+    return _FUNCTIONS[name](*args, **kwargs)
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    if method == "__call__":
+        return call(ufunc.__name__, *args, **kwargs)
+    if method == "reduce" and ufunc.__name__ in _FOLDS:
+        return call(_FOLDS[ufunc.__name__], *args, **({"axis": 0} | kwargs))
+    raise mistakes.foreign_function("np", f"{ufunc.__name__}.{method}")
+
+
+def attribute(x: Tensor, name: str) -> Any:
+    """A method or a property that NumPy's arrays have."""
+    match name:
+        case "T":
+            return views.transpose(x)
+        case "mT":
+            return views.swapaxes(x, -1, -2)
+        case "reshape":
+            return lambda *shape: views.reshape(x, shape[0] if len(shape) == 1 else shape)
+        case "transpose":
+            return lambda *axes: views.transpose(x, _permutation(axes))
+        case "flatten":
+            return lambda: +views.ravel(x)
+        case _ if name in _METHODS:
+            return functools.partial(call, name, x)
+    raise mistakes.foreign_method(name)
+
+
+def _permutation(axes: tuple[Any, ...]) -> Any:
+    if axes in ((0, 1), (-2, -1)):
+        raise mistake(
+            f"x.transpose{brief(axes)} swaps two axes in PyTorch, but leaves them as they are in NumPy.",
+            "Write x.swapaxes(first, second).",
+        )
+    return axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes or None
