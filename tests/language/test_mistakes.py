@@ -32,20 +32,13 @@ IN_THE_BODY = [
     (lambda x: math.exp(x), r"Write ow\.exp\("),
     (lambda x: math.asin(x) * math.sqrt(2), r"Write ow\.asin\("),
     (lambda x: math.gamma(x), "functions of ow: abs, asin"),
-    (lambda x: np.exp(x), r"Write ow\.exp\("),
-    (lambda x: np.arcsin(x), r"Write ow\.asin\("),
-    (lambda x: np.where(x > 0, x, 0), r"Write ow\.where\("),
-    (lambda x: np.sum(x), r"Write ow\.sum\("),
     (lambda x: torch.exp(x), r"Write ow\.exp\("),
     (lambda x: torch.split(x, 2), "Its number is the size of a part"),
     (lambda x: x.split(2), "Its number is the size of a part"),
     (lambda x: torch.chunk(x, 2), r"Write ow\.split\("),
-    (lambda x: np.split(x, 2), r"Write ow\.split\("),
     (lambda x: torch.max(x, 0), r"ow\.argmax\(x, axis\) for their indices, or ow\.maximum"),
-    (lambda x: np.maximum.reduce(x), r"Write ow\.max\(x, axis\) instead, with axis 0"),
     (lambda x: np.maximum.accumulate(x), "Build it from"),
     (lambda x: ow.sum(x, 0, np.float32), "keepdims is"),
-    (lambda x: x.sum(), r"Write ow\.sum\("),
     (lambda x: x.float(), "astype"),
     (lambda x: float(x), "astype"),
     (lambda x: max(x, 0), r"ow\.maximum"),
@@ -53,7 +46,23 @@ IN_THE_BODY = [
     (lambda x: x > 0 & x, r"\(x > 0\) & \(x < 1\)"),
     (lambda x: x.astype("float17"), "'float17' is not a dtype"),
     (lambda x: x.astype(np.complex64), r"ow\.float32"),
-    (lambda x: x[0], "cannot be indexed"),
+    (lambda x: x[x > 0], "cannot be indexed by another"),
+    (lambda x: x[[0, 1]], "or by a list"),
+    (lambda x: x[0.5], "cannot be a length or an index"),
+    (lambda x: x[::0], "step is 0"),
+    (lambda x: x[..., 0, ...], "more than one"),
+    (lambda x: x[: x.shape[0] / 2], "must be a whole number"),
+    (lambda x, *, n=2: x[:n], r"n: ow\.Static\[int\]"),
+    (lambda x: x.reshape(-1, -1), "at most one -1"),
+    (lambda x: x.squeeze(), "Name the axes"),
+    (lambda x: x.transpose(0, 1), "swapaxes"),
+    (lambda x: x.unsqueeze(0), r"Write ow\.expand_dims\("),
+    (lambda x: np.arange(x.shape[0]), r"Write ow\.arange\("),
+    (lambda x: np.zeros(x.shape), r"Write ow\.zeros\("),
+    (lambda x: np.exp(x, out=x), "cannot take out="),
+    (lambda x: np.median(x), "Build it from"),
+    (lambda x: np.linalg.norm(x[None], 2), "needs an axis"),
+    (lambda x: np.pad(x, -1), "use a slice"),
     (lambda x: x / len(x), r"x\.shape\[0\]"),
     (lambda x: sum(x), r"ow\.sum"),
     (lambda x: x + np.ones(3), "Pass arrays to the operator as inputs"),
@@ -116,7 +125,7 @@ def test_mistakes_with_updates():
         x[...] = 1
 
     def in_part(x: ow.InOut):
-        x[x > 0] = 1
+        x[x > 0] = x
 
     for function, advice in [(renames, r"x\[...\] = value"), (assigns, r"ow\.InOut"), (in_part, r"ow\.where")]:
         with pytest.raises(ow.TraceError, match=advice):

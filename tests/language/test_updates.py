@@ -92,5 +92,5 @@ def test_parts_and_their_whole_are_never_out_of_step():
     x = np.arange(4.0)
     np.testing.assert_array_equal(ow.operator(lambda x: parts_alone(x))(x), parts_alone(x, np.split))
     for operator in (whole_after_part, part_after_whole):
-        with pytest.raises(ow.TraceError, match=r"shares elements, through ow\.split"):
+        with pytest.raises(ow.TraceError, match=r"shares elements, as a part or a view"):
             operator(x)

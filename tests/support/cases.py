@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch.nn import functional
 
@@ -69,6 +70,17 @@ def transposed_sums(x):
     return ow.transpose(ow.sum(ow.transpose(x, (2, 0, 1)), -1), (1, 0))
 
 
+@operator
+def statistics(x):
+    y = x.copy()
+    y[y > 2] = 2
+    return y.std(-1, ddof=1) + np.linalg.norm(x, axis=-1) * ow.logsumexp(x, -1)
+
+
+def _statistics(x):
+    return x.clamp(max=2).std(-1) + x.norm(dim=-1) * x.logsumexp(-1)
+
+
 def _centred_repeatedly(x, times=9):
     for _ in range(times):
         x = x * 0.5 - x.mean(-1, keepdim=True).sin()
@@ -117,5 +129,6 @@ CASES = [
         1,
     ),
     Case("a transposed sum", transposed_sums, lambda x: x.sum(1), [(4, 50, 9)], 2, 1),
+    Case("statistics", statistics, _statistics, [ROWS], 1),
     Case("a long chain", centred_repeatedly, _centred_repeatedly, [(7, 50)], 2),
 ]

@@ -7,12 +7,12 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.bench.workloads import Formula, special
-from opwright.dtypes import Array, DType
+from opwright.dtypes import DType
 from opwright.ir import reference
 from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, Reindex, Update
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
-from opwright.ir.walks import dependents, walk
+from opwright.ir.walks import TENSORS, dependents, walk
 
 _Step = Callable[..., Any]  # from the array module and the operands
 
@@ -76,7 +76,7 @@ _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, py
 def translate(program: Program, numbers: Mapping[str, Any], shapes: Shapes, device: str = "cpu") -> Formula:
     """The program for these scalars and shapes. As users would, it leaves 16-bit inputs for the library to widen."""
     nodes = walk(store.value for store in program.stores)
-    varying = dependents(nodes, [node for node in nodes if isinstance(node, Input | Position | Update)])
+    varying = dependents(nodes, [node for node in nodes if node in TENSORS])
     fixed = reference.evaluate([node for node in nodes if node not in varying], numbers, shapes)
     order = [*program.inputs, *fixed, *(node for node in nodes if node in varying and not isinstance(node, Input))]
     place = {node: k for k, node in enumerate(order)}
@@ -96,27 +96,42 @@ def translate(program: Program, numbers: Mapping[str, Any], shapes: Shapes, devi
 
 
 def _step(node: Node, shapes: Shapes, device: str) -> _Step:
+    place = {} if device == "cpu" else {"device": device}
+
+    def filled(xp: Any, x: Any, dims: Dims) -> Any:
+        return xp.broadcast_to(xp.asarray(x, **place) if isinstance(x, int | float) else x, dims)
+
     if isinstance(node, Reduce):
         axes, domain, dims = shapes.axes(node.source.shape, node.axes), shapes[node.source.shape], shapes[node.shape]
         function, wide = {"add": "sum", "maximum": "amax", "minimum": "amin"}[node.op], node.dtype.name
 
         def reduce(xp: Any, x: Any) -> Any:
             options = {"dtype": getattr(xp, wide)} if function == "sum" else {}
-            terms = xp.broadcast_to(xp.asarray(x), domain)
+            terms = filled(xp, x, domain)
             return (getattr(xp, function)(terms, axis=axes, **options) if axes else terms).reshape(dims)
 
         return reduce
     if isinstance(node, Position):
         dims = shapes.positions(node.of, node.axes).dims
-        return lambda xp: xp.arange(math.prod(dims), **({} if device == "cpu" else {"device": device})).reshape(dims)
+        return lambda xp: xp.arange(math.prod(dims), **place).reshape(dims)
     if isinstance(node, Reindex):
         view = node.view
-        return lambda xp, x: shapes.through(view, xp.broadcast_to(x, shapes[view.whole]), xp.flip)
+        return lambda xp, x: shapes.through(view, filled(xp, x, shapes[view.whole]), xp.flip)
     if isinstance(node, Update):
-        return _update(shapes.places(node.view), shapes[node.shape])
+        places, whole, convert = shapes.places(node.view), shapes[node.shape], _cast(node.dtype)
+
+        def update(xp: Any, base: Any, value: Any) -> Any:
+            flat = xp.asarray(convert(xp, filled(xp, base, whole)).reshape(-1), copy=True)
+            part = convert(xp, filled(xp, value, places.shape))
+            if hasattr(flat, "at"):  # JAX's arrays cannot be assigned to
+                return flat.at[places].set(part).reshape(whole)
+            flat[places] = part
+            return flat.reshape(whole)
+
+        return update
     if isinstance(node, Join):
         axis, each = shapes.axis(node.shape, node.cut.axis), [shapes[shape] for shape in node.cut.shapes]
-        return lambda xp, *parts: xp.concatenate([*map(xp.broadcast_to, parts, each)], axis)
+        return lambda xp, *parts: xp.concatenate([filled(xp, *pair) for pair in zip(parts, each, strict=True)], axis)
     assert isinstance(node, Apply)
     if node.op == "cast":
         widens = (
@@ -125,17 +140,6 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
         return (lambda xp, x: x) if widens else _cast(node.dtype)
     name = node.op
     return _STEPS.get(name) or (lambda xp, *operands: getattr(xp, name)(*operands))
-
-
-def _update(places: Array, dims: Dims) -> _Step:
-    def update(xp: Any, base: Any, value: Any) -> Any:
-        flat = xp.asarray(xp.broadcast_to(base, dims).reshape(-1), copy=True)
-        if hasattr(flat, "at"):  # JAX's arrays cannot be assigned to
-            return flat.at[places].set(value).reshape(dims)
-        flat[places] = value
-        return flat.reshape(dims)
-
-    return update
 
 
 def _cast(dtype: DType) -> _Step:

@@ -2,9 +2,11 @@
 
 import inspect
 import re
+from types import FrameType, TracebackType
 
 from opwright.errors import TraceError, listing
 from opwright.ir.node import Extent, Input, Node, Parameter
+from opwright.ir.program import Origin
 from opwright.ir.walks import walk
 from opwright.language.trace import authors_frame, mistake
 
@@ -75,10 +77,8 @@ def truth_value(node: Node) -> TraceError:
 
 def plain_number(node: Node) -> TraceError:
     inputs, scalars = _dependencies(node)
-    place = inspect.getframeinfo(authors_frame())
-    column = place.positions.col_offset if place.positions else 0
-    if called := re.match(_TAKES_NUMBERS, "".join(place.code_context or []).encode()[column:].decode()):
-        return foreign_function(*called[1].split("."))
+    if error := wants_numbers(authors_frame()):
+        return error
     if inputs:
         return mistake(
             f"a plain Python number is needed here, but this has one for each element of {inputs}.",
@@ -91,14 +91,24 @@ def plain_number(node: Node) -> TraceError:
     )
 
 
+def wants_numbers(at: FrameType | TracebackType) -> TraceError | None:
+    """For a call of a function that takes only plain numbers, and so never hands over to a traced tensor."""
+    place = inspect.getframeinfo(at)
+    column = place.positions.col_offset if place.positions else 0
+    if called := re.match(_TAKES_NUMBERS, "".join(place.code_context or []).encode()[column:].decode()):
+        library, name = called[1].split(".")
+        return foreign_function(library, name, Origin(place.filename, place.lineno))
+    return None
+
+
 def traced_axis(node: Node) -> TraceError:
     if _dependencies(node)[0]:
         return mistake("an axis is an int, not a tensor.", "To compare two tensors, write ow.maximum or ow.minimum.")
     return plain_number(node)
 
 
-def foreign_function(library: str, name: str) -> TraceError:
-    return mistake(f"{library}.{name} cannot take a traced tensor.", _instead_of(library, name))
+def foreign_function(library: str, name: str, where: Origin | None = None) -> TraceError:
+    return mistake(f"{library}.{name} cannot take a traced tensor.", _instead_of(library, name), where)
 
 
 def foreign_method(name: str) -> TraceError:

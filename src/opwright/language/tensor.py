@@ -19,7 +19,7 @@ from opwright.ir.node import Extent, Node, constant, stretched
 from opwright.ir.symbols import Axes, Chosen, Indexing, Shape
 from opwright.language import arithmetic, mistakes, traced_dtype
 from opwright.language.promotion import Typed, assigned, rounded
-from opwright.language.trace import current, mistake
+from opwright.language.trace import authors_frame, current, mistake
 
 Value: TypeAlias = "Tensor | float"
 
@@ -211,7 +211,7 @@ class Tensor:
         return _numpy_names().attribute(self, name)
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
-        raise mistakes.foreign_function("np", "asarray")
+        raise mistakes.wants_numbers(authors_frame()) or mistakes.foreign_function("np", "asarray")
 
     def __array_function__(self, function: Any, types: object, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         return _numpy_names().call(function.__name__, *args, **kwargs)

@@ -1,8 +1,8 @@
 """Runs an operator's function on traced tensors, to make its `Program` or to inline it in another's."""
 
-import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from types import TracebackType
 from typing import Any
 
 from opwright import dtypes
@@ -13,6 +13,7 @@ from opwright.ir.node import Input, Join, Parameter, cast
 from opwright.ir.program import Origin, Program, ShapeRule, Store, Traced
 from opwright.ir.signature import Ranks, Role, Signature, Statics, scalar_dtype
 from opwright.ir.symbols import Chosen
+from opwright.language import mistakes
 from opwright.language.declaration import MAX_PARAMETERS, definition_of
 from opwright.language.promotion import Typed, computed_in, converted, scalar
 from opwright.language.tensor import InOut, Scalar, Tensor, TracedAxis, lift, typed
@@ -138,11 +139,19 @@ def _run(function: Function, signature: Signature, values: Mapping[str, Any]) ->
         ranks = current().ranks
         if isinstance(error, OpwrightError) or (ranks is None and isinstance(error, ValueError | IndexError)):
             raise
-        frame, line = [place for place in traceback.walk_tb(error.__traceback__) if is_authors(place[0])][-1]
-        where = Origin(frame.f_code.co_filename, line)
+        at = [step for step in _steps(error.__traceback__) if is_authors(step.tb_frame)][-1]
+        where = Origin(at.tb_frame.f_code.co_filename, at.tb_lineno)
+        if hint := mistakes.wants_numbers(at):
+            raise hint from error
         if isinstance(error, ValueError | IndexError):  # as when it unpacks a shape
             raise misfit(f"{error}.", where) from error
         raise mistake(f"{error}.", "Use Python's operators and the functions that dir(ow) lists.", where) from error
+
+
+def _steps(step: TracebackType | None) -> Iterator[TracebackType]:
+    while step:
+        yield step
+        step = step.tb_next
 
 
 class _Outputs:
