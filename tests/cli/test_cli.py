@@ -58,6 +58,7 @@ def test_explain(opwright):
     status, text = opwright("explain mine.py:scaled_softmax x=float16:8x100 --attr scale=2 --on sim:ascend910b")
     assert status == 0 and "kernel 1 of 1: rows of [8, 100]" in text and "rows that stay in the UB" in text
     assert "reads x: float32[1, 2], dense" in opwright("explain sinh x=x.npy")[1]
+    assert opwright("explain softmax x=float32:64x32x8192x8192")[0] == 0
     status, text = opwright("explain sinh x=float33:8")
     assert status == 2 and "float33" in text
 

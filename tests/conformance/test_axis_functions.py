@@ -77,6 +77,12 @@ def test_a_temporary_keeps_every_digit_of_an_integer(on):
     np.testing.assert_array_equal(rolled.on(on)(a, b), np.subtract(*np.split(np.concatenate([a, b]), 2)))
 
 
+def test_the_first_extreme_of_a_join(on, normal):
+    x = normal(3, 50)
+    found = ow.operator(lambda x: ow.argmax(ow.concatenate([x, -x], 0), -1), dtypes=operators.F32).on(on)(x)
+    assert torch.equal(found, torch.cat([x, -x]).argmax(-1))
+
+
 def test_a_transpose_needs_its_rank(on, normal):
     swapped = ow.operator(lambda x: ow.transpose(x, (-1, 0)) + 1, dtypes=operators.F32).on(on)
     assert swapped(normal(0, 3)).shape == (3, 0)

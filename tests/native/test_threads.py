@@ -134,3 +134,18 @@ def test_the_thread_count():
         with pytest.raises(kind, match=f"count is {bad!r}"):
             ow.set_num_threads(bad)
     assert ow.get_num_threads() == 5
+
+
+def test_a_thread_with_a_small_stack():
+    script = """
+        import threading, numpy as np, opwright as ow
+        from opwright import ops
+        x = np.ones((4, 120_000))[:, ::2]
+        wide = ow.operator(lambda x: sum(ow.split(x, 16, -1)))
+        def work():
+            print(round(ops.softmax(x).sum()), ops.softmax(np.ones((70_000, 300)), dim=0)[0, 0] * 70_000, wide(x).min())
+        work()
+        threading.stack_size(192 * 1024)
+        threading.Thread(target=work).start()
+    """
+    assert [round(float(word)) for word in run_python(script).split()] == [4, 1, 16] * 2

@@ -47,7 +47,14 @@ def test_another_back_end():
     assert ops.softmax.explain(X, on="triton-interpreter").startswith("softmax on triton-interpreter\n")
 
 
+def test_copies_broadcasts_and_rare_sums_are_shown():
+    assert "reads x: float32[8, 100], dense and broadcast" in ops.sinh.explain(np.broadcast_to(X[0], X.shape))
+    assert "then copied to out" in ops.sinh.explain(X, out=X[::-1])
+    assert ow.operator(lambda x: ow.mean(x)).explain(X).count("only after an overflow") == 1
+
+
 def test_nothing_runs():
+    assert "[1000000, 1000000]" in ops.maximum.explain(np.ones((10**6, 1), "f4"), np.ones(10**6, "f4"))
     x = torch.arange(6.0).reshape(1, 6)
     assert "the temporary" in axis_operators.swap_halves.explain(x)
     assert x.tolist() == [[0, 1, 2, 3, 4, 5]]
@@ -57,5 +64,9 @@ def test_nothing_runs():
 def test_it_refuses_what_a_call_refuses():
     with pytest.raises(ow.ArgumentError, match="there is no axis 2"):
         ops.softmax.explain(X, dim=2)
+    with pytest.raises(ow.ArgumentError, match="lr > 0 is required"):
+        ops.apply_proximal_adagrad.explain(X.copy(), X.copy(), -1, 0, 0, X)
+    with pytest.raises(ow.ArgumentError, match="more than 8 dimensions"):
+        ops.softmax.on("sim:ascend910b").explain(np.zeros((1,) * 9, np.float32))
     with pytest.raises(ow.ArgumentError, match="tpu"):
         ops.softmax.explain(X, on="tpu")

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 import opwright as ow
 from opwright import ops
@@ -54,3 +55,11 @@ def test_an_unused_output_adds_nothing_and_nothing_is_recorded_without_grad():
         assert x.grad.tolist() == [2, 2]
         with torch.no_grad():
             assert not both(x)[0].requires_grad
+
+
+def test_a_checkpoint_may_compute_again_by_the_other_path():
+    scaled = ow.operator(lambda x, w, *, a=1.0, n=1: x * x * w * a * n)
+    for _ in CALLS:
+        x, w = torch.tensor([1.0, 2.0], requires_grad=True), torch.tensor([3.0, 4.0], requires_grad=True)
+        checkpoint(lambda x, w: scaled(n=2, w=w, x=x), x, w, use_reentrant=False).sum().backward()
+        assert (x.grad.tolist(), w.grad.tolist()) == ([12, 32], [2, 8])

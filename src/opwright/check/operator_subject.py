@@ -1,5 +1,6 @@
 """An Opwright operator on a back end, as a subject of `check`."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,10 +15,10 @@ from opwright.check.scaled import Arithmetic
 from opwright.check.subjects import Attributes, Ran, Seen, Subject, Tensors, combinations_of, seconds_allowed
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError
-from opwright.ir.fitting import completed, near, parts_of
+from opwright.ir.fitting import fitted
 from opwright.ir.program import Program, any_program
 from opwright.ir.shapes import Dims
-from opwright.ir.signature import REQUIRED, Role, scalar_dtype
+from opwright.ir.signature import REQUIRED, Role, Statics, scalar_dtype
 from opwright.language.operator import Operator
 from opwright.plan import host
 from opwright.runtime import arguments, dispatch, simulated
@@ -63,8 +64,10 @@ class OperatorSubject(Subject):
 
     def shapes_near(self, shape: Dims, names: Sequence[str], attributes: Attributes) -> list[dict[str, Dims]]:
         with left_to_the_verdicts():
-            program = self._program(attributes)
-            return [completed(program, dims) for dims in near(shape, names, parts_of(program))]
+            types = tuple(tensor.dtype for tensor in self._program(attributes).inputs)
+            trace = functools.partial(self.operator._dispatcher.trace, types, self._statics(attributes))
+            if found := list(fitted(trace, shape, names)):
+                return found
         return super().shapes_near(shape, names, attributes)
 
     def run(self, tensors: Tensors, attributes: Attributes, *, on_device: bool = False) -> Ran:
@@ -122,11 +125,14 @@ class OperatorSubject(Subject):
 
     def _program(self, attributes: Attributes) -> Program:
         """For the first dtypes with which it can be traced."""
-        statics = tuple((a.name, attributes[a.name]) for a in self._signature.attributes if a.static)
+        statics = self._statics(attributes)
         for types in self._signature.dtypes:
             with left_to_the_verdicts():
                 return any_program(self.operator._dispatcher.trace, types, statics)
         return any_program(self.operator._dispatcher.trace, self._signature.dtypes[0], statics)
+
+    def _statics(self, attributes: Attributes) -> Statics:
+        return tuple((a.name, attributes[a.name]) for a in self._signature.attributes if a.static)
 
     def _traces(self, attributes: Attributes) -> bool:
         with left_to_the_verdicts():
@@ -138,9 +144,12 @@ class OperatorSubject(Subject):
         """Run-time attributes and scalar inputs that meet the requirements, for some shape."""
         signature, program = self._signature, self._program(attributes)
         shapes_to_try = ((length,) * rank for rank, length in itertools.product(range(2, 9), (2, 1, 3, 4)))
-        names = [tensor.name for tensor in program.inputs]
+        names, types = [tensor.name for tensor in program.inputs], tuple(tensor.dtype for tensor in program.inputs)
         for dims in (dims for shape in shapes_to_try for dims in self.shapes_near(shape, names, attributes)):
             try:
+                program = self.operator._dispatcher.trace(
+                    types, self._statics(attributes), tuple(map(len, dims.values()))
+                )
                 shapes = host.run(program, dims)
             except ArgumentError:
                 continue

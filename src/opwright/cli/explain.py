@@ -1,5 +1,7 @@
 """`opwright explain`."""
 
+import math
+import mmap
 from typing import Annotated
 
 import numpy as np
@@ -10,6 +12,7 @@ from opwright.cli import files, operators
 from opwright.cli.run import read_call
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
+from opwright.ir.signature import Role
 
 _INPUT_HELP = "Each input, as NAME=DTYPE:SHAPE or NAME=FILE.npy. A scalar may be NAME=NUMBER."
 
@@ -29,14 +32,20 @@ def explain(
     guard = files.Guard()
     operator = operators.find(op, guard)
 
+    updated = [port.name for port in operator._signature.ports if port.role is Role.IN_OUT]
+
     def tensor(name: str, text: str) -> Array:
         if (given := parse_given(name, text)) is None:
             if ":" in text and "." not in text:
                 raise ArgumentError(f"{name} is {text!r}. Write DTYPE:SHAPE, as in float32:8x100, or name a file.")
             return files.read_tensor(name, text, guard)
         try:
-            return np.empty(given.shape, given.dtype)  # it is never touched, and so takes no memory
-        except (ValueError, MemoryError):
+            if name in updated:
+                return np.empty(given.shape, given.dtype)  # it is never touched, and so takes no memory
+            size = max(math.prod(given.shape) * given.dtype.itemsize, 1)
+            addresses = mmap.mmap(-1, size, mmap.MAP_PRIVATE, mmap.PROT_READ)  # which need no memory behind them
+            return np.ndarray(given.shape, given.dtype, addresses)
+        except (ValueError, MemoryError, OverflowError, OSError):
             raise ArgumentError(f"{name} is {text!r}, which no array here can be. Give a smaller shape.") from None
 
     values = read_call(operator._signature, inputs or [], attr or [], tensor)

@@ -3,13 +3,16 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from opwright.errors import ArgumentError
+from opwright.errors import ArgumentError, RankError
 from opwright.ir.node import Reindex
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.signature import Ranks
 from opwright.ir.symbols import Piece, inputs_in
+
+_HIGHEST_RANK, _SHORT, _MOST_GROWTH = 8, 64, 16
 
 
 def near(shape: Dims, names: Sequence[str], parts: int) -> Iterator[dict[str, Dims]]:
@@ -19,6 +22,53 @@ def near(shape: Dims, names: Sequence[str], parts: int) -> Iterator[dict[str, Di
     others = [(), *((name,) for name in names[1:]), tuple(names[1:])]
     for full, rows in itertools.product(dict.fromkeys([shape, *singly, rounded]), dict.fromkeys(others)):
         yield {name: full[-1:] if name in rows else full for name in names}
+
+
+def fitted(program_for: Callable[[Ranks], Program], shape: Dims, names: Sequence[str]) -> Iterator[dict[str, Dims]]:
+    """Those `near` the shape. A formula that has a rank also gets other ranks, reversed shapes and equal lengths.
+
+    Those that such a formula would broadcast to a far larger size are left out.
+    """
+
+    def candidates(full: Dims, program: Program) -> Iterator[dict[str, Dims]]:
+        yield from near(full, names, parts_of(program))
+        if program.has_ranked_shapes:
+            yield from ({**dict.fromkeys(names, full), name: full[::-1]} for name in names[1:])
+
+    with contextlib.suppress(RankError):
+        if not (program := program_for((len(shape),) * len(names))).has_ranked_shapes:
+            yield from (completed(program, dims) for dims in candidates(shape, program))
+            return
+    for full in dict.fromkeys(_reshaped(shape)):
+        for other in dict.fromkeys((len(full), 1)):
+            with contextlib.suppress(RankError):
+                for dims in candidates(full, program_for((len(full), *[other] * (len(names) - 1)))):
+                    with contextlib.suppress(ArgumentError):
+                        program = program_for(tuple(map(len, dims.values())))
+                        if _is_modest(program, found := completed(program, dims)):
+                            yield found
+                break
+
+
+def _reshaped(shape: Dims) -> Iterator[Dims]:
+    """The shape in each rank, then with equal lengths and about as many elements, and at last small."""
+    ranks = sorted(range(1, _HIGHEST_RANK + 1), key=lambda rank: abs(rank - len(shape)))
+    yield shape
+    for rank in ranks:
+        extra = rank - len(shape)
+        yield (
+            (*[2] * min(extra, 2), *[1] * (extra - 2), *shape)
+            if extra >= 0
+            else (math.prod(shape[: 1 - extra]), *shape[1 - extra :])
+        )
+    yield from ((round(math.prod(shape) ** (1 / rank)),) * rank for rank in ranks)
+    yield tuple(min(length, _SHORT) for length in shape)
+
+
+def _is_modest(program: Program, dims: Mapping[str, Dims]) -> bool:
+    shapes = Shapes(program.signature.name, dims)
+    most = max(_MOST_GROWTH * max(map(math.prod, dims.values())), _SHORT**3)
+    return all(math.prod(shapes[node.shape]) <= most for node in program.nodes)
 
 
 def completed(program: Program, dims: Mapping[str, Dims]) -> dict[str, Dims]:

@@ -14,7 +14,7 @@ from opwright.errors import RanksNeededError, TraceError
 from opwright.ir.cuts import pushed_in
 from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Reduce, Reindex, Update
 from opwright.ir.signature import Ranks, Signature, Statics
-from opwright.ir.symbols import Reshape, Shape
+from opwright.ir.symbols import Indexing, Reshape, Shape
 from opwright.ir.walks import walk
 
 _MOST_TRIED = 125
@@ -113,6 +113,11 @@ class Program:
     @cached_property
     def moves_elements(self) -> bool:
         return any(isinstance(node, Reindex | Join | Update) for node in self.nodes)
+
+    @cached_property
+    def has_ranked_shapes(self) -> bool:
+        views = (node.view for node in self.nodes if isinstance(node, Reindex))
+        return self.ranks is not None or any(isinstance(view, Indexing) for view in views)
 
     @cached_property
     def reshapes(self) -> tuple[Reindex, ...]:

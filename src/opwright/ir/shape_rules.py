@@ -27,7 +27,7 @@ def has_rank(shape: Dims) -> bool:
 
 def of_rank(shape: Dims, rank: int) -> Dims:
     if has_rank(shape) and len(shape) != rank:
-        raise MisfitError(f"{{}}, but must have {rank} dimensions. Pass a tensor that has.", shape)
+        raise MisfitError(f"{{}}, but must have {rank} dimensions. Pass a tensor with {rank}.", shape)
     return tuple(shape) if has_rank(shape) else (UNKNOWN_LENGTH,) * rank
 
 

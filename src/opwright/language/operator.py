@@ -107,8 +107,9 @@ class _Checking:
 
 
 class _OnBackEnd:
-    def __init__(self, versions: Versions[Version], back_end: str) -> None:
-        self._current, self._back_end = versions.current, back_end
+    def __init__(self, operator: "Operator", back_end: str) -> None:
+        self._current, self._back_end = operator._versions.current, back_end
+        self.explain = functools.partial(operator._explain, back_end)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._current().on(self._back_end)(*args, **kwargs)
@@ -216,7 +217,7 @@ class Operator:
         if (name := dispatch.back_end(self._signature.name, back_end)) == "cpu":
             return self
         self._versions.current().on(name)  # it raises if the back end cannot be had
-        return _OnBackEnd(self._versions, name)
+        return _OnBackEnd(self, name)
 
     def emit(
         self,
@@ -293,9 +294,12 @@ class Operator:
 
         It takes the arguments of a call, and `on=` for a back end other than the one that would run it.
         """
+        back_end = None if "on" in self._signature.parameters else kwargs.pop("on", None)
+        return self._explain(back_end, *args, **kwargs)
+
+    def _explain(self, back_end: object, /, *args: Any, **kwargs: Any) -> str:
         from opwright.runtime.explanation import explain  # the back ends load on first use
 
-        back_end = None if "on" in self._signature.parameters else kwargs.pop("on", None)
         return explain(self._source, self._dispatcher, args, kwargs, back_end)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> dict[str, Array]:

@@ -13,9 +13,11 @@ from opwright.plan.kernels import Kernel, Phase, Plan, Write
 
 
 class PlanPrinter:
-    def __init__(self, plan: Plan, shapes: Shapes, layouts: Mapping[str, Strided]) -> None:
-        """`layouts` are in elements. A tensor that has none is dense."""
-        self._plan, self._shapes, self._layouts = plan, shapes, layouts
+    def __init__(
+        self, plan: Plan, shapes: Shapes, layouts: Mapping[str, Strided], notes: Mapping[Node, str] | None = None
+    ) -> None:
+        """`layouts` are in elements, and a tensor that has none is dense. `notes` follow some reductions."""
+        self._plan, self._shapes, self._layouts, self._notes = plan, shapes, layouts, notes or {}
         self._printer = Printer(plan.program, shapes)
 
     def text(self, remarks: Callable[[Kernel], Sequence[str]]) -> str:
@@ -44,7 +46,9 @@ class PlanPrinter:
 
     def _work(self, phase: Phase) -> str:
         names = self._printer.names
-        reductions = [f"{names[node]} = {self._printer.expression(node)}" for node in phase.reductions]
+        reductions = [
+            f"{names[node]} = {self._printer.expression(node)}{self._notes.get(node, '')}" for node in phase.reductions
+        ]
         return "; ".join([*reductions, *(f"{self._name(w.target)} = {names[w.value]}" for w in phase.writes)])
 
     def _operand(self, operand: Node | Write, kernel: Kernel | None) -> str:
@@ -53,8 +57,11 @@ class PlanPrinter:
         is_given = isinstance(tensor, Input | Store)
         whole = self._layouts.get(self._name(tensor)) if is_given else None
         seen = self._shapes.seen(whole or Strided(dims, dense_strides(dims, 1)), access.views)
-        kinds = ["dense" if _is_dense(seen) else "strided"]
-        if kernel and math.prod(seen.dims) < math.prod(self._shapes[kernel.domain]):
+        own = tuple(
+            length if stride else min(length, 1) for length, stride in zip(seen.dims, seen.strides, strict=True)
+        )
+        kinds = ["dense" if _is_dense(seen._replace(dims=own)) else "strided"]
+        if kernel and math.prod(own) < math.prod(self._shapes[kernel.domain]):
             kinds.append("broadcast")
         title = f"{'a view of ' if access.views else ''}{'' if is_given else 'the temporary '}{self._name(tensor)}"
         return f"{title}: {tensor.dtype.name}{list(seen.dims)}, {' and '.join(kinds)}"

@@ -4,22 +4,28 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from opwright import chips
 from opwright.backends.ascend.host.ub_budget import keys_for
 from opwright.backends.ascend.variants import Lowered
 from opwright.backends.cpu import launch
+from opwright.backends.cpu.fallback_sums import fallback_sums
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.kernels import KernelLowering
 from opwright.backends.cpu.placement import Layout, Placement
 from opwright.backends.triton import loading
-from opwright.ir.program import Source
-from opwright.ir.shapes import Strided
+from opwright.ir.node import Node
+from opwright.ir.program import Source, Store
+from opwright.ir.shapes import Dims, Strided
 from opwright.ir.signature import Statics
 from opwright.plan.kernels import Kernel
 from opwright.plan.printer import PlanPrinter
 from opwright.runtime import arguments, arrays, dispatch, simulated, torch_tensors
 from opwright.runtime.on_device import CUDA
 from opwright.runtime.operands import Operands
+
+_MOST_DIMENSIONS = 8
 
 
 def explain(
@@ -37,13 +43,23 @@ def explain(
         else:
             inputs = arrays.inputs(signature, values)
             program = dispatcher.program_of(values, inputs)
-            operands = Operands(program, values, inputs, kwargs.get("out"))
+            operands = _WithoutOutputs(program, values, inputs, kwargs.get("out"))
+        if not any(torch_tensors.is_on_gpu(values[port.name]) for port in signature.scalars):
+            numbers = arguments.run_time_numbers(signature, values)
+            arguments.check_requirements(operands.program, numbers, operands.shapes)
 
     if back_end.startswith("sim:"):
         text = _on_ascend(source, operands, statics, back_end.removeprefix("sim:"))
     else:
         text = _on_cpu(operands) if back_end == "cpu" else _on_triton(operands)
+    for name in operands.detours:
+        text += f"\n\n{name} overlaps an input in part, so it is written elsewhere and then copied to out."
     return f"{signature.name} on {back_end}\n\n{text}"
+
+
+class _WithoutOutputs(Operands):
+    def _new_output(self, store: Store, shape: Dims, strides: Dims) -> None:
+        self.arrays[store.name] = np.lib.stride_tricks.as_strided(np.empty(0, store.dtype), shape, strides)
 
 
 def _on_cpu(operands: Operands) -> str:
@@ -57,7 +73,8 @@ def _on_cpu(operands: Operands) -> str:
             return ["does not run, since it has no elements"]
         return [KernelLowering(kernel, shapes, placement, program.scalars, Table()).described()]
 
-    return PlanPrinter(plan, shapes, _in_elements(operands)).text(remarks)
+    notes: dict[Node, str] = dict.fromkeys(fallback_sums(plan), ", only after an overflow")
+    return PlanPrinter(plan, shapes, _in_elements(operands), notes).text(remarks)
 
 
 def _on_triton(operands: Operands) -> str:
@@ -68,6 +85,10 @@ def _on_triton(operands: Operands) -> str:
 
 def _on_ascend(source: Source, operands: Operands, statics: Statics, soc: str) -> str:
     """A chip is given dense tensors."""
+    if deep := [name for name, array in operands.arrays.items() if array.ndim > _MOST_DIMENSIONS]:
+        raise operands.shapes.refusal(
+            f"{deep[0]} has more than {_MOST_DIMENSIONS} dimensions, a chip's limit. Merge some."
+        )
     interface, chip = simulated.interface_of_call(source, operands.program, statics), chips.chip(soc)
     lowered = Lowered(interface, chip)
     (variant,), (row,) = lowered.variants, interface.rows

@@ -42,7 +42,7 @@ class Seen(Record):
     _fields_ = words("object", "kind", "data", "itemsize", "rank", "dims", "strides", "stride_unit", "low", "high")
 
 
-class Print(Record):
+class Fingerprint(Record):
     """A call's key, as it is being built."""
 
     _fields_ = (
@@ -67,7 +67,7 @@ def write_fingerprint(module: ir.Module) -> None:
     _write_add(Code(module, "add", 2))
     code = Code(module, "fingerprint", 4)
     address, static_names, args, kwargs = code.arguments
-    call = Print.at(address)
+    call = Fingerprint.at(address)
     call.count = call.length = call.input_count = 0
 
     def add_all(items: Word) -> None:
@@ -133,7 +133,7 @@ def _write_describe(code: Code) -> None:
 
 def _write_add(code: Code) -> None:
     """`add(print, object)` takes in one argument, and gives 0 if there can be no shortcut."""
-    call, thing = Print.at(code.arguments[0]), code.arguments[1]
+    call, thing = Fingerprint.at(code.arguments[0]), code.arguments[1]
     code.give_if((call.count >= MAX_OBJECTS // 2) | (call.length > MAX_KEY - _KEY_RESERVE))
     seen = seen_at(call, call.count)
     call.count += 1

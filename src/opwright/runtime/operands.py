@@ -95,7 +95,9 @@ class Operands:
         shape = self.shapes[store.shape]
         read = (self.arrays[tensor.name] for tensor in self.program.inputs)
         order = memory_order(shape, (Strided(array.shape, array.strides) for array in read))
-        strides = dense_strides(shape, store.dtype.itemsize, order)
+        self._new_output(store, shape, dense_strides(shape, store.dtype.itemsize, order))
+
+    def _new_output(self, store: Store, shape: Dims, strides: Dims) -> None:
         if self.gives_tensors:
             steps = tuple(stride // store.dtype.itemsize for stride in strides)
             self.objects[store.name] = self._empty(shape, steps, store.dtype)

@@ -9,7 +9,7 @@ import enum
 from llvmlite import ir
 
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, Variable, View, Word, words
-from opwright.runtime.fingerprint import MAX_OBJECTS, Print, host_of, seen_at, write_fingerprint
+from opwright.runtime.fingerprint import MAX_OBJECTS, Fingerprint, host_of, seen_at, write_fingerprint
 
 
 class Reading(enum.IntEnum):
@@ -78,7 +78,7 @@ def _new_reference(code: Code, thing: Word) -> Word:
 
 
 def _fingerprint(code: Code) -> View:
-    (state, args, kwargs), call = code.arguments, code.local(Print)
+    (state, args, kwargs), call = code.arguments, code.local(Fingerprint)
     static_names = code.call("PyTuple_GetItem", state, 1)
     _decline_if(code, code.call("fingerprint", call.address, static_names, args, kwargs) == 0)
     return call
@@ -111,7 +111,7 @@ def _write_replay(code: Code) -> None:
 
 def _write_attempt(code: Code) -> None:
     """`attempt(shortcut, print, result)` gives 0 if the shortcut does not serve the call. A result of 0 is an error."""
-    shortcut, call = Shortcut.at(code.arguments[0]), Print.at(code.arguments[1])
+    shortcut, call = Shortcut.at(code.arguments[0]), Fingerprint.at(code.arguments[1])
     table, scalars = code.stack(shortcut.template_bytes), code.stack(shortcut.scalar_count * WORD_BYTES)
     code.copy(table, shortcut.template, shortcut.template_bytes)
     program = shortcut.instructions, shortcut.instruction_count
@@ -154,7 +154,7 @@ def _gather_result(code: Code, shortcut: View, table: Word, call: View, result: 
 def _write_read_scalars(code: Code) -> None:
     """`read_scalars(shortcut, table, print, scalars)` gives 0 if one cannot be read."""
     address, table, call_address, scalars = code.arguments
-    shortcut, call = Shortcut.at(address), Print.at(call_address)
+    shortcut, call = Shortcut.at(address), Fingerprint.at(call_address)
     with code.count(shortcut.scalar_count) as index:
         source = ScalarSource.at(table + shortcut.scalars, index)
         scalars[index] = source.value
@@ -198,7 +198,7 @@ def _new_tensor(code: Code, wanted: View, dims: Word, steps: Word) -> Word:
 def _write_allocate(code: Code) -> None:
     """`allocate(shortcut, table, print)` adds the new outputs and marks written tensors. It gives 0 if that raises."""
     address, table, call_address = code.arguments
-    shortcut, call, host = Shortcut.at(address), Print.at(call_address), host_of(code)
+    shortcut, call, host = Shortcut.at(address), Fingerprint.at(call_address), host_of(code)
     with code.count(shortcut.allocation_count) as index:
         wanted, made = Allocation.at(table + shortcut.allocations, index), code.variable(0)
         dims, strides = table + wanted.dims, code.choose(wanted.has_strides, table + wanted.strides, 0)

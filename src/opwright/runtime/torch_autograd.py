@@ -16,6 +16,10 @@ _MOST_FORMS = 1024
 
 class Differentiation(Protocol):
     program: Program
+    names: list[str]  # of the tensors, and then of the numbers
+
+    def as_tensors(self, values: Mapping[str, Any]) -> list[Any]:
+        """One for each of `names`."""
 
     def expect_backward(self, wanted: tuple[str, ...]) -> None: ...
 
@@ -31,7 +35,6 @@ class _Form(NamedTuple):
     differentiation: Differentiation
     names: tuple[str, ...]
     positional: int
-    places: tuple[int, ...]  # of the tensors
 
 
 class _Recorded(torch.autograd.Function):  # type: ignore[misc]
@@ -39,8 +42,10 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc]
     def forward(ctx: Any, form: _Form, *values: Any) -> Any:
         keywords = dict(zip(form.names[form.positional :], values[form.positional :], strict=True))
         result = form.dispatcher.entry(*values[: form.positional], **keywords)
-        ctx.form, ctx.numbers = form, [None if type(value) in _TENSORS else value for value in values]
-        ctx.save_for_backward(*[values[place] for place in form.places])
+        named = dict(zip(form.names, values, strict=True))
+        ctx.form, ctx.numbers = form, {name: value for name, value in named.items() if type(value) not in _TENSORS}
+        # The same as the custom operator saves, since a checkpoint may take this path once and that one the next time.
+        ctx.save_for_backward(*form.differentiation.as_tensors(named))
         ctx.set_materialize_grads(False)  # 0 times the infinite slope of an unused output would be NaN
         if form.differentiation.program.has_gradient_rules:
             form.differentiation.expect_backward(_wanted(ctx))
@@ -49,8 +54,8 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, *seeds: Any) -> tuple[Any, ...]:
         form: _Form = ctx.form
-        values = dict(zip(form.names, ctx.numbers, strict=True))
-        values |= {form.names[place]: tensor for place, tensor in zip(form.places, ctx.saved_tensors, strict=True)}
+        inputs = (tensor.name for tensor in form.differentiation.program.inputs)
+        values = ctx.numbers | dict(zip(inputs, ctx.saved_tensors, strict=False))
         outputs = dict(zip(form.differentiation.program.returns, seeds, strict=True))
         found = form.differentiation.gradients(values, _wanted(ctx), outputs, is_eager=True)
         return None, *map(found.get, form.names)
@@ -67,7 +72,7 @@ class EagerCalls:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher, self._forms = dispatcher, dict[object, _Form]()
         self._statics = [attribute.name for attribute in dispatcher.signature.attributes if attribute.static]
-        self._is_eager = torch_tensors.is_eager()
+        self._is_eager = torch_tensors.eagerness_test()
 
     def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """The result, or None if the call is not for this path."""
@@ -94,8 +99,7 @@ class EagerCalls:
         if is_simple and self._is_eager():
             if len(self._forms) >= _MOST_FORMS:
                 self._forms.clear()
-            places = tuple(names.index(name) for name in tensors)
-            self._forms[self._key(values, kwargs)] = _Form(self._dispatcher, differentiation, names, len(args), places)
+            self._forms[self._key(values, kwargs)] = _Form(self._dispatcher, differentiation, names, len(args))
 
     def _key(self, values: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
         kinds = [(v.dtype, v.device, v.ndim, v.requires_grad) if type(v) in _TENSORS else type(v) for v in values]

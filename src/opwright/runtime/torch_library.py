@@ -80,7 +80,8 @@ class Library:
 class _Custom:
     def __init__(self, operator: Differentiable, dispatcher: Dispatcher, program: Program, statics: Statics) -> None:
         self.program, self._operator, self._dispatcher, self._statics = program, operator, dispatcher, statics
-        self.names = [parameter.name for parameter in (*program.inputs, *_numbers(program.signature))]
+        self._numbers = _numbers(program.signature)
+        self.names = [parameter.name for parameter in (*program.inputs, *self._numbers)]
         self.stores = sorted(program.stores, key=lambda store: store.dtype not in dtypes.FLOATS)  # as opcheck needs
         self._gradients: dict[object, Differentiable] = {}
         inputs = ", ".join(f"Tensor input{place}" for place in range(len(self.names)))
@@ -148,6 +149,16 @@ class _Custom:
                 made._dispatcher.trace(tuple(dtype for dtype, port in row if port in present), self._statics)
             self._gradients[wanted, outputs] = made
         return self._gradients[wanted, outputs]
+
+    def as_tensors(self, values: Mapping[str, Any]) -> list[Any]:
+        """The custom operator's arguments, for a call that has passed its checks and whose numbers are Python's."""
+        tensors = [values[tensor.name] for tensor in self.program.inputs]
+        for parameter in self._numbers:
+            value, dtype = values.get(parameter.name, parameter.default), _number_dtype(parameter)
+            tensors.append(
+                torch.scalar_tensor(value if dtype == torch.int64 else float(value), dtype=dtype, device="cpu")
+            )
+        return tensors
 
     def expect_backward(self, wanted: tuple[str, ...]) -> None:
         if self.program.has_gradient_rules:
@@ -229,9 +240,13 @@ def _promoted(signature: Signature, types: dict[str, dtypes.DType]) -> dict[str,
     return types | dict.fromkeys(read, functools.reduce(dtypes.promote, floats.values()))
 
 
+def _number_dtype(parameter: Port | Attribute) -> Any:
+    return torch.int64 if getattr(parameter, "type", float) is int else torch.float64
+
+
 def _number(signature: Signature, parameter: Port | Attribute, value: Any) -> Any:
-    label, is_whole = f"{signature.name}: {parameter.name}", getattr(parameter, "type", float) is int
-    dtype = torch.int64 if is_whole else torch.float64
+    label, dtype = f"{signature.name}: {parameter.name}", _number_dtype(parameter)
+    is_whole = dtype == torch.int64
     if isinstance(value, torch.SymInt) or (isinstance(value, torch.SymFloat) and not is_whole):
         return torch.scalar_tensor(value, dtype=dtype)
     if not torch_tensors.is_tensor(value) or (is_whole and value.dtype != dtype):

@@ -139,7 +139,7 @@ def is_plain(tensor: Any) -> bool:
 
 
 @functools.cache
-def is_eager() -> Callable[[], bool]:
+def eagerness_test() -> Callable[[], bool]:
     """A quick test that autograd records, and that no tracer, transform or forward-mode gradient is at work."""
     grad_enabled, forward_ad, c = torch().is_grad_enabled, torch().autograd.forward_ad, torch()._C
     tracing, modes, transforms = c._is_tracing, c._len_torch_dispatch_stack, c._are_functorch_transforms_active

@@ -3,13 +3,21 @@
 import contextlib
 import ctypes
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from llvmlite import ir
 
 from opwright.backends.cpu.host_program import write_interpreter
-from opwright.backends.cpu.records import FreshRecord, KernelRecord, LoopRecord, OperandRecord, PlanRecord, Space
+from opwright.backends.cpu.records import (
+    BUFFER_SLACK,
+    FreshRecord,
+    KernelRecord,
+    LoopRecord,
+    OperandRecord,
+    PlanRecord,
+    Space,
+)
 from opwright.native import jit, threads
 from opwright.native.interrupts import LONG_WORK, Watch
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
@@ -19,6 +27,7 @@ from opwright.native.target import Target
 _WORK_PER_THREAD = 200_000  # in elements × instructions: some microseconds, which pay for waking a thread
 _BLOCKS_PER_THREAD = 4  # with fewer, threads share each block instead
 _HOLD_GIL_BELOW = 2048  # elements; for fewer, winning the GIL back could take far longer than the work
+_MOST_STACK = 40 * 1024  # bytes, for a block and again for a piece
 _HUGE_PAGE = 2**21
 _MADV_HUGEPAGE = 14
 _DEFAULT_MXCSR = 0x1F80
@@ -54,8 +63,10 @@ def entries() -> Entries:
 def write_driver(target: Target) -> ir.Module:
     write_pool(module := ir.Module(), target)
     write_interpreter(module)
-    _write_piece(Code(module, "piece", 2), target)
-    _write_block(Code(module, "block", 2))
+    _write_piece(Code(module, "piece_in", 3), target)
+    _write_with_memory(Code(module, "piece", 2), "piece_in", _piece_bytes)
+    _write_block(Code(module, "block_in", 3))
+    _write_with_memory(Code(module, "block", 2), "block_in", _block_bytes)
     _write_run(Code(module, "run", 4), target)
     return module
 
@@ -110,12 +121,36 @@ def _ask_for_huge_pages(code: Code, start: Word, size: Word) -> None:
         code.call("madvise", first, (start + size - first) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)
 
 
+def _write_with_memory(code: Code, task: str, bytes_of: Callable[[Word], Word]) -> None:
+    """Calls `task` with memory of its own as a third argument. A Python thread's stack may be small."""
+    context, number = code.arguments
+    size, taken = bytes_of(context), code.variable(0)
+    with code.when(size > _MOST_STACK):
+        taken.set(code.call("malloc", size + BUFFER_SLACK))
+    aligned = code.parts(taken, BUFFER_SLACK) * BUFFER_SLACK
+    stopped = code.call(task, context, number, code.choose(taken, aligned, code.stack(code.choose(taken, 0, size))))
+    with code.when(taken):
+        code.call("free", taken)
+    code.give(stopped)
+
+
+def _block_bytes(job_address: Word) -> Word:
+    job = _Job.at(job_address)
+    kernel = KernelRecord.at(job.kernel)
+    return kernel.kept_bytes + kernel.slot_count * kernel.slot_bytes * job.pieces
+
+
+def _piece_bytes(visit_address: Word) -> Word:
+    return LoopRecord.at(_Visit.at(visit_address).loop).scratch_bytes
+
+
 def _write_block(code: Code) -> None:
-    """`block(job, number)` gives whether the call has been stopped."""
+    """`block_in(job, number, memory)` gives whether the call has been stopped."""
     job, block = _Job.at(code.arguments[0]), code.arguments[1]
     kernel = KernelRecord.at(job.kernel)
     slots = kernel.slot_count * kernel.slot_bytes
-    results, partial, kept = code.stack(slots), code.stack(slots * (job.pieces - 1)), code.stack(kernel.kept_bytes)
+    kept = code.arguments[2]
+    results, partial = kept + kernel.kept_bytes, kept + kernel.kept_bytes + slots
     first = block % job.inner_blocks * kernel.block_rows
     visit = code.local(_Visit, job=job.address, first=first, results=results, partial=partial, kept=kept)
     visit.outer_row, visit.rows = block // job.inner_blocks, code.min(kernel.block_rows, kernel.rows - first)
@@ -141,11 +176,11 @@ def _is_needed(code: Code, job: View, loop: View, visit: View) -> Word:
 
 
 def _write_piece(code: Code, target: Target) -> None:
-    """`piece(visit, number)` gives whether the call has been stopped."""
+    """`piece_in(visit, number, scratch)` gives whether the call has been stopped."""
     visit, piece = _Visit.at(code.arguments[0]), code.arguments[1]
     job, loop = _Job.at(visit.job), LoopRecord.at(visit.loop)
     kernel = KernelRecord.at(job.kernel)
-    pointers, scratch = code.stack(2 * loop.operand_count * WORD_BYTES), code.stack(loop.scratch_bytes)
+    pointers, scratch = code.stack(2 * loop.operand_count * WORD_BYTES), code.arguments[2]
     outer = code.stack(kernel.outer_rank * WORD_BYTES)
     spaces = code.stack(len(Space) * WORD_BYTES) + len(Space) * WORD_BYTES
     own_slots = visit.partial + (piece - 1) * kernel.slot_count * kernel.slot_bytes

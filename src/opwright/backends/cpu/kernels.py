@@ -12,7 +12,7 @@ from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.loops import Loop, Output, Pattern, Read, kept_values, output_of, slot_dtype
 from opwright.backends.cpu.placement import Place, Placement
 from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord, LoopRecord, OperandRecord, Space
-from opwright.backends.cpu.tiling import Axis, Tiling, count, tiling_of_map, tiling_of_rows
+from opwright.backends.cpu.tiling import MOST_PIECES, Axis, Tiling, count, tiling_of_map, tiling_of_rows
 from opwright.ir.node import Node, Reduce
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.walks import frontier, walk
@@ -69,7 +69,7 @@ class KernelLowering:
             "outer_length": count(tiling.outer_elements),
             "length": 0 if self._is_empty else count(tiling.elements),
             "tile_length": tiling.tile_length,
-            "most_pieces": tiling.most_pieces if kernel.results else 256,
+            "most_pieces": tiling.most_pieces if kernel.results else MOST_PIECES,
             "joins_lines": tiling.joins_lines,
             "loops": self._table.records(LoopRecord, loops),
             "loop_count": len(loops),

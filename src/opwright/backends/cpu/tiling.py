@@ -11,6 +11,7 @@ from opwright.plan.host_tracing import least, most
 
 TILE = 4096  # elements, which fit the L1 cache with those of a few other tensors
 SHORT_ROW = 32  # elements. Rows of fewer are taken side by side.
+MOST_PIECES = 256  # into which threads divide a block
 _SIDE_BY_SIDE = 16  # the fewest rows for which that pays
 _SHORT_LINE = 16  # elements. A map joins lines of fewer into one.
 _LEAST_TILE = 256  # elements. Axes that give fewer are walked with the next, even if some tensors must be buffered.
@@ -48,7 +49,7 @@ class Tiling:
 
     @property
     def most_pieces(self) -> int:
-        return least(most(_MOST_RESULTS // self.block_rows, 16), 256)
+        return least(most(_MOST_RESULTS // self.block_rows, 16), MOST_PIECES)
 
 
 def count(axes: Sequence[Axis]) -> int:

@@ -14,7 +14,7 @@ from opwright.ir.functions.arithmetic import equal
 from opwright.ir.node import Apply, Constant, Extent, Node, Position, Reduce, cast, where
 from opwright.ir.program import Program, Requirement
 from opwright.ir.text import text
-from opwright.ir.walks import rewrite
+from opwright.ir.walks import beneath, rewrite
 
 EXACT = 2**24  # float32 holds every whole number up to this
 
@@ -58,7 +58,7 @@ def largest(node: Node, depth: int = 8) -> int:
     own = 1 if node.dtype == dtypes.bool_ else max(-int(np.iinfo(node.dtype).min), int(np.iinfo(node.dtype).max))
     if isinstance(node, Constant):
         return abs(int(node.value))
-    if isinstance(node, Apply) and node.op == "where" and isinstance(node.args[1], Position):
+    if isinstance(node, Apply) and node.op == "where" and isinstance(beneath(node.args[1])[0], Position):
         return EXACT  # the other side is the extent
     passes_on = isinstance(node, Apply) and node.op in ("cast", "where", "maximum", "minimum")
     if depth and (passes_on or not isinstance(node, Apply | Reduce) or (isinstance(node, Reduce) and node.op != "add")):
