@@ -69,6 +69,7 @@ from opwright.language.functions import (
 )
 from opwright.language.marks import stop_gradient
 from opwright.language.operator import Operator, operator
+from opwright.language.products import einsum, matmul
 from opwright.language.reductions import argmax, argmin, max, mean, min, sum
 from opwright.language.statistics import all, any, count_nonzero, logsumexp, norm, std, var
 from opwright.language.tensor import InOut, Scalar, Tensor
@@ -123,6 +124,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "einsum",
     "erf",
     "exp",
     "exp2",
@@ -152,6 +154,7 @@ __all__ = [
     "log2",
     "logaddexp",
     "logsumexp",
+    "matmul",
     "max",
     "maximum",
     "mean",

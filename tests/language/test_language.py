@@ -8,7 +8,18 @@ from typing import Literal
 import numpy as np
 import pytest
 import torch
-from support import SPECIALS, USUAL, as_array, as_tensor, every_value, random_bits, same_bits, twice, worst_ulp
+from support import (
+    SPECIALS,
+    USUAL,
+    as_array,
+    as_tensor,
+    every_value,
+    random_bits,
+    run_python,
+    same_bits,
+    twice,
+    worst_ulp,
+)
 
 import opwright as ow
 from opwright import dtypes, ops
@@ -265,6 +276,19 @@ def test_a_long_chain_needs_no_recursion():
         return x
 
     same_bits(chain([0.0]), [1500.0])
+
+
+def test_an_operator_with_no_name_is_pickled_for_another_process(tmp_path):
+    scale = 3
+    local = ow.operator(lambda x: ops.sinh(x[::-1]) * scale, gradient=lambda x, dy: dy * 7)
+    (path := tmp_path / "ops").write_bytes(pickle.dumps([local, local.gradient(), ops.sinh.on("triton-interpreter")]))
+    script = f"""
+        import pickle, numpy as np
+        local, gradient, on_triton = pickle.load(open({str(path)!r}, "rb"))
+        x = np.arcsinh([1.0, 2.0])
+        print(*local(x), *gradient(x, np.ones(2)), *on_triton(x))
+    """
+    np.testing.assert_allclose(np.array(run_python(script).split(), float), [6, 3, 7, 7, 1, 2])
 
 
 def test_operators_pickle_and_describe_themselves():

@@ -166,6 +166,11 @@ class Shapes:
         if falling := tuple(place for place, index in enumerate(moving) if index.step < 0):
             picked = flip(picked, falling)
         axes = [index.axis for index in indices if index.axis is not None]
+        for axis in [axis for place, axis in enumerate(axes) if axis in axes[:place]]:  # a diagonal goes to the end
+            first = axes.index(axis)
+            second = axes.index(axis, first + 1)
+            picked = picked.diagonal(0, first, second)
+            axes = [*axes[:first], *axes[first + 1 : second], *axes[second + 1 :], axis]
         for place, wanted in enumerate(sorted(axes)):
             if (found := axes.index(wanted)) != place:
                 picked, axes[found], axes[place] = picked.swapaxes(place, found), axes[place], wanted

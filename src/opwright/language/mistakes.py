@@ -55,6 +55,9 @@ _OTHER_MEANINGS = {
     "np.require": None,
     "torch.var": "Write ow.var(x, axis, ddof=1) instead.",
     "torch.std": "Write ow.std(x, axis, ddof=1) instead.",
+    "torch.mm": "Write a @ b instead.",
+    "torch.bmm": "Write a @ b instead.",
+    "np.dot": "Write a @ b instead, or ow.einsum for more than two dimensions.",
     "torch.norm": "Write ow.norm(x, ord, axis) instead.",
     "torch.pad": "Write ow.pad(x, widths) instead. Its widths begin with the first axis, and not the last.",
 }

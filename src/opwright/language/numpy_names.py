@@ -10,13 +10,23 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.errors import brief
-from opwright.language import arranging, composed, creation, functions, mistakes, reductions, statistics, views
+from opwright.language import (
+    arranging,
+    composed,
+    creation,
+    functions,
+    mistakes,
+    products,
+    reductions,
+    statistics,
+    views,
+)
 from opwright.language.tensor import Tensor, lift
 from opwright.language.trace import mistake
 
 Function = Callable[..., Any]
 
-_MODULES = functions, composed, reductions, statistics, views, arranging, creation
+_MODULES = functions, composed, reductions, statistics, views, arranging, creation, products
 _NOT_NUMPYS = {"require", "through", "indexing", "count_along", "safe_scale", "logsumexp_of_shifted"}
 OWN = {
     name: member
@@ -64,6 +74,7 @@ _FUNCTIONS: dict[str, Function] = {
     "right_shift": operator.rshift,
     "astype": Tensor.astype,
     "copy": operator.pos,
+    "outer": lambda a, b: views.ravel(a)[:, None] * views.ravel(b),
     "ndim": operator.attrgetter("ndim"),
     "shape": operator.attrgetter("shape"),
     "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
@@ -83,6 +94,8 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.pop("out", None) is not None:
         raise mistake(f"np.{name} cannot take out= here.", "Use its result, or assign that: y[...] = result.")
     kwargs = {_KEYWORDS.get(keyword, keyword): value for keyword, value in kwargs.items()}
+    if name == "einsum":
+        kwargs.pop("optimize", None)  # it changes no value
     if name in _TAKE_A_DTYPE and (dtype := kwargs.pop("dtype", None)) is not None:
         return _FUNCTIONS[name](lift(args[0]).astype(dtype), *args[1:], **kwargs).astype(dtype)
     return _FUNCTIONS[name](*args, **kwargs)

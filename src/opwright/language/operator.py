@@ -1,8 +1,11 @@
 """`@operator`, and the object that it makes."""
 
+import contextlib
 import functools
 import inspect
 import os
+import pickle
+import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -109,7 +112,10 @@ class _Checking:
 class _OnBackEnd:
     def __init__(self, operator: "Operator", back_end: str) -> None:
         self._current, self._back_end = operator._versions.current, back_end
-        self.explain = functools.partial(operator._explain, back_end)
+        self._operator, self.explain = operator, functools.partial(operator._explain, back_end)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Operator.on, (self._operator, self._back_end)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._current().on(self._back_end)(*args, **kwargs)
@@ -142,6 +148,7 @@ class Operator:
         self._trace = trace or functools.partial(tracer.trace, function, signature)
         self._differentiated, self._drops_zero_seeds, self._code = tuple(differentiated), drops_zero_seeds, code
         self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
+        self._forward: Operator | None = None  # the one whose gradient it is
         self._front: Dispatcher | _Checking = _Checking(self._versions)
 
     if TYPE_CHECKING:
@@ -190,6 +197,7 @@ class Operator:
         made = self._versions.current().gradients
         if inputs not in made:
             made[inputs] = self._gradient_of(inputs)
+            made[inputs]._forward = self
         return made[inputs]
 
     def _gradient_of(
@@ -309,8 +317,22 @@ class Operator:
     def __repr__(self) -> str:
         return f"<operator {self._signature}>"
 
-    def __reduce__(self) -> str:
-        return self._function.__qualname__  # pickled by name, as a function is
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name if it has one, as a function is. Otherwise by what it is made of."""
+        name = self._function.__qualname__
+        with contextlib.suppress(AttributeError):
+            if attrgetter(name)(sys.modules.get(self.__module__)) is self:
+                return name
+        if self._forward:
+            return Operator.gradient, (self._forward, *self._differentiated)
+        import cloudpickle  # only this needs it
+
+        return _unpickled, (cloudpickle.dumps((self._function, self._signature, self._approximates, self._code)),)
+
+
+def _unpickled(parts: bytes) -> Operator:
+    function, signature, approximates, code = pickle.loads(parts)
+    return Operator(function, signature, approximates, code=code)
 
 
 @overload

@@ -156,6 +156,9 @@ class Tensor:
     def __ne__(self, other: Value) -> Tensor:  # type: ignore[override]
         return elementwise("not_equal", self, other)
 
+    def __matmul__(self, other: Value) -> Tensor:
+        return _numpy_names().call("matmul", self, other)  # type: ignore[no-any-return]
+
     def __neg__(self) -> Tensor:
         return elementwise("negative", self)
 

@@ -13,7 +13,14 @@ from opwright.ir.program import Program, Store
 from opwright.ir.symbols import Axes, Onto, Reduced, Shape, in_order
 from opwright.ir.walks import beneath
 from opwright.plan.kernels import Kernel, Phase, Plan, spilling
-from opwright.plan.phases import levels_of, read_out_of_step, reading_copies, with_chains_cut, without_sums
+from opwright.plan.phases import (
+    levels_of,
+    read_out_of_step,
+    reading_copies,
+    with_chains_cut,
+    with_factors_stored,
+    without_sums,
+)
 from opwright.plan.reshapes import IsView, with_reshapes_placed
 
 AreEqual: TypeAlias = Callable[[Shape, Shape], bool]  # asked only of shapes that differ as symbols
@@ -38,6 +45,8 @@ def fuse(
         rewritten = reading_copies(program, copied)
         if is_view and program.reshapes:
             rewritten = with_reshapes_placed(rewritten, is_view, dict(aliases))
+        if program.ranks is not None:  # no other program has a product
+            rewritten = with_factors_stored(rewritten, equal)
         rewritten = with_chains_cut(rewritten)
         levels = ([_with_named_axes(phase, equal) for phase in level] for level in levels_of(rewritten))
         *early, outputs = (_merged(level, equal) for level in levels)

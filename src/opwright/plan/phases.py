@@ -2,12 +2,12 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from opwright.ir.node import Apply, Input, Join, Node, Reduce, Reindex, Temporary, Update
 from opwright.ir.program import Program, Store
 from opwright.ir.symbols import Axes, Reshape, Shape
-from opwright.ir.walks import TENSORS, frontier
+from opwright.ir.walks import TENSORS, frontier, walk
 from opwright.plan.kernels import Phase, Write
 
 # A value is computed again by each phase that needs it, until it takes the results of more levels than this.
@@ -66,6 +66,28 @@ def reading_copies(program: Program, copied: frozenset[str]) -> Program:
         return Temporary(new.dtype, new) if isinstance(new, Input) and new.name in copied else new
 
     return program.rewritten(rule) if copied else program
+
+
+def with_factors_stored(program: Program, are_equal: Callable[[Shape, Shape], bool]) -> Program:
+    """In a matrix product, each factor is broadcast. One that is a formula would be computed anew for each use."""
+    stored: set[Node] = set()
+    for terms in (node.source for node in program.reductions if node.op == "add"):
+        match _beneath_stretches(terms):
+            case Apply(op="multiply", args=factors) if not any(are_equal(x.shape, terms.shape) for x in factors):
+                stored.update(factor for factor in factors if factor.shape and _is_formula(factor))
+    return (
+        program.rewritten(lambda old, new: Temporary(new.dtype, new) if old in stored else new) if stored else program
+    )
+
+
+def _beneath_stretches(node: Node) -> Node:
+    while isinstance(node, Apply) and node.op == "stretched":
+        node = node.args[0]
+    return node
+
+
+def _is_formula(node: Node) -> bool:
+    return any(isinstance(each, Apply) and each.op not in ("cast", "stretched") for each in walk([node], stop=TENSORS))
 
 
 @functools.lru_cache(maxsize=1024)
