@@ -34,8 +34,26 @@ def masked(x):
     return y
 
 
+def elements(x):
+    y = x[0, 0] * 1
+    y[0], y[1] = y[1], y[0]
+    pivot = total = y[2]
+    y /= pivot
+    total += y[3]
+    return y * pivot + total
+
+
+def views_follow(x):
+    y = x[0] * 1
+    row, columns = y[0], y.T
+    y -= y.mean(0) + x[1]
+    y @= x[2].T @ x[2]
+    np.einsum("ij->ji", y)[1] = 9
+    return row + columns[:, 1]
+
+
 BODIES = {
-    **{function.__name__: function for function in (rope, group_norm, pixel_shuffle, masked)},
+    **{function.__name__: function for function in (rope, group_norm, pixel_shuffle, masked, elements, views_follow)},
     "ufuncs": lambda x: np.exp(x) + np.arctan2(x, 2) * np.absolute(x) - np.negative(x) + np.square(x) + np.rint(x),
     "scipy": lambda x: scipy.special.erf(x) + scipy.special.expit(x),
     "logic": lambda x: np.logical_xor(np.logical_not(np.floor(x)), np.logical_and(x, np.greater(x, 1))),
@@ -58,6 +76,7 @@ BODIES = {
     "triangles": lambda x: np.tril(x, 1) - 2 * np.triu(x, -2),
     "split": lambda x: np.split(x, [1, -2], axis=-1)[1] + np.split(x, 2, -1)[0],
     "sizes": lambda x: x[: -(-x.shape[0] // 3), x.shape[1] - 1, -(x.shape[2] % 4) :] / np.size(x, 1) * x.ndim,
+    "a padded mask": lambda x: np.pad(x > 0, 1),
     "0-D": lambda x: x[1, -2, 3][None] + np.stack([x.sum(), x.max()]),
     **{
         f"pad, {mode}": lambda x, *, mode=mode: np.pad(x, [(0, 0), (2, 1), (0, 3)], mode)
@@ -102,3 +121,31 @@ def test_a_slice_of_an_input_is_updated():
     for new in ([6, 7], [8, 9]):
         shift_in(cache, np.array(new, float))
     assert cache.tolist() == [[204, 5], [206, 7], [108, 9]]
+
+
+@pytest.mark.parametrize("on", ["cpu", "triton-interpreter"])
+def test_an_input_keeps_its_shape_when_it_is_filled(on):
+    def fill(x: ow.InOut, w):
+        x[...] = w
+        x[0] = 0
+        x /= x.sum()
+        x @= x
+
+    ours, theirs, w = np.ones((3, 3)), np.ones((3, 3)), np.arange(3.0)
+    ow.operator(fill).on(on)(ours, w)
+    fill(theirs, w)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-14)
+
+
+def test_new_floats_have_the_dtype_of_the_first_float_input():
+    @ow.operator(dtypes=[ow.uint8, ow.float64])
+    def filled(x):
+        y = ow.zeros((2, *x.shape))
+        y[:] = x > 0
+        y[1] = x
+        return y - 10
+
+    for dtype, wanted in [(np.uint8, np.float32), (np.float64, np.float64)]:
+        np.testing.assert_array_equal(
+            filled(np.array([7, 0], dtype)), np.array([[-9, -10], [-3, -10]], wanted), strict=True
+        )

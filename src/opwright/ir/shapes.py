@@ -38,6 +38,8 @@ from opwright.ir.symbols import (
 
 Dims: TypeAlias = tuple[int, ...]
 
+MOST_ELEMENTS = 2**48  # in an output, and in a kernel's domain, which broadcasting can make larger than any tensor
+
 
 class Strided(NamedTuple):
     """Where a tensor's elements lie, in any unit."""

@@ -5,7 +5,7 @@ from opwright.errors import brief
 from opwright.ir.node import Position, stretched
 from opwright.ir.symbols import Shape
 from opwright.language.lengths import as_length, as_lengths, ranked, require_broadcast
-from opwright.language.promotion import Typed
+from opwright.language.promotion import Typed, concrete, converted
 from opwright.language.subscripts import steps_between
 from opwright.language.tensor import Tensor, Value, lift
 from opwright.language.trace import mistake
@@ -27,7 +27,7 @@ def arange(start: Value, stop: "Value | None" = None, step: int = 1, dtype: obje
 
 
 def full(shape: Lengths, fill_value: Value, dtype: object = None) -> Tensor:
-    """With no `dtype`, a Python number takes that of the tensors that it meets."""
+    """With no `dtype`, a Python float takes that of the operator's first float input, or else float32."""
     return _filled(ranked(frozenset(), as_lengths(shape)), fill_value, dtype)
 
 
@@ -54,6 +54,10 @@ def ones_like(x: Value, dtype: object = None) -> Tensor:
 
 
 def _filled(shape: Shape, value: Value, dtype: object) -> Tensor:
-    fill = lift(value) if dtype is None else lift(value).astype(dtype)
+    fill = lift(value)
+    goal = None if dtype is None else dtypes.parse(dtype)
+    if goal is not None and {fill.dtype, goal} <= {*dtypes.INTEGERS}:
+        converted(fill._value, goal)  # which refuses a number that would wrap
+    fill = Tensor(concrete(fill._value)) if dtype is None else fill.astype(dtype)
     require_broadcast(fill._node.shape, shape, "the new tensor")
     return Tensor(fill._value.mapped(lambda node: stretched(node, shape)))

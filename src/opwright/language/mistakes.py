@@ -13,14 +13,14 @@ from opwright.language.trace import authors_frame, mistake
 OUR_NAMES = {
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     "absolute": "abs",
-    "fabs": "abs",
     "rint": "round",
     "around": "round",
     "expit": "sigmoid",
     "amax": "max",
     "amin": "min",
 }
-_TORCH_NAMES = {
+_OTHER_NAMES = {
+    "fabs": "abs",
     "chunk": "split",
     "cat": "concatenate",
     "concat": "concatenate",
@@ -55,6 +55,7 @@ _OTHER_MEANINGS = {
     "np.require": None,
     "torch.var": "Write ow.var(x, axis, ddof=1) instead.",
     "torch.std": "Write ow.std(x, axis, ddof=1) instead.",
+    "torch.dot": "Write a @ b instead.",
     "torch.mm": "Write a @ b instead.",
     "torch.bmm": "Write a @ b instead.",
     "np.dot": "Write a @ b instead, or ow.einsum for more than two dimensions.",
@@ -144,7 +145,7 @@ def _instead_of(library: str, name: str) -> str:
     from opwright.language.numpy_names import OWN  # which is built on the tensors that raise these errors
 
     offered = sorted(OWN)
-    ours = _TORCH_NAMES.get(name) if library == "torch" and name in _TORCH_NAMES else OUR_NAMES.get(name, name)
+    ours = _OTHER_NAMES.get(name) if library != "np" and name in _OTHER_NAMES else OUR_NAMES.get(name, name)
     hint = _OTHER_MEANINGS.get(f"{library}.{name}", f"Write ow.{ours}(...) instead." if ours in offered else None)
     return hint or f"Build it from Python's operators and the functions of ow: {', '.join(offered)}."
 

@@ -74,6 +74,7 @@ _FUNCTIONS: dict[str, Function] = {
     "right_shift": operator.rshift,
     "astype": Tensor.astype,
     "copy": operator.pos,
+    "fabs": lambda x: abs(x * 1.0),
     "outer": lambda a, b: views.ravel(a)[:, None] * views.ravel(b),
     "ndim": operator.attrgetter("ndim"),
     "shape": operator.attrgetter("shape"),
@@ -94,6 +95,8 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.pop("out", None) is not None:
         raise mistake(f"np.{name} cannot take out= here.", "Use its result, or assign that: y[...] = result.")
     kwargs = {_KEYWORDS.get(keyword, keyword): value for keyword, value in kwargs.items()}
+    if refused := kwargs.keys() & ({"order", "where", "casting"} | ({"dtype"} if name in _OPERATORS else set())):
+        raise mistake(f"np.{name} cannot take {min(refused)}= here.", "Leave it out.")
     if name == "einsum":
         kwargs.pop("optimize", None)  # it changes no value
     if name in _TAKE_A_DTYPE and (dtype := kwargs.pop("dtype", None)) is not None:
@@ -117,11 +120,11 @@ def attribute(x: Tensor, name: str) -> Any:
         case "mT":
             return views.swapaxes(x, -1, -2)
         case "reshape":
-            return lambda *shape: views.reshape(x, shape[0] if len(shape) == 1 else shape)
+            return lambda *shape, **options: call(name, x, shape[0] if len(shape) == 1 else shape, **options)
         case "transpose":
             return lambda *axes: views.transpose(x, _permutation(axes))
         case "flatten":
-            return lambda: +views.ravel(x)
+            return lambda *args, **options: +call("ravel", x, *args, **options)
         case _ if name in _METHODS:
             return functools.partial(call, name, x)
     raise mistakes.foreign_method(name)

@@ -83,7 +83,7 @@ def _contracted(
     for other in others:
         product = product * other
     if len(order) == len(kept):
-        return _Labelled(+product, kept)
+        return _Labelled(product, kept)
     total = reductions.sum(product, tuple(range(len(kept), len(order))))
     return _Labelled(total if product.dtype in dtypes.FLOATS else total.astype(product.dtype), kept)
 

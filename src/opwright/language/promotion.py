@@ -124,16 +124,22 @@ def rounded(value: Typed, dtype: DType) -> Typed:
     return Typed(nodes.cast(nodes.cast(source, dtype), computed_in(dtype)), dtype)
 
 
+def concrete(value: Typed) -> Typed:
+    """A value that is no longer weak. A float takes the dtype of the operator's first float input."""
+    dtype = current().float_dtype if value.dtype in dtypes.FLOATS else value.dtype
+    return Typed(converted(value, computed_in(dtype)), dtype) if value.weak else value
+
+
 def assigned(value: Typed, target: Typed) -> Typed:
-    """The value as it is stored in `target`, whose dtype stays. One that is weak has none to keep."""
-    if target.weak:
-        return value
-    if dtypes.kind(value.dtype) > dtypes.kind(target.dtype):
+    """The value as it is stored in `target`, whose dtype stays."""
+    dtype, node = concrete(target).dtype, value.node
+    is_exact = isinstance(node, Constant) and node.value in (0, 1)  # which every dtype holds
+    if dtypes.kind(value.dtype) > dtypes.kind(dtype) and not is_exact:
         raise mistake(
-            f"a {value.dtype} value would lose digits in this {target.dtype} tensor.",
+            f"a {value.dtype} value would lose digits in this {dtype} tensor.",
             "Convert it yourself, with value.astype(x.dtype).",
         )
-    return Typed(converted(value, computed_in(target.dtype)), target.dtype)
+    return Typed(converted(value, computed_in(dtype)), dtype)
 
 
 def fits(value: Typed, dtype: DType) -> bool:

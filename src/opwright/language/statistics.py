@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from opwright import dtypes
 from opwright.errors import brief
 from opwright.language import reductions
@@ -50,7 +52,7 @@ def norm(x: Value, ord: float | str | None = None, axis: AxisChoice = None, keep
     size = abs(_wide(x))
     if ord is None or ord == "fro":
         ord = 2
-    elif not isinstance(ord, int | float) or not (ord >= 0 or ord == -math.inf):
+    elif not isinstance(ord, int | float | np.integer | np.floating) or not (ord >= 0 or ord == -math.inf):
         raise mistake(f"ow.norm has no order {brief(ord)}.", "Give a Python number of at least 0, or -inf.")
     elif isinstance(axis, tuple | list) and len(axis) != 1:
         raise mistake(f"NumPy's norm of order {ord} along several axes is a matrix's.", "Leave out ord, or reshape.")

@@ -19,7 +19,10 @@ _LONGEST_STEP = 2**31
 
 
 def picked(x: Tensor, key: object) -> Tensor:
-    return through(lift(x), view_of(x, key))
+    """As in NumPy, one element that is picked by ints alone is a copy."""
+    shown = through(lift(x), view_of(x, key))
+    is_element = not shown.ndim and not (isinstance(key, tuple) and any(item is Ellipsis for item in key))
+    return +shown if is_element else shown
 
 
 def assign(x: Tensor, key: object, value: Value) -> None:

@@ -16,6 +16,7 @@ from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import brief, listing
 from opwright.ir.node import Extent, Node, constant, stretched
+from opwright.ir.program import ShapeRule
 from opwright.ir.symbols import Axes, Chosen, Indexing, Shape
 from opwright.language import arithmetic, mistakes, traced_dtype
 from opwright.language.promotion import Typed, assigned, rounded
@@ -71,8 +72,10 @@ class Tensor:
         """`x.shape[axis]` is the length of an axis, as a run-time scalar."""
         return _Shape(self)
 
-    def astype(self, dtype: object) -> Tensor:
+    def astype(self, dtype: object, *, copy: bool = True) -> Tensor:
         """This tensor, rounded to `dtype`. A float is cut toward 0 to give an integer, and saturates."""
+        if not copy and dtypes.parse(dtype) == self._value.dtype:
+            return lift(self)
         if (goal := dtypes.parse(dtype)) is None:
             raise mistake(
                 f"{brief(dtype)} is not a dtype.",
@@ -101,7 +104,8 @@ class Tensor:
 
     def _updated(self, new: Tensor) -> Tensor:
         """What `x += y` leaves. As in Python and NumPy, a number is replaced, and a tensor changes under every name."""
-        if self._value.is_number:
+        is_element = not self._node.shape or (self._trace.ranks is not None and not self.ndim)
+        if self._value.is_number or (is_element and self._whole is None and not self._port):
             return new
         self._replace(new._value)
         return self
@@ -126,8 +130,11 @@ class Tensor:
 
     def _refresh(self) -> None:
         """A slice or a transpose shows what its whole holds now."""
-        if self._whole is None or self._view is None or typed(self._whole).node.shape != self._view.whole:
+        from opwright.language import lengths  # which is built on this class
+
+        if self._whole is None or self._view is None:
             raise mistakes.stale_part()
+        lengths.require_broadcast(typed(self._whole).node.shape, self._view.whole, "the tensor that has a view")
         self._value, self._is_stale = typed(self._whole).through(self._view), False
         self._trace.note(self._node)
 
@@ -158,6 +165,13 @@ class Tensor:
 
     def __matmul__(self, other: Value) -> Tensor:
         return _numpy_names().call("matmul", self, other)  # type: ignore[no-any-return]
+
+    def __imatmul__(self, other: Value) -> Tensor:
+        product = self @ other
+        shapes = ("the tensor", self._node.shape), ("the product", product._node.shape)
+        current().shape_rules.append(ShapeRule("@=", shapes, equal=True, non_empty=False))
+        self[...] = product
+        return self
 
     def __neg__(self) -> Tensor:
         return elementwise("negative", self)
@@ -191,7 +205,7 @@ class Tensor:
     def __getitem__(self, key: object) -> Tensor:
         from opwright.language import subscripts  # which is built on this class
 
-        return +self if key is Ellipsis else subscripts.picked(self, key)
+        return _Snapshot(typed(self)) if key is Ellipsis else subscripts.picked(self, key)
 
     def __setitem__(self, key: object, value: Value) -> None:
         from opwright.language import lengths, subscripts  # which are built on this class
@@ -227,6 +241,13 @@ class Tensor:
         raise mistakes.foreign_function("torch", function.__name__)
 
 
+class _Snapshot(Tensor):
+    """`x[...]`, which is a copy. In NumPy it is a view, so an assignment to it would be lost without a word."""
+
+    def __setitem__(self, key: object, value: Value) -> NoReturn:
+        raise mistake("x[...] is a copy here, so this would not change x.", "Assign to x itself, or to x.copy().")
+
+
 class Scalar(Tensor):
     """Annotates an input that is one number. Callers pass a number or a tensor of one element."""
 
@@ -234,7 +255,9 @@ class Scalar(Tensor):
 class InOut(Tensor):
     """Annotates an input that is updated in place, by `x[...] = value` or by `x += value` and its like."""
 
-    _assigned = False
+    def __init__(self, value: Typed, *, port: str | None = None) -> None:
+        super().__init__(value, port=port)
+        self._own_shape, self._assigned = value.node.shape, False
 
     def __setitem__(self, key: object, value: Value) -> None:
         if _is_whole(key):
@@ -243,7 +266,8 @@ class InOut(Tensor):
             super().__setitem__(key, value)
 
     def _replace(self, value: Typed) -> None:
-        super()._replace(assigned(value, self._value))
+        filled = assigned(value, self._value).mapped(functools.partial(stretched, shape=self._own_shape))
+        super()._replace(filled)
         self._assigned = True
 
     def _updated(self, new: Tensor) -> Tensor:

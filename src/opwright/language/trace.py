@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from types import FrameType
 
+from opwright import dtypes
 from opwright.errors import RankError, RanksNeededError, TraceError, listing
 from opwright.ir.cuts import pushed_in
 from opwright.ir.node import Join, Marked, Node, Reduce, Update
@@ -37,7 +38,7 @@ class Trace:
     def __init__(self, operator: str, ranks: Mapping[str, int] | None = None) -> None:
         """Without the `ranks` of the inputs, it is a trace for all."""
         self.operator, self.ranks = operator, ranks
-        self.widen = True  # as the operator whose body is running says
+        self.widen, self.float_dtype = True, dtypes.float32  # as the operator whose body is running has them
         self.origins: dict[Node, Origin] = {}
         self.requirements: list[Requirement] = []
         self.shape_rules: list[ShapeRule] = []
@@ -47,16 +48,16 @@ class Trace:
         self._reductions = self._nesting = 0
 
     @contextlib.contextmanager
-    def body(self, *, widen: bool) -> Iterator[None]:
+    def body(self, *, widen: bool, float_dtype: dtypes.DType) -> Iterator[None]:
         """Runs the body of the operator, or of one that it calls."""
         if self._nesting == MAX_NESTING:
             raise mistake(f"operators call each other more than {MAX_NESTING} deep.", "Write the recursion as a loop.")
-        token, outer = _current.set(self), self.widen
-        self.widen, self._nesting = widen, self._nesting + 1
+        token, outer = _current.set(self), (self.widen, self.float_dtype)
+        self.widen, self.float_dtype, self._nesting = widen, float_dtype, self._nesting + 1
         try:
             yield
         finally:
-            self.widen, self._nesting = outer, self._nesting - 1
+            (self.widen, self.float_dtype), self._nesting = outer, self._nesting - 1
             _current.reset(token)
             if not self._nesting:
                 self._frames.clear()  # they lead back to the caller's arrays

@@ -40,7 +40,7 @@ def trace(
     inputs = tuple(Input(dtype, p.name, alike.get(p.name, p.name)) for p, dtype in zip(ports, types, strict=True))
     shapes = tuple((tensor.name, frozenset({tensor.name})) for tensor in inputs)
     state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
-    with state.body(widen=signature.widen):
+    with state.body(widen=signature.widen, float_dtype=scalar_dtype(types)):
         values: dict[str, Any] = dict(statics)
         values |= {a.name: TracedAxis(Chosen(a.name, values[a.name])) for a in signature.attributes if a.is_axis}
         for port, tensor in zip(ports, inputs, strict=True):
@@ -97,7 +97,7 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
     shapes = tuple((name, tensor._node.shape) for name, tensor in tensors.items())
     state.shape_rules.append(ShapeRule(signature.name, shapes, not signature.broadcast, not signature.allow_empty))
 
-    with state.body(widen=signature.widen):
+    with state.body(widen=signature.widen, float_dtype=scalar_dtype(types)):
         for port, dtype in zip(ports, types, strict=True):
             tensor = tensors[port.name]
             if port.role is Role.TENSOR:

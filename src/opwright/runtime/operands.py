@@ -1,5 +1,6 @@
 """The tensors of one call, on any back end. Every check is made before the first byte is written."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError
 from opwright.ir.program import Program, Store
-from opwright.ir.shapes import Dims, Strided, dense_strides
+from opwright.ir.shapes import MOST_ELEMENTS, Dims, Strided, dense_strides
 from opwright.plan.accesses import memory_order
 from opwright.plan.fusion import Aliases
 from opwright.plan.host import resolve
@@ -93,6 +94,8 @@ class Operands:
 
     def _allocate(self, store: Store) -> None:
         shape = self.shapes[store.shape]
+        if math.prod(filter(None, shape)) > MOST_ELEMENTS:
+            raise self.shapes.refusal(f"{store.name} would have shape {shape}, and 2^48 elements is the limit.")
         read = (self.arrays[tensor.name] for tensor in self.program.inputs)
         order = memory_order(shape, (Strided(array.shape, array.strides) for array in read))
         self._new_output(store, shape, dense_strides(shape, store.dtype.itemsize, order))

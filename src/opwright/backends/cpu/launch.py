@@ -16,14 +16,12 @@ from opwright.backends.cpu.placement import Layout, Placement
 from opwright.backends.cpu.records import FreshRecord, KernelRecord, PlanRecord
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program, Requirement
-from opwright.ir.shapes import Shapes
+from opwright.ir.shapes import MOST_ELEMENTS, Shapes
 from opwright.plan import host
 from opwright.plan.fusion import Aliases, fuse
 from opwright.plan.host_tracing import value_of
 from opwright.plan.kernels import Kernel, Plan
 from opwright.plan.reshapes import has_strides
-
-_MOST_ELEMENTS = 2**48  # in a kernel's domain, which broadcasting can make larger than any tensor
 
 _Guard = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _Run = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p)
@@ -42,7 +40,7 @@ def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[
     kernels, elements, interruptible = [], 0, True
     for kernel in (kernel for kernel in plan.kernels if has_rows(kernel, shapes)):
         size = math.prod(shapes[kernel.domain])
-        if size > _MOST_ELEMENTS:
+        if size > MOST_ELEMENTS:
             raise shapes.refusal(
                 f"it would visit {value_of(size):,} elements, and 2^48 is the limit. Pass smaller shapes."
             )
