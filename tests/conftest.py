@@ -11,11 +11,12 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _own_cache():
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["OPWRIGHT_CACHE_DIR"] = folder
-        yield
+def pytest_configure(config):
+    """A run has a cache of its own. Its workers inherit it, so that what one has built serves the others."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["OPWRIGHT_CACHE_DIR"] = folder.name
 
 
 @pytest.fixture(autouse=True)

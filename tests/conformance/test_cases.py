@@ -1,5 +1,6 @@
 """Each case of `support.cases` on each back end, against PyTorch in float64."""
 
+import itertools
 import re
 
 import pytest
@@ -10,6 +11,11 @@ from support.cases import CASES
 EVERY_CASE = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 COUNTED_GRADIENTS = [case for case in CASES if case.gradient_kernels]
 ALL_BACK_ENDS = ["cpu", "triton-interpreter", "sim:ascend910b", "sim:ascend950"]
+
+
+def is_quick(case, on):
+    """Each gradient on a chip is a build of several seconds."""
+    return not on.startswith("sim:") or (on == "sim:ascend910b" and case in COUNTED_GRADIENTS)
 
 
 def kernel_counts(operator, *args, **kwargs):
@@ -24,7 +30,13 @@ def test_values(case, on, rng):
     within_tolerance(case.operator.on(on)(*inputs, **case.attributes), wanted)
 
 
-@EVERY_CASE
+@pytest.mark.parametrize(
+    ("case", "on"),
+    [
+        pytest.param(case, on, id=f"{case.name}-{on}", marks=() if is_quick(case, on) else pytest.mark.exhaustive)
+        for case, on in itertools.product(CASES, ALL_BACK_ENDS)
+    ],
+)
 def test_gradients(case, on, rng):
     inputs = case.inputs(rng)
     wide = [x.double().requires_grad_() for x in inputs]

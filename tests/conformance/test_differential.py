@@ -11,12 +11,12 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.special
-from opwright.ops._scaling import safe_scale
 from support import SPECIALS, every_value, random_bits, same_bits, worst_ulp_by_mpmath
 
 import opwright as ow
 from opwright import ops
 from opwright.check.ulp import ulp_error
+from opwright.language.statistics import safe_scale
 
 TRITON, A910, A950 = "triton-interpreter", "sim:ascend910b", "sim:ascend950"
 CHIPS = [A910, A950]

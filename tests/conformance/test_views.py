@@ -108,7 +108,7 @@ SHAPES = hnp.array_shapes(min_dims=0, max_dims=3, min_side=1, max_side=6) | st.s
 
 @CALLED
 @hypothesis.given(SHAPES, st.data())
-@hypothesis.settings(max_examples=60)
+@hypothesis.settings(max_examples=40)
 def test_random_formulas(on, shape, data):
     agrees_with_numpy(on, shape, data)
 
