@@ -11,7 +11,7 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.special
-from support import SPECIALS, every_value, random_bits, same_bits, worst_ulp_by_mpmath
+from support import SPECIALS, TESTS, every_value, random_bits, same_bits, worst_ulp_by_mpmath
 
 import opwright as ow
 from opwright import ops
@@ -35,6 +35,12 @@ def over_sinh(a, x):
     return np.where(huge, a * np.sign(x) * 1e-300, a / np.sinh(x))
 
 
+def bound_of_logaddexp(a, b):
+    """The difference of the two is rounded, and the larger may cancel the logarithm."""
+    added, result = np.log1p(np.exp(-abs(a - b))), abs(np.logaddexp(a, b))
+    return 1 + np.nan_to_num((6 + 2 * abs(a - b)) * added / result, posinf=np.inf)
+
+
 # Each function's oracle, and its bound in ULP of float32 on the back end where it is worst.
 OF_ONE = {
     "abs": (np.abs, EXACT),
@@ -47,6 +53,7 @@ OF_ONE = {
     "isinf": (np.isinf, EXACT),
     "isfinite": (np.isfinite, EXACT),
     "stop_gradient": (np.positive, EXACT),
+    "square": (np.square, EXACT),
     "sqrt": (np.sqrt, EXACT),
     "reciprocal": (np.reciprocal, 1),
     "rsqrt": (lambda x: 1 / np.sqrt(x), 1.5),
@@ -86,6 +93,11 @@ OF_TWO = {
     "maximum": (ow.maximum, extreme(np.maximum, 0.0), EXACT),
     "minimum": (ow.minimum, extreme(np.minimum, -0.0), EXACT),
     "clip": (lambda a, b: ow.clip(a, 0.5, b), lambda a, b: np.clip(a, 0.5, b), EXACT),
+    "fmod": (ow.fmod, np.fmod, EXACT),
+    "fmax": (ow.fmax, extreme(np.fmax, 0.0), EXACT),
+    "fmin": (ow.fmin, extreme(np.fmin, -0.0), EXACT),
+    "hypot": (ow.hypot, np.hypot, 2),
+    "logaddexp": (ow.logaddexp, np.logaddexp, bound_of_logaddexp),
     "copysign": (ow.copysign, np.copysign, EXACT),
     "where": (lambda a, b: ow.where(a < b, a, -b), lambda a, b: np.where(a < b, a, -b), EXACT),
     "less_equal": (lambda a, b: a <= b, np.less_equal, EXACT),
@@ -109,7 +121,15 @@ NO_ARITHMETIC = {"operator", "require", "get_num_threads", "set_num_threads"}
 
 
 def test_no_function_is_left_out():
-    public = {getattr(ow, name) for name in ow.__all__ if name not in NO_ARITHMETIC}
+    """Each is here, or else is called by a test that compares the back ends that have it with NumPy or PyTorch."""
+    others = [
+        "language/test_numpy_names.py",
+        "conformance/test_views.py",
+        "conformance/test_products.py",
+        "support/cases.py",
+    ]
+    elsewhere = set(re.findall(r"\.(\w+)\(", "".join((TESTS / name).read_text() for name in others)))
+    public = {getattr(ow, name) for name in ow.__all__ if name not in NO_ARITHMETIC | elsewhere}
     tested = {getattr(ow, name, None) for name in (*OF_ONE, *OF_TWO, *REDUCTIONS, "split", "concatenate", "transpose")}
     assert {function for function in public if inspect.isfunction(function)} <= tested
 

@@ -77,6 +77,7 @@ BODIES = {
     "split": lambda x: np.split(x, [1, -2], axis=-1)[1] + np.split(x, 2, -1)[0],
     "sizes": lambda x: x[: -(-x.shape[0] // 3), x.shape[1] - 1, -(x.shape[2] % 4) :] / np.size(x, 1) * x.ndim,
     "a padded mask": lambda x: np.pad(x > 0, 1),
+    "filled": lambda x: np.ones_like(x) * np.full_like(x, 2.5) + np.matmul(x, x.mT)[..., :1],
     "0-D": lambda x: x[1, -2, 3][None] + np.stack([x.sum(), x.max()]),
     **{
         f"pad, {mode}": lambda x, *, mode=mode: np.pad(x, [(0, 0), (2, 1), (0, 3)], mode)
@@ -101,9 +102,9 @@ def test_new_tensors():
         rows, columns = x.shape
         bias = ow.zeros((rows, columns))
         bias[:, 0] = x[:, -1]
-        return np.where(ow.arange(columns) <= ow.arange(rows)[:, None], x + bias, ow.full(x.shape, -1)), ow.arange(
-            9, rows, -2
-        )
+        return np.where(
+            ow.arange(columns) <= ow.arange(rows)[:, None], x + bias, ow.full(x.shape, -1) * ow.ones(columns)
+        ), ow.arange(9, rows, -2)
 
     y, falling = causal(np.arange(6, dtype=np.float16).reshape(2, 3))
     assert (y.dtype, y.tolist()) == (np.float16, [[2, -1, -1], [8, 4, -1]])
