@@ -34,6 +34,9 @@ def _in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+SLOW = {"apply_adam_w", "apply_proximal_adagrad", "distillation_loss", "masked_scale"}
+
+
 def check(*words):
     result = CliRunner().invoke(app, ["check", *map(str, words), "--json", "report.json"], catch_exceptions=False)
     return result.exit_code, result.stdout, json.loads(Path("report.json").read_text())
@@ -42,7 +45,7 @@ def check(*words):
 @pytest.mark.parametrize(
     ("name", "on"),
     [
-        pytest.param(name, on, marks=[pytest.mark.exhaustive] * (on != "cpu"))
+        pytest.param(name, on, marks=[pytest.mark.exhaustive] * (on != "cpu" or name in SLOW))
         for name in ops.__all__
         for on in ["cpu", *SOCS]
     ],

@@ -13,9 +13,17 @@ COUNTED_GRADIENTS = [case for case in CASES if case.gradient_kernels]
 ALL_BACK_ENDS = ["cpu", "triton-interpreter", "sim:ascend910b", "sim:ascend950"]
 
 
-def is_quick(case, on):
-    """Each gradient on a chip is a build of several seconds."""
-    return not on.startswith("sim:") or (on == "sim:ascend910b" and case in COUNTED_GRADIENTS)
+def on_each_back_end(quick_on_a_chip):
+    """Each case on a chip is a build of several seconds, so the default run has only some, and one chip."""
+
+    def marks(case, on):
+        is_quick = not on.startswith("sim:") or (on == "sim:ascend910b" and case in quick_on_a_chip)
+        return () if is_quick else pytest.mark.exhaustive
+
+    pairs = itertools.product(CASES, ALL_BACK_ENDS)
+    return pytest.mark.parametrize(
+        ("case", "on"), [pytest.param(c, on, id=f"{c.name}-{on}", marks=marks(c, on)) for c, on in pairs]
+    )
 
 
 def kernel_counts(operator, *args, **kwargs):
@@ -23,20 +31,14 @@ def kernel_counts(operator, *args, **kwargs):
     return {on: len(re.findall(r"^kernel \d+ of", text, re.MULTILINE)) for on, text in texts.items()}
 
 
-@EVERY_CASE
+@on_each_back_end([case for case in CASES if case.name != "a long chain"])
 def test_values(case, on, rng):
     inputs = case.inputs(rng)
     wanted = case.twin(*(x.double() for x in inputs), **case.attributes)
     within_tolerance(case.operator.on(on)(*inputs, **case.attributes), wanted)
 
 
-@pytest.mark.parametrize(
-    ("case", "on"),
-    [
-        pytest.param(case, on, id=f"{case.name}-{on}", marks=() if is_quick(case, on) else pytest.mark.exhaustive)
-        for case, on in itertools.product(CASES, ALL_BACK_ENDS)
-    ],
-)
+@on_each_back_end(COUNTED_GRADIENTS)
 def test_gradients(case, on, rng):
     inputs = case.inputs(rng)
     wide = [x.double().requires_grad_() for x in inputs]
