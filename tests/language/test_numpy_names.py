@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import scipy.special
+import torch
 from support import twice
 
 import opwright as ow
+from opwright.bench import sm90
 
 
 def rope(x):
@@ -94,6 +96,12 @@ def test_bodies(name, on, rng):
     got = twice(ow.operator(BODIES[name]).on(on), x)
     assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
     np.testing.assert_allclose(got, wanted, rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", ["rope", "pixel_shuffle", "flat", "triangles", "filled"])
+def test_the_kernels_of_views_compile_for_an_h100(name):
+    kernels = sm90.compiled(ow.operator(BODIES[name]), torch.zeros(4, 5, 6))
+    assert kernels and all(kernel.asm["cubin"] for kernel in kernels)
 
 
 def test_new_tensors():
