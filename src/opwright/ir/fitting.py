@@ -50,17 +50,19 @@ def fitted(program_for: Callable[[Ranks], Program], shape: Dims, names: Sequence
                 break
 
 
+def in_rank(shape: Dims, rank: int) -> Dims:
+    """With short axes in front, or with its first axes merged."""
+    extra = rank - len(shape)
+    if extra < 0:
+        return math.prod(shape[: 1 - extra]), *shape[1 - extra :]
+    return *[2] * min(extra, 2), *[1] * (extra - 2), *shape
+
+
 def _reshaped(shape: Dims) -> Iterator[Dims]:
     """The shape in each rank, then with equal lengths and about as many elements, and at last small."""
     ranks = sorted(range(1, _HIGHEST_RANK + 1), key=lambda rank: abs(rank - len(shape)))
     yield shape
-    for rank in ranks:
-        extra = rank - len(shape)
-        yield (
-            (*[2] * min(extra, 2), *[1] * (extra - 2), *shape)
-            if extra >= 0
-            else (math.prod(shape[: 1 - extra]), *shape[1 - extra :])
-        )
+    yield from (in_rank(shape, rank) for rank in ranks)
     yield from ((round(math.prod(shape) ** (1 / rank)),) * rank for rank in ranks)
     yield tuple(min(length, _SHORT) for length in shape)
 

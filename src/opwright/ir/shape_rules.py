@@ -119,6 +119,12 @@ def joined(shapes: Sequence[Dims], axis: int) -> Dims:
     return *others[:axis], sum(lengths) if len(lengths) == len(shapes) else UNKNOWN_LENGTH, *others[axis + 1 :]
 
 
+def spread(shape: Dims, strides: Dims, rank: int) -> Dims:
+    """The strides along the axes of a shape of `rank` that a tensor broadcasts to. They are 0 where it has length 1."""
+    own = (stride if length != 1 else 0 for length, stride in zip(shape, strides, strict=True))
+    return (0,) * (rank - len(shape)) + tuple(own)
+
+
 def restrided(shape: Dims, strides: Dims, new: Dims) -> Dims | None:
     """The strides with which a tensor's elements, taken in C order, have the `new` shape, if there are any."""
     if 0 in shape:

@@ -222,9 +222,7 @@ def padded(dims: Dims, rank: int) -> Dims:
 
 
 def broadcast_strides(tensor: Strided, rank: int) -> Dims:
-    """Its strides along the axes of a shape of `rank` that it broadcasts to. They are 0 where it has length 1."""
-    own = (stride if length != 1 else 0 for length, stride in zip(tensor.dims, tensor.strides, strict=True))
-    return (0,) * (rank - len(tensor.dims)) + tuple(own)
+    return shape_rules.spread(tensor.dims, tensor.strides, rank)
 
 
 def name_of(part: str | Derived) -> str:

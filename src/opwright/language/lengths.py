@@ -10,7 +10,6 @@ from opwright import dtypes
 from opwright.errors import brief
 from opwright.ir import sizes
 from opwright.ir.node import Apply, Constant, Extent, Node, Parameter
-from opwright.ir.program import ShapeRule
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Condition, Ranked, Shape, broadcast, lengths_of
 from opwright.ir.walks import walk
@@ -104,5 +103,4 @@ def ranked(source: Shape, lengths: Sequence[Expression], conditions: Iterable[Co
 def require_broadcast(value: Shape, goal: Shape, title: str) -> None:
     """Refuses a call in which a value is larger than the shape that it must fill."""
     if (both := broadcast([value, goal])) != goal:
-        tensors = (title, goal), ("the value that fills it", both)
-        current().shape_rules.append(ShapeRule("that step", tensors, equal=True, non_empty=False))
+        current().require_one_shape("that step", (title, goal), ("the value that fills it", both))

@@ -5,7 +5,6 @@ from opwright.errors import brief
 from opwright.ir import sizes
 from opwright.ir.cuts import viewed
 from opwright.ir.node import Node, Update, stretched
-from opwright.ir.program import ShapeRule
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Condition, Index, Indexing, inverse
 from opwright.language import functions
@@ -30,7 +29,7 @@ def assign(x: Tensor, key: object, value: Value) -> None:
         if typed(value).node.shape:
             raise mistake("only one number can be assigned where a mask holds.", "Write ow.where(mask, values, x).")
         shapes = ("the tensor", x._node.shape), ("its mask", key._node.shape)
-        current().shape_rules.append(ShapeRule("an assignment by a mask", shapes, equal=True, non_empty=False))
+        current().require_one_shape("an assignment by a mask", *shapes)
         x[...] = functions.where(key, Tensor(assigned(typed(value), x._value)), x)
         return
     view = view_of(lift(x), key)

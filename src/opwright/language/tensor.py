@@ -16,7 +16,6 @@ from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import brief, listing
 from opwright.ir.node import Extent, Node, constant, stretched
-from opwright.ir.program import ShapeRule
 from opwright.ir.symbols import Axes, Chosen, Indexing, Shape
 from opwright.language import arithmetic, mistakes, traced_dtype
 from opwright.language.promotion import Typed, assigned, rounded
@@ -169,7 +168,7 @@ class Tensor:
     def __imatmul__(self, other: Value) -> Tensor:
         product = self @ other
         shapes = ("the tensor", self._node.shape), ("the product", product._node.shape)
-        current().shape_rules.append(ShapeRule("@=", shapes, equal=True, non_empty=False))
+        current().require_one_shape("@=", *shapes)
         self[...] = product
         return self
 

@@ -90,6 +90,10 @@ class Trace:
             )
         return rank_of(shape, self.ranks)
 
+    def require_one_shape(self, user: str, *tensors: tuple[str, Shape]) -> None:
+        """Refuses a call in which these differ. `user` and each tensor's title are for the message."""
+        self.shape_rules.append(ShapeRule(user, tensors, equal=True, non_empty=False))
+
     def continues(self, forward: Program) -> None:
         """Takes over the lines, names and requirements of a program whose nodes this trace goes on from."""
         self.origins |= forward.traced.origins

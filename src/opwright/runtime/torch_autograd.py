@@ -16,10 +16,9 @@ _MOST_FORMS = 1024
 
 class Differentiation(Protocol):
     program: Program
-    names: list[str]  # of the tensors, and then of the numbers
 
     def as_tensors(self, values: Mapping[str, Any]) -> list[Any]:
-        """One for each of `names`."""
+        """The tensor inputs, and then each number."""
 
     def expect_backward(self, wanted: tuple[str, ...]) -> None: ...
 

@@ -9,6 +9,7 @@ import torch
 import triton.language as tl
 
 from opwright.ir.shape_rules import restrided as _restrided
+from opwright.ir.shape_rules import spread as _spread
 from opwright.plan.axes import Dims as _Dims
 from opwright.plan.axes import by_stride as _by_stride
 from opwright.plan.axes import merged as _merged
@@ -95,12 +96,7 @@ def _pointer(tensor: Any) -> Any:
 
 def _strides(shape: _Dims, tensors: Sequence[Any]) -> tuple[_Dims, ...]:
     """Of each tensor, as it is broadcast to `shape`."""
-    return tuple(tensor.stride() if tensor.shape == shape else _spread(tensor, len(shape)) for tensor in tensors)
-
-
-def _spread(tensor: Any, rank: int) -> _Dims:
-    own = (stride if length != 1 else 0 for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return (0,) * (rank - len(tensor.shape)) + tuple(own)
+    return tuple(t.stride() if t.shape == shape else _spread(t.shape, t.stride(), len(shape)) for t in tensors)
 
 
 @functools.lru_cache(maxsize=256)

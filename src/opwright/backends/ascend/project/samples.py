@@ -11,7 +11,7 @@ from opwright.backends.ascend.interface import Interface, Row
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, EmitError
 from opwright.ir import reference
-from opwright.ir.fitting import completed, fitted
+from opwright.ir.fitting import completed, fitted, in_rank
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
@@ -66,7 +66,7 @@ def call(
     program = interface.program(row, statics)
     first = program.inputs[0].name
     small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != first}
-    leading = [(*[2] * min(extra, 2), *[1] * (extra - 2), *shape) for extra in range(9 - len(shape))]
+    leading = [in_rank(shape, rank) for rank in range(len(shape), 9)]
     names = [tensor.name for tensor in program.inputs]
     for whole in (dims for full in leading for dims in fitted(lambda ranks: program, full, names)):
         dims = completed(program, {name: (*own[:-1], 1) if name in small else own for name, own in whole.items()})
