@@ -16,12 +16,21 @@ from opwright.dtypes import (
     uint32,
     uint64,
 )
-from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, OpwrightError, TraceError
+from opwright.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    EmitError,
+    FindingError,
+    IndexRangeError,
+    OpwrightError,
+    TraceError,
+)
 from opwright.ir.options import AscendOptions
 from opwright.language.arranging import concatenate, pad, repeat, roll, split, stack, tile, tril, triu
-from opwright.language.composed import fmax, fmin, hypot, logaddexp, nan_to_num, square
-from opwright.language.creation import arange, full, full_like, ones, ones_like, zeros, zeros_like
+from opwright.language.composed import fmax, fmin, hypot, lcm, logaddexp, nan_to_num, signbit, square
+from opwright.language.creation import arange, array, full, full_like, ones, ones_like, zeros, zeros_like
 from opwright.language.declaration import Axis, Static
+from opwright.language.decorator import operator
 from opwright.language.functions import (
     abs,
     acos,
@@ -36,18 +45,23 @@ from opwright.language.functions import (
     copysign,
     cos,
     cosh,
+    digamma,
     erf,
+    erfc,
     exp,
     exp2,
     expm1,
     floor,
     fmod,
+    gcd,
     isfinite,
     isinf,
     isnan,
+    lgamma,
     log,
     log1p,
     log2,
+    log10,
     maximum,
     minimum,
     ndtr,
@@ -67,10 +81,15 @@ from opwright.language.functions import (
     trunc,
     where,
 )
+from opwright.language.indices import bincount, flatnonzero, nonzero, put_along_axis, scatter, take, take_along_axis
+from opwright.language.loops import loop
 from opwright.language.marks import stop_gradient
-from opwright.language.operator import Operator, operator
+from opwright.language.operator import Operator
 from opwright.language.products import einsum, matmul
+from opwright.language.pytorch.family import from_torch
 from opwright.language.reductions import argmax, argmin, max, mean, min, sum
+from opwright.language.scans import cummax, cummin, cumprod, cumsum, prod
+from opwright.language.sorting import argsort, searchsorted, sort, top_k, unique
 from opwright.language.statistics import all, any, count_nonzero, logsumexp, norm, std, var
 from opwright.language.tensor import InOut, Scalar, Tensor
 from opwright.language.views import (
@@ -84,6 +103,7 @@ from opwright.language.views import (
     swapaxes,
     transpose,
 )
+from opwright.language.windows import avg_pool, conv, max_pool, sliding_window_view
 from opwright.runtime.settings import get_num_threads, set_num_threads
 
 __all__ = [
@@ -94,6 +114,7 @@ __all__ = [
     "EmitError",
     "FindingError",
     "InOut",
+    "IndexRangeError",
     "Operator",
     "OpwrightError",
     "Prototype",
@@ -109,27 +130,39 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
+    "array",
     "asin",
     "asinh",
     "atan",
     "atan2",
     "atanh",
+    "avg_pool",
     "bfloat16",
+    "bincount",
     "bool_",
     "broadcast_to",
     "ceil",
     "clip",
     "concatenate",
+    "conv",
     "copysign",
     "cos",
     "cosh",
     "count_nonzero",
+    "cummax",
+    "cummin",
+    "cumprod",
+    "cumsum",
+    "digamma",
     "einsum",
     "erf",
+    "erfc",
     "exp",
     "exp2",
     "expand_dims",
     "expm1",
+    "flatnonzero",
     "flip",
     "float16",
     "float32",
@@ -138,8 +171,10 @@ __all__ = [
     "fmax",
     "fmin",
     "fmod",
+    "from_torch",
     "full",
     "full_like",
+    "gcd",
     "get_num_threads",
     "hypot",
     "int8",
@@ -149,13 +184,18 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "lcm",
+    "lgamma",
     "log",
     "log1p",
     "log2",
+    "log10",
     "logaddexp",
     "logsumexp",
+    "loop",
     "matmul",
     "max",
+    "max_pool",
     "maximum",
     "mean",
     "min",
@@ -163,6 +203,7 @@ __all__ = [
     "moveaxis",
     "nan_to_num",
     "ndtr",
+    "nonzero",
     "norm",
     "ones",
     "ones_like",
@@ -170,6 +211,8 @@ __all__ = [
     "pad",
     "pow",
     "power",
+    "prod",
+    "put_along_axis",
     "ravel",
     "reciprocal",
     "repeat",
@@ -178,11 +221,16 @@ __all__ = [
     "roll",
     "round",
     "rsqrt",
+    "scatter",
+    "searchsorted",
     "set_num_threads",
     "sigmoid",
     "sign",
+    "signbit",
     "sin",
     "sinh",
+    "sliding_window_view",
+    "sort",
     "split",
     "sqrt",
     "square",
@@ -192,9 +240,12 @@ __all__ = [
     "stop_gradient",
     "sum",
     "swapaxes",
+    "take",
+    "take_along_axis",
     "tan",
     "tanh",
     "tile",
+    "top_k",
     "transpose",
     "tril",
     "triu",
@@ -203,6 +254,7 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "unique",
     "var",
     "where",
     "zeros",

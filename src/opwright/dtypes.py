@@ -64,6 +64,13 @@ def promote(a: DType, b: DType) -> DType:
     return a if a == b else np.promote_types(widened(a), widened(b))
 
 
+def holds(wide: DType, narrow: DType) -> bool:
+    """Whether every value of `narrow` is one of `wide` too."""
+    if wide in FLOATS and narrow != wide:
+        return narrow.itemsize < wide.itemsize
+    return narrow == wide or (narrow not in FLOATS and np.can_cast(narrow, wide))
+
+
 def finfo(dtype: DType) -> "np.finfo[Any]":
     """The limits of a float dtype, bfloat16 included."""
     limits: np.finfo[Any] = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]

@@ -11,6 +11,10 @@ class ArgumentError(OpwrightError, ValueError):
     """An argument of a call has a value, shape or layout that the operator does not take."""
 
 
+class IndexRangeError(ArgumentError, IndexError):
+    """A tensor of indices has one that lies outside its axis."""
+
+
 class ArgumentTypeError(OpwrightError, TypeError):
     """An argument of a call is missing, unknown, or of the wrong type or dtype."""
 

@@ -4,22 +4,11 @@ import numpy as np
 import pytest
 import torch
 from support import within_tolerance
+from support.oracles import BACK_ENDS, agrees
 
 import opwright as ow
 
-pytestmark = pytest.mark.parametrize("on", ["cpu", "triton-interpreter"])
-
-
-def agrees(ours, theirs, shapes, on, rng):
-    inputs = [torch.from_numpy(rng.normal(size=shape)).requires_grad_() for shape in shapes]
-    wanted, plain = theirs(*inputs), [x.detach() for x in inputs]
-    seed, operator = torch.from_numpy(rng.normal(size=wanted.shape)), ow.operator(ours)
-    torch.testing.assert_close(operator.on(on)(*plain), wanted)
-    np.testing.assert_allclose(*operator.reference(*plain).values(), wanted.detach(), atol=1e-12)
-    gradients = operator.gradient().on(on)(*plain, seed)
-    torch.testing.assert_close(
-        gradients if len(shapes) > 1 else (gradients,), torch.autograd.grad(wanted, inputs, seed)
-    )
+pytestmark = pytest.mark.parametrize("on", BACK_ENDS)
 
 
 @pytest.mark.parametrize(
@@ -89,3 +78,65 @@ def test_lengths_that_differ_are_refused(on):
             ow.ArgumentError, match=rf"\(2, 3\) and b has shape \({rows}, 4\), which cannot be multiplied"
         ):
             product(np.ones((2, 3)), np.ones((rows, 4)))
+
+
+@pytest.mark.parametrize("dtype", [ow.float32, ow.float16, ow.bfloat16, ow.int8], ids=str)
+@pytest.mark.parametrize("layout", ["plain", "transposed", "strided"])
+def test_blocks_and_their_ragged_edges(dtype, layout, on, rng):
+    """Small integers make every sum exact."""
+    rows, terms, columns = (277, 131, 291) if on == "cpu" else (67, 35, 19)
+    a, b = (rng.integers(-3, 4, shape).astype(dtype) for shape in ((rows, terms), (terms, columns)))
+    if layout != "plain":
+        a, b = (np.asfortranarray(x) if layout == "transposed" else x.repeat(2, 1)[:, ::2] for x in (a, b))
+    wide = ow.int32 if dtype == ow.int8 else ow.float32
+    product = ow.operator(lambda a, b: a.astype(wide) @ b.astype(wide))
+    assert "contract(" in product.explain(a, b, on=on)
+    np.testing.assert_array_equal(product.on(on)(a, b), (a.astype(float) @ b.astype(float)).astype(wide), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "options"),
+    [
+        ([(2, 4, 9, 21), (6, 2, 3, 2)], {"stride": (2, 1), "padding": (1, 2), "dilation": (1, 3), "groups": 2}),
+        ([(1, 3, 40), (3, 1, 4)], {"groups": 3}),
+        ([(1, 2, 4, 5, 6), (5, 2, 2, 2, 2)], {"padding": 1}),
+    ],
+    ids=["2-D", "depthwise", "3-D"],
+)
+def test_convolution(shapes, options, on, rng):
+    theirs = getattr(torch, f"conv{len(shapes[0]) - 2}d")
+    agrees(lambda x, w: ow.conv(ow.tanh(x), w, **options), lambda x, w: theirs(x.tanh(), w, **options), shapes, on, rng)
+
+
+def test_pooling(on, rng):
+    nn = torch.nn.functional
+    agrees(
+        lambda x: (ow.max_pool(x, (3, 2), stride=2, padding=1), ow.avg_pool(x, (2, 3))),
+        lambda x: (nn.max_pool2d(x, (3, 2), 2, 1), nn.avg_pool2d(x, (2, 3))),
+        [(2, 7, 11)],
+        on,
+        rng,
+    )
+
+
+def attend_causally(q, k, v):
+    scores = q @ np.swapaxes(k, -1, -2)
+    scores = np.where(ow.arange(k.shape[-2]) <= ow.arange(q.shape[-2])[:, None], scores, -np.inf)
+    e = np.exp(scores - scores.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True) @ v
+
+
+@pytest.mark.parametrize("heads_and_rows", [(2, 139), (11, 30)], ids=str)
+def test_attention_never_holds_all_of_its_scores(heads_and_rows, on, rng, monkeypatch):
+    monkeypatch.setattr("opwright.backends.cpu.launch._BLOCK_ELEMENTS", 1000)
+    monkeypatch.setattr("opwright.backends.triton.loading._BLOCK_ELEMENTS", 1000)
+    shapes, operator = [(*heads_and_rows, 4)] * 3, ow.operator(attend_causally)
+
+    def theirs(q, k, v):
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True, scale=1)
+
+    agrees(operator, theirs, shapes, on, rng)
+    for each, count in (operator, 3), (operator.gradient(), 4):
+        kernels = each.explain(*[np.zeros(shapes[0])] * count, on=on).split("\nkernel ")[1:]
+        with_scores = [text for text in kernels if f"{heads_and_rows[1]}, {heads_and_rows[1]}" in text]
+        assert with_scores and all("for each block of rows" in text for text in with_scores)

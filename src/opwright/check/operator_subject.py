@@ -147,9 +147,7 @@ class OperatorSubject(Subject):
         names, types = [tensor.name for tensor in program.inputs], tuple(tensor.dtype for tensor in program.inputs)
         for dims in (dims for shape in shapes_to_try for dims in self.shapes_near(shape, names, attributes)):
             try:
-                program = self.operator._dispatcher.trace(
-                    types, self._statics(attributes), tuple(map(len, dims.values()))
-                )
+                program = self.operator._dispatcher.trace(types, self._statics(attributes), tuple(dims.values()))
                 shapes = host.run(program, dims)
             except ArgumentError:
                 continue

@@ -17,7 +17,7 @@ from opwright.graph.rules import Rule
 from opwright.graph.shapes import PartialShapes
 from opwright.ir import reference
 from opwright.ir.options import AscendOptions
-from opwright.ir.program import Program
+from opwright.ir.program import Program, example_of
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import REQUIRED, Port, Role, Signature
 from opwright.language import tracer
@@ -153,10 +153,10 @@ class Inference:
             signature, {port.name: given.get(port.name) for port in signature.ports} | {**attributes}
         )
         shapes = [self.types[given[port]].shape for port in offered]
-        ranks = tuple(len(shape) for shape in shapes if shape is not None)
+        example = example_of(tuple(len(shape) for shape in shapes if shape is not None))
         try:
             types = arguments.choose_dtypes(signature, offered)
-            return operator._dispatcher.trace(types, statics, ranks if len(ranks) == len(shapes) else None)
+            return operator._dispatcher.trace(types, statics, example if len(example) == len(shapes) else None)
         except RanksNeededError:
             raise ArgumentError("it depends on the ranks of its inputs. Declare the shapes of the graph's.") from None
 

@@ -30,7 +30,7 @@ def widen_halves(roots: Iterable[Node], native: Container[tuple[str, DType]] = (
     """`roots` with each 16-bit float operation that is not `native` done in float32 and rounded, to the same result."""
 
     def rule(node: Node) -> Node:
-        if not isinstance(node, Apply) or node.op == "cast" or node.args[-1].dtype not in dtypes.HALVES:
+        if not isinstance(node, Apply) or node.op in ("cast", "bitcast") or node.args[-1].dtype not in dtypes.HALVES:
             return node
         if (node.op, node.dtype) in native:
             return node

@@ -9,7 +9,7 @@ from opwright.errors import ArgumentError, RankError
 from opwright.ir.node import Reindex
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
-from opwright.ir.signature import Ranks
+from opwright.ir.signature import Example
 from opwright.ir.symbols import Piece, inputs_in
 
 _HIGHEST_RANK, _SHORT, _MOST_GROWTH = 8, 64, 16
@@ -24,7 +24,7 @@ def near(shape: Dims, names: Sequence[str], parts: int) -> Iterator[dict[str, Di
         yield {name: full[-1:] if name in rows else full for name in names}
 
 
-def fitted(program_for: Callable[[Ranks], Program], shape: Dims, names: Sequence[str]) -> Iterator[dict[str, Dims]]:
+def fitted(program_for: Callable[[Example], Program], shape: Dims, names: Sequence[str]) -> Iterator[dict[str, Dims]]:
     """Those `near` the shape. A formula that has a rank also gets other ranks, reversed shapes and equal lengths.
 
     Those that such a formula would broadcast to a far larger size are left out.
@@ -36,15 +36,15 @@ def fitted(program_for: Callable[[Ranks], Program], shape: Dims, names: Sequence
             yield from ({**dict.fromkeys(names, full), name: full[::-1]} for name in names[1:])
 
     with contextlib.suppress(RankError):
-        if not (program := program_for((len(shape),) * len(names))).has_ranked_shapes:
+        if not (program := program_for((shape,) * len(names))).has_ranked_shapes:
             yield from (completed(program, dims) for dims in candidates(shape, program))
             return
     for full in dict.fromkeys(_reshaped(shape)):
         for other in dict.fromkeys((len(full), 1)):
             with contextlib.suppress(RankError):
-                for dims in candidates(full, program_for((len(full), *[other] * (len(names) - 1)))):
+                for dims in candidates(full, program_for((full, *[full[-other:]] * (len(names) - 1)))):
                     with contextlib.suppress(ArgumentError):
-                        program = program_for(tuple(map(len, dims.values())))
+                        program = program_for(tuple(dims.values()))
                         if _is_modest(program, found := completed(program, dims)):
                             yield found
                 break
@@ -68,7 +68,7 @@ def _reshaped(shape: Dims) -> Iterator[Dims]:
 
 
 def _is_modest(program: Program, dims: Mapping[str, Dims]) -> bool:
-    shapes = Shapes(program.signature.name, dims)
+    shapes = Shapes(program.signature.name, program.with_counts(dims))
     most = max(_MOST_GROWTH * max(map(math.prod, dims.values())), _SHORT**3)
     return all(math.prod(shapes[node.shape]) <= most for node in program.nodes)
 

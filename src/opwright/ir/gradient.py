@@ -14,6 +14,9 @@ from opwright import dtypes
 from opwright.ir.cuts import viewed
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.functions.arithmetic import equal, not_equal
+from opwright.ir.indexed import Table, held_within, offsets_of, scatter
+from opwright.ir.loop_gradient import loop_gradients
+from opwright.ir.loops import Loop, Outcome
 from opwright.ir.node import (
     Apply,
     Constant,
@@ -21,8 +24,11 @@ from opwright.ir.node import (
     Marked,
     Node,
     Operand,
+    Primitive,
+    Product,
     Reduce,
     Reindex,
+    Temporary,
     Update,
     apply,
     cast,
@@ -30,7 +36,22 @@ from opwright.ir.node import (
     stretched,
     where,
 )
-from opwright.ir.symbols import Axes, Cut, Indexing, Onto, Piece, Reduced, Refit, Shape, View, broadcast, inverse
+from opwright.ir.routines import factors_of
+from opwright.ir.symbols import (
+    AtTurn,
+    Axes,
+    Cut,
+    Indexing,
+    Onto,
+    Piece,
+    Reduced,
+    Refit,
+    Shape,
+    View,
+    broadcast,
+    inverse,
+    kept_shape,
+)
 from opwright.ir.walks import walk
 
 _CHOICES = ("maximum", "minimum")
@@ -65,13 +86,17 @@ def gradients(
         terms[node].append(term)
     nodes, wanted = walk(terms, stop=set(inputs)), set(inputs)
     for node in nodes:
-        if node.dtype in dtypes.FLOATS and not wanted.isdisjoint(
-            node.inputs if isinstance(node, Marked) else node.sources
-        ):
+        sources = node.inputs if isinstance(node, Marked) else node.sources
+        if node.dtype in dtypes.FLOATS and not wanted.isdisjoint(sources):
             wanted.add(node)
 
     pieces: defaultdict[Node, dict[Cut, dict[int, Node]]] = defaultdict(dict)
+    outcomes: defaultdict[Loop, dict[Outcome, Node]] = defaultdict(dict)
     for node in reversed(nodes):
+        if isinstance(node, Loop) and outcomes[node]:
+            for source, total in loop_gradients(node, outcomes[node], wanted, functools.partial(_of_body, made)):
+                terms[source].append(Term(total, broadcast([source.shape, total.shape])))
+                made(node, [total])
         terms[node] = _merged([*terms[node], *(_joined(node, *pair) for pair in pieces[node].items())])
         if node in inputs or node not in wanted or not terms[node]:
             continue
@@ -80,17 +105,40 @@ def gradients(
             pieces[node.source].setdefault(node.view.cut, {})[node.view.place] = whole
             made(node, [whole])
             continue
+        if isinstance(node, Outcome):
+            outcomes[node.loop][node] = _whole(terms[node], node.shape)
+            continue
         for source, term in _backward(node, terms[node], wanted):
             terms[source].append(term)
             made(node, [term.value, *([term.mask] if term.mask else [])])
-    return [
-        stretched(_onto(terms[x], x.shape).masked if terms[x] else constant(0, dtypes.widened(x.dtype)), x.shape)
-        for x in inputs
-    ]
+    return [_whole(terms[x] or [Term(constant(0, dtypes.widened(x.dtype)), x.shape)], x.shape) for x in inputs]
+
+
+def _of_body(
+    made: Callable[[Node, Iterable[Node]], None], seeds: Iterable[tuple[Node, Node]], inputs: Sequence[Node]
+) -> list[Node]:
+    return gradients([(node, Term(seed, node.shape)) for node, seed in seeds], inputs, made)
+
+
+def _whole(terms: Sequence[Term], shape: Shape) -> Node:
+    """Their sum, as a tensor of just that shape."""
+    return stretched(_onto(terms, shape).masked, shape)
 
 
 def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[tuple[Node, Term]]:
     match node:
+        case Apply(op="take", args=(Table(args=(source,)), offset)):
+            yield source, _scattered(_whole(terms, node.shape), offset, source.shape)
+        case Reindex(view=Indexing(has_windows=True) as view):
+            offset = held_within(viewed(offsets_of(view.whole), view), view.whole)
+            yield node.source, _scattered(_whole(terms, node.shape), offset, view.whole)
+        case Product() if factors_of(node):
+            yield from _of_factors(node, terms)
+        case Primitive():
+            for source, part in node.backward(_whole(terms, node.shape)):
+                yield source, Term(part, broadcast([source.shape, part.shape]))
+        case Temporary():
+            yield node.source, _onto(terms, node.shape)
         case Apply():
             for place, arg in enumerate(node.args):
                 found = (_by_argument(node, place, term) for term in terms if arg in wanted)
@@ -105,7 +153,7 @@ def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[
             is_kept = Update(dtypes.bool_, constant(1, dtypes.bool_), constant(0, dtypes.bool_), node.view)
             yield from [(node.base, whole.within(is_kept)), (node.value, _moved(whole, node.view))]
         case Reindex():
-            assert not isinstance(node.view, Piece)
+            assert not isinstance(node.view, Piece | AtTurn)
             yield node.source, _moved(_onto(terms, node.shape), inverse(node.view))
         case Join():
             whole = _onto(terms, node.shape)
@@ -119,6 +167,21 @@ def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[
                     domain = broadcast([x.shape, value.shape])
                     mask = whole.mask if broadcast([domain, node.shape]) == domain else None
                     yield x, Term(cast(value, dtypes.widened(x.dtype)), domain, mask)
+
+
+def _scattered(gradient: Node, offset: Node, whole: Shape) -> Term:
+    return Term(scatter(stretched(constant(0, gradient.dtype), whole), offset, gradient, "add"), whole)
+
+
+def _of_factors(node: Product, terms: Sequence[Term]) -> Iterator[tuple[Node, Term]]:
+    """Each sum is made at once and drops the mask, or it would be no matrix product."""
+    domain, factors = node.source.shape, factors_of(node)
+    kept = kept_shape(domain, node.axes)
+    gradient = _whole(terms, node.shape)
+    gradient = gradient if kept == node.shape else viewed(gradient, Refit(node.shape, kept))
+    for factor, other in (factors, reversed(factors)):
+        product = stretched(gradient * other, domain)
+        yield factor, Term(Product(node.dtype, "add", product, Onto(factor.shape), False), factor.shape)
 
 
 def _by_argument(node: Apply, place: int, term: Term) -> Term | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from opwright import dtypes
 from opwright.ir.functions.arithmetic import ROUNDINGS
 from opwright.ir.node import COMPARISONS, Apply, Constant, Node, Reduce, constant
+from opwright.ir.routines import Order
 from opwright.ir.walks import walk
 
 _STEPPED = frozenset({*ROUNDINGS, "sign", "fmod", "remainder", "floor_divide"})
@@ -32,6 +33,8 @@ def _is_sum_of_exponentials(node: Node) -> bool:
 
 
 def _jumps(node: Node) -> bool:
+    if isinstance(node, Order):
+        return True
     if not isinstance(node, Apply) or node.args[-1].dtype not in dtypes.FLOATS:
         return False
     if node.op == "bitcast" or any(isinstance(arg, Seam) for arg in node.args):

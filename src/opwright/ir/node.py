@@ -6,13 +6,16 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright import dtypes
-from opwright.dtypes import DType
+from opwright.dtypes import Array, DType
 from opwright.ir.symbols import Axes, Cut, Indexing, Onto, Reduced, Reshape, Shape, View, broadcast
+
+if TYPE_CHECKING:
+    from opwright.ir.shapes import Shapes
 
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
 
@@ -184,7 +187,15 @@ class Reduce(Node):
 
     def with_sources(self, sources: Iterable[Node]) -> Node:
         (source,) = sources
-        return Reduce(self.dtype, self.op, source, self.axes, self.keepdims)
+        return type(self)(self.dtype, self.op, source, self.axes, self.keepdims)
+
+
+class Product(Reduce):
+    """The sum of two factors' product, as in `a @ b`. The gradient of each factor is another such sum."""
+
+
+class Bound(Reduce):
+    """An extreme of integers, which is the identity where there are no elements."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -252,7 +263,7 @@ class Update(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Temporary(Node):
-    """`source`, computed once and kept in memory. Only the fuser makes one."""
+    """`source`, computed once and kept in memory."""
 
     source: Node
 
@@ -294,6 +305,45 @@ class Marked(Node):
         return Marked(self.dtype, value, tuple(inputs), self.rule, self.owner)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Primitive(Node):
+    """A tensor of the shape `of` that is no element-wise function of its `args`. Each kind has its own rules."""
+
+    args: tuple[Node, ...]
+    of: Shape
+
+    @property
+    def sources(self) -> tuple[Node, ...]:
+        return self.args
+
+    @property
+    def shape(self) -> Shape:
+        return self.of
+
+    @property
+    def shapes_used(self) -> tuple[Shape, ...]:
+        """Those that a call must work out for it."""
+        return self.of, *(arg.shape for arg in self.args)
+
+    def with_sources(self, sources: Iterable[Node]) -> Node:
+        return type(self)(self.dtype, tuple(sources), *(getattr(self, field.name) for field in fields(self)[2:]))
+
+    def reference(self, shapes: Shapes, *args: Array) -> Array:
+        """Its value in NumPy. Each of `args` broadcasts to its node's shape."""
+        raise NotImplementedError
+
+    def backward(self, gradient: Node) -> Iterable[tuple[Node, Node]]:
+        """Each source that gets a part of its gradient, with that part."""
+        return ()
+
+    def described(self, *args: str) -> str:
+        return f"{type(self).__name__.lower()}({', '.join(args)})"
+
+
+class Routine(Primitive):
+    """One that a kernel of its own computes, from `args` that lie in memory."""
+
+
 def constant(value: float, dtype: DType) -> Node:
     """The number of `dtype` that is nearest to `value`."""
     return Constant(dtype, dtypes.convert(float(value) if dtype in dtypes.FLOATS else value, dtype).item())
@@ -329,6 +379,19 @@ def stretched(x: Node, shape: Shape) -> Node:
     if broadcast([x.shape, shape]) == x.shape:
         return x
     return Apply(x.dtype, "stretched", (x, Blank(x.dtype, 0.0, shape)))
+
+
+def beneath_stretches(node: Node) -> Node:
+    while isinstance(node, Apply) and node.op == "stretched":
+        node = node.args[0]
+    return node
+
+
+def beneath_widening(node: Node) -> Node:
+    """Without the casts that change no value."""
+    while isinstance(node, Apply) and node.op == "cast" and dtypes.holds(node.dtype, node.args[0].dtype):
+        node = node.args[0]
+    return node
 
 
 def differentiated_as(value: Node, surrogate: Node) -> Node:

@@ -13,13 +13,14 @@ from opwright.ir.node import (
     Node,
     Parameter,
     Position,
+    Primitive,
     Reduce,
     Reindex,
     Update,
 )
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
-from opwright.ir.symbols import Index, Indexing, Piece, Refit, Reshape, Shape
+from opwright.ir.symbols import AtTurn, Index, Indexing, Piece, Refit, Reshape, Shape
 from opwright.ir.text import INFIX, text
 
 REDUCTIONS = {"add": "sum", "maximum": "max", "minimum": "min"}
@@ -72,6 +73,10 @@ class Printer:
                 return str(self._shapes.extent(node))
             case Position():
                 return f"position(axes={list(self._shapes.axes(node.of, node.axes))})"
+            case Primitive():
+                return node.described(*operands)
+            case Reindex(view=AtTurn()):
+                return f"{operands[0]}[turn]"
             case Reindex(view=Reshape()):
                 return f"reshape({operands[0]})"
             case Reindex(view=Piece() | Refit() | Indexing() as view):
@@ -89,4 +94,4 @@ class Printer:
 
 
 def _index(index: Index) -> str:
-    return str(index.start + (0 if index.axis is None else index.step * sizes.variable(f"i{index.axis}")))
+    return str(index.start + sum(step * sizes.variable(f"i{axis}") for axis, step in index.moves))

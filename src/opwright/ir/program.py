@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import linecache
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +11,16 @@ from typing import Any, Protocol
 
 from opwright.dtypes import DType
 from opwright.errors import RanksNeededError, TraceError
+from opwright.ir import nesting, sizes
 from opwright.ir.cuts import pushed_in
-from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Reduce, Reindex, Update
-from opwright.ir.signature import Ranks, Signature, Statics
-from opwright.ir.symbols import Indexing, Reshape, Shape
+from opwright.ir.node import Extent, Input, Join, Marked, Node, Parameter, Position, Primitive, Reduce, Reindex, Update
+from opwright.ir.shape_rules import UNKNOWN_LENGTH, Dims
+from opwright.ir.signature import Example, Ranks, Signature, Statics
+from opwright.ir.symbols import Indexing, Reshape, Shape, count_name, inputs_in
 from opwright.ir.walks import walk
 
 _MOST_TRIED = 125
+_USUAL_LENGTH = 8
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,9 @@ class Program:
     origins: Mapping[Node, Origin]
     traced: Traced
     ranks: Ranks | None = None  # of the inputs, if it serves no others
+    assumptions: tuple[sizes.Expression, ...] = ()  # in the inputs' lengths. It serves a call where none is below 0.
+    counts: tuple[Node, ...] = ()  # the lengths that depend on the data, each of which may depend on those before
+    template: Any = None  # of what a call returns, unless that is one tensor or a tuple of several
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
@@ -108,7 +114,7 @@ class Program:
     @cached_property
     def is_elementwise(self) -> bool:
         """Whether each element of a result depends only on the inputs' elements in its own place."""
-        return not any(isinstance(node, Position | Reduce | Reindex | Join | Update) for node in self.nodes)
+        return not any(isinstance(node, Position | Reduce | Reindex | Join | Update | Primitive) for node in self.nodes)
 
     @cached_property
     def moves_elements(self) -> bool:
@@ -128,6 +134,29 @@ class Program:
         """Whether differentiating it runs a function of the author's."""
         return any(isinstance(node, Marked) and node.rule for node in walk(self.traced.values))
 
+    def serves(self, example: Example) -> bool:
+        """Whether its assumptions hold for inputs of these shapes, which have its ranks."""
+        dims = {frozenset({tensor.name}): dims for tensor, dims in zip(self.inputs, example, strict=True)}
+        return all(sizes.evaluate(size, lambda key: dims[key.of][key.axis]) >= 0 for size in self.assumptions)
+
+    def with_counts(self, inputs: Mapping[str, Dims], counts: Sequence[int] = ()) -> dict[str, Dims]:
+        """The shapes that all others follow from. A count that is not given is unknown."""
+        lengths = [*counts, *[UNKNOWN_LENGTH] * (len(self.counts) - len(counts))]
+        return {**inputs, **{count_name(place): (length,) for place, length in enumerate(lengths)}}
+
+    @cached_property
+    def counting(self) -> tuple["Program", ...]:
+        """For each of `counts`, the program that gives it once those before it are known."""
+        found = []
+        for place, count in enumerate(self.counts):
+            known = {*(tensor.name for tensor in self.inputs), *map(count_name, range(place))}
+            rules = tuple(r for r in self.shape_rules if all(inputs_in(shape) <= known for _, shape in r.tensors))
+            requirements = tuple(r for r in self.requirements if _lengths_read(r.condition) <= known)
+            store = Store("the count", count, count.dtype, count.shape, in_place=False)
+            program = replace(self, stores=(store,), returns=(store.name,), counts=self.counts[:place])
+            found.append(replace(program, shape_rules=rules, requirements=requirements, template=None))
+        return tuple(found)
+
     def rewritten(self, rule: Callable[[Node, Node], Node]) -> "Program":
         """With `rule` applied from the inputs up. It is given each node, and that node on its new sources."""
         new: dict[Node, Node] = {}
@@ -138,24 +167,35 @@ class Program:
 
     def is_same_as(self, other: "Program") -> bool:
         """Whether another trace of the function has the same results, gradients and checks."""
-        facts = [(p.stores, p.returns, p.requirements, p.shape_rules, p.traced.values, p.ranks) for p in (self, other)]
-        return facts[0] == facts[1]
+        facts = ("stores", "returns", "requirements", "shape_rules", "ranks", "assumptions", "counts", "template")
+        are_equal = (getattr(self, fact) == getattr(other, fact) for fact in facts)
+        return self.traced.values == other.traced.values and all(are_equal)
 
     def returned(self, tensors: Mapping[str, Any]) -> Any:
         """What a call gives, from its tensors by name: one, a tuple of several, or None."""
         results = tuple(tensors[name] for name in self.returns)
-        return results[0] if len(results) == 1 else results or None
+        return self.nested(results[0] if len(results) == 1 else results or None)
+
+    def nested(self, result: Any) -> Any:
+        return result if self.template is None else nesting.filled(self.template, iter(nesting.leaves(result)))
 
     def written(self, arguments: Mapping[str, Any], result: Any) -> list[Any]:
         """The tensor of each store, from a call's arguments by name and from what the call returned."""
-        results = result if isinstance(result, tuple) else () if result is None else (result,)
-        named = {**arguments, **dict(zip(self.returns, results, strict=True))}
+        named = {**arguments, **dict(zip(self.returns, nesting.leaves(result), strict=True))}
         return [named[store.name] for store in self.stores]
 
 
+def _lengths_read(condition: Node) -> set[str]:
+    return {name for node in walk([condition]) if isinstance(node, Extent) for name in inputs_in(node.of)}
+
+
 class Tracer(Protocol):
-    def __call__(self, types: tuple[DType, ...], statics: Statics, ranks: Ranks | None = None, /) -> Program:
-        """Without `ranks`, it raises `RanksNeededError` unless the program serves all."""
+    def __call__(self, types: tuple[DType, ...], statics: Statics, example: Example | None = None, /) -> Program:
+        """Without an `example`, it raises `RanksNeededError` unless the program serves all ranks."""
+
+
+def example_of(ranks: Ranks) -> Example:
+    return tuple((_USUAL_LENGTH,) * rank for rank in ranks)
 
 
 def any_program(trace: Tracer, types: tuple[DType, ...], statics: Statics) -> Program:
@@ -165,11 +205,11 @@ def any_program(trace: Tracer, types: tuple[DType, ...], statics: Statics) -> Pr
     usual = (2, 3, 4, 1, 5)
     for ranks in ((first, *[other] * (len(types) - 1)) for first in usual for other in (first, *usual)):
         with contextlib.suppress(TraceError):
-            return trace(types, statics, ranks)
+            return trace(types, statics, example_of(ranks))
     for ranks in itertools.islice(itertools.product(usual, repeat=len(types)), _MOST_TRIED):
         with contextlib.suppress(TraceError):
-            return trace(types, statics, ranks)
-    return trace(types, statics, (usual[0],) * len(types))
+            return trace(types, statics, example_of(ranks))
+    return trace(types, statics, example_of((usual[0],) * len(types)))
 
 
 @dataclass(frozen=True)

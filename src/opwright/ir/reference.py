@@ -1,7 +1,9 @@
 """The float64 golden: a program evaluated with NumPy. It shares the trace, so it judges lowering, not formulas."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +11,29 @@ from numpy.typing import ArrayLike
 from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.ir.functions import FUNCTIONS
-from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex, Update
-from opwright.ir.shapes import Shapes
-from opwright.ir.walks import walk
+from opwright.ir.indexed import Data, Scatter
+from opwright.ir.loops import Loop, Outcome, bodies
+from opwright.ir.node import (
+    Apply,
+    Constant,
+    Extent,
+    Input,
+    Join,
+    Node,
+    Parameter,
+    Position,
+    Primitive,
+    Product,
+    Reduce,
+    Reindex,
+    Temporary,
+    Update,
+)
+from opwright.ir.routines import Contract, Scan, factors_of
+from opwright.ir.shapes import Shapes, padded
+from opwright.ir.walks import rewrite, walk
+
+_Values: TypeAlias = dict[Node, Any]
 
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"add": np.sum, "maximum": np.max, "minimum": np.min}
 
@@ -31,46 +53,120 @@ def evaluate(
     operation that is done in 16 bits. With `narrow`, they are also rounded after each one in float32. With
     `unrounded`, no step or cast rounds a float. With `only_roots`, other values are dropped as soon as they can be.
     """
-    values: dict[Node, Array] = {}
-    nodes = walk(kept := dict.fromkeys(roots))
-    last_use = {source: node for node in nodes for source in node.sources if only_roots and source not in kept}
+    given = list(roots)
+    nodes = rewrite(given, _as_contraction) if only_roots else given
     with np.errstate(all="ignore"):
-        for node in nodes:
-            match node:
-                case Constant():
-                    value = _rounded(node.value, node.dtype)
-                case Input() | Parameter():
-                    value = _rounded(arguments[node.name], node.dtype)
-                case Extent() if shapes:
-                    value = _rounded(shapes.extent(node), node.dtype)
-                case Reduce() if shapes:
-                    axes = shapes.axes(node.source.shape, node.axes)
-                    terms = np.broadcast_to(values[node.source], shapes[node.source.shape])
-                    value = np.reshape(_REDUCTIONS[node.op](terms, axes, initial=node.identity), shapes[node.shape])
-                case Position() if shapes:
-                    dims = shapes.positions(node.of, node.axes).dims
-                    value = np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
-                case Reindex() if shapes:
-                    value = shapes.through(node.view, np.broadcast_to(values[node.source], shapes[node.view.whole]))
-                case Update() if shapes:
-                    value = np.broadcast_to(values[node.base], shapes[node.shape]).copy()
-                    value.reshape(-1)[shapes.places(node.view)] = values[node.value]
-                case Join() if shapes:
-                    pairs = zip(node.parts, node.cut.shapes, strict=True)
-                    parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]
-                    value = np.concatenate(parts, shapes.axis(node.shape, node.cut.axis))
-                case Apply(op="cast") if unrounded and node.dtype in dtypes.FLOATS:
-                    value = _rounded(values[node.args[0]], dtypes.float64)
-                case Apply(op="cast"):
-                    value = _rounded(values[node.args[0]], node.dtype)
-                case Apply():
-                    value = FUNCTIONS[node.op].reference(*(values[arg] for arg in node.args))
-            computed = isinstance(node, Reduce) or (isinstance(node, Apply) and node.op != "cast")
-            rounds = computed and (node.dtype in dtypes.HALVES or (narrow and node.dtype == dtypes.float32))
-            values[node] = _rounded(value, node.dtype) if rounds and not unrounded else np.asarray(value)
+        values = _Evaluation(arguments, narrow, unrounded).run(nodes, {}, shapes, only_roots=only_roots)
+    return values | {root: values[node] for root, node in zip(given, nodes, strict=True)}
+
+
+def _as_contraction(node: Node) -> Node:
+    """So that the terms of a matrix product are never all in memory."""
+    if not isinstance(node, Product) or len(factors := factors_of(node)) != 2:
+        return node
+    return Contract(node.dtype, factors, node.shape, node.source.shape, node.axes)
+
+
+@dataclass(frozen=True)
+class _Evaluation:
+    arguments: Mapping[str, ArrayLike]
+    narrow: bool
+    unrounded: bool
+
+    def run(self, roots: Sequence[Node], given: _Values, shapes: Shapes | None, *, only_roots: bool) -> _Values:
+        values, nodes, kept = dict(given), walk(roots, stop=given), set(roots)
+        looped = bodies(nodes) if any(isinstance(node, Loop) for node in nodes) else {}
+        drops = only_roots and not looped
+        last_use = {source: node for node in nodes for source in node.sources if drops and source not in kept}
+        for node in (node for node in nodes if node not in given and node not in looped):
+            if isinstance(node, Loop) and shapes:
+                values[node] = self._looped(node, values, shapes)
+                continue
+            value = self._value(node, values, shapes)
+            computed = isinstance(node, Reduce | Scan | Scatter | Contract) or (
+                isinstance(node, Apply) and node.op != "cast"
+            )
+            rounds = computed and (node.dtype in dtypes.HALVES or (self.narrow and node.dtype == dtypes.float32))
+            values[node] = _rounded(value, node.dtype) if rounds and not self.unrounded else np.asarray(value)
             for source in {source for source in node.sources if last_use.get(source) is node}:
                 del values[source]
-    return values
+        return values
+
+    def _looped(self, loop: Loop, outer: _Values, shapes: Shapes) -> list[list[Array]]:
+        """For each argument of the loop its value at every index, and then the last state."""
+        turns, count = range(shapes.count(loop.turns.count, None)), loop.state_size
+        state, rows = [outer[part.sources[0]] for part in loop.state], []
+        for turn in reversed(turns) if loop.turns.is_reversed else turns:
+            given = outer | dict(zip(loop.state, state, strict=True))
+            found = self.run(loop.args, given, shapes.at_turn(turn), only_roots=False)
+            rows.append([np.broadcast_to(found[arg], shapes[arg.shape]) for arg in loop.args])
+            state = rows[-1][count : 2 * count]
+        return [*(reversed(rows) if loop.turns.is_reversed else rows), state]
+
+    def _value(self, node: Node, values: _Values, shapes: Shapes | None) -> Any:
+        match node:
+            case Constant():
+                return _rounded(node.value, node.dtype)
+            case Input() | Parameter():
+                return _rounded(self.arguments[node.name], node.dtype)
+            case Apply(op="cast") if self.unrounded and node.dtype in dtypes.FLOATS:
+                return _rounded(values[node.args[0]], dtypes.float64)
+            case Apply(op="cast"):
+                return _rounded(values[node.args[0]], node.dtype)
+            case Apply(op="bitcast"):
+                return _rounded(dtypes.convert(values[node.args[0]], node.args[0].dtype).view(node.dtype), node.dtype)
+            case Apply():
+                return FUNCTIONS[node.op].reference(*(values[arg] for arg in node.args))
+            case Temporary():
+                return values[node.source]
+        assert shapes
+        return _of_whole_tensors(node, values, shapes)
+
+
+def _of_whole_tensors(node: Node, values: _Values, shapes: Shapes) -> Any:
+    match node:
+        case Extent():
+            return _rounded(shapes.extent(node), node.dtype)
+        case Contract():
+            return np.reshape(_contracted(node, values, shapes), shapes[node.shape])
+        case Reduce():
+            axes = shapes.axes(node.source.shape, node.axes)
+            terms = np.broadcast_to(values[node.source], shapes[node.source.shape])
+            return np.reshape(_REDUCTIONS[node.op](terms, axes, initial=node.identity), shapes[node.shape])
+        case Position():
+            dims = shapes.positions(node.of, node.axes).dims
+            return np.broadcast_to(np.arange(math.prod(dims)).reshape(dims), shapes[node.of])
+        case Reindex():
+            return shapes.through(node.view, np.broadcast_to(values[node.source], shapes[node.view.whole]))
+        case Update():
+            value = np.array(np.broadcast_to(values[node.base], shapes[node.shape]), order="C")
+            value.reshape(-1)[shapes.places(node.view)] = values[node.value]
+            return value
+        case Join():
+            pairs = zip(node.parts, node.cut.shapes, strict=True)
+            parts = [np.broadcast_to(values[part], shapes[shape]) for part, shape in pairs]
+            return np.concatenate(parts, shapes.axis(node.shape, node.cut.axis))
+        case Outcome():
+            *rows, last = values[node.loop]
+            if node.kind == "last":
+                return last[node.place]
+            return _rounded(np.empty(shapes[node.of]), node.dtype) if not rows else [row[node.place] for row in rows]
+        case Data():
+            return _rounded(node.reference(shapes), node.dtype)
+    assert isinstance(node, Primitive)
+    return node.reference(shapes, *(values[arg] for arg in node.args))
+
+
+def _contracted(node: Contract, values: _Values, shapes: Shapes) -> Any:
+    domain, summed = shapes[node.domain], shapes.axes(node.domain, node.axes)
+    first, second = (np.reshape(values[arg], padded(np.shape(values[arg]), len(domain))) for arg in node.args)
+    lacking = tuple(length if second.shape[axis] != length else first.shape[axis] for axis, length in enumerate(domain))
+    operands: list[Any] = []
+    for factor in (np.broadcast_to(first, lacking), second):
+        axes = [axis for axis, length in enumerate(factor.shape) if length != 1]
+        operands += [factor.reshape([factor.shape[axis] for axis in axes]), axes]
+    kept = [axis for axis, length in enumerate(domain) if length != 1 and axis not in summed]
+    return np.einsum(*operands, kept, optimize=True)
 
 
 def _rounded(value: ArrayLike, dtype: DType) -> Array:

@@ -4,7 +4,7 @@ A length is an int, or an object with an int's arithmetic: PyTorch's symbolic le
 Such a length has no hash.
 """
 
-import math
+import copy
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -17,6 +17,7 @@ from opwright.ir import shape_rules, sizes
 from opwright.ir.node import Extent
 from opwright.ir.shape_rules import MisfitError
 from opwright.ir.symbols import (
+    AtTurn,
     Axes,
     Axis,
     Derived,
@@ -32,6 +33,7 @@ from opwright.ir.symbols import (
     Refit,
     Reshape,
     Shape,
+    Stacked,
     View,
     inputs_in,
 )
@@ -59,6 +61,12 @@ class Shapes:
     def __init__(self, operator_name: str, inputs: Mapping[str, Dims]) -> None:
         self._operator = operator_name
         self._known: dict[Shape, Dims] = {frozenset({name}): dims for name, dims in inputs.items()}
+        self.turn = 0  # the index that a loop has come to
+
+    def at_turn(self, turn: int) -> "Shapes":
+        shapes = copy.copy(self)
+        shapes.turn = turn
+        return shapes
 
     def __getitem__(self, shape: Shape) -> Dims:
         if shape not in self._known:
@@ -77,6 +85,8 @@ class Shapes:
                 return self._apply([source], shape_rules.divided, self[source], operator.index(axis), count)
             case Joined(sources, axis):
                 return self._apply(sources, shape_rules.joined, [self[s] for s in sources], operator.index(axis))
+            case Stacked(source, count):
+                return *self[count], *self[source]
             case Ranked():
                 return self._ranked(part)
 
@@ -127,11 +137,13 @@ class Shapes:
     def extent(self, node: Extent) -> int:
         return self.count(node.of, node.axes)
 
-    def indices(self, view: Piece | Refit | Indexing) -> list[Index]:
+    def indices(self, view: Piece | Refit | Indexing | AtTurn) -> list[Index]:
         """For each axis of the whole, the index that an element of the view has there."""
         whole = self[view.whole]
         if isinstance(view, Indexing):
             return [index._replace(start=self.value(index.start)) for index in view.indices]
+        if isinstance(view, AtTurn):
+            return [Index(None, self.turn), *map(Index, range(len(whole) - 1))]
         if isinstance(view, Piece):
             cut = self.axis(view.whole, view.cut.axis)
             start = sum(self[shape][cut] for shape in view.cut.shapes[: view.place])
@@ -152,8 +164,8 @@ class Shapes:
             strides, offset = [0] * len(dims), tensor.offset
             for index, stride in zip(self.indices(view), before, strict=True):
                 offset += index.start * stride
-                if index.axis is not None:
-                    strides[index.axis] += index.step * stride
+                for axis, step in index.moves:
+                    strides[axis] += step * stride
             tensor = Strided(dims, tuple(strides), offset)
         return tensor
 
@@ -162,6 +174,8 @@ class Shapes:
         dims = self[view.shape]
         if isinstance(view, Reshape):
             return array.reshape(dims)
+        if isinstance(view, Indexing) and view.has_windows:
+            return array.reshape(-1)[self.places(view)]
         indices = self.indices(view)
         picked = array[(*(_rising(index, dims) for index in indices), ...)]
         moving = [index for index in indices if index.axis is not None]
@@ -181,7 +195,9 @@ class Shapes:
     def places(self, view: View) -> Array:
         """For each element of a view, its index in the flattened whole."""
         whole = self[view.whole]
-        return np.asarray(self.through(view, np.arange(math.prod(whole)).reshape(whole)))
+        dims, strides, offset = self.seen(Strided(whole, dense_strides(whole, 1)), [view])
+        steps = (index * stride for index, stride in zip(np.indices(dims, sparse=True), strides, strict=True))
+        return np.asarray(sum(steps, np.int64(offset)))
 
     def positions(self, shape: Shape, axes: Axes) -> Strided:
         """The tensor whose every element lies at its own index along `axes`."""
@@ -228,7 +244,9 @@ def broadcast_strides(tensor: Strided, rank: int) -> Dims:
 def name_of(part: str | Derived) -> str:
     if isinstance(part, str):
         return part
-    kind = {Reduced: "a reduction", Divided: "a part", Joined: "a join", Ranked: "a view"}[type(part)]
+    kind = {Reduced: "a reduction", Divided: "a part", Joined: "a join", Stacked: "a loop", Ranked: "a view"}[
+        type(part)
+    ]
     return f"{kind} of {listing(sorted(inputs_in(frozenset({part}))), 'and') or 'a result'}"
 
 

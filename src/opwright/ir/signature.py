@@ -17,10 +17,11 @@ from opwright.ir.options import AscendOptions
 REQUIRED: Any = inspect.Parameter.empty
 MOST_TRACES = 64
 
-AttributeValue: TypeAlias = bool | int | float | str
+AttributeValue: TypeAlias = Any  # a bool, a number, a str, a dtype, a tuple of such values, or None
 # What selects a trace: the value of each static attribute, and then None for each optional input that is left out.
 Statics: TypeAlias = tuple[tuple[str, AttributeValue | None], ...]
 Ranks: TypeAlias = tuple[int, ...]  # of the tensor inputs that are present
+Example: TypeAlias = tuple[tuple[int, ...], ...]  # their shapes in one call
 
 
 class Role(enum.Enum):
@@ -47,11 +48,14 @@ class Attribute:
     """A keyword-only parameter. A static one selects a trace, and any other is a run-time scalar."""
 
     name: str
-    type: type[AttributeValue]
+    type: type[AttributeValue]  # bool, int, float, str, list or np.dtype
     static: bool
     default: AttributeValue = REQUIRED
     choices: tuple[AttributeValue, ...] = ()  # empty if any value will do
     is_axis: bool = False  # it is static, but one trace holds for all of its values
+    is_optional: bool = False  # it may be None
+    items: Any = float  # of a list
+    takes_any: bool = False  # its type is only a hint for commands, and a call's value is passed on as it is
 
     def listed(self, default: AttributeValue) -> tuple[AttributeValue, ...]:
         """The values of a static one that each get a kernel, unless the user fixes it."""
@@ -76,6 +80,7 @@ class Signature:
     stated_dtypes: bool  # if not, float64 is among them for the CPU alone
     ascend: AscendOptions
     stated_op_type: bool = False  # if not, it follows from the function's name
+    takes_any_dtypes: bool = False  # `dtypes` are then those that are emitted, checked and given to Python's numbers
 
     @cached_property
     def tensors(self) -> tuple[Port, ...]:
@@ -102,7 +107,9 @@ class Signature:
 
     def row_of(self, inputs: Iterable[Input]) -> tuple[DType, ...]:
         """The first combination that serves a trace with these inputs."""
-        return self.rows_with({tensor.name: tensor.dtype for tensor in inputs})[0]
+        types = {tensor.name: tensor.dtype for tensor in inputs}
+        own = tuple(types.get(port.name, scalar_dtype(list(types.values()))) for port in self.tensors)
+        return next(iter(self.rows_with(types)), own)
 
     def traces(self, values: Mapping[str, Sequence[Any]]) -> list[Statics]:
         """Those that can be listed, cut off one past MOST_TRACES.
@@ -126,8 +133,14 @@ class Signature:
 
     def off_cpu(self) -> "Signature":
         """With the dtypes that other back ends take."""
+        for attribute in self.attributes:
+            if not attribute.takes_any and (attribute.is_optional or attribute.type not in (bool, int, float, str)):
+                raise EmitError(
+                    f"{self.name}: its attribute {attribute.name} is a list, a dtype or optional, so it runs only on "
+                    "the CPU and in Triton. To emit it, take bools, numbers and strings."
+                )
         kept = tuple(row for row in self.dtypes if self.stated_dtypes or dtypes.float64 not in row)
-        return replace(self, dtypes=kept)
+        return replace(self, dtypes=kept, takes_any_dtypes=False)
 
     def __str__(self) -> str:
         words = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters.values()]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -79,6 +79,18 @@ class Joined:
     axis: Axis
 
 
+@dataclass(frozen=True)
+class Stacked:
+    """`source`, behind the one axis of `count`."""
+
+    source: Shape
+    count: Shape
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return self.source, self.count
+
+
 class Length(NamedTuple):
     """The key of a variable in a size: the length of an axis, counted from 0."""
 
@@ -110,7 +122,7 @@ class Ranked:
         return self.source, *sorted(others, key=_sort_key)
 
 
-Derived: TypeAlias = Reduced | Divided | Joined | Ranked
+Derived: TypeAlias = Reduced | Divided | Joined | Stacked | Ranked
 
 
 @dataclass(frozen=True)
@@ -166,20 +178,53 @@ class Index(NamedTuple):
     axis: int | None
     start: Any = 0  # a size, until `Shapes.indices` gives it a value
     step: int = 1
+    window: tuple[int, int] | None = None  # a second axis and its step, which add to the first
+
+    @property
+    def moves(self) -> list[tuple[int, int]]:
+        """Each axis of the view that it follows, with its step."""
+        return [] if self.axis is None else [(self.axis, self.step), *([self.window] if self.window else [])]
 
 
 @dataclass(frozen=True)
 class Indexing:
-    """A view between ranked shapes, with an index for each axis of `whole`. It shows no element twice."""
+    """A view between ranked shapes, with an index for each axis of `whole`. Only windows show an element twice."""
 
     whole: Shape
     shape: Shape
     indices: tuple[Index, ...]
     shows_all: bool
 
+    @property
+    def has_windows(self) -> bool:
+        return any(index.window for index in self.indices)
+
+
+@dataclass(frozen=True)
+class Turns:
+    """The turns of one loop, which are as many as the shape `count` has elements."""
+
+    count: Shape
+    is_reversed: bool
+    key: Hashable  # tells loops apart
+
+
+@dataclass(frozen=True)
+class AtTurn:
+    """The item of the first axis that a loop has come to."""
+
+    whole: Shape
+    shape: Shape
+    turns: Turns
+
 
 # Through a view, a tensor that broadcasts to `whole` is seen as one of `shape`.
-View: TypeAlias = Piece | Refit | Indexing | Reshape
+View: TypeAlias = Piece | Refit | Indexing | Reshape | AtTurn
+
+
+def count_name(place: int) -> str:
+    """What stands in a shape for a length that a call works out from its data. It is like an input with one axis."""
+    return f"the data's length {place + 1}"
 
 
 def lengths_of(shape: Shape, rank: int) -> tuple[sizes.Expression, ...]:
@@ -219,6 +264,8 @@ def rank_of(shape: Shape, inputs: Mapping[str, int]) -> int:
         if isinstance(part, Ranked):
             return len(part.lengths)
         rank = of_shape(part.sources[0])
+        if isinstance(part, Stacked):
+            return rank + 1
         if isinstance(part, Reduced) and not part.keepdims:
             return max(rank - len(part.axes), 0) if isinstance(part.axes, tuple) else 0
         return rank
@@ -265,7 +312,9 @@ def _sort_key(shape: Shape) -> list[str]:
 def _part_key(part: str | Derived) -> str:
     if isinstance(part, str):
         return part
-    facts = [value for name, value in vars(part).items() if not name.startswith("source")]
+    facts = [value for name, value in vars(part).items() if not name.startswith("source") and name != "count"]
+    if isinstance(part, Divided):
+        facts.append(part.count)
     if isinstance(part, Ranked):
         names = {source: f"s{place}" for place, source in enumerate(part.sources)}
         facts = [sizes.printed(length, lambda key: f"{names[key.of]}_{key.axis}") for length in part.lengths]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping
 
-from opwright.ir.node import Input, Join, Marked, Node, Position, Reduce, Reindex, Temporary, Update
+from opwright.ir.indexed import Table
+from opwright.ir.node import Input, Join, Marked, Node, Position, Primitive, Reduce, Reindex, Temporary, Update
 from opwright.ir.symbols import View
 
 
@@ -10,7 +11,7 @@ class _Tensors:
     """The nodes that a kernel takes as given, and does not compute element by element."""
 
     def __contains__(self, node: object) -> bool:
-        return isinstance(node, Input | Position | Reduce | Reindex | Join | Update | Temporary | Marked)
+        return isinstance(node, Input | Position | Reduce | Reindex | Join | Update | Temporary | Marked | Primitive)
 
 
 TENSORS = _Tensors()
@@ -38,6 +39,8 @@ def frontier(roots: Iterable[Node]) -> list[Node]:
 def beneath(node: Node) -> tuple[Node, list[View]]:
     """The tensor under any views, and their views from the innermost out."""
     views: list[View] = []
+    if isinstance(node, Table):
+        node = node.args[0]
     while isinstance(node, Reindex):
         views.insert(0, node.view)
         node = node.source

@@ -3,7 +3,7 @@
 import math
 
 from opwright import dtypes
-from opwright.language.functions import exp, isinf, isnan, log, log1p, maximum, minimum, sqrt, where
+from opwright.language.functions import copysign, exp, gcd, isinf, isnan, log, log1p, maximum, minimum, sqrt, where
 from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.statistics import safe_scale
 from opwright.language.tensor import Tensor, Value, lift
@@ -25,6 +25,16 @@ def logaddexp(a: Value, b: Value) -> Tensor:
     larger = stop_gradient(maximum(a, b) * 1.0)
     value = larger + log1p(exp(minimum(a, b) - larger))
     return where(isinf(larger), maximum(a, b), differentiated_as(value, log(exp(a - larger) + exp(b - larger))))
+
+
+def lcm(a: Value, b: Value) -> Tensor:
+    """The least common multiple of two integers."""
+    return abs(a // gcd(a, b) * b)
+
+
+def signbit(x: Value) -> Tensor:
+    """Whether x is below 0, or is -0."""
+    return copysign(1.0, x) < 0
 
 
 def fmax(a: Value, b: Value) -> Tensor:

@@ -1,15 +1,20 @@
 """The functions of the language that make a tensor from numbers. None takes memory."""
 
+import numpy as np
+
 from opwright import dtypes
 from opwright.errors import brief
-from opwright.ir.node import Position, stretched
+from opwright.ir.indexed import Data
+from opwright.ir.node import Position, cast, stretched
 from opwright.ir.symbols import Shape
 from opwright.language.lengths import as_length, as_lengths, ranked, require_broadcast
-from opwright.language.promotion import Typed, concrete, converted
+from opwright.language.promotion import Typed, computed_in, concrete, converted
 from opwright.language.subscripts import steps_between
 from opwright.language.tensor import Tensor, Value, lift
-from opwright.language.trace import mistake
+from opwright.language.trace import current, mistake
 from opwright.language.views import Lengths
+
+MAX_CONSTANT_ELEMENTS = 2**20
 
 
 def arange(start: Value, stop: "Value | None" = None, step: int = 1, dtype: object = None) -> Tensor:
@@ -24,6 +29,26 @@ def arange(start: Value, stop: "Value | None" = None, step: int = 1, dtype: obje
     if stop is not None:
         numbers = numbers + first
     return numbers if dtype is None else numbers.astype(dtype)
+
+
+def array(values: object, dtype: object = None) -> Tensor:
+    """A constant table, of an array or of nested lists. Python's floats take the dtype that `full` gives them."""
+    if isinstance(values, Tensor):
+        return +values if dtype is None else values.astype(dtype)
+    if isinstance(values, np.ma.MaskedArray):
+        raise mistake("a masked array would lose its mask.", "Give .filled() or .data.")
+    given = np.asarray(values)
+    own = dtypes.parse(given.dtype.name)
+    if own is None or given.size > MAX_CONSTANT_ELEMENTS:
+        raise mistake(
+            f"{brief(values)} is not a table of at most {MAX_CONSTANT_ELEMENTS:,} real numbers.",
+            "Pass it to the operator as an input.",
+        )
+    shape, content = ranked(frozenset(), given.shape), given.astype(own).tobytes()
+    table = Tensor(Typed(cast(Data(own, (), shape, content, given.shape), computed_in(own)), own))
+    if dtype is None and own in dtypes.FLOATS and not isinstance(values, np.ndarray):
+        dtype = current().float_dtype
+    return table if dtype is None else table.astype(dtype)
 
 
 def full(shape: Lengths, fill_value: Value, dtype: object = None) -> Tensor:

@@ -4,7 +4,10 @@ import inspect
 import linecache
 import typing
 from collections.abc import Callable, Sequence
+from types import UnionType
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import DType
@@ -13,7 +16,7 @@ from opwright.ir.options import AscendOptions
 from opwright.ir.program import Origin
 from opwright.ir.signature import REQUIRED, Attribute, Port, Role, Signature
 from opwright.language.tensor import InOut, Scalar, Tensor
-from opwright.language.trace import mistake
+from opwright.language.trace import authors_frame, mistake, origin_of
 from opwright.runtime import arguments
 
 MAX_PARAMETERS = 32
@@ -30,10 +33,27 @@ _ROLES = {inspect.Parameter.empty: Role.TENSOR, Tensor: Role.TENSOR, InOut: Role
 
 def definition_of(function: Callable[..., Any]) -> Origin:
     """The line of a function's `def`."""
-    code = inspect.unwrap(function).__code__
+    if (code := getattr(inspect.unwrap(function), "__code__", None)) is None:  # as for a built-in
+        return origin_of(authors_frame())
     below = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
     decorators = next((k for k, line in enumerate(below) if line.lstrip().startswith(f"def {code.co_name}(")), 0)
     return Origin(code.co_filename, code.co_firstlineno + decorators)
+
+
+def without_none(annotation: Any) -> tuple[Any, bool]:
+    """What is left of `X | None`, and whether it was that."""
+    choices = typing.get_args(annotation) if typing.get_origin(annotation) in (typing.Union, UnionType) else ()
+    others = [choice for choice in choices if choice is not type(None)]
+    return others[0] if len(others) == 1 else annotation, len(others) < len(choices)
+
+
+def is_list(annotation: Any) -> bool:
+    return (typing.get_origin(annotation) or annotation) in (list, tuple, Sequence)
+
+
+def _kind_of_items(default: object) -> type:
+    items = default if isinstance(default, list | tuple) else ()
+    return float if any(isinstance(item, float) for item in items) else type(items[0]) if items else int
 
 
 class Declaration:
@@ -74,12 +94,18 @@ class Declaration:
                 "a name is used twice, or is `out`, which callers use for output arrays.",
                 "Give each parameter and output a name of its own.",
             )
-        rows = self._rows(dtypes.FLOATS if types is None else types, tensors)
-        options = broadcast, allow_empty, widen, types is not None, ascend or AscendOptions()
-        signature = Signature(name, op_type, ports, attributes, rows, outputs, *options, stated_op_type=is_stated)
+        are_stated = types is not None and not (isinstance(types, str) and types == "floats")
+        rows = self._rows(types if types is not None and are_stated else dtypes.FLOATS, tensors)
+        options = broadcast, allow_empty, widen, are_stated, ascend or AscendOptions()
+        signature = Signature(name, op_type, ports, attributes, rows, outputs, *options, is_stated, types is None)
         self._check_defaults(signature)
         self._check_ascend(signature)
         return signature
+
+    def lists(self) -> list[str]:
+        """The positional parameters that are lists of tensors."""
+        positional = (p for p in self._parameters() if p.kind is not p.KEYWORD_ONLY)
+        return [p.name for p in positional if is_list(without_none(p.annotation)[0])]
 
     def _parameters(self) -> list[inspect.Parameter]:
         try:
@@ -94,7 +120,14 @@ class Declaration:
         return parameters
 
     def _port(self, parameter: inspect.Parameter) -> Port:
-        role = _ROLES.get((*typing.get_args(parameter.annotation), parameter.annotation)[0], Role.TENSOR)
+        kind = without_none(parameter.annotation)[0]
+        item = (*typing.get_args(kind), kind)[0]
+        role = _ROLES.get(item, Role.TENSOR)
+        if is_list(kind) and (role is Role.SCALAR or item in (bool, int, float, str)):
+            raise self._mistake(
+                f"{parameter.name} is positional, which makes it a list of tensors.",
+                "For a list of numbers, put a bare * before it.",
+            )
         if parameter.default is None and role is not Role.TENSOR:
             raise self._mistake(
                 f"{parameter.name} is an ow.{role.value}, and only a tensor that is read may be left out.",
@@ -110,9 +143,10 @@ class Declaration:
         return Port(parameter.name, role, parameter.default)
 
     def _attribute(self, parameter: inspect.Parameter) -> Attribute:
-        kind, static = parameter.annotation, False
+        kind, is_optional = without_none(parameter.annotation)
+        is_optional, static = is_optional or parameter.default is None, False
         choices: tuple[Any, ...] = ()
-        if kind == Axis:
+        if kind == Axis and not is_optional:
             return Attribute(parameter.name, int, True, parameter.default, is_axis=True)
         if typing.get_origin(kind) is Annotated:
             kind, *marks = typing.get_args(kind)
@@ -122,14 +156,19 @@ class Declaration:
             kind = type(choices[0]) if len(set(map(type, choices))) == 1 else None
         if kind is inspect.Parameter.empty:
             kind = type(parameter.default)
+        if is_list(kind):
+            items = next(iter(typing.get_args(kind)), None) or _kind_of_items(parameter.default)
+            if items in (bool, int, float, str):
+                return Attribute(parameter.name, list, True, parameter.default, is_optional=is_optional, items=items)
+        if isinstance(kind := typing.get_origin(kind) or kind, type) and issubclass(kind, np.dtype):
+            return Attribute(parameter.name, np.dtype, True, parameter.default, is_optional=is_optional)
         if kind not in (bool, int, float, str):
             raise self._mistake(
-                f"the attribute {parameter.name} is not a bool, an int, a float or a str.",
+                f"the attribute {parameter.name} is not a bool, an int, a float, a str, a list of those or a dtype.",
                 f"Annotate it, as in {parameter.name}: float, or put a tensor before the *.",
             )
-        return Attribute(
-            parameter.name, kind, static or bool(choices) or kind in (bool, str), parameter.default, choices
-        )
+        static = static or is_optional or bool(choices) or kind in (bool, str)
+        return Attribute(parameter.name, kind, static, parameter.default, choices, is_optional=is_optional)
 
     def _rows(self, types: Sequence[object], tensors: int) -> tuple[tuple[DType, ...], ...]:
         rows = []

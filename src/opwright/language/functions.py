@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from opwright import dtypes
 from opwright.ir import node as nodes
+from opwright.ir.functions import gamma
 from opwright.ir.node import Input
 from opwright.ir.program import Requirement
 from opwright.ir.text import text
 from opwright.ir.walks import walk
 from opwright.language.marks import differentiated_as
-from opwright.language.promotion import combined
+from opwright.language.promotion import combined, common_dtype
 from opwright.language.tensor import Tensor, Value, elementwise, lift, typed
 from opwright.language.trace import current, mistake
 
@@ -39,6 +40,7 @@ exp2 = _unary("exp2", "2 to the power of x.")
 expm1 = _unary("expm1", "exp(x) - 1, accurate near 0.")
 log = _unary("log", "The natural logarithm.")
 log2 = _unary("log2", "The logarithm to base 2.")
+log10 = _unary("log10", "The logarithm to base 10.")
 log1p = _unary("log1p", "log(1 + x), accurate near 0.")
 sigmoid = _unary("sigmoid", "1 / (1 + exp(-x)).")
 sinh = _unary("sinh", "The hyperbolic sine.")
@@ -54,6 +56,8 @@ asin = _unary("asin", "The arcsine, and NaN outside [-1, 1].")
 acos = _unary("acos", "The arccosine, and NaN outside [-1, 1].")
 atan = _unary("atan", "The arctangent.")
 erf = _unary("erf", "The error function.")
+erfc = _unary("erfc", "1 - erf(x), which keeps its digits where it is tiny.")
+lgamma = _unary("lgamma", "The logarithm of the size of the gamma function.")
 ndtr = _unary("ndtr", "The normal distribution function, which keeps its digits where it is tiny.")
 
 
@@ -65,6 +69,24 @@ def atan2(y: Value, x: Value) -> Tensor:
 def fmod(a: Value, b: Value) -> Tensor:
     """The remainder that has the sign of `a`, where that of `a % b` has the sign of `b`."""
     return elementwise("fmod", a, b)
+
+
+def digamma(x: Value) -> Tensor:
+    """The derivative of `lgamma`."""
+    return Tensor(
+        combined(
+            lambda x: nodes.cast(gamma.digamma(nodes.cast(x, dtypes.widened(x.dtype))), x.dtype),
+            [typed(x)],
+            floats=True,
+        )
+    )
+
+
+def gcd(a: Value, b: Value) -> Tensor:
+    """The greatest common divisor of two integers."""
+    if (dtype := common_dtype([typed(a), typed(b)])) not in dtypes.INTEGERS:
+        raise mistake(f"ow.gcd takes integers, but this is {dtype}.", "Convert with .astype(ow.int64).")
+    return elementwise("gcd", a, b)
 
 
 def power(base: Value, exponent: Value) -> Tensor:
@@ -126,7 +148,7 @@ def require(*conditions: Value) -> None:
     """Refuses a call, before anything is written, unless these conditions on scalars, attributes and sizes hold."""
     for condition in conditions:
         node = _condition("ow.require", condition)._node
-        if any(isinstance(part, Input) for part in walk([node])):
+        if any(isinstance(part, Input | nodes.Primitive) for part in walk([node])):
             raise mistake(
                 "ow.require checks scalars, attributes and sizes, but this condition reads a tensor's elements.",
                 "Annotate the input as ow.Scalar, or give NaN for a bad element with ow.where(...).",

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.errors import ArgumentError, brief, listing
+from opwright.errors import ArgumentError, RanksNeededError, brief, listing
 from opwright.ir.functions.arithmetic import not_equal
 from opwright.ir.gradient import Term, gradients
 from opwright.ir.node import Input, Marked, Node, Parameter, cast, constant, differentiated_as, stretched
 from opwright.ir.options import AscendOptions
 from opwright.ir.program import Program, ShapeRule, Store, Tracer, any_program
-from opwright.ir.signature import MOST_TRACES, REQUIRED, Port, Ranks, Role, Signature, Statics, scalar_dtype
+from opwright.ir.signature import MOST_TRACES, REQUIRED, Example, Port, Role, Signature, Statics, scalar_dtype
 from opwright.ir.symbols import Shape
 from opwright.ir.walks import walk
 from opwright.language import tracer
@@ -23,6 +23,10 @@ from opwright.language.tensor import InOut, Tensor
 from opwright.language.trace import current
 
 Row: TypeAlias = tuple[DType, ...]
+
+
+class UnknownOutputsError(ArgumentError):
+    """Only a call can tell which outputs an operator has."""
 
 
 class Gradient:
@@ -100,10 +104,14 @@ class Gradient:
         backward.__doc__ = f"The gradient of `{self._forward.name}` by {listing(self.names, 'and')}."
         return backward
 
-    def trace(self, types: Row, statics: Statics, ranks: Ranks | None = None, /) -> Program:
+    def trace(self, types: Row, statics: Statics, example: Example | None = None, /) -> Program:
         """Inputs that must have one shape are given one, so that nothing is summed for a broadcast between them."""
         count = len(self._forward.present(statics))
-        forward = self._trace(types[:count], statics, ranks and ranks[:count])
+        forward = self._trace(types[:count], statics, example and example[:count])
+        if forward.ranks is not None and example is None:
+            raise RanksNeededError(
+                f"{self._forward.name} depends on the ranks of its inputs, and so does its gradient."
+            )
         alike, rules = {tensor.name: tensor.shaped_like for tensor in forward.inputs}, forward.shape_rules
         for store in forward.stores:
             if (seed := self._seeds.get(store.name)) and seed.role is Role.TENSOR:
@@ -115,10 +123,8 @@ class Gradient:
         def backward(*ports: Any, **attributes: Any) -> Any:
             return self._from_trace(forward, dict(zip(self.signature.parameters, ports, strict=False)))
 
-        program = tracer.trace(backward, self.signature, types, statics, ranks, alike=alike)
-        return replace(
-            program, ranks=ranks or forward.ranks, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules]))
-        )
+        program = tracer.trace(backward, self.signature, types, statics, example, alike=alike)
+        return replace(program, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules])))
 
     def _from_trace(self, forward: Program, values: dict[str, Any]) -> Any:
         """Differentiates the very nodes that the forward call ran. Its inputs are this trace's too."""
@@ -127,6 +133,11 @@ class Gradient:
         if not results.keys() >= self._seeds.keys() or not {*forward.inputs} <= {*walk(_nodes(values))}:
             raise ArgumentError(
                 f"{self._forward.name} has other outputs than when this gradient was made. Call .gradient() again."
+            )
+        if whole := [name for name in self.names if values[name]._value.dtype not in dtypes.FLOATS]:
+            raise ArgumentError(
+                f"{self._forward.name}: {whole[0]} is {values[whole[0]]._value.dtype}, which has no gradient. "
+                "Name the float inputs, as in .gradient('x')."
             )
         current().continues(forward)
         read = walk(node for node, _ in results.values())
@@ -221,7 +232,7 @@ def _traces(signature: Signature) -> tuple[list[Statics], bool]:
     """Those that can be listed, and whether they are all that there are."""
     endless = [a for a in signature.attributes if a.static and not (a.choices or a.type is bool or a.is_axis)]
     if unknown := [attribute.name for attribute in endless if attribute.default is REQUIRED]:
-        raise ArgumentError(
+        raise UnknownOutputsError(
             f"{signature.name}: its gradient's outputs are found by tracing, and {unknown[0]} has no value "
             "to trace with. Give it a default, or list its values with Literal."
         )

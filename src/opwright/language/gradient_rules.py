@@ -7,6 +7,7 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.errors import brief
+from opwright.ir import nesting
 from opwright.ir.node import Marked, Node, cast, constant, stretched
 from opwright.ir.signature import Signature
 from opwright.language.declaration import definition_of
@@ -41,12 +42,11 @@ def with_rule(function: Function, signature: Signature, rule: Function) -> Funct
             node = Marked(tensor._node.dtype, tensor._node, inputs, functools.partial(by_rule, which), None)
             value = Typed(node, tensor.dtype, tensor._value.weak)
             if isinstance(tensor, InOut):
-                tensor._overwrite(value)
+                tensor._replace(value)
             else:
                 marked[id(tensor)] = Tensor(value)
-        if isinstance(result, tuple | list):
-            return tuple(marked.get(id(tensor), tensor) for tensor in result)
-        return marked.get(id(result), result)
+        tensors = (marked.get(id(tensor), tensor) for tensor in nesting.leaves(result))
+        return nesting.filled(nesting.template_of(result), tensors)
 
     return ruled
 

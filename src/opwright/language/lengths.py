@@ -9,11 +9,12 @@ import numpy as np
 from opwright import dtypes
 from opwright.errors import brief
 from opwright.ir import sizes
-from opwright.ir.node import Apply, Constant, Extent, Node, Parameter
+from opwright.ir.loops import bodies
+from opwright.ir.node import Apply, Constant, Extent, Node, Parameter, cast
 from opwright.ir.sizes import Expression
-from opwright.ir.symbols import Condition, Ranked, Shape, broadcast, lengths_of
+from opwright.ir.symbols import Condition, Ranked, Shape, broadcast, count_name, lengths_of
 from opwright.ir.walks import walk
-from opwright.language.tensor import Tensor, as_axis, lift
+from opwright.language.tensor import Tensor, as_axis, extent, lift
 from opwright.language.trace import current, misfit, mistake
 
 MAX_RANK = 32
@@ -39,10 +40,36 @@ def as_length(value: object) -> Expression:
         return int(value)
     if not isinstance(value, Tensor):
         raise mistake(f"{brief(value)} cannot be a length or an index.", "Give an int, or arithmetic on x.shape.")
+    if not lift(value)._value.is_number:
+        return _from_data(value)
     found: dict[Node, Expression] = {}
-    for node in walk([lift(value)._node]):
+    for node in walk([value._node]):
         found[node] = _expression(node, [found[source] for source in node.sources])
     return found[value._node]
+
+
+def _from_data(value: Tensor) -> Expression:
+    """A call works it out first, and so computes twice whatever else needs the same values."""
+    state, node = current(), cast(value._node, dtypes.int64)
+    if value.ndim or value._value.dtype not in dtypes.INTEGERS:
+        raise mistake(
+            f"a length must be one whole number, but this is {value._value.dtype} with {value.ndim} dimensions.",
+            "Use x.shape, or reduce a tensor of integers to one number.",
+        )
+    if node in bodies(walk([node])):
+        raise mistake("a length cannot change from one turn of a loop to the next.", "Use a mask, with ow.where.")
+    if node not in state.counts:
+        state.counts.append(node)
+    return lengths_of(frozenset({count_name(state.counts.index(node))}), 1)[0]
+
+
+def from_length(length: Expression) -> Tensor:
+    """As a run-time scalar, from which `as_length` gives it back."""
+    if isinstance(length, int):
+        return lift(length)
+    if not sizes.is_at_most(0, length):
+        return from_length(sizes.maximum(length, 0)) - from_length(sizes.maximum(-length, 0))
+    return extent(frozenset({Ranked(frozenset(), 0, (length,))}), (0,))
 
 
 def as_lengths(values: object) -> tuple[Expression, ...]:
@@ -58,6 +85,9 @@ def _expression(node: Node, operands: Sequence[Expression]) -> Expression:
             f"Annotate it as {node.name}: ow.Static[int], to trace once for each value.",
         )
     if isinstance(node, Extent):
+        match list(node.of):
+            case [Ranked(source, lengths=(length,), conditions=())] if not source:
+                return length
         rank = current().rank(node.of)
         dims = lengths_of(node.of, rank)
         if not isinstance(node.axes, tuple):

@@ -16,6 +16,8 @@ OUR_NAMES = {
     "rint": "round",
     "around": "round",
     "expit": "sigmoid",
+    "gammaln": "lgamma",
+    "psi": "digamma",
     "amax": "max",
     "amin": "min",
 }
@@ -31,6 +33,9 @@ _OTHER_NAMES = {
     "unsqueeze": "expand_dims",
     "expand": "broadcast_to",
     "repeat_interleave": "repeat",
+    "gather": "take_along_axis",
+    "index_select": "take",
+    "topk": "top_k",
 }
 
 _TAKES_NUMBERS = r"(math\.\w+|np\.(?:arange|zeros|ones|full))\("

@@ -15,19 +15,48 @@ from opwright.language import (
     composed,
     creation,
     functions,
+    indices,
     mistakes,
     products,
     reductions,
+    scans,
+    sorting,
     statistics,
+    subscripts,
     views,
+    windows,
 )
-from opwright.language.tensor import Tensor, lift
+from opwright.language.tensor import Tensor, Value, lift
 from opwright.language.trace import mistake
 
 Function = Callable[..., Any]
 
-_MODULES = functions, composed, reductions, statistics, views, arranging, creation, products
-_NOT_NUMPYS = {"require", "through", "indexing", "count_along", "safe_scale", "logsumexp_of_shifted"}
+_MODULES = (
+    functions,
+    composed,
+    reductions,
+    statistics,
+    views,
+    arranging,
+    creation,
+    products,
+    indices,
+    scans,
+    sorting,
+    windows,
+)
+_NOT_NUMPYS = {
+    "require",
+    "through",
+    "indexing",
+    "count_along",
+    "safe_scale",
+    "logsumexp_of_shifted",
+    "along_axis",
+    "places_of",
+    "running_extreme",
+    "pooled",
+}
 OWN = {
     name: member
     for module in _MODULES
@@ -42,6 +71,22 @@ def _on_tensors(function: Function) -> Function:
 
 def _logical(function: Function) -> Function:
     return lambda *operands: function(*(lift(operand).astype(dtypes.bool_) for operand in operands))
+
+
+def _dot(a: Value, b: Value) -> Tensor:
+    first, second = lift(a), lift(b)
+    if not first.ndim or not second.ndim:
+        return first * second
+    if second.ndim > 2:
+        raise mistakes.foreign_function("np", "dot")
+    return first @ second
+
+
+def _diff(x: Value, n: int = 1, axis: int = -1) -> Tensor:
+    rows = views.moveaxis(x, axis, -1)
+    for _ in range(n):
+        rows = rows[..., 1:] != rows[..., :-1] if rows.dtype == dtypes.bool_ else rows[..., 1:] - rows[..., :-1]
+    return +views.moveaxis(rows, -1, axis)
 
 
 _OPERATORS: dict[str, Function] = {
@@ -76,16 +121,27 @@ _FUNCTIONS: dict[str, Function] = {
     "copy": operator.pos,
     "fabs": lambda x: abs(x * 1.0),
     "outer": lambda a, b: views.ravel(a)[:, None] * views.ravel(b),
+    "dot": _dot,
+    "diff": _diff,
     "ndim": operator.attrgetter("ndim"),
     "shape": operator.attrgetter("shape"),
     "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
 }
-_FOLDS = {"add": "sum", "maximum": "max", "minimum": "min", "logical_or": "any", "logical_and": "all"}
+_FOLDS = {
+    "add": "sum",
+    "maximum": "max",
+    "minimum": "min",
+    "logical_or": "any",
+    "logical_and": "all",
+    "multiply": "prod",
+}
+_SCANS = {"add": "cumsum", "multiply": "cumprod", "maximum": "cummax", "minimum": "cummin"}
 _KEYWORDS = {"a_min": "low", "a_max": "high", "min": "low", "max": "high", "indices_or_sections": "parts"}
-_TAKE_A_DTYPE = {"sum", "mean", "var", "std"}
+_TAKE_A_DTYPE = {"sum", "mean", "var", "std", "prod", "cumsum", "cumprod"}
 _METHODS = {
     *("sum", "mean", "max", "min", "argmax", "argmin", "any", "all", "var", "std"),
     *("clip", "round", "copy", "ravel", "repeat", "squeeze", "swapaxes"),
+    *("prod", "cumsum", "cumprod", "argsort", "take", "nonzero", "dot", "searchsorted"),
 }
 
 
@@ -99,6 +155,10 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
         raise mistake(f"np.{name} cannot take {min(refused)}= here.", "Leave it out.")
     if name == "einsum":
         kwargs.pop("optimize", None)  # it changes no value
+    if name in ("sort", "argsort"):
+        kwargs = {key: value for key, value in kwargs.items() if key not in ("kind", "stable")}  # every sort is stable
+    if name == "where" and len(args) == 1:
+        name = "nonzero"
     if name in _TAKE_A_DTYPE and (dtype := kwargs.pop("dtype", None)) is not None:
         return _FUNCTIONS[name](lift(args[0]).astype(dtype), *args[1:], **kwargs).astype(dtype)
     return _FUNCTIONS[name](*args, **kwargs)
@@ -109,6 +169,10 @@ def call_ufunc(ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> An
         return call(ufunc.__name__, *args, **kwargs)
     if method == "reduce" and ufunc.__name__ in _FOLDS:
         return call(_FOLDS[ufunc.__name__], *args, **({"axis": 0} | kwargs))
+    if method == "accumulate" and ufunc.__name__ in _SCANS:
+        return call(_SCANS[ufunc.__name__], *args, **({"axis": 0} | kwargs) if len(args) == 1 else kwargs)
+    if method == "at" and ufunc.__name__ in _SCANS and isinstance(args[0], Tensor):
+        return subscripts.combine_at(args[0], args[1], args[2], ufunc.__name__)
     raise mistakes.foreign_function("np", f"{ufunc.__name__}.{method}")
 
 

@@ -1,4 +1,4 @@
-"""`@operator`, and the object that it makes."""
+"""The object that `@operator` makes."""
 
 import contextlib
 import functools
@@ -11,18 +11,15 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self
 
 from opwright.backends.ascend.prototype import Prototype
 from opwright.dtypes import Array
-from opwright.errors import ArgumentError, ArgumentTypeError, brief
-from opwright.ir.options import AscendOptions
+from opwright.errors import ArgumentError, ArgumentTypeError, TraceError, brief
 from opwright.ir.program import Program, Source, Tracer
-from opwright.ir.signature import Ranks, Role, Signature, Statics
+from opwright.ir.signature import Example, Role, Signature, Statics
 from opwright.language import tracer
-from opwright.language.declaration import Declaration
-from opwright.language.gradient import Gradient, Row
-from opwright.language.gradient_rules import with_rule
+from opwright.language.gradient import Gradient, Row, UnknownOutputsError
 from opwright.language.tensor import Tensor
 from opwright.language.versions import Versions
 from opwright.runtime import dispatch, torch_tensors
@@ -45,12 +42,12 @@ class Version:
         self.gradients: dict[tuple[str, ...], Operator] = {}
         self._simulated: dict[str, Callable[..., Any]] = {}
         self._library: Library | None = None
-        self._programs: dict[tuple[Row, str, Ranks | None], tuple[Statics, Program]] = {}
+        self._programs: dict[tuple[Row, str, Example | None], tuple[Statics, Program]] = {}
 
-    def _trace(self, types: Row, statics: Statics, ranks: Ranks | None = None, /) -> Program:
-        if (key := (types, repr(statics), ranks)) in self._programs:
+    def _trace(self, types: Row, statics: Statics, example: Example | None = None, /) -> Program:
+        if (key := (types, repr(statics), example)) in self._programs:
             return self._programs[key][1]
-        program = self._operator._trace(types, statics, ranks)
+        program = self._operator._trace(types, statics, example)
         if len(self._programs) <= _MOST_RETRACED:
             self._programs[key] = statics, program
         self._operator._has_traced(self)
@@ -158,6 +155,12 @@ class Operator:
     else:  # straight to native code: a Python frame would double the cost of a small call
         __call__ = property(attrgetter("_front.entry"))
 
+    def _member(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple["Operator", Sequence[Any], Mapping[str, Any]]:
+        """The operator with a fixed signature that serves a call, and the arguments that it takes."""
+        return self, args, kwargs
+
     def _has_traced(self, version: Version) -> None:
         self._versions.has_traced(version)
         if self._versions.is_settled:
@@ -171,8 +174,8 @@ class Operator:
     def _library(self) -> "Library":
         return self._versions.current().library
 
-    def _current_trace(self, types: Row, statics: Statics, ranks: Ranks | None = None, /) -> Program:
-        return self._dispatcher.trace(types, statics, ranks)
+    def _current_trace(self, types: Row, statics: Statics, example: Example | None = None, /) -> Program:
+        return self._dispatcher.trace(types, statics, example)
 
     @functools.cached_property
     def _as_node(self) -> "Operator":
@@ -196,7 +199,14 @@ class Operator:
             )
         made = self._versions.current().gradients
         if inputs not in made:
-            made[inputs] = self._gradient_of(inputs)
+            try:
+                made[inputs] = self._gradient_of(inputs)
+            except (TraceError, UnknownOutputsError):
+                from opwright.language.families import GradientFamily  # which is built on this class
+
+                if not self._signature.takes_any_dtypes:
+                    raise
+                made[inputs] = GradientFamily(self, inputs)
             made[inputs]._forward = self
         return made[inputs]
 
@@ -292,7 +302,7 @@ class Operator:
     def _source(self) -> Source:
         try:
             code = self._code or textwrap.dedent(inspect.getsource(self._function))
-        except OSError:  # as when it was typed at a prompt
+        except (OSError, TypeError):  # as when it was typed at a prompt, or is a built-in
             code = ""
         doc = inspect.getdoc(self._function) or ""
         return Source(self._signature, self._dispatcher.trace, doc, code, self._differentiated)
@@ -319,89 +329,21 @@ class Operator:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """By name if it has one, as a function is. Otherwise by what it is made of."""
-        name = self._function.__qualname__
+        name = getattr(self._function, "__qualname__", "")
         with contextlib.suppress(AttributeError):
             if attrgetter(name)(sys.modules.get(self.__module__)) is self:
                 return name
         if self._forward:
-            return Operator.gradient, (self._forward, *self._differentiated)
+            return type(self._forward).gradient, (self._forward, *self._differentiated)
         import cloudpickle  # only this needs it
 
-        return _unpickled, (cloudpickle.dumps((self._function, self._signature, self._approximates, self._code)),)
+        return _unpickled, (cloudpickle.dumps(self._parts()),)
+
+    def _parts(self) -> tuple[Any, ...]:
+        """What makes it again, and the arguments for that."""
+        return functools.partial(Operator, code=self._code), self._function, self._signature, self._approximates
 
 
 def _unpickled(parts: bytes) -> Operator:
-    function, signature, approximates, code = pickle.loads(parts)
-    return Operator(function, signature, approximates, code=code)
-
-
-@overload
-def operator(function: Callable[..., Any], /) -> Operator: ...
-
-
-@overload
-def operator(
-    *,
-    dtypes: Sequence[object] | None = None,
-    op_type: str | None = None,
-    outputs: str | Sequence[str] = (),
-    broadcast: bool = True,
-    allow_empty: bool = True,
-    widen: bool = True,
-    ascend: AscendOptions | None = None,
-    approximates: Operator | None = None,
-    gradient: Callable[..., Any] | None = None,
-) -> Callable[[Callable[..., Any]], Operator]: ...
-
-
-def operator(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    dtypes: Sequence[object] | None = None,
-    op_type: str | None = None,
-    outputs: str | Sequence[str] = (),
-    broadcast: bool = True,
-    allow_empty: bool = True,
-    widen: bool = True,
-    ascend: AscendOptions | None = None,
-    approximates: Operator | None = None,
-    gradient: Callable[..., Any] | None = None,
-) -> Operator | Callable[[Callable[..., Any]], Operator]:
-    """Makes an operator of a function. Positional parameters are tensors, and keyword-only ones are attributes.
-
-    Args:
-        dtypes: What it takes. Each entry is one dtype for all tensors, or a tuple with one for each. By default
-            float32, float16 and bfloat16, and float64 on the CPU.
-        op_type: Its name in CANN and in graphs. By default the function's name in CamelCase.
-        outputs: Names for the new tensors that it returns.
-        broadcast: If False, all tensors must have one shape.
-        allow_empty: If False, a tensor with no elements is refused.
-        widen: If False, 16-bit floats are rounded after every operation instead of being computed in float32.
-        ascend: How its Ascend C kernel divides the work.
-        approximates: The operator whose function this one's formula stands for. `opwright check` shows their distance.
-        gradient: A function of the language to use in place of the formula's own derivative. It takes the inputs, a
-            gradient for each float output and the attributes, and gives a gradient or None for each input.
-    """
-
-    def define(function: Callable[..., Any]) -> Operator:
-        signature = Declaration(function).signature(
-            op_type=op_type,
-            types=dtypes,
-            outputs=outputs,
-            broadcast=broadcast,
-            allow_empty=allow_empty,
-            widen=widen,
-            ascend=ascend,
-        )
-        if approximates is not None and not (
-            isinstance(approximates, Operator) and [*approximates._signature.parameters] == [*signature.parameters]
-        ):
-            raise ArgumentError(
-                f"approximates is {brief(approximates)}. Pass an operator with the parameters of {signature}."
-            )
-        if gradient is not None and not callable(gradient):
-            raise ArgumentTypeError(f"gradient is {brief(gradient)}. Pass a function.")
-        return Operator(with_rule(function, signature, gradient) if gradient else function, signature, approximates)
-
-    return define if function is None else define(function)
+    make, *arguments = pickle.loads(parts)
+    return make(*arguments)  # type: ignore[no-any-return]

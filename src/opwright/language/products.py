@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from opwright import dtypes
 from opwright.errors import brief
+from opwright.ir.node import Node, Product, Reduce, cast
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Condition, Index
 from opwright.language import reductions
@@ -77,15 +78,22 @@ def _labels(term: str, rank: int) -> list[Hashable]:
 def _contracted(
     factors: Sequence[_Labelled], kept: Sequence[Hashable], conditions: Sequence[Condition] = ()
 ) -> _Labelled:
-    """The last factor is read first, so that the CPU's vectors follow its memory, as suits `a @ b` and `a @ b.T`."""
+    """The last factor is read first, so that in a product with a vector the CPU follows the matrix's memory."""
     order = list(dict.fromkeys([*kept, *(label for factor in factors for label in factor.labels)]))
     product, *others = (_aligned(factor, order, conditions) for factor in reversed(factors))
     for other in others:
         product = product * other
     if len(order) == len(kept):
         return _Labelled(product, kept)
-    total = reductions.sum(product, tuple(range(len(kept), len(order))))
-    return _Labelled(total if product.dtype in dtypes.FLOATS else total.astype(product.dtype), kept)
+    summed = tuple(range(len(kept), len(order)))
+
+    def total(terms: Node) -> Node:
+        kind, wide = Product if others else Reduce, cast(terms, dtypes.widened(terms.dtype))
+        return cast(kind(wide.dtype, "add", wide, summed, False), terms.dtype)
+
+    if product.dtype == dtypes.bool_:
+        return _Labelled(reductions.sum(product, summed) > 0, kept)
+    return _Labelled(Tensor(product._value.mapped(total)), kept)
 
 
 def _aligned(factor: _Labelled, order: Sequence[Hashable], conditions: Iterable[Condition]) -> Tensor:

@@ -10,7 +10,7 @@ from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.ir import node as nodes
 from opwright.ir.cuts import viewed
-from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Position
+from opwright.ir.node import Apply, Constant, Input, Node, Parameter, Position, Primitive
 from opwright.ir.program import Requirement
 from opwright.ir.symbols import View
 from opwright.ir.text import text
@@ -44,7 +44,9 @@ class Typed:
     @property
     def is_number(self) -> bool:
         """Whether it is known before any element of a tensor is read."""
-        return not self.node.shape and not any(isinstance(node, Input | Position) for node in walk([self.node]))
+        return not self.node.shape and not any(
+            isinstance(node, Input | Position | Primitive) for node in walk([self.node])
+        )
 
     @property
     def precise(self) -> Node:
@@ -122,6 +124,11 @@ def rounded(value: Typed, dtype: DType) -> Typed:
     """The value cast to `dtype` at the author's wish."""
     source = value.precise if dtype in dtypes.INTEGERS else converted(value, dtype)
     return Typed(nodes.cast(nodes.cast(source, dtype), computed_in(dtype)), dtype)
+
+
+def retyped(value: Typed, dtype: DType) -> Typed:
+    """The value as one of `dtype`. A 16-bit float is not rounded, as it is not after any other step."""
+    return Typed(converted(value, computed_in(dtype)), dtype)
 
 
 def concrete(value: Typed) -> Typed:

@@ -1,4 +1,6 @@
-"""`x[key]` and `x[key] = value`, for keys of ints, slices, `None` and `...`."""
+"""`x[key]` and `x[key] = value`, which are views unless the key has a tensor of indices or a mask."""
+
+import numpy as np
 
 from opwright import dtypes
 from opwright.errors import brief
@@ -9,8 +11,9 @@ from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Condition, Index, Indexing, inverse
 from opwright.language import functions
 from opwright.language.lengths import as_length, dims_of, require_broadcast
+from opwright.language.places import Places, scattered, taken
 from opwright.language.promotion import Typed, assigned, combined
-from opwright.language.tensor import Tensor, Value, lift, typed
+from opwright.language.tensor import Tensor, Value, elementwise, lift, typed
 from opwright.language.trace import current, misfit, mistake
 from opwright.language.views import indexing, through
 
@@ -19,23 +22,58 @@ _LONGEST_STEP = 2**31
 
 def picked(x: Tensor, key: object) -> Tensor:
     """As in NumPy, one element that is picked by ints alone is a copy."""
+    if any(map(is_tensor_index, as_items(key))):
+        return taken(x, _places_of(x, key))
     shown = through(lift(x), view_of(x, key))
     is_element = not shown.ndim and not (isinstance(key, tuple) and any(item is Ellipsis for item in key))
     return +shown if is_element else shown
 
 
 def assign(x: Tensor, key: object, value: Value) -> None:
-    if isinstance(key, Tensor) and key.dtype == dtypes.bool_:
-        if typed(value).node.shape:
-            raise mistake("only one number can be assigned where a mask holds.", "Write ow.where(mask, values, x).")
+    if isinstance(key, Tensor) and key.dtype == dtypes.bool_ and not typed(value).node.shape:
         shapes = ("the tensor", x._node.shape), ("its mask", key._node.shape)
         current().require_one_shape("an assignment by a mask", *shapes)
         x[...] = functions.where(key, Tensor(assigned(typed(value), x._value)), x)
+        return
+    if any(map(is_tensor_index, as_items(key))):
+        combine_at(x, key, value, "set")
         return
     view = view_of(lift(x), key)
     is_there = isinstance(value, Tensor) and value._whole is x and value._view == view and not value._is_stale
     if not is_there:  # as it is after x[key] += y
         x._replace(with_part(x._value, view, typed(value)))
+
+
+def combine_at(x: Tensor, key: object, value: Value, op: str) -> None:
+    """As NumPy's `ufunc.at`, in which an index that is repeated counts each time."""
+    if not any(map(is_tensor_index, as_items(key))):
+        x[key] = elementwise(op, x[key], value)
+        return
+    x._replace(scattered(x, _places_of(x, key), value, op))
+
+
+def _places_of(x: Tensor, key: object) -> Places:
+    from opwright.language.indices import places_of  # which is built on this module
+
+    return places_of(lift(x), key)
+
+
+def as_items(key: object) -> list[object]:
+    return list(key) if isinstance(key, tuple) else [key]
+
+
+def is_tensor_index(item: object) -> bool:
+    if isinstance(item, np.ndarray):
+        return bool(item.ndim)
+    return isinstance(item, list) or (isinstance(item, Tensor) and not item._value.is_number)
+
+
+def is_plain(item: object) -> bool:
+    return item is None or item is Ellipsis or isinstance(item, slice)
+
+
+def is_whole(item: slice) -> bool:
+    return item.start is None and item.stop is None and item.step is None
 
 
 def with_part(whole: Typed, view: Indexing, part: Typed) -> Typed:
@@ -53,18 +91,18 @@ def with_part(whole: Typed, view: Indexing, part: Typed) -> Typed:
 def view_of(x: Tensor, key: object) -> Indexing:
     dims, lengths = iter(enumerate(dims_of(x))), list[Expression]()
     indices, conditions, shows_all = [], [], True
-    for item in _items(key, x.ndim):
+    for item in completed(as_items(key), x.ndim):
         if item is None:
             lengths.append(1)
             continue
         axis, length = next(dims)
         if isinstance(item, slice):
-            start, count, step = _run(item, length)
+            start, count, step = run_of(item, length)
             indices.append(Index(len(lengths), start, step))
             lengths.append(count)
             shows_all &= item.start is None and item.stop is None and abs(step) == 1
         else:
-            place = _from_start(_index(item), length)
+            place = _from_start(as_length(item), length)
             shown = item if isinstance(item, int) else "that is worked out from the shapes"
             complaint = f"the index {shown} is outside axis {axis}, because {{}}. Pass a longer axis."
             conditions += [Condition(place, complaint), Condition(length - 1 - place, complaint)]
@@ -73,9 +111,8 @@ def view_of(x: Tensor, key: object) -> Indexing:
     return indexing(x, lengths, indices, conditions, shows_all=shows_all)
 
 
-def _items(key: object, rank: int) -> list[object]:
+def completed(items: list[object], rank: int) -> list[object]:
     """With a slice for each axis that the key leaves out."""
-    items = list(key) if isinstance(key, tuple) else [key]
     gaps = [place for place, item in enumerate(items) if item is Ellipsis]
     named = sum(item is not None for item in items) - len(gaps)
     if len(gaps) > 1:
@@ -86,21 +123,12 @@ def _items(key: object, rank: int) -> list[object]:
     return [*items[:gap], *[slice(None)] * (rank - named), *items[gap + 1 :]]
 
 
-def _index(item: object) -> Expression:
-    if isinstance(item, list) or (isinstance(item, Tensor) and item._node.shape):
-        raise mistake(
-            "a tensor cannot be indexed by another, or by a list.",
-            "Use ints and slices, or choose for each element with ow.where(...).",
-        )
-    return as_length(item)
-
-
 def _from_start(index: Expression, length: Expression) -> Expression:
     is_negative = sizes.minimum(sizes.maximum(-index, 0), 1)
     return index + length * is_negative
 
 
-def _run(item: slice, length: Expression) -> tuple[Expression, Expression, int]:
+def run_of(item: slice, length: Expression) -> tuple[Expression, Expression, int]:
     """The first index of a slice, how many it has, and its step."""
     step = 1 if item.step is None else as_length(item.step)
     if not isinstance(step, int) or not 0 < abs(step) <= _LONGEST_STEP:

@@ -15,10 +15,10 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import brief, listing
-from opwright.ir.node import Extent, Node, constant, stretched
+from opwright.ir.node import Extent, Marked, Node, bitcast, cast, constant, stretched
 from opwright.ir.symbols import Axes, Chosen, Indexing, Shape
 from opwright.language import arithmetic, mistakes, traced_dtype
-from opwright.language.promotion import Typed, assigned, rounded
+from opwright.language.promotion import Typed, assigned, computed_in, concrete, rounded
 from opwright.language.trace import authors_frame, current, mistake
 
 Value: TypeAlias = "Tensor | float"
@@ -46,6 +46,7 @@ class Tensor:
         self._splits: list[Sequence[Tensor]] = []
         self._is_stale = False  # a tensor that shares its elements has been updated
         self._trace = current()
+        self._is_in_loop = self._trace.is_in_loop
         self._trace.note(value.node)
 
     @property
@@ -82,6 +83,20 @@ class Tensor:
             )
         return Tensor(rounded(typed(self), goal))
 
+    def view(self, dtype: object, *shape: object) -> Tensor:
+        """The same bits, read as another dtype of the same size. It is a copy."""
+        own, goal = concrete(typed(self)), None if shape else dtypes.parse(dtype)
+        if goal is None:
+            raise mistakes.foreign_method("view")
+        if goal.itemsize != own.dtype.itemsize or (goal != own.dtype and dtypes.bool_ in (goal, own.dtype)):
+            raise mistake(
+                f"the bits of {own.dtype} cannot be read as {goal}.", "Give a number's dtype of the same size."
+            )
+        if goal == own.dtype:
+            return Tensor(own)
+        bits = Marked(goal, bitcast(cast(own.node, own.dtype), goal), (), None, None)
+        return Tensor(Typed(cast(bits, computed_in(goal)), goal))
+
     __add__, __radd__ = _binary("add")
     __sub__, __rsub__ = _binary("subtract")
     __mul__, __rmul__ = _binary("multiply")
@@ -116,6 +131,8 @@ class Tensor:
         root, is_passed_on = self, True
         while root._whole is not None:
             root, is_passed_on = root._whole, is_passed_on and root._view is not None
+        if self._trace.is_in_loop and not root._is_in_loop:
+            raise mistake("a loop's step updates a tensor from outside the loop.", "Make it a part of the state.")
         if root._port and not (is_passed_on and isinstance(root, InOut)):
             raise mistakes.lost_update(root._port, is_part=root is not self)
         if self._whole is not None and self._view is not None:
@@ -361,10 +378,12 @@ def lift(value: object) -> Tensor:
         return value
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
+    if isinstance(value, np.ndarray):
+        return importlib.import_module("opwright.language.creation").array(value)  # type: ignore[no-any-return]
     if not isinstance(value, int | float) or (isinstance(value, int) and not -(2**63) <= value < 2**63):
         raise mistake(
             f"{brief(value)} is neither a traced tensor nor a number of at most 64 bits.",
-            "Pass arrays to the operator as inputs.",
+            "Pass it to the operator as an input, or make a constant of it with ow.array(...).",
         )
     dtype = dtypes.bool_ if isinstance(value, bool) else dtypes.int64 if isinstance(value, int) else dtypes.float64
     return Tensor(Typed(constant(value, dtype), dtype, weak=True))

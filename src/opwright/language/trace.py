@@ -13,12 +13,15 @@ from opwright.errors import RankError, RanksNeededError, TraceError, listing
 from opwright.ir.cuts import pushed_in
 from opwright.ir.node import Join, Marked, Node, Reduce, Update
 from opwright.ir.program import Origin, Program, Requirement, ShapeRule
-from opwright.ir.symbols import Shape, rank_of
+from opwright.ir.shapes import Dims
+from opwright.ir.sizes import Expression
+from opwright.ir.symbols import Shape, Turns, count_name, rank_of
 from opwright.ir.walks import walk
 from opwright.language.captures import Captures
 
 MAX_OPERATIONS = 5_000
 MAX_REDUCTIONS = 64
+MAX_RANKED_OPERATIONS, MAX_RANKED_REDUCTIONS = 20_000, 512
 MAX_NESTING = 32
 
 _NOT_THE_AUTHOR = (
@@ -35,9 +38,14 @@ _current: contextvars.ContextVar["Trace"] = contextvars.ContextVar("trace")
 
 
 class Trace:
-    def __init__(self, operator: str, ranks: Mapping[str, int] | None = None) -> None:
-        """Without the `ranks` of the inputs, it is a trace for all."""
-        self.operator, self.ranks = operator, ranks
+    def __init__(self, operator: str, example: Mapping[str, Dims] | None = None) -> None:
+        """Without an `example` of the inputs' shapes, it is a trace for all ranks."""
+        self.operator, self.example = operator, example or {}
+        self.ranks = None if example is None else {name: len(dims) for name, dims in example.items()}
+        self.assumptions: dict[Expression, None] = {}  # as in `Program`
+        self.counts: list[Node] = []
+        self.loops: list[Turns] = []  # each that has begun
+        self.is_in_loop = False
         self.widen, self.float_dtype = True, dtypes.float32  # as the operator whose body is running has them
         self.origins: dict[Node, Origin] = {}
         self.requirements: list[Requirement] = []
@@ -46,6 +54,8 @@ class Trace:
         self.stand_ins: dict[FrameType, Origin] = {}
         self._frames: dict[FrameType, None] = {}
         self._reductions = self._nesting = 0
+        self._most_operations = MAX_OPERATIONS if example is None else MAX_RANKED_OPERATIONS
+        self._most_reductions = MAX_REDUCTIONS if example is None else MAX_RANKED_REDUCTIONS
 
     @contextlib.contextmanager
     def body(self, *, widen: bool, float_dtype: dtypes.DType) -> Iterator[None]:
@@ -88,7 +98,7 @@ class Trace:
                 f"  {origin_of(authors_frame())}\n"
                 "To emit it, use reductions, ow.split, ow.concatenate and ow.transpose, which need no rank."
             )
-        return rank_of(shape, self.ranks)
+        return rank_of(shape, self.ranks | {count_name(place): 1 for place in range(len(self.counts))})
 
     def require_one_shape(self, user: str, *tensors: tuple[str, Shape]) -> None:
         """Refuses a call in which these differ. `user` and each tensor's title are for the message."""
@@ -98,6 +108,8 @@ class Trace:
         """Takes over the lines, names and requirements of a program whose nodes this trace goes on from."""
         self.origins |= forward.traced.origins
         self.requirements += forward.requirements
+        self.assumptions |= dict.fromkeys(forward.assumptions)
+        self.counts += forward.counts
 
     def note(self, node: Node) -> None:
         """Records the author's line that made `node`."""
@@ -108,9 +120,10 @@ class Trace:
             self._frames[frame] = None
         self.origins[node] = origin_of(frame)
         self._reductions += isinstance(node, Reduce | Join | Update)
-        if len(self.origins) > MAX_OPERATIONS or self._reductions > MAX_REDUCTIONS:
+        if len(self.origins) > self._most_operations or self._reductions > self._most_reductions:
             raise mistake(
-                f"an operator may have at most {MAX_OPERATIONS:,} operations and {MAX_REDUCTIONS} reductions or joins.",
+                f"an operator may have at most {self._most_operations:,} operations and {self._most_reductions} "
+                "reductions or joins.",
                 "Split it into several, and call them in turn.",
             )
 

@@ -1,20 +1,23 @@
 """Runs an operator's function on traced tensors, to make its `Program` or to inline it in another's."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import TracebackType
 from typing import Any
 
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import OpwrightError, TraceError, brief
+from opwright.ir import nesting
 from opwright.ir.cuts import with_joins_last
+from opwright.ir.loops import bodies
 from opwright.ir.node import Input, Join, Parameter, cast
 from opwright.ir.program import Origin, Program, ShapeRule, Store, Traced
-from opwright.ir.signature import Ranks, Role, Signature, Statics, scalar_dtype
+from opwright.ir.signature import Example, Role, Signature, Statics, scalar_dtype
 from opwright.ir.symbols import Chosen
+from opwright.ir.walks import walk
 from opwright.language import mistakes
-from opwright.language.declaration import MAX_PARAMETERS, definition_of
+from opwright.language.declaration import definition_of
 from opwright.language.promotion import Typed, computed_in, converted, scalar
 from opwright.language.tensor import InOut, Scalar, Tensor, TracedAxis, lift, typed
 from opwright.language.trace import Trace, current, is_authors, misfit, mistake
@@ -22,20 +25,29 @@ from opwright.runtime import arguments
 
 Function = Callable[..., Any]
 
+MAX_OUTPUTS = 256
+
+
+@dataclass(frozen=True)
+class AsGiven:
+    """A result whose outermost list, or tuple of one tensor, stays what it is."""
+
+    value: Any
+
 
 def trace(
     function: Function,
     signature: Signature,
     types: tuple[DType, ...],
     statics: Statics,
-    ranks: Ranks | None = None,
+    example: Example | None = None,
     /,
     *,
     alike: Mapping[str, str] | None = None,
 ) -> Program:
     """The program for one combination of dtypes and static attributes. `alike` gives inputs the shapes of others."""
     ports = signature.present(statics)
-    state = Trace(signature.name, None if ranks is None else {p.name: r for p, r in zip(ports, ranks, strict=True)})
+    state = Trace(signature.name, None if example is None else {p.name: d for p, d in zip(ports, example, strict=True)})
     alike = (alike or {}) if signature.broadcast else {port.name: ports[0].name for port in ports}
     inputs = tuple(Input(dtype, p.name, alike.get(p.name, p.name)) for p, dtype in zip(ports, types, strict=True))
     shapes = tuple((tensor.name, frozenset({tensor.name})) for tensor in inputs)
@@ -55,17 +67,38 @@ def trace(
         state.credit_all_to(definition_of(function))
 
         result = _run(function, signature, values)
+        template = _template(result)
         for variable, value in state.variables():
             if isinstance(value, Tensor) and value._trace is state:
                 state.name(value._node, variable)
-        stores, returns = _Outputs(function, signature, inputs, values).collect(result)
+        stores, returns = _Outputs(function, signature, inputs, values).collect(
+            result.value if isinstance(result, AsGiven) else result
+        )
+    if state.loops and not bodies(walk(store.value for store in stores)).keys().isdisjoint(s.value for s in stores):
+        fix = "Return it from the step, as a result or in the state."
+        raise mistake("a value from inside a loop is used after it.", fix, definition_of(function), signature.name)
     marked = tuple(store.value for store in stores)
-    nodes = iter(state.unmarked([*marked, *(requirement.condition for requirement in state.requirements)]))
+    nodes = iter(
+        state.unmarked([*marked, *(requirement.condition for requirement in state.requirements), *state.counts])
+    )
     stores = tuple(replace(store, value=next(nodes)) for store in stores)
     requirements = tuple(replace(requirement, condition=next(nodes)) for requirement in state.requirements)
     rules, traced = tuple(state.shape_rules), Traced(marked, state.origins)
-    program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced, ranks)
+    program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced, template=template)
+    if example is not None:
+        program = replace(
+            program, ranks=tuple(map(len, example)), assumptions=tuple(state.assumptions), counts=tuple(nodes)
+        )
     return _joining_last(program) if program.moves_elements else program
+
+
+def _template(result: Any) -> Any:
+    value = result.value if isinstance(result, AsGiven) else result
+    if not isinstance(value, tuple | list):
+        return None
+    is_flat = all(isinstance(item, Tensor) for item in value)
+    is_usual = not isinstance(result, AsGiven) or (isinstance(value, tuple) and len(value) > 1)
+    return None if is_flat and is_usual else nesting.template_of(value)
 
 
 def _joining_last(program: Program) -> Program:
@@ -120,13 +153,13 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
     for port in ports:
         if port.role is Role.TENSOR:
             values[port.name]._port = None  # if it is returned, it is a new tensor to the caller
-    return result
+    return result.value if isinstance(result, AsGiven) else result
 
 
 def written(ports: Sequence[object], result: object) -> list[Tensor]:
     """What a call with these positional arguments has written, in the order of a program's stores."""
     updated: list[Tensor] = [port for port in ports if isinstance(port, InOut)]
-    results = result if isinstance(result, tuple | list) else [result]
+    results = nesting.leaves(result)
     return updated + [value for value in results if isinstance(value, Tensor) and not any(value is t for t in updated)]
 
 
@@ -173,7 +206,7 @@ class _Outputs:
                     f"Write {tensor.name}[...] = value; a plain `=` only renames.",
                 )
             stores.append(Store(tensor.name, value._node, tensor.dtype, tensor.shape, True))
-        results = [] if result is None else list(result) if isinstance(result, tuple | list) else [result]
+        results = nesting.leaves(result)
         if not results and not stores:
             raise self._mistake("it returns nothing and updates nothing.", "Return a tensor, or update an ow.InOut.")
         for value in results:
@@ -194,9 +227,9 @@ class _Outputs:
 
     def _names(self, new: Sequence[Tensor]) -> Sequence[str]:
         chosen = self._signature.outputs
-        if len(new) > MAX_PARAMETERS or (chosen and len(chosen) != len(new)):
+        if len(new) > MAX_OUTPUTS or (chosen and len(chosen) != len(new)):
             raise self._mistake(
-                f"it returns {len(new)} new tensors.", f"Return {len(chosen) or f'at most {MAX_PARAMETERS}'}."
+                f"it returns {len(new)} new tensors.", f"Return {len(chosen) or f'at most {MAX_OUTPUTS}'}."
             )
         taken = {"out", *self._signature.parameters}
         variables = [current().origins[value._node].variable or "out" for value in new]

@@ -19,7 +19,7 @@ Lengths: TypeAlias = Tensor | float | Iterable[Value]
 
 def through(x: Tensor, view: Indexing | Reshape) -> Tensor:
     (shown,) = x._divided([x._value.through(view)])
-    if isinstance(view, Indexing):
+    if isinstance(view, Indexing) and not view.has_windows:
         shown._view = view
     return shown
 

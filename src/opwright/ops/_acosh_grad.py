@@ -5,7 +5,7 @@ import math
 import opwright as ow
 
 
-@ow.operator(broadcast=False)
+@ow.operator(dtypes="floats", broadcast=False)
 def acosh_grad_v2(y: ow.Tensor, dy: ow.Tensor) -> ow.Tensor:
     """dy / sinh(y), accurate on every input."""
     return dy / ow.sinh(y)

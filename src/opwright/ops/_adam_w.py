@@ -3,7 +3,7 @@
 import opwright as ow
 
 
-@ow.operator(broadcast=False)
+@ow.operator(dtypes="floats", broadcast=False)
 def apply_adam_w(
     var: ow.Tensor,
     grad: ow.Tensor,

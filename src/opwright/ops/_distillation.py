@@ -5,7 +5,7 @@ import math
 import opwright as ow
 
 
-@ow.operator(broadcast=False)
+@ow.operator(dtypes="floats", broadcast=False)
 def distillation_loss(student_logits: ow.Tensor, teacher_logits: ow.Tensor, temperature: ow.Scalar) -> ow.Tensor:
     """temperature² · KL(teacher ‖ student) of the softmaxes along the last axis, as a mean over the rows.
 

@@ -7,7 +7,7 @@ import opwright as ow
 Reduction = Literal["none", "sum", "mean", "batchmean"]
 
 
-@ow.operator(op_type="KLDivV2", broadcast=False)
+@ow.operator(dtypes="floats", op_type="KLDivV2", broadcast=False)
 def kl_div_v2(x: ow.Tensor, target: ow.Tensor, *, reduction: Reduction = "mean", log_target: bool = False) -> ow.Tensor:
     """target · (log target - x), and 0 where the target's probability is 0."""
     p, log_p = (ow.exp(target), target) if log_target else (target, ow.log(target))

@@ -6,14 +6,14 @@ from opwright.language.statistics import safe_scale
 _SIZE_OF_ZEROS = 1e-12  # any scale serves a row of zeros. This is the vendor's, and can be divided by.
 
 
-@ow.operator
+@ow.operator(dtypes="floats")
 def softmax(x: ow.Tensor, *, dim: ow.Axis = -1) -> ow.Tensor:
     """exp(x), over its sum along `dim`."""
     e = ow.exp(x - ow.stop_gradient(ow.max(x, dim, keepdims=True)))
     return e * ow.reciprocal(ow.sum(e, dim, keepdims=True))
 
 
-@ow.operator
+@ow.operator(dtypes="floats")
 def rms_norm(x: ow.Tensor, gamma: ow.Tensor, *, epsilon: float = 1e-6) -> ow.Tensor:
     """x over its root mean square along the last axis, times `gamma`, which has one element for each column."""
     ow.require(gamma.size == x.shape[-1], gamma.shape[-1] == x.shape[-1])

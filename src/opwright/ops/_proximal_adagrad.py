@@ -18,7 +18,7 @@ def proximal_step(
     return shrunk / (1 + eta * l2)
 
 
-@ow.operator(broadcast=False, allow_empty=False, ascend=_KERNEL)
+@ow.operator(dtypes="floats", broadcast=False, allow_empty=False, ascend=_KERNEL)
 def apply_proximal_adagrad(
     var: ow.InOut,
     accum: ow.InOut,

@@ -3,7 +3,7 @@
 import opwright as ow
 
 
-@ow.operator
+@ow.operator(dtypes="floats")
 def sinh(x: ow.Tensor) -> ow.Tensor:
     """The hyperbolic sine, accurate on every input."""
     return ow.sinh(x)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from opwright.ir.indexed import Table
 from opwright.ir.node import Node
 from opwright.ir.program import Store
 from opwright.ir.shapes import Dims, Strided
@@ -16,13 +17,14 @@ from opwright.plan.kernels import Kernel, Write
 class Access:
     tensor: Node | Store  # an input, an output, a temporary, or positions, which are in no memory
     views: tuple[View, ...] = ()  # from the innermost out
+    is_table: bool = False  # the kernel chooses which of its elements to take, or to write
 
 
 def access_of(operand: Node | Write) -> Access:
     if isinstance(operand, Write):
-        return Access(operand.target, (operand.view,) if operand.view else ())
+        return Access(operand.target, (operand.view,) if operand.view else (), is_table=operand.offset is not None)
     tensor, views = beneath(operand)
-    return Access(tensor, tuple(views))
+    return Access(tensor, tuple(views), isinstance(operand, Table))
 
 
 def per_row_access(kernel: Kernel, operand: Node | Write) -> Access:

@@ -1,6 +1,6 @@
 """The fuser, which decides for every back end which phases share a kernel.
 
-A back end tells it which shapes are equal, which rows one worker can hold, and which reshapes its strides can express.
+A back end tells it which shapes are equal, which rows one worker can hold, and where the call's tensors lie.
 """
 
 import graphlib
@@ -8,20 +8,22 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from opwright.ir.indexed import InRange
 from opwright.ir.node import Input, Node, Reduce
 from opwright.ir.program import Program, Store
 from opwright.ir.symbols import Axes, Onto, Reduced, Shape, in_order
 from opwright.ir.walks import beneath
+from opwright.plan.arguments import with_arguments_placed
 from opwright.plan.kernels import Kernel, Phase, Plan, spilling
+from opwright.plan.memory import Memory
 from opwright.plan.phases import (
     levels_of,
     read_out_of_step,
     reading_copies,
     with_chains_cut,
-    with_factors_stored,
     without_sums,
 )
-from opwright.plan.reshapes import IsView, with_reshapes_placed
+from opwright.plan.reshapes import with_reshapes_placed
 
 AreEqual: TypeAlias = Callable[[Shape, Shape], bool]  # asked only of shapes that differ as symbols
 HoldsRows: TypeAlias = Callable[[Shape, Axes], bool]
@@ -29,7 +31,7 @@ Aliases: TypeAlias = tuple[tuple[str, str], ...]  # each is an output, and an in
 
 
 def fuse(
-    program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases = (), is_view: IsView | None = None
+    program: Program, are_equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases = (), memory: Memory | None = None
 ) -> Plan:
     """No kernel overwrites an input that is still to be read. Where no order allows that, the input is copied."""
 
@@ -43,10 +45,9 @@ def fuse(
 
     def planned(copied: frozenset[str]) -> Plan:
         rewritten = reading_copies(program, copied)
-        if is_view and program.reshapes:
-            rewritten = with_reshapes_placed(rewritten, is_view, dict(aliases))
-        if program.ranks is not None:  # no other program has a product
-            rewritten = with_factors_stored(rewritten, equal)
+        if memory and program.ranks is not None:  # no other program has a reshape, a product or a routine
+            rewritten = with_reshapes_placed(rewritten, memory, dict(aliases))
+            rewritten = with_arguments_placed(rewritten, memory, dict(aliases))
         rewritten = with_chains_cut(rewritten)
         levels = ([_with_named_axes(phase, equal) for phase in level] for level in levels_of(rewritten))
         *early, outputs = (_merged(level, equal) for level in levels)
@@ -69,11 +70,14 @@ class _Fuser:
         self._equal, self._holds_rows, self._aliases = equal, holds_rows, aliases
         self._last_writer: dict[Node | Store, int] = {}
         self._last_reader: dict[str, int] = {}
+        self._last_check = -1  # no output is written until every index has been checked
 
     def add(self, phase: Phase) -> None:
         writers = [self._last_writer.get(beneath(node)[0], -1) for node in phase.reads]
         readers = [self._last_reader.get(name, -1) for name in _overwritten(phase, self._aliases)]
         bases = [self._last_writer.get(write.target, -1) for write in phase.writes if write.follows_base]
+        if any(isinstance(write.target, Store) for write in phase.writes):
+            bases.append(self._last_check)
         place = max([*writers, *readers, *bases], default=-1)
         used = [node for node, writer in zip(phase.reads, writers, strict=True) if writer == place]
         joined = (
@@ -84,6 +88,8 @@ class _Fuser:
         else:
             self.kernels[place].append(joined)
 
+        if isinstance(phase.routine, InRange):
+            self._last_check = place
         for made in (*phase.reductions, *(write.target for write in phase.writes)):
             self._last_writer[made] = max(place, self._last_writer.get(made, place))
         for name in _inputs_read(phase):
@@ -93,7 +99,8 @@ class _Fuser:
         """Sums onto equal shapes, such as the gradients of a norm's weight and bias, share their visit to memory."""
         for place, (first, *_) in enumerate(self.kernels[earliest + 1 :], earliest + 1):
             if (
-                isinstance(first.axes, Onto)
+                _may_share(first, phase)
+                and isinstance(first.axes, Onto)
                 and isinstance(phase.axes, Onto)
                 and self._equal(first.axes.target, phase.axes.target)
                 and self._equal(first.domain, phase.domain)
@@ -106,7 +113,7 @@ class _Fuser:
     def _joined(self, first: Phase, phase: Phase, used: Sequence[Node]) -> Phase | None:
         """`phase` as a part of the kernel that begins with `first` and gives it `used`, if it can be one."""
         results = [node for node in used if isinstance(node, Reduce)]
-        if len(results) < len(used):
+        if len(results) < len(used) or not _may_share(first, phase):
             return None
         is_whole = not any(write.view for write in phase.writes)
         if phase.writes and is_whole and used == phase.reads and all(self._equal(r.shape, phase.domain) for r in used):
@@ -120,13 +127,17 @@ class _Fuser:
         return phase if fits else None
 
 
+def _may_share(a: Phase, b: Phase) -> bool:
+    return a.turns == b.turns and not a.stands_alone and not b.stands_alone
+
+
 def _broadcasts_to_own_row(result: Reduce) -> bool:
     return result.keepdims or not isinstance(result.axes, tuple)
 
 
 def _with_named_axes(phase: Phase, equal: AreEqual) -> Phase:
     """A gradient's sum onto the shape of a reduction goes along that reduction's rows, if it has the same domain."""
-    match in_order(phase.axes.target) if isinstance(phase.axes, Onto) else None:
+    match in_order(phase.axes.target) if isinstance(phase.axes, Onto) and not phase.routine else None:
         case [Reduced(source, axes, keepdims=True)] if equal(phase.domain, source):
             return replace(phase, axes=axes)
     return phase
@@ -138,7 +149,8 @@ def _merged(level: Iterable[Phase], equal: AreEqual) -> list[Phase]:
     for phase in level:
         for place, other in enumerate(merged):
             if (
-                bool(other.writes) == bool(phase.writes)
+                _may_share(other, phase)
+                and bool(other.writes) == bool(phase.writes)
                 and other.axes == phase.axes
                 and equal(other.domain, phase.domain)
             ):

@@ -4,11 +4,11 @@
 """
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from opwright.ir.node import Extent, Join, Reduce, Reindex, Update
+from opwright.ir.node import Bound, Extent, Join, Primitive, Reduce, Reindex, Update
 from opwright.ir.program import Program, ShapeRule, Store
 from opwright.ir.shape_rules import has_rank
 from opwright.ir.shapes import Dims, Shapes
@@ -86,17 +86,17 @@ def derivations(program: Program, shapes: Iterable[Shape]) -> list[Step]:
     return list(writer.steps)[len(steps_of(program)) :]
 
 
-def run(program: Program, inputs: Mapping[str, Dims]) -> Shapes:
+def run(program: Program, inputs: Mapping[str, Dims], counts: Sequence[int] = ()) -> Shapes:
     """The shapes in a call whose tensor inputs have these. It raises if they do not fit."""
-    shapes = Shapes(program.signature.name, inputs)
+    shapes = Shapes(program.signature.name, program.with_counts(inputs, counts))
     check(program, shapes)
     return shapes
 
 
 @functools.lru_cache(maxsize=1024)
-def resolve(program: Program, inputs: tuple[Dims, ...]) -> Shapes:
+def resolve(program: Program, inputs: tuple[Dims, ...], counts: tuple[int, ...] = ()) -> Shapes:
     """As `run`, for plain lengths in the order of the program's inputs."""
-    return run(program, {tensor.name: dims for tensor, dims in zip(program.inputs, inputs, strict=True)})
+    return run(program, {tensor.name: dims for tensor, dims in zip(program.inputs, inputs, strict=True)}, counts)
 
 
 def check(program: Program, shapes: Shapes) -> None:
@@ -151,6 +151,9 @@ class _Writer:
             if isinstance(node, Reindex | Update):
                 for shape in (node.view.shape, node.view.whole):
                     self.derive(shape)
+            elif isinstance(node, Primitive):
+                for shape in node.shapes_used:
+                    self.derive(shape)
             elif isinstance(node, Join):
                 for shape in (node.shape, *node.cut.shapes):
                     self.derive(shape)
@@ -203,7 +206,8 @@ class _Writer:
 
 
 def _terms_needed(program: Program) -> Iterator[HasTerms]:
-    readers: dict[Reduce, dict[Shape, None]] = {node: {} for node in program.reductions if node.op != "add"}
+    extremes = (node for node in program.reductions if node.op != "add" and not isinstance(node, Bound))
+    readers: dict[Reduce, dict[Shape, None]] = {node: {} for node in extremes}
     for phase in (phase for level in levels_of(program) for phase in level) if readers else ():
         for tensor in (beneath(node)[0] for node in phase.reads):
             if isinstance(tensor, Reduce) and tensor in readers:

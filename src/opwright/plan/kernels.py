@@ -6,25 +6,30 @@ the elements that are reduced together, and each phase visits it once and may us
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from opwright.dtypes import DType
-from opwright.ir.node import Join, Node, Reduce, Temporary, Update
+from opwright.ir.node import Node, Reduce, Routine
 from opwright.ir.program import Program, Store
-from opwright.ir.symbols import Axes, Shape, View
+from opwright.ir.shapes import Shapes
+from opwright.ir.symbols import Axes, Shape, Turns, View
 from opwright.ir.walks import beneath, frontier
+from opwright.plan.axes import cut_into_blocks
 
 
 @dataclass(frozen=True)
 class Write:
     """`value` goes to an output or a temporary, or to a view of it."""
 
-    target: Store | Join | Update | Temporary
+    target: Store | Node
     value: Node
     view: View | None = None
     follows_base: bool = False  # it replaces part of what an earlier write has left there
+    offset: Node | None = None  # of each value's place, in a scatter
+    op: str = "set"  # the function that combines a value with what is in its place
 
     @property
     def dtype(self) -> DType:
@@ -32,6 +37,8 @@ class Write:
 
     @property
     def shape(self) -> Shape:
+        if self.offset:
+            return self.offset.shape
         return self.view.shape if self.view else self.target.shape
 
 
@@ -40,6 +47,7 @@ class Phase:
     """One visit to each element of `domain`. It either reduces along `axes`, or writes.
 
     A phase that is `per_row` has one element for each row of its kernel, and reads nothing but the kernel's results.
+    One that has a `routine` is a kernel by itself, whose one write is that routine's result.
     """
 
     domain: Shape
@@ -47,11 +55,20 @@ class Phase:
     reductions: tuple[Reduce, ...] = ()
     writes: tuple[Write, ...] = ()
     per_row: bool = False
+    routine: Routine | None = None
+    turns: Turns | None = None  # of the loop whose body it is in
+
+    @property
+    def stands_alone(self) -> bool:
+        return self.routine is not None or any(write.offset for write in self.writes)
 
     @cached_property
     def roots(self) -> list[Node]:
-        """The terms that it reduces, or the values that it writes."""
-        return [*(node.source for node in self.reductions), *(write.value for write in self.writes)]
+        """The terms that it reduces, or the values that it writes and then any offsets, or a routine's arguments."""
+        if self.routine:
+            return list(self.routine.args)
+        offsets = (write.offset for write in self.writes if write.offset)
+        return [*(node.source for node in self.reductions), *(write.value for write in self.writes), *offsets]
 
     @cached_property
     def reads(self) -> list[Node]:
@@ -59,9 +76,37 @@ class Phase:
 
 
 @dataclass(frozen=True)
+class Blocks:
+    """Several kernels take turns at one block of rows after another, so that some temporaries hold only a block.
+
+    Each kernel counts the rows along axes of its own. These, the `axes` of `domain`, tell all of theirs apart.
+    """
+
+    domain: Shape
+    axes: tuple[int, ...]  # outermost first
+    local: tuple[Node, ...]
+    most_elements: int  # of a block of the first local temporary, unless that leaves too few rows
+
+    def cut(self, shapes: Shapes) -> tuple[int, int, int]:
+        """How many rows there are in all, in a run, and in a block."""
+        lengths = tuple(shapes[self.domain][axis] for axis in self.axes)
+        return cut_into_blocks(lengths, shapes.count(self.local[0].shape, None), self.most_elements)
+
+
+@dataclass(frozen=True)
 class Kernel:
     phases: tuple[Phase, ...]
     spilled: tuple[Reduce, ...] = ()  # the results that later kernels read, each from a temporary
+    blocks: Blocks | None = None
+    row_axes: tuple[int, ...] = ()  # of its domain, outermost first, if it runs in `blocks`
+
+    @property
+    def routine(self) -> Routine | None:
+        return self.phases[0].routine
+
+    @property
+    def repeats(self) -> Turns | Blocks | None:
+        return self.phases[0].turns or self.blocks
 
     @property
     def domain(self) -> Shape:
@@ -102,6 +147,11 @@ class Plan:
         return any(isinstance(write.target, Store) and write.target.name in self.overwriting for write in kernel.writes)
 
     @cached_property
+    def spans(self) -> list[tuple[Turns | Blocks | None, list[Kernel]]]:
+        """The kernels, in runs that are repeated together or not at all."""
+        return [(repeats, list(run)) for repeats, run in itertools.groupby(self.kernels, lambda each: each.repeats)]
+
+    @cached_property
     def temporaries(self) -> list[Node]:
         targets = (write.target for kernel in self.kernels for write in kernel.writes)
         spilled = (result for kernel in self.kernels for result in kernel.spilled)
@@ -111,7 +161,7 @@ class Plan:
         """For a back end that divides a row among workers: a kernel that visits it once leaves its writes to maps."""
         kernels: list[Kernel] = []
         for kernel in self.kernels:
-            if kernel.holds_rows:
+            if kernel.holds_rows or kernel.blocks:
                 kernels.append(kernel)
             else:
                 kernels += [Kernel((replace(phase, per_row=False),)) for phase in kernel.phases]

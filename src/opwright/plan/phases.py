@@ -2,12 +2,16 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 
-from opwright.ir.node import Apply, Input, Join, Node, Reduce, Reindex, Temporary, Update
+from opwright.ir.indexed import Scatter, Table
+from opwright.ir.loops import Loop, Outcome, bodies
+from opwright.ir.node import Apply, Input, Join, Node, Reduce, Reindex, Routine, Temporary, Update
 from opwright.ir.program import Program, Store
-from opwright.ir.symbols import Axes, Reshape, Shape
-from opwright.ir.walks import TENSORS, frontier, walk
+from opwright.ir.routines import Contract
+from opwright.ir.symbols import Axes, Reshape, Shape, Turns
+from opwright.ir.walks import TENSORS, frontier
 from opwright.plan.kernels import Phase, Write
 
 # A value is computed again by each phase that needs it, until it takes the results of more levels than this.
@@ -17,39 +21,89 @@ _MOST_LEVELS = 6
 @functools.lru_cache(maxsize=1024)
 def levels_of(program: Program) -> tuple[tuple[Phase, ...], ...]:
     """The phases, in groups of which each needs only the groups before it. The last group writes the outputs."""
-    depths, read = _depths(program), {source for node in program.nodes for source in node.sources}
-    reducing: dict[tuple[int, Shape, Axes], list[Reduce]] = {}
-    for reduction in program.reductions:
-        reducing.setdefault((depths[reduction], reduction.source.shape, reduction.axes), []).append(reduction)
-    levels: dict[int, list[Phase]] = {}
-    for (depth, domain, axes), reductions in reducing.items():
-        levels.setdefault(depth, []).append(Phase(domain, axes, tuple(reductions)))
-
+    levels, read = _Levels(program), {source for node in program.nodes for source in node.sources}
     bases: list[Write] = []
     outputs: list[Write] = []
+    routines: list[Phase] = []
     for store in program.stores:
         if not _is_written_in_parts(store):
             outputs.append(Write(store, store.value))
             read.add(store.value)
-        elif isinstance(store.value, Join):
-            outputs += _pieces(store, store.value)
-        elif isinstance(update := store.value, Update):
-            bases += [] if isinstance(update.view, Reshape) else [Write(store, update.base)]
-            outputs.append(Write(store, update.value, update.view, follows_base=True))
+        elif isinstance(store.value, Routine):
+            routines.append(_routine(store, store.value))
+        else:
+            base, parts = _parts(store, store.value)
+            bases, outputs = bases + base, outputs + parts
     for node in (node for node in program.nodes if node in read):
-        if isinstance(node, Update):
-            levels.setdefault(depths[node] - 1, []).extend(_writing([Write(node, node.base)]))
-            levels.setdefault(depths[node], []).extend(
-                _writing([Write(node, node.value, node.view, follows_base=True)])
-            )
-        elif isinstance(node, Join | Temporary):
-            writes = _pieces(node, node) if isinstance(node, Join) else [Write(node, node.source)]
-            levels.setdefault(depths[node], []).extend(_writing(writes))
-    return *(tuple(levels[depth]) for depth in sorted(levels)), tuple(_writing(bases)), tuple(_writing(outputs))
+        levels.add(node)
+    return *levels.in_order(), tuple(_writing(bases)), (*routines, *_writing(outputs))
+
+
+class _Levels:
+    """A level is known by its depth. Those of a loop have the loop's depth and number, and then their own depth."""
+
+    def __init__(self, program: Program) -> None:
+        self._depths, self._bodies = _depths(program), bodies(program.nodes)
+        loops = (node for node in program.nodes if isinstance(node, Loop))
+        self._loops = {loop.turns: (self._depths[loop], number) for number, loop in enumerate(loops, 1)}
+        self._phases: dict[tuple[int, ...], list[Phase]] = {}
+        reducing: dict[tuple[int, Turns | None, Shape, Axes], list[Reduce]] = {}
+        for node in program.reductions:
+            key = self._depths[node], self._bodies.get(node), node.source.shape, node.axes
+            reducing.setdefault(key, []).append(node)
+        for (depth, turns, domain, axes), reductions in reducing.items():
+            self._put([Phase(domain, axes, tuple(reductions))], depth, turns)
+
+    def in_order(self) -> list[tuple[Phase, ...]]:
+        return [tuple(self._phases[level]) for level in sorted(self._phases)]
+
+    def add(self, node: Node) -> None:
+        depth, turns = self._depths[node], self._bodies.get(node)
+        match node:
+            case Routine():
+                self._put([_routine(node, node)], depth, turns)
+            case Join() | Update() | Scatter():
+                base, parts = _parts(node, node)
+                self._put(_writing(base), depth - 1, turns)
+                self._put(_writing(parts), depth, turns)
+            case Temporary():
+                self._put(_writing([Write(node, node.source)]), depth, turns)
+            case Loop():
+                firsts = _writing(Write(part, part.sources[0]) for part in node.state)
+                self._phases.setdefault((*self._loops[node.turns], -1), []).extend(firsts)
+                pairs = zip(node.state, node.next_state, strict=True)
+                self._put(_writing(Write(part, new) for part, new in pairs), depth + 1, node.turns)
+            case Outcome(kind="every"):
+                self._put(_writing([Write(node, node.value, node.item)]), self._depths[node.loop], node.loop.turns)
+            case Outcome():
+                self._put(_writing([Write(node, node.value)]), depth, None)
+
+    def _put(self, phases: Iterable[Phase], depth: int, turns: Turns | None) -> None:
+        level = (*self._loops[turns], depth) if turns else (depth,)
+        for phase in phases:
+            self._phases.setdefault(level, []).append(replace(phase, turns=turns))
 
 
 def _is_written_in_parts(store: Store) -> bool:
-    return isinstance(store.value, Join | Update) and not store.in_place and store.value.shape == store.shape
+    is_whole = isinstance(store.value, Join | Update | Scatter | Routine) and store.value.shape == store.shape
+    return is_whole and not store.in_place
+
+
+def _routine(target: Store | Node, node: Routine) -> Phase:
+    domain, axes = (node.domain, node.axes) if isinstance(node, Contract) else (node.shape, ())
+    return Phase(domain, axes, writes=(Write(target, node),), routine=node)
+
+
+def _parts(target: Store | Node, node: Node) -> tuple[list[Write], list[Write]]:
+    """The write that fills a whole tensor first, if it needs one, and then those of its parts."""
+    if isinstance(node, Join):
+        return [], [Write(target, part, piece) for piece, part in zip(node.cut.pieces, node.parts, strict=True)]
+    if isinstance(node, Scatter):
+        base, offset, value = node.args
+        return [Write(target, base)], [Write(target, value, follows_base=True, offset=offset, op=node.op)]
+    assert isinstance(node, Update)
+    bases = [] if isinstance(node.view, Reshape) else [Write(target, node.base)]
+    return bases, [Write(target, node.value, node.view, follows_base=True)]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -66,28 +120,6 @@ def reading_copies(program: Program, copied: frozenset[str]) -> Program:
         return Temporary(new.dtype, new) if isinstance(new, Input) and new.name in copied else new
 
     return program.rewritten(rule) if copied else program
-
-
-def with_factors_stored(program: Program, are_equal: Callable[[Shape, Shape], bool]) -> Program:
-    """In a matrix product, each factor is broadcast. One that is a formula would be computed anew for each use."""
-    stored: set[Node] = set()
-    for terms in (node.source for node in program.reductions if node.op == "add"):
-        match _beneath_stretches(terms):
-            case Apply(op="multiply", args=factors) if not any(are_equal(x.shape, terms.shape) for x in factors):
-                stored.update(factor for factor in factors if factor.shape and _is_formula(factor))
-    return (
-        program.rewritten(lambda old, new: Temporary(new.dtype, new) if old in stored else new) if stored else program
-    )
-
-
-def _beneath_stretches(node: Node) -> Node:
-    while isinstance(node, Apply) and node.op == "stretched":
-        node = node.args[0]
-    return node
-
-
-def _is_formula(node: Node) -> bool:
-    return any(isinstance(each, Apply) and each.op not in ("cast", "stretched") for each in walk([node], stop=TENSORS))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -114,7 +146,7 @@ def read_out_of_step(program: Program) -> set[str]:
     """The inputs of which one element may be read while, or after, an output's element in another place is written."""
     if any(isinstance(store.value, Update) and _is_written_in_parts(store) for store in program.stores):
         return {tensor.name for tensor in program.inputs}
-    viewed = frontier(node.source for node in program.nodes if isinstance(node, Reindex))
+    viewed = frontier(node.sources[0] for node in program.nodes if isinstance(node, Reindex | Table))
     return {tensor.name for tensor in viewed if isinstance(tensor, Input)}
 
 
@@ -122,17 +154,15 @@ def _depths(program: Program) -> dict[Node, int]:
     """How many phases must end, one after another, before each node can be read."""
     depths: dict[Node, int] = {}
     for node in program.nodes:
+        own = isinstance(node, Reduce | Join | Temporary | Routine | Loop | Outcome)
         below = max((depths[source] for source in node.sources), default=0)
-        depths[node] = below + (2 if isinstance(node, Update) else isinstance(node, Reduce | Join | Temporary))
+        depths[node] = below + (2 if isinstance(node, Update | Scatter) else own)
     return depths
 
 
-def _pieces(target: Store | Join, join: Join) -> list[Write]:
-    return [Write(target, part, piece) for piece, part in zip(join.cut.pieces, join.parts, strict=True)]
-
-
 def _writing(writes: Iterable[Write]) -> list[Phase]:
-    by_shape: dict[Shape, list[Write]] = {}
+    """Writes of one shape share a phase. A scatter has its own."""
+    groups: dict[tuple[Shape, Write | None], list[Write]] = {}
     for write in writes:
-        by_shape.setdefault(write.shape, []).append(write)
-    return [Phase(domain, writes=tuple(group)) for domain, group in by_shape.items()]
+        groups.setdefault((write.shape, write if write.offset else None), []).append(write)
+    return [Phase(domain, writes=tuple(group)) for (domain, _), group in groups.items()]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from opwright.ir.indexed import Table
 from opwright.ir.node import Input, Node, Position
 from opwright.ir.printer import Printer
 from opwright.ir.program import Store
@@ -25,13 +26,17 @@ class PlanPrinter:
         lines = ["program", *(f"  {line}" for line in self._printer.lines())]
         for number, kernel in enumerate(self._plan.kernels, 1):
             lines += ["", f"kernel {number} of {len(self._plan.kernels)}: {self._kind(kernel)}"]
+            if kernel.repeats:
+                lines[-1] += ", for each block of rows" if kernel.blocks else ", in each turn of a loop"
             lines += [f"  {line}" for line in (*self._body(kernel), *remarks(kernel))]
         return "\n".join(lines)
 
     def _kind(self, kernel: Kernel) -> str:
         dims = self._printer.dims(kernel.domain)
+        if kernel.routine:
+            return self._printer.expression(kernel.routine)
         if not kernel.results:
-            return f"a map over {dims}"
+            return f"a {'scatter' if kernel.phases[0].stands_alone else 'map'} over {dims}"
         return f"rows of {dims}, along the axes {list(self._shapes.axes(kernel.domain, kernel.axes))}"
 
     def _body(self, kernel: Kernel) -> Iterator[str]:
@@ -41,7 +46,10 @@ class PlanPrinter:
         for number, phase in enumerate(kernel.phases if kernel.results else (), 1):
             yield f"phase {number}{', once for each row' if phase.per_row else ''}: {self._work(phase)}"
         for phase in kernel.phases:
-            yield from (f"writes {self._operand(write, None if phase.per_row else kernel)}" for write in phase.writes)
+            yield from (
+                f"writes {self._operand(write, None if phase.per_row or phase.stands_alone else kernel)}"
+                for write in phase.writes
+            )
         yield from (f"writes {self._operand(result, None)}" for result in kernel.spilled)
 
     def _work(self, phase: Phase) -> str:
@@ -61,7 +69,7 @@ class PlanPrinter:
             length if stride else min(length, 1) for length, stride in zip(seen.dims, seen.strides, strict=True)
         )
         kinds = ["dense" if _is_dense(seen._replace(dims=own)) else "strided"]
-        if kernel and math.prod(own) < math.prod(self._shapes[kernel.domain]):
+        if kernel and not isinstance(operand, Table) and math.prod(own) < math.prod(self._shapes[kernel.domain]):
             kinds.append("broadcast")
         title = f"{'a view of ' if access.views else ''}{'' if is_given else 'the temporary '}{self._name(tensor)}"
         return f"{title}: {tensor.dtype.name}{list(seen.dims)}, {' and '.join(kinds)}"

@@ -1,42 +1,25 @@
 """Decides for one call which reshapes are views, and which need their elements in memory of their own."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container
 from dataclasses import replace
-from typing import TypeAlias
 
 from opwright.ir.cuts import on_views
-from opwright.ir.node import Input, Node, Position, Reindex, Temporary, Update, constant, stretched
+from opwright.ir.node import Node, Reindex, Temporary, Update, constant, stretched
 from opwright.ir.program import Program, Store
-from opwright.ir.shapes import Dims, NeedsCopyError, Shapes, Strided, dense_strides
 from opwright.ir.symbols import Reshape
 from opwright.ir.walks import frontier
 from opwright.plan.accesses import Access, access_of
-
-IsView: TypeAlias = Callable[[Access], bool]
-
-
-def has_strides(shapes: Shapes, strides: Mapping[str, Dims], access: Access) -> bool:
-    """Whether strides can express it, given those of the call's tensors. Temporaries are in C order."""
-    tensor, dims = access.tensor, shapes[access.tensor.shape]
-    if isinstance(tensor, Position):
-        whole = shapes.positions(tensor.of, tensor.axes)
-    else:
-        whole = Strided(dims, strides[tensor.name] if isinstance(tensor, Input | Store) else dense_strides(dims, 1))
-    try:
-        shapes.seen(whole, access.views)
-    except NeedsCopyError:
-        return False
-    return True
+from opwright.plan.memory import Memory
 
 
-def with_reshapes_placed(program: Program, is_view: IsView, overwriting: Container[str]) -> Program:
+def with_reshapes_placed(program: Program, memory: Memory, overwriting: Container[str]) -> Program:
     """A reshape goes to the tensors that its source reads, or to the output that it is, or else through a temporary."""
 
     def rule(old: Node, new: Node) -> Node:
         if not (isinstance(new, Reindex) and isinstance(new.view, Reshape)):
             return new
         moved = on_views(new.source, new.view)
-        if all(is_view(access_of(tensor)) for tensor in frontier([moved]) if tensor.shape):
+        if all(memory.is_view(access_of(tensor)) for tensor in frontier([moved]) if tensor.shape):
             return stretched(moved, new.shape)
         return Reindex(new.dtype, Temporary(new.dtype, stretched(new.source, new.view.whole)), new.view)
 
@@ -44,7 +27,7 @@ def with_reshapes_placed(program: Program, is_view: IsView, overwriting: Contain
         match store.value:
             case Reindex(source=Temporary(source=value), view=Reshape() as view) if store.name not in overwriting:
                 back = Reshape(view.shape, view.whole)
-                if view.shape == store.shape and is_view(Access(store, (back,))):
+                if view.shape == store.shape and memory.is_view(Access(store, (back,))):
                     return replace(store, value=Update(value.dtype, constant(0, value.dtype), value, back))
         return store
 

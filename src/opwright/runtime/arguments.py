@@ -1,5 +1,7 @@
 """Matches a call's arguments to a signature and checks them. An operator that calls another goes through it too."""
 
+import enum
+import functools
 import numbers
 import operator
 from collections.abc import Mapping, Sequence
@@ -14,9 +16,12 @@ from opwright.ir import reference
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program, Requirement
 from opwright.ir.shapes import Shapes
-from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Signature, Statics
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Signature, Statics, scalar_dtype
 from opwright.ir.walks import walk
 from opwright.runtime import torch_tensors
+
+MOST_ITEMS = 4096
+_DEEPEST = 4
 
 
 def bind(signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, Any]:
@@ -54,6 +59,12 @@ def run_time_numbers(signature: Signature, values: Mapping[str, object]) -> dict
 
 def attribute(signature: Signature, declared: Attribute, value: Any) -> AttributeValue:
     """`value` as the attribute's own type."""
+    if declared.takes_any:
+        return frozen(f"{signature.name}: {declared.name}", value)
+    if value is None and declared.is_optional:
+        return None
+    if declared.type in (list, np.dtype):
+        return _list(signature, declared, value) if declared.type is list else _dtype(signature, declared, value)
     name, result = declared.name, value.item() if isinstance(value, np.generic) else value
     wanted = listing([repr(choice) for choice in declared.choices]) or {
         bool: "True or False",
@@ -70,7 +81,61 @@ def attribute(signature: Signature, declared: Attribute, value: Any) -> Attribut
         raise ArgumentError(complaint)
     if declared.type is int and not -(2**63) <= operator.index(result) < 2**63:
         raise ArgumentError(complaint)
-    return result  # type: ignore[no-any-return]
+    return result
+
+
+def _list(signature: Signature, declared: Attribute, value: Any) -> tuple[AttributeValue, ...]:
+    items = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(items, list | tuple | range) or len(items) > MOST_ITEMS:
+        wanted = f"a list of at most {MOST_ITEMS:,} {declared.items.__name__}s"
+        raise ArgumentTypeError(f"{signature.name}: {declared.name} is {brief(value)}. Pass {wanted}.")
+    each = (Attribute(f"{declared.name}[{place}]", declared.items, True) for place in range(len(items)))
+    return tuple(attribute(signature, one, item) for one, item in zip(each, items, strict=True))
+
+
+def _dtype(signature: Signature, declared: Attribute, value: Any) -> DType:
+    if (dtype := dtypes.parse(value)) is None:
+        raise ArgumentTypeError(
+            f"{signature.name}: {declared.name} is {brief(value)}. Pass a dtype, such as ow.float32."
+        )
+    return dtype
+
+
+class FrozenList(tuple[Any, ...]):
+    """A list as a key. It is given to the function as a list again."""
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+def frozen(label: str, value: Any, depth: int = 0) -> AttributeValue:
+    """A value that cannot change, and whose text tells it from any other."""
+    if isinstance(value, list | tuple) and len(value) <= MOST_ITEMS and depth < _DEEPEST:
+        kind = FrozenList if isinstance(value, list | FrozenList) else tuple
+        return kind(frozen(label, item, depth + 1) for item in value)
+    if isinstance(value, np.generic):
+        return value.item()
+    is_of_pytorch = type(value).__module__ == "torch" and not torch_tensors.is_tensor(value)
+    if value is None or isinstance(value, int | float | str | enum.Enum) or (is_of_pytorch and "0x" not in repr(value)):
+        return value
+    raise ArgumentTypeError(
+        f"{label} is or holds {brief(value)}. Pass a number, a str, a dtype, None, or a list of at most "
+        f"{MOST_ITEMS:,} of those. If it is a tensor, annotate it as torch.Tensor."
+    )
+
+
+def thawed(value: AttributeValue) -> Any:
+    return (list if isinstance(value, FrozenList) else tuple)(map(thawed, value)) if isinstance(value, tuple) else value
+
+
+def interned(value: AttributeValue) -> AttributeValue:
+    """The one object for equal values, since shortcuts know a static attribute by its identity."""
+    return _first_with(repr(value), value)
+
+
+@functools.lru_cache(maxsize=4096)
+def _first_with(text: str, value: AttributeValue) -> AttributeValue:
+    return value
 
 
 def number(signature: Signature, name: str, value: Any) -> float:
@@ -112,8 +177,13 @@ def choose_dtypes(signature: Signature, offered: Mapping[str, tuple[DType, bool]
 
     if rows := [row for row in taken if fits(row)]:
         return max(rows, key=closeness)
+    if signature.takes_any_dtypes and all(dtype in dtypes.ALL for dtype in given):
+        own = scalar_dtype([dtype for dtype, free in tensors if not free])
+        return tuple(own if free and dtype in dtypes.FLOATS else dtype for dtype, free in tensors)
     have = listing([f"{name} is {dtype}" for name, dtype in zip(offered, given, strict=True)], "and")
-    if all(len(set(row)) == 1 for row in taken):
+    if signature.takes_any_dtypes:
+        takes = "floats of at most 64 bits, integers and bools"
+    elif all(len(set(row)) == 1 for row in taken):
         takes = listing([row[0].name for row in taken]) + (", the same for all" if len(given) > 1 else "")
     else:
         takes = listing([f"({', '.join(dtype.name for dtype in row)})" for row in taken])

@@ -7,19 +7,32 @@ from opwright.backends.cpu import launch
 from opwright.backends.cpu.placement import Layout
 from opwright.dtypes import Array
 from opwright.ir.program import Program
+from opwright.ir.shapes import Dims
 from opwright.runtime import arguments, arrays
-from opwright.runtime.operands import Operands
+from opwright.runtime.operands import Operands, as_count
 
 
 class Call(Operands):
     """A call that has its kernels."""
 
-    def __init__(self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any) -> None:
-        super().__init__(program, values, inputs, out)
+    def __init__(
+        self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any, counts: Dims = ()
+    ) -> None:
+        super().__init__(program, values, inputs, out, counts)
         layouts = {name: Layout(a.shape, a.strides, not a.dtype.isnative) for name, a in self.arrays.items()}
-        self.launch = launch.build(program, tuple(layouts.items()), self.aliases)
+        self.launch = launch.build(program, tuple(layouts.items()), self.aliases, counts)
 
     def run(self, numbers: Mapping[str, float]) -> Any:
         if requirement := self.launch.unmet(numbers):
             raise arguments.unmet(self.program.signature, requirement, numbers)
         return self.write(lambda: self.launch([arrays.address(array) for array in self.arrays.values()], numbers))
+
+
+def counts_of(
+    program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], numbers: Mapping[str, float]
+) -> Dims:
+    """The lengths that depend on the data."""
+    counts: Dims = ()
+    for stage in program.counting:
+        counts += (as_count(program, Call(stage, values, inputs, None, counts).run(numbers)),)
+    return counts

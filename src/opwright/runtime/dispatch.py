@@ -1,7 +1,8 @@
 """Sends an operator's calls to a back end."""
 
+import collections
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,15 +12,16 @@ from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, RanksNeededError, brief, listing
 from opwright.ir import reference
 from opwright.ir.program import Program, Tracer
-from opwright.ir.signature import Ranks, Role, Signature, Statics
+from opwright.ir.signature import Example, Role, Signature, Statics
 from opwright.plan.host import resolve
 from opwright.runtime import arguments, arrays, torch_tensors
-from opwright.runtime.operands import Operands
+from opwright.runtime.operands import Operands, as_count
 
 if TYPE_CHECKING:
     from opwright.runtime.on_device import OnDevice
 
 BACK_ENDS = ("cpu", "cuda", "triton-interpreter", *(f"sim:{soc}" for soc in CHIPS))
+_MOST_TRACES = 256
 
 
 def back_end(user: str, name: object) -> str:
@@ -40,7 +42,9 @@ class Dispatcher:
         general: Callable[..., Any],
     ) -> None:
         self.signature = signature
-        self._traces = functools.lru_cache(maxsize=256)(lambda types, statics, ranks, _: trace(types, statics, ranks))
+        self._trace, cached = trace, functools.lru_cache(maxsize=_MOST_TRACES)
+        self._for_all_ranks = cached(lambda types, statics, _: trace(types, statics))
+        self._for_ranks = cached(lambda *_: collections.deque[Program](maxlen=_MOST_TRACES))
         self._need_ranks: set[object] = set()
         self.entry = self._general = general
         self._shortcuts: Any = None
@@ -55,16 +59,19 @@ class Dispatcher:
         if self._gpu(values):
             return self.on_device("cuda")(*args, **kwargs)
         from opwright.native import jit  # the back end loads on first use
-        from opwright.runtime.call import Call
+        from opwright.runtime.call import Call, counts_of
         from opwright.runtime.shortcuts import Shortcuts
 
         inputs = arrays.inputs(self.signature, values)
-        if converted := self._converted(values, inputs):  # as arrays, they may have a shortcut
+        if converted := self._converted(values, inputs, kwargs):  # as arrays, they may have a shortcut
             args = tuple(converted.get(port.name, arg) for port, arg in zip(self.signature.ports, args, strict=False))
             return self.entry(*args, **{name: converted.get(name, value) for name, value in kwargs.items()})
         numbers = arguments.run_time_numbers(self.signature, values)
         with jit.lock:  # so that a fork waits until tracing and planning hold no locks
-            call = Call(self.program_of(values, inputs), values, inputs, kwargs.get("out"))
+            program = self.program_of(values, inputs)
+        counts = counts_of(program, values, inputs, numbers)
+        with jit.lock:
+            call = Call(program, values, inputs, kwargs.get("out"), counts)
             self._shortcuts = self._shortcuts or Shortcuts(self.signature, self._general)
             self._shortcuts.record(call, args, kwargs, numbers)
             self.entry = self._shortcuts.replay
@@ -77,17 +84,20 @@ class Dispatcher:
             self._on_device[back_end] = OnDevice(self.signature, self.trace, back_end)
         return self._on_device[back_end]
 
-    def trace(self, types: tuple[DType, ...], statics: Statics, ranks: Ranks | None = None, /) -> Program:
-        """The `ranks` count only if the formula asks for one."""
+    def trace(self, types: tuple[DType, ...], statics: Statics, example: Example | None = None, /) -> Program:
+        """The `example` counts only if the formula asks for a rank."""
         text = repr(statics)  # -0.0 is not 0.0
-        if ranks is None or (types, text) not in self._need_ranks:
+        if example is None or (types, text) not in self._need_ranks:
             try:
-                return self._traces(types, statics, None, text)
+                return self._for_all_ranks(types, statics, text)
             except RanksNeededError:
-                if ranks is None:
+                if example is None:
                     raise
                 self._need_ranks.add((types, text))
-        return self._traces(types, statics, ranks, text)
+        programs = self._for_ranks(types, text, tuple(map(len, example)))
+        if not (program := next((program for program in programs if program.serves(example)), None)):
+            programs.appendleft(program := self._trace(types, statics, torch_tensors.plain_shapes(example)))
+        return program
 
     def program(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:
         """The program that a call with these arguments runs."""
@@ -108,7 +118,11 @@ class Dispatcher:
         values = arguments.bind(self.signature, args, kwargs)
         inputs = arrays.inputs(self.signature, values)
         program, numbers = self.program_of(values, inputs), arguments.run_time_numbers(self.signature, values)
-        shapes = resolve(program, tuple(array.shape for array in inputs.values()))
+        example, counts = tuple(array.shape for array in inputs.values()), tuple[int, ...]()
+        for stage in program.counting:
+            shapes, count = resolve(stage, example, counts), stage.stores[0].value
+            counts += (as_count(program, reference.evaluate([count], inputs | numbers, shapes, narrow=True)[count]),)
+        shapes = resolve(program, example, counts)
         arguments.check_requirements(program, numbers, shapes)
         roots = [store.value for store in program.stores]
         found = reference.evaluate(roots, inputs | numbers, shapes, only_roots=True, **rounding)
@@ -118,10 +132,19 @@ class Dispatcher:
         return torch_tensors.first_gpu(values[port.name] for port in self.signature.tensors)
 
     def program_of(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Program:
-        types, ranks = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.ndim for array in inputs.values())
-        return self.trace(types, arguments.statics(self.signature, values), ranks)
+        types, example = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.shape for array in inputs.values())
+        return self.trace(types, arguments.statics(self.signature, values), example)
 
-    def _converted(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """The inputs that are only read and were neither plain arrays nor tensors."""
+    def _converted(
+        self, values: Mapping[str, Any], inputs: Mapping[str, Array], kwargs: Container[str]
+    ) -> dict[str, Any]:
+        """The inputs that are only read and were neither plain arrays nor tensors, and any lists among attributes."""
         read = [port.name for port in self.signature.tensors if port.role is Role.TENSOR and port.name in inputs]
-        return {n: inputs[n] for n in read if inputs[n] is not values[n] and not torch_tensors.is_tensor(values[n])}
+        found = {n: inputs[n] for n in read if inputs[n] is not values[n] and not torch_tensors.is_tensor(values[n])}
+        lists = (a for a in self.signature.attributes if isinstance(values[a.name], list | tuple | range | np.ndarray))
+        usual = {
+            a.name: arguments.interned(arguments.attribute(self.signature, a, values[a.name]))
+            for a in lists
+            if a.static
+        }
+        return found | {name: value for name, value in usual.items() if name in kwargs and value is not values[name]}

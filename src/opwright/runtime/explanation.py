@@ -13,7 +13,8 @@ from opwright.backends.cpu import launch
 from opwright.backends.cpu.fallback_sums import fallback_sums
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.kernels import KernelLowering
-from opwright.backends.cpu.placement import Layout, Placement
+from opwright.backends.cpu.placement import Layout, Placement, Site
+from opwright.backends.cpu.spans import has_rows
 from opwright.backends.triton import loading
 from opwright.ir.node import Node
 from opwright.ir.program import Source, Store
@@ -22,6 +23,7 @@ from opwright.ir.signature import Statics
 from opwright.plan.kernels import Kernel
 from opwright.plan.printer import PlanPrinter
 from opwright.runtime import arguments, arrays, dispatch, simulated, torch_tensors
+from opwright.runtime.call import counts_of
 from opwright.runtime.on_device import CUDA
 from opwright.runtime.operands import Operands
 
@@ -43,7 +45,12 @@ def explain(
         else:
             inputs = arrays.inputs(signature, values)
             program = dispatcher.program_of(values, inputs)
-            operands = _WithoutOutputs(program, values, inputs, kwargs.get("out"))
+            counts = (
+                counts_of(program, values, inputs, arguments.run_time_numbers(signature, values))
+                if program.counts
+                else ()
+            )
+            operands = _WithoutOutputs(program, values, inputs, kwargs.get("out"), counts)
         if not any(torch_tensors.is_on_gpu(values[port.name]) for port in signature.scalars):
             numbers = arguments.run_time_numbers(signature, values)
             arguments.check_requirements(operands.program, numbers, operands.shapes)
@@ -69,16 +76,17 @@ def _on_cpu(operands: Operands) -> str:
     placement = Placement(plan, shapes, layouts)
 
     def remarks(kernel: Kernel) -> list[str]:
-        if not launch.has_rows(kernel, shapes):
+        if not has_rows(kernel, shapes):
             return ["does not run, since it has no elements"]
-        return [KernelLowering(kernel, shapes, placement, program.scalars, Table()).described()]
+        site = Site(plan, shapes, shapes[kernel.domain], placement.place)
+        return [] if kernel.routine else [KernelLowering(kernel, site, program.scalars, Table()).described()]
 
     notes: dict[Node, str] = dict.fromkeys(fallback_sums(plan), ", only after an overflow")
     return PlanPrinter(plan, shapes, _in_elements(operands), notes).text(remarks)
 
 
 def _on_triton(operands: Operands) -> str:
-    strides = tuple((name, array.strides) for name, array in operands.arrays.items())
+    strides = tuple((name, tensor.strides) for name, tensor in _in_elements(operands).items())
     plan = loading.plan_of(operands.program, operands.shapes, operands.aliases, strides)
     return PlanPrinter(plan, operands.shapes, _in_elements(operands)).text(_on_splitting("programs", "launches"))
 

@@ -1,4 +1,4 @@
-"""Calls an operator through the GPU back end. Nothing here reads a device's memory or waits for it."""
+"""Calls an operator through the GPU back end. Nothing here waits for it, unless a length depends on the data."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -15,11 +15,12 @@ from opwright.ir.node import Parameter
 from opwright.ir.program import Program, Tracer
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import Role, Signature
+from opwright.ir.symbols import count_name
 from opwright.ir.walks import walk
 from opwright.plan.fusion import Aliases
 from opwright.runtime import arguments, arrays, torch_tensors
 from opwright.runtime.device_shortcuts import Shortcut, form_of
-from opwright.runtime.operands import Operands
+from opwright.runtime.operands import Operands, as_count
 
 CUDA, INTERPRETER = "cuda", "triton-interpreter"
 
@@ -49,12 +50,12 @@ def _footprint(label: str, value: Any, device: Any) -> Array:
 class DeviceOperands(Operands):
     """`arrays` have the tensors' addresses and layouts, for the checks. The kernels get `targets`."""
 
-    def __init__(self, program: Program, tensors: Mapping[str, Any], out: Any) -> None:
+    def __init__(self, program: Program, tensors: Mapping[str, Any], out: Any, counts: Dims = ()) -> None:
         self._device = next(iter(tensors.values())).device
         self._stand_ins: dict[str, Any] = {}
         label = f"{program.signature.name}: "
         inputs = {name: self._view(label + name, tensor) for name, tensor in tensors.items()}
-        super().__init__(program, tensors, inputs, out)
+        super().__init__(program, tensors, inputs, out, counts)
 
     @property
     def targets(self) -> dict[str, Any]:
@@ -96,7 +97,11 @@ class OnDevice:
         if not (device := self._device(values, out)):
             return self._there_and_back(values, out)
         operands = self.operands(values, out, device)
-        if form and all(operands.objects[tensor.name] is values[tensor.name] for tensor in operands.program.inputs):
+        if (
+            form
+            and not operands.program.counts
+            and all(operands.objects[tensor.name] is values[tensor.name] for tensor in operands.program.inputs)
+        ):
             if len(self._shortcuts) >= _MOST_SHORTCUTS:
                 self._shortcuts.clear()
             self._shortcuts[form] = Shortcut(operands)
@@ -107,8 +112,13 @@ class OnDevice:
         """Makes each check of the tensors."""
         tensors = moved(self._signature, values, device)
         types = tuple(torch_tensors.checked_dtype(f"{self._signature.name}: {n}", t) for n, t in tensors.items())
-        ranks = tuple(tensor.ndim for tensor in tensors.values())
-        return DeviceOperands(self._trace(types, arguments.statics(self._signature, values), ranks), tensors, out)
+        example = tuple(tuple(tensor.shape) for tensor in tensors.values())
+        program, counts = self._trace(types, arguments.statics(self._signature, values), example), tuple[int, ...]()
+        for stage in program.counting:
+            operands = DeviceOperands(stage, tensors, None, counts)
+            count = operands.write(self._launch(stage, operands.shapes, values, operands.targets, []))
+            counts += (as_count(program, count),)
+        return DeviceOperands(program, tensors, out, counts)
 
     def _device(self, values: Mapping[str, Any], out: Any) -> Any:
         """That of the tensors, if kernels can take them where they are."""
@@ -141,9 +151,12 @@ class OnDevice:
             _check_requirements(program, shapes, tuple(pair for pair in numbers.items() if pair[0] not in unseen))
         named = {**values, **numbers, **unseen, **tensors}
         outputs = (tensors[store.name] for store in program.stores if not store.in_place)
-        strides = tuple((name, tensor.stride()) for name, tensor in tensors.items()) if program.reshapes else ()
+        strides = (
+            tuple((name, tensor.stride()) for name, tensor in tensors.items()) if program.ranks is not None else ()
+        )
+        counts = (shapes[frozenset({count_name(place)})] for place in range(len(program.counts)))
         launcher = self._launcher(program, shapes, aliases, strides)
-        return functools.partial(launcher, *map(named.get, parameters_of(program)), *outputs)
+        return functools.partial(launcher, *map(named.get, parameters_of(program)), *outputs, *counts)
 
     def _launcher(
         self, program: Program, shapes: Shapes, aliases: Aliases, strides: loading.Strides
@@ -153,10 +166,11 @@ class OnDevice:
     def _there_and_back(self, values: Mapping[str, Any], out: Any) -> Any:
         device, signature = device_of(self._back_end), self._signature
         inputs = arrays.inputs(signature, values)
-        types, ranks = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.ndim for array in inputs.values())
-        program = self._trace(types, arguments.statics(signature, values), ranks)
-        operands = Operands(program, values, inputs, out)
+        types, example = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.shape for array in inputs.values())
+        program = self._trace(types, arguments.statics(signature, values), example)
         copies = {**values, **{name: uploaded(array, device) for name, array in inputs.items()}}
+        counts = self.operands(copies, None, device).counts if program.counts else ()
+        operands = Operands(program, values, inputs, out, counts)
         written = program.written(copies, self(**copies))
 
         def store() -> None:

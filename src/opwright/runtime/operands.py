@@ -16,12 +16,23 @@ from opwright.plan.host import resolve
 from opwright.runtime import aliasing, arrays, torch_tensors
 
 
+def as_count(program: Program, result: Any) -> int:
+    """A length, from the result of one of the program's `counting` stages."""
+    if (count := int(result.reshape(-1)[0])) < 0:
+        raise ArgumentError(
+            f"{program.signature.name}: a length from the data is {count}. Pass data for which it is not below 0."
+        )
+    return count
+
+
 class Operands:
     """A call's inputs, which have passed their checks, and its outputs."""
 
-    def __init__(self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any) -> None:
-        self.program, self._operator = program, program.signature.name
-        self.shapes = resolve(program, tuple(array.shape for array in inputs.values()))
+    def __init__(
+        self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any, counts: Dims = ()
+    ) -> None:
+        self.program, self.counts, self._operator = program, counts, program.signature.name
+        self.shapes = resolve(program, tuple(array.shape for array in inputs.values()), counts)
         self.objects = {name: values[name] for name in inputs}  # as the user knows each tensor
         self.arrays = dict(inputs)
         self.gives_tensors = any(map(torch_tensors.is_tensor, self.objects.values()))

@@ -47,6 +47,7 @@ class Shortcut(Record):
         *("template", "template_bytes", "instructions", "instruction_count", "interpret", "guard", "run", "plan"),
         *("scalars", "scalar_count", "aparts", "apart_count", "allocations", "allocation_count"),
         *("tensors", "tensor_count", "marked", "marked_count", "returns", "return_count"),
+        "nest",  # an object to call with the result, if that is to hold lists or None
     )
 
 
@@ -131,6 +132,10 @@ def _write_attempt(code: Code) -> None:
             addresses[index] = seen_at(call, (table + shortcut.tensors)[index]).data
         with code.when(code.call(shortcut.run, table, shortcut.plan, addresses, scalars)):
             _gather_result(code, shortcut, table, call, result)
+            with code.when((shortcut.nest != 0) & (result != 0)):
+                flat = code.word(result)
+                result.set(code.call("PyObject_CallOneArg", shortcut.nest, flat))
+                code.call("Py_DecRef", flat)
     with code.count(call.count, start=argument_count) as place:
         code.call("Py_DecRef", seen_at(call, place).object)
     code.arguments[2][0] = result

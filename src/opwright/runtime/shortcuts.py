@@ -42,7 +42,7 @@ class Shortcuts:
         readable = all(_is_array(given[name]) or _is_number(given[name]) for name in numbers.keys() & given)
         readable &= not any(_is_array(kwargs[name]) for name in self._statics & kwargs.keys())  # keyed by identity
         readable &= len(call.new) <= MAX_OBJECTS // 2
-        if not readable or call.detours or not all(map(_is_array, call.objects.values())):
+        if not readable or call.detours or call.program.counts or not all(map(_is_array, call.objects.values())):
             return
         if (key := self._key(*args, **kwargs)) is None or (key, call.launch) in self._recorded:
             return
@@ -51,6 +51,7 @@ class Shortcuts:
             self._recorded.clear()
         self._recorded.add((key, call.launch))
         arena = Arena()
+        arena.reference(call.program)  # which holds its constant tables
         arena.reference([*kwargs, *(kwargs[name] for name in self._statics & kwargs.keys())])
         arena.reference([type(value) for value in given.values()])
         arrays = {name: value for name, value in given.items() if _is_array(value)}

@@ -80,6 +80,10 @@ class EagerCalls:
         values = (*args, *kwargs.values())
         if (form := self._forms.get(self._key(values, kwargs))) is None:
             return None
+        if (program := form.differentiation.program).assumptions:
+            named = dict(zip(form.names, values, strict=True))
+            if not program.serves(tuple(named[tensor.name].shape for tensor in program.inputs)):
+                return None
         return _Recorded.apply(form, *values)
 
     def learn(self, differentiation: Differentiation, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -94,6 +98,7 @@ class EagerCalls:
             and len({tensor.device for tensor in tensors.values()}) == 1
             and not any(store.in_place for store in program.stores)
             and "out" not in kwargs
+            and program.template is None
         )
         if is_simple and self._is_eager():
             if len(self._forms) >= _MOST_FORMS:

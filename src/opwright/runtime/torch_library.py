@@ -57,8 +57,8 @@ class Library:
         values = arguments.bind(signature, args, kwargs)
         statics, tensors = arguments.statics(signature, values), _tensors(signature, values)
         types = tuple(torch_tensors.checked_dtype(signature.name, tensor) for tensor in tensors)
-        program = self._dispatcher.trace(types, statics, tuple(tensor.ndim for tensor in tensors))
-        if (key := (types, repr(statics), program.ranks)) not in self._customs:
+        program = self._dispatcher.trace(types, statics, tuple(tuple(tensor.shape) for tensor in tensors))
+        if (key := (types, repr(statics), program.ranks, program.assumptions)) not in self._customs:
             self._customs[key] = _Custom(self._operator, self._dispatcher, program, statics)
         numbers = [_number(signature, parameter, values[parameter.name]) for parameter in _numbers(signature)]
         return self._customs[key], [*tensors, *numbers]
@@ -124,7 +124,8 @@ class _Custom:
         return results[0] if len(results) == 1 else tuple(results)
 
     def _fake(self, *tensors: Any) -> Any:
-        shapes = _shapes(self.program, dict(zip(self.names, tensors, strict=True)))
+        counts = [torch.library.get_ctx().new_dynamic_size() for _ in self.program.counts]
+        shapes = _shapes(self.program, dict(zip(self.names, tensors, strict=True)), counts)
         results = [self._empty(store.dtype, shapes[store.shape], tensors) for store in self.stores]
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -201,8 +202,8 @@ def _listed(results: Any) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 
-def _shapes(program: Program, tensors: Mapping[str, Any]) -> Shapes:
-    return host.run(program, {tensor.name: tuple(tensors[tensor.name].shape) for tensor in program.inputs})
+def _shapes(program: Program, tensors: Mapping[str, Any], counts: Sequence[int] = ()) -> Shapes:
+    return host.run(program, {tensor.name: tuple(tensors[tensor.name].shape) for tensor in program.inputs}, counts)
 
 
 def _numbers(signature: Signature) -> list[Port | Attribute]:

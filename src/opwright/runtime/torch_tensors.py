@@ -186,6 +186,18 @@ def allocator() -> Callable[[Dims, Dims, Any], Any]:
     return torch()._C._dynamo.guards._empty_strided_cpu  # type: ignore[no-any-return]
 
 
+def plain_shapes(shapes: Iterable[Dims]) -> tuple[Dims, ...]:
+    """With the value that each of PyTorch's symbolic lengths has in this call, which is not made a guard."""
+    return tuple(tuple(n if isinstance(n, int) else n.node.hint or 0 for n in dims) for dims in shapes)
+
+
+def stand_in(value: Any) -> Any:
+    """For a tensor on any device, an array of its dtype and shape that has no elements of its own."""
+    if not is_tensor(value):
+        return value
+    return np.broadcast_to(np.zeros((), checked_dtype("a tensor", value)), plain_shapes([value.shape])[0])
+
+
 def torch_dtype(dtype: DType) -> Any:
     return getattr(torch(), dtype.name)
 

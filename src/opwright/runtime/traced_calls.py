@@ -49,11 +49,12 @@ class _TracedCall:
         self._places = {name: k for k, name in enumerate([*given, *(store.name for store in self._allocated)])}
 
     def writes_are_safe(self) -> bool:
-        """Makes the general path's checks of the caller's outputs again, so that they leave their guards."""
+        """Repeats the general path's choice of program and its checks of outputs, so that they leave their guards."""
         call, layouts = self._call, self._layouts
         outs = [store for store in call.new if store.name in self._given]
         return (
-            all(layouts[store.name].shape == self._shapes[store.shape] for store in outs)
+            call.program.serves(tuple(layouts[tensor.name].shape for tensor in call.program.inputs))
+            and all(layouts[store.name].shape == self._shapes[store.shape] for store in outs)
             and all(_has_nested_axes(layouts[name], call.arrays[name].itemsize) for name in call.given)
             and all(layouts[name][:2] == layouts[other][:2] for name, other in call.aliases)
         )
@@ -79,6 +80,7 @@ class _TracedCall:
         shortcut.marked, shortcut.marked_count = table.array(marked), len(marked)
         returns = [places[name] for name in call.program.returns]
         shortcut.returns, shortcut.return_count = table.array(returns), len(returns)
+        shortcut.nest = 0 if call.program.template is None else arena.reference(call.program.nested)
 
         template, instructions = assemble(table, self._trace)
         shortcut.template, shortcut.template_bytes = arena.array(template), len(template) * WORD_BYTES

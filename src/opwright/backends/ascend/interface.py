@@ -281,7 +281,7 @@ def _paired(what: str, given: Sequence[str] | Mapping[str, str] | None, own: Seq
 def _typed(name: str, attribute: Attribute, value: Any) -> AttributeValue:
     """msopgen's files often have a default as text."""
     if value is None:
-        return REQUIRED  # type: ignore[no-any-return]
+        return REQUIRED
     kind, typed = attribute.type, value
     if kind is bool:
         typed = _TRUTH.get(str(value).lower(), value)

@@ -26,7 +26,7 @@ class Code(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> Code:
     roles = {"scalars": scalars, "reads": [read.node for read in loop.reads], "roots": loop.roots}
-    reads = [(read.stored.name, read.pattern.name) for read in loop.reads]
+    reads = [(read.stored.name, read.pattern.name, read.is_counted) for read in loop.reads]
     facts = (
         reads,
         [r.op for r in loop.reductions],
@@ -35,6 +35,7 @@ def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> Code:
         loop.has_short_rows,
         loop.bypasses_cache,
         loop.prefetched,
+        loop.put and loop.put.op,
     )
     recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
     found = jit.load(recipe, lambda target: loop_bodies.write_loop(target, loop, scalars), Code._fields)

@@ -3,34 +3,34 @@
 import contextlib
 import ctypes
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from llvmlite import ir
 
 from opwright.backends.cpu.host_program import write_interpreter
 from opwright.backends.cpu.records import (
-    BUFFER_SLACK,
     FreshRecord,
     KernelRecord,
     LoopRecord,
+    MovingRecord,
     OperandRecord,
     PlanRecord,
     Space,
+    SpanRecord,
 )
+from opwright.backends.cpu.routine_runner import write_routine_runner
+from opwright.backends.cpu.tasks import WORK_PER_THREAD, address_of, default_float_mode, team_for, write_with_memory
 from opwright.native import jit, threads
 from opwright.native.interrupts import LONG_WORK, Watch
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
-from opwright.native.pool import pool_of, write_pool
+from opwright.native.pool import write_pool
 from opwright.native.target import Target
 
-_WORK_PER_THREAD = 200_000  # in elements × instructions: some microseconds, which pay for waking a thread
 _BLOCKS_PER_THREAD = 4  # with fewer, threads share each block instead
 _HOLD_GIL_BELOW = 2048  # elements; for fewer, winning the GIL back could take far longer than the work
-_MOST_STACK = 40 * 1024  # bytes, for a block and again for a piece
 _HUGE_PAGE = 2**21
 _MADV_HUGEPAGE = 14
-_DEFAULT_MXCSR = 0x1F80
 _MAGNITUDE = 2**63 - 1  # the bits of a float64 without its sign
 _MAY_OVERFLOW = (1023 + 127) << 52  # those of 2^127. Any sum that is not finite as a float32 has more.
 
@@ -64,9 +64,10 @@ def write_driver(target: Target) -> ir.Module:
     write_pool(module := ir.Module(), target)
     write_interpreter(module)
     _write_piece(Code(module, "piece_in", 3), target)
-    _write_with_memory(Code(module, "piece", 2), "piece_in", _piece_bytes)
+    write_with_memory(Code(module, "piece", 2), "piece_in", _piece_bytes)
     _write_block(Code(module, "block_in", 3))
-    _write_with_memory(Code(module, "block", 2), "block_in", _block_bytes)
+    write_with_memory(Code(module, "block", 2), "block_in", _block_bytes)
+    write_routine_runner(module, target)
     _write_run(Code(module, "run", 4), target)
     return module
 
@@ -88,13 +89,38 @@ def _write_run(code: Code, target: Target) -> None:
     with code.when(plan.elements >= _HOLD_GIL_BELOW):
         watch.caller, watch.thread_state = code.call("pthread_self"), code.call("PyEval_SaveThread")
     job = code.local(_Job, table=table, addresses=addresses, workspace=workspace, scalars=scalars)
-    with code.count(plan.kernel_count) as index, code.when(watch.stopped == 0):
-        _run_kernel(code, job, KernelRecord.at(table + plan.kernels, index), watch)
+    moved = code.stack(plan.most_moving * WORD_BYTES)
+    with code.count(plan.span_count) as index:
+        _run_span(code, job, SpanRecord.at(table + plan.spans, index), addresses, moved, watch)
     with code.when(watch.thread_state):
         code.call("PyEval_RestoreThread", watch.thread_state)
     with code.when(workspace):
         code.call("PyMem_RawFree", workspace)
     code.give(watch.stopped == 0)
+
+
+def _run_span(code: Code, job: View, span: View, addresses: Word, moved: Word, watch: View) -> None:
+    job.addresses = code.choose(span.moving_count, moved, addresses)
+    with code.count(span.runs) as run, code.count(span.run_length, step=span.block_rows) as start:
+        row = code.choose(span.is_reversed, span.run_length - 1 - start, run * span.run_length + start)
+        with code.count(span.moving_count) as index:
+            moving = MovingRecord.at(job.table + span.moving, index)
+            address, rest = code.variable(address_of(code, moving.source, addresses, job.workspace)), code.variable(row)
+            with code.count(moving.rank) as axis:
+                length, stride = ((job.table + moving.axes)[2 * axis + k] for k in (0, 1))
+                address.set(address + rest % length * stride)
+                rest.set(rest // length)
+            moved[index] = address
+        kernels = job.table + code.choose(start + span.block_rows > span.run_length, span.last_kernels, span.kernels)
+        with code.count(span.kernel_count) as index, code.when(watch.stopped == 0):
+            kernel = KernelRecord.at(kernels, index)
+            with code.when((span.moving_count != 0) & (watch.thread_state != 0) & kernel.interruptible):
+                code.call("poll_watch", watch.address, WORK_PER_THREAD)
+            with code.either(kernel.routine) as (routine, loops):
+                with routine:
+                    code.call("routine", job.table, kernel.address, job.addresses, job.workspace, watch.address)
+                with loops:
+                    _run_kernel(code, job, kernel, watch)
 
 
 def _run_kernel(code: Code, job: View, kernel: View, watch: View) -> None:
@@ -108,7 +134,7 @@ def _run_kernel(code: Code, job: View, kernel: View, watch: View) -> None:
     blocks = kernel.outer_rows * job.inner_blocks
     work = kernel.outer_rows * kernel.rows * kernel.outer_length * kernel.length * code.min(kernel.cost, 2**14)
     job.watch = code.choose(kernel.interruptible & (watch.thread_state != 0) & (work > LONG_WORK), watch.address, 0)
-    team = code.min(work // _WORK_PER_THREAD, pool_of(code).threads)
+    team = code.choose(kernel.serial, 1, team_for(code, work))
     by_block = ((job.pieces < team) | (blocks >= _BLOCKS_PER_THREAD * team)) & (blocks > 1)
     job.block_team = code.choose(by_block, 1, team)
     code.call("parallel", code.address_of("block"), job.address, blocks, code.choose(by_block, team, 1), job.watch)
@@ -119,19 +145,6 @@ def _ask_for_huge_pages(code: Code, start: Word, size: Word) -> None:
     with code.when(size >= 2 * _HUGE_PAGE):
         first = code.parts(start, _HUGE_PAGE) * _HUGE_PAGE
         code.call("madvise", first, (start + size - first) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)
-
-
-def _write_with_memory(code: Code, task: str, bytes_of: Callable[[Word], Word]) -> None:
-    """Calls `task` with memory of its own as a third argument. A Python thread's stack may be small."""
-    context, number = code.arguments
-    size, taken = bytes_of(context), code.variable(0)
-    with code.when(size > _MOST_STACK):
-        taken.set(code.call("malloc", size + BUFFER_SLACK))
-    aligned = code.parts(taken, BUFFER_SLACK) * BUFFER_SLACK
-    stopped = code.call(task, context, number, code.choose(taken, aligned, code.stack(code.choose(taken, 0, size))))
-    with code.when(taken):
-        code.call("free", taken)
-    code.give(stopped)
 
 
 def _block_bytes(job_address: Word) -> Word:
@@ -201,7 +214,7 @@ def _write_piece(code: Code, target: Target) -> None:
         length = code.choose(loop.per_row, 1, code.min(kernel.tile_length, kernel.length - start))
         with code.when(job.watch):
             code.give_if(code.call("poll_watch", job.watch, visit.rows * length * kernel.cost), 1)
-        with _default_float_mode(code, target):
+        with default_float_mode(code, target):
             _Tile(code, visit, spaces, outer, scratch, code.word(start), length).run(pointers, number > begin)
     code.give()
 
@@ -254,20 +267,3 @@ class _Tile:
     def _copy(self, function: Word, operand: View, base: Word) -> None:
         tile = self._line, self._lines, self._column, self._width
         self._code.call(function, self._job.table, operand.inner_axes, base, *tile, self._scratch + operand.buffer)
-
-
-@contextlib.contextmanager
-def _default_float_mode(code: Code, target: Target) -> Iterator[None]:
-    """Other libraries make single threads flush subnormals to 0. Our results must not depend on the thread."""
-    if not target.is_x86:
-        yield
-        return
-    saved, default = code.stack(WORD_BYTES), code.stack(WORD_BYTES)
-    code.intrinsic("llvm.x86.sse.stmxcsr", ir.VoidType(), saved.pointer)
-    changed = (saved.read(4) & ~0x3F) != _DEFAULT_MXCSR  # the low bits only record exceptions
-    with code.when(changed):
-        default[0] = _DEFAULT_MXCSR
-        code.intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), default.pointer)
-    yield
-    with code.when(changed):
-        code.intrinsic("llvm.x86.sse.ldmxcsr", ir.VoidType(), saved.pointer)

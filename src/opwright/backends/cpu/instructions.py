@@ -1,5 +1,6 @@
 """The functions that the CPU has an instruction for. All others are expanded into these."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -10,6 +11,7 @@ from opwright import dtypes
 from opwright.backends.cpu.vectors import Vectors, splat
 from opwright.dtypes import DType
 from opwright.ir.node import Apply
+from opwright.native.llvm_builder import WORD, Word
 
 Rule: TypeAlias = Callable[..., ir.Value]  # from a `Vectors` and the operands
 
@@ -75,6 +77,34 @@ def _unless_zeros(name: str) -> Rule:
     return rule
 
 
+def _gcd(v: Vectors, x: ir.Value, y: ir.Value) -> ir.Value:
+    """Stein's algorithm on unsigned numbers, until every lane has ended."""
+    b, zero = v.builder, splat(x.type, 0)
+
+    def twos(z: ir.Value) -> ir.Value:
+        return b.and_(v.intrinsic("cttz", z, ir.IntType(1)(0)), splat(z.type, z.type.element.width - 1))
+
+    shared, larger = twos(b.or_(x, y)), v.intrinsic("umax", x, y)
+    odd, rest = v.code.slot(x.type), v.code.slot(x.type)
+    b.store(b.lshr(larger, twos(larger)), odd)
+    b.store(v.intrinsic("umin", x, y), rest)
+
+    def is_going() -> Word:
+        lanes = b.bitcast(b.icmp_unsigned("!=", b.load(rest), zero), ir.IntType(x.type.count))
+        return Word(v.code, b.zext(lanes, WORD))
+
+    with v.code.repeat(is_going):
+        first, second = b.load(odd), b.load(rest)
+        second = b.select(b.icmp_unsigned("==", second, zero), first, b.lshr(second, twos(second)))
+        b.store(smaller := v.intrinsic("umin", first, second), odd)
+        b.store(b.sub(v.intrinsic("umax", first, second), smaller), rest)
+    return b.shl(b.load(odd), shared)
+
+
+def _magnitude(v: Vectors, x: ir.Value) -> ir.Value:
+    return v.intrinsic("smax", x, _negate(v, x))
+
+
 def _negate(v: Vectors, x: ir.Value) -> ir.Value:
     return v.builder.sub(splat(x.type, 0), x)
 
@@ -92,7 +122,8 @@ _RULES: dict[str, tuple[Rule | None, Rule | None, Rule | None]] = {
     "divide_to_zero": (None, _divide("sdiv"), _divide("udiv")),
     "fmod": (_plain("frem"), _divide("srem"), _divide("urem")),
     "negative": (_plain("fneg"), _negate, _negate),
-    "abs": (_intrinsic("fabs"), lambda v, x: v.intrinsic("smax", x, _negate(v, x)), lambda v, x: x),
+    "abs": (_intrinsic("fabs"), _magnitude, lambda v, x: x),
+    "gcd": (None, lambda v, x, y: _gcd(v, _magnitude(v, x), _magnitude(v, y)), _gcd),
     "maximum": (_extreme("maximum"), _intrinsic("smax"), _intrinsic("umax")),
     "minimum": (_extreme("minimum"), _intrinsic("smin"), _intrinsic("umin")),
     "fma": (_intrinsic("fmuladd"), None, None),
@@ -117,7 +148,7 @@ _RULES: dict[str, tuple[Rule | None, Rule | None, Rule | None]] = {
     "right_shift": (None, _plain("ashr"), _plain("lshr")),
 }
 
-NATIVE = frozenset({*_RULES, "cast", "bitcast"})
+NATIVE = frozenset({*_RULES, "cast", "bitcast", "take"})
 
 
 def instruction(v: Vectors, op: str, dtype: DType, *operands: ir.Value) -> ir.Value:
@@ -131,6 +162,34 @@ def compute(v: Vectors, node: Apply, operands: Sequence[ir.Value]) -> ir.Value:
     """The vector of `node`, from those of its arguments."""
     if node.op == "cast":
         return v.convert(operands[0], node.args[0].dtype, node.dtype)
+    if node.op == "take":
+        return v.take(operands[0], operands[1], node.dtype)
     if node.op == "bitcast":
         return v.builder.bitcast(operands[0], v.type(node.dtype, operands[0].type.count))
     return instruction(v, node.op, node.args[-1].dtype, *operands)
+
+
+def put(v: Vectors, op: str, start: Word, offsets: ir.Value, values: ir.Value, dtype: DType, live: Word | None) -> None:
+    """Combines each value with the element at its offset from `start`, from the first lane on."""
+
+    def combine(offset: ir.Value, new: ir.Value) -> None:
+        address = start + Word(v.code, offset) * dtype.itemsize
+        v.store(
+            address,
+            new if op == "set" else instruction(v, op, dtype, v.load(address, dtype, new.type.count), new),
+            dtype,
+        )
+
+    def one_by_one() -> None:
+        for lane in range(values.type.count):
+            with contextlib.nullcontext() if live is None else v.code.when(live > lane):
+                combine(v.lane(offsets, lane), v.pick(values, [lane]))
+
+    if live is not None:
+        one_by_one()
+        return
+    with v.builder.if_else(v.is_run(offsets)) as (together, apart):
+        with together:
+            combine(v.lane(offsets, 0), values)
+        with apart:
+            one_by_one()

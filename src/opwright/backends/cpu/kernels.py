@@ -9,10 +9,19 @@ from opwright.backends.cpu.compiled import compile_loop
 from opwright.backends.cpu.copies import copier, counter
 from opwright.backends.cpu.fallback_sums import fallback_sums
 from opwright.backends.cpu.host_program import Table
-from opwright.backends.cpu.loops import Loop, Output, Pattern, Read, kept_values, output_of, slot_dtype
-from opwright.backends.cpu.placement import Place, Placement
+from opwright.backends.cpu.loops import Loop, Output, Pattern, Put, Read, kept_values, output_of, slot_dtype
+from opwright.backends.cpu.placement import Place, Site
 from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord, LoopRecord, OperandRecord, Space
-from opwright.backends.cpu.tiling import MOST_PIECES, Axis, Tiling, count, tiling_of_map, tiling_of_rows
+from opwright.backends.cpu.tiling import (
+    MOST_PIECES,
+    Axis,
+    Tiling,
+    count,
+    tiling_in_order,
+    tiling_of_map,
+    tiling_of_rows,
+)
+from opwright.ir.indexed import Table as Source
 from opwright.ir.node import Node, Reduce
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.walks import frontier, walk
@@ -29,23 +38,27 @@ Operand: TypeAlias = Node | Write  # a reduction stands for its own temporary
 
 
 class KernelLowering:
-    def __init__(
-        self, kernel: Kernel, shapes: Shapes, placement: Placement, scalars: tuple[Node, ...], table: Table
-    ) -> None:
+    def __init__(self, kernel: Kernel, site: Site, scalars: tuple[Node, ...], table: Table) -> None:
         self._kernel, self._scalars, self._table = kernel, scalars, table
-        domain, self._overwrites = shapes[kernel.domain], placement.plan.overwrites_an_input(kernel)
+        domain, shapes, self._overwrites = site.domain, site.shapes, site.plan.overwrites_an_input(kernel)
+        self._scatter = next((write for write in kernel.writes if write.offset), None)
         self._per_row: list[Operand] = [w for phase in kernel.phases if phase.per_row for w in phase.writes]
         self._per_row += kernel.spilled
         whole: list[Operand] = [*kernel.reads, *(write for write in kernel.writes if write not in self._per_row)]
-        self._places = {operand: placement.place(access_of(operand), len(domain)) for operand in whole}
-        self._places |= {each: placement.place(per_row_access(kernel, each), len(domain)) for each in self._per_row}
+        self._places = {operand: site.place(access_of(operand), len(domain)) for operand in whole}
+        self._places |= {each: site.place(per_row_access(kernel, each), len(domain)) for each in self._per_row}
         self._is_empty = 0 in domain  # in the rows' elements, so that only their results are written
         if self._is_empty:
-            self._places |= {each: Place(Space.RESULTS, 0, (0,) * len(domain), each.dtype.itemsize) for each in whole}
+            self._places |= {
+                each: Place(
+                    Space.RESULTS, 0, (0,) * len(domain), each.dtype.itemsize, is_counted=isinstance(each, Source)
+                )
+                for each in whole
+            }
         self._numbers = {operand: number for number, operand in enumerate(self._places)}
         self._tiling = self._choose_tiling(domain, shapes.axes(kernel.domain, kernel.axes), whole)
         self._slot_bytes = self._tiling.block_rows * WORD_BYTES
-        self._fallbacks = fallback_sums(placement.plan)
+        self._fallbacks = fallback_sums(site.plan)
         by_loop = [r for phase in kernel.phases for r in sorted(phase.reductions, key=self._fallbacks.__contains__)]
         self._slots = {result: place * self._slot_bytes for place, result in enumerate(by_loop)}
         self._choose_kept()
@@ -77,6 +90,7 @@ class KernelLowering:
             "slot_count": len(kernel.results),
             "kept_bytes": self._kept_bytes,
             "cost": max(self._cost, 1),
+            "serial": self._scatter is not None,
         }
 
     def described(self) -> str:
@@ -97,8 +111,10 @@ class KernelLowering:
         if self._is_empty:
             domain = tuple(1 if axis in reduced else length for axis, length in enumerate(domain))
         strides = [place.strides for place in places]
-        itemsizes = [-1 if place.swapped else place.itemsize for place in places[: len(whole)]]  # never dense
-        candidates = [k for k in range(len(whole)) if places[k].source != Space.NOWHERE] or [0]
+        itemsizes = [-1 if place.swapped else place.unit for place in places[: len(whole)]]  # never dense
+        candidates = [k for k in range(len(whole)) if not places[k].is_counted] or [0]
+        if self._scatter:
+            return tiling_in_order(domain, strides)
         if not self._kernel.results:
             return tiling_of_map(domain, strides, itemsizes, len(whole) - 1)
         lead = max(candidates, key=lambda k: sum(stride != 0 for stride in strides[k]))
@@ -125,7 +141,13 @@ class KernelLowering:
     def _may_bypass_cache(self, whole: Sequence[Operand], shapes: Shapes) -> bool:
         """Not with an output that is buffered or that replaces an input, since that memory is in the cache already."""
         writes = [operand for operand in whole if isinstance(operand, Write)]
-        if self._overwrites or not writes or not all(self._direct_strides(write, per_row=False) for write in writes):
+        if (
+            self._overwrites
+            or self._scatter
+            or self._kernel.repeats
+            or not writes
+            or not all(self._direct_strides(write, per_row=False) for write in writes)
+        ):
             return False
         moved = sum(math.prod(shapes[operand.shape]) * operand.dtype.itemsize for operand in whole)
         return bypasses_cache(self._kernel, self._tiling, moved)
@@ -151,7 +173,12 @@ class KernelLowering:
             strides = self._direct_strides(operand, per_row=False)
             if isinstance(operand, Write) and self._bypasses_cache:
                 continue
-            if strides and strides[1] and (strides[0] or not self._tiling.rows):
+            if (
+                strides
+                and strides[1]
+                and not self._places[operand].is_counted
+                and (strides[0] or not self._tiling.rows)
+            ):
                 fields = self._operand(operand, per_row=False, written=False)
                 found.append(fields | {"offset": fields["offset"] + rows * strides[0] + elements * strides[1]})
         return found
@@ -167,17 +194,20 @@ class KernelLowering:
     ) -> Fields:
         across = per_row or self._tiling.across
         roots = [*(reduction.source for reduction in reductions), *(output.value for output in outputs.values())]
+        put = next((Put(write.op, write.offset) for write in self._kernel.writes if write.offset), None)
+        roots += [put.offset] if put else []
         stop = {*frontier(roots), *given}
         reads, operands = [], []
         for node in (node for node in walk(roots, stop) if node in stop):
-            stored = node.dtype
+            stored, is_counted = node.dtype, False
             if node in given:
                 fields = self._kept_operands[node]
             elif isinstance(node, Reduce) and node in self._slots:
                 fields, stored = _local(Space.RESULTS, self._slots[node], WORD_BYTES, 0), slot_dtype(node.dtype)
             else:
                 fields = self._operand(node, per_row=per_row, written=False)
-            reads.append(Read(node, stored, _pattern(fields, across=across)))
+                is_counted = self._places[node].is_counted and "inner_axes" not in fields
+            reads.append(Read(node, stored, _pattern(fields, across=across), is_counted))
             operands.append(fields)
         for each in outputs:
             if isinstance(each, Node) and not per_row:
@@ -195,7 +225,7 @@ class KernelLowering:
         is_short = self._tiling.has_short_rows and not per_row
         sizes = tuple(fields["itemsize"] for fields in prefetched)
         bypasses = self._bypasses_cache and bool(outputs) and not per_row and all(isinstance(o, Write) for o in outputs)
-        loop = Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short, bypasses, sizes)
+        loop = Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short, bypasses, sizes, put)
         code = compile_loop(loop, self._scalars)
         self._cost += 0 if per_row else code.cost + 4 * sum("inner_axes" in fields for fields in operands)
         return {
@@ -221,7 +251,7 @@ class KernelLowering:
             {"rank": len(axes), "axes": self._table.array(word for axis in axes for word in axis)}
             for axes in ((elements, rows) if per_row or tiling.across else (rows, elements))
         ]
-        copy = counter() if place.source == Space.NOWHERE else _copier(place, written=written)
+        copy = counter() if place.is_counted else _copier(place, written=written)
         return fields | {"inner_axes": self._table.records(AxesRecord, sides), "scatter" if written else "gather": copy}
 
     def _inner_axes(self, operand: Operand) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
@@ -232,14 +262,14 @@ class KernelLowering:
     def _direct_strides(self, operand: Operand, *, per_row: bool) -> tuple[int, int] | None:
         """From row to row and along a row, if a loop can take it where it lies."""
         place, (rows, elements) = self._places[operand], self._inner_axes(operand)
-        if place.swapped or place.source == Space.NOWHERE or len(rows) > 1 or len(elements) > 1:
+        if place.swapped or len(rows) > 1 or len(elements) > 1:
             return None
         (_, row_stride), (length, stride) = rows[0], elements[0]
         if self._tiling.joins_lines:
-            is_dense = stride == place.itemsize and row_stride == length * stride
+            is_dense = stride == place.unit and row_stride == length * stride
             return (row_stride, stride) if is_dense or (stride == 0 and row_stride == 0) else None
         along_line = row_stride if per_row or self._tiling.across else stride
-        return (row_stride, stride) if along_line in (place.itemsize, 0) else None
+        return (row_stride, stride) if along_line in (place.unit, 0) else None
 
 
 def _per_row_output(operand: Operand) -> Output:

@@ -24,6 +24,9 @@ class Lanes:
         starts = (address + k * self.width * stored.itemsize for k in range(self.registers))
         return [self._v.convert(self._v.load(start, stored, self.width, self.live), stored, dtype) for start in starts]
 
+    def counted(self, first: Word) -> list[ir.Value]:
+        return [self._v.counted((first + k * self.width).value, self.width) for k in range(self.registers)]
+
     def store(
         self, address: Word, vectors: Sequence[ir.Value], dtype: DType, stored: DType, *, streams: bool = False
     ) -> None:

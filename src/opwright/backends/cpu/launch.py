@@ -11,17 +11,20 @@ from opwright.backends.cpu import driver
 from opwright.backends.cpu.compiled import compile_guard
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.integer_extremes import with_integer_extremes
-from opwright.backends.cpu.kernels import KernelLowering
 from opwright.backends.cpu.placement import Layout, Placement
-from opwright.backends.cpu.records import FreshRecord, KernelRecord, PlanRecord
+from opwright.backends.cpu.records import FreshRecord, PlanRecord, SpanRecord
+from opwright.backends.cpu.sorts import with_sort_keys
+from opwright.backends.cpu.spans import SpanLowering
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program, Requirement
-from opwright.ir.shapes import MOST_ELEMENTS, Shapes
+from opwright.ir.shapes import Dims, Shapes
 from opwright.plan import host
+from opwright.plan.blocks import in_blocks
 from opwright.plan.fusion import Aliases, fuse
-from opwright.plan.host_tracing import value_of
-from opwright.plan.kernels import Kernel, Plan
-from opwright.plan.reshapes import has_strides
+from opwright.plan.kernels import Plan
+from opwright.plan.memory import Memory
+
+_BLOCK_ELEMENTS = 2**18  # of a product, whose block then stays in the L2 caches of two cores
 
 _Guard = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _Run = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes.c_char_p, ctypes.c_char_p)
@@ -29,25 +32,18 @@ _Run = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes
 
 def plan_of(program: Program, shapes: Shapes, layouts: Mapping[str, Layout], aliases: Aliases) -> Plan:
     """Threads can share a row through all of its phases, so any row is held."""
-    is_view = functools.partial(has_strides, shapes, {name: layout.strides for name, layout in layouts.items()})
-    return fuse(program, lambda a, b: shapes[a] == shapes[b], lambda domain, axes: True, aliases, is_view)
+    strides = {name: layout.strides for name, layout in layouts.items()}
+    memory = Memory(shapes, strides, in_bytes=True, swapped=[name for name in layouts if layouts[name].swapped])
+    plan = fuse(program, lambda a, b: shapes[a] == shapes[b], lambda domain, axes: True, aliases, memory)
+    return in_blocks(plan, memory, _BLOCK_ELEMENTS)
 
 
 def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[str, Layout], aliases: Aliases) -> int:
     """Adds a `PlanRecord` and all that it leads to, and gives its offset. Lengths and strides may be traced."""
-    plan = plan_of(with_integer_extremes(program), shapes, layouts, aliases)
+    plan = plan_of(with_sort_keys(with_integer_extremes(program)), shapes, layouts, aliases)
     placement = Placement(plan, shapes, layouts)
-    kernels, elements, interruptible = [], 0, True
-    for kernel in (kernel for kernel in plan.kernels if has_rows(kernel, shapes)):
-        size = math.prod(shapes[kernel.domain])
-        if size > MOST_ELEMENTS:
-            raise shapes.refusal(
-                f"it would visit {value_of(size):,} elements, and 2^48 is the limit. Pass smaller shapes."
-            )
-        interruptible &= not plan.overwrites_an_input(kernel)
-        record = KernelLowering(kernel, shapes, placement, program.scalars, table).record()
-        kernels.append(record | {"interruptible": interruptible})
-        elements += size
+    lowering = SpanLowering(placement, shapes, table, program.scalars)
+    spans = [lowering.record(kernels) for _, kernels in plan.spans]
 
     fresh = []
     for store in (store for store in program.stores if store.name not in plan.overwriting):
@@ -59,27 +55,23 @@ def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[
         ):
             fresh.append({"source": list(layouts).index(store.name), "size": size})
     record = {
-        "kernels": table.records(KernelRecord, kernels),
-        "kernel_count": len(kernels),
+        "spans": table.records(SpanRecord, spans),
+        "span_count": len(spans),
+        "most_moving": max(span["moving_count"] for span in spans),
         "fresh": table.records(FreshRecord, fresh),
         "fresh_count": len(fresh),
         "workspace_bytes": placement.workspace_bytes,
-        "elements": elements,
+        "elements": lowering.elements,
     }
     return table.records(PlanRecord, [record])
-
-
-def has_rows(kernel: Kernel, shapes: Shapes) -> bool:
-    reduced = shapes.axes(kernel.domain, kernel.axes)
-    return all(length != 0 for axis, length in enumerate(shapes[kernel.domain]) if axis not in reduced)
 
 
 class Launch:
     """Runs a program on the tensors of `layouts`, which are its inputs and then its new outputs."""
 
-    def __init__(self, program: Program, layouts: Mapping[str, Layout], aliases: Aliases) -> None:
+    def __init__(self, program: Program, layouts: Mapping[str, Layout], aliases: Aliases, counts: Dims = ()) -> None:
         self._program, table = program, Table()
-        self._shapes = host.resolve(program, tuple(layouts[tensor.name].shape for tensor in program.inputs))
+        self._shapes = host.resolve(program, tuple(layouts[tensor.name].shape for tensor in program.inputs), counts)
         self._plan = write_plan(table, program, self._shapes, layouts, aliases)
         self._table = struct.pack(f"{len(table.words)}q", *table.words)
         self.guard, self.entry = compile_guard(program), driver.entries().run
@@ -100,5 +92,5 @@ class Launch:
 
 
 @functools.lru_cache(maxsize=1024)
-def build(program: Program, layouts: tuple[tuple[str, Layout], ...], aliases: Aliases) -> Launch:
-    return Launch(program, dict(layouts), aliases)
+def build(program: Program, layouts: tuple[tuple[str, Layout], ...], aliases: Aliases, counts: Dims = ()) -> Launch:
+    return Launch(program, dict(layouts), aliases, counts)

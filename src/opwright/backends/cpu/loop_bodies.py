@@ -70,7 +70,7 @@ class _Body:
         widest = max(4, *(node.dtype.itemsize for node in [*graph.varying, *graph.careful]))
         self.lane_count = v.target.vector_bytes // widest
 
-        types = [*(r.stored for r in loop.reads), *(o.dtype for o in loop.outputs)]
+        types = [*(dtypes.uint8 if r.is_counted else r.stored for r in loop.reads), *(o.dtype for o in loop.outputs)]
         types += [
             *(slot_dtype(reduction.dtype) for reduction in loop.reductions),
             *(np.dtype(f"u{size}") for size in loop.prefetched),
@@ -79,7 +79,7 @@ class _Body:
         self.streamed: dict[Node, Stream] = {}
         self.held: dict[Node, Stream] = {}  # these stay the same while the innermost loop runs
         for leaf, read in zip(graph.leaves, loop.reads, strict=True):
-            stream = next(by_line)._replace(is_spread=read.pattern is Pattern.BY_LINE)
+            stream = next(by_line)._replace(is_spread=read.pattern is Pattern.BY_LINE, is_counted=read.is_counted)
             (self.streamed if loop.streams(read) else self.held)[leaf] = stream
         self.outputs = [next(by_line)._replace(bypasses_cache=loop.bypasses_cache) for _ in loop.outputs]
         self.slots = [next(by_line) for _ in loop.reductions]
@@ -124,7 +124,12 @@ class _AlongRows(_Body):
         v, reductions = self.v, self.loop.reductions
         with self.code.count(self.lines) as line:
             known = dict(self.uniform)
-            known |= {leaf: [_load_lane(v, s.at(line), s.dtype, leaf.dtype)] for leaf, s in self.held.items()}
+            for leaf, stream in self.held.items():
+                address = stream.at(line)
+                is_address = stream.is_counted
+                known[leaf] = [
+                    v.counted(address.value, 1) if is_address else _load_lane(v, address, stream.dtype, leaf.dtype)
+                ]
             compute_all(v, self.nodes, known)
             self._totals = [self.new_total(reduction, _running(reduction)) for reduction in reductions]
             self._recent = {r: self.new_total(r, r.dtype) for r in reductions if _running(r) != r.dtype}
@@ -142,7 +147,7 @@ class _AlongRows(_Body):
             depths = division_depths([node for node in walk(graph.quick, stop=known) if node not in known])
             staggers = max(depths.values(), default=0) in _STAGGERED_DEPTHS and not graph.rare
             is_light = not self.loop.reductions and len(graph.varying) <= _LIGHT_NODES
-            registers = _FEW_REGISTERS if staggers or is_light else REGISTERS
+            registers = _FEW_REGISTERS if staggers or is_light or self.loop.put else REGISTERS
             lanes = (Bfloat16Lanes if graph.in_pairs else Lanes)(self.v, registers, self.lane_count)
             sweep, end = self._sweep(lanes, line, known), self.width - self.width % lanes.count
             if staggers:
@@ -159,7 +164,18 @@ class _AlongRows(_Body):
 
         reads, writes = {leaf: along(s) for leaf, s in self.streamed.items()}, list(map(along, self.outputs))
         fixed, ahead = self.spread(lanes, known), list(map(along, self.prefetched))
-        return Sweep(self.v, self.graph, lanes, lanes.count, fixed, reads, writes, self._accumulate, ahead)
+        return Sweep(
+            self.v,
+            self.graph,
+            lanes,
+            lanes.count,
+            fixed,
+            reads,
+            writes,
+            self._accumulate,
+            ahead,
+            self.loop.put and self.loop.put.op,
+        )
 
     def _accumulate(self, lanes: Lanes, groups: Sequence[list[ir.Value]]) -> None:
         v = self.v
@@ -223,7 +239,7 @@ class _AcrossRows(_Body):
             [self.new_total(*pair) for _ in range(lanes.registers)] for pair in zip(reductions, types, strict=True)
         ]
         fixed = self.spread(lanes, self.uniform)
-        fixed |= {leaf: lanes.load(down(s).start, s.dtype, leaf.dtype) for leaf, s in self.held.items()}
+        fixed |= {leaf: down(s).load(lanes, 0, leaf.dtype) for leaf, s in self.held.items()}
         compute_all(v, self.nodes, fixed)
 
         reads, writes = {leaf: down(s) for leaf, s in self.streamed.items()}, list(map(down, self.outputs))

@@ -28,6 +28,14 @@ class Read(NamedTuple):
     node: Node
     stored: DType
     pattern: Pattern
+    is_counted: bool = False  # each element's value is its address, and dense ones are 1 apart
+
+
+class Put(NamedTuple):
+    """The one output goes to these offsets, where `op` combines it with what is there."""
+
+    op: str
+    offset: Node
 
 
 class Output(NamedTuple):
@@ -46,11 +54,13 @@ class Loop:
     has_short_rows: bool = False  # a tile has all of each row
     bypasses_cache: bool = False  # with its outputs
     prefetched: tuple[int, ...] = ()  # the itemsizes of memory that a later loop will need
+    put: Put | None = None
 
     @cached_property
     def roots(self) -> list[Node]:
-        """The terms to reduce, then the values to write."""
-        return [*(r.source for r in self.reductions), *(output.value for output in self.outputs)]
+        """The terms to reduce, then the values to write, and then any offsets."""
+        offsets = [self.put.offset] if self.put else []
+        return [*(r.source for r in self.reductions), *(output.value for output in self.outputs), *offsets]
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -88,7 +98,8 @@ def kept_values(kernel: Kernel, gathered: Container[Node]) -> dict[Node, int]:
         varying = dependents(nodes, [node for node in nodes if node in kept or node in kernel.reads])
         for node in nodes:
             is_function = isinstance(node, Apply) and node.op not in NATIVE and node.dtype not in dtypes.HALVES
-            if node in gathered or (is_function and node in varying):
+            is_taken = isinstance(node, Apply) and node.op == "take"
+            if node in gathered or ((is_function or is_taken) and node in varying):
                 costly.setdefault(node, place)
     return kept
 

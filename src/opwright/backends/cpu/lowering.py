@@ -8,10 +8,12 @@ from opwright.backends.cpu.instructions import NATIVE
 from opwright.backends.cpu.loops import Loop, Pattern
 from opwright.ir.expand import expand, widen_halves
 from opwright.ir.functions.arithmetic import at_least, at_most
+from opwright.ir.indexed import Table
 from opwright.ir.node import Apply, Constant, Input, Node, cast
 from opwright.ir.walks import dependents, rewrite, walk
 
 _LONG = 1000  # nodes. A longer loop has enough to overlap within one register, and is slow to compile.
+_TAKE_COST = 16
 _SLOW = ("divide", "sqrt")
 
 
@@ -27,7 +29,10 @@ class Lowered:
         self.in_pairs = _suits_bfloat16_lanes(loop) and not self.is_long
         self.leaves: list[Node] = []
         given: dict[Node, Node] = {}
-        for node, _, pattern in loop.reads:
+        for node, _, pattern, _ in loop.reads:
+            if isinstance(node, Table):  # its stand-in is its address
+                self.leaves.append(given.setdefault(node, Input(dtypes.int64, f"leaf {len(self.leaves)}", "")))
+                continue
             dtype = dtypes.float32 if self.in_pairs and pattern is Pattern.DENSE else node.dtype
             self.leaves.append(leaf := Input(dtype, f"leaf {len(self.leaves)}", ""))
             given = {cast(node, dtype): leaf} | given | {node: cast(leaf, node.dtype)}
@@ -52,7 +57,8 @@ class Lowered:
     @property
     def cost(self) -> int:
         """Roughly how many vector instructions each element takes part in."""
-        return len(self.varying) + len(self.leaves) + 2 * len(self.careful)
+        takes = sum(isinstance(node, Apply) and node.op == "take" for node in self.varying)
+        return len(self.varying) + len(self.leaves) + 2 * len(self.careful) + _TAKE_COST * takes
 
 
 def lower(roots: Sequence[Node]) -> list[Node]:
@@ -98,4 +104,5 @@ def _suits_bfloat16_lanes(loop: Loop) -> bool:
     tensors_fit = {*(node.dtype for node in dense), *(output.dtype for output in loop.outputs)} <= {dtypes.bfloat16}
     values_fit = all(output.value.dtype == dtypes.float32 for output in loop.outputs)
     no_other_floats = all(node.dtype not in (dtypes.float16, dtypes.float64) for node in dependents(loop.nodes, dense))
-    return tensors_fit and values_fit and no_other_floats and not loop.across
+    is_indirect = loop.put or any(isinstance(read.node, Table) for read in loop.reads)
+    return tensors_fit and values_fit and no_other_floats and not loop.across and not is_indirect

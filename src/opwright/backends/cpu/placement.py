@@ -1,16 +1,19 @@
 """Where the tensors of one call lie: the call's own, and the temporaries in its workspace."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from opwright.backends.cpu.records import Space
+from opwright.ir.indexed import Data
 from opwright.ir.node import Input, Node, Position
 from opwright.ir.program import Store
 from opwright.ir.shapes import Dims, Shapes, Strided, broadcast_strides, dense_strides
 from opwright.ir.symbols import Shape
 from opwright.plan.accesses import Access, access_of, memory_order
-from opwright.plan.kernels import Plan
+from opwright.plan.kernels import Blocks, Plan
 
 _ALIGNMENT = 64
 
@@ -31,6 +34,12 @@ class Place(NamedTuple):
     strides: Dims
     itemsize: int
     swapped: bool = False
+    is_counted: bool = False  # a loop takes the address of each element, and not its value
+
+    @property
+    def unit(self) -> int:
+        """The stride of elements that are dense."""
+        return 1 if self.is_counted else self.itemsize
 
 
 class Placement:
@@ -39,42 +48,63 @@ class Placement:
     def __init__(self, plan: Plan, shapes: Shapes, layouts: Mapping[str, Layout]) -> None:
         self.plan, self._shapes, self._layouts = plan, shapes, layouts
         self._inputs = [Strided(*layouts[tensor.name][:2]) for tensor in plan.program.inputs]
-        if plan.program.reshapes:  # the fuser has taken temporaries to be in C order, and to follow no input
+        if plan.program.ranks is not None:  # the fuser has taken temporaries to be in C order, and to follow no input
             self._inputs = []
         self._offsets: dict[Node, int] = {}
         self.workspace_bytes = 0
         if plan.temporaries:
             self._allocate(plan)
 
-    def place(self, access: Access, rank: int) -> Place:
+    def place(self, access: Access, rank: int, turn: int = 0) -> Place:
         tensor, itemsize, swapped = access.tensor, access.tensor.dtype.itemsize, False
-        source: int
+        dims, source = self._shapes[tensor.shape], int(Space.NOWHERE)
         if isinstance(tensor, Position):
-            source, whole = Space.NOWHERE, self._shapes.positions(tensor.of, tensor.axes)
+            whole = self._shapes.positions(tensor.of, tensor.axes)
+        elif isinstance(tensor, Data):
+            address = np.frombuffer(tensor.content, np.uint8).ctypes.data
+            whole = Strided(dims, dense_strides(dims, itemsize), address)
         elif isinstance(tensor, Input | Store):
             dims, strides, swapped = self._layouts[tensor.name]
             source, whole = list(self._layouts).index(tensor.name), Strided(dims, strides)
         else:
-            dims = self._shapes[tensor.shape]
             strides = dense_strides(dims, itemsize, memory_order(dims, self._inputs))
             source, whole = Space.WORKSPACE, Strided(dims, strides, self._offsets[tensor])
-        seen = self._shapes.seen(whole, access.views)
-        return Place(source, seen.offset, broadcast_strides(seen, rank), itemsize, swapped)
+        seen = (self._shapes.at_turn(turn) if turn else self._shapes).seen(whole, access.views)
+        if access.is_table:
+            return Place(source, seen.offset, (0,) * rank, itemsize, is_counted=True)
+        return Place(
+            source, seen.offset, broadcast_strides(seen, rank), itemsize, swapped, isinstance(tensor, Position)
+        )
 
     def _allocate(self, plan: Plan) -> None:
-        """A temporary takes over the room of one like it that no kernel reads any more."""
-        last_readers = {access_of(node).tensor: k for k, kernel in enumerate(plan.kernels) for node in kernel.reads}
+        """A temporary takes over the room of one like it that no kernel reads any more, in any later turn or block."""
+        steps = [step for repeats, kernels in plan.spans for step in ([kernels] if repeats else ([k] for k in kernels))]
+        read = [dict.fromkeys(access_of(node).tensor for kernel in step for node in kernel.reads) for step in steps]
+        last_readers = {tensor: place for place, tensors in enumerate(read) for tensor in tensors}
         free: dict[tuple[Shape, int], list[int]] = {}
-        for place, kernel in enumerate(plan.kernels):
-            for node in (*kernel.spilled, *(write.target for write in kernel.writes)):
+        for place, step in enumerate(steps):
+            local = step[0].blocks.local if step[0].blocks else ()
+            for node in (node for kernel in step for node in (*kernel.spilled, *(w.target for w in kernel.writes))):
                 if isinstance(node, Node) and node not in self._offsets:
-                    spare = free.get((node.shape, node.dtype.itemsize))
-                    self._offsets[node] = spare.pop() if spare else self._reserve(node)
-            for tensor in dict.fromkeys(access_of(node).tensor for node in kernel.reads):
+                    spare = None if node in local else free.get((node.shape, node.dtype.itemsize))
+                    self._offsets[node] = spare.pop() if spare else self._reserve(node, step[0].blocks)
+            for tensor in (tensor for tensor in read[place] if tensor not in local):
                 if isinstance(tensor, Node) and tensor in self._offsets and last_readers[tensor] == place:
                     free.setdefault((tensor.shape, tensor.dtype.itemsize), []).append(self._offsets[tensor])
 
-    def _reserve(self, node: Node) -> int:
+    def _reserve(self, node: Node, blocks: Blocks | None) -> int:
         offset, size = self.workspace_bytes, math.prod(self._shapes[node.shape]) * node.dtype.itemsize
+        if blocks and node in blocks.local:
+            rows, _, block_rows = blocks.cut(self._shapes)
+            size = size // rows * block_rows
         self.workspace_bytes += (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
         return offset
+
+
+class Site(NamedTuple):
+    """Where one kernel runs: over the lengths `domain`, on operands that `place` finds."""
+
+    plan: Plan
+    shapes: Shapes
+    domain: Dims
+    place: Callable[[Access, int], Place]

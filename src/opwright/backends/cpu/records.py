@@ -19,7 +19,7 @@ BUFFER_SLACK = 64  # bytes that filling a buffer may run over
 class Space(enum.IntEnum):
     """Memory that is none of the call's tensors. From `RESULTS` down it holds only the rows of one block."""
 
-    NOWHERE = -1  # the address 0, so that an element's address is its position
+    NOWHERE = -1  # the address 0, so that an offset is a position, or the address of a constant
     WORKSPACE = -2
     RESULTS = -3  # of the block's finished reductions, as float64 or int64
     PARTIAL = -4  # the same for the reductions that a piece is at work on
@@ -70,6 +70,39 @@ class KernelRecord(Record):
         *("slot_bytes", "slot_count", "kept_bytes"),
         "cost",  # of an element, in instructions
         "interruptible",  # false from the first kernel on that overwrites an input
+        "serial",  # whether one thread must take its tiles in order
+        "routine",  # if it is one, the offset of its `RoutineRecord`. Then only `interruptible` counts beside this.
+    )
+
+
+class RoutineRecord(Record):
+    _fields_ = words(
+        *("operands", "operand_count"),  # of which only the source and the offset count
+        "words",  # its own parameters
+        "task",  # (table, words, the operands' addresses, number, scratch), or 0
+        *("tasks", "cost", "scratch_bytes"),  # the last two are those of one task
+        "python",  # an object to call with the addresses of the words and of the operands' addresses, or 0
+        "is_needed",  # (words, the operands' addresses), which says whether to call it, or 0 if always
+    )
+
+
+class MovingRecord(Record):
+    """An address that depends on the row at which a block begins, or on the index of a loop's turn."""
+
+    _fields_ = words("source", "rank", "axes")  # a length and a stride for each, innermost first
+
+
+class SpanRecord(Record):
+    """Kernels that run once for each block of each run of rows. A loop's turn is a block of one row.
+
+    If it has `moving` addresses, its operands' sources are places among those.
+    """
+
+    _fields_ = words(
+        *("kernels", "kernel_count"),
+        "last_kernels",  # for a run's last block, if that is shorter
+        *("runs", "run_length", "block_rows", "is_reversed"),
+        *("moving", "moving_count"),
     )
 
 
@@ -80,4 +113,4 @@ class FreshRecord(Record):
 
 
 class PlanRecord(Record):
-    _fields_ = words("kernels", "kernel_count", "fresh", "fresh_count", "workspace_bytes", "elements")
+    _fields_ = words("spans", "span_count", "most_moving", "fresh", "fresh_count", "workspace_bytes", "elements")

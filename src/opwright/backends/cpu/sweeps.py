@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from llvmlite import ir
 
-from opwright.backends.cpu.instructions import compute
+from opwright.backends.cpu.instructions import compute, put
 from opwright.backends.cpu.lanes import Lanes
 from opwright.backends.cpu.lowering import Lowered
 from opwright.backends.cpu.vectors import Vectors
@@ -33,9 +33,14 @@ class Stream(NamedTuple):
     dtype: DType
     is_spread: bool = False
     bypasses_cache: bool = False
+    is_counted: bool = False  # it is no memory, and each element is its own address
 
-    def at(self, index: Word) -> Word:
+    def at(self, index: Term) -> Word:
         return self.start + index * self.stride
+
+    def load(self, lanes: Lanes, index: Term, dtype: DType) -> list[ir.Value]:
+        address = self.at(index)
+        return lanes.counted(address) if self.is_counted else lanes.load(address, self.dtype, dtype)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Sweep:
     writes: Sequence[Stream]
     accumulate: Callable[[Lanes, Sequence[list[ir.Value]]], None]  # is given the terms of each reduction
     prefetched: Sequence[Stream] = ()
+    put: str | None = None  # how the one output is combined with the elements at the offsets that follow it
 
     def whole_groups(self, done: Variable, end: Word) -> None:
         """The quick loop stops for good at a rare element, so that many of them cost little more than one."""
@@ -115,10 +121,9 @@ class Sweep:
         values = dict(self.fixed)
         for node, stream in self.reads.items():
             if stream.is_spread:
-                lane = self.v.convert(self.v.load(stream.at(index), stream.dtype, 1), stream.dtype, node.dtype)
-                values[node] = self.lanes.spread(lane)
+                values[node] = self.lanes.spread(*stream.load(Lanes(self.v, 1, 1), index, node.dtype))
             else:
-                values[node] = self.lanes.load(stream.at(index), stream.dtype, node.dtype)
+                values[node] = stream.load(self.lanes, index, node.dtype)
         return values
 
     def _compute(self, roots: Sequence[Node], values: Values) -> None:
@@ -129,6 +134,12 @@ class Sweep:
         for stream in self.prefetched if self.lanes.live is None else ():
             self._prefetch(stream, index, 0)
         self._compute(roots, values)
+        if self.put:
+            (stream,), (root, offsets) = self.writes, roots
+            for vector, places in zip(values[root], values[offsets], strict=True):
+                stored = self.v.convert(vector, root.dtype, stream.dtype)
+                put(self.v, self.put, stream.start, places, stored, stream.dtype, self.lanes.live)
+            return
         terms = len(roots) - len(self.writes)
         self.accumulate(self.lanes, [values[root] for root in roots[:terms]])
         for root, stream in zip(roots[terms:], self.writes, strict=True):

@@ -74,6 +74,14 @@ def tiling_of_map(domain: Dims, strides: Sequence[Dims], itemsizes: Sequence[int
     return Tiling(rows, columns, outer, [], most(tiles * TILE // length, 1), TILE)
 
 
+def tiling_in_order(domain: Dims, strides: Sequence[Dims]) -> Tiling:
+    """For a map that must visit its elements in C order."""
+    axes = _merged(domain, strides, tuple(range(len(domain))))
+    columns, length = axes[:1], count(axes[:1])
+    rows, outer = _innermost(axes[1:], length, _LEAST_TILE)
+    return Tiling(rows, columns, outer, [], most(TILE // length, 1), TILE)
+
+
 def tiling_of_rows(
     domain: Dims, reduced: Dims, strides: Sequence[Dims], itemsizes: Sequence[int], lead: int, results: int
 ) -> Tiling:

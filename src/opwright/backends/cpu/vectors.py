@@ -58,6 +58,45 @@ class Vectors:
                 builder.store(self.code.intrinsic(f"llvm.masked.load.{_suffix(kind)}.p0", kind, *arguments), result)
         return self.convert(builder.load(result), stored, dtype)
 
+    def lane(self, vector: ir.Value, place: int) -> ir.Value:
+        return self.builder.extract_element(vector, _INDEX(place))
+
+    def counted(self, first: ir.Value, lanes: int) -> ir.Value:
+        """The int64 `first` and the numbers after it."""
+        kind, one = self.type(dtypes.int64, lanes), self.builder.bitcast(first, self.type(dtypes.int64, 1))
+        return self.builder.add(self.pick(one, [0] * lanes), kind(list(range(lanes))))
+
+    def is_run(self, offsets: ir.Value) -> ir.Value:
+        """Whether each lane is 1 more than the one before."""
+        b, lanes = self.builder, offsets.type.count
+        differing = b.icmp_signed("!=", offsets, self.counted(self.lane(offsets, 0), lanes))
+        return b.icmp_unsigned("==", b.bitcast(differing, ir.IntType(lanes)), ir.IntType(lanes)(0))
+
+    def gathered(self, addresses: Sequence[Word], dtype: DType) -> ir.Value:
+        """Plain loads are as quick as a gather instruction, on the processors that have one."""
+        stored = dtypes.uint8 if dtype == dtypes.bool_ else dtype
+        kind = self.type(stored, len(addresses))
+        vector = kind(ir.Undefined)
+        for place, address in enumerate(addresses):
+            element = self.builder.load(address.pointer, typ=kind.element, align=1)
+            vector = self.builder.insert_element(vector, element, _INDEX(place))
+        return self.convert(vector, stored, dtype)
+
+    def take(self, starts: ir.Value, offsets: ir.Value, dtype: DType) -> ir.Value:
+        """The elements at these offsets from an address, which every lane of `starts` holds."""
+        lanes, start = offsets.type.count, Word(self.code, self.lane(starts, 0))
+
+        def address(place: int) -> Word:
+            return start + Word(self.code, self.lane(offsets, place)) * dtype.itemsize
+
+        result = self.code.slot(self.type(dtype, lanes))
+        with self.builder.if_else(self.is_run(offsets)) as (together, apart):
+            with together:
+                self.builder.store(self.load(address(0), dtype, lanes), result)
+            with apart:
+                self.builder.store(self.gathered(list(map(address, range(lanes))), dtype), result)
+        return self.builder.load(result)
+
     def stream(self, address: Word, vector: ir.Value, dtype: DType) -> None:
         """Stores without reading the memory first or keeping it in the cache, where the address allows that."""
         if vector.type.count * dtype.itemsize < _STREAM_ALIGNMENT or dtype == dtypes.bool_:

@@ -91,3 +91,61 @@ def _long_remainder(size: tl.tensor, step: tl.tensor) -> tl.tensor:
         places -= taken
         turns -= 1
     return rest.to(size.dtype) * (1.0 / (1 << digits)) * (step_field << digits).to(size.dtype, bitcast=True)
+
+
+@triton.jit
+def _gcd(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+    a, b = tl.broadcast(a, b)
+    while tl.max((b != 0).to(tl.int32) + tl.full((1,), 0, tl.int32), None, keep_dims=False) != 0:
+        a, b = tl.where(b == 0, a, b), _fmod(a, b)
+    return tl.abs(a)
+
+
+@triton.jit
+def _product_kernel(
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    rows: tl.tensor,
+    columns: tl.tensor,
+    terms: tl.tensor,
+    sizes: tl.tuple,
+    a_strides: tl.tuple,
+    b_strides: tl.tuple,
+    c_strides: tl.tuple,
+    ADDS: tl.constexpr,
+    PRECISION: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    TERMS: tl.constexpr,
+    INDEX: tl.constexpr,
+) -> None:
+    """c = a @ b. Each tuple has the sizes or strides of the batch, the rows, the columns and the terms."""
+    program, down, along = tl.program_id(0).to(INDEX), (rows + ROWS - 1) // ROWS, (columns + COLUMNS - 1) // COLUMNS
+    batch = program // along // down
+    row = program // along % down * ROWS + tl.arange(0, ROWS)[:, None]
+    column = program % along * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    a += _offset(batch, sizes[0], a_strides[0]) + _offset(row, sizes[1], a_strides[1])
+    b += _offset(batch, sizes[0], b_strides[0]) + _offset(column, sizes[2], b_strides[2])
+    c += _offset(batch, sizes[0], c_strides[0]) + _offset(row, sizes[1], c_strides[1])
+    c += _offset(column, sizes[2], c_strides[2])
+    dtype: tl.constexpr = c.dtype.element_ty
+    total, term = tl.full((ROWS, COLUMNS), 0, dtype), tl.arange(0, TERMS).to(INDEX)
+    for _ in range((terms + TERMS - 1) // TERMS):
+        left = tl.load(a + _offset(term, sizes[3], a_strides[3])[None, :], (row < rows) & (term < terms)[None, :])
+        right = tl.load(
+            b + _offset(term, sizes[3], b_strides[3])[:, None], (column < columns) & (term < terms)[:, None]
+        )
+        left = tl.where((term < terms)[None, :], _widened(left, dtype), 0)
+        right = tl.where((term < terms)[:, None], _widened(right, dtype), 0)
+        total = tl.dot(left, right, total, input_precision=PRECISION, out_dtype=dtype)
+        term += TERMS
+    mask = (row < rows) & (column < columns)
+    if ADDS:
+        total += tl.load(c, mask)
+    tl.store(c, total, mask)
+
+
+@triton.jit
+def _widened(x: tl.tensor, dtype: tl.constexpr) -> tl.tensor:
+    return x.to(tl.float32 if x.dtype == tl.bfloat16 else dtype).to(dtype)

@@ -19,6 +19,7 @@ from opwright.ir.walks import rewrite, walk
 _OPERATORS = INFIX | {"bitwise_xor": "^", "left_shift": "<<", "right_shift": ">>"}
 _FORMS = {
     "abs": "tl.abs({})",
+    "take": "tl.load({} + ({}))",
     "floor": "tl.floor({})",
     "ceil": "tl.ceil({})",
     "fma": "tl.fma({}, {}, {})",
@@ -29,7 +30,7 @@ _FORMS = {
     "maximum": "tl.maximum({}, {}, tl.PropagateNan.ALL)",
     "minimum": "tl.minimum({}, {}, tl.PropagateNan.ALL)",
     **{name: f"_{name}({{}})" for name in ("tan", "round", "trunc")},  # these are in device_functions.py
-    **{name: f"_{name}({{}}, {{}})" for name in ("copysign", "divide_to_zero", "fmod")},
+    **{name: f"_{name}({{}}, {{}})" for name in ("copysign", "divide_to_zero", "fmod", "gcd")},
 }
 _ROUNDED = {"divide": "tl.div_rn({}, {})", "sqrt": "tl.sqrt_rn({})"}  # in float32 the plain ones are approximate
 _APPROXIMATE = {name: f"tl.{name}({{}})" for name in ("exp", "exp2", "log", "log2", "rsqrt")}

@@ -71,7 +71,7 @@ def _reduce(
     strides = _strides(shape, tensors)
     (row_sizes, by_row), (column_sizes, by_column) = (_walked(shape, strides, chosen) for chosen in (kept, axes))
     arguments = [value for three in zip(map(_pointer, tensors), by_row, by_column, strict=True) for value in three]
-    arguments += [*partial, *numbers, rows, columns, row_sizes, column_sizes, trips, parts]
+    arguments += [*map(_pointer, partial), *numbers, rows, columns, row_sizes, column_sizes, trips, parts]
     options = {
         "ROWS": height,
         "COLUMNS": width,
@@ -140,12 +140,12 @@ class _View:
         return self.strides
 
 
-def _indexed(tensor: Any, whole: _Dims, shape: _Dims, indices: Sequence[tuple[int | None, int, int]]) -> _View:
-    """Each axis of the whole has the view's axis that runs along it, if there is one, a start and a step."""
+def _indexed(tensor: Any, whole: _Dims, shape: _Dims, indices: Sequence[tuple[int, list[tuple[int, int]]]]) -> _View:
+    """Each axis of the whole has a start, and the view's axes that run along it, each with its step."""
     strides, offset = [0] * len(shape), 0
-    for (axis, start, step), stride in zip(indices, _strides(whole, [tensor])[0], strict=True):
+    for (start, moves), stride in zip(indices, _strides(whole, [tensor])[0], strict=True):
         offset += start * stride
-        if axis is not None:
+        for axis, step in moves:
             strides[axis] += step * stride
     return _View(tensor, shape, tuple(strides), offset)
 

@@ -7,6 +7,7 @@ from opwright.generated import Names
 from opwright.ir import sizes
 from opwright.ir.program import Program
 from opwright.ir.symbols import (
+    AtTurn,
     Axes,
     Axis,
     Chosen,
@@ -18,7 +19,9 @@ from opwright.ir.symbols import (
     Ranked,
     Reduced,
     Shape,
+    Stacked,
     View,
+    count_name,
     in_order,
 )
 from opwright.plan import host
@@ -32,6 +35,7 @@ class HostLines:
         self.lines: list[str] = []
         self._program, self._variables, self._names = program, variables, names
         self._shapes: dict[Shape, str] = {frozenset({t.name}): f"{variables[t.name]}.shape" for t in program.inputs}
+        self._shapes |= {frozenset({name}): variables[name] for name in map(count_name, range(len(program.counts)))}
 
     def branch(self) -> "HostLines":
         """One for the body of an `if`, whose variables do not outlive it."""
@@ -82,8 +86,10 @@ class HostLines:
             return f"_piece({tensor}, {self.shape(view.whole)}, {self._axis(view.cut.axis)}, [{shapes}])"
         whole, shape = self.shape(view.whole), self.shape(view.shape)
         if isinstance(view, Indexing):
-            indices = ", ".join(f"({index.axis}, {self._size(index.start)}, {index.step})" for index in view.indices)
+            indices = ", ".join(f"({self._size(index.start)}, {index.moves})" for index in view.indices)
             return f"_indexed({tensor}, {whole}, {shape}, [{indices}])"
+        if isinstance(view, AtTurn):
+            return f"_item({tensor}, {whole}, turn)"
         return f"_reshaped({tensor}, {whole}, {shape})"
 
     def _size(self, size: sizes.Expression) -> str:
@@ -97,6 +103,8 @@ class HostLines:
                 return f"_divided({self.shape(source)}, {self._axis(axis)}, {count})"
             case [Joined(sources, axis)]:
                 return f"_joined([{', '.join(map(self.shape, sources))}], {self._axis(axis)})"
+            case [Stacked(source, count)]:
+                return f"(*{self.shape(count)}, *{self.shape(source)})"
             case [Ranked(source, rank, lengths)]:
                 self.lines.append(f"_of_rank({self.shape(source)}, {rank})")
                 return _tuple(list(map(self._size, lengths)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from opwright import dtypes
 from opwright.backends.triton.expressions import Functions, Lines, number, type_of
 from opwright.generated import Names
+from opwright.ir.indexed import Table
 from opwright.ir.node import Extent, Input, Join, Node, Parameter, Position, Reduce, cast
 from opwright.ir.program import Origin, Store
 from opwright.ir.walks import TENSORS, beneath, walk
@@ -142,6 +143,9 @@ class Writer:
         given: dict[Node, str] = dict([*self._numbers.items(), *self._held.items()])
         values, loads = list(phase.roots), []
         for node, name in ((node, name) for node, name in self._reads.items() if node in needed):
+            if isinstance(node, Table):
+                given[node] = f"{name}_ptr"
+                continue
             if isinstance(node, Position):
                 loads.append(f"{name} = ({self._place(name, pointer=False)}).to(tl.int64)")
             else:

@@ -20,6 +20,7 @@ _FILES = (
     "ir/shape_rules.py",
     "backends/triton/device_functions.py",
     "backends/triton/host_functions.py",
+    "backends/triton/routines.py",
 )
 
 

@@ -12,20 +12,22 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.backends.triton import module
-from opwright.errors import ArgumentError
+from opwright.errors import ArgumentError, IndexRangeError
 from opwright.generated import executed
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.symbols import Axes, Shape
+from opwright.plan.blocks import in_blocks
 from opwright.plan.fusion import Aliases, fuse
 from opwright.plan.kernels import Plan
-from opwright.plan.reshapes import has_strides
+from opwright.plan.memory import Memory
 
-Strides: TypeAlias = tuple[tuple[str, Dims], ...]  # of each tensor. Only a program that reshapes needs them.
+Strides: TypeAlias = tuple[tuple[str, Dims], ...]  # of each tensor. Only a program that has ranks needs them.
 
 # A row that one program takes whole leaves most of the GPU idle, unless there are many of them.
 _SHORT_ROW, _LONGEST_ROW, _MANY_ROWS = 2**16, 2**20, 64
+_BLOCK_ELEMENTS = 2**23  # of a product, whose block then stays in the L2 cache of a large GPU
 
 _interpreter = threading.Lock()  # it changes Triton's modules while it runs
 
@@ -39,7 +41,7 @@ def check_installed() -> None:
 def build(
     program: Program, shapes: Shapes, aliases: Aliases, strides: Strides, *, interpreted: bool
 ) -> Callable[..., None]:
-    """It takes the values of `launchers.parameters_of`, and then each new output."""
+    """It takes the values of `launchers.parameters_of`, then each new output, and then the shape of each count."""
     return _load(plan_of(program, shapes, aliases, strides), interpreted)
 
 
@@ -48,8 +50,9 @@ def plan_of(program: Program, shapes: Shapes, aliases: Aliases, strides: Strides
         length = shapes.count(shape, axes)
         return length <= _SHORT_ROW or (length <= _LONGEST_ROW and shapes.count(shape, None) >= _MANY_ROWS * length)
 
-    is_view = functools.partial(has_strides, shapes, dict(strides))
-    return fuse(program, lambda a, b: shapes[a] == shapes[b], holds_rows, aliases, is_view)
+    memory = Memory(shapes, dict(strides))
+    plan = fuse(program, lambda a, b: shapes[a] == shapes[b], holds_rows, aliases, memory)
+    return in_blocks(plan, memory, _BLOCK_ELEMENTS)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -60,22 +63,24 @@ def _load(plan: Plan, interpreted: bool) -> Callable[..., None]:
 @functools.cache
 def _launcher(text: str, interpreted: bool) -> Callable[..., None]:
     check_installed()
-    launch: Callable[..., None] = (_interpreted(text) if interpreted else executed("opwright_triton", text, {}))[
-        "launch"
-    ]
+    launch: Callable[..., None] = (_interpreted(text) if interpreted else _executed(text))["launch"]
     return launch
+
+
+def _executed(text: str) -> dict[str, Any]:
+    return executed("opwright_triton", text, {"IndexError": IndexRangeError})
 
 
 def _interpreted(text: str) -> dict[str, Any]:
     from triton import KernelInterface
     from triton.runtime.interpreter import InterpretedFunction
 
-    scope = executed("opwright_triton", text, {})
+    scope = _executed(text)
     for name, value in list(scope.items()):
         if isinstance(value, KernelInterface):
-            function = InterpretedFunction(value.fn)
-            scope[name] = function.rewrite() if name.startswith("_") else function  # a device function is called as is
-    launch = scope["_launch"]
+            function, is_called = InterpretedFunction(value.fn), name.startswith("_") and not name.endswith("_kernel")
+            scope[name] = function.rewrite() if is_called else function
+    launch: Any = scope.get("_launch")  # which a plan of routines alone lacks
 
     def in_interpreter(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
         with _interpreter, _mended(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

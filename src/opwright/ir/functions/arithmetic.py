@@ -39,6 +39,8 @@ copysign = primitive("copysign", np.copysign, lambda a, b, y: (apply("sign", a) 
 maximum = primitive("maximum", lambda a, b: np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b)), _share)
 minimum = primitive("minimum", lambda a, b: np.where(a == b, np.where(np.signbit(a), a, b), np.minimum(a, b)), _share)
 
+primitive("gcd", np.gcd)
+
 primitive("less", np.less)
 primitive("less_equal", np.less_equal)
 equal = primitive("equal", np.equal)
@@ -168,6 +170,7 @@ def usually(rare: Node, quick: Node, general: Node) -> Node:
 primitive("usually", lambda rare, quick, general: general).otherwise(lambda rare, quick, general: general)
 
 
+primitive("take", lambda table, offset: table[offset] if table.size else np.zeros_like(offset, table.dtype))
 primitive("stretched", lambda x, blank: x, lambda x, blank, y: (1, 0)).otherwise(lambda x, blank: x)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.ir.functions import bits
-from opwright.ir.functions.arithmetic import at_most, flushable, fma, signed
+from opwright.ir.functions.arithmetic import at_most, equal, flushable, fma, head, signed
 from opwright.ir.functions.exponential import LN2, exp
 from opwright.ir.functions.polynomial import Fit
 from opwright.ir.functions.table import function
@@ -54,7 +54,7 @@ EXP2 = Fit(
 _Tail = Callable[[Node], Node]  # the probability beyond a size
 
 
-def _special(name: str) -> Callable[..., Any]:
+def special(name: str) -> Callable[..., Any]:
     return lambda x: getattr(importlib.import_module("scipy.special"), name)(x)  # which takes 0.2 s to import
 
 
@@ -89,15 +89,24 @@ def _erf(x: Node, beyond: _Tail) -> Node:
     return signed(where(size < ERF_TAIL.interval[1], fma(size, ERF_TAIL(x * x), size), far), x)
 
 
-@function(_special("ndtr"), lambda x, y: (exp(x * x * -0.5) / math.sqrt(2 * math.pi),))
+@function(special("ndtr"), lambda x, y: (exp(x * x * -0.5) / math.sqrt(2 * math.pi),))
 def ndtr(x: Node) -> Node:
     """Below 0 its error grows with x², as does the effect of rounding x itself."""
     return _distribution(x, _tail_from_bits)
 
 
-@function(_special("erf"), lambda x, y: (exp(-x * x) * (2 / math.sqrt(math.pi)),), max_ulp=2.5)
+@function(special("erf"), lambda x, y: (exp(-x * x) * (2 / math.sqrt(math.pi)),), max_ulp=2.5)
 def erf(x: Node) -> Node:
     return _erf(x, _tail_from_bits)
+
+
+@function(special("erfc"), lambda x, y: (exp(-x * x) * (-2 / math.sqrt(math.pi)),), max_ulp=8)
+def erfc(x: Node) -> Node:
+    """The square is taken in two parts, of which the large one is exact."""
+    size = at_most(abs(x), 28)
+    high, (_, factor) = head(size), _factor(size * math.sqrt(2), 2)
+    tail = factor * exp((high - size) * (high + size)) * exp(-high * high)
+    return where(x < 0, 2 - tail, where(equal(x, 0), 1, tail))
 
 
 ndtr.otherwise(lambda x: _distribution(x, _tail_from_exp))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
 
 import numpy as np
 
@@ -67,6 +68,17 @@ def _log2_from_log(x: Node) -> Node:
     """The exponent is taken apart, so that a power of two gives it exactly."""
     k = nearest_exponent(abs(x))
     return fma(flushable(log(ldexp(x, -k))), 1 / LN2, k)
+
+
+@function(np.log10, lambda x, y: (1 / math.log(10) / x,), max_ulp=2.5)
+def log10(x: Node) -> Node:
+    """log10(2) is taken in two parts, so that a power of ten gives its exponent exactly."""
+    high = math.floor(math.log10(2) * 2**12) / 2**12
+    low = float(Decimal(2).log10() - Decimal(high))
+    return _logarithm(x, lambda k, near: fma(k, high, fma(near, 1 / math.log(10), k * low)))
+
+
+log10.otherwise(lambda x: log2(x) * math.log10(2))
 
 
 @function(np.log1p, lambda x, y: (1 / (1 + x),), max_ulp=2)

@@ -15,7 +15,7 @@ def reach(x: Node) -> int:
     return bits.bias(x) + bits.mantissa_bits(x) + 4
 
 
-@function(lambda x, k: np.ldexp(x, np.nan_to_num(k).astype(np.int32)))
+@function(lambda x, k: np.ldexp(x, np.nan_to_num(k).astype(np.int32)), lambda x, k, y: (apply("ldexp", 1, k), 0))
 def ldexp(x: Node, k: Node) -> Node:
     """x 2^k, for a whole k within `reach`. 2^k itself may be out of range, so it is applied in two halves."""
     stored = bits.as_integer(k + (bits.rounder(x) + 2 * bits.bias(x)))

@@ -30,6 +30,7 @@ from opwright.ir.symbols import (
     Ranked,
     Reduced,
     Shape,
+    Stacked,
     source_axes,
 )
 from opwright.ir.text import INFIX
@@ -189,6 +190,7 @@ class _Printer:
             return (
                 f"({', '.join(sizes.printed(length, lambda key: f'{whole}[{key.axis}]') for length in part.lengths)},)"
             )
+        assert not isinstance(part, Stacked)
         shapes = ", ".join(map(self._shape, part.sources))
         return f"_resized([{shapes}], {self._axis(part.axis)}, parts={part.count if isinstance(part, Divided) else 1})"
 

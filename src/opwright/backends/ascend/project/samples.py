@@ -68,7 +68,7 @@ def call(
     small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != first}
     leading = [in_rank(shape, rank) for rank in range(len(shape), 9)]
     names = [tensor.name for tensor in program.inputs]
-    for whole in (dims for full in leading for dims in fitted(lambda ranks: program, full, names)):
+    for whole in (dims for full in leading for dims in fitted(lambda example: program, full, names)):
         dims = completed(program, {name: (*own[:-1], 1) if name in small else own for name, own in whole.items()})
         try:
             shapes = host.run(program, dims)

@@ -1,0 +1,218 @@
+"""Matrix products of strided tensors, which include convolutions over windows.
+
+A task makes one block of the result. It packs a part of each factor into a dense buffer, converting as it goes, and
+runs a kernel whose totals stay in registers. The terms of each sum come in one order, whatever the blocks are.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+
+from llvmlite import ir
+
+from opwright.backends.cpu.host_program import Table
+from opwright.backends.cpu.packing import LIST_SLACK, write_listing, write_pack, write_unpack
+from opwright.backends.cpu.placement import Place
+from opwright.backends.cpu.records import AxesRecord
+from opwright.backends.cpu.vectors import Vectors
+from opwright.dtypes import DType
+from opwright.ir.routines import Contract
+from opwright.ir.shapes import Dims
+from opwright.native import jit
+from opwright.native import target as targets
+from opwright.native.llvm_builder import WORD_BYTES, Code, Record, Word, words
+from opwright.native.target import Target
+from opwright.plan.axes import merged, product_axes
+from opwright.plan.host_tracing import least, most
+
+_BLOCK_ROWS, _BLOCK_COLUMNS = 264, 256  # of the result in one task, which stays in the L2 cache
+_DEPTH = 128  # terms at a time, for which a panel of the second factor stays in the L1 cache
+_KERNEL_ROWS = (6, 4, 2, 1)
+_ENOUGH_TASKS = 8
+_PADDING = 64  # bytes after each line of a buffer, which also keep its lines out of each other's cache sets
+_LIST_BYTES = (max(_BLOCK_ROWS, _BLOCK_COLUMNS) + LIST_SLACK) * WORD_BYTES
+_SIDES = ("a_batch", "a_rows", "a_terms", "b_batch", "b_terms", "b_columns", "c_batch", "c_rows", "c_columns")
+
+
+class _Words(Record):
+    _fields_ = words("rows", "columns", "terms", "block_rows", "block_columns", "adds", *_SIDES)
+
+
+def lowered(
+    product: Contract, domain: Dims, summed: Dims, places: Sequence[Place], table: Table, *, adds: bool
+) -> tuple[list[Place], dict[str, int]]:
+    """The operands in the order that the task takes, and the routine's fields. With `adds`, it adds to the result."""
+    (a, b, c), types = places, [arg.dtype for arg in product.args]
+    batch, rows, columns, terms = product_axes(domain, summed, a.strides, b.strides, c.strides)
+
+    def count(axes: Dims) -> int:
+        return math.prod(domain[axis] for axis in axes)
+
+    def fitness(axes: Dims) -> tuple[int, bool]:
+        """For vectors to lie along. It takes enough elements to fill one, and then the result's own order."""
+        return min(count(axes), 16), bool(axes) and c.strides[axes[-1]] == c.itemsize
+
+    if fitness(rows) > fitness(columns):
+        a, b, types = b, a, types[::-1]
+        batch, rows, columns, terms = product_axes(domain, summed, a.strides, b.strides, c.strides)
+    own = {"rows": count(rows), "columns": count(columns), "terms": count(terms), "adds": adds}
+    sides = [
+        (a, batch),
+        (a, rows),
+        (a, terms),
+        (b, batch),
+        (b, terms),
+        (b, columns),
+        (c, batch),
+        (c, rows),
+        (c, columns),
+    ]
+    for name, (place, axes) in zip(_SIDES, sides, strict=True):
+        found = merged(domain, [place.strides], axes) or [(1, (0,))]
+        listed = table.array(word for length, (stride,) in found for word in (length, stride))
+        own[name] = table.records(AxesRecord, [{"rank": len(found), "axes": listed}])
+
+    panel, size = _panel_columns(targets.host(), product.dtype), product.dtype.itemsize
+    block_rows, block_columns = _blocks(count(batch), own["rows"], own["columns"], panel)
+    tasks = count(batch) * _parts(own["rows"], block_rows) * _parts(own["columns"], block_columns)
+    lines = block_rows * (_DEPTH * size + _PADDING + _BLOCK_COLUMNS * size + _PADDING) + _DEPTH * (
+        panel * size + _PADDING
+    )
+    return [a, b, c], {
+        "words": table.records(_Words, [own | {"block_rows": block_rows, "block_columns": block_columns}]),
+        "task": _task(types[0], types[1], product.dtype),
+        "tasks": tasks,
+        "cost": block_rows * block_columns * own["terms"] // 2,
+        "scratch_bytes": 6 * _LIST_BYTES + lines,
+    }
+
+
+def _blocks(batch: int, rows: int, columns: int, panel: int) -> tuple[int, int]:
+    """Even ones. If they are too few to share out, the rows are cut further, and then the columns."""
+    down, along = _parts(rows, _BLOCK_ROWS), _parts(columns, _BLOCK_COLUMNS)
+    down = most(down, least(_parts(_ENOUGH_TASKS, batch * along), rows // (_BLOCK_ROWS // 2 - 4)))
+    along = most(along, _parts(2, batch * down))
+    return _parts(rows, down), _parts(_parts(columns, along), panel) * panel
+
+
+def _parts(total: int, size: int) -> int:
+    return (total + size - 1) // size
+
+
+def _kernel_vectors(target: Target) -> int:
+    """Across a row of totals. With six rows, they leave just enough registers for the terms."""
+    return 4 if target.vector_bytes == 64 or not target.is_x86 else 2
+
+
+def _panel_columns(target: Target, dtype: DType) -> int:
+    return _kernel_vectors(target) * target.vector_bytes // dtype.itemsize
+
+
+@functools.cache
+def _task(first: DType, second: DType, dtype: DType) -> int:
+    imports = {"multiply": _shared("multiply", dtype), "unpack": _shared("unpack", dtype)}
+    imports |= {"pack_a": _packer(first, dtype), "pack_b": _packer(second, dtype), "pack_c": _packer(dtype, dtype)}
+    write = functools.partial(_write_task, dtype=dtype)
+    return jit.load(f"product {first} {second} {dtype}", write, ["product"], imports)["product"]
+
+
+def _packer(stored: DType, dtype: DType) -> int:
+    def write(target: Target) -> ir.Module:
+        write_pack(module := ir.Module(), "pack", target, stored, dtype)
+        return module
+
+    return jit.load(f"pack {stored} {dtype}", write, ["pack"])["pack"]
+
+
+def _shared(name: str, dtype: DType) -> int:
+    def write(target: Target) -> ir.Module:
+        write_unpack(module := ir.Module(), "unpack", target, dtype)
+        _write_multiply(Vectors(Code(module, "multiply", 7), target), dtype)
+        return module
+
+    return jit.load(f"multiply {dtype}", write, ["multiply", "unpack"])[name]
+
+
+def _pitches(target: Target, dtype: DType) -> tuple[int, int, int]:
+    """Of the buffers of the two factors and of the result."""
+    a, b, c = (n * dtype.itemsize + _PADDING for n in (_DEPTH, _panel_columns(target, dtype), _BLOCK_COLUMNS))
+    return a, b, c
+
+
+def _write_task(target: Target, dtype: DType) -> ir.Module:
+    write_listing(module := ir.Module())
+    code = Code(module, "product", 5)
+    table, own_words, pointers, number, scratch = code.arguments
+    own, panel, (a_pitch, b_pitch, c_pitch) = (
+        _Words.at(own_words),
+        _panel_columns(target, dtype),
+        _pitches(target, dtype),
+    )
+    lists = {side: scratch + k * _LIST_BYTES for k, side in enumerate(s for s in _SIDES if "batch" not in s)}
+    b_buffer = scratch + len(lists) * _LIST_BYTES
+    a_buffer = b_buffer + _DEPTH * b_pitch
+    c_buffer = a_buffer + own.block_rows * a_pitch
+
+    def listed(side: str, first: Word, count: Word | int) -> Word:
+        offsets = lists.get(side, lists["a_terms"])
+        code.call("list", table, table + getattr(own, side), first, count, offsets)
+        return offsets
+
+    down, along = code.parts(own.rows, own.block_rows), code.parts(own.columns, own.block_columns)
+    top, left = number // along % down * own.block_rows, number % along * own.block_columns
+    rows, columns = code.min(own.rows - top, own.block_rows), code.min(own.columns - left, own.block_columns)
+    a, b, c = (pointers[k] + listed(f"{name}_batch", number // along // down, 1)[0] for k, name in enumerate("abc"))
+    a_rows, b_columns = listed("a_rows", top, rows), listed("b_columns", left, columns)
+    result = c, listed("c_rows", top, rows), rows, listed("c_columns", left, columns), columns, c_buffer, c_pitch
+    with code.when(own.adds):
+        code.call("pack_c", *result)
+    with code.count(own.terms, step=_DEPTH) as first:
+        depth = code.min(own.terms - first, _DEPTH)
+        a_terms, b_terms = listed("a_terms", first, depth), listed("b_terms", first, depth)
+        code.call("pack_a", a, a_rows, rows, a_terms, depth, a_buffer, a_pitch)
+        with code.count(columns, step=panel) as column:
+            width = code.min(columns - column, panel)
+            code.call("pack_b", b, b_terms, depth, b_columns + column * WORD_BYTES, width, b_buffer, b_pitch)
+            totals = c_buffer + column * dtype.itemsize
+            code.call("multiply", a_buffer, b_buffer, totals, rows, width, depth, first | own.adds)
+    code.call("unpack", *result)
+    code.give()
+    return module
+
+
+def _write_multiply(v: Vectors, dtype: DType) -> None:
+    """`multiply(a, b, c, rows, columns, depth, adds)`, on the three buffers. The columns fit in one panel."""
+    code, lanes = v.code, v.target.vector_bytes // dtype.itemsize
+    a, b, c, rows, columns, depth, adds = code.arguments
+    a_pitch, _, c_pitch = _pitches(v.target, dtype)
+    with code.switch(code.parts(columns, lanes)) as case:
+        for vectors in range(1, _kernel_vectors(v.target) + 1):
+            with case(vectors):
+                done = code.variable(0)
+                for height in _KERNEL_ROWS:
+                    with code.count(rows - height + 1, start=code.word(done), step=height) as top:
+                        _write_kernel(v, dtype, (height, vectors), a + top * a_pitch, b, c + top * c_pitch, depth, adds)
+                        done.set(top + height)
+    code.give()
+
+
+def _write_kernel(
+    v: Vectors, dtype: DType, shape: tuple[int, int], a: Word, b: Word, c: Word, depth: Word, adds: Word
+) -> None:
+    """It sums from 0 and adds to the result afterwards, so that the error grows slowly with the number of terms."""
+    code, builder, size = v.code, v.builder, v.target.vector_bytes
+    lanes, (height, vectors), (a_pitch, b_pitch, c_pitch) = size // dtype.itemsize, shape, _pitches(v.target, dtype)
+    totals = {(row, k): code.slot(v.type(dtype, lanes)) for row in range(height) for k in range(vectors)}
+    for total in totals.values():
+        builder.store(v.constant(0, dtype, lanes), total)
+    with code.count(depth) as term:
+        right = [v.load(b + term * b_pitch + k * size, dtype, lanes) for k in range(vectors)]
+        for row in range(height):
+            left = v.pick(v.load(a + term * dtype.itemsize + row * a_pitch, dtype, 1), [0] * lanes)
+            for k in range(vectors):
+                builder.store(v.intrinsic("fmuladd", left, right[k], builder.load(totals[row, k])), totals[row, k])
+    with code.when(adds):
+        for (row, k), total in totals.items():
+            builder.store(builder.fadd(builder.load(total), v.load(c + row * c_pitch + k * size, dtype, lanes)), total)
+    for (row, k), total in totals.items():
+        v.store(c + row * c_pitch + k * size, builder.load(total), dtype)

@@ -1,0 +1,25 @@
+"""Results that hold lists, or None in the place of an output that a call does not have."""
+
+from collections.abc import Iterator
+from typing import Any
+
+PLACE = "a tensor"  # which marks the place of each in a template
+
+
+def leaves(value: Any) -> list[Any]:
+    """What tuples and lists hold at any depth, without None."""
+    if isinstance(value, tuple | list):
+        return [leaf for item in value for leaf in leaves(item)]
+    return [] if value is None else [value]
+
+
+def template_of(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return (list if isinstance(value, list) else tuple)(map(template_of, value))
+    return None if value is None else PLACE
+
+
+def filled(template: Any, tensors: Iterator[Any]) -> Any:
+    if isinstance(template, tuple | list):
+        return type(template)([filled(item, tensors) for item in template])
+    return None if template is None else next(tensors)

@@ -1,0 +1,186 @@
+"""Operators whose signature depends on the call, as when they take lists. Each call goes to a member that has one."""
+
+import abc
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from opwright import dtypes
+from opwright.dtypes import Array
+from opwright.errors import ArgumentError, ArgumentTypeError, brief
+from opwright.ir.program import Program
+from opwright.ir.signature import Port, Role, Signature, Statics
+from opwright.language.operator import Operator
+from opwright.language.tensor import Tensor
+from opwright.language.trace import mistake
+from opwright.language.tracer import AsGiven
+from opwright.runtime import arguments, arrays, dispatch, torch_tensors
+
+MAX_MEMBERS = 256  # of a list of tensors
+
+Call: TypeAlias = tuple[Operator, Sequence[Any], Mapping[str, Any]]
+
+
+class Family(Operator, abc.ABC):
+    """What needs one signature for all calls, such as `emit` and the commands, goes to its `_usual` member."""
+
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._name, self._forward = function, name, None
+
+    @abc.abstractmethod
+    def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call: ...
+
+    @abc.abstractmethod
+    def _usual(self) -> Operator: ...
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_signature", "_versions", "_approximates", "_differentiated", "_code"):
+            raise AttributeError(f"an operator has no attribute {name!r}")
+        return getattr(self._usual(), name)
+
+    def _through(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
+        member, own_args, own_kwargs = self._member(args, kwargs)
+        return method(member)(*own_args, **own_kwargs)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._through(_itself, *args, **kwargs)
+
+    def on(self, back_end: str) -> Callable[..., Any]:
+        name = dispatch.back_end(self._name, back_end)
+        return self if name == "cpu" else _FamilyOn(self, name)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        return self._explain(kwargs.pop("on", None), *args, **kwargs)
+
+    def _explain(self, back_end: object, /, *args: Any, **kwargs: Any) -> str:
+        return str(self._through(lambda member: functools.partial(member._explain, back_end), *args, **kwargs))
+
+    def reference(self, /, *args: Any, **kwargs: Any) -> dict[str, Array]:
+        return dict(self._through(lambda member: member.reference, *args, **kwargs))
+
+    def gradient(self, *inputs: str) -> Operator:
+        return GradientFamily(self, inputs)
+
+    def __repr__(self) -> str:
+        return f"<operator {self._name}>"
+
+
+def _itself(member: Operator) -> Operator:
+    return member
+
+
+class _FamilyOn:
+    def __init__(self, family: Family, back_end: str) -> None:
+        self._family, self._back_end = family, back_end
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._family._through(lambda member: member.on(self._back_end), *args, **kwargs)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        return self._family._explain(self._back_end, *args, **kwargs)
+
+
+def member_names(name: str, length: int) -> list[str]:
+    return [f"{name}.{place}" for place in range(length)]
+
+
+def checked_list(operator: str, name: str, value: object) -> Sequence[Any]:
+    if not isinstance(value, list | tuple) or len(value) > MAX_MEMBERS:
+        raise ArgumentTypeError(f"{operator}: {name} is {brief(value)}. Pass a list of at most {MAX_MEMBERS} tensors.")
+    return value
+
+
+class ListFamily(Family):
+    """It has a member for each choice of the lists' lengths, with the inputs NAME.0, NAME.1 and so on."""
+
+    def __init__(self, function: Callable[..., Any], signature: Signature, lists: Sequence[str]) -> None:
+        super().__init__(function, signature.name)
+        self._signature, self._lists = signature, tuple(lists)
+        self._with_lengths = functools.lru_cache(maxsize=256)(self._new_member)
+
+    def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        values, lengths = arguments.bind(self._signature, args, kwargs), list[int | None]()
+        for name in self._lists:
+            if (given := values.pop(name)) is None and self._signature.parameters[name].default is None:
+                lengths.append(None)
+                continue
+            lengths.append(len(tensors := checked_list(self._name, name, given)))
+            values.update(zip(member_names(name, len(tensors)), tensors, strict=True))
+        member = self._with_lengths(tuple(lengths))
+        ports = [values.pop(port.name) for port in member._signature.ports]
+        return member, ports, values | ({"out": kwargs["out"]} if "out" in kwargs else {})
+
+    def _usual(self) -> Operator:
+        raise ArgumentError(
+            f"{self._name} takes a list of tensors, so it runs only on the CPU and in Triton. "
+            "Call it from Python, or check it with --cases."
+        )
+
+    def _new_member(self, lengths: tuple[int | None, ...]) -> Operator:
+        signature, function, counts = self._signature, self._function, dict(zip(self._lists, lengths, strict=True))
+        groups = {
+            p: member_names(p.name, counts[p.name] or 0) if p.name in counts else [p.name] for p in signature.ports
+        }
+        ports = [Port(name, p.role) if p.name in counts else p for p, names in groups.items() for name in names]
+        if all(port.role is Role.SCALAR for port in ports):
+            raise ArgumentError(f"{self._name}: {self._lists[0]} is empty, and there is no other tensor. Pass one.")
+        rows = (
+            tuple(dtype for port, dtype in zip(signature.tensors, row, strict=True) for _ in groups[port])
+            for row in signature.dtypes
+        )
+
+        @functools.wraps(function)
+        def regrouped(*tensors: Any, **attributes: Any) -> AsGiven:
+            rest, given = iter(tensors), []
+            for port, names in groups.items():
+                own = [next(rest) for _ in names]
+                given.append(own[0] if port.name not in counts else None if counts[port.name] is None else own)
+            return AsGiven(function(*given, **attributes))
+
+        return Operator(regrouped, replace(signature, ports=tuple(ports), dtypes=tuple(dict.fromkeys(rows))))
+
+    def _parts(self) -> tuple[Any, ...]:
+        return ListFamily, self._function, self._signature, self._lists
+
+
+class GradientFamily(Family):
+    """The gradient of an operator whose outputs only a call can tell. Their gradients follow its own arguments."""
+
+    def __init__(self, forward: Operator, names: Sequence[str]) -> None:
+        super().__init__(forward._function, f"{getattr(forward, '_name', None) or forward._signature.name}_grad")
+        self._forward, self._differentiated = forward, tuple(names)
+        self._for_call = functools.lru_cache(maxsize=256)(self._new_member)
+
+    def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        assert self._forward
+        if any(isinstance(value, Tensor) for value in args):
+            raise mistake(f"{self._name} cannot be called inside an operator.", "Call it on arrays.")
+        count, out = self._positional_count(kwargs), {name: kwargs[name] for name in kwargs.keys() & {"out"}}
+        forward, *call = self._forward._member(args[:count], {k: v for k, v in kwargs.items() if k not in out})
+        values = arguments.bind(signature := forward._signature, *call)  # type: ignore[arg-type]
+        statics = arguments.statics(signature, values)
+        blanks = {port.name: torch_tensors.stand_in(values[port.name]) for port in signature.tensors}
+        program = forward._dispatcher.program_of(values, arrays.inputs(signature, blanks))
+        ports = [values.pop(port.name) for port in signature.ports]
+        return self._for_call(forward, program, statics), [*ports, *args[count:]], values | out
+
+    def _positional_count(self, keywords: Mapping[str, Any]) -> int:
+        """The forward function's positional parameters come first, up to one that is given by name."""
+        count = 0
+        for parameter in inspect.signature(self._function).parameters.values():
+            if parameter.kind > parameter.POSITIONAL_OR_KEYWORD or parameter.name in keywords:
+                break
+            count += 1
+        return count
+
+    def _new_member(self, forward: Operator, program: Program, statics: Statics) -> Operator:
+        floats = [tensor.name for tensor in program.inputs if tensor.dtype in dtypes.FLOATS]
+        ports = [port.name for port in forward._signature.ports]
+        groups = ([port for port in ports if port.partition(".")[0] == name] or [name] for name in self._differentiated)
+        return forward._gradient_of([port for group in groups for port in group] or floats, None, (program, statics))
+
+    def _usual(self) -> Operator:
+        raise ArgumentError(f"{self._name} depends on the dtypes and shapes of a call. Call it from Python.")

@@ -1,0 +1,260 @@
+"""The operator that `from_torch` makes, and how it tells a function's tensors from its attributes."""
+
+import functools
+import importlib.util
+import inspect
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.errors import ArgumentError, ArgumentTypeError, TraceError, brief
+from opwright.ir.options import AscendOptions
+from opwright.ir.signature import REQUIRED, Attribute, Port, Role, Signature
+from opwright.language.declaration import is_list, without_none
+from opwright.language.families import Call, Family, checked_list, member_names
+from opwright.language.operator import Operator
+from opwright.language.tensor import Tensor
+from opwright.language.tracer import AsGiven
+from opwright.runtime import arguments, torch_tensors
+
+TENSOR, ATTRIBUTE, LIST = "tensor", "attribute", "list"
+_OUT = "out"
+
+
+class UpdatesInputsError(TraceError):
+    """The function works in place on inputs that its signature does not say so of."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        super().__init__(
+            f"the function updates {min(names)} in place. Call the operator from Python, or clone it first."
+        )
+        self.names = names
+
+
+class Given(NamedTuple):
+    """One of the function's arguments."""
+
+    name: str
+    kind: str | int  # TENSOR, ATTRIBUTE, or the length of a list of tensors
+    is_positional: bool = False
+    default: Any = REQUIRED
+
+    @property
+    def ports(self) -> list[str]:
+        if isinstance(self.kind, int):
+            return member_names(self.name, self.kind)
+        return [self.name] if self.kind == TENSOR else []
+
+
+Form: TypeAlias = tuple[Given, ...]
+
+
+def from_torch(function: Callable[..., Any]) -> Operator:
+    """Makes an operator of a PyTorch function, which is called as that function is.
+
+    An annotation says whether a parameter is a tensor, and otherwise each call's value does. The function is traced for
+    each choice of dtypes, ranks and other arguments. Lengths stay open, as far as the function allows.
+    """
+    if not callable(function) or isinstance(function, Operator | type):
+        raise ArgumentTypeError(f"from_torch: function is {brief(function)}. Pass a function of PyTorch's tensors.")
+    if not importlib.util.find_spec("torch"):
+        raise ArgumentError("from_torch needs PyTorch. Install opwright[torch].")
+    return TorchFamily(function)
+
+
+class TorchFamily(Family):
+    def __init__(self, function: Callable[..., Any], attributes: Collection[str] = ()) -> None:
+        """The parameters among `attributes` are no tensors, unless their annotations say so."""
+        title = getattr(function, "__name__", type(function).__name__)
+        super().__init__(function, re.sub(r"\W", "", title) or "function")
+        self._declared, self._members = _signature_of(function), dict[Form, Operator]()
+        parameters = self._declared.parameters.values() if self._declared else ()
+        self._named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        self._positional = [name for name, p in self._named.items() if p.kind is not p.KEYWORD_ONLY]
+        self._kinds = {
+            name: _kind_of(p.annotation) or (ATTRIBUTE if name in attributes else None)
+            for name, p in self._named.items()
+        }
+        self._updated: set[str] = set()
+
+    @property
+    def lists(self) -> list[str]:
+        return [name for name, kind in self._kinds.items() if kind == LIST]
+
+    def _through(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
+        while True:
+            try:
+                return super()._through(method, *args, **kwargs)
+            except UpdatesInputsError as error:
+                self.learn(error)
+
+    def learn(self, error: UpdatesInputsError) -> None:
+        self._updated.update(error.names)
+        self._members.clear()
+
+    def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        names = self._positional
+        if len(args) > len(names):
+            names = [*names, *(f"argument{place}" for place in range(len(names), len(args)))]
+        form, ports, keywords = [], list[Any](), {}
+        for place, (name, value) in enumerate((*zip(names, args, strict=False), *kwargs.items())):
+            if name == _OUT and name not in self._named:
+                keywords[name] = value
+                continue
+            kind: str | int = ATTRIBUTE if value is None else self._kinds.get(name) or _kind_of_value(value)
+            if kind == LIST:
+                ports += checked_list(self._name, name, value)
+                kind = len(value)
+            elif kind == TENSOR:
+                ports.append(value)
+            else:
+                keywords[_keyword(name)] = value
+            form.append((name, kind, place < len(args)))
+        key: Any = tuple(form)
+        if key not in self._members:
+            self._check_call(args, keywords.keys() & {_OUT}, kwargs)
+            self._members[key] = self._new_member(tuple(Given(*each) for each in form))
+        return self._members[key], ports, keywords
+
+    def _check_call(self, args: Sequence[Any], own: Collection[str], kwargs: Mapping[str, Any]) -> None:
+        try:
+            if self._declared:
+                self._declared.bind(*args, **{name: value for name, value in kwargs.items() if name not in own})
+        except TypeError as error:
+            raise ArgumentTypeError(f"{self._name}: {error}. Call it as the function is called.") from None
+
+    def _usual(self) -> Operator:
+        if self.lists:
+            raise ArgumentError(f"{self._name} takes a list of tensors. Call it from Python, or check it with --cases.")
+        return self.with_lists({})
+
+    def with_lists(self, lengths: Mapping[str, int]) -> Operator:
+        """The member that has every parameter. One with no annotation is a tensor, unless it has another default."""
+        form = []
+        for name, parameter in self._named.items():
+            default = parameter.default
+            kind = self._kinds[name] or (TENSOR if default is REQUIRED or default is None else ATTRIBUTE)
+            is_positional = parameter.kind is parameter.POSITIONAL_ONLY
+            if kind != LIST:
+                frozen = (
+                    default
+                    if default is REQUIRED
+                    else arguments.frozen(f"{self._name}: the default of {name}", default)
+                )
+                form.append(Given(name, kind, is_positional, frozen))
+            elif name in lengths:
+                form.append(Given(name, lengths[name], is_positional))
+        if (key := tuple(form)) not in self._members:
+            self._members[key] = self._new_member(key)
+        return self._members[key]
+
+    def _new_member(self, form: Form) -> Operator:
+        ports = tuple(
+            Port(
+                _keyword(name),
+                Role.IN_OUT if _keyword(name) in self._updated else Role.TENSOR,
+                None if given.default is None else REQUIRED,
+            )
+            for given in form
+            for name in given.ports
+        )
+        if not ports:
+            raise ArgumentTypeError(f"{self._name}: no argument is a tensor or an array. Pass at least one.")
+        attributes = tuple(self._attribute(given) for given in form if given.kind == ATTRIBUTE)
+        signature = Signature(
+            self._name,
+            "".join(word[:1].upper() + word[1:] for word in self._name.split("_")),
+            ports,
+            attributes,
+            dtypes=tuple((dtype,) * len(ports) for dtype in dtypes.FLOATS),
+            outputs=(),
+            broadcast=True,
+            allow_empty=True,
+            widen=True,
+            stated_dtypes=False,
+            ascend=AscendOptions(),
+            takes_any_dtypes=True,
+        )
+        return Operator(_body(self._function, signature, form), signature)
+
+    def _attribute(self, given: Given) -> Attribute:
+        hint = without_none(self._named[given.name].annotation)[0] if given.name in self._named else None
+        hint = hint if hint in (bool, int, float, str) or is_list(hint) else type(given.default)
+        kind = (
+            list
+            if is_list(hint) or hint is arguments.FrozenList
+            else hint
+            if hint in (bool, int, float, str)
+            else object
+        )
+        return Attribute(_keyword(given.name), kind, True, given.default, takes_any=True)
+
+    def _parts(self) -> tuple[Any, ...]:
+        return TorchFamily, self._function
+
+
+def _body(function: Callable[..., Any], signature: Signature, form: Form) -> Callable[..., Any]:
+    """The function of the language that does what `function` does."""
+
+    @functools.wraps(function, updated=())
+    def body(*tensors: Tensor | None, **attributes: Any) -> AsGiven:
+        from opwright.language.pytorch.recording import recorded  # it imports PyTorch
+
+        def call(fakes: Mapping[str, Any]) -> Any:
+            values = {}
+            for given in form:
+                members = [fakes.get(_keyword(name)) for name in given.ports]
+                if given.kind == ATTRIBUTE:
+                    values[given] = arguments.thawed(attributes[_keyword(given.name)])
+                else:
+                    values[given] = members[0] if given.kind == TENSOR else members
+            keywords = {given.name: value for given, value in values.items() if not given.is_positional}
+            return function(*(value for given, value in values.items() if given.is_positional), **keywords)
+
+        ports = zip(signature.ports, tensors, strict=True)
+        return AsGiven(recorded(call, {port.name: tensor for port, tensor in ports if tensor is not None}))
+
+    return body
+
+
+def _keyword(name: str) -> str:
+    """Callers of an operator use `out` for its output arrays."""
+    return f"{name}_" if name == _OUT else name
+
+
+def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
+    try:
+        return inspect.signature(getattr(function, "forward", function))
+    except ValueError:  # PyTorch's built-in functions do not say what they take
+        return None
+
+
+def _kind_of(annotation: Any) -> str | None:
+    """None if the annotation leaves it open. It may be text, as after `from __future__ import annotations`."""
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    words = set(re.findall(r"\w+", text)) - {
+        "torch",
+        "typing",
+        "collections",
+        "abc",
+        "Optional",
+        "Union",
+        "None",
+        "NoneType",
+    }
+    containers = words & {"list", "List", "tuple", "Tuple", "Sequence"}
+    if words - containers == {"Tensor"}:
+        return LIST if containers else TENSOR
+    return ATTRIBUTE if words - containers and words - containers <= {"bool", "int", "float", "str", "dtype"} else None
+
+
+def _kind_of_value(value: object) -> str:
+    def is_tensor(item: object) -> bool:
+        return isinstance(item, np.ndarray | Tensor) or torch_tensors.is_tensor(item)
+
+    if isinstance(value, list | tuple) and value and all(map(is_tensor, value)):
+        return LIST
+    return TENSOR if is_tensor(value) else ATTRIBUTE

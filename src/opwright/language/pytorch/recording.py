@@ -1,0 +1,346 @@
+"""Runs a PyTorch function on tensors without data, and repeats each ATen operator that it calls in the language.
+
+An operator that has no rule here is taken apart by PyTorch's own decomposition. All of PyTorch's private names that
+`from_torch` needs stand in this file and in `symbols`.
+"""
+
+import contextlib
+import functools
+import logging
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch._decomp import decomposition_table
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._pytree import tree_leaves, tree_map
+
+from opwright import dtypes
+from opwright.errors import OpwrightError, RankError, TraceError, brief
+from opwright.ir import nesting
+from opwright.ir.node import Marked
+from opwright.ir.program import Origin
+from opwright.ir.shapes import Shapes
+from opwright.language import creation, views
+from opwright.language.lengths import as_lengths, ranked
+from opwright.language.marks import stop_gradient
+from opwright.language.promotion import retyped
+from opwright.language.pytorch.family import UpdatesInputsError
+from opwright.language.pytorch.rules import RULES, Step
+from opwright.language.pytorch.symbols import Symbols
+from opwright.language.pytorch.values import Slot
+from opwright.language.tensor import InOut, Tensor, lift, typed
+from opwright.language.trace import current, is_authors, mistake
+from opwright.runtime import torch_tensors
+
+_RESHAPES = {"view", "reshape", "_unsafe_view", "_reshape_alias"}
+_CHECKS_OF_METADATA = {"_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size"}
+_MOST_DEPTH = 24  # of decompositions
+
+
+def recorded(function: Callable[[Mapping[str, Any]], Any], inputs: Mapping[str, Tensor]) -> Any:
+    """What `function` gives for the named inputs. Some of PyTorch's operators work only with fixed lengths."""
+    state = current()
+    for tensor in inputs.values():
+        state.rank(tensor._node.shape)  # which ends a trace for all ranks
+    before = len(state.shape_rules), len(state.requirements), len(state.counts)
+    with contextlib.suppress(_TorchError):
+        return _Recorder().run(function, inputs, has_open_lengths=True)
+    del state.shape_rules[before[0] :], state.requirements[before[1] :], state.counts[before[2] :]
+    try:
+        return _Recorder().run(function, inputs, has_open_lengths=False)
+    except _TorchError as error:
+        raise _explained(error.cause, inputs) from error.cause
+
+
+class _TorchError(Exception):
+    def __init__(self, cause: Exception) -> None:
+        self.cause = cause
+
+
+def _explained(error: Exception, inputs: Mapping[str, Tensor]) -> TraceError:
+    places = [Origin(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__) if is_authors(f)]
+    where = places[-1] if places else None
+    if isinstance(error, GuardOnDataDependentSymNode):
+        fix = "Choose for each element with torch.where, or write the operator with @ow.operator and ow.loop."
+        return mistake(
+            "Python's control flow depends on a tensor's elements here, which a trace cannot know.", fix, where
+        )
+    shapes = ", ".join(f"{name} is {x._value.dtype}{list(_example(x))}" for name, x in inputs.items())
+    problem = f"the function raises {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    return RankError(*mistake(problem, f"Check its arguments: {shapes}.", where).args)
+
+
+def _example(tensor: Tensor) -> tuple[int, ...]:
+    state = current()
+    return Shapes(state.operator, state.example)[tensor._node.shape]
+
+
+class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self._symbols = Symbols()
+        self._fakes = FakeTensorMode(shape_env=self._symbols.environment, allow_non_fake_inputs=True)
+        self._depth = 0
+
+    def run(
+        self, function: Callable[[Mapping[str, Any]], Any], inputs: Mapping[str, Tensor], *, has_open_lengths: bool
+    ) -> Any:
+        fakes = {name: self._input(tensor, has_open_lengths) for name, tensor in inputs.items()}
+        roots = {name: self._slot(fake) for name, fake in fakes.items()}
+        try:
+            with _below_autograd(), enable_python_dispatcher(), self._fakes, self:
+                result = function(fakes)
+        except OpwrightError:
+            raise
+        except Exception as error:  # it is the user's code
+            raise _TorchError(error) from None
+
+        if unmarked := [name for name, root in roots.items() if root.version and not isinstance(inputs[name], InOut)]:
+            raise UpdatesInputsError(unmarked)
+        updated = {root: inputs[name] for name, root in roots.items() if isinstance(inputs[name], InOut)}
+        outputs = [self._output(leaf, updated) for leaf in nesting.leaves(result)]
+        for root, port in updated.items():
+            port[...] = root.read()
+        self._symbols.hand_over()
+        return nesting.filled(nesting.template_of(result), iter(outputs))
+
+    def _input(self, tensor: Tensor, is_open: bool) -> Any:
+        pairs = zip(tensor.shape, _example(tensor), strict=True)
+        shape = [self._symbols.length(length, example, is_open=is_open) for length, example in pairs]
+        with _disable_current_modes(), torch.inference_mode(False), self._fakes:
+            fake = torch.empty(shape, dtype=torch_tensors.torch_dtype(tensor._value.dtype), device="cpu")
+        self._assign(fake, Slot(+tensor))
+        return fake
+
+    def _output(self, fake: Any, updated: Mapping[Slot, Tensor]) -> Tensor:
+        if not isinstance(fake, torch.Tensor):
+            raise mistake(f"the function returns {brief(fake)}.", "Return tensors, in tuples or lists, or None.")
+        if (slot := self._slot(fake)) in updated:
+            return updated[slot]
+        value, shape = +slot.read(), ranked(frozenset(), as_lengths(self._ours(list(fake.shape))))
+        current().require_one_shape("PyTorch", ("its result", shape), ("ours", value._node.shape))
+        return value
+
+    def __torch_dispatch__(self, op: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, op._opname
+        if (
+            name in _CHECKS_OF_METADATA
+            or op.namespace == "prim"
+            or (name.startswith(("sym_", "is_")) and name != "is_nonzero")
+        ):
+            return op(*args, **kwargs)
+        if torch.Tag.nondeterministic_seeded in op.tags and not _rule_of(op) and not _is_composite(op):
+            return self._random(op, args, kwargs)
+        written = [k for k, own in enumerate(op._schema.arguments) if own.alias_info and own.alias_info.is_write]
+        if written and (result := self._in_place(op, written, args, kwargs)) is not NotImplemented:
+            return result
+        if (
+            not written
+            and (rule := _rule_of(op))
+            and (result := self._by_rule(op, rule, args, kwargs)) is not NotImplemented
+        ):
+            return result
+        return self._decomposed(op, args, kwargs)
+
+    def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        result = op(*args, **kwargs)
+        fakes, first = tree_leaves(result), args[0] if args else None
+        for fake in fakes:
+            if isinstance(fake, torch.Tensor) and dtypes.parse(fake.dtype) is None:
+                raise mistake(
+                    f"{op} gives {fake.dtype}, which no operator takes.", "Use real numbers of 8 bits or more."
+                )
+
+        def values(whole: Tensor | None = None) -> Any:
+            """With `whole` in the place of the first argument."""
+            ours = self._ours(args) if whole is None else [whole, *self._ours(args[1:])]
+            found = rule(Step(result, args, self._symbols.scalar), *ours, **self._ours(dict(kwargs)))
+            return found if found is NotImplemented else list(map(self._conformed, nesting.leaves(found), fakes))
+
+        try:
+            if (found := values()) is NotImplemented:
+                return NotImplemented
+        except TraceError as error:
+            if not any(
+                isinstance(self._slot(x).root.value, TraceError) for x in tree_leaves(args) if isinstance(x, FakeTensor)
+            ):
+                raise
+            found = [error] * len(fakes)
+        for place, (fake, value) in enumerate(zip(fakes, found, strict=True)):
+            if not isinstance(fake, torch.Tensor) or (fake is first and op._opname != "lift_fresh"):
+                continue
+            if isinstance(first, FakeTensor) and _memory_of(fake) == _memory_of(first):
+                whole, shown = self._slot(first), functools.partial(lambda k, x: values(x)[k], place)
+                self._assign(
+                    fake,
+                    Slot(
+                        value, whole, shown, op._opname in _RESHAPES and fake.dtype == first.dtype, whole.root.version
+                    ),
+                )
+            else:
+                self._assign(fake, Slot(value if isinstance(value, TraceError) else _as_autograd_sees(value)))
+        return result
+
+    def _conformed(self, value: Any, fake: Any) -> Any:
+        """In the dtype and the rank that PyTorch gives."""
+        if not isinstance(fake, torch.Tensor):
+            self._symbols.bind(fake, lambda: value)
+            return value
+        tensor, dtype = lift(value), torch_tensors.checked_dtype("a result", fake)
+        if tensor._value.weak or tensor._value.dtype != dtype:
+            tensor = Tensor(retyped(typed(tensor), dtype))
+        if tensor.ndim != fake.ndim:
+            return views.reshape(tensor, self._ours(list(fake.shape)))
+        for axis, length in enumerate(fake.shape):
+            self._symbols.bind(length, functools.partial(tensor.shape.__getitem__, axis))
+        return tensor
+
+    def _in_place(self, op: Any, written: Sequence[int], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """As the operator that gives a new tensor, which then takes the old one's place."""
+        names = [own.name for own in op._schema.arguments]
+        outs = {names[k]: kwargs[names[k]] for k in written if op._schema.arguments[k].kwarg_only}
+        name = (
+            op._opname
+            if outs
+            else {
+                "__iand__": "bitwise_and",
+                "__ior__": "bitwise_or",
+                "__ixor__": "bitwise_xor",
+                "__ilshift__": "__lshift__",
+                "__irshift__": "__rshift__",
+            }.get(op._opname, op._opname.removesuffix("_"))
+        )
+        if not outs and (
+            written != [0]
+            or name == op._opname
+            or not isinstance(args[0], torch.Tensor)
+            or not hasattr(torch.ops.aten, name)
+        ):
+            return NotImplemented
+        targets = list(outs.values()) or [args[0]]
+        if not all(isinstance(target, FakeTensor) for target in targets):
+            raise mistake("this updates a tensor from outside the function.", "Pass that tensor as an argument.")
+        with self:
+            results = tree_leaves(
+                getattr(torch.ops.aten, name)(*args, **{k: v for k, v in kwargs.items() if k not in outs})
+            )
+        slots = list(map(self._slot, targets))
+        result = op(*args, **kwargs)
+        for target, slot, new in zip(targets, slots, results, strict=True):
+            if torch.Tag.inplace_view in op.tags:
+                self._assign(target, self._slot(new))
+                continue
+            own = self._slot(new)
+            slot.write(own.value if isinstance(own.value, TraceError) else self._conformed(own.read(), target))
+            self._assign(target, slot)
+        return result
+
+    def _random(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A module may fill its weights at random, and then replace them."""
+        result, error = (
+            op(*args, **kwargs),
+            mistake(f"{op} is random, and an operator is not.", "Pass random numbers as an input."),
+        )
+        for fake in tree_leaves(result):
+            if args and fake is args[0]:
+                self._slot(fake).write(error)
+            else:
+                self._assign(fake, Slot(error))
+        return result
+
+    def _decomposed(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        ways = [op.decompose, decomposition_table.get(op), getattr(op, "impl_aten", None)]
+        self._depth += 1
+        try:
+            for way in filter(None, ways if self._depth < _MOST_DEPTH else []):
+                with self:
+                    if (result := way(*args, **kwargs)) is not NotImplemented:
+                        return result
+        finally:
+            self._depth -= 1
+        raise mistake(
+            f"from_torch cannot take {op}.", "Build it from other functions, or see the list in docs/pytorch.md."
+        )
+
+    def _ours(self, value: Any) -> Any:
+        """With the language's tensors and scalars in the place of PyTorch's."""
+
+        def converted(leaf: Any) -> Any:
+            return self._slot(leaf).read() if isinstance(leaf, torch.Tensor) else self._symbols.scalar(leaf)
+
+        return tree_map(converted, value)
+
+    def _assign(self, fake: Any, slot: Slot) -> None:
+        fake.opwright_slot = _memory_of(fake), slot
+
+    def _slot(self, tensor: Any) -> Slot:
+        if not isinstance(tensor, FakeTensor):
+            return Slot(_constant(tensor))
+        memory, slot = getattr(tensor, "opwright_slot", (None, None))
+        if not isinstance(slot, Slot) or memory != _memory_of(tensor):
+            return Slot(mistake("from_torch has lost track of this tensor.", "Leave out any assignment to its .data."))
+        return slot
+
+
+def _rule_of(op: Any) -> Callable[..., Any] | None:
+    return RULES.get(f"{op._opname}.{op._overloadname}") or RULES.get(op._opname) if op.namespace == "aten" else None
+
+
+def _is_composite(op: Any) -> bool:
+    return bool(op._can_decompose())
+
+
+def _memory_of(fake: Any) -> int:
+    return int(fake.untyped_storage()._cdata)
+
+
+def _constant(tensor: Any) -> Tensor:
+    if tensor.requires_grad:
+        raise mistake(
+            "this reads a tensor from outside that requires grad, and it would get none.",
+            "Pass it as an argument, or freeze it with .requires_grad_(False).",
+        )
+    dtype = torch_tensors.checked_dtype("a tensor from outside the function", tensor)
+    with _disable_current_modes():
+        values = np.frombuffer(torch_tensors.values_of(tensor), dtype).reshape(tuple(tensor.shape))
+    return creation.array(values) if values.ndim or dtype == dtypes.uint64 else creation.full((), values.item(), dtype)
+
+
+def _as_autograd_sees(value: Tensor) -> Tensor:
+    """In the `forward` of an `autograd.Function`, both of PyTorch's modes of differentiation are off."""
+    if torch.is_grad_enabled():
+        return value
+    if torch._C._is_fwd_grad_enabled():
+        return stop_gradient(value)
+    error = mistake("from_torch cannot see the backward of an autograd.Function.", "Use @ow.operator(gradient=...).")
+
+    def refuse(*_: object) -> Any:
+        raise error
+
+    return Tensor(value._value.mapped(lambda node: Marked(node.dtype, node, (node,), refuse, None)))
+
+
+@contextlib.contextmanager
+def _below_autograd() -> Iterator[None]:
+    """There an operator such as `matmul` arrives whole. Whatever the caller has switched on or off has no say."""
+    log = logging.getLogger("torch._subclasses.fake_tensor")  # which would print each error that we raise again
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        with (
+            _disable_current_modes(),
+            torch._functorch.pyfunctorch.temporarily_clear_interpreter_stack(),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autograd.forward_ad._set_fwd_grad_enabled(True),
+            torch.autocast("cpu", enabled=False),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            yield
+    finally:
+        log.disabled = was_disabled

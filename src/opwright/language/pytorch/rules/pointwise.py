@@ -1,0 +1,233 @@
+"""The element-wise operators."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from opwright import dtypes
+from opwright.ir import node as nodes
+from opwright.language import composed, functions
+from opwright.language.creation import full_like
+from opwright.language.functions import clip, exp, log1p, maximum, minimum, sigmoid, where
+from opwright.language.marks import differentiated_as
+from opwright.language.promotion import combined
+from opwright.language.pytorch.rules.table import RULES, Rule, Step, as_dtype, rule
+from opwright.language.tensor import Tensor, lift, typed
+
+_SAME_NAMES = """abs sign floor ceil trunc reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p sigmoid sin cos tan
+sinh cosh tanh asin acos atan asinh acosh atanh erf erfc lgamma digamma atan2 fmod gcd copysign maximum minimum"""
+_COMPARISONS = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+}
+_BITWISE: dict[str, Callable[..., Any]] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "not": operator.invert,
+}
+
+
+def _operand(value: Any, dtype: dtypes.DType) -> Any:
+    """A Python int wraps, as it does in PyTorch."""
+    if isinstance(value, Tensor):
+        return value if value._value.weak and dtype in dtypes.FLOATS else as_dtype(value, dtype)
+    if isinstance(value, int) and dtype in dtypes.INTEGERS:
+        return int(np.int64(value).astype(dtype))
+    return float(value) if isinstance(value, int) and dtype in dtypes.FLOATS else value
+
+
+def promoting(formula: Callable[..., Any]) -> Rule:
+    """Its positional arguments meet in the result's dtype. Arithmetic on bools is done on integers."""
+
+    def promoted(step: Step, *args: Any, **options: Any) -> Any:
+        dtype = dtypes.uint8 if step.dtype == dtypes.bool_ else step.dtype
+        return formula(*(_operand(arg, dtype) for arg in args), **options)
+
+    return promoted
+
+
+def pointwise(*names: str) -> Callable[[Rule], Rule]:
+    return lambda formula: rule(*names)(promoting(formula))
+
+
+def _comparing(compare: Callable[[Any, Any], Tensor]) -> Rule:
+    def compared(step: Step, a: Tensor, b: Any) -> Tensor:
+        if not isinstance(step.args[1], torch.Tensor):
+            return compare(a, b)
+        dtype = dtypes.parse(torch.result_type(*step.args))
+        assert dtype is not None
+        return compare(as_dtype(a, dtype), as_dtype(b, dtype))
+
+    return compared
+
+
+def _on_truths(function: Callable[..., Tensor]) -> Rule:
+    return lambda step, *args: function(*(lift(arg).astype(dtypes.bool_) for arg in args))
+
+
+def _on_bits(function: Callable[..., Tensor]) -> Rule:
+    return lambda step, *args: function(*(lift(_operand(arg, step.dtype)) for arg in args))
+
+
+RULES.update({name: promoting(getattr(functions, name)) for name in _SAME_NAMES.split()})
+RULES.update({name: promoting(getattr(composed, name)) for name in ("hypot", "logaddexp", "lcm")})
+RULES.update({name: _comparing(compare) for name, compare in _COMPARISONS.items()})
+RULES.update({f"logical_{name}": _on_truths(function) for name, function in _BITWISE.items()})
+RULES.update({f"bitwise_{name}": _on_bits(function) for name, function in _BITWISE.items()})
+RULES.update(
+    neg=promoting(operator.neg),
+    mul=promoting(operator.mul),
+    sgn=RULES["sign"],
+    remainder=promoting(operator.mod),
+    floor_divide=promoting(operator.floordiv),
+    special_ndtr=promoting(functions.ndtr),
+    isnan=lambda step, x: functions.isnan(x),
+    isinf=lambda step, x: functions.isinf(x),
+    isfinite=lambda step, x: functions.isfinite(x),
+    signbit=lambda step, x: composed.signbit(x),
+)
+
+
+def _times(x: Any, alpha: Any) -> Any:
+    return x if not isinstance(alpha, Tensor) and alpha == 1 else x * (int(alpha) if isinstance(alpha, bool) else alpha)
+
+
+@pointwise("add")
+def _add(a: Tensor, b: Any, alpha: Any = 1) -> Any:
+    return a + _times(b, alpha)
+
+
+@pointwise("sub")
+def _sub(a: Tensor, b: Any, alpha: Any = 1) -> Any:
+    return a - _times(b, alpha)
+
+
+@pointwise("rsub")
+def _rsub(a: Tensor, b: Any, alpha: Any = 1) -> Any:
+    return b - _times(a, alpha)
+
+
+@pointwise("div", "true_divide")
+def _div(a: Tensor, b: Any, rounding_mode: str | None = None) -> Any:
+    if rounding_mode == "floor":
+        return a // b
+    if rounding_mode is None:
+        return a / b
+    if lift(a).dtype in dtypes.FLOATS:
+        return functions.trunc(a / b)
+    return Tensor(combined(lambda *args: nodes.apply("divide_to_zero", *args), [typed(a), typed(b)]))
+
+
+@pointwise("round")
+def _round(x: Tensor, decimals: int = 0) -> Tensor:
+    if decimals < 0:
+        return functions.round(x / 10.0**-decimals) * 10.0**-decimals
+    return functions.round(x * 10.0**decimals) / 10.0**decimals if decimals else functions.round(x)
+
+
+@rule("pow")
+def _pow(step: Step, base: Any, exponent: Any) -> Any:
+    base, exponent = (_operand(each, step.dtype) for each in (base, exponent))
+    if not isinstance(exponent, Tensor) and exponent == 0:
+        return full_like(base, 1)
+    if step.dtype in dtypes.FLOATS or not isinstance(exponent, Tensor):
+        return lift(base) ** exponent
+    result, square = as_dtype(1, step.dtype), as_dtype(base, step.dtype)
+    for bit in range(8 * step.dtype.itemsize):
+        result, square = where((exponent >> bit) & 1 == 1, result * square, result), square * square
+    return where((exponent < 0) & (abs(lift(base)) != 1), 0, result)
+
+
+def _shifting(op: str) -> Rule:
+    def shifted(step: Step, x: Any, bits: Any) -> Tensor:
+        width, value, count = 8 * step.dtype.itemsize, as_dtype(x, step.dtype), as_dtype(bits, step.dtype)
+        is_within = (count >= 0) & (count < width)
+        moved = Tensor(
+            combined(lambda *args: nodes.apply(op, *args), [value._value, where(is_within, count, width - 1)._value])
+        )
+        return moved if op == "right_shift" and step.dtype.kind == "i" else where(is_within, moved, 0)
+
+    return shifted
+
+
+for _name in ("left_shift", "right_shift"):
+    rule(f"bitwise_{_name}", f"__{_name[0]}shift__")(_shifting(_name))
+
+
+@pointwise("fmax")
+def _fmax(a: Tensor, b: Tensor) -> Tensor:
+    return where((a >= b) | functions.isnan(b), a, b)
+
+
+@pointwise("fmin")
+def _fmin(a: Tensor, b: Tensor) -> Tensor:
+    return where((a <= b) | functions.isnan(b), a, b)
+
+
+@pointwise("clamp", "clamp_min")
+def _clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    return clip(x, min, max)
+
+
+@pointwise("clamp_max")
+def _clamp_max(x: Tensor, max: Any) -> Tensor:
+    return clip(x, None, max)
+
+
+@rule("where.self")
+def _where(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return where(condition.astype(dtypes.bool_), step.promoted(a), step.promoted(b))
+
+
+@rule("masked_fill")
+def _masked_fill(step: Step, x: Tensor, mask: Tensor, value: Any) -> Tensor:
+    return where(mask, lift(value).astype(step.dtype), x)
+
+
+@pointwise("nan_to_num")
+def _nan_to_num(x: Tensor, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Tensor:
+    return composed.nan_to_num(x, nan=0.0 if nan is None else nan, posinf=posinf, neginf=neginf)
+
+
+@pointwise("relu")
+def _relu(x: Tensor) -> Tensor:
+    return differentiated_as(maximum(x, 0), where(x > 0, x, 0))
+
+
+@pointwise("hardtanh")
+def _hardtanh(x: Tensor, min_val: Any = -1, max_val: Any = 1) -> Tensor:
+    return differentiated_as(clip(x, min_val, max_val), where((x > min_val) & (x < max_val), x, 0))
+
+
+@pointwise("silu")
+def _silu(x: Tensor) -> Tensor:
+    return x * sigmoid(x)
+
+
+@pointwise("gelu")
+def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
+    if approximate == "none":
+        return x * functions.ndtr(x)
+    return x * sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+
+
+@pointwise("mish")
+def _mish(x: Tensor) -> Tensor:
+    """tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2), and from 20 on it is 1."""
+    e = exp(minimum(x, 20))
+    n = e * (e + 2)
+    return x * (n / (n + 2))
+
+
+@rule("log_sigmoid")
+def _log_sigmoid(step: Step, x: Tensor) -> Tensor:
+    return differentiated_as(minimum(x, 0) - log1p(exp(-abs(x))), -composed.logaddexp(-x, 0))

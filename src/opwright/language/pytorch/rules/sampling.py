@@ -1,0 +1,53 @@
+"""`grid_sample`, in two and three dimensions."""
+
+import functools
+import itertools
+import operator
+from typing import Any
+
+from opwright import dtypes
+from opwright.language import functions, indices
+from opwright.language.creation import arange
+from opwright.language.functions import floor, isnan, where
+from opwright.language.places import taken
+from opwright.language.pytorch.rules.table import Step, rule
+from opwright.language.tensor import Tensor
+from opwright.language.views import expand_dims
+
+_LINEAR, _NEAREST = 0, 1
+_ZEROS, _BORDER, _REFLECTION = 0, 1, 2
+
+
+@rule("grid_sampler", "grid_sampler_2d", "grid_sampler_3d")
+def _grid_sample(step: Step, x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Any:
+    if mode not in (_LINEAR, _NEAREST):
+        return NotImplemented
+    rank = x.ndim - 2
+    choices = []  # for each axis, the neighbours of each point: their indices, weights, and whether they exist
+    for axis, length in enumerate(x.shape[2:]):
+        place = _source(expand_dims(grid[..., rank - 1 - axis], 1), length, padding, align_corners)
+        low = functions.round(place) if mode == _NEAREST else floor(place)
+        pairs = [(low, 1)] if mode == _NEAREST else [(low, low + 1 - place), (low + 1, place - low)]
+        choices.append([(at.astype(dtypes.int32), weight, (at >= 0) & (at < length)) for at, weight in pairs])
+
+    batch, channel = (expand_dims(arange(x.shape[k]), tuple(range(k - rank - 1, 0))) for k in (0, 1))
+    terms = []
+    for corner in itertools.product(*choices):
+        places, weights, exist = zip(*corner, strict=True)
+        value = taken(x, indices.places_of(x, (batch, channel, *places), "clip"))
+        weight, is_inside = functools.reduce(operator.mul, weights), functools.reduce(operator.and_, exist)
+        terms.append(where(is_inside, value * weight, 0))
+    return functools.reduce(operator.add, terms)
+
+
+def _source(coordinate: Tensor, length: Tensor, padding: int, align_corners: bool) -> Tensor:
+    """From [-1, 1] to an index with a fraction. On the border, the slope is 0."""
+    place = (coordinate + 1) / 2 * (length - 1) if align_corners else ((coordinate + 1) * length - 1) / 2
+    if padding == _ZEROS:
+        return place
+    if padding == _REFLECTION:
+        least, span = (0, length - 1) if align_corners else (-0.5, length)
+        distance = abs(place - least)
+        rest, is_even = functions.fmod(distance, span), floor(distance / span) % 2 == 0
+        place = where(span == 0, 0, where(is_even, rest, span - rest) + least)
+    return where((place <= 0) | isnan(place), 0, where(place >= length - 1, length - 1.0, place))

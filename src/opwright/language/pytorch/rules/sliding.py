@@ -1,0 +1,184 @@
+"""Convolution and pooling."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from opwright import dtypes
+from opwright.language import indices, reductions, windows
+from opwright.language.creation import arange, ones, zeros
+from opwright.language.functions import isnan, maximum, where
+from opwright.language.marks import differentiated_as
+from opwright.language.places import taken
+from opwright.language.products import einsum
+from opwright.language.pytorch.rules.moving import pad_or_crop
+from opwright.language.pytorch.rules.table import RULES, Step, rule
+from opwright.language.tensor import Tensor
+from opwright.language.views import expand_dims, flip, reshape, swapaxes, transpose
+
+Sizes = Sequence[Any]
+
+
+def _each(given: Any, rank: int) -> list[Any]:
+    """One value may stand for all axes."""
+    values = list(given) if isinstance(given, list | tuple) else [given]
+    return values * rank if len(values) == 1 else values
+
+
+@rule("convolution")
+def _convolution(
+    step: Step,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    transposed: bool,
+    output_padding: Sizes,
+    groups: Any,
+) -> Tensor:
+    stride, padding, dilation = (_each(each, x.ndim - 2) for each in (stride, padding, dilation))
+    if transposed:
+        result = _transposed(step, x, weight, step.shape, stride, padding, dilation, groups)
+    else:
+        result = windows.conv(x, weight, stride=stride, padding=padding, dilation=dilation, groups=groups)
+    return result if bias is None else result + expand_dims(bias, tuple(range(2 - x.ndim, 0)))
+
+
+def _transposed(
+    step: Step, x: Tensor, weight: Tensor, shape: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, groups: Any
+) -> Tensor:
+    """A convolution with the mirrored weights, over `x` with zeros between its elements."""
+    spread = zeros([*x.shape[:2], *((n - 1) * s + 1 for n, s in zip(x.shape[2:], stride, strict=True))], x.dtype)
+    spread[(..., *(slice(None, None, s) for s in stride))] = x
+    widths: list[Any] = []
+    for axis in reversed(range(x.ndim - 2)):
+        reach = (weight.shape[2 + axis] - 1) * dilation[axis]
+        widths += [reach - padding[axis], shape[2 + axis] + padding[axis] - spread.shape[2 + axis]]
+    inner, taps = weight.shape[0] // groups, weight.shape[2:]
+    swapped = swapaxes(reshape(weight, [groups, inner, *weight.shape[1:]]), 1, 2)
+    mirrored = flip(reshape(swapped, [groups * weight.shape[1], inner, *taps]), tuple(range(2, x.ndim)))
+    return windows.conv(pad_or_crop(step, spread, widths), mirrored, dilation=dilation, groups=groups)
+
+
+@rule("convolution_backward")
+def _convolution_backward(
+    step: Step,
+    gradient: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    bias_sizes: Any,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    transposed: bool,
+    output_padding: Sizes,
+    groups: Any,
+    wanted: Sequence[bool],
+) -> Any:
+    if transposed:
+        return NotImplemented
+    rank = x.ndim - 2
+    stride, padding, dilation = (_each(each, rank) for each in (stride, padding, dilation))
+    patches, _ = windows.pooled(_in_groups(x, groups), weight.shape[2:], stride, padding, dilation, 0)
+    places, taps = "xyz"[:rank], "uvw"[:rank]
+    by_weight = einsum(f"ngf{places},ngc{places}{taps}->gfc{taps}", _in_groups(gradient, groups), patches)
+    found = (
+        _transposed(step, gradient, weight, x.shape[:], stride, padding, dilation, groups),
+        reshape(by_weight, weight.shape),
+        reductions.sum(gradient, (0, *range(2, x.ndim))),
+    )
+    return [value for value, fake in zip(found, step.result, strict=True) if fake is not None]
+
+
+def _in_groups(x: Tensor, groups: Any) -> Tensor:
+    return reshape(x, [x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]])
+
+
+@rule("im2col")
+def _im2col(step: Step, x: Tensor, kernel: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> Tensor:
+    patches, _ = windows.pooled(x, kernel, stride, padding, dilation, 0)
+    first = x.ndim - 2
+    return reshape(transpose(patches, [*range(first), first + 2, first + 3, first, first + 1]), step.shape)
+
+
+def _widths(
+    step: Step, x: Tensor, kernel: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, ceil_mode: bool
+) -> list[Any]:
+    """With `ceil_mode`, the last window may reach further than the padding."""
+    if not ceil_mode:
+        return [(width, width) for width in padding]
+    rank = len(kernel)
+    axes = zip(x.shape[-rank:], step.shape[-rank:], kernel, stride, padding, dilation, strict=True)
+    return [(p, maximum((count - 1) * s + (k - 1) * d + 1 - n - p, 0)) for n, count, k, s, p, d in axes]
+
+
+def _max_pool(
+    rank: int,
+    step: Step,
+    x: Tensor,
+    kernel: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+) -> Any:
+    kernel, stride, padding, dilation = (_each(each, rank) for each in (kernel, stride or kernel, padding, dilation))
+    widths, size = _widths(step, x, kernel, stride, padding, dilation, ceil_mode), math.prod(x.shape[-rank:])
+    lowest = dtypes.convert(-math.inf, x._value.dtype).item()
+    patches, axes = windows.pooled(x, kernel, stride, widths, dilation, lowest)
+    places, _ = windows.pooled(reshape(arange(size), x.shape[-rank:]), kernel, stride, widths, dilation, size)
+    is_best = (patches == reductions.max(patches, axes, True)) | isnan(patches)
+    index = reductions.min(where(is_best, places, size), axes)
+    flat = reshape(x, [*x.shape[:-rank], size])
+    chosen = taken(
+        flat, indices.along_axis(flat, reshape(index, [*x.shape[:-rank], math.prod(index.shape[-rank:])]), -1, "clip")
+    )
+    values = differentiated_as(reductions.max(patches, axes), reshape(chosen, index.shape))
+    return (values, index) if isinstance(step.result, tuple) else values
+
+
+def _avg_pool(
+    rank: int,
+    step: Step,
+    x: Tensor,
+    kernel: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    counts_padding: bool = True,
+    divisor: Any = None,
+) -> Tensor:
+    kernel, stride, padding = (_each(each, rank) for each in (kernel, stride or kernel, padding))
+    widths = _widths(step, x, kernel, stride, padding, [1] * rank, ceil_mode)
+    total = reductions.sum(*windows.pooled(x, kernel, stride, widths, 1, 0))
+    if divisor is None and counts_padding and not ceil_mode:
+        divisor = math.prod(kernel)
+    elif divisor is None:
+        inner = padding if counts_padding else [0] * rank
+        counted = ones([n + 2 * p for n, p in zip(x.shape[-rank:], inner, strict=True)], dtypes.int32)
+        outer = [(before - p, maximum(after - p, 0)) for (before, after), p in zip(widths, inner, strict=True)]
+        divisor = reductions.sum(*windows.pooled(counted, kernel, stride, outer, 1, 0))
+    return total / divisor if x.dtype in dtypes.FLOATS else RULES["div"](step, total, divisor, rounding_mode="trunc")  # type: ignore[no-any-return]
+
+
+def _adaptive_avg_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> Tensor:
+    """One axis after another, from the first on. Window i of m runs from floor(i n / m) to ceil((i + 1) n / m)."""
+    for axis in range(x.ndim - rank, x.ndim):
+        n, m, before, after = x.shape[axis], step.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
+        if step.result.shape[axis] != 0 and step.args[0].shape[axis] % step.result.shape[axis] == 0:
+            x = reductions.sum(reshape(x, [*before, m, n // m, *after]), axis + 1) / (n // m)
+            continue
+        starts, ends = arange(m) * n // m, ((arange(m) + 1) * n + m - 1) // m
+        places, trailing = starts[:, None] + arange(n // maximum(m, 1) + 2), tuple(range(-len(after), 0))
+        terms = where(expand_dims(places < ends[:, None], trailing), indices.take(x, places, axis, mode="clip"), 0)
+        x = reductions.sum(terms, axis + 1) / expand_dims((ends - starts).astype(dtypes.widened(x.dtype)), trailing)
+    return x
+
+
+for _rank in (1, 2, 3):
+    rule(f"max_pool{_rank}d", f"max_pool{_rank}d_with_indices")(functools.partial(_max_pool, _rank))
+    rule(f"avg_pool{_rank}d")(functools.partial(_avg_pool, _rank))
+    rule(f"_adaptive_avg_pool{_rank}d")(functools.partial(_adaptive_avg_pool, _rank))

@@ -1,0 +1,150 @@
+"""PyTorch's symbolic numbers as scalars of the language, and its guards as the assumptions of a trace."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._dynamo.source import ConstantSource
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+
+from opwright.errors import TraceError
+from opwright.ir import sizes
+from opwright.ir.sizes import Expression
+from opwright.language import functions
+from opwright.language.lengths import as_length
+from opwright.language.tensor import Tensor
+from opwright.language.trace import current, mistake
+
+SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
+
+
+def _fold(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *operands: functools.reduce(function, operands)
+
+
+# By the name of SymPy's class.
+_OF_INTEGERS: dict[str, Callable[..., Any]] = {
+    "Add": _fold(operator.add),
+    "Mul": _fold(operator.mul),
+    "Max": _fold(functions.maximum),
+    "Min": _fold(functions.minimum),
+    "Identity": operator.pos,
+    "Pow": operator.pow,
+    "PowByNatural": operator.pow,
+    "FloorDiv": operator.floordiv,
+    "CleanDiv": operator.floordiv,
+    "Mod": operator.mod,
+    "PythonMod": operator.mod,
+}
+_OF_FLOATS: dict[str, Callable[..., Any]] = {
+    "ToFloat": lambda x: x * 1.0,
+    "FloatPow": operator.pow,
+    "OpaqueUnaryFn_sqrt": functions.sqrt,
+    **dict.fromkeys(("IntTrueDiv", "FloatTrueDiv"), operator.truediv),
+}
+# Each gives a size that is at least 0 just if the relation holds.
+_RELATIONS: dict[str, Callable[[Expression], Expression]] = {
+    "GreaterThan": lambda difference: difference,
+    "StrictGreaterThan": lambda difference: difference - 1,
+    "LessThan": lambda difference: -difference,
+    "StrictLessThan": lambda difference: -difference - 1,
+    "Equality": lambda difference: sizes.minimum(difference, -difference),
+    "Unequality": lambda difference: sizes.maximum(difference, -difference) - 1,
+}
+
+
+class _UnknownFormError(Exception):
+    """An expression that we have no arithmetic for."""
+
+
+class Symbols:
+    """Where it cannot follow an expression, it assumes that the lengths in that are those of the call at hand."""
+
+    def __init__(self) -> None:
+        self.environment = ShapeEnv(duck_shape=False)
+        self._values: dict[Any, Any] = {}
+        self._examples: dict[Any, int] = {}
+        self._assumptions: list[Expression] = []
+
+    def length(self, length: Tensor, example: int, *, is_open: bool) -> Any:
+        """PyTorch's length for one of an input's. It takes an open one to be at least 2."""
+        if example < 2 or not is_open:
+            self._assume_equal(length, example)
+            return example
+        source = ConstantSource(f"length{len(self._examples)}")
+        symbol = self.environment.create_symbol(example, source, DimDynamic.DYNAMIC)
+        self._values[symbol], self._examples[symbol] = length, example
+        self._assumptions.append(as_length(length) - 2)
+        return self.environment.create_symintnode(symbol, hint=example, source=source)
+
+    def bind(self, number: Any, value: Callable[[], Tensor]) -> None:
+        """Gives a value to a number that depends on the data, if it is a new one."""
+        if isinstance(number, SYMBOLIC) and (symbol := number.node._expr).is_Symbol and symbol not in self._values:
+            self._values[symbol] = value()
+
+    def scalar(self, number: Any) -> Any:
+        """A Python number, or a scalar of the language."""
+        if not isinstance(number, SYMBOLIC):
+            return number
+        expression = number.node._expr if number.node._expr in self._values else number.node.expr
+        try:
+            return self._value(expression, _OF_INTEGERS | (_OF_FLOATS if isinstance(number, torch.SymFloat) else {}))
+        except _UnknownFormError:
+            self._fix(expression)
+            return (
+                self._value(expression.xreplace(self._examples), {}) if number.node.hint is None else number.node.hint
+            )
+
+    def hand_over(self) -> None:
+        """Adds what PyTorch has assumed to the running trace."""
+        environment = self.environment
+        for guard in environment.guards:
+            try:
+                self._assumptions.append(self._truth(guard.expr))
+            except (_UnknownFormError, TraceError):
+                self._fix(guard.expr)
+        current().assumptions |= {size: None for size in self._assumptions if not sizes.is_at_most(0, size)}
+
+    def _value(self, expression: Any, known: dict[str, Callable[..., Any]]) -> Any:
+        if isinstance(expression, int | float):
+            return expression
+        if expression.is_Integer or (expression.is_Number and "ToFloat" in known):
+            return int(expression) if expression.is_Integer else float(expression)
+        if expression not in self._values:
+            if (function := known.get(type(expression).__name__)) is None:
+                raise _UnknownFormError
+            if (
+                function is operator.pow
+                and "ToFloat" not in known
+                and not (expression.args[1].is_Integer and expression.args[1] > 0)
+            ):
+                raise _UnknownFormError
+            return function(*(self._value(argument, known) for argument in expression.args))
+        return self._values[expression]
+
+    def _truth(self, condition: Any) -> Expression:
+        name = type(condition).__name__
+        if name in _RELATIONS:
+            left, right = (as_length(self._value(side, _OF_INTEGERS)) for side in condition.args)
+            return _RELATIONS[name](left - right)
+        if name not in ("And", "Or", "Not"):
+            raise _UnknownFormError
+        parts = list(map(self._truth, condition.args))
+        return (
+            -1 - parts[0]
+            if name == "Not"
+            else functools.reduce(sizes.minimum if name == "And" else sizes.maximum, parts)
+        )
+
+    def _fix(self, expression: Any) -> None:
+        for symbol in expression.free_symbols:
+            if symbol not in self._examples:
+                raise mistake(
+                    "from_torch cannot follow this arithmetic on a number from the data.", "Keep it in a tensor."
+                )
+            self._assume_equal(self._values[symbol], self._examples[symbol])
+
+    def _assume_equal(self, length: Tensor, example: int) -> None:
+        self._assumptions += [as_length(length) - example, example - as_length(length)]
