@@ -195,7 +195,9 @@ def _stem(name: str) -> str:
 
 def _typed(name: str, kind: type, value: Any) -> Any:
     """A file may have 0.0 or "0" for 0, and one number for a list of one."""
-    if kind is str:
+    if kind is object:
+        return value
+    if kind in (str, np.dtype):
         if not isinstance(value, str):
             raise _UnfitError(f"it gives a number for {name}, where the operator takes a word")
         return value

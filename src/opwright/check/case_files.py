@@ -28,6 +28,7 @@ from opwright.check.listed import (
     with_extras,
 )
 from opwright.check.tables import literal
+from opwright.check.ties import Ties, ties_in
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, brief
 from opwright.spelling import plain
@@ -45,6 +46,7 @@ class CaseFile:
     cases: Sequence[Listed]
     rule: str = "mixed"  # the one that goes with the format
     thresholds: Mapping[DType, float] = field(default_factory=dict)
+    ties: Mapping[int, Ties] = field(default_factory=dict)
 
 
 def read(path: Path) -> CaseFile:
@@ -82,7 +84,9 @@ def _of_tables(path: Path, sheets: Sequence[tables.Sheet]) -> CaseFile:
     if len(readers) > 1:
         raise ArgumentError(f"{path} has cases of cann-bench and of TTK, whose rules differ. Give each a file.")
     if _cann_bench in readers:
-        return CaseFile(cases, "mere", _thresholds(path.with_name(PROTOTYPE)))
+        proto = path.with_name(PROTOTYPE)
+        content = tables.read_yaml(proto) if proto.is_file() else {"operator": {}}
+        return CaseFile(cases, "mere", _thresholds(proto, content), ties_in(content["operator"]))
     return CaseFile(cases)
 
 
@@ -166,10 +170,7 @@ def _atk_values(wrapped: Any, dtype: DType) -> Values:
     return ("infinities", (-1, 1)) if (low, high) == (-math.inf, math.inf) else with_extras((low, high))
 
 
-def _thresholds(proto: Path) -> dict[DType, float]:
-    if not proto.is_file():
-        return {}
-    content = tables.read_yaml(proto)
+def _thresholds(proto: Path, content: Any) -> dict[DType, float]:
     operator = content.get("operator") if isinstance(content, dict) else None
     stated = (operator.get("precision_thresholds") or {}) if isinstance(operator, dict) else None
     if not isinstance(stated, dict):

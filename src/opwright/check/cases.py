@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from opwright import dtypes
+from opwright.check.ties import Ties
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, listing
 from opwright.ir.shapes import Dims
@@ -181,6 +182,7 @@ class Case:
     outputs: Mapping[str, Expected] = field(default_factory=dict)  # as far as the case states them
     formats: Mapping[str, str] = field(default_factory=dict)  # of the tensors that are not in ND
     ignored: tuple[str, ...] = ()  # the attributes that its file gives, and the operator lacks
+    ties: Mapping[int, Ties] = field(default_factory=dict)  # by the place of each output that may have some
 
     def tensors(self, seed: int) -> dict[str, Array]:
         return {name: given.made(_random(seed, name)) for name, given in self.inputs.items()}

@@ -61,7 +61,9 @@ def _probe(subject: OperatorSubject, program: Program, nodes: Sequence[Node], va
         Store(f"probed{place}", node, dtypes.widened(node.dtype), node.shape, in_place=False)
         for place, node in enumerate(nodes)
     )
-    probe = replace(program, signature=signature, stores=stores, returns=tuple(store.name for store in stores))
+    probe = replace(
+        program, signature=signature, stores=stores, returns=tuple(store.name for store in stores), template=None
+    )
     dispatcher: Dispatcher = Dispatcher(signature, lambda *_: probe, lambda *a, **k: dispatcher.call(a, k))
     if subject.chip:
         results = Simulated(Source(signature, dispatcher.trace, "", ""), dispatcher, subject.chip.name)(**values)

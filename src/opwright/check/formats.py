@@ -62,6 +62,9 @@ def left_aside(report: Report) -> Iterator[str]:
 def notes_on_cases(report: Report) -> Iterator[str]:
     if ignored := list(dict.fromkeys(name for verdict in report.verdicts for name in verdict.case.ignored)):
         yield f"the cases give {listing(ignored, 'and')}, which the operator lacks and does not get"
+    if places := {k + 1 for verdict in report.verdicts for k, ties in verdict.case.ties.items() if not ties.source}:
+        outputs = listing(list(map(str, sorted(places))), "and")
+        yield f"the task's proto.yaml says not to compare the indices in output {outputs}"
     if names := [verdict.case.name for verdict in report.verdicts if verdict.ran.is_uninferred]:
         yield f"shape inference refuses {listing(names, 'and')}, so the kernel ran with the outputs that are stated"
     if names := [verdict.case.name for verdict in report.verdicts if verdict.ran.is_unlike_stated]:

@@ -55,6 +55,7 @@ class Golden:
     """One that is `registered` for TTK gets the inputs in their own dtypes. Any other gets floats as float64."""
 
     is_operators_formula = False
+    works_in_place = False  # whether it leaves the new values of updated inputs in those
 
     def __init__(
         self,
@@ -69,6 +70,8 @@ class Golden:
         parameters = self._signature.parameters.values() if self._signature else []
         self._uses_torch = any("torch" in str(parameter.annotation) for parameter in parameters)
         self._rewrite = getattr(module, "get_input", None) if self._uses_torch else rewrite
+        # cann-bench's goldens may have a twin that never narrows its inputs.
+        self._oracle = getattr(module, f"{getattr(function, '__name__', '')}_oracle", function)
 
     def __call__(
         self,
@@ -102,6 +105,8 @@ class Golden:
             except Exception as error:  # it is the user's code
                 errors.append(error)
                 continue
+            if self.works_in_place and len(results) == len(names):
+                results += [np.asarray(arrays[name]) for name in updates]
             if len(results) not in (len(names), len(every := [*names, *updates])):
                 raise GoldenError(f"the golden gives {len(results)} tensors. Return {listing(every, 'and')}.")
             return dict(zip(every, results, strict=False))
@@ -117,7 +122,8 @@ class Golden:
         copies = {name: None if array is None else _copied(array, None) for name, array in tensors.items()}
         values = self._call(self._rewrite, copies, {**attributes, **self._told(facts, None)})
         if not self.registered:
-            return dict(zip(given, _arrays(values), strict=True))
+            present = [value for value in _flat(values) if value is not None]
+            return dict(zip(given, _arrays(present), strict=True))
         made = copies | dict(zip(tensors, _flat(values), strict=False))  # it may also have worked in place
         return {name: np.asarray(made[name], array.dtype) for name, array in given.items() if made[name] is not None}
 
@@ -132,7 +138,8 @@ class Golden:
         return {key: named(fact) for key, fact in (facts or {}).items()} if self.registered else {}
 
     def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
-        return self._call(self._function, arrays, attributes)
+        is_wide = any(array is not None and array.dtype == dtypes.float64 for array in arrays.values())
+        return self._call(self._oracle if is_wide else self._function, arrays, attributes)
 
     def _call(self, function: Callable[..., Any], arrays: Mapping[str, Array | None], keywords: Facts) -> Any:
         inputs = grouped({name: self._argument(array) for name, array in arrays.items()})
@@ -144,6 +151,8 @@ class Golden:
             }
             if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
                 keywords = {name: value for name, value in keywords.items() if name in parameters}
+            if _is_interleaved(signature, inputs):
+                return function(**{name: value for name, value in inputs.items() if value is not None}, **keywords)
             try:
                 signature.bind(*inputs.values(), **keywords)
             except TypeError as error:
@@ -152,6 +161,16 @@ class Golden:
 
     def _argument(self, array: Array | None) -> Any:
         return torch_tensors.from_array(array) if self._uses_torch and array is not None else array
+
+
+class TorchGolden(Golden):
+    """The function that `from_torch` has made an operator of."""
+
+    works_in_place = True
+
+    def __init__(self, function: Callable[..., Any], module: ModuleType | None) -> None:
+        super().__init__(function, module)
+        self._uses_torch, self._rewrite = True, getattr(module, "get_input", None)
 
 
 class LibraryGolden(Golden):
@@ -245,6 +264,11 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
         return None
 
 
+def _is_interleaved(signature: inspect.Signature, inputs: Collection[str]) -> bool:
+    """Whether it has all the inputs by their names, but not as its first parameters."""
+    return signature.parameters.keys() >= {*inputs} and {*list(signature.parameters)[: len(inputs)]} != {*inputs}
+
+
 def _in_single(value: Any) -> Any:
     return np.float32(value) if isinstance(value, float) else value
 
@@ -262,7 +286,7 @@ def _widened(dtype: DType, floats_as: DType | None) -> DType:
 
 
 def _arrays(results: Any) -> list[Array]:
-    return [_array(result) for result in _flat(results)]
+    return [_array(result) for result in _flat(results) if result is not None]
 
 
 def _flat(results: Any) -> list[Any]:

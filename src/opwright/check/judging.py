@@ -161,6 +161,8 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
             raise GoldenError(
                 f"{name} is {actual.dtype}, for which there is no rule. Choose other dtypes with --dtype."
             )
+        if (ties := case.ties.get(list(ran.outputs).index(name))) and actual.dtype in dtypes.INTEGERS:
+            golden = ties.settled(actual, golden, tensors, {**subject.defaults, **case.attributes})
         second = functools.partial(references.second, name)
         if actual.dtype not in dtypes.FLOATS and not subject.golden and (actual != golden).any():
             golden = np.where(actual == second(), actual, golden)  # the formula's own float32 steps tip a tie

@@ -45,7 +45,9 @@ class OperatorSubject(Subject):
     def row_with(self, types: Mapping[str, DType]) -> dict[str, DType] | None:
         """A call takes a scalar input in any dtype."""
         tensors = [port.name for port in self._signature.tensors]
-        return super().row_with({name: dtype for name, dtype in types.items() if name in tensors})
+        given = {name: dtype for name, dtype in types.items() if name in tensors or name in self.lists}
+        takes_any = self._signature.takes_any_dtypes and all(dtype in dtypes.ALL for dtype in given.values())
+        return super().row_with(given) or (self.rows[0] | given if takes_any else None)
 
     def settings(self, fixed: Attributes, seen: Seen) -> list[dict[str, Any]]:
         choices = {}
@@ -70,6 +72,10 @@ class OperatorSubject(Subject):
                 return found
         return super().shapes_near(shape, names, attributes)
 
+    def prepared(self, tensors: Tensors, attributes: Attributes) -> Tensors:
+        ordered = {name: tensors.get(name) for name in self.inputs}
+        return self.golden.prepared(ordered, attributes, {}) if self.golden else tensors
+
     def run(self, tensors: Tensors, attributes: Attributes, *, on_device: bool = False) -> Ran:
         program = self.operator._dispatcher.program((), {**tensors, **attributes})
         if not self.chip:
@@ -90,7 +96,7 @@ class OperatorSubject(Subject):
         found: Tensors = {}
         if self.golden:
             ordered = {name: tensors.get(name) for name in self.inputs}
-            returned = dispatcher.program((), values).returns or names
+            returned = dispatcher.program((), values).returns or (() if self.golden.works_in_place else names)
             found = self.golden(ordered, attributes, returned, precision, [n for n in names if n not in returned])
             if found.keys() >= {*names}:
                 return found
@@ -113,6 +119,7 @@ class OperatorSubject(Subject):
         names = [port.name for port in self._signature.tensors if port.name in tensors]
         arguments.choose_dtypes(self._signature, {name: (tensors[name].dtype, False) for name in names})
         program = self.operator._dispatcher.program((), values)
+        program = program.counting[0] if program.counts else program  # the rest depends on the data
         shapes = host.run(program, {name: tensors[name].shape for name in names})
         arguments.check_requirements(program, arguments.run_time_numbers(self._signature, values), shapes)
 

@@ -1,6 +1,6 @@
 """`opwright check`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,6 +17,7 @@ from opwright.backends.ascend.project.folder import RECORD
 from opwright.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
 from opwright.check.acceptance import Acceptance, Report
 from opwright.check.cases import Case, Given, members_of, parse_given
+from opwright.check.family_subject import subject_of
 from opwright.check.folder_subject import OWN_GOLDEN, FolderSubject
 from opwright.check.generation import Generator
 from opwright.check.judging import FAILED, UNJUDGED
@@ -114,8 +115,11 @@ def check(
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
     chosen = Rule((rule or f"{listed.rule}+{SCALED}").lower(), listed.thresholds, max_ulp)
     with operators.users_errors():
-        build = {"libraries": libraries, "defines": building.macros(defines)}
-        subject = _subject(target, on, golden, {"op_type": op_type, **{k: v for k, v in build.items() if v}}, guard)
+        build: dict[str, Any] = {"libraries": libraries, "defines": building.macros(defines)}
+        numbers = {name for case in listed.cases for name, value in case.numbers if value is not None}
+        numbers |= {word.partition("=")[0].strip() for word in attr or []}
+        build = {"op_type": op_type, **{name: value for name, value in build.items() if value}}
+        subject = _subject(target, on, golden, build, numbers, guard)
         declared = _declarations(subject, guard)
         names = [*subject.inputs, *subject.kinds]
         subject.limits = [Limit(text, names) for text in (*declared.limits, *(limit or []))]
@@ -148,7 +152,7 @@ def check(
                 case = _in_formats(subject, case, tensor_formats or [])
                 report = acceptance.listed([case], command, on_card)
             elif cases:
-                every = binding.bound(subject, listed.cases, fixed)
+                every = [replace(case, ties=listed.ties) for case in binding.bound(subject, listed.cases, fixed)]
                 kept = [c for c in every if not wanted or all(g.dtype in wanted for g in [*c.inputs.values()][:1])]
                 report = acceptance.listed(kept, command, on_card)
             else:
@@ -167,7 +171,14 @@ def check(
     raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 3 if report.counts[UNJUDGED] else 2)
 
 
-def _subject(target: str, on: str | None, golden: str | None, build: Mapping[str, Any], guard: files.Guard) -> Subject:
+def _subject(
+    target: str,
+    on: str | None,
+    golden: str | None,
+    build: Mapping[str, Any],
+    numbers: Collection[str],
+    guard: files.Guard,
+) -> Subject:
     """A built-in's name means the built-in. A folder of that name is written with a slash. `build` is for a folder."""
     folder = Path(target).expanduser()
     if operators.is_built_in(target) or not (folder.is_dir() and ("/" in target or (folder / "op_kernel").is_dir())):
@@ -175,8 +186,8 @@ def _subject(target: str, on: str | None, golden: str | None, build: Mapping[str
             typer.echo(f"checking the built-in {target}. For the folder, write ./{target}", err=True)
         if build.keys() & {"libraries", "defines"}:
             raise ArgumentError(f"--with and -D are for a folder of Ascend C, and {target} is none. Leave them out.")
-        own = OperatorSubject(operators.find(target, guard), on or "cpu")
-        own.golden = _golden(golden, own, guard) if golden else None
+        own = subject_of(operators.find_any(target, guard, numbers), on or "cpu")
+        own.golden = _golden(golden, own, guard) if golden else own.golden
         return own
     if on and not on.lower().startswith("sim:"):
         raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")

@@ -7,31 +7,51 @@ import inspect
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
 from opwright import graph, ops
 from opwright.cli.files import Guard
 from opwright.errors import ArgumentError, OpwrightError, listing
+from opwright.language.families import Family
 from opwright.language.operator import Operator
+from opwright.language.pytorch.family import TorchFamily
 from opwright.spelling import identifier, plain
 
 BUILT_IN: list[Operator] = [getattr(ops, name) for name in ops.__all__]
 
-OP_HELP = "A built-in's name or op type, file.py:function, or a graph's MODEL:fused_N."
+OP_HELP = "A built-in's name or op type, file.py:function (of Opwright or PyTorch), or a graph's MODEL:fused_N."
 BACK_END_HELP = "cpu, cuda, triton-interpreter, or sim:SOC for a simulated chip."
 
 
 def find(spelling: str, guard: Guard) -> Operator:
-    """A built-in by its Python name or op type, `file.py:function`, or a fused group of a graph's file."""
+    """One with a signature that serves all of its calls."""
+    found = find_any(spelling, guard)
+    return found._usual() if isinstance(found, Family) else found
+
+
+def find_any(spelling: str, guard: Guard, attributes: Collection[str] = ()) -> Operator:
+    """A built-in by its Python name or op type, `file.py:function`, or a fused group of a graph's file.
+
+    A plain function is taken for PyTorch's. Its parameters among `attributes` are no tensors.
+    """
     file, colon, name = spelling.rpartition(":")
     if not colon and spelling.endswith(".py"):
         raise ArgumentError(f"{spelling} is a file. Name an operator in it, as {spelling}:FUNCTION.")
     if colon and name.lower().startswith("fused") and not file.lower().endswith(".py"):
         return _group(file, name, guard)
     if colon:
-        offered = in_file(Path(file), "the operator's file", guard)
+        members = vars(module_in(Path(file), "the operator's file", guard))
+        offered = {name: value for name, value in members.items() if isinstance(value, Operator)}
+        plain_function = members.get(name)
+        if (
+            name not in offered
+            and callable(plain_function)
+            and not isinstance(plain_function, type)
+            and "torch" in sys.modules
+        ):
+            return TorchFamily(plain_function, attributes)
     else:
         offered = {operator._signature.name: operator for operator in BUILT_IN}
     if name in offered:
@@ -42,7 +62,7 @@ def find(spelling: str, guard: Guard) -> Operator:
     if colon:
         raise ArgumentError(
             f"{file} has no operator {name!r}; it has {listing(list(offered), 'and') or 'none'}. "
-            "An operator is a function with @ow.operator."
+            "An operator is a function with @ow.operator, or a PyTorch function."
         )
     near = "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(name.lower(), offered, 1))
     raise ArgumentError(f"there is no operator {name!r}.{near} See `opwright list`, or give file.py:function.")
@@ -122,4 +142,7 @@ def warnings_shown() -> Iterator[None]:
 
 
 def _spells(spelling: str, python_name: str, operator: Operator) -> bool:
-    return identifier(spelling) in (identifier(python_name), identifier(operator.op_type))
+    return identifier(spelling) in (
+        identifier(python_name),
+        identifier("" if isinstance(operator, Family) else operator.op_type),
+    )

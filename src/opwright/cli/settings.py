@@ -4,6 +4,9 @@ import contextlib
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
+
+from opwright.check.tables import literal
 from opwright.errors import ArgumentError, listing
 from opwright.ir.signature import Attribute, Signature
 from opwright.spelling import identifier
@@ -36,7 +39,10 @@ def attributes(signature: Signature, words: Iterable[str]) -> dict[str, Any]:
     for name, text in pairs(words, names, "an attribute", signature).items():
         attribute = declared.get(name, Attribute(name, float, False))
         spelt = (c for c in attribute.choices if text not in attribute.choices and str(c).lower() == text.lower())
-        values[name] = next(spelt, typed(attribute.type, text))
+        values[name] = next(
+            spelt,
+            None if text == "None" and (attribute.is_optional or attribute.takes_any) else typed(attribute.type, text),
+        )
     return values
 
 
@@ -44,6 +50,11 @@ def typed(kind: type, text: str) -> object:
     """`text` as a bool, int, float, str or list. What cannot be read stays text, for the operator to refuse."""
     if kind is list:
         return [typed(float if "." in item else int, item) for item in text.strip("[]()").replace(",", " ").split()]
+    if kind is object:  # of a PyTorch function's parameter that has no annotation
+        with contextlib.suppress(ValueError):
+            return literal(text)
+    if kind in (object, np.dtype):
+        return text
     if kind is bool:
         return _TRUTH.get(text.lower(), text)
     with contextlib.suppress(ValueError):

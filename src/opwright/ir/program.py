@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from opwright.dtypes import DType
+from opwright.dtypes import FLOATS, DType
 from opwright.errors import RanksNeededError, TraceError
 from opwright.ir import nesting, sizes
 from opwright.ir.cuts import pushed_in
@@ -133,6 +133,17 @@ class Program:
     def has_gradient_rules(self) -> bool:
         """Whether differentiating it runs a function of the author's."""
         return any(isinstance(node, Marked) and node.rule for node in walk(self.traced.values))
+
+    @cached_property
+    def slopes(self) -> dict[str, set[str]]:
+        """For each store, the inputs and scalars that may get a gradient from it."""
+        found: dict[Node, set[str]] = {}
+        for node in walk(self.traced.values):
+            sources = (node.inputs if isinstance(node, Marked) else node.sources) if node.dtype in FLOATS else ()
+            found[node] = (
+                {node.name} if isinstance(node, Input | Parameter) else set().union(*(found[s] for s in sources))
+            )
+        return {store.name: found[value] for store, value in zip(self.stores, self.traced.values, strict=True)}
 
     def serves(self, example: Example) -> bool:
         """Whether its assumptions hold for inputs of these shapes, which have its ranks."""

@@ -26,6 +26,8 @@ Call: TypeAlias = tuple[Operator, Sequence[Any], Mapping[str, Any]]
 class Family(Operator, abc.ABC):
     """What needs one signature for all calls, such as `emit` and the commands, goes to its `_usual` member."""
 
+    _lists: Sequence[str] = ()  # the parameters that are lists of tensors
+
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._name, self._forward = function, name, None
@@ -34,7 +36,16 @@ class Family(Operator, abc.ABC):
     def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call: ...
 
     @abc.abstractmethod
-    def _usual(self) -> Operator: ...
+    def _with_lengths(self, lengths: Mapping[str, int]) -> Operator:
+        """The member that has every parameter, but for the lists that have no length here."""
+
+    def _usual(self) -> Operator:
+        if self._lists:
+            raise ArgumentError(
+                f"{self._name} takes a list of tensors, so it runs only on the CPU and in Triton. "
+                "Call it from Python, or check it with --cases."
+            )
+        return self._with_lengths({})
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("_signature", "_versions", "_approximates", "_differentiated", "_code"):
@@ -99,7 +110,7 @@ class ListFamily(Family):
     def __init__(self, function: Callable[..., Any], signature: Signature, lists: Sequence[str]) -> None:
         super().__init__(function, signature.name)
         self._signature, self._lists = signature, tuple(lists)
-        self._with_lengths = functools.lru_cache(maxsize=256)(self._new_member)
+        self._members = functools.lru_cache(maxsize=256)(self._new_member)
 
     def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
         values, lengths = arguments.bind(self._signature, args, kwargs), list[int | None]()
@@ -109,15 +120,12 @@ class ListFamily(Family):
                 continue
             lengths.append(len(tensors := checked_list(self._name, name, given)))
             values.update(zip(member_names(name, len(tensors)), tensors, strict=True))
-        member = self._with_lengths(tuple(lengths))
+        member = self._members(tuple(lengths))
         ports = [values.pop(port.name) for port in member._signature.ports]
         return member, ports, values | ({"out": kwargs["out"]} if "out" in kwargs else {})
 
-    def _usual(self) -> Operator:
-        raise ArgumentError(
-            f"{self._name} takes a list of tensors, so it runs only on the CPU and in Triton. "
-            "Call it from Python, or check it with --cases."
-        )
+    def _with_lengths(self, lengths: Mapping[str, int]) -> Operator:
+        return self._members(tuple(map(lengths.get, self._lists)))
 
     def _new_member(self, lengths: tuple[int | None, ...]) -> Operator:
         signature, function, counts = self._signature, self._function, dict(zip(self._lists, lengths, strict=True))
@@ -182,5 +190,5 @@ class GradientFamily(Family):
         groups = ([port for port in ports if port.partition(".")[0] == name] or [name] for name in self._differentiated)
         return forward._gradient_of([port for group in groups for port in group] or floats, None, (program, statics))
 
-    def _usual(self) -> Operator:
+    def _with_lengths(self, lengths: Mapping[str, int]) -> Operator:
         raise ArgumentError(f"{self._name} depends on the dtypes and shapes of a call. Call it from Python.")

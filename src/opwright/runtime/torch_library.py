@@ -73,6 +73,9 @@ class Library:
             destinations = _destinations(program, given, kwargs.get("out"), records=records)
         kept = (t.clone() if records and name in destinations else t for name, t in given.items())  # for the backward
         results = dict(zip((store.name for store in custom.stores), _listed(custom.op(*kept)), strict=True))
+        for name in destinations:  # such as running statistics, which must not come to require grad
+            if not any(given[source].requires_grad for source in program.slopes[name]):
+                results[name] = results[name].detach()
         results |= {name: tensor.copy_(results[name]) for name, tensor in destinations.items()}
         return program.returned(results)
 

@@ -78,20 +78,17 @@ class TorchFamily(Family):
             name: _kind_of(p.annotation) or (ATTRIBUTE if name in attributes else None)
             for name, p in self._named.items()
         }
+        self._lists = [name for name, kind in self._kinds.items() if kind == LIST]
         self._updated: set[str] = set()
-
-    @property
-    def lists(self) -> list[str]:
-        return [name for name, kind in self._kinds.items() if kind == LIST]
 
     def _through(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
         while True:
             try:
                 return super()._through(method, *args, **kwargs)
             except UpdatesInputsError as error:
-                self.learn(error)
+                self._learn(error)
 
-    def learn(self, error: UpdatesInputsError) -> None:
+    def _learn(self, error: UpdatesInputsError) -> None:
         self._updated.update(error.names)
         self._members.clear()
 
@@ -126,13 +123,8 @@ class TorchFamily(Family):
         except TypeError as error:
             raise ArgumentTypeError(f"{self._name}: {error}. Call it as the function is called.") from None
 
-    def _usual(self) -> Operator:
-        if self.lists:
-            raise ArgumentError(f"{self._name} takes a list of tensors. Call it from Python, or check it with --cases.")
-        return self.with_lists({})
-
-    def with_lists(self, lengths: Mapping[str, int]) -> Operator:
-        """The member that has every parameter. One with no annotation is a tensor, unless it has another default."""
+    def _with_lengths(self, lengths: Mapping[str, int]) -> Operator:
+        """A parameter with no annotation is a tensor, unless it has another default."""
         form = []
         for name, parameter in self._named.items():
             default = parameter.default

@@ -28,11 +28,11 @@ from opwright.ir.program import Origin
 from opwright.ir.shapes import Shapes
 from opwright.language import creation, views
 from opwright.language.lengths import as_lengths, ranked
-from opwright.language.marks import stop_gradient
+from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.promotion import retyped
 from opwright.language.pytorch.family import UpdatesInputsError
 from opwright.language.pytorch.rules import RULES, Step
-from opwright.language.pytorch.symbols import Symbols
+from opwright.language.pytorch.symbols import SYMBOLIC, Symbols
 from opwright.language.pytorch.values import Slot
 from opwright.language.tensor import InOut, Tensor, lift, typed
 from opwright.language.trace import current, is_authors, mistake
@@ -40,6 +40,7 @@ from opwright.runtime import torch_tensors
 
 _RESHAPES = {"view", "reshape", "_unsafe_view", "_reshape_alias"}
 _CHECKS_OF_METADATA = {"_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size"}
+_REPLACING = {"copy", "fill", "zero"}  # which do not read the elements that they replace
 _MOST_DEPTH = 24  # of decompositions
 
 
@@ -120,7 +121,10 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _output(self, fake: Any, updated: Mapping[Slot, Tensor]) -> Tensor:
         if not isinstance(fake, torch.Tensor):
-            raise mistake(f"the function returns {brief(fake)}.", "Return tensors, in tuples or lists, or None.")
+            raise mistake(
+                f"the function returns {'a number' if isinstance(fake, SYMBOLIC) else brief(fake)}.",
+                "Return tensors, in tuples or lists, or None.",
+            )
         if (slot := self._slot(fake)) in updated:
             return updated[slot]
         value, shape = +slot.read(), ranked(frozenset(), as_lengths(self._ours(list(fake.shape))))
@@ -150,7 +154,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         result = op(*args, **kwargs)
-        fakes, first = tree_leaves(result), args[0] if args else None
+        fakes, first = nesting.leaves(result), args[0] if args else None
         for fake in fakes:
             if isinstance(fake, torch.Tensor) and dtypes.parse(fake.dtype) is None:
                 raise mistake(
@@ -226,6 +230,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         targets = list(outs.values()) or [args[0]]
         if not all(isinstance(target, FakeTensor) for target in targets):
             raise mistake("this updates a tensor from outside the function.", "Pass that tensor as an argument.")
+        if name in _REPLACING and isinstance((slot := self._slot(targets[0])).value, TraceError) and not slot.whole:
+            slot.value = creation.zeros(self._ours(list(targets[0].shape)), targets[0].dtype)
         with self:
             results = tree_leaves(
                 getattr(torch.ops.aten, name)(*args, **{k: v for k, v in kwargs.items() if k not in outs})
@@ -236,8 +242,14 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             if torch.Tag.inplace_view in op.tags:
                 self._assign(target, self._slot(new))
                 continue
-            own = self._slot(new)
-            slot.write(own.value if isinstance(own.value, TraceError) else self._conformed(own.read(), target))
+            value = (
+                own.value
+                if isinstance((own := self._slot(new)).value, TraceError)
+                else self._conformed(own.read(), target)
+            )
+            if isinstance(value, Tensor) and isinstance(slot.value, Tensor) and not torch.is_grad_enabled():
+                value = differentiated_as(value, slot.read())  # autograd does not see the update
+            slot.write(value)
             self._assign(target, slot)
         return result
 
@@ -255,6 +267,19 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _decomposed(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        statistics = [
+            self._slot(x)
+            for own, x in zip(op._schema.arguments, args, strict=False)
+            if own.name.startswith("running_") and x is not None
+        ]
+        before = [(slot.root.version, slot.read()) for slot in statistics]
+        result = self._taken_apart(op, args, kwargs)
+        for slot, (version, old) in zip(statistics, before, strict=True):
+            if slot.root.version != version:  # nor does autograd see a batch norm update its running statistics
+                slot.write(differentiated_as(slot.read(), old))
+        return result
+
+    def _taken_apart(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         ways = [op.decompose, decomposition_table.get(op), getattr(op, "impl_aten", None)]
         self._depth += 1
         try:

@@ -121,8 +121,20 @@ class Symbols:
                 and not (expression.args[1].is_Integer and expression.args[1] > 0)
             ):
                 raise _UnknownFormError
-            return function(*(self._value(argument, known) for argument in expression.args))
+            operands = [self._value(argument, known) for argument in expression.args]
+            if function in (operator.floordiv, operator.mod) and not expression.args[1].is_Number:
+                operands[1] = self._as_divisor(expression.args[1], operands[1])
+            return function(*operands)
         return self._values[expression]
+
+    def _as_divisor(self, expression: Any, value: Tensor) -> Tensor:
+        """A length may be divided only by what is known to be positive."""
+        if not expression.free_symbols <= self._examples.keys():
+            return value
+        if expression.xreplace(self._examples) < 1:
+            raise _UnknownFormError
+        self._assumptions.append(as_length(value) - 1)
+        return functions.maximum(value, 1)
 
     def _truth(self, condition: Any) -> Expression:
         name = type(condition).__name__

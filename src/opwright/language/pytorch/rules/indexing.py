@@ -8,7 +8,7 @@ from opwright import dtypes
 from opwright.language import arranging, indices, reductions, sorting
 from opwright.language.creation import arange, full, ones_like, zeros_like
 from opwright.language.functions import isnan, where
-from opwright.language.marks import stop_gradient
+from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.places import Mode, Places, scattered, taken
 from opwright.language.pytorch.rules.table import Step, along, as_dtype, rule, with_an_axis
 from opwright.language.scans import cumsum
@@ -218,6 +218,14 @@ def _median(step: Step, x: Tensor, dim: int, keepdim: bool = False) -> list[Tens
     middle = _kthvalue(step, x, (x.shape[dim] + 1) // 2, dim)[1]
     index = where(reductions.max(isnan(x), dim, True), reductions.argmax(x, dim, True), middle)
     return [indices.take_along_axis(x, index, dim), index]
+
+
+@rule("median.default")
+def _median_of_all(step: Step, x: Tensor) -> Tensor:
+    """Elements that tie share the gradient."""
+    value = _median(step, ravel(x), 0)[0][0]
+    is_middle = (x == value) | isnan(x)
+    return differentiated_as(value, reductions.sum(where(is_middle, x, 0)) / reductions.sum(is_middle))
 
 
 @rule("_unique2")

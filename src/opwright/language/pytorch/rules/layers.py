@@ -77,6 +77,11 @@ def _group_norm(
     return reshape(_affine(_normalised(grouped, (-2, -1), eps), weight, bias), x.shape)
 
 
+@rule("_cdist_forward")
+def _distances(step: Step, a: Tensor, b: Tensor, order: float, mode: object) -> Any:
+    return RULES["linalg_vector_norm"](step, expand_dims(a, -2) - expand_dims(b, -3), order, -1)
+
+
 @rule("scaled_dot_product_attention")
 def _attention(
     step: Step,

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from opwright.ir.symbols import Index
@@ -61,6 +62,13 @@ def _select(step: Step, x: Tensor, dim: int, index: Any) -> Tensor:
 def _with_part(step: Step, x: Tensor, source: Tensor, *where: Any) -> Tensor:
     whole = +x
     (_slice if source.ndim == x.ndim else _select)(step, whole, *where)[...] = step.promoted(source)
+    return +whole
+
+
+@rule("diagonal_scatter")
+def _with_diagonal(step: Step, x: Tensor, source: Tensor, *where: int) -> Tensor:
+    whole = +x
+    _diagonal(replace(step, result=step.args[1]), whole, *where)[...] = step.promoted(source)
     return +whole
 
 

@@ -1,0 +1,48 @@
+"""An operator that takes lists of tensors, or a PyTorch function, as a subject of `check`."""
+
+import collections
+import sys
+
+from opwright.check.cases import Case
+from opwright.check.faults import left_to_the_verdicts
+from opwright.check.goldens import TorchGolden
+from opwright.check.operator_subject import OperatorSubject
+from opwright.check.subjects import Subject
+from opwright.language.families import Family
+from opwright.language.operator import Operator
+from opwright.language.pytorch.family import TorchFamily, UpdatesInputsError
+from opwright.sim.definition import parameter_of
+
+
+def subject_of(operator: Operator, back_end: str) -> OperatorSubject:
+    return FamilySubject(operator, back_end) if isinstance(operator, Family) else OperatorSubject(operator, back_end)
+
+
+class FamilySubject(OperatorSubject):
+    """Each case goes to the member for its lists' lengths. A PyTorch function is its own golden."""
+
+    def __init__(self, family: Family, back_end: str) -> None:
+        super().__init__(family._with_lengths(dict.fromkeys(family._lists, 1)), back_end)
+        self._family, self.lists = family, family._lists
+        self.inputs = list(map(parameter_of, self.inputs))
+        self.rows = [{parameter_of(name): dtype for name, dtype in row.items()} for row in self.rows]
+        if isinstance(family, TorchFamily):
+            self.golden = TorchGolden(family._function, sys.modules.get(family.__module__))
+
+    def within(self, case: Case) -> Subject:
+        lengths = collections.Counter(name for name in map(parameter_of, case.inputs) if name in self.lists)
+        while True:
+            member = OperatorSubject(self._family._with_lengths(lengths), self.back_end)
+            member.golden, member.limits = self.golden, self.limits
+            if not isinstance(self._family, TorchFamily) or not (error := _update_in(member, case)):
+                return member
+            self._family._learn(error)
+
+
+def _update_in(member: OperatorSubject, case: Case) -> UpdatesInputsError | None:
+    with left_to_the_verdicts():
+        try:
+            member.operator._dispatcher.program((), {**case.blanks(), **case.attributes})
+        except UpdatesInputsError as error:
+            return error
+    return None
