@@ -18,5 +18,5 @@ def moe_re_routing(
     sources = places + (old_starts - (new_ends - by_expert))[group]
 
     scales = ow.zeros(tokens.shape[0], ow.float32) if per_token_scales is None else per_token_scales[sources]
-    totals = counts.sum(0) * (expert_token_num_type == 1)
-    return tokens[sources], scales, sources.astype(ow.int32), totals.astype(counts.dtype)
+    totals = counts.sum(0) if expert_token_num_type == 1 else np.zeros_like(counts[0])
+    return tokens[sources], scales, sources.astype(ow.int32), totals

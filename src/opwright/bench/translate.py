@@ -8,8 +8,9 @@ from typing import Any
 from opwright import dtypes
 from opwright.bench.workloads import Formula, special
 from opwright.dtypes import DType
+from opwright.errors import ArgumentError
 from opwright.ir import reference
-from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, Reindex, Update
+from opwright.ir.node import Apply, Input, Join, Node, Position, Reduce, Reindex, Temporary, Update
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.walks import TENSORS, dependents, walk
@@ -132,7 +133,10 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
     if isinstance(node, Join):
         axis, each = shapes.axis(node.shape, node.cut.axis), [shapes[shape] for shape in node.cut.shapes]
         return lambda xp, *parts: xp.concatenate([filled(xp, *pair) for pair in zip(parts, each, strict=True)], axis)
-    assert isinstance(node, Apply)
+    if isinstance(node, Temporary):
+        return lambda xp, x: x
+    if not isinstance(node, Apply) or node.op in ("take", "bitcast"):
+        return _untranslatable
     if node.op == "cast":
         widens = (
             isinstance(node.args[0], Input) and node.args[0].dtype in dtypes.HALVES and node.dtype == dtypes.float32
@@ -140,6 +144,10 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
         return (lambda xp, x: x) if widens else _cast(node.dtype)
     name = node.op
     return _STEPS.get(name) or (lambda xp, *operands: getattr(xp, name)(*operands))
+
+
+def _untranslatable(*_: Any) -> Any:
+    raise ArgumentError("it has indices, a scan, a sort or a loop. Time it with --cases and --golden.")
 
 
 def _cast(dtype: DType) -> _Step:

@@ -48,6 +48,11 @@ class CaseFile:
     thresholds: Mapping[DType, float] = field(default_factory=dict)
     ties: Mapping[int, Ties] = field(default_factory=dict)
 
+    @property
+    def numbers(self) -> set[str]:
+        """The names for which some case has a value that is no tensor."""
+        return {name for case in self.cases for name, value in case.numbers if value is not None}
+
 
 def read(path: Path) -> CaseFile:
     content = tables.read_bytes(path)

@@ -1,7 +1,6 @@
 """An operator that takes lists of tensors, or a PyTorch function, as a subject of `check`."""
 
 import collections
-import sys
 
 from opwright.check.cases import Case
 from opwright.check.faults import left_to_the_verdicts
@@ -27,7 +26,7 @@ class FamilySubject(OperatorSubject):
         self.inputs = list(map(parameter_of, self.inputs))
         self.rows = [{parameter_of(name): dtype for name, dtype in row.items()} for row in self.rows]
         if isinstance(family, TorchFamily):
-            self.golden = TorchGolden(family._function, sys.modules.get(family.__module__))
+            self.golden = TorchGolden(family._function)
 
     def within(self, case: Case) -> Subject:
         lengths = collections.Counter(name for name in map(parameter_of, case.inputs) if name in self.lists)

@@ -168,9 +168,9 @@ class TorchGolden(Golden):
 
     works_in_place = True
 
-    def __init__(self, function: Callable[..., Any], module: ModuleType | None) -> None:
-        super().__init__(function, module)
-        self._uses_torch, self._rewrite = True, getattr(module, "get_input", None)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, inspect.getmodule(function))
+        self._uses_torch, self._rewrite = True, getattr(self.module, "get_input", None)
 
 
 class LibraryGolden(Golden):

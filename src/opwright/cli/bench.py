@@ -20,6 +20,7 @@ from opwright.bench import measurement as benchmark
 from opwright.bench import sides, workloads
 from opwright.bench.measurement import Case, Timing
 from opwright.cli import files, operators, settings
+from opwright.cli.bench_cases import case_jobs
 from opwright.errors import ArgumentError, listing
 from opwright.ir.shapes import Dims
 from opwright.ops import kl_div
@@ -35,6 +36,8 @@ def bench(
     training: Annotated[bool, typer.Option("--training", help="Time backward passes and the optimizer.")] = False,
     graph: Annotated[bool, typer.Option("--graph", help="Time fused graphs beside ONNX Runtime.")] = False,
     layouts: Annotated[bool, typer.Option("--layouts", help="Time transposed, short and masked tensors.")] = False,
+    cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Time a PyTorch function's cases.")] = None,
+    golden: Annotated[str | None, typer.Option(metavar="FILE.py:FUNCTION", help="The peer for --cases.")] = None,
     size: Annotated[list[str] | None, typer.Option(help="As 65536, 2^16 or 512x128. May be repeated.")] = None,
     dtype: Annotated[list[str] | None, typer.Option(help="The first tensor's dtype. May be repeated.")] = None,
     peer: Annotated[list[str] | None, typer.Option(help="By default, all that are installed. May be repeated.")] = None,
@@ -60,10 +63,17 @@ def bench(
         raise ArgumentError(f"{flag} has its own cases. Leave out the operators, {others}.")
     if layouts and (ops or every or attr or training or graph or size or dtype or peer):
         raise ArgumentError("--layouts has its own cases and peer. Leave out all options but --rounds and --json.")
+    if (cases and (every or attr or training or graph or layouts or size or dtype or device == CUDA)) or (
+        golden and not cases
+    ):
+        raise ArgumentError("--cases takes one operator, and only --golden, --peer, --rounds and --json beside it.")
     guard = files.Guard()
     guard.writes("--json", json_file)
     if graph:
         jobs, peers = _graph_jobs(sizes), [sides.ONNX_RUNTIME]
+    elif cases:
+        with operators.users_errors():
+            jobs, peers = case_jobs(ops or [], cases, golden, guard), [name for name in peers if "torch" in name]
     elif layouts:
         jobs, peers = _layout_jobs(), ["torch"]
     elif training:
@@ -71,7 +81,7 @@ def bench(
     else:
         named = [operators.find(op, guard) for op in ops or []]
         chosen = [*named, *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
-        cases = [
+        calls = [
             Case(operator, types, shape, settings.attributes(operator._signature, attr or []), device)
             for shape in dict.fromkeys(
                 sizes or map(workloads.shape_of, benchmark.SIZES if device == "cpu" else benchmark.GPU_SIZES)
@@ -79,7 +89,7 @@ def bench(
             for operator in dict.fromkeys(chosen)
             for types in _combinations(operator, dtype)
         ]
-        jobs = [functools.partial(benchmark.measure, case) for case in cases]
+        jobs = [functools.partial(benchmark.measure, case) for case in calls]
     sides.use_threads(ow.get_num_threads())
 
     progress = Console(stderr=True)
@@ -89,7 +99,7 @@ def bench(
     with operators.users_errors():
         timings = [job(peers, rounds) for job in steps]
     machine = benchmark.machine(peers, device)
-    _show(timings, machine, by_size=not layouts)
+    _show(timings, machine, by_size=not (layouts or cases))
     if json_file:
         report = {
             "version": _FORMAT_VERSION,

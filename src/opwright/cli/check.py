@@ -116,8 +116,7 @@ def check(
     chosen = Rule((rule or f"{listed.rule}+{SCALED}").lower(), listed.thresholds, max_ulp)
     with operators.users_errors():
         build: dict[str, Any] = {"libraries": libraries, "defines": building.macros(defines)}
-        numbers = {name for case in listed.cases for name, value in case.numbers if value is not None}
-        numbers |= {word.partition("=")[0].strip() for word in attr or []}
+        numbers = listed.numbers | {word.partition("=")[0].strip() for word in attr or []}
         build = {"op_type": op_type, **{name: value for name, value in build.items() if value}}
         subject = _subject(target, on, golden, build, numbers, guard)
         declared = _declarations(subject, guard)

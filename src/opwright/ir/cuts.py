@@ -1,9 +1,11 @@
 """Views and joins, moved out to where memory is read and written, so that neither costs a pass of its own."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from opwright.ir.node import Apply, Blank, Join, Node, Reindex
-from opwright.ir.symbols import Cut, Piece, Reshape, View, even_cut
+from opwright.ir.symbols import Cut, Piece, Reshape, Shape, View, even_cut
 from opwright.ir.walks import TENSORS, rewrite, walk
 
 
@@ -33,11 +35,11 @@ def pushed_in(node: Node) -> Node:
     return viewed(node.source, node.view) if isinstance(node, Reindex) and node.source not in TENSORS else node
 
 
-def with_joins_last(nodes: Sequence[Node]) -> dict[Node, Node]:
+def with_joins_last(nodes: Sequence[Node], are_equal: Callable[[Shape, Shape], bool] = operator.eq) -> dict[Node, Node]:
     """What stands for each of `nodes` once arithmetic on a join has become a join of arithmetic."""
 
     def joined(node: Node) -> Node:
-        if not isinstance(node, Apply) or not (cut := _common_cut(node)):
+        if not isinstance(node, Apply) or not (cut := _common_cut(node, are_equal)):
             return node
         return Join(node.dtype, tuple(node.with_sources(_part(a, p) for a in node.args) for p in cut.pieces), cut)
 
@@ -53,13 +55,16 @@ def _part(node: Node, piece: Piece) -> Node:
 def _same_places(a: Cut, b: Cut) -> bool:
     """Broadcasting leaves an axis alone if that counts from the end and is longer than 1."""
     from_end = isinstance(a.axis, int) and a.axis < 0 and a.axis == b.axis
-    return a == b or (from_end and a.is_even and b.is_even and len(a.shapes) == len(b.shapes) > 1)
+    return (a.axis, a.shapes) == (b.axis, b.shapes) or (
+        from_end and a.is_even and b.is_even and len(a.shapes) == len(b.shapes) > 1
+    )
 
 
-def _common_cut(node: Apply) -> Cut | None:
+def _common_cut(node: Apply, are_equal: Callable[[Shape, Shape], bool]) -> Cut | None:
     """The cut of `node` whose pieces are those of a join among its arguments."""
     for join in (arg for arg in node.args if isinstance(arg, Join)):
-        cut = join.cut if node.shape == join.shape else even_cut(node.shape, join.cut.axis, len(join.parts))
-        if _same_places(join.cut, cut):
+        if are_equal(node.shape, join.shape):
+            return replace(join.cut, whole=node.shape)
+        if _same_places(join.cut, cut := even_cut(node.shape, join.cut.axis, len(join.parts))):
             return cut
     return None

@@ -1,5 +1,7 @@
 """Turns tensors of indices into checked offsets, and reads or writes a tensor at those."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
@@ -81,7 +83,10 @@ def places(whole: Shape, shape: Shape, indices: Sequence[Node | int]) -> Places:
         terms.append(
             index * Extent(dtypes.int64, whole, tuple(range(axis, len(indices)))) if axis < len(indices) else index
         )
-    total = sum(terms[1:], terms[0]) if terms else Position(dtypes.int64, shape, ())
+    by_shape: dict[Shape, Node] = {}  # so that a sum which is broadcast can be computed once
+    for term in terms:
+        by_shape[term.shape] = by_shape[term.shape] + term if term.shape in by_shape else term
+    total = functools.reduce(operator.add, by_shape.values()) if terms else Position(dtypes.int64, shape, ())
     return Places(whole, shape, stretched(indexed.held_within(total, whole), shape))
 
 

@@ -10,7 +10,7 @@ from opwright.ir.routines import Scan
 from opwright.language.arranging import pad
 from opwright.language.functions import isnan, where
 from opwright.language.lengths import counted, each_counted
-from opwright.language.marks import differentiated_as, stop_gradient
+from opwright.language.marks import differentiated_as
 from opwright.language.places import as_common, from_common, places, taken
 from opwright.language.promotion import Typed, concrete, retyped
 from opwright.language.reductions import AxisChoice
@@ -77,8 +77,11 @@ def cummin(x: Value, axis: int | None = None) -> Tensor:
 
 def running_extreme(op: str, x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     """The values, and the index of the last element that had each. That element gets the gradient."""
-    shape, plain = x._node.shape, stop_gradient(x)._node
-    found = from_common(_scanned(op, as_common(plain, ordered=True), axis), plain.dtype, ordered=True)
+    shape, node = x._node.shape, nodes.beneath_widening(x._node)
+    terms: Node = nodes.Marked(node.dtype, node, (), None, None)
+    terms = terms if node.dtype in dtypes.FLOATS else as_common(terms, ordered=True)
+    found = from_common(Scan(terms.dtype, (terms,), shape, op, axis, False), node.dtype, ordered=True)
+    found = nodes.cast(found, x._node.dtype)
     values, own = (
         Tensor(Typed(found, x._value.dtype)),
         Tensor(Typed(Position(dtypes.int64, shape, (axis,)), dtypes.int64)),

@@ -4,7 +4,7 @@ A back end tells it which shapes are equal, which rows one worker can hold, and 
 """
 
 import graphlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -23,7 +23,9 @@ from opwright.plan.phases import (
     with_chains_cut,
     without_sums,
 )
-from opwright.plan.reshapes import with_reshapes_placed
+from opwright.plan.products import with_products_found
+from opwright.plan.reshapes import with_reshapes_placed, writing_through_reshapes
+from opwright.plan.reuse import with_broadcasts_stored, with_equal_joins_last
 
 AreEqual: TypeAlias = Callable[[Shape, Shape], bool]  # asked only of shapes that differ as symbols
 HoldsRows: TypeAlias = Callable[[Shape, Axes], bool]
@@ -46,8 +48,7 @@ def fuse(
     def planned(copied: frozenset[str]) -> Plan:
         rewritten = reading_copies(program, copied)
         if memory and program.ranks is not None:  # no other program has a reshape, a product or a routine
-            rewritten = with_reshapes_placed(rewritten, memory, dict(aliases))
-            rewritten = with_arguments_placed(rewritten, memory, dict(aliases))
+            rewritten = _for_memory(rewritten, memory, equal, dict(aliases))
         rewritten = with_chains_cut(rewritten)
         levels = ([_with_named_axes(phase, equal) for phase in level] for level in levels_of(rewritten))
         *early, outputs = (_merged(level, equal) for level in levels)
@@ -60,6 +61,17 @@ def fuse(
         return planned(overwritten & read_out_of_step(program))
     except graphlib.CycleError:
         return planned(overwritten)
+
+
+def _for_memory(program: Program, memory: Memory, equal: AreEqual, overwriting: Container[str]) -> Program:
+    """The passes that depend on one call's lengths and strides."""
+    program = with_reshapes_placed(program, memory)
+    program = with_equal_joins_last(program, equal)
+    program = with_broadcasts_stored(program, memory.shapes)
+    program = with_products_found(program, memory)
+    program = with_reshapes_placed(program, memory)  # of the reductions that have become formulas
+    program = writing_through_reshapes(program, memory, overwriting)
+    return with_arguments_placed(program, memory, overwriting)
 
 
 class _Fuser:

@@ -12,8 +12,8 @@ from opwright.plan.accesses import Access, access_of
 from opwright.plan.memory import Memory
 
 
-def with_reshapes_placed(program: Program, memory: Memory, overwriting: Container[str]) -> Program:
-    """A reshape goes to the tensors that its source reads, or to the output that it is, or else through a temporary."""
+def with_reshapes_placed(program: Program, memory: Memory) -> Program:
+    """A reshape goes to the tensors that its source reads, or else through a temporary."""
 
     def rule(old: Node, new: Node) -> Node:
         if not (isinstance(new, Reindex) and isinstance(new.view, Reshape)):
@@ -23,6 +23,12 @@ def with_reshapes_placed(program: Program, memory: Memory, overwriting: Containe
             return stretched(moved, new.shape)
         return Reindex(new.dtype, Temporary(new.dtype, stretched(new.source, new.view.whole)), new.view)
 
+    return program.rewritten(rule) if program.reshapes else program
+
+
+def writing_through_reshapes(program: Program, memory: Memory, overwriting: Container[str]) -> Program:
+    """An output that is the reshape of a temporary takes that temporary's place."""
+
     def written(store: Store) -> Store:
         match store.value:
             case Reindex(source=Temporary(source=value), view=Reshape() as view) if store.name not in overwriting:
@@ -31,5 +37,4 @@ def with_reshapes_placed(program: Program, memory: Memory, overwriting: Containe
                     return replace(store, value=Update(value.dtype, constant(0, value.dtype), value, back))
         return store
 
-    placed = program.rewritten(rule)
-    return replace(placed, stores=tuple(map(written, placed.stores)))
+    return replace(program, stores=tuple(map(written, program.stores)))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from llvmlite import ir
 
 from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord
-from opwright.backends.cpu.transposes import LANE_BYTES, write_transpose
+from opwright.backends.cpu.transposes import LANE_BYTES, every_nth, write_transpose
 from opwright.native import jit
 from opwright.native.llvm_builder import WORD_BYTES, Code, Variable, View, Word
 from opwright.native.target import Target
 
 _SHORT_RUN = 16  # below this many elements, a loop beats a call to memcpy
+_SHORT_STEPS = (2, 3, 4)  # between the elements of a line, for which whole vectors are loaded
 _NARROW = 8  # a plane with fewer columns is copied column by column
 
 
@@ -141,6 +142,14 @@ class _Copy:
                 many = code.builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
                 with code.count(left, step=lanes) as column:
                     code.builder.store(many, (buffer + column * size).pointer, align=1)
+                left.set(0)
+        for step in () if self._scatter or self._swapped else _SHORT_STEPS:
+            lanes = LANE_BYTES * self._widest // size
+            with code.when((columns.stride == step * size) & (left >= lanes)):
+                with code.count(left, step=lanes) as group:
+                    column = code.min(group, left - lanes)
+                    vector = every_nth(code, first + column * step * size, self._item, lanes, step)
+                    code.builder.store(vector, (buffer + column * size).pointer, align=1)
                 left.set(0)
         self._elements(first, columns.stride, buffer, code.word(size), code.word(left))
 

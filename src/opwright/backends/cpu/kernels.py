@@ -40,7 +40,9 @@ Operand: TypeAlias = Node | Write  # a reduction stands for its own temporary
 class KernelLowering:
     def __init__(self, kernel: Kernel, site: Site, scalars: tuple[Node, ...], table: Table) -> None:
         self._kernel, self._scalars, self._table = kernel, scalars, table
-        domain, shapes, self._overwrites = site.domain, site.shapes, site.plan.overwrites_an_input(kernel)
+        domain, shapes, overwrites = site.domain, site.shapes, site.plan.overwrites_an_input(kernel)
+        revisited = {write.target for each in site.plan.kernels for write in each.writes if write.follows_base}
+        self._is_cached = overwrites or bool(kernel.repeats) or any(w.target in revisited for w in kernel.writes)
         self._scatter = next((write for write in kernel.writes if write.offset), None)
         self._per_row: list[Operand] = [w for phase in kernel.phases if phase.per_row for w in phase.writes]
         self._per_row += kernel.spilled
@@ -139,15 +141,9 @@ class KernelLowering:
             self._kept_bytes += (tiling.block_rows * length * size + BUFFER_SLACK - 1) // BUFFER_SLACK * BUFFER_SLACK
 
     def _may_bypass_cache(self, whole: Sequence[Operand], shapes: Shapes) -> bool:
-        """Not with an output that is buffered or that replaces an input, since that memory is in the cache already."""
+        """Not with an output that is buffered, replaces an input, or is soon visited again."""
         writes = [operand for operand in whole if isinstance(operand, Write)]
-        if (
-            self._overwrites
-            or self._scatter
-            or self._kernel.repeats
-            or not writes
-            or not all(self._direct_strides(write, per_row=False) for write in writes)
-        ):
+        if self._is_cached or not writes or not all(self._direct_strides(write, per_row=False) for write in writes):
             return False
         moved = sum(math.prod(shapes[operand.shape]) * operand.dtype.itemsize for operand in whole)
         return bypasses_cache(self._kernel, self._tiling, moved)

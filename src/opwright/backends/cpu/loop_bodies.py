@@ -68,6 +68,9 @@ class _Body:
         self.nodes = walk([*graph.careful, *graph.quick, *graph.rare])
         self.uniform = _uniform_values(v, self.nodes, table, scalars)
         widest = max(4, *(node.dtype.itemsize for node in [*graph.varying, *graph.careful]))
+        are_wide = [node.dtype.itemsize == 8 for node in graph.varying]
+        if any(read.is_counted for read in loop.reads) and 2 * sum(are_wide) <= len(are_wide):
+            widest = 4  # its offsets and positions take two registers each, and the rest has full ones
         self.lane_count = v.target.vector_bytes // widest
 
         types = [*(dtypes.uint8 if r.is_counted else r.stored for r in loop.reads), *(o.dtype for o in loop.outputs)]

@@ -9,18 +9,21 @@ from llvmlite import ir
 
 from opwright import dtypes
 from opwright.backends.cpu.records import AxesRecord
+from opwright.backends.cpu.transposes import every_nth
 from opwright.backends.cpu.vectors import Vectors
 from opwright.dtypes import DType
 from opwright.native.llvm_builder import WORD_BYTES, Code, Word
 from opwright.native.target import Target
 
+LIST_SLACK = 16  # offsets after the end of a list
+_LISTED = 8  # offsets at a time
 _LEAST_RUN = 3  # of neighbouring elements, for a vector's load to pay
 
 
-def write_listing(module: ir.Module) -> None:
+def write_listing(module: ir.Module, target: Target) -> None:
     """Adds `list(table, axes, first, count, offsets)`. The last offset is repeated to fill a vector after them."""
     code = Code(module, "list", 5)
-    table, record, first, count, offsets = code.arguments
+    v, (table, record, first, count, offsets) = Vectors(code, target), code.arguments
     axes, rank, done = table + AxesRecord.at(record).axes, AxesRecord.at(record).rank, code.variable(0)
     with code.repeat(lambda: done < count):
         rest, start = code.variable(first + done), code.variable(0)
@@ -29,16 +32,15 @@ def write_listing(module: ir.Module) -> None:
             start.set(start + rest % axes[2 * axis] * axes[2 * axis + 1])
             rest.set(rest // axes[2 * axis])
         stride, place = axes[1], offsets + done * WORD_BYTES
-        with code.count(run) as index:
-            place[index] = start + index * stride
+        steps = v.builder.mul(v.counted(code.value(0), _LISTED), v.spread(stride.value, _LISTED))
+        with code.count(run, step=_LISTED) as index:
+            found = v.builder.add(v.spread((start + index * stride).value, _LISTED), steps)
+            v.store(place + index * WORD_BYTES, found, dtypes.int64)
         done.set(done + run)
     last = offsets[count - 1]
     with code.count(LIST_SLACK) as index:
         offsets[count + index] = last
     code.give()
-
-
-LIST_SLACK = 16
 
 
 class _Mover:
@@ -52,11 +54,11 @@ class _Mover:
             self.code.arguments
         )
 
-    def run_at(self, offsets: Word, place: Word) -> Word:
-        """How many elements from there on lie side by side, up to a vector's worth."""
+    def run_at(self, offsets: Word, place: Word, step: int = 1) -> Word:
+        """How many elements from there on lie that far apart, up to a vector's worth."""
         v, b, listed = self.v, self.v.builder, offsets + place * WORD_BYTES
         found = v.load(listed, dtypes.int64, self.lanes)
-        steps = found.type([lane * self.stored.itemsize for lane in range(self.lanes)])
+        steps = found.type([lane * step * self.stored.itemsize for lane in range(self.lanes)])
         differing = b.icmp_signed("!=", found, b.add(v.pick(found, [0] * self.lanes), steps))
         word = b.zext(b.bitcast(differing, ir.IntType(self.lanes)), ir.IntType(64))
         return Word(self.code, b.cttz(b.or_(word, word.type(1 << self.lanes)), ir.IntType(1)(0)))
@@ -84,7 +86,13 @@ def write_pack(module: ir.Module, name: str, target: Target, stored: DType, dtyp
                         v.store(m.slot(line, first), v.convert(vector, stored, dtype), dtype)
                 column.set(first + run)
             with apart:
-                _pack_columns(m, first)
+                with code.either(m.run_at(m.offsets, first, step=2) == m.lanes) as (alternate, others):
+                    with alternate, code.count(m.lines) as line:
+                        bits = every_nth(code, m.element(line, first), ir.IntType(8 * stored.itemsize), m.lanes, 2)
+                        kind = dtypes.uint8 if stored == dtypes.bool_ else stored
+                        v.store(m.slot(line, first), v.convert(v.reinterpret(bits, kind), kind, dtype), dtype)
+                    with others:
+                        _pack_columns(m, first)
                 column.set(first + m.lanes)
     code.give()
 

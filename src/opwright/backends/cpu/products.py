@@ -140,7 +140,7 @@ def _pitches(target: Target, dtype: DType) -> tuple[int, int, int]:
 
 
 def _write_task(target: Target, dtype: DType) -> ir.Module:
-    write_listing(module := ir.Module())
+    write_listing(module := ir.Module(), target)
     code = Code(module, "product", 5)
     table, own_words, pointers, number, scratch = code.arguments
     own, panel, (a_pitch, b_pitch, c_pitch) = (

@@ -19,7 +19,7 @@ from opwright.plan.host_tracing import least, most
 
 _COLUMNS = 512  # of the inner axis, in one task
 _TASK_ELEMENTS = 2**14
-_COST = 16  # of an element that waits for the one before it
+_COST = 16  # of an element, in instructions
 
 
 class _Words(Record):
@@ -51,12 +51,16 @@ def _write_task(target: Target, op: str, source: DType, result: DType) -> ir.Mod
     code = Code(module := ir.Module(), "scan", 5)
     _, own_words, pointers, number, totals = code.arguments
     v, own, terms, results = Vectors(code, target), _Words.at(own_words), pointers[0], pointers[1]
-    running = dtypes.float64 if result in dtypes.FLOATS and op in ("add", "multiply") else result
+    running = dtypes.float64 if result in dtypes.FLOATS and op in ("add", "multiply") else dtypes.widened(result)
     identity = {"add": -0.0, "multiply": 1, "maximum": -math.inf, "minimum": math.inf}[op]
     lanes, length, inner = target.vector_bytes // max(running.itemsize, 4), own.length, own.inner
 
-    def step(total: ir.Value, place: Word, live: Word | None = None) -> ir.Value:
+    def step(total: ir.Value, place: Word, live: Word | None = None, *, is_along: bool = False) -> ir.Value:
         term = v.convert(v.load(terms + place * source.itemsize, source, total.type.count, live), source, running)
+        for shift in (1 << power for power in range(lanes.bit_length() - 1) if is_along):  # among its own lanes
+            places = v.type(dtypes.int32, lanes)([k - shift if k >= shift else lanes for k in range(lanes)])
+            earlier = v.builder.shuffle_vector(term, v.constant(identity, running, lanes), places)
+            term = instruction(v, op, running, earlier, term)
         total = instruction(v, op, running, total, term)
         v.store(results + place * result.itemsize, v.convert(total, running, result), result, live)
         return total
@@ -68,9 +72,12 @@ def _write_task(target: Target, op: str, source: DType, result: DType) -> ir.Mod
         start = (row * length + code.choose(own.is_reversed, length - 1, 0)) * inner + first_column
         with code.either(inner == 1) as (along, across):
             with along:
-                total = code.slot(v.type(running, 1))
+                total, whole = code.slot(v.type(running, 1)), code.choose(own.is_reversed, 0, length - length % lanes)
                 v.builder.store(v.constant(identity, running, 1), total)
-                with code.count(length) as index:
+                with code.count(whole, step=lanes) as index:
+                    found = step(v.pick(v.builder.load(total), [0] * lanes), start + index, is_along=True)
+                    v.builder.store(v.pick(found, [lanes - 1]), total)
+                with code.count(length, start=whole) as index:
                     v.builder.store(step(v.builder.load(total), start + index * stride), total)
             with across:
                 with code.count(width, step=lanes) as column:

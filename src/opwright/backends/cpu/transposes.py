@@ -40,6 +40,17 @@ def write_transpose(
             )
 
 
+def every_nth(code: Code, first: Word, item: ir.IntType, lanes: int, step: int) -> ir.Value:
+    """A vector of elements that lie `step` apart. It reads nothing before the first or after the last."""
+    kind, size, span = ir.VectorType(item, lanes), item.width // 8, (lanes - 1) * step + 1
+    result = kind(ir.Undefined)
+    for start in (*range(0, span - lanes, lanes), span - lanes):
+        part = code.builder.load((first + start * size).pointer, typ=kind, align=1)
+        places = [lanes + k * step - start if start <= k * step < start + lanes else k for k in range(lanes)]
+        result = _shuffled(code, result, part, places)
+    return result
+
+
 def _load(code: Code, itemsize: int, addresses: list[Word]) -> ir.Value:
     """One or two lanes, each from its own address."""
     kind = ir.VectorType(ir.IntType(8 * itemsize), LANE_BYTES // itemsize)

@@ -63,8 +63,10 @@ class Vectors:
 
     def counted(self, first: ir.Value, lanes: int) -> ir.Value:
         """The int64 `first` and the numbers after it."""
-        kind, one = self.type(dtypes.int64, lanes), self.builder.bitcast(first, self.type(dtypes.int64, 1))
-        return self.builder.add(self.pick(one, [0] * lanes), kind(list(range(lanes))))
+        return self.builder.add(self.spread(first, lanes), self.type(dtypes.int64, lanes)(list(range(lanes))))
+
+    def spread(self, word: ir.Value, lanes: int) -> ir.Value:
+        return self.pick(self.builder.bitcast(word, self.type(dtypes.int64, 1)), [0] * lanes)
 
     def is_run(self, offsets: ir.Value) -> ir.Value:
         """Whether each lane is 1 more than the one before."""
@@ -73,7 +75,7 @@ class Vectors:
         return b.icmp_unsigned("==", b.bitcast(differing, ir.IntType(lanes)), ir.IntType(lanes)(0))
 
     def gathered(self, addresses: Sequence[Word], dtype: DType) -> ir.Value:
-        """Plain loads are as quick as a gather instruction, on the processors that have one."""
+        """Where the addresses are not in a vector, plain loads are as quick as a gather instruction."""
         stored = dtypes.uint8 if dtype == dtypes.bool_ else dtype
         kind = self.type(stored, len(addresses))
         vector = kind(ir.Undefined)
@@ -94,8 +96,20 @@ class Vectors:
             with together:
                 self.builder.store(self.load(address(0), dtype, lanes), result)
             with apart:
-                self.builder.store(self.gathered(list(map(address, range(lanes))), dtype), result)
+                if dtype.itemsize < 4:  # no gather instruction takes narrower elements
+                    self.builder.store(self.gathered(list(map(address, range(lanes))), dtype), result)
+                else:
+                    self.builder.store(self._gather_instruction(starts, offsets, dtype), result)
         return self.builder.load(result)
+
+    def _gather_instruction(self, starts: ir.Value, offsets: ir.Value, dtype: DType) -> ir.Value:
+        """Quicker than taking each address out of its vector."""
+        b, lanes = self.builder, offsets.type.count
+        kind = self.type(dtype, lanes)
+        addresses = b.add(starts, b.mul(offsets, splat(offsets.type, dtype.itemsize)))
+        pointers = b.inttoptr(addresses, ir.VectorType(ir.PointerType(), lanes))
+        arguments = pointers, _INDEX(1), splat(self.type(dtypes.bool_, lanes), 1), kind(None)
+        return self.code.intrinsic(f"llvm.masked.gather.{_suffix(kind)}.v{lanes}p0", kind, *arguments)
 
     def stream(self, address: Word, vector: ir.Value, dtype: DType) -> None:
         """Stores without reading the memory first or keeping it in the cache, where the address allows that."""

@@ -22,6 +22,7 @@ from opwright.runtime import arguments, torch_tensors
 
 TENSOR, ATTRIBUTE, LIST = "tensor", "attribute", "list"
 _OUT = "out"
+_MOST_VALUES = 1024
 
 
 class UpdatesInputsError(TraceError):
@@ -79,6 +80,7 @@ class TorchFamily(Family):
             for name, p in self._named.items()
         }
         self._lists = [name for name, kind in self._kinds.items() if kind == LIST]
+        self._values: dict[str, object] = {}
         self._updated: set[str] = set()
 
     def _through(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
@@ -108,13 +110,23 @@ class TorchFamily(Family):
             elif kind == TENSOR:
                 ports.append(value)
             else:
-                keywords[_keyword(name)] = value
+                keywords[_keyword(name)] = self._usual_value(name, value)
             form.append((name, kind, place < len(args)))
         key: Any = tuple(form)
         if key not in self._members:
             self._check_call(args, keywords.keys() & {_OUT}, kwargs)
             self._members[key] = self._new_member(tuple(Given(*each) for each in form))
         return self._members[key], ports, keywords
+
+    def _usual_value(self, name: str, value: object) -> object:
+        """One object for equal values, so that the call finds its shortcut."""
+        if type(value) not in (list, tuple, float, int, str):
+            return value
+        if (found := self._values.get(text := repr(value))) is None:
+            if len(self._values) >= _MOST_VALUES:
+                self._values.clear()
+            found = self._values[text] = arguments.interned(arguments.frozen(f"{self._name}: {name}", value))
+        return found
 
     def _check_call(self, args: Sequence[Any], own: Collection[str], kwargs: Mapping[str, Any]) -> None:
         try:

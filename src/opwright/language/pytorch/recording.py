@@ -38,7 +38,9 @@ from opwright.language.tensor import InOut, Tensor, lift, typed
 from opwright.language.trace import current, is_authors, mistake
 from opwright.runtime import torch_tensors
 
-_RESHAPES = {"view", "reshape", "_unsafe_view", "_reshape_alias"}
+_VIEWS: dict[str, Any] = dict.fromkeys(("view", "reshape", "_unsafe_view", "_reshape_alias"), "reshaped") | {
+    "detach": "detached"
+}
 _CHECKS_OF_METADATA = {"_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size"}
 _REPLACING = {"copy", "fill", "zero"}  # which do not read the elements that they replace
 _MOST_DEPTH = 24  # of decompositions
@@ -154,42 +156,39 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         result = op(*args, **kwargs)
-        fakes, first = nesting.leaves(result), args[0] if args else None
+        fakes, step = nesting.leaves(result), Step(result, args, self._symbols.scalar)
         for fake in fakes:
             if isinstance(fake, torch.Tensor) and dtypes.parse(fake.dtype) is None:
                 raise mistake(
                     f"{op} gives {fake.dtype}, which no operator takes.", "Use real numbers of 8 bits or more."
                 )
 
-        def values(whole: Tensor | None = None) -> Any:
-            """With `whole` in the place of the first argument."""
-            ours = self._ours(args) if whole is None else [whole, *self._ours(args[1:])]
-            found = rule(Step(result, args, self._symbols.scalar), *ours, **self._ours(dict(kwargs)))
-            return found if found is NotImplemented else list(map(self._conformed, nesting.leaves(found), fakes))
+        def shown(place: int, whole: Tensor) -> Tensor:
+            found = rule(step, whole, *self._ours(args[1:]), **self._ours(dict(kwargs)))
+            return self._in_rank(nesting.leaves(found)[place], fakes[place])
 
-        try:
-            if (found := values()) is NotImplemented:
-                return NotImplemented
-        except TraceError as error:
-            if not any(
-                isinstance(self._slot(x).root.value, TraceError) for x in tree_leaves(args) if isinstance(x, FakeTensor)
-            ):
-                raise
-            found = [error] * len(fakes)
-        for place, (fake, value) in enumerate(zip(fakes, found, strict=True)):
-            if not isinstance(fake, torch.Tensor) or (fake is first and op._opname != "lift_fresh"):
+        slots = (self._slot(x) for x in tree_leaves((args, kwargs)) if isinstance(x, FakeTensor))
+        if error := next((slot.root.value for slot in slots if isinstance(slot.root.value, TraceError)), None):
+            values = [error] * len(fakes)
+        elif (found := rule(step, *self._ours(args), **self._ours(dict(kwargs)))) is NotImplemented:
+            return NotImplemented
+        else:
+            values = list(map(self._conformed, nesting.leaves(found), fakes))
+
+        first = args[0] if args and isinstance(args[0], FakeTensor) else None
+        for place, (fake, value) in enumerate(zip(fakes, values, strict=True)):
+            if not isinstance(fake, torch.Tensor) or fake is first:
                 continue
-            if isinstance(first, FakeTensor) and _memory_of(fake) == _memory_of(first):
-                whole, shown = self._slot(first), functools.partial(lambda k, x: values(x)[k], place)
-                self._assign(
-                    fake,
-                    Slot(
-                        value, whole, shown, op._opname in _RESHAPES and fake.dtype == first.dtype, whole.root.version
-                    ),
-                )
+            if first is not None and _memory_of(fake) == _memory_of(first):
+                whole = self._slot(first)
+                kind: Any = _VIEWS.get(op._opname, "part") if fake.dtype == first.dtype else "part"
+                self._assign(fake, Slot(value, whole, functools.partial(shown, place), kind, whole.root.version))
             else:
                 self._assign(fake, Slot(value if isinstance(value, TraceError) else _as_autograd_sees(value)))
         return result
+
+    def _in_rank(self, tensor: Tensor, fake: Any) -> Tensor:
+        return tensor if tensor.ndim == fake.ndim else views.reshape(tensor, self._ours(list(fake.shape)))
 
     def _conformed(self, value: Any, fake: Any) -> Any:
         """In the dtype and the rank that PyTorch gives."""
@@ -199,8 +198,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         tensor, dtype = lift(value), torch_tensors.checked_dtype("a result", fake)
         if tensor._value.weak or tensor._value.dtype != dtype:
             tensor = Tensor(retyped(typed(tensor), dtype))
-        if tensor.ndim != fake.ndim:
-            return views.reshape(tensor, self._ours(list(fake.shape)))
+        tensor = self._in_rank(tensor, fake)
         for axis, length in enumerate(fake.shape):
             self._symbols.bind(length, functools.partial(tensor.shape.__getitem__, axis))
         return tensor
@@ -230,8 +228,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         targets = list(outs.values()) or [args[0]]
         if not all(isinstance(target, FakeTensor) for target in targets):
             raise mistake("this updates a tensor from outside the function.", "Pass that tensor as an argument.")
-        if name in _REPLACING and isinstance((slot := self._slot(targets[0])).value, TraceError) and not slot.whole:
-            slot.value = creation.zeros(self._ours(list(targets[0].shape)), targets[0].dtype)
+        if name in _REPLACING and isinstance((root := self._slot(targets[0]).root).value, TraceError):
+            is_all = targets[0].is_contiguous() and targets[0].nbytes == targets[0].untyped_storage().nbytes()
+            root.value = root.before_error if is_all and root.before_error is not None else root.value
         with self:
             results = tree_leaves(
                 getattr(torch.ops.aten, name)(*args, **{k: v for k, v in kwargs.items() if k not in outs})

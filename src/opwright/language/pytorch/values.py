@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from opwright.errors import TraceError
 from opwright.ir.symbols import Indexing
 from opwright.language.creation import arange
+from opwright.language.marks import differentiated_as
 from opwright.language.tensor import Tensor
 from opwright.language.trace import mistake
 from opwright.language.views import ravel, reshape
@@ -18,8 +20,9 @@ class Slot:
     value: Tensor | TraceError  # the error is raised if the value is ever needed, as that of a random fill may not be
     whole: "Slot | None" = None
     shown: Callable[[Tensor], Tensor] = lambda whole: whole
-    is_reshape: bool = False
+    kind: Literal["part", "reshaped", "detached"] = "part"
     version: int = 0  # of the root, at which `value` held
+    before_error: Tensor | None = None
 
     @property
     def root(self) -> "Slot":
@@ -34,10 +37,13 @@ class Slot:
 
     def write(self, value: Tensor | TraceError) -> None:
         if not self.whole:
+            self.before_error = self.value if isinstance(self.value, Tensor) else self.before_error
             self.value, self.version = value, self.version + 1
         elif isinstance(value, TraceError):
             self.root.write(value)
-        elif self.is_reshape:
+        elif self.kind == "detached":  # autograd does not see the update
+            self.whole.write(differentiated_as(value, self.whole.read()))
+        elif self.kind == "reshaped":
             self.whole.write(reshape(value, self.whole.read().shape))
         else:
             self.whole.write(self._with_part(+self.whole.read(), value))

@@ -7,13 +7,14 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.language import indices, reductions, windows
+from opwright.language.arranging import MAX_PARTS, concatenate
 from opwright.language.creation import arange, ones, zeros
 from opwright.language.functions import isnan, maximum, where
 from opwright.language.marks import differentiated_as
 from opwright.language.places import taken
 from opwright.language.products import einsum
 from opwright.language.pytorch.rules.moving import pad_or_crop
-from opwright.language.pytorch.rules.table import RULES, Step, rule
+from opwright.language.pytorch.rules.table import RULES, Step, along, rule
 from opwright.language.tensor import Tensor
 from opwright.language.views import expand_dims, flip, reshape, swapaxes, transpose
 
@@ -165,17 +166,22 @@ def _avg_pool(
 
 
 def _adaptive_avg_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> Tensor:
-    """One axis after another, from the first on. Window i of m runs from floor(i n / m) to ceil((i + 1) n / m)."""
+    """One axis after another. Window i of m runs from floor(i n / m) to ceil((i + 1) n / m)."""
+    counts = []
     for axis in range(x.ndim - rank, x.ndim):
-        n, m, before, after = x.shape[axis], step.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
-        if step.result.shape[axis] != 0 and step.args[0].shape[axis] % step.result.shape[axis] == 0:
-            x = reductions.sum(reshape(x, [*before, m, n // m, *after]), axis + 1) / (n // m)
-            continue
+        n, m, trailing = x.shape[axis], step.shape[axis], tuple(range(axis + 1 - x.ndim, 0))
         starts, ends = arange(m) * n // m, ((arange(m) + 1) * n + m - 1) // m
-        places, trailing = starts[:, None] + arange(n // maximum(m, 1) + 2), tuple(range(-len(after), 0))
-        terms = where(expand_dims(places < ends[:, None], trailing), indices.take(x, places, axis, mode="clip"), 0)
-        x = reductions.sum(terms, axis + 1) / expand_dims((ends - starts).astype(dtypes.widened(x.dtype)), trailing)
-    return x
+        counts.append(expand_dims((ends - starts).astype(dtypes.widened(x.dtype)), trailing))
+        if step.result.shape[axis] != 0 and step.args[0].shape[axis] % step.result.shape[axis] == 0:
+            x = reductions.sum(reshape(x, [*x.shape[:axis], m, n // m, *x.shape[axis + 1 :]]), axis + 1)
+        elif isinstance(m, int) and 0 < m <= MAX_PARTS:
+            parts = (x[along(axis, x.ndim, slice(i * n // m, ((i + 1) * n + m - 1) // m))] for i in range(m))
+            x = concatenate([reductions.sum(part, axis, True) for part in parts], axis)
+        else:
+            places = starts[:, None] + arange(n // maximum(m, 1) + 2)
+            is_within = expand_dims(places < ends[:, None], trailing)
+            x = reductions.sum(where(is_within, indices.take(x, places, axis, mode="clip"), 0), axis + 1)
+    return x / math.prod(counts)
 
 
 for _rank in (1, 2, 3):
