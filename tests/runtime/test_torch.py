@@ -67,8 +67,6 @@ def test_tensors_without_plain_memory_are_refused():
     ]:
         with pytest.raises(ow.OpwrightError, match=message):
             ops.sinh(tensor)
-    with pytest.raises(TypeError, match="batched"):
-        torch.vmap(ops.sinh)(x[None])
     with pytest.raises(ValueError, match="out is broadcast"):
         ops.sinh(x, out=torch.ones(2).expand(2, 2))
 

@@ -1,6 +1,8 @@
 """The float64 golden: a program evaluated with NumPy. It shares the trace, so it judges lowering, not formulas."""
 
+import functools
 import math
+import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -36,6 +38,7 @@ from opwright.ir.walks import rewrite, walk
 _Values: TypeAlias = dict[Node, Any]
 
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"add": np.sum, "maximum": np.max, "minimum": np.min}
+_EINSUM = functools.partial(np.einsum, optimize=True)
 
 
 def evaluate(
@@ -54,13 +57,13 @@ def evaluate(
     `unrounded`, no step or cast rounds a float. With `only_roots`, other values are dropped as soon as they can be.
     """
     given = list(roots)
-    nodes = rewrite(given, _as_contraction) if only_roots else given
+    nodes = rewrite(given, as_contraction) if only_roots else given
     with np.errstate(all="ignore"):
         values = _Evaluation(arguments, narrow, unrounded).run(nodes, {}, shapes, only_roots=only_roots)
     return values | {root: values[node] for root, node in zip(given, nodes, strict=True)}
 
 
-def _as_contraction(node: Node) -> Node:
+def as_contraction(node: Node) -> Node:
     """So that the terms of a matrix product are never all in memory."""
     if not isinstance(node, Product) or len(factors := factors_of(node)) != 2:
         return node
@@ -128,7 +131,7 @@ def _of_whole_tensors(node: Node, values: _Values, shapes: Shapes) -> Any:
         case Extent():
             return _rounded(shapes.extent(node), node.dtype)
         case Contract():
-            return np.reshape(_contracted(node, values, shapes), shapes[node.shape])
+            return contracted(node, shapes, *(np.asarray(values[arg]) for arg in node.args))
         case Reduce():
             axes = shapes.axes(node.source.shape, node.axes)
             terms = np.broadcast_to(values[node.source], shapes[node.source.shape])
@@ -157,16 +160,24 @@ def _of_whole_tensors(node: Node, values: _Values, shapes: Shapes) -> Any:
     return node.reference(shapes, *(values[arg] for arg in node.args))
 
 
-def _contracted(node: Contract, values: _Values, shapes: Shapes) -> Any:
+def contracted(
+    node: Contract,
+    shapes: Shapes,
+    *factors: Any,
+    einsum: Callable[..., Any] = _EINSUM,
+    broadcast_to: Callable[..., Any] = np.broadcast_to,
+) -> Any:
+    """Of any library's arrays, given these two of its functions."""
     domain, summed = shapes[node.domain], shapes.axes(node.domain, node.axes)
-    first, second = (np.reshape(values[arg], padded(np.shape(values[arg]), len(domain))) for arg in node.args)
+    first, second = (factor.reshape(padded(tuple(factor.shape), len(domain))) for factor in factors)
     lacking = tuple(length if second.shape[axis] != length else first.shape[axis] for axis, length in enumerate(domain))
-    operands: list[Any] = []
-    for factor in (np.broadcast_to(first, lacking), second):
+    terms, operands = [], []
+    for factor in (broadcast_to(first, lacking), second):
         axes = [axis for axis, length in enumerate(factor.shape) if length != 1]
-        operands += [factor.reshape([factor.shape[axis] for axis in axes]), axes]
-    kept = [axis for axis, length in enumerate(domain) if length != 1 and axis not in summed]
-    return np.einsum(*operands, kept, optimize=True)
+        terms.append("".join(string.ascii_letters[axis] for axis in axes))
+        operands.append(factor.reshape([factor.shape[axis] for axis in axes]))
+    kept = (string.ascii_letters[axis] for axis, length in enumerate(domain) if length != 1 and axis not in summed)
+    return einsum(f"{','.join(terms)}->{''.join(kept)}", *operands).reshape(shapes[node.shape])
 
 
 def _rounded(value: ArrayLike, dtype: DType) -> Array:

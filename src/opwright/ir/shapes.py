@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from opwright.dtypes import Array
 from opwright.errors import ArgumentError, listing
 from opwright.ir import shape_rules, sizes
 from opwright.ir.node import Extent
@@ -58,6 +57,8 @@ class NeedsCopyError(Exception):
 class Shapes:
     """Gives the lengths of any shape from those of the tensor inputs. `plan.host` makes one, with all the checks."""
 
+    operations = sizes.OPERATIONS
+
     def __init__(self, operator_name: str, inputs: Mapping[str, Dims]) -> None:
         self._operator = operator_name
         self._known: dict[Shape, Dims] = {frozenset({name}): dims for name, dims in inputs.items()}
@@ -102,7 +103,9 @@ class Shapes:
 
         def value(size: sizes.Expression) -> int:
             is_one_axis = any(size == sizes.variable(key) for key in sizes.keys_in(size))
-            return sizes.evaluate(size, length) if is_one_axis or is_known(size) else shape_rules.UNKNOWN_LENGTH
+            if not (is_one_axis or is_known(size)):
+                return shape_rules.UNKNOWN_LENGTH
+            return sizes.evaluate(size, length, self.operations)  # type: ignore[no-any-return]
 
         dims = tuple(map(value, part.lengths))
         for size, complaint, is_exact in part.conditions:
@@ -111,7 +114,7 @@ class Shapes:
         return dims
 
     def value(self, size: sizes.Expression) -> int:
-        return sizes.evaluate(size, lambda key: self[key.of][key.axis])  # type: ignore[no-any-return]
+        return sizes.evaluate(size, lambda key: self[key.of][key.axis], self.operations)  # type: ignore[no-any-return]
 
     def match(self, first: Shape, other: Shape) -> bool:
         """Whether the two can be equal. If so, each learns what the other knows."""
@@ -169,13 +172,19 @@ class Shapes:
             tensor = Strided(dims, tuple(strides), offset)
         return tensor
 
-    def through(self, view: View, array: Any, flip: Callable[[Any, Dims], Any] = np.flip) -> Any:
-        """What a view shows of any library's array of its whole shape. `flip` is that library's."""
+    def through(
+        self,
+        view: View,
+        array: Any,
+        flip: Callable[[Any, Dims], Any] = np.flip,
+        arange: Callable[[int], Any] = np.arange,
+    ) -> Any:
+        """What a view shows of any library's array of its whole shape. `flip` and `arange` are that library's."""
         dims = self[view.shape]
         if isinstance(view, Reshape):
             return array.reshape(dims)
         if isinstance(view, Indexing) and view.has_windows:
-            return array.reshape(-1)[self.places(view)]
+            return array.reshape(-1)[self.places(view, arange)]
         indices = self.indices(view)
         picked = array[(*(_rising(index, dims) for index in indices), ...)]
         moving = [index for index in indices if index.axis is not None]
@@ -192,12 +201,14 @@ class Shapes:
                 picked, axes[found], axes[place] = picked.swapaxes(place, found), axes[place], wanted
         return picked.reshape(dims)
 
-    def places(self, view: View) -> Array:
-        """For each element of a view, its index in the flattened whole."""
+    def places(self, view: View, arange: Callable[[int], Any] = np.arange) -> Any:
+        """For each element of a view, its index in the flattened whole. `arange` is that of any library."""
         whole = self[view.whole]
         dims, strides, offset = self.seen(Strided(whole, dense_strides(whole, 1)), [view])
-        steps = (index * stride for index, stride in zip(np.indices(dims, sparse=True), strides, strict=True))
-        return np.asarray(sum(steps, np.int64(offset)))
+        found = arange(1).reshape(()) + offset
+        for length, stride in zip(dims, strides, strict=True):
+            found = found[..., None] + arange(length) * stride
+        return found
 
     def positions(self, shape: Shape, axes: Axes) -> Strided:
         """The tensor whose every element lies at its own index along `axes`."""
@@ -223,10 +234,10 @@ class Shapes:
             raise self.refusal(error.template.format(self.described(*shapes))) from None
 
 
-def _rising(index: Index, dims: Dims) -> int | slice:
+def _rising(index: Index, dims: Dims) -> Any:
     """The elements that an index picks, from the lowest up. PyTorch's slices cannot fall."""
     if index.axis is None:
-        return int(index.start)
+        return index.start
     span = dims[index.axis] * abs(index.step)
     first = index.start if index.step > 0 else index.start - span - index.step
     return slice(first, first + span, abs(index.step)) if span else slice(0)

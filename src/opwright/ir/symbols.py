@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -194,6 +194,7 @@ class Indexing:
     shape: Shape
     indices: tuple[Index, ...]
     shows_all: bool
+    undoes: Indexing | None = field(default=None, compare=False)  # the view whose inverse it is
 
     @property
     def has_windows(self) -> bool:
@@ -248,11 +249,13 @@ def inverse(view: Refit | Reshape | Indexing) -> Refit | Reshape | Indexing:
     """Of a view that shows all."""
     if not isinstance(view, Indexing):
         return type(view)(view.shape, view.whole)
+    if view.undoes:
+        return view.undoes
     (shape,) = view.shape
     assert view.shows_all and isinstance(shape, Ranked)
     back = {index.axis: index._replace(axis=axis) for axis, index in enumerate(view.indices)}
     indices = tuple(back.get(axis, Index(None)) for axis in range(len(shape.lengths)))
-    return Indexing(view.shape, view.whole, indices, shows_all=True)
+    return Indexing(view.shape, view.whole, indices, shows_all=True, undoes=view)
 
 
 def rank_of(shape: Shape, inputs: Mapping[str, int]) -> int:

@@ -16,14 +16,16 @@ import torch
 from opwright import dtypes
 from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError, RanksNeededError, brief
 from opwright.ir.program import Program
-from opwright.ir.shapes import Shapes, Strided, dense_strides
+from opwright.ir.shapes import Strided, dense_strides
 from opwright.ir.signature import Attribute, Port, Role, Signature, Statics
-from opwright.plan import host
 from opwright.plan.accesses import memory_order
 from opwright.runtime import arguments, arrays, on_device, torch_tensors
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.operands import Operands
 from opwright.runtime.torch_autograd import EagerCalls
+from opwright.runtime.torch_export import exported
+from opwright.runtime.torch_shapes import TorchShapes
+from opwright.runtime.torch_transforms import transformable
 
 _taken: set[str] = set()
 
@@ -67,14 +69,14 @@ class Library:
         custom, tensors = self.prepare(args, kwargs)
         self.eager.learn(custom, args, kwargs)
         program, given = custom.program, dict(zip(custom.names, tensors, strict=True))
-        records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+        records = torch.is_grad_enabled() and any(map(torch_tensors.requires_grad, tensors))
         destinations = {store.name: given[store.name] for store in program.stores if store.in_place}
         if destinations or kwargs.get("out") is not None:
             destinations = _destinations(program, given, kwargs.get("out"), records=records)
         kept = (t.clone() if records and name in destinations else t for name, t in given.items())  # for the backward
-        results = dict(zip((store.name for store in custom.stores), _listed(custom.op(*kept)), strict=True))
+        results = dict(zip((store.name for store in custom.stores), custom.call(list(kept)), strict=True))
         for name in destinations:  # such as running statistics, which must not come to require grad
-            if not any(given[source].requires_grad for source in program.slopes[name]):
+            if not any(torch_tensors.requires_grad(given[source]) for source in program.slopes[name]):
                 results[name] = results[name].detach()
         results |= {name: tensor.copy_(results[name]) for name, tensor in destinations.items()}
         return program.returned(results)
@@ -91,7 +93,15 @@ class _Custom:
         schema = f"({inputs}) -> ({', '.join(['Tensor'] * len(program.stores))})"
         self.op = torch.library.custom_op(self._name(), self._run, mutates_args=(), schema=schema)
         self.op.register_fake(self._fake)
-        self.op.register_autograd(self._backward, setup_context=self._save)
+        self.op.register_autograd(self.backward, setup_context=self.save)
+        self._transformable = transformable(self)
+
+    def call(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
+        """The tensor of each of `stores`."""
+        if torch.compiler.is_exporting():
+            results = exported(self.program, dict(zip(self.names, tensors, strict=True)))
+            return tuple(results[store.name] for store in self.stores)
+        return _listed((self._transformable if torch_tensors.is_transformed() else self.op)(*tensors))
 
     def _name(self) -> str:
         """The same in every process that defines the same operators."""
@@ -124,12 +134,18 @@ class _Custom:
                 )
         written = self.program.written(values, self._dispatcher.entry(**values, **dict(self._statics)))
         results = [written[self.program.stores.index(store)] for store in self.stores]
+        if self.program.counts:  # as `_fake` has them, which cannot compare such lengths
+            results = [result.contiguous() for result in results]
         return results[0] if len(results) == 1 else tuple(results)
 
     def _fake(self, *tensors: Any) -> Any:
-        counts = [torch.library.get_ctx().new_dynamic_size() for _ in self.program.counts]
-        shapes = _shapes(self.program, dict(zip(self.names, tensors, strict=True)), counts)
-        results = [self._empty(store.dtype, shapes[store.shape], tensors) for store in self.stores]
+        shapes, results = TorchShapes(self.program, dict(zip(self.names, tensors, strict=True))), []
+        for store in self.stores:
+            if self.program.counts:
+                dims = [n if n >= 0 else torch.library.get_ctx().new_dynamic_size() for n in shapes[store.shape]]
+                results.append(tensors[0].new_empty(dims, dtype=torch_tensors.torch_dtype(store.dtype)))
+            else:
+                results.append(self._empty(store.dtype, shapes[store.shape], tensors))
         return results[0] if len(results) == 1 else tuple(results)
 
     def _empty(self, dtype: dtypes.DType, shape: Any, tensors: Sequence[Any]) -> Any:
@@ -183,14 +199,14 @@ class _Custom:
         found = operator(**keywords) if is_eager and are_plain else operator._library.call((), keywords)
         return dict(zip(wanted, _listed(found), strict=True))
 
-    def _save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+    def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.save_for_backward(*inputs)
         ctx.set_materialize_grads(False)  # 0 times the infinite slope of an unused output would be NaN
         self.expect_backward(
             tuple(name for name, tensor in zip(self.names, inputs, strict=True) if tensor.requires_grad)
         )
 
-    def _backward(self, ctx: Any, *seeds: Any) -> tuple[Any, ...]:
+    def backward(self, ctx: Any, *seeds: Any) -> tuple[Any, ...]:
         wanted = tuple(name for name, needed in zip(self.names, ctx.needs_input_grad, strict=True) if needed)
         values = dict(zip(self.names, ctx.saved_tensors, strict=True))
         found = self.gradients(
@@ -203,10 +219,6 @@ class _Custom:
 
 def _listed(results: Any) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else (results,)
-
-
-def _shapes(program: Program, tensors: Mapping[str, Any], counts: Sequence[int] = ()) -> Shapes:
-    return host.run(program, {tensor.name: tuple(tensors[tensor.name].shape) for tensor in program.inputs}, counts)
 
 
 def _numbers(signature: Signature) -> list[Port | Attribute]:
@@ -282,8 +294,8 @@ def _destinations(program: Program, given: Mapping[str, Any], out: Any, *, recor
             )
         if others := [other for other in inputs if other != port and inputs[other] is tensor]:
             raise ArgumentError(f"{name}: {port} is also passed as {others[0]}, but is written. Pass a copy.")
-    if any(map(torch_tensors.has_no_data, (*inputs.values(), *outs))):
-        wanted = [(_shapes(program, inputs)[s.shape], s.dtype) for s in program.stores if not s.in_place]
+    if torch_tensors.is_transformed() or any(map(torch_tensors.has_no_data, (*inputs.values(), *outs))):
+        wanted = [(TorchShapes(program, inputs)[s.shape], s.dtype) for s in program.stores if not s.in_place]
         if outs and [(tuple(tensor.shape), dtypes.parse(tensor.dtype)) for tensor in outs] != wanted:
             raise ArgumentError(f"{name}: out does not fit the results. Pass the shapes and dtypes {wanted}.")
     else:

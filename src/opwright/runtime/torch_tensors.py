@@ -34,6 +34,19 @@ def first_gpu(values: Iterable[Any]) -> Any:
     return next((value.device for value in values if is_on_gpu(value)), None)
 
 
+def requires_grad(tensor: Any) -> bool:
+    """A transform's wrapper does not say so of the tensor within it."""
+    functorch = torch()._C._functorch
+    while not tensor.requires_grad and functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = functorch.get_unwrapped(tensor)
+    return bool(tensor.requires_grad)
+
+
+def is_transformed() -> bool:
+    """Whether `torch.vmap` or a transform of `torch.func` is at work."""
+    return bool(torch()._C._are_functorch_transforms_active())
+
+
 def is_recorded(tensor: Any) -> bool:
     return bool(tensor.requires_grad and torch().is_grad_enabled())
 
@@ -71,7 +84,7 @@ def checked_dtype(label: str, tensor: Any) -> DType:
     """The dtype of a tensor that an operator can take, be it one with data or not."""
     if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
         raise ArgumentError(f"{label} is on the device {tensor.device}. Move it with .cpu() or .cuda().")
-    if not _is_strided(tensor):
+    if not _is_strided(tensor, may_be_wrapped=is_transformed()):
         raise ArgumentTypeError(f"{label} is a sparse, nested, batched or wrapped tensor. Pass a plain dense one.")
     if torch().autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise ArgumentError(f"{label} has a forward-mode tangent, which this operator would drop. Pass its primal.")
@@ -213,10 +226,11 @@ def mark_written(tensor: Any) -> None:
 
 
 def _is_watched() -> bool:
-    return bool(torch().jit.is_tracing() or torch()._C._len_torch_dispatch_stack())
+    return bool(torch().jit.is_tracing() or torch()._C._len_torch_dispatch_stack() or is_transformed())
 
 
-def _is_strided(tensor: Any) -> bool:
+def _is_strided(tensor: Any, *, may_be_wrapped: bool = False) -> bool:
     intercepted = type(tensor).__torch_dispatch__ is not torch().Tensor.__torch_dispatch__
-    wrapped = (intercepted and not has_no_data(tensor)) or torch()._C._functorch.is_functorch_wrapped_tensor(tensor)
+    by_transform = not may_be_wrapped and torch()._C._functorch.is_functorch_wrapped_tensor(tensor)
+    wrapped = (intercepted and not has_no_data(tensor)) or by_transform
     return tensor.layout == torch().strided and not tensor.is_nested and not wrapped

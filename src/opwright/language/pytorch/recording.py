@@ -52,11 +52,12 @@ def recorded(function: Callable[[Mapping[str, Any]], Any], inputs: Mapping[str, 
     for tensor in inputs.values():
         state.rank(tensor._node.shape)  # which ends a trace for all ranks
     before = len(state.shape_rules), len(state.requirements), len(state.counts)
-    with contextlib.suppress(_TorchError):
+    with contextlib.suppress(_TorchError), _undisturbed():
         return _Recorder().run(function, inputs, has_open_lengths=True)
     del state.shape_rules[before[0] :], state.requirements[before[1] :], state.counts[before[2] :]
     try:
-        return _Recorder().run(function, inputs, has_open_lengths=False)
+        with _undisturbed():
+            return _Recorder().run(function, inputs, has_open_lengths=False)
     except _TorchError as error:
         raise _explained(error.cause, inputs) from error.cause
 
@@ -96,8 +97,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     ) -> Any:
         fakes = {name: self._input(tensor, has_open_lengths) for name, tensor in inputs.items()}
         roots = {name: self._slot(fake) for name, fake in fakes.items()}
-        try:
-            with _below_autograd(), enable_python_dispatcher(), self._fakes, self:
+        try:  # below autograd, an operator such as `matmul` arrives whole
+            with torch._C._AutoDispatchBelowAutograd(), enable_python_dispatcher(), self._fakes, self:
                 result = function(fakes)
         except OpwrightError:
             raise
@@ -116,7 +117,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _input(self, tensor: Tensor, is_open: bool) -> Any:
         pairs = zip(tensor.shape, _example(tensor), strict=True)
         shape = [self._symbols.length(length, example, is_open=is_open) for length, example in pairs]
-        with _disable_current_modes(), torch.inference_mode(False), self._fakes:
+        with self._fakes:
             fake = torch.empty(shape, dtype=torch_tensors.torch_dtype(tensor._value.dtype), device="cpu")
         self._assign(fake, Slot(+tensor))
         return fake
@@ -351,10 +352,11 @@ def _as_autograd_sees(value: Tensor) -> Tensor:
 
 
 @contextlib.contextmanager
-def _below_autograd() -> Iterator[None]:
-    """There an operator such as `matmul` arrives whole. Whatever the caller has switched on or off has no say."""
+def _undisturbed() -> Iterator[None]:
+    """Whatever the caller has switched on or off has no say, and no tracer of the caller's sees these calls."""
     log = logging.getLogger("torch._subclasses.fake_tensor")  # which would print each error that we raise again
     was_disabled, log.disabled = log.disabled, True
+    modes = [torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())]
     try:
         with (
             _disable_current_modes(),
@@ -363,8 +365,9 @@ def _below_autograd() -> Iterator[None]:
             torch.enable_grad(),
             torch.autograd.forward_ad._set_fwd_grad_enabled(True),
             torch.autocast("cpu", enabled=False),
-            torch._C._AutoDispatchBelowAutograd(),
         ):
             yield
     finally:
         log.disabled = was_disabled
+        for mode in reversed(modes):
+            torch._C._push_on_torch_function_stack(mode)
