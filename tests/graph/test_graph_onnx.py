@@ -17,6 +17,7 @@ from support.graph_files import onnx_text, saved
 import opwright as ow
 from opwright import graph
 from opwright.graph import onnx_ops
+from opwright.graph.model import ONNX_DTYPES
 
 # LogSoftmax as older opsets spell it out, with a sum that rounds to 1. ONNX's own evaluator fails these too.
 IMPOSSIBLE = r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?"
@@ -36,7 +37,7 @@ def official_cases():
 
 
 def is_of_our_dtypes(model):
-    return all(v.type.tensor_type.elem_type in onnx_ops.DTYPES for v in (*model.graph.input, *model.graph.output))
+    return all(v.type.tensor_type.elem_type in ONNX_DTYPES for v in (*model.graph.input, *model.graph.output))
 
 
 @pytest.mark.parametrize("op_type", [*onnx_ops.RULES, "Constant"])

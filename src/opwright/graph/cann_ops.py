@@ -65,7 +65,7 @@ def _reductions(name: str, reduction: Reduction) -> dict[str, Rule]:
     def fixed(x: Tensor, *, axes: Ints, keep_dims: int = 0, noop_with_empty_axes: int = 0, empty: bool) -> Tensor:
         return formulas.reduced(reduction, x, axes, keep_dims, noop_with_empty_axes, empty)
 
-    return {name: Rule(by_input, NUMBERS, second="axes"), f"{name}D": Rule(fixed, NUMBERS)}
+    return {name: Rule(by_input, NUMBERS, settings={1: "axes"}), f"{name}D": Rule(fixed, NUMBERS)}
 
 
 _AS_IN_ONNX = """Abs Acos Acosh Add Asinh Atan Atanh Ceil Cos Cosh Div Equal Erf Expm1 Floor Greater Identity Less Log1p
@@ -110,6 +110,6 @@ RULES: dict[str, Rule] = {
     **_reductions("ReduceMin", formulas.smallest),
     # The vendor's nodes of these op types differ from the built-in operators in their attributes.
     "Gelu": Rule(lambda x: ops.gelu(x, approximate="tanh")),
-    "MaskedScale": Rule(_masked_scale, (ow.float32, *dtypes.HALVES), apart=(1, ALL)),
+    "MaskedScale": Rule(_masked_scale, (ow.float32, *dtypes.HALVES), apart={1: ALL}),
     "DynamicQuant": Rule(_dynamic_quant, (ow.float32, *dtypes.HALVES)),
 }

@@ -24,7 +24,8 @@ class Execution:
         if inference.open:
             raise ArgumentError(
                 f"the kernels depend on {inference.open[0]}, which is not known. "
-                "Pass the inputs. Axes must be a constant or an input, and not the result of a node."
+                "Pass the inputs. "
+                "A setting, such as axes or a shape, must follow from constants, shapes and small inputs."
             )
         self.inference, self._kept = inference, set(kept)
         calls = partition.needed(inference.calls, self._kept)
@@ -84,10 +85,11 @@ def _call(group: Group, back_end: str, args: list[Any]) -> Any:
 def _literals(call: Call, inference: Inference) -> set[str]:
     """The constants of one element that can be written into a kernel without changing the shape of a result."""
     constants = inference.constants
-    single = {name for name in call.inputs if name in constants and constants[name].size == 1}
-    scalars = {call.inputs[place] for place in call.matched.places(Role.SCALAR)}
-    tensors = {call.inputs[place] for place in call.matched.places(Role.TENSOR) if place < len(call.inputs)}
+    single = {name for name in call.inputs if inference.is_fixed(name) and constants[name].size == 1}
     if not isinstance(call.matched.by, Rule):
+        scalars, tensors = ({call.inputs[k] for k in call.matched.places(role)} for role in (Role.SCALAR, Role.TENSOR))
         return (single & scalars) - tensors
-    rank = max((len(inference.types[name].shape or ()) for name in tensors - single), default=-1)
+    if call.program.ranks is not None or call.program.moves_elements:
+        return set()
+    rank = max((len(inference.types[name].shape or ()) for name in {*call.inputs} - single - {""}), default=-1)
     return {name for name in single if constants[name].ndim <= (rank if call.program.is_elementwise else min(rank, 0))}

@@ -14,7 +14,7 @@ from opwright.ir.node import Constant, Position
 from opwright.language.marks import differentiated_as
 from opwright.language.promotion import Typed
 from opwright.language.reductions import HEADROOM
-from opwright.language.statistics import logsumexp_of_shifted
+from opwright.language.statistics import logsumexp_of_shifted, safe_scale
 from opwright.language.tensor import Tensor, Value, elementwise, extent
 
 # From a tensor, its axes and keepdims. The last argument says that the tensor has no elements.
@@ -130,6 +130,20 @@ def rms_normalised(x: Tensor, axes: Ints, epsilon: float, scale: Tensor) -> tupl
     """x over the root of its mean square and `epsilon`, and that root's reciprocal. `x` comes times `scale`."""
     inverse = ow.rsqrt(ow.sum(x * x, axes, keepdims=True) / extent(x._node.shape, axes) + epsilon * scale * scale)
     return x * inverse, inverse * scale
+
+
+def standardised(x: Tensor, axes: Ints, epsilon: float, empty: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """x less its mean and over its deviation, that mean, and the reciprocal of that deviation.
+
+    The point of a row's range that is nearest to 0 is taken off first, so that the mean's rounding does no harm.
+    """
+    low, high = smallest(x, axes, True, empty), largest(x, axes, True, empty)
+    offset = ow.stop_gradient(ow.clip(0, low, high))
+    factor = safe_scale(ow.maximum(ow.maximum(high - offset, offset - low), ow.sqrt(abs(epsilon))))
+    moved = (x - offset) * factor
+    mean = ow.sum(moved, axes, keepdims=True) / extent(x._node.shape, axes)
+    y, inverse = rms_normalised(moved - mean, axes, epsilon, factor)
+    return y, offset + mean / factor, inverse
 
 
 def largest(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:

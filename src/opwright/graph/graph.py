@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,7 +26,7 @@ from opwright.language.declaration import MAX_PARAMETERS
 from opwright.language.operator import Operator
 from opwright.runtime import arrays
 
-_MOST_PLANS = 16  # one is made for each set of input shapes, but all share their kernels
+_MOST_PLANS = 256  # one is made for each set of input shapes, but all share their kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,11 +185,11 @@ class Graph:
         return Feeds(self._model, inputs, self.variables, on)
 
     def _plan(self, feeds: Feeds) -> Execution:
-        axes = {name: feeds.on_host(name) for name in self._declared.steering if name in feeds.values}
-        key = *feeds.types.items(), *(array.tobytes() for array in axes.values())
+        settings = {name: feeds.on_host(name) for name in self._declared.steering if name in feeds.values}
+        key = *feeds.types.items(), *(array.tobytes() for array in settings.values())
         if (plan := self._plans.get(key)) is None:
             constants = {name: array for name, array in self._model.constants.items() if name not in feeds.values}
-            plan = self._planned(self._infer(feeds.types, constants, axes))
+            plan = self._planned(self._infer(feeds.types, constants, settings, self._declared.constants))
             self._plans = {**(self._plans if len(self._plans) < _MOST_PLANS else {}), key: plan}
         return plan
 
@@ -201,9 +201,13 @@ class Graph:
         return Execution(inference, kept, self._operators, self._fuse)
 
     def _infer(
-        self, types: Mapping[str, TensorType], constants: Mapping[str, Array], axes: Mapping[str, Array]
+        self,
+        types: Mapping[str, TensorType],
+        constants: Mapping[str, Array],
+        settings: Mapping[str, Array],
+        fixed: Container[str] | None = None,
     ) -> Inference:
-        inference = Inference(types, constants, axes)
+        inference = Inference(types, constants, settings, fixed)
         for matched in self._matches:
             inference.add(matched)
         return inference
@@ -216,12 +220,13 @@ class Graph:
         dtype: DType | None = None
         if isinstance(by, Operator) and any(port.role is Role.SCALAR for port in by._signature.ports[place:][:1]):
             dtype = dtypes.float64
-        elif isinstance(by, Rule) and (by.second == "to" or (by.apart and by.apart[0] == place)):
+        elif isinstance(by, Rule) and (by.takes_dtype_of(1) or place in by.apart):
             dtype = dtypes.float64 if _needs_float64(label, value, inputs) else None
         elif isinstance(by, Rule) and by.attributes.keys() & {"to", "dst_type"}:  # a cast rounds a float once
             dtype = dtypes.float64 if arrays.view(label, value, written=False).dtype.kind == "f" else None
-        elif not (isinstance(by, Rule) and by.second):
-            beside = [other.type.dtype for other in inputs if isinstance(other, Value)]
+        elif not (isinstance(by, Rule) and (place in by.settings or by.on_host)):
+            others = {*by.apart, *by.settings} - {place} if isinstance(by, Rule) else set()
+            beside = [x.type.dtype for k, x in enumerate(inputs) if isinstance(x, Value) and k not in others]
             dtype = max(beside, key=lambda kind: -1 if kind is None else dtypes.kind(kind), default=None)
             dtype = None if dtype == dtypes.bool_ else dtype
         return self.constant(self._unused("constant"), _array(label, value, dtype)).name

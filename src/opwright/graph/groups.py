@@ -126,5 +126,5 @@ def _results(by: Operator | Rule, inputs: Sequence[Tensor | None], attributes: M
         is_loose = value._value.weak and value.dtype in dtypes.FLOATS
         return value.astype(scalar_dtype([x.dtype for x in inputs if x is not None]) if is_loose else value.dtype)
 
-    results = (by.function if isinstance(by, Rule) else by)(*inputs, **attributes)
+    results = by(*inputs, **attributes)
     return list(map(stored, results if isinstance(results, tuple | list) else [results]))

@@ -1,8 +1,9 @@
 """Follows the nodes in order, and works out each value's type, the state of each variable and any small constant."""
 
 import functools
+import math
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +11,17 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.dtypes import Array, DType
-from opwright.errors import ArgumentError, OpwrightError, RanksNeededError
+from opwright.errors import ArgumentError, OpwrightError, RanksNeededError, TraceError
 from opwright.graph.matching import Matched
-from opwright.graph.model import TensorType, is_known, port_name
+from opwright.graph.model import Lengths, Node, TensorType, is_known, port_name
 from opwright.graph.rules import Rule
+from opwright.graph.settings import Settled
 from opwright.graph.shapes import PartialShapes
 from opwright.ir import reference
 from opwright.ir.options import AscendOptions
 from opwright.ir.program import Program, example_of
 from opwright.ir.shapes import Dims, Shapes
-from opwright.ir.signature import REQUIRED, Port, Role, Signature
+from opwright.ir.signature import REQUIRED, Example, Port, Ranks, Role, Signature
 from opwright.language import tracer
 from opwright.language.operator import Operator
 from opwright.plan.host import resolve
@@ -46,16 +48,25 @@ class Call:
 
 class Inference:
     def __init__(
-        self, types: Mapping[str, TensorType], constants: Mapping[str, Array], given: Mapping[str, Array] | None = None
+        self,
+        types: Mapping[str, TensorType],
+        constants: Mapping[str, Array],
+        given: Mapping[str, Array] | None = None,
+        fixed: Container[str] | None = None,
     ) -> None:
-        """`given` has the values of the inputs that name axes."""
+        """`given` has the values of the inputs that are settings. Only the `fixed` constants are alike in all runs."""
         self.types = {**types, **{name: TensorType(array.dtype, array.shape) for name, array in constants.items()}}
-        self.constants, self._given = dict(constants), given or {}
+        self.constants, self._given, self._fixed = dict(constants), given or {}, fixed
+        self._blanks: dict[object, str] = {}
+        self._made_from: dict[str, tuple[str, ...]] = {}
         self.calls: list[Call] = []
         self.latest: dict[str, str] = {}  # for each value that has been updated, what it has become
         self.open: list[str] = []  # what has to be known before the calls can run
-        self.steering: set[str] = set()  # the values that name axes
+        self.steering: set[str] = set()  # the values that are settings, such as axes or a shape
         self._roots: dict[str, str] = {}  # for each update, the value that it began as
+
+    def is_fixed(self, name: str) -> bool:
+        return name in self.constants and (self._fixed is None or name in self._fixed)
 
     def add(self, matched: Matched) -> tuple[str, ...]:
         """Gives the names of its outputs. A node that is refused changes nothing."""
@@ -77,8 +88,9 @@ class Inference:
         inputs = tuple(self.latest.get(name, name) for name in read)
         if shared := [root for place, root in roots.items() if inputs.count(inputs[place]) > 1]:
             raise ArgumentError(f"it updates {shared[0]!r}, and also has that as another input. Add an Identity.")
-        if isinstance(matched.by, Rule) and matched.by.second == "axes":
-            self.steering.update(inputs[1:])
+        if isinstance(rule := matched.by, Rule):
+            places = range(len(inputs)) if rule.on_host and "dims" not in rule.parameters else rule.settings
+            self._steer([inputs[k] for k in places if k < len(inputs) and not rule.takes_dtype_of(k)])
         if any(name and self.types[name].dtype is None for name in inputs):
             self.types |= dict.fromkeys(filter(None, matched.node.outputs or ()), TensorType(None, None))
             self.open.append(f"the dtypes of the inputs of {matched.node}")
@@ -86,19 +98,30 @@ class Inference:
 
         attributes, lacking = dict(matched.attributes), ""
         if isinstance(matched.by, Rule):
-            inputs, lacking = inputs[: 1 if matched.by.second else None], self._settle(matched.by, inputs, attributes)
-            program = self._rule_program(matched.by, inputs, attributes)
+            rule, present = matched.by, {k: name for k, name in enumerate(inputs) if name}
+            rule.check_dtypes({k: (name, self._dtype(name)) for k, name in present.items() if k not in rule.settings})
+            if rule.on_host:
+                return self._add_on_host(matched, rule, inputs)
+            settled = Settled(rule, matched.node, inputs, attributes, self)
+            inputs, lacking = settled.inputs, settled.lacking
+            if not (traced := settled.can_trace and self._rule_program(rule, inputs, attributes)):
+                count = attributes.get("outputs") or attributes.get("num_outputs") or 1
+                own = {place: self.types[name].dtype for place, name in present.items()}
+                kinds = [own.get(k) if isinstance(k, int) else k for k in rule.gives or (0,) * count]
+                lacking = lacking or "the ranks of the inputs"
+                return self._add_open(matched.node, [TensorType(kind, None) for kind in kinds], lacking)
+            program = traced
         else:
             program = self._operator_program(matched.by, inputs, attributes)
         by_port = dict(zip((port.name for port in program.signature.ports), inputs, strict=False))
-        shapes = self._shapes(program, by_port, attributes, axes_known=not lacking)
+        shapes = self._shapes(
+            program,
+            by_port,
+            attributes,
+            axes_known=not lacking or ("axes" not in attributes and "axis" not in attributes),
+        )
 
-        named = matched.node.outputs
-        if named is None:
-            named = tuple(port_name(matched.node.name, port) for port in range(len(program.returns)))
-        if any(named[len(program.returns) :]):
-            raise ArgumentError(f"it has {len(program.returns)} outputs, but a further one is used.")
-        outputs = (*named, *[""] * len(program.returns))[: len(program.returns)]
+        outputs = _outputs(matched.node, len(program.returns))
         names, updates = dict(zip(program.returns, outputs, strict=True)), {}
         for place, root in roots.items():
             port = program.signature.ports[place].name
@@ -111,39 +134,64 @@ class Inference:
         self.open += [f"{lacking} for {matched.node}"] if lacking else []
 
         has_shapes = not isinstance(shapes, PartialShapes)
-        if has_shapes and isinstance(matched.by, Rule) and all(map(self._is_small, filter(None, inputs))):
-            values = {port: self.constants[name] for port, name in by_port.items() if name}
+        has_values = has_shapes and all(self.value(name) is not None for name in inputs if name)
+        if has_values and isinstance(matched.by, Rule) and all(map(self._is_small, filter(None, (*inputs, *stores)))):
+            values = {port: value for port, name in by_port.items() if (value := self.value(name)) is not None}
             found = reference.evaluate([store.value for store in stores.values()], values, shapes, narrow=True)
             for name, store in stores.items():
-                self.constants[name] = dtypes.convert(
-                    np.broadcast_to(found[store.value], shapes[store.shape]), store.dtype
-                )
+                result = np.broadcast_to(found[store.value], shapes[store.shape])
+                self.constants[name] = dtypes.convert(result, store.dtype)
         else:
             self.calls.append(Call(matched, inputs, attributes, program, outputs, updates))
+            self._made_from |= dict.fromkeys(outputs if isinstance(matched.by, Rule) else (), inputs)
         return outputs
 
-    def _settle(self, rule: Rule, inputs: Sequence[str], attributes: dict[str, Any]) -> str:
-        """Adds the keywords that follow from the inputs. Gives what is lacking, if a stand-in has to serve."""
-        shape, lacking = self.types[inputs[0]].shape, ""
-        if "empty" in rule.parameters:
-            attributes["empty"] = shape is not None and 0 in shape
-        if rule.second == "to":
-            attributes["to"] = str(self.types[inputs[1]].dtype)
-        elif rule.second and len(inputs) > 1:
-            axes = self.constants.get(inputs[1], self._given.get(inputs[1]))
-            attributes["axes"] = (0,) if axes is None else rule.attribute("axes", axes.ravel())
-            lacking = f"the value of {inputs[1]!r}" if axes is None else ""
-        if rule.from_end and shape is None and attributes["axis"] >= 0:
-            attributes["axis"], lacking = -1, f"the rank of {inputs[0]!r}"
-        elif rule.from_end and shape is not None:
-            if not -len(shape) <= attributes["axis"] < len(shape):
-                raise ArgumentError(f"axis is {attributes['axis']}, but its input has {len(shape)} dimensions.")
-            attributes["axis"] = attributes["axis"] % len(shape) - len(shape)
-        return lacking
+    def value(self, name: str) -> Array | None:
+        return self.constants.get(name, self._given.get(name))
 
-    def _rule_program(self, rule: Rule, inputs: Sequence[str], attributes: Mapping[str, Any]) -> Program:
-        rule.check_dtypes([(name, self._dtype(name)) if name else None for name in inputs])
-        return _trace(rule, tuple(self._dtype(name) if name else None for name in inputs), tuple(attributes.items()))
+    def blank(self, name: str, lengths: tuple[int | None, ...]) -> str:
+        """The name of a tensor of the shape (0, *lengths), which the setting `name` gives."""
+        if lengths not in self._blanks:
+            self._blanks[lengths] = blank = f"lengths of {name}"
+            self.types[blank] = TensorType(dtypes.uint8, (0, *lengths))
+            if is_known(lengths):
+                self.constants[blank] = np.empty((0, *typing.cast("Dims", lengths)), dtypes.uint8)
+        return self._blanks[lengths]
+
+    def _steer(self, names: list[str]) -> None:
+        """These values are needed before any kernel runs, and so are the small ones that they are made from."""
+        while names:
+            if (name := names.pop()) and name not in self.steering:
+                self.steering.add(name)
+                names += [source for source in self._made_from.get(name, ()) if source and self._is_small(source)]
+
+    def _add_open(self, node: Node, types: Sequence[TensorType], lacking: str) -> tuple[str, ...]:
+        outputs = _outputs(node, len(types))
+        self.types |= {name: kind for name, kind in zip(outputs, types, strict=True) if name}
+        self.open.append(f"{lacking} for {node}")
+        return outputs
+
+    def _add_on_host(self, matched: Matched, rule: Rule, inputs: Sequence[str]) -> tuple[str, ...]:
+        """Such a rule gives what it can tell of its result's type, if it is given None for what is not known."""
+        by_shape = "dims" in rule.parameters
+        values = [self.value(name) for name in inputs]
+        context = {"dims": self.types[inputs[0]].shape} if by_shape else {}
+        result = rule(*values, **matched.attributes, **context)
+        if isinstance(result, TensorType):
+            kind = result if result.dtype is not None else TensorType(self._dtype(inputs[0]), result.shape)
+            return self._add_open(matched.node, [kind], f"the {'shape' if by_shape else 'value'} of {inputs[0]!r}")
+        (name,) = outputs = _outputs(matched.node, 1)
+        self.constants[name], self.types[name] = result, TensorType(result.dtype, result.shape)
+        return outputs
+
+    def _rule_program(self, rule: Rule, inputs: Sequence[str], attributes: Mapping[str, Any]) -> Program | None:
+        """None if it depends on a rank that is not known."""
+        types = tuple(self._dtype(name) if name else None for name in inputs)
+        if program := _trace(rule, types, tuple(attributes.items()), None):
+            return program
+        shapes = [self.types[name].shape for name in inputs if name]
+        ranks = tuple(len(shape) for shape in shapes if shape is not None)
+        return _trace(rule, types, tuple(attributes.items()), ranks) if len(ranks) == len(shapes) else None
 
     def _operator_program(self, operator: Operator, inputs: Sequence[str], attributes: Mapping[str, Any]) -> Program:
         signature = operator._signature
@@ -153,10 +201,9 @@ class Inference:
             signature, {port.name: given.get(port.name) for port in signature.ports} | {**attributes}
         )
         shapes = [self.types[given[port]].shape for port in offered]
-        example = example_of(tuple(len(shape) for shape in shapes if shape is not None))
         try:
             types = arguments.choose_dtypes(signature, offered)
-            return operator._dispatcher.trace(types, statics, example if len(example) == len(shapes) else None)
+            return operator._dispatcher.trace(types, statics, _example(shapes))
         except RanksNeededError:
             raise ArgumentError("it depends on the ranks of its inputs. Declare the shapes of the graph's.") from None
 
@@ -173,7 +220,7 @@ class Inference:
             elif any(isinstance(length, int) and length != 1 for length in self.types[name].shape or ()):
                 raise ArgumentError(f"its input {port.name} is one number. Pass a tensor of one element.")
         given = {tensor.name: self.types[by_port[tensor.name]].shape for tensor in program.inputs}
-        if not (axes_known and all(map(is_known, given.values()))):
+        if program.counts or not (axes_known and all(map(is_known, given.values()))):
             return PartialShapes(program, given, axes_known=axes_known)
         shapes = resolve(program, typing.cast("tuple[Dims, ...]", tuple(given.values())))
         if program.requirements and len(numbers) == len(signature.scalars):
@@ -184,17 +231,48 @@ class Inference:
         return typing.cast("DType", self.types[name].dtype)
 
     def _is_small(self, name: str) -> bool:
-        return name in self.constants and self.constants[name].size <= _LARGEST_FOLDED
+        shape = self.types[name].shape
+        return is_known(shape) and math.prod(typing.cast("Dims", shape)) <= _LARGEST_FOLDED
 
 
 _NAMELESS = "the node"
 
 
-@functools.lru_cache(maxsize=1024)
-def _trace(rule: Rule, types: tuple[DType | None, ...], attributes: tuple[tuple[str, Any], ...]) -> Program:
-    """A rule by itself, on tensors of these dtypes."""
+def _outputs(node: Node, count: int) -> tuple[str, ...]:
+    if node.outputs is None:
+        return tuple(port_name(node.name, port) for port in range(count))
+    if any(node.outputs[count:]):
+        raise ArgumentError(f"it has {count} outputs, but a further one is used.")
+    return (*node.outputs, *[""] * count)[:count]
+
+
+def _example(shapes: Sequence[Lengths]) -> Example | None:
+    """None if a rank is not known."""
+    known = [shape for shape in shapes if shape is not None]
+    usual = example_of(tuple(map(len, known)))
+    dims = (
+        tuple(n if isinstance(n, int) else m for n, m in zip(*pair, strict=True))
+        for pair in zip(known, usual, strict=True)
+    )
+    return tuple(dims) if len(known) == len(shapes) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _trace(
+    rule: Rule, types: tuple[DType | None, ...], attributes: tuple[tuple[str, Any], ...], ranks: Ranks | None
+) -> Program | None:
+    """A rule by itself, on tensors of these dtypes. It is None if it needs the `ranks`, and there are none."""
     ports = tuple(Port(f"input {k}", Role.TENSOR, None if dtype is None else REQUIRED) for k, dtype in enumerate(types))
     signature = Signature(_NAMELESS, _NAMELESS, ports, (), (), (), True, True, True, True, AscendOptions())
     absent = tuple((port.name, None) for port in ports if port.is_optional)
-    present = tuple(dtype for dtype in types if dtype is not None)
-    return tracer.trace(lambda *tensors: rule.function(*tensors, **dict(attributes)), signature, present, absent)
+    present, example = (
+        tuple(dtype for dtype in types if dtype is not None),
+        None if ranks is None else example_of(ranks),
+    )
+    try:
+        return tracer.trace(lambda *tensors: rule(*tensors, **dict(attributes)), signature, present, absent, example)
+    except RanksNeededError:
+        return None
+    except TraceError as error:  # without the line of Python, which is not the user's
+        problem, _, *fix = str(error).splitlines()
+        raise ArgumentError(" ".join([problem, *fix])) from None

@@ -25,6 +25,7 @@ _RULES: dict[str, Mapping[str, Rule]] = {
     **dict.fromkeys(CANN_DOMAINS, cann_ops.RULES),
 }
 _DOMAINS_OF_BUILT_INS = (ONNX_DOMAIN, *CANN_DOMAINS)
+_MOST_LISTED = 30
 _RETIRED_IN = 7  # the first opset without `onnx_ops.RETIRED_ATTRIBUTES`
 
 
@@ -78,7 +79,9 @@ class Matcher:
                 matches.append(match(node, by))
             except OpwrightError as error:
                 problems.append(str(error))
-        if problems := [*([self.refusal(unsupported)] if unsupported else []), *model.problems, *problems]:
+        problems = [*model.problems, *problems]
+        problems[_MOST_LISTED:] = _rest(problems[_MOST_LISTED:], "There are {} further problems.")
+        if problems := [*([self.refusal(unsupported)] if unsupported else []), *problems]:
             raise ArgumentError("\n".join(problems))
         return matches
 
@@ -88,7 +91,9 @@ class Matcher:
             by_type.setdefault((node.domain, node.op_type), []).append(node)
         lines = ["these nodes are not supported:"]
         for (_, op_type), nodes in by_type.items():
-            lines.append(f"  {op_type}{self._hint(nodes[0])}: {', '.join(repr(node.name) for node in nodes)}")
+            which = f"{len(nodes):,} nodes, the first of which is " if len(nodes) > 1 else ""
+            lines.append(f"  {op_type}{self._hint(nodes[0])}: {which}{brief(nodes[0].name)}")
+        lines[_MOST_LISTED + 1 :] = _rest(lines[_MOST_LISTED + 1 :], "  and {} further op types")
         lines.append("Take them out, or pass an operator of each op type, with operators= or --ops.")
         if any(domain not in _RULES for domain, _ in by_type):
             domains = listing([repr(domain) for domain in CANN_DOMAINS])
@@ -108,11 +113,15 @@ class Matcher:
         return "" if node.opset or node.is_dumped else f" (of the domain {node.domain!r})"
 
 
+def _rest(lines: Collection[str], summary: str) -> list[str]:
+    return [summary.format(f"{len(lines):,}")] if lines else []
+
+
 def match(node: Node, by: Operator | Rule) -> Matched:
     inputs = node.inputs[: max((place + 1 for place, name in enumerate(node.inputs) if name), default=0)]
     try:
         _check_count(inputs, by)
-        attributes = _of_operator(node, by) if isinstance(by, Operator) else _of_rule(node, by, len(inputs))
+        attributes = _of_operator(node, by) if isinstance(by, Operator) else _of_rule(node, by, inputs)
     except OpwrightError as error:
         raise type(error)(f"{node}: {error}") from None
     return Matched(node, inputs, by, attributes)
@@ -124,7 +133,9 @@ def _check_count(inputs: tuple[str, ...], by: Operator | Rule) -> None:
     elif by.is_variadic:
         required = [True] * min(max(len(inputs), 1), MAX_PARAMETERS)
     else:
-        required = [port.default is REQUIRED for port in by.ports] + [by.second == "to"] * bool(by.second)
+        ports = iter(port.default is REQUIRED for port in by.ports)
+        places = range(len(by.ports) + len(by.settings))
+        required = [by.takes_dtype_of(place) if place in by.settings else next(ports) for place in places]
     if len(inputs) > len(required):
         raise ArgumentError(f"it has {len(inputs)} inputs, but takes at most {len(required)}.")
     if missing := [place for place, needed in enumerate(required) if needed and not "".join(inputs[place : place + 1])]:
@@ -147,12 +158,15 @@ def _is_harmless(node: Node, name: str) -> bool:
     return node.domain in CANN_DOMAINS and ge_attributes.changes_nothing(node.op_type, name, node.attributes[name])
 
 
-def _of_rule(node: Node, rule: Rule, inputs: int) -> dict[str, Any]:
+def _of_rule(node: Node, rule: Rule, inputs: tuple[str, ...]) -> dict[str, Any]:
     parameters = dict(rule.attributes)
-    if rule.second and inputs > 1:
-        del parameters[rule.second]
-        if rule.second in node.attributes:
-            raise ArgumentError(f"it has the attribute {rule.second!r}, which its second input gives too. Remove it.")
+    for place, name in rule.settings.items():
+        if "".join(inputs[place : place + 1]):
+            del parameters[name]
+            if name in node.attributes:
+                raise ArgumentError(f"it has the attribute {name!r}, which its input {place} gives too. Remove it.")
+        elif name not in node.attributes and parameters[name].default is REQUIRED:
+            raise ArgumentError(f"nothing is connected to input {place}, counting from 0, which gives {name}.")
     _check_names(node, parameters, rule.ignores)
     values = {}
     for name, parameter in parameters.items():

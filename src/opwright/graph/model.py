@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from opwright import dtypes
 from opwright.dtypes import Array, DType
 
 Length: TypeAlias = int | str | None  # a name, or None, stands for one that is not known
@@ -15,6 +16,9 @@ MOST_NODES = 1_000_000
 
 ONNX_DOMAIN = "ai.onnx"
 CANN_DOMAINS = ("cann", "npu")  # the first is also that of a dump's nodes, and the vendor's ONNX plugins use the second
+
+_NAMES = "float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 - - bfloat16"
+ONNX_DTYPES = {code: dtype for code, name in enumerate(_NAMES.split(), 1) if (dtype := dtypes.parse(name)) is not None}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """ONNX models."""
 
+import contextlib
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,7 @@ import onnx
 from google.protobuf import json_format, message, text_format
 
 from opwright.errors import ArgumentError, listing
-from opwright.graph.model import ONNX_DOMAIN, Model, Node, TensorType, lengths
-from opwright.graph.onnx_ops import DTYPES
+from opwright.graph.model import ONNX_DOMAIN, ONNX_DTYPES, Model, Node, TensorType, lengths
 
 _OWN_DOMAIN = ("", ONNX_DOMAIN)
 _FORMS = {"protobuf": "binary ONNX", "textproto": "protobuf text", "json": "ONNX in JSON", "onnxtxt": "ONNX's own text"}
@@ -43,7 +44,12 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
 
 
 def decoded(attributes: dict[str, Any]) -> dict[str, Any]:
-    return {name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in attributes.items()}
+    def text(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(text, value))
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    return {name: text(value) for name, value in attributes.items()}
 
 
 def model_of(proto: onnx.ModelProto, folder: Path) -> Model:
@@ -66,8 +72,16 @@ def model_of(proto: onnx.ModelProto, folder: Path) -> Model:
         if node.op_type == "Constant" and domain == ONNX_DOMAIN and len(node.output) == 1:
             _add_constant_node(model, read, node.output[0], folder)
         else:
-            model.nodes.append(read)
+            model.nodes.append(replace(read, attributes={k: _as_array(v) for k, v in read.attributes.items()}))
     return model
+
+
+def _as_array(attribute: Any) -> Any:
+    """Any tensor that cannot be read stays as it is, for its node to refuse."""
+    if isinstance(attribute, onnx.TensorProto) and not attribute.external_data:
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            return onnx.numpy_helper.to_array(attribute)
+    return attribute
 
 
 def _add_constant_node(model: Model, node: Node, name: str, folder: Path) -> None:
@@ -90,7 +104,7 @@ def _add_input(model: Model, value: onnx.ValueInfoProto) -> None:
         _check_dtype(model, value.name, tensor.elem_type)
     dims = (getattr(dim, field) if (field := dim.WhichOneof("value")) else None for dim in tensor.shape.dim)
     shape = lengths(None if length == "" else length for length in dims) if tensor.HasField("shape") else None
-    model.inputs[value.name] = TensorType(DTYPES.get(tensor.elem_type), shape)
+    model.inputs[value.name] = TensorType(ONNX_DTYPES.get(tensor.elem_type), shape)
 
 
 def _add_constant(model: Model, name: str, tensor: object, folder: Path) -> None:
@@ -107,8 +121,8 @@ def _add_constant(model: Model, name: str, tensor: object, folder: Path) -> None
 
 
 def _check_dtype(model: Model, name: str, code: int) -> bool:
-    if code not in DTYPES:
+    if code not in ONNX_DTYPES:
         known = onnx.TensorProto.DataType
         spelt = known.Name(code).lower() if code in known.values() else f"of the dtype {code}"
         model.problems.append(f"{name!r} is {spelt}, which is not supported.")
-    return code in DTYPES
+    return code in ONNX_DTYPES

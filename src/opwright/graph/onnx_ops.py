@@ -7,19 +7,18 @@ from typing import Annotated, Literal
 import opwright as ow
 from opwright import dtypes, ops
 from opwright.dtypes import ALL, FLOATS, INTEGERS
-from opwright.graph import activations, formulas
+from opwright.graph import activations, formulas, onnx_indices, onnx_layers, onnx_views, onnx_windows
 from opwright.graph.formulas import Reduction, fold
+from opwright.graph.model import ONNX_DTYPES
 from opwright.graph.rules import BOOLS, NUMBERS, Ints, Rule
 from opwright.language.statistics import safe_scale
-from opwright.language.tensor import Tensor, elementwise, extent
+from opwright.language.tensor import Tensor, elementwise
 
 NEWEST_OPSET = 29
 # Before opset 7 a node had to ask for broadcasting. One that also has `axis` broadcasts by other rules, and is refused.
 RETIRED_ATTRIBUTES = ("broadcast", "consumed_inputs")
 
-_NAMES = "float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 - - bfloat16"
-DTYPES = {code: dtype for code, name in enumerate(_NAMES.split(), 1) if (dtype := dtypes.parse(name)) is not None}
-_DType = Annotated[str, DTYPES]
+_DType = Annotated[str, ONNX_DTYPES]
 
 
 def _cast(x: Tensor, *, to: _DType) -> Tensor:
@@ -68,16 +67,8 @@ def _layer_norm(
     stash_type: _DType = "float32",
     empty: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The point of a row's range that is nearest to 0 is taken off first, so that the mean's rounding does no harm."""
-    axes = tuple(range(axis, 0))
-    low, high = formulas.smallest(x, axes, True, empty), formulas.largest(x, axes, True, empty)
-    offset = ow.stop_gradient(ow.clip(0, low, high))
-    factor = safe_scale(ow.maximum(ow.maximum(high - offset, offset - low), ow.sqrt(abs(epsilon))))
-    moved = (x - offset) * factor
-    mean = ow.sum(moved, axes, keepdims=True) / extent(x._node.shape, axes)
-    y, inverse = formulas.rms_normalised(moved - mean, axes, epsilon, factor)
-    y = y * scale if bias is None else y * scale + bias
-    return y, (offset + mean / factor).astype(stash_type), inverse.astype(stash_type)
+    y, mean, inverse = formulas.standardised(x, tuple(range(axis, 0)), epsilon, empty)
+    return y * scale if bias is None else y * scale + bias, mean.astype(stash_type), inverse.astype(stash_type)
 
 
 def _rms_norm(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, empty: bool) -> Tensor:
@@ -90,7 +81,7 @@ def _reduce(reduction: Reduction, takes: tuple[dtypes.DType, ...] = NUMBERS) -> 
     def node(x: Tensor, *, axes: Ints = (), keepdims: int = 1, noop_with_empty_axes: int = 0, empty: bool) -> Tensor:
         return formulas.reduced(reduction, x, axes, keepdims, noop_with_empty_axes, empty)
 
-    return Rule(node, takes, second="axes")
+    return Rule(node, takes, settings={1: "axes"})
 
 
 def _index(first: Callable[..., Tensor], extreme: Callable[..., Tensor]) -> Rule:
@@ -117,7 +108,7 @@ RULES: dict[str, Rule] = {
     "Mul": Rule(operator.mul, NUMBERS),
     "Div": Rule(formulas.divide, NUMBERS),
     "Mod": Rule(_mod, NUMBERS),
-    "Pow": Rule(formulas.power, NUMBERS, apart=(1, NUMBERS)),
+    "Pow": Rule(formulas.power, NUMBERS, apart={1: NUMBERS}),
     "Sum": Rule(formulas.added, NUMBERS),
     "Max": Rule(fold(ow.maximum), NUMBERS),
     "Min": Rule(fold(ow.minimum), NUMBERS),
@@ -138,11 +129,11 @@ RULES: dict[str, Rule] = {
     "BitwiseOr": Rule(operator.or_, INTEGERS),
     "BitwiseXor": Rule(operator.xor, INTEGERS),
     "BitShift": Rule(_bit_shift, INTEGERS),
-    "Where": Rule(ow.where, ALL, apart=(0, BOOLS)),
+    "Where": Rule(ow.where, ALL, apart={0: BOOLS}),
     "Clip": Rule(ow.clip, NUMBERS),
     "Identity": Rule(operator.pos, ALL),
     "Cast": _CAST,
-    "CastLike": Rule(_cast, ALL, second="to", ignores=_CAST.ignores),
+    "CastLike": Rule(_cast, ALL, settings={1: "to"}, ignores=_CAST.ignores),
     "Relu": Rule(activations.relu, NUMBERS),
     "LeakyRelu": Rule(activations.leaky_relu),
     "PRelu": Rule(activations.parametric_relu, NUMBERS),
@@ -162,7 +153,7 @@ RULES: dict[str, Rule] = {
     "Softmax": _SOFTMAX,
     "LogSoftmax": _LOG_SOFTMAX,
     "LayerNormalization": Rule(_layer_norm, from_end=True),
-    "RMSNormalization": Rule(_rms_norm, apart=(1, FLOATS), from_end=True, ignores=("stash_type",)),
+    "RMSNormalization": Rule(_rms_norm, apart={1: FLOATS}, from_end=True, ignores=("stash_type",)),
     "ReduceSum": _reduce(formulas.total),
     "ReduceMean": _reduce(formulas.mean),
     "ReduceMax": _reduce(formulas.largest, ALL),
@@ -174,11 +165,21 @@ RULES: dict[str, Rule] = {
     "ReduceLogSumExp": _reduce(formulas.log_sum_exp, FLOATS),
     "ArgMax": _index(ow.argmax, ow.max),
     "ArgMin": _index(ow.argmin, ow.min),
+    **onnx_views.RULES,
+    **onnx_indices.RULES,
+    **onnx_windows.RULES,
+    **onnx_layers.RULES,
 }
 
 # The opset that changed an op type's meaning, and the rule until then, if there is one.
 _OLDER = {
     "Clip": (11, Rule(_clip_by_attributes)),
+    "BatchNormalization": (7, None),
+    "Dropout": (7, None),
+    "GroupNormalization": (21, None),
+    "Hardmax": (13, None),
+    "Resize": (11, None),
+    "Tile": (6, None),
     "LogSoftmax": (13, _OLD_LOG_SOFTMAX),
     "PRelu": (7, None),
     "Selu": (6, None),

@@ -3,16 +3,30 @@
 It takes time in proportion to the number of edges.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from opwright.graph.inference import Call
+from opwright.graph.rules import Rule
 from opwright.ir.signature import Role
 from opwright.plan.phases import levels_of
 
-# What one group may hold. More would save little traffic, and leave only small tiles in an Ascend chip's buffer.
-MOST_CALLS, MOST_TENSORS, MOST_PHASES = 64, 12, 4
-_MOST_OPERATIONS = 512
+
+class _Limits(NamedTuple):
+    """What one group may hold."""
+
+    calls: int
+    tensors: int
+    phases: int
+    operations: int
+
+
+# More would save little traffic, and leave only small tiles in an Ascend chip's buffer.
+_ONE_KERNEL = _Limits(64, 12, 4, 512)
+# A group with views, indices or products is many kernels anyway, and a cut through one would store what need not be.
+_MANY_KERNELS = _Limits(512, 128, 256, 8192)
 
 
 def needed(calls: Sequence[Call], kept: Iterable[str]) -> list[Call]:
@@ -42,9 +56,10 @@ def partition(calls: Sequence[Call], uses: Counter[str], literals: Mapping[Call,
 
 
 def _stands_alone(call: Call, literals: Container[str]) -> bool:
-    """An update, a scalar that the host has to check, or a cut, which only a tensor in memory can have."""
+    """An update, a scalar that the host has to check, a length from the data, or an operator that cuts a tensor."""
     scalars = [call.inputs[place] for place in call.matched.places(Role.SCALAR)]
-    return bool(call.updates) or call.program.moves_elements or not all(name in literals for name in scalars)
+    cuts = call.program.moves_elements and call.program.ranks is None and not isinstance(call.matched.by, Rule)
+    return bool(call.updates or call.program.counts) or cuts or not all(name in literals for name in scalars)
 
 
 def _rounds(
@@ -91,20 +106,21 @@ def _groups(
     region: Sequence[Call], uses: Mapping[str, int], literals: Mapping[Call, Container[str]]
 ) -> Iterator[list[Call]]:
     """A region, cut wherever a group would pass a limit."""
-    group = _OpenGroup(uses)
+    limits = _MANY_KERNELS if any(call.program.ranks is not None for call in region) else _ONE_KERNEL
+    group = _OpenGroup(uses, limits)
     for call in region:
         tensors = [name for name in call.inputs if name and name not in literals[call]]
         if not group.takes(call, tensors):
             yield group.calls
-            group = _OpenGroup(uses)
+            group = _OpenGroup(uses, limits)
             group.takes(call, tensors)
     yield group.calls
 
 
 class _OpenGroup:
-    def __init__(self, uses: Mapping[str, int]) -> None:
+    def __init__(self, uses: Mapping[str, int], limits: _Limits) -> None:
         self.calls: list[Call] = []
-        self._uses = uses
+        self._uses, self._limits = uses, limits
         self._read: set[str] = set()
         self._left: dict[str, int] = {}  # how often each value that it gives is used outside it
         self._operations = self._phases = 0
@@ -121,12 +137,8 @@ class _OpenGroup:
         self._left |= {name: self._uses[name] for name in call.gives if self._uses[name]}
         self._operations += len(call.program.nodes) - len(call.program.inputs)
         self._phases += sum(bool(phase.reductions) for level in levels_of(call.program) for phase in level)
-        fits = not self.calls or (
-            len(self.calls) < MOST_CALLS
-            and len(self._read) + len(self._left) <= MOST_TENSORS
-            and self._operations <= _MOST_OPERATIONS
-            and self._phases <= MOST_PHASES
-        )
+        held = _Limits(len(self.calls) + 1, len(self._read) + len(self._left), self._phases, self._operations)
+        fits = not self.calls or all(map(operator.le, held, self._limits))
         if fits:
             self.calls.append(call)
         return fits

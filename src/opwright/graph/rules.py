@@ -1,11 +1,12 @@
 """A rule: how the nodes of one standard op type become a function of the language."""
 
+import enum
 import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,24 +16,59 @@ from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
 
 NUMBERS = (*dtypes.FLOATS, *dtypes.INTEGERS)
 BOOLS = (dtypes.bool_,)
+INDICES = (dtypes.int32, dtypes.int64)
 
 Ints: TypeAlias = tuple[int, ...]
+Floats: TypeAlias = tuple[float, ...]
+Words: TypeAlias = tuple[str, ...]
+Sizes: TypeAlias = tuple[Any, ...]  # ints, of which a rule may be given some as run-time lengths
+
+_LISTS: dict[object, tuple[type, str]] = {
+    Ints: (int, "ints"),
+    Sizes: (int, "ints"),
+    Floats: (float, "numbers"),
+    Words: (str, "strings"),
+}
+_FROM_CONTEXT = ("empty", "dims", "width", "outputs")
+
+
+class Number(NamedTuple):
+    """An attribute that is a tensor of one element."""
+
+    dtype: DType
+    value: float
+
+
+class _Free(enum.Enum):
+    LENGTH = enum.auto()
+
+    def __repr__(self) -> str:
+        return "_"
+
+
+# Among `Sizes`, it stands for a length that changes with the graph's inputs. For each such attribute, a call has a
+# further input of the shape (0, *lengths), so that one kernel serves them all.
+FREE = _Free.LENGTH
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
     """`function` takes the inputs by position, and the attributes by keyword.
 
-    An attribute is a float, an int, a `Literal`, `Ints`, or a dtype's name, annotated with the table of its codes.
-    A keyword named `empty` is no attribute: it says whether the first input has no elements.
+    An attribute is a float, an int, a str, a `Literal`, a list such as `Ints`, or a dtype's name, annotated with the
+    table of its codes. Four keywords are no attributes. `empty` says whether the first input has no elements, and
+    `dims` is its shape. `width` is the last length of the second input, and `outputs` is how many the node has.
     """
 
     function: Callable[..., Any]
     takes: Sequence[DType] = dtypes.FLOATS
-    apart: tuple[int, Sequence[DType]] | None = None  # an input that need not share the others' dtype, and its own
-    second: Literal["axes", "to"] | None = None  # the keyword that the second input's value, or its dtype, is passed as
+    apart: Mapping[int, Sequence[DType]] = field(default_factory=dict)  # inputs that need not share the others' dtype
+    settings: Mapping[int, str] = field(default_factory=dict)  # inputs whose value, or dtype, is passed as a keyword
     from_end: bool = False  # `axis` is passed as a negative number
     ignores: tuple[str, ...] = ()  # attributes that change nothing here
+    gives: tuple[DType | int, ...] = ()  # where there can be no trace: dtypes, or the places of inputs that have them
+    needs_dims: Callable[[Mapping[str, Any]], bool] = lambda _: True  # given the other keywords
+    on_host: bool = False  # `function` takes and gives arrays, before any kernel runs
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -40,7 +76,9 @@ class Rule:
 
     @cached_property
     def attributes(self) -> dict[str, inspect.Parameter]:
-        return {name: p for name, p in self.parameters.items() if p.kind is p.KEYWORD_ONLY and name != "empty"}
+        return {
+            name: p for name, p in self.parameters.items() if p.kind is p.KEYWORD_ONLY and name not in _FROM_CONTEXT
+        }
 
     @cached_property
     def ports(self) -> list[inspect.Parameter]:
@@ -49,6 +87,19 @@ class Rule:
     @property
     def is_variadic(self) -> bool:
         return self.ports[-1].kind is inspect.Parameter.VAR_POSITIONAL
+
+    def takes_dtype_of(self, place: int) -> bool:
+        return (
+            place in self.settings and typing.get_origin(self.attributes[self.settings[place]].annotation) is Annotated
+        )
+
+    def __call__(self, *inputs: Any, **attributes: Any) -> Any:
+        free = [name for name, value in attributes.items() if isinstance(value, tuple) and FREE in value]
+        count = len(inputs) - len(free)
+        for name, blank in zip(free, inputs[count:], strict=True):
+            lengths = iter(blank.shape[1:])
+            attributes[name] = tuple(next(lengths) if size is FREE else size for size in attributes[name])
+        return self.function(*inputs[:count], **attributes)
 
     def attribute(self, name: str, value: Any) -> Any:
         """`value` as the attribute's own type."""
@@ -63,28 +114,31 @@ class Rule:
             if plain in typing.get_args(kind):
                 return plain
             wanted = listing([repr(choice) for choice in typing.get_args(kind)])
-        elif kind == Ints:
-            items = plain if isinstance(plain, list | tuple) else [plain]
-            if all(type(item) is int for item in items):
-                return tuple(items)
-            wanted = "a list of ints"
-        elif isinstance(plain, int | kind):
-            return kind(plain)
+        elif kind in _LISTS:
+            items, (each, words) = plain if isinstance(plain, list | tuple) else [plain], _LISTS[kind]
+            if all(type(item) is each or (type(item) is int and each is float) for item in items):
+                return tuple(map(each, items))
+            wanted = f"a list of {words}"
+        elif kind is Number:
+            if isinstance(value, np.generic | np.ndarray) and value.size == 1 and value.dtype in dtypes.ALL:
+                return Number(value.dtype, value.item())
+            wanted = "an array of one element"
         else:
-            wanted = "an int" if kind is int else "a number"
+            single = plain[0] if isinstance(plain, list) and len(plain) == 1 else plain
+            if isinstance(single, kind if kind is str else int | kind):
+                return kind(single)
+            wanted = {int: "an int", float: "a number", str: "a string"}[kind]
         raise ArgumentError(f"{name} is {brief(value)}. Pass {wanted}.")
 
-    def check_dtypes(self, inputs: Sequence[tuple[str, DType] | None]) -> None:
-        """Each input that is present has a name and a dtype."""
-        own, allowed = self.apart or (None, ())
-        present = [(place, *pair) for place, pair in enumerate(inputs) if pair]
-        first = next(((name, dtype) for place, name, dtype in present if place != own))
-        for place, name, dtype in present:
-            if dtype not in (taken := allowed if place == own else self.takes):
+    def check_dtypes(self, inputs: Mapping[int, tuple[str, DType]]) -> None:
+        """For the place of each tensor that is present, there are a name and a dtype."""
+        first = next(pair for place, pair in inputs.items() if place not in self.apart)
+        for place, (name, dtype) in inputs.items():
+            if dtype not in (taken := self.apart.get(place, self.takes)):
                 raise ArgumentTypeError(
                     f"{name!r} is {dtype}, but it takes {listing([d.name for d in taken])} there. Add a Cast."
                 )
-            if place != own and dtype != first[1]:
+            if place not in self.apart and dtype != first[1]:
                 raise ArgumentTypeError(
                     f"{first[0]!r} is {first[1]} and {name!r} is {dtype}, but it takes one dtype. Add a Cast."
                 )

@@ -17,7 +17,7 @@ class PartialShapes(Shapes):
         self._axes_known = axes_known
         self._numbers: dict[str, int] = {}
         dims = {name: UNKNOWN_RANK if s is None else tuple(map(self._number, s)) for name, s in inputs.items()}
-        super().__init__(program.signature.name, dims)
+        super().__init__(program.signature.name, program.with_counts(dims))
         host.check(program, self)
 
     def lengths(self, shape: Shape) -> Lengths:

@@ -172,7 +172,9 @@ def _run(function: Function, signature: Signature, values: Mapping[str, Any]) ->
         ranks = current().ranks
         if isinstance(error, OpwrightError) or (ranks is None and isinstance(error, ValueError | IndexError)):
             raise
-        at = [step for step in _steps(error.__traceback__) if is_authors(step.tb_frame)][-1]
+        if not (authors := [step for step in _steps(error.__traceback__) if is_authors(step.tb_frame)]):
+            raise
+        at = authors[-1]
         where = Origin(at.tb_frame.f_code.co_filename, at.tb_lineno)
         if hint := mistakes.wants_numbers(at):
             raise hint from error

@@ -12,12 +12,14 @@ from opwright.ir.symbols import Condition, Index
 from opwright.ir.walks import TENSORS
 from opwright.language import reductions
 from opwright.language.arranging import pad
+from opwright.language.creation import zeros
+from opwright.language.functions import maximum
 from opwright.language.lengths import as_length, as_lengths, dims_of, each_counted
 from opwright.language.products import einsum
 from opwright.language.promotion import concrete
 from opwright.language.tensor import Tensor, Value, lift, typed
 from opwright.language.trace import misfit, mistake
-from opwright.language.views import Axes, Lengths, indexing, reshape, through
+from opwright.language.views import Axes, Lengths, flip, indexing, reshape, swapaxes, through
 
 Steps: TypeAlias = int | Sequence[int]
 
@@ -76,6 +78,31 @@ def conv(
     places, taps = "xyz"[:rank], "uvw"[:rank]
     result = einsum(f"ngc{places}{taps},gfc{taps}->ngf{places}", patches, by_group)
     return +reshape(result, [images.shape[0], filters.shape[0], *result.shape[3:]])
+
+
+def transposed_conv(
+    x: Tensor,
+    weight: Tensor,
+    lengths: Sequence[Any],
+    stride: Sequence[int],
+    padding: Sequence[Any],
+    dilation: Sequence[int],
+    groups: Any,
+) -> Tensor:
+    """A convolution with the mirrored weights, over `x` with zeros between its elements.
+
+    The result has these `lengths` after its channels, and begins `padding` elements into the whole one.
+    """
+    reaches = [(taps - 1) * gap for taps, gap in zip(weight.shape[2:], dilation, strict=True)]
+    axes = list(zip(x.shape[2:], lengths, stride, padding, reaches, strict=True))
+    room = [reach + maximum(n * s, length + before) for n, length, s, before, reach in axes]
+    spread = zeros([*x.shape[:2], *room], x.dtype)
+    spread[(..., *(slice(reach, reach + n * s, s) for n, _, s, _, reach in axes))] = x
+    used = spread[(..., *(slice(before, before + length + reach) for _, length, _, before, reach in axes))]
+    inner, taps = weight.shape[0] // groups, weight.shape[2:]
+    swapped = swapaxes(reshape(weight, [groups, inner, *weight.shape[1:]]), 1, 2)
+    mirrored = flip(reshape(swapped, [groups * weight.shape[1], inner, *taps]), tuple(range(2, x.ndim)))
+    return conv(used, mirrored, dilation=dilation, groups=groups)
 
 
 def max_pool(

@@ -8,15 +8,14 @@ from typing import Any
 from opwright import dtypes
 from opwright.language import indices, reductions, windows
 from opwright.language.arranging import MAX_PARTS, concatenate
-from opwright.language.creation import arange, ones, zeros
+from opwright.language.creation import arange, ones
 from opwright.language.functions import isnan, maximum, where
 from opwright.language.marks import differentiated_as
 from opwright.language.places import taken
 from opwright.language.products import einsum
-from opwright.language.pytorch.rules.moving import pad_or_crop
 from opwright.language.pytorch.rules.table import RULES, Step, along, rule
 from opwright.language.tensor import Tensor
-from opwright.language.views import expand_dims, flip, reshape, swapaxes, transpose
+from opwright.language.views import expand_dims, reshape, transpose
 
 Sizes = Sequence[Any]
 
@@ -42,26 +41,10 @@ def _convolution(
 ) -> Tensor:
     stride, padding, dilation = (_each(each, x.ndim - 2) for each in (stride, padding, dilation))
     if transposed:
-        result = _transposed(step, x, weight, step.shape, stride, padding, dilation, groups)
+        result = windows.transposed_conv(x, weight, step.shape[2:], stride, padding, dilation, groups)
     else:
         result = windows.conv(x, weight, stride=stride, padding=padding, dilation=dilation, groups=groups)
     return result if bias is None else result + expand_dims(bias, tuple(range(2 - x.ndim, 0)))
-
-
-def _transposed(
-    step: Step, x: Tensor, weight: Tensor, shape: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, groups: Any
-) -> Tensor:
-    """A convolution with the mirrored weights, over `x` with zeros between its elements."""
-    spread = zeros([*x.shape[:2], *((n - 1) * s + 1 for n, s in zip(x.shape[2:], stride, strict=True))], x.dtype)
-    spread[(..., *(slice(None, None, s) for s in stride))] = x
-    widths: list[Any] = []
-    for axis in reversed(range(x.ndim - 2)):
-        reach = (weight.shape[2 + axis] - 1) * dilation[axis]
-        widths += [reach - padding[axis], shape[2 + axis] + padding[axis] - spread.shape[2 + axis]]
-    inner, taps = weight.shape[0] // groups, weight.shape[2:]
-    swapped = swapaxes(reshape(weight, [groups, inner, *weight.shape[1:]]), 1, 2)
-    mirrored = flip(reshape(swapped, [groups * weight.shape[1], inner, *taps]), tuple(range(2, x.ndim)))
-    return windows.conv(pad_or_crop(step, spread, widths), mirrored, dilation=dilation, groups=groups)
 
 
 @rule("convolution_backward")
@@ -87,7 +70,7 @@ def _convolution_backward(
     places, taps = "xyz"[:rank], "uvw"[:rank]
     by_weight = einsum(f"ngf{places},ngc{places}{taps}->gfc{taps}", _in_groups(gradient, groups), patches)
     found = (
-        _transposed(step, gradient, weight, x.shape[:], stride, padding, dilation, groups),
+        windows.transposed_conv(gradient, weight, x.shape[2:], stride, padding, dilation, groups),
         reshape(by_weight, weight.shape),
         reductions.sum(gradient, (0, *range(2, x.ndim))),
     )
