@@ -25,7 +25,7 @@ from opwright.plan.phases import (
 )
 from opwright.plan.products import with_products_found
 from opwright.plan.reshapes import with_reshapes_placed, writing_through_reshapes
-from opwright.plan.reuse import with_broadcasts_stored, with_equal_joins_last
+from opwright.plan.reuse import with_broadcasts_stored, with_equal_joins_last, with_temporaries_reused
 
 AreEqual: TypeAlias = Callable[[Shape, Shape], bool]  # asked only of shapes that differ as symbols
 HoldsRows: TypeAlias = Callable[[Shape, Axes], bool]
@@ -67,9 +67,10 @@ def _for_memory(program: Program, memory: Memory, equal: AreEqual, overwriting: 
     """The passes that depend on one call's lengths and strides."""
     program = with_reshapes_placed(program, memory)
     program = with_equal_joins_last(program, equal)
-    program = with_broadcasts_stored(program, memory.shapes)
     program = with_products_found(program, memory)
     program = with_reshapes_placed(program, memory)  # of the reductions that have become formulas
+    program = with_temporaries_reused(program)
+    program = with_broadcasts_stored(program, memory.shapes)
     program = writing_through_reshapes(program, memory, overwriting)
     return with_arguments_placed(program, memory, overwriting)
 

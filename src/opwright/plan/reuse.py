@@ -43,6 +43,18 @@ def unrolled(total: Reduce, shapes: Shapes) -> Node:
     return stretched(functools.reduce(functools.partial(apply, total.op), terms), total.shape)
 
 
+def with_temporaries_reused(program: Program) -> Program:
+    """A formula that is stored anyway is read from there. In a residual network, it holds all the layers before it."""
+    stored = {node.source for node in program.nodes if isinstance(node, Temporary) and isinstance(node.source, Apply)}
+
+    def rule(old: Node, new: Node) -> Node:
+        if isinstance(old, Temporary) and old.source in stored:
+            return new.sources[0]
+        return Temporary(new.dtype, new) if old in stored else new
+
+    return program.rewritten(rule) if stored else program
+
+
 def with_broadcasts_stored(program: Program, shapes: Shapes) -> Program:
     """Around a gather, the arithmetic on indices and weights is often the same for every channel."""
     if not any(isinstance(node, Table) for node in program.nodes):

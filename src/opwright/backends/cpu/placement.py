@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opwright.plan.host_tracing import value_of
 from opwright.backends.cpu.records import Space
 from opwright.ir.indexed import Data
 from opwright.ir.node import Input, Node, Position
@@ -77,28 +78,32 @@ class Placement:
         )
 
     def _allocate(self, plan: Plan) -> None:
-        """A temporary takes over the room of one like it that no kernel reads any more, in any later turn or block."""
+        """A temporary takes over the room of one as large that no kernel reads any more, in any later turn or block."""
         steps = [step for repeats, kernels in plan.spans for step in ([kernels] if repeats else ([k] for k in kernels))]
         read = [dict.fromkeys(access_of(node).tensor for kernel in step for node in kernel.reads) for step in steps]
         last_readers = {tensor: place for place, tensors in enumerate(read) for tensor in tensors}
-        free: dict[tuple[Shape, int], list[int]] = {}
+        sizes: dict[Node, int] = {}
+        free: dict[int, list[Node]] = {}  # by their sizes in this call
         for place, step in enumerate(steps):
-            local = step[0].blocks.local if step[0].blocks else ()
             for node in (node for kernel in step for node in (*kernel.spilled, *(w.target for w in kernel.writes))):
                 if isinstance(node, Node) and node not in self._offsets:
-                    spare = None if node in local else free.get((node.shape, node.dtype.itemsize))
-                    self._offsets[node] = spare.pop() if spare else self._reserve(node, step[0].blocks)
-            for tensor in (tensor for tensor in read[place] if tensor not in local):
-                if isinstance(tensor, Node) and tensor in self._offsets and last_readers[tensor] == place:
-                    free.setdefault((tensor.shape, tensor.dtype.itemsize), []).append(self._offsets[tensor])
+                    sizes[node] = size = self._size(node, step[0].blocks)
+                    spare = free.get(value_of(size))
+                    if spare and sizes[spare[-1]] == size:  # which leaves a guard
+                        self._offsets[node] = self._offsets[spare.pop()]
+                    else:
+                        self._offsets[node] = self.workspace_bytes
+                        self.workspace_bytes += (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
+            for tensor in read[place]:
+                if isinstance(tensor, Node) and tensor in sizes and last_readers[tensor] == place:
+                    free.setdefault(value_of(sizes[tensor]), []).append(tensor)
 
-    def _reserve(self, node: Node, blocks: Blocks | None) -> int:
-        offset, size = self.workspace_bytes, math.prod(self._shapes[node.shape]) * node.dtype.itemsize
+    def _size(self, node: Node, blocks: Blocks | None) -> int:
+        size = math.prod(self._shapes[node.shape]) * node.dtype.itemsize
         if blocks and node in blocks.local:
             rows, _, block_rows = blocks.cut(self._shapes)
-            size = size // rows * block_rows
-        self.workspace_bytes += (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
-        return offset
+            return size // rows * block_rows
+        return size
 
 
 class Site(NamedTuple):
