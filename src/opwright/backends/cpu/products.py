@@ -20,7 +20,7 @@ from opwright.ir.routines import Contract
 from opwright.ir.shapes import Dims
 from opwright.native import jit
 from opwright.native import target as targets
-from opwright.native.llvm_builder import WORD_BYTES, Code, Record, Word, words
+from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
 from opwright.native.target import Target
 from opwright.plan.axes import merged, product_axes
 from opwright.plan.host_tracing import least, most
@@ -29,13 +29,27 @@ _BLOCK_ROWS, _BLOCK_COLUMNS = 264, 256  # of the result in one task, which stays
 _DEPTH = 128  # terms at a time, for which a panel of the second factor stays in the L1 cache
 _KERNEL_ROWS = (6, 4, 2, 1)
 _ENOUGH_TASKS = 8
+_CACHE_LINE, _FETCHED = 64, 2  # bytes, and how many such lines are fetched for each term
 _PADDING = 64  # bytes after each line of a buffer, which also keep its lines out of each other's cache sets
 _LIST_BYTES = (max(_BLOCK_ROWS, _BLOCK_COLUMNS) + LIST_SLACK) * WORD_BYTES
 _SIDES = ("a_batch", "a_rows", "a_terms", "b_batch", "b_terms", "b_columns", "c_batch", "c_rows", "c_columns")
 
 
 class _Words(Record):
-    _fields_ = words("rows", "columns", "terms", "block_rows", "block_columns", "adds", *_SIDES)
+    """A pitch is 0 unless the kernel can use that matrix as it lies."""
+
+    _fields_ = words("rows", "columns", "terms", "block_rows", "block_columns", "adds", "a_pitch", "c_pitch", *_SIDES)
+
+
+class _Step(Record):
+    """What `multiply` takes: it writes a times one panel of b to `out`, with the `totals` so far if it `adds`.
+
+    Meanwhile it fetches the next panel's lines, at these `offsets` from `ahead`. No processor guesses such strides.
+    """
+
+    _fields_ = words(
+        *("a", "a_pitch", "b", "totals", "out", "out_pitch", "rows", "columns", "depth", "adds", "ahead", "offsets")
+    )
 
 
 def lowered(
@@ -72,6 +86,9 @@ def lowered(
         listed = table.array(word for length, (stride,) in found for word in (length, stride))
         own[name] = table.records(AxesRecord, [{"rank": len(found), "axes": listed}])
 
+    own["a_pitch"] = _pitch(domain, a, rows, terms) if types[0] == product.dtype else 0
+    own["c_pitch"] = _pitch(domain, c, rows, columns)
+
     panel, size = _panel_columns(targets.host(), product.dtype), product.dtype.itemsize
     block_rows, block_columns = _blocks(count(batch), own["rows"], own["columns"], panel)
     tasks = count(batch) * _parts(own["rows"], block_rows) * _parts(own["columns"], block_columns)
@@ -85,6 +102,13 @@ def lowered(
         "cost": block_rows * block_columns * own["terms"] // 2,
         "scratch_bytes": 6 * _LIST_BYTES + lines,
     }
+
+
+def _pitch(domain: Dims, place: Place, lines: Dims, columns: Dims) -> int:
+    """The distance between lines, if they are dense and lie evenly apart. Otherwise it is 0."""
+    down, along = (merged(domain, [place.strides], axes) for axes in (lines, columns))
+    is_plain = len(down) == len(along) == 1 and along[0][1][0] == place.itemsize
+    return down[0][1][0] if is_plain else 0
 
 
 def _blocks(batch: int, rows: int, columns: int, panel: int) -> tuple[int, int]:
@@ -127,7 +151,7 @@ def _packer(stored: DType, dtype: DType) -> int:
 def _shared(name: str, dtype: DType) -> int:
     def write(target: Target) -> ir.Module:
         write_unpack(module := ir.Module(), "unpack", target, dtype)
-        _write_multiply(Vectors(Code(module, "multiply", 7), target), dtype)
+        _write_multiply(Vectors(Code(module, "multiply", 1), target), dtype)
         return module
 
     return jit.load(f"multiply {dtype}", write, ["multiply", "unpack"])[name]
@@ -143,11 +167,8 @@ def _write_task(target: Target, dtype: DType) -> ir.Module:
     write_listing(module := ir.Module(), target)
     code = Code(module, "product", 5)
     table, own_words, pointers, number, scratch = code.arguments
-    own, panel, (a_pitch, b_pitch, c_pitch) = (
-        _Words.at(own_words),
-        _panel_columns(target, dtype),
-        _pitches(target, dtype),
-    )
+    own, panel = _Words.at(own_words), _panel_columns(target, dtype)
+    a_pitch, b_pitch, c_pitch = _pitches(target, dtype)
     lists = {side: scratch + k * _LIST_BYTES for k, side in enumerate(s for s in _SIDES if "batch" not in s)}
     b_buffer = scratch + len(lists) * _LIST_BYTES
     a_buffer = b_buffer + _DEPTH * b_pitch
@@ -163,56 +184,71 @@ def _write_task(target: Target, dtype: DType) -> ir.Module:
     rows, columns = code.min(own.rows - top, own.block_rows), code.min(own.columns - left, own.block_columns)
     a, b, c = (pointers[k] + listed(f"{name}_batch", number // along // down, 1)[0] for k, name in enumerate("abc"))
     a_rows, b_columns = listed("a_rows", top, rows), listed("b_columns", left, columns)
-    result = c, listed("c_rows", top, rows), rows, listed("c_columns", left, columns), columns, c_buffer, c_pitch
+    c_rows, c_columns = listed("c_rows", top, rows), listed("c_columns", left, columns)
+    result = c, c_rows, rows, c_columns, columns, c_buffer, c_pitch
+    reads_in_place = (own.a_pitch != 0) & (columns <= panel)  # each element is then used once
+    writes_in_place = (own.c_pitch != 0) & (columns * dtype.itemsize % target.vector_bytes == 0)
     with code.when(own.adds):
         code.call("pack_c", *result)
+    step = code.local(_Step, b=b_buffer, rows=rows, a_pitch=code.choose(reads_in_place, own.a_pitch, a_pitch))
     with code.count(own.terms, step=_DEPTH) as first:
         depth = code.min(own.terms - first, _DEPTH)
         a_terms, b_terms = listed("a_terms", first, depth), listed("b_terms", first, depth)
-        code.call("pack_a", a, a_rows, rows, a_terms, depth, a_buffer, a_pitch)
+        with code.when(reads_in_place == 0):
+            code.call("pack_a", a, a_rows, rows, a_terms, depth, a_buffer, a_pitch)
+        finishes = writes_in_place & (first + depth == own.terms)
+        step.a, step.depth = code.choose(reads_in_place, a + a_rows[0] + a_terms[0], a_buffer), depth
+        step.adds, step.offsets, step.out_pitch = first | own.adds, b_terms, code.choose(finishes, own.c_pitch, c_pitch)
+        next_terms = (b_terms[depth - 1] - b_terms[0]) * depth // code.max(depth - 1, 1)
         with code.count(columns, step=panel) as column:
-            width = code.min(columns - column, panel)
+            step.columns = width = code.min(columns - column, panel)
             code.call("pack_b", b, b_terms, depth, b_columns + column * WORD_BYTES, width, b_buffer, b_pitch)
-            totals = c_buffer + column * dtype.itemsize
-            code.call("multiply", a_buffer, b_buffer, totals, rows, width, depth, first | own.adds)
-    code.call("unpack", *result)
+            step.totals = totals = c_buffer + column * dtype.itemsize
+            step.out = code.choose(finishes, c + c_rows[0] + c_columns[column], totals)
+            step.ahead = b + code.choose(column + width < columns, b_columns[column + width], b_columns[0] + next_terms)
+            code.call("multiply", step.address)
+    with code.when(writes_in_place == 0):
+        code.call("unpack", *result)
     code.give()
     return module
 
 
 def _write_multiply(v: Vectors, dtype: DType) -> None:
-    """`multiply(a, b, c, rows, columns, depth, adds)`, on the three buffers. The columns fit in one panel."""
     code, lanes = v.code, v.target.vector_bytes // dtype.itemsize
-    a, b, c, rows, columns, depth, adds = code.arguments
-    a_pitch, _, c_pitch = _pitches(v.target, dtype)
-    with code.switch(code.parts(columns, lanes)) as case:
+    step = _Step.at(code.arguments[0])
+    with code.switch(code.parts(step.columns, lanes)) as case:
         for vectors in range(1, _kernel_vectors(v.target) + 1):
             with case(vectors):
                 done = code.variable(0)
                 for height in _KERNEL_ROWS:
-                    with code.count(rows - height + 1, start=code.word(done), step=height) as top:
-                        _write_kernel(v, dtype, (height, vectors), a + top * a_pitch, b, c + top * c_pitch, depth, adds)
+                    with code.count(step.rows - height + 1, start=code.word(done), step=height) as top:
+                        _write_kernel(v, dtype, step, top, (height, vectors))
                         done.set(top + height)
     code.give()
 
 
-def _write_kernel(
-    v: Vectors, dtype: DType, shape: tuple[int, int], a: Word, b: Word, c: Word, depth: Word, adds: Word
-) -> None:
+def _write_kernel(v: Vectors, dtype: DType, step: View, top: Word, shape: tuple[int, int]) -> None:
     """It sums from 0 and adds to the result afterwards, so that the error grows slowly with the number of terms."""
     code, builder, size = v.code, v.builder, v.target.vector_bytes
-    lanes, (height, vectors), (a_pitch, b_pitch, c_pitch) = size // dtype.itemsize, shape, _pitches(v.target, dtype)
+    lanes, (height, vectors), (_, b_pitch, c_pitch) = size // dtype.itemsize, shape, _pitches(v.target, dtype)
     totals = {(row, k): code.slot(v.type(dtype, lanes)) for row in range(height) for k in range(vectors)}
     for total in totals.values():
         builder.store(v.constant(0, dtype, lanes), total)
-    with code.count(depth) as term:
+    last_line = _kernel_vectors(v.target) * size // _CACHE_LINE - 1
+    ahead = step.ahead + code.min(top // _KERNEL_ROWS[0] * _FETCHED, last_line) * _CACHE_LINE
+    b, offsets, lines = step.b, step.offsets, [step.a + (top + row) * step.a_pitch for row in range(height)]
+    with code.count(step.depth) as term:
+        for line in range(_FETCHED):
+            v.prefetch(ahead + offsets[term] + line * _CACHE_LINE, level=2)
         right = [v.load(b + term * b_pitch + k * size, dtype, lanes) for k in range(vectors)]
         for row in range(height):
-            left = v.pick(v.load(a + term * dtype.itemsize + row * a_pitch, dtype, 1), [0] * lanes)
+            left = v.pick(v.load(lines[row] + term * dtype.itemsize, dtype, 1), [0] * lanes)
             for k in range(vectors):
                 builder.store(v.intrinsic("fmuladd", left, right[k], builder.load(totals[row, k])), totals[row, k])
-    with code.when(adds):
+    before, out, out_pitch = step.totals + top * c_pitch, step.out, step.out_pitch
+    with code.when(step.adds):
         for (row, k), total in totals.items():
-            builder.store(builder.fadd(builder.load(total), v.load(c + row * c_pitch + k * size, dtype, lanes)), total)
+            earlier = v.load(before + row * c_pitch + k * size, dtype, lanes)
+            builder.store(builder.fadd(builder.load(total), earlier), total)
     for (row, k), total in totals.items():
-        v.store(c + row * c_pitch + k * size, builder.load(total), dtype)
+        v.store(out + (top + row) * out_pitch + k * size, builder.load(total), dtype)

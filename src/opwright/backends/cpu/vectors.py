@@ -139,8 +139,8 @@ class Vectors:
                 arguments = vector, address.pointer, _INDEX(1), self.below(range(vector.type.count), live)
                 self.code.intrinsic(f"llvm.masked.store.{_suffix(vector.type)}.p0", ir.VoidType(), *arguments)
 
-    def prefetch(self, address: Word) -> None:
-        to_read, to_keep, as_data = _INDEX(0), _INDEX(3), _INDEX(1)
+    def prefetch(self, address: Word, level: int = 1) -> None:
+        to_read, to_keep, as_data = _INDEX(0), _INDEX(4 - level), _INDEX(1)
         self.code.intrinsic("llvm.prefetch.p0", ir.VoidType(), address.pointer, to_read, to_keep, as_data)
 
     def intrinsic(self, name: str, *vectors: ir.Value) -> ir.Value:
