@@ -26,7 +26,7 @@ class _Limits(NamedTuple):
 # More would save little traffic, and leave only small tiles in an Ascend chip's buffer.
 _ONE_KERNEL = _Limits(64, 12, 4, 512)
 # A group with views, indices or products is many kernels anyway, and a cut through one would store what need not be.
-_MANY_KERNELS = _Limits(512, 128, 256, 8192)
+_MANY_KERNELS = _Limits(512, 72, 256, 8192)  # a call of more than 80 tensors has no shortcut
 
 
 def needed(calls: Sequence[Call], kept: Iterable[str]) -> list[Call]:
