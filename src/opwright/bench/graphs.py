@@ -1,9 +1,8 @@
-"""The benchmark of graph mode: chains of ONNX nodes, beside ONNX Runtime on the same file."""
+"""The benchmark of graph mode: chains of ONNX nodes or a model, beside ONNX Runtime on the same file."""
 
 import functools
-import math
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,8 @@ import opwright as ow
 from opwright import graph
 from opwright.bench.measurement import Timing, WrongResultError, difference, timed
 from opwright.bench.sides import ON_ARRAYS, ONNX_RUNTIME, Side
+from opwright.dtypes import Array
+from opwright.errors import ArgumentError
 from opwright.ir.shapes import Dims
 
 SIZE = 2**22
@@ -39,18 +40,32 @@ def _chain(name: str, shape: Dims, peers: Sequence[str], rounds: int) -> Timing:
     dims = ", ".join(map(str, shape))
     header = _HEADER.format(dims=dims, result="" if "Reduce" in _CHAINS[name] else dims).replace("float[]", "float")
     model = onnx.parser.parse_model(f"{header} {{ {_CHAINS[name]} }}")
+    random = np.random.default_rng(0)
+    inputs = {name: 4 * random.random(shape, np.float32) - 2 for name in ("x", "z")}
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, path := Path(folder, "chain.onnx"))
+        return measure(name, path, graph.load(path), inputs, peers, rounds)
+
+
+def measure(
+    name: str, path: Path, ours: graph.Graph, inputs: Mapping[str, Array], peers: Sequence[str], rounds: int
+) -> Timing:
+    """`ours` is the graph of the ONNX file at `path`."""
+    results = list(ours.run(inputs).values())
     options = onnxruntime.SessionOptions()  # all of its optimisations are on by default
     options.intra_op_num_threads = ow.get_num_threads()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # so that it leaves the cores between runs
-    with tempfile.TemporaryDirectory() as folder:
-        onnx.save(model, path := Path(folder, "chain.onnx"))
-        ours, theirs = graph.load(path), onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    random = np.random.default_rng(0)
-    inputs = {name: 4 * random.random(shape, np.float32) - 2 for name in ("x", "z")}
+    copies = {key: array.copy() for key, array in inputs.items()}
+    try:
+        theirs = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        wanted = theirs.run(None, copies)
+    except Exception as error:  # its errors share no other class
+        raise ArgumentError(f"ONNX Runtime cannot run {path}: {error}") from None
+    if problem := difference(results, wanted, [result.dtype for result in results], "ONNX Runtime"):
+        raise WrongResultError(f"{name}: opwright {problem}.")
     ready = {
         ON_ARRAYS: Side(functools.partial(ours.run, inputs)),
-        ONNX_RUNTIME: Side(functools.partial(theirs.run, None, {name: array.copy() for name, array in inputs.items()})),
+        ONNX_RUNTIME: Side(functools.partial(theirs.run, None, copies)),
     }
-    if problem := difference([ready[ON_ARRAYS].call()["y"]], ready[ONNX_RUNTIME].call(), [ow.float32], "ONNX Runtime"):
-        raise WrongResultError(f"{name}: opwright {problem}.")
-    return Timing(name, "float32", math.prod(shape), timed(ready, rounds), {})
+    size = max((array.size for array in inputs.values()), default=0)
+    return Timing(name, results[0].dtype.name, size, timed(ready, rounds), {})

@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
+import importlib
 import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich import box
@@ -28,14 +29,23 @@ from opwright.runtime.on_device import CUDA, device_of
 
 _FORMAT_VERSION = 1
 _LARGEST_SIZE = 2**26  # every side has its own copy of the data, and the check holds each step in float64
+# The options that each of these takes beside it, apart from --rounds and --json.
+_SUITES = {
+    "--training": ("--size", "--dtype", "--peer"),
+    "--graph": ("OP", "--size"),
+    "--layouts": (),
+    "--products": ("--peer",),
+    "--cases": ("OP", "--golden", "--peer"),
+}
 
 
 def bench(
     ops: Annotated[list[str] | None, typer.Argument(metavar="[OP]...", help="By default, the headline five.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Time every built-in operator.")] = False,
     training: Annotated[bool, typer.Option("--training", help="Time backward passes and the optimizer.")] = False,
-    graph: Annotated[bool, typer.Option("--graph", help="Time fused graphs beside ONNX Runtime.")] = False,
+    graph: Annotated[bool, typer.Option("--graph", help="Time graphs, or MODEL NAME=FILE.npy...")] = False,
     layouts: Annotated[bool, typer.Option("--layouts", help="Time transposed, short and masked tensors.")] = False,
+    products: Annotated[bool, typer.Option("--products", help="Time products, attention and convolutions.")] = False,
     cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Time a PyTorch function's cases.")] = None,
     golden: Annotated[str | None, typer.Option(metavar="FILE.py:FUNCTION", help="The peer for --cases.")] = None,
     size: Annotated[list[str] | None, typer.Option(help="As 65536, 2^16 or 512x128. May be repeated.")] = None,
@@ -47,35 +57,26 @@ def bench(
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Also write the times here.")] = None,
 ) -> None:
     """Time operators beside NumPy, PyTorch, torch.compile and jax.jit, on this CPU or on a GPU."""
-    if (device := on.lower()) not in ("cpu", CUDA) or (device == CUDA and (training or graph or layouts)):
-        raise ArgumentError(
-            f"--on is {on!r}. Pass cpu or cuda. --training, --graph and --layouts run on the CPU alone."
-        )
+    suites = {"--training": training, "--graph": graph, "--layouts": layouts, "--products": products, "--cases": cases}
+    others = {"OP": ops, "--all": every, "--attr": attr, "--size": size, "--dtype": dtype, "--peer": peer}
+    _check_options([name for name, value in (suites | others | {"--golden": golden}).items() if value])
+    if (device := on.lower()) not in ("cpu", CUDA) or (device == CUDA and any(suites.values())):
+        raise ArgumentError(f"--on is {on!r}. Pass cpu or cuda. {listing([*suites], 'and')} run on the CPU alone.")
     if device == CUDA:
         device_of(CUDA)
     sizes, peers = [_shape(text) for text in size or []], _peers(peer, device)
-    if (training or graph) and (ops or every or attr or (graph and (training or dtype or peer))):
-        flag, others = (
-            ("--graph", "--all, --attr, --dtype, --peer and --training")
-            if graph
-            else ("--training", "--all and --attr")
-        )
-        raise ArgumentError(f"{flag} has its own cases. Leave out the operators, {others}.")
-    if layouts and (ops or every or attr or training or graph or size or dtype or peer):
-        raise ArgumentError("--layouts has its own cases and peer. Leave out all options but --rounds and --json.")
-    if (cases and (every or attr or training or graph or layouts or size or dtype or device == CUDA)) or (
-        golden and not cases
-    ):
-        raise ArgumentError("--cases takes one operator, and only --golden, --peer, --rounds and --json beside it.")
     guard = files.Guard()
     guard.writes("--json", json_file)
     if graph:
-        jobs, peers = _graph_jobs(sizes), [sides.ONNX_RUNTIME]
+        with operators.users_errors():
+            jobs, peers = _graph_jobs(sizes, ops or [], guard), [sides.ONNX_RUNTIME]
     elif cases:
         with operators.users_errors():
             jobs, peers = case_jobs(ops or [], cases, golden, guard), [name for name in peers if "torch" in name]
     elif layouts:
-        jobs, peers = _layout_jobs(), ["torch"]
+        jobs, peers = _suite("layouts").jobs(), ["torch"]
+    elif products:
+        jobs, peers = _suite("products").jobs(), [name for name in peers if "torch" in name]
     elif training:
         jobs = _training_jobs(sizes, dtype)
     else:
@@ -99,7 +100,7 @@ def bench(
     with operators.users_errors():
         timings = [job(peers, rounds) for job in steps]
     machine = benchmark.machine(peers, device)
-    _show(timings, machine, by_size=not (layouts or cases))
+    _show(timings, machine, by_size=not (layouts or products or cases))
     if json_file:
         report = {
             "version": _FORMAT_VERSION,
@@ -111,27 +112,40 @@ def bench(
         files.save_json(json_file, report)
 
 
-def _graph_jobs(sizes: Sequence[Dims]) -> list[Callable[..., Timing]]:
+def _check_options(given: Sequence[str]) -> None:
+    suite = next((name for name in given if name in _SUITES), None)
+    if suite and (extra := [name for name in given if name not in (suite, *_SUITES[suite])]):
+        names = ["the operators" if name == "OP" else name for name in extra]
+        raise ArgumentError(f"{suite} has its own cases. Leave out {listing(names, 'and')}.")
+    if "--golden" in given and not suite:
+        raise ArgumentError("--golden names the peer for --cases. Pass --cases FILE too.")
+
+
+def _graph_jobs(sizes: Sequence[Dims], model: Sequence[str], guard: files.Guard) -> list[Callable[..., Timing]]:
+    """`model` is empty, or has a file and then its inputs."""
     if not (sides.installed("onnx") and sides.installed("onnxruntime")):
         raise ArgumentError("--graph needs onnx and onnxruntime. Install opwright[bench].")
     from opwright.bench import graphs
 
-    return [job for shape in sizes or [workloads.shape_of(graphs.SIZE)] for job in graphs.chains(shape)]
+    if not model:
+        return [job for shape in sizes or [workloads.shape_of(graphs.SIZE)] for job in graphs.chains(shape)]
+    if sizes:
+        raise ArgumentError("a model's inputs have their own sizes. Leave out --size.")
+    loaded = operators.load_graph(path := Path(model[0]), [], guard, fuse=True)
+    given = settings.pairs(model[1:], list(loaded.inputs), "an input", path)
+    inputs = {name: files.read_tensor(name, text, guard) for name, text in given.items()}
+    return [functools.partial(graphs.measure, path.name, path, loaded, inputs)]
 
 
-def _layout_jobs() -> list[Callable[..., Timing]]:
+def _suite(name: str) -> Any:
+    """The module of a benchmark that needs PyTorch."""
     if not sides.installed("torch"):
-        raise ArgumentError("--layouts needs PyTorch. Install opwright[torch].")
-    from opwright.bench import layouts
-
-    return layouts.jobs()
+        raise ArgumentError(f"--{name} needs PyTorch. Install opwright[torch].")
+    return importlib.import_module(f"opwright.bench.{name}")
 
 
 def _training_jobs(sizes: Sequence[Dims], asked: Sequence[str] | None) -> list[Callable[..., Timing]]:
-    if not sides.installed("torch"):
-        raise ArgumentError("--training needs PyTorch. Install opwright[torch].")
-    from opwright.bench import training
-
+    training = _suite("training")
     types = [row[0] for row in _combinations(kl_div, asked or ["float32"])]
     losses = [job for shape in sizes or [training.LOGITS] for kind in types for job in training.losses(shape, kind)]
     blocks = [job for kind in types for job in training.blocks(kind)] if not sizes else []

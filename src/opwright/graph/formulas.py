@@ -146,6 +146,11 @@ def standardised(x: Tensor, axes: Ints, epsilon: float, empty: bool) -> tuple[Te
     return y, offset + mean / factor, inverse
 
 
+def steps_from(zero: Tensor | None, x: Tensor) -> Tensor:
+    """An int32 from quantised bytes. It passes through int16, so that a product can tell how few bits it has."""
+    return (x if zero is None else x.astype(ow.int16) - zero).astype(ow.int32)
+
+
 def largest(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
     return _of_nothing(-math.inf, x, axes, keepdims) if empty else ow.max(x, axes, keepdims)
 

@@ -42,8 +42,8 @@ def _einsum(*operands: Tensor, equation: str) -> Tensor:
 
 def _matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None) -> Tensor:
     """A vector of zero points has one for each row of `a`, or for each column of `b`."""
-    left = a.astype(ow.int32) - (0 if a_zero is None else a_zero[:, None] if a_zero.ndim == 1 else a_zero)
-    return left @ (b.astype(ow.int32) - (0 if b_zero is None else b_zero))
+    by_row = a_zero[:, None] if a_zero is not None and a_zero.ndim == 1 else a_zero
+    return formulas.steps_from(by_row, a) @ formulas.steps_from(b_zero, b)
 
 
 def _batch_norm(

@@ -24,7 +24,9 @@ _ZERO = Number(dtypes.float32, 0.0)
 
 def _shape(x: None, *, start: int = 0, end: int = _NO_END, dims: Lengths) -> Array | TensorType:
     part = None if dims is None else dims[start:end]
-    return np.array(part, np.int64) if is_known(part) else TensorType(dtypes.int64, (None if part is None else len(part),))
+    return (
+        np.array(part, np.int64) if is_known(part) else TensorType(dtypes.int64, (None if part is None else len(part),))
+    )
 
 
 def _size(x: None, *, dims: Lengths) -> Array | TensorType:

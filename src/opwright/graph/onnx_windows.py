@@ -10,6 +10,7 @@ import opwright as ow
 from opwright import dtypes
 from opwright.dtypes import ALL
 from opwright.errors import ArgumentError
+from opwright.graph.formulas import steps_from
 from opwright.graph.rules import NUMBERS, Floats, Ints, Rule
 from opwright.language import windows
 from opwright.language.lengths import each_counted
@@ -87,8 +88,8 @@ def _conv_integer(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    images = x.astype(ow.int32) - (0 if x_zero is None else x_zero)
-    filters = weight.astype(ow.int32) - (0 if weight_zero is None else weight_zero.reshape(-1, *[1] * (x.ndim - 1)))
+    by_filter = None if weight_zero is None else weight_zero.reshape(-1, *[1] * (x.ndim - 1))
+    images, filters = steps_from(x_zero, x), steps_from(by_filter, weight)
     return _conv(images, filters, auto_pad=auto_pad, dilations=dilations, group=group, pads=pads, strides=strides)
 
 

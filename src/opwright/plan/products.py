@@ -50,7 +50,7 @@ def _contracted(total: Reduce, memory: Memory) -> Node:
     a, b = map(stored, factors)
     length = shapes.count(total.source.shape, total.axes)
     is_small = size * size * length < _LEAST_TERMS * first * second
-    is_exact_in_floats = a.dtype.itemsize + b.dtype.itemsize <= 3 and length < 2**29
+    is_exact_in_floats = (bits := 8 * (a.dtype.itemsize + b.dtype.itemsize)) < 53 and length <= 2 ** (53 - bits)
     if is_small or not (total.dtype in dtypes.FLOATS or is_exact_in_floats):
         terms = stretched(cast(a, total.dtype) * cast(b, total.dtype), total.source.shape)
         return total.with_sources([terms])

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opwright.plan.host_tracing import value_of
 from opwright.backends.cpu.records import Space
 from opwright.ir.indexed import Data
 from opwright.ir.node import Input, Node, Position
 from opwright.ir.program import Store
 from opwright.ir.shapes import Dims, Shapes, Strided, broadcast_strides, dense_strides
-from opwright.ir.symbols import Shape
 from opwright.plan.accesses import Access, access_of, memory_order
+from opwright.plan.host_tracing import value_of
 from opwright.plan.kernels import Blocks, Plan
 
 _ALIGNMENT = 64
