@@ -11,6 +11,29 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sm90", action="store_true", help="Compile for an H100 whatever Triton's interpreter runs.")
+
+
+@pytest.fixture(autouse=True)
+def _compile_what_is_interpreted(request, monkeypatch):
+    if not request.config.getoption("--sm90"):
+        return
+    from opwright.backends.triton import loading
+    from opwright.bench import sm90
+
+    def build(*call, interpreted, build=loading.build):
+        def launch(*arguments):
+            kernels = []
+            sm90.compiling(loading.plan_of(*call), kernels)(*arguments)
+            assert all(kernel.asm["cubin"] for kernel in kernels)
+            build(*call, interpreted=interpreted)(*arguments)
+
+        return launch
+
+    monkeypatch.setattr(loading, "build", build)
+
+
 def pytest_configure(config):
     """A run has a cache of its own. Its workers inherit it, so that what one has built serves the others."""
     if not hasattr(config, "workerinput"):

@@ -109,3 +109,13 @@ def test_indices_in_a_loop_are_checked_and_have_gradients(on, rng):
     agrees(ours, lambda t, i: t[0] / 8 + t[2] / 4 + t[2] / 2 + t[1], [(3, 5), np.array([2, 2, 1])], on, rng)
     with pytest.raises(ow.IndexRangeError, match="index 3"):
         ow.operator(ours).on(on)(np.zeros((3, 5)), np.array([0, 3, 1]))
+
+
+def test_small_functions(on, rng):
+    def ours(x, a, b):
+        return ow.lgamma(x), ow.digamma(x), np.signbit(x), np.gcd(a, b), np.lcm(a, b)
+
+    def theirs(x, a, b):
+        return x.lgamma(), x.digamma(), x.signbit(), a.gcd(b), a.lcm(b)
+
+    agrees(ours, theirs, [(50,), *rng.integers(-60, 60, (2, 50))], on, rng)

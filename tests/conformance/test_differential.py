@@ -62,6 +62,7 @@ OF_ONE = {
     "expm1": (np.expm1, 3),
     "log": (np.log, 1.5),
     "log2": (np.log2, 2.5),
+    "log10": (np.log10, 3.5),
     "log1p": (np.log1p, 2),
     "sigmoid": (scipy.special.expit, 3),
     "sinh": (np.sinh, 7),
@@ -77,6 +78,7 @@ OF_ONE = {
     "acos": (np.arccos, 3),
     "atan": (np.arctan, 3),
     "erf": (scipy.special.erf, 3),
+    "erfc": (scipy.special.erfc, 12),
     "ndtr": (scipy.special.ndtr, lambda x: 16 + np.clip(np.nan_to_num(x), -15, 0) ** 2),
 }
 # The same, after how the language spells it.
@@ -126,6 +128,8 @@ def test_no_function_is_left_out():
         "language/test_numpy_names.py",
         "conformance/test_views.py",
         "conformance/test_products.py",
+        "conformance/test_indices.py",
+        "conformance/test_along_axes.py",
         "support/cases.py",
     ]
     elsewhere = set(re.findall(r"\.(\w+)\(", "".join((TESTS / name).read_text() for name in others)))

@@ -144,3 +144,17 @@ def test_constant_tables_and_bit_casts(on):
     assert decode.on(on)(np.uint8([2, 0, 1])).tolist() == np.float32([-8, -0.25, 2]).view(np.int32).tolist()
     levels[0] = 2
     assert decode.on(on)(np.uint8([2, 0, 1])).tolist() == np.float32([16, 0.5, 2]).view(np.int32).tolist()
+
+
+def test_flat_indices_and_counts(on):
+    found = ow.operator(lambda x: (np.flatnonzero(x), np.bincount(x.ravel()))).on(on)(np.array([[0, 3], [1, 1]]))
+    assert [each.tolist() for each in found] == [[1, 2, 3], [1, 2, 0, 1]]
+
+
+def test_put_along_axis(on):
+    def put(x, indices):
+        y = +x
+        np.put_along_axis(y, indices, -1.0, 1)
+        return y
+
+    assert ow.operator(put).on(on)(np.ones((2, 2)), np.array([[1], [0]])).tolist() == [[1, -1], [-1, 1]]

@@ -21,6 +21,10 @@ from opwright.graph.model import ONNX_DTYPES
 
 # LogSoftmax as older opsets spell it out, with a sum that rounds to 1. ONNX's own evaluator fails these too.
 IMPOSSIBLE = r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?"
+# ONNX Runtime and PyTorch do not count what lies beyond the padding either.
+IMPOSSIBLE += "|test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+# Values of attributes that the manual says are not taken.
+REFUSED = r"training_dropout(_default)?(_mask)?$|resize.*(exclude|crop|antialias|_not_)|scatter.*mean|unique.*with_(negative_)?axis"
 
 
 @functools.cache
@@ -40,28 +44,33 @@ def is_of_our_dtypes(model):
     return all(v.type.tensor_type.elem_type in ONNX_DTYPES for v in (*model.graph.input, *model.graph.output))
 
 
+def check_case(case, folder):
+    loaded = graph.load(saved(case.model, folder))
+    for data in case.data_sets:
+        inputs, outputs = ([numpy_helper.to_array(v) if hasattr(v, "dims") else v for v in side] for side in data)
+        results = loaded.run({value.name: x for value, x in zip(case.model.graph.input, inputs, strict=True)})
+        for (name, got), wanted in zip(results.items(), outputs, strict=True):
+            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), case.name
+            assert loaded.outputs[name].dtype == got.dtype and loaded.outputs[name].admits(got.shape), case.name
+            if got.dtype.kind in "biu":
+                np.testing.assert_array_equal(got, wanted, case.name)
+            else:  # bfloat16's is that of ONNX's runner, and float16's allows for one rounding of a softmax
+                rtol = {ow.bfloat16: 2**-6, ow.float16: 2**-9}.get(got.dtype, case.rtol)
+                np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol, case.atol, err_msg=case.name)
+
+
 @pytest.mark.parametrize("op_type", [*onnx_ops.RULES, "Constant"])
-def test_onnxs_own_cases(op_type, tmp_path):
-    assert any(is_of_our_dtypes(case.model) for case in official_cases()[op_type])
-    for case in official_cases()[op_type]:
-        if not is_of_our_dtypes(case.model):
-            with pytest.raises(ow.ArgumentError, match=r"not supported|only tensors|to is \d+"):
-                graph.load(saved(case.model, tmp_path))
-            continue
-        loaded = graph.load(saved(case.model, tmp_path))
-        for data in case.data_sets:
-            inputs, outputs = ([numpy_helper.to_array(v) if hasattr(v, "dims") else v for v in side] for side in data)
-            results = loaded.run({value.name: x for value, x in zip(case.model.graph.input, inputs, strict=True)})
-            for (name, got), wanted in zip(results.items(), outputs, strict=True):
-                assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), case.name
-                assert loaded.outputs[name].dtype == got.dtype and loaded.outputs[name].admits(got.shape), case.name
-                if got.dtype.kind in "biu":
-                    np.testing.assert_array_equal(got, wanted, case.name)
-                else:
-                    rtol = 2**-6 if got.dtype == ow.bfloat16 else case.rtol  # as ONNX's runner has it
-                    np.testing.assert_allclose(
-                        got.astype(float), wanted.astype(float), rtol, case.atol, err_msg=case.name
-                    )
+@pytest.mark.parametrize("are_all", [False, pytest.param(True, marks=pytest.mark.exhaustive)], ids=["some", "all"])
+def test_onnxs_own_cases(op_type, are_all, tmp_path):
+    cases = official_cases()[op_type]
+    ours = [case for case in cases if is_of_our_dtypes(case.model) and not re.search(REFUSED, case.name)]
+    single = [case for case in ours if len(case.model.graph.node) == 1]
+    assert single
+    for case in ours if are_all else single[:: len(single) // 4 + 1]:
+        check_case(case, tmp_path)
+    for case in (case for case in cases if are_all and not any(case is own for own in ours)):
+        with pytest.raises(ow.OpwrightError, match=r"not supported|only tensors|Pass|random|takes"):
+            check_case(case, tmp_path)
 
 
 class Block(torch.nn.Module):
@@ -164,12 +173,14 @@ def test_an_initializer_that_is_an_input_is_a_default(tmp_path):
 
 
 def test_unsupported_nodes_are_listed_in_one_error(tmp_path):
-    nodes = "[m1] a = MatMul(x, x) b = Relu(a) [m2] c = MatMul(b, b) [low] d = relu(c) [own] y = my.Thing(d)"
+    nodes = "[m1] a = Det(x) b = Relu(a) [m2] c = Det(b) [low] d = relu(c) [own] y = my.Thing(d)"
     with pytest.raises(ow.ArgumentError) as caught:
         graph.load(saved(onnx_text("(float[2, 2] x) => (float[2, 2] y)", nodes), tmp_path))
-    assert "MatMul: 'm1', 'm2'\n  relu (did you mean Relu?): 'low'\n  Thing (of the unknown domain 'my'): 'own'" in str(
-        caught.value
-    )
+    assert str(caught.value).splitlines()[1:4] == [
+        "  Det: 2 nodes, the first of which is 'm1'",
+        "  relu (did you mean Relu?): 'low'",
+        "  Thing (of the unknown domain 'my'): 'own'",
+    ]
 
 
 @pytest.mark.parametrize(

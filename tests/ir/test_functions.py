@@ -34,6 +34,8 @@ EXACT = {
     "acosh": (mp.acosh, np.arccosh, (1, 1e308)),
     "atanh": (mp.atanh, np.arctanh, (-1, 1)),
     "erf": (mp.erf, scipy.special.erf, (-30, 30)),
+    "erfc": (mp.erfc, scipy.special.erfc, (-30, 30)),
+    "log10": (mp.log10, np.log10, (0, 1e308)),
     "log1p": (mp.log1p, np.log1p, (-1, 1e308)),
     "sinh": (mp.sinh, np.sinh, (-712, 712)),
     "cosh": (mp.cosh, np.cosh, (-712, 712)),
@@ -105,6 +107,15 @@ def test_functions_of_two_arguments(name, dtype, rng):
 def test_digits_are_kept_near_multiples_of_a_right_angle(name):
     x = (np.arange(1, 400_000) * (np.pi / 2)).astype(np.float32)
     assert worst_ulp(operator_of(name)(x), EXACT[name][1](x.astype(float))) <= FUNCTIONS[name].max_ulp
+
+
+@pytest.mark.parametrize(("name", "exact"), [("lgamma", lambda x: mp.log(abs(mp.gamma(x)))), ("digamma", mp.digamma)])
+@pytest.mark.parametrize("dtype", [ow.float32, ow.float64])
+def test_the_gamma_functions(name, exact, dtype, rng):
+    """Their error is absolute near their zeros."""
+    x = np.concatenate([rng.uniform(-30, 30, 300), 10 ** rng.uniform(-30, 30, 100)]).astype(dtype)
+    bound = 32 * np.finfo(dtype).eps
+    np.testing.assert_allclose(operator_of(name)(x), [float(exact(mp.mpf(float(v)))) for v in x], bound, bound)
 
 
 @pytest.mark.parametrize("name", ROUNDINGS)

@@ -224,3 +224,11 @@ def test_gradients_on_the_simulator(name, shapes, attributes, twin):
     found = getattr(ops, name).gradient().on("sim:ascend910b")(*arrays, **attributes)
     for ours, theirs in zip(listed(found), torch.autograd.grad(result, inputs, seed.double()), strict=True):
         within_tolerance(ours, theirs)
+
+
+def test_a_rule_for_an_operator_that_updates():
+    @ow.operator(gradient=lambda x, grad: grad * 5)
+    def double(x: ow.InOut):
+        x *= 2
+
+    assert double.gradient()(np.ones(1), np.ones(1)).tolist() == [5]

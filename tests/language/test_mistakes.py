@@ -37,7 +37,7 @@ IN_THE_BODY = [
     (lambda x: x.split(2), "Its number is the size of a part"),
     (lambda x: torch.chunk(x, 2), r"Write ow\.split\("),
     (lambda x: torch.max(x, 0), r"ow\.argmax\(x, axis\) for their indices, or ow\.maximum"),
-    (lambda x: np.maximum.accumulate(x), "Build it from"),
+    (lambda x: np.subtract.accumulate(x), "Build it from"),
     (lambda x: ow.sum(x, 0, np.float32), "keepdims is"),
     (lambda x: x.float(), "astype"),
     (lambda x: float(x), "astype"),
@@ -46,8 +46,7 @@ IN_THE_BODY = [
     (lambda x: x > 0 & x, r"\(x > 0\) & \(x < 1\)"),
     (lambda x: x.astype("float17"), "'float17' is not a dtype"),
     (lambda x: x.astype(np.complex64), r"ow\.float32"),
-    (lambda x: x[x > 0], "cannot be indexed by another"),
-    (lambda x: x[[0, 1]], "or by a list"),
+    (lambda x: x[x], "an index must be an integer"),
     (lambda x: x[0.5], "cannot be a length or an index"),
     (lambda x: x[::0], "step is 0"),
     (lambda x: x[..., 0, ...], "more than one"),
@@ -68,12 +67,11 @@ IN_THE_BODY = [
     (lambda x: np.pad(x, -1), "use a slice"),
     (lambda x: x / len(x), r"x\.shape\[0\]"),
     (lambda x: sum(x), r"ow\.sum"),
-    (lambda x: x + np.ones(3), "Pass arrays to the operator as inputs"),
-    (lambda x: np.ones(3) + x, "Pass arrays to the operator as inputs"),
+    (lambda x: x + np.ones(2**20 + 1), "Pass it to the operator as an input"),
     (lambda x: x + "1", "neither a traced tensor nor a number"),
     (lambda x: divmod(x, x), "unsupported operand"),
     (lambda x: x @ 2, "write \\*"),
-    (lambda x: np.dot(x, x), "a @ b"),
+    (lambda x: np.dot(x, x[None, None]), "a @ b"),
     (lambda x: ow.einsum("i,i", x), "not for 1 operands"),
     (lambda x: ow.einsum("ij->j", x), "not for 1 dimensions"),
     (lambda x: ow.einsum("i->k", x), "a new one"),
@@ -133,10 +131,7 @@ def test_mistakes_with_updates():
     def assigns(x):
         x[...] = 1
 
-    def in_part(x: ow.InOut):
-        x[x > 0] = x
-
-    for function, advice in [(renames, r"x\[...\] = value"), (assigns, r"ow\.InOut"), (in_part, r"ow\.where")]:
+    for function, advice in [(renames, r"x\[...\] = value"), (assigns, r"ow\.InOut")]:
         with pytest.raises(ow.TraceError, match=advice):
             ow.operator(function)(X)
 

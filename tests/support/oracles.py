@@ -5,7 +5,7 @@ import torch
 
 import opwright as ow
 
-BACK_ENDS = ["cpu", "triton-interpreter"]
+BACK_ENDS = ["cpu", "triton-interpreter", *["cuda"] * torch.cuda.is_available()]
 
 
 def made(spec, rng):

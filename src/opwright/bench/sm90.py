@@ -15,7 +15,10 @@ from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
 from opwright.language.operator import Operator
 from opwright.plan.fusion import Aliases
+from opwright.plan.kernels import Plan
 from opwright.runtime.on_device import INTERPRETER, OnDevice
+
+_BY_PYTORCH = ("_check_indices", "_order", "_scan", "_scatter")  # which would meet values that no kernel has written
 
 
 class _Driver:
@@ -29,28 +32,33 @@ class _Driver:
         return 0
 
 
+def compiling(plan: Plan, kernels: list[Any]) -> Callable[..., None]:
+    """A launcher that adds each of its compiled kernels to the list, and runs nothing."""
+    scope = executed("opwright_triton", module.for_call(plan), {})
+
+    def warm_up(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
+        with mock.patch.object(triton.runtime.driver, "_active", _Driver()):
+            kernels.append(kernel.warmup(*arguments, grid=(programs,), **options, **scope["_OPTIONS"]))
+
+    scope |= dict.fromkeys(_BY_PYTORCH, lambda *_: None) | {"_launch": warm_up}
+    launch: Callable[..., None] = scope["launch"]
+    return launch
+
+
 class _Compiling(OnDevice):
     kernels: list[Any]
 
     def _launcher(
         self, program: Program, shapes: Shapes, aliases: Aliases, strides: loading.Strides
     ) -> Callable[..., None]:
-        scope = executed("opwright_triton", module.for_call(loading.plan_of(program, shapes, aliases, strides)), {})
-
-        def warm_up(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
-            self.kernels.append(kernel.warmup(*arguments, grid=(programs,), **options, **scope["_OPTIONS"]))
-
-        scope["_launch"] = warm_up
-        launch: Callable[..., None] = scope["launch"]
-        return launch
+        return compiling(loading.plan_of(program, shapes, aliases, strides), self.kernels)
 
 
 def compiled(operator: Operator, /, *args: Any, **kwargs: Any) -> list[Any]:
     """Triton's compiled kernel for each launch. The tensors are on the CPU, and are neither read nor written."""
     call = _Compiling(operator._signature, operator._dispatcher.trace, INTERPRETER)
     call.kernels = []
-    with mock.patch.object(triton.runtime.driver, "_active", _Driver()):
-        call(*args, **kwargs)
+    call(*args, **kwargs)
     return call.kernels
 
 

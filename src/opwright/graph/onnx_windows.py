@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from opwright.graph.formulas import steps_from
 from opwright.graph.rules import NUMBERS, Floats, Ints, Rule
 from opwright.language import windows
 from opwright.language.lengths import each_counted
-from opwright.language.tensor import Tensor
+from opwright.language.tensor import Tensor, Value
 
 _AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
 _BYTES = (dtypes.int8, dtypes.uint8)
@@ -186,18 +187,17 @@ def _resize(
     keep_aspect_ratio_policy: Literal["stretch"] = "stretch",
     mode: Literal["nearest", "linear", "cubic"] = "nearest",
     nearest_mode: Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"] = "round_prefer_floor",
-    dims: Ints,
+    dims: Ints = (),
 ) -> Tensor:
     """One axis after another."""
     axes = each_counted(axes or tuple(range(x.ndim)), x.ndim)
     if len(sizes or scales) != len(axes) or (mode != "nearest" and x.dtype not in dtypes.FLOATS):
         raise ArgumentError(f"it needs {len(axes)} sizes or scales, and floats to interpolate between. Pass those.")
     for k, axis in enumerate(axes):
-        scale = sizes[k] / max(dims[axis], 1) if sizes else scales[k]
-        if scale == 1:
+        if (scale := Fraction(sizes[k], max(dims[axis], 1)) if sizes else _meant(scales[k])) == 1:
             continue
-        count = sizes[k] if sizes else math.floor(np.float32(scale) * np.float32(dims[axis]))
-        place = _source(ow.arange(count, dtype=ow.float64), count, dims[axis], scale, coordinate_transformation_mode)
+        count = sizes[k] if sizes else x.shape[axis] * scale.numerator // scale.denominator
+        place = _source(count, x.shape[axis], scale, coordinate_transformation_mode)
         if mode == "nearest":
             x = ow.take(x, _ROUNDINGS[nearest_mode](place).astype(ow.int64), axis, mode="clip")
             continue
@@ -211,14 +211,25 @@ def _resize(
     return +x
 
 
-def _source(index: Tensor, count: int, length: int, scale: float, transformation: str) -> Tensor:
+def _meant(scale: float) -> Fraction:
+    """The simplest ratio that a float32 stands for, so that 0.7 of 10 elements are 7."""
+    if not 0 < scale < 2**24:
+        raise ArgumentError(f"it has the scale {scale}. Pass one above 0 and below 2^24.")
+    near = Fraction(scale).limit_denominator(2**12)
+    return near if np.float32(near) == np.float32(scale) else Fraction(scale)
+
+
+def _source(count: Value, length: Tensor, scale: Fraction, transformation: str) -> Tensor:
     """Where each of `count` new elements lies among `length` old ones."""
+    index = ow.arange(count, dtype=ow.float64)
     if transformation == "align_corners":
-        return index * (length - 1) / max(count - 1, 1)
-    if transformation == "asymmetric" or (transformation == "pytorch_half_pixel" and count == 1):
-        return index / scale
-    offset = length / 2 * (1 - count / (scale * length)) if transformation == "half_pixel_symmetric" else 0
-    return offset + (index + 0.5) / scale - 0.5
+        return index * (length - 1) / ow.maximum(count - 1, 1)
+    if transformation == "asymmetric":
+        return index * scale.denominator / scale.numerator
+    if transformation == "half_pixel_symmetric":
+        return ((2 * index + 1 - count) * scale.denominator / scale.numerator + length - 1) / 2
+    place = (index + 0.5) * scale.denominator / scale.numerator - 0.5
+    return ow.where(count == 1, 0, place) if transformation == "pytorch_half_pixel" else place
 
 
 def _cubic(distance: Tensor, a: float) -> Tensor:
@@ -236,5 +247,11 @@ RULES: dict[str, Rule] = {
     "AveragePool": Rule(_average_pool),
     "GlobalAveragePool": _global(ow.mean),
     "GlobalMaxPool": _global(ow.max),
-    "Resize": Rule(_resize, ALL, settings={1: "roi", 2: "scales", 3: "sizes"}, ignores=("extrapolation_value",)),
+    "Resize": Rule(
+        _resize,
+        ALL,
+        settings={1: "roi", 2: "scales", 3: "sizes"},
+        ignores=("extrapolation_value",),
+        needs_dims=lambda given: bool(given.get("sizes")),
+    ),
 }

@@ -214,10 +214,8 @@ def any_program(trace: Tracer, types: tuple[DType, ...], statics: Statics) -> Pr
     with contextlib.suppress(RanksNeededError):
         return trace(types, statics)
     usual = (2, 3, 4, 1, 5)
-    for ranks in ((first, *[other] * (len(types) - 1)) for first in usual for other in (first, *usual)):
-        with contextlib.suppress(TraceError):
-            return trace(types, statics, example_of(ranks))
-    for ranks in itertools.islice(itertools.product(usual, repeat=len(types)), _MOST_TRIED):
+    likely = ((first, *[other] * (len(types) - 1)) for first in usual for other in (first, *usual))
+    for ranks in dict.fromkeys([*likely, *itertools.islice(itertools.product(usual, repeat=len(types)), _MOST_TRIED)]):
         with contextlib.suppress(TraceError):
             return trace(types, statics, example_of(ranks))
     return trace(types, statics, example_of((usual[0],) * len(types)))

@@ -23,7 +23,8 @@ import numpy as np
 from opwright.language.accesses import accesses, imports, nested
 from opwright.runtime import torch_tensors
 
-_FIXED_PACKAGES = {"opwright", "numpy", "torch", "ml_dtypes", *sys.stdlib_module_names}
+_LIBRARIES = {"opwright", "numpy", "torch", "ml_dtypes"}
+_LAYER_STATE = {"_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks"}
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
 _MOST_OBJECTS = 20_000  # past it, the search gives up, and everything counts as changed
 
@@ -187,7 +188,10 @@ class Captures:
             return
         listed = _read(value, [dir])
         names = self._names & {*own, *(listed if isinstance(listed, list) else ())}
-        if not self._names.isdisjoint(_BY_COMPUTED_NAME):
+        is_layer = own.keys() >= _LAYER_STATE and self._is_library_layer(kind)
+        if is_layer:
+            names |= _LAYER_STATE
+        if is_layer or not self._names.isdisjoint(_BY_COMPUTED_NAME):
             names |= {name for name in own if not name.startswith("_")}
             self._watch(own.__len__)
         for name in sorted(names):
@@ -221,7 +225,12 @@ class Captures:
     def _is_fixed(self, module: str | None) -> bool:
         """Whether it belongs to a library whose state is none of the author's."""
         package = _package(module)
-        return package == "opwright" or (package != self._package and package in _FIXED_PACKAGES)
+        return package in _LIBRARIES or (package != self._package and package in sys.stdlib_module_names)
+
+    def _is_library_layer(self, kind: type) -> bool:
+        """Whether one of PyTorch's modules runs code that the search does not read. That may use all of its state."""
+        forwards = (vars(base).get("forward") for base in kind.__mro__ if base.__name__ != "Module")
+        return any(isinstance(each, types.FunctionType) and self._is_library(each) for each in forwards)
 
     def _is_library(self, function: types.FunctionType) -> bool:
         module = function.__globals__.get("__name__")

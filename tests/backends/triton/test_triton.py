@@ -292,3 +292,10 @@ def test_calls_never_wait_and_can_be_captured():
     graph.replay()
     assert first == second == third
     within_tolerance(accum.cpu(), as_array(1 + 3 * x.cpu().double() ** 2))
+
+
+def test_products_and_indices_compile_for_sm_90():
+    layer = ow.operator(lambda table, ids, weight: np.sort(table[ids] @ weight))
+    kernels = sm90.compiled(layer, torch.ones(50, 64).half(), torch.arange(70), torch.ones(64, 80).half())
+    assert all(kernel.asm["cubin"] for kernel in kernels)
+    assert sum("mma" in kernel.asm["ptx"] for kernel in kernels) == 1

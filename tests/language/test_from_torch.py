@@ -1,0 +1,105 @@
+"""`ow.from_torch`, against the functions themselves in eager PyTorch."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from support.oracles import BACK_ENDS, agrees
+
+import opwright as ow
+
+FUNCTIONS = {
+    "group norm": (lambda x, w: F.group_norm(x, 2, w, w.flip(0)), [(2, 4, 5), (4,)]),
+    "loss": (lambda x, labels: F.cross_entropy(x, labels, ignore_index=1), [(4, 5), np.array([0, 1, 4, 2])]),
+    "resize": (lambda x: F.interpolate(x, size=(5, 3), mode="bilinear"), [(1, 2, 3, 4)]),
+    "convolutions": (lambda x, w: F.conv_transpose1d(F.conv1d(x, w, padding=1), w, stride=2), [(2, 3, 6), (4, 3, 3)]),
+    "routing": (lambda x: x.softmax(-1).topk(2), [(3, 6)]),
+    "masks": (lambda x: x[x > 0].cumsum(0), [(3, 6)]),
+}
+
+
+@pytest.mark.parametrize("on", BACK_ENDS)
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_values_and_gradients(name, on, rng):
+    function, specs = FUNCTIONS[name]
+    operator = ow.from_torch(function)
+    inputs = [torch.from_numpy(rng.normal(size=spec) if isinstance(spec, tuple) else spec) for spec in specs]
+    torch.testing.assert_close(operator.on(on)(*inputs), function(*inputs))
+    if on == "cpu":
+        assert torch.autograd.gradcheck(operator, [x.requires_grad_(x.is_floating_point()) for x in inputs])
+
+
+@pytest.mark.parametrize("on", BACK_ENDS)
+def test_a_fully_masked_row_of_attention_is_0(on):
+    def attend(x, mask):
+        return F.scaled_dot_product_attention(x, x, x, mask)
+
+    x, mask = torch.ones(1, 2, 3, requires_grad=True), torch.tensor([[True, False], [False, False]])
+    assert ow.from_torch(attend).on(on)(x.detach(), mask).tolist() == [[[1, 1, 1], [0, 0, 0]]]
+    ow.from_torch(attend)(x, mask).sum().backward()
+    assert x.grad.tolist() == [[[1, 1, 1], [0, 0, 0]]]
+
+
+def test_one_trace_serves_all_lengths_but_for_a_branch_on_them():
+    traces = []
+
+    def pairs(x, note=traces.append):
+        note(x.ndim)
+        y = x.reshape(x.shape[0], -1, 2).sum(-1) / x.shape[1]
+        return -y if x.shape[0] > 100 else y
+
+    operator = ow.from_torch(pairs)
+    for shape, count in [((3, 4), 1), ((7, 10), 1), ((50, 6), 1), ((101, 4), 2), ((200, 8), 2), ((9, 12), 2)]:
+        x = torch.randn(shape)
+        torch.testing.assert_close(operator(x), pairs(x, lambda _: None))
+        assert len(traces) == count
+
+
+def test_attributes_lists_options_and_arrays():
+    def scaled(tensors: list[torch.Tensor], bias: torch.Tensor | None = None, factor: float = 2.0, dims=(0,)):
+        return [(x * factor).sum(dims) + (0 if bias is None else bias) for x in tensors], None
+
+    operator, x = ow.from_torch(scaled), torch.arange(6.0).reshape(2, 3)
+    for options in ({}, {"bias": x[0, :1]}, {"factor": -1.5, "dims": [0, 1]}):
+        torch.testing.assert_close(operator([x, x.T], **options), scaled([x, x.T], **options))
+    (y,), _ = pickle.loads(pickle.dumps(operator))([x.numpy()])
+    np.testing.assert_array_equal(y, np.float32([6, 10, 14]), strict=True)
+
+
+def test_an_update_in_place_reaches_the_callers_tensor():
+    def step(weight, grad, lr: float):
+        weight[1:].sub_(grad[1:], alpha=lr)
+        return weight.sum()
+
+    weight = torch.ones(3)
+    assert ow.from_torch(step)(weight, torch.tensor([1.0, 2.0, 4.0]), 0.25).item() == 1.5
+    assert weight.tolist() == [1, 0.5, 0]
+
+
+def test_a_frozen_module_and_a_call_from_another_operator(rng):
+    network = torch.nn.Sequential(torch.nn.Linear(4, 5), torch.nn.GELU(), torch.nn.LayerNorm(5)).double()
+    with pytest.raises(ow.TraceError, match="requires grad, and it would get none"):
+        ow.from_torch(network)(torch.ones(3, 4).double())
+    inner = ow.from_torch(network.requires_grad_(False))
+    agrees(lambda x: inner(x + 1) * 2, lambda x: network(x + 1) * 2, [(3, 4)], "cpu", rng)
+    network[0].weight.mul_(-2)
+    x = torch.randn(3, 4).double()
+    torch.testing.assert_close(inner(x), network(x))
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda x: torch.linalg.eigvalsh(x), "cannot take aten._linalg_eigh"),
+        (lambda x: x + torch.rand_like(x), "is random"),
+        (lambda x: x if x.sum() > 0 else -x, "control flow depends on a tensor's elements"),
+        (lambda x: torch.fft.fft(x).abs(), "cannot take|complex"),
+        (lambda x: x.reshape(3), "the function raises RuntimeError"),
+    ],
+)
+def test_what_it_cannot_take_is_named_with_the_users_line(function, words):
+    with pytest.raises(ow.TraceError, match=words) as caught:
+        ow.from_torch(function)(torch.ones(2, 2))
+    assert f"test_from_torch.py:{function.__code__.co_firstlineno} " in str(caught.value)
