@@ -119,7 +119,7 @@ OF_INTEGERS = {
 }
 REDUCTIONS = ["sum", "mean", "max", "min", "argmax", "argmin"]
 CASTS = [ow.float32, ow.float16, ow.bfloat16, ow.int64, ow.int32, ow.int16, ow.int8, ow.uint8, ow.bool_]
-NO_ARITHMETIC = {"operator", "require", "get_num_threads", "set_num_threads"}
+NO_ARITHMETIC = {"operator", "from_torch", "require", "get_num_threads", "set_num_threads"}
 
 
 def test_no_function_is_left_out():

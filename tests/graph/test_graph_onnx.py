@@ -24,7 +24,8 @@ IMPOSSIBLE = r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?"
 # ONNX Runtime and PyTorch do not count what lies beyond the padding either.
 IMPOSSIBLE += "|test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 # Values of attributes that the manual says are not taken.
-REFUSED = r"training_dropout(_default)?(_mask)?$|resize.*(exclude|crop|antialias|_not_)|scatter.*mean|unique.*with_(negative_)?axis"
+REFUSED = r"training_dropout(_default)?(_mask)?$|resize.*(exclude|crop|antialias|_not_)|scatter.*mean"
+REFUSED += "|unique.*with_(negative_)?axis"
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import opwright as ow
 FUNCTIONS = {
     "group norm": (lambda x, w: F.group_norm(x, 2, w, w.flip(0)), [(2, 4, 5), (4,)]),
     "loss": (lambda x, labels: F.cross_entropy(x, labels, ignore_index=1), [(4, 5), np.array([0, 1, 4, 2])]),
+    "losses": (lambda x, labels: F.cross_entropy(x, labels, reduction="none"), [(2, 5), np.array([4, 2])]),
     "resize": (lambda x: F.interpolate(x, size=(5, 3), mode="bilinear"), [(1, 2, 3, 4)]),
     "convolutions": (lambda x, w: F.conv_transpose1d(F.conv1d(x, w, padding=1), w, stride=2), [(2, 3, 6), (4, 3, 3)]),
     "routing": (lambda x: x.softmax(-1).topk(2), [(3, 6)]),

@@ -8,6 +8,8 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 import opwright as ow
 
+_MOST_POOLS = 24  # the samples of a max pool are over a thousand, and each is compiled by itself
+
 
 def database():
     """By name. Importing it takes several seconds."""
@@ -21,7 +23,8 @@ def samples_of(info, most=None):
     dtype = next(d for d in (torch.float32, torch.int64, torch.bool, *info.dtypes) if d in info.dtypes)
     torch.manual_seed(0)
     found = list(info.sample_inputs("cpu", dtype, requires_grad=info.supports_autograd and dtype.is_floating_point))
-    return found if most is None else found[:: -(-len(found) // most) or 1]
+    most = most or (_MOST_POOLS if "max_pool" in info.name else len(found) or 1)
+    return found[:: -(-len(found) // most) or 1]
 
 
 def compare(info, sample):

@@ -54,7 +54,7 @@ def einsum(subscripts: str, *operands: Value) -> Tensor:
     batch = sorted(label for label in counts if isinstance(label, int))
     kept: list[Hashable] = [*batch, *sorted(label for label, n in counts.items() if isinstance(label, str) and n == 1)]
     if arrow:
-        kept = _labels(output, len(output.replace("...", "")) + len(batch))
+        kept = _labels(output, len(output.replace("...", "")) + len(batch) * ("..." in output))
         if len(set(kept)) < len(kept) or not counts.keys() >= set(kept):
             raise mistake(f"the output of {subscripts!r} has a letter twice, or a new one.", "Use the inputs' letters.")
 

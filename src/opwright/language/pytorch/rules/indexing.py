@@ -74,6 +74,11 @@ def _take(step: Step, x: Tensor, index: Tensor) -> Tensor:
     return indices.take(x, index)
 
 
+@rule("put")
+def _put(step: Step, x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    return reshape(indices.scatter(ravel(x), ravel(index), ravel(source), 0, "add" if accumulate else "set"), x.shape)
+
+
 @rule("embedding")
 def _embedding(
     step: Step, weight: Tensor, index: Tensor, padding_idx: int = -1, by_frequency: bool = False, sparse: bool = False

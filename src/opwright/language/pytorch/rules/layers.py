@@ -39,6 +39,11 @@ def _addmm(step: Step, x: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: An
     return scaled if beta == 0 else scaled + (x if beta == 1 else x * beta)
 
 
+@rule("bilinear")
+def _bilinear(step: Step, a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return _affine(einsum("...i,oij,...j->...o", a, weight, b), None, bias)
+
+
 @rule("einsum")
 def _einsum(step: Step, equation: str, tensors: Sequence[Tensor], path: object = None) -> Tensor:
     return einsum(equation, *map(step.promoted, tensors))
@@ -75,6 +80,15 @@ def _group_norm(
     grouped = reshape(x, [x.shape[0], *each, math.prod(x.shape[2:])])
     weight, bias = (None if part is None else reshape(part, [*each, 1]) for part in (weight, bias))
     return reshape(_affine(_normalised(grouped, (-2, -1), eps), weight, bias), x.shape)
+
+
+@rule("native_group_norm")
+def _group_norm_and_statistics(
+    step: Step, x: Tensor, weight: Any, bias: Any, batch: Any, channels: Any, places: Any, groups: Any, eps: Any
+) -> list[Tensor]:
+    rows = reshape(x, [batch, groups, channels // groups * places])
+    statistics_of_rows = reductions.mean(rows, -1), rsqrt(statistics.var(rows, -1) + eps)
+    return [_group_norm(step, x, groups, weight, bias, eps), *statistics_of_rows]
 
 
 @rule("_cdist_forward")
@@ -116,16 +130,19 @@ def _cross_entropy(
     ignore_index: Any = -100,
     smoothing: float = 0.0,
 ) -> Any:
-    """Labels need only their own logarithms. `reduction` is 0 for none, 1 for the mean and 2 for the sum."""
-    if target.dtype in dtypes.FLOATS or smoothing or x.ndim < 2:
+    """Labels need only their own logarithms. `reduction` is 1 for the mean and 2 for the sum.
+
+    With no reduction, PyTorch's tensors without data get the wrong shape from this operator, but not from its parts.
+    """
+    if target.dtype in dtypes.FLOATS or smoothing or x.ndim < 2 or not reduction:
         return NotImplemented
     counts = target != ignore_index
     label, top = where(counts, target, 0), stop_gradient(reductions.max(x, 1, True))
     chosen = taken(x, indices.along_axis(x, expand_dims(label, 1), 1, "strict"))
     losses = squeeze(statistics.logsumexp_of_shifted(x - top, 1, True) - (chosen - top), 1)
     weights = counts.astype(x.dtype) if weight is None else where(counts, indices.take(weight, label, mode="clip"), 0)
-    losses = where(counts, losses * weights, 0)
-    return (losses, reductions.sum(losses) / reductions.sum(weights), reductions.sum(losses))[reduction]
+    total = reductions.sum(where(counts, losses * weights, 0))
+    return total / reductions.sum(weights) if reduction == 1 else total
 
 
 def _gru_cell(state: State, inputs: Tensor, hidden: Tensor) -> State:

@@ -13,7 +13,7 @@ from opwright.ir import node as nodes
 from opwright.language import composed, functions
 from opwright.language.creation import full_like
 from opwright.language.functions import clip, exp, log1p, maximum, minimum, sigmoid, where
-from opwright.language.marks import differentiated_as
+from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.promotion import combined
 from opwright.language.pytorch.rules.table import RULES, Rule, Step, as_dtype, rule
 from opwright.language.tensor import Tensor, lift, typed
@@ -231,3 +231,17 @@ def _mish(x: Tensor) -> Tensor:
 @rule("log_sigmoid")
 def _log_sigmoid(step: Step, x: Tensor) -> Tensor:
     return differentiated_as(minimum(x, 0) - log1p(exp(-abs(x))), -composed.logaddexp(-x, 0))
+
+
+@pointwise("erfinv", "special_erfinv")
+def _erfinv(x: Tensor) -> Tensor:
+    """Newton's steps on the logarithm of erfc, or near 0 on erf itself, from Winitzki's estimate."""
+    size = stop_gradient(abs(x).astype(dtypes.float64))
+    gap = log1p(-size) + log1p(size)
+    offset = 2 / (math.pi * 0.147) + gap / 2
+    root = where(size < 0.01, size, functions.sqrt(functions.sqrt(offset * offset - gap / 0.147) - offset))
+    for _ in range(3):
+        tail, slope = functions.erfc(root), 2 / math.sqrt(math.pi) * exp(-root * root)
+        root = root + where(size < 0.5, size - functions.erf(root), tail * functions.log(tail / (1 - size))) / slope
+    value = functions.copysign(where(size == 1, math.inf, root), stop_gradient(x))
+    return differentiated_as(value, x * (math.sqrt(math.pi) / 2 * exp(value * value)))

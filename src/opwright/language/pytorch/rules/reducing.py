@@ -4,14 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opwright.language import indices, reductions, scans, statistics
+from opwright import dtypes
+from opwright.language import composed, indices, reductions, scans, statistics
+from opwright.language.creation import full
 from opwright.language.functions import exp, where
+from opwright.language.loops import loop
 from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.places import taken
 from opwright.language.pytorch.rules.table import RULES, Rule, Step, rule, with_an_axis
 from opwright.language.reductions import AxisChoice
 from opwright.language.tensor import Tensor
-from opwright.language.views import squeeze
+from opwright.language.views import moveaxis, squeeze
 
 Dims = int | Sequence[int] | None
 
@@ -82,6 +85,17 @@ RULES.update(
         "cummin": _running("minimum"),
     }
 )
+
+
+@rule("logcumsumexp")
+def _logcumsumexp(step: Step, x: Tensor, dim: int) -> Tensor:
+    """No one shift would serve a whole row."""
+
+    def turn(total: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+        return (total := composed.logaddexp(total, item)), total
+
+    items = moveaxis(with_an_axis(x).astype(dtypes.widened(x.dtype)), dim, 0)
+    return moveaxis(loop(turn, full(items.shape[1:], -math.inf, items.dtype), items)[1], 0, dim)
 
 
 def _spread(function: Callable[..., Tensor], *, with_mean: bool) -> Rule:

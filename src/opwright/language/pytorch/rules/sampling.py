@@ -1,4 +1,4 @@
-"""`grid_sample`, in two and three dimensions."""
+"""`grid_sample` and linear interpolation."""
 
 import functools
 import itertools
@@ -11,7 +11,7 @@ from opwright.language.creation import arange
 from opwright.language.functions import floor, isnan, where
 from opwright.language.places import taken
 from opwright.language.pytorch.rules.table import Step, rule
-from opwright.language.tensor import Tensor
+from opwright.language.tensor import Tensor, elementwise
 from opwright.language.views import expand_dims
 
 _LINEAR, _NEAREST = 0, 1
@@ -51,3 +51,26 @@ def _source(coordinate: Tensor, length: Tensor, padding: int, align_corners: boo
         rest, is_even = functions.fmod(distance, span), floor(distance / span) % 2 == 0
         place = where(span == 0, 0, where(is_even, rest, span - rest) + least)
     return where((place <= 0) | isnan(place), 0, where(place >= length - 1, length - 1.0, place))
+
+
+@rule("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d")
+def _interpolate(step: Step, x: Tensor, size: Any, align_corners: bool, *scales: Any) -> Any:
+    """One axis after another, with the last, whose elements must be gathered, where the tensor is smallest."""
+    if x.dtype not in dtypes.FLOATS:
+        return NotImplemented
+    factors = scales[0] if scales and isinstance(scales[0], list | tuple) else scales
+    axes, grows = list(range(2, x.ndim)), step.result.shape[-2] > step.args[0].shape[-2]
+    for axis in reversed(axes) if grows else axes:
+        length, count = x.shape[axis], step.shape[axis]
+        index, factor = arange(count, dtype=dtypes.float64), factors[axis - 2] if axis - 2 < len(factors) else None
+        if align_corners:
+            place = index * (length - 1) / functions.maximum(count - 1, 1)
+        else:
+            place = functions.maximum(((index + 0.5) / factor if factor else (index + 0.5) * length / count) - 0.5, 0)
+        place = where(count == length, index, functions.minimum(place, length - 1))
+        low, trailing = floor(place), tuple(range(axis + 1 - x.ndim, 0))
+        shares = low + 1 - place, place - low
+        near, far = (expand_dims(share.astype(dtypes.widened(x.dtype)), trailing) for share in shares)
+        first, second = (indices.take(x, low.astype(dtypes.int32) + k, axis, mode="clip") for k in (0, 1))
+        x = elementwise("fma", first, near, second * far)
+    return x

@@ -9,7 +9,7 @@ from opwright import dtypes
 from opwright.language import indices, reductions, windows
 from opwright.language.arranging import MAX_PARTS, concatenate
 from opwright.language.creation import arange, ones
-from opwright.language.functions import isnan, maximum, where
+from opwright.language.functions import isnan, maximum, minimum, where
 from opwright.language.marks import differentiated_as
 from opwright.language.places import taken
 from opwright.language.products import einsum
@@ -167,7 +167,24 @@ def _adaptive_avg_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> Tensor:
     return x / math.prod(counts)
 
 
+def _adaptive_max_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> tuple[Tensor, Tensor]:
+    """Each window is gathered at the greatest length that any has, with its last element repeated."""
+    lengths, places = x.shape[-rank:], arange(1)[0]
+    for axis, (n, m) in enumerate(zip(lengths, step.shape[-rank:], strict=True)):
+        starts, lasts = arange(m) * n // m, ((arange(m) + 1) * n - 1) // m
+        own = minimum(starts[:, None] + arange(minimum(n // maximum(m, 1) + 2, n)), lasts[:, None])
+        places = places * n + expand_dims(own, tuple(k for k in range(2 * rank) if k % rank != axis))
+    flat, axes = reshape(x, [*x.shape[:-rank], math.prod(lengths)]), tuple(range(-rank, 0))
+    patches = indices.take(flat, places, -1, mode="clip")
+    is_best = (patches == reductions.max(patches, axes, True)) | isnan(patches)
+    index = reductions.min(where(is_best, places, flat.shape[-1]), axes)
+    rows = reshape(index, [*x.shape[:-rank], math.prod(index.shape[-rank:])])
+    return reshape(taken(flat, indices.along_axis(flat, rows, -1, "clip")), index.shape), index
+
+
 for _rank in (1, 2, 3):
     rule(f"max_pool{_rank}d", f"max_pool{_rank}d_with_indices")(functools.partial(_max_pool, _rank))
     rule(f"avg_pool{_rank}d")(functools.partial(_avg_pool, _rank))
     rule(f"_adaptive_avg_pool{_rank}d")(functools.partial(_adaptive_avg_pool, _rank))
+for _rank in (2, 3):  # PyTorch makes the pool along one axis of the one along two
+    rule(f"adaptive_max_pool{_rank}d")(functools.partial(_adaptive_max_pool, _rank))
