@@ -85,7 +85,8 @@ def _show(loaded: Graph, values: Mapping[str, Any] | None) -> None:
             print(f"{kind} {name!r}: {types[name]}")
     for name, value in loaded._model.outputs.items():
         print(f"output {name!r}: {types[value]}")
-    print(f"{len(loaded._matches):,} nodes run as {len(groups):,} kernel{'s' * (len(groups) != 1)}.")
+    unit = "group" if any(group._has_ranks for group in groups) else "kernel"
+    print(f"{len(loaded._matches):,} nodes run as {len(groups):,} {unit}{'s' * (len(groups) != 1)}.")
     for group in groups:
         print(f"\n{group.name}: {', '.join(map(repr, group.nodes))}")
         print(textwrap.indent(group.source, "    "), end="")

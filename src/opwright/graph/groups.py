@@ -49,6 +49,7 @@ class Group:
         self._calls, self._inference, self._literals, self._operators = calls, inference, literals, operators
         self._alone = calls[0].matched.by if len(calls) == 1 and isinstance(calls[0].matched.by, Operator) else None
         self._updates = calls[0].updates
+        self._has_ranks = any(call.program.ranks is not None for call in calls)  # it may then be many kernels
         self._scalars = calls[0].matched.places(Role.SCALAR) if self._alone else []
         if self._alone:
             self.inputs, self.outputs, self.attributes = calls[0].inputs, calls[0].outputs, dict(calls[0].attributes)
