@@ -119,3 +119,22 @@ def test_small_functions(on, rng):
         return x.lgamma(), x.digamma(), x.signbit(), a.gcd(b), a.lcm(b)
 
     agrees(ours, theirs, [(50,), *rng.integers(-60, 60, (2, 50))], on, rng)
+
+
+def test_a_loops_results_are_used_again(on, rng):
+    def ours(x, w):
+        def step(state, item):
+            return state + item, ((state + item) @ w, (state * item).sum())
+
+        last, (outputs, totals) = ow.loop(step, np.zeros_like(x[0]), x)
+        again = ow.loop(lambda state, item: (np.tanh(state + item), None), last[:1], totals)[0]
+        return np.tanh(outputs), totals * totals * again
+
+    def theirs(x, w):
+        states = x.cumsum(0)
+        totals, again = ((states - x) * x).sum(1), states[-1, :1]
+        for total in totals:
+            again = (again + total).tanh()
+        return (states @ w).tanh(), totals * totals * again
+
+    agrees(ours, theirs, [(3, 2), (2, 4)], on, rng)

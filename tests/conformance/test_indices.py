@@ -151,6 +151,15 @@ def test_flat_indices_and_counts(on):
     assert [each.tolist() for each in found] == [[1, 2, 3], [1, 2, 0, 1]]
 
 
+def test_a_mask_for_the_first_axes(on):
+    def drop(x):
+        y = +x
+        y[x[:, 0] > 0] = 0
+        return y
+
+    assert ow.operator(drop).on(on)(np.array([[-1, 2], [3, 4]])).tolist() == [[-1, 2], [0, 0]]
+
+
 def test_put_along_axis(on):
     def put(x, indices):
         y = +x

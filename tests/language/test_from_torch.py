@@ -1,5 +1,6 @@
 """`ow.from_torch`, against the functions themselves in eager PyTorch."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -7,8 +8,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 from support.oracles import BACK_ENDS, agrees
+from typer.testing import CliRunner
 
 import opwright as ow
+from opwright.cli import app
 
 FUNCTIONS = {
     "group norm": (lambda x, w: F.group_norm(x, 2, w, w.flip(0)), [(2, 4, 5), (4,)]),
@@ -104,3 +107,80 @@ def test_what_it_cannot_take_is_named_with_the_users_line(function, words):
     with pytest.raises(ow.TraceError, match=words) as caught:
         ow.from_torch(function)(torch.ones(2, 2))
     assert f"test_from_torch.py:{function.__code__.co_firstlineno} " in str(caught.value)
+
+
+def test_an_update_depends_on_the_call_and_on_the_layout():
+    def double(x, is_own=True):
+        return (x.contiguous() if is_own else x + 0).mul_(2)
+
+    operator = ow.from_torch(double)
+    for _ in range(2):
+        for x in (torch.ones(2, 3), torch.ones(3, 2).T):
+            expected = x.clone()
+            torch.testing.assert_close((operator(x), x), (double(expected), expected))
+    operator(leaf := torch.ones(2, requires_grad=True), is_own=False).sum().backward()
+    assert leaf.grad.tolist() == [2, 2]
+
+
+def test_a_cache_keeps_no_tensor_of_the_trace():
+    class Positions(torch.nn.Module):
+        length, table = 0, None
+
+        def forward(self, x):
+            if self.length < x.shape[0]:
+                self.length, self.table = x.shape[0], torch.arange(x.shape[0]).cos()
+            return x * self.table[: x.shape[0]] + offsets(3).sum()
+
+    offsets, module = functools.cache(lambda count: torch.arange(count)), Positions()
+    operator = ow.from_torch(module)
+    for length in (4, 6, 3):
+        found, wanted = operator(torch.ones(length)), torch.arange(length).cos() + 3
+        torch.testing.assert_close([found, module(torch.ones(length))], [wanted] * 2)
+
+    kept = []
+    with pytest.raises(ow.TraceError, match="keeps a tensor outside itself"):
+        ow.from_torch(lambda x: kept.append(x + 1) or x * 2)(torch.ones(2))
+    assert not kept
+
+
+def test_a_stock_transformer_layer_and_named_results():
+    layer, x = (
+        torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True).eval().requires_grad_(False),
+        torch.randn(2, 3, 4),
+    )
+    torch.testing.assert_close(ow.from_torch(layer)(x), layer(x))
+    operator = ow.from_torch(lambda x: x.topk(2))
+    for _ in range(2):
+        torch.testing.assert_close(operator(x).indices, x.topk(2).indices)
+
+
+GOLDEN = """
+import torch
+
+def route(x, k):
+    return x.float().cumsum(-1).topk(k)
+
+def decay(weight: torch.Tensor, rate: float = 0.5):
+    weight.mul_(rate)
+"""
+
+
+def test_the_commands_take_a_function(tmp_path, monkeypatch):
+    def run(words):
+        return CliRunner().invoke(app, words.split())
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "golden.py").write_text(GOLDEN)
+    (tmp_path / "cases.csv").write_text(
+        "operator,case_id,input_shape,dtype,attrs,value_range\n"
+        'Route,1,"[[5, 300]]","[""float16""]","{""k"": 4}","[-1, 1]"\n'
+        'Route,2,"[[5, 300]]","[""float32""]","{""k"": 4}","[0, 0]"\n'
+    )
+    np.save("x.npy", np.float32([2, 4]))
+    assert "argsort" in run("explain golden.py:route x=float16:3x4 --attr k=2").output
+    assert "weight" in run("explain golden.py:decay weight=float32:4").output
+    assert run("run golden.py:decay weight=x.npy -o out").exit_code == 0
+    assert np.load("out/weight.npy").tolist() == [1, 2]
+    assert "2 passed" in (checked := run("check golden.py:route --cases cases.csv")).output and checked.exit_code == 0
+    assert run("bench golden.py:route --cases cases.csv --peer torch --rounds 1").output.count("Route, case") == 2
+    assert "is a PyTorch function" in str(run("emit golden.py:decay --soc ascend910b -o project").exception)

@@ -30,6 +30,11 @@ def shift(x):
     return np.pad(x[:, 1:], ((0, 0), (0, 1), (0, 0))).cumsum(1)
 
 
+@ow.operator
+def ranked(x):
+    return np.sort(x)
+
+
 class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -39,12 +44,12 @@ class Model(torch.nn.Module):
 
     def forward(self, ids):
         x = ops.rms_norm(embed(self.table, ids, scale=0.5), self.gain)
-        return self.gate(ops.sinh(shift(attend(x, x, x)) / 8))
+        return self.gate(ops.sinh(shift(attend(x, x, x)) / 8)) + ranked(x)
 
     def expected(self, ids):
         x = F.rms_norm(self.table[ids] * 0.5, (8,), self.gain, 1e-6)
         y = torch.sinh(F.pad(F.scaled_dot_product_attention(x, x, x, scale=1)[:, 1:], (0, 0, 0, 1)).cumsum(1) / 8)
-        return F.silu(y) * y.mean(-1, keepdim=True)
+        return F.silu(y) * y.mean(-1, keepdim=True) + x.sort().values
 
 
 IDS, OTHER_IDS = torch.arange(15).reshape(3, 5), torch.arange(14).reshape(2, 7) - 4
@@ -156,3 +161,11 @@ def test_vmap_over_scalars_updates_and_no_items():
     assert torch.vmap(attend)(*[torch.ones(0, 2, 3)] * 3).shape == (0, 2, 3)
     with pytest.raises(ow.ArgumentError, match="forward-mode"):
         torch.func.jvp(ops.sinh, (x,), (x,))
+
+
+def test_what_a_trace_assumes_of_a_length_is_a_guard():
+    model = Calls(ow.from_torch(lambda x: x * 2 if x.shape[0] > 4 else x * 3))
+    module = torch.export.export(model, (torch.ones(3),), dynamic_shapes=[{0: torch.export.Dim.AUTO}]).module()
+    assert module(torch.ones(4)).tolist() == [3] * 4
+    with pytest.raises((AssertionError, RuntimeError), match=r"Guard failed|<= 4"):
+        module(torch.ones(6))

@@ -4,12 +4,11 @@ import collections
 
 from opwright.check.cases import Case
 from opwright.check.faults import left_to_the_verdicts
-from opwright.check.goldens import TorchGolden
 from opwright.check.operator_subject import OperatorSubject
 from opwright.check.subjects import Subject
 from opwright.language.families import Family
 from opwright.language.operator import Operator
-from opwright.language.pytorch.family import TorchFamily, UpdatesInputsError
+from opwright.language.pytorch.family import TorchFamily
 from opwright.sim.definition import parameter_of
 
 
@@ -26,22 +25,14 @@ class FamilySubject(OperatorSubject):
         self.inputs = list(map(parameter_of, self.inputs))
         self.rows = [{parameter_of(name): dtype for name, dtype in row.items()} for row in self.rows]
         if isinstance(family, TorchFamily):
+            from opwright.check.torch_golden import TorchGolden  # it imports PyTorch
+
             self.golden = TorchGolden(family._function)
 
     def within(self, case: Case) -> Subject:
         lengths = collections.Counter(name for name in map(parameter_of, case.inputs) if name in self.lists)
-        while True:
-            member = OperatorSubject(self._family._with_lengths(lengths), self.back_end)
-            member.golden, member.limits = self.golden, self.limits
-            if not isinstance(self._family, TorchFamily) or not (error := _update_in(member, case)):
-                return member
-            self._family._learn(error)
-
-
-def _update_in(member: OperatorSubject, case: Case) -> UpdatesInputsError | None:
-    with left_to_the_verdicts():
-        try:
-            member.operator._dispatcher.program((), {**case.blanks(), **case.attributes})
-        except UpdatesInputsError as error:
-            return error
-    return None
+        with left_to_the_verdicts():
+            self._family._for_values(lengths, {**case.blanks(), **case.attributes})
+        member = OperatorSubject(self._family._with_lengths(lengths), self.back_end)
+        member.golden, member.limits = self.golden, self.limits
+        return member

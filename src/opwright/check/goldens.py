@@ -55,7 +55,7 @@ class Golden:
     """One that is `registered` for TTK gets the inputs in their own dtypes. Any other gets floats as float64."""
 
     is_operators_formula = False
-    works_in_place = False  # whether it leaves the new values of updated inputs in those
+    is_its_function = False  # it is what the operator was made of, and so updates the same inputs in place
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Golden:
             except Exception as error:  # it is the user's code
                 errors.append(error)
                 continue
-            if self.works_in_place and len(results) == len(names):
+            if self.is_its_function and len(results) == len(names):
                 results += [np.asarray(arrays[name]) for name in updates]
             if len(results) not in (len(names), len(every := [*names, *updates])):
                 raise GoldenError(f"the golden gives {len(results)} tensors. Return {listing(every, 'and')}.")
@@ -161,16 +161,6 @@ class Golden:
 
     def _argument(self, array: Array | None) -> Any:
         return torch_tensors.from_array(array) if self._uses_torch and array is not None else array
-
-
-class TorchGolden(Golden):
-    """The function that `from_torch` has made an operator of."""
-
-    works_in_place = True
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, inspect.getmodule(function))
-        self._uses_torch, self._rewrite = True, getattr(self.module, "get_input", None)
 
 
 class LibraryGolden(Golden):

@@ -146,6 +146,7 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
     except Exception as error:
         return Verdict(case, UNJUDGED, _goldens_fault(error), "the golden raises")
     errors: dict[str, Errors] = {}
+    is_own_formula = not subject.golden or subject.golden.is_its_function
     texts = dict.fromkeys(rule.parts, "")
     verdict = Verdict(case, PASSED, rules=texts, errors=errors)
     for name, golden in goldens.items():
@@ -164,7 +165,7 @@ def _compared(subject: Subject, case: Case, rule: Rule, tensors: Tensors, ran: R
         if (ties := case.ties.get(list(ran.outputs).index(name))) and actual.dtype in dtypes.INTEGERS:
             golden = ties.settled(actual, golden, tensors, {**subject.defaults, **case.attributes})
         second = functools.partial(references.second, name)
-        if actual.dtype not in dtypes.FLOATS and not subject.golden and (actual != golden).any():
+        if actual.dtype not in dtypes.FLOATS and is_own_formula and (actual != golden).any():
             golden = np.where(actual == second(), actual, golden)  # the formula's own float32 steps tip a tie
         errors[name] = found = rules.measure(actual, golden)
         if len(errors) == 1 and tensors:

@@ -96,7 +96,7 @@ class OperatorSubject(Subject):
         found: Tensors = {}
         if self.golden:
             ordered = {name: tensors.get(name) for name in self.inputs}
-            returned = dispatcher.program((), values).returns or (() if self.golden.works_in_place else names)
+            returned = dispatcher.program((), values).returns or (() if self.golden.is_its_function else names)
             found = self.golden(ordered, attributes, returned, precision, [n for n in names if n not in returned])
             if found.keys() >= {*names}:
                 return found

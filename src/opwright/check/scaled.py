@@ -118,8 +118,8 @@ class _Comparison:
         step_error = self._arithmetic.step_error
         reach = max([2 * step_error, *(8 * float(dtypes.finfo(dtype).eps) for dtype in floats)])
 
-        def sensitivity(places: Array, exact: Array) -> Array:
-            moved = self._at(yardstick.exact, _nearby(yardstick.tensors, reach, random), places)
+        def sensitivity(places: Array, exact: Array, moving: Tensors = yardstick.tensors) -> Array:
+            moved = self._at(yardstick.exact, {**yardstick.tensors, **_nearby(moving, reach, random)}, places)
             return _gap(moved, exact) * (2 * step_error / reach)
 
         def noise(places: Array, exact: Array) -> Array:
@@ -129,7 +129,11 @@ class _Comparison:
                 return np.zeros_like(exact)
             return self._noise(self._at(yardstick.rounded, tensors, places), there)
 
-        return iter([sensitivity, noise] * _PROBES if floats else [])
+        probes: list[Callable[[Array, Array], Array]] = [sensitivity, noise] * _PROBES if floats else []
+        if len(floats) > 1:  # a smaller input may hold indices as floats, and moving those may lead to a NaN
+            largest = max(yardstick.tensors.items(), key=lambda item: item[1].size)
+            probes += [functools.partial(sensitivity, moving=dict([largest]))] * (_PROBES // 3)
+        return iter(probes)
 
     def _noise(self, second: Array | None, exact: Array) -> Array:
         error = _gap(second, exact)

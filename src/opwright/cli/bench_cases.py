@@ -10,7 +10,6 @@ from opwright.bench.measurement import Benchmark
 from opwright.check import binding, case_files
 from opwright.check.cases import Case, grouped
 from opwright.check.family_subject import subject_of
-from opwright.check.goldens import TorchGolden
 from opwright.cli import files, operators
 from opwright.errors import ArgumentError
 from opwright.language.pytorch.family import TorchFamily
@@ -20,6 +19,7 @@ def case_jobs(ops: Sequence[str], path: Path, golden: str | None, guard: files.G
     if len(ops) != 1 or not sides.installed("torch"):
         raise ArgumentError("--cases times one operator beside PyTorch. Name one, and install opwright[torch].")
     from opwright.bench import functions
+    from opwright.check.torch_golden import TorchGolden
 
     guard.reads("the --cases file", [path])
     listed = case_files.read(path)

@@ -1,8 +1,10 @@
 """`opwright explain`."""
 
+import functools
 import math
 import mmap
-from typing import Annotated
+from collections.abc import Container
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -12,7 +14,7 @@ from opwright.cli import files, operators
 from opwright.cli.run import read_call
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
-from opwright.ir.signature import Role
+from opwright.ir.signature import Role, Signature
 
 _INPUT_HELP = "Each input, as NAME=DTYPE:SHAPE or NAME=FILE.npy. A scalar may be NAME=NUMBER."
 
@@ -30,11 +32,8 @@ def explain(
     from opwright.runtime import explanation  # the back ends load on first use
 
     guard = files.Guard()
-    operator = operators.find(op, guard)
 
-    updated = [port.name for port in operator._signature.ports if port.role is Role.IN_OUT]
-
-    def tensor(name: str, text: str) -> Array:
+    def tensor(updated: Container[str], name: str, text: str) -> Array:
         if (given := parse_given(name, text)) is None:
             if ":" in text and "." not in text:
                 raise ArgumentError(f"{name} is {text!r}. Write DTYPE:SHAPE, as in float32:8x100, or name a file.")
@@ -48,6 +47,14 @@ def explain(
         except (ValueError, MemoryError, OverflowError, OSError):
             raise ArgumentError(f"{name} is {text!r}, which no array here can be. Give a smaller shape.") from None
 
-    values = read_call(operator._signature, inputs or [], attr or [], tensor)
+    def updated_by(signature: Signature) -> list[str]:
+        return [port.name for port in signature.ports if port.role is Role.IN_OUT]
+
+    def read(signature: Signature) -> dict[str, Any]:
+        return read_call(signature, inputs or [], attr or [], functools.partial(tensor, updated_by(signature)))
+
+    operator, values = operators.find_for_call(op, guard, attr or [], read)
+    if updated_by(operator._signature):  # which only the call tells of a PyTorch function
+        values = read(operator._signature)
     with operators.users_errors():
         print(explanation.explain(operator._source, operator._dispatcher, (), values, on))

@@ -16,7 +16,10 @@ def list_operators(
     """Show each operator with its arguments, op type and dtypes."""
     found = list(operators.in_file(file, "the listed file", files.Guard()).values()) if file else operators.BUILT_IN
     if not found:
-        raise ArgumentError(f"{file} has no operators. An operator is a function with @ow.operator.")
+        raise ArgumentError(
+            f"{file} has no operators. An operator is a function with @ow.operator. "
+            f"Give a PyTorch function to the other commands as {file}:FUNCTION."
+        )
     for operator in found:
         signature = operator._signature
         rows = (row[0].name if len(set(row)) == 1 else f"({', '.join(map(str, row))})" for row in signature.dtypes)

@@ -7,13 +7,15 @@ import inspect
 import sys
 import traceback
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from opwright import graph, ops
 from opwright.cli.files import Guard
 from opwright.errors import ArgumentError, OpwrightError, listing
+from opwright.ir.signature import Signature
 from opwright.language.families import Family
 from opwright.language.operator import Operator
 from opwright.language.pytorch.family import TorchFamily
@@ -29,6 +31,18 @@ def find(spelling: str, guard: Guard) -> Operator:
     """One with a signature that serves all of its calls."""
     found = find_any(spelling, guard)
     return found._usual() if isinstance(found, Family) else found
+
+
+def find_for_call(
+    spelling: str, guard: Guard, attributes: Iterable[str], read: Callable[[Signature], dict[str, Any]]
+) -> tuple[Operator, dict[str, Any]]:
+    """The operator that serves one call, and its arguments. `attributes` are the NAME=VALUE words of --attr."""
+    found = find_any(spelling, guard, {word.partition("=")[0].strip() for word in attributes})
+    if not isinstance(found, Family):
+        return found, read(found._signature)
+    values = read(found._usual()._signature)
+    with users_errors():
+        return found._for_values({}, values), values
 
 
 def find_any(spelling: str, guard: Guard, attributes: Collection[str] = ()) -> Operator:

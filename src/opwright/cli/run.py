@@ -23,12 +23,12 @@ def run(
 ) -> None:
     """Run an operator on .npy files, and write each output and each updated input to OUTDIR/NAME.npy."""
     guard = files.Guard()
-    operator = operators.find(op, guard)
-    call = operator.on(on)
-    values = read_call(
-        operator._signature, inputs or [], attr or [], lambda name, text: files.read_tensor(name, text, guard)
-    )
 
+    def read(signature: Signature) -> dict[str, Any]:
+        return read_call(signature, inputs or [], attr or [], lambda name, text: files.read_tensor(name, text, guard))
+
+    operator, values = operators.find_for_call(op, guard, attr or [], read)
+    call = operator.on(on)
     with operators.users_errors():
         program = operator._dispatcher.program((), values)
     paths = [output / f"{store.name}.npy" for store in program.stores]

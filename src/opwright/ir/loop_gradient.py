@@ -45,6 +45,7 @@ def loop_gradients(
         found[place] = state[place] + found[place]
 
     again: dict[Node, Node] = {item: viewed(item.source, replace(view, turns=turns)) for item, view in items.items()}
+    again[loop] = loop  # a seed may be computed from its outcomes, which stay as they are
     for place, part in enumerate(loop.state):
         assert isinstance(part, Carried)
         history = Outcome(part.dtype, (loop,), frozenset({Stacked(part.shape, turns.count)}), "every", place)

@@ -15,11 +15,16 @@ def leaves(value: Any) -> list[Any]:
 
 def template_of(value: Any) -> Any:
     if isinstance(value, tuple | list):
-        return (list if isinstance(value, list) else tuple)(map(template_of, value))
+        return _like(value, list(map(template_of, value)))
     return None if value is None else PLACE
 
 
 def filled(template: Any, tensors: Iterator[Any]) -> Any:
     if isinstance(template, tuple | list):
-        return type(template)([filled(item, tensors) for item in template])
+        return _like(template, [filled(item, tensors) for item in template])
     return None if template is None else next(tensors)
+
+
+def _like(container: Any, items: list[Any]) -> Any:
+    """A tuple keeps the names of its fields."""
+    return getattr(container, "_make", type(container))(items)

@@ -45,6 +45,7 @@ class Captures:
     Attributes:
         key: It is equal for two snapshots that hold the same values.
         objects: Everything that the search met, code included.
+        holders: What it went through on the way to those, such as a module's globals.
     """
 
     def __init__(self, function: Callable[..., Any] | None) -> None:
@@ -68,6 +69,7 @@ class Captures:
 
     def _search(self, function: object) -> None:
         self.objects: list[object] = []
+        self.holders: list[object] = []
         self._checks: list[Callable[[], bool]] = []
         self._tokens: list[object] = []
         self._pending = [function]
@@ -178,6 +180,7 @@ class Captures:
                 target = _read(owner, steps)
                 if is_library and isinstance(target, types.MethodType) and not hasattr(type(owner), "__getitem__"):
                     continue
+                self.holders += [_read(owner, steps[:count]) for count in range(len(steps))]
                 self._watch(functools.partial(_read, owner, steps))
 
     def _instance(self, value: object) -> None:
@@ -215,6 +218,7 @@ class Captures:
         if isinstance(variable, types.ModuleType) and self._is_fixed(variable.__name__):
             self.objects.append(_read(holder, steps))
         else:
+            self.holders += [_read(holder, steps[:count]) for count in range(len(steps))]
             self._watch(functools.partial(_read, holder, steps))
 
     def _watch(self, read: Callable[[], object]) -> None:

@@ -39,6 +39,10 @@ class Family(Operator, abc.ABC):
     def _with_lengths(self, lengths: Mapping[str, int]) -> Operator:
         """The member that has every parameter, but for the lists that have no length here."""
 
+    def _for_values(self, lengths: Mapping[str, int], values: Mapping[str, Any]) -> Operator:
+        """As `_with_lengths`, once it is known which inputs a call with these arguments updates."""
+        return self._with_lengths(lengths)
+
     def _usual(self) -> Operator:
         if self._lists:
             raise ArgumentError(

@@ -58,6 +58,7 @@ _OTHER_MEANINGS = {
     "torch.half": _CAST,
     "torch.double": _CAST,
     "np.require": None,
+    "np.asarray": "To index an array by a traced tensor, write ow.array(table)[indices]. Otherwise leave it out.",
     "torch.var": "Write ow.var(x, axis, ddof=1) instead.",
     "torch.std": "Write ow.std(x, axis, ddof=1) instead.",
     "torch.dot": "Write a @ b instead.",

@@ -56,6 +56,7 @@ _NOT_NUMPYS = {
     "places_of",
     "running_extreme",
     "pooled",
+    "transposed_conv",
 }
 OWN = {
     name: member
@@ -121,6 +122,9 @@ _FUNCTIONS: dict[str, Function] = {
     "copy": operator.pos,
     "fabs": lambda x: abs(x * 1.0),
     "outer": lambda a, b: views.ravel(a)[:, None] * views.ravel(b),
+    "empty_like": creation.zeros_like,
+    "vstack": lambda rows: arranging.concatenate([row if row.ndim > 1 else row.reshape(1, -1) for row in rows]),
+    "hstack": lambda parts: arranging.concatenate(parts, int(parts[0].ndim > 1)),
     "dot": _dot,
     "diff": _diff,
     "ndim": operator.attrgetter("ndim"),

@@ -82,7 +82,7 @@ def _contracted(
     order = list(dict.fromkeys([*kept, *(label for factor in factors for label in factor.labels)]))
     product, *others = (_aligned(factor, order, conditions) for factor in reversed(factors))
     for other in others:
-        product = product * other
+        product = product & other if product.dtype == other.dtype == dtypes.bool_ else product * other
     if len(order) == len(kept):
         return _Labelled(product, kept)
     summed = tuple(range(len(kept), len(order)))

@@ -15,7 +15,7 @@ from opwright.language.places import Places, scattered, taken
 from opwright.language.promotion import Typed, assigned, combined
 from opwright.language.tensor import Tensor, Value, elementwise, lift, typed
 from opwright.language.trace import current, misfit, mistake
-from opwright.language.views import indexing, through
+from opwright.language.views import broadcast_to, expand_dims, indexing, through
 
 _LONGEST_STEP = 2**31
 
@@ -31,8 +31,10 @@ def picked(x: Tensor, key: object) -> Tensor:
 
 def assign(x: Tensor, key: object, value: Value) -> None:
     if isinstance(key, Tensor) and key.dtype == dtypes.bool_ and not typed(value).node.shape:
+        if current().ranks is not None and key.ndim < x.ndim:  # it is for the first axes
+            key = broadcast_to(expand_dims(key, tuple(range(key.ndim, x.ndim))), x.shape)
         shapes = ("the tensor", x._node.shape), ("its mask", key._node.shape)
-        current().require_one_shape("an assignment by a mask", *shapes)
+        current().require_one_shape("an assignment by a mask, unless it is written y[mask, ...],", *shapes)
         x[...] = functions.where(key, Tensor(assigned(typed(value), x._value)), x)
         return
     if any(map(is_tensor_index, as_items(key))):

@@ -97,7 +97,7 @@ def _template(result: Any) -> Any:
     if not isinstance(value, tuple | list):
         return None
     is_flat = all(isinstance(item, Tensor) for item in value)
-    is_usual = not isinstance(result, AsGiven) or (isinstance(value, tuple) and len(value) > 1)
+    is_usual = not isinstance(result, AsGiven) or (type(value) is tuple and len(value) > 1)
     return None if is_flat and is_usual else nesting.template_of(value)
 
 

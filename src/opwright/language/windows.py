@@ -123,6 +123,8 @@ def pooled(
 ) -> tuple[Tensor, tuple[int, ...]]:
     """The windows, and the axes that run through one."""
     lengths: Any = as_lengths(window)
+    if not isinstance(window, Sequence) and x.ndim > 3:
+        raise misfit("a window of one length would slide along the last axis alone. Write (k, k), or (k,) for that.")
     axes, padded = tuple(range(-len(lengths), 0)), _padded(x, padding, len(lengths), fill)
     return sliding_window_view(
         padded, window, axes, step=lengths if stride is None else stride, dilation=dilation

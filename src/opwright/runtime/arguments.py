@@ -120,7 +120,7 @@ def frozen(label: str, value: Any, depth: int = 0) -> AttributeValue:
         return value
     raise ArgumentTypeError(
         f"{label} is or holds {brief(value)}. Pass a number, a str, a dtype, None, or a list of at most "
-        f"{MOST_ITEMS:,} of those. If it is a tensor, annotate it as torch.Tensor."
+        f"{MOST_ITEMS:,} of those. Pass tensors one by one or in a list, and not in a dict or an object."
     )
 
 

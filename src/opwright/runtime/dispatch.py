@@ -97,6 +97,7 @@ class Dispatcher:
         programs = self._for_ranks(types, text, tuple(map(len, example)))
         if not (program := next((program for program in programs if program.serves(example)), None)):
             programs.appendleft(program := self._trace(types, statics, torch_tensors.plain_shapes(example)))
+            program.serves(example)  # which makes a guard of each assumption, if the lengths are PyTorch's symbols
         return program
 
     def program(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Program:

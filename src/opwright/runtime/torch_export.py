@@ -74,8 +74,8 @@ def exported(program: Program, arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _simplified(node: Node) -> Node:
     """Only a mark that stops the gradient stays. Offsets are bounded without the uint64 that PyTorch lacks."""
     match node:
-        case Marked(value=value, inputs=(_, *_)):
-            return value
+        case Marked() if node.inputs:  # one without inputs passes no gradient on
+            return node.value
         case Apply(dtypes.uint64, "minimum", args):
             a, b = (_signed(arg) for arg in args)
             return cast(where((a < 0) ^ (b < 0), apply("maximum", a, b), apply("minimum", a, b)), dtypes.uint64)
@@ -183,7 +183,8 @@ class _Evaluation:
                 scanned = (found if isinstance(found, torch.Tensor) else found.values).to(args[0].dtype)
                 return scanned.flip(order) if order else scanned
             case Order():
-                order = torch.sort(args[0], dim=-1, descending=node.is_descending, stable=True).indices
+                stable = {} if torch.onnx.is_in_onnx_export() else {"stable": True}  # ONNX's TopK always is
+                order = torch.sort(args[0], dim=-1, descending=node.is_descending, **stable).indices
                 return order[..., : self._shapes[node.of][-1]]
         return args[0]  # a temporary
 

@@ -175,7 +175,7 @@ def _write_task(target: Target, dtype: DType) -> ir.Module:
     c_buffer = a_buffer + own.block_rows * a_pitch
 
     def listed(side: str, first: Word, count: Word | int) -> Word:
-        offsets = lists.get(side, lists["a_terms"])
+        offsets = lists.get(side, lists["a_terms"])  # a batch's one offset is used at once, and so borrows that room
         code.call("list", table, table + getattr(own, side), first, count, offsets)
         return offsets
 

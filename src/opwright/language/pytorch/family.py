@@ -12,6 +12,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.errors import ArgumentError, ArgumentTypeError, TraceError, brief
 from opwright.ir.options import AscendOptions
+from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Attribute, Port, Role, Signature
 from opwright.language.declaration import is_list, without_none
 from opwright.language.families import Call, Family, checked_list, member_names
@@ -53,6 +54,16 @@ class Given(NamedTuple):
 Form: TypeAlias = tuple[Given, ...]
 
 
+class _Updates(NamedTuple):
+    """The inputs that a call updates, and the strides of those that are not dense.
+
+    Whether `x.contiguous()` or `x.flatten()` is `x` itself depends on those.
+    """
+
+    names: frozenset[str] = frozenset()
+    strides: tuple[tuple[str, Dims], ...] = ()
+
+
 def from_torch(function: Callable[..., Any]) -> Operator:
     """Makes an operator of a PyTorch function, which is called as that function is.
 
@@ -71,7 +82,7 @@ class TorchFamily(Family):
         """The parameters among `attributes` are no tensors, unless their annotations say so."""
         title = getattr(function, "__name__", type(function).__name__)
         super().__init__(function, re.sub(r"\W", "", title) or "function")
-        self._declared, self._members = _signature_of(function), dict[Form, Operator]()
+        self._declared, self._members = _signature_of(function), dict[object, Operator]()
         parameters = self._declared.parameters.values() if self._declared else ()
         self._named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
         self._positional = [name for name, p in self._named.items() if p.kind is not p.KEYWORD_ONLY]
@@ -80,21 +91,48 @@ class TorchFamily(Family):
             for name, p in self._named.items()
         }
         self._lists = [name for name, kind in self._kinds.items() if kind == LIST]
+        self._default_dtype = importlib.import_module("torch").get_default_dtype
         self._values: dict[str, object] = {}
-        self._updated: set[str] = set()
+        self._updates: dict[object, _Updates] = {}  # by all that a trace depends on, but for lengths
+        self._usual_updates = _Updates()  # in any call that a command has made
 
     def _through(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
         while True:
             try:
                 return super()._through(method, *args, **kwargs)
             except UpdatesInputsError as error:
-                self._learn(error)
+                self._learn(error.names, *self._parted(args, kwargs))
 
-    def _learn(self, error: UpdatesInputsError) -> None:
-        self._updated.update(error.names)
-        self._members.clear()
+    def _learn(self, names: Collection[str], form: Any, ports: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        """An input that is not dense is first traced again as it lies, and may then turn out not to be updated."""
+        key = _circumstances(form, ports, keywords)
+        known, named = self._updates.get(key, _Updates()), (n for each in form for n in Given(*each).ports)
+        laid_out = ((_keyword(name), _strides(port)) for name, port in zip(named, ports, strict=True))
+        new = tuple(pair for pair in laid_out if pair[0] in names and pair[1] and pair not in known.strides)
+        if len(self._updates) >= _MOST_VALUES:
+            self._updates.clear()
+        self._updates[key] = _Updates(known.names.union(() if new else names), known.strides + new)
+
+    def _for_values(self, lengths: Mapping[str, int], values: Mapping[str, Any]) -> Operator:
+        while True:
+            member = self._with_lengths(lengths)
+            try:
+                member._dispatcher.program((), values)
+            except UpdatesInputsError as error:
+                self._usual_updates = _Updates(self._usual_updates.names.union(error.names))
+            else:
+                return member
 
     def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        form, ports, keywords = self._parted(args, kwargs)
+        updates = self._updates.get(_circumstances(form, ports, keywords)) if self._updates else None
+        if (key := (form, updates, self._default_dtype())) not in self._members:
+            self._check_call(args, keywords.keys() & {_OUT}, kwargs)
+            self._members[key] = self._new_member(tuple(Given(*each) for each in form), updates or _Updates())
+        return self._members[key], ports, keywords
+
+    def _parted(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, list[Any], dict[str, Any]]:
+        """The fields of each argument's `Given`, the tensors, and the other arguments."""
         names = self._positional
         if len(args) > len(names):
             names = [*names, *(f"argument{place}" for place in range(len(names), len(args)))]
@@ -112,11 +150,7 @@ class TorchFamily(Family):
             else:
                 keywords[_keyword(name)] = self._usual_value(name, value)
             form.append((name, kind, place < len(args)))
-        key: Any = tuple(form)
-        if key not in self._members:
-            self._check_call(args, keywords.keys() & {_OUT}, kwargs)
-            self._members[key] = self._new_member(tuple(Given(*each) for each in form))
-        return self._members[key], ports, keywords
+        return tuple(form), ports, keywords
 
     def _usual_value(self, name: str, value: object) -> object:
         """One object for equal values, so that the call finds its shortcut."""
@@ -151,15 +185,15 @@ class TorchFamily(Family):
                 form.append(Given(name, kind, is_positional, frozen))
             elif name in lengths:
                 form.append(Given(name, lengths[name], is_positional))
-        if (key := tuple(form)) not in self._members:
-            self._members[key] = self._new_member(key)
+        if (key := (tuple(form), self._usual_updates)) not in self._members:
+            self._members[key] = self._new_member(*key)
         return self._members[key]
 
-    def _new_member(self, form: Form) -> Operator:
+    def _new_member(self, form: Form, updates: _Updates) -> Operator:
         ports = tuple(
             Port(
                 _keyword(name),
-                Role.IN_OUT if _keyword(name) in self._updated else Role.TENSOR,
+                Role.IN_OUT if _keyword(name) in updates.names else Role.TENSOR,
                 None if given.default is None else REQUIRED,
             )
             for given in form
@@ -182,7 +216,7 @@ class TorchFamily(Family):
             ascend=AscendOptions(),
             takes_any_dtypes=True,
         )
-        return Operator(_body(self._function, signature, form), signature)
+        return Operator(_body(self._function, signature, form, dict(updates.strides)), signature)
 
     def _attribute(self, given: Given) -> Attribute:
         hint = without_none(self._named[given.name].annotation)[0] if given.name in self._named else None
@@ -200,7 +234,9 @@ class TorchFamily(Family):
         return TorchFamily, self._function
 
 
-def _body(function: Callable[..., Any], signature: Signature, form: Form) -> Callable[..., Any]:
+def _body(
+    function: Callable[..., Any], signature: Signature, form: Form, strides: Mapping[str, Dims]
+) -> Callable[..., Any]:
     """The function of the language that does what `function` does."""
 
     @functools.wraps(function, updated=())
@@ -218,10 +254,24 @@ def _body(function: Callable[..., Any], signature: Signature, form: Form) -> Cal
             keywords = {given.name: value for given, value in values.items() if not given.is_positional}
             return function(*(value for given, value in values.items() if given.is_positional), **keywords)
 
-        ports = zip(signature.ports, tensors, strict=True)
-        return AsGiven(recorded(call, {port.name: tensor for port, tensor in ports if tensor is not None}))
+        inputs = {port.name: x for port, x in zip(signature.ports, tensors, strict=True) if x is not None}
+        return AsGiven(recorded(call, inputs, strides, function))
 
     return body
+
+
+def _circumstances(form: object, ports: Sequence[Any], keywords: Mapping[str, Any]) -> object:
+    tensors = tuple((getattr(port, "dtype", None), getattr(port, "ndim", None), _strides(port)) for port in ports)
+    return form, tensors, repr([value for name, value in keywords.items() if name != _OUT])
+
+
+def _strides(value: Any) -> Dims:
+    """In elements. There are none for what is dense, or is no array or tensor."""
+    if torch_tensors.is_tensor(value) and not value.is_contiguous():
+        return torch_tensors.plain_shapes([value.stride()])[0]
+    if isinstance(value, np.ndarray) and not value.flags.c_contiguous:
+        return tuple(abs(stride) // value.itemsize for stride in value.strides)
+    return ()
 
 
 def _keyword(name: str) -> str:

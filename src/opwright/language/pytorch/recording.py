@@ -21,17 +21,19 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils._pytree import tree_leaves, tree_map
 
 from opwright import dtypes
-from opwright.errors import OpwrightError, RankError, TraceError, brief
+from opwright.errors import OpwrightError, RankError, RanksNeededError, TraceError, brief
 from opwright.ir import nesting
-from opwright.ir.node import Marked
+from opwright.ir.node import Input, Marked
 from opwright.ir.program import Origin
-from opwright.ir.shapes import Shapes
+from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.walks import walk
 from opwright.language import creation, views
 from opwright.language.lengths import as_lengths, ranked
 from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.promotion import retyped
 from opwright.language.pytorch.family import UpdatesInputsError
 from opwright.language.pytorch.rules import RULES, Step
+from opwright.language.pytorch.snapshots import Snapshot
 from opwright.language.pytorch.symbols import SYMBOLIC, Symbols
 from opwright.language.pytorch.values import Slot
 from opwright.language.tensor import InOut, Tensor, lift, typed
@@ -43,23 +45,55 @@ _VIEWS: dict[str, Any] = dict.fromkeys(("view", "reshape", "_unsafe_view", "_res
 }
 _CHECKS_OF_METADATA = {"_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size"}
 _REPLACING = {"copy", "fill", "zero"}  # which do not read the elements that they replace
+_FUNCTIONAL_NAMES = {  # of the operators that work in place, where those do not just end in an underscore
+    **{f"__i{name}__": f"bitwise_{name}" for name in ("and", "or", "xor")},
+    **{f"__i{name}__": f"__{name}__" for name in ("lshift", "rshift")},
+}
 _MOST_DEPTH = 24  # of decompositions
 
 
-def recorded(function: Callable[[Mapping[str, Any]], Any], inputs: Mapping[str, Tensor]) -> Any:
-    """What `function` gives for the named inputs. Some of PyTorch's operators work only with fixed lengths."""
+def recorded(
+    function: Callable[[Mapping[str, Any]], Any],
+    inputs: Mapping[str, Tensor],
+    strides: Mapping[str, Dims],
+    outside: Callable[..., Any],
+) -> Any:
+    """What `function` gives for the named inputs, which are dense unless they have `strides`.
+
+    `outside` is the user's own function, which `function` calls.
+    """
     state = current()
-    for tensor in inputs.values():
-        state.rank(tensor._node.shape)  # which ends a trace for all ranks
+    if state.ranks is None:
+        raise RanksNeededError(f"{state.operator} is a PyTorch function, so it runs only on the CPU and in Triton.")
     before = len(state.shape_rules), len(state.requirements), len(state.counts)
-    with contextlib.suppress(_TorchError), _undisturbed():
-        return _Recorder().run(function, inputs, has_open_lengths=True)
+    with contextlib.suppress(_TorchError), _undisturbed(), _leaving_no_fakes(outside):
+        if not strides:
+            return _Recorder().run(function, inputs, None)
     del state.shape_rules[before[0] :], state.requirements[before[1] :], state.counts[before[2] :]
-    try:
-        with _undisturbed():
-            return _Recorder().run(function, inputs, has_open_lengths=False)
+    try:  # some of PyTorch's operators work only with fixed lengths
+        with _undisturbed(), _leaving_no_fakes(outside):
+            return _Recorder().run(function, inputs, strides)
     except _TorchError as error:
         raise _explained(error.cause, inputs) from error.cause
+
+
+@contextlib.contextmanager
+def _leaving_no_fakes(function: Callable[..., Any]) -> Iterator[None]:
+    """A function may fill a cache outside itself, such as a table of positions. That is undone."""
+    snapshot = Snapshot(function)
+    try:
+        yield
+    finally:
+        left = [leaf for leaf in tree_leaves(snapshot.new_values()) if isinstance(leaf, (FakeTensor, *SYMBOLIC))]
+        snapshot.clear_caches()
+        if left:
+            snapshot.restore()
+    values = (getattr(fake, "opwright_slot", (None, Slot(lift(0))))[1].root.value for fake in left)
+    if any(isinstance(node, Input) for node in walk(value._node for value in values if isinstance(value, Tensor))):
+        raise mistake(
+            "the function keeps a tensor outside itself that it has computed from its arguments.",
+            "Return that tensor, or update an argument in place.",
+        )
 
 
 class _TorchError(Exception):
@@ -93,9 +127,13 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._depth = 0
 
     def run(
-        self, function: Callable[[Mapping[str, Any]], Any], inputs: Mapping[str, Tensor], *, has_open_lengths: bool
+        self,
+        function: Callable[[Mapping[str, Any]], Any],
+        inputs: Mapping[str, Tensor],
+        strides: Mapping[str, Dims] | None,
     ) -> Any:
-        fakes = {name: self._input(tensor, has_open_lengths) for name, tensor in inputs.items()}
+        """The lengths stay open only if `strides` is None."""
+        fakes = {name: self._input(x, strides is None, (strides or {}).get(name)) for name, x in inputs.items()}
         roots = {name: self._slot(fake) for name, fake in fakes.items()}
         try:  # below autograd, an operator such as `matmul` arrives whole
             with torch._C._AutoDispatchBelowAutograd(), enable_python_dispatcher(), self._fakes, self:
@@ -114,11 +152,12 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._symbols.hand_over()
         return nesting.filled(nesting.template_of(result), iter(outputs))
 
-    def _input(self, tensor: Tensor, is_open: bool) -> Any:
+    def _input(self, tensor: Tensor, is_open: bool, strides: Dims | None) -> Any:
         pairs = zip(tensor.shape, _example(tensor), strict=True)
         shape = [self._symbols.length(length, example, is_open=is_open) for length, example in pairs]
         with self._fakes:
             fake = torch.empty(shape, dtype=torch_tensors.torch_dtype(tensor._value.dtype), device="cpu")
+            fake = fake if strides is None else fake.new_empty_strided(shape, strides)
         self._assign(fake, Slot(+tensor))
         return fake
 
@@ -208,17 +247,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         """As the operator that gives a new tensor, which then takes the old one's place."""
         names = [own.name for own in op._schema.arguments]
         outs = {names[k]: kwargs[names[k]] for k in written if op._schema.arguments[k].kwarg_only}
-        name = (
-            op._opname
-            if outs
-            else {
-                "__iand__": "bitwise_and",
-                "__ior__": "bitwise_or",
-                "__ixor__": "bitwise_xor",
-                "__ilshift__": "__lshift__",
-                "__irshift__": "__rshift__",
-            }.get(op._opname, op._opname.removesuffix("_"))
-        )
+        name = op._opname if outs else _FUNCTIONAL_NAMES.get(op._opname, op._opname.removesuffix("_"))
         if not outs and (
             written != [0]
             or name == op._opname
@@ -356,6 +385,8 @@ def _undisturbed() -> Iterator[None]:
     """Whatever the caller has switched on or off has no say, and no tracer of the caller's sees these calls."""
     log = logging.getLogger("torch._subclasses.fake_tensor")  # which would print each error that we raise again
     was_disabled, log.disabled = log.disabled, True
+    had_fast_path = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)  # on which a whole transformer layer is one operator
     modes = [torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())]
     try:
         with (
@@ -369,5 +400,6 @@ def _undisturbed() -> Iterator[None]:
             yield
     finally:
         log.disabled = was_disabled
+        torch.backends.mha.set_fastpath_enabled(had_fast_path)
         for mode in reversed(modes):
             torch._C._push_on_torch_function_stack(mode)

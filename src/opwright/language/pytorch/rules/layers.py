@@ -7,7 +7,7 @@ from typing import Any
 from opwright import dtypes
 from opwright.language import arranging, indices, reductions, statistics
 from opwright.language.creation import arange
-from opwright.language.functions import rsqrt, sigmoid, sqrt, tanh, where
+from opwright.language.functions import isinf, rsqrt, sigmoid, sqrt, tanh, where
 from opwright.language.loops import loop
 from opwright.language.marks import stop_gradient
 from opwright.language.places import taken
@@ -79,7 +79,11 @@ def _group_norm(
     each = [groups, x.shape[1] // groups]
     grouped = reshape(x, [x.shape[0], *each, math.prod(x.shape[2:])])
     weight, bias = (None if part is None else reshape(part, [*each, 1]) for part in (weight, bias))
-    return reshape(_affine(_normalised(grouped, (-2, -1), eps), weight, bias), x.shape)
+    mean = reductions.mean(grouped, (-2, -1), True)
+    scale = _affine(rsqrt(reductions.mean((grouped - mean) * (grouped - mean), (-2, -1), True) + eps), weight, None)
+    is_infinite = isinf(scale)  # PyTorch scales the mean by itself, which differs only then
+    shift = _affine(where(is_infinite, -mean * scale, 0), None, bias)
+    return reshape((grouped - where(is_infinite, 0, mean)) * scale + shift, x.shape)
 
 
 @rule("native_group_norm")

@@ -200,7 +200,7 @@ def _nan_to_num(x: Tensor, nan: Any = None, posinf: Any = None, neginf: Any = No
 
 @pointwise("relu")
 def _relu(x: Tensor) -> Tensor:
-    return differentiated_as(maximum(x, 0), where(x > 0, x, 0))
+    return differentiated_as(maximum(x, 0), where(x <= 0, 0, x))
 
 
 @pointwise("hardtanh")
