@@ -138,3 +138,14 @@ def test_a_loops_results_are_used_again(on, rng):
         return (states @ w).tanh(), totals * totals * again
 
     agrees(ours, theirs, [(3, 2), (2, 4)], on, rng)
+
+
+def test_many_reductions_along_short_rows(on, rng):
+    def balanced(x):
+        y = x * x + 1
+        for _ in range(6):
+            y = y / y.sum(-1, keepdims=True)
+            y = y / y.sum(-2, keepdims=True)
+        return y, y.sum(-1)
+
+    agrees(balanced, balanced, [(37, 3, 4)], on, rng)

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from opwright.ir.node import Apply, Blank, Join, Node, Reindex
+from opwright.ir.node import Apply, Blank, Join, Node, Reindex, beneath_widening, cast
 from opwright.ir.symbols import Cut, Piece, Reshape, Shape, View, even_cut
 from opwright.ir.walks import TENSORS, rewrite, walk
 
@@ -12,7 +12,8 @@ from opwright.ir.walks import TENSORS, rewrite, walk
 def viewed(node: Node, view: View) -> Node:
     """`node` through `view`. The fuser will see to a reshape, and any other view goes to the tensors at once."""
     if isinstance(view, Reshape) and node.shape:
-        return Reindex(node.dtype, node, view)
+        narrow = beneath_widening(node)  # so that a copy, if it needs one, is no wider than it must be
+        return cast(Reindex(narrow.dtype, narrow, view), node.dtype)
     return on_views(node, view)
 
 

@@ -2,6 +2,7 @@
 
 from opwright import dtypes
 from opwright.errors import brief
+from opwright.ir import sizes
 from opwright.ir.routines import Order
 from opwright.ir.symbols import Condition
 from opwright.language import reductions
@@ -9,7 +10,7 @@ from opwright.language.arranging import concatenate
 from opwright.language.creation import full, ones, zeros_like
 from opwright.language.functions import isnan, minimum, where
 from opwright.language.indices import along_axis, flatnonzero, take
-from opwright.language.lengths import as_length, counted, dims_of, ranked
+from opwright.language.lengths import as_length, counted, dims_of, from_length, ranked
 from opwright.language.loops import loop
 from opwright.language.places import as_common, scattered, taken
 from opwright.language.promotion import Typed, concrete
@@ -105,8 +106,9 @@ def searchsorted(ordered: Value, values: Value, side: str = "left") -> Tensor:
         goes_right = (_is_before(found, keys) if side == "left" else ~_is_before(keys, found)) & (low < high)
         return (where(goes_right, middle + 1, low), where(goes_right, high, middle)), None
 
+    halvings = sum(sizes.minimum(as_length(length) // 2**bit, 1) for bit in range(_MOST_HALVINGS))  # its bits
     low = zeros_like(keys, dtypes.int64)
-    (result, _), _ = loop(halve, (low, low + length), length=minimum(length, _MOST_HALVINGS))
+    (result, _), _ = loop(halve, (low, low + length), length=from_length(halvings))
     return result  # type: ignore[no-any-return]
 
 

@@ -23,7 +23,17 @@ def with_reshapes_placed(program: Program, memory: Memory) -> Program:
             return stretched(moved, new.shape)
         return Reindex(new.dtype, Temporary(new.dtype, stretched(new.source, new.view.whole)), new.view)
 
-    return program.rewritten(rule) if program.reshapes else program
+    return program.rewritten(_at_once).rewritten(rule) if program.reshapes else program
+
+
+def _at_once(old: Node, new: Node) -> Node:
+    """The shape between two reshapes may need a copy where the last does not."""
+    match new:
+        case Reindex(view=Reshape() as last, source=Reindex(view=Reshape() as first) as inner) if (
+            last.whole == first.shape
+        ):
+            return Reindex(new.dtype, inner.source, Reshape(first.whole, last.shape))
+    return new
 
 
 def writing_through_reshapes(program: Program, memory: Memory, overwriting: Container[str]) -> Program:

@@ -13,6 +13,7 @@ from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.integer_extremes import with_integer_extremes
 from opwright.backends.cpu.placement import Layout, Placement
 from opwright.backends.cpu.records import FreshRecord, PlanRecord, SpanRecord
+from opwright.backends.cpu.short_rows import with_short_rows_copied
 from opwright.backends.cpu.sorts import with_sort_keys
 from opwright.backends.cpu.spans import SpanLowering
 from opwright.ir.node import Parameter
@@ -34,6 +35,7 @@ def plan_of(program: Program, shapes: Shapes, layouts: Mapping[str, Layout], ali
     """Threads can share a row through all of its phases, so any row is held."""
     strides = {name: layout.strides for name, layout in layouts.items()}
     memory = Memory(shapes, strides, in_bytes=True, swapped=[name for name in layouts if layouts[name].swapped])
+    program = with_short_rows_copied(program, shapes)
     plan = fuse(program, lambda a, b: shapes[a] == shapes[b], lambda domain, axes: True, aliases, memory)
     return in_blocks(plan, memory, _BLOCK_ELEMENTS)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opwright.backends.cpu.records import Space
+from opwright.backends.cpu.short_rows import orders_across_rows
 from opwright.ir.indexed import Data
 from opwright.ir.node import Input, Node, Position
 from opwright.ir.program import Store
@@ -51,6 +52,7 @@ class Placement:
         if plan.program.ranks is not None:  # the fuser has taken temporaries to be in C order, and to follow no input
             self._inputs = []
         self._offsets: dict[Node, int] = {}
+        self._orders = orders_across_rows(plan, shapes)
         self.workspace_bytes = 0
         if plan.temporaries:
             self._allocate(plan)
@@ -67,7 +69,7 @@ class Placement:
             dims, strides, swapped = self._layouts[tensor.name]
             source, whole = list(self._layouts).index(tensor.name), Strided(dims, strides)
         else:
-            strides = dense_strides(dims, itemsize, memory_order(dims, self._inputs))
+            strides = dense_strides(dims, itemsize, self._orders.get(tensor) or memory_order(dims, self._inputs))
             source, whole = Space.WORKSPACE, Strided(dims, strides, self._offsets[tensor])
         seen = (self._shapes.at_turn(turn) if turn else self._shapes).seen(whole, access.views)
         if access.is_table:
