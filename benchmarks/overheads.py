@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 import timeit
+import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -122,10 +123,29 @@ def start_up() -> None:
         print(f"{call}: process start to result with a warm cache {statistics.median(warm):.2f} s")
 
 
-def memory() -> None:
-    def kibibytes(field: str) -> int:
-        return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
+def kibibytes(field: str) -> int:
+    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
 
+
+def memory_of_attention() -> None:
+    """NumPy's arrays and a call's temporaries both come from allocators that `tracemalloc` follows."""
+
+    @ow.operator
+    def attend(q: ow.Tensor, k: ow.Tensor, v: ow.Tensor) -> ow.Tensor:
+        return ops.softmax(q @ k.mT) @ v
+
+    for length in (1024, 2048, 4096, 8192):
+        x, peaks = np.ones((12, length, 64), np.float32), []
+        for call in (partial(attend, x, x, x), partial(attend.gradient(), x, x, x, x)):
+            call()
+            tracemalloc.start()
+            call()
+            peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
+            tracemalloc.stop()
+        print(f"attention of 12 × {length} × 64, with its results: {peaks[0]:.1f} MiB, and {peaks[1]:.1f} backward")
+
+
+def memory() -> None:
     @ow.operator
     def softmax(x: ow.Tensor) -> ow.Tensor:
         e = ow.exp(x - ow.max(x, axis=-1, keepdims=True))
@@ -181,6 +201,7 @@ if __name__ == "__main__":
     chains_of_reductions()
     start_up()
     memory()
+    memory_of_attention()
     idle("our workers")
     recording_a_gradient()
     alternating()

@@ -42,6 +42,13 @@ def pytest_configure(config):
         os.environ["OPWRIGHT_CACHE_DIR"] = folder.name
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("long_on_chips") and "ascend9" in item.name:
+            item.add_marker(pytest.mark.exhaustive)
+
+
 @pytest.fixture(autouse=True)
 def _quiet_numpy_and_same_threads():
     count = ow.get_num_threads()

@@ -13,6 +13,7 @@ def output(name, *words):
     return subprocess.run([sys.executable, path, *words], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+@pytest.mark.exhaustive
 def test_l1_drives_weights_to_zero():
     found = re.findall(r"(\d+) of 30 weights are exactly 0, and ([\d.]+)%", output("sparse_regression.py"))
     zeros, right = zip(*(map(float, pair) for pair in found), strict=True)

@@ -42,6 +42,7 @@ def test_cases(op):
         assert math.prod(eval(last_line[last_line.index("[") : last_line.index("]") + 1])) < 2**25
 
 
+@pytest.mark.exhaustive
 def test_a_project_is_tried_in_shapes_that_fit(tmp_path):
     done = command(f"{__file__}:symmetric", "--soc", "ascend910b", "-o", tmp_path / "project", "--simulate")
     assert done.returncode == 0 and "passed" in done.stdout, done.stderr

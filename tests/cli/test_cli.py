@@ -63,6 +63,7 @@ def test_explain(opwright):
     assert status == 2 and "float33" in text
 
 
+@pytest.mark.exhaustive
 def test_bench_of_layouts(opwright):
     assert opwright("bench --layouts --rounds 1 --json out.json")[0] == 0
     report = json.loads(Path("out.json").read_text())
@@ -158,6 +159,7 @@ def test_bench_every_operator_and_a_users(opwright):
     )
 
 
+@pytest.mark.exhaustive
 def test_bench_training(opwright):
     status, _ = opwright("bench --training --size 4x300 --rounds 1 --peer torch --json b.json")
     cases = json.loads(Path("b.json").read_text())["cases"]

@@ -43,6 +43,7 @@ def test_parts_of_parts_and_of_a_reduction(on, normal):
         agrees(operators.quarters, on, normal(*shape))
 
 
+@pytest.mark.long_on_chips
 def test_a_join_of_unequal_tensors_is_used_again(on, normal):
     for a, b, dim in [((3, 70), (5, 70), 0), ((40, 1), (40, 333), -1), ((2, 0, 5), (2, 4, 5), 1)]:
         agrees(operators.stacked, on, normal(*a), normal(*b), dim=dim)
@@ -77,6 +78,7 @@ def test_a_temporary_keeps_every_digit_of_an_integer(on):
     np.testing.assert_array_equal(rolled.on(on)(a, b), np.subtract(*np.split(np.concatenate([a, b]), 2)))
 
 
+@pytest.mark.long_on_chips
 def test_the_first_extreme_of_a_join(on, normal):
     x = normal(3, 50)
     found = ow.operator(lambda x: ow.argmax(ow.concatenate([x, -x], 0), -1), dtypes=operators.F32).on(on)(x)
@@ -103,6 +105,7 @@ def test_parts_of_strided_tensors(normal):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int32])
+@pytest.mark.long_on_chips
 def test_the_first_extreme_is_found(on, dtype, rng):
     for shape, dim in [((1,), 0), ((300, 5), -1), ((300, 70), 0), ((3, 40, 130), 1), ((2, 30011), 1)]:
         x = torch.from_numpy(rng.integers(-20, 20, shape) + (2**31 - 30) * (dtype == torch.int32)).to(dtype)
@@ -112,6 +115,7 @@ def test_the_first_extreme_is_found(on, dtype, rng):
             agrees(operators.extremes, on, x, dim=dim)
 
 
+@pytest.mark.long_on_chips
 def test_optional_inputs(on, normal):
     x, weight, bias = normal(37, 130), normal(130), normal(130)
     for given in ({}, {"weight": weight}, {"bias": bias}, {"weight": weight, "bias": bias}):

@@ -39,6 +39,7 @@ def test_values(case, on, rng):
 
 
 @on_each_back_end(COUNTED_GRADIENTS)
+@pytest.mark.long_on_chips
 def test_gradients(case, on, rng):
     inputs = case.inputs(rng)
     wide = [x.double().requires_grad_() for x in inputs]

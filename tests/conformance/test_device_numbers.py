@@ -45,6 +45,7 @@ def by_whole_number(x, small, *, n: int):
 
 
 @ON_DEVICES
+@pytest.mark.long_on_chips
 def test_a_scalar_keeps_its_digits_beside_16_bit_tensors(back_end):
     average, _ = moving_average.on(back_end)(np.zeros(3, ow.bfloat16), np.full(3, 1000, ow.bfloat16), 0.999)
     assert average.tolist() == [1, 1, 1]
@@ -53,6 +54,7 @@ def test_a_scalar_keeps_its_digits_beside_16_bit_tensors(back_end):
 
 
 @pytest.mark.parametrize("back_end", ["triton-interpreter", "sim:ascend910b"])
+@pytest.mark.long_on_chips
 def test_without_widening_a_scalar_keeps_its_digits_too(back_end):
     operator = ow.operator(dtypes=[ow.bfloat16], widen=False, broadcast=False)(moving_average.__wrapped__)
     average, _ = operator.on(back_end)(np.zeros(3, ow.bfloat16), np.full(3, 1000, ow.bfloat16), 0.999)
@@ -74,6 +76,7 @@ def test_a_scalar_port_is_float32_unless_a_prototype_says_otherwise(tmp_path):
         moving_average.emit(tmp_path, "ascend950", prototype=ow.Prototype(dtypes=[("float", "float", "double")]))
 
 
+@pytest.mark.exhaustive
 def test_16_bit_scalar_ports_are_simulated_and_checked(tmp_path):
     done = command(
         f"{__file__}:moving_average", "--soc", SOCS[0], "-o", tmp_path, "--dtypes", "fp16,fp16,fp16", "--simulate"
@@ -96,6 +99,7 @@ def test_check_gives_an_operator_float32_scalars_and_takes_any():
 
 
 @ON_DEVICES
+@pytest.mark.long_on_chips
 def test_an_attribute_is_the_decimal_that_was_written(back_end):
     for beta in (0.999, 0.9999999, 0.1, 1 - 2**-24):
         complement, *_ = by_attribute.on(back_end)(np.ones(1, ow.float32), beta=beta)
@@ -122,6 +126,7 @@ def test_a_float_that_selects_a_kernel_is_recognised():
 
 
 @ON_DEVICES
+@pytest.mark.long_on_chips
 def test_an_int_attribute_arrives_whole(back_end):
     small = np.array([-(2**31), 0, 1, 2**31 - 1], ow.int32)
     for n in (0, -1, 2**24 + 1, 2**31, -(2**31) - 1, 2**40 + 2**31 + 5, -(2**61) - 3):

@@ -328,6 +328,7 @@ def test_powers_that_a_float_holds_are_exact(back_end, dtype):
 
 
 @cases([ow.float32], chips=CHIPS)
+@pytest.mark.long_on_chips
 def test_a_safe_scale_is_the_inverse_of_the_power_of_two_below(back_end, dtype):
     k = np.arange(-149, 128)
     x = np.concatenate([np.ldexp(1.0, k), np.ldexp(-1.5, k), [0, np.inf]]).astype(dtype)
@@ -368,6 +369,7 @@ def large_arguments(x, divisor):
 
 
 @cases([ow.float32], chips=[A910])
+@pytest.mark.long_on_chips
 def test_large_arguments_among_ordinary_ones(back_end, dtype, rng):
     """Rows that are broadcast or reduced leave lanes between them, which hold nothing."""
     call = on(back_end, only_for(dtype, large_arguments))
@@ -452,6 +454,7 @@ def cast_by_python(value, dtype):
 
 
 @cases([ow.float32, ow.int64], [ow.float16, ow.bfloat16, ow.int32, ow.int16, ow.int8, ow.uint8], [A910])
+@pytest.mark.long_on_chips
 def test_casts(back_end, dtype, rng):
     if dtype in ow.dtypes.FLOATS:
         ties = [
@@ -486,6 +489,7 @@ def reductions(x):
 
 
 @cases([ow.float32], [ow.float16, ow.bfloat16, ow.int32, ow.int8], [A950])
+@pytest.mark.long_on_chips
 def test_reductions(back_end, dtype, rng):
     """Each row has two values many times over, so that its extremes are tied."""
     is_float = dtype in ow.dtypes.FLOATS

@@ -22,6 +22,7 @@ def top_and_rest(x):
 
 
 @EVERYWHERE
+@pytest.mark.long_on_chips
 def test_the_softmax_of_empty_rows_and_its_gradient_are_empty(back_end):
     for shape, dim in [((2, 0), -1), ((0,), 0), ((0, 3), 0), ((2, 0, 3), 1)]:
         x = np.zeros(shape, ow.float32)
@@ -36,6 +37,7 @@ def test_autograd_and_the_reference_take_empty_rows():
 
 
 @EVERYWHERE
+@pytest.mark.long_on_chips
 def test_a_sum_of_no_terms_needs_no_maximum(back_end):
     assert total_below_the_top.on(back_end)(np.zeros((2, 0), ow.float32)).tolist() == [0, 0]
 

@@ -60,6 +60,7 @@ def test_a_number_is_cast_with_all_its_digits():
 
 
 @EVERYWHERE
+@pytest.mark.long_on_chips
 def test_normalisations_of_constant_huge_and_tiny_rows(on, rng):
     spread = rng.standard_normal(768)
     rows = [np.full(768, 11566.6), np.full(768, 3e38), 11566.6 + spread / 64, spread * 1e30, spread * 1e-30, spread]

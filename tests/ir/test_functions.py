@@ -214,6 +214,7 @@ def test_a_back_end_without_the_parts_is_told_which_function():
         expand([FUNCTIONS["exp"](Parameter(ow.float32, "x"))], frozenset({"add", "multiply"}))
 
 
+@pytest.mark.exhaustive
 def test_the_coefficients_are_those_that_the_script_fits():
     script = runpy.run_path(str(ROOT / "tools" / "fit_polynomials.py"))
     assert script["source"]() == Path(coefficients.__file__).read_text()

@@ -184,3 +184,15 @@ def test_the_commands_take_a_function(tmp_path, monkeypatch):
     assert "2 passed" in (checked := run("check golden.py:route --cases cases.csv")).output and checked.exit_code == 0
     assert run("bench golden.py:route --cases cases.csv --peer torch --rounds 1").output.count("Route, case") == 2
     assert "is a PyTorch function" in str(run("emit golden.py:decay --soc ascend910b -o project").exception)
+
+
+def test_a_module_that_the_function_makes_and_fills():
+    def recurrent(x, weight):
+        layer = torch.nn.GRU(3, 7, num_layers=3, bias=False).to(x.dtype)
+        with torch.no_grad():
+            for parameter in layer.parameters():
+                parameter.copy_(weight[:, : parameter.shape[1]])
+            return layer(x)[0]
+
+    x, weight = torch.randn(4, 2, 3).double(), torch.randn(21, 7).double() / 3
+    torch.testing.assert_close(ow.from_torch(recurrent)(x, weight), recurrent(x, weight))

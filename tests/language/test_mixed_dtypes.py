@@ -66,6 +66,7 @@ def test_integers_are_compared_with_floats_exactly(dtype):
 
 @EVERYWHERE
 @pytest.mark.parametrize("dtype", [ow.int32, ow.int64], ids=str)
+@pytest.mark.long_on_chips
 def test_wide_integers_meet_floats_on_every_back_end(on, dtype):
     @ow.operator(dtypes=[(dtype, ow.float32)])
     def meet(x, y, s: ow.Scalar):
@@ -144,6 +145,7 @@ def test_a_number_takes_the_dtype_of_the_16_bit_tensor_that_it_is_compared_with(
 
 @EVERYWHERE
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.long_on_chips
 def test_a_computed_16_bit_value_is_compared_as_if_it_were_rounded(on, dtype, rng):
     @ow.operator(dtypes=[ow.float32, *HALVES])
     def near(x, y, s: ow.Scalar, *, a: float):
@@ -232,6 +234,7 @@ def test_the_mean_of_integers_whose_sum_wraps(on):
 
 
 @EVERYWHERE
+@pytest.mark.long_on_chips
 def test_the_mean_of_floats_whose_sum_overflows(on):
     narrow = ow.operator(widen=False, dtypes=[ow.float16])(lambda x: ow.mean(x))
     assert narrow.on(on)(np.full(70_000, 0.5, np.float16)) == 0.5

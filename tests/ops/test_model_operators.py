@@ -31,6 +31,7 @@ def values(rng, dtype, *shape, reach=12):
 
 
 @EVERYWHERE
+@pytest.mark.long_on_chips
 def test_activations(on, dtype, rng):
     x = np.concatenate([values(rng, dtype, 3000), np.array([*SPECIALS, 30, -30, 100, -100, 6e4, -6e4], dtype)])
     within_tolerance(ops.sigmoid.on(on)(x), wide(x).sigmoid())
@@ -127,6 +128,7 @@ def kl_of_softmaxes(student, teacher, temperature):
 
 
 @EVERYWHERE
+@pytest.mark.long_on_chips
 def test_distillation_loss(on, dtype, rng):
     for shape in [(5,), (300, 10), (2, 3, 700), (3, 20011)]:
         student, teacher = values(rng, dtype, 2, *shape)

@@ -153,6 +153,7 @@ def test_torch_compile_makes_one_graph(dynamic):
         torch.testing.assert_close(*(torch.autograd.grad(y[0].sum(), inputs) for y in results))
 
 
+@pytest.mark.exhaustive
 def test_inductor_keeps_layouts_and_updates_in_a_new_process():
     script = """
         from opwright import ops

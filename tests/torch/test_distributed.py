@@ -1,5 +1,6 @@
 """Two processes over gloo on the loopback device train as one process does on the whole batch."""
 
+import pytest
 from support import start_python
 
 SCRIPT = """
@@ -51,6 +52,7 @@ SCRIPT = """
 """
 
 
+@pytest.mark.exhaustive
 def test_ddp_and_fsdp2(tmp_path):
     environment = {"STORE": str(tmp_path / "store"), "GLOO_SOCKET_IFNAME": "lo"}
     with start_python(SCRIPT, RANK="0", **environment) as first, start_python(SCRIPT, RANK="1", **environment) as last:

@@ -49,6 +49,7 @@ def every_pair(values, dtype):
 
 
 @pytest.mark.parametrize("soc", SOCS)
+@pytest.mark.exhaustive
 def test_functions(soc, rng):
     x = np.concatenate([EDGES, rng.uniform(-1, 1, 500), rng.uniform(-30, 30, 500)]).astype(ow.float32)
     agrees(operators.functions, soc, x)
@@ -79,6 +80,7 @@ def test_pairs(soc, rng):
 @pytest.mark.parametrize(
     "dtype", [ow.float32, ow.int64, ow.int32, pytest.param(ow.float16, marks=pytest.mark.exhaustive), ow.int8]
 )
+@pytest.mark.exhaustive
 def test_comparisons_and_masks(soc, dtype):
     values = SPECIALS if dtype.kind == "f" else [0, 1, -1, 2, np.iinfo(dtype).min, np.iinfo(dtype).max]
     agrees(operators.logic, soc, *every_pair(values, dtype))
@@ -107,6 +109,7 @@ def test_integer_division_is_exact(soc, dtype, rng):
 
 @pytest.mark.parametrize("soc", SOCS)
 @pytest.mark.parametrize("dtype", [ow.int32, ow.int8, ow.bool_])
+@pytest.mark.exhaustive
 def test_reductions_of_integers_are_exact(soc, dtype, rng):
     low, high = (0, 2) if dtype == ow.bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     for shape in [(40, 70), (2, 60_001)]:
@@ -227,6 +230,7 @@ def test_a_64_bit_input_is_padded_as_the_copy_allows():
     same_bits(total.on("sim:ascend910b")(a, a + 1), 2 * a + 1)
 
 
+@pytest.mark.exhaustive
 def test_random_graphs():
     random_graphs(4, 10)
 

@@ -96,6 +96,7 @@ def test_a_scalar_and_its_gradient_keep_float32_beside_halves(bound):
     assert torch.autograd.grad(call(x, by).sum(), by)[0] == 240_000  # which float16 does not hold
 
 
+@pytest.mark.exhaustive
 def test_a_number_takes_the_dtype_that_a_prototype_gives_its_port(bound):
     prototype = ow.Prototype("ScaledByHalf", dtypes=[("float16", "float16"), "float32"])
     call = bound(scaled, prototype=prototype, torch=True).scaled_by_half

@@ -58,6 +58,7 @@ def test_built_ins_pass_check_in_every_dtype(operator, back_end):
 
 
 @BUILT_IN
+@pytest.mark.exhaustive
 def test_built_ins_pass_check(operator, back_end):
     assert_passes_check(operator, back_end, [operator._signature.dtypes[0][0]], lambda case: case.size < 5000)
 

@@ -196,6 +196,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         result = op(*args, **kwargs)
+        self._fakes.fake_tensor_converter.tensor_memo.clear()  # `Module.to` fails on a tensor that has a weak reference
         fakes, step = nesting.leaves(result), Step(result, args, self._symbols.scalar)
         for fake in fakes:
             if isinstance(fake, torch.Tensor) and dtypes.parse(fake.dtype) is None:
