@@ -224,8 +224,11 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
                 whole = self._slot(first)
                 kind: Any = _VIEWS.get(op._opname, "part") if fake.dtype == first.dtype else "part"
                 self._assign(fake, Slot(value, whole, functools.partial(shown, place), kind, whole.root.version))
+            elif isinstance(value, TraceError):  # it may yet be overwritten whole
+                blank = creation.zeros(self._ours(list(fake.shape)), dtypes.parse(fake.dtype))
+                self._assign(fake, Slot(value, before_error=blank))
             else:
-                self._assign(fake, Slot(value if isinstance(value, TraceError) else _as_autograd_sees(value)))
+                self._assign(fake, Slot(_as_autograd_sees(value)))
         return result
 
     def _in_rank(self, tensor: Tensor, fake: Any) -> Tensor:
