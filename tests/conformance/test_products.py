@@ -140,3 +140,19 @@ def test_attention_never_holds_all_of_its_scores(heads_and_rows, on, rng, monkey
         kernels = each.explain(*[np.zeros(shapes[0])] * count, on=on).split("\nkernel ")[1:]
         with_scores = [text for text in kernels if f"{heads_and_rows[1]}, {heads_and_rows[1]}" in text]
         assert with_scores and all("for each block of rows" in text for text in with_scores)
+
+
+def test_a_pool_that_is_flattened_for_a_product(on, rng):
+    def ours(x, w):
+        return ow.max_pool(x, (2, 2)).reshape(x.shape[0], -1) @ w
+
+    def theirs(x, w):
+        return torch.nn.functional.max_pool2d(x, 2).flatten(1) @ w
+
+    agrees(ours, theirs, [(9, 2, 4, 6), (12, 10)], on, rng)
+
+
+def test_a_few_long_rows(on, rng):
+    a, b = rng.normal(size=(3, 1500)).astype(np.float32), rng.normal(size=(1500, 20)).astype(np.float32)
+    found = ow.operator(lambda a, b: a @ b).on(on)(a, b)
+    np.testing.assert_allclose(found, a.astype(float) @ b, 1e-7, 0 if on == "cpu" else 1e-3)

@@ -33,8 +33,8 @@ def with_arguments_placed(program: Program, memory: Memory, overwriting: Contain
         match new:
             case Scan(args=(terms,)):
                 return new.with_sources([dense(beneath_widening(stretched(terms, new.of)))])
-            case Contract():
-                return new
+            case Contract():  # a factor may have become a formula since, as the reshape of a small pool does
+                return new.with_sources(x if x in TENSORS else Temporary(x.dtype, x) for x in new.args)
             case Table() | Routine():
                 return new.with_sources(map(dense, new.args))
             case Loop():  # no part of the state may change while another's next value still needs it

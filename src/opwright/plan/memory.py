@@ -17,6 +17,7 @@ class Memory:
     strides: Mapping[str, Dims]  # of the call's own tensors
     in_bytes: bool = False  # or else strides count elements
     swapped: Container[str] = ()  # the tensors whose bytes are not in this machine's order
+    is_slower_than_doubles: bool = False  # a product of a few rows waits for memory even if it is summed in float64
 
     def seen(self, access: Access) -> Strided:
         """It raises `NeedsCopyError` if no strides express the access."""

@@ -23,6 +23,7 @@ from opwright.plan.memory import Memory
 from opwright.plan.reuse import unrolled
 
 _LEAST_USES = 2  # of each element of either factor. With fewer, a plain reduction reads no more memory.
+_FEW_USES, _LONG_SUM = 4, 1024  # with which float64 costs little, and saves the most digits
 _LEAST_TERMS = 512  # of one matrix product in a batch
 
 
@@ -54,9 +55,10 @@ def _contracted(total: Reduce, memory: Memory) -> Node:
     if is_small or not (total.dtype in dtypes.FLOATS or is_exact_in_floats):
         terms = stretched(cast(a, total.dtype) * cast(b, total.dtype), total.source.shape)
         return total.with_sources([terms])
-    dtype = total.dtype if total.dtype in dtypes.FLOATS else dtypes.float64
+    waits_for_memory = memory.is_slower_than_doubles and size <= _FEW_USES * max(first, second) and length >= _LONG_SUM
+    dtype = total.dtype if total.dtype in dtypes.FLOATS and not waits_for_memory else dtypes.float64
     result: Node = Contract(dtype, (a, b), total.shape, total.source.shape, total.axes)
-    return result if dtype == total.dtype else cast(cast(result, dtypes.int64), total.dtype)
+    return cast(result if total.dtype in dtypes.FLOATS else cast(result, dtypes.int64), total.dtype)
 
 
 def _kept(formula: Node) -> Node:

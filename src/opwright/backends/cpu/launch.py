@@ -34,7 +34,8 @@ _Run = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes
 def plan_of(program: Program, shapes: Shapes, layouts: Mapping[str, Layout], aliases: Aliases) -> Plan:
     """Threads can share a row through all of its phases, so any row is held."""
     strides = {name: layout.strides for name, layout in layouts.items()}
-    memory = Memory(shapes, strides, in_bytes=True, swapped=[name for name in layouts if layouts[name].swapped])
+    swapped = [name for name in layouts if layouts[name].swapped]
+    memory = Memory(shapes, strides, in_bytes=True, swapped=swapped, is_slower_than_doubles=True)
     program = with_short_rows_copied(program, shapes)
     plan = fuse(program, lambda a, b: shapes[a] == shapes[b], lambda domain, axes: True, aliases, memory)
     return in_blocks(plan, memory, _BLOCK_ELEMENTS)
