@@ -156,3 +156,7 @@ def test_a_few_long_rows(on, rng):
     a, b = rng.normal(size=(3, 1500)).astype(np.float32), rng.normal(size=(1500, 20)).astype(np.float32)
     found = ow.operator(lambda a, b: a @ b).on(on)(a, b)
     np.testing.assert_allclose(found, a.astype(float) @ b, 1e-7, 0 if on == "cpu" else 1e-3)
+
+
+def test_windows(on, rng):
+    agrees(lambda x: ow.sliding_window_view(x, 3, 1, step=2) * 2, lambda x: x.unfold(1, 3, 2) * 2, [(2, 8)], on, rng)

@@ -217,7 +217,7 @@ def test_axes_may_be_an_input():
         (lambda g, x: g.add("Mul", g.input("z", "int8"), 0.5), "0.5, which does not fit in int8"),
         (lambda g, x: g.add("Neg", Graph().input("x", "float32")), "Pass a Value that this graph has given"),
         (lambda g, x: g.add("Neg", x, name="x"), "name is 'x'"),
-        (lambda g, x: g.add("Conv", x), "not supported"),
+        (lambda g, x: g.add("Det", x), "not supported"),
         (lambda g, x: g.input("z", "complex64"), "dtype is 'complex64'"),
         (lambda g, x: g.input("z", "float32", 3), "shape is 3"),
         (lambda g, x: g.run({}), r"needs a value for 'x' \(float32\[n, 3\]\)"),

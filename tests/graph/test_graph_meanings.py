@@ -92,8 +92,8 @@ def test_an_operator_that_is_passed_serves_any_domain(model):
         ("y = acme.Softmax<axis = 0>(x)", "'axis', but takes dim"),
         ("y = cann.Neg<stream_id = 0>(x)", "'stream_id', but takes none"),
         ("y = Add<broadcast = 0>(x, b)", "'broadcast', but takes none"),
-        ("y = CastLike<to = 7>(x, b)", "'to', which its second input gives too"),
-        ("a = Constant<value_ints = [0]>() y = ReduceSum<axes = [1]>(x, a)", "'axes', which its second input gives"),
+        ("y = CastLike<to = 7>(x, b)", "'to', which its input 1 gives too"),
+        ("a = Constant<value_ints = [0]>() y = ReduceSum<axes = [1]>(x, a)", "'axes', which its input 1 gives"),
         ("y = Constant<values = float[1] {3}>()", "it has 'values', but takes one of value, "),
     ],
 )

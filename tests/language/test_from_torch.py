@@ -165,6 +165,18 @@ def decay(weight: torch.Tensor, rate: float = 0.5):
 """
 
 
+def test_a_case_names_an_absent_input_and_keeps_its_place_too(tmp_path):
+    (tmp_path / "golden.py").write_text(
+        "import torch\ndef scale(x, offset=None, by=None, bias=None):\n    return x * by"
+    )
+    (tmp_path / "cases.csv").write_text(
+        "operator,case_id,input_shape,dtype,attrs,value_range\n"
+        'Scale,1,"[[5], null, [5]]","[""float32"", null, ""float32""]","{""offset"": null, ""bias"": null}","[-1, 1]"\n'
+    )
+    words = ["check", f"{tmp_path}/golden.py:scale", "--cases", f"{tmp_path}/cases.csv"]
+    assert "1 passed" in CliRunner().invoke(app, words).output
+
+
 def test_the_commands_take_a_function(tmp_path, monkeypatch):
     def run(words):
         return CliRunner().invoke(app, words.split())

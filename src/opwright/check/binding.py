@@ -163,8 +163,9 @@ def _places(subject: Subject, listed: Listed, numbers: Mapping[str, Any]) -> dic
         elif not _own_name(name, ["out", "output", *subject.outputs]):
             others.append((name, place))
     free = [name for name in subject.inputs if name not in found]
-    if len(others) < len(free):
-        free = [name for name in free if name not in numbers]
+    unnamed = [name for name in free if name not in numbers]
+    if len(others) < len(free) and not any(listed.tensors[place] for _, place in others[len(unnamed) :]):
+        free = unnamed  # otherwise an absent input has kept its place in the list too
     if any(listed.tensors[place] for _, place in others[len(free) :]):
         raise _UnfitError(f"it has {len(found) + len(others)} inputs, and the operator {len(found) + len(free)}")
     for own, (name, place) in zip(free, others, strict=False):

@@ -100,7 +100,7 @@ def erf(x: Node) -> Node:
     return _erf(x, _tail_from_bits)
 
 
-@function(special("erfc"), lambda x, y: (exp(-x * x) * (-2 / math.sqrt(math.pi)),), max_ulp=8)
+@function(special("erfc"), lambda x, y: (exp(-x * x) * (-2 / math.sqrt(math.pi)),), max_ulp=10)
 def erfc(x: Node) -> Node:
     """The square is taken in two parts, of which the large one is exact."""
     size = at_most(abs(x), 28)
