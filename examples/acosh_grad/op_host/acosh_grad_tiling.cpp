@@ -10,8 +10,8 @@ struct CompileInfo {};
 
 struct Launch {
     Platform platform;
-    AcoshGradTilingData tiling{};
     int64_t blocks = 1;
+    AcoshGradTilingData tiling{};
 };
 
 // A caller of aclnn makes the outputs itself.

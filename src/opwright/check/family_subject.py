@@ -34,5 +34,5 @@ class FamilySubject(OperatorSubject):
         with left_to_the_verdicts():
             self._family._for_values(lengths, {**case.blanks(), **case.attributes})
         member = OperatorSubject(self._family._with_lengths(lengths), self.back_end)
-        member.golden, member.limits = self.golden, self.limits
+        member.golden, member.limits, member.delivered = self.golden, self.limits, self.delivered
         return member

@@ -8,6 +8,7 @@ from typing import Any
 from opwright import chips, dtypes
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import samples
+from opwright.backends.ascend.traces import Wanted
 from opwright.check import arithmetic, scaled
 from opwright.check.faults import left_to_the_verdicts
 from opwright.check.goldens import Precision
@@ -21,12 +22,14 @@ from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Role, Statics, scalar_dtype
 from opwright.language.operator import Operator
 from opwright.plan import host
-from opwright.runtime import arguments, dispatch, simulated
+from opwright.runtime import arguments, arrays, dispatch, simulated
 from opwright.runtime.on_device import CUDA, INTERPRETER, device_of
 from opwright.sim import Simulator
 
 
 class OperatorSubject(Subject):
+    delivered: tuple[Interface, Simulator] | None = None  # an emitted project, which then serves every call
+
     def __init__(self, operator: Operator, back_end: str) -> None:
         self.operator, self.golden = operator, None
         self.back_end = dispatch.back_end(operator._signature.name, back_end)
@@ -83,12 +86,14 @@ class OperatorSubject(Subject):
             values = {**tensors, **attributes} | {name: tensors[name].copy() for name in updated}
             written = program.written(values, self.operator.on(self.back_end)(**values))
             return Ran({store.name: array for store, array in zip(program.stores, written, strict=True)})
-        interface, simulator, bound = self._built(tensors, attributes)
-        result = simulator.run(
-            *simulated.translated(interface, bound), timeout=seconds_allowed(tensors), on_device=on_device
+        interface, simulator, call = self._built(tensors, attributes)
+        given = simulated.translated(interface, call, {name: tensors[name] for name in call.types})
+        result = simulator.run(*given, timeout=seconds_allowed(tensors), on_device=on_device)
+        found, pairs = (
+            simulated.written(interface, result),
+            zip(program.stores, simulated.planned(interface, call)[0].stores, strict=True),
         )
-        found = simulated.written(interface, result)
-        outputs = {s.name: found[s.name].astype(s.dtype, copy=False) for s in program.stores if s.name in found}
+        outputs = {own.name: found[s.name].astype(own.dtype, copy=False) for own, s in pairs if s.name in found}
         return Ran(outputs, result.findings, result.blocks, result.tiling_key, result.repeats)
 
     def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], precision: Precision) -> Tensors:
@@ -111,8 +116,12 @@ class OperatorSubject(Subject):
         return arithmetic.of_program(program, least, is_goldens_formula=not self.golden)
 
     def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
-        interface, simulator, values = self._built(tensors, attributes)
-        return simulator, *simulated.translated(interface, values)
+        interface, simulator, call = self._built(tensors, attributes)
+        return simulator, *simulated.translated(interface, call, {name: tensors[name] for name in call.types})
+
+    def wanted(self, tensors: Tensors, attributes: Attributes) -> Wanted:
+        values = arguments.bind(self._signature, (), {**tensors, **attributes})
+        return simulated.wanted(self._signature, values, arrays.inputs(self._signature, values))
 
     def _check_definition(self, tensors: Tensors, attributes: Attributes) -> None:
         values = arguments.bind(self._signature, (), {**tensors, **attributes})
@@ -123,12 +132,11 @@ class OperatorSubject(Subject):
         shapes = host.run(program, {name: tensors[name].shape for name in names})
         arguments.check_requirements(program, arguments.run_time_numbers(self._signature, values), shapes)
 
-    def _built(self, tensors: Tensors, attributes: Attributes) -> tuple[Interface, Simulator, Attributes]:
-        values = arguments.bind(self._signature, (), {**tensors, **attributes})
+    def _built(self, tensors: Tensors, attributes: Attributes) -> tuple[Interface, Simulator, Wanted]:
+        call = self.wanted(tensors, attributes)
         back_end = self.operator._versions.current().on(self.back_end)
         assert isinstance(back_end, simulated.Simulated)
-        program = self.operator._dispatcher.program((), values)
-        return *back_end.build(program, arguments.statics(self._signature, values)), values
+        return *(self.delivered or back_end.build(call)), call
 
     def _program(self, attributes: Attributes) -> Program:
         """For the first dtypes with which it can be traced."""

@@ -12,6 +12,7 @@ import numpy as np
 from opwright import chips, dtypes
 from opwright.backends.ascend.interface import Row
 from opwright.backends.ascend.project import samples
+from opwright.backends.ascend.traces import Wanted
 from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.check import arithmetic, faults, scaled
 from opwright.chips import Chip
@@ -20,7 +21,6 @@ from opwright.errors import EmitError
 from opwright.ir import reference
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims
-from opwright.plan import host
 from opwright.runtime import simulated
 from opwright.sim import Simulator
 
@@ -36,7 +36,7 @@ class Trial:
 def trials(lowered: Lowered, folder: Path, soc: str) -> Iterator[Trial]:
     """One for each combination of dtypes and each variant. Their builds run side by side."""
     simulator, chip = Simulator(folder, soc), chips.chip(soc)
-    jobs = [(row, variant) for variant in lowered.variants for row in lowered.interface.rows]
+    jobs = [(row, variant) for variant in lowered.variants for row in lowered.interface.rows_of(variant.traces[0])]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         yield from pool.map(lambda job: _trial(lowered, simulator, chip, *job), jobs)
 
@@ -60,7 +60,9 @@ def _fault(
             return ""
         raise
     try:
-        result = simulator.run(*simulated.translated(lowered.interface, {**sample.inputs, **sample.attributes}))
+        result = simulator.run(
+            *simulated.translated(lowered.interface, _wanted(lowered, variant, sample), sample.inputs)
+        )
     except Exception as error:
         if not faults.is_of_one_case(error):
             raise
@@ -74,12 +76,21 @@ def _fault(
     for name, expected in sample.expected.items():
         if name not in outputs:
             return f"at shape {shape}, {name} is not written."
+        if outputs[name].size != expected.size:
+            return f"at shape {shape}, {name} has shape {outputs[name].shape}, and should have {expected.shape}."
         output = functools.partial(_evaluated, program, sample, name)
         exact, rounded = functools.partial(output, unrounded=True), functools.partial(output, narrow=True)
         yardstick = scaled.Yardstick(sample.inputs, exact, rounded, precision)
         if fault := _wrong_values(name, outputs[name].reshape(expected.shape), expected, yardstick):
             return f"at shape {shape}, {fault}"
     return ""
+
+
+def _wanted(lowered: Lowered, variant: Variant, sample: samples.Sample) -> Wanted:
+    statics = tuple((name, sample.attributes.get(name, value)) for name, value in variant.traces[0].statics)
+    tensors = {port.name: sample.inputs[port.name] for port in lowered.interface.signature.present(statics)}
+    types, example = {name: array.dtype for name, array in tensors.items()}, tuple(a.shape for a in tensors.values())
+    return Wanted(types, statics, example, sample.attributes)
 
 
 def _wrong_values(name: str, actual: Array, expected: Array, yardstick: scaled.Yardstick) -> str:
@@ -100,10 +111,8 @@ def _evaluated(
     program: Program, sample: samples.Sample, name: str, tensors: Mapping[str, Array], **rounding: bool
 ) -> Array:
     """One output of the sample's call, for other `tensors`."""
-    shapes = host.run(program, {tensor.name: tensors[tensor.name].shape for tensor in program.inputs})
     scalars = {port.name: tensors[port.name][0] for port in program.signature.scalars}
     value = next(store.value for store in program.stores if store.name == name)
-    found = reference.evaluate(
-        [value], {**tensors, **sample.attributes, **scalars}, shapes, only_roots=True, **rounding
-    )
+    arguments = {**tensors, **sample.attributes, **scalars}
+    found = reference.evaluate([value], arguments, samples.real_shapes(program, arguments), only_roots=True, **rounding)
     return np.broadcast_to(found[value], sample.expected[name].shape)

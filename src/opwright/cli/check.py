@@ -16,7 +16,7 @@ from opwright import dtypes
 from opwright.backends.ascend.project.folder import RECORD
 from opwright.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
 from opwright.check.acceptance import Acceptance, Report
-from opwright.check.cases import Case, Given, members_of, parse_given
+from opwright.check.cases import Case
 from opwright.check.family_subject import subject_of
 from opwright.check.folder_subject import OWN_GOLDEN, FolderSubject
 from opwright.check.generation import Generator
@@ -26,11 +26,10 @@ from opwright.check.operator_subject import OperatorSubject
 from opwright.check.page import page
 from opwright.check.rules import SCALED, Rule
 from opwright.check.subjects import Subject
-from opwright.cli import building, files, operators, settings
+from opwright.cli import building, calls, files, operators, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import tensor_types
 from opwright.sim.build import sources
-from opwright.sim.definition import Expected, parameter_of
 
 _MOST_SHOWN = 3
 
@@ -147,7 +146,7 @@ def check(
 
             acceptance = Acceptance(subject, chosen, seed, fail_fast, advance)
             if inputs:
-                case = replace(_one_case(subject, inputs, fixed, guard), on_device=on_device)
+                case = replace(calls.one_case(subject, inputs, fixed, guard), on_device=on_device)
                 case = _in_formats(subject, case, tensor_formats or [])
                 report = acceptance.listed([case], command, on_card)
             elif cases:
@@ -186,19 +185,19 @@ def _subject(
         if build.keys() & {"libraries", "defines"}:
             raise ArgumentError(f"--with and -D are for a folder of Ascend C, and {target} is none. Leave them out.")
         own = subject_of(operators.find_any(target, guard, numbers), on or "cpu")
-        own.golden = _golden(golden, own, guard) if golden else own.golden
+        own.golden = calls.golden_of(golden, own, guard) if golden else own.golden
         return own
     if on and not on.lower().startswith("sim:"):
         raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")
     guard.reads(f"a source of {target}", [*sources.of_folder(folder, build.get("libraries", ())), folder / RECORD])
     subject = FolderSubject(folder, on and on[len("sim:") :], **build)
     if golden:
-        subject.golden = _golden(golden, subject, guard)
+        subject.golden = calls.golden_of(golden, subject, guard)
     elif not (folder / OWN_GOLDEN).is_file():
         subject.unjudged = f"there is no --golden or {OWN_GOLDEN}"
     else:
         try:
-            subject.golden = _golden(str(folder / OWN_GOLDEN), subject, guard)
+            subject.golden = calls.golden_of(str(folder / OWN_GOLDEN), subject, guard)
         except ArgumentError as error:
             if not (isinstance(error, goldens.GoldenError) or isinstance(error.__context__, ImportError)):
                 raise
@@ -206,17 +205,6 @@ def _subject(
     if subject.golden and subject.checks_shapes:
         subject.golden = emitted.with_formula(subject.golden)
     return subject
-
-
-def _golden(spelling: str, subject: Subject, guard: files.Guard) -> goldens.Golden:
-    if goldens.is_of_a_library(spelling):
-        return goldens.LibraryGolden(spelling, subject.defaults)
-    file, _, name = spelling.partition(".py:")
-    module = operators.module_in(Path(f"{file}.py" if name else file), "the golden's file", guard)
-    beside = Path(str(module.__file__)).with_name("input.py")
-    is_ttks = beside.is_file() and b"__input__" in beside.read_bytes()
-    inputs = operators.module_in(beside, "the golden's file for inputs", guard) if is_ttks else None
-    return goldens.find(module, name or None, subject.op_type, inputs)
 
 
 def _declarations(subject: Subject, guard: files.Guard) -> declarations.Declarations:
@@ -275,31 +263,6 @@ def _dtypes(subject: Subject, spellings: Sequence[str]) -> list[dtypes.DType]:
         if tensor_types.parse(spelling) not in taken:
             raise ArgumentError(f"--dtype is {spelling!r}. Pass {listing([dtype.name for dtype in taken])}.")
     return [dtype for dtype in taken if dtype in {*map(tensor_types.parse, spellings)}]
-
-
-def _one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, Any], guard: files.Guard) -> Case:
-    names = [*subject.inputs, *subject.outputs] if subject.takes_layouts else subject.inputs
-    texts: dict[str, str] = {}
-    for name, text in settings.pairs(words, dict.fromkeys(names), "an input", subject.op_type).items():
-        if name in subject.lists and text.isdecimal():
-            raise ArgumentError(f"{name} is {text}. Give its members, as {name}=float32:8,float32:8.")
-        texts |= members_of(name, text) if name in subject.lists else {name: text}
-    numbers = {name: value for name, text in texts.items() if isinstance(value := settings.typed(float, text), float)}
-    inputs = {}
-    for name in (name for name in texts if name not in numbers):
-        if (given := parse_given(name, texts[name])) is None:
-            array = files.read_tensor(name, texts[name], guard)
-            given = Given(array.dtype.newbyteorder("="), array.shape, stored=(texts[name], array))
-        inputs[name] = given
-    outputs = {n: Expected(g.dtype, g.shape) for n, g in inputs.items() if parameter_of(n) not in subject.inputs}
-    types = {parameter_of(name): given.dtype for name, given in inputs.items() if name not in outputs}
-    row = subject.row_with(types) or subject.rows[0]
-    for name, value in numbers.items():
-        if name not in row:
-            raise ArgumentError(f"{name} is {texts[name]}. Give a file or DTYPE:SHAPE for it.")
-        inputs[name] = Given(row[name], (1,), "uniform", (value, value))
-    ordered = {name: inputs[name] for own in subject.inputs for name in texts if parameter_of(name) == own}
-    return Case("the given call", ordered, attributes, outputs=outputs)
 
 
 def _in_formats(subject: Subject, case: Case, tensor_formats: Sequence[str]) -> Case:

@@ -2,17 +2,30 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
 from opwright.backends.ascend import prototype
 from opwright.backends.ascend.project import licence
+from opwright.check import binding, case_files
+from opwright.check.acceptance import Acceptance
+from opwright.check.cases import Case, grouped
+from opwright.check.family_subject import subject_of
+from opwright.check.rules import SCALED, Rule
 from opwright.chips import CHIPS
 from opwright.cli import files, operators, settings
+from opwright.cli.calls import one_case
+from opwright.dtypes import FLOATS
 from opwright.errors import ArgumentError, listing
+from opwright.language.operator import Operator
+from opwright.plan import host
+from opwright.sim import Simulator
 
 if TYPE_CHECKING:
     from opwright.backends.ascend.project.contents import Project
@@ -37,6 +50,15 @@ def emit(
     attr: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Emit only this value of an attribute.")
     ] = None,
+    cases: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve the dtypes, ranks and attributes of these cases.")
+    ] = None,
+    call: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="'NAME=VALUE...'", help="The same for one call, as 'x=float32:8x16 k=3'. May be repeated."
+        ),
+    ] = None,
     licence_file: Annotated[
         Path | None, typer.Option("--licence", "--license", metavar="FILE", help="A header for each source file.")
     ] = None,
@@ -53,7 +75,14 @@ def emit(
 ) -> None:
     """Write an operator as a complete Ascend C project, or as a Triton module that stands alone."""
     for_ascend = {"--soc": soc, "--layout": layout, "--prototype": prototype_file, "--op-type": op_type}
-    others = {**for_ascend, "--language": language, "--torch": torch, "--simulate": simulate}
+    others = {
+        **for_ascend,
+        "--language": language,
+        "--torch": torch,
+        "--simulate": simulate,
+        "--cases": cases,
+        "--call": call,
+    }
     if triton and (given := [flag for flag, value in others.items() if value]):
         raise ArgumentError(f"--triton does not go with {listing(given)}, which is for Ascend C. Leave one out.")
     if not triton and not (soc and output):
@@ -63,12 +92,21 @@ def emit(
         guard.reads("the --prototype file", [prototype_file])
     if licence_file:
         guard.reads("the --licence file", [licence_file])
-    operator, names = operators.find(op, guard), _words(wrt or [])
+    if cases:
+        guard.reads("the --cases file", [cases])
+    listed = case_files.read(cases) if cases else case_files.CaseFile([])
+    settled = {word.partition("=")[0].strip() for word in attr or []}
+    found, names = operators.find_any(op, guard, listed.numbers | settled), _words(wrt or [])
+    with operators.users_errors():
+        served = _cases(found, listed, call or [], attr or [], guard) if cases or call else []
+        calls = [grouped(case.blanks()) | dict(case.attributes) for case in served]
+        operator = found._for_calls(calls)
     if names and not (grad or torch):
         raise ArgumentError(f"--wrt is {listing(names, 'and')}, but no gradient is emitted. Add --grad or --torch.")
     if grad:
         with operators.users_errors():
-            operator, names = operator.gradient(*names), []
+            forward, operator, names = operator, operator.gradient(*names), []
+            calls = [own | _seeds(forward, operator, own) for own in calls]
     rows = [words[0] if len(words) == 1 else tuple(words) for words in (text.split(",") for text in dtypes or [])]
     fixed = settings.attributes(operator._signature, attr or [])
     header = _read_licence(licence_file) if licence_file else ""
@@ -90,6 +128,7 @@ def emit(
             licence=header,
             force=force,
             language=language,
+            calls=calls,
             torch=names or torch,
             before_change=functools.partial(guard.writes, "-o"),
         )
@@ -97,7 +136,57 @@ def emit(
         count = sum(path.is_relative_to(folder) for path in emitted.paths)
         typer.echo(f"{folder}: {project.lowered.interface.op_type} for {listing(project.socs, 'and')}, {count} files")
 
+    if simulate and cases and not grad:
+        root = output.expanduser()
+        raise typer.Exit(int(not _passes_cases(found, emitted.projects[root], root, served, listed)))
     raise typer.Exit(int(simulate and not _passes_trials(emitted.projects, output.expanduser())))
+
+
+def _cases(
+    operator: Operator, listed: case_files.CaseFile, calls: Sequence[str], attr: Sequence[str], guard: files.Guard
+) -> list[Case]:
+    subject = subject_of(operator, "cpu")
+    signature = subject.operator._signature
+    fixed = settings.attributes(signature, attr)
+    found = (
+        [replace(case, ties=listed.ties) for case in binding.bound(subject, listed.cases, fixed)]
+        if listed.cases
+        else []
+    )
+    for words in map(shlex.split, calls):
+        tensors = [word for word in words if word.partition("=")[0] in subject.inputs]
+        attributes = settings.attributes(signature, [word for word in words if word not in tensors])
+        found.append(one_case(subject, tensors, fixed | attributes, guard))
+    for case in (case for case in found if case.skipped):
+        typer.echo(f"warning: {case.name} is not served, since {case.skipped}", err=True)
+    if not (kept := [case for case in found if not case.skipped]):
+        raise ArgumentError("--cases has no case that the operator can take. Pass a file of its own cases.")
+    return kept
+
+
+def _seeds(forward: Operator, gradient: Operator, call: Mapping[str, Any]) -> dict[str, Any]:
+    """A tensor like each float output of the call."""
+    program, own = forward._dispatcher.program((), call), len(forward._signature.ports)
+    shapes = host.run(program, {tensor.name: call[tensor.name].shape for tensor in program.inputs})
+    stores = (store for store in program.stores if store.dtype in FLOATS)
+    blanks = (np.broadcast_to(np.zeros((), store.dtype), shapes[store.shape]) for store in stores)
+    return {port.name: blank for port, blank in zip(gradient._signature.ports[own:], blanks, strict=False)}
+
+
+def _passes_cases(
+    operator: Operator, project: "Project", folder: Path, cases: Sequence[Case], listed: case_files.CaseFile
+) -> bool:
+    """As `check` judges them, but on the files that were written."""
+    passed, command = True, ["opwright", "check", str(folder)]
+    for chip in project.socs:
+        subject = subject_of(operator, f"sim:{chip}")
+        subject.delivered = project.lowered.interface, Simulator(folder, chip)
+        report = Acceptance(subject, Rule(f"{listed.rule}+{SCALED}", listed.thresholds)).listed(cases, command)
+        for verdict in report.verdicts:
+            outcome = ", since ".join(filter(None, [verdict.status, verdict.reason]))
+            typer.echo(f"{verdict.case.name} ({verdict.case.dtypes}) on a simulated {chip}: {outcome}")
+        passed &= report.passed
+    return passed
 
 
 def _save_module(text: str, output: Path, name: str, guard: files.Guard, *, force: bool) -> None:

@@ -95,6 +95,7 @@ class Program:
     ranks: Ranks | None = None  # of the inputs, if it serves no others
     assumptions: tuple[sizes.Expression, ...] = ()  # in the inputs' lengths. It serves a call where none is below 0.
     counts: tuple[Node, ...] = ()  # the lengths that depend on the data, each of which may depend on those before
+    premises: tuple[Node, ...] = ()  # it serves a call whose attributes meet these
     template: Any = None  # of what a call returns, unless that is one tensor or a tuple of several
 
     @cached_property
@@ -174,7 +175,12 @@ class Program:
         for node in self.nodes:
             new[node] = rule(node, pushed_in(node.with_sources(new[source] for source in node.sources)))
         origins = {new[node]: origin for node, origin in self.origins.items() if node in new}
-        return replace(self, stores=tuple(replace(s, value=new[s.value]) for s in self.stores), origins=origins)
+        return replace(self.with_nodes(new), origins=origins)
+
+    def with_nodes(self, new: Mapping[Node, Node]) -> "Program":
+        """Its stores and counts have what `new` has for their values."""
+        stores = tuple(replace(store, value=new[store.value]) for store in self.stores)
+        return replace(self, stores=stores, counts=tuple(new.get(count, count) for count in self.counts))
 
     def is_same_as(self, other: "Program") -> bool:
         """Whether another trace of the function has the same results, gradients and checks."""
@@ -230,3 +236,4 @@ class Source:
     doc: str
     code: str
     differentiated: tuple[str, ...] = ()  # for a gradient, the inputs whose gradients it gives
+    open_trace: Tracer | None = None  # slower than `trace`, but its programs serve more lengths and attributes

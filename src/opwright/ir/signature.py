@@ -133,14 +133,8 @@ class Signature:
 
     def off_cpu(self) -> "Signature":
         """With the dtypes that other back ends take."""
-        for attribute in self.attributes:
-            if not attribute.takes_any and (attribute.is_optional or attribute.type not in (bool, int, float, str)):
-                raise EmitError(
-                    f"{self.name}: its attribute {attribute.name} is a list, a dtype or optional, so it runs only on "
-                    "the CPU and in Triton. To emit it, take bools, numbers and strings."
-                )
         kept = tuple(row for row in self.dtypes if self.stated_dtypes or dtypes.float64 not in row)
-        return replace(self, dtypes=kept, takes_any_dtypes=False)
+        return replace(self, dtypes=kept)
 
     def __str__(self) -> str:
         words = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters.values()]

@@ -239,6 +239,13 @@ def permuting(whole: Shape, axes: tuple[int, ...]) -> Indexing:
     return Indexing(whole, shape, tuple(Index(axes.index(axis)) for axis in range(len(axes))), shows_all=True)
 
 
+def permutes(view: Indexing) -> bool:
+    """Whether it only puts the axes in another order."""
+    (shape,) = view.shape if len(view.shape) == 1 else (None,)
+    is_plain = all(index.axis is not None and index == Index(index.axis) for index in view.indices)
+    return view.shows_all and is_plain and isinstance(shape, Ranked) and len(shape.lengths) == len(view.indices)
+
+
 def source_axes(view: Indexing) -> tuple[int, ...]:
     """For each axis of a permutation, the axis of the whole that it runs along."""
     axes = [index.axis for index in view.indices]

@@ -43,6 +43,11 @@ class Family(Operator, abc.ABC):
         """As `_with_lengths`, once it is known which inputs a call with these arguments updates."""
         return self._with_lengths(lengths)
 
+    def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> Operator:
+        for call in calls if not self._lists else ():
+            self._for_values({}, call)
+        return self._usual()
+
     def _usual(self) -> Operator:
         if self._lists:
             raise ArgumentError(
@@ -52,7 +57,7 @@ class Family(Operator, abc.ABC):
         return self._with_lengths({})
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("_signature", "_versions", "_approximates", "_differentiated", "_code"):
+        if name not in ("_signature", "_versions", "_approximates", "_differentiated", "_code", "_open_trace"):
             raise AttributeError(f"an operator has no attribute {name!r}")
         return getattr(self._usual(), name)
 

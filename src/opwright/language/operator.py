@@ -131,6 +131,7 @@ class Operator:
         approximates: "Operator | None" = None,
         *,
         trace: Tracer | None = None,
+        open_trace: Tracer | None = None,
         differentiated: Sequence[str] = (),
         drops_zero_seeds: bool = False,
         is_frozen: bool = False,
@@ -143,6 +144,7 @@ class Operator:
         functools.update_wrapper(self, function)
         self._function, self._signature, self._approximates = function, signature, approximates
         self._trace = trace or functools.partial(tracer.trace, function, signature)
+        self._open_trace = open_trace
         self._differentiated, self._drops_zero_seeds, self._code = tuple(differentiated), drops_zero_seeds, code
         self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
         self._forward: Operator | None = None  # the one whose gradient it is
@@ -249,6 +251,7 @@ class Operator:
         force: bool = False,
         torch: bool | Sequence[str] = False,
         language: str | None = None,
+        calls: Sequence[Mapping[str, object]] = (),
     ) -> list[Path]:
         """Writes this operator as an Ascend C project, and gives its files.
 
@@ -262,9 +265,19 @@ class Operator:
             force: Whether to overwrite files that have been changed since they were emitted.
             torch: Whether to add a binding for torch_npu, or the inputs whose gradients its backward is to give.
             language: "zh" or "en", for the README and the aclnn page. By default "zh" in-tree, and otherwise "en".
+            calls: The arguments of some calls, by name. The project serves their dtypes, ranks and attributes.
         """
         options = {"layout": layout, "attributes": attributes or {}, "licence": licence, "force": force}
-        return self._emit(folder, soc, matching=prototype, torch=torch, language=language, **options).paths
+        if not isinstance(calls, list | tuple) or not all(isinstance(call, Mapping) for call in calls):
+            raise ArgumentTypeError(f"calls is {brief(calls)}. Pass a list that has a dict of arguments for each call.")
+        member = self._for_calls(calls)
+        return member._emit(
+            folder, soc, matching=prototype, torch=torch, language=language, calls=calls, **options
+        ).paths
+
+    def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> "Operator":
+        """The operator with a fixed signature that serves all of these."""
+        return self
 
     def triton(
         self, *, dtypes: Sequence[object] = (), attributes: Mapping[str, object] | None = None, licence: str = ""
@@ -305,7 +318,7 @@ class Operator:
         except (OSError, TypeError):  # as when it was typed at a prompt, or is a built-in
             code = ""
         doc = inspect.getdoc(self._function) or ""
-        return Source(self._signature, self._dispatcher.trace, doc, code, self._differentiated)
+        return Source(self._signature, self._dispatcher.trace, doc, code, self._differentiated, self._open_trace)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The program of this call, its kernels, and what each reads and writes. Nothing runs.

@@ -43,6 +43,7 @@ class Trace:
         self.operator, self.example = operator, example or {}
         self.ranks = None if example is None else {name: len(dims) for name, dims in example.items()}
         self.assumptions: dict[Expression, None] = {}  # as in `Program`
+        self.premises: dict[Node, None] = {}  # likewise
         self.counts: list[Node] = []
         self.loops: list[Turns] = []  # each that has begun
         self.is_in_loop = False
@@ -94,9 +95,7 @@ class Trace:
         """The first such question ends a trace for all ranks, and a call then starts one for its own."""
         if self.ranks is None:
             raise RanksNeededError(
-                f"{self.operator} depends on the ranks of its inputs, so it runs only on the CPU and in Triton.\n"
-                f"  {origin_of(authors_frame())}\n"
-                "To emit it, use reductions, ow.split, ow.concatenate and ow.transpose, which need no rank."
+                f"{self.operator} depends on the ranks of its inputs.\n  {origin_of(authors_frame())}"
             )
         return rank_of(shape, self.ranks | {count_name(place): 1 for place in range(len(self.counts))})
 

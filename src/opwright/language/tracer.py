@@ -86,8 +86,13 @@ def trace(
     rules, traced = tuple(state.shape_rules), Traced(marked, state.origins)
     program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced, template=template)
     if example is not None:
+        ranks = tuple(map(len, example))
         program = replace(
-            program, ranks=tuple(map(len, example)), assumptions=tuple(state.assumptions), counts=tuple(nodes)
+            program,
+            ranks=ranks,
+            assumptions=tuple(state.assumptions),
+            premises=tuple(state.premises),
+            counts=tuple(nodes),
         )
     return _joining_last(program) if program.moves_elements else program
 
@@ -106,8 +111,7 @@ def _joining_last(program: Program) -> Program:
     origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
     for node, origin in list(origins.items()):
         origins = dict.fromkeys(node.parts, origin) | origins if isinstance(node, Join) else origins
-    stores = tuple(replace(store, value=new[store.value]) for store in program.stores)
-    return replace(program, stores=stores, origins=origins)
+    return replace(program.with_nodes(new), origins=origins)
 
 
 def inline(function: Function, signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:

@@ -19,10 +19,10 @@ from opwright.ir.program import Program, Store
 from opwright.ir.routines import Contract, Scan
 from opwright.ir.walks import TENSORS
 from opwright.plan.accesses import Access, access_of
-from opwright.plan.memory import Memory
+from opwright.plan.memory import Placing
 
 
-def with_arguments_placed(program: Program, memory: Memory, overwriting: Container[str]) -> Program:
+def with_arguments_placed(program: Program, memory: Placing, overwriting: Container[str]) -> Program:
     """It follows the placing of reshapes. A routine or a scatter fills an output itself if that is dense."""
 
     def dense(node: Node) -> Node:

@@ -78,6 +78,14 @@ def steps_of(program: Program) -> tuple[Step, ...]:
     return tuple(writer.steps)
 
 
+def steps_for(shapes: Iterable[Shape]) -> list[Step]:
+    """Those that work out these shapes from the inputs'."""
+    writer = _Writer(())
+    for shape in shapes:
+        writer.derive(shape)
+    return list(writer.steps)
+
+
 def derivations(program: Program, shapes: Iterable[Shape]) -> list[Step]:
     """The further steps that work out these shapes, once the program's own have run."""
     writer = _Writer(steps_of(program))

@@ -2,11 +2,20 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from opwright.ir.node import Input, Position
 from opwright.ir.program import Store
 from opwright.ir.shapes import Dims, NeedsCopyError, Shapes, Strided, dense_strides
 from opwright.plan.accesses import Access
+
+
+class Placing(Protocol):
+    """What the placing of reshapes and of routines' arguments asks."""
+
+    def is_view(self, access: Access) -> bool: ...
+
+    def is_dense(self, access: Access) -> bool: ...
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from opwright.ir.program import Program, Store
 from opwright.ir.symbols import Reshape
 from opwright.ir.walks import frontier
 from opwright.plan.accesses import Access, access_of
-from opwright.plan.memory import Memory
+from opwright.plan.memory import Placing
 
 
-def with_reshapes_placed(program: Program, memory: Memory) -> Program:
+def with_reshapes_placed(program: Program, memory: Placing) -> Program:
     """A reshape goes to the tensors that its source reads, or else through a temporary."""
 
     def rule(old: Node, new: Node) -> Node:
@@ -36,7 +36,7 @@ def _at_once(old: Node, new: Node) -> Node:
     return new
 
 
-def writing_through_reshapes(program: Program, memory: Memory, overwriting: Container[str]) -> Program:
+def writing_through_reshapes(program: Program, memory: Placing, overwriting: Container[str]) -> Program:
     """An output that is the reshape of a temporary takes that temporary's place."""
 
     def written(store: Store) -> Store:

@@ -21,7 +21,7 @@ _LEAST_USES, _LEAST_STEPS, _LEAST_ELEMENTS = 4, 4, 2**14  # for which storing a 
 def with_equal_joins_last(program: Program, are_equal: Callable[[Shape, Shape], bool]) -> Program:
     new = with_joins_last(program.nodes, are_equal)
     origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
-    return replace(program, stores=tuple(replace(s, value=new[s.value]) for s in program.stores), origins=origins)
+    return replace(program.with_nodes(new), origins=origins)
 
 
 def unrolled(total: Reduce, shapes: Shapes) -> Node:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from opwright.ir.node import Join
 from opwright.ir.program import Program
 from opwright.ir.symbols import Derived, Onto, Reduced, Shape, inputs_in
-from opwright.plan.fusion import HoldsRows, fuse
+from opwright.plan.fusion import AreEqual, HoldsRows, fuse
 from opwright.plan.kernels import Plan
 
 
@@ -15,7 +15,7 @@ class Speculation:
     equal_shapes: tuple[tuple[Shape, Shape], ...]  # it serves a call in which the two of each pair are equal
 
 
-def speculate(program: Program, holds_rows: HoldsRows) -> Speculation:
+def speculate(program: Program, holds_rows: HoldsRows, are_equal: AreEqual) -> Speculation:
     """It guesses that the inputs whose rows are reduced have the full shape, and that others, such as a norm's weight
     and bias, are broadcast to them and get gradients of one shape. With no rows, it guesses that nothing is broadcast.
     """
@@ -32,6 +32,8 @@ def speculate(program: Program, holds_rows: HoldsRows) -> Speculation:
         return {"" if part in full else part for part in parts if part in full or not isinstance(part, str)}
 
     def are_likely_equal(a: Shape, b: Shape) -> bool:
+        if are_equal(a, b):
+            return True
         are_alike = (bool(deciding(a)) and deciding(a) == deciding(b)) or {a, b} <= weights
         is_likely = {a, b} <= testable and are_alike
         if is_likely:

@@ -12,11 +12,13 @@ from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import built_ins, folder, generated_names, torch_binding
 from opwright.backends.ascend.project.contents import GRADIENT_FOLDER, LANGUAGES, Binding, Project
 from opwright.backends.ascend.prototype import Prototype
+from opwright.backends.ascend.rewrites import counts
+from opwright.backends.ascend.traces import Wanted
 from opwright.backends.triton import module
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
 from opwright.ir.program import Source
 from opwright.ir.signature import AttributeValue, Signature
-from opwright.runtime import arguments
+from opwright.runtime import arguments, arrays, simulated
 
 _LAYOUTS = {"in-tree": False, "standalone": True}
 
@@ -40,6 +42,7 @@ def emit(
     torch: bool,
     gradient: Source | None,
     language: str | None = None,
+    calls: Sequence[Mapping[str, object]] = (),
     before_change: Callable[[Path], None] | None = None,
 ) -> Emitted:
     """The arguments are those of `Operator.emit`. `gradient` is the backward of the binding that `torch` asks for.
@@ -68,11 +71,14 @@ def emit(
 
     root, inner = Path(path).expanduser(), None
     matching, notes = matching or Prototype(), list[str]()
+    wanted = [_wanted(source, {**call, **attributes}) for call in calls]
     try:
-        project = Project(_interface(source, matching, fixed, notes), socs, standalone=standalone)
+        project = Project(_interface(source, matching, fixed, wanted, notes), socs, standalone=standalone)
         if gradient:
             derived = torch_binding.gradient_prototype(project.lowered.interface, gradient)
-            inner = Project(_interface(gradient, derived, fixed, notes), socs, standalone=True)
+            inner = Project(
+                _interface(gradient, derived, fixed, seeded(source, gradient, wanted), notes), socs, standalone=True
+            )
         op_types = [each.lowered.interface.op_type for each in (project, inner) if each]
         if standalone:
             _check_shadowing(op_types, is_stated=bool(matching.op_type) or signature.stated_op_type)
@@ -94,12 +100,31 @@ def emit(
     return emitted
 
 
-def _interface(source: Source, matching: Prototype, fixed: Mapping[str, AttributeValue], notes: list[str]) -> Interface:
+def seeded(forward: Source, gradient: Source, calls: Sequence[Wanted]) -> list[Wanted]:
+    """The gradient's calls, each of which also has a tensor like each float output."""
+    found, seeds = [], [port.name for port in gradient.signature.ports[len(forward.signature.ports) :]]
+    for call in calls:
+        program = forward.trace(tuple(call.types.values()), call.statics, call.example)
+        shapes = counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
+        stores = [store for store in program.stores if store.dtype in dtypes.FLOATS]
+        types = {**call.types, **{seed: store.dtype for seed, store in zip(seeds, stores, strict=False)}}
+        found.append(call._replace(types=types, example=(*call.example, *(shapes[store.shape] for store in stores))))
+    return found
+
+
+def _wanted(source: Source, call: Mapping[str, object]) -> Wanted:
+    values = arguments.bind(source.signature, (), dict(call))
+    return simulated.wanted(source.signature, values, arrays.inputs(source.signature, values))
+
+
+def _interface(
+    source: Source, matching: Prototype, fixed: Mapping[str, AttributeValue], calls: Sequence[Wanted], notes: list[str]
+) -> Interface:
     """One that CANN's build can generate code from. `notes` gains each way in which it departs from the definition."""
-    interface = Interface(source, matching, fixed)
+    interface = Interface(source, matching, fixed, calls)
     usable, renamed = generated_names.usable(interface, matching)
     if renamed:
-        interface = Interface(source, usable, fixed)
+        interface = Interface(source, usable, fixed, calls)
     for old, new in renamed.items():
         notes.append(f"CANN will know {old} as {new}, because that name would break the code that its build generates.")
     for setting in interface.attributes:

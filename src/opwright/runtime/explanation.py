@@ -8,6 +8,9 @@ import numpy as np
 
 from opwright import chips
 from opwright.backends.ascend.host.ub_budget import keys_for
+from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.prototype import Prototype
+from opwright.backends.ascend.traces import Wanted
 from opwright.backends.ascend.variants import Lowered
 from opwright.backends.cpu import launch
 from opwright.backends.cpu.fallback_sums import fallback_sums
@@ -19,7 +22,6 @@ from opwright.backends.triton import loading
 from opwright.ir.node import Node
 from opwright.ir.program import Source, Store
 from opwright.ir.shapes import Dims, Strided
-from opwright.ir.signature import Statics
 from opwright.plan.kernels import Kernel
 from opwright.plan.printer import PlanPrinter
 from opwright.runtime import arguments, arrays, dispatch, simulated, torch_tensors
@@ -37,7 +39,6 @@ def explain(
     values = arguments.bind(signature, args, kwargs)
     device = torch_tensors.first_gpu(values[port.name] for port in signature.tensors)
     back_end = dispatch.back_end(signature.name, (CUDA if device else "cpu") if on is None else on)
-    statics = arguments.statics(signature, values)
     operands: Operands
     with torch_tensors.torch().no_grad() if torch_tensors.torch() else contextlib.nullcontext():
         if device:
@@ -56,7 +57,8 @@ def explain(
             arguments.check_requirements(operands.program, numbers, operands.shapes)
 
     if back_end.startswith("sim:"):
-        text = _on_ascend(source, operands, statics, back_end.removeprefix("sim:"))
+        inputs = {tensor.name: operands.arrays[tensor.name] for tensor in operands.program.inputs}
+        text = _on_ascend(source, operands, simulated.wanted(signature, values, inputs), back_end.removeprefix("sim:"))
     else:
         text = _on_cpu(operands) if back_end == "cpu" else _on_triton(operands)
     for name in operands.detours:
@@ -91,18 +93,19 @@ def _on_triton(operands: Operands) -> str:
     return PlanPrinter(plan, operands.shapes, _in_elements(operands)).text(_on_splitting("programs", "launches"))
 
 
-def _on_ascend(source: Source, operands: Operands, statics: Statics, soc: str) -> str:
+def _on_ascend(source: Source, operands: Operands, call: Wanted, soc: str) -> str:
     """A chip is given dense tensors."""
     if deep := [name for name, array in operands.arrays.items() if array.ndim > _MOST_DIMENSIONS]:
         raise operands.shapes.refusal(
             f"{deep[0]} has more than {_MOST_DIMENSIONS} dimensions, a chip's limit. Merge some."
         )
-    interface, chip = simulated.interface_of_call(source, operands.program, statics), chips.chip(soc)
+    interface, chip = Interface(source, Prototype(), {}, [call]), chips.chip(soc)
     lowered = Lowered(interface, chip)
     (variant,), (row,) = lowered.variants, interface.rows
-    key, *others = keys_for(lowered, variant, operands.shapes, row, chip)
+    shapes = simulated.planned(interface, call)[1]
+    key, *others = keys_for(lowered, variant, shapes, row, chip)
     plan = variant.general if key is variant.walked else variant.usual.plan
-    lines = [PlanPrinter(plan, operands.shapes, {}).text(_on_splitting("cores", "passes")), ""]
+    lines = [PlanPrinter(plan, shapes, {}).text(_on_splitting("cores", "passes")), ""]
     lines.append(
         f"One launch runs {'it' if len(plan.kernels) == 1 else 'them'}, with the tiling key for {key.meaning}."
     )

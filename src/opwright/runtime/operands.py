@@ -60,6 +60,9 @@ class Operands:
             self._end_detour(name)
         return self.program.returned(self.objects)
 
+    def _shape_of(self, store: Store) -> Dims:
+        return self.shapes[store.shape]
+
     def _may_share(self, written: str, other: str) -> bool:
         return other not in self.given and any(store.name == written for store in self.new)
 
@@ -73,7 +76,7 @@ class Operands:
             )
         labels = {store.name: f"out[{k}]" if len(outs) > 1 else "out" for k, store in enumerate(self.new)}
         for store, value in zip(self.new, outs, strict=True):
-            label, shape = f"{self._operator}: {labels[store.name]}", self.shapes[store.shape]
+            label, shape = f"{self._operator}: {labels[store.name]}", self._shape_of(store)
             array = self._view(label, value)
             if arrays.dtype_of(array) != store.dtype:
                 raise ArgumentTypeError(f"{label} is {array.dtype}, but the result is {store.dtype}. Pass that dtype.")
@@ -104,7 +107,7 @@ class Operands:
         return tuple(pair for pair in aliases if pair[0] not in self.detours)
 
     def _allocate(self, store: Store) -> None:
-        shape = self.shapes[store.shape]
+        shape = self._shape_of(store)
         if math.prod(filter(None, shape)) > MOST_ELEMENTS:
             raise self.shapes.refusal(f"{store.name} would have shape {shape}, and 2^48 elements is the limit.")
         read = (self.arrays[tensor.name] for tensor in self.program.inputs)

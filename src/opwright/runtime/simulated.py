@@ -1,5 +1,6 @@
 """Calls an operator on a simulated chip: it is emitted as Ascend C, built, and run with every check on."""
 
+import contextlib
 import hashlib
 import tempfile
 from collections.abc import Mapping
@@ -15,10 +16,14 @@ from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.lowering import doubles
 from opwright.backends.ascend.project.contents import Project
 from opwright.backends.ascend.prototype import Prototype
+from opwright.backends.ascend.rewrites import counts
+from opwright.backends.ascend.traces import Wanted
 from opwright.dtypes import Array
-from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, listing
-from opwright.ir.program import Program, Source
-from opwright.ir.signature import Role, Signature, Statics
+from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, TraceError, listing
+from opwright.ir.program import Program, Source, Store
+from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.signature import Role, Signature, Statics, scalar_dtype
+from opwright.ir.symbols import count_name
 from opwright.runtime import arguments, arrays
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.operands import Operands
@@ -29,7 +34,8 @@ class Simulated:
     def __init__(self, source: Source, dispatcher: Dispatcher, soc: str) -> None:
         self._source, self._dispatcher, self._soc = source, dispatcher, soc
         self._signature = source.signature.off_cpu()
-        self._built: dict[object, tuple[Interface, Simulator]] = {}
+        self._built: list[tuple[Interface, Simulator]] = []
+        self._has_tried_whole = False
 
     def __repr__(self) -> str:
         return f"<operator {self._source.signature} on a simulated {self._soc}>"
@@ -39,54 +45,91 @@ class Simulated:
         values = arguments.bind(signature, args, kwargs)
         inputs = arrays.inputs(signature, values)
         numbers, statics = arguments.run_time_numbers(signature, values), arguments.statics(signature, values)
-        program = self._dispatcher.trace(tuple(map(arrays.dtype_of, inputs.values())), statics)
-        operands = Operands(program, values, inputs, kwargs.get("out"))
-        arguments.check_requirements(program, numbers, operands.shapes)
-
-        interface, simulator = self.build(program, statics)
-        if harm := carried_numbers.harm(program, numbers, operands.shapes):
+        program = self._dispatcher.program_of(values, inputs)
+        out, call = kwargs.get("out"), wanted(signature, values, inputs)
+        operands = None if program.counts else Operands(program, values, inputs, out)
+        interface, simulator = self.build(call)
+        emitted, shapes = planned(interface, call)
+        arguments.check_requirements(program, numbers, shapes)
+        if harm := carried_numbers.harm(
+            emitted if self._source.open_trace else program, numbers | dict(statics), shapes
+        ):
             raise ArgumentError(f"{signature.name}: {harm}. Pass a number that float32 holds. Nothing was updated.")
-        given = {**inputs, **numbers, **dict(statics)}
-        outputs = run(interface, simulator, given)
+        outputs = run(interface, simulator, call, inputs)
+        found = {own.name: outputs[store.name] for own, store in zip(program.stores, emitted.stores, strict=True)}
+        if operands is None:
+            operands = _Found(program, values, inputs, out, shapes, found)
 
         def store() -> None:
-            for name, array in outputs.items():
+            for name, array in found.items():
                 operands.arrays[name][...] = array
 
         return operands.write(store)
 
-    def build(self, program: Program, statics: Statics) -> tuple[Interface, Simulator]:
+    def build(self, call: Wanted) -> tuple[Interface, Simulator]:
         """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
-        signature, row = self._signature, self._signature.row_of(program.inputs)
-        axes = {attribute.name for attribute in signature.attributes if attribute.is_axis}
-        if (key := (row, repr([pair for pair in statics if pair[0] not in axes]))) not in self._built:
-            _check_doubles(self._source, program, statics)
-            try:
-                interface = Interface(self._source, Prototype(), {})
-                types = {tensor.name: tensor.dtype for tensor in program.inputs}
-                serves = interface.trace_for(statics) in interface.traces and interface.row_for(types)
-                project = Project(interface, [self._soc]) if serves else None
-            except EmitError:
-                project = None
-            if project is None:
-                interface = interface_of_call(self._source, program, statics)
-                project = Project(interface, [self._soc])
-            self._built[key] = interface, Simulator(_stored(project.operator_files()), self._soc)
-        return self._built[key]
+        _check_doubles(self._source, call)
+        if not self._has_tried_whole and not self._source.open_trace:
+            self._has_tried_whole = True
+            with contextlib.suppress(EmitError, TraceError):
+                self._add(Interface(self._source, Prototype(), {}))
+        return next((built for built in self._built if built[0].trace_of(call)), None) or self._add(
+            Interface(self._source, Prototype(), {}, [call])
+        )
+
+    def _add(self, interface: Interface) -> tuple[Interface, Simulator]:
+        files = Project(interface, [self._soc]).operator_files()
+        self._built.append((interface, Simulator(_stored(files), self._soc)))
+        return self._built[-1]
 
 
-def interface_of_call(source: Source, program: Program, statics: Statics) -> Interface:
-    """For just these dtypes and attributes."""
-    _check_doubles(source, program, statics)
-    signature = source.signature.off_cpu()
-    narrowed = replace(source, signature=replace(signature, dtypes=(source.signature.row_of(program.inputs),)))
-    return Interface(narrowed, Prototype(), {tensor.name: True for tensor in program.inputs} | dict(statics))
+class _Found(Operands):
+    """Those of a call whose outputs' shapes the kernel has found."""
+
+    def __init__(
+        self,
+        program: Program,
+        values: Mapping[str, Any],
+        inputs: Mapping[str, Array],
+        out: Any,
+        most: Shapes,
+        found: Mapping[str, Array],
+    ) -> None:
+        self._found = found
+        super().__init__(
+            program, values, inputs, out, tuple(most[frozenset({count_name(k)})][0] for k in range(len(program.counts)))
+        )
+
+    def _shape_of(self, store: Store) -> Dims:
+        return self._found[store.name].shape
 
 
-def _check_doubles(source: Source, program: Program, statics: Statics) -> None:
-    signature = source.signature
-    wide = [f"{tensor.name} is float64" for tensor in program.inputs if tensor.dtype == dtypes.float64]
-    if wide and (reason := doubles.refusal(source, signature.row_of(program.inputs), [statics])):
+def wanted(signature: Signature, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Wanted:
+    """The call that has these arguments, of which `inputs` are the tensors."""
+    types = {name: arrays.dtype_of(array) for name, array in inputs.items()}
+    example, numbers = tuple(array.shape for array in inputs.values()), arguments.run_time_numbers(signature, values)
+    return Wanted(types, arguments.statics(signature, values), example, numbers)
+
+
+def planned(interface: Interface, call: Wanted) -> tuple[Program, Shapes]:
+    """The program that serves a call, and the shapes that its host works out."""
+    row, trace = interface.row_for(call.types), interface.trace_of(call)
+    if row is None or trace is None:
+        raise ArgumentTypeError(f"{interface.op_type} was not emitted for this call. Pass dtypes that it has.")
+    program = interface.program(row, replace(trace, statics=_with_axes(interface, trace.statics, call.statics)))
+    return program, counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
+
+
+def _with_axes(interface: Interface, traced: Statics, given: Statics) -> Statics:
+    axes = {attribute.name for attribute in interface.signature.attributes if attribute.is_axis}
+    return tuple((name, dict(given)[name] if name in axes else value) for name, value in traced)
+
+
+def _check_doubles(source: Source, call: Wanted) -> None:
+    signature, usual = source.signature, scalar_dtype(list(call.types.values()))
+    wide = [f"{name} is float64" for name, dtype in call.types.items() if dtype == dtypes.float64]
+    row = [call.types.get(port.name, usual) for port in signature.tensors]
+    if wide and (reason := doubles.refusal(source, row, [(call.statics, call.example)])):
         raise ArgumentTypeError(f"{signature.name}: {listing(wide, 'and')}, but {reason}")
 
 
@@ -94,16 +137,16 @@ def served(source: Source) -> Signature:
     """The signature with the dtypes that a chip serves. If it serves none, all are kept, so that a call says why."""
     signature = source.signature.off_cpu()
     try:
-        traces = signature.traces({})
+        traces = [(statics, None) for statics in signature.traces({})]
     except EmitError:  # an attribute has no value to trace with
         return signature
     rows = tuple(row for row in signature.dtypes if not doubles.refusal(source, row, traces))
     return replace(signature, dtypes=rows or signature.dtypes)
 
 
-def run(interface: Interface, simulator: Simulator, given: Mapping[str, Any]) -> dict[str, Array]:
+def run(interface: Interface, simulator: Simulator, call: Wanted, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """Each tensor that the kernel writes. Arguments and results go by the operator's own names."""
-    result = simulator.run(*translated(interface, given))
+    result = simulator.run(*translated(interface, call, inputs))
     if result.findings:
         raise FindingError(
             "\n\n".join([f"{interface.op_type} is at fault in the simulator.", *map(str, result.findings)])
@@ -111,23 +154,21 @@ def run(interface: Interface, simulator: Simulator, given: Mapping[str, Any]) ->
     return written(interface, result)
 
 
-def translated(interface: Interface, given: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The tensors and the attributes as the emitted operator takes them."""
-    present = [tensor for tensor in interface.inputs if given.get(tensor.source) is not None]
-    tensors = [tensor for tensor in present if tensor.role is not Role.SCALAR]
-    types = {tensor.source: arrays.dtype_of(given[tensor.source]) for tensor in tensors}
-    row = interface.row_for(types)
-    if row is None:
-        raise ArgumentTypeError(f"{interface.op_type} was not emitted for {types}. Pass dtypes that it has.")
-    values = {t.name: (np.asarray(given[t.source]), row[t.source]) for t in present}
-    attributes = {setting.name: given[setting.declared.name] for setting in interface.attributes}
-    return (
-        {
-            name: array if array.dtype == dtype else dtypes.convert(array, dtype)
-            for name, (array, dtype) in values.items()
-        },
-        {name: carried_numbers.single(v) if isinstance(v, float) else v for name, v in attributes.items()},
-    )
+def translated(
+    interface: Interface, call: Wanted, inputs: Mapping[str, Array]
+) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The tensors and the attributes as the emitted operator takes them. An output that the kernel sizes is among them."""
+    (program, shapes), row = planned(interface, call), interface.row_for(call.types)
+    assert row
+    given = {**dict(call.statics), **call.numbers, **inputs}
+    tensors = {}
+    for tensor in (tensor for tensor in interface.inputs if given.get(tensor.source) is not None):
+        array, dtype = np.asarray(given[tensor.source]), row[tensor.source]
+        tensors[tensor.name] = array if array.dtype == dtype else dtypes.convert(array, dtype)
+    sizes = {store.name: shapes[store.shape] for store in program.stores}
+    tensors |= {t.name: np.broadcast_to(np.zeros((), row[t.source]), sizes[t.source]) for t in interface.computed}
+    attributes = {setting.name: setting.carried(given[setting.declared.name]) for setting in interface.attributes}
+    return tensors, {name: carried_numbers.single(v) if isinstance(v, float) else v for name, v in attributes.items()}
 
 
 def written(interface: Interface, result: Result) -> dict[str, Array]:

@@ -156,7 +156,7 @@ def many_kernels(x, *, a: Literal[tuple(range(9))], b: Literal[tuple(range(9))])
 @pytest.mark.parametrize(
     ("operator", "message"),
     [
-        (ow.operator(dtypes=[ow.int64])(whole_quotient), r"for \(int64, int64\), it divides int64"),
+        (ow.operator(lambda x: x[1:]), r"depends on the ranks(.|\n)*--cases or --call"),
         (ow.operator(any_axis), "each value of axis is a kernel of its own"),
         (ow.operator(lambda x: x.astype(ow.uint32)), "it uses uint32"),
         (ow.operator(many_kernels), "more than 64 kernels"),

@@ -72,6 +72,7 @@ def choose(arguments):
         for name, case in cases.CASES.items()
         if name in (arguments.case or [name])
         and dtypes[0] in (arguments.dtype or dtypes)
+        and combination in case.get("combinations", [combination])
         and max(map(math.prod, case["shapes"])) <= arguments.max_elements
     }
 

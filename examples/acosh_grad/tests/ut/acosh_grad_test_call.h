@@ -30,6 +30,9 @@ inline const std::vector<Dtypes> COMBINATIONS = {
 struct Call {
     Shapes shapes;
     std::set<size_t> zeros = {}; // the scalar inputs that the host sees to be 0
+    std::set<size_t> modes = {}; // the combinations that serve it, unless all do
+
+    bool Takes(size_t mode) const { return modes.empty() || modes.count(mode) > 0; }
 };
 
 template <typename Para>

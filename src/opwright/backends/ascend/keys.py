@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from opwright.backends.ascend.interface import Tensor
+from opwright.backends.ascend.launches import Launches
 from opwright.backends.ascend.lowering.kernels import Formula, Mover
 from opwright.backends.ascend.lowering.passes import Pass
+from opwright.backends.ascend.lowering.requirements import Check
 
 # A tiling key is the sum of these: the base, the variant's number times a step, and each flag that holds.
 KEY_BASE, KEY_STEP = 1000, 10
@@ -14,26 +16,25 @@ KEY_FUSED = KEY_WALKED + 1
 
 @dataclass(frozen=True)
 class Invocation:
-    """One pass with its C++. A reduction's `rest` combines the parts that the cores leave."""
+    """One pass with its C++. Only a flat one has a class of its own, and a sort or a scatter has no formula."""
 
     of: Pass
-    formula: Formula
-    mover: Mover
-    rest: "Invocation | None" = None
+    formula: Formula | None
+    mover: Mover | None = None
 
 
 @dataclass(frozen=True)
 class Key:
-    macro: str
-    number: int
+    flags: int
+    title: str
     meaning: str
     invocations: tuple[Invocation, ...]
     tests: tuple[tuple[str, str], ...] = ()  # what the host asks before it takes a flat one: a name and a condition
     zeros: tuple[Tensor, ...] = ()  # the scalar inputs that it takes to be 0
-
-    @property
-    def flags(self) -> int:
-        return self.number % KEY_STEP
+    launches: Launches | None = None  # unless it is flat
+    check: Check | None = None
+    macro: str = ""
+    number: int = 0
 
     @property
     def is_flat(self) -> bool:
@@ -41,6 +42,15 @@ class Key:
         return self.flags < KEY_WALKED
 
     @property
-    def walks(self) -> list[Invocation]:
-        """Those that each have a walk in the tiling data, in its order."""
-        return [] if self.is_flat else [part for each in self.invocations for part in (each, each.rest) if part]
+    def kernel(self) -> object:
+        """What the kernel does under it. Variants share their keys if that is the same."""
+        if self.launches:
+            return self.flags, self.check, self.launches.statements
+        (run,) = self.invocations
+        return self.flags, self.check, run.formula, run.mover, [operand.place.name for operand in run.of.operands]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """Those that its passes read or write."""
+        places = (place for run in self.invocations for operand in run.of.operands for place in operand.places)
+        return list(dict.fromkeys(place.tensor for place in places if place.tensor))

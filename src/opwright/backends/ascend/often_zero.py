@@ -13,7 +13,7 @@ def switches(interface: Interface) -> dict[str, str]:
     return {tensor.variable: f"HAS_{cpp.snake(tensor.variable).upper()}" for tensor in _scalars(interface)}
 
 
-def twins(interface: Interface, keys: Sequence[Key], macros: cpp.Names) -> list[Key]:
+def twins(interface: Interface, keys: Sequence[Key]) -> list[Key]:
     found = []
     for tensor in _scalars(interface):
         given = f"{tensor.variable}Input"
@@ -21,8 +21,8 @@ def twins(interface: Interface, keys: Sequence[Key], macros: cpp.Names) -> list[
         for key in keys:
             twin = replace(
                 key,
-                macro=macros.new(f"{key.macro}_NO_{cpp.snake(tensor.variable).upper()}"),
-                number=key.number + KEY_ZERO,
+                flags=key.flags + KEY_ZERO,
+                title=f"{key.title}_NO_{cpp.snake(tensor.variable).upper()}",
                 meaning=f"{key.meaning}, {tensor.name} known to be 0",
                 tests=(("isZero", is_zero), *key.tests),
                 zeros=(tensor,),

@@ -1,13 +1,15 @@
 """Everything that an operator's files are written from: its variants, their tiling keys and what each key runs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp, fixed_split, often_zero
+from opwright.backends.ascend.host import conditions
 from opwright.backends.ascend.host.numbers import HostNumbers
-from opwright.backends.ascend.host.shapes import HostShapes
-from opwright.backends.ascend.interface import Interface, Setting, Tensor
+from opwright.backends.ascend.host.ranked_shapes import RankedShapes
+from opwright.backends.ascend.host.shapes import HostShapes, Members
+from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.keys import (
     KEY_BASE,
     KEY_FUSED,
@@ -18,16 +20,20 @@ from opwright.backends.ascend.keys import (
     Invocation,
     Key,
 )
+from opwright.backends.ascend.launches import launches
+from opwright.backends.ascend.lowering import passes
 from opwright.backends.ascend.lowering.fields import Fields
-from opwright.backends.ascend.lowering.integer_reductions import in_floats
+from opwright.backends.ascend.lowering.folds import Folds
 from opwright.backends.ascend.lowering.kernels import Kernels, Style
-from opwright.backends.ascend.lowering.passes import Graph, Operand, Pass, Passes
-from opwright.backends.ascend.lowering.requirements import Check, Checks
+from opwright.backends.ascend.lowering.passes import Kind, Pass
+from opwright.backends.ascend.lowering.requirements import Checks
 from opwright.backends.ascend.lowering.thresholds import by_type
+from opwright.backends.ascend.rewrites.pipeline import for_kernels
+from opwright.backends.ascend.traces import Trace
 from opwright.chips import Chip
-from opwright.ir.node import Input, Parameter
+from opwright.ir.lengths import Lengths, lengths_in
+from opwright.ir.node import Parameter
 from opwright.ir.program import Program
-from opwright.ir.signature import AttributeValue, Statics
 from opwright.ir.symbols import Axes, Onto, Shape
 from opwright.ir.walks import walk
 from opwright.plan.fusion import fuse
@@ -40,20 +46,20 @@ _IS_SMALL = "total > 0 && launch.tiling.blockLength <= SMALL_LENGTH && SMALL_LEN
 
 @dataclass(frozen=True)
 class Variant:
-    """The kernels for those values of the attributes that give one trace."""
+    """The host's plan for the calls that have one trace, and the keys that it chooses among."""
 
-    name: str
-    traces: tuple[Statics, ...]
-    condition: str
-    meaning: str
+    traces: tuple[Trace, ...]
     keys: tuple[Key, ...]
     shape_steps: tuple[str, ...]
+    further_steps: tuple[str, ...]  # those that only tiling needs
     usual: Speculation  # the plan of the flat keys, or else of the fused one
     general: Plan
     usual_tests: tuple[str, ...]  # the host's conditions for the first of those, which may work out further shapes
-    derives_shapes: bool
+    total: str  # the elements of a flat key
     numbers: HostNumbers
-    check: Check | None
+    name: str = ""
+    condition: str = ""
+    meaning: str = ""
 
     @property
     def flat(self) -> list[Key]:
@@ -70,13 +76,33 @@ class Variant:
         return next((key for key in self.keys if key.flags == KEY_FUSED), None)
 
     @property
-    def walks(self) -> list[Invocation]:
-        return [invocation for key in self.keys for invocation in key.walks]
-
-    @property
     def host_scalars(self) -> list[Tensor]:
         """The scalar inputs that its host code looks at."""
         return [*self.numbers.scalars, *(tensor for key in self.keys for tensor in key.zeros)]
+
+    @property
+    def host_code(self) -> object:
+        numbers = self.numbers.statements, self.numbers.refusals, self.numbers.fields
+        keys = [(key.macro, key.launches and (key.launches.fits, key.launches.steps)) for key in self.keys]
+        return self.shape_steps, self.further_steps, self.usual_tests, self.total, numbers, keys
+
+
+@dataclass(frozen=True)
+class _Planned:
+    """One trace in one combination of dtypes."""
+
+    traced: Program
+    program: Program  # for the kernels
+    lengths: Lengths
+    general: Plan
+    usual: Speculation
+    general_passes: list[Pass]
+    usual_passes: list[Pass]
+
+    @property
+    def outline(self) -> object:
+        shapes = self.traced.ranks, self.traced.assumptions, self.traced.premises, self.usual.equal_shapes
+        return passes.outline(self.general_passes), passes.outline(self.usual_passes), shapes
 
 
 class Lowered:
@@ -85,146 +111,159 @@ class Lowered:
     def __init__(self, interface: Interface, chip: Chip) -> None:
         self.interface, self.chip, self.options = interface, chip, interface.signature.ascend
         self.kernels = Kernels(interface, chip, often_zero.switches(interface))
-        self.fields, self.shapes = Fields(interface), HostShapes(interface)
-        self.checks = Checks(interface, self.kernels, self.fields)
-        self._macros, self._names = cpp.Names(), cpp.Names()
-        alike: dict[object, tuple[list[Program], list[Statics]]] = {}
-        for statics in interface.traces:
-            programs = [interface.program(row, statics) for row in interface.rows]
-            content = tuple((p.stores, p.requirements, p.shape_rules) for p in programs)
-            alike.setdefault(content, (programs, []))[1].append(statics)
-        self.variants = [self._variant(number, *found) for number, found in enumerate(alike.values())]
-        self.keys = [key for variant in self.variants for key in variant.keys]
+        self.members, self.folds = Members(), Folds(self.kernels, chip)
+        self.fields: dict[str, dtypes.DType] = {}
+        self.checks = Checks(interface, self.kernels)
+        self.keys: list[Key] = []
+        self.rows_of: dict[str, list[Row]] = {}  # those for which the host may choose each key
+        self._key_sets: list[list[Key]] = []
+        self._macros, names = cpp.Names(), cpp.Names()
+        variants: list[Variant] = []
+        for traces in self._alike():
+            for variant in self._variants(traces):
+                same = (k for k, other in enumerate(variants) if other.host_code == variant.host_code)
+                if interface.is_complete or (place := next(same, None)) is None:
+                    variants.append(variant)
+                else:
+                    variants[place] = replace(variants[place], traces=variants[place].traces + variant.traces)
+        self.variants = []
+        for number, variant in enumerate(variants, 1):
+            name, condition, meaning = self._described(variant.traces)
+            name = names.new(name or ("DEFAULT" if interface.is_complete else f"CALLS_{number}"))
+            self.variants.append(replace(variant, name=name, condition=condition, meaning=meaning))
         fixed_split.check(self.options, self.keys)
 
-    @property
-    def temporaries(self) -> dict[str, str]:
-        """Those in the workspace, each with the constant that gives its place among the offsets."""
-        operands = (o for variant in self.variants for each in variant.walks for o in (*each.of.reads, *each.of.writes))
-        names = dict.fromkeys(operand.memory.name for operand in operands if operand.is_temporary)
-        free = cpp.Names()
-        return {name: free.new(f"{cpp.snake(name).upper()}_OFFSET") for name in names}
+    def _alike(self) -> list[list[Trace]]:
+        alike: dict[object, list[Trace]] = {}
+        for trace in self.interface.traces:
+            programs = (self.interface.program(row, trace) for row in self.interface.rows_of(trace))
+            content = tuple((p.stores, p.requirements, p.shape_rules, p.ranks, p.assumptions) for p in programs)
+            alike.setdefault((trace.modes, content), []).append(trace)
+        return list(alike.values())
 
-    def _variant(self, number: int, programs: Sequence[Program], traces: Sequence[Statics]) -> Variant:
-        programs = [in_floats(program) for program in by_type(programs, self.kernels.types.columns)]
-        passes = Passes(self.interface, programs, self.fields)
-        general = [fuse(program, lambda a, b: False, lambda domain, axes: False) for program in programs]
-        usual = [speculate(program, _holds_rows) for program in programs]
-        general_passes = usual_passes = passes.of(general)
-        if any(each.plan.kernels != plan.kernels for each, plan in zip(usual, general, strict=True)):
-            usual_passes = passes.of([each.plan for each in usual])
-        name, condition, meaning = self._described(traces)
-        shape_steps = self.shapes.steps(programs)
-        keys = self._keys(KEY_BASE + KEY_STEP * number, name, usual_passes, general_passes)
-        for invocation in (invocation for key in keys for invocation in key.walks):
-            self.shapes.note(invocation.of)
-        pairs = list(dict.fromkeys(pair for each in usual for pair in each.equal_shapes))
-        tests, derives = (
-            self.shapes.tests(programs[0], pairs, usual_passes) if usual_passes != general_passes else ([], False)
-        )
+    def _described(self, traces: Sequence[Trace]) -> conditions.Described:
+        if self.interface.is_complete:
+            return conditions.of_values(self.interface, traces)
+        return conditions.of_calls(self.interface, traces, self.members)
 
-        values = [value for each in (*general_passes, *usual_passes) for graph in each.graphs for value in graph.values]
+    def _variants(self, traces: Sequence[Trace]) -> list[Variant]:
+        """There are several if its passes differ among its dtypes."""
+        modes, rows = traces[0].modes, self.interface.rows_of(traces[0])
+        columns = {name: [column[mode] for mode in modes] for name, column in self.kernels.types.columns.items()}
+        programs = by_type([self.interface.program(row, traces[0]) for row in rows], columns)
+        groups: dict[object, dict[int, _Planned]] = {}
+        fields = Fields(self.interface, self.fields)
+        for mode, row, program in zip(modes, rows, programs, strict=True):
+            planned = self._planned(program, row, fields)
+            groups.setdefault(planned.outline, {})[mode] = planned
+        return [
+            self._variant(tuple(replace(t, modes=tuple(group)) for t in traces), group, fields)
+            for group in groups.values()
+        ]
+
+    def _planned(self, traced: Program, row: Row, fields: Fields) -> _Planned:
+        lengths = lengths_in(traced)
+        program = for_kernels(traced, lengths, row, self.chip)
+        of_integers = {node.axes for node in program.reductions if node.dtype not in dtypes.FLOATS}
+
+        def holds_rows(domain: Shape, axes: Axes) -> bool:
+            """The host tests whether they fit. Those of a sum over broadcast axes are usually a whole batch long."""
+            return not isinstance(axes, Onto) and axes not in of_integers
+
+        general = fuse(program, lengths.are_equal, lambda domain, axes: False)
+        usual = speculate(program, holds_rows, lengths.are_equal)
+        general_passes = usual_passes = passes.lowered(self.interface, general, row, fields)
+        if usual.plan.kernels != general.kernels:
+            usual_passes = passes.lowered(self.interface, usual.plan, row, fields)
+        return _Planned(traced, program, lengths, general, usual, general_passes, usual_passes)
+
+    def _variant(self, traces: tuple[Trace, ...], by_mode: Mapping[int, _Planned], fields: Fields) -> Variant:
+        first, rows = next(iter(by_mode.values())), self.interface.rows_of(traces[0])
+        general = passes.merged([each.general_passes for each in by_mode.values()])
+        usual = passes.merged([each.usual_passes for each in by_mode.values()])
+        shapes = HostShapes(self.interface, self.members)
+        if first.lengths.has_ranks:
+            shapes = RankedShapes(self.interface, self.members, first.traced, first.lengths)
+        shape_steps = shapes.steps([each.traced for each in by_mode.values()])
+        name = self._described(traces).name if self.interface.is_complete else ""
+
+        programs = {mode: each.program for mode, each in by_mode.items()}
+        values = [value for each in (*general, *usual) for graph in each.graphs for value in graph.values]
         used = {node.name for node in walk(values) if isinstance(node, Parameter)}
-        check = self.checks.of(programs, name, passes.absent)
+        check = self.checks.of(list(programs.values()), fields, rows, name, general[0].absent)
         used |= check.parameters if check else set()
         self.kernels.note_scalars(used)
-        fields = {node: field for node, field in self.fields.names.items() if field in used}
-        return Variant(
-            name=self._names.new(name or "DEFAULT"),
-            traces=tuple(traces),
-            condition=condition,
-            meaning=meaning,
-            keys=tuple(keys),
-            shape_steps=tuple(shape_steps),
-            usual=usual[0],
-            general=general[0],
-            usual_tests=tuple(tests),
-            derives_shapes=derives,
-            numbers=HostNumbers(self.interface, programs, fields, self.shapes),
-            check=check,
-        )
+        needed = {node: field for node, field in fields.names.items() if field in used}
+        numbers = HostNumbers(self.interface, programs, needed, shapes)
 
-    def _described(self, traces: Sequence[Statics]) -> tuple[str, str, str]:
-        """A name, a C++ condition and words for these values of the attributes, as far as they matter."""
-        cases = [dict(statics) for statics in traces]
-        given = {tensor: tensor.source not in cases[0] for tensor in self.interface.inputs if tensor.is_optional}
-        settings = [setting for setting in self.interface.attributes if setting.choices]
-        for setting in list(settings):
-            own = setting.declared.name
-            if all(case | {own: value} in cases for case in cases for value in setting.choices):
-                settings.remove(setting)
-        rows = list(dict.fromkeys(tuple((s, case[s.declared.name]) for s in settings) for case in cases))
-        words = [s.name if value is True else str(value) for s, value in rows[0] if value is not False]
-        words += [f"without_{tensor.name}" for tensor, is_given in given.items() if not is_given]
-        presence = [f"{'!' * (not is_given)}call.{tensor.variable}.isGiven" for tensor, is_given in given.items()]
-        tests = [[*(attribute_is(setting, value) for setting, value in row), *presence] for row in rows]
-        told = [f"with{'out' * (not is_given)} {tensor.name}" for tensor, is_given in given.items()]
-        return (
-            cpp.snake(cpp.camel("_".join(words)))[:40].upper() if words else "",
-            " || ".join(("({})" if len(rows) > 1 and len(t) > 1 else "{}").format(" && ".join(t)) for t in tests),
-            "; ".join(", ".join([*(f"{setting.name}={value!r}" for setting, value in row), *told]) for row in rows),
-        )
-
-    def _keys(self, base: int, variant: str, usual: Sequence[Pass], general: Sequence[Pass]) -> list[Key]:
-        def key(flags: int, title: str, meaning: str, invocations: Sequence[Invocation], test: str = "") -> Key:
-            macro = self._macros.new("_".join(filter(None, [self.interface.name.upper(), "KEY", variant, title])))
-            tests = ((f"is{title.title()}", test),) if test else ()
-            return Key(macro, base + flags, meaning, tuple(invocations), tests)
-
-        def flat(style: Style) -> list[Invocation]:
-            return [Invocation(first, self.kernels.formula(first, variant), self.kernels.mover(first, style, variant))]
-
-        keys, first = [], usual[0]
-        if is_flat := len(usual) == 1 and first.is_plain:
-            keys.append(key(0, "QUEUED", "double-buffered tiles", flat(Style.QUEUED)))
-            if self.options.pad:
-                keys.append(
-                    key(
-                        KEY_PADDED, "PADDED", "double-buffered tiles with a padded tail", flat(Style.QUEUED), _IS_PADDED
-                    )
-                )
-            elif not fixed_split.is_chosen(self.options):
-                keys.append(key(KEY_SMALL, "SMALL", "one static tile for each core", flat(Style.SMALL), _IS_SMALL))
-            keys += often_zero.twins(self.interface, keys, self._macros)
-        if not is_flat or usual != general or any(operand.shape != first.domain for operand in first.reads):
+        is_flat, is_fused = len(usual) == 1 and usual[0].is_plain, usual != general
+        keys = self._flat_keys(usual[0], name) if is_flat else []
+        broadcast = [o for o in usual[0].reads if is_flat and not first.lengths.are_equal(o.shape, usual[0].domain)]
+        if not is_flat or is_fused or broadcast:
             title, meaning = "PASSES", "passes with all cores in step" if len(general) > 1 else "tiles of rows"
             if is_flat:
                 title, meaning = "BROADCAST", "inputs that broadcast"
-            keys.append(key(KEY_WALKED, title, meaning, [self._invocation(each, variant) for each in general]))
-        if not is_flat and usual != general:
+            keys.append(self._walked_key(KEY_WALKED, title, meaning, general, shapes, name))
+        further = shapes.further()
+        tests = [test for pair in first.usual.equal_shapes if is_fused for test in _equality(shapes, *pair)]
+        if is_fused and not is_flat:
             title, meaning = "FUSED", "fewer passes, for the usual shapes"
-            if any(each.is_resident for each in usual):
+            if any(each.kind is Kind.RESIDENT for each in usual):
                 title, meaning = "RESIDENT", "rows that stay in the UB"
-            keys.append(key(KEY_FUSED, title, meaning, [self._invocation(each, variant) for each in usual]))
-        return sorted(keys, key=lambda each: each.number)
+            keys.append(self._walked_key(KEY_FUSED, title, meaning, usual, shapes, name))
+        total = f"Count({shapes[usual[0].domain]})" if is_flat else ""
+        (tests if len({key.is_flat for key in keys}) > 1 or is_fused else further).extend(shapes.further())
+        tests += [f"Count({shapes[operand.shape]}) == {total}" for operand in broadcast]
+        numbered = self._numbered([replace(key, check=check) for key in keys], name, rows)
+        return Variant(
+            traces,
+            numbered,
+            tuple(shape_steps),
+            tuple(further),
+            first.usual,
+            first.general,
+            tuple(tests),
+            total,
+            numbers,
+        )
 
-    def _invocation(self, each: Pass, variant: str, *, last: bool = False) -> Invocation:
-        style = Style.RESIDENT if each.is_resident else Style.REDUCE if each.folds else Style.MAP
-        formula, mover = self.kernels.formula(each, variant), self.kernels.mover(each, style, variant)
-        if last or not each.folds:
-            return Invocation(each, formula, mover)
-        parts = tuple(Operand(f"{operand.name}Parts", operand.shape) for operand in each.writes)
-        graph = Graph(tuple(Input(dtypes.float32, f"{operand.name}In", "") for operand in parts), {})
-        rest = Pass(each.domain, each.axes, each.folds, parts, each.writes, (graph,) * len(each.graphs))
-        return Invocation(each, formula, mover, self._invocation(rest, variant, last=True))
+    def _flat_keys(self, each: Pass, variant: str) -> list[Key]:
+        def key(flags: int, title: str, meaning: str, style: Style, test: str = "") -> Key:
+            run = Invocation(each, self.kernels.formula(each, variant), self.kernels.mover(each, style, variant))
+            return Key(flags, title, meaning, (run,), ((f"is{title.title()}", test),) if test else ())
+
+        keys = [key(0, "QUEUED", "double-buffered tiles", Style.QUEUED)]
+        if self.options.pad:
+            keys.append(key(KEY_PADDED, "PADDED", "double-buffered tiles with a padded tail", Style.QUEUED, _IS_PADDED))
+        elif not fixed_split.is_chosen(self.options):
+            keys.append(key(KEY_SMALL, "SMALL", "one static tile for each core", Style.SMALL, _IS_SMALL))
+        return keys + often_zero.twins(self.interface, keys)
+
+    def _walked_key(
+        self, flags: int, title: str, meaning: str, own: Sequence[Pass], shapes: HostShapes, variant: str
+    ) -> Key:
+        found = launches(own, self.interface, self.kernels, self.folds, shapes, variant)
+        return Key(flags, title, meaning, tuple(map(Invocation, own, found.formulas)), launches=found)
+
+    def _numbered(self, keys: Sequence[Key], variant: str, rows: Sequence[Row]) -> tuple[Key, ...]:
+        """With their macros, which an earlier variant has if its kernels are the same."""
+        keys = sorted(keys, key=lambda key: key.flags)
+        alike = (known for known in self._key_sets if [key.kernel for key in known] == [key.kernel for key in keys])
+        if self.interface.is_complete or (known := next(alike, None)) is None:
+            base, stem = KEY_BASE + KEY_STEP * len(self._key_sets), [self.interface.name.upper(), "KEY", variant]
+            macros = [self._macros.new("_".join(filter(None, [*stem, key.title]))) for key in keys]
+            known = [
+                replace(key, macro=macro, number=base + key.flags) for key, macro in zip(keys, macros, strict=True)
+            ]
+            self._key_sets.append(known)
+            self.keys += known
+        for key in known:
+            self.rows_of[key.macro] = [r for r in self.interface.rows if r in [*rows, *self.rows_of.get(key.macro, [])]]
+        return tuple(
+            replace(key, macro=other.macro, number=other.number) for key, other in zip(keys, known, strict=True)
+        )
 
 
-def _holds_rows(domain: Shape, axes: Axes) -> bool:
-    """The host tests whether the rows fit. Those of a sum over broadcast axes are usually a whole batch long."""
-    return not isinstance(axes, Onto)
-
-
-def attribute_is(setting: Setting, value: AttributeValue | None) -> str:
-    """The host's test for that value."""
-    assert value is not None
-    member = f"call.{setting.variable}"
-    if isinstance(value, float):
-        member = f"static_cast<float>({member})"
-    return f"{'!' * (not value)}{member}" if isinstance(value, bool) else f"{member} == {attribute_literal(value)}"
-
-
-def attribute_literal(value: AttributeValue) -> str:
-    """CANN holds a float attribute in 32 bits, and an int in 64."""
-    if isinstance(value, str):
-        return cpp.string(value)
-    return cpp.literal(value, {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float32}[type(value)])
+def _equality(shapes: HostShapes, a: Shape, b: Shape) -> list[str]:
+    comparison = f"{shapes[a]}.dims == {shapes[b]}.dims"
+    return [*shapes.further(), comparison]

@@ -17,6 +17,7 @@ from opwright.ir.signature import REQUIRED, Attribute, Port, Role, Signature
 from opwright.language.declaration import is_list, without_none
 from opwright.language.families import Call, Family, checked_list, member_names
 from opwright.language.operator import Operator
+from opwright.language.pytorch.opening import Opening, OpenTracer
 from opwright.language.tensor import Tensor
 from opwright.language.tracer import AsGiven
 from opwright.runtime import arguments, torch_tensors
@@ -216,7 +217,8 @@ class TorchFamily(Family):
             ascend=AscendOptions(),
             takes_any_dtypes=True,
         )
-        return Operator(_body(self._function, signature, form, dict(updates.strides)), signature)
+        body = functools.partial(_body, self._function, signature, form, dict(updates.strides))
+        return Operator(body(None), signature, open_trace=OpenTracer(self._function, signature, body))
 
     def _attribute(self, given: Given) -> Attribute:
         hint = without_none(self._named[given.name].annotation)[0] if given.name in self._named else None
@@ -235,7 +237,7 @@ class TorchFamily(Family):
 
 
 def _body(
-    function: Callable[..., Any], signature: Signature, form: Form, strides: Mapping[str, Dims]
+    function: Callable[..., Any], signature: Signature, form: Form, strides: Mapping[str, Dims], opening: Opening | None
 ) -> Callable[..., Any]:
     """The function of the language that does what `function` does."""
 
@@ -243,19 +245,21 @@ def _body(
     def body(*tensors: Tensor | None, **attributes: Any) -> AsGiven:
         from opwright.language.pytorch.recording import recorded  # it imports PyTorch
 
-        def call(fakes: Mapping[str, Any]) -> Any:
+        def call(fakes: Mapping[str, Any], symbols: Any) -> Any:
             values = {}
             for given in form:
                 members = [fakes.get(_keyword(name)) for name in given.ports]
                 if given.kind == ATTRIBUTE:
-                    values[given] = arguments.thawed(attributes[_keyword(given.name)])
+                    values[given] = symbols.number(
+                        _keyword(given.name), arguments.thawed(attributes[_keyword(given.name)])
+                    )
                 else:
                     values[given] = members[0] if given.kind == TENSOR else members
             keywords = {given.name: value for given, value in values.items() if not given.is_positional}
             return function(*(value for given, value in values.items() if given.is_positional), **keywords)
 
         inputs = {port.name: x for port, x in zip(signature.ports, tensors, strict=True) if x is not None}
-        return AsGiven(recorded(call, inputs, strides, function))
+        return AsGiven(recorded(call, inputs, strides, function, opening))
 
     return body
 

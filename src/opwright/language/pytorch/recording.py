@@ -32,6 +32,8 @@ from opwright.language.lengths import as_lengths, ranked
 from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.promotion import retyped
 from opwright.language.pytorch.family import UpdatesInputsError
+from opwright.language.pytorch.open_symbols import OpenSymbols
+from opwright.language.pytorch.opening import OWN_RULE, Opening
 from opwright.language.pytorch.rules import RULES, Step
 from opwright.language.pytorch.snapshots import Snapshot
 from opwright.language.pytorch.symbols import SYMBOLIC, Symbols
@@ -51,12 +53,15 @@ _FUNCTIONAL_NAMES = {  # of the operators that work in place, where those do not
 }
 _MOST_DEPTH = 24  # of decompositions
 
+Called = Callable[[Mapping[str, Any], Symbols], Any]  # with PyTorch's tensors, and what gives its attributes
+
 
 def recorded(
-    function: Callable[[Mapping[str, Any]], Any],
+    function: Called,
     inputs: Mapping[str, Tensor],
     strides: Mapping[str, Dims],
     outside: Callable[..., Any],
+    opening: Opening | None = None,
 ) -> Any:
     """What `function` gives for the named inputs, which are dense unless they have `strides`.
 
@@ -64,15 +69,21 @@ def recorded(
     """
     state = current()
     if state.ranks is None:
-        raise RanksNeededError(f"{state.operator} is a PyTorch function, so it runs only on the CPU and in Triton.")
+        raise RanksNeededError(f"{state.operator} is a PyTorch function, whose formula depends on its tensors' shapes.")
+    if opening:
+        try:
+            with _undisturbed(), _leaving_no_fakes(outside):
+                return _Recorder(OpenSymbols(opening)).run(function, inputs, None)
+        except _TorchError as error:
+            raise _explained(error.cause, inputs) from error.cause
     before = len(state.shape_rules), len(state.requirements), len(state.counts)
     with contextlib.suppress(_TorchError), _undisturbed(), _leaving_no_fakes(outside):
         if not strides:
-            return _Recorder().run(function, inputs, None)
+            return _Recorder(Symbols()).run(function, inputs, None)
     del state.shape_rules[before[0] :], state.requirements[before[1] :], state.counts[before[2] :]
     try:  # some of PyTorch's operators work only with fixed lengths
         with _undisturbed(), _leaving_no_fakes(outside):
-            return _Recorder().run(function, inputs, strides)
+            return _Recorder(Symbols()).run(function, inputs, strides)
     except _TorchError as error:
         raise _explained(error.cause, inputs) from error.cause
 
@@ -120,15 +131,15 @@ def _example(tensor: Tensor) -> tuple[int, ...]:
 
 
 class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, symbols: Symbols) -> None:
         super().__init__()
-        self._symbols = Symbols()
+        self._symbols = symbols
         self._fakes = FakeTensorMode(shape_env=self._symbols.environment, allow_non_fake_inputs=True)
         self._depth = 0
 
     def run(
         self,
-        function: Callable[[Mapping[str, Any]], Any],
+        function: Called,
         inputs: Mapping[str, Tensor],
         strides: Mapping[str, Dims] | None,
     ) -> Any:
@@ -136,8 +147,14 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         fakes = {name: self._input(x, strides is None, (strides or {}).get(name)) for name, x in inputs.items()}
         roots = {name: self._slot(fake) for name, fake in fakes.items()}
         try:  # below autograd, an operator such as `matmul` arrives whole
-            with torch._C._AutoDispatchBelowAutograd(), enable_python_dispatcher(), self._fakes, self:
-                result = function(fakes)
+            with (
+                torch._C._AutoDispatchBelowAutograd(),
+                enable_python_dispatcher(),
+                self._fakes,
+                self,
+                self._symbols.watching(),
+            ):
+                result = function(fakes, self._symbols)
         except OpwrightError:
             raise
         except Exception as error:  # it is the user's code
@@ -170,11 +187,11 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if (slot := self._slot(fake)) in updated:
             return updated[slot]
         value, shape = +slot.read(), ranked(frozenset(), as_lengths(self._ours(list(fake.shape))))
-        current().require_one_shape("PyTorch", ("its result", shape), ("ours", value._node.shape))
+        current().require_one_shape(OWN_RULE, ("its result", shape), ("ours", value._node.shape))
         return value
 
     def __torch_dispatch__(self, op: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, op._opname
+        (args, kwargs), name = self._symbols.restored((args, kwargs or {})), op._opname
         if (
             name in _CHECKS_OF_METADATA
             or op.namespace == "prim"
@@ -195,9 +212,10 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return self._decomposed(op, args, kwargs)
 
     def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        result = op(*args, **kwargs)
+        with self._symbols.for_shapes_alone(op):
+            result = op(*args, **kwargs)
         self._fakes.fake_tensor_converter.tensor_memo.clear()  # `Module.to` fails on a tensor that has a weak reference
-        fakes, step = nesting.leaves(result), Step(result, args, self._symbols.scalar)
+        fakes, step = nesting.leaves(result), Step(result, args, self._symbols.scalar, self._symbols.is_open)
         for fake in fakes:
             if isinstance(fake, torch.Tensor) and dtypes.parse(fake.dtype) is None:
                 raise mistake(
@@ -211,9 +229,11 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         slots = (self._slot(x) for x in tree_leaves((args, kwargs)) if isinstance(x, FakeTensor))
         if error := next((slot.root.value for slot in slots if isinstance(slot.root.value, TraceError)), None):
             values = [error] * len(fakes)
-        elif (found := rule(step, *self._ours(args), **self._ours(dict(kwargs)))) is NotImplemented:
-            return NotImplemented
         else:
+            with self._symbols.in_rule():
+                found = rule(step, *self._ours(args), **self._ours(dict(kwargs)))
+            if found is NotImplemented:
+                return NotImplemented
             values = list(map(self._conformed, nesting.leaves(found), fakes))
 
         first = args[0] if args and isinstance(args[0], FakeTensor) else None
@@ -245,6 +265,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         tensor = self._in_rank(tensor, fake)
         for axis, length in enumerate(fake.shape):
             self._symbols.bind(length, functools.partial(tensor.shape.__getitem__, axis))
+        self._symbols.agree(fake, tensor)
         return tensor
 
     def _in_place(self, op: Any, written: Sequence[int], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -314,6 +335,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _taken_apart(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         ways = [op.decompose, decomposition_table.get(op), getattr(op, "impl_aten", None)]
+        if _is_composite(op):
+            self._symbols.for_native_code((args, kwargs))
         self._depth += 1
         try:
             for way in filter(None, ways if self._depth < _MOST_DEPTH else []):

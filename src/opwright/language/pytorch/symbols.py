@@ -1,5 +1,6 @@
 """PyTorch's symbolic numbers as scalars of the language, and its guards as the assumptions of a trace."""
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable
@@ -44,6 +45,7 @@ _OF_FLOATS: dict[str, Callable[..., Any]] = {
     "OpaqueUnaryFn_sqrt": functions.sqrt,
     **dict.fromkeys(("IntTrueDiv", "FloatTrueDiv"), operator.truediv),
 }
+OF_NUMBERS = _OF_INTEGERS | _OF_FLOATS
 # Each gives a size that is at least 0 just if the relation holds.
 _RELATIONS: dict[str, Callable[[Expression], Expression]] = {
     "GreaterThan": lambda difference: difference,
@@ -55,12 +57,15 @@ _RELATIONS: dict[str, Callable[[Expression], Expression]] = {
 }
 
 
-class _UnknownFormError(Exception):
+class UnknownFormError(Exception):
     """An expression that we have no arithmetic for."""
 
 
 class Symbols:
     """Where it cannot follow an expression, it assumes that the lengths in that are those of the call at hand."""
+
+    least = 2  # that PyTorch takes an open length to be
+    is_open = False
 
     def __init__(self) -> None:
         self.environment = ShapeEnv(duck_shape=False)
@@ -69,15 +74,49 @@ class Symbols:
         self._assumptions: list[Expression] = []
 
     def length(self, length: Tensor, example: int, *, is_open: bool) -> Any:
-        """PyTorch's length for one of an input's. It takes an open one to be at least 2."""
+        """PyTorch's length for one of an input's."""
         if example < 2 or not is_open:
             self._assume_equal(length, example)
             return example
         source = ConstantSource(f"length{len(self._examples)}")
-        symbol = self.environment.create_symbol(example, source, DimDynamic.DYNAMIC)
+        symbol = self.environment.create_symbol(example, source, DimDynamic.DYNAMIC, None, True, self.least < 2)
         self._values[symbol], self._examples[symbol] = length, example
-        self._assumptions.append(as_length(length) - 2)
+        self._assumptions.append(as_length(length) - self.least)
         return self.environment.create_symintnode(symbol, hint=example, source=source)
+
+    def unknown(self, name: str, value: float) -> tuple[Any, Any]:
+        """A symbol for any number, and PyTorch's number that has it."""
+        source, environment = ConstantSource(name), self.environment
+        symbol = environment.create_unspecified_symbol(value, source, DimDynamic.DYNAMIC)
+        create = environment.create_symfloatnode if isinstance(value, float) else environment.create_symintnode
+        return symbol, create(symbol, hint=value, source=source)
+
+    # A trace that leaves more open has work to do at each of these points.
+
+    def number(self, name: str, value: Any) -> Any:
+        """What the function is given for an attribute."""
+        return value
+
+    def watching(self) -> contextlib.AbstractContextManager[Any]:
+        """Around the function."""
+        return contextlib.nullcontext()
+
+    def in_rule(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def for_shapes_alone(self, op: Any) -> contextlib.AbstractContextManager[Any]:
+        """Around PyTorch's own run of an operator that has a rule."""
+        return contextlib.nullcontext()
+
+    def agree(self, fake: Any, ours: Tensor) -> None:
+        """They are one result of that operator."""
+
+    def restored(self, arguments: Any) -> Any:
+        """Those of an operator, as they arrive."""
+        return arguments
+
+    def for_native_code(self, arguments: Any) -> None:
+        """They go to a decomposition whose tests cannot be seen."""
 
     def bind(self, number: Any, value: Callable[[], Tensor]) -> None:
         """Gives a value to a number that depends on the data, if it is a new one."""
@@ -90,8 +129,8 @@ class Symbols:
             return number
         expression = number.node._expr if number.node._expr in self._values else number.node.expr
         try:
-            return self._value(expression, _OF_INTEGERS | (_OF_FLOATS if isinstance(number, torch.SymFloat) else {}))
-        except _UnknownFormError:
+            return self._value(expression, OF_NUMBERS if isinstance(number, torch.SymFloat) else _OF_INTEGERS)
+        except UnknownFormError:
             self._fix(expression)
             return (
                 self._value(expression.xreplace(self._examples), {}) if number.node.hint is None else number.node.hint
@@ -99,13 +138,19 @@ class Symbols:
 
     def hand_over(self) -> None:
         """Adds what PyTorch has assumed to the running trace."""
-        environment = self.environment
-        for guard in environment.guards:
-            try:
-                self._assumptions.append(self._truth(guard.expr))
-            except (_UnknownFormError, TraceError):
-                self._fix(guard.expr)
+        for guard in self.environment.guards:
+            self._guard(guard.expr)
         current().assumptions |= {size: None for size in self._assumptions if not sizes.is_at_most(0, size)}
+
+    def _guard(self, condition: Any) -> None:
+        try:
+            if type(condition).__name__ == "Equality":
+                left, right = (as_length(self._value(side, _OF_INTEGERS)) for side in condition.args)
+                self._assumptions += [left - right, right - left]
+            else:
+                self._assumptions.append(self._truth(condition))
+        except (UnknownFormError, TraceError):
+            self._fix(condition)
 
     def _value(self, expression: Any, known: dict[str, Callable[..., Any]]) -> Any:
         if isinstance(expression, int | float):
@@ -114,13 +159,13 @@ class Symbols:
             return int(expression) if expression.is_Integer else float(expression)
         if expression not in self._values:
             if (function := known.get(type(expression).__name__)) is None:
-                raise _UnknownFormError
+                raise UnknownFormError
             if (
                 function is operator.pow
                 and "ToFloat" not in known
                 and not (expression.args[1].is_Integer and expression.args[1] > 0)
             ):
-                raise _UnknownFormError
+                raise UnknownFormError
             operands = [self._value(argument, known) for argument in expression.args]
             if function in (operator.floordiv, operator.mod) and not expression.args[1].is_Number:
                 operands[1] = self._as_divisor(expression.args[1], operands[1])
@@ -132,7 +177,7 @@ class Symbols:
         if not expression.free_symbols <= self._examples.keys():
             return value
         if expression.xreplace(self._examples) < 1:
-            raise _UnknownFormError
+            raise UnknownFormError
         self._assumptions.append(as_length(value) - 1)
         return functions.maximum(value, 1)
 
@@ -142,7 +187,7 @@ class Symbols:
             left, right = (as_length(self._value(side, _OF_INTEGERS)) for side in condition.args)
             return _RELATIONS[name](left - right)
         if name not in ("And", "Or", "Not"):
-            raise _UnknownFormError
+            raise UnknownFormError
         parts = list(map(self._truth, condition.args))
         return (
             -1 - parts[0]

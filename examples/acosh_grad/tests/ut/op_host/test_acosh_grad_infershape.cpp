@@ -17,9 +17,11 @@ void ExpectShapes(Call call)
             call.shapes[place] = {0, 0, 0};
         }
     }
-    for (const Dtypes& dtypes : COMBINATIONS) {
-        auto para = MakePara<gert::InfershapeContextPara>(call, dtypes);
-        ExecuteTestCase(para, ge::GRAPH_SUCCESS, expected);
+    for (size_t mode = 0; mode < COMBINATIONS.size(); ++mode) {
+        if (call.Takes(mode)) {
+            auto para = MakePara<gert::InfershapeContextPara>(call, COMBINATIONS[mode]);
+            ExecuteTestCase(para, ge::GRAPH_SUCCESS, expected);
+        }
     }
 }
 

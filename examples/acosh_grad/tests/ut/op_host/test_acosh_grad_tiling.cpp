@@ -44,11 +44,15 @@ void ExpectRanges(const AcoshGradTilingData& tiling, uint64_t blocks, uint64_t e
     }
 }
 
-// `elements` are those of the first pass. There are several `keys` if the dtypes or the chip decide among them.
-void ExpectTiling(const Call& call, uint64_t elements, const std::set<int64_t>& keys)
+// `elements` are those of the first pass, or -1 if that has no walk. There are several `keys` if the dtypes or the
+// chip decide among them.
+void ExpectTiling(const Call& call, int64_t elements, const std::set<int64_t>& keys)
 {
     for (const Chip& chip : CHIPS) {
         for (size_t mode = 0; mode < COMBINATIONS.size(); ++mode) {
+            if (!call.Takes(mode)) {
+                continue;
+            }
             TilingInfo info;
             AcoshGradTilingData tiling{};
             ASSERT_TRUE(Tile(call, COMBINATIONS[mode], chip, info));

@@ -117,6 +117,9 @@ void ExpectGolden(const std::string& name, const Call& call)
     const Dtypes dtypes = {TypeOf<DTYPE_Y>(), TypeOf<DTYPE_DY>(), TypeOf<DTYPE_Z>()};
     const size_t combination = std::find(COMBINATIONS.begin(), COMBINATIONS.end(), dtypes) - COMBINATIONS.begin();
     ASSERT_LT(combination, COMBINATIONS.size()) << "the DTYPE_ macros give no combination that the operator takes";
+    if (!call.Takes(combination)) {
+        return;
+    }
     char compileInfo = 0; // tiling reads the platform instead
     TilingInfo info;
     const auto para = MakePara<gert::TilingContextPara>(call, dtypes, &compileInfo, CORES, UB_BYTES, TILING_BYTES);

@@ -28,14 +28,15 @@ class HostNumbers:
     """The `statements` come first. Then each of `refusals` is tested, and each of `fields` is assigned."""
 
     def __init__(
-        self, interface: Interface, programs: Sequence[Program], fields: Mapping[Node, str], shapes: HostShapes
+        self, interface: Interface, programs: Mapping[int, Program], fields: Mapping[Node, str], shapes: HostShapes
     ) -> None:
+        """`programs` are one trace, by the place of each combination of dtypes that it serves."""
         self._shapes, self._interface = shapes, interface
         self._settings = {setting.declared.name: setting for setting in interface.attributes}
         self._inputs = {tensor.source: tensor for tensor in interface.inputs}
         rows: dict[Node, list[int]] = {}
         texts: dict[Node, str] = {}
-        for mode, program in enumerate(programs):
+        for mode, program in programs.items():
             for requirement in program.requirements:
                 if requirement.condition in on_host(walk([requirement.condition]), lambda _: True):
                     rows.setdefault(requirement.condition, []).append(mode)
@@ -44,9 +45,13 @@ class HostNumbers:
         expanded = dict(zip(roots, expand(roots, ON_HOST), strict=True))
         self.scalars = self._scalars_in(roots)
         names = cpp.Names(["call", "job", "context", *(f"{t.variable}Input" for t in self.scalars)])
-        self._expressions = Expressions(list(expanded.values()), self._leaf, names, programs[0].origins)
+        self._expressions = Expressions(
+            list(expanded.values()), self._leaf, names, next(iter(programs.values())).origins
+        )
         self.statements, self.functions = self._expressions.statements, self._expressions.functions
-        self.refusals = [self._refusal(expanded[n], texts[n], sorted({*rows[n]})) for n in rows]
+        self.refusals = [
+            self._refusal(expanded[n], texts[n], sorted({*rows[n]}) * (len({*rows[n]}) < len(programs))) for n in rows
+        ]
         self.fields = {name: self._as_field(expanded[node]) for node, name in fields.items()}
 
     def _scalars_in(self, roots: Iterable[Node]) -> list[Tensor]:
@@ -59,7 +64,7 @@ class HostNumbers:
 
     def _refusal(self, condition: Node, text: str, modes: Sequence[int]) -> Refusal:
         tests = [f"{tensor.variable}Input.visible" for tensor in self._scalars_in([condition])]
-        if len(modes) < len(self._interface.rows):
+        if modes:
             tests.append(f"({' || '.join(f'call.dtypeMode == {mode}' for mode in modes)})")
         numbers = list({node.name: node for node in walk([condition]) if isinstance(node, Parameter)}.values())
         shown = [(self._inputs.get(node.name) or self._settings[node.name]).name for node in numbers]
@@ -81,3 +86,17 @@ class HostNumbers:
             return f"{tensor.variable}Input.value" if tensor else f"call.{self._settings[node.name].variable}"
         assert isinstance(node, Constant)
         return cpp.literal(node.value, node.dtype)
+
+
+def premise(condition: Node, interface: Interface) -> str:
+    """One expression that tests a condition on attributes."""
+    variables = {setting.declared.name: f"call.{setting.variable}" for setting in interface.attributes}
+
+    def leaf(node: Node) -> str:
+        return variables[node.name] if isinstance(node, Parameter) else cpp.literal(node.value, node.dtype)  # type: ignore[attr-defined]
+
+    (expanded,) = expand([condition], ON_HOST)
+    expressions = Expressions([expanded], leaf, cpp.Names(["call"]), {})
+    if not expressions.statements:
+        return expressions[expanded]
+    return f"[&] {{ {' '.join(expressions.statements)} return {expressions[expanded]}; }}()"

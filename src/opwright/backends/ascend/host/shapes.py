@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from opwright import dtypes
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface
-from opwright.backends.ascend.lowering.passes import Operand, Pass
+from opwright.backends.ascend.lowering.operands import Operand
 from opwright.errors import listing
 from opwright.ir import sizes
+from opwright.ir.node import Constant, Extent
 from opwright.ir.program import Program
 from opwright.ir.signature import Role
 from opwright.ir.symbols import (
@@ -23,74 +24,83 @@ from opwright.ir.symbols import (
     Reduced,
     Refit,
     Shape,
+    Stacked,
     in_order,
     inputs_in,
     source_axes,
 )
 from opwright.plan import host
 
+MOST_AXES = 8  # of a tensor
 _DERIVED: dict[type, tuple[str, str]] = {
     Reduced: ("reduced", "a reduction"),
     Divided: ("part", "a part"),
     Joined: ("joined", "a join"),
     Ranked: ("view", "a view"),
+    Stacked: ("turns", "a loop"),
 }
 
 
-class HostShapes:
-    """Each shape is a member of the host's `Call`. `derived` describes those that are no tensor's.
+class Members:
+    """What the host's shapes add to a project. `derived` describes each member of `Call` that is no tensor's."""
 
-    `functions` has those of the project's own that its text has called so far.
-    """
-
-    def __init__(self, interface: Interface) -> None:
+    def __init__(self) -> None:
         self.derived: dict[str, str] = {}
-        self.functions: set[str] = set()
+        self.functions: set[str] = set()  # those of the project's own that its text has called
+
+
+class HostShapes:
+    """For one trace, which serves all ranks. Each of its shapes is a member of the host's `Call`."""
+
+    def __init__(self, interface: Interface, members: Members) -> None:
+        self._members = members
         self._tensors = {tensor.source: tensor for tensor in interface.tensors}
         self._scalars = [tensor for tensor in interface.inputs if tensor.role is Role.SCALAR]
         self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
-        self._members: dict[Shape, str] = {frozenset({t.source}): t.variable for t in interface.inputs}
+        self._names: dict[Shape, str] = {frozenset({t.source}): t.variable for t in interface.inputs}
         both = [*(t.variable for t in interface.tensors), *(setting.variable for setting in interface.attributes)]
         self._free = cpp.Names([*both, "dtypeMode", "variant"])
+        self._done: set[str] = set()
 
     def __getitem__(self, shape: Shape) -> str:
-        if shape not in self._members:
-            names = sorted(self._tensors[name].name for name in inputs_in(shape))
-            if not shape:
-                wanted, meaning = "single", "a single value"
-            elif len(shape) == 1:
-                ending, kind = _DERIVED[type(next(iter(shape)))]
-                wanted, meaning = f"{names[0] if names else 'value'}_{ending}", f"{kind} of {listing(names, 'and')}"
-            else:
-                wanted, meaning = "broadcast", f"the broadcast of {listing(names, 'and')}"
-            self._members[shape] = self._free.new(cpp.camel(wanted))
-            self.derived[self._members[shape]] = meaning
-        return f"call.{self._members[shape]}"
+        if shape not in self._names:
+            self._names[shape] = self._new_member(shape)
+        return f"call.{self._names[shape]}"
 
     def steps(self, programs: Sequence[Program]) -> list[str]:
         """Calls that fill in the shapes of one trace. Each gives false, and logs why, if they do not fit."""
         scalars = [self._call("IsScalar", f"call.{tensor.variable}") for tensor in self._scalars]
         return [*scalars, *self._printed(step for program in programs for step in host.steps_of(program))]
 
-    def tests(
-        self, program: Program, equal: Sequence[tuple[Shape, Shape]], passes: Sequence[Pass]
-    ) -> tuple[list[str], bool]:
-        """Conditions that hold if each pair is `equal`, and whether they work out further shapes for the `passes`."""
-        compared = [shape for pair in equal for shape in pair]
-        before = host.derivations(program, compared)
-        operands = [operand for each in passes for operand in (*each.reads, *each.writes)]
-        viewed = [shape for operand in operands for view in operand.views for shape in (view.whole, view.shape)]
-        used = [*(each.domain for each in passes), *(operand.memory.shape for operand in operands), *viewed]
-        after = host.derivations(program, [*compared, *used])[len(before) :]
-        comparisons = [f"{self[a]}.dims == {self[b]}.dims" for a, b in equal]
-        return [*self._printed(before), *comparisons, *self._printed(after)], bool(before or after)
+    def further(self) -> list[str]:
+        """The steps that work out the shapes which have been named since the last steps were given."""
+        return self._printed(host.steps_for(list(self._names)))
 
-    def note(self, each: Pass) -> None:
-        """The tiling will ask for the axes and the layouts of this pass."""
-        if each.folds or each.is_resident:
-            self.axes(each.domain, each.axes)
-        for operand in (*each.reads, *each.writes):
-            self.layout(operand)
+    def most_axes(self, shape: Shape) -> int:
+        return MOST_AXES
+
+    def results(self, domain: Shape, axes: Axes) -> str:
+        """The layout of a tensor that has an element for each result of a reduction."""
+        return f"Dense(Kept({self[domain]}, {self.axes(domain, axes)}))"
+
+    def summed(self, positions: Sequence[tuple[Operand, Sequence[Extent | Constant]]], domain: Shape) -> str:
+        raise AssertionError("only a program with ranks has indices")
+
+    def _new_member(self, shape: Shape) -> str:
+        names = sorted(self._tensors[name].name if name in self._tensors else "count" for name in inputs_in(shape))
+        if not shape:
+            wanted, meaning = "single", "a single value"
+        elif len(shape) == 1:
+            ending, kind = _DERIVED.get(type(next(iter(shape))), ("most", "the most"))
+            wanted, meaning = (
+                f"{names[0] if names else 'value'}_{ending}",
+                f"{kind} of {listing(names, 'and') or 'a value'}",
+            )
+        else:
+            wanted, meaning = "broadcast", f"the broadcast of {listing(names, 'and')}"
+        name = self._free.new(cpp.camel(wanted))
+        self._members.derived.setdefault(name, meaning)
+        return name
 
     def axes(self, shape: Shape, axes: Axes) -> str:
         if isinstance(axes, Onto):
@@ -100,9 +110,9 @@ class HostShapes:
     def count(self, shape: Shape, axes: Axes) -> str:
         return self._call("Count", self[shape], self.axes(shape, axes))
 
-    def layout(self, operand: Operand) -> str:
-        """Where a pass finds its elements."""
-        whole = operand.memory
+    def layout(self, operand: Operand, domain: Shape, flipped: Axes = ()) -> str:
+        """Where a pass over `domain` finds its elements. It walks the `flipped` axes from their ends."""
+        whole = operand.place
         shape = self[whole.shape]
         if whole.counts:
             shape = self._call("Along", shape, self.axes(whole.shape, whole.counts.axes))
@@ -119,7 +129,11 @@ class HostShapes:
         return text
 
     def _printed(self, steps: Iterable[host.Step]) -> list[str]:
-        return list(dict.fromkeys(text for step in steps for text in self._step(step)))
+        texts = [
+            text for text in dict.fromkeys(t for step in steps for t in self._step(step)) if text not in self._done
+        ]
+        self._done.update(texts)
+        return texts
 
     def _step(self, step: host.Step) -> Iterator[str]:
         match step:
@@ -159,7 +173,7 @@ class HostShapes:
         return f"call.{self._attributes[axis.attribute]}" if isinstance(axis, Chosen) else str(axis)
 
     def _call(self, function: str, *arguments: str) -> str:
-        self.functions.add(function)
+        self._members.functions.add(function)
         return f"{function}({', '.join(arguments)})"
 
 

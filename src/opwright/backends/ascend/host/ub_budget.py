@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from opwright.backends.ascend.interface import Row
 from opwright.backends.ascend.keys import KEY_PADDED, KEY_SMALL, Invocation, Key
-from opwright.backends.ascend.lowering.passes import Pass
+from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.chips import Chip
 from opwright.ir.shapes import Shapes
 
 _BUFFERS, _BLOCK_BYTES, _REPEAT_ELEMENTS, _SMALL_LENGTH, _SELECT_BYTES = 2, 32, 64, 2048, 8192
+_MOST_LANES, _SHORT_ROW = 255 * _REPEAT_ELEMENTS, 16
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,10 @@ class Budget:
 
 
 def budget(lowered: Lowered, invocation: Invocation, row: Row, buffers: int = _BUFFERS) -> Budget:
-    """A reduction also has a tile of terms and one of totals."""
+    """Of a pass that has a formula. A reduction also has a tile of terms and one of totals."""
+    assert invocation.formula
     spare = _SELECT_BYTES if any(formula.needs_spare_ub for formula in lowered.kernels.formulas) else 0
-    tiles = invocation.formula.tiles + 2 * len(invocation.of.folds)
+    tiles = invocation.formula.tiles + 2 * len(invocation.of.spares)
     return Budget(buffers * sum(_sizes(invocation, row)), 4 * tiles, invocation.formula.masks, spare)
 
 
@@ -41,19 +43,15 @@ def keys_for(
     lowered: Lowered, variant: Variant, shapes: Shapes, row: Row, chip: Chip, zeros: Container[str] = ()
 ) -> list[Key]:
     """The host sees the scalar inputs `zeros` to be 0. Of rows that may or may not fit, both keys are given."""
-    is_usual = not variant.usual_tests or all(shapes[a] == shapes[b] for a, b in variant.usual.equal_shapes)
+    is_usual = all(shapes[a] == shapes[b] for a, b in variant.usual.equal_shapes) or not variant.usual_tests
     if variant.walked and variant.fused and is_usual:
-        resident = [each for each in variant.fused.invocations if each.of.is_resident]
-        for each in resident:
-            room = budget(lowered, each, row, buffers=1).tile_length(chip)
-            if shapes.count(each.of.domain, each.of.axes) > room or 0 in shapes[each.of.domain]:
+        is_sure = True
+        for each in (each for each in variant.fused.invocations if each.of.kind is Kind.RESIDENT):
+            length, room = shapes.count(each.of.domain, each.of.axes), budget(lowered, each, row, 1).tile_length(chip)
+            if length > _MOST_LANES or 0 in shapes[each.of.domain]:
                 return [variant.walked]
-        return (
-            [variant.fused]
-            if all(_has_dense_rows(each.of, shapes) for each in resident)
-            else [variant.fused, variant.walked]
-        )
-
+            is_sure &= _has_dense_rows(each.of, shapes) and _SHORT_ROW <= length <= room // 2
+        return [variant.fused] if is_sure else [variant.fused, variant.walked]
     first = variant.keys[0].invocations[0]
     if variant.walked and not (variant.flat and is_usual):
         return [variant.walked]
@@ -70,8 +68,8 @@ def keys_for(
 
 
 def _has_dense_rows(each: Pass, shapes: Shapes) -> bool:
-    moves = any(operand.views or operand.counts for operand in (*each.reads, *each.writes))
-    return not moves and shapes.axes(each.domain, each.axes) == (len(shapes[each.domain]) - 1,)
+    is_plain = all(operand.is_plain for operand in each.operands)
+    return is_plain and shapes.axes(each.domain, each.axes) == (len(shapes[each.domain]) - 1,)
 
 
 def _sizes(invocation: Invocation, row: Row) -> list[int]:

@@ -1,6 +1,6 @@
 """Gives each value a scratch tile or mask, which is used again once the value is dead."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from opwright.backends.ascend.lowering.statements import Branch, Compute, EndBranch, Statement, Value, values_of
@@ -14,8 +14,8 @@ class Scratch(NamedTuple):
 class Allocator:
     """Allocates for any order of `statements`. Their values hold the outcome of the latest call."""
 
-    def __init__(self, statements: Sequence[Statement], outputs: Container[str]) -> None:
-        self._outputs = outputs
+    def __init__(self, statements: Sequence[Statement], outputs: Iterable[str], intact: Iterable[str]) -> None:
+        self._outputs, self._intact = set(outputs), set(intact)
         self._continued = {
             value: value.continues for statement in statements for side in values_of(statement) for value in side
         }
@@ -30,7 +30,7 @@ class Allocator:
         if any(isinstance(statement, Branch) for statement in statements):
             _branch_in_place(statements)
         else:
-            _borrow_tensors(statements, self._outputs)
+            _borrow_tensors(statements, self._outputs, self._intact)
         last, slots = _last_uses(statements), _Slots(room)
         for place, statement in enumerate(statements):
             read, written = ([value.home for value in side] for side in values_of(statement))
@@ -138,7 +138,7 @@ def _update_early(side: Sequence[Statement], result: Value) -> None:
                 partial.continues = result.continues
 
 
-def _borrow_tensors(statements: Sequence[Statement], outputs: Container[str]) -> None:
+def _borrow_tensors(statements: Sequence[Statement], outputs: set[str], intact: set[str]) -> None:
     """Computes in an output's own tile on the way to it, and in an input's once that is dead, to save scratch."""
     last = _last_uses(statements)
     computes = [
@@ -154,11 +154,10 @@ def _borrow_tensors(statements: Sequence[Statement], outputs: Container[str]) ->
         ]
 
     for place, statement in reversed(computes):
-        if not (goal := statement.result.home).needs_slot and (
-            spare := [v for v in dying(place, statement) if not v.tensor]
-        ):
+        goal, spare = statement.result.home, [value for value in dying(place, statement) if not value.tensor]
+        if spare and not goal.needs_slot and goal.tensor not in intact:
             spare[-1].continues = goal
     for place, statement in computes:
-        inputs = [value for value in dying(place, statement) if value.tensor and value.tensor not in outputs]
+        inputs = [value for value in dying(place, statement) if value.tensor and value.tensor not in outputs | intact]
         if inputs and statement.result.home is statement.result and not statement.result.tensor:
             statement.result.continues, last[inputs[0]] = inputs[0], last[statement.result]

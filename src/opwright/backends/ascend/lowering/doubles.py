@@ -11,10 +11,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from opwright import dtypes
 from opwright.backends.ascend.lowering.scalars import on_host
 from opwright.dtypes import DType, bool_, float32, float64
-from opwright.errors import EmitError
+from opwright.errors import EmitError, RanksNeededError
+from opwright.ir.indexed import Data
 from opwright.ir.node import (
     COMPARISONS,
     Apply,
@@ -25,14 +28,15 @@ from opwright.ir.node import (
     Node,
     Parameter,
     Reindex,
+    Update,
     cast,
     constant,
     where,
 )
 from opwright.ir.program import Program, Requirement, Source
-from opwright.ir.signature import Statics
+from opwright.ir.signature import Example, Statics
 from opwright.ir.thresholds import Threshold
-from opwright.ir.walks import rewrite, walk
+from opwright.ir.walks import beneath, rewrite, walk
 
 _KEEP_DIGITS = ("where", "stretched", "negative", "abs")  # rounding before one of these is the same as rounding after
 _FIT_IN_FLOAT32 = (float32, *dtypes.HALVES, bool_, dtypes.int8, dtypes.uint8, dtypes.int16)
@@ -52,10 +56,9 @@ def for_chip(program: Program) -> Program:
     branches = _Branches(known_to_host(program))
     new: dict[Node, Node] = {}
     for node in program.nodes:
-        new[node] = branches.spread(node.with_sources(new[source] for source in node.sources))
+        new[node] = branches.spread(_rounding_tables(node.with_sources(new[source] for source in node.sources)))
     program = replace(
-        program,
-        stores=tuple(replace(store, value=new[store.value]) for store in program.stores),
+        program.with_nodes(new),
         requirements=tuple(replace(r, condition=new[r.condition]) for r in requirements),
         origins={new.get(node, node): origin for node, origin in program.origins.items()},
     )
@@ -63,19 +66,21 @@ def for_chip(program: Program) -> Program:
     return program
 
 
-def refusal(source: Source, row: Sequence[DType], traces: Sequence[Statics]) -> str:
+def refusal(source: Source, row: Sequence[DType], traces: Sequence[tuple[Statics, Example | None]]) -> str:
     """Why the kernel for float32 cannot serve the float64 among these dtypes of the tensor inputs, if it cannot."""
     if float64 not in row:
         return ""
     signature = source.signature
     named = dict(zip(signature.tensors, row, strict=True))
-    for statics in traces:
+    for statics, example in traces:
         types = tuple(named[port] for port in signature.present(statics))
         try:
-            wide = for_chip(source.trace(types, statics))
-            narrow = for_chip(source.trace(tuple(map(on_chip, types)), statics))
+            wide = for_chip(source.trace(types, statics, example))
+            narrow = for_chip(source.trace(tuple(map(on_chip, types)), statics, example))
         except DoubleError as error:
             return str(error)
+        except RanksNeededError:  # a call will say
+            return ""
         if _in_float32(wide) != _in_float32(narrow):
             return f"its formula for float64 is not that for float32, whose kernel would have to serve both. {_FIX}"
     return ""
@@ -101,6 +106,17 @@ def numbers_in(program: Program) -> set[Node]:
     return numbers
 
 
+def _rounding_tables(node: Node) -> Node:
+    """A constant tensor of float64 is rounded here, and so are any views of it."""
+    if not _rounds(node) or not isinstance(data := beneath(node.sources[0])[0], Data) or data.dtype != float64:
+        return node
+    values = dtypes.convert(np.frombuffer(data.content, float64), node.dtype)
+    rounded: Node = Data(node.dtype, (), data.of, values.tobytes(), data.dims)
+    for view in beneath(node.sources[0])[1]:
+        rounded = Reindex(node.dtype, rounded, view)
+    return rounded
+
+
 def _holds_for_float32(requirement: Requirement) -> bool:
     """Whether it only bounds the range of a scalar input or of an attribute, which both come as float32."""
     steps = (node for node in walk([requirement.condition]) if isinstance(node, Apply) and node.dtype != bool_)
@@ -116,7 +132,7 @@ def _rounds(node: Node) -> bool:
 
 
 def _keeps_digits(node: Node) -> bool:
-    return isinstance(node, Reindex | Join) or (isinstance(node, Apply) and node.op in _KEEP_DIGITS)
+    return isinstance(node, Reindex | Join | Update) or (isinstance(node, Apply) and node.op in _KEEP_DIGITS)
 
 
 class _Branches:

@@ -5,22 +5,26 @@ from collections.abc import Mapping, Sequence
 from opwright import dtypes
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface
-from opwright.backends.ascend.lowering.integer_reductions import largest
+from opwright.backends.ascend.lowering.narrowing import narrowed
 from opwright.backends.ascend.lowering.scalars import on_host
 from opwright.dtypes import DType, float32, int32, int64
 from opwright.ir import reference
-from opwright.ir.node import Apply, Constant, Extent, Node, Parameter, Position, cast, constant
+from opwright.ir.node import Apply, Constant, Extent, Node, Parameter, cast, constant
 from opwright.ir.program import Origin
 from opwright.ir.signature import Role
-from opwright.ir.walks import beneath, walk
+from opwright.ir.walks import walk
 
 _TILING_FIELDS = """totalLength coreNum blockLength tailBlockLength tileLength tileNum lastTileLength tailTileNum
-tailLastTileLength dtypeMode computeMode tilingKey walks workspaceOffsets"""
+tailLastTileLength dtypeMode computeMode tilingKey walks sortings scatterings turns offsets shapes"""
 
 
 class Fields:
-    def __init__(self, interface: Interface) -> None:
+    """Those of one trace. Traces share a field if they give it one name and one dtype, and so may share a formula."""
+
+    def __init__(self, interface: Interface, declared: dict[str, DType]) -> None:
+        """It adds its own to `declared`."""
         self.names: dict[Node, str] = {}
+        self._declared = declared
         self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
         self._scalars = {tensor.source: tensor.variable for tensor in interface.inputs if tensor.role is Role.SCALAR}
         self._free = cpp.Names([*_TILING_FIELDS.split(), *(tensor.variable for tensor in interface.inputs)])
@@ -38,8 +42,6 @@ class Fields:
         nodes = walk(values, stop)
         known = on_host(nodes, lambda parameter: parameter.name in self._attributes)
         wanted = [*values, *(s for node in nodes if node not in known and node not in stop for s in node.sources)]
-        tensors = [beneath(node)[0] for node in nodes]
-        counted = {Extent(int64, tensor.of, tensor.axes) for tensor in tensors if isinstance(tensor, Position)}
         given: dict[Node, Node] = {
             node: cast(Parameter(float32, self._scalars[node.name]), node.dtype)
             for node in nodes
@@ -47,11 +49,11 @@ class Fields:
         }
         for node in wanted:
             if node in known and not isinstance(node, Constant):
-                given[node] = self._stand_in(node, origins, is_limited=node in counted)
+                given[node] = self._stand_in(node, origins)
         return given
 
-    def _stand_in(self, node: Node, origins: Mapping[Node, Origin], *, is_limited: bool) -> Node:
-        """An int64 comes as two words, unless one holds it. A length that is counted has been given a limit."""
+    def _stand_in(self, node: Node, origins: Mapping[Node, Origin]) -> Node:
+        """An int64 comes as two words, unless one holds it."""
         leaves = [part for part in walk([node]) if isinstance(part, Parameter | Extent)]
         if not leaves:
             return constant(reference.evaluate([node], {})[node].item(), node.dtype)
@@ -61,7 +63,7 @@ class Fields:
         name = own if plain else cpp.camel(variable or f"{own}_factor")
         if node.dtype != int64:
             return self._field(node, name)
-        if is_limited or largest(node) < 2**31:
+        if narrowed([node])[0].dtype == int32:
             return self._word(node, name)
         low, high = self._word(node, f"{name}Low"), self._word(node >> 32, f"{name}High")
         return (high << 32) | (low & 0xFFFFFFFF)
@@ -71,8 +73,9 @@ class Fields:
         return cast(self._field(cast(node, int32), name), int64)
 
     def _field(self, node: Node, name: str) -> Node:
-        if node not in self.names:
-            self.names[node] = self._free.new(name)
+        while node not in self.names:
+            if self._declared.setdefault(own := self._free.new(name), field_dtype(node)) == field_dtype(node):
+                self.names[node] = own
         return Parameter(node.dtype, self.names[node])
 
 

@@ -36,7 +36,16 @@ from opwright.ir.program import Origin
 
 _LISTED_AS = {"CompareScalar": "Compare"} | {f"{name}WithSubnormals": name for name in KEEPING.values()}
 # A Cast has been looked up already, a copy takes any dtype, and the rest are the project's own functions.
-_ALWAYS_THERE = ("Cast", "DataCopy", "FoldRows", "SpreadResults", "TakeWords", "RareLanes", "RareRemainders")
+_ALWAYS_THERE = (
+    "Cast",
+    "DataCopy",
+    "FoldRows",
+    "SpreadResults",
+    "TakeWords",
+    "RareLanes",
+    "RareRemainders",
+    "UnlessNegative",
+)
 _SPARE_NAMES = {dtypes.float32: "tmp", dtypes.float16: "halves", dtypes.int32: "ints", dtypes.bool_: "mask"}
 _SPARE_NAMES |= {dtypes.int64: "longs"}
 _OWN_NAMES = ("count", "wholeCount", "scratch", "scalars", "walk", "tile", "wholeResults")
@@ -60,6 +69,7 @@ class Context:
     types: str  # its template arguments
     parameters: Mapping[str, str]  # how to read each scalar
     kept: Collection[str]  # the outputs whose tile is the same each time
+    intact: Collection[str]  # the tensors whose tile may hold nothing else
 
 
 def body(
@@ -81,7 +91,7 @@ def body(
             writer.write(statement, found.get(place), is_early=place in early)
         return writer.finished(), writer.uses
 
-    allocator = Allocator(statements, results)
+    allocator = Allocator(statements, results, context.intact)
     scratch = allocator.allocate(statements)
     lines, uses = written(statements)
     if order := hoisted(statements, allocator, scratch, waits):
@@ -234,6 +244,8 @@ class _Writer:
             else:
                 arguments.append(operand if isinstance(operand, str) else self._scalar(operand))
         arguments += [self._slot(spare.dtype, spare.slot) for spare in statement.spares]
+        if form.name == "FoldRows":
+            arguments.append("scratch")
         arguments.append(self._count(form.count, self._sized_as(statement)))
         return Line(self._called(form.name, form.template, *arguments), self._depth, Kind.INSTRUCTION)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from opwright.backends.ascend.rewrites.nodes import SATURATED
 from opwright.dtypes import FLOATS, bool_, float32, int32, int64
 from opwright.ir.functions.arithmetic import equal, not_equal
 from opwright.ir.node import Apply, Constant, Node, apply, cast, constant, where
@@ -30,6 +31,9 @@ def _lowered(node: Node) -> Node:
     if node.op == "cast":
         low, high = _words(node.args[0])
         return node if node.dtype in FLOATS else cast(low | high if node.dtype == bool_ else low, node.dtype)
+    if node.op == SATURATED:
+        low, high = _words(node.args[0])
+        return where(equal(high, low >> 31), low, _SIGN - 1 + 2**32 - (high >> 31))  # which wraps to the lowest
     if node.op == "where":
         found = _chosen(node.args[0], *map(_words, node.args[1:]))
     elif node.op.endswith("shift") and isinstance(bits := node.args[1], Constant):

@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
@@ -11,7 +12,8 @@ from opwright.backends.ascend.lowering import thresholds
 from opwright.backends.ascend.lowering.constants import Constants
 from opwright.backends.ascend.lowering.formula import Body, Context, body
 from opwright.backends.ascend.lowering.legalize import Legal, legalize
-from opwright.backends.ascend.lowering.passes import Operand, Pass
+from opwright.backends.ascend.lowering.operands import Operand
+from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.lowering.selection import rounding
 from opwright.chips import QUEUE_EVENTS, Chip
 from opwright.chips.data_types import cpp_type
@@ -27,9 +29,14 @@ class Style(enum.Enum):
 
     QUEUED = "Kernel"
     SMALL = "SmallKernel"
-    MAP = "MapKernel"
-    REDUCE = "ReduceKernel"
-    RESIDENT = "RowKernel"
+
+
+class HasScratch(Protocol):
+    @property
+    def tiles(self) -> int: ...
+
+    @property
+    def masks(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -38,10 +45,7 @@ class Port:
 
     name: str
     type: str
-    fold: str = ""
     fill: float = 0
-    counts: bool = False
-    by_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Formula:
     masks: int
     needs_spare_ub: bool
     is_resident: bool
+    is_partial: bool  # it serves only some of the operator's dtypes
     uses: frozenset[str]  # the parameters that it reads, and the project's own functions that it calls
 
     @property
@@ -151,9 +156,15 @@ class Kernels:
     def uses(self, name: str) -> bool:
         return any(name in each.uses for each in self.formulas)
 
-    def formula(self, each: Pass, variant: str) -> Formula:
+    def element(self, operand: Operand) -> str:
+        """The C++ type of its tile."""
+        place = operand.place
+        return self.types.element(place.tensor) if place.tensor else cpp_type(place.workspace_dtype)
+
+    def formula(self, each: Pass, variant: str, others: Sequence[HasScratch] = (), purpose: str = "") -> Formula:
+        """Its scratch serves the `others` too. One with a `purpose` is the same for all dtypes."""
         groups: dict[tuple[Node, ...], tuple[Legal, list[Row]]] = {}
-        for row, graph in zip(self._interface.rows, each.graphs, strict=True):
+        for row, graph in zip(each.rows, each.graphs, strict=True):
             stored = [operand.dtype(row) for operand in each.writes]
             try:
                 legal = legalize(graph.values, stored, graph.origins, self._chip, graph.bounds)
@@ -162,31 +173,32 @@ class Kernels:
                 raise EmitError(f"for ({given}), {error}") from None
             groups.setdefault(legal.results, (legal, []))[1].append(row)
         bodies = [
-            (self.types.condition(rows, each.absent), self._body(each, legal, rows)) for legal, rows in groups.values()
+            ("" if purpose else self.types.condition(rows, each.absent), self._body(each, legal, rows))
+            for legal, rows in groups.values()
         ]
         facts = (
             self._ports(each.reads),
             self._ports(each.writes),
             tuple((condition, body.lines) for condition, body in bodies),
-            max(body.tiles for _, body in bodies),
-            max(body.masks for _, body in bodies),
+            max(part.tiles for part in (*others, *(body for _, body in bodies))),
+            max(part.masks for part in (*others, *(body for _, body in bodies))),
             any(body.needs_spare_ub for _, body in bodies),
-            each.is_resident,
+            each.kind is Kind.RESIDENT,
+            not purpose and len(each.rows) < len(self._interface.rows),
             frozenset().union(*(body.uses for _, body in bodies)),
         )
         for known in self.formulas:
             if known == Formula(known.name, *facts):
                 return known
-        self.formulas.append(Formula(self._name(_purpose(each), variant, "Formula"), *facts))
+        self.formulas.append(Formula(self._name(purpose or _purpose(each), variant, "Formula"), *facts))
         return self.formulas[-1]
 
     def mover(self, each: Pass, style: Style, variant: str) -> Mover:
-        facts = style, self._ports(each.reads), self._ports(each.writes, each.folds)
+        facts = style, self._ports(each.reads), self._ports(each.writes)
         for known in self.movers:
             if known == Mover(known.name, *facts):
                 return known
-        stem = self._interface.op_type if style in (Style.QUEUED, Style.SMALL) else _purpose(each)
-        self.movers.append(Mover(self._name(stem, variant, style.value), *facts))
+        self.movers.append(Mover(self._name(self._interface.op_type, variant, style.value), *facts))
         return self.movers[-1]
 
     def _name(self, purpose: str, variant: str, ending: str) -> str:
@@ -195,18 +207,10 @@ class Kernels:
         words = cpp.pascal(variant.lower()).removeprefix(purpose) if taken and variant else ""
         return self._names.new(purpose + words + ending)
 
-    def _ports(self, operands: Sequence[Operand], folds: Sequence[str] = ()) -> tuple[Port, ...]:
+    def _ports(self, operands: Sequence[Operand]) -> tuple[Port, ...]:
         pad = self._interface.signature.ascend.pad
         return tuple(
-            Port(
-                o.name,
-                self.types.element(o.tensor) if o.tensor else cpp_type(o.workspace_dtype),
-                fold,
-                pad.get(o.tensor.source, 0) if o.tensor else 0,
-                bool(o.counts),
-                o.by_row,
-            )
-            for o, fold in zip(operands, folds or [""] * len(operands), strict=True)
+            Port(o.name, self.element(o), pad.get(o.place.tensor.source, 0) if o.place.tensor else 0) for o in operands
         )
 
     def _body(self, each: Pass, legal: Legal, rows: Sequence[Row]) -> Body:
@@ -222,7 +226,10 @@ class Kernels:
             for row in rows
         ]
         parameters = {node.name: self._parameter(node.name) for node in nodes if isinstance(node, Parameter)}
-        context = Context(self._chip, self.constants, self.types.arguments, parameters, results if each.folds else ())
+        kept = results if each.kind is Kind.REDUCTION else ()
+        intact = [f"{operand.name}In" for operand in each.reads if each.keeps(operand)]
+        intact += [f"{operand.name}Out" for operand in each.writes if operand.by_row and each.kind is Kind.RESIDENT]
+        context = Context(self._chip, self.constants, self.types.arguments, parameters, kept, intact)
         return body(results, legal.origins, modes, context)
 
     def _parameter(self, name: str) -> str:
@@ -248,14 +255,11 @@ class Kernels:
 
 
 def _purpose(each: Pass) -> str:
-    if each.is_resident:
+    if each.kind is Kind.RESIDENT:
         return "Resident"
-    if not each.folds and each.writes[0].is_temporary:
-        return cpp.pascal(each.writes[0].memory.name)
-    if not each.folds:
-        return "Final" if any(operand.is_temporary for operand in each.reads) else ""
-    combines = f"{each.writes[0].name}Parts" in [operand.name for operand in each.reads]
-    return cpp.pascal(each.writes[0].name) + "Parts" * combines
+    if each.kind is not Kind.MAP or each.writes[0].place.is_temporary:
+        return cpp.pascal(each.writes[0].name)
+    return "Final" if any(place.is_temporary for operand in each.reads for place in operand.places) else ""
 
 
 def by_route(widened: Mapping[DType, tuple[str, ...]]) -> dict[tuple[str, ...], list[str]]:

@@ -12,29 +12,31 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.backends.ascend.lowering import scalars
+from opwright.backends.ascend.lowering.division import with_integer_division
 from opwright.backends.ascend.lowering.int64_emulation import HIGH, LOW, in_words
 from opwright.backends.ascend.lowering.narrowing import narrowed
 from opwright.backends.ascend.lowering.ranges import Range, of_dtype
 from opwright.backends.ascend.lowering.row_folds import FOLDS, SPREAD
 from opwright.backends.ascend.lowering.selection import RARE
 from opwright.backends.ascend.lowering.subnormals import FLUSHING, keeping_subnormals
+from opwright.backends.ascend.rewrites.nodes import SATURATED, UNLESS_NEGATIVE, is_op
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float16, float32, int16, int32, int64
-from opwright.errors import EmitError
 from opwright.ir.expand import expand, rounding_once, widen_halves
 from opwright.ir.functions import FUNCTIONS
 from opwright.ir.functions.arithmetic import ROUNDINGS
 from opwright.ir.jumps import decisive
 from opwright.ir.node import COMPARISONS, Apply, Constant, Input, Node, Parameter, apply, bitcast, constant, where
 from opwright.ir.program import Origin
-from opwright.ir.walks import walk
+from opwright.ir.walks import rewrite, walk
 
 _ARITHMETIC = "add subtract multiply divide negative abs sqrt exp log maximum minimum reciprocal rsqrt"
 _OTHERS = "cast where copysign signed bitwise_and bitwise_or bitwise_xor invert left_shift right_shift"
 _HAS = frozenset(f"{_ARITHMETIC} {_OTHERS}".split()) | {*COMPARISONS, *ROUNDINGS, *FOLDS, SPREAD, *RARE}
-_HAS |= scalars.OF_A_TYPE
+_HAS |= {*scalars.OF_A_TYPE, SATURATED, UNLESS_NEGATIVE}
 # These are built from bits. An expansion that asks for the bits itself is the CPU's, and ignores the chip's Exp and Ln.
 _FROM_BITS = frozenset({"ldexp", "nearest_exponent", "unit_scale"})
+_OWN_BITCAST = "bitcast of the formula's own"
 _NARROW = (dtypes.int8, dtypes.uint8, int16)
 _MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert", "left_shift")
 
@@ -59,11 +61,7 @@ def legalize(
     `bounds` has what is known of parameters.
     """
     nodes = walk(values)
-    narrow = narrowed(nodes)
-    for node, new in zip(nodes, narrow, strict=True):
-        if isinstance(new, Apply) and new.op in ("remainder", "floor_divide") and new.dtype == int64:
-            place = f" ({origins[node]})" if node in origins else ""
-            raise EmitError(f"it divides int64 values{place}. Convert them with .astype(ow.int32) first.")
+    narrow = with_integer_division(narrowed(nodes))
     expanded = dict(zip(nodes, in_words(_expanded(narrow, chip)), strict=True))
     roots = [expanded[value] for value in values]
     places = _inherited(expanded, origins)
@@ -84,8 +82,14 @@ def _expanded(nodes: Sequence[Node], chip: Chip) -> list[Node]:
     """No float16 is subnormal as a float32, so where the chip flushes, widening is the cheapest way to keep them."""
     has = _HAS | {"flushable"} if chip.flushes_subnormals else _HAS
     in_half = {(op, float16) for op in _ARITHMETIC.split() if not (chip.flushes_subnormals and op in FLUSHING)}
-    on_floats = expand(widen_halves(nodes, in_half), has | _FROM_BITS)
-    return expand(rounding_once(on_floats), has | {"bitcast"})
+    on_floats = expand(
+        _renamed(widen_halves(nodes, in_half), "bitcast", _OWN_BITCAST), has | _FROM_BITS | {_OWN_BITCAST}
+    )
+    return expand(rounding_once(_renamed(on_floats, _OWN_BITCAST, "bitcast")), has | {"bitcast"})
+
+
+def _renamed(roots: Sequence[Node], op: str, new: str) -> list[Node]:
+    return rewrite(roots, lambda node: Apply(node.dtype, new, node.sources) if is_op(node, op) else node)
 
 
 def _replaced(legal: Legal, new: Mapping[Node, Node]) -> Legal:
@@ -192,8 +196,8 @@ class _Carrier:
                 new = self._converted(self.carried[source], source.dtype, node.dtype)
             case Apply(op="bitcast", args=(source,)):
                 new = _reinterpreted(self.carried[source], node.dtype)
-            case Apply() if node.op in (*FOLDS, SPREAD, LOW, HIGH):
-                new = node.with_sources([self.carried[node.args[0]]])
+            case Apply() if node.op in (*FOLDS, SPREAD, LOW, HIGH, UNLESS_NEGATIVE):
+                new = node.with_sources(self.carried[arg] for arg in node.args)
             case Apply():
                 new = self._applied(node.op, *(self.carried[arg] for arg in node.args))
                 if node.dtype in _NARROW and node.op in _MAY_OVERFLOW:

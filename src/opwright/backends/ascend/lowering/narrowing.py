@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from opwright.backends.ascend.rewrites.nodes import SATURATED
 from opwright.dtypes import INTEGERS, bool_, float32, float64, int32, int64
 from opwright.ir.node import COMPARISONS, Apply, Constant, Node, Parameter, cast, constant
 from opwright.ir.walks import walk
@@ -37,7 +38,7 @@ def narrowed(roots: Sequence[Node]) -> list[Node]:
             new[node] = Parameter(dtype, node.name)
         elif not isinstance(node, Apply):
             new[node] = node
-        elif node.op == "cast":
+        elif node.op == "cast" or (node.op == SATURATED and new[node.args[0]].dtype == int32):
             new[node] = cast(new[node.args[0]], dtype)
         else:
             wide = dtype == int64 or (node.op in COMPARISONS and any(new[arg].dtype == int64 for arg in node.args))

@@ -3,54 +3,34 @@
 One launch on the chip makes all of a plan's passes, and its cores wait for each other between them.
 """
 
+import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from opwright import dtypes
-from opwright.backends.ascend import cpp
-from opwright.backends.ascend.interface import Interface, Row, Tensor
+from opwright.backends.ascend.interface import Interface, Row
 from opwright.backends.ascend.lowering import row_folds
 from opwright.backends.ascend.lowering.fields import Fields
-from opwright.backends.ascend.lowering.integer_reductions import EXACT, largest
+from opwright.backends.ascend.lowering.operands import Operand, Operands, Place, named_apart
 from opwright.backends.ascend.lowering.ranges import COUNT, Range
-from opwright.dtypes import DType, float32
-from opwright.errors import EmitError
-from opwright.ir.node import Input, Join, Node, Parameter, Position, Reduce, Temporary, cast
-from opwright.ir.program import Origin, Program, Store
-from opwright.ir.symbols import Axes, Indexing, Piece, Refit, Shape, View
-from opwright.ir.walks import frontier, rewrite, walk
-from opwright.plan.accesses import Access, access_of
-from opwright.plan.kernels import Kernel, Plan, Write
+from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Fill, Merge, is_op
+from opwright.ir.node import Input, Node, Parameter, cast
+from opwright.ir.program import Origin
+from opwright.ir.routines import Order, Scan
+from opwright.ir.symbols import Axes, Shape, Turns
+from opwright.ir.walks import TENSORS, rewrite, walk
+from opwright.plan.kernels import Kernel, Plan
 
-MOST_PASSES = 32
-
-_RESULTS = {"add": "sum", "maximum": "largest", "minimum": "smallest"}
-_VIEWS = {Refit: "Refitted", Indexing: "Permuted"}
+_FEW_TEMPORARIES = 8  # each has memory of its own, under its own name
 
 
-@dataclass(frozen=True)
-class Operand:
-    """One of the operator's tensors, or else a temporary in the workspace, or a view of either."""
-
-    name: str
-    shape: Shape
-    tensor: Tensor | None = None
-    beneath: "Operand | None" = None  # what is seen through `views`
-    views: tuple[View, ...] = ()
-    counts: Position | None = None  # it is then in no memory, and the kernel fills it in
-    by_row: bool = False  # written by a resident pass, with one element for each row
-    workspace_dtype: DType = float32
-
-    @property
-    def memory(self) -> "Operand":
-        return self.beneath or replace(self, by_row=False)
-
-    @property
-    def is_temporary(self) -> bool:
-        return not self.tensor and not self.counts
-
-    def dtype(self, row: Row) -> DType:
-        return row[self.tensor.source] if self.tensor else self.workspace_dtype
+class Kind(enum.Enum):
+    MAP = enum.auto()
+    REDUCTION = enum.auto()
+    RESIDENT = enum.auto()  # it holds whole rows in the UB, and its graph has their reductions too
+    SCAN = enum.auto()
+    SORT = enum.auto()
+    SCATTER = enum.auto()
+    FILL = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -64,139 +44,198 @@ class Graph:
 
 @dataclass(frozen=True)
 class Pass:
-    """It writes each value, or with `folds` reduces each along `axes`.
+    """It writes each value, or combines each along `axes` by its one of `folds`."""
 
-    A resident pass holds whole rows along `axes` in the UB, and its graph has their reductions too.
-    """
-
+    kind: Kind
     domain: Shape
-    axes: Axes
-    folds: tuple[str, ...]
     reads: tuple[Operand, ...]
     writes: tuple[Operand, ...]
-    graphs: tuple[Graph, ...]  # one for each of the interface's rows
+    graphs: tuple[Graph, ...] = field(default=(), compare=False)  # one for each of `rows`
+    rows: tuple[Row, ...] = field(default=(), compare=False)
+    axes: Axes = ()
+    folds: tuple[str, ...] = ()
     absent: frozenset[str] = frozenset()  # the optional inputs that are left out
-    is_resident: bool = False
+    spares: tuple[Place, ...] = ()  # where its cores leave their parts
+    turns: Turns | None = None
+    is_reversed: bool = False
+    content: bytes = b""
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        """In the order of its formula's parameters."""
+        return *self.writes, *self.reads
+
+    @property
+    def is_walked(self) -> bool:
+        return self.kind in (Kind.MAP, Kind.REDUCTION, Kind.RESIDENT, Kind.SCAN)
 
     @property
     def is_plain(self) -> bool:
         """Whether it maps whole tensors, element by element."""
-        moves = any(operand.views or operand.counts for operand in (*self.reads, *self.writes))
-        return not (self.folds or self.is_resident or moves)
+        return self.kind is Kind.MAP and all(operand.is_plain for operand in self.operands)
+
+    def keeps(self, operand: Operand) -> bool:
+        """Whether its formula leaves the tile as it is, which may then serve the next tile too."""
+        return not self.is_plain and operand.shape != self.domain
+
+    @property
+    def places(self) -> tuple[set[Place], set[Place]]:
+        """Those that it reads, and those that it writes."""
+        written = {*(operand.place for operand in self.writes), *self.spares}
+        return {place for operand in self.operands for place in operand.places} - written, written
 
 
-class Passes:
-    """Lowers the plans of one trace. An operand has the same name in all of them."""
+def lowered(interface: Interface, plan: Plan, row: Row, fields: Fields) -> list[Pass]:
+    lowering = _Lowering(interface, plan, fields)
+    present = {tensor.name for tensor in plan.program.inputs}
+    absent = frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
+    passes = [
+        replace(lowering.of(kernel), rows=(row,), absent=absent, turns=kernel.phases[0].turns)
+        for kernel in plan.with_split_reductions().kernels
+    ]
+    return _sharing_memory(passes)
 
-    def __init__(self, interface: Interface, programs: Sequence[Program], fields: Fields) -> None:
-        """`programs` are the trace in each of the interface's rows."""
-        self._lowerings = [_Lowering(interface, program, fields) for program in programs]
-        present = {tensor.name for tensor in programs[0].inputs}
-        self.absent = frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
 
-    def of(self, plans: Sequence[Plan]) -> list[Pass]:
-        """`plans` has one for each row too."""
-        by_row = [lowering.passes(plan) for lowering, plan in zip(self._lowerings, plans, strict=True)]
-        outlines = {tuple((p.domain, p.axes, p.folds, p.writes, p.is_resident) for p in passes) for passes in by_row}
-        if len(outlines) > 1:
-            raise EmitError(
-                "its reductions or shapes change with its dtypes. Emit one combination of dtypes at a time."
-            )
-        if len(by_row[0]) > MOST_PASSES:
-            raise EmitError(f"it makes {len(by_row[0])} passes over memory, and {MOST_PASSES} is the limit. Split it.")
-        merged = []
-        for alike in zip(*by_row, strict=True):
-            reads = tuple(dict.fromkeys(operand for each in alike for operand in each.reads))
-            graphs = tuple(each.graphs[0] for each in alike)
-            merged.append(replace(alike[0], reads=reads, absent=self.absent, graphs=graphs))
-        return merged
+def outline(passes: Sequence[Pass]) -> tuple[Pass, ...]:
+    """What the combinations of dtypes that share their code have in common. One may not need all inputs."""
+    return tuple(replace(each, reads=()) if len(passes) == 1 and each.is_plain else each for each in passes)
+
+
+def merged(by_row: Sequence[Sequence[Pass]]) -> list[Pass]:
+    """One of each pass for several combinations of dtypes, which have one outline."""
+    return [
+        replace(
+            alike[0],
+            reads=tuple(dict.fromkeys(operand for each in alike for operand in each.reads)),
+            graphs=tuple(graph for each in alike for graph in each.graphs),
+            rows=tuple(row for each in alike for row in each.rows),
+        )
+        for alike in zip(*by_row, strict=True)
+    ]
 
 
 class _Lowering:
-    def __init__(self, interface: Interface, program: Program, fields: Fields) -> None:
-        self._program, self._fields = program, fields
-        self._tensors = {tensor.source: tensor for tensor in interface.tensors}
-        self._names = cpp.Names(tensor.variable for tensor in interface.tensors)
-        by_name = {tensor.name: tensor for tensor in program.inputs}
-        self._operands: dict[Access, Operand] = {
-            Access(by_name[t.source]): Operand(t.variable, by_name[t.source].shape, t)
-            for t in interface.inputs
-            if t.source in by_name
-        }
+    def __init__(self, interface: Interface, plan: Plan, fields: Fields) -> None:
+        self._interface, self._program, self._fields = interface, plan.program, fields
+        self._operands = Operands(interface, plan.program)
 
-    def passes(self, plan: Plan) -> list[Pass]:
-        self._origins = plan.program.origins
-        kernels = plan.with_split_reductions().kernels
-        return [self._resident(kernel) if kernel.holds_rows else self._pass(kernel) for kernel in kernels]
-
-    def _operand(self, operand: Node | Write) -> Operand:
-        return self._accessed(access_of(operand))
-
-    def _accessed(self, access: Access) -> Operand:
-        if access not in self._operands:
-            self._operands[access] = self._new_operand(access)
-        return self._operands[access]
-
-    def _new_operand(self, access: Access) -> Operand:
-        node = access.tensor
-        if access.views:
-            memory, last = self._accessed(Access(node)), access.views[-1]
-            ending = f"Part{last.place}" if isinstance(last, Piece) else _VIEWS[type(last)]
-            name = self._names.new(memory.name + ending)
-            return replace(memory, name=name, shape=last.shape, beneath=memory, views=access.views)
-        if isinstance(node, Store):
-            return Operand(self._tensors[node.name].variable, node.shape, self._tensors[node.name])
-        if isinstance(node, Position):
-            return Operand(self._names.new("position"), node.shape, counts=node)
-        assert isinstance(node, Reduce | Join | Temporary)
-        origin = self._origins.get(node)
-        kind = _RESULTS[node.op] if isinstance(node, Reduce) else "joined" if isinstance(node, Join) else "kept"
-        name = self._names.new(cpp.camel((origin and origin.variable) or kind), also="Parts")
-        return Operand(name, node.shape, workspace_dtype=_workspace_dtype(node))
-
-    def _pass(self, kernel: Kernel) -> Pass:
-        (phase,) = kernel.phases
-        writes = tuple(map(self._operand, phase.reductions or phase.writes))
-        reads, graph = self._graph(list(map(_as_stored, phase.roots, writes)), self._origins)
-        return Pass(phase.domain, phase.axes, tuple(node.op for node in phase.reductions), reads, writes, (graph,))
+    def of(self, kernel: Kernel) -> Pass:
+        if kernel.holds_rows:
+            return self._resident(kernel)
+        (phase,), origins = kernel.phases, self._program.origins
+        writes = named_apart([self._operands.of(each) for each in phase.reductions or phase.writes])
+        first = writes[0].place
+        match routine := phase.routine:
+            case Fill():
+                return Pass(Kind.FILL, phase.domain, (), writes, content=routine.content)
+            case Order():
+                keys = (self._operands.of(routine.args[0]),)
+                return Pass(Kind.SORT, phase.domain, keys, writes, spares=(self._operands.spare("runs", first),))
+            case Merge():
+                reads, spares = tuple(map(self._operands.of, routine.args)), (self._operands.spare("ranges", first),)
+                return Pass(Kind.SCATTER, phase.domain, reads, writes, folds=(routine.op,), spares=spares)
+            case Scan():
+                each = self._computing(Kind.SCAN, phase.domain, [cast(routine.args[0], routine.dtype)], writes, origins)
+                spares = (self._operands.spare("carries", first),)
+                return replace(
+                    each, axes=(routine.axis,), folds=(routine.op,), spares=spares, is_reversed=routine.is_reversed
+                )
+        if not phase.reductions:
+            return self._computing(Kind.MAP, phase.domain, [write.value for write in phase.writes], writes, origins)
+        writes = tuple(replace(operand, by_row=True) for operand in writes)
+        each = self._computing(Kind.REDUCTION, phase.domain, phase.roots, writes, origins)
+        spares = tuple(self._operands.spare(f"{operand.place.name}Parts", operand.place) for operand in writes)
+        return replace(each, axes=phase.axes, folds=tuple(node.op for node in phase.reductions), spares=spares)
 
     def _resident(self, kernel: Kernel) -> Pass:
         full, by_row = row_folds.folded(kernel.results, [*kernel.spilled, *(write.value for write in kernel.writes)])
-        writes = [replace(self._operand(node), by_row=True) for node in kernel.spilled]
+        writes = [replace(self._operands.of(node), by_row=True) for node in kernel.spilled]
         values = [by_row[node] for node in kernel.spilled]
         for phase in kernel.phases:
-            writes += [replace(self._operand(write), by_row=phase.per_row) for write in phase.writes]
+            writes += [replace(self._operands.of(write), by_row=phase.per_row) for write in phase.writes]
             values += [(by_row if phase.per_row else full)[write.value] for write in phase.writes]
-        known = self._origins
+        known = self._program.origins
         origins = {new: known[old] for forms in (full, by_row) for old, new in forms.items() if old in known}
-        reads, graph = self._graph(list(map(_as_stored, values, writes)), origins)
-        return Pass(kernel.domain, kernel.axes, (), reads, tuple(writes), (graph,), is_resident=True)
+        each = self._computing(Kind.RESIDENT, kernel.domain, values, named_apart(writes), origins)
+        return replace(each, axes=kernel.axes, folds=tuple(dict.fromkeys(node.op for node in kernel.results)))
 
-    def _graph(self, values: Sequence[Node], known: Mapping[Node, Origin]) -> tuple[tuple[Operand, ...], Graph]:
-        reads = {node: self._operand(node) for node in frontier(values)}
+    def _computing(
+        self,
+        kind: Kind,
+        domain: Shape,
+        values: Sequence[Node],
+        writes: tuple[Operand, ...],
+        known: Mapping[Node, Origin],
+    ) -> Pass:
+        values = [
+            cast(v, o.place.workspace_dtype) if o.place.is_temporary else v for v, o in zip(values, writes, strict=True)
+        ]
+        leaves = {node: self._operands.of(node) for node in walk(values, stop=_LEAVES) if node in _LEAVES}
+        order = {tensor: place for place, tensor in enumerate(self._interface.inputs)}
+        distinct = sorted(dict.fromkeys(leaves.values()), key=lambda each: order.get(each.place.tensor, len(order)))  # type: ignore[arg-type]
+        reads = dict(zip(distinct, named_apart(distinct), strict=True))
         given: dict[Node, Node] = {}
-        for node, operand in reads.items():
-            tensor = Input(node.dtype if operand.tensor else operand.workspace_dtype, f"{operand.name}In", "")
-            fits_a_word = tensor.dtype == float32 and node.dtype == dtypes.int64
-            given[node] = cast(cast(tensor, dtypes.int32) if fits_a_word else tensor, node.dtype)
+        for node, operand in leaves.items():
+            dtype = node.dtype if operand.place.tensor else operand.place.workspace_dtype
+            given[node] = cast(Input(dtype, f"{reads[operand].name}In", ""), node.dtype)
         given |= self._fields.cut(values, given, known)
         kept = walk(values, stop=given)
         new = dict(zip(kept, rewrite(kept, given=given), strict=True))
         origins = {new[node]: known[node] for node in kept if node in known and node not in given}
+        graph = Graph(tuple(new[value] for value in values), origins, self._bounds(kept))
+        return Pass(kind, domain, tuple(reads.values()), writes, (graph,))
+
+    def _bounds(self, nodes: Sequence[Node]) -> dict[str, Range]:
         required = {requirement.condition for requirement in self._program.requirements}
-        scalars = [node for node in kept if isinstance(node, Parameter) and node.name in self._tensors]
-        bounds = {self._tensors[n.name].variable: Range(low=0) for n in scalars if required & {n > 0, n >= 0}}
-        bounds |= dict.fromkeys(self._fields.counts, COUNT)
-        in_order = [operand for operand in self._operands.values() if operand in reads.values()]
-        return tuple(dict.fromkeys(in_order)), Graph(tuple(new[value] for value in values), origins, bounds)
+        variables = {tensor.source: tensor.variable for tensor in self._interface.inputs}
+        scalars = [node for node in nodes if isinstance(node, Parameter) and node.name in variables]
+        bounds = {variables[node.name]: Range(low=0) for node in scalars if required & {node > 0, node >= 0}}
+        return bounds | dict.fromkeys(self._fields.counts, COUNT)
 
 
-def _workspace_dtype(node: Node) -> DType:
-    """float32 wherever that holds the values, so that one formula serves all of an operator's dtypes."""
-    if node.dtype in dtypes.FLOATS or largest(node) <= EXACT:
-        return float32
-    return dtypes.int64 if node.dtype.itemsize == 8 else dtypes.int32
+class _Leaves:
+    """What a formula is given in tiles."""
+
+    def __contains__(self, node: object) -> bool:
+        return node in TENSORS or (isinstance(node, Node) and is_op(node, *TAKES, POSITIONS))
 
 
-def _as_stored(value: Node, operand: Operand) -> Node:
-    return cast(value, operand.workspace_dtype) if operand.is_temporary else value
+_LEAVES = _Leaves()
+
+
+def _sharing_memory(passes: list[Pass]) -> list[Pass]:
+    """A temporary takes the place of an earlier one of its shape and dtype, once no pass needs that."""
+    uses = [
+        [place for operand in each.operands for place in operand.places if place.is_temporary and not place.is_result]
+        for each in passes
+    ]
+    ends = {each.turns: number for number, each in enumerate(passes) if each.turns}
+    last = {place: ends.get(passes[number].turns, number) for number, used in enumerate(uses) for place in used}  # type: ignore[arg-type]
+    if len(last) <= _FEW_TEMPORARIES:
+        return passes
+    homes: dict[Place, Place] = {}
+    busy_until: dict[Place, int] = {}
+    for number, used in enumerate(uses):
+        for place in (place for place in used if place not in homes):
+            free = (
+                home for home, end in busy_until.items() if end < number and replace(home, name=place.name) == place
+            )
+            homes[place] = next(free, place)
+            busy_until[homes[place]] = last[place]
+
+    def moved(operand: Operand) -> Operand:
+        lookup = operand.lookup and replace(operand.lookup, picks=moved(operand.lookup.picks))
+        return replace(operand, place=homes.get(operand.place, operand.place), lookup=lookup)
+
+    def spares(each: Pass, writes: Sequence[Operand]) -> tuple[Place, ...]:
+        if each.kind is not Kind.REDUCTION:
+            return each.spares
+        return tuple(
+            parts.setdefault((o.place, each.domain, each.axes), own) for o, own in zip(writes, each.spares, strict=True)
+        )
+
+    parts: dict[object, Place] = {}
+    shared = [
+        replace(each, reads=tuple(map(moved, each.reads)), writes=tuple(map(moved, each.writes))) for each in passes
+    ]
+    return [replace(each, spares=spares(each, each.writes)) for each in shared]

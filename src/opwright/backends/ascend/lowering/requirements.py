@@ -13,7 +13,8 @@ from opwright.backends.ascend.lowering.doubles import known_to_host
 from opwright.backends.ascend.lowering.fields import Fields
 from opwright.backends.ascend.lowering.kernels import Formula, Kernels
 from opwright.backends.ascend.lowering.narrowing import narrowed
-from opwright.backends.ascend.lowering.passes import Graph, Operand, Pass
+from opwright.backends.ascend.lowering.operands import Operand, Place
+from opwright.backends.ascend.lowering.passes import Graph, Kind, Pass
 from opwright.backends.ascend.lowering.scalars import Expressions, on_core
 from opwright.ir.expand import widen_halves
 from opwright.ir.node import Constant, Node, Parameter, cast, constant
@@ -40,44 +41,50 @@ class Check:
 class Checks:
     """Collects those of an operator's variants. Those that are alike are one."""
 
-    def __init__(self, interface: Interface, kernels: Kernels, fields: Fields) -> None:
+    def __init__(self, interface: Interface, kernels: Kernels) -> None:
         self.functions: list[Check] = []
-        self._interface, self._kernels, self._fields = interface, kernels, fields
+        self._interface, self._kernels = interface, kernels
         self._names = cpp.Names()
 
-    def of(self, programs: Sequence[Program], variant: str, absent: frozenset[str]) -> Check | None:
-        """`programs` are one trace, in each of the interface's rows, and `absent` are the inputs that it leaves out."""
-        by_row = [self._conditions(program) for program in programs]
+    def of(
+        self, programs: Sequence[Program], fields: Fields, rows: Sequence[Row], variant: str, absent: frozenset[str]
+    ) -> Check | None:
+        """`programs` are one trace, in each of `rows`, and `absent` are the inputs that it leaves out."""
+        by_row = [self._conditions(program, fields) for program in programs]
         if not any(by_row):
             return None
         groups: dict[tuple[str, ...], list[Row]] = {}
-        for row, conditions in zip(self._interface.rows, by_row, strict=True):
+        for row, conditions in zip(rows, by_row, strict=True):
             groups.setdefault(_lines(conditions), []).append(row)
-        bodies = tuple((self._kernels.types.condition(rows, absent), lines) for lines, rows in groups.items())
+        bodies = tuple((self._kernels.types.condition(own, absent), lines) for lines, own in groups.items())
         nodes = walk(condition for conditions in by_row for condition in conditions)
         parameters = frozenset(node.name for node in nodes if isinstance(node, Parameter))
-        facts = bodies, self._formula(by_row, variant, absent), parameters
+        facts = bodies, self._formula(by_row, rows, variant, absent), parameters
         for known in self.functions:
             if known == Check(known.name, *facts):
                 return known
         self.functions.append(Check(self._names.new("CheckRequirements"), *facts))
         return self.functions[-1]
 
-    def _conditions(self, program: Program) -> dict[Node, str]:
+    def _conditions(self, program: Program, fields: Fields) -> dict[Node, str]:
         """Each in terms of the kernel's scalars, with its text."""
         known = known_to_host(program)
         texts = {r.condition: r.text for r in program.requirements if r.condition not in known}
-        given = self._fields.cut(list(texts), {}, program.origins)
+        given = fields.cut(list(texts), {}, program.origins)
         return dict(zip(rewrite(texts, given=given), texts.values(), strict=True))
 
-    def _formula(self, by_row: Sequence[Mapping[Node, str]], variant: str, absent: frozenset[str]) -> Formula | None:
+    def _formula(
+        self, by_row: Sequence[Mapping[Node, str]], rows: Sequence[Row], variant: str, absent: frozenset[str]
+    ) -> Formula | None:
         rest = [[node for node in conditions if _on_scalar_unit(node) is None] for conditions in by_row]
         if not any(rest):
             return None
         joint = [functools.reduce(operator.and_, nodes or [constant(True, dtypes.bool_)]) for nodes in rest]
         graphs = tuple(Graph((cast(node, dtypes.float32),), {}) for node in joint)
-        verdict = Operand("requirementsMet", frozenset())
-        return self._kernels.formula(Pass(frozenset(), (), (), (), (verdict,), graphs, absent), variant)
+        verdict = Operand("requirementsMet", Place("requirementsMet", frozenset()))
+        return self._kernels.formula(
+            Pass(Kind.MAP, frozenset(), (), (verdict,), graphs, tuple(rows), absent=absent), variant
+        )
 
 
 def _on_scalar_unit(condition: Node) -> Node | None:

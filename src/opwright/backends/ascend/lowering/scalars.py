@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
+from opwright.backends.ascend.rewrites.nodes import OF_KERNELS
 from opwright.chips.data_types import cpp_type
 from opwright.ir.node import COMPARISONS, Apply, Constant, Extent, Node, Parameter
 from opwright.ir.program import Origin
@@ -49,8 +50,10 @@ def on_host(nodes: Iterable[Node], given: Callable[[Parameter], bool]) -> set[No
     found: set[Node] = set()
     for node in nodes:
         if isinstance(node, Apply):
-            known = node.dtype not in dtypes.HALVES and all(
-                s in found and s.dtype not in dtypes.HALVES for s in node.args
+            known = (
+                node.op not in OF_KERNELS
+                and node.dtype not in dtypes.HALVES
+                and all(s in found and s.dtype not in dtypes.HALVES for s in node.args)
             )
         else:
             known = isinstance(node, Constant | Extent) or (isinstance(node, Parameter) and given(node))

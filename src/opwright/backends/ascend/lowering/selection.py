@@ -12,6 +12,7 @@ from opwright.backends.ascend.lowering import scalars
 from opwright.backends.ascend.lowering.int64_emulation import HIGH, LOW
 from opwright.backends.ascend.lowering.row_folds import FOLDS, SPREAD, per_row
 from opwright.backends.ascend.lowering.subnormals import KEEPING
+from opwright.backends.ascend.rewrites.nodes import UNLESS_NEGATIVE
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float32, int32
 from opwright.errors import EmitError
@@ -153,6 +154,8 @@ class Selection:
         if op in RARE:
             (name, template), tiles = RARE[op], tuple(map(_tile, node.args))
             return Form(name, dtype, tiles, Count.LANES, spares=(dtype, dtype, bool_), template=template)
+        if op == UNLESS_NEGATIVE:
+            return Form("UnlessNegative", dtype, (_tile(a), _tile(b)), Count.LANES, spares=(float32, float32, bool_))
         if op in (LOW, HIGH):
             return Form("TakeWords", dtype, (_tile(a),), Count.REPEATS, template=op.upper())
         if op == "cast" and dtype in dtypes.INTEGERS and isinstance(a, Apply) and a.op in ROUNDINGS:

@@ -41,8 +41,7 @@ def by_type(programs: Sequence[Program], columns: Mapping[str, Sequence[DType]])
             if threshold := Threshold.of(node):
                 value = new[node].sources[0]
                 new[node] = call(threshold, value) if _is_at_hand(threshold.number, known) else value
-        stores = tuple(replace(store, value=new[store.value]) for store in program.stores)
-        return replace(program, stores=stores, origins={new.get(n, n): place for n, place in program.origins.items()})
+        return replace(program.with_nodes(new), origins={new.get(n, n): place for n, place in program.origins.items()})
 
     return [rewritten(program) for program in programs] if seen else list(programs)
 

@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 
 _ANY_RANK = -2
-_TYPES = {bool: "bool", int: "int", float: "float", str: "string"}
 
 
 def files(interface: Interface, socs: Sequence[str]) -> dict[str, str]:
@@ -26,12 +26,15 @@ def files(interface: Interface, socs: Sequence[str]) -> dict[str, str]:
 
 def _entries(interface: Interface) -> Iterator[dict[str, Any]]:
     """One for each combination of dtypes and of the strings' values. A null stands for any value."""
-    choices = [setting.choices if setting.declared.type is str else (None,) for setting in interface.attributes]
+    choices = [
+        [*map(setting.carried, setting.choices)] if setting.declared.type is str else (None,)
+        for setting in interface.attributes
+    ]
     for row, values in itertools.product(interface.rows, itertools.product(*choices)):
         entry = {"inputs": _described(interface.inputs, row), "outputs": _described(interface.outputs, row)}
         if values:
             entry["attrs"] = [
-                {"name": setting.name, "dtype": _TYPES[setting.declared.type], "value": value}
+                {"name": setting.name, "dtype": cpp.snake(setting.kind), "value": value}
                 for setting, value in zip(interface.attributes, values, strict=True)
             ]
         digest = hashlib.sha256(json.dumps(entry).encode()).hexdigest()[:32]

@@ -1,15 +1,18 @@
 """What the templates see of a plan: its names, and which of the optional parts it needs."""
 
-from collections.abc import Sequence
+import functools
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp, fixed_split
 from opwright.backends.ascend.host import carried_numbers
-from opwright.backends.ascend.lowering.fields import field_dtype
+from opwright.backends.ascend.keys import Key
+from opwright.backends.ascend.launches import LOAD, SCALARS
 from opwright.backends.ascend.lowering.kernels import Style, by_route
-from opwright.backends.ascend.lowering.row_folds import FOLDS
+from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.project.generated_names import PYTHON_NAMES
 from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.chips.data_types import cpp_type
@@ -23,19 +26,38 @@ random read remainder remove rename rint round scalb select signal significand s
 system tan tanh tgamma time trunc truncate wait write y0 y1 yn"""
 
 
+_MOST_COPIED_BYTES = 8192  # of tiling data, to a core's stack
+
+
 @dataclass(frozen=True)
 class Has:
     flat: bool  # a kernel that takes its tensors as flat arrays
     small: bool
     padding: bool
+    plain_copies: bool
+    passes: bool  # any other kernel
     walks: bool
     reductions: bool
     resident: bool
-    views: bool
+    scans: bool
+    parts: bool  # passes whose items the cores divide
+    sorts: bool
+    scatters: bool
+    fills: bool
+    routines: bool  # any of the three before, or a report of shapes
+    loops: bool
     positions: bool
+    picked_rows: bool
+    taken_elements: bool
+    windows: bool  # those are taken by Gather
+    threads: bool  # or else by SIMT
+    addresses: bool  # of the UB, as pointers
+    scalar_reads: bool  # of what an earlier pass has written
+    ranks: bool
     optional: bool
     workspace: bool
     syncs: bool  # passes between which the cores wait for each other
+    large_tiling: bool
     shared_queues: bool
     scalars: bool
     float_attributes: bool
@@ -47,13 +69,15 @@ class Has:
     bytes: bool
     longs: bool
     rare_lanes: bool  # functions that the scalar unit computes for some lanes
+    row_shapes: bool  # functions that must pass over the lanes between rows
 
 
 def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> dict[str, Any]:
     interface, kernels, name = lowered.interface, lowered.kernels, lowered.interface.name
-    walks = [invocation for variant in lowered.variants for invocation in variant.walks]
+    most = _most(lowered)
+    has = _has(lowered, most)
     arch = "arch35/" if lowered.chip.folders == ("arch35",) and not standalone else ""
-    host_functions = lowered.shapes.functions.union(*(variant.numbers.functions for variant in lowered.variants))
+    host_functions = lowered.members.functions.union(*(variant.numbers.functions for variant in lowered.variants))
     seen = [tensor for variant in lowered.variants for tensor in variant.host_scalars]
     shape_groups: dict[tuple[str, ...], list[Variant]] = {}
     for variant in lowered.variants:
@@ -61,7 +85,6 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
     inputs = [", ".join(row[tensor.source].name for tensor in interface.inputs) for row in interface.rows]
     return {
         "lowered": lowered,
-        "temporaries": lowered.temporaries,
         "interface": interface,
         "source": interface.source,
         "options": lowered.options,
@@ -78,50 +101,95 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
         "kernel_folder": arch,
         "to_host": "../" * bool(arch),
         "to_kernel": f"{'../' * bool(arch)}../op_kernel/{arch}",
-        "has": _has(lowered),
-        "most": {
-            "walks": max(len(key.walks) for key in lowered.keys),
-            "operands": max((len(each.of.reads) + len(each.of.writes) for each in walks), default=0),
-        },
-        "fields": {field: cpp_type(field_dtype(node)) for node, field in lowered.fields.names.items()},
-        "folds": {fold: FOLDS[f"fold_{fold}"] for each in walks for fold in each.of.folds},
+        "has": has,
+        "most": most,
+        "fields": {field: cpp_type(dtype) for field, dtype in lowered.fields.items()},
+        "folds": list(lowered.folds.used.values()),
+        "atomics": {operand.lookup.op for each in _passes(lowered) for operand in each.writes if operand.lookup},
+        "statements": functools.partial(_statements, has=has),
         "routes": by_route(kernels.widened),
         "overrides": fixed_split.OVERRIDES if fixed_split.is_chosen(lowered.options) else None,
         "decimal_digits": carried_numbers.DECIMAL_DIGITS,
         "host_scalars": [tensor for tensor in interface.inputs if tensor in seen],
         "host_halves": any(row[t.source] == dtypes.float16 for t in seen for row in interface.rows),
         "host_uses": host_functions.__contains__,
-        "input_kind": lambda tensor: "Optional" if tensor.is_optional else "Required" * _has(lowered).optional,
+        "input_kind": lambda tensor: "Optional" if tensor.is_optional else "Required" * has.optional,
         "shape_groups": shape_groups,
         "combinations": listing([f"({row})" if len(interface.inputs) > 1 else row for row in inputs]),
     }
 
 
-def _has(lowered: Lowered) -> Has:
-    kernels, styles = lowered.kernels, {mover.style for mover in lowered.kernels.movers}
-    types = {dtype for row in lowered.interface.rows for dtype in row.values()}
-    operands = [o for variant in lowered.variants for each in variant.walks for o in (*each.of.reads, *each.of.writes)]
+def _passes(lowered: Lowered) -> list[Pass]:
+    """Those that are not flat."""
+    return [
+        run.of for variant in lowered.variants for key in variant.keys if not key.is_flat for run in key.invocations
+    ]
+
+
+def _most(lowered: Lowered) -> dict[str, int]:
+    """The length of each array in the tiling data."""
+    sizes = [key.launches.sizes for variant in lowered.variants for key in variant.keys if key.launches]
+    arrays = ("walks", "sortings", "scatterings", "turns", "offsets", "operands", "axes")
+    return {array: max((own.get(array, 0) for own in sizes), default=0) for array in arrays}
+
+
+def _statements(key: Key, has: Has) -> list[str]:
+    assert key.launches
+    load = r"Load(\1)" if has.large_tiling else r"\1"
+    texts = (text.replace(SCALARS, "scalars, " * has.scalars) for text in key.launches.statements)
+    return [re.sub(LOAD + r"\((.*?)\)", load, text) for text in texts]
+
+
+def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
+    kernels, styles, passes = lowered.kernels, {mover.style for mover in lowered.kernels.movers}, _passes(lowered)
+    interface, kinds = lowered.interface, {each.kind for each in passes}
+    types = {dtype for row in interface.rows for dtype in row.values()}
+    operands = [operand for each in passes for operand in each.operands]
+    by_rows = {operand.lookup.by_rows for operand in operands if operand.lookup}
+    threads = False in by_rows and lowered.chip.has_registers
+    routines = bool(kinds & {Kind.SORT, Kind.SCATTER, Kind.FILL} or interface.computed)
+    padding = Style.QUEUED in styles and bool(lowered.options.pad)
+    statements = [text for key in lowered.keys if key.launches for text in key.launches.statements]
     return Has(
         flat=Style.QUEUED in styles,
         small=Style.SMALL in styles,
-        padding=Style.QUEUED in styles and bool(lowered.options.pad),
-        walks=bool(styles & {Style.MAP, Style.REDUCE}),
-        reductions=Style.REDUCE in styles,
-        resident=Style.RESIDENT in styles,
-        views=any(operand.views for operand in operands),
-        positions=any(operand.counts for operand in operands),
-        optional=any(tensor.is_optional for tensor in lowered.interface.inputs),
-        workspace=bool(lowered.temporaries),
-        syncs=any(len(key.walks) > 1 for key in lowered.keys),
+        padding=padding,
+        plain_copies=(Style.QUEUED in styles and not padding) or routines or Kind.SCAN in kinds or False in by_rows,
+        passes=bool(passes),
+        walks=any(each.is_walked for each in passes),
+        reductions=Kind.REDUCTION in kinds,
+        resident=Kind.RESIDENT in kinds,
+        scans=Kind.SCAN in kinds,
+        parts=bool(kinds & {Kind.REDUCTION, Kind.SCAN}),
+        sorts=Kind.SORT in kinds,
+        scatters=Kind.SCATTER in kinds,
+        fills=Kind.FILL in kinds,
+        routines=routines,
+        loops=any(each.turns for each in passes),
+        positions=False in by_rows or any(operand.place.counts for operand in operands),
+        picked_rows=True in by_rows,
+        taken_elements=False in by_rows,
+        windows=False in by_rows and not threads,
+        threads=threads,
+        addresses=threads or kernels.uses("Address"),
+        scalar_reads=True in by_rows or Kind.SCATTER in kinds or bool(interface.computed),
+        ranks=any(variant.general.program.ranks is not None for variant in lowered.variants),
+        optional=any(tensor.is_optional for tensor in interface.inputs),
+        workspace=most["offsets"] > 0,
+        syncs=routines or Kind.SCAN in kinds or any(text.startswith("EndPass") for text in statements),
+        large_tiling=most["walks"] * (most["operands"] + 1) * (16 * most["axes"] + 48) > _MOST_COPIED_BYTES,
         shared_queues=any(side.shares_queue for mover in kernels.movers for side in mover.sides),
-        scalars=bool(kernels.scalar_inputs or lowered.fields.names),
-        float_attributes=any(setting.declared.type is float for setting in lowered.interface.attributes),
+        scalars=bool(kernels.scalar_inputs or lowered.fields),
+        float_attributes=any(setting.kind == "Float" for setting in interface.attributes),
         tile_checks=any(check.formula for check in lowered.checks.functions),
         tiles=any(formula.tiles for formula in kernels.formulas),
         masks=any(formula.masks for formula in kernels.formulas),
-        spare_ub=any(formula.needs_spare_ub for formula in kernels.formulas),
+        spare_ub=any(formula.needs_spare_ub for formula in kernels.formulas)
+        or Kind.SCATTER in kinds
+        or (False in by_rows and not threads),
         bools=dtypes.bool_ in types,
         bytes=any(dtype.itemsize == 1 for dtype in types),
-        longs=dtypes.int64 in {*types, *(operand.workspace_dtype for operand in operands)},
-        rare_lanes=kernels.uses("RowShape"),
+        longs=dtypes.int64 in {*types, *(operand.place.workspace_dtype for operand in operands)},
+        rare_lanes=kernels.uses("RareLanes") or kernels.uses("RareRemainders"),
+        row_shapes=kernels.uses("RowShape"),
     )

@@ -1,5 +1,6 @@
 """The one small call that a project's examples make, with its tensors as C++."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,12 +10,14 @@ from opwright import dtypes
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.project import cases, samples
+from opwright.backends.ascend.traces import Trace
 from opwright.chips.data_types import cpp_type
 from opwright.dtypes import Array, DType
 from opwright.ir.shapes import Dims
 from opwright.ir.signature import AttributeValue
 
 _SHAPE = (2, 4)
+_FEW_ELEMENTS = 256
 _HELD_AS = {dtypes.float16: "uint16_t", dtypes.bfloat16: "uint16_t", dtypes.bool_: "uint8_t"}
 
 
@@ -32,6 +35,10 @@ class Values:
         return _HELD_AS.get(self.dtype) or cpp_type(self.dtype)
 
     @property
+    def size(self) -> int:
+        return math.prod(self.dims)
+
+    @property
     def tolerance(self) -> tuple[float, float]:
         return samples.TOLERANCES.get(self.dtype, (0.0, 0.0))[0], float(f"{self.absolute:.2g}")
 
@@ -45,16 +52,24 @@ class Example:
 def example(interface: Interface) -> Example:
     """With the attributes' defaults, and if it can be, in dtypes whose literals C++ has."""
     defaults = {setting.declared.name: setting.default for setting in interface.attributes}
-    complete = [trace for trace in interface.traces if None not in dict(trace).values()]
-    statics = max(complete, key=lambda trace: sum(defaults[name] == value for name, value in trace))
-    row: Row = min(interface.rows, key=lambda row: sum(dtype in dtypes.HALVES for dtype in row.values()))
-    sample = samples.sample(interface, row, statics, cases.some_shape(interface, statics, _SHAPE))
+    complete = [trace for trace in interface.traces if cases.suits_tests(interface, trace)]
+    shapes = {trace: cases.some_shape(interface, trace, _SHAPE) for trace in complete}
+
+    def merit(trace: Trace) -> tuple[int, int]:
+        made = samples.call(interface, interface.rows_of(trace)[0], trace, shapes[trace])
+        assert made
+        size = max(map(math.prod, made.dims.values()))
+        return -(size // _FEW_ELEMENTS), sum(defaults.get(name) == value for name, value in trace.statics)
+
+    trace = max(complete, key=merit)
+    row: Row = min(interface.rows_of(trace), key=lambda row: sum(dtype in dtypes.HALVES for dtype in row.values()))
+    sample = samples.sample(interface, row, trace, shapes[trace])
     tensors = {}
     for tensor in interface.tensors:
         given, expected = sample.inputs.get(tensor.source), sample.expected.get(tensor.source)
         tensors[tensor] = Values(
             row[tensor.source],
-            {**sample.expected, **sample.inputs}[tensor.source].shape,
+            sample.dims[tensor.source],
             [] if given is None else _given(given),
             [] if expected is None else _expected(expected, row[tensor.source]),
             sample.absolute.get(tensor.source, 0.0),

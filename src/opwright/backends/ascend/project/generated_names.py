@@ -8,8 +8,9 @@ import re
 from dataclasses import replace
 
 from opwright.backends.ascend import cpp
-from opwright.backends.ascend.interface import Interface, Setting, Tensor
+from opwright.backends.ascend.interface import Interface, Tensor
 from opwright.backends.ascend.prototype import Prototype
+from opwright.backends.ascend.settings import Setting
 from opwright.errors import ArgumentError
 
 # What the first phase declares or uses beside its parameters.
@@ -34,9 +35,9 @@ def aclnn_name(interface: Interface, part: Part) -> str:
     """Its parameter in the generated first phase."""
     name = cpp.camel(part.name)
     if isinstance(part, Setting):
-        return name + "Optional" * (part.declared.type is str and part.declares_default)
+        return name + "Optional" * (part.declared.type in (str, list) and part.declares_default)
     if part not in interface.inputs:
-        return "out" if len(interface.outputs) == 1 else f"{name}Out"
+        return ("out" if len(interface.outputs) == 1 else f"{name}Out") + "Optional" * part.is_optional
     return name + "Ref" * (part in interface.outputs) + "Optional" * part.is_optional
 
 

@@ -9,10 +9,13 @@ from enum import IntEnum
 
 from opwright import dtypes
 from opwright.backends.ascend.interface import Interface
+from opwright.ir.indexed import Data, InRange, Scatter, Table
+from opwright.ir.loops import Carried
 from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex
 from opwright.ir.program import Program
+from opwright.ir.routines import Order, Scan
 from opwright.ir.signature import AttributeValue
-from opwright.ir.symbols import Axes, Axis, Chosen, Indexing, Onto, Piece, Refit, Shape, source_axes
+from opwright.ir.symbols import Axes, Axis, Chosen, Indexing, Onto, Piece, Refit, Reshape, Shape, permutes, source_axes
 from opwright.ir.thresholds import Threshold
 from opwright.ir.walks import rewrite, walk
 
@@ -67,6 +70,7 @@ _FUNCTIONS = {name: f"\\{name}" for name in ("exp", "sin", "cos", "tan", "sinh",
     "minimum": r"\min",
     "ndtr": r"\Phi",
 }
+_KINDS: dict[type, str] = {Reindex: "view", Order: "argsort", Data: "constants", Carried: "state"}
 _REDUCTIONS = {"add": r"\sum", "maximum": r"\max", "minimum": r"\min"}
 
 
@@ -80,14 +84,17 @@ class Formula:
 
 def formulas(interface: Interface) -> list[Formula]:
     """One for each trace that reads differently. A prime marks the new value of a tensor that is updated in place."""
-    row = next((row for row in interface.rows if {*row.values()} == {dtypes.float32}), interface.rows[0])
     names = {t.source: t.name for t in interface.tensors} | {s.declared.name: s.name for s in interface.attributes}
     choosing = {setting.declared.name for setting in interface.attributes if setting.choices}
     found: dict[tuple[str, ...], Formula] = {}
-    for statics in interface.traces:
-        equations = _Printer(interface.program(row, statics), names).equations()
+    for trace in interface.traces:
+        rows = interface.rows_of(trace)
+        row = next((row for row in rows if {*row.values()} == {dtypes.float32}), rows[0])
+        equations = _Printer(interface.program(row, trace), names).equations()
         shown = equations if len(equations) <= MOST_EQUATIONS else ()
-        choice = {names[name]: value for name, value in statics if name in choosing or value is None}
+        choice = {
+            names[name]: value for name, value in trace.statics if name in choosing or (value is None and name in names)
+        }
         found.setdefault(shown, Formula([], shown)).when.append(choice)
     return list(found.values())
 
@@ -191,11 +198,14 @@ class _Printer:
                 text = _call(function, *tensors) if (tensors := self._tensors(node.of)) else function
             case Reindex(view=Piece(cut=cut, place=place)):
                 text = _call(_operator("split") + self._below((cut.axis,)), *texts) + f"_{{{place}}}"
-            case Reindex(view=Indexing() as view):
+            case Reindex(view=Indexing() as view) if permutes(view):
                 text = _call(_operator("transpose") + self._below(source_axes(view)), *texts)
-            case _:
-                assert isinstance(node, Join)
+            case Join():
                 text = _call(_operator("concat") + self._below((node.cut.axis,)), *texts)
+            case Scan() | Scatter():
+                text = _call(_operator(f"{type(node).__name__.lower()}_{node.op}"), *texts)
+            case _:
+                text = _call(_operator(_KINDS.get(type(node), type(node).__name__.lower())), *texts)
         return text, _Binding.ATOM
 
     def _below(self, axes: Axes) -> str:
@@ -217,6 +227,12 @@ def _as_written(node: Node) -> Node:
     if threshold := Threshold.of(node):
         return threshold.number
     match node:
+        case Apply(op="add", args=(index, InRange())):
+            return index
+        case Apply(op="cast", args=(Apply(op="minimum", args=(Apply(op="cast", args=(offset,)), _)) as held,)) if (
+            held.dtype == dtypes.uint64
+        ):
+            return offset
         case Apply(
             op="where",
             args=(
@@ -232,7 +248,9 @@ def _as_written(node: Node) -> Node:
 def _keeps_value(node: Node) -> bool:
     """Whether it changes only the shape or the precision, which the equations do not show."""
     if isinstance(node, Reindex):
-        return isinstance(node.view, Refit)
+        return isinstance(node.view, Refit | Reshape)
+    if isinstance(node, Table):
+        return True
     if isinstance(node, Apply) and node.op == "cast":
         return node.dtype in dtypes.FLOATS
     return isinstance(node, Apply) and node.op == "stretched"

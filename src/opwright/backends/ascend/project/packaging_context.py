@@ -7,20 +7,23 @@ from typing import Any
 from opwright import chips, dtypes, python_text
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.host import carried_numbers, ub_budget
-from opwright.backends.ascend.interface import Interface, Setting, Tensor
+from opwright.backends.ascend.interface import Interface, Tensor
 from opwright.backends.ascend.project import cases, generated_names, latex, samples
 from opwright.backends.ascend.project.cases import Case
 from opwright.backends.ascend.project.example import example
 from opwright.backends.ascend.project.golden import Golden
+from opwright.backends.ascend.rewrites import counts
+from opwright.backends.ascend.settings import Setting
+from opwright.backends.ascend.traces import Trace
 from opwright.backends.ascend.variants import Lowered
 from opwright.chips.data_types import BY_NUMBER
 from opwright.errors import EmitError
-from opwright.ir.signature import Role, Statics
-from opwright.plan import host
+from opwright.ir.signature import Role
 
 _KERNEL_TESTS = ("ragged", "aligned", "large_ragged", "broadcast", "zero_ragged", "zero_aligned")
 _MOST_SYSTEM_ELEMENTS = 2**24
-_ACLNN_TYPES = {bool: "bool", int: "int64_t", float: "double", str: "char*"}
+_ACLNN_TYPES = {"Bool": "bool", "Int": "int64_t", "Float": "double", "String": "char*"}
+_ACLNN_TYPES |= {f"List{item}": f"const acl{item}Array*" for item in ("Int", "Float")}
 _ACL_NUMBERS = {dtype: number for number, dtype in BY_NUMBER.items()}  # aclDataType has GE's
 _DEBUGGER_MODELS = {"ascend910b": "ascend910B1", "ascend910_93": "Ascend910_9391", "ascend950": "ascend950pr_9599"}
 _LOCALS = ("uniqueExecutor", "status")
@@ -31,7 +34,7 @@ def context_of(lowered: Lowered, socs: Sequence[str]) -> dict[str, Any]:
     rows = [*interface.rows, *interface.double_rows]
     results = [tensor for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
     written = list(dict.fromkeys([*interface.outputs, *(t for t in interface.inputs if t.role is Role.IN_OUT)]))
-    programs = [interface.program(interface.rows[0], statics) for statics in interface.traces]
+    programs = [interface.program(interface.rows_of(trace)[0], trace) for trace in interface.traces]
     types = [dtype for dtype in dtypes.ALL if any(dtype in row.values() for row in rows)]
     names = cpp.Names([*(t.variable for t in interface.tensors), *(s.variable for s in interface.attributes)])
     return _cases(lowered, targets) | {
@@ -46,6 +49,9 @@ def context_of(lowered: Lowered, socs: Sequence[str]) -> dict[str, Any]:
         "results": results,
         "written": written,
         "requirements": list(dict.fromkeys(r.text for program in programs for r in program.requirements)),
+        "served": []
+        if interface.is_complete
+        else list(dict.fromkeys(filter(None, (v.meaning for v in lowered.variants)))),
         "one_shape": _has_one_shape(interface),
         "aclnn_parameters": dict(_aclnn_parameters(interface)),
         "declared": _declared(interface, results),
@@ -63,15 +69,24 @@ def context_of(lowered: Lowered, socs: Sequence[str]) -> dict[str, Any]:
 
 def _cases(lowered: Lowered, targets: Sequence[chips.Chip]) -> dict[str, Any]:
     interface = lowered.interface
-    complete = [variant for variant in lowered.variants if None not in dict(variant.traces[0]).values()]
-    by_variant = [cases.accepted(lowered, targets, variant) for variant in complete]
-    ragged = [(v.traces[0], kinds["ragged"]) for v, kinds in zip(complete, by_variant, strict=True)]
-    for statics, case in ragged:
-        _check_defaults(interface, statics, case)
+    complete = [
+        (variant, t) for variant in lowered.variants for t in variant.traces[:1] if cases.suits_tests(interface, t)
+    ]
+    if not complete:
+        raise EmitError(
+            "the project's own tests need a call that has every input and output, and that is small or can be made so. "
+            "None of the calls is such. Add one with --call."
+        )
+    by_variant = [cases.accepted(lowered, targets, *pair) for pair in complete]
+    ragged = [(trace, kinds["ragged"]) for (_, trace), kinds in zip(complete, by_variant, strict=True)]
+    for trace, case in ragged:
+        _check_defaults(interface, trace, case)
     every = [case for kinds in by_variant for case in kinds.values()]
     system = {case.name: _as_data(interface, case, "unit") for case in every if _fits_a_test(case)}
     for values in ("signed", "bounds"):
-        system |= {f"{case.name}_{values}": _as_data(interface, case, values) for _, case in ragged}
+        system |= {
+            f"{case.name}_{values}": _as_data(interface, case, values) for _, case in ragged if not case.integers
+        }
     return {
         "tiling_cases": every,
         "shape_cases": [
@@ -86,10 +101,10 @@ def _cases(lowered: Lowered, targets: Sequence[chips.Chip]) -> dict[str, Any]:
     }
 
 
-def _check_defaults(interface: Interface, statics: Statics, case: Case) -> None:
+def _check_defaults(interface: Interface, trace: Trace, case: Case) -> None:
     """`case` has the attributes' defaults, as far as they meet the requirements."""
-    program = interface.program(interface.rows[0], statics)
-    shapes = host.run(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
+    program = interface.program(interface.rows_of(trace)[0], trace)
+    shapes = counts.shapes_at_capacity(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
     if harm := carried_numbers.harm(program, {**case.scalars, **case.attributes}, shapes):
         raise EmitError(f"by default {harm}. Give a default that float32 holds.")
 
@@ -103,9 +118,9 @@ def _as_data(interface: Interface, case: Case, values: str) -> dict[str, object]
     return {
         "shapes": [case.dims[tensor.source] for tensor in interface.tensors],
         "scalars": {t.name: case.scalars[t.source] for t in interface.inputs if t.role is Role.SCALAR},
-        "attributes": {s.name: s.declared.type(case.attributes[s.declared.name]) for s in interface.attributes},
+        "attributes": {s.name: s.carried(case.attributes[s.declared.name]) for s in interface.attributes},
         "values": values,
-    }
+    } | {key: list(value) for key, value in {"combinations": case.modes, "integers": case.integers}.items() if value}
 
 
 def _has_one_shape(interface: Interface) -> bool:
@@ -115,9 +130,10 @@ def _has_one_shape(interface: Interface) -> bool:
         return False
     if any(tensor.is_optional for tensor in interface.inputs):
         return False
-    programs = [interface.program(row, statics) for row in interface.rows for statics in interface.traces]
+    programs = [interface.program(row, trace) for trace in interface.traces for row in interface.rows_of(trace)]
     return all(
         program.is_elementwise
+        and program.ranks is None
         and not any(rule.non_empty for rule in program.shape_rules)
         and all(store.shape == program.inputs[0].shape for store in program.stores)
         for program in programs
@@ -128,7 +144,7 @@ def _aclnn_parameters(interface: Interface) -> Iterator[tuple[str, str]]:
     """The first phase's variables and types, in the order in which the vendor's build derives them."""
     for tensor in interface.inputs:
         yield tensor.variable, "aclTensor*" if tensor.role is Role.IN_OUT else "const aclTensor*"
-    yield from ((setting.variable, _ACLNN_TYPES[setting.declared.type]) for setting in interface.attributes)
+    yield from ((setting.variable, _ACLNN_TYPES[setting.kind]) for setting in interface.attributes)
     yield from ((tensor.variable, "aclTensor*") for tensor in interface.outputs if tensor not in interface.inputs)
 
 

@@ -1,6 +1,7 @@
 """Fills the templates. Every filter that puts a user's text into a file makes it inert there."""
 
 import functools
+import operator
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 import jinja2
 
 from opwright import dtypes, python_text
-from opwright.backends.ascend import cpp, variants
-from opwright.backends.ascend.interface import Row, Setting, Tensor
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.interface import Row, Tensor
 from opwright.backends.ascend.keys import KEY_PADDED
 from opwright.backends.ascend.project import markdown
 from opwright.chips import CHIPS
@@ -18,7 +19,6 @@ from opwright.dtypes import DType
 from opwright.errors import listing
 
 _CANN_NAMES = {dtypes.float32: "FLOAT", dtypes.float64: "DOUBLE", dtypes.bfloat16: "BF16"}
-_ATTRIBUTE_KINDS = {bool: "Bool", int: "Int", float: "Float", str: "String"}
 
 
 def render(template: str, context: Mapping[str, Any]) -> str:
@@ -32,10 +32,6 @@ def cann_name(dtype: DType) -> str:
 
 def _column(rows: Sequence[Row], tensor: Tensor) -> list[DType]:
     return [row[tensor.source] for row in rows]
-
-
-def _attribute_kind(setting: Setting) -> str:
-    return _ATTRIBUTE_KINDS[setting.declared.type]
 
 
 def _braced(items: Iterable[object]) -> str:
@@ -70,8 +66,6 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        "attribute_kind": _attribute_kind,
-        "attribute_literal": variants.attribute_literal,
         "braced": _braced,
         "cann_name": cann_name,
         "code_comment": _code_comment,
@@ -86,6 +80,7 @@ def _environment() -> jinja2.Environment:
         "listing": listing,
         "literal_text": _literal_text,
         "long_string": _long_string,
+        "lookup": lambda key, table: table[key],
         "markdown": markdown.text,
         "pascal": cpp.pascal,
         "python": python_text.literal,
@@ -94,8 +89,8 @@ def _environment() -> jinja2.Environment:
         "upper_snake": lambda name: cpp.snake(name).upper(),
     }
     environment.tests["flagged"] = lambda flags, flag: bool(flags & flag)
+    environment.tests["contains"] = operator.contains
     environment.globals |= {
-        "attribute_is": variants.attribute_is,
         "CHIPS": CHIPS,
         "KEY_PADDED": KEY_PADDED,
     }

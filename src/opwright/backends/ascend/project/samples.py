@@ -1,21 +1,28 @@
 """Calls that an operator accepts, with their golden results, for its examples, its tests and its first trial."""
 
+import contextlib
 import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from opwright import dtypes
 from opwright.backends.ascend.interface import Interface, Row
+from opwright.backends.ascend.project.shrinking import shrunk
+from opwright.backends.ascend.rewrites import counts
+from opwright.backends.ascend.traces import Trace
 from opwright.dtypes import Array, DType
-from opwright.errors import ArgumentError, EmitError
+from opwright.errors import ArgumentError, EmitError, IndexRangeError
 from opwright.ir import reference
 from opwright.ir.fitting import completed, fitted, in_rank
+from opwright.ir.indexed import InRange
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program
 from opwright.ir.shapes import Dims, Shapes
-from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Port, Role, Statics
+from opwright.ir.signature import REQUIRED, Attribute, AttributeValue, Example, Port, Role
 from opwright.ir.walks import walk
 from opwright.plan import host
 
@@ -33,6 +40,7 @@ NOISE = 16
 
 _NUMBERS = (0.25, 1, 2, 0.0625, 0, -0.25, -1, 3, 8, 128, 2.0**-12)  # exact in every float dtype
 _MOST_TRIES = 2000
+_INTEGERS = ((0, 2), (0, 1), (0, 0), (1, 1), (2**14, 2**14))
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Sample:
     attributes: Mapping[str, AttributeValue]
     expected: Mapping[str, Array]  # each tensor that is written, in float64 if it is a float
     absolute: Mapping[str, float]  # for each of those, the absolute tolerance that suits its scale
+    dims: Mapping[str, Dims]  # of each tensor that the caller makes, which may be more than an output needs
 
 
 @dataclass(frozen=True)
@@ -56,50 +65,98 @@ class Call:
 
 
 def call(
-    interface: Interface, row: Row, statics: Statics, shape: Dims, broadcast: bool = False, zero: str | None = None
+    interface: Interface, row: Row, trace: Trace, shape: Dims, broadcast: bool = False, zero: str | None = None
 ) -> Call | None:
     """One that the operator accepts, if there is any. `shape` gains leading axes if the operator needs them.
 
     With `broadcast`, every input but the first has 1 as its last length, unless it is updated in place. The scalar
-    input `zero` is 0.
+    input `zero` is 0. For a program with ranks, `shape` only says how many elements to aim for.
     """
-    program = interface.program(row, statics)
-    first = program.inputs[0].name
-    small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != first}
-    leading = [in_rank(shape, rank) for rank in range(len(shape), 9)]
+    program = interface.program(row, trace)
     names = [tensor.name for tensor in program.inputs]
-    for whole in (dims for full in leading for dims in fitted(lambda example: program, full, names)):
-        dims = completed(program, {name: (*own[:-1], 1) if name in small else own for name, own in whole.items()})
+    small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != names[0]}
+    known = {setting.declared.name: setting.default for setting in interface.attributes}
+    known |= {**dict(trace.statics), **trace.wanted.numbers} if trace.wanted else {}
+
+    def made(given: Mapping[str, Dims]) -> Call | None:
+        dims = completed(program, given)
         try:
-            shapes = host.run(program, dims)
+            shapes = counts.shapes_at_capacity(program, dims)
         except ArgumentError:
-            continue
-        defaults = {setting.declared.name: setting.default for setting in interface.attributes}
-        if (found := numbers(program, shapes, defaults, zero)) is not None:
-            scalars = {port.name: float(found.pop(port.name)) for port in interface.signature.scalars}
-            dims |= dict.fromkeys(scalars, (1,)) | {store.name: shapes[store.shape] for store in program.stores}
-            return Call(dims, scalars, found | {name: value for name, value in statics if value is not None}, shapes)
-    return None
+            return None
+        if (found := numbers(program, shapes, known, zero)) is None:
+            return None
+        scalars = {port.name: float(found.pop(port.name)) for port in interface.signature.scalars}
+        dims |= dict.fromkeys(scalars, (1,)) | {
+            tensor.source: (0,) for tensor in interface.outputs if tensor.is_optional
+        }
+        dims |= {store.name: shapes[store.shape] for store in program.stores}
+        statics = {name: value for name, value in trace.statics if name in known}
+        return Call(dims, scalars, statics | found, shapes)
+
+    def is_served(example: Example) -> bool:
+        own = made(dict(zip(names, example, strict=True))) if program.serves(example) else None
+        return own is not None and all(0 not in own.dims[store.name] for store in program.stores)
+
+    if program.ranks is not None:
+        assert trace.example
+        return (
+            None if small else made(dict(zip(names, shrunk(trace.example, math.prod(shape), is_served), strict=True)))
+        )
+    leading = [in_rank(shape, rank) for rank in range(len(shape), 9)]
+    wholes = (dims for full in leading for dims in fitted(lambda example: program, full, names))
+    calls = (made({name: (*own[:-1], 1) if name in small else own for name, own in whole.items()}) for whole in wholes)
+    return next(filter(None, calls), None)
 
 
-def sample(interface: Interface, row: Row, statics: Statics, shape: Dims, broadcast: bool = False) -> Sample:
+def sample(interface: Interface, row: Row, trace: Trace, shape: Dims, broadcast: bool = False) -> Sample:
     """The `call` with these arguments, whose floats lie in (0, 1)."""
-    program = interface.program(row, statics)
-    if (made := call(interface, row, statics, shape, broadcast)) is None:
+    program = interface.program(row, trace)
+    if (made := call(interface, row, trace, shape, broadcast)) is None:
         raise no_call(interface)
-    inputs = {t.name: _values(row[t.name], made.dims[t.name], place) for place, t in enumerate(program.inputs)}
-    scalars = {name: dtypes.convert([value], row[name]) for name, value in made.scalars.items()}
-    arguments = {**inputs, **made.attributes, **{name: array[0] for name, array in scalars.items()}}
-    found = reference.evaluate(program.nodes, arguments, made.shapes)
-    if whole := [store.value for store in program.stores if store.dtype not in dtypes.FLOATS]:  # float32 can tip a tie
-        found |= reference.evaluate(whole, arguments, made.shapes, only_roots=True, narrow=True)
-    expected = {store.name: np.broadcast_to(found[store.value], made.dims[store.name]) for store in program.stores}
-    rough = reference.evaluate([s.value for s in program.stores], arguments, made.shapes, only_roots=True, narrow=True)
+    inputs = _inputs(program, row, made, integers(program, row, made))
+    arguments = _arguments(program, made, inputs)
+    shapes, values = real_shapes(program, arguments), [store.value for store in program.stores]
+    found = reference.evaluate(values, arguments, shapes, only_roots=True)
+    rough = reference.evaluate(values, arguments, shapes, only_roots=True, narrow=True)
+    found |= {s.value: rough[s.value] for s in program.stores if s.dtype not in dtypes.FLOATS}  # float32 can tip a tie
+    expected = {store.name: np.broadcast_to(found[store.value], shapes[store.shape]) for store in program.stores}
     absolute = {
         store.name: _absolute(expected[store.name], rough[store.value], row[store.name], slack(interface))
         for store in program.stores
     }
-    return Sample(inputs | scalars, made.attributes, expected, absolute)
+    return Sample(inputs, made.attributes, expected, absolute, made.dims)
+
+
+def integers(program: Program, row: Row, made: Call) -> tuple[int, int]:
+    """The least and the greatest of its integer inputs, with which no index is outside its axis."""
+    if not any(isinstance(node, InRange) for node in program.nodes):
+        return _INTEGERS[0]
+    for bounds in _INTEGERS:
+        arguments = _arguments(program, made, _inputs(program, row, made, bounds))
+        with contextlib.suppress(IndexRangeError):
+            reference.evaluate(
+                [store.value for store in program.stores], arguments, real_shapes(program, arguments), only_roots=True
+            )
+            return bounds
+    raise EmitError("no integers were found for its tests that keep every index within its axis. Clip the indices.")
+
+
+def real_shapes(program: Program, arguments: Mapping[str, Any]) -> Shapes:
+    """With the lengths that depend on the data."""
+    dims, found = {tensor.name: arguments[tensor.name].shape for tensor in program.inputs}, list[int]()
+    for stage, count in zip(program.counting, program.counts, strict=True):
+        found.append(int(reference.evaluate([count], arguments, host.run(stage, dims, found), narrow=True)[count]))
+    return host.run(program, dims, found)
+
+
+def _inputs(program: Program, row: Row, made: Call, bounds: tuple[int, int]) -> dict[str, Array]:
+    tensors = {t.name: _values(row[t.name], made.dims[t.name], place, bounds) for place, t in enumerate(program.inputs)}
+    return tensors | {name: dtypes.convert([value], row[name]) for name, value in made.scalars.items()}
+
+
+def _arguments(program: Program, made: Call, inputs: Mapping[str, Array]) -> dict[str, Any]:
+    return {**inputs, **made.attributes, **{name: inputs[name][0] for name in made.scalars}}
 
 
 def slack(interface: Interface) -> int:
@@ -148,11 +205,12 @@ def misses(actual: Array, expected: Array) -> Array:
     )
 
 
-def _values(dtype: DType, dims: Dims, seed: int) -> Array:
+def _values(dtype: DType, dims: Dims, seed: int, bounds: tuple[int, int]) -> Array:
     """Not NumPy's generators, whose streams may change with its version."""
     count = int(np.prod(dims))
     steps = (np.arange(count, dtype=np.int64) * (37 + 14 * seed) + 11 * seed + 5) % 113 + 8
-    values = steps / 128 if dtype in dtypes.FLOATS else steps % 2 if dtype == dtypes.bool_ else steps % 3
+    whole = bounds[0] + steps % (bounds[1] - bounds[0] + 1)
+    values = steps / 128 if dtype in dtypes.FLOATS else steps % 2 if dtype == dtypes.bool_ else whole
     return dtypes.convert(values, dtype).reshape(dims)
 
 
@@ -174,7 +232,7 @@ def numbers(
     if zero:
         options[zero] = [0.0]
     chosen = {name: values[0] for name, values in options.items()}
-    conditions = [requirement.condition for requirement in program.requirements]
+    conditions = [*program.premises, *(requirement.condition for requirement in program.requirements)]
 
     def failed(values: Mapping[str, AttributeValue], count: int) -> bool:
         found = reference.evaluate(conditions[:count], values, shapes)

@@ -39,6 +39,12 @@ def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
 
 def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
     """For the C++ of `interface`, which is `forward` or its gradient."""
+    unusual = [s.name for s in interface.attributes if s.declared.type not in _SCHEMA_TYPES or None in s.choices]
+    if unusual := unusual + [t.name for t in interface.outputs if t.is_optional or t in interface.computed]:
+        raise EmitError(
+            f"the binding for torch_npu cannot pass {unusual[0]}. It takes bools, numbers and strings, and outputs "
+            "whose shapes the host knows. Leave the binding out."
+        )
     direction = "forward" if interface is forward else "backward"
     results = ["Tensor" for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
     used = {dtype for row in interface.rows for dtype in row.values()}
@@ -61,7 +67,7 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
     if signature.attributes:
         parameters.insert(len(signature.ports), "*")
     places = {name: "results" if len(new) == 1 else f"results[{place}]" for place, name in enumerate(new)}
-    returned = forward.program(forward.rows[0], forward.traces[0]).returns
+    returned = forward.program(forward.rows_of(forward.traces[0])[0], forward.traces[0]).returns
     seeds = _seeds(forward, gradient.source) if gradient else {}
     return {
         "function": forward.name + "_" * (keyword.iskeyword(forward.name) or forward.name == "torch"),

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+from fractions import Fraction
 from typing import Any
 
 from opwright import dtypes
@@ -14,6 +15,7 @@ from opwright.language.pytorch.rules.table import Step, rule
 from opwright.language.tensor import Tensor, elementwise
 from opwright.language.views import expand_dims
 
+_MOST_DENOMINATOR = 2**26  # of a scale, which is then about as exact as a float64
 _LINEAR, _NEAREST = 0, 1
 _ZEROS, _BORDER, _REFLECTION = 0, 1, 2
 
@@ -59,18 +61,30 @@ def _interpolate(step: Step, x: Tensor, size: Any, align_corners: bool, *scales:
     if x.dtype not in dtypes.FLOATS:
         return NotImplemented
     factors = scales[0] if scales and isinstance(scales[0], list | tuple) else scales
-    axes, grows = list(range(2, x.ndim)), step.result.shape[-2] > step.args[0].shape[-2]
+    axes, grows = list(range(2, x.ndim)), not step.is_for_all_lengths and step.result.shape[-2] > step.args[0].shape[-2]
     for axis in reversed(axes) if grows else axes:
         length, count = x.shape[axis], step.shape[axis]
-        index, factor = arange(count, dtype=dtypes.float64), factors[axis - 2] if axis - 2 < len(factors) else None
-        if align_corners:
-            place = index * (length - 1) / functions.maximum(count - 1, 1)
-        else:
-            place = functions.maximum(((index + 0.5) / factor if factor else (index + 0.5) * length / count) - 0.5, 0)
-        place = where(count == length, index, functions.minimum(place, length - 1))
-        low, trailing = floor(place), tuple(range(axis + 1 - x.ndim, 0))
-        shares = low + 1 - place, place - low
-        near, far = (expand_dims(share.astype(dtypes.widened(x.dtype)), trailing) for share in shares)
-        first, second = (indices.take(x, low.astype(dtypes.int32) + k, axis, mode="clip") for k in (0, 1))
+        factor = factors[axis - 2] if axis - 2 < len(factors) else None
+        place, unit = _places(length, count, factor, align_corners)
+        low, trailing, wide = place // unit, tuple(range(axis + 1 - x.ndim, 0)), dtypes.widened(x.dtype)
+        shares = unit - place % unit, place % unit
+        near, far = (expand_dims(share.astype(wide) / unit, trailing) for share in shares)
+        first, second = (indices.take(x, low + k, axis, mode="clip") for k in (0, 1))
         x = elementwise("fma", first, near, second * far)
     return x
+
+
+def _places(length: Tensor, count: Any, factor: float | None, align_corners: bool) -> tuple[Tensor, Any]:
+    """Where along the input each result lies, as whole numbers over one denominator. So no digit is lost."""
+    index = arange(count)
+    if align_corners:
+        unit = functions.maximum(count - 1, 1)
+        return index * (length - 1), unit
+    given, made = (
+        Fraction(1 / factor).limit_denominator(_MOST_DENOMINATOR).as_integer_ratio() if factor else (length, count)
+    )
+    unit = 2 * functions.maximum(made, 1)
+    place = functions.maximum((2 * index + 1) * given - made, 0)
+    if factor:  # PyTorch copies an axis that keeps its length
+        place = where(count == length, index * unit, place)
+    return functions.minimum(place, (length - 1) * unit), unit

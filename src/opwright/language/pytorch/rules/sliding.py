@@ -155,9 +155,12 @@ def _adaptive_avg_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> Tensor:
         n, m, trailing = x.shape[axis], step.shape[axis], tuple(range(axis + 1 - x.ndim, 0))
         starts, ends = arange(m) * n // m, ((arange(m) + 1) * n + m - 1) // m
         counts.append(expand_dims((ends - starts).astype(dtypes.widened(x.dtype)), trailing))
-        if step.result.shape[axis] != 0 and step.args[0].shape[axis] % step.result.shape[axis] == 0:
+        is_special = not step.is_for_all_lengths
+        if isinstance(m, int) and m == 1:
+            x = reductions.sum(x, axis, True)
+        elif is_special and step.result.shape[axis] != 0 and step.args[0].shape[axis] % step.result.shape[axis] == 0:
             x = reductions.sum(reshape(x, [*x.shape[:axis], m, n // m, *x.shape[axis + 1 :]]), axis + 1)
-        elif isinstance(m, int) and 0 < m <= MAX_PARTS:
+        elif is_special and isinstance(m, int) and 0 < m <= MAX_PARTS:
             parts = (x[along(axis, x.ndim, slice(i * n // m, ((i + 1) * n + m - 1) // m))] for i in range(m))
             x = concatenate([reductions.sum(part, axis, True) for part in parts], axis)
         else:

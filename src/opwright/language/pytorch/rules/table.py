@@ -26,6 +26,7 @@ class Step:
     result: Any
     args: Sequence[Any]
     scalar: Callable[[Any], Any]  # from one of its numbers to ours
+    is_for_all_lengths: bool  # the trace cannot be repeated for another call, so it should assume little
 
     @property
     def dtype(self) -> DType:

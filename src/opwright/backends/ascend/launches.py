@@ -1,0 +1,240 @@
+"""The C++ that runs a sequence of passes: the kernel's statements, and the host's steps that prepare each."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from opwright import dtypes
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.host.shapes import HostShapes
+from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.lowering.folds import Fold, Folds
+from opwright.backends.ascend.lowering.kernels import Formula, Kernels
+from opwright.backends.ascend.lowering.operands import Operand, Place
+from opwright.backends.ascend.lowering.passes import Graph, Kind, Pass
+from opwright.backends.ascend.rewrites.counts import length_name
+from opwright.chips.data_types import cpp_type
+from opwright.errors import EmitError
+from opwright.ir.node import Input
+from opwright.ir.symbols import AtTurn, Turns
+
+SCALARS = "@scalars, "  # these stand for text that is known only once the whole operator is lowered
+LOAD = "@load"
+_ATOMIC = {"set": "Out", "add": "AddOut", "maximum": "MaxOut", "minimum": "MinOut"}
+_GE_TYPES = {dtypes.float32: "ge::DT_FLOAT", dtypes.int32: "ge::DT_INT32", dtypes.int64: "ge::DT_INT64"}
+
+
+@dataclass(frozen=True)
+class Launches:
+    statements: tuple[str, ...]
+    fits: tuple[str, ...]  # the host's steps that fail if rows do not fit in the UB
+    steps: tuple[str, ...]  # the others
+    sizes: dict[str, int]  # how much it uses of each array in the tiling data
+    formulas: tuple[Formula | None, ...]  # of each pass
+
+
+def launches(
+    passes: Sequence[Pass], interface: Interface, kernels: Kernels, folds: Folds, shapes: HostShapes, variant: str
+) -> Launches:
+    writer = _Writer(interface, kernels, folds, shapes, variant)
+    for turns, run in itertools.groupby(passes, lambda each: each.turns):
+        writer.add(list(run), turns)
+    return writer.finished()
+
+
+class _Writer:
+    def __init__(self, interface: Interface, kernels: Kernels, folds: Folds, shapes: HostShapes, variant: str) -> None:
+        self._interface, self._kernels, self._folds, self._shapes, self._variant = (
+            interface,
+            kernels,
+            folds,
+            shapes,
+            variant,
+        )
+        self._lines: list[str] = []
+        self._fits: dict[str, None] = {}
+        self._steps: dict[str, None] = {}
+        self._formulas: list[Formula | None] = []
+        self._slots: dict[str, dict[object, int]] = {}
+        self._read: set[Place] = set()  # since the cores last waited for each other
+        self._written: set[Place] = set()
+        self._most = {"operands": 1, "axes": 2}  # of one walk
+        self._is_open = False  # a pass has not been ended
+
+    def add(self, passes: Sequence[Pass], turns: Turns | None) -> None:
+        if turns:
+            self._end_pass()
+            count = f"tiling.turns[{self._slot('turns', turns)}]"
+            self._steps[f"Repeat({count}, {self._shapes[turns.count]})"] = None
+            head = f"{count}; turn-- > 0;" if turns.is_reversed else f"0; turn < {count}; ++turn"
+            self._lines.append(f"for (int64_t turn = {head}) {{")
+        for each in passes:
+            read, written = each.places
+            self._end_pass(waits=bool(self._written & (read | written) or self._read & written))
+            self._add_pass(each)
+            self._read, self._written, self._is_open = self._read | read, self._written | written, True
+        if turns:
+            self._end_pass()
+            self._lines.append("}")
+
+    def finished(self) -> Launches:
+        temporaries = [place for place in self._slots.get("offsets", ()) if isinstance(place, Place)]
+        if computed := self._interface.computed:
+            lengths = [cpp.camel(length_name(tensor.source)) for tensor in computed]
+            if not {place.name for place in temporaries}.issuperset(lengths):
+                raise EmitError("an output's length depends on the data in only some of its calls. Emit those apart.")
+            self._end_pass()
+            self._lines.append(f"ReportShapes(pipe, shapes, tiling.shapes, {', '.join(lengths)});")
+        head = [f"GM_ADDR {place.name} = user + tiling.offsets[{slot}];" for slot, place in enumerate(temporaries)]
+        sizes = {array: len(slots) for array, slots in self._slots.items()} | self._most
+        return Launches((*head, *self._lines), tuple(self._fits), tuple(self._steps), sizes, tuple(self._formulas))
+
+    def _slot(self, array: str, key: object) -> int:
+        slots = self._slots.setdefault(array, {})
+        return slots.setdefault(key, len(slots))
+
+    def _end_pass(self, *, waits: bool = True) -> None:
+        if self._is_open:
+            self._lines.append("EndPass(pipe);" if waits else "EndPass(pipe, false);")
+        if waits:
+            self._read, self._written = set(), set()
+        self._is_open = False
+
+    def _add_pass(self, each: Pass) -> None:
+        for place in (place for operand in each.operands for place in operand.places if place.is_temporary):
+            self._reserve(place, f"Count({self._shapes[place.shape]})")
+        folds = self._folds.of(each)
+        self._formulas.append(self._kernels.formula(each, self._variant, folds) if each.is_walked else None)
+        if formula := self._formulas[-1]:
+            self._walk(each, formula, folds)
+            return
+        addresses = ", ".join(self._address(operand, is_written=operand in each.writes) for operand in each.operands)
+        if each.kind is Kind.FILL:
+            dtype, name = each.writes[0].dtype(each.rows[0]), f"NUMBERS_{len(self._formulas)}"
+            numbers = [cpp.literal(number, dtype) for number in np.frombuffer(each.content, dtype)]
+            self._lines.append(f"const {cpp_type(dtype)} {name}[] = {{{', '.join(numbers) or 0}}};")
+            self._lines.append(f"WriteNumbers(pipe, {addresses}, {name}, {len(numbers)});")
+            return
+        (spare,), result, last = each.spares, self._shapes[each.domain], self._shapes[each.reads[-1].shape]
+        if each.kind is Kind.SORT:
+            part, kernel = f"tiling.sortings[{self._slot('sortings', spare)}]", "SortKernel"
+            self._steps[f"DivideSort(launch, {part}, {self._offset(spare)}, {last}, {result})"] = None
+        else:
+            part, (fold,) = f"tiling.scatterings[{self._slot('scatterings', spare)}]", folds
+            kernel, sizes = f"ScatterKernel<{fold.name}>", f"sizeof({fold.type}), {{{fold.tiles}, {fold.masks}}}"
+            self._steps[f"DivideScatter(launch, {part}, {self._offset(spare)}, {result}, {last}, {sizes})"] = None
+        self._lines.append(f"{kernel}(pipe, {LOAD}({part}), {addresses}).Process({spare.name});")
+
+    def _walk(self, each: Pass, formula: Formula, folds: Sequence[Fold]) -> None:
+        domain, reads = self._shapes[each.domain], [self._stream(operand, is_written=False) for operand in each.reads]
+        axes = [] if each.kind is Kind.MAP else [self._shapes.axes(each.domain, each.axes)]
+        ports = [port for operand in each.operands for port in self._ports(operand, each)]
+        self._most["operands"] = max(self._most["operands"], len(ports), 2 * len(each.spares))
+        self._most["axes"] = max(self._most["axes"], self._shapes.most_axes(each.domain))
+        arguments = ", ".join([domain, *axes, formula.scratch, f"{{{', '.join(ports)}}}"])
+        walk = f"tiling.walks[{self._slot('walks', (each.kind, arguments))}]"
+        if each.kind is Kind.REDUCTION:
+            rest = f"tiling.walks[{self._slot('walks', (walk, 'rest'))}]"
+            self._steps[f"DivideReduction(launch, {walk}, {rest}, {arguments})"] = None
+            self._reduce(each, formula, folds, reads, walk, rest)
+        elif each.kind is Kind.SCAN:
+            self._steps[f"DivideScan(launch, {walk}, {arguments})"] = None
+            self._reserve(each.spares[0], f"launch.platform.cores * {walk}.pitch", folds[0].dtype)
+            result = (
+                f"Running<{folds[0].name}>({self._address(each.writes[0], is_written=True)}, {each.spares[0].name})"
+            )
+            self._run("RunScan", formula, walk, [result, *reads])
+        else:
+            steps, name = (self._fits, "DivideRows") if each.kind is Kind.RESIDENT else (self._steps, "DivideMap")
+            steps[f"{name}(launch, {walk}, {arguments})"] = None
+            self._run("RunMap", formula, walk, [*(self._stream(o, is_written=True) for o in each.writes), *reads])
+
+    def _reduce(
+        self, each: Pass, formula: Formula, folds: Sequence[Fold], reads: Sequence[str], walk: str, rest: str
+    ) -> None:
+        """A single part is the result already."""
+        for parts in each.spares:
+            self._reserve(parts, f"({walk}.parts > 1) * {walk}.parts * {walk}.results")
+        triples = list(zip(folds, each.writes, each.spares, strict=True))
+        first = (f"Total<{fold.name}>({walk}.parts > 1 ? {parts.name} : {o.place.name})" for fold, o, parts in triples)
+        self._run("RunReduction", formula, walk, [*first, *reads])
+        self._lines += [f"if ({walk}.parts > 1) {{", "EndPass(pipe);"]
+        totals = [f"Total<{fold.name}>({operand.place.name})" for fold, operand, _ in triples]
+        given = [f"In<{fold.type}>({parts.name})" for fold, _, parts in triples]
+        self._run(
+            "RunReduction", self._kernels.formula(_copying(each), "", folds, purpose="Parts"), rest, [*totals, *given]
+        )
+        self._lines.append("}")
+
+    def _run(self, function: str, formula: Formula, walk: str, streams: Iterable[str]) -> None:
+        arguments = self._kernels.types.arguments + ", true" * len(self._kernels.switches)
+        self._lines.append(
+            f"{function}<{formula.name}<{arguments}>>(pipe, {LOAD}({walk}), {SCALARS}{', '.join(streams)});"
+        )
+
+    def _offset(self, place: Place) -> str:
+        return f"tiling.offsets[{self._slot('offsets', place)}]"
+
+    def _reserve(self, place: Place, count: str, dtype: dtypes.DType | None = None) -> None:
+        size = ", sizeof(int64_t)" * ((dtype or place.workspace_dtype).itemsize == 8)
+        self._steps[f"Reserve(launch, {self._offset(place)}, {count}{size})"] = None
+
+    def _address(self, operand: Operand, *, is_written: bool) -> str:
+        tensor = operand.place.tensor
+        is_both = tensor in self._interface.inputs and tensor in self._interface.outputs
+        return operand.place.name + "Out" * (is_written and is_both)
+
+    def _stream(self, operand: Operand, *, is_written: bool) -> str:
+        lookup = operand.lookup
+        seen = [operand, *(position for position, _ in operand.positions), *([lookup.picks] if lookup else [])]
+        turn = ["turn"] * any(isinstance(view, AtTurn) for each in seen for view in each.views)
+        if operand.place.counts:
+            return f"Positions({', '.join(turn)})"
+        element, arguments = self._kernels.element(operand), [self._address(operand, is_written=is_written)]
+        kind = f"{_ATOMIC[lookup.op if lookup else 'set'] if is_written else 'In'}<{element}>"
+        if lookup:
+            kind = f"Picked<{kind}>" if lookup.by_rows else f"Taken<{element}>"
+            arguments.append(lookup.picks.place.name)
+        return f"{kind}({', '.join([*arguments, *turn])})"
+
+    def _ports(self, operand: Operand, each: Pass) -> list[str]:
+        """What the host's `Tiler` is told of it."""
+        is_written, lookup, shapes = any(operand is own for own in each.writes), operand.lookup, self._shapes
+        uses = ["WRITE"] if is_written else ["READ", *["KEPT"] * each.keeps(operand)]
+        if is_written and each.kind in (Kind.REDUCTION, Kind.SCAN):
+            uses.append("TOTAL")
+        flipped = each.axes if each.is_reversed else ()
+
+        def port(uses: Sequence[str], of: Operand | None, layout: str) -> str:
+            dtype = of.place.workspace_dtype if of else dtypes.int32
+            kind = f"call.{of.place.name}.type" if of and of.place.tensor else _GE_TYPES[dtype]
+            return f"{{{' | '.join(uses) or 0}, {kind}, {layout}}}"
+
+        if operand.by_row:
+            return [port([*uses, "BY_ROW"], operand, shapes.results(each.domain, each.axes))]
+        if operand.positions and not lookup:
+            return [port(["COUNTED"], None, shapes.summed(operand.positions, each.domain))]
+        if not lookup:
+            return [
+                port(
+                    ["COUNTED"] if operand.place.counts else uses, operand, shapes.layout(operand, each.domain, flipped)
+                )
+            ]
+        picks, positions = (
+            shapes.layout(lookup.picks, each.domain, flipped),
+            shapes.summed(operand.positions, each.domain),
+        )
+        if lookup.by_rows:
+            return [port([*uses, "PICKED"], operand, positions), port([], None, picks)]
+        chosen = port(["READ", "KEPT", "EVERY_LANE"], None, picks)
+        return [port(["TAKEN"], operand, "{}"), chosen, port(["COUNTED", "EVERY_LANE"], None, positions)]
+
+
+def _copying(reduction: Pass) -> Pass:
+    """The pass that gives the parts of a reduction to its totals."""
+    names = cpp.Names()
+    operands = tuple(Operand(names.new("parts"), replace(o.place, name="parts")) for o in reduction.writes)
+    graph = Graph(tuple(Input(o.place.workspace_dtype, f"{o.name}In", "") for o in operands), {})
+    return Pass(Kind.REDUCTION, frozenset(), operands, operands, (graph,), reduction.rows[:1], folds=reduction.folds)

@@ -1,0 +1,146 @@
+"""What a pass reads and writes, and where that lies."""
+
+from dataclasses import dataclass, replace
+
+from opwright import dtypes
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.interface import Interface, Row, Tensor
+from opwright.backends.ascend.rewrites.nodes import POSITIONS, ROWS_AT, TAKE_ROWS, TAKES, is_op, terms_of
+from opwright.dtypes import DType, float32, int32
+from opwright.ir.node import Constant, Extent, Input, Join, Node, Position, Reduce, beneath_stretches
+from opwright.ir.program import Program, Store
+from opwright.ir.routines import Order, Scan
+from opwright.ir.symbols import Indexing, Piece, Shape, View
+from opwright.plan.accesses import Access, access_of
+from opwright.plan.kernels import Write
+
+_RESULTS = {"add": "sum", "maximum": "largest", "minimum": "smallest"}
+_KINDS: dict[type, str] = {Join: "joined", Order: "order", Scan: "running"}
+_OWN_NAMES = ("pipe", "scalars", "tiling", "turn", "user", "shapes")
+
+
+@dataclass(frozen=True)
+class Place:
+    """One of the operator's tensors, a temporary in the workspace, or positions, which are in no memory."""
+
+    name: str  # of the variable that has its address
+    shape: Shape
+    tensor: Tensor | None = None
+    counts: Position | None = None
+    workspace_dtype: DType = float32
+    is_result: bool = False  # it is read after the last pass
+
+    @property
+    def is_temporary(self) -> bool:
+        return not self.tensor and not self.counts
+
+    def dtype(self, row: Row) -> DType:
+        return row[self.tensor.source] if self.tensor else self.workspace_dtype
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """How the data chooses an operand's elements. Each lies at its pick plus its position."""
+
+    picks: "Operand"
+    by_rows: bool
+    op: str = "set"  # with which a scatter combines
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str  # of its tile, in one pass
+    place: Place
+    views: tuple[View, ...] = ()
+    by_row: bool = False  # it has one element for each of the pass's results
+    lookup: Lookup | None = None
+    positions: tuple[tuple["Operand", tuple[Extent | Constant, ...]], ...] = ()  # to add up, each times its factors
+
+    @property
+    def shape(self) -> Shape:
+        return self.views[-1].shape if self.views else self.place.shape
+
+    @property
+    def places(self) -> list[Place]:
+        """All that it needs the address of."""
+        return [] if self.place.counts else [self.place, *([self.lookup.picks.place] if self.lookup else [])]
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.views or self.place.counts or self.lookup)
+
+    def dtype(self, row: Row) -> DType:
+        return self.place.dtype(row)
+
+
+class Operands:
+    """Gives each tensor of one program its place."""
+
+    def __init__(self, interface: Interface, program: Program) -> None:
+        self._origins = program.origins
+        self._tensors = {tensor.source: tensor for tensor in interface.tensors}
+        variables = [tensor.variable for tensor in interface.tensors]
+        self._names = cpp.Names([*_OWN_NAMES, *variables, *(f"{variable}Out" for variable in variables)])
+        self._places: dict[Node | Store, Place] = {}
+        self._labels: dict[Place, str] = {}
+
+    def of(self, operand: Node | Write) -> Operand:
+        """Its name is not yet one of its own."""
+        if isinstance(operand, Write) and operand.offset:
+            rows = beneath_stretches(operand.offset)
+            assert is_op(rows, ROWS_AT)
+            return self._chosen(self._accessed(access_of(operand)), rows, True, operand.op)
+        if isinstance(operand, Node) and is_op(operand, *TAKES):
+            table = self._accessed(Access(access_of(operand.sources[0]).tensor))
+            return self._chosen(table, operand, is_op(operand, TAKE_ROWS))
+        if isinstance(operand, Node) and is_op(operand, POSITIONS):
+            positions = self._positions(operand)
+            return Operand("position", replace(positions[0][0].place, shape=operand.shape), positions=positions)
+        return self._accessed(access_of(operand))
+
+    def spare(self, label: str, like: Place) -> Place:
+        """Further room in the workspace."""
+        return Place(self._names.new(label), frozenset(), workspace_dtype=like.workspace_dtype)
+
+    def _chosen(self, table: Operand, node: Node, by_rows: bool, op: str = "set") -> Operand:
+        return replace(table, lookup=Lookup(self.of(node.sources[-2]), by_rows, op), positions=self._positions(node))
+
+    def _positions(self, node: Node) -> tuple[tuple[Operand, tuple[Extent | Constant, ...]], ...]:
+        return tuple((self.of(term.index), term.factors) for term in terms_of(node.sources[-1]))
+
+    def _accessed(self, access: Access) -> Operand:
+        if access.tensor not in self._places:
+            self._places[access.tensor] = self._new_place(access.tensor)
+        place, last = self._places[access.tensor], access.views[-1] if access.views else None
+        ending = f"Part{last.place}" if isinstance(last, Piece) else "View" * isinstance(last, Indexing)
+        return Operand(self._labels.get(place, place.name) + ending, place, access.views)
+
+    def _new_place(self, node: Node | Store) -> Place:
+        if isinstance(node, Input | Store) and node.name in self._tensors:
+            return Place(self._tensors[node.name].variable, node.shape, self._tensors[node.name])
+        if isinstance(node, Position):
+            return Place("position", node.shape, counts=node, workspace_dtype=int32)
+        if isinstance(node, Store):
+            label = cpp.camel(node.name)
+        else:
+            origin = self._origins.get(node)
+            kind = _RESULTS[node.op] if isinstance(node, Reduce) else _KINDS.get(type(node), "kept")
+            label = cpp.camel((origin and origin.variable) or kind)
+        place = Place(
+            self._names.new(label),
+            node.shape,
+            workspace_dtype=_workspace_dtype(node.dtype),
+            is_result=isinstance(node, Store),
+        )
+        self._labels[place] = label
+        return place
+
+
+def named_apart(operands: list[Operand]) -> tuple[Operand, ...]:
+    names = cpp.Names()
+    return tuple(replace(operand, name=names.new(operand.name)) for operand in operands)
+
+
+def _workspace_dtype(dtype: DType) -> DType:
+    """float32 wherever that holds the values, so that one formula serves all of an operator's dtypes."""
+    return dtype if dtype in (int32, dtypes.int64) else float32

@@ -1,0 +1,1 @@
+"""Rewrites a whole program, before it is fused, into the nodes that a chip has kernels for."""

@@ -1,0 +1,212 @@
+"""Turns gathers and scatters into the forms that kernels have.
+
+An offset is taken apart into positions, which are strides to a kernel, and the rest, which an earlier pass leaves in
+memory as `picks`. If the picks do not change along the last axis, whole rows are copied.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opwright import dtypes
+from opwright.backends.ascend.lowering.doubles import known_to_host
+from opwright.backends.ascend.rewrites.nodes import (
+    CHECKED,
+    POSITIONS,
+    ROWS_AT,
+    TAKE_ELEMENTS,
+    TAKE_ROWS,
+    WITHIN,
+    Merge,
+    Term,
+    is_op,
+    terms_of,
+    total,
+)
+from opwright.backends.ascend.rewrites.routines import accumulated_in
+from opwright.chips import Chip
+from opwright.dtypes import float32, int32, int64, uint64
+from opwright.ir import sizes
+from opwright.ir.cuts import on_views
+from opwright.ir.indexed import InRange, Scatter, Table
+from opwright.ir.lengths import Lengths
+from opwright.ir.node import (
+    Apply,
+    Constant,
+    Extent,
+    Node,
+    Position,
+    Reindex,
+    Temporary,
+    apply,
+    beneath_stretches,
+    cast,
+    constant,
+    stretched,
+)
+from opwright.ir.program import Program, Requirement
+from opwright.ir.routines import Order
+from opwright.ir.symbols import Indexing, Shape, inverse, permuting
+from opwright.ir.walks import beneath
+
+MOST_OFFSET = 2**30  # so that the words of an int64 table have int32 offsets too
+_ATOMIC = ("add", "maximum", "minimum")
+
+
+def with_checks_inline(program: Program, lengths: Lengths) -> Program:
+    """An index is checked by the pass that uses it, or by the host, or not at all if it is a position that must fit."""
+    known, required = known_to_host(program), list[Requirement]()
+
+    def fits(index: Node, length: Node) -> bool:
+        position = beneath(index)[0]
+        if not (isinstance(position, Position) and isinstance(length, Extent)):
+            return False
+        return sizes.is_at_most(lengths.count(position), lengths.count(length))
+
+    def checked(index: Node, check: InRange) -> Node:
+        length, may_be_negative = check.axis, False
+        match index:
+            case Apply(op="where", args=(_, Apply(op="add", args=(given, _)), same)) if given is same:
+                index, may_be_negative = (given, True) if check.counts_from_end else (index, False)
+        if fits(index, length):
+            return index
+        if index not in known:
+            return Apply(int64, CHECKED, (index, length, constant(may_be_negative, dtypes.bool_)))
+        required.append(
+            Requirement((index < length) & (index >= -length * may_be_negative), "an index within its axis")
+        )
+        return apply("remainder", index, length)
+
+    def rule(_: Node, new: Node) -> Node:
+        match new:
+            case Apply(op="add", args=(index, InRange() as check)):
+                return checked(index, check)
+            case Apply(
+                op="minimum",
+                args=(Apply(op="maximum", args=(index, Constant(value=0))), Apply(op="subtract", args=(length, one))),
+            ) if one is constant(1, int64) and fits(index, length):
+                return index
+            case Apply(op="cast", args=(Apply(op="minimum", args=(offset, last)) as held,)) if held.dtype == uint64:
+                if is_op(offset, "cast") and is_op(last, "cast") and offset.sources[0].dtype == int64:
+                    return Apply(int64, WITHIN, (offset.sources[0], last.sources[0]))
+        return new
+
+    program = program.rewritten(rule)
+    return replace(program, requirements=(*program.requirements, *required))
+
+
+def with_picks(program: Program, lengths: Lengths, chip: Chip) -> Program:
+    splitter = _Splitter(lengths, chip)
+
+    def rule(_: Node, new: Node) -> Node:
+        if isinstance(new, Scatter):
+            return splitter.scatter(new)
+        return splitter.take(new) if is_op(new, "take") else new
+
+    program = program.rewritten(rule)
+    text = "a tensor of at most 2^30 elements to index"
+    limits = (Requirement(size <= MOST_OFFSET, text) for size in splitter.sizes)
+    return replace(program, requirements=(*program.requirements, *limits))
+
+
+class _Offset:
+    def __init__(self, terms: Sequence[Term], domain: Shape, whole: Shape) -> None:
+        self.terms, self.domain, self.whole = terms, domain, whole
+        self.positions = [term for term in terms if term.position]
+        self.others = [term for term in terms if not term.position]
+
+    def picks(self) -> Node:
+        """They are held to where no position can lead out of the table."""
+        reach = (Term(Extent(int64, p.of, p.axes) - 1, term.factors) for term in self.positions if (p := term.position))
+        last = apply("maximum", Extent(int64, self.whole, None) - 1 - total(reach), 0)
+        return Temporary(int32, cast(Apply(int64, WITHIN, (total(self.others), last)), int32))
+
+
+class _Splitter:
+    def __init__(self, lengths: Lengths, chip: Chip) -> None:
+        self._lengths, self._chip = lengths, chip
+        self.sizes: dict[Node, None] = {}
+
+    def take(self, node: Node) -> Node:
+        table, offset = node.sources[0].sources[0], self._offset(node.sources[1], node.sources[0].sources[0].shape)
+        if self._has_rows(offset):
+            return stretched(_taken(TAKE_ROWS, table, offset.picks(), offset.positions), node.shape)
+        if self._chip.has_registers or not (moved := self._with_index_last(offset)):
+            return stretched(self._elements(table, offset), node.shape)
+        offset, of_table, of_domain = moved
+        found = stretched(self._elements(_viewed(table, of_table), offset), offset.domain)
+        return Reindex(node.dtype, Temporary(node.dtype, found), inverse(of_domain))
+
+    def scatter(self, node: Scatter) -> Node:
+        dtype, offset = accumulated_in(node.dtype), self._offset(node.args[1], node.of)
+        base, values = cast(node.args[0], dtype), cast(node.args[2], dtype)
+        is_atomic = dtype != int64 and (node.op == "add" or (node.op in _ATOMIC and dtype == int32))
+        if (is_atomic and self._has_rows(offset)) or (node.op == "set" and _is_a_permutation(offset)):
+            rows = stretched(Apply(int64, ROWS_AT, (offset.picks(), total(offset.positions))), offset.domain)
+            return cast(Scatter(dtype, (base, rows, values), node.of, node.op), node.dtype)
+        if not (moved := self._with_index_last(offset)):
+            return cast(_merged(base, offset, values, node.op), node.dtype)
+        offset, of_table, of_domain = moved
+        merged = _merged(_viewed(base, of_table), offset, _viewed(values, of_domain), node.op)
+        return cast(Reindex(dtype, merged, inverse(of_table)), node.dtype)
+
+    def _offset(self, node: Node, whole: Shape) -> _Offset:
+        self.sizes[Extent(int64, whole, None)] = None
+        plain = beneath_stretches(node)
+        return _Offset(list(terms_of(plain.sources[0] if is_op(plain, WITHIN) else plain)), node.shape, whole)
+
+    def _has_rows(self, offset: _Offset) -> bool:
+        is_constant = self._lengths.of(total(offset.others).shape)[-1:] in ((), (1,))
+        return is_constant and any(not term.factors for term in offset.positions)
+
+    def _elements(self, table: Node, offset: _Offset) -> Node:
+        """Gather takes elements of 2 and 4 bytes."""
+        picks, size = offset.picks(), table.dtype.itemsize
+        if size == 1 and not self._chip.has_registers:
+            wide = _taken(TAKE_ELEMENTS, Temporary(float32, cast(table, float32)), picks, offset.positions)
+            return cast(wide, table.dtype)
+        return _taken(TAKE_ELEMENTS, table, picks, offset.positions)
+
+    def _with_index_last(self, offset: _Offset) -> tuple[_Offset, Indexing, Indexing] | None:
+        """With the one indexed axis last in the table and in the domain, neighbours use a small part of the table."""
+        match offset.others:
+            case [Term(index, (Extent(of=whole, axes=tuple() as later),))] if self._lengths.are_equal(
+                whole, offset.whole
+            ):
+                rank, domain_rank = len(self._lengths.of(whole)), len(self._lengths.of(offset.domain))
+            case _:
+                return None
+        axis, terms, leading = rank - len(later) - 1, [], []
+        for term in offset.positions:
+            if not isinstance(term.index, Position) or len(self._lengths.of(term.index.of)) != domain_rank:
+                return None
+            is_before = any(isinstance(f, Extent) and axis in self._lengths.axes(f.of, f.axes) for f in term.factors)
+            terms.append(term if is_before else term.times(Extent(int64, whole, (axis,))))
+            leading += self._lengths.axes(term.index.of, term.index.axes)
+        of_table = permuting(offset.whole, (*range(axis), *range(axis + 1, rank), axis))
+        of_domain = permuting(offset.domain, tuple(dict.fromkeys([*sorted(leading), *range(domain_rank)])))
+        terms = [Term(on_views(term.index, of_domain), term.factors) for term in (*terms, Term(index))]
+        return _Offset(terms, of_domain.shape, of_table.shape), of_table, of_domain
+
+
+def _viewed(node: Node, view: Indexing) -> Node:
+    return stretched(on_views(node, view), view.shape)
+
+
+def _taken(op: str, table: Node, picks: Node, positions: Sequence[Term]) -> Node:
+    return Apply(table.dtype, op, (Table(table.dtype, (table,), frozenset()), picks, total(positions)))
+
+
+def _merged(base: Node, offset: _Offset, values: Node, op: str) -> Node:
+    last = apply("maximum", Extent(int64, offset.whole, None) - 1, 0)
+    positions = [Term(cast(Apply(int32, POSITIONS, (total(offset.positions),)), int64))] if offset.positions else []
+    places = cast(Apply(int64, WITHIN, (total([*offset.others, *positions]), last)), int32)
+    args = stretched(base, offset.whole), stretched(places, offset.domain), stretched(values, offset.domain)
+    return Merge(base.dtype, args, offset.whole, op)
+
+
+def _is_a_permutation(offset: _Offset) -> bool:
+    """Whether it is the order of one row, and so has no place twice."""
+    match offset.terms:
+        case [Term(Apply(op="minimum", args=(Apply(op="maximum", args=(Order() as order, _)), _)), ())]:
+            return order.shape == offset.whole
+    return False

@@ -1,0 +1,63 @@
+"""Where tensors lie on a chip, as far as that is the same in every call."""
+
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+
+from opwright.ir.lengths import Lengths, Sizes
+from opwright.ir.node import Position
+from opwright.ir.program import Store
+from opwright.ir.sizes import Expression
+from opwright.ir.symbols import (
+    AtTurn,
+    Refit,
+    Reshape,
+)
+from opwright.plan.accesses import Access
+
+
+class StaticMemory:
+    """Tells the fuser's passes what is a view and what is dense in every call. A chip is given dense tensors."""
+
+    def __init__(self, lengths: Lengths, is_stored_as_it_is: Mapping[str, bool]) -> None:
+        """An output is not stored as it is if the prototype gives it another dtype."""
+        self._lengths, self._is_stored_as_it_is = lengths, is_stored_as_it_is
+
+    def is_view(self, access: Access) -> bool:
+        steps = zip(access.views, self._densities(access), strict=False)
+        return all(is_dense or self._only_splits(view) for view, is_dense in steps if isinstance(view, Reshape))
+
+    def is_dense(self, access: Access) -> bool:
+        """Whether it is all of a tensor in memory, in C order."""
+        tensor = access.tensor
+        if isinstance(tensor, Position) or any(isinstance(view, AtTurn) for view in access.views):
+            return False
+        if isinstance(tensor, Store) and not self._is_stored_as_it_is[tensor.name]:
+            return False
+        return all(self._densities(access))
+
+    def _densities(self, access: Access) -> Iterator[bool]:
+        """Whether the elements lie end to end before each view, and after the last."""
+        tensor, shape = access.tensor, access.tensor.shape
+        is_dense = not isinstance(tensor, Position) or self._lengths.count(tensor) == math.prod(self._lengths.of(shape))
+        for view in access.views:
+            is_dense &= _moving(self._lengths.of(shape)) == _moving(self._lengths.of(view.whole))
+            yield is_dense
+            is_dense &= isinstance(view, Reshape | Refit | AtTurn)
+            shape = view.shape
+        yield is_dense
+
+    def _only_splits(self, view: Reshape) -> bool:
+        """Whether all axes but one stay as they are."""
+        before, after = _moving(self._lengths.of(view.whole)), _moving(self._lengths.of(view.shape))
+        leading = _shared(before, after)
+        return leading + _shared(before[leading:][::-1], after[leading:][::-1]) >= len(before) - 1
+
+
+def _moving(lengths: Sizes) -> list[Expression]:
+    return [length for length in lengths if length != 1]
+
+
+def _shared(a: Sequence[Expression], b: Sequence[Expression]) -> int:
+    return len(list(itertools.takewhile(bool, map(operator.eq, a, b))))

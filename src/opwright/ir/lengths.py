@@ -1,0 +1,145 @@
+"""The lengths of a ranked program's shapes, as expressions that hold in every call which it serves."""
+
+import functools
+import math
+import operator
+from collections.abc import Collection, Mapping
+
+from opwright.ir import sizes
+from opwright.ir.node import Extent, Position
+from opwright.ir.program import Program
+from opwright.ir.sizes import Expression
+from opwright.ir.symbols import (
+    Axes,
+    Derived,
+    Divided,
+    Joined,
+    Length,
+    Onto,
+    Ranked,
+    Reduced,
+    Shape,
+    Stacked,
+    lengths_of,
+)
+
+Sizes = tuple[Expression, ...]
+_MOST_STEPS = 3  # of a proof
+
+
+@functools.lru_cache(maxsize=4096)
+def is_never_negative(size: Expression, steps: int = _MOST_STEPS) -> bool:
+    """It puts what bounds a quotient, a minimum or a maximum in its place, and so sees more than `sizes.bounds`."""
+    if sizes.is_at_most(0, size):
+        return True
+    for product, factor in sizes.terms(size) if steps else ():
+        match list(sizes.factors(product)):
+            case [sizes.Operation(name, a, b)]:
+                rest = size - sizes.Size(frozenset({(product, factor)}))
+                if name == "//" and isinstance(b, int):
+                    holds = is_never_negative(rest * b + factor * (a - (b - 1) * (factor > 0)), steps - 1)
+                else:
+                    enough = any if (name == "max") == (factor > 0) else all
+                    holds = name in ("min", "max") and enough(
+                        is_never_negative(rest + factor * side, steps - 1) for side in (a, b)
+                    )
+                if holds:
+                    return True
+    return False
+
+
+def _least(a: Expression, b: Expression) -> Expression:
+    return a if is_never_negative(b - a) else b if is_never_negative(a - b) else sizes.minimum(a, b)
+
+
+def _greatest(a: Expression, b: Expression) -> Expression:
+    return b if is_never_negative(b - a) else a if is_never_negative(a - b) else sizes.maximum(a, b)
+
+
+_OPERATIONS = {**sizes.OPERATIONS, "min": _least, "max": _greatest}
+
+
+def lengths_in(program: Program) -> "Lengths":
+    ranks = program.ranks and dict(zip((tensor.name for tensor in program.inputs), program.ranks, strict=True))
+    return Lengths(ranks or None, program.assumptions)
+
+
+class Lengths:
+    """Gives each in terms of the inputs' lengths and the counts. Those that are assumed to be equal are one variable."""
+
+    def __init__(self, ranks: Mapping[str, int] | None, assumptions: Collection[Expression] = ()) -> None:
+        self.has_ranks, self._ranks = ranks is not None, ranks or {}
+        self._equal_to: dict[Length, Expression] = {}
+        self._positive = {key for size in assumptions for key in sizes.keys_in(size) if size == sizes.variable(key) - 1}
+        for size in assumptions:
+            if -size in assumptions:
+                self._learn_zero(sizes.evaluate(size, self._variable, _OPERATIONS))
+        self.of = functools.cache(self._of)
+
+    def are_equal(self, a: Shape, b: Shape) -> bool:
+        return a == b or (self.has_ranks and self.of(a) == self.of(b))
+
+    def value(self, size: Expression) -> Expression:
+        return sizes.evaluate(size, lambda key: self.of(key.of)[key.axis], _OPERATIONS)  # type: ignore[no-any-return]
+
+    def axes(self, shape: Shape, axes: Axes) -> list[int]:
+        """Counted from 0. Of a sum onto another shape, these are all that a call may sum along."""
+        own = self.of(shape)
+        if isinstance(axes, Onto):
+            target = _padded(self.of(axes.target), len(own))
+            return [axis for axis, length in enumerate(own) if length != target[axis]]
+        return [
+            axis for axis in range(len(own)) if axes is None or axis in [operator.index(a) % len(own) for a in axes]
+        ]
+
+    def count(self, node: Extent | Position) -> Expression:
+        return math.prod(self.of(node.of)[axis] for axis in self.axes(node.of, node.axes))
+
+    def _variable(self, key: Length) -> Expression:
+        known = self._equal_to.get(key)
+        return (
+            sizes.variable(key, int(key in self._positive))
+            if known is None
+            else sizes.evaluate(known, self._variable, _OPERATIONS)
+        )
+
+    def _learn_zero(self, size: Expression) -> None:
+        for key in sorted(sizes.keys_in(size), key=lambda each: (sorted(each.of), each.axis), reverse=True):
+            for rest in (self._variable(key) - size, self._variable(key) + size):
+                if key not in sizes.keys_in(rest):
+                    self._equal_to[key] = rest
+                    return
+
+    def _of(self, shape: Shape) -> Sizes:
+        parts = [self._of_part(part) for part in shape]
+        rank, found = max(map(len, parts), default=0), list[Expression]()
+        for axis, column in enumerate(zip(*(_padded(part, rank) for part in parts), strict=True)):
+            longer = set(column) - {1} or {1}
+            found.append(longer.pop() if len(longer) == 1 else self._broadcast(Length(shape, axis), longer))
+        return tuple(found)
+
+    def _broadcast(self, key: Length, lengths: Collection[Expression]) -> Expression:
+        """Any of them may be 1, so the result has a variable of its own."""
+        return sizes.variable(key)
+
+    def _of_part(self, part: str | Derived) -> Sizes:
+        if isinstance(part, str):
+            return tuple(self._variable(Length(frozenset({part}), axis)) for axis in range(self._ranks.get(part, 1)))
+        if isinstance(part, Ranked):
+            return tuple(map(self.value, part.lengths))
+        if isinstance(part, Stacked):
+            return *self.of(part.count), *self.of(part.source)
+        own = list(self.of(part.sources[0]))
+        if isinstance(part, Reduced):
+            if isinstance(part.axes, Onto):
+                return lengths_of(frozenset({part}), len(own))
+            axes = self.axes(part.source, part.axes)
+            return tuple(1 if k in axes else length for k, length in enumerate(own) if part.keepdims or k not in axes)
+        assert isinstance(part, Divided | Joined)
+        axis = operator.index(part.axis)
+        own[axis] = sum(self.of(source)[axis] for source in part.sources) // getattr(part, "count", 1)
+        return tuple(own)
+
+
+def _padded(lengths: Sizes, rank: int) -> Sizes:
+    return (1,) * (rank - len(lengths)) + lengths
