@@ -65,7 +65,7 @@ def lengths_in(program: Program) -> "Lengths":
 
 
 class Lengths:
-    """Gives each in terms of the inputs' lengths and the counts. Those that are assumed to be equal are one variable."""
+    """Gives each in terms of the inputs' lengths and the counts. Those assumed to be equal are one variable."""
 
     def __init__(self, ranks: Mapping[str, int] | None, assumptions: Collection[Expression] = ()) -> None:
         self.has_ranks, self._ranks = ranks is not None, ranks or {}

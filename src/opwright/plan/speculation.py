@@ -1,5 +1,6 @@
 """The plan that emitted code tries first. It is fused for the shapes that calls usually have, which the host tests."""
 
+import operator
 from dataclasses import dataclass
 
 from opwright.ir.node import Join
@@ -15,7 +16,7 @@ class Speculation:
     equal_shapes: tuple[tuple[Shape, Shape], ...]  # it serves a call in which the two of each pair are equal
 
 
-def speculate(program: Program, holds_rows: HoldsRows, are_equal: AreEqual) -> Speculation:
+def speculate(program: Program, holds_rows: HoldsRows, are_equal: AreEqual = operator.eq) -> Speculation:
     """It guesses that the inputs whose rows are reduced have the full shape, and that others, such as a norm's weight
     and bias, are broadcast to them and get gradients of one shape. With no rows, it guesses that nothing is broadcast.
     """

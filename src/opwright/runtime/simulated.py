@@ -157,7 +157,7 @@ def run(interface: Interface, simulator: Simulator, call: Wanted, inputs: Mappin
 def translated(
     interface: Interface, call: Wanted, inputs: Mapping[str, Array]
 ) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The tensors and the attributes as the emitted operator takes them. An output that the kernel sizes is among them."""
+    """The tensors and the attributes as the emitted operator takes them, with any output that the kernel sizes."""
     (program, shapes), row = planned(interface, call), interface.row_for(call.types)
     assert row
     given = {**dict(call.statics), **call.numbers, **inputs}

@@ -141,7 +141,7 @@ class Interface:
         for trace in self.traces:
             if row in self.rows_of(trace) and serves(
                 self.program(row, trace), trace.statics, call.statics, call.example
-            ):  # type: ignore[arg-type]
+            ):
                 return trace
         return None
 
@@ -182,9 +182,8 @@ class Interface:
         return True
 
     def _modes(self, rows: Sequence[Row]) -> tuple[int, ...]:
-        return tuple(
-            sorted({self.rows.index(self.row_for({t.source: row[t.source] for t in self.inputs})) for row in rows})
-        )  # type: ignore[arg-type]
+        served = [self.row_for({tensor.source: row[tensor.source] for tensor in self.inputs}) for row in rows]
+        return tuple(mode for mode, row in enumerate(self.rows) if row in served)
 
     def _refusal(self, inputs: Row, traces: Sequence[Trace]) -> str:
         row = [inputs[port.name] for port in self.signature.tensors]

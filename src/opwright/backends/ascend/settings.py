@@ -98,7 +98,8 @@ class Setting:
 def as_carried(attribute: Attribute, values: Sequence[AttributeValue]) -> Attribute | None:
     """With a type that holds all of these values. It is None if they are one value that CANN has no type for."""
     given = [value for value in values if value is not None]
-    kind, items = attribute.type, attribute.items
+    kind: type | None = attribute.type
+    items = attribute.items
     if attribute.takes_any:
         kind = _type_of(given) if given else attribute.type if attribute.type in (str, list) else None
         kind = float if kind is int and attribute.type is float else kind

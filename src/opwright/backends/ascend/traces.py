@@ -44,5 +44,5 @@ def serves(program: Program, traced_for: Statics, statics: Statics, example: Exa
         return False
     if program.ranks is not None and not (program.ranks == tuple(map(len, example)) and program.serves(example)):
         return False
-    truths = reference.evaluate(program.premises, values)
+    truths = reference.evaluate(program.premises, {name: value for name, value in statics if value is not None})
     return all(truths[premise] for premise in program.premises)

@@ -70,14 +70,14 @@ def _tests(interface: Interface, trace: Trace, program: Program, members: Member
         found.append((f"{'!' * (not is_given)}call.{tensor.variable}.isGiven", f"no {tensor.name}" * (not is_given)))
     if program.ranks is None:
         return found
-    for own, rank in zip((tensors[each.name] for each in program.inputs), program.ranks, strict=True):
-        found.append((f"call.{own.variable}.dims.size() == {rank}", f"{own.name} of rank {rank}"))
+    for tensor, rank in zip((tensors[each.name] for each in program.inputs), program.ranks, strict=True):
+        found.append((f"call.{tensor.variable}.dims.size() == {rank}", f"{tensor.name} of rank {rank}"))
     shapes = RankedShapes(interface, members, program, lengths_in(replace(program, assumptions=())))
     left = dict.fromkeys(program.assumptions)
-    for tensor, rank in zip(program.inputs, program.ranks, strict=True):
-        positive = [length - 1 for length in lengths_of(frozenset({tensor.name}), rank)]
+    for each, rank in zip(program.inputs, program.ranks, strict=True):
+        positive = [length - 1 for length in lengths_of(frozenset({each.name}), rank)]
         if rank and left.keys() >= {*positive}:
-            found.append((f"Count(call.{tensors[tensor.name].variable}) > 0", "no empty input"))
+            found.append((f"Count(call.{tensors[each.name].variable}) > 0", "no empty input"))
             left = {size: None for size in left if size not in positive or -size in left}
     for size in list(left):
         if size in left:

@@ -1,4 +1,4 @@
-"""The host's shapes for a trace that has ranks. Lengths and strides are then plain arithmetic on the inputs' lengths."""
+"""The host's shapes for a trace that has ranks. Lengths and strides are then arithmetic on the inputs' lengths."""
 
 import math
 import operator
@@ -52,7 +52,9 @@ class RankedShapes(HostShapes):
             lengths.of(shape): self._names[shape] for shape in (frozenset({t.name}) for t in program.inputs[::-1])
         }
         most = counts.capacities(program)
-        self._capacities = {frozenset({count_name(place)}): extent for place, extent in enumerate(most)}
+        self._capacities: dict[Shape, Extent] = {
+            frozenset({count_name(place)}): extent for place, extent in enumerate(most)
+        }
 
     def __getitem__(self, shape: Shape) -> str:
         lengths = self._lengths.of(shape)
@@ -103,7 +105,7 @@ class RankedShapes(HostShapes):
         for operand, factors in positions:
             factor = math.prod(self._lengths.count(f) if isinstance(f, Extent) else int(f.value) for f in factors)
             _, strides, *starts = self._seen(operand, domain)
-            totals = [total + own * factor for total, own in zip(totals, (*strides, *starts), strict=True)]  # type: ignore[arg-type]
+            totals = [total + own * factor for total, own in zip(totals, (*strides, *starts), strict=True)]
         return self._printed_layout(_Layout(lengths, tuple(totals[:-2]), *totals[-2:]))
 
     def number(self, size: Expression) -> str:

@@ -106,7 +106,7 @@ class Operands:
         return replace(table, lookup=Lookup(self.of(node.sources[-2]), by_rows, op), positions=self._positions(node))
 
     def _positions(self, node: Node) -> tuple[tuple[Operand, tuple[Extent | Constant, ...]], ...]:
-        return tuple((self.of(term.index), term.factors) for term in terms_of(node.sources[-1]))
+        return tuple((self.of(term.value), term.factors) for term in terms_of(node.sources[-1]))
 
     def _accessed(self, access: Access) -> Operand:
         if access.tensor not in self._places:

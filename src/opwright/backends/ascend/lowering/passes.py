@@ -132,13 +132,13 @@ class _Lowering:
                 keys = (self._operands.of(routine.args[0]),)
                 return Pass(Kind.SORT, phase.domain, keys, writes, spares=(self._operands.spare("runs", first),))
             case Merge():
-                reads, spares = tuple(map(self._operands.of, routine.args)), (self._operands.spare("ranges", first),)
-                return Pass(Kind.SCATTER, phase.domain, reads, writes, folds=(routine.op,), spares=spares)
+                reads, ranges = tuple(map(self._operands.of, routine.args)), self._operands.spare("ranges", first)
+                return Pass(Kind.SCATTER, phase.domain, reads, writes, folds=(routine.op,), spares=(ranges,))
             case Scan():
                 each = self._computing(Kind.SCAN, phase.domain, [cast(routine.args[0], routine.dtype)], writes, origins)
-                spares = (self._operands.spare("carries", first),)
+                carries = self._operands.spare("carries", first)
                 return replace(
-                    each, axes=(routine.axis,), folds=(routine.op,), spares=spares, is_reversed=routine.is_reversed
+                    each, axes=(routine.axis,), folds=(routine.op,), spares=(carries,), is_reversed=routine.is_reversed
                 )
         if not phase.reductions:
             return self._computing(Kind.MAP, phase.domain, [write.value for write in phase.writes], writes, origins)

@@ -97,7 +97,7 @@ def suits_tests(interface: Interface, trace: Trace) -> bool:
     """Whether it has every optional tensor, and serves some small call."""
     row = interface.rows_of(trace)[0]
     program = interface.program(row, trace)
-    named = {part.name for part in (*program.inputs, *program.stores)}
+    named = {each.name for each in program.inputs} | {store.name for store in program.stores}
     if any(tensor.is_optional and tensor.source not in named for tensor in interface.tensors):
         return False
     made = samples.call(interface, row, trace, _RAGGED) if program.ranks is not None else None

@@ -172,7 +172,7 @@ class _Printer:
                 return (
                     f"np.broadcast_shapes({', '.join(sorted(self._shape(frozenset({p})) for p in key.of))})[{key.axis}]"
                 )
-            name = str(min(key.of))
+            name = min(map(str, key.of))
             return (
                 f"int({self._texts[self._counts[name]]})"
                 if name in self._counts

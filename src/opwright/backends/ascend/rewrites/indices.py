@@ -177,14 +177,14 @@ class _Splitter:
                 return None
         axis, terms, leading = rank - len(later) - 1, [], []
         for term in offset.positions:
-            if not isinstance(term.index, Position) or len(self._lengths.of(term.index.of)) != domain_rank:
+            if not isinstance(term.value, Position) or len(self._lengths.of(term.value.of)) != domain_rank:
                 return None
             is_before = any(isinstance(f, Extent) and axis in self._lengths.axes(f.of, f.axes) for f in term.factors)
             terms.append(term if is_before else term.times(Extent(int64, whole, (axis,))))
-            leading += self._lengths.axes(term.index.of, term.index.axes)
+            leading += self._lengths.axes(term.value.of, term.value.axes)
         of_table = permuting(offset.whole, (*range(axis), *range(axis + 1, rank), axis))
         of_domain = permuting(offset.domain, tuple(dict.fromkeys([*sorted(leading), *range(domain_rank)])))
-        terms = [Term(on_views(term.index, of_domain), term.factors) for term in (*terms, Term(index))]
+        terms = [Term(on_views(term.value, of_domain), term.factors) for term in (*terms, Term(index))]
         return _Offset(terms, of_domain.shape, of_table.shape), of_table, of_domain
 
 

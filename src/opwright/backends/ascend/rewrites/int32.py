@@ -174,7 +174,7 @@ class _Narrower:
         spans = [self._spans[source] for source in node.sources]
         match node:
             case Constant():
-                return _Span(+Counter({None: -int(node.value)}), +Counter({None: int(node.value)}))
+                return _Span(_at_least_zero(-int(node.value)), _at_least_zero(int(node.value)))
             case Extent() | Position():
                 return _Span(Counter(), self._length(node))
             case Order(args=(keys,)):
@@ -245,7 +245,11 @@ def _of_dtype(dtype: dtypes.DType) -> _Span:
         return _Span(Counter(), Counter({None: 1}))
     if dtype == int32:
         return _Span()
-    return _Span(+Counter({None: -int(np.iinfo(dtype).min)}), Counter({None: int(np.iinfo(dtype).max)}))
+    return _Span(_at_least_zero(-int(np.iinfo(dtype).min)), _at_least_zero(int(np.iinfo(dtype).max)))
+
+
+def _at_least_zero(number: int) -> Linear:
+    return Counter({None: number} if number > 0 else {})
 
 
 def _is_modest(bound: Linear) -> bool:

@@ -46,20 +46,20 @@ class Fill(Routine):
 
 
 class Term(NamedTuple):
-    """`index`, times a stride that the host works out."""
+    """`value`, times a stride that the host works out."""
 
-    index: Node
+    value: Node
     factors: tuple[Extent | Constant, ...] = ()
 
     @property
     def position(self) -> Position | None:
-        """The one that `index` is a view of, if the term only rises along the axes."""
-        tensor = beneath(self.index)[0]
+        """The one that `value` is a view of, if the term only rises along the axes."""
+        tensor = beneath(self.value)[0]
         rises = all(isinstance(factor, Extent) or factor.value > 0 for factor in self.factors)
         return tensor if isinstance(tensor, Position) and rises else None
 
     def times(self, factor: Extent | Constant) -> "Term":
-        return Term(self.index, (*self.factors, factor))
+        return Term(self.value, (*self.factors, factor))
 
 
 def terms_of(offset: Node) -> Iterator[Term]:
@@ -75,7 +75,7 @@ def terms_of(offset: Node) -> Iterator[Term]:
 
 
 def total(terms: Iterable[Term]) -> Node:
-    products = [functools.reduce(operator.mul, term.factors, term.index) for term in terms]
+    products = [functools.reduce(operator.mul, term.factors, term.value) for term in terms]
     return functools.reduce(operator.add, products) if products else constant(0, int64)
 
 

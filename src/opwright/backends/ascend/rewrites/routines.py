@@ -63,7 +63,8 @@ def with_float_keys(program: Program, ranks: "dict[Order, int]") -> Program:
         if not isinstance(new, Order):
             return new
         assert isinstance(old, Order)
-        whole, order = new.args[0].shape, None
+        whole = new.args[0].shape
+        order: Node | None = None
         *minor, major = (digit if new.is_descending else 0 - digit for digit in _digits(beneath_widening(new.args[0])))
         for digit, shape in [*((digit, whole) for digit in minor), (major, new.of)]:
             keys = stretched(digit, whole) if order is None else _along_rows(digit, order, whole, ranks[old])
