@@ -163,7 +163,7 @@ def test_adagrad_stops_before_it_writes(soc, tmp_path):
 def test_a_float32_needs_no_test_of_its_range(of_range):
     fits = Requirement(abs(Parameter(ow.float64, "beta")) < 2.0**127, "a beta that fits", of_range)
 
-    def trace(types, statics):
+    def trace(types, statics, example=None):
         return replace(moving_average._source.trace(types, statics), requirements=(fits,))
 
     source = replace(moving_average._source, trace=trace)

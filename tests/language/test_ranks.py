@@ -56,7 +56,7 @@ def test_a_graph_needs_only_the_rank():
     assert graph.run({"x": np.float32([[1, 2, 4], [0, 5, 5]])})["y"].tolist() == [-2, -4, -10, 0]
 
 
-def test_it_is_checked_and_timed_but_not_emitted(tmp_path):
+def test_it_is_checked_and_timed_but_emitted_only_for_calls(tmp_path):
     path = tmp_path / "mine.py"
     path.write_text(
         "import opwright as ow\n@ow.operator\ndef inner(x):\n    return ow.pad(x[:, 1:, None], 1).reshape(-1)\n"
@@ -69,8 +69,6 @@ def test_it_is_checked_and_timed_but_not_emitted(tmp_path):
             ow.EmitError, match=r"depends on the ranks(.|\n)*test_ranks.py:\d+ +return \(x\[\.\.\., 1:\]"
         ):
             emit()
-    with pytest.raises(ow.EmitError, match="depends on the ranks"):
-        differences.on("sim:ascend910b")(np.ones(3, np.float32))
     assert not (tmp_path / "project").exists()
 
 

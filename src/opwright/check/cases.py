@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,8 @@ from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, listing
 from opwright.ir.shapes import Dims
 from opwright.sim import tensor_types
-from opwright.sim.definition import Expected
+from opwright.sim.definition import Expected, grouped
 
-_Item = TypeVar("_Item")
 Values = tuple[str, tuple[float, ...]]  # a kind and its numbers
 
 # What `numbers` are for each kind of values. Any after the first two are put among the elements as they are.
@@ -136,18 +135,6 @@ def unfit_elements(dtype: DType, numbers: Sequence[float]) -> list[float]:
 def members_of(name: str, text: str) -> dict[str, str]:
     """The texts of a list's members, which commas part, by the names NAME.0, NAME.1 and so on."""
     return {f"{name}.{place}": member for place, member in enumerate(_COMMA_OF_A_LIST.split(text))}
-
-
-def grouped(tensors: Mapping[str, _Item]) -> dict[str, _Item | list[_Item]]:
-    """With the members of each list together under its name."""
-    found: dict[str, Any] = {}
-    for name, tensor in tensors.items():
-        whole, is_member, _ = name.partition(".")
-        if is_member:
-            found.setdefault(whole, []).append(tensor)
-        else:
-            found[name] = tensor
-    return found
 
 
 def parse_values(name: str, text: str, whole: str = "") -> Values:

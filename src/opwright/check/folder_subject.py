@@ -12,7 +12,7 @@ import numpy as np
 from opwright import chips, dtypes
 from opwright.backends.ascend.project.folder import RECORD
 from opwright.check import arithmetic, emitted
-from opwright.check.cases import COMPLEX, Case, grouped
+from opwright.check.cases import COMPLEX, Case
 from opwright.check.faults import REFUSALS, left_to_the_verdicts
 from opwright.check.goldens import Facts, Precision
 from opwright.check.scaled import Arithmetic
@@ -20,7 +20,7 @@ from opwright.check.subjects import Attributes, Ran, Seen, Subject, Tensors, com
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
 from opwright.sim import Simulator
-from opwright.sim.definition import OPTIONAL, Expected, parameter_of
+from opwright.sim.definition import OPTIONAL, Expected, grouped, parameter_of
 from opwright.sim.tensor_types import BY_NUMBER, FORMATS
 
 OWN_GOLDEN = "tests/assets/golden.py"

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from opwright import dtypes
-from opwright.check.cases import grouped
 from opwright.check.ttk import RESERVED_WORD
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, OpwrightError, listing
 from opwright.runtime import torch_tensors
+from opwright.sim.definition import grouped
 from opwright.spelling import plain
 
 _LIBRARY_FUNCTION = re.compile(r"(torch|numpy|np|scipy)(\.\w+)+")

@@ -89,11 +89,8 @@ class OperatorSubject(Subject):
         interface, simulator, call = self._built(tensors, attributes)
         given = simulated.translated(interface, call, {name: tensors[name] for name in call.types})
         result = simulator.run(*given, timeout=seconds_allowed(tensors), on_device=on_device)
-        found, pairs = (
-            simulated.written(interface, result),
-            zip(program.stores, simulated.planned(interface, call)[0].stores, strict=True),
-        )
-        outputs = {own.name: found[s.name].astype(own.dtype, copy=False) for own, s in pairs if s.name in found}
+        found = simulated.by_store(program, interface, call, simulated.written(interface, result))
+        outputs = {s.name: found[s.name].astype(s.dtype, copy=False) for s in program.stores if s.name in found}
         return Ran(outputs, result.findings, result.blocks, result.tiling_key, result.repeats)
 
     def expected(self, tensors: Tensors, attributes: Attributes, names: Sequence[str], precision: Precision) -> Tensors:

@@ -100,4 +100,5 @@ def common(chips: Sequence[Chip]) -> Chip:
         flushes_subnormals=any(chip.flushes_subnormals for chip in chips),
         nan_is_unequal=all(chip.nan_is_unequal for chip in chips),
         select_needs_spare_ub=any(chip.select_needs_spare_ub for chip in chips),
+        has_registers=all(chip.has_registers for chip in chips),
     )

@@ -8,11 +8,12 @@ from typing import Any
 from opwright.bench import sides
 from opwright.bench.measurement import Benchmark
 from opwright.check import binding, case_files
-from opwright.check.cases import Case, grouped
+from opwright.check.cases import Case
 from opwright.check.family_subject import subject_of
 from opwright.cli import files, operators
 from opwright.errors import ArgumentError
 from opwright.language.pytorch.family import TorchFamily
+from opwright.sim.definition import grouped
 
 
 def case_jobs(ops: Sequence[str], path: Path, golden: str | None, guard: files.Guard) -> list[Benchmark]:

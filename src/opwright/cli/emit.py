@@ -15,7 +15,7 @@ from opwright.backends.ascend import prototype
 from opwright.backends.ascend.project import licence
 from opwright.check import binding, case_files
 from opwright.check.acceptance import Acceptance
-from opwright.check.cases import Case, grouped
+from opwright.check.cases import Case
 from opwright.check.family_subject import subject_of
 from opwright.check.rules import SCALED, Rule
 from opwright.chips import CHIPS
@@ -26,6 +26,7 @@ from opwright.errors import ArgumentError, listing
 from opwright.language.operator import Operator
 from opwright.plan import host
 from opwright.sim import Simulator
+from opwright.sim.definition import grouped
 
 if TYPE_CHECKING:
     from opwright.backends.ascend.project.contents import Project
@@ -103,6 +104,8 @@ def emit(
         operator = found._for_calls(calls)
     if names and not (grad or torch):
         raise ArgumentError(f"--wrt is {listing(names, 'and')}, but no gradient is emitted. Add --grad or --torch.")
+    if grad and any(port.is_list for port in operator._signature.ports):
+        raise ArgumentError("--grad takes no operator on lists. Write the gradient as an operator, and emit that.")
     if grad:
         with operators.users_errors():
             forward, operator, names = operator, operator.gradient(*names), []

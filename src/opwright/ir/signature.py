@@ -15,6 +15,7 @@ from opwright.ir.node import Input
 from opwright.ir.options import AscendOptions
 
 REQUIRED: Any = inspect.Parameter.empty
+MOST_CHIP_MEMBERS = 50  # of a list of tensors, as in the vendor's operators on lists
 MOST_TRACES = 64
 
 AttributeValue: TypeAlias = Any  # a bool, a number, a str, a dtype, a tuple of such values, or None
@@ -37,6 +38,7 @@ class Port:
     name: str
     role: Role
     default: float | None = REQUIRED  # a number for a scalar, and None for a tensor that may be left out
+    is_list: bool = False  # it stands for each member of a list in turn
 
     @property
     def is_optional(self) -> bool:

@@ -12,6 +12,7 @@ from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, brief
 from opwright.ir.program import Program
 from opwright.ir.signature import Port, Role, Signature, Statics
+from opwright.language.member_wise import EACH, Rivals, one_by_one, verified
 from opwright.language.operator import Operator
 from opwright.language.tensor import Tensor
 from opwright.language.trace import mistake
@@ -43,21 +44,46 @@ class Family(Operator, abc.ABC):
         """As `_with_lengths`, once it is known which inputs a call with these arguments updates."""
         return self._with_lengths(lengths)
 
+    def _with_function(self, function: Callable[..., Any]) -> "Family":
+        """The like of it for a function that has the same parameters. Only one that takes lists is asked."""
+        raise NotImplementedError
+
     def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> Operator:
-        for call in calls if not self._lists else ():
-            self._for_values({}, call)
-        return self._usual()
+        for call in calls:
+            self._for_values(dict.fromkeys(self._lists, EACH), {**call, **first_members(self._name, self._lists, call)})
+        return self._each() if self._lists else self._usual()
+
+    def _each(self) -> Operator:
+        """What it does to one member of each list."""
+        each = self._with_lengths(dict.fromkeys(self._lists, EACH))
+        families = self, self._with_function(one_by_one(self._function, self._lists))
+        rivals = Rivals(*(functools.partial(_of_length, family) for family in families))
+        trace, open_trace = (own and verified(own, each, rivals) for own in (each._dispatcher.trace, each._open_trace))
+        return Operator(each._function, each._signature, trace=trace, open_trace=open_trace or None)
+
+    def _adopted(self, member: Operator) -> Operator:
+        if any("." in port.name for port in member._signature.ports):
+            member._member_wise = lambda: self._each()._source
+        return member
 
     def _usual(self) -> Operator:
         if self._lists:
             raise ArgumentError(
-                f"{self._name} takes a list of tensors, so it runs only on the CPU and in Triton. "
-                "Call it from Python, or check it with --cases."
+                f"{self._name} takes a list of tensors, so only a call can tell its inputs. "
+                "Call it from Python, or give --cases."
             )
         return self._with_lengths({})
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("_signature", "_versions", "_approximates", "_differentiated", "_code", "_open_trace"):
+        if name not in (
+            "_signature",
+            "_versions",
+            "_approximates",
+            "_differentiated",
+            "_code",
+            "_open_trace",
+            "_member_wise",
+        ):
             raise AttributeError(f"an operator has no attribute {name!r}")
         return getattr(self._usual(), name)
 
@@ -104,7 +130,17 @@ class _FamilyOn:
 
 
 def member_names(name: str, length: int) -> list[str]:
-    return [f"{name}.{place}" for place in range(length)]
+    return [name] if length == EACH else [f"{name}.{place}" for place in range(length)]
+
+
+def first_members(operator: str, lists: Sequence[str], call: Mapping[str, Any]) -> dict[str, Any]:
+    if empty := [name for name in lists if not checked_list(operator, name, call.get(name))]:
+        raise ArgumentError(f"{operator}: {empty[0]} is empty, but a kernel takes at least one member. Pass one.")
+    return {name: call[name][0] for name in lists}
+
+
+def _of_length(family: Family, length: int) -> Operator:
+    return family._with_lengths(dict.fromkeys(family._lists, length))
 
 
 def checked_list(operator: str, name: str, value: object) -> Sequence[Any]:
@@ -141,7 +177,11 @@ class ListFamily(Family):
         groups = {
             p: member_names(p.name, counts[p.name] or 0) if p.name in counts else [p.name] for p in signature.ports
         }
-        ports = [Port(name, p.role) if p.name in counts else p for p, names in groups.items() for name in names]
+        ports = [
+            Port(name, p.role, is_list=counts[p.name] == EACH) if p.name in counts else p
+            for p, names in groups.items()
+            for name in names
+        ]
         if all(port.role is Role.SCALAR for port in ports):
             raise ArgumentError(f"{self._name}: {self._lists[0]} is empty, and there is no other tensor. Pass one.")
         rows = (
@@ -157,7 +197,11 @@ class ListFamily(Family):
                 given.append(own[0] if port.name not in counts else None if counts[port.name] is None else own)
             return AsGiven(function(*given, **attributes))
 
-        return Operator(regrouped, replace(signature, ports=tuple(ports), dtypes=tuple(dict.fromkeys(rows))))
+        own = replace(signature, ports=tuple(ports), dtypes=tuple(dict.fromkeys(rows)))
+        return self._adopted(Operator(regrouped, own))
+
+    def _with_function(self, function: Callable[..., Any]) -> Family:
+        return ListFamily(function, self._signature, self._lists)
 
     def _parts(self) -> tuple[Any, ...]:
         return ListFamily, self._function, self._signature, self._lists

@@ -148,6 +148,7 @@ class Operator:
         self._differentiated, self._drops_zero_seeds, self._code = tuple(differentiated), drops_zero_seeds, code
         self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
         self._forward: Operator | None = None  # the one whose gradient it is
+        self._member_wise: Callable[[], Source] | None = None
         self._front: Dispatcher | _Checking = _Checking(self._versions)
 
     if TYPE_CHECKING:
@@ -318,7 +319,15 @@ class Operator:
         except (OSError, TypeError):  # as when it was typed at a prompt, or is a built-in
             code = ""
         doc = inspect.getdoc(self._function) or ""
-        return Source(self._signature, self._dispatcher.trace, doc, code, self._differentiated, self._open_trace)
+        return Source(
+            self._signature,
+            self._dispatcher.trace,
+            doc,
+            code,
+            self._differentiated,
+            self._open_trace,
+            self._member_wise,
+        )
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The program of this call, its kernels, and what each reads and writes. Nothing runs.

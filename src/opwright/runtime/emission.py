@@ -2,9 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from opwright import dtypes
 from opwright.backends.ascend import fixed_split, prototype
@@ -71,7 +72,11 @@ def emit(
 
     root, inner = Path(path).expanduser(), None
     matching, notes = matching or Prototype(), list[str]()
-    wanted = [_wanted(source, {**call, **attributes}) for call in calls]
+    wanted = [each for call in calls for each in _wanted(source, {**call, **attributes})]
+    if torch and any(port.is_list for port in signature.ports):
+        raise ArgumentError(
+            f"{signature.name} takes a list of tensors, which the PyTorch binding cannot. Leave it out."
+        )
     try:
         project = Project(_interface(source, matching, fixed, wanted, notes), socs, standalone=standalone)
         if gradient:
@@ -112,9 +117,13 @@ def seeded(forward: Source, gradient: Source, calls: Sequence[Wanted]) -> list[W
     return found
 
 
-def _wanted(source: Source, call: Mapping[str, object]) -> Wanted:
-    values = arguments.bind(source.signature, (), dict(call))
-    return simulated.wanted(source.signature, values, arrays.inputs(source.signature, values))
+def _wanted(source: Source, call: Mapping[str, Any]) -> Iterator[Wanted]:
+    """One for each member of the call's lists."""
+    signature = source.signature
+    lists = {port.name: call[port.name] for port in signature.ports if port.is_list}
+    for members in zip(*lists.values(), strict=False) if lists else [()]:
+        values = arguments.bind(signature, (), {**call, **dict(zip(lists, members, strict=True))})
+        yield simulated.wanted(signature, values, arrays.inputs(signature, values))
 
 
 def _interface(

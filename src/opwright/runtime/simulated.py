@@ -49,14 +49,12 @@ class Simulated:
         out, call = kwargs.get("out"), wanted(signature, values, inputs)
         operands = None if program.counts else Operands(program, values, inputs, out)
         interface, simulator = self.build(call)
-        emitted, shapes = planned(interface, call)
+        shapes = counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
         arguments.check_requirements(program, numbers, shapes)
-        if harm := carried_numbers.harm(
-            emitted if self._source.open_trace else program, numbers | dict(statics), shapes
-        ):
-            raise ArgumentError(f"{signature.name}: {harm}. Pass a number that float32 holds. Nothing was updated.")
-        outputs = run(interface, simulator, call, inputs)
-        found = {own.name: outputs[store.name] for own, store in zip(program.stores, emitted.stores, strict=True)}
+        for emitted, own in (planned(interface, each) for each in call.by_member()):
+            if harm := carried_numbers.harm(emitted, numbers | dict(statics), own):
+                raise ArgumentError(f"{signature.name}: {harm}. Pass a number that float32 holds. Nothing was updated.")
+        found = by_store(program, interface, call, run(interface, simulator, call, inputs))
         if operands is None:
             operands = _Found(program, values, inputs, out, shapes, found)
 
@@ -68,14 +66,15 @@ class Simulated:
 
     def build(self, call: Wanted) -> tuple[Interface, Simulator]:
         """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
-        _check_doubles(self._source, call)
-        if not self._has_tried_whole and not self._source.open_trace:
+        members = call.by_member()
+        source = self._source.member_wise() if self._source.member_wise else self._source
+        _check_doubles(source, members[0])
+        if not self._has_tried_whole and not source.open_trace:
             self._has_tried_whole = True
             with contextlib.suppress(EmitError, TraceError):
-                self._add(Interface(self._source, Prototype(), {}))
-        return next((built for built in self._built if built[0].trace_of(call)), None) or self._add(
-            Interface(self._source, Prototype(), {}, [call])
-        )
+                self._add(Interface(source, Prototype(), {}))
+        serving = (built for built in self._built if all(map(built[0].trace_of, members)))
+        return next(serving, None) or self._add(Interface(source, Prototype(), {}, members))
 
     def _add(self, interface: Interface) -> tuple[Interface, Simulator]:
         files = Project(interface, [self._soc]).operator_files()
@@ -156,25 +155,46 @@ def run(interface: Interface, simulator: Simulator, call: Wanted, inputs: Mappin
 
 def translated(
     interface: Interface, call: Wanted, inputs: Mapping[str, Array]
-) -> tuple[dict[str, Array], dict[str, Any]]:
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tensors and the attributes as the emitted operator takes them, with any output that the kernel sizes."""
-    (program, shapes), row = planned(interface, call), interface.row_for(call.types)
+    members = call.by_member()
+    (program, shapes), row = planned(interface, members[0]), interface.row_for(members[0].types)
     assert row
     given = {**dict(call.statics), **call.numbers, **inputs}
-    tensors = {}
-    for tensor in (tensor for tensor in interface.inputs if given.get(tensor.source) is not None):
-        array, dtype = np.asarray(given[tensor.source]), row[tensor.source]
-        tensors[tensor.name] = array if array.dtype == dtype else dtypes.convert(array, dtype)
+    tensors: dict[str, Any] = {
+        t.name: len(members) for t in interface.outputs if t.is_list and t not in interface.inputs
+    }
+    endings = [f".{place}" for place in range(len(members))] if any("." in name for name in call.types) else [""]
+    for tensor in interface.inputs:
+        values = [given.get(tensor.source + ending) for ending in (endings if tensor.is_list else [""])]
+        if values[0] is not None:
+            own = [_in_dtype(np.asarray(value), row[tensor.source]) for value in values]
+            tensors[tensor.name] = own if tensor.is_list else own[0]
     sizes = {store.name: shapes[store.shape] for store in program.stores}
     tensors |= {t.name: np.broadcast_to(np.zeros((), row[t.source]), sizes[t.source]) for t in interface.computed}
     attributes = {setting.name: setting.carried(given[setting.declared.name]) for setting in interface.attributes}
     return tensors, {name: carried_numbers.single(v) if isinstance(v, float) else v for name, v in attributes.items()}
 
 
+def _in_dtype(array: Array, dtype: dtypes.DType) -> Array:
+    return array if array.dtype == dtype else dtypes.convert(array, dtype)
+
+
 def written(interface: Interface, result: Result) -> dict[str, Array]:
     found = result.changed | result.outputs
     tensors = [tensor for tensor in interface.tensors if tensor in interface.outputs or tensor.role is Role.IN_OUT]
-    return {tensor.source: found[tensor.name] for tensor in tensors if tensor.name in found}
+    sources, parted = {tensor.name: tensor.source for tensor in tensors}, (name.partition(".") for name in found)
+    return {sources[name] + dot + place: found[name + dot + place] for name, dot, place in parted if name in sources}
+
+
+def by_store(program: Program, interface: Interface, call: Wanted, outputs: Mapping[str, Array]) -> dict[str, Array]:
+    """What was `written`, by the names in `program`, which is the call's own."""
+    members = call.by_member()
+    endings = [f".{place}" for place in range(len(members))] if interface.has_lists else [""]
+    emitted = (store.name for store in planned(interface, members[0])[0].stores if not store.in_place)
+    new = iter([name + ending for name in emitted for ending in endings])
+    names = {store.name: store.name if store.in_place else next(new) for store in program.stores}
+    return {own: outputs[name] for own, name in names.items() if name in outputs}
 
 
 def _stored(files: Mapping[str, str]) -> Path:

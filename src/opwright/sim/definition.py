@@ -26,6 +26,18 @@ def parameter_of(tensor: str) -> str:
     return tensor.partition(".")[0]
 
 
+def grouped(tensors: Mapping[str, Any]) -> dict[str, Any]:
+    """With the members of each list together under its name."""
+    found: dict[str, Any] = {}
+    for name, tensor in tensors.items():
+        whole, is_member, _ = name.partition(".")
+        if is_member:
+            found.setdefault(whole, []).append(tensor)
+        else:
+            found[name] = tensor
+    return found
+
+
 class Expected(NamedTuple):
     """Stands for an output. Its shape serves only where the operator's inference gives none."""
 

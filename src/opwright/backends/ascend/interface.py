@@ -31,6 +31,7 @@ class Tensor:
     source: str  # its name in the program
     role: Role
     is_optional: bool = False
+    is_list: bool = False
 
     @property
     def variable(self) -> str:
@@ -56,7 +57,9 @@ class Interface:
         self.name = cpp.snake(self.op_type)
         ports = {port.name: port for port in self.signature.ports}
         pairs = _paired("inputs", prototype.inputs, list(ports)).items()
-        self.inputs = [Tensor(name, own, ports[own].role, ports[own].is_optional) for name, own in pairs]
+        self.inputs = [
+            Tensor(name, own, ports[own].role, ports[own].is_optional, ports[own].is_list) for name, own in pairs
+        ]
         never = {t.source for t in self.inputs if calls and all((t.source, None) in call.statics for call in calls)}
         if required := [
             name for name in prototype.optional if name not in {t.name for t in self.inputs if t.is_optional}
@@ -96,11 +99,21 @@ class Interface:
         self.traces = [replace(trace, modes=self._modes(own)) for trace, own in served.items()]
         counted = {store.name for p in programs for store in p.stores if _depends_on_data(store.shape, p)}
         self.computed = [tensor for tensor in self.outputs if tensor.source in counted]  # the kernel finds their shapes
+        if self.has_lists and (self.has_layer or self.computed or any(t.is_optional for t in self.outputs)):
+            raise EmitError(
+                "an operator on lists must return all that it updates, or nothing. It can have no float64, no "
+                "optional output and no output whose length depends on the data."
+            )
 
     @property
     def tensors(self) -> list[Tensor]:
         """The inputs, and the outputs that are not inputs too."""
         return list(dict.fromkeys([*self.inputs, *self.outputs]))
+
+    @property
+    def has_lists(self) -> bool:
+        """If so, every output is a list too, and the programs are those of one member."""
+        return any(tensor.is_list for tensor in self.inputs)
 
     @property
     def unreturned(self) -> list[Tensor]:
@@ -269,7 +282,8 @@ class Interface:
                     f"Rename {name} to {known_as}."
                 )
             outputs.append(
-                updated.get(source) or Tensor(name, source, Role.TENSOR, source in self._output_names[fewest:])
+                updated.get(source)
+                or Tensor(name, source, Role.TENSOR, source in self._output_names[fewest:], self.has_lists)
             )
         return outputs
 

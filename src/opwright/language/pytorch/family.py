@@ -16,6 +16,7 @@ from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Attribute, Port, Role, Signature
 from opwright.language.declaration import is_list, without_none
 from opwright.language.families import Call, Family, checked_list, member_names
+from opwright.language.member_wise import EACH
 from opwright.language.operator import Operator
 from opwright.language.pytorch.opening import Opening, OpenTracer
 from opwright.language.tensor import Tensor
@@ -194,8 +195,9 @@ class TorchFamily(Family):
         ports = tuple(
             Port(
                 _keyword(name),
-                Role.IN_OUT if _keyword(name) in updates.names else Role.TENSOR,
+                Role.IN_OUT if updates.names & {_keyword(name), given.name} else Role.TENSOR,
                 None if given.default is None else REQUIRED,
+                is_list=given.kind == EACH,
             )
             for given in form
             for name in given.ports
@@ -218,7 +220,12 @@ class TorchFamily(Family):
             takes_any_dtypes=True,
         )
         body = functools.partial(_body, self._function, signature, form, dict(updates.strides))
-        return Operator(body(None), signature, open_trace=OpenTracer(self._function, signature, body))
+        return self._adopted(Operator(body(None), signature, open_trace=OpenTracer(self._function, signature, body)))
+
+    def _with_function(self, function: Callable[..., Any]) -> Family:
+        family = TorchFamily(function)
+        family._usual_updates = self._usual_updates
+        return family
 
     def _attribute(self, given: Given) -> Attribute:
         hint = without_none(self._named[given.name].annotation)[0] if given.name in self._named else None

@@ -12,7 +12,7 @@ import numpy as np
 
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError
-from opwright.sim.definition import Attribute, Definition, Parameter
+from opwright.sim.definition import Attribute, Definition, Parameter, grouped, parameter_of
 from opwright.sim.tensor_types import BY_NUMBER, NUMBERS
 
 Served = tuple[Mapping[str, Array], int]  # the tensors that are written, and the workspace's size
@@ -58,10 +58,14 @@ def serving(job: Path, definition: Definition, serve: Serve) -> Iterator[list[Ex
 def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve: Serve) -> str:
     if request["op_type"] != definition.op_type:
         raise ArgumentError(f"it is of {request['op_type']}, and the simulator has only {definition.op_type}.")
-    names, kinds = _names(definition, request["names"]), {a.name: a.type for a in definition.attributes}
-    tensors, attributes, scalars, spans = {}, {}, {}, {}
+    names = list(_with_members(_names(definition, request["names"]), request["arguments"]))
+    kinds = {a.name: a.type for a in definition.attributes}
+    tensors: dict[str, Any] = {}
+    attributes, scalars, spans = {}, {}, {}
     for place, (name, argument) in enumerate(zip(names, request["arguments"], strict=True)):
         if argument is None:
+            if (whole := parameter_of(name)) != name and name not in tensors:  # a graph gives only a list's length
+                tensors[whole] = tensors.get(whole, 0) + 1
             continue
         if "type" in argument and (argument["type"] not in BY_NUMBER or BY_NUMBER[argument["type"]].is_packed):
             raise ArgumentTypeError(f"{name} has the aclDataType {argument['type']}, which the simulator lacks.")
@@ -78,7 +82,7 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
         row = definition.combinations({name: tensor.dtype for name, tensor in tensors.items()})[0]
         tensors |= {name: np.array(value, BY_NUMBER[row[name]].dtype, ndmin=1) for name, value in scalars.items()}
 
-    outputs, workspace = serve(tensors, attributes, request["launch"])
+    outputs, workspace = serve(grouped(tensors), attributes, request["launch"])
     if request["launch"] and not outputs:
         return f"{_PARAM_INVALID} 0"
     words = [0, workspace]
@@ -101,6 +105,13 @@ def _names(definition: Definition, given: list[str]) -> list[str]:
     }
     places = {f"{role}:{place}": p.name for role, side in sides.items() for place, p in enumerate(side)}
     return [places.get(name, name) for name in given] or parameter_names(definition)
+
+
+def _with_members(names: Sequence[str], arguments: Sequence[Mapping[str, Any] | None]) -> Iterator[str]:
+    place = -1
+    for member in ((argument or {}).get("member") for argument in arguments):
+        place += not member
+        yield names[place] if member is None else f"{names[place]}.{member}"
 
 
 def _plain(argument: Mapping[str, Any]) -> Any:

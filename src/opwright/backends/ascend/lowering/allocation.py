@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from opwright.backends.ascend.lowering.statements import Branch, Compute, EndBranch, Statement, Value, values_of
+from opwright.backends.ascend.lowering.statements import Branch, Chain, Compute, EndBranch, Statement, Value, values_of
 
 
 class Scratch(NamedTuple):
@@ -38,7 +38,8 @@ class Allocator:
             slots.begin(read)
             for spare in statement.spares if isinstance(statement, Compute) else ():
                 slots.claim(spare)
-            for value in dying:  # an instruction may overwrite its source only if the two overlap exactly
+            # An instruction may overwrite its source only if the two overlap exactly. A chain would need barriers.
+            for value in () if isinstance(statement, Chain) else dying:
                 if value not in written and all(value.dtype.itemsize == other.dtype.itemsize for other in written):
                     slots.release(value)
             for value in written:

@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
-from opwright.backends.ascend.lowering import thresholds
+from opwright.backends.ascend.lowering import chains, thresholds
 from opwright.backends.ascend.lowering.allocation import Allocator
 from opwright.backends.ascend.lowering.barriers import Barrier, barriers
 from opwright.backends.ascend.lowering.constants import Constants
 from opwright.backends.ascend.lowering.hoisting import hoisted
 from opwright.backends.ascend.lowering.loop_rerolling import Kind, Line, rolled
+from opwright.backends.ascend.lowering.register_code import Surroundings, VectorFunction
 from opwright.backends.ascend.lowering.row_folds import FOLDS
 from opwright.backends.ascend.lowering.scalars import Expressions
 from opwright.backends.ascend.lowering.selection import Count, Form, Selection, Tile
 from opwright.backends.ascend.lowering.statements import (
     Branch,
+    Chain,
     Compute,
     EndBranch,
     Narrow,
@@ -58,6 +60,7 @@ class Body:
     masks: int
     needs_spare_ub: bool
     uses: frozenset[str]
+    functions: tuple[str, ...] = ()  # the lines of the vector functions that it calls
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Context:
     parameters: Mapping[str, str]  # how to read each scalar
     kept: Collection[str]  # the outputs whose tile is the same each time
     intact: Collection[str]  # the tensors whose tile may hold nothing else
+    tensor_types: Mapping[str, str]
+    function_names: cpp.Names
 
 
 def body(
@@ -79,27 +84,32 @@ def body(
 
     Each of `modes` is one combination of dtypes, as the casts that each tensor needs to or from float32.
     """
-    selection = Selection(list(results.values()), context.chip)
-    statements = ordered(selection, results, {name: max(mode[name] for mode in modes) for name in modes[0]})
+    selection = Selection(list(results.values()), context.chip, context.intact)
+    casts = {name: max(mode[name] for mode in modes) for name in modes[0]}
+    statements = ordered(selection, results, casts)
+    if context.chip.has_registers:
+        statements = statements if chains.may_branch(statements) else ordered(selection, results, casts, branches=False)
+        statements, modes = chains.chained(statements, selection.per_row), [dict.fromkeys(casts, 0)]
     cast = list(dict.fromkeys(frozenset(name for name in mode if mode[name]) for mode in modes))
     waits = functools.partial(barriers, modes=cast, kept=context.kept)
 
-    def written(order: Sequence[Statement]) -> tuple[list[Line], set[str]]:
+    def written(order: Sequence[Statement]) -> tuple[list[Line], _Writer]:
         writer, found = _Writer(order, origins, modes[0], selection.per_row, context), waits(order)
         early = _ahead_of_turn(order, statements)
         for place, statement in enumerate(order):
             writer.write(statement, found.get(place), is_early=place in early)
-        return writer.finished(), writer.uses
+        return writer.finished(), writer
 
     allocator = Allocator(statements, results, context.intact)
     scratch = allocator.allocate(statements)
-    lines, uses = written(statements)
-    if order := hoisted(statements, allocator, scratch, waits):
+    lines, writer = written(statements)
+    if not context.chip.has_registers and (order := hoisted(statements, allocator, scratch, waits)):
         quicker = written(order)
         if _calls(quicker[0]) <= _calls(lines):  # or else it has unrolled a loop
-            lines, uses = quicker
+            lines, writer = quicker
+    uses = frozenset(writer.uses)
     spare = ("Select" in uses and context.chip.select_needs_spare_ub) or "TakeWords" in uses  # GatherMask's page
-    return Body(tuple(map(str, lines)), scratch.tiles, scratch.masks, spare, frozenset(uses))
+    return Body(tuple(map(str, lines)), scratch.tiles, scratch.masks, spare, uses, tuple(writer.functions))
 
 
 def _ahead_of_turn(order: Sequence[Statement], usual: Sequence[Statement]) -> set[int]:
@@ -135,6 +145,7 @@ class _Writer:
         self._head: list[str] = []
         self._lines: list[Line] = []
         self.uses: set[str] = set()  # the parameters and the functions that its lines name
+        self.functions: list[str] = []
         self._named: dict[Value, str] = {}
         self._spares: dict[tuple[DType, int], str] = {}
         self._borrowed: dict[Value, str] = {}  # the name of a tensor's tile while it holds something else
@@ -148,15 +159,15 @@ class _Writer:
         ):
             if value.tensor:
                 self.uses.add(value.tensor)
-            if value.tensor and not value.staged:
+            if value.tensor and context.chip.has_registers:
+                self._named[value] = value.tensor
+            elif value.tensor and not value.staged:
                 self._named[value] = name = self._names.new(_stem(value.tensor))
                 self._head.append(f"const LocalTensor<{_element(value.dtype)}>& {name} = {value.tensor};")
-        scalars = [
-            operand for statement in computes for operand in statement.form.operands if isinstance(operand, Node)
-        ]
-        conditions = [
-            statement.condition for statement in statements if isinstance(statement, Branch) and statement.condition
-        ]
+        every = [each for s in statements for each in (s.statements if isinstance(s, Chain) else [s])]
+        forms = [statement.form for statement in every if isinstance(statement, Compute)]
+        scalars = [operand for form in forms for operand in form.operands if isinstance(operand, Node)]
+        conditions = [each.condition for each in every if isinstance(each, Branch) and each.condition]
         self._scalars = Expressions([*scalars, *conditions], self._leaf, self._names, origins)
         self._head += self._scalars.statements
         self.uses |= self._scalars.functions
@@ -199,6 +210,25 @@ class _Writer:
                 self._add(f"if ({test}) {{", 0, 1)
             case EndBranch():
                 self._add("}", -1)
+            case Chain():
+                self._chain(statement)
+
+    def _chain(self, chain: Chain) -> None:
+        for form in (statement.form for statement in chain.statements if isinstance(statement, Compute)):
+            self._check(form)
+        around = Surroundings(self._origins, self._context.tensor_types, self._destination, self._scalar)
+        function = VectorFunction(chain, around, self._context.function_names)
+        self.functions += ["", *function.lines]
+        self.uses |= function.uses
+        arguments = ", ".join([*function.arguments, "tile.results" if chain.is_per_row else "count"])
+        if function.condition is None:
+            self._add(f"asc_vf_call<{function.name}>({arguments});")
+            return
+        self._add(f"if ({self._scalars[function.condition]}) {{", 0, 1)
+        self._add(f"asc_vf_call<{function.name}<true>>({arguments});")
+        self._add("} else {", -1, 1)
+        self._add(f"asc_vf_call<{function.name}<false>>({arguments});")
+        self._add("}", -1)
 
     def _add(self, line: str, before: int = 0, after: int = 0) -> None:
         self._lines.append(Line(line, self._depth + before))
@@ -270,7 +300,8 @@ class _Writer:
         first = form.operands[0]
         dtype = first.dtype if isinstance(first, Tile) and form.dtype == dtypes.bool_ else form.dtype
         listed = f"{_LISTED_AS.get(form.name, form.name)} {dtype}"
-        if form.name not in _ALWAYS_THERE and listed not in self._context.chip.instructions:
+        is_there = form.name in _ALWAYS_THERE or (form.name == "Select" and self._context.chip.has_registers)
+        if not is_there and listed not in self._context.chip.instructions:
             raise EmitError(f"{self._context.chip.name} has no {form.name} for {dtype}. Convert to float32 first.")
 
     def _destination(self, value: Value) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from opwright.backends.ascend.lowering.allocation import Allocator, Scratch
 from opwright.backends.ascend.lowering.barriers import Barrier
-from opwright.backends.ascend.lowering.statements import Branch, EndBranch, Statement, Value, values_of
+from opwright.backends.ascend.lowering.statements import Statement, Value, units_of, values_of
 
 _FARTHEST = 24  # statements that one may pass
 _MOST_STATEMENTS = 200  # the search takes time with their square
@@ -81,17 +81,11 @@ def _no_more(these: Waits, those: Waits) -> bool:
 
 
 def _units(statements: Sequence[Statement]) -> list[_Unit]:
-    units, start, depth = [], 0, 0
-    for end, statement in enumerate(statements, 1):
-        if isinstance(statement, Branch) and statement.condition is not None:
-            depth += 1
-        elif isinstance(statement, EndBranch):
-            depth -= 1
-        if depth == 0:
-            sides = [values_of(each) for each in statements[start:end]]
-            read, written = (frozenset(value.home for pair in sides for value in pair[side]) for side in (0, 1))
-            units.append(_Unit(statements[start:end], read, written))
-            start = end
+    units = []
+    for own in units_of(statements):
+        sides = [values_of(each) for each in own]
+        read, written = (frozenset(value.home for pair in sides for value in pair[side]) for side in (0, 1))
+        units.append(_Unit(own, read, written))
     return units
 
 

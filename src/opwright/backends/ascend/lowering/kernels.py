@@ -60,6 +60,7 @@ class Formula:
     is_resident: bool
     is_partial: bool  # it serves only some of the operator's dtypes
     uses: frozenset[str]  # the parameters that it reads, and the project's own functions that it calls
+    functions: tuple[str, ...]  # the lines of its vector functions
 
     @property
     def scratch(self) -> str:
@@ -172,8 +173,9 @@ class Kernels:
                 given = ", ".join(row[tensor.source].name for tensor in self._interface.inputs)
                 raise EmitError(f"for ({given}), {error}") from None
             groups.setdefault(legal.results, (legal, []))[1].append(row)
+        names = cpp.Names()
         bodies = [
-            ("" if purpose else self.types.condition(rows, each.absent), self._body(each, legal, rows))
+            ("" if purpose else self.types.condition(rows, each.absent), self._body(each, legal, rows, names))
             for legal, rows in groups.values()
         ]
         facts = (
@@ -186,6 +188,7 @@ class Kernels:
             each.kind is Kind.RESIDENT,
             not purpose and len(each.rows) < len(self._interface.rows),
             frozenset().union(*(body.uses for _, body in bodies)),
+            tuple(line for _, body in bodies for line in body.functions),
         )
         for known in self.formulas:
             if known == Formula(known.name, *facts):
@@ -213,7 +216,7 @@ class Kernels:
             Port(o.name, self.element(o), pad.get(o.place.tensor.source, 0) if o.place.tensor else 0) for o in operands
         )
 
-    def _body(self, each: Pass, legal: Legal, rows: Sequence[Row]) -> Body:
+    def _body(self, each: Pass, legal: Legal, rows: Sequence[Row], function_names: cpp.Names) -> Body:
         results = {f"{o.name}Out": node for o, node in zip(each.writes, legal.results, strict=True)}
         nodes = walk(legal.results)
         floats = {node.name for node in nodes if isinstance(node, Input) and node.dtype == float32}
@@ -229,7 +232,12 @@ class Kernels:
         kept = results if each.kind is Kind.REDUCTION else ()
         intact = [f"{operand.name}In" for operand in each.reads if each.keeps(operand)]
         intact += [f"{operand.name}Out" for operand in each.writes if operand.by_row and each.kind is Kind.RESIDENT]
-        context = Context(self._chip, self.constants, self.types.arguments, parameters, kept, intact)
+        types = {f"{o.name}In": self.element(o) for o in each.reads} | {
+            f"{o.name}Out": self.element(o) for o in each.writes
+        }
+        context = Context(
+            self._chip, self.constants, self.types.arguments, parameters, kept, intact, types, function_names
+        )
         return body(results, legal.origins, modes, context)
 
     def _parameter(self, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import collections
 import enum
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -103,8 +103,9 @@ def rounding(source: DType, goal: DType, chip: Chip) -> str | None:
 class Selection:
     """`forms` has each node that needs a tile, after its sources. Inputs and what is fused away are not among them."""
 
-    def __init__(self, results: Sequence[Node], chip: Chip) -> None:
-        self._chip, nodes = chip, walk(results)
+    def __init__(self, results: Sequence[Node], chip: Chip, intact: Container[str]) -> None:
+        """No instruction overwrites the inputs that are named in `intact`."""
+        self._chip, self._intact, nodes = chip, intact, walk(results)
         self.scalars = scalars.on_core(nodes)
         self.per_row = per_row(nodes)
         self._uses = collections.Counter([*results, *(source for node in nodes for source in node.sources)])
@@ -189,6 +190,8 @@ class Selection:
     def select(self, node: Node) -> Form:
         """A `where` that computes both sides."""
         condition, first, second = node.sources
+        if self._chip.has_registers:
+            return Form("Select", node.dtype, (_tile(first), _tile(second), _tile(condition)))
         dtype = float32 if node.dtype == int32 else node.dtype  # Select only moves bits, but takes floats alone
         by_scalar = second in self.scalars and dtype == node.dtype
         mode = f"SELMODE::VSEL_TENSOR_{'SCALAR' if by_scalar else 'TENSOR'}_MODE"
@@ -200,7 +203,8 @@ class Selection:
         """A multiplication and this sum in one instruction, which overwrites an operand that nothing else needs."""
         a, b = node.args
         for addend, product in [(a, b), (b, a)] if node.op == "add" else [(a, b)]:
-            if node in self._placed or addend in self.scalars or not self._fuses(product, "multiply", node):
+            needs_tile = addend in self.scalars and not self._chip.has_registers
+            if node in self._placed or needs_tile or not self._fuses(product, "multiply", node):
                 continue
             left, right = sorted(product.sources, key=self.scalars.__contains__)
             if right in self.scalars and self._is_spare(addend):
@@ -219,7 +223,7 @@ class Selection:
         """A sum or a difference of two tiles, and its maximum with 0, in one instruction."""
         if not isinstance(node, Apply) or node.op not in _RECTIFYING or not self._is_spare(node):
             return None
-        if not self.scalars.isdisjoint(node.args) or self._fused(node):
+        if self._chip.has_registers or not self.scalars.isdisjoint(node.args) or self._fused(node):
             return None
         return Form(_RECTIFYING[node.op], node.dtype, tuple(map(_tile, node.args)))
 
@@ -232,7 +236,8 @@ class Selection:
         return named and self._is_spare(inner) and self._may_round_otherwise(outer)
 
     def _is_spare(self, node: Node) -> bool:
-        return self._uses[node] == 1 and node not in self.scalars and base(node) is node
+        is_intact = isinstance(node, Input) and node.name in self._intact and not self._chip.has_registers
+        return self._uses[node] == 1 and node not in self.scalars and base(node) is node and not is_intact
 
     def _negated(self, node: Node) -> Node | None:
         """The negative of a scalar, if the scalar unit can give it."""

@@ -3,6 +3,7 @@
 import collections
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from opwright import dtypes
 from opwright.backends.ascend.lowering.selection import BITS, Choice, Count, Form, Selection, Tile, base
@@ -80,7 +81,21 @@ class EndBranch:
     result: Value
 
 
-Statement = Compute | Widen | Narrow | Branch | EndBranch
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Statements that run in one loop on registers."""
+
+    statements: tuple["Statement", ...]
+    loads: Mapping[Value, Value]  # the tile that each is read from
+    stores: Mapping[Value, Value]
+    widened: Mapping[Value, str]  # the input that each is read from, in that input's own dtype
+    narrowed: Mapping[Value, str]
+    continued: Mapping[Value, Value]  # the value whose register each takes over
+    is_per_row: bool
+
+
+Statement = Compute | Widen | Narrow | Branch | EndBranch | Chain
+Unit: TypeAlias = Sequence[Statement]  # one statement, or a whole `if`
 
 
 def values_of(statement: Statement) -> tuple[list[Value], list[Value]]:
@@ -95,16 +110,44 @@ def values_of(statement: Statement) -> tuple[list[Value], list[Value]]:
             return [], [statement.result, *filter(None, [statement.via])]
         case Narrow():
             return [statement.source], []
+        case Chain():
+            return list(statement.loads.values()), list(statement.stores.values())
     return [], [statement.result]
 
 
-def ordered(selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> list[Statement]:
+def read_by(statements: Sequence[Statement]) -> list[Value]:
+    """With those that their results continue, and without the results that they only update."""
+    found: list[Value | None] = []
+    for statement in statements:
+        if isinstance(statement, Compute):
+            found += [*statement.sources, statement.result.continues]
+        elif isinstance(statement, Narrow):
+            found.append(statement.source)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def units_of(statements: Sequence[Statement]) -> list[Unit]:
+    units, start, depth = [], 0, 0
+    for end, statement in enumerate(statements, 1):
+        if isinstance(statement, Branch) and statement.condition is not None:
+            depth += 1
+        elif isinstance(statement, EndBranch):
+            depth -= 1
+        if depth == 0:
+            units.append(statements[start:end])
+            start = end
+    return units
+
+
+def ordered(
+    selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int], *, branches: bool = True
+) -> list[Statement]:
     """`casts` is the most Cast instructions that each input and each of `results` may need to or from float32."""
-    return _Ordering(selection, results, casts).statements
+    return _Ordering(selection, results, casts, 0 if branches else _DEEPEST_BRANCH).statements
 
 
 class _Ordering:
-    def __init__(self, selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int]) -> None:
+    def __init__(self, selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int], depth: int) -> None:
         self.statements: list[Statement] = []
         self._selection, self._casts = selection, casts
         self._values: dict[Node, Value] = {}
@@ -115,7 +158,7 @@ class _Ordering:
 
         outputs = {name: Value(node.dtype, node, name, casts[name] > 0) for name, node in results.items()}
         self._goals = {base(value.node): value for value in reversed(outputs.values()) if value.node}
-        self._compute(self._roots, 0)
+        self._compute(self._roots, depth)
         for root, output in zip(self._roots, outputs.values(), strict=True):
             if self._values.get(root) is not output:
                 self._copy(root, output)

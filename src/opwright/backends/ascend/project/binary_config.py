@@ -41,9 +41,11 @@ def _entries(interface: Interface) -> Iterator[dict[str, Any]]:
         yield {"bin_filename": f"{interface.op_type}_{digest}", **entry}
 
 
-def _described(tensors: Sequence[Tensor], row: Row) -> list[dict[str, Any]]:
-    return [
+def _described(tensors: Sequence[Tensor], row: Row) -> list[object]:
+    """The entry of a list is itself a list."""
+    entries = [
         {"name": t.name, "index": index, "dtype": row[t.source].name, "format": "ND"}
-        | {"paramType": "optional" if t.is_optional else "required", "shape": [_ANY_RANK]}
+        | {"paramType": "dynamic" if t.is_list else "optional" if t.is_optional else "required", "shape": [_ANY_RANK]}
         for index, t in enumerate(tensors)
     ]
+    return [[entry] if tensor.is_list else entry for tensor, entry in zip(tensors, entries, strict=True)]

@@ -17,6 +17,7 @@ from opwright.backends.ascend.project.generated_names import PYTHON_NAMES
 from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.chips.data_types import cpp_type
 from opwright.errors import listing
+from opwright.ir.signature import MOST_CHIP_MEMBERS
 
 # A kernel's entry has C linkage, so it cannot share a name with a function of the C library.
 _C_LIBRARY = """abort abs access acos acosh asin asinh atan atan2 atanh cbrt ceil clock close copysign cos cosh div drem
@@ -51,10 +52,11 @@ class Has:
     taken_elements: bool
     windows: bool  # those are taken by Gather
     threads: bool  # or else by SIMT
-    addresses: bool  # of the UB, as pointers
+    registers: bool
     scalar_reads: bool  # of what an earlier pass has written
     ranks: bool
     optional: bool
+    lists: bool
     workspace: bool
     syncs: bool  # passes between which the cores wait for each other
     large_tiling: bool
@@ -113,7 +115,9 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
         "host_scalars": [tensor for tensor in interface.inputs if tensor in seen],
         "host_halves": any(row[t.source] == dtypes.float16 for t in seen for row in interface.rows),
         "host_uses": host_functions.__contains__,
-        "input_kind": lambda tensor: "Optional" if tensor.is_optional else "Required" * has.optional,
+        "input_kind": lambda tensor: "Optional" if tensor.is_optional else "Required" * (has.optional or has.lists),
+        "most_members": MOST_CHIP_MEMBERS,
+        "output_index": lambda t: f"{cpp.snake(t.variable).upper()}_OUTPUT" + " * members + member" * has.lists,
         "shape_groups": shape_groups,
         "combinations": listing([f"({row})" if len(interface.inputs) > 1 else row for row in inputs]),
     }
@@ -171,13 +175,15 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         taken_elements=False in by_rows,
         windows=False in by_rows and not threads,
         threads=threads,
-        addresses=threads or kernels.uses("Address"),
+        registers=lowered.chip.has_registers,
         scalar_reads=True in by_rows or Kind.SCATTER in kinds or bool(interface.computed),
         ranks=any(variant.general.program.ranks is not None for variant in lowered.variants),
         optional=any(tensor.is_optional for tensor in interface.inputs),
+        lists=interface.has_lists,
         workspace=most["offsets"] > 0,
         syncs=routines or Kind.SCAN in kinds or any(text.startswith("EndPass") for text in statements),
-        large_tiling=most["walks"] * (most["operands"] + 1) * (16 * most["axes"] + 48) > _MOST_COPIED_BYTES,
+        large_tiling=interface.has_lists
+        or most["walks"] * (most["operands"] + 1) * (16 * most["axes"] + 48) > _MOST_COPIED_BYTES,
         shared_queues=any(side.shares_queue for mover in kernels.movers for side in mover.sides),
         scalars=bool(kernels.scalar_inputs or lowered.fields),
         float_attributes=any(setting.kind == "Float" for setting in interface.attributes),

@@ -143,9 +143,15 @@ def _has_one_shape(interface: Interface) -> bool:
 def _aclnn_parameters(interface: Interface) -> Iterator[tuple[str, str]]:
     """The first phase's variables and types, in the order in which the vendor's build derives them."""
     for tensor in interface.inputs:
-        yield tensor.variable, "aclTensor*" if tensor.role is Role.IN_OUT else "const aclTensor*"
+        yield tensor.variable, "const " * (tensor.role is not Role.IN_OUT) + _tensor_type(tensor)
     yield from ((setting.variable, _ACLNN_TYPES[setting.kind]) for setting in interface.attributes)
-    yield from ((tensor.variable, "aclTensor*") for tensor in interface.outputs if tensor not in interface.inputs)
+    yield from (
+        (tensor.variable, _tensor_type(tensor)) for tensor in interface.outputs if tensor not in interface.inputs
+    )
+
+
+def _tensor_type(tensor: Tensor) -> str:
+    return "aclTensorList*" if tensor.is_list else "aclTensor*"
 
 
 def _declared(interface: Interface, results: Sequence[Tensor]) -> dict[Tensor | Setting, tuple[str, str]]:
@@ -154,5 +160,5 @@ def _declared(interface: Interface, results: Sequence[Tensor]) -> dict[Tensor | 
     parts: list[Tensor | Setting] = [*interface.inputs, *interface.attributes, *results]
     if interface.has_layer:
         return {part: (types[part.variable], part.variable) for part in parts}
-    types |= {tensor.variable: "const aclTensor*" for tensor in results}
+    types |= {tensor.variable: f"const {_tensor_type(tensor)}" for tensor in results}
     return {part: (types[part.variable], generated_names.aclnn_name(interface, part)) for part in parts}

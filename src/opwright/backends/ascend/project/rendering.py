@@ -1,5 +1,7 @@
 """Fills the templates. Every filter that puts a user's text into a file makes it inert there."""
 
+import ast
+import contextlib
 import functools
 import operator
 import textwrap
@@ -52,7 +54,14 @@ def _literal_text(value: object) -> str:
 
 
 def _code_comment(code: str) -> str:
+    """Without a long docstring, which the README has."""
     lines = [line.expandtabs() for line in code.splitlines()]
+    with contextlib.suppress(SyntaxError):  # a lambda's lines may be part of a statement
+        match ast.parse(code).body:
+            case [ast.FunctionDef(body=[ast.Expr(ast.Constant(str())) as text, _, *_])] if (
+                text.end_lineno != text.lineno
+            ):
+                del lines[text.lineno - 1 : text.end_lineno]
     return "\n".join(cpp.comment_line(f"  {line}") for line in lines)
 
 

@@ -30,6 +30,9 @@ struct aclTensor : sim::View {
 struct aclScalar : sim::Argument {};
 struct aclIntArray : sim::Argument {};
 struct aclFloatArray : sim::Argument {};
+struct aclTensorList : sim::Argument {
+    std::vector<std::unique_ptr<const aclTensor>> tensors;  // aclDestroyTensorList destroys them too
+};
 
 struct aclOpExecutor {
     ~aclOpExecutor()
@@ -84,6 +87,14 @@ inline aclFloatArray* aclCreateFloatArray(const float* items, uint64_t count)
 {
     return new aclFloatArray{std::vector<float>(items, items + count)};
 }
+inline aclTensorList* aclCreateTensorList(const aclTensor* const* tensors, uint64_t count)
+{
+    auto* list = new aclTensorList;
+    for (uint64_t index = 0; index < count; ++index)
+        list->members.push_back(*list->tensors.emplace_back(tensors[index]));
+    return list;
+}
+inline aclnnStatus aclDestroyTensorList(const aclTensorList* list) { return delete list, ACLNN_SUCCESS; }
 inline aclnnStatus aclDestroyTensor(const aclTensor* tensor) { return delete tensor, ACLNN_SUCCESS; }
 inline aclnnStatus aclDestroyScalar(const aclScalar* scalar) { return delete scalar, ACLNN_SUCCESS; }
 inline aclnnStatus aclDestroyIntArray(const aclIntArray* array) { return delete array, ACLNN_SUCCESS; }

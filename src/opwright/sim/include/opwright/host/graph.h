@@ -97,6 +97,25 @@ struct Operator {
     bool simListed_##name = (node->outputs.push_back(#name), true);        \
     graphStatus update_output_desc_##name(const TensorDesc&) { return 0; } \
     static constexpr int simOutput_##name = ::sim::Link()
+#define DYNAMIC_INPUT(name, types)                                                            \
+    End();                                                                                    \
+    Self& create_dynamic_input_##name(uint32_t) { return *this; }                             \
+    Self& set_dynamic_input_##name(uint32_t index, const Operator& source, uint32_t port = 0) \
+    {                                                                                         \
+        return node->inputs[#name "." + std::to_string(index)] = {source.node, port}, *this;  \
+    }                                                                                         \
+    graphStatus update_dynamic_input_desc_##name(uint32_t, const TensorDesc&) { return 0; }   \
+    static constexpr int simInput_##name = ::sim::Link()
+#define DYNAMIC_OUTPUT(name, types)                                                          \
+    End();                                                                                   \
+    Self& create_dynamic_output_##name(uint32_t count)                                       \
+    {                                                                                        \
+        for (uint32_t index = 0; index < count; ++index)                                     \
+            node->outputs.push_back(#name "." + std::to_string(index));                      \
+        return *this;                                                                        \
+    }                                                                                        \
+    graphStatus update_dynamic_output_desc_##name(uint32_t, const TensorDesc&) { return 0; } \
+    static constexpr int simOutput_##name = ::sim::Link()
 #define REQUIRED_ATTR(name, Kind)                                                                          \
     End();                                                                                                 \
     Self& set_attr_##name(const ::sim::Argument& value) { return node->attributes[#name] = value, *this; } \

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 #include "acl.h"
 #include "types.h"
@@ -58,6 +59,7 @@ struct View {
 struct Argument {
     std::string json = "null";
     View view{ge::DT_UNDEFINED};
+    std::vector<View> members;  // of a list of tensors
 
     Argument() = default;
     Argument(std::nullptr_t) {}
@@ -104,9 +106,23 @@ struct Reply {
     std::vector<Made> outputs;  // those that the request left null, with bytes only after a launch
 };
 
-// Each tensor's bytes travel in a file named by its place.
-inline Reply Ask(const Request& request, bool launch, Site site)
+// Each member of a list becomes an argument, which knows its number.
+inline Request Flattened(Request request)
 {
+    for (const Argument& argument : std::exchange(request.arguments, {})) {
+        if (argument.members.empty()) request.arguments.push_back(argument);
+        for (size_t number = 0; number < argument.members.size(); ++number) {
+            Argument& member = request.arguments.emplace_back(&argument.members[number]);
+            member.json.insert(1, "\"member\": " + std::to_string(number) + ", ");
+        }
+    }
+    return request;
+}
+
+// Each tensor's bytes travel in a file named by its place.
+inline Reply Ask(const Request& given, bool launch, Site site)
+{
+    const Request request = Flattened(given);
     const std::string folder = std::getenv("OPWRIGHT_SIM_JOB") + std::string("/");
     std::string arguments, names;
     for (size_t place = 0; place < request.arguments.size(); ++place) {

@@ -1,0 +1,274 @@
+"""The C++ of a chain: a vector function, whose one loop takes a register's worth of each tile in each turn.
+
+Every lane has 32 bits. A narrower element lies in the low part of its lane, so one mask serves all dtypes.
+"""
+
+import collections
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from opwright import dtypes
+from opwright.backends.ascend import cpp
+from opwright.backends.ascend.lowering.selection import BITS, Form, Tile
+from opwright.backends.ascend.lowering.statements import (
+    Branch,
+    Chain,
+    Compute,
+    EndBranch,
+    Narrow,
+    Statement,
+    Unit,
+    Value,
+    Widen,
+    units_of,
+)
+from opwright.chips.data_types import cpp_type
+from opwright.dtypes import DType, bool_
+from opwright.ir.node import Apply, Constant, Node
+from opwright.ir.program import Origin
+
+_MOST_CONSTANT_REGISTERS = 12  # of 32
+_RENAMED = {"FusedMulAdd": "MulDstAdd", "CompareScalar": "Compares"}
+_RENAMED |= {"ShiftLeft": "ShiftLefts", "ShiftRight": "ShiftRights"}
+_OWN_FUNCTIONS = ("Reciprocal", "Rsqrt", "ExpWithSubnormals", "LnWithSubnormals", "SqrtWithSubnormals")
+_SPARE_NAMES = {dtypes.float32: "tmp", dtypes.int32: "ints", bool_: "holds"}
+_LITERAL_NAMES = {"0": "zero", "1": "one", "-1": "minus_one"}
+_OWN_NAMES = ("count", "mask", "turn", "turns", "at")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a chain's function needs to know of the formula around it."""
+
+    origins: Mapping[Node, Origin]
+    tensor_types: Mapping[str, str]
+    tile: Callable[[Value], str]  # gives a tile's name
+    scalar: Callable[[Node], str]
+
+
+class VectorFunction:
+    """`arguments` are those of its call, without the count. It is a template on its `condition`, if it has one."""
+
+    def __init__(self, chain: Chain, around: Surroundings, function_names: cpp.Names) -> None:
+        self._chain, self._around = chain, around
+        self._names = cpp.Names(_OWN_NAMES)
+        self._parameters: dict[str, tuple[str, str]] = {}  # the type and the name, by the argument
+        self._registers: dict[Value, str] = {}
+        self._declared: dict[DType, list[str]] = collections.defaultdict(list)
+        self._free: dict[DType, list[str]] = collections.defaultdict(list)
+        self._spares: set[str] = set()
+        self._constants: dict[tuple[DType, str], str] = {}
+        self._body: list[str] = []
+        self._depth, self._quoted = 0, ""
+        self._last = {value: each for each in chain.statements for value in self._read(each)}
+        self.uses: set[str] = {"Address"}
+        self.condition: Node | None = None
+        results = [*chain.narrowed.values(), *map(around.tile, chain.stores.values())]
+        stem = results[0].removesuffix("Out").rstrip("0123456789")
+        self.name = function_names.new(f"{'Step' if stem in _SPARE_NAMES.values() else cpp.pascal(stem)}VF")
+        for unit in units_of(chain.statements):
+            self._unit(unit)
+        self._parameters = dict(sorted(self._parameters.items(), key=lambda pair: not pair[1][0].endswith("*")))
+
+    @property
+    def arguments(self) -> list[str]:
+        return list(self._parameters)
+
+    @property
+    def lines(self) -> list[str]:
+        parameters = [*(f"{kind} {name}" for kind, name in self._parameters.values()), "uint32_t count"]
+        inside = [
+            *(f"{_register_type(dtype)} {', '.join(names)};" for dtype, names in self._declared.items()),
+            *(f"Reg::Duplicate({name}, {text});" for (_, text), name in self._constants.items()),
+            "const uint16_t turns = CeilDivision(count, REPEAT_ELEMENTS);",
+            "for (uint16_t turn = 0; turn < turns; ++turn) {",
+            "    const uint32_t at = turn * REPEAT_ELEMENTS;",
+            "    Reg::MaskReg mask = Reg::UpdateMask<float>(count);",
+            *(line and f"    {line}" for line in self._body),
+            "}",
+        ]
+        head = [*["template <bool HOLDS>"] * bool(self.condition)]
+        head.append(f"static __simd_vf__ inline void {self.name}({', '.join(parameters)})")
+        return [*head, "{", *(line and f"    {line}" for line in inside), "}"]
+
+    def _read(self, statement: Statement) -> list[Value]:
+        if isinstance(statement, Compute):
+            return [*statement.sources, *filter(None, [self._chain.continued.get(statement.result)])]
+        return [statement.source] if isinstance(statement, Narrow) else []
+
+    def _unit(self, unit: Unit) -> None:
+        chain, first = self._chain, unit[0]
+        if isinstance(first, Compute | Branch):
+            self._explain(first.node)
+        wanted = [first.result] if isinstance(first, Widen) else [v for each in unit for v in self._read(each)]
+        for value in wanted:
+            if value not in self._registers and (value in chain.loads or value in chain.widened):
+                self._load(value)
+        for statement in unit:
+            self._statement(statement)
+        if isinstance(first, Compute | Branch | Widen) and first.result in chain.stores:
+            self._store(first.result)
+
+    def _statement(self, statement: Statement) -> None:
+        match statement:
+            case Compute():
+                self._compute(statement)
+            case Narrow(source=value):
+                address = self._tensor_address(self._chain.narrowed[value])
+                self._call("StoreFloats", address, self._registers[value], "mask")
+            case Branch(condition=None):
+                self._depth -= 1
+                self._add("} else {", 1)
+            case Branch():
+                self.condition = statement.condition
+                self._destination(statement.result)
+                self._add(f"if constexpr ({'!' * statement.negated}HOLDS) {{", 1)
+            case EndBranch():
+                self._depth -= 1
+                self._add("}")
+
+    def _load(self, value: Value) -> None:
+        if tensor := self._chain.widened.get(value):
+            self._call("LoadFloats", self._new(value, tensor.removesuffix("In")), self._tensor_address(tensor), "mask")
+        else:
+            tile = self._chain.loads[value]
+            name = self._new(value, (tile.tensor or "").removesuffix("In"))
+            self._call("Reg::LoadAlign" if value.is_mask else "LoadLanes", name, self._tile_address(tile))
+
+    def _store(self, value: Value) -> None:
+        arguments = self._tile_address(self._chain.stores[value]), self._registers[value]
+        if value.is_mask:
+            self._call("Reg::StoreAlign", *arguments)
+        else:
+            self._call("StoreLanes", *arguments, "mask")
+
+    def _compute(self, statement: Compute) -> None:
+        form, result = statement.form, statement.result
+        if form.name == "Duplicate" and self._hoists(statement):
+            return
+        dtype, sources = _lane_dtype(form, result), iter(statement.sources)
+        arguments = []
+        for operand in form.operands:
+            if isinstance(operand, Tile):
+                source = next(sources)
+                seen = dtype if operand.dtype == BITS == form.dtype else operand.dtype
+                arguments.append(_seen_as(seen, self._registers[source], source))
+            elif isinstance(operand, Node):
+                arguments.append(self._scalar(operand, is_shift=form.name.startswith("Shift")))
+        if form.name in _OWN_FUNCTIONS:  # which read their source after they have begun to write
+            self._destination(result)
+        for source in statement.sources:
+            if self._last[source] is statement and not self._depth and source is not self._chain.continued.get(result):
+                self._release(source)
+        self._instruction(form, dtype, _seen_as(dtype, self._destination(result), result), arguments)
+
+    def _instruction(self, form: Form, dtype: DType, destination: str, arguments: list[str]) -> None:
+        name, first, mode = _RENAMED.get(form.name, form.name), form.operands[0], form.operands[-1]
+        if name == "DataCopy":
+            self._call("Reg::Move", destination, *arguments, "mask")
+        elif name == "Duplicate":
+            self._call("SpreadFlag" if dtype == bool_ else "Reg::Duplicate", destination, *arguments, "mask")
+        elif name == "Select":
+            self._call("Reg::Select", destination, *arguments)
+        elif isinstance(first, Tile) and isinstance(mode, str):
+            is_cast = name == "Cast" and first.dtype != dtype
+            function = f"Reg::{'Truncate' if name == 'Cast' else name}<{cpp_type(first.dtype)}, {mode}>"
+            self._call(f"CastLanes<{mode}>" if is_cast else function, destination, *arguments, "mask")
+        else:
+            self._call(f"{name}OfLanes" if name in _OWN_FUNCTIONS else f"Reg::{name}", destination, *arguments, "mask")
+
+    def _hoists(self, statement: Compute) -> bool:
+        """A number that is only an operand is spread over a register once, ahead of the loop."""
+        result, (number,) = statement.result, statement.form.operands
+        assert isinstance(number, Node)
+        if result.node or result.is_mask or result in self._chain.stores:
+            return False
+        key = result.dtype, self._scalar(number)
+        if key not in self._constants and len(self._constants) < _MOST_CONSTANT_REGISTERS:
+            stem = key[1].lower() if key[1].isidentifier() else _LITERAL_NAMES.get(key[1].removesuffix(".0f"), "number")
+            self._constants[key] = self._declare(result.dtype, f"{cpp.camel(stem)}Lanes")
+        if key in self._constants:
+            self._registers[result] = self._constants[key]
+        return key in self._constants
+
+    def _destination(self, value: Value) -> str:
+        if value not in self._registers and value in self._chain.continued:
+            self._registers[value] = self._registers[self._chain.continued[value]]
+        if value in self._registers:
+            return self._registers[value]
+        origin = self._around.origins.get(value.node) if value.node else None
+        return self._new(value, cpp.camel(origin.variable) if origin and origin.variable else "")
+
+    def _new(self, value: Value, name: str) -> str:
+        """A register with no name of its own is one of the spares."""
+        if name:
+            self._registers[value] = self._declare(value.dtype, name)
+        elif free := self._free[value.dtype]:
+            self._registers[value] = free.pop()
+        else:
+            number = len(self._spares.intersection(self._declared[value.dtype]))
+            stem = _SPARE_NAMES.get(value.dtype, f"{cpp_type(value.dtype).removesuffix('_t')}s")
+            self._registers[value] = self._declare(value.dtype, f"{stem}{number}")
+            self._spares.add(self._registers[value])
+        return self._registers[value]
+
+    def _release(self, value: Value) -> None:
+        if (name := self._registers[value]) in self._spares and name not in self._free[value.dtype]:
+            self._free[value.dtype].append(name)
+
+    def _declare(self, dtype: DType, wanted: str) -> str:
+        self._declared[dtype].append(self._names.new(wanted))
+        return self._declared[dtype][-1]
+
+    def _tensor_address(self, tensor: str) -> str:
+        self.uses.add(tensor)
+        return self._parameter(f"Address({tensor})", f"__ubuf__ {self._around.tensor_types[tensor]}*", tensor) + " + at"
+
+    def _tile_address(self, tile: Value) -> str:
+        name = self._around.tile(tile)
+        wanted = tile.tensor or f"{name}Tile"
+        return self._parameter(f"Address({name})", f"__ubuf__ {cpp_type(tile.dtype)}*", wanted) + " + at"
+
+    def _scalar(self, node: Node, *, is_shift: bool = False) -> str:
+        """A vector function does no arithmetic on scalars, so it is given all but constants."""
+        if is_shift and isinstance(node, Apply) and node.op == "cast":
+            node = node.args[0]
+        text = self._around.scalar(node)
+        if not isinstance(node, Constant):
+            name = text.removeprefix("scalars.")
+            text = self._parameter(text, cpp_type(node.dtype), name if name.isidentifier() else "factor")
+        return f"static_cast<int16_t>({text})" if is_shift else text
+
+    def _parameter(self, argument: str, kind: str, wanted: str) -> str:
+        if argument not in self._parameters:
+            self._parameters[argument] = kind, self._names.new(wanted)
+        return self._parameters[argument][1]
+
+    def _explain(self, node: Node | None) -> None:
+        origin = self._around.origins.get(node) if node else None
+        if origin and origin.source not in ("", self._quoted):
+            self._quoted = origin.source
+            self._body += ["", *cpp.comment(origin.source)]
+
+    def _call(self, function: str, *arguments: str) -> None:
+        self.uses.add(function.partition("<")[0])
+        self._add(f"{function}({', '.join(arguments)});")
+
+    def _add(self, line: str, deeper: int = 0) -> None:
+        self._body.append("    " * self._depth + line)
+        self._depth += deeper
+
+
+def _lane_dtype(form: Form, result: Value) -> DType:
+    """As which an instruction sees its destination. On tiles, one that takes any bits sees them as int16."""
+    if result.is_mask:
+        return bool_
+    return dtypes.int32 if form.dtype == BITS and form.name in ("And", "Or", "Not") else form.dtype
+
+
+def _register_type(dtype: DType) -> str:
+    return "Reg::MaskReg" if dtype == bool_ else f"Lanes<{cpp_type(dtype)}>"
+
+
+def _seen_as(dtype: DType, name: str, value: Value) -> str:
+    return name if dtype == value.dtype else f"({_register_type(dtype)}&){name}"

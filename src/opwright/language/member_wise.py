@@ -1,0 +1,83 @@
+"""An operator on lists, as what it does to one member of each. A chip's kernel repeats that for any length."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from opwright.dtypes import DType
+from opwright.errors import EmitError
+from opwright.ir import nesting
+from opwright.ir.program import Program, Tracer
+from opwright.ir.signature import MOST_CHIP_MEMBERS, Example, Statics
+from opwright.language.operator import Operator
+
+EACH = -1  # as the length of a list: one member, which has the list's own name
+
+_UNLIKE = (
+    "it does not treat the members of its lists alike and apart. A kernel takes member k of each list, and gives "
+    "member k of each result. Return lists that are made so, or take the tensors as separate parameters."
+)
+
+
+class Rivals(NamedTuple):
+    """Each gives the operator for lists of one length."""
+
+    whole: Callable[[int], Operator]
+    one_by_one: Callable[[int], Operator]
+
+
+def one_by_one(function: Callable[..., Any], lists: Sequence[str]) -> Callable[..., Any]:
+    """It calls `function` with one member of each list at a time, and joins the results."""
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def repeated(*args: Any, **kwargs: Any) -> Any:
+        given, results = signature.bind(*args, **kwargs), []
+        wholes = {name: given.arguments[name] for name in lists}
+        for members in zip(*wholes.values(), strict=True):
+            given.arguments.update((name, [member]) for name, member in zip(wholes, members, strict=True))
+            results.append(nesting.leaves(function(*given.args, **given.kwargs)))
+        return [list(column) for column in zip(*results, strict=True)] or None
+
+    return repeated
+
+
+def verified(trace: Tracer, each: Operator, rivals: Rivals) -> Tracer:
+    """`trace`, which is that of `each`, with a refusal unless longer lists come to the same thing."""
+    lengths = [2, 3, MOST_CHIP_MEMBERS]
+
+    def checked(types: tuple[DType, ...], statics: Statics, example: Example | None = None, /) -> Program:
+        program, ports = trace(types, statics, example), each._signature.present(statics)
+        if not _gives_lists(program) or any(
+            store.in_place and not _is_list(each, store.name) for store in program.stores
+        ):
+            raise EmitError(_UNLIKE)
+        for length in lengths:
+            places = [place for place, port in enumerate(ports) for _ in range(length if port.is_list else 1)]
+            longer = tuple(types[k] for k in places), statics, example and tuple(example[k] for k in places)
+            whole, apart = (_content(make(length)._dispatcher.trace(*longer)) for make in rivals)
+            if whole != apart:
+                raise EmitError(_UNLIKE)
+        del lengths[1:]  # the long lists take seconds, and so are tried once
+        return program
+
+    return checked
+
+
+def _is_list(operator: Operator, name: str) -> bool:
+    return any(port.is_list for port in operator._signature.ports if port.name == name)
+
+
+def _gives_lists(program: Program) -> bool:
+    one = [nesting.PLACE]
+    parts = program.template if isinstance(program.template, list | tuple) else [None]
+    return (
+        not program.returns or list(parts) == one or all(isinstance(p, list | tuple) and list(p) == one for p in parts)
+    )
+
+
+def _content(program: Program) -> object:
+    by_name: Mapping[str, object] = {store.name: (store.value, store.dtype) for store in program.stores}
+    updates = {store.name: by_name[store.name] for store in program.stores if store.in_place}
+    return [by_name[name] for name in program.returns], updates, {each.condition for each in program.requirements}
