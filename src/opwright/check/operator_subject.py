@@ -17,7 +17,9 @@ from opwright.check.subjects import Attributes, Ran, Seen, Subject, Tensors, com
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError
 from opwright.ir.fitting import fitted
+from opwright.ir.indexed import Scatter, Table
 from opwright.ir.program import Program, any_program
+from opwright.ir.routines import Order
 from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Role, Statics, scalar_dtype
 from opwright.language.operator import Operator
@@ -115,6 +117,10 @@ class OperatorSubject(Subject):
     def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
         interface, simulator, call = self._built(tensors, attributes)
         return simulator, *simulated.translated(interface, call, {name: tensors[name] for name in call.types})
+
+    def follows_data(self, tensors: Tensors, attributes: Attributes) -> bool:
+        program = self.operator._dispatcher.program((), {**tensors, **attributes})
+        return bool(program.counts) or any(isinstance(node, Table | Scatter | Order) for node in program.nodes)
 
     def wanted(self, tensors: Tensors, attributes: Attributes) -> Wanted:
         values = arguments.bind(self._signature, (), {**tensors, **attributes})

@@ -122,6 +122,10 @@ class Subject(abc.ABC):
         simulator, *call = self.simulator(tensors, attributes)
         return simulator.tiling(*call)
 
+    def follows_data(self, tensors: Tensors, attributes: Attributes) -> bool:
+        """Whether the kernel's work is known to depend on the values."""
+        return False
+
     def predict(self, tensors: Tensors, attributes: Attributes) -> Timing:
         simulator, *call = self.simulator(tensors, attributes)
         return simulator.predict(*call)

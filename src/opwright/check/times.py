@@ -1,5 +1,6 @@
 """The times in a report: predicted for a chip, measured on this CPU, or saved by a user on a card."""
 
+import contextlib
 import json
 import time
 from collections.abc import Iterator, Mapping
@@ -12,12 +13,13 @@ from opwright.check.cases import Case, Given
 from opwright.check.faults import left_to_the_verdicts
 from opwright.check.generation import Generator
 from opwright.check.operator_subject import OperatorSubject
-from opwright.check.subjects import Subject
+from opwright.check.subjects import Subject, seconds_allowed
 from opwright.dtypes import DType
-from opwright.errors import ArgumentError
+from opwright.errors import ArgumentError, FindingError
 from opwright.sim import Timing
 
 _POWERS = 10, 14, 17, 20, 22, 24, 26
+_MOST_COMPUTED = 2**22  # elements of a call that is timed with its values
 _MOST_ON_CPU = 2**22
 
 
@@ -54,8 +56,20 @@ def _measured(subject: OperatorSubject, case: Case) -> float:
 def predicted(subject: Subject, case: Case) -> Timing | None:
     """None on the CPU, and for a call that does not run. Its verdict, or another's, says why."""
     with left_to_the_verdicts():
-        return subject.within(case).predict(case.blanks(), case.attributes) if subject.chip else None
+        return _predicted(subject.within(case), case) if subject.chip else None
     return None
+
+
+def _predicted(subject: Subject, case: Case) -> Timing | None:
+    """A kernel that takes its addresses from the data must compute them, which is slower."""
+    if not subject.follows_data(case.blanks(), case.attributes):
+        with contextlib.suppress(FindingError):
+            return subject.predict(case.blanks(), case.attributes)
+    if case.size > _MOST_COMPUTED:
+        return None
+    tensors = subject.prepared(case.tensors(0), case.attributes)
+    simulator, *call = subject.simulator(tensors, case.attributes)
+    return simulator.run(*call, timeout=seconds_allowed(tensors), timed=True).timing
 
 
 def on_card(subject: Subject, path: Path) -> list[Time]:
