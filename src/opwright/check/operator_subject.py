@@ -2,12 +2,14 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opwright import chips, dtypes
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import samples
+from opwright.backends.ascend.rewrites import counts
 from opwright.backends.ascend.traces import Wanted
 from opwright.check import arithmetic, scaled
 from opwright.check.faults import left_to_the_verdicts
@@ -18,6 +20,7 @@ from opwright.dtypes import DType
 from opwright.errors import ArgumentError
 from opwright.ir.fitting import fitted
 from opwright.ir.indexed import Scatter, Table
+from opwright.ir.loops import bodies
 from opwright.ir.program import Program, any_program
 from opwright.ir.routines import Order
 from opwright.ir.shapes import Dims
@@ -90,7 +93,10 @@ class OperatorSubject(Subject):
             return Ran({store.name: array for store, array in zip(program.stores, written, strict=True)})
         interface, simulator, call = self._built(tensors, attributes)
         given = simulated.translated(interface, call, {name: tensors[name] for name in call.types})
-        result = simulator.run(*given, timeout=seconds_allowed(tensors), on_device=on_device)
+        shapes = counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
+        turns = {node: math.prod(shapes[own.count]) for node, own in bodies(program.nodes).items()}
+        work = sum(math.prod(shapes[node.shape]) * turns.get(node, 1) for node in program.nodes)
+        result = simulator.run(*given, timeout=seconds_allowed(tensors, work), on_device=on_device)
         found = simulated.by_store(program, interface, call, simulated.written(interface, result))
         outputs = {s.name: found[s.name].astype(s.dtype, copy=False) for s in program.stores if s.name in found}
         return Ran(outputs, result.findings, result.blocks, result.tiling_key, result.repeats)

@@ -141,6 +141,6 @@ def combinations_of(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]
     return [dict(zip(choices, row, strict=True)) for row in rows]
 
 
-def seconds_allowed(tensors: Tensors) -> float:
-    """After which a kernel counts as endless."""
-    return 20 + sum(array.size for array in tensors.values()) / 50_000
+def seconds_allowed(tensors: Tensors, work: int = 0) -> float:
+    """After which a kernel counts as endless. `work` is the elements that it computes, if that is known."""
+    return 20 + (sum(array.size for array in tensors.values()) + work / 10) / 50_000

@@ -12,7 +12,7 @@ from opwright.backends.ascend.host.shapes import HostShapes
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.lowering.folds import Fold, Folds
 from opwright.backends.ascend.lowering.kernels import Formula, Kernels
-from opwright.backends.ascend.lowering.operands import Operand, Place
+from opwright.backends.ascend.lowering.operands import Lookup, Operand, Place
 from opwright.backends.ascend.lowering.passes import Graph, Kind, Pass
 from opwright.backends.ascend.rewrites.counts import length_name
 from opwright.chips.data_types import cpp_type
@@ -33,6 +33,11 @@ class Launches:
     steps: tuple[str, ...]  # the others
     sizes: dict[str, int]  # how much it uses of each array in the tiling data
     formulas: tuple[Formula | None, ...]  # of each pass
+
+
+def scattered_class(lookup: Lookup, *, is_written: bool) -> str:
+    """For an operand whose every element has an offset of its own."""
+    return _ATOMIC[lookup.op].replace("Out", "Put") if is_written else "Taken"
 
 
 def launches(
@@ -195,7 +200,9 @@ class _Writer:
         element, arguments = self._kernels.element(operand), [self._address(operand, is_written=is_written)]
         kind = f"{_ATOMIC[lookup.op if lookup else 'set'] if is_written else 'In'}<{element}>"
         if lookup:
-            kind = f"Picked<{kind}>" if lookup.by_rows else f"Taken<{element}>"
+            kind = (
+                f"Picked<{kind}>" if lookup.by_rows else f"{scattered_class(lookup, is_written=is_written)}<{element}>"
+            )
             arguments.append(lookup.picks.place.name)
         return f"{kind}({', '.join([*arguments, *turn])})"
 
@@ -228,8 +235,9 @@ class _Writer:
         )
         if lookup.by_rows:
             return [port([*uses, "PICKED"], operand, positions), port([], None, picks)]
-        chosen = port(["READ", "KEPT", "EVERY_LANE"], None, picks)
-        return [port(["TAKEN"], operand, "{}"), chosen, port(["COUNTED", "EVERY_LANE"], None, positions)]
+        lanes = [] if self._kernels.chip.has_registers else ["EVERY_LANE"]  # threads pass over the gaps
+        chosen = port(["READ", "KEPT", *lanes], None, picks)
+        return [port(["TAKEN"], operand, "{}"), chosen, port(["COUNTED", *lanes], None, positions)]
 
 
 def _copying(reduction: Pass) -> Pass:

@@ -8,6 +8,8 @@ namespace {
 constexpr int64_t kSelectScratch = 8 * 1024;
 constexpr int kMostBuffers = 64, kEvents = 8;
 
+int64_t turns = 0;
+
 Queue& QueueOf(int queue, Site site)
 {
     if (queue < 0) Fail("queue-misuse", site, "this queue has had no InitBuffer");
@@ -57,11 +59,13 @@ Local BufferAt(int64_t address, int64_t size, Site site)
     CheckRoom(address + size, site, nullptr);
     auto& buffers = machine.core->buffers;
     for (size_t known = 0; known < buffers.size(); ++known) {
-        const Buffer& same = buffers[known];
-        if (same.address == address && same.size == size && same.site.line == site.line && same.queue < 0 && size)
-            return Start(known);
+        Buffer& same = buffers[known];
+        if (same.address != address || same.size != size || same.site.line != site.line || !size) continue;
+        if (same.isRetired) same = {address, size, site};
+        if (same.queue < 0) return same.turn = ++turns, Start(known);
     }
     buffers.push_back({address, size, site});
+    buffers.back().turn = ++turns;
     return Start(buffers.size() - 1);
 }
 
@@ -99,6 +103,7 @@ uint8_t* StaticMemory(const void* declaration, int64_t size, Site site)
         const int64_t taken = RoundUp(size, kBlock) + (machine.threads ? kBlock : 0);
         CheckRoom(std::max(core.used, machine.dynamicBytes) + taken, site, nullptr);
         core.buffers.push_back({core.arrays[declaration] = core.room -= taken, machine.threads ? size : taken, site});
+        core.buffers.back().turn = ++turns;
     }
     return Expose({0, core.arrays[declaration]});
 }
@@ -130,11 +135,11 @@ Local LocalAt(uint32_t exposed)
     const Core& core = *machine.core;
     const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub));
     int found = -1;  // the latest buffer there, and one in use before one that is freed, since pools may share memory
+    const auto rank = [&](int id) { return std::pair(!core.buffers[id].IsFreed(), core.buffers[id].turn); };
     for (int id = core.buffers.size() - 1; id >= 0; --id) {
         const Buffer& buffer = core.buffers[id];
         if (address < buffer.address || address >= buffer.address + buffer.size) continue;
-        if (!buffer.IsFreed()) return {id, address};
-        if (found < 0) found = id;
+        if (found < 0 || rank(id) > rank(found)) found = id;
     }
     return {found, address};
 }
@@ -148,7 +153,7 @@ int32_t& UserTag(Local at)
 void ForgetBuffers()
 {
     machine.core->used = machine.core->queued = 0;
-    for (Buffer& buffer : machine.core->buffers) DropEvent(buffer);
+    for (Buffer& buffer : machine.core->buffers) DropEvent(buffer), buffer.isRetired = buffer.IsFreed();
 }
 
 int64_t BytesFrom(Local at)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from opwright.backends.ascend.lowering.selection import Count
 from opwright.backends.ascend.lowering.statements import Branch, Chain, Compute, EndBranch, Statement, Value, values_of
 
 
@@ -38,8 +39,7 @@ class Allocator:
             slots.begin(read)
             for spare in statement.spares if isinstance(statement, Compute) else ():
                 slots.claim(spare)
-            # An instruction may overwrite its source only if the two overlap exactly. A chain would need barriers.
-            for value in () if isinstance(statement, Chain) else dying:
+            for value in dying if _may_overwrite_sources(statement) else ():  # and only if the two overlap exactly
                 if value not in written and all(value.dtype.itemsize == other.dtype.itemsize for other in written):
                     slots.release(value)
             for value in written:
@@ -98,6 +98,12 @@ class _Slots:
         self._used, self._written = set(), set()
 
 
+def _may_overwrite_sources(statement: Statement) -> bool:
+    """A chain would need barriers, and what goes along rows writes other lanes than it reads."""
+    is_along_rows = isinstance(statement, Compute) and statement.form.count is Count.ROWS
+    return not (is_along_rows or isinstance(statement, Chain))
+
+
 def _last_uses(statements: Sequence[Statement]) -> dict[Value, int]:
     return {
         value.home: place
@@ -145,7 +151,7 @@ def _borrow_tensors(statements: Sequence[Statement], outputs: set[str], intact: 
     computes = [
         (place, statement)
         for place, statement in enumerate(statements)
-        if isinstance(statement, Compute) and not statement.form.updates
+        if isinstance(statement, Compute) and not statement.form.updates and _may_overwrite_sources(statement)
     ]
 
     def dying(place: int, statement: Compute) -> list[Value]:

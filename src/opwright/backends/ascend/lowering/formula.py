@@ -11,7 +11,7 @@ from opwright.backends.ascend.lowering.allocation import Allocator
 from opwright.backends.ascend.lowering.barriers import Barrier, barriers
 from opwright.backends.ascend.lowering.constants import Constants
 from opwright.backends.ascend.lowering.hoisting import hoisted
-from opwright.backends.ascend.lowering.loop_rerolling import Kind, Line, rolled
+from opwright.backends.ascend.lowering.loop_rerolling import COEFFICIENT, Kind, Line, rolled
 from opwright.backends.ascend.lowering.register_code import Surroundings, VectorFunction
 from opwright.backends.ascend.lowering.row_folds import FOLDS
 from opwright.backends.ascend.lowering.scalars import Expressions
@@ -50,7 +50,7 @@ _ALWAYS_THERE = (
 )
 _SPARE_NAMES = {dtypes.float32: "tmp", dtypes.float16: "halves", dtypes.int32: "ints", dtypes.bool_: "mask"}
 _SPARE_NAMES |= {dtypes.int64: "longs"}
-_OWN_NAMES = ("count", "wholeCount", "scratch", "scalars", "walk", "tile", "wholeResults")
+_OWN_NAMES = ("count", "wholeCount", "scratch", "scalars", "walk", "tile", "wholeResults", COEFFICIENT)
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ class _Writer:
             for (dtype, slot), name in sorted(self._spares.items(), key=lambda spare: spare[1])
         ]
         head = [*self._head, *spares]
-        return [*map(Line, [*head, ""] if head else []), *rolled(self._lines, self._names.new("turn"))]
+        return [*map(Line, [*head, ""] if head else []), *rolled(self._lines, self._names.new)]
 
     def write(self, statement: Statement, barrier: Barrier | None, *, is_early: bool) -> None:
         """An early statement stands among those of an earlier line than its own."""
@@ -277,7 +277,9 @@ class _Writer:
         if form.name == "FoldRows":
             arguments.append("scratch")
         arguments.append(self._count(form.count, self._sized_as(statement)))
-        return Line(self._called(form.name, form.template, *arguments), self._depth, Kind.INSTRUCTION)
+        adds = form.name == "Adds" and form.dtype == dtypes.float32 and isinstance(form.operands[1], Constant)
+        text = self._called(form.name, form.template, *arguments)
+        return Line(text, self._depth, Kind.INSTRUCTION, addend=arguments[2] if adds else "")
 
     def _sized_as(self, statement: Compute) -> Node | None:
         """The terms of a fold are no fewer than its rows' elements."""

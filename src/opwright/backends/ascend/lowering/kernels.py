@@ -146,7 +146,7 @@ class Kernels:
         self.movers: list[Mover] = []
         self.widened: dict[DType, tuple[str, ...]] = {}  # the rounding mode of each Cast on the way to float32
         self.scalar_inputs: list[Tensor] = []  # those that the kernel reads
-        self._interface, self._chip = interface, chip
+        self._interface, self.chip = interface, chip
         self._names = cpp.Names()
 
     def note_scalars(self, names: Container[str]) -> None:
@@ -168,7 +168,7 @@ class Kernels:
         for row, graph in zip(each.rows, each.graphs, strict=True):
             stored = [operand.dtype(row) for operand in each.writes]
             try:
-                legal = legalize(graph.values, stored, graph.origins, self._chip, graph.bounds)
+                legal = legalize(graph.values, stored, graph.origins, self.chip, graph.bounds)
             except EmitError as error:
                 given = ", ".join(row[tensor.source].name for tensor in self._interface.inputs)
                 raise EmitError(f"for ({given}), {error}") from None
@@ -236,7 +236,7 @@ class Kernels:
             f"{o.name}Out": self.element(o) for o in each.writes
         }
         context = Context(
-            self._chip, self.constants, self.types.arguments, parameters, kept, intact, types, function_names
+            self.chip, self.constants, self.types.arguments, parameters, kept, intact, types, function_names
         )
         return body(results, legal.origins, modes, context)
 
@@ -252,11 +252,11 @@ class Kernels:
         if dtype == float32:
             return 0
         dtype = dtypes.uint8 if dtype == dtypes.bool_ else dtype
-        direct = rounding(dtype, float32, self._chip)
+        direct = rounding(dtype, float32, self.chip)
         route = (
             [direct]
             if direct
-            else [rounding(dtype, dtypes.float16, self._chip), rounding(dtypes.float16, float32, self._chip)]
+            else [rounding(dtype, dtypes.float16, self.chip), rounding(dtypes.float16, float32, self.chip)]
         )
         self.widened[dtype] = tuple(map(str, route))
         return len(route)

@@ -1,10 +1,11 @@
 """Turns calls that repeat back into a loop, which is less to read and less for a core to fetch."""
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 _LONGEST_TURN, _LEAST_SAVED = 100, 6  # lines
+COEFFICIENT = "coefficient"
 
 
 class Kind(enum.Enum):
@@ -19,22 +20,39 @@ class Line:
     depth: int = 0
     kind: Kind = Kind.OTHER
     remark: str = ""
+    addend: str = ""  # the constant that it adds
+
+    @property
+    def step(self) -> "Line":
+        """As a step of a polynomial has it."""
+        return (
+            replace(self, text=self.text.replace(f" {self.addend},", f" {COEFFICIENT},"), addend="")
+            if self.addend
+            else self
+        )
 
     def __str__(self) -> str:
         return "    " * self.depth + self.text + (f"  // {self.remark}" if self.remark else "")
 
 
-def rolled(lines: Sequence[Line], counter: str) -> Iterator[Line]:
-    start = 0
+def rolled(lines: Sequence[Line], new_name: Callable[[str], str]) -> Iterator[Line]:
+    start, counter, steps = 0, new_name("turn"), [line.step for line in lines]
     while start < len(lines):
-        length, turns = max(_repeats(lines, start), key=lambda found: found[0] * (found[1] - 1), default=(1, 1))
-        if length * (turns - 1) < _LEAST_SAVED:
+        length, turns = max(_repeats(steps, start), key=lambda found: found[0] * (found[1] - 1), default=(1, 1))
+        turn, every = lines[start : start + length], lines[start : start + length * turns]
+        addends = [line.addend for line in every if line.addend]
+        is_same = list(every) == [*turn] * turns
+        if length * (turns - 1) < _LEAST_SAVED or not (is_same or len(addends) == turns):
             yield lines[start]
             start += 1
             continue
         depth = lines[start].depth
-        yield Line(f"for (uint32_t {counter} = 0; {counter} < {turns}; ++{counter}) {{", depth)
-        yield from (replace(line, depth=line.depth + 1) for line in lines[start : start + length])
+        if is_same:
+            yield Line(f"for (uint32_t {counter} = 0; {counter} < {turns}; ++{counter}) {{", depth)
+        else:
+            yield Line(f"const float {(name := new_name('series'))}[] = {{{', '.join(addends)}}};", depth)
+            yield Line(f"for (const float {COEFFICIENT} : {name}) {{", depth)
+        yield from (replace(line if is_same else line.step, depth=line.depth + 1) for line in turn)
         yield Line("}", depth)
         start += length * turns
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from opwright import dtypes
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Tensor
-from opwright.backends.ascend.rewrites.nodes import POSITIONS, ROWS_AT, TAKE_ROWS, TAKES, is_op, terms_of
+from opwright.backends.ascend.rewrites.nodes import POSITIONS, PUTS, ROWS_AT, TAKE_ROWS, TAKES, is_op, terms_of
 from opwright.dtypes import DType, float32, int32
 from opwright.ir.node import Constant, Extent, Input, Join, Node, Position, Reduce, beneath_stretches
 from opwright.ir.program import Program, Store
@@ -88,8 +88,8 @@ class Operands:
         """Its name is not yet one of its own."""
         if isinstance(operand, Write) and operand.offset:
             rows = beneath_stretches(operand.offset)
-            assert is_op(rows, ROWS_AT)
-            return self._chosen(self._accessed(access_of(operand)), rows, True, operand.op)
+            assert is_op(rows, *PUTS)
+            return self._chosen(self._accessed(access_of(operand)), rows, is_op(rows, ROWS_AT), operand.op)
         if isinstance(operand, Node) and is_op(operand, *TAKES):
             table = self._accessed(Access(access_of(operand.sources[0]).tensor))
             return self._chosen(table, operand, is_op(operand, TAKE_ROWS))

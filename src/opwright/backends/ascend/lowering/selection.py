@@ -151,7 +151,8 @@ class Selection:
             return Form(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
         if op in FOLDS or op == SPREAD:
             name = "SpreadResults" if op == SPREAD else "FoldRows"
-            return Form(name, dtype, (_tile(a),), Count.ROWS, spares=(dtype,), template=FOLDS.get(op, ""))
+            spares = () if op == SPREAD and self._chip.has_registers else (dtype,)
+            return Form(name, dtype, (_tile(a),), Count.ROWS, spares=spares, template=FOLDS.get(op, ""))
         if op in RARE:
             (name, template), tiles = RARE[op], tuple(map(_tile, node.args))
             return Form(name, dtype, tiles, Count.LANES, spares=(dtype, dtype, bool_), template=template)

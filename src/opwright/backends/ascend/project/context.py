@@ -10,7 +10,7 @@ from opwright import dtypes
 from opwright.backends.ascend import cpp, fixed_split
 from opwright.backends.ascend.host import carried_numbers
 from opwright.backends.ascend.keys import Key
-from opwright.backends.ascend.launches import LOAD, SCALARS
+from opwright.backends.ascend.launches import LOAD, SCALARS, scattered_class
 from opwright.backends.ascend.lowering.kernels import Style, by_route
 from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.project.generated_names import PYTHON_NAMES
@@ -107,7 +107,18 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
         "most": most,
         "fields": {field: cpp_type(dtype) for field, dtype in lowered.fields.items()},
         "folds": list(lowered.folds.used.values()),
-        "atomics": {operand.lookup.op for each in _passes(lowered) for operand in each.writes if operand.lookup},
+        "atomics": {
+            operand.lookup.op
+            for each in _passes(lowered)
+            for operand in each.writes
+            if operand.lookup and operand.lookup.by_rows
+        },
+        "scattered": {
+            scattered_class(operand.lookup, is_written=operand in each.writes)
+            for each in _passes(lowered)
+            for operand in each.operands
+            if operand.lookup and not operand.lookup.by_rows
+        },
         "statements": functools.partial(_statements, has=has),
         "routes": by_route(kernels.widened),
         "overrides": fixed_split.OVERRIDES if fixed_split.is_chosen(lowered.options) else None,

@@ -11,6 +11,7 @@ from opwright import dtypes
 from opwright.backends.ascend.lowering.doubles import known_to_host
 from opwright.backends.ascend.rewrites.nodes import (
     CHECKED,
+    ELEMENTS_AT,
     POSITIONS,
     ROWS_AT,
     TAKE_ELEMENTS,
@@ -140,9 +141,14 @@ class _Splitter:
         dtype, offset = accumulated_in(node.dtype), self._offset(node.args[1], node.of)
         base, values = cast(node.args[0], dtype), cast(node.args[2], dtype)
         is_atomic = dtype != int64 and (node.op == "add" or (node.op in _ATOMIC and dtype == int32))
-        if (is_atomic and self._has_rows(offset)) or (node.op == "set" and _is_a_permutation(offset)):
-            rows = stretched(Apply(int64, ROWS_AT, (offset.picks(), total(offset.positions))), offset.domain)
-            return cast(Scatter(dtype, (base, rows, values), node.of, node.op), node.dtype)
+        by_threads = self._chip.has_registers and (
+            node.op in ("set", "add") or (node.op in _ATOMIC and dtype != float32)
+        )
+        is_permutation = node.op == "set" and _is_a_permutation(offset) and not by_threads
+        by_rows = (is_atomic and self._has_rows(offset)) or is_permutation
+        if by_rows or by_threads:
+            places = Apply(int64, ROWS_AT if by_rows else ELEMENTS_AT, (offset.picks(), total(offset.positions)))
+            return cast(Scatter(dtype, (base, stretched(places, offset.domain), values), node.of, node.op), node.dtype)
         if not (moved := self._with_index_last(offset)):
             return cast(_merged(base, offset, values, node.op), node.dtype)
         offset, of_table, of_domain = moved

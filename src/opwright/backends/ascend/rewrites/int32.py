@@ -18,7 +18,7 @@ from opwright.backends.ascend.lowering.doubles import known_to_host
 from opwright.backends.ascend.rewrites.nodes import (
     CHECKED,
     POSITIONS,
-    ROWS_AT,
+    PUTS,
     SATURATED,
     TAKES,
     UNLESS_NEGATIVE,
@@ -92,7 +92,7 @@ class _Narrower:
 
     def rewritten(self, old: Node, new: Node) -> Node:
         span = self._span(old) if old.dtype.kind in "ib" else _Span()
-        if is_op(old, *TAKES, ROWS_AT, POSITIONS):  # their positions are never computed
+        if is_op(old, *TAKES, *PUTS, POSITIONS):  # their positions are never computed
             new = new.with_sources([*new.sources[:-1], old.sources[-1]])
         self._spans[old] = span
         if old in self._known or isinstance(new, Blank):
@@ -103,7 +103,7 @@ class _Narrower:
                 self.most |= _larger(size for size in sizes if size is not None) or Counter()
                 return apply(new.op, *map(self._saturated, old.sources, new.args))
         is_bounded = span.size is not None or is_op(old, CHECKED, WITHIN)  # tables have their own limit
-        if new.dtype != int64 or not is_bounded or isinstance(old, Reindex | Table) or is_op(old, "cast", ROWS_AT):
+        if new.dtype != int64 or not is_bounded or isinstance(old, Reindex | Table) or is_op(old, "cast", *PUTS):
             return new
         if (narrow := self._narrow(old, new)) is None:
             return new

@@ -14,6 +14,8 @@ from opwright.ir.walks import beneath
 TAKE_ELEMENTS, TAKE_ROWS = "take_elements", "take_rows"
 TAKES = (TAKE_ELEMENTS, TAKE_ROWS)
 ROWS_AT = "rows_at"  # the offset of a scatter that copies rows: its picks, and its sum of positions
+ELEMENTS_AT = "elements_at"  # the same for one whose threads each take an element
+PUTS = (ROWS_AT, ELEMENTS_AT)
 POSITIONS = "positions"  # a sum of positions, as one int32 operand
 
 CHECKED = "checked"  # an index, the length of its axis, and whether it may count from the end
@@ -21,7 +23,7 @@ WITHIN = "within"  # an offset, and the last one that is safe
 SATURATED = "saturated"  # the int32 that is nearest to an int64
 UNLESS_NEGATIVE = "unless_negative"  # its first argument. The kernel stops if the second is below 0 anywhere.
 OF_KERNELS = frozenset(
-    {ROWS_AT, POSITIONS, CHECKED, WITHIN, SATURATED, UNLESS_NEGATIVE, "gcd"}
+    {*PUTS, POSITIONS, CHECKED, WITHIN, SATURATED, UNLESS_NEGATIVE, "gcd"}
 )  # the host has none of these
 
 
