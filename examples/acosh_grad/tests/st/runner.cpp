@@ -92,7 +92,8 @@ Bytes ReadFile(const std::string& stem)
     return Bytes(std::istreambuf_iterator<char>(file), {});
 }
 
-DeviceTensor<char> ReadTensor(std::istream& cases, const std::string& stem)
+template <typename Device = DeviceTensor<char>>
+Device ReadTensor(std::istream& cases, const std::string& stem)
 {
     int type = 0;
     size_t rank = 0;
@@ -104,7 +105,8 @@ DeviceTensor<char> ReadTensor(std::istream& cases, const std::string& stem)
     return {shape, static_cast<aclDataType>(type), ReadFile(stem)};
 }
 
-void Save(const DeviceTensor<char>& tensor, const std::string& stem)
+template <typename Device>
+void Save(const Device& tensor, const std::string& stem)
 {
     const Bytes bytes = tensor.Read();
     std::ofstream(stem + ".out.bin", std::ios::binary).write(bytes.data(), bytes.size());
@@ -141,9 +143,9 @@ void Time(const Prepare& prepare, aclrtStream stream, const std::string& path)
 
 bool RunCase(std::istream& cases, const std::string& folder, aclrtStream stream)
 {
-    const DeviceTensor<char> yDevice = ReadTensor(cases, folder + "/y");
-    const DeviceTensor<char> dyDevice = ReadTensor(cases, folder + "/dy");
-    const DeviceTensor<char> zDevice = ReadTensor(cases, folder + "/z");
+    const auto yDevice = ReadTensor(cases, folder + "/y");
+    const auto dyDevice = ReadTensor(cases, folder + "/dy");
+    const auto zDevice = ReadTensor(cases, folder + "/z");
     const auto prepare = [&](uint64_t* workspaceSize, aclOpExecutor** executor) {
         return aclnnAcoshGradGetWorkspaceSize(yDevice.Get(), dyDevice.Get(), zDevice.Get(), workspaceSize, executor);
     };

@@ -29,13 +29,14 @@ from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.lowering.requirements import Checks
 from opwright.backends.ascend.lowering.thresholds import by_type
 from opwright.backends.ascend.rewrites.pipeline import for_kernels
+from opwright.backends.ascend.rewrites.rows import with_row_work_stored
 from opwright.backends.ascend.traces import Trace
 from opwright.chips import Chip
 from opwright.ir.lengths import Lengths, lengths_in
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program
 from opwright.ir.symbols import Axes, Onto, Shape
-from opwright.ir.walks import walk
+from opwright.ir.walks import TENSORS, walk
 from opwright.plan.fusion import fuse
 from opwright.plan.kernels import Plan
 from opwright.plan.speculation import Speculation, speculate
@@ -170,8 +171,10 @@ class Lowered:
             """The host tests whether they fit. Those of a sum over broadcast axes are usually a whole batch long."""
             return not isinstance(axes, Onto) and axes not in of_integers
 
-        general = fuse(program, lengths.are_equal, lambda domain, axes: False)
-        usual = speculate(program, holds_rows, lengths.are_equal)
+        general = fuse(with_row_work_stored(program, lengths, ()), lengths.are_equal, lambda domain, axes: False)
+        kernels = speculate(program, holds_rows, lengths.are_equal).plan.kernels
+        held = set(walk((root for k in kernels if k.holds_rows for p in k.phases for root in p.roots), stop=TENSORS))
+        usual = speculate(with_row_work_stored(program, lengths, held), holds_rows, lengths.are_equal)
         general_passes = usual_passes = passes.lowered(self.interface, general, row, fields)
         if usual.plan.kernels != general.kernels:
             usual_passes = passes.lowered(self.interface, usual.plan, row, fields)

@@ -134,6 +134,16 @@ def _cast(x: Node, *route: DType) -> Node:
     return x
 
 
+def _beneath_clips(x: Node, dtype: DType) -> Node:
+    """Without the limits that are no tighter than the integer `dtype`'s own."""
+    match x:
+        case Apply(op="maximum", args=(inner, Constant(value=low))) if low <= np.iinfo(dtype).min:
+            return _beneath_clips(inner, dtype)
+        case Apply(op="minimum", args=(inner, Constant(value=high))) if high >= np.iinfo(dtype).max:
+            return _beneath_clips(inner, dtype)
+    return x
+
+
 def _reinterpreted(x: Node, dtype: DType) -> Node:
     if isinstance(x, Constant):
         return constant(dtypes.convert(x.value, x.dtype).view(dtype).item(), dtype)
@@ -213,6 +223,9 @@ class _Carrier:
         value = self._widened(node) if isinstance(node, Input) and node not in self._raw else self.carried[node]
         if dtype in dtypes.FLOATS and value.dtype == float32:
             return value
+        if dtype in _NARROW and _is_cast(node) and node.dtype == dtype and node.sources[0].dtype == float32:
+            unclipped = self.carried[_beneath_clips(node.sources[0], dtype)]  # each Cast saturates
+            return _cast(unclipped, int16, *[float16, dtype] * (dtype != int16))
         value = self._converted(self.carried[node], node.dtype, dtype)
         if dtype == bool_:
             return _cast(

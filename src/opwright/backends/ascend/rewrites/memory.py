@@ -11,8 +11,10 @@ from opwright.ir.program import Store
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import (
     AtTurn,
+    Indexing,
     Refit,
     Reshape,
+    View,
 )
 from opwright.plan.accesses import Access
 
@@ -44,9 +46,18 @@ class StaticMemory:
         for view in access.views:
             is_dense &= _moving(self._lengths.of(shape)) == _moving(self._lengths.of(view.whole))
             yield is_dense
-            is_dense &= isinstance(view, Reshape | Refit | AtTurn)
+            is_dense &= isinstance(view, Reshape | Refit | AtTurn) or self._keeps_order(view)
             shape = view.shape
         yield is_dense
+
+    def _keeps_order(self, view: View) -> bool:
+        """Whether it only adds or drops axes of length 1."""
+        before = self._lengths.of(view.whole)
+        if not isinstance(view, Indexing) or _moving(before) != _moving(self._lengths.of(view.shape)):
+            return False
+        moving = [index for index, length in zip(view.indices, before, strict=True) if length != 1]
+        axes = [index.axis for index in moving if index.axis is not None and index.step == 1 and not index.window]
+        return len(axes) == len(moving) and axes == sorted(set(axes))
 
     def _only_splits(self, view: Reshape) -> bool:
         """Whether all axes but one stay as they are."""

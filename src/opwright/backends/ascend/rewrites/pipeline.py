@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from opwright import dtypes
-from opwright.backends.ascend.rewrites import counts, indices, int32, routines
+from opwright.backends.ascend.rewrites import counts, indices, int32, routines, rows
 from opwright.backends.ascend.rewrites.memory import StaticMemory
 from opwright.chips import Chip
 from opwright.dtypes import DType
@@ -26,7 +26,7 @@ def for_kernels(program: Program, lengths: Lengths, row: Mapping[str, DType], ch
     program = with_equal_joins_last(with_reshapes_placed(program, memory), lengths.are_equal)
     ranks = {node: len(lengths.of(node.of)) for node in program.nodes if isinstance(node, Order)}
     program = indices.with_picks(routines.with_float_keys(program, ranks), lengths, chip)
-    program = with_reshapes_placed(_in_kernel_dtypes(program, lengths), memory)
+    program = rows.with_axes_kept(with_reshapes_placed(_in_kernel_dtypes(program, lengths), memory), lengths, memory)
     program = writing_through_reshapes(with_temporaries_reused(program), memory, updated)
     return with_temporaries_reused(with_arguments_placed(program, memory, updated))
 

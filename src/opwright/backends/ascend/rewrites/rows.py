@@ -1,0 +1,75 @@
+"""Keeps the work on a row's results with its reduction, and out of the passes over all elements."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from opwright.backends.ascend.rewrites.memory import StaticMemory
+from opwright.ir.lengths import Lengths
+from opwright.ir.node import Apply, Node, Reduce, Reindex, Temporary
+from opwright.ir.program import Program, Store
+from opwright.ir.symbols import Reduced, Reshape, Shape
+from opwright.ir.walks import TENSORS, beneath, rewrite, walk
+from opwright.plan.accesses import access_of
+
+_LEAST_STEPS = 6  # which are worth a pass of their own
+
+
+def with_axes_kept(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
+    """The fuser finds rows only by `keepdims`, and authors also write `unsqueeze` and `squeeze`."""
+
+    def kept(node: Node) -> Reduce | None:
+        """The reduction that `node` is, but for axes of length 1."""
+        tensor = beneath(node)[0] if isinstance(node, Reindex | Reduce) else None
+        if not (isinstance(tensor, Reduce) and isinstance(tensor.axes, tuple) and memory.is_dense(access_of(node))):
+            return None
+        return type(tensor)(tensor.dtype, tensor.op, tensor.source, tensor.axes, True)
+
+    def is_restored(node: Node) -> bool:
+        return bool(isinstance(node, Reindex) and (own := kept(node)) and lengths.are_equal(own.shape, node.shape))
+
+    widened = {beneath(node)[0] for node in program.nodes if is_restored(node)}
+
+    def rule(old: Node, new: Node) -> Node:
+        if (is_restored(old) or old in widened) and (own := kept(new)):
+            return own if is_restored(old) or own is new else Reindex(own.dtype, own, Reshape(own.shape, new.shape))
+        return new
+
+    def by_rows(store: Store) -> Store:
+        """A kernel sees only dense memory, so an output may have further axes of length 1."""
+        leaves = [node for node in walk([store.value], stop=TENSORS) if node in TENSORS and node.shape]
+        own = {leaf: beneath(leaf)[0] for leaf in leaves if kept(leaf) is beneath(leaf)[0]}
+        shapes = {lengths.of(result.shape) for result in own.values()}
+        is_plain = all(lengths.are_equal(leaf.shape, store.shape) for leaf in leaves)
+        if store.in_place or len(own) < len(leaves) or len(shapes) != 1 or not is_plain:
+            return store
+        (value,) = rewrite([store.value], given=own)
+        return replace(store, value=value, shape=value.shape) if shapes == {lengths.of(value.shape)} else store
+
+    program = program.rewritten(rule)
+    return replace(program, stores=tuple(map(by_rows, program.stores)))
+
+
+def with_row_work_stored(program: Program, lengths: Lengths, held: Container[Node]) -> Program:
+    """What is computed from reductions alone gets a small pass, unless its user is `held` in the UB with its rows."""
+
+    def is_smaller(shape: Shape, domain: Shape) -> bool:
+        if not lengths.has_ranks:
+            return all(isinstance(part, Reduced) for part in shape) and any(isinstance(part, str) for part in domain)
+        return lengths.of(shape)[-1:] == (1,) != lengths.of(domain)[-1:]
+
+    def is_worth_storing(node: Node, user: Node) -> bool:
+        if not (
+            isinstance(node, Apply) and node.op != "stretched" and node.shape and is_smaller(node.shape, user.shape)
+        ):
+            return False
+        parts = walk([node], stop=TENSORS)
+        steps = sum(isinstance(part, Apply) and bool(part.shape) and part.op != "cast" for part in parts)
+        return steps >= _LEAST_STEPS and any(isinstance(beneath(part)[0], Reduce) for part in parts)
+
+    def rule(old: Node, new: Node) -> Node:
+        if not isinstance(old, Apply) or old.op == "stretched" or old in held:
+            return new
+        pairs = zip(old.sources, new.sources, strict=True)
+        return new.with_sources(Temporary(b.dtype, b) if is_worth_storing(a, old) else b for a, b in pairs)
+
+    return program.rewritten(rule) if program.reductions else program
