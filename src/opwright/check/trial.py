@@ -16,6 +16,7 @@ from opwright.backends.ascend.traces import Wanted
 from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.check import arithmetic, faults, scaled
 from opwright.chips import Chip
+from opwright.chips.data_types import traced_as
 from opwright.dtypes import Array
 from opwright.errors import EmitError
 from opwright.ir import reference
@@ -74,6 +75,7 @@ def _fault(
     outputs = {name.removesuffix(".0"): array for name, array in outputs.items()}  # each list has one member
     least = arithmetic.error_of_instructions(chip, result.repeats)
     precision = arithmetic.of_program(program, least, is_goldens_formula=True)
+    widened = {name: array.astype(traced_as(array.dtype), copy=False) for name, array in sample.inputs.items()}
     for name, expected in sample.expected.items():
         if name not in outputs:
             return f"at shape {shape}, {name} is not written."
@@ -81,7 +83,7 @@ def _fault(
             return f"at shape {shape}, {name} has shape {outputs[name].shape}, and should have {expected.shape}."
         output = functools.partial(_evaluated, program, sample, name)
         exact, rounded = functools.partial(output, unrounded=True), functools.partial(output, narrow=True)
-        yardstick = scaled.Yardstick(sample.inputs, exact, rounded, precision)
+        yardstick = scaled.Yardstick(widened, exact, rounded, precision)
         if fault := _wrong_values(name, outputs[name].reshape(expected.shape), expected, yardstick):
             return f"at shape {shape}, {fault}"
     return ""

@@ -1,5 +1,8 @@
 """CANN's numbers and C++'s names for the dtypes."""
 
+import ml_dtypes
+import numpy as np
+
 from opwright import dtypes
 from opwright.dtypes import DType
 
@@ -18,8 +21,21 @@ BY_NUMBER: dict[int, DType] = {  # ge::DataType
     12: dtypes.bool_,
     27: dtypes.bfloat16,
 }
+# The 950 can store a float in these. The language has neither, and sees a float32 in its place.
+FLOAT8: dict[int, DType] = {35: np.dtype(ml_dtypes.float8_e5m2), 36: np.dtype(ml_dtypes.float8_e4m3fn)}
 _WORDS = {dtypes.float16: "half", dtypes.float32: "float", dtypes.float64: "double", dtypes.bool_: "bool"}
 
 
 def cpp_type(dtype: DType) -> str:
-    return _WORDS.get(dtype, f"{dtype.name}_t")
+    return _WORDS.get(dtype, f"{dtype.name.replace('float8', 'fp8')}_t")
+
+
+def traced_as(dtype: DType) -> DType:
+    return dtypes.float32 if dtype in FLOAT8.values() else dtype
+
+
+def parse_stored(spelling: object) -> DType | None:
+    """As `dtypes.parse`, with the float8 dtypes."""
+    name = np.dtype(spelling).name if isinstance(spelling, type) else str(spelling).strip().lower()
+    names = {dtype.name: dtype for dtype in FLOAT8.values()}
+    return dtypes.parse(spelling) or names.get(name.removeprefix("torch.").replace("fp8", "float8"))

@@ -1,6 +1,5 @@
 """`opwright emit`."""
 
-import dataclasses
 import functools
 import shlex
 from collections.abc import Mapping, Sequence
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
-from opwright.backends.ascend import prototype
 from opwright.backends.ascend.project import licence
+from opwright.backends.ascend.prototype import Prototype
 from opwright.check import binding, case_files
 from opwright.check.acceptance import Acceptance
 from opwright.check.cases import Case
@@ -25,6 +24,7 @@ from opwright.dtypes import FLOATS
 from opwright.errors import ArgumentError, listing
 from opwright.language.operator import Operator
 from opwright.plan import host
+from opwright.runtime import prototypes
 from opwright.sim import Simulator
 from opwright.sim.definition import grouped
 
@@ -41,7 +41,10 @@ def emit(
     triton: Annotated[bool, typer.Option("--triton", help="Write a Triton module instead.")] = False,
     layout: Annotated[str | None, typer.Option(metavar="in-tree|standalone", help="How it is built.")] = None,
     prototype_file: Annotated[
-        Path | None, typer.Option("--prototype", metavar="FILE.json", help="A msopgen file to match.")
+        Path | None,
+        typer.Option(
+            "--prototype", metavar="PATH", help="A msopgen JSON file, a proto.yaml or an operator's folder to match."
+        ),
     ] = None,
     op_type: Annotated[str | None, typer.Option(help="Another op type.")] = None,
     dtypes: Annotated[
@@ -59,6 +62,9 @@ def emit(
         typer.Option(
             metavar="'NAME=VALUE...'", help="The same for one call, as 'x=float32:8x16 k=3'. May be repeated."
         ),
+    ] = None,
+    aclnn: Annotated[
+        list[str] | None, typer.Option(metavar="inplace|scalar", help="A further aclnn form. May be repeated.")
     ] = None,
     licence_file: Annotated[
         Path | None, typer.Option("--licence", "--license", metavar="FILE", help="A header for each source file.")
@@ -83,6 +89,7 @@ def emit(
         "--simulate": simulate,
         "--cases": cases,
         "--call": call,
+        "--aclnn": aclnn,
     }
     if triton and (given := [flag for flag, value in others.items() if value]):
         raise ArgumentError(f"--triton does not go with {listing(given)}, which is for Ascend C. Leave one out.")
@@ -90,7 +97,7 @@ def emit(
         raise ArgumentError("an Ascend C project needs --soc SOC and -o DIR. Pass both, or --triton for a GPU.")
     guard = files.Guard()
     if prototype_file:
-        guard.reads("the --prototype file", [prototype_file])
+        guard.reads("the --prototype", prototype_file.rglob("*") if prototype_file.is_dir() else [prototype_file])
     if licence_file:
         guard.reads("the --licence file", [licence_file])
     if cases:
@@ -119,9 +126,15 @@ def emit(
         _save_module(text, output or Path(), operator._signature.name, guard, force=force)
         return
     assert output and soc
-    matching = prototype.read(prototype_file, op_type or operator.op_type) if prototype_file else prototype.Prototype()
-    matching = dataclasses.replace(matching, op_type=op_type or matching.op_type, dtypes=rows or matching.dtypes)
     with operators.users_errors(), operators.warnings_shown():
+        matching = Prototype()
+        if prototype_file:
+            matching = prototypes.read(
+                prototype_file, op_type or operator.op_type, _words(soc)[0], has_calls=bool(calls)
+            )
+        matching = replace(
+            matching, op_type=op_type or matching.op_type, dtypes=rows or matching.dtypes, aclnn=_words(aclnn or [])
+        )
         emitted = operator._emit(
             output,
             _words(soc),

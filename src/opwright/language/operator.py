@@ -260,7 +260,7 @@ class Operator:
             folder: The project's folder.
             soc: ascend910b, ascend910_93 or ascend950, or a list of them.
             layout: "in-tree", for the vendor's ops-math or ops-nn, or "standalone".
-            prototype: The op type, names and dtypes to match, or a msopgen JSON file that has them.
+            prototype: The op type, names and dtypes to match, or the path of a file or a folder that has them.
             attributes: The one value to emit for attributes that select a trace.
             licence: The text of a header for each source file.
             force: Whether to overwrite files that have been changed since they were emitted.

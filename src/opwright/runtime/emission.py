@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from opwright import dtypes
-from opwright.backends.ascend import fixed_split, prototype
+from opwright.backends.ascend import fixed_split
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import built_ins, folder, generated_names, torch_binding
 from opwright.backends.ascend.project.contents import GRADIENT_FOLDER, LANGUAGES, Binding, Project
@@ -19,7 +19,7 @@ from opwright.backends.triton import module
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
 from opwright.ir.program import Source
 from opwright.ir.signature import AttributeValue, Signature
-from opwright.runtime import arguments, arrays, simulated
+from opwright.runtime import arguments, arrays, prototypes, simulated
 
 _LAYOUTS = {"in-tree": False, "standalone": True}
 
@@ -61,22 +61,18 @@ def emit(
         language = "en" if standalone else "zh"
     if (tongue := str(language).lower().replace("_", "-").partition("-")[0]) not in LANGUAGES:
         raise ArgumentError(f"language is {brief(language)}. Pass zh for Chinese, or en for English.")
+    socs = list(soc) if isinstance(soc, list | tuple) and soc else [str(soc)]
     if isinstance(matching, str | os.PathLike):
-        matching = prototype.read(Path(matching), signature.op_type)
+        matching = prototypes.read(Path(matching), signature.op_type, socs[0], has_calls=bool(calls))
     if not isinstance(matching, Prototype | None) or not isinstance(licence, str):
         name, value = ("licence", licence) if isinstance(matching, Prototype | None) else ("prototype", matching)
-        wanted = "its text" if name == "licence" else "an ow.Prototype, or the path of a msopgen JSON file"
+        wanted = "its text" if name == "licence" else "an ow.Prototype, or the path of a file or a folder that has one"
         raise ArgumentTypeError(f"{name} is {brief(value)}. Pass {wanted}.")
     fixed = _fixed(signature, attributes)
-    socs = list(soc) if isinstance(soc, list | tuple) and soc else [str(soc)]
 
     root, inner = Path(path).expanduser(), None
     matching, notes = matching or Prototype(), list[str]()
     wanted = [each for call in calls for each in _wanted(source, {**call, **attributes})]
-    if torch and any(port.is_list for port in signature.ports):
-        raise ArgumentError(
-            f"{signature.name} takes a list of tensors, which the PyTorch binding cannot. Leave it out."
-        )
     try:
         project = Project(_interface(source, matching, fixed, wanted, notes), socs, standalone=standalone)
         if gradient:

@@ -52,7 +52,8 @@ class Simulated:
         shapes = counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
         arguments.check_requirements(program, numbers, shapes)
         for emitted, own in (planned(interface, each) for each in call.by_member()):
-            if harm := carried_numbers.harm(emitted, numbers | dict(statics), own):
+            judged = (emitted, own) if self._source.open_trace else (program, shapes)  # whose attributes are open
+            if harm := carried_numbers.harm(judged[0], numbers | dict(statics), judged[1]):
                 raise ArgumentError(f"{signature.name}: {harm}. Pass a number that float32 holds. Nothing was updated.")
         found = by_store(program, interface, call, run(interface, simulator, call, inputs))
         if operands is None:

@@ -61,6 +61,9 @@ class Parameter:
         """ND if it takes that, and otherwise the first that it lists."""
         return _ND if _ND in self.formats or not self.formats else self.formats[0]
 
+    def is_nd(self, combination: int) -> bool:
+        return not self.formats or self.formats[combination % len(self.formats)] == _ND
+
     def names(self, tensors: Collection[str]) -> list[str]:
         """The names of its tensors. The members of a list are NAME.0, NAME.1 and so on."""
         return [name for name in tensors if name.startswith(f"{self.name}.")] or [self.name]

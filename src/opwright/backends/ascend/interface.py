@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from opwright import dtypes
-from opwright.backends.ascend import cpp
+from opwright.backends.ascend import aclnn_forms, cpp
 from opwright.backends.ascend.lowering import doubles
 from opwright.backends.ascend.lowering.doubles import on_chip
 from opwright.backends.ascend.prototype import Prototype
 from opwright.backends.ascend.settings import TAKEN, Setting, as_carried, typed_default
 from opwright.backends.ascend.traces import Trace, Wanted, open_attributes, serves
+from opwright.chips.data_types import parse_stored, traced_as
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, EmitError, RanksNeededError, TraceError, brief, listing
 from opwright.ir import sizes
@@ -67,6 +68,11 @@ class Interface:
             raise ArgumentError(
                 f"the prototype has {required[0]} as optional. Give it the default None, or require it."
             )
+        if prototype.lists is not None and {*prototype.lists} != (own := {t.name for t in self.inputs if t.is_list}):
+            raise ArgumentError(
+                f"the prototype's lists of tensors are {listing(list(prototype.lists), 'and') or 'none'}, but the "
+                f"operator's are {listing(sorted(own), 'and') or 'none'}. Make them agree."
+            )
         candidates = [Trace(call.statics, call) for call in calls] or self._listed_traces(prototype, fixed)
         listed = self._given_rows(prototype, calls)
         refusals = [self._refusal(inputs, candidates) for inputs, _ in listed]
@@ -92,23 +98,33 @@ class Interface:
         self.rows = _distinct([{name: on_chip(dtype) for name, dtype in row.items()} for row in rows])
         if len({tuple(row[t.source] for t in self.inputs) for row in self.rows}) < len(self.rows):
             raise ArgumentError("dtypes: two combinations differ only in their outputs. Keep one of them.")
-        if self.has_layer and (lists := [setting.name for setting in self.attributes if setting.is_list]):
-            raise EmitError(
-                f"its own aclnn layer cannot pass on the list {lists[0]}. Return what it updates, or drop float64."
-            )
         self.traces = [replace(trace, modes=self._modes(own)) for trace, own in served.items()]
         counted = {store.name for p in programs for store in p.stores if _depends_on_data(store.shape, p)}
         self.computed = [tensor for tensor in self.outputs if tensor.source in counted]  # the kernel finds their shapes
+        if self.has_float8 and any(program.ranks is not None for program in programs):
+            raise EmitError("float8 is served only where the formula does not depend on ranks. Leave it out.")
+        self.forms = aclnn_forms.checked(
+            prototype.aclnn, self.tensors, self.outputs, self.rows, self.signature.broadcast
+        )
+        if self.has_layer and (lists := [setting.name for setting in self.attributes if setting.is_list]):
+            raise EmitError(
+                f"its own aclnn layer cannot pass on the list {lists[0]}. Return what it updates, and ask for no "
+                "float64 and no further aclnn form."
+            )
         if self.has_lists and (self.has_layer or self.computed or any(t.is_optional for t in self.outputs)):
             raise EmitError(
                 "an operator on lists must return all that it updates, or nothing. It can have no float64, no "
-                "optional output and no output whose length depends on the data."
+                "further aclnn form, no optional output and no output whose length depends on the data."
             )
 
     @property
     def tensors(self) -> list[Tensor]:
         """The inputs, and the outputs that are not inputs too."""
         return list(dict.fromkeys([*self.inputs, *self.outputs]))
+
+    @property
+    def has_float8(self) -> bool:
+        return any(traced_as(dtype) != dtype for row in self.rows for dtype in row.values())
 
     @property
     def has_lists(self) -> bool:
@@ -123,7 +139,7 @@ class Interface:
     @property
     def has_layer(self) -> bool:
         """Whether it needs an aclnn layer of its own, in place of the one that CANN's build generates."""
-        return bool(self.double_rows or self.unreturned)
+        return bool(self.double_rows or self.unreturned or self.forms)
 
     def row_for(self, types: Row) -> Row | None:
         """The kernel's combination for tensors of these dtypes."""
@@ -137,7 +153,7 @@ class Interface:
 
     def program(self, row: Row, trace: Trace) -> Program:
         """Its new outputs have the names that they have in the trace with the most."""
-        types = tuple(row[port.name] for port in self.signature.present(trace.statics))
+        types = tuple(traced_as(row[port.name]) for port in self.signature.present(trace.statics))
         if (key := (types, repr(trace.statics), trace.example)) not in self._programs:
             self._programs[key] = doubles.for_chip(self._trace(types, trace.statics, trace.example))
         program = self._programs[key]
@@ -199,7 +215,7 @@ class Interface:
         return tuple(mode for mode, row in enumerate(self.rows) if row in served)
 
     def _refusal(self, inputs: Row, traces: Sequence[Trace]) -> str:
-        row = [inputs[port.name] for port in self.signature.tensors]
+        row = [traced_as(inputs[port.name]) for port in self.signature.tensors]
         own = [t for t in traces if not t.wanted or t.wanted.types.items() <= inputs.items()] or traces[:1]
         reason = doubles.refusal(self.source, row, [(trace.statics, trace.example) for trace in own])
         return reason and f"for ({', '.join(dtype.name for dtype in row)}), {reason}"
@@ -252,7 +268,7 @@ class Interface:
         for entry in prototype.dtypes if isinstance(prototype.dtypes, list | tuple) and prototype.dtypes else [None]:
             several = isinstance(entry, list | tuple)
             spelt = entry if isinstance(entry, list | tuple) else [entry] * len(tensors)
-            types = [dtype for dtype in map(dtypes.parse, spelt) if dtype is not None]
+            types = [dtype for dtype in map(parse_stored, spelt) if dtype is not None]
             if len(types) < max(len(spelt), len(self.inputs) * several):
                 raise ArgumentError(
                     f"dtypes holds {brief(entry)}. Give a list, in which each entry is a dtype or has one for each of "
@@ -299,13 +315,13 @@ class Interface:
         """With the outputs' dtypes. Where the program gives a float, the prototype may ask for another."""
         row = dict(inputs)
         for store in (store for trace in traces for store in self.program(inputs, trace).stores):
-            if row.setdefault(store.name, store.dtype) != store.dtype:
+            if traced_as(row.setdefault(store.name, store.dtype)) != store.dtype:
                 raise EmitError("its outputs' dtypes change with its attributes. Emit one value of each.")
         if outputs and len(outputs) != len(self.outputs):
             raise ArgumentError(f"dtypes has {len(outputs)} for outputs, and there are {len(self.outputs)}. Mend that.")
         for tensor, dtype in zip(self.outputs, outputs, strict=False):
             have = row.get(tensor.source, dtype)
-            if dtype != have and (tensor.role is Role.IN_OUT or not {dtype, have} <= {*dtypes.FLOATS}):
+            if dtype != have and (tensor.role is Role.IN_OUT or not {traced_as(dtype), have} <= {*dtypes.FLOATS}):
                 raise ArgumentError(f"dtypes makes {tensor.name} {dtype}, but the operator gives {have}. Mend either.")
             row[tensor.source] = dtype
         return row

@@ -32,6 +32,7 @@ from opwright.backends.ascend.rewrites.pipeline import for_kernels
 from opwright.backends.ascend.rewrites.rows import with_row_work_stored
 from opwright.backends.ascend.traces import Trace
 from opwright.chips import Chip
+from opwright.errors import EmitError
 from opwright.ir.lengths import Lengths, lengths_in
 from opwright.ir.node import Parameter
 from opwright.ir.program import Program
@@ -111,6 +112,8 @@ class Lowered:
 
     def __init__(self, interface: Interface, chip: Chip) -> None:
         self.interface, self.chip, self.options = interface, chip, interface.signature.ascend
+        if interface.has_float8 and not chip.has_registers:
+            raise EmitError(f"float8 needs the 950, and the project is for {chip.name}. Emit it for ascend950 alone.")
         self.kernels = Kernels(interface, chip, often_zero.switches(interface))
         self.members, self.folds = Members(), Folds(self.kernels, chip)
         self.fields: dict[str, dtypes.DType] = {}

@@ -23,15 +23,27 @@ _KEY_DECLARATION = re.compile(r"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
 _SECONDS = 20
 
 
+def definitions_in(folder: Path, chip: Chip) -> list[dict[str, Any]]:
+    """Each `OpDef` of an operator's folder. Only the sources that have one are built."""
+    sources = [path for path in layout.host_sources(folder, chip) if b"OP_ADD" in path.read_bytes()]
+    return Host(SourceTrees(folder.resolve(), (), None), chip, only=sources).definitions if sources else []
+
+
 class Host:
     """`in_graph`, it has the sources in `op_graph` too, and leaves the outputs' dtypes to inference as GE does."""
 
     def __init__(
-        self, trees: SourceTrees, chip: Chip, meanwhile: Sequence[Unit] = (), *, in_graph: bool = False
+        self,
+        trees: SourceTrees,
+        chip: Chip,
+        meanwhile: Sequence[Unit] = (),
+        *,
+        in_graph: bool = False,
+        only: Sequence[Path] = (),
     ) -> None:
         self._trees, self._chip, self._in_graph = trees, chip, in_graph
         sources = layout.host_sources(trees.folder, chip) + sorted(trees.folder.glob("op_graph/*_infer.cpp")) * in_graph
-        self.units = [self._unit(path) for path in sources]
+        self.units = [self._unit(path) for path in only or sources]
         self._program = self._linked(meanwhile)
         self.definitions = self._described()
 

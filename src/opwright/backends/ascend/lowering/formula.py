@@ -154,12 +154,13 @@ class _Writer:
         for name, count in (("wholeCount", "count"), ("wholeResults", "tile.results")):
             if any(name in self._count(statement.form.count, self._sized_as(statement)) for statement in computes):
                 self._head.append(f"const uint32_t {name} = RoundUp({count}, REPEAT_ELEMENTS);")
+        on_tiles = {value.home for statement in computes for side in values_of(statement) for value in side}
         for value in dict.fromkeys(
             value.home for statement in statements for side in values_of(statement) for value in side
         ):
             if value.tensor:
                 self.uses.add(value.tensor)
-            if value.tensor and context.chip.has_registers:
+            if value.tensor and context.chip.has_registers and value not in on_tiles:
                 self._named[value] = value.tensor
             elif value.tensor and not value.staged:
                 self._named[value] = name = self._names.new(_stem(value.tensor))

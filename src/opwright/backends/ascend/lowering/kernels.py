@@ -16,12 +16,14 @@ from opwright.backends.ascend.lowering.operands import Operand
 from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.lowering.selection import rounding
 from opwright.chips import QUEUE_EVENTS, Chip
-from opwright.chips.data_types import cpp_type
+from opwright.chips.data_types import cpp_type, traced_as
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
 from opwright.ir.node import Input, Node, Parameter
 from opwright.ir.signature import Role
 from opwright.ir.walks import walk
+
+STORED_AS_OTHERS = (dtypes.bool_, *dtypes.WIDE_UNSIGNED)
 
 
 class Style(enum.Enum):
@@ -117,7 +119,7 @@ class Types:
         column = self._column(tensor)
         return (
             f"Stored<{self._names[column]}>"
-            if any(row[tensor.source] == dtypes.bool_ for row in self._rows)
+            if any(row[tensor.source] in STORED_AS_OTHERS for row in self._rows)
             else self._names[column]
         )
 
@@ -166,7 +168,7 @@ class Kernels:
         """Its scratch serves the `others` too. One with a `purpose` is the same for all dtypes."""
         groups: dict[tuple[Node, ...], tuple[Legal, list[Row]]] = {}
         for row, graph in zip(each.rows, each.graphs, strict=True):
-            stored = [operand.dtype(row) for operand in each.writes]
+            stored = [traced_as(operand.dtype(row)) for operand in each.writes]
             try:
                 legal = legalize(graph.values, stored, graph.origins, self.chip, graph.bounds)
             except EmitError as error:

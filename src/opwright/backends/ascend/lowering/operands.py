@@ -6,6 +6,7 @@ from opwright import dtypes
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.rewrites.nodes import POSITIONS, PUTS, ROWS_AT, TAKE_ROWS, TAKES, is_op, terms_of
+from opwright.backends.ascend.rewrites.unsigned import signed
 from opwright.dtypes import DType, float32, int32
 from opwright.ir.node import Constant, Extent, Input, Join, Node, Position, Reduce, beneath_stretches
 from opwright.ir.program import Program, Store
@@ -35,7 +36,7 @@ class Place:
         return not self.tensor and not self.counts
 
     def dtype(self, row: Row) -> DType:
-        return row[self.tensor.source] if self.tensor else self.workspace_dtype
+        return signed(row[self.tensor.source]) if self.tensor else self.workspace_dtype
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Project:
         if context["standalone"]:  # a repository has its own
             files[".clang-format"] = formatting.CPP_STYLE_FILE
         files = formatting.formatted({path: licence.headed(path, text, lines) for path, text in files.items()})
+        files[f"tests/st/{context['kernel_folder']}ttk_kernel_{interface.name}_st.csv"] = str(context["ttk_cases"])
         return files | {f"{GRADIENT_FOLDER}/{path}": text for path, text in inner.items()}
 
     def operator_files(self) -> dict[str, str]:

@@ -68,6 +68,7 @@ class Has:
     masks: bool
     spare_ub: bool
     bools: bool
+    unsigned: bool
     bytes: bool
     longs: bool
     rare_lanes: bool  # functions that the scalar unit computes for some lanes
@@ -120,6 +121,7 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
             if operand.lookup and not operand.lookup.by_rows
         },
         "statements": functools.partial(_statements, has=has),
+        "cpp_types": {cpp_type(dtype) for row in interface.rows for dtype in row.values()},
         "routes": by_route(kernels.widened),
         "overrides": fixed_split.OVERRIDES if fixed_split.is_chosen(lowered.options) else None,
         "decimal_digits": carried_numbers.DECIMAL_DIGITS,
@@ -205,8 +207,9 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         or Kind.SCATTER in kinds
         or (False in by_rows and not threads),
         bools=dtypes.bool_ in types,
+        unsigned=not types.isdisjoint(dtypes.WIDE_UNSIGNED),
         bytes=any(dtype.itemsize == 1 for dtype in types),
-        longs=dtypes.int64 in {*types, *(operand.place.workspace_dtype for operand in operands)},
+        longs=any(dtype.itemsize == 8 for dtype in (*types, *(operand.place.workspace_dtype for operand in operands))),
         rare_lanes=kernels.uses("RareLanes") or kernels.uses("RareRemainders"),
         row_shapes=kernels.uses("RowShape"),
     )

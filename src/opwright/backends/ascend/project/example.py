@@ -11,7 +11,7 @@ from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.project import cases, samples
 from opwright.backends.ascend.traces import Trace
-from opwright.chips.data_types import cpp_type
+from opwright.chips.data_types import FLOAT8, cpp_type
 from opwright.dtypes import Array, DType
 from opwright.ir.shapes import Dims
 from opwright.ir.signature import AttributeValue
@@ -19,6 +19,7 @@ from opwright.ir.signature import AttributeValue
 _SHAPE = (2, 4)
 _FEW_ELEMENTS = 256
 _HELD_AS = {dtypes.float16: "uint16_t", dtypes.bfloat16: "uint16_t", dtypes.bool_: "uint8_t"}
+_HELD_AS |= dict.fromkeys(FLOAT8.values(), "uint8_t")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Values:
 
     @property
     def type(self) -> str:
-        """On the host, a 16-bit float is held as its bits."""
+        """On the host, a narrow float is held as its bits."""
         return _HELD_AS.get(self.dtype) or cpp_type(self.dtype)
 
     @property
@@ -62,7 +63,7 @@ def example(interface: Interface) -> Example:
         return -(size // _FEW_ELEMENTS), sum(defaults.get(name) == value for name, value in trace.statics)
 
     trace = max(complete, key=merit)
-    row: Row = min(interface.rows_of(trace), key=lambda row: sum(dtype in dtypes.HALVES for dtype in row.values()))
+    row: Row = min(interface.rows_of(trace), key=lambda row: sum(dtype in _HELD_AS for dtype in row.values()))
     sample = samples.sample(interface, row, trace, shapes[trace])
     tensors = {}
     for tensor in interface.tensors:
@@ -78,14 +79,14 @@ def example(interface: Interface) -> Example:
 
 
 def _given(array: Array) -> list[str]:
-    if array.dtype in dtypes.HALVES:
-        return [f"0x{bits:04X}" for bits in array.view(np.uint16).flat]
+    if array.dtype in (*dtypes.HALVES, *FLOAT8.values()):
+        return [f"0x{bits:0{2 * array.itemsize}X}" for bits in array.view(f"u{array.itemsize}").flat]
     return [cpp.literal(value, dtypes.uint8 if array.dtype == dtypes.bool_ else array.dtype) for value in array.flat]
 
 
 def _expected(array: Array, dtype: DType) -> list[str]:
     """What overflows `dtype` is infinite. Floats lose the last digits, which differ between NumPy's builds."""
     rounded = dtypes.convert(array, dtype).astype(dtypes.float64)
-    if dtype in dtypes.FLOATS:
-        rounded = np.array([float(f"{value:.7g}") for value in np.where(np.isinf(rounded), rounded, array).flat])
+    if dtype in samples.TOLERANCES:
+        rounded = np.array([float(f"{value:.7g}") for value in np.where(~np.isfinite(rounded), rounded, array).flat])
     return [cpp.literal(value, dtypes.float64) for value in rounded.flat]

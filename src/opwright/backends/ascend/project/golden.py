@@ -98,8 +98,10 @@ class Golden:
         nodes = [node for body in formulas for node in ast.walk(ast.parse("\n".join(body)))]
         self._called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
         stored = {dtype for row in rows for dtype in row.values()}
-        self.has_bfloat16 = dtypes.bfloat16 in stored or any(
-            isinstance(node, ast.Constant) and node.value == "bfloat16" for node in nodes
+        self.has_bfloat16 = (
+            dtypes.bfloat16 in stored
+            or interface.has_float8
+            or any(isinstance(node, ast.Constant) and node.value == "bfloat16" for node in nodes)
         )
 
     def _condition(

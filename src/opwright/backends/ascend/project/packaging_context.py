@@ -8,7 +8,7 @@ from opwright import chips, dtypes, python_text
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.host import carried_numbers, ub_budget
 from opwright.backends.ascend.interface import Interface, Tensor
-from opwright.backends.ascend.project import cases, generated_names, latex, samples
+from opwright.backends.ascend.project import cases, generated_names, latex, samples, ttk_cases
 from opwright.backends.ascend.project.cases import Case
 from opwright.backends.ascend.project.example import example
 from opwright.backends.ascend.project.golden import Golden
@@ -16,7 +16,7 @@ from opwright.backends.ascend.rewrites import counts
 from opwright.backends.ascend.settings import Setting
 from opwright.backends.ascend.traces import Trace
 from opwright.backends.ascend.variants import Lowered
-from opwright.chips.data_types import BY_NUMBER
+from opwright.chips.data_types import BY_NUMBER, FLOAT8
 from opwright.errors import EmitError
 from opwright.ir.signature import Role
 
@@ -24,7 +24,7 @@ _KERNEL_TESTS = ("ragged", "aligned", "large_ragged", "broadcast", "zero_ragged"
 _MOST_SYSTEM_ELEMENTS = 2**24
 _ACLNN_TYPES = {"Bool": "bool", "Int": "int64_t", "Float": "double", "String": "char*"}
 _ACLNN_TYPES |= {f"List{item}": f"const acl{item}Array*" for item in ("Int", "Float")}
-_ACL_NUMBERS = {dtype: number for number, dtype in BY_NUMBER.items()}  # aclDataType has GE's
+_ACL_NUMBERS = {dtype: number for number, dtype in (BY_NUMBER | FLOAT8).items()}  # aclDataType has GE's
 _DEBUGGER_MODELS = {"ascend910b": "ascend910B1", "ascend910_93": "Ascend910_9391", "ascend950": "ascend950pr_9599"}
 _LOCALS = ("uniqueExecutor", "status")
 
@@ -35,14 +35,16 @@ def context_of(lowered: Lowered, socs: Sequence[str]) -> dict[str, Any]:
     results = [tensor for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
     written = list(dict.fromkeys([*interface.outputs, *(t for t in interface.inputs if t.role is Role.IN_OUT)]))
     programs = [interface.program(interface.rows_of(trace)[0], trace) for trace in interface.traces]
-    types = [dtype for dtype in dtypes.ALL if any(dtype in row.values() for row in rows)]
+    types = [dtype for dtype in (*dtypes.ALL, *FLOAT8.values()) if any(dtype in row.values() for row in rows)]
     names = cpp.Names([*(t.variable for t in interface.tensors), *(s.variable for s in interface.attributes)])
     return _cases(lowered, targets) | {
         "chips": targets,
         "all_rows": rows,
         "dtype_names": [tuple(row[tensor.source].name for tensor in interface.tensors) for row in rows],
         "used_dtypes": types,
-        "tolerances": {d.name: (*samples.TOLERANCES[d], samples.ERROR_LIMITS[d]) for d in types if d in dtypes.FLOATS},
+        "tolerances": {
+            d.name: (*samples.TOLERANCES[d], samples.ERROR_LIMITS[d]) for d in types if d in samples.TOLERANCES
+        },
         "slack": samples.slack(interface),
         "noise": samples.NOISE,
         "acl_types": {dtype.name: _ACL_NUMBERS[dtype] for dtype in types},
@@ -88,6 +90,7 @@ def _cases(lowered: Lowered, targets: Sequence[chips.Chip]) -> dict[str, Any]:
             f"{case.name}_{values}": _as_data(interface, case, values) for _, case in ragged if not case.integers
         }
     return {
+        "ttk_cases": ttk_cases.text(interface, [case for case in every if _fits_a_test(case)]),
         "tiling_cases": every,
         "shape_cases": [
             *(kinds[kind] for kinds in by_variant for kind in ("empty", "ragged", "broadcast") if kind in kinds),

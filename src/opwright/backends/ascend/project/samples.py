@@ -14,6 +14,7 @@ from opwright.backends.ascend.interface import Interface, Row
 from opwright.backends.ascend.project.shrinking import shrunk
 from opwright.backends.ascend.rewrites import counts
 from opwright.backends.ascend.traces import Trace
+from opwright.chips.data_types import FLOAT8, traced_as
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, EmitError, IndexRangeError
 from opwright.ir import reference
@@ -32,9 +33,12 @@ TOLERANCES = {
     dtypes.float32: (2.0**-10, 2.0**-16),
     dtypes.float16: (2.0**-9, 2.0**-9),
     dtypes.bfloat16: (2.0**-6, 2.0**-6),
+    FLOAT8[36]: (2.0**-3, 2.0**-9),  # the vendor gives none for these, so they are allowed one step
+    FLOAT8[35]: (2.0**-2, 2.0**-16),
 }
 # That rule lets 1% of the elements miss the tolerance, if they are within this or within 32 ULP.
 ERROR_LIMITS = {dtypes.float64: 0.01, dtypes.float32: 0.01, dtypes.float16: 0.1, dtypes.bfloat16: 1.0}
+ERROR_LIMITS |= dict.fromkeys(FLOAT8.values(), 1.0)
 # Our rule of scale allows this many times the error that the formula has when it is computed in float32.
 NOISE = 16
 
@@ -156,6 +160,7 @@ def _inputs(program: Program, row: Row, made: Call, bounds: tuple[int, int]) -> 
 
 
 def _arguments(program: Program, made: Call, inputs: Mapping[str, Array]) -> dict[str, Any]:
+    inputs = {name: array.astype(traced_as(array.dtype), copy=False) for name, array in inputs.items()}
     return {**inputs, **made.attributes, **{name: inputs[name][0] for name in made.scalars}}
 
 
@@ -199,7 +204,7 @@ def misses(actual: Array, expected: Array) -> Array:
     rounded = dtypes.convert(expected, actual.dtype)
     if not relative:
         return np.asarray(actual != rounded)
-    wide = actual.astype(dtypes.float64)
+    wide, expected = actual.astype(dtypes.float64), np.where(np.isnan(rounded), np.nan, expected)
     return np.asarray(
         ~np.isclose(wide, expected, relative, absolute, equal_nan=True) & (wide != rounded.astype(wide.dtype))
     )
@@ -210,7 +215,7 @@ def _values(dtype: DType, dims: Dims, seed: int, bounds: tuple[int, int]) -> Arr
     count = int(np.prod(dims))
     steps = (np.arange(count, dtype=np.int64) * (37 + 14 * seed) + 11 * seed + 5) % 113 + 8
     whole = bounds[0] + steps % (bounds[1] - bounds[0] + 1)
-    values = steps / 128 if dtype in dtypes.FLOATS else steps % 2 if dtype == dtypes.bool_ else whole
+    values = steps / 128 if dtype in TOLERANCES else steps % 2 if dtype == dtypes.bool_ else whole
     return dtypes.convert(values, dtype).reshape(dims)
 
 

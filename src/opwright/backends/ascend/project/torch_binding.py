@@ -45,6 +45,8 @@ def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
             f"the binding for torch_npu cannot pass {unusual[0]}. It takes bools, numbers and strings, and outputs "
             "whose shapes the host knows. Leave the binding out."
         )
+    if interface.has_float8 or interface.has_lists:
+        raise EmitError("the binding for torch_npu passes no float8 and no list of tensors. Leave the binding out.")
     direction = "forward" if interface is forward else "backward"
     results = ["Tensor" for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
     used = {dtype for row in interface.rows for dtype in row.values()}

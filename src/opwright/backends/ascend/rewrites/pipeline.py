@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 
-from opwright import dtypes
-from opwright.backends.ascend.rewrites import counts, indices, int32, routines, rows
+from opwright.backends.ascend.rewrites import counts, indices, int32, routines, rows, unsigned
 from opwright.backends.ascend.rewrites.memory import StaticMemory
 from opwright.chips import Chip
 from opwright.dtypes import DType
-from opwright.errors import EmitError
 from opwright.ir.lengths import Lengths
 from opwright.ir.program import Program
 from opwright.ir.routines import Order
@@ -19,9 +17,10 @@ from opwright.plan.reuse import with_equal_joins_last, with_temporaries_reused
 def for_kernels(program: Program, lengths: Lengths, row: Mapping[str, DType], chip: Chip) -> Program:
     """`row` has the dtype in which each output is stored."""
     if not lengths.has_ranks:  # so it has no reshape, index or routine
-        return _in_kernel_dtypes(program, lengths)
+        return _in_kernel_dtypes(unsigned.with_signed_dtypes(program), lengths)
     program = counts.at_capacity(program, lengths)
     memory = StaticMemory(lengths, {store.name: row.get(store.name) == store.dtype for store in program.stores})
+    program = unsigned.with_signed_dtypes(program)
     updated = {store.name for store in program.stores if store.in_place}
     program = with_equal_joins_last(with_reshapes_placed(program, memory), lengths.are_equal)
     ranks = {node: len(lengths.of(node.of)) for node in program.nodes if isinstance(node, Order)}
@@ -32,7 +31,4 @@ def for_kernels(program: Program, lengths: Lengths, row: Mapping[str, DType], ch
 
 
 def _in_kernel_dtypes(program: Program, lengths: Lengths) -> Program:
-    program = routines.with_kernel_dtypes(int32.with_indices_in_int32(program, lengths))
-    if unsigned := [node.dtype for node in (*program.inputs, *program.nodes) if node.dtype in dtypes.WIDE_UNSIGNED]:
-        raise EmitError(f"it uses {unsigned[0]}, on which the chips have little arithmetic. Use int32 or int64.")
-    return program
+    return routines.with_kernel_dtypes(int32.with_indices_in_int32(program, lengths))

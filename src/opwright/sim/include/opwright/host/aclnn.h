@@ -27,7 +27,12 @@ struct aclTensor : sim::View {
     bool IsEmpty() const { return !Count(); }
     int64_t Size() const { return Count(); }
 };
-struct aclScalar : sim::Argument {};
+struct aclScalar : sim::Argument {
+    ge::DataType GetDataType() const { return type; }
+
+    ge::DataType type;
+    alignas(16) uint8_t bytes[16];
+};
 struct aclIntArray : sim::Argument {};
 struct aclFloatArray : sim::Argument {};
 struct aclTensorList : sim::Argument {
@@ -44,6 +49,8 @@ struct aclOpExecutor {
     {
         return Place(tensors.emplace_back(), {type, {&shape[0], &shape[0] + shape.GetDimNum()}}, site);
     }
+    // The layer's header defines it.
+    inline const aclTensor* ConvertToTensor(const aclScalar* scalar, ge::DataType type, SIM_SITE);
     aclTensor* Place(aclTensor& tensor, const sim::View& view, sim::Site site)
     {
         static_cast<sim::View&>(tensor) = view;
@@ -76,6 +83,8 @@ inline aclScalar* aclCreateScalar(void* value, aclDataType type)
 {
     auto* scalar = new aclScalar;
     const std::string bytes = sim::JsonBytes(value, sim::View{ge::DataType(type)}.ItemSize());
+    scalar->type = ge::DataType(type);
+    std::memcpy(scalar->bytes, value, sim::View{scalar->type}.ItemSize());
     scalar->json = "{\"type\": " + std::to_string(type) + ", \"scalar\": " + bytes + "}";
     return scalar;
 }

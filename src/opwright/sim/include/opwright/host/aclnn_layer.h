@@ -115,6 +115,7 @@ bool WithType(ge::DataType type, Visit visit)
     return is(ge::DT_FLOAT, float()) || is(ge::DT_FLOAT16, Float16<5>()) || is(ge::DT_BF16, Float16<8>()) ||
            is(ge::DT_DOUBLE, double()) || is(ge::DT_INT8, int8_t()) || is(ge::DT_UINT8, uint8_t()) ||
            is(ge::DT_INT16, int16_t()) || is(ge::DT_INT32, int32_t()) || is(ge::DT_INT64, int64_t()) ||
+           is(ge::DT_UINT16, uint16_t()) || is(ge::DT_UINT32, uint32_t()) || is(ge::DT_UINT64, uint64_t()) ||
            is(ge::DT_BOOL, bool());
 }
 
@@ -144,6 +145,20 @@ inline const aclTensor* AddCopy(const aclTensor* from, const aclTensor* to, aclO
     return to;
 }
 }  // namespace sim
+
+namespace op {
+inline bool IsFloatingType(DataType type)
+{
+    return type == ge::DT_FLOAT || type == ge::DT_FLOAT16 || type == ge::DT_BF16 || type == ge::DT_DOUBLE;
+}
+}  // namespace op
+
+inline const aclTensor* aclOpExecutor::ConvertToTensor(const aclScalar* scalar, ge::DataType type, sim::Site site)
+{
+    const aclTensor* given = AllocTensor({1}, scalar->type, ge::FORMAT_ND, site);
+    aclrtMemcpy(given->data, given->Span(), scalar->bytes, given->Span(), ACL_MEMCPY_HOST_TO_DEVICE, site);
+    return sim::AddCopy(given, AllocTensor({1}, type, ge::FORMAT_ND, site), this, site);
+}
 
 namespace l0op {
 inline const aclTensor* Cast(const aclTensor* tensor, op::DataType type, aclOpExecutor* executor, SIM_SITE)

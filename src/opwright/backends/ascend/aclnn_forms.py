@@ -1,0 +1,50 @@
+"""The further aclnn functions that a project may have: in place, with a scalar, and both."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from opwright.dtypes import DType
+from opwright.errors import ArgumentError, EmitError, brief
+from opwright.ir.signature import Role
+from opwright.spelling import plain
+
+
+class Tensor(Protocol):
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def role(self) -> Role: ...
+
+    @property
+    def is_optional(self) -> bool: ...
+
+
+class Form(NamedTuple):
+    is_in_place: bool  # the first input takes the result
+    has_scalar: bool  # the last tensor input is an aclScalar
+
+    def name(self, op_type: str) -> str:
+        return f"aclnn{'Inplace' * self.is_in_place}{op_type}{'Scalar' * self.has_scalar}"
+
+
+def checked(
+    words: Sequence[str],
+    tensors: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    rows: Sequence[Mapping[str, DType]],
+    broadcasts: bool,
+) -> list[Form]:
+    """Those that `words` ask for."""
+    asked = {plain(word) for word in ([words] if isinstance(words, str) else words)}
+    if not asked <= {"inplace", "scalar"}:
+        raise ArgumentError(f"aclnn is {brief(words)}. Pass inplace, scalar or both.")
+    inputs = [tensor for tensor in tensors if tensor not in outputs and tensor.role is Role.TENSOR]
+    if asked and (any(t.role is Role.IN_OUT or t.is_optional for t in tensors) or len(outputs) != 1):
+        raise EmitError("the further aclnn forms need one output, no optional input and no update. Leave them out.")
+    if "inplace" in asked and not any(row[inputs[0].source] == row[outputs[0].source] for row in rows):
+        raise EmitError("its result never has the dtype of its first input, so no aclnn form can be in place.")
+    if "scalar" in asked and (len(inputs) < 2 or not broadcasts):
+        raise EmitError("an aclnn form with a scalar needs two tensor inputs that broadcast. Leave it out.")
+    in_place, scalar = (sorted({False, word in asked}) for word in ("inplace", "scalar"))
+    return [Form(is_in_place, has_scalar) for has_scalar in scalar for is_in_place in in_place][1:]

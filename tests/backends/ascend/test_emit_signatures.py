@@ -1,0 +1,140 @@
+"""Lists of tensors, unsigned integers and float8 on a simulated chip, and the projects of operators that need calls."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import opwright as ow
+from opwright.sim import Simulator
+
+exhaustive = pytest.mark.exhaustive
+PROGRAMS = [
+    "examples/test_aclnn_{}.cpp",
+    "examples/test_geir_{}.cpp",
+    "tests/ut/op_host/test_{}_infershape.cpp",
+    "tests/ut/op_host/test_{}_tiling.cpp",
+    "tests/ut/op_kernel/test_{}.cpp",
+]
+
+
+@ow.operator(dtypes=[ow.float32])
+def each_step(weights: list[ow.InOut], grads: list[ow.Tensor], rate: ow.Scalar):
+    for weight, grad in zip(weights, grads, strict=True):
+        weight -= rate * grad
+    return weights, [np.sum(grad * grad, None) for grad in grads]
+
+
+@pytest.mark.parametrize("soc", ["ascend910b", pytest.param("ascend950", marks=exhaustive)])
+def test_each_member_of_a_list_has_its_own_shape(soc, rng):
+    shapes = [(3, 5), (70000,), (), (0, 2), (2, 3, 999)]
+    weights, grads = ([rng.standard_normal(shape).astype(np.float32) for shape in shapes] for _ in range(2))
+    weights, grads = list(map(np.array, weights)), list(map(np.array, grads))
+    wanted = [weight - np.float32(0.25) * grad for weight, grad in zip(weights, grads, strict=True)]
+    _, norms = each_step.on(f"sim:{soc}")(weights, grads, 0.25)
+    for weight, expected, norm, grad in zip(weights, wanted, norms, grads, strict=True):
+        np.testing.assert_allclose(weight, expected, 1e-6, 1e-6)
+        np.testing.assert_allclose(norm, np.sum(np.float64(grad) ** 2), 1e-5)
+    with pytest.raises(ow.ArgumentError, match=r"weights has 51 members.* at most 50"):
+        each_step.on(f"sim:{soc}")([np.ones(1, np.float32) for _ in range(51)], [grads[2]] * 51, 0.25)
+
+
+def total(xs: list[ow.Tensor]):
+    return [sum(xs)]
+
+
+def shares(xs: list[ow.Tensor]):
+    return [x / len(xs) for x in xs]
+
+
+def late(xs: list[ow.Tensor]):
+    return [x * (2 if place > 20 else 3) for place, x in enumerate(xs)]
+
+
+@pytest.mark.parametrize("body", [total, shares, late])
+def test_members_that_are_not_treated_alike_are_refused(body, tmp_path):
+    with pytest.raises(ow.EmitError, match="alike and apart"):
+        ow.operator(body).emit(tmp_path / "project", "ascend910b")
+    assert not (tmp_path / "project").exists()
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, *(pytest.param(d, marks=exhaustive) for d in (np.uint16, np.uint64))])
+@pytest.mark.parametrize("soc", ["ascend910b", pytest.param("ascend950", marks=exhaustive)])
+def test_unsigned_integers(dtype, soc, rng):
+    def formulas(a, b):
+        found = a * b - a, np.maximum(a, b), a < b, a >> 3, a.astype(np.float32), a.astype(np.int8), a.max(-1)
+        return found if dtype == np.uint64 else (*found, a // (b | 1), a.astype(np.int64))
+
+    most = np.iinfo(dtype).max
+    a, b = rng.integers(0, most, (2, 5, 77), dtype, endpoint=True)
+    a[0, :4], b[0, :4] = [0, most, most // 2, most // 2 + 1], [most, 0, most // 2 + 1, 1]
+    for found, wanted in zip(ow.operator(formulas).on(f"sim:{soc}")(a, b), formulas(a, b), strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+    floats = np.array([-5, 0.9, np.nan, np.inf, 40000.5, 3e9, 1e19, 1e30], np.float32)
+    saturated = [0, 0, 0, most, *(min(int(number), most) for number in floats[4:])]
+    assert ow.operator(lambda x: x.astype(dtype)).on(f"sim:{soc}")(floats).tolist() == saturated
+
+
+@ow.operator
+def requantise(x, *, scale: float = 3.0):
+    return x * scale
+
+
+FLOAT8 = ow.Prototype(dtypes=[("float8_e4m3fn", "float8_e5m2"), ("float8_e5m2", "float8_e4m3fn")])
+
+
+@pytest.mark.parametrize("row", [FLOAT8.dtypes[0], pytest.param(FLOAT8.dtypes[1], marks=exhaustive)])
+def test_every_float8(row, tmp_path):
+    with pytest.raises(ow.EmitError, match="float8 needs the 950"):
+        requantise.emit(tmp_path, ["ascend950", "ascend910b"], prototype=FLOAT8)
+    requantise.emit(tmp_path, "ascend950", prototype=FLOAT8)
+    x = np.arange(256, dtype=np.uint8).view(getattr(ml_dtypes, row[0]))
+    result = Simulator(tmp_path, "ascend950").run({"x": x})
+    with np.errstate(all="ignore"):
+        wanted = (x.astype(np.float32) * 3).astype(getattr(ml_dtypes, row[1]))
+    assert (result.findings, result.outputs["y"].dtype) == ([], wanted.dtype)
+    np.testing.assert_array_equal(result.outputs["y"].astype(np.float32), wanted.astype(np.float32))
+
+
+ZEROS = {"x": np.zeros((9, 40), np.float16), "index": np.zeros(5, np.int32)}
+PROJECTS = {
+    "each_step": lambda folder: each_step.emit(folder, "ascend950"),
+    "requantise": lambda folder: requantise.emit(folder, "ascend950", prototype=FLOAT8),
+    "ranked": lambda folder: ow.from_torch(torch_ranked()).emit(folder, "ascend950", calls=[ZEROS | {"k": 2}]),
+    "doubled": lambda folder: ow.operator(dtypes=[ow.uint32], op_type="Doubled")(lambda x: x + x).emit(
+        folder, "ascend950"
+    ),
+}
+
+
+def torch_ranked():
+    torch = pytest.importorskip("torch")
+
+    def ranked(x: torch.Tensor, index: torch.Tensor, k: int):
+        return torch.topk(x[index], k).values.T, torch.unique(index)
+
+    return ranked
+
+
+@pytest.mark.parametrize(
+    ("name", "program"),
+    [
+        pytest.param(name, program, marks=[] if (name, program) == ("each_step", PROGRAMS[0]) else [exhaustive])
+        for name in PROJECTS
+        for program in [*PROGRAMS, "tests/st/run.py"]
+    ],
+)
+def test_each_program_passes(name, program, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    PROJECTS[name](tmp_path)
+    if program.endswith(".py"):
+        subprocess.run([sys.executable, tmp_path / program, "--simulate", "--max-elements", "20000"], check=True)
+        return
+    outcome = Simulator(tmp_path, "ascend950").run_example(tmp_path / program.format(name))
+    assert (outcome.status, outcome.findings) == (0, []), outcome.printed
+    assert re.search(r"^passed$|PASSED  \] [1-9]", outcome.printed, re.MULTILINE)
