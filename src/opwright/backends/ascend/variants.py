@@ -39,7 +39,7 @@ from opwright.ir.program import Program
 from opwright.ir.symbols import Axes, Onto, Shape
 from opwright.ir.walks import TENSORS, walk
 from opwright.plan.fusion import fuse
-from opwright.plan.kernels import Plan
+from opwright.plan.kernels import Phase, Plan
 from opwright.plan.speculation import Speculation, speculate
 
 _IS_PADDED = "total % limits.alignment != 0"
@@ -175,9 +175,10 @@ class Lowered:
             return not isinstance(axes, Onto) and axes not in of_integers
 
         general = fuse(with_row_work_stored(program, lengths, ()), lengths.are_equal, lambda domain, axes: False)
-        kernels = speculate(program, holds_rows, lengths.are_equal).plan.kernels
-        held = set(walk((root for k in kernels if k.holds_rows for p in k.phases for root in p.roots), stop=TENSORS))
-        usual = speculate(with_row_work_stored(program, lengths, held), holds_rows, lengths.are_equal)
+        usual = speculate(program, holds_rows, lengths.are_equal)
+        held = set(walk((root for phase in _resident(usual) for root in phase.roots), stop=TENSORS))
+        leaner = speculate(with_row_work_stored(program, lengths, held), holds_rows, lengths.are_equal)
+        usual = leaner if len(_resident(leaner)) >= len(_resident(usual)) else usual
         general_passes = usual_passes = passes.lowered(self.interface, general, row, fields)
         if usual.plan.kernels != general.kernels:
             usual_passes = passes.lowered(self.interface, usual.plan, row, fields)
@@ -268,6 +269,10 @@ class Lowered:
         return tuple(
             replace(key, macro=other.macro, number=other.number) for key, other in zip(keys, known, strict=True)
         )
+
+
+def _resident(usual: Speculation) -> list[Phase]:
+    return [phase for kernel in usual.plan.kernels if kernel.holds_rows for phase in kernel.phases if not phase.per_row]
 
 
 def _equality(shapes: HostShapes, a: Shape, b: Shape) -> list[str]:

@@ -91,7 +91,7 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
             continue
         words += [place, NUMBERS[outputs[name].dtype], outputs[name].ndim, *outputs[name].shape]
         if request["launch"] and argument:
-            tensors[name][...] = outputs[name]
+            tensors[name].flat[: outputs[name].size] = outputs[name].flat  # the kernel may have found a smaller shape
         if request["launch"]:
             (spans[name] if argument else outputs[name]).tofile(job / str(place))
     return " ".join(map(str, words))
