@@ -45,6 +45,12 @@ def test_views(dtype, soc, rng):
     )
 
 
+@exhaustive
+@pytest.mark.parametrize("fill", [np.int8(-7), np.uint8(200), np.int64(-(2**50) + 2**30 + 5), np.True_], ids=str)
+def test_a_pad_of_any_value(fill, soc):
+    agree(lambda x: np.pad(x, 2, constant_values=fill.item()), soc, [np.zeros((2, 3), fill.dtype)])
+
+
 def test_windows_and_products(soc, rng):
     def mixed(x, w):
         windows = np.lib.stride_tricks.sliding_window_view(x, (3, 2), (1, 2))[:, ::2]

@@ -47,6 +47,7 @@ def agrees_with_the_cpu(soc, shape, data):
     operator = ow.operator(lambda x: formula(x), dtypes=[ow.float32])
     wanted = operator(x)
     hypothesis.assume(np.abs(wanted).max(initial=0) < 2**20)  # so that every sum is exact
+    hypothesis.note(operator.explain(x))
     np.testing.assert_array_equal(operator.on(f"sim:{soc}")(x), wanted, strict=True)
     seed, gradient = rng.integers(-2, 3, wanted.shape).astype(np.float32), operator.gradient()
     np.testing.assert_allclose(gradient.on(f"sim:{soc}")(x, seed), gradient(x, seed), 1e-5, 1e-4)

@@ -159,7 +159,7 @@ def test_adagrads_variants_need_no_help_from_the_compiler(project, rng, dtype):
         eta = 0.5 / np.sqrt(accum.astype(float) + grad.astype(float) ** 2)
         prox = var.astype(float) - eta * grad.astype(float)
         within_tolerance(result.outputs["var"], np.sign(prox) * np.maximum(abs(prox) - eta * l1, 0) / (1 + eta))
-        assert result.findings == [] and ("Reg::Maxs" in result.repeats) == bool(l1)
+        assert result.findings == [] and ("Reg::Or" in result.repeats) == bool(l1)
         keys[size, not (l1 or on_device)] = result.tiling_key
     assert keys == {(1024, False): 1000, (1001, False): 1002, (1024, True): 1004, (1001, True): 1006}
 

@@ -23,12 +23,14 @@ from opwright.backends.ascend.lowering.statements import (
 )
 from opwright.ir.node import Node
 
+_MOST_CONDITIONS = 2
+
 
 def may_branch(statements: Sequence[Statement]) -> bool:
-    """A loop on registers may hold no `if`, so each condition doubles a chain's code."""
+    """A loop on registers may hold no `if`, so each condition doubles the forms of a chain's function."""
     branching = [unit for unit in units_of(statements) if isinstance(unit[0], Branch)]
     conditions = {each.condition for unit in branching for each in unit if isinstance(each, Branch)} - {None}
-    return len(conditions) <= 1 and all(map(_fits_registers, branching))
+    return len(conditions) <= _MOST_CONDITIONS and all(map(_fits_registers, branching))
 
 
 def chained(statements: Sequence[Statement], per_row: Container[Node]) -> list[Statement]:

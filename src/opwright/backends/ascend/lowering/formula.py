@@ -222,13 +222,17 @@ class _Writer:
         self.functions += ["", *function.lines]
         self.uses |= function.uses
         arguments = ", ".join([*function.arguments, "tile.results" if chain.is_per_row else "count"])
-        if function.condition is None:
-            self._add(f"asc_vf_call<{function.name}>({arguments});")
+        self._dispatch(function, arguments, ())
+
+    def _dispatch(self, function: VectorFunction, arguments: str, flags: tuple[str, ...]) -> None:
+        if len(flags) == len(function.conditions):
+            template = f"<{', '.join(flags)}>" if flags else ""
+            self._add(f"asc_vf_call<{function.name}{template}>({arguments});")
             return
-        self._add(f"if ({self._scalars[function.condition]}) {{", 0, 1)
-        self._add(f"asc_vf_call<{function.name}<true>>({arguments});")
+        self._add(f"if ({self._scalars[list(function.conditions)[len(flags)]]}) {{", 0, 1)
+        self._dispatch(function, arguments, (*flags, "true"))
         self._add("} else {", -1, 1)
-        self._add(f"asc_vf_call<{function.name}<false>>({arguments});")
+        self._dispatch(function, arguments, (*flags, "false"))
         self._add("}", -1)
 
     def _add(self, line: str, before: int = 0, after: int = 0) -> None:

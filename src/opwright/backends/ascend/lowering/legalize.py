@@ -4,7 +4,9 @@ Afterwards a value is a float32, a float16, an int32 or a mask of bits. A bfloat
 integer in an int32. Other dtypes occur only on the way from an input or to an output.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -68,7 +70,7 @@ def legalize(
     carrier = _Carrier(roots, chip)
     for node in walk(roots):
         carrier.add(node)
-    results = tuple(carrier.stored(root, dtype) for root, dtype in zip(roots, stored, strict=True))
+    results = tuple(_spreadable(carrier.stored(root, dtype)) for root, dtype in zip(roots, stored, strict=True))
     legal = Legal(results, _inherited(carrier.carried, places))
     legal = _replaced(legal, _by_reciprocals(legal.results))
     if chip.flushes_subnormals:
@@ -132,6 +134,16 @@ def _cast(x: Node, *route: DType) -> Node:
         if x.dtype != dtype:
             x = constant(x.value, dtype) if isinstance(x, Constant) else Apply(dtype, "cast", (x,))
     return x
+
+
+def _spreadable(x: Node) -> Node:
+    """Duplicate takes elements of 2 and 4 bytes, so another constant is cast from those. A float32 holds 24 bits."""
+    if not isinstance(x, Constant) or x.dtype.itemsize in (2, 4) or x is constant(0, int64):
+        return x
+    if x.dtype.itemsize == 1:
+        return Apply(x.dtype, "cast", (constant(x.value, float16),))
+    parts = (int(x.value) & bits for bits in (2**24 - 1, 2**48 - 2**24, -(2**48)))
+    return functools.reduce(operator.or_, [Apply(int64, "cast", (constant(part, float32),)) for part in parts if part])
 
 
 def _beneath_clips(x: Node, dtype: DType) -> Node:

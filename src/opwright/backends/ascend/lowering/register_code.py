@@ -47,7 +47,7 @@ class Surroundings:
 
 
 class VectorFunction:
-    """`arguments` are those of its call, without the count. It is a template on its `condition`, if it has one."""
+    """`arguments` are those of its call, without the count. It is a template on its `conditions`."""
 
     def __init__(self, chain: Chain, around: Surroundings, function_names: cpp.Names) -> None:
         self._chain, self._around = chain, around
@@ -62,7 +62,7 @@ class VectorFunction:
         self._depth, self._quoted = 0, ""
         self._last = {value: each for each in chain.statements for value in self._read(each)}
         self.uses: set[str] = {"Address"}
-        self.condition: Node | None = None
+        self.conditions: dict[Node, str] = {}
         results = [*chain.narrowed.values(), *map(around.tile, chain.stores.values())]
         stem = results[0].removesuffix("Out").rstrip("0123456789")
         self.name = function_names.new(f"{'Step' if stem in _SPARE_NAMES.values() else cpp.pascal(stem)}VF")
@@ -87,7 +87,8 @@ class VectorFunction:
             *(line and f"    {line}" for line in self._body),
             "}",
         ]
-        head = [*["template <bool HOLDS>"] * bool(self.condition)]
+        flags = ", ".join(f"bool {name}" for name in self.conditions.values())
+        head = [f"template <{flags}>"] if flags else []
         head.append(f"static __simd_vf__ inline void {self.name}({', '.join(parameters)})")
         return [*head, "{", *(line and f"    {line}" for line in inside), "}"]
 
@@ -119,10 +120,10 @@ class VectorFunction:
             case Branch(condition=None):
                 self._depth -= 1
                 self._add("} else {", 1)
-            case Branch():
-                self.condition = statement.condition
+            case Branch(condition=Node() as condition):
+                flag = self.conditions.setdefault(condition, f"CONDITION_{len(self.conditions) + 1}")
                 self._destination(statement.result)
-                self._add(f"if constexpr ({'!' * statement.negated}HOLDS) {{", 1)
+                self._add(f"if constexpr ({'!' * statement.negated}{flag}) {{", 1)
             case EndBranch():
                 self._depth -= 1
                 self._add("}")
