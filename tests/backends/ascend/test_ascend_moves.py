@@ -51,6 +51,16 @@ def test_a_pad_of_any_value(fill, soc):
     agree(lambda x: np.pad(x, 2, constant_values=fill.item()), soc, [np.zeros((2, 3), fill.dtype)])
 
 
+def test_a_gradient_gathers_from_a_sum_of_one_term(soc):
+    def scaled(x, index, scale):
+        y = np.zeros_like(x)
+        np.add.at(y, index, x)
+        return y * scale
+
+    x, index, scale = np.float32([5, 6, 7]), np.int32([2, 2, 0]), np.float32([1, 10, 100])
+    assert ow.operator(scaled).gradient("x").on(f"sim:{soc}")(x, index, scale, x).tolist() == [700, 700, 5]
+
+
 def test_windows_and_products(soc, rng):
     def mixed(x, w):
         windows = np.lib.stride_tricks.sliding_window_view(x, (3, 2), (1, 2))[:, ::2]

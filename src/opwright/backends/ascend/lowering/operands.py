@@ -12,6 +12,7 @@ from opwright.ir.node import Constant, Extent, Input, Join, Node, Position, Redu
 from opwright.ir.program import Program, Store
 from opwright.ir.routines import Order, Scan
 from opwright.ir.symbols import Indexing, Piece, Shape, View
+from opwright.ir.walks import TENSORS
 from opwright.plan.accesses import Access, access_of
 from opwright.plan.kernels import Write
 
@@ -124,6 +125,7 @@ class Operands:
         if isinstance(node, Store):
             label = cpp.camel(node.name)
         else:
+            assert node in TENSORS, "no pass would write it"
             origin = self._origins.get(node)
             kind = _RESULTS[node.op] if isinstance(node, Reduce) else _KINDS.get(type(node), "kept")
             label = cpp.camel((origin and origin.variable) or kind)
