@@ -7,7 +7,7 @@ the elements that are reduced together, and each phase visits it once and may us
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -157,11 +157,11 @@ class Plan:
         spilled = (result for kernel in self.kernels for result in kernel.spilled)
         return list(dict.fromkeys([*spilled, *(target for target in targets if isinstance(target, Node))]))
 
-    def with_split_reductions(self) -> Plan:
+    def with_split_reductions(self, stays_whole: Callable[[Kernel], bool] = lambda kernel: False) -> Plan:
         """For a back end that divides a row among workers: a kernel that visits it once leaves its writes to maps."""
         kernels: list[Kernel] = []
         for kernel in self.kernels:
-            if kernel.holds_rows or kernel.blocks:
+            if kernel.holds_rows or kernel.blocks or stays_whole(kernel):
                 kernels.append(kernel)
             else:
                 kernels += [Kernel((replace(phase, per_row=False),)) for phase in kernel.phases]

@@ -123,7 +123,7 @@ def reading_copies(program: Program, copied: frozenset[str]) -> Program:
 
 
 @functools.lru_cache(maxsize=1024)
-def with_chains_cut(program: Program) -> Program:
+def with_chains_cut(program: Program, most: int = _MOST_LEVELS) -> Program:
     """In a chain of n reductions, each phase would compute all the links before it, which is n² / 2 in all."""
     depths = _depths(program)
     if max(depths.values()) <= _MOST_LEVELS:
@@ -136,7 +136,7 @@ def with_chains_cut(program: Program) -> Program:
             levels[node] = frozenset({depths[node]} - {0})
         else:
             levels[node] = frozenset().union(*(levels[source] for source in node.sources))
-        if isinstance(node, Apply) and users[node] > 1 and len(levels[node]) > _MOST_LEVELS:
+        if isinstance(node, Apply) and users[node] > 1 and len(levels[node]) > most:
             cuts.add(node)
             levels[node] = frozenset()
     return program.rewritten(lambda old, new: Temporary(new.dtype, new) if old in cuts else new) if cuts else program

@@ -29,7 +29,7 @@ from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.lowering.requirements import Checks
 from opwright.backends.ascend.lowering.thresholds import by_type
 from opwright.backends.ascend.rewrites.pipeline import for_kernels
-from opwright.backends.ascend.rewrites.rows import with_row_work_stored
+from opwright.backends.ascend.rewrites.rows import with_row_work_stored, with_turns_stored
 from opwright.backends.ascend.traces import Trace
 from opwright.chips import Chip
 from opwright.errors import EmitError
@@ -167,7 +167,7 @@ class Lowered:
 
     def _planned(self, traced: Program, row: Row, fields: Fields) -> _Planned:
         lengths = lengths_in(traced)
-        program = for_kernels(traced, lengths, row, self.chip)
+        program = with_turns_stored(for_kernels(traced, lengths, row, self.chip))
         of_integers = {node.axes for node in program.reductions if node.dtype not in dtypes.FLOATS}
 
         def holds_rows(domain: Shape, axes: Axes) -> bool:
@@ -179,9 +179,8 @@ class Lowered:
         held = set(walk((root for phase in _resident(usual) for root in phase.roots), stop=TENSORS))
         leaner = speculate(with_row_work_stored(program, lengths, held), holds_rows, lengths.are_equal)
         usual = leaner if len(_resident(leaner)) >= len(_resident(usual)) else usual
-        general_passes = usual_passes = passes.lowered(self.interface, general, row, fields)
-        if usual.plan.kernels != general.kernels:
-            usual_passes = passes.lowered(self.interface, usual.plan, row, fields)
+        general_passes = passes.lowered(self.interface, general, row, fields)
+        usual_passes = passes.lowered(self.interface, usual.plan, row, fields, is_usual=True)
         return _Planned(traced, program, lengths, general, usual, general_passes, usual_passes)
 
     def _variant(self, traces: tuple[Trace, ...], by_mode: Mapping[int, _Planned], fields: Fields) -> Variant:

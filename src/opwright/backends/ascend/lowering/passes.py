@@ -13,11 +13,12 @@ from opwright.backends.ascend.lowering.fields import Fields
 from opwright.backends.ascend.lowering.operands import Operand, Operands, Place, named_apart
 from opwright.backends.ascend.lowering.ranges import COUNT, Range
 from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Fill, Merge, is_op
+from opwright.dtypes import FLOATS
 from opwright.ir.node import Input, Node, Parameter, cast
 from opwright.ir.program import Origin
 from opwright.ir.routines import Order, Scan
 from opwright.ir.symbols import Axes, Shape, Turns
-from opwright.ir.walks import TENSORS, rewrite, walk
+from opwright.ir.walks import TENSORS, beneath, rewrite, walk
 from opwright.plan.kernels import Kernel, Plan
 
 _FEW_TEMPORARIES = 8  # each has memory of its own, under its own name
@@ -85,15 +86,22 @@ class Pass:
         return {place for operand in self.operands for place in operand.places} - written, written
 
 
-def lowered(interface: Interface, plan: Plan, row: Row, fields: Fields) -> list[Pass]:
+def lowered(interface: Interface, plan: Plan, row: Row, fields: Fields, *, is_usual: bool = False) -> list[Pass]:
+    """The host takes a plan that `is_usual` only if its rows fit in the UB."""
     lowering = _Lowering(interface, plan, fields)
     present = {tensor.name for tensor in plan.program.inputs}
     absent = frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
     passes = [
         replace(lowering.of(kernel), rows=(row,), absent=absent, turns=kernel.phases[0].turns)
-        for kernel in plan.with_split_reductions().kernels
+        for kernel in plan.with_split_reductions(lambda kernel: is_usual and _ends_rows(plan, kernel)).kernels
     ]
     return _sharing_memory(passes)
+
+
+def _ends_rows(plan: Plan, kernel: Kernel) -> bool:
+    """Whether it is a whole plan that reduces floats along some axes and writes the results, which saves a pass."""
+    is_plain = all(operand is beneath(operand)[0] for operand in kernel.reads) and isinstance(kernel.axes, tuple)
+    return len(plan.kernels) == 1 and is_plain and all(result.dtype in FLOATS for result in kernel.results)
 
 
 def outline(passes: Sequence[Pass]) -> tuple[Pass, ...]:
@@ -120,7 +128,7 @@ class _Lowering:
         self._operands = Operands(interface, plan.program)
 
     def of(self, kernel: Kernel) -> Pass:
-        if kernel.holds_rows:
+        if len(kernel.phases) > 1:
             return self._resident(kernel)
         (phase,), origins = kernel.phases, self._program.origins
         writes = named_apart([self._operands.of(each) for each in phase.reductions or phase.writes])

@@ -1,5 +1,6 @@
 """Keeps the work on a row's results with its reduction, and out of the passes over all elements."""
 
+import itertools
 from collections.abc import Container
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from opwright.ir.program import Program, Store
 from opwright.ir.symbols import Reduced, Reshape, Shape
 from opwright.ir.walks import TENSORS, beneath, rewrite, walk
 from opwright.plan.accesses import access_of
+from opwright.plan.phases import with_chains_cut
 
 _LEAST_STEPS = 6  # which are worth a pass of their own
 
@@ -47,6 +49,14 @@ def with_axes_kept(program: Program, lengths: Lengths, memory: StaticMemory) -> 
 
     program = program.rewritten(rule)
     return replace(program, stores=tuple(map(by_rows, program.stores)))
+
+
+def with_turns_stored(program: Program) -> Program:
+    """Where a long chain of reductions changes axes at each link, no kernel holds two links. So each is stored, and
+    the links that are alike share their code."""
+    axes = [node.axes for node in program.reductions]
+    is_alternating = len(set(axes)) == 2 and all(a != b for a, b in itertools.pairwise(axes[2:]))
+    return with_chains_cut(program, 0) if is_alternating else program
 
 
 def with_row_work_stored(program: Program, lengths: Lengths, held: Container[Node]) -> Program:
