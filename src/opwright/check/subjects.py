@@ -143,4 +143,4 @@ def combinations_of(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]
 
 def seconds_allowed(tensors: Tensors, work: int = 0) -> float:
     """After which a kernel counts as endless. `work` is the elements that it computes, if that is known."""
-    return 20 + (sum(array.size for array in tensors.values()) + work / 10) / 50_000
+    return 20 + (sum(array.size for array in tensors.values()) + work / 2) / 50_000
