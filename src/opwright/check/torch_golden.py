@@ -11,6 +11,7 @@ import torch
 from opwright import dtypes
 from opwright.check.goldens import Golden
 from opwright.dtypes import Array
+from opwright.language.pytorch.family import dtype_parameters, torch_dtype
 
 
 class TorchGolden(Golden):
@@ -19,13 +20,17 @@ class TorchGolden(Golden):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, inspect.getmodule(function))
         self._uses_torch, self._rewrite = True, getattr(self.module, "get_input", None)
-        self._has_widened = False
+        self._has_widened, self._dtypes = False, dtype_parameters(function)
 
     def __call__(self, tensors: Mapping[str, Array | None], *others: Any, **options: Any) -> dict[str, Array]:
         self._has_widened = all(array is None or array.dtype != dtypes.float64 for array in tensors.values())
         return super().__call__(tensors, *others, **options)
 
     def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
+        attributes = {
+            **attributes,
+            **{name: torch_dtype(attributes[name]) for name in self._dtypes & attributes.keys()},
+        }
         with _StableTies():
             if self._has_widened and any(a is not None and a.dtype == dtypes.float64 for a in arrays.values()):
                 before = {name: array.copy() for name, array in arrays.items() if array is not None}

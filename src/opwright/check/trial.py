@@ -43,7 +43,8 @@ def trials(lowered: Lowered, folder: Path, soc: str) -> Iterator[Trial]:
 
 
 def _trial(lowered: Lowered, simulator: Simulator, chip: Chip, row: Row, variant: Variant) -> Trial:
-    types = ", ".join(dict.fromkeys(row[tensor.source].name for tensor in lowered.interface.inputs))
+    named = lowered.interface.tensors if lowered.interface.has_float8 else lowered.interface.inputs
+    types = ", ".join(dict.fromkeys(row[tensor.source].name for tensor in named))
     cases = [(shape, False) for shape in _SHAPES]
     if variant.walked and lowered.interface.signature.broadcast:
         cases.append((_SHAPES[0], True))

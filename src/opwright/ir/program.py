@@ -237,4 +237,6 @@ class Source:
     code: str
     differentiated: tuple[str, ...] = ()  # for a gradient, the inputs whose gradients it gives
     open_trace: Tracer | None = None  # slower than `trace`, but its programs serve more lengths and attributes
-    member_wise: "Callable[[], Source] | None" = None  # for one call's lists, the same for a member of each
+    member_wise: "Callable[..., Source] | None" = (
+        None  # from the arguments of `trace` to that of one member of each list
+    )

@@ -1,6 +1,7 @@
 """Operators whose signature depends on the call, as when they take lists. Each call goes to a member that has one."""
 
 import abc
+import collections
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -8,11 +9,11 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from opwright import dtypes
-from opwright.dtypes import Array
-from opwright.errors import ArgumentError, ArgumentTypeError, brief
-from opwright.ir.program import Program
-from opwright.ir.signature import Port, Role, Signature, Statics
-from opwright.language.member_wise import EACH, Rivals, one_by_one, verified
+from opwright.dtypes import Array, DType
+from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
+from opwright.ir.program import Program, Source
+from opwright.ir.signature import MOST_CHIP_MEMBERS, Example, Port, Role, Signature, Statics
+from opwright.language.member_wise import EACH, Rivals, check, one_by_one, verified
 from opwright.language.operator import Operator
 from opwright.language.tensor import Tensor
 from opwright.language.trace import mistake
@@ -51,19 +52,45 @@ class Family(Operator, abc.ABC):
     def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> Operator:
         for call in calls:
             self._for_values(dict.fromkeys(self._lists, EACH), {**call, **first_members(self._name, self._lists, call)})
+        for call in calls if self._lists else ():
+            self._check_member_wise(call)
         return self._each() if self._lists else self._usual()
+
+    def _check_member_wise(self, call: Mapping[str, Any]) -> None:
+        lengths = {name: len(call[name]) for name in self._lists}
+        member = self._with_lengths(lengths)
+        values = {name: value for name, value in call.items() if name not in lengths}
+        for name, length in lengths.items():
+            values.update(zip(member_names(name, length), call[name], strict=True))
+        values = arguments.bind(member._signature, (), values)
+        inputs = arrays.inputs(member._signature, values)
+        types, example = tuple(map(arrays.dtype_of, inputs.values())), tuple(x.shape for x in inputs.values())
+        self._member_wise_for(member, types, arguments.statics(member._signature, values), example)
+
+    def _member_wise_for(
+        self, member: Operator, types: tuple[DType, ...], statics: Statics, example: Example
+    ) -> Source:
+        """For one call of `member`."""
+        lengths = collections.Counter(p.name.partition(".")[0] for p in member._signature.ports if "." in p.name)
+        if len(set(lengths.values())) > 1 or max(lengths.values()) > MOST_CHIP_MEMBERS:
+            given = listing([f"{name} has {length} members" for name, length in lengths.items()], "and")
+            raise ArgumentError(f"{given}. On a chip, pass lists of one length, of at most {MOST_CHIP_MEMBERS}.")
+        check(self._rivals(), max(lengths.values()), types, statics, example)
+        return self._each()._source
+
+    def _rivals(self) -> Rivals:
+        families = self, self._with_function(one_by_one(self._function, self._lists))
+        return Rivals(*(functools.partial(_of_length, family) for family in families))
 
     def _each(self) -> Operator:
         """What it does to one member of each list."""
-        each = self._with_lengths(dict.fromkeys(self._lists, EACH))
-        families = self, self._with_function(one_by_one(self._function, self._lists))
-        rivals = Rivals(*(functools.partial(_of_length, family) for family in families))
+        each, rivals = self._with_lengths(dict.fromkeys(self._lists, EACH)), self._rivals()
         trace, open_trace = (own and verified(own, each, rivals) for own in (each._dispatcher.trace, each._open_trace))
         return Operator(each._function, each._signature, trace=trace, open_trace=open_trace or None)
 
     def _adopted(self, member: Operator) -> Operator:
         if any("." in port.name for port in member._signature.ports):
-            member._member_wise = lambda: self._each()._source
+            member._member_wise = functools.partial(self._member_wise_for, member)
         return member
 
     def _usual(self) -> Operator:

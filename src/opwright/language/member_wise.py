@@ -1,12 +1,13 @@
 """An operator on lists, as what it does to one member of each. A chip's kernel repeats that for any length."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from opwright.dtypes import DType
-from opwright.errors import EmitError
+from opwright.errors import ArgumentError, EmitError, TraceError
 from opwright.ir import nesting
 from opwright.ir.program import Program, Tracer
 from opwright.ir.signature import MOST_CHIP_MEMBERS, Example, Statics
@@ -43,22 +44,36 @@ def one_by_one(function: Callable[..., Any], lists: Sequence[str]) -> Callable[.
     return repeated
 
 
+def check(rivals: Rivals, length: int, types: tuple[DType, ...], statics: Statics, example: Example | None) -> None:
+    """Refuses unless lists of that length come to the same thing when their members are taken one by one."""
+    apart = rivals.one_by_one(length)._dispatcher.trace(types, statics, example)
+    if _content(rivals.whole(length)._dispatcher.trace(types, statics, example)) != _content(apart):
+        raise EmitError(_UNLIKE)
+
+
 def verified(trace: Tracer, each: Operator, rivals: Rivals) -> Tracer:
-    """`trace`, which is that of `each`, with a refusal unless longer lists come to the same thing."""
-    lengths = [2, 3, MOST_CHIP_MEMBERS]
+    """`trace`, which is that of `each`, with a refusal unless some longer lists pass the `check`."""
+    lengths = [*range(2, 9), MOST_CHIP_MEMBERS]
 
     def checked(types: tuple[DType, ...], statics: Statics, example: Example | None = None, /) -> Program:
         program, ports = trace(types, statics, example), each._signature.present(statics)
-        if not _gives_lists(program) or any(
-            store.in_place and not _is_list(each, store.name) for store in program.stores
-        ):
+        updates_others = any(store.in_place and not _is_list(each, store.name) for store in program.stores)
+        if updates_others or not _gives_lists(program):
             raise EmitError(_UNLIKE)
+
+        def longer(length: int, deeper: int | None = None) -> None:
+            """The member in the place `deeper` has a further axis."""
+            members = [
+                (k, place) for k, port in enumerate(ports) for place in (range(length) if port.is_list else [-1])
+            ]
+            shapes = example and tuple((1,) * (place == deeper) + example[k] for k, place in members)
+            check(rivals, length, tuple(types[k] for k, _ in members), statics, shapes)
+
         for length in lengths:
-            places = [place for place, port in enumerate(ports) for _ in range(length if port.is_list else 1)]
-            longer = tuple(types[k] for k in places), statics, example and tuple(example[k] for k in places)
-            whole, apart = (_content(make(length)._dispatcher.trace(*longer)) for make in rivals)
-            if whole != apart:
-                raise EmitError(_UNLIKE)
+            longer(length)
+        for deeper in (0, 1) if example else ():
+            with contextlib.suppress(TraceError, ArgumentError):  # the function may not take that rank
+                longer(2, deeper)
         del lengths[1:]  # the long lists take seconds, and so are tried once
         return program
 

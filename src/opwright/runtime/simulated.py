@@ -67,8 +67,10 @@ class Simulated:
 
     def build(self, call: Wanted) -> tuple[Interface, Simulator]:
         """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
+        source, for_member = self._source, self._source.member_wise
+        if for_member:
+            source = for_member(tuple(call.types.values()), call.statics, call.example)
         members = call.by_member()
-        source = self._source.member_wise() if self._source.member_wise else self._source
         _check_doubles(source, members[0])
         if not self._has_tried_whole and not source.open_trace:
             self._has_tried_whole = True

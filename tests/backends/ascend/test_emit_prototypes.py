@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.emitting import blend, command
 
 import opwright as ow
 from opwright.runtime import prototypes
@@ -23,11 +24,6 @@ Operator:
   outputs:
   - {name: result, dtype: [float16, float32]}
 """
-
-
-@ow.operator
-def blend(a, b, *, weight: float = 0.25):
-    return a + weight * (b - a)
 
 
 def test_a_proto_yaml_and_then_the_folder_give_one_prototype(tmp_path):
@@ -107,6 +103,25 @@ def test_check_takes_a_projects_own_ttk_file(tmp_path):
     folder = ROOT / "examples/acosh_grad"
     header, *rows = (folder / "tests/st/ttk_kernel_acosh_grad_st.csv").read_text().splitlines()
     (tmp_path / "few.csv").write_text("\n".join([header, *(row for row in rows if "grad_ragged_" in row)]))
-    command = [sys.executable, "-m", "opwright", "check", folder, "--cases", tmp_path / "few.csv"]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    words = [sys.executable, "-m", "opwright", "check", folder, "--cases", tmp_path / "few.csv"]
+    done = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0 and "3 passed" in done.stdout, done
+
+
+def test_a_reduction_has_no_form_in_place(tmp_path):
+    with pytest.raises(ow.EmitError, match="shape of its first input"):
+        ow.operator(lambda x: x.sum(-1)).emit(tmp_path, "ascend910b", prototype=ow.Prototype("A", aclnn=["inplace"]))
+
+
+def test_the_command_emits_a_pytorch_function_for_its_cases(tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "golden.py").write_text(
+        "import torch\ndef fe(x: torch.Tensor, to: torch.dtype, k: int):\n    return x.flip(0)[:, :k].to(to)\n"
+    )
+    (tmp_path / "cases.csv").write_text(
+        "operator,case_id,input_shape,dtype,attrs,value_range\n"
+        'Fe,1,"[[9, 40]]","[""float32""]","{""to"": ""int32"", ""k"": 3}","[-9, 9]"\n'
+    )
+    words = ["golden.py:fe", "--cases", "cases.csv", "--soc", "ascend950", "-o", "out", "--simulate"]
+    done = command(*words, "--call", "x=float32:4x9 to=int32 k=2", cwd=tmp_path)
+    assert done.returncode == 0 and "case 1 (float32) on a simulated ascend950: passed" in done.stdout, done

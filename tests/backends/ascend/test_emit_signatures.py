@@ -56,7 +56,26 @@ def late(xs: list[ow.Tensor]):
     return [x * (2 if place > 20 else 3) for place, x in enumerate(xs)]
 
 
-@pytest.mark.parametrize("body", [total, shares, late])
+def fourfold(xs: list[ow.Tensor]):
+    return [x * (2 if len(xs) == 4 else 1) for x in xs]
+
+
+def by_first_rank(xs: list[ow.Tensor]):
+    return [x * xs[0].ndim for x in xs]
+
+
+def test_a_call_is_refused_if_its_own_members_are_not_treated_alike(tmp_path):
+    def thirteenth(xs: list[ow.Tensor]):
+        return [x * (len(xs) == 13) for x in xs]
+
+    x = np.ones(2, np.float32)
+    with pytest.raises(ow.EmitError, match="alike and apart"):
+        ow.operator(thirteenth).on("sim:ascend910b")([x] * 13)
+    with pytest.raises(ow.EmitError, match="alike and apart"):
+        ow.operator(by_first_rank).emit(tmp_path, "ascend910b", calls=[{"xs": [x]}])
+
+
+@pytest.mark.parametrize("body", [total, shares, late, fourfold])
 def test_members_that_are_not_treated_alike_are_refused(body, tmp_path):
     with pytest.raises(ow.EmitError, match="alike and apart"):
         ow.operator(body).emit(tmp_path / "project", "ascend910b")
@@ -68,6 +87,7 @@ def test_members_that_are_not_treated_alike_are_refused(body, tmp_path):
 def test_unsigned_integers(dtype, soc, rng):
     def formulas(a, b):
         found = a * b - a, np.maximum(a, b), a < b, a >> 3, a.astype(np.float32), a.astype(np.int8), a.max(-1)
+        found += np.sign(a), a >> 0
         return found if dtype == np.uint64 else (*found, a // (b | 1), a.astype(np.int64))
 
     most = np.iinfo(dtype).max

@@ -193,9 +193,8 @@ def _allowed_by_scale(expected, rough, dtype):
 def _errors(actual, expected, rough):
     """The largest errors are those among the finite elements."""
     wide, wanted = actual.astype(np.float64), expected.astype(np.float64)
-    same = (actual == expected.astype(actual.dtype)) | (
-        np.isnan(wide) & np.isnan(wanted)
-    )
+    rounded = expected.astype(actual.dtype)
+    same = (actual == rounded) | (np.isnan(wide) & np.isnan(rounded.astype(np.float64)))
     error, size = np.abs(wide - wanted), np.abs(wanted)
     finite = np.isfinite(error)
     within = bounded = in_scale = same

@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, EmitError, brief
+from opwright.ir.lengths import lengths_in
+from opwright.ir.program import Program
 from opwright.ir.signature import Role
 from opwright.spelling import plain
 
@@ -33,7 +35,7 @@ def checked(
     tensors: Sequence[Tensor],
     outputs: Sequence[Tensor],
     rows: Sequence[Mapping[str, DType]],
-    broadcasts: bool,
+    programs: Sequence[Program],
 ) -> list[Form]:
     """Those that `words` ask for."""
     asked = {plain(word) for word in ([words] if isinstance(words, str) else words)}
@@ -44,7 +46,15 @@ def checked(
         raise EmitError("the further aclnn forms need one output, no optional input and no update. Leave them out.")
     if "inplace" in asked and not any(row[inputs[0].source] == row[outputs[0].source] for row in rows):
         raise EmitError("its result never has the dtype of its first input, so no aclnn form can be in place.")
-    if "scalar" in asked and (len(inputs) < 2 or not broadcasts):
+    if "inplace" in asked and not any(_may_be_alike(program, inputs[0].source) for program in programs):
+        raise EmitError("its result does not have the shape of its first input, so no aclnn form can be in place.")
+    if "scalar" in asked and (len(inputs) < 2 or not programs[0].signature.broadcast):
         raise EmitError("an aclnn form with a scalar needs two tensor inputs that broadcast. Leave it out.")
     in_place, scalar = (sorted({False, word in asked}) for word in ("inplace", "scalar"))
     return [Form(is_in_place, has_scalar) for has_scalar in scalar for is_in_place in in_place][1:]
+
+
+def _may_be_alike(program: Program, first: str) -> bool:
+    """The layer compares the two shapes in each call."""
+    own, result = next(tensor.shape for tensor in program.inputs if tensor.name == first), program.stores[0].shape
+    return own <= result or lengths_in(program).are_equal(own, result)

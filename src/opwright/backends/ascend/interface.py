@@ -103,18 +103,23 @@ class Interface:
         self.computed = [tensor for tensor in self.outputs if tensor.source in counted]  # the kernel finds their shapes
         if self.has_float8 and any(program.ranks is not None for program in programs):
             raise EmitError("float8 is served only where the formula does not depend on ranks. Leave it out.")
-        self.forms = aclnn_forms.checked(
-            prototype.aclnn, self.tensors, self.outputs, self.rows, self.signature.broadcast
-        )
+        self.forms = aclnn_forms.checked(prototype.aclnn, self.tensors, self.outputs, self.rows, programs)
         if self.has_layer and (lists := [setting.name for setting in self.attributes if setting.is_list]):
             raise EmitError(
                 f"its own aclnn layer cannot pass on the list {lists[0]}. Return what it updates, and ask for no "
                 "float64 and no further aclnn form."
             )
-        if self.has_lists and (self.has_layer or self.computed or any(t.is_optional for t in self.outputs)):
+        if self.has_lists:
+            self._check_lists()
+
+    def _check_lists(self) -> None:
+        if self.unreturned:
+            raise EmitError(f"it updates {self.unreturned[0].name}, and returns other lists. Return that one too.")
+        if self.has_layer:
+            raise EmitError("an operator on lists can have no float64 and no further aclnn form. Leave those out.")
+        if unusual := [tensor.name for tensor in self.outputs if tensor.is_optional or tensor in self.computed]:
             raise EmitError(
-                "an operator on lists must return all that it updates, or nothing. It can have no float64, no "
-                "further aclnn form, no optional output and no output whose length depends on the data."
+                f"its list {unusual[0]} is optional, or has lengths that depend on the data. Emit it for one tensor."
             )
 
     @property

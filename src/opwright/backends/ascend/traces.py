@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from opwright.dtypes import DType
-from opwright.errors import ArgumentError, ArgumentTypeError, listing
+from opwright.errors import ArgumentTypeError
 from opwright.ir import reference
 from opwright.ir.program import Program
-from opwright.ir.signature import MOST_CHIP_MEMBERS, AttributeValue, Example, Statics
+from opwright.ir.signature import AttributeValue, Example, Statics
 
 
 class Wanted(NamedTuple):
@@ -23,9 +23,6 @@ class Wanted(NamedTuple):
     def by_member(self) -> list["Wanted"]:
         """One for each place in its lists, whose members are NAME.0, NAME.1 and so on. A call with none is itself."""
         lengths = collections.Counter(name.partition(".")[0] for name in self.types if "." in name)
-        if len(set(lengths.values())) > 1 or max(lengths.values(), default=0) > MOST_CHIP_MEMBERS:
-            given = listing([f"{name} has {length} members" for name, length in lengths.items()], "and")
-            raise ArgumentError(f"{given}. On a chip, pass lists of one length, of at most {MOST_CHIP_MEMBERS}.")
         tensors, found = dict(zip(self.types, self.example, strict=True)), []
         for place in range(max(lengths.values(), default=1)):
             own = {name.partition(".")[0]: name for name in tensors if name.partition(".")[2] in ("", str(place))}

@@ -230,6 +230,8 @@ class TorchFamily(Family):
     def _attribute(self, given: Given) -> Attribute:
         hint = without_none(self._named[given.name].annotation)[0] if given.name in self._named else None
         hint = hint if hint in (bool, int, float, str) or is_list(hint) else type(given.default)
+        if given.name in dtype_parameters(self._function):
+            return Attribute(_keyword(given.name), np.dtype, True, given.default, takes_any=True)
         kind = (
             list
             if is_list(hint) or hint is arguments.FrozenList
@@ -248,6 +250,8 @@ def _body(
 ) -> Callable[..., Any]:
     """The function of the language that does what `function` does."""
 
+    typed = [attribute.name for attribute in signature.attributes if attribute.type is np.dtype]
+
     @functools.wraps(function, updated=())
     def body(*tensors: Tensor | None, **attributes: Any) -> AsGiven:
         from opwright.language.pytorch.recording import recorded  # it imports PyTorch
@@ -256,7 +260,9 @@ def _body(
             values = {}
             for given in form:
                 members = [fakes.get(_keyword(name)) for name in given.ports]
-                if given.kind == ATTRIBUTE:
+                if _keyword(given.name) in typed:
+                    values[given] = torch_dtype(attributes[_keyword(given.name)])
+                elif given.kind == ATTRIBUTE:
                     values[given] = symbols.number(
                         _keyword(given.name), arguments.thawed(attributes[_keyword(given.name)])
                     )
@@ -269,6 +275,17 @@ def _body(
         return AsGiven(recorded(call, inputs, strides, function, opening))
 
     return body
+
+
+def dtype_parameters(function: Callable[..., Any]) -> set[str]:
+    """Those whose annotation or default says that they take a dtype."""
+    parameters = declared.parameters.values() if (declared := _signature_of(function)) else ()
+    return {p.name for p in parameters if "torch.dtype" in f"{p.annotation} {type(p.default)}"}
+
+
+def torch_dtype(value: object) -> object:
+    """A command or a case file gives a dtype by its name."""
+    return getattr(importlib.import_module("torch"), dtype.name) if (dtype := dtypes.parse(value)) else value
 
 
 def _circumstances(form: object, ports: Sequence[Any], keywords: Mapping[str, Any]) -> object:

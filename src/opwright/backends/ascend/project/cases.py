@@ -66,9 +66,11 @@ def accepted(lowered: Lowered, chips: Sequence[Chip], variant: Variant, trace: T
     for scalar in dict.fromkeys(tensor for key in variant.keys for tensor in key.zeros):
         wanted |= {f"zero_{kind}": (_SHAPES[kind], False, scalar.source) for kind in ("ragged", "aligned", "large")}
     wanted["ragged"] = some_shape(interface, trace, _RAGGED), False, None
-    cases, has_indices = {}, any(isinstance(node, InRange) for node in program.nodes)
+    cases, has_indices = dict[str, Case](), any(isinstance(node, InRange) for node in program.nodes)
     for kind, (shape, broadcast, zero) in wanted.items():
         if call := samples.call(interface, interface.rows_of(trace)[0], trace, shape, broadcast, zero):
+            if kind == "several_cores" and "ragged" in cases and call.dims == cases["ragged"].dims:
+                continue  # the given call is no larger
             zeros = (zero,) if zero else ()
             keys = {
                 key.macro

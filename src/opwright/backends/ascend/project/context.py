@@ -25,7 +25,8 @@ erf erfc exit exp exp10 exp2 expm1 fabs fdim finite floor fma fmax fmin fmod fre
 j1 jn ldexp lgamma link log log10 log1p log2 logb modf nan nearbyint nextafter nice open pause pipe pow raise rand
 random read remainder remove rename rint round scalb select signal significand sin sincos sinh sleep sqrt step sync
 system tan tanh tgamma time trunc truncate wait write y0 y1 yn"""
-
+_NAMESPACES = "fe ge gert l0op op ops optiling platform_ascendc std"
+_TAKEN = {*cpp.RESERVED, *_C_LIBRARY.split(), *_NAMESPACES.split(), *PYTHON_NAMES}
 
 _MOST_COPIED_BYTES = 8192  # of tiling data, to a core's stack
 
@@ -98,7 +99,7 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
         "op_type": interface.op_type,
         "name": name,
         "namespace": f"Ns{interface.op_type}",
-        "entry": f"{name}_kernel" if name in {*cpp.RESERVED, *_C_LIBRARY.split(), *PYTHON_NAMES} else name,
+        "entry": f"{name}_kernel" if name in _TAKEN else name,
         "first_release": "9.0" if lowered.chip.folders == ("arch35",) else "8.5",  # of CANN, for any of its chips
         "summary": cpp.one_line(interface.source.doc.partition("\n\n")[0]) or f"The operator {interface.op_type}.",
         "kernel_folder": arch,

@@ -65,12 +65,16 @@ def _applied(old: Apply, args: tuple[Node, ...]) -> Node:
         return apply(old.op, *map(_flipped, args))
     if old.op in _EXTREMES:
         return _flipped(apply(old.op, *map(_flipped, args)))
-    if old.op == "abs":
+    if old.op == "abs" or (old.op == "right_shift" and args[1] is constant(0, args[1].dtype)):
         return args[0]
+    if old.op == "sign":
+        return cast(apply("not_equal", args[0], 0), args[0].dtype)
     if old.op == "right_shift" and isinstance(bits := args[1], Constant) and 0 < bits.value < 8 * old.dtype.itemsize:
         return (args[0] >> bits) & (1 << 8 * old.dtype.itemsize - int(bits.value)) - 1
     if old.args[-1].dtype == uint64:
-        raise EmitError(f"it takes {old.op} of uint64, which the chips cannot. Convert to int64 first.")
+        raise EmitError(
+            f"it takes {old.op} of uint64, which the chips cannot. If its values are below 2^63, convert to int64."
+        )
     return cast(apply(old.op, *map(_widened, args)), signed(old.dtype))
 
 
