@@ -208,3 +208,14 @@ def test_a_module_that_the_function_makes_and_fills():
 
     x, weight = torch.randn(4, 2, 3).double(), torch.randn(21, 7).double() / 3
     torch.testing.assert_close(ow.from_torch(recurrent)(x, weight), recurrent(x, weight))
+
+
+@pytest.mark.parametrize("how", [{"size": (9, 14)}, {"scale_factor": 2.5}, {"size": (6, 8), "align_corners": True}])
+@pytest.mark.parametrize("corner", [(0, 0), (0, -1), (-1, 0), (-1, -1)])
+def test_interpolation_spreads_an_infinite_corner_as_pytorch_does(how, corner):
+    def resize(x):
+        return F.interpolate(x, mode="bilinear", **how)
+
+    x = torch.arange(12.0).double().reshape(1, 1, 3, 4)
+    x[(0, 0, *corner)] = -torch.inf
+    torch.testing.assert_close(ow.from_torch(resize)(x), resize(x), equal_nan=True)

@@ -87,4 +87,4 @@ def _places(length: Tensor, count: Any, factor: float | None, align_corners: boo
     place = functions.maximum((2 * index + 1) * given - made, 0)
     if factor:  # PyTorch copies an axis that keeps its length
         place = where(count == length, index * unit, place)
-    return functions.minimum(place, (length - 1) * unit), unit
+    return place, unit  # Past the last element both neighbours are that element. A weight of 0 would turn inf to NaN.
