@@ -97,7 +97,7 @@ def emit(
         raise ArgumentError("an Ascend C project needs --soc SOC and -o DIR. Pass both, or --triton for a GPU.")
     guard = files.Guard()
     if prototype_file:
-        guard.reads("the --prototype", prototype_file.rglob("*") if prototype_file.is_dir() else [prototype_file])
+        guard.reads("the --prototype file", prototype_file.rglob("*") if prototype_file.is_dir() else [prototype_file])
     if licence_file:
         guard.reads("the --licence file", [licence_file])
     if cases:

@@ -158,7 +158,7 @@ def many_kernels(x, *, a: Literal[tuple(range(9))], b: Literal[tuple(range(9))])
     [
         (ow.operator(lambda x: x[1:]), r"depends on the ranks(.|\n)*--cases or --call"),
         (ow.operator(any_axis), "each value of axis is a kernel of its own"),
-        (ow.operator(lambda x: x.astype(ow.uint32)), "it uses uint32"),
+        (ow.operator(dtypes=[ow.uint64])(whole_quotient), "floor_divide of uint64"),
         (ow.operator(many_kernels), "more than 64 kernels"),
         (ow.operator(ascend=ow.AscendOptions(fixed_split=(8, 8)))(whole_quotient), "fixed_split serves one"),
     ],

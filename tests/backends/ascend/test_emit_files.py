@@ -1,7 +1,9 @@
 """The files around an emitted operator: its golden, scripts, configuration, examples and documents."""
 
 import ast
+import csv
 import importlib.util
+import io
 import json
 import os
 import re
@@ -238,7 +240,8 @@ def test_the_tiling_tests_reach_every_key(projects):
     for header in projects.glob("*/op_kernel/*_tiling_key.h"):
         (tests,) = header.parents[1].glob("tests/ut/op_host/*_tiling.cpp")
         for key in re.findall(r"#define (\w+) \d", header.read_text()):
-            assert f"{{{key}}}" in tests.read_text()
+            may_not_fit = key == "THREE_WIDE_KEY_RESIDENT"  # whether columns fit is known to the host alone
+            assert (f"{key}}});" if may_not_fit else f"{{{key}}}") in tests.read_text()
 
 
 def test_a_users_text_stays_inert(projects, monkeypatch):
@@ -255,6 +258,10 @@ def test_a_users_text_stays_inert(projects, monkeypatch):
             assert "<script>" not in prose and "`touch" not in prose.replace("\\`", ""), path
             for table in re.findall(r"(?:^ *\|.*\n)+", prose, re.M):
                 assert len({re.sub(r"\\.", "", row).count("|") for row in table.splitlines()}) == 1, table
+        elif path.suffix == ".csv":
+            rows = list(csv.DictReader(io.StringIO(text)))
+            assert {ast.literal_eval(row.pop("attributes"))["how"] for row in rows} == {"plain", HOSTILE}
+            assert "MARK" not in str(rows)
         elif path.suffix != ".json":
             assert "MARK" not in text, path
     config = json.loads((project / "op_host/config/ascend910b/norm_binary.json").read_text())

@@ -65,7 +65,10 @@ def accepted(lowered: Lowered, chips: Sequence[Chip], variant: Variant, trace: T
         wanted["broadcast"] = _RAGGED, True, None
     for scalar in dict.fromkeys(tensor for key in variant.keys for tensor in key.zeros):
         wanted |= {f"zero_{kind}": (_SHAPES[kind], False, scalar.source) for kind in ("ragged", "aligned", "large")}
-    wanted["ragged"] = some_shape(interface, trace, _RAGGED), False, None
+    ragged = some_shape(interface, trace, _RAGGED)
+    wanted["ragged"] = ragged, False, None
+    if ragged != _RAGGED and interface.is_complete:  # a required length rules out the other large shapes
+        wanted["tall"] = (_MOST_SMALL * 4 // math.prod(ragged[1:]), *ragged[1:]), False, None
     cases, has_indices = dict[str, Case](), any(isinstance(node, InRange) for node in program.nodes)
     for kind, (shape, broadcast, zero) in wanted.items():
         if call := samples.call(interface, interface.rows_of(trace)[0], trace, shape, broadcast, zero):
