@@ -1,4 +1,4 @@
-"""Pools each box of a feature map to one size. The golden's loop over chunks of boxes would tie a project to one shape."""
+"""Pools each box of a feature map to one size. The golden loops over chunks of boxes, which would fix the shapes."""
 
 import numpy as np
 
