@@ -21,7 +21,7 @@ NAMES = {
     SCALED: "scaled tolerance",
 }
 _SHARE, _LIMIT_ULP, _EPSILON = 0.99, 32, 1e-7
-_CHUNK = 2**18
+_CHUNK = 2**13  # so that the temporaries stay in the cache
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,8 @@ def measure(actual: Array, golden: Array) -> Errors:
             if actual.dtype in dtypes.FLOATS:
                 wanted, (relative, absolute) = wanted.astype(float), TOLERANCES[actual.dtype]
                 ulps, finite = ulp_error(got, wanted), np.isfinite(error)
-                same = ~finite & (np.isnan(wanted) & np.isnan(got) | (got == wanted.astype(got.dtype)))
+                same = ~finite
+                same[~finite] = _same(got[~finite], wanted[~finite].astype(got.dtype))
                 badness = np.where(finite, error / (absolute + relative * np.abs(wanted)), np.where(same, 0, np.inf))
                 gross += _count(np.where(finite, (error > ERROR_LIMITS[actual.dtype]) & (ulps > _LIMIT_ULP), ~same))
             else:
@@ -165,7 +166,7 @@ def _mere(actual: Array, golden: Array, second: Callable[[], Array], threshold: 
 
     def compared(got: Array, wanted: Array) -> tuple[Array, Array, Array]:
         """The golden is rounded to the dtype. An infinity on one side only counts as the largest number."""
-        got, wanted = got.astype(float), wanted.astype(actual.dtype).astype(float)
+        got, wanted = got.astype(float), _rounded(wanted, actual.dtype)
         valid = ~np.isnan(wanted) & ~(np.isinf(got) & (got == wanted))
         return got.clip(-largest, largest), wanted.clip(-largest, largest), valid
 
@@ -199,6 +200,14 @@ def _mere(actual: Array, golden: Array, second: Callable[[], Array], threshold: 
                 f"against {theirs:,} in the second implementation"
             )
     return ""
+
+
+def _rounded(values: Array, dtype: DType) -> Array:
+    """To `dtype`, and back to float64. NumPy takes far longer over a float16 that underflows."""
+    if dtype == dtypes.float16:
+        values = values.astype(float)
+        values = np.where(np.abs(values) < 2.0**-14, np.rint(values * 2.0**24) / 2.0**24, values)
+    return values.astype(dtype).astype(float)
 
 
 def _dual(actual: Array, golden: Array, second: Array, most: tuple[float, ...]) -> str:

@@ -14,7 +14,7 @@ from opwright.sim.build.toolchain import HOME, CallError, Search, Unit
 from opwright.sim.definition import Definition
 from opwright.sim.tensor_types import BY_NUMBER
 
-_RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O1",))
+_RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O2",))
 _REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
 LATE_KEY = "::sim::TilingKey()"
 

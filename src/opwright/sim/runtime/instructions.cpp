@@ -191,6 +191,7 @@ long double RoundToInteger(long double value, RoundMode mode)
 long double RoundToDigits(long double value, int digits, int lowestBit, RoundMode mode)
 {
     if (!std::isfinite(value) || value == 0) return value;
+    if (digits >= 24 && lowestBit <= -149 && float(value) == value) return value;
     const int step = std::max(std::ilogb(value) + 1 - digits, lowestBit);
     return std::ldexp(RoundToInteger(std::ldexp(value, -step), mode), step);
 }

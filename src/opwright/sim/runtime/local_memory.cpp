@@ -58,8 +58,8 @@ void ReadInto(const Instruction& now, Local at, int64_t size, Bytes& into, int64
     if (!inside) return;
     std::copy_n(&machine.core->ub[at.address], inside, &into.data[offset]);
     const uint16_t* shadow = &machine.core->shadow[at.address];
-    uint16_t any = 0, cause = 0;
-    for (int64_t index = 0; index < inside; ++index) any |= shadow[index];
+    const bool any = shadow[0] || !std::equal(shadow + 1, shadow + inside, shadow);
+    uint16_t cause = 0;
     for (int64_t index = 0; any && index < inside; ++index) {
         const bool fresh = shadow[index] >> 8 == kNeverWritten;
         if (fresh && !cause) cause = now.Garbage("reads local memory that is not yet written");

@@ -23,8 +23,9 @@ Bytes ReadSecond(const Instruction& instruction, const Second& second, const Bat
     if (!second.scalar.Size()) return instruction.Read(second.tensor, batch);
     Bytes bytes(batch.Count() * second.scalar.Size());
     bytes.Taint(0, bytes.Size(), second.scalar.ShadowOf(0, second.scalar.Size()));
-    for (int64_t byte = 0; byte < bytes.Size(); ++byte)
-        bytes.data[byte] = second.scalar.data[byte % second.scalar.Size()];
+    std::copy_n(second.scalar.data.begin(), std::min(second.scalar.Size(), bytes.Size()), bytes.data.begin());
+    for (int64_t filled = second.scalar.Size(); filled < bytes.Size(); filled *= 2)
+        std::copy_n(bytes.data.begin(), std::min(filled, bytes.Size() - filled), bytes.data.begin() + filled);
     return bytes;
 }
 
@@ -122,10 +123,16 @@ void Select(const Instruction& instruction, const Lanes& lanes, Strided dst, con
         const Bytes choices = bits ? instruction.Read(*bits + (reusesBits ? 0 : batch.repeat * batch.width / 8),
                                                       batch.Lane(count - 1) / 8 + 1)
                                    : CompareRegister(instruction);
+        const bool areDefinedWords = item == 4 && !a.tainted && !b.tainted && !choices.tainted;
         Bytes out(a.Size());
         for (int64_t index = 0; index < count; ++index) {
-            out.CopyItem(index, Bit(choices, batch.Lane(index)) ? a : b, index, item);
-            out.Taint(index, item, BitShadow(choices, batch.Lane(index)));
+            const Bytes& chosen = Bit(choices, batch.Lane(index)) ? a : b;
+            if (areDefinedWords) {
+                out.Set(index, chosen.Get<uint32_t>(index));
+            } else {
+                out.CopyItem(index, chosen, index, item);
+                out.Taint(index, item, BitShadow(choices, batch.Lane(index)));
+            }
         }
         instruction.Write(dst, batch, out);
     }

@@ -29,26 +29,44 @@ void Spread(const Formula& formula, const Type& type, Lane& out, const Lane& a, 
 // The usual case, at a third of the cost: defined lanes of float32. It says whether this is that case.
 bool MapFloats(const Formula& formula, const Operand& dst, std::initializer_list<Operand> sources, Predicate predicate)
 {
-    constexpr int kLanes = kBytes / sizeof(float);
     const auto isFloat32 = [](const Operand& operand) {
         return operand.type.kind == Type::kFloat && operand.type.size == 4;
     };
     if (!isFloat32(dst) || predicate.merges || !IsDefined(*predicate.mask)) return false;
-    float in[3][kLanes] = {}, out[kLanes];
+    Words in[3] = {}, out;
     for (const Operand& source : sources) {
-        float* lanes = in[&source - sources.begin()];
-        if (!isFloat32(source) || (source.parts && !IsDefined(*source.registers))) return false;
-        source.parts ? void(std::memcpy(lanes, source.registers->data, kBytes))
-                     : void(std::fill_n(lanes, kLanes, BitCast<float>(source.bits)));
+        if (!isFloat32(source) || !ReadWords(source, in[&source - sources.begin()])) return false;
     }
     const bool flushes = formula.flushes && machine.flushes;
     const auto kept = [=](float x) { return flushes && std::fabs(x) < 0x1p-126f ? std::copysign(0.0f, x) : x; };
-    for (int lane = 0; lane < kLanes; ++lane) {
-        const bool isSet = predicate.mask->data[lane * sizeof(float)] & 1;
-        out[lane] = isSet ? kept(formula.real(kept(in[0][lane]), kept(in[1][lane]), in[2][lane])) : 0;
+    for (size_t lane = 0; lane < out.size(); ++lane) {
+        const auto real = [&](int place) { return BitCast<float>(in[place][lane]); };
+        const bool isSet = SelectsWord(*predicate.mask, lane);
+        out[lane] = isSet ? BitCast<uint32_t>(kept(formula.real(kept(real(0)), kept(real(1)), real(2)))) : 0;
     }
-    Vector& result = const_cast<Vector&>(*dst.registers);
-    std::memcpy(result.data, out, kBytes), std::memset(result.shadow, 0, sizeof(result.shadow));
+    WriteWords(dst, out);
+    return true;
+}
+
+// Likewise for defined lanes of 32-bit integers.
+bool MapWords(const Formula& formula, const Operand& dst, std::initializer_list<Operand> sources, Predicate predicate)
+{
+    const auto isWord = [](const Operand& operand) {
+        return operand.type.size == 4 && (operand.type.kind == Type::kSigned || operand.type.kind == Type::kUnsigned);
+    };
+    if (!isWord(dst) || predicate.merges || !IsDefined(*predicate.mask)) return false;
+    Words in[3] = {}, out;
+    int64_t kept[3] = {};  // the bits of a lane that has been widened with its sign
+    for (const Operand& source : sources) {
+        const int place = &source - sources.begin();
+        if (!isWord(source) || !ReadWords(source, in[place])) return false;
+        kept[place] = source.type.kind == Type::kSigned ? -1 : int64_t(UINT32_MAX);
+    }
+    for (size_t lane = 0; lane < out.size(); ++lane) {
+        const auto whole = [&](int place) { return int32_t(in[place][lane]) & kept[place]; };
+        out[lane] = SelectsWord(*predicate.mask, lane) ? formula.whole(whole(0), whole(1), whole(2)) : 0;
+    }
+    WriteWords(dst, out);
     return true;
 }
 
@@ -59,6 +77,8 @@ uint64_t ToInteger(const Type& to, long double value, RoundMode rounding, bool s
 {
     if (value != value) return 0;
     const long double whole = RoundToInteger(value, rounding);
+    if (std::fabs(whole) < 0x1p62L)
+        return saturates ? std::clamp<Whole>(int64_t(whole), Least(to), Most(to)) : int64_t(whole);
     if (!saturates && std::isfinite(whole)) return Whole(std::fmod(whole, 0x1p64L));
     return whole >= Most(to) ? Most(to) : whole <= Least(to) ? Least(to) : Whole(whole);
 }
@@ -70,9 +90,10 @@ uint64_t Converted(const Type& to, const Type& from, uint64_t bits, RoundMode ro
         const Whole whole = WholeOf(from, bits);
         return saturates || to.size > from.size ? std::clamp(whole, Least(to), Most(to)) : whole;
     }
+    if (to.kind == Type::kFloat && from.IsFloat()) return BitsOf(to, RealOf(from, bits));
     const long double value = from.IsFloat() ? RealOf(from, bits) : (long double)WholeOf(from, bits);
     if (!to.IsFloat()) return ToInteger(to, value, rounding, saturates);
-    if (to.kind == Type::kFloat) return BitsOf(to, from.IsFloat() ? value : RoundToDigits(value, 24, -149, rounding));
+    if (to.kind == Type::kFloat) return BitsOf(to, RoundToDigits(value, 24, -149, rounding));
     const auto narrowed = [&](auto zero) {
         const auto rounded = sim::Convert<decltype(zero)>(float(value), rounding);
         return (saturates ? Saturated(rounded) : rounded).bits;
@@ -155,7 +176,7 @@ void Map(Call call, const Formula& formula, Operand dst, std::initializer_list<O
     const Type& type = sources.begin()->type;
     step.Takes(type);
     if (type.IsFloat() ? !formula.real : !formula.whole) return;  // reported already
-    if (MapFloats(formula, dst, sources, predicate)) return;
+    if (MapFloats(formula, dst, sources, predicate) || MapWords(formula, dst, sources, predicate)) return;
     for (size_t place = 0; place < 3; ++place) {
         const Operand& source = place < sources.size() ? sources.begin()[place] : Operand{nullptr, 0, type};
         step.ReadLanes(source, in[place], count), types[place] = source.type;

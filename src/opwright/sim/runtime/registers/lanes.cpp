@@ -32,9 +32,25 @@ bool IsDefined(const Vector& vector)
     return std::memcmp(vector.shadow, kClean, sizeof(kClean)) == 0;
 }
 
+bool ReadWords(const Operand& operand, Words& words)
+{
+    if (!operand.parts) return words.fill(operand.bits), true;
+    std::memcpy(words.data(), operand.registers->data, kBytes);
+    return IsDefined(*operand.registers);
+}
+
+void WriteWords(const Operand& operand, const Words& words)
+{
+    Vector& vector = const_cast<Vector&>(*operand.registers);
+    std::memcpy(vector.data, words.data(), kBytes), std::memset(vector.shadow, 0, sizeof(vector.shadow));
+}
+
 void Step::ReadLanes(const Operand& operand, Lane* lanes, int count) const
 {
-    if (!operand.parts) return void(std::fill_n(lanes, count, Lane{operand.bits}));
+    if (!operand.parts) {
+        for (int lane = 0; lane < count; ++lane) lanes[lane] = {operand.bits, 0, 0};
+        return;
+    }
     constexpr decltype(&Unpack<uint8_t>) kUnpackers[] = {Unpack<uint8_t>, Unpack<uint16_t>, Unpack<uint32_t>,
                                                          Unpack<uint64_t>};
     const int stride = operand.Stride(), held = std::min(count, operand.Lanes());

@@ -31,6 +31,13 @@ public:
 };
 
 bool IsDefined(const Vector& vector);
+
+// The lanes of 32 bits, for the short cuts that defined values allow. Reading says whether they are defined.
+using Words = std::array<uint32_t, kBytes / sizeof(uint32_t)>;
+bool ReadWords(const Operand& operand, Words& words);
+void WriteWords(const Operand& operand, const Words& words);
+inline bool SelectsWord(const Vector& mask, size_t lane) { return mask.data[lane * sizeof(uint32_t)] & 1; }
+
 double RealOf(const Type& type, uint64_t bits);
 Whole WholeOf(const Type& type, uint64_t bits);
 uint64_t BitsOf(const Type& type, double value);

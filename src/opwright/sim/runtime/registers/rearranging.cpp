@@ -28,6 +28,12 @@ void Choose(Call call, Operand dst, Operand chosen, Operand other, const Vector&
     const int count = dst.Lanes();
     const Step step(call, count);
     if (machine.skims) return;
+    Words first, second;
+    if (dst.type.size == 4 && dst.parts == 1 && IsDefined(mask) && ReadWords(chosen, first) &&
+        ReadWords(other, second)) {
+        for (int lane = 0; lane < count; ++lane) first[lane] = SelectsWord(mask, lane) ? first[lane] : second[lane];
+        return WriteWords(dst, first);
+    }
     Lane out[kBytes], others[kBytes], flags[kBytes];
     step.ReadLanes(chosen, out, count), step.ReadLanes(other, others, count);
     step.ReadMask(&mask, dst.Stride(), flags, count);
