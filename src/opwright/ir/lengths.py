@@ -70,6 +70,7 @@ class Lengths:
     def __init__(self, ranks: Mapping[str, int] | None, assumptions: Collection[Expression] = ()) -> None:
         self.has_ranks, self._ranks = ranks is not None, ranks or {}
         self._equal_to: dict[Length, Expression] = {}
+        self._broadcasts: dict[Expression, frozenset[Expression]] = {}  # what each such variable is made from
         self._positive = {key for size in assumptions for key in sizes.keys_in(size) if size == sizes.variable(key) - 1}
         for size in assumptions:
             if -size in assumptions:
@@ -119,8 +120,13 @@ class Lengths:
         return tuple(found)
 
     def _broadcast(self, key: Length, lengths: Collection[Expression]) -> Expression:
-        """Any of them may be 1, so the result has a variable of its own."""
-        return sizes.variable(key)
+        """Any of them may be 1, so the result has a variable of its own, unless one of them has taken in the others."""
+        parts = {length: self._broadcasts.get(length, frozenset({length})) for length in lengths}
+        every = frozenset[Expression]().union(*parts.values())
+        widest = [length for length, own in parts.items() if own == every]
+        found = widest[0] if len(widest) == 1 else sizes.variable(key)
+        self._broadcasts[found] = every
+        return found
 
     def _of_part(self, part: str | Derived) -> Sizes:
         if isinstance(part, str):

@@ -8,6 +8,7 @@ from opwright import dtypes
 from opwright.errors import brief
 from opwright.ir import node as nodes
 from opwright.ir.jumps import Seam
+from opwright.ir.magnitudes import largest_finite
 from opwright.ir.node import Extent, Node, Position, Reduce
 from opwright.ir.symbols import Axes
 from opwright.language import functions
@@ -16,6 +17,7 @@ from opwright.language.tensor import Tensor, Value, as_axis, extent, lift
 from opwright.language.trace import current, mistake
 
 HEADROOM = 2.0**40  # more than the number of elements of any tensor
+_SAFE_TERM = 2.0**126 / HEADROOM
 
 AxisChoice = int | tuple[int, ...] | None
 
@@ -43,6 +45,8 @@ def mean(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
         terms = nodes.cast(converted(value, dtype), dtypes.widened(dtype))
         total, scaled = (_reduced("add", x, axis, keepdims) for x in (terms, terms * (1 / HEADROOM)))
         n = nodes.cast(count._node, terms.dtype)
+        if largest_finite(terms) < _SAFE_TERM:
+            return nodes.cast(total / n, dtype)
         found = nodes.where(abs(total) < Seam(total.dtype, math.inf), total / n, scaled / n * HEADROOM)
         return nodes.cast(nodes.differentiated_as(found, total / n), dtype)
 

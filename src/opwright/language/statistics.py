@@ -6,6 +6,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.errors import brief
+from opwright.ir.node import beneath_widening
 from opwright.language import reductions
 from opwright.language.functions import exp, isfinite, log1p, maximum, sqrt, where
 from opwright.language.marks import differentiated_as, stop_gradient
@@ -64,7 +65,7 @@ def norm(x: Value, ord: float | str | None = None, axis: AxisChoice = None, keep
     if ord in (0, 1):
         return _like(reductions.sum(size if ord else (size != 0).astype(size.dtype), axis, keepdims), x)
     if ord == 2:
-        kept, scale = (safe_scale(reductions.sum(size, axis, k)) for k in (True, keepdims))
+        kept, scale = _scales(x, axis, keepdims)
         total = reductions.sum((size * kept) ** 2, axis, keepdims)
         return _like(where(total == 0, 0, sqrt(total) / scale), x)
     kept, top = (_finite_or(1, stop_gradient(reductions.max(size, axis, k))) for k in (True, keepdims))
@@ -87,13 +88,22 @@ def logsumexp_of_shifted(shifted: Tensor, axis: AxisChoice, keepdims: bool) -> T
     return log1p(others + ties)
 
 
-def _scaled_variance(x: Tensor, axis: AxisChoice, ddof: Value, keepdims: bool) -> tuple[Tensor, Tensor]:
+def _scaled_variance(x: Tensor, axis: AxisChoice, ddof: Value, keepdims: bool) -> tuple[Tensor, Value]:
     """That of `x` times a scale, and the scale. What rounding leaves of the mean is taken out a second time."""
-    kept, scale = (safe_scale(reductions.sum(abs(x), axis, k)) for k in (True, keepdims))
+    kept, scale = _scales(x, axis, keepdims)
     count, centred = count_along(x, axis), x * kept
     for _ in range(2):
         centred = centred - reductions.sum(centred, axis, True) / count
     return reductions.sum(centred * centred, axis, keepdims) / maximum(count - ddof, 0), scale
+
+
+def _scales(x: Value, axis: AxisChoice, keepdims: bool) -> tuple[Value, Value]:
+    """What keeps the squares within range, with the axes and as the result has them. Those of a float16 always are."""
+    wide = _wide(x)
+    if beneath_widening(wide._node).dtype == dtypes.float16:
+        return 1, 1
+    kept, scale = (safe_scale(reductions.sum(abs(wide), axis, k)) for k in (True, keepdims))
+    return kept, scale
 
 
 def _finite_or(other: float, x: Tensor) -> Tensor:

@@ -217,7 +217,7 @@ def _silu(x: Tensor) -> Tensor:
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
     if approximate == "none":
         return x * functions.ndtr(x)
-    return x * sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+    return x * sigmoid(x * (x * x * (0.044715 * math.sqrt(8 / math.pi)) + math.sqrt(8 / math.pi)))
 
 
 @pointwise("mish")

@@ -115,7 +115,7 @@ for _name, _function in ("var", statistics.var), ("std", statistics.std):
 def _norm(step: Step, x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, dtype: object = None) -> Any:
     size, axes = abs(step.promoted(x)), _axes(dim)
     if ord == 2:
-        return statistics.norm(size, None, axes, keepdim)
+        return statistics.norm(step.promoted(x), None, axes, keepdim)
     if math.isinf(ord):
         return (reductions.max if ord > 0 else reductions.min)(size, axes, keepdim)
     if ord in (0, 1):
