@@ -5,13 +5,7 @@
 #include "acosh_grad_shapes.h"
 
 namespace NsAcoshGrad {
-// Each combination has the dtypes of y, dy and z.
-constexpr size_t TENSOR_COUNT = 3;
-constexpr ge::DataType COMBINATIONS[][TENSOR_COUNT] = {
-    {ge::DT_FLOAT, ge::DT_FLOAT, ge::DT_FLOAT},
-    {ge::DT_FLOAT16, ge::DT_FLOAT16, ge::DT_FLOAT16},
-    {ge::DT_BF16, ge::DT_BF16, ge::DT_BF16},
-};
+constexpr ge::DataType DTYPES[] = {ge::DT_FLOAT, ge::DT_FLOAT16, ge::DT_BF16};
 
 struct Call {
     Operand y{"y"};
@@ -20,27 +14,17 @@ struct Call {
     uint32_t dtypeMode = 0;
 };
 
-// Finds the inputs' combination, and gives the outputs their dtypes.
+// All tensors have one dtype.
 inline bool ChooseDtypes(Call& call)
 {
-    constexpr size_t INPUT_COUNT = 2;
-    Operand* const tensors[TENSOR_COUNT] = {&call.y, &call.dy, &call.z};
-    const auto fits = [](const Operand* tensor, ge::DataType type) { return tensor->type == type; };
-    for (const auto& combination : COMBINATIONS) {
-        if (std::equal(tensors, tensors + INPUT_COUNT, combination, fits)) {
-            for (size_t place = INPUT_COUNT; place < TENSOR_COUNT; ++place) {
-                tensors[place]->type = combination[place];
-            }
-            return true;
-        }
-        ++call.dtypeMode;
+    call.dtypeMode = std::find(std::begin(DTYPES), std::end(DTYPES), call.y.type) - std::begin(DTYPES);
+    if (call.dtypeMode == std::size(DTYPES) || call.dy.type != call.y.type) {
+        return Refuse(Describe(call.y) + TypeOf(call.y) + ", " + Describe(call.dy) + TypeOf(call.dy) +
+                      ", but the inputs must be "
+                      "(float32, float32), (float16, float16) or (bfloat16, bfloat16)");
     }
-    std::string given;
-    for (size_t place = 0; place < INPUT_COUNT; ++place) {
-        given += std::string(tensors[place]->name) + " has ge::DataType " + std::to_string(tensors[place]->type) + ", ";
-    }
-    const char* const wanted = "(float32, float32), (float16, float16) or (bfloat16, bfloat16)";
-    return Refuse(given + "but the inputs must be " + wanted);
+    call.z.type = call.y.type;
+    return true;
 }
 
 inline bool ResolveShapes(Call& call) { return Match(call.y, call.dy) && Produce(call.y, call.z); }

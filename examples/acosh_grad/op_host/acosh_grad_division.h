@@ -8,7 +8,6 @@
 
 namespace NsAcoshGrad {
 constexpr int64_t CORE_ELEMENTS = 2048; // a core is launched for each this many
-constexpr int64_t SPARE_UB_BYTES = 0;
 
 struct Platform {
     int64_t cores;
@@ -35,7 +34,7 @@ inline bool FindLimits(const Platform& platform, const std::vector<ge::DataType>
         elementBytes += BUFFER_NUM * ge::GetSizeByDataType(type);
         limits.alignment = std::max<int64_t>(limits.alignment, BLOCK_BYTES / ge::GetSizeByDataType(type));
     }
-    const int64_t room = platform.ubBytes - SPARE_UB_BYTES;
+    const int64_t room = platform.ubBytes;
     limits.tileLength = room / elementBytes / REPEAT_ELEMENTS * REPEAT_ELEMENTS;
     return limits.tileLength > 0 || Refuse("a UB of " + std::to_string(platform.ubBytes) + " bytes holds no tile");
 }

@@ -49,6 +49,8 @@ inline std::string Describe(const Operand& operand)
     return std::string(operand.name) + " has shape [" + text + "]";
 }
 
+inline std::string TypeOf(const Operand& operand) { return " and ge::DataType " + std::to_string(operand.type); }
+
 inline bool Refuse(const std::string& reason)
 {
     OP_LOGE(OP_NAME, "%s", reason.c_str());

@@ -22,10 +22,7 @@ static bool CheckOutput(const gert::TilingContext* context, size_t index, const 
         return false;
     }
     if (!IsKnown(expected) || Count(given) != Count(expected) || given.type != expected.type) {
-        const auto describe = [](const Operand& output) {
-            return Describe(output) + " and ge::DataType " + std::to_string(output.type);
-        };
-        return Refuse(describe(given) + ", but the result " + describe(expected));
+        return Refuse(Describe(given) + TypeOf(given) + ", but the result " + Describe(expected) + TypeOf(expected));
     }
     return true;
 }
@@ -40,11 +37,7 @@ static bool Plan(const Call& call, Launch& launch)
     DivideFlat(total, limits, launch.tiling);
     launch.blocks = launch.tiling.coreNum;
     const bool isSmall = total > 0 && launch.tiling.blockLength <= SMALL_LENGTH && SMALL_LENGTH <= limits.tileLength;
-    if (isSmall) {
-        launch.tiling.tilingKey = ACOSH_GRAD_KEY_SMALL;
-    } else {
-        launch.tiling.tilingKey = ACOSH_GRAD_KEY_QUEUED;
-    }
+    launch.tiling.tilingKey = isSmall ? ACOSH_GRAD_KEY_SMALL : ACOSH_GRAD_KEY_QUEUED;
     return true;
 }
 

@@ -11,8 +11,10 @@ extern "C" __global__ __aicore__ void acosh_grad(GM_ADDR y, GM_ADDR dy, GM_ADDR 
     TPipe pipe;
 
     if (TILING_KEY_IS(ACOSH_GRAD_KEY_QUEUED)) {
-        Run<AcoshGradKernel<DTYPE_Y, Formula<DTYPE_Y>>>(pipe, y, dy, z, tilingData);
+        AcoshGradKernel<DTYPE_Y, Formula<DTYPE_Y>> op;
+        op.Init(pipe, y, dy, z, tilingData);
+        op.Process();
     } else if (TILING_KEY_IS(ACOSH_GRAD_KEY_SMALL)) {
-        Run<AcoshGradSmallKernel<DTYPE_Y, Formula<DTYPE_Y>>>(pipe, y, dy, z, tilingData);
+        AcoshGradSmallKernel<DTYPE_Y, Formula<DTYPE_Y>>(pipe, y, dy, z, tilingData);
     }
 }

@@ -10,7 +10,7 @@ namespace NsAcoshGrad {
 template <typename T, typename Formula>
 class AcoshGradKernel {
 public:
-    __aicore__ inline void Init(GM_ADDR yIn, GM_ADDR dyIn, GM_ADDR zOut, const AcoshGradTilingData& tiling, TPipe& pipe)
+    __aicore__ inline void Init(TPipe& pipe, GM_ADDR yIn, GM_ADDR dyIn, GM_ADDR zOut, const AcoshGradTilingData& tiling)
     {
         const uint64_t core = GetBlockIdx();
         const uint64_t start = core * tiling.blockLength;
@@ -18,9 +18,9 @@ public:
         tileLength_ = tiling.tileLength;
         tileNum_ = isLast ? tiling.tailTileNum : tiling.tileNum;
         lastTileLength_ = isLast ? tiling.tailLastTileLength : tiling.lastTileLength;
-        yIn_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(yIn) + start);
-        dyIn_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(dyIn) + start);
-        zOut_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(zOut) + start);
+        yIn_ = Global<T>(yIn)[start];
+        dyIn_ = Global<T>(dyIn)[start];
+        zOut_ = Global<T>(zOut)[start];
         pipe.InitBuffer(yInQueue_, BUFFER_NUM, tileLength_ * sizeof(T));
         pipe.InitBuffer(dyInQueue_, BUFFER_NUM, tileLength_ * sizeof(T));
         pipe.InitBuffer(zOutQueue_, BUFFER_NUM, tileLength_ * sizeof(T));
@@ -81,52 +81,27 @@ private:
 
 // For small shapes, where each core has a single tile and nothing can overlap: static buffers, and no queues.
 template <typename T, typename Formula>
-class AcoshGradSmallKernel {
-public:
-    __aicore__ inline void Init(GM_ADDR yIn, GM_ADDR dyIn, GM_ADDR zOut, const AcoshGradTilingData& tiling, TPipe& pipe)
-    {
-        const uint64_t core = GetBlockIdx();
-        const uint64_t start = core * tiling.blockLength;
-        count_ = core + 1 == tiling.coreNum ? tiling.tailBlockLength : tiling.blockLength;
-        yIn_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(yIn) + start);
-        dyIn_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(dyIn) + start);
-        zOut_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(zOut) + start);
-        pipe.InitBuffer(yInBuffer_, SMALL_LENGTH * sizeof(T));
-        pipe.InitBuffer(dyInBuffer_, SMALL_LENGTH * sizeof(T));
-        pipe.InitBuffer(zOutBuffer_, SMALL_LENGTH * sizeof(T));
-        scratch_.Init(pipe, SMALL_LENGTH, Formula::SCRATCH);
-    }
-
-    __aicore__ inline void Process()
-    {
-        const LocalTensor<T> yIn = yInBuffer_.Get<T>();
-        const LocalTensor<T> dyIn = dyInBuffer_.Get<T>();
-        const LocalTensor<T> zOut = zOutBuffer_.Get<T>();
-        CopyTileIn(yIn, yIn_, count_);
-        CopyTileIn(dyIn, dyIn_, count_);
-        Await<HardEvent::MTE2_V>();
-        Formula::Compute(zOut, yIn, dyIn, scratch_, count_);
-        Await<HardEvent::V_MTE3>();
-        CopyTileOut(zOut_, zOut, count_);
-    }
-
-private:
-    GlobalTensor<T> yIn_;
-    GlobalTensor<T> dyIn_;
-    GlobalTensor<T> zOut_;
-    TBuf<TPosition::VECIN> yInBuffer_;
-    TBuf<TPosition::VECIN> dyInBuffer_;
-    TBuf<TPosition::VECOUT> zOutBuffer_;
-    Scratch scratch_;
-    uint32_t count_ = 0;
-};
-
-template <typename Kernel, typename... Arguments>
-__aicore__ inline void Run(TPipe& pipe, const Arguments&... arguments)
+__aicore__ inline void AcoshGradSmallKernel(TPipe& pipe, GM_ADDR yInAddress, GM_ADDR dyInAddress, GM_ADDR zOutAddress,
+                                            const AcoshGradTilingData& tiling)
 {
-    Kernel kernel;
-    kernel.Init(arguments..., pipe);
-    kernel.Process();
+    const uint64_t core = GetBlockIdx();
+    const uint64_t start = core * tiling.blockLength;
+    const uint32_t count = core + 1 == tiling.coreNum ? tiling.tailBlockLength : tiling.blockLength;
+    TBuf<TPosition::VECCALC> buffers[3];
+    pipe.InitBuffer(buffers[0], SMALL_LENGTH * sizeof(T));
+    const LocalTensor<T> yIn = buffers[0].Get<T>();
+    pipe.InitBuffer(buffers[1], SMALL_LENGTH * sizeof(T));
+    const LocalTensor<T> dyIn = buffers[1].Get<T>();
+    pipe.InitBuffer(buffers[2], SMALL_LENGTH * sizeof(T));
+    const LocalTensor<T> zOut = buffers[2].Get<T>();
+    Scratch scratch;
+    scratch.Init(pipe, SMALL_LENGTH, Formula::SCRATCH);
+    CopyTileIn(yIn, Global<T>(yInAddress)[start], count);
+    CopyTileIn(dyIn, Global<T>(dyInAddress)[start], count);
+    Await<HardEvent::MTE2_V>();
+    Formula::Compute(zOut, yIn, dyIn, scratch, count);
+    Await<HardEvent::V_MTE3>();
+    CopyTileOut(Global<T>(zOutAddress)[start], zOut, count);
 }
 } // namespace NsAcoshGrad
 

@@ -10,10 +10,12 @@
 namespace NsAcoshGrad {
 using namespace AscendC;
 
-template <typename T, typename U>
-__aicore__ inline T RoundUp(T count, U unit)
+template <typename T>
+__aicore__ inline GlobalTensor<T> Global(GM_ADDR address)
 {
-    return (count + unit - 1) / unit * unit;
+    GlobalTensor<T> tensor;
+    tensor.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(address));
+    return tensor;
 }
 
 // Tiles and masks for intermediate values.

@@ -153,6 +153,7 @@ class _Writer:
         computes = [statement for statement in statements if isinstance(statement, Compute)]
         for name, count in (("wholeCount", "count"), ("wholeResults", "tile.results")):
             if any(name in self._count(statement.form.count, self._sized_as(statement)) for statement in computes):
+                self.uses.add("RoundUp")
                 self._head.append(f"const uint32_t {name} = RoundUp({count}, REPEAT_ELEMENTS);")
         on_tiles = {value.home for statement in computes for side in values_of(statement) for value in side}
         for value in dict.fromkeys(

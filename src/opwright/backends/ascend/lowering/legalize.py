@@ -84,10 +84,18 @@ def _expanded(nodes: Sequence[Node], chip: Chip) -> list[Node]:
     """No float16 is subnormal as a float32, so where the chip flushes, widening is the cheapest way to keep them."""
     has = _HAS | {"flushable"} if chip.flushes_subnormals else _HAS
     in_half = {(op, float16) for op in _ARITHMETIC.split() if not (chip.flushes_subnormals and op in FLUSHING)}
-    on_floats = expand(
-        _renamed(widen_halves(nodes, in_half), "bitcast", _OWN_BITCAST), has | _FROM_BITS | {_OWN_BITCAST}
-    )
+    wide = widen_halves(nodes, in_half)
+    wide = wide if chip.flushes_subnormals else rewrite(wide, _with_short_sigmoid)
+    on_floats = expand(_renamed(wide, "bitcast", _OWN_BITCAST), has | _FROM_BITS | {_OWN_BITCAST})
     return expand(rounding_once(_renamed(on_floats, _OWN_BITCAST, "bitcast")), has | {"bitcast"})
+
+
+def _with_short_sigmoid(node: Node) -> Node:
+    """It takes four instructions and not seven. It needs a Div that keeps subnormals, and from 20 on it is 1."""
+    if not is_op(node, "sigmoid"):
+        return node
+    e = apply("exp", apply("minimum", node.sources[0], 20))
+    return e / (e + 1)
 
 
 def _renamed(roots: Sequence[Node], op: str, new: str) -> list[Node]:
@@ -187,6 +195,14 @@ def _never_negative(x: Node) -> bool:
     )
 
 
+def _limit(condition: Node, chosen: Node, x: Node) -> Node | None:
+    """`where(x > c, c, x)` as one instruction, and its counterpart. With c = 0 they would differ in the sign of 0."""
+    is_limit = isinstance(chosen, Constant) and abs(chosen.value) > 0 and x.dtype == float32
+    if is_limit and is_op(condition, "less") and set(condition.sources) == {chosen, x}:
+        return apply("minimum" if condition.sources[0] is chosen else "maximum", x, chosen)
+    return None
+
+
 def _spreads_nan(x: Node, source: Node, depth: int = 4) -> bool:
     """Whether `x` is a few steps of arithmetic on `source`, and so is NaN wherever that is."""
     if x is source:
@@ -279,6 +295,8 @@ class _Carrier:
                 return self._logic("maximum", self._logic("minimum", a, args[1]), self._logic("less", a, b))
             if isinstance(a, Apply) and a.op == "invert":
                 return where(a.args[0], b, args[1])
+            if limit := _limit(*args):
+                return limit
             is_equality = isinstance(a, Apply) and a.op == "equal" and a.args[0].dtype == float32
             if is_equality and isinstance(args[1], Constant) and self._chip.nan_is_unequal:
                 return where(apply("not_equal", *a.sources), b, args[1])  # Select takes a scalar only as its second

@@ -39,6 +39,8 @@ class Has:
     plain_copies: bool
     passes: bool  # any other kernel
     walks: bool
+    views: bool  # operands of those that are not just dense or broadcast
+    folds: bool  # any of the next three
     reductions: bool
     resident: bool
     scans: bool
@@ -65,6 +67,7 @@ class Has:
     scalars: bool
     float_attributes: bool
     tile_checks: bool  # requirements that the vector unit tests
+    scratch: bool
     tiles: bool
     masks: bool
     spare_ub: bool
@@ -133,6 +136,7 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
         "most_members": MOST_CHIP_MEMBERS,
         "output_index": lambda t: f"{cpp.snake(t.variable).upper()}_OUTPUT" + " * members + member" * has.lists,
         "shape_groups": shape_groups,
+        "has_one_dtype": all(len(set(row.values())) == 1 for row in interface.rows) and not has.optional,
         "combinations": listing([f"({row})" if len(interface.inputs) > 1 else row for row in inputs]),
     }
 
@@ -175,6 +179,8 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         plain_copies=(Style.QUEUED in styles and not padding) or routines or Kind.SCAN in kinds or False in by_rows,
         passes=bool(passes),
         walks=any(each.is_walked for each in passes),
+        views=any(not operand.is_plain or operand.positions for operand in operands) or Kind.SCAN in kinds,
+        folds=bool(kinds & {Kind.REDUCTION, Kind.RESIDENT, Kind.SCAN}),
         reductions=Kind.REDUCTION in kinds,
         resident=Kind.RESIDENT in kinds,
         scans=Kind.SCAN in kinds,
@@ -202,6 +208,7 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         scalars=bool(kernels.scalar_inputs or lowered.fields),
         float_attributes=any(setting.kind == "Float" for setting in interface.attributes),
         tile_checks=any(check.formula for check in lowered.checks.functions),
+        scratch=bool(passes) or any(each.tiles or each.masks or "scratch" in each.uses for each in kernels.formulas),
         tiles=any(formula.tiles for formula in kernels.formulas),
         masks=any(formula.masks for formula in kernels.formulas),
         spare_ub=any(formula.needs_spare_ub for formula in kernels.formulas)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from opwright.backends.ascend.rewrites import counts, indices, int32, routines, rows, unsigned
+from opwright.backends.ascend.rewrites import counts, indices, int32, joins, routines, rows, unsigned
 from opwright.backends.ascend.rewrites.memory import StaticMemory
 from opwright.chips import Chip
 from opwright.dtypes import DType
@@ -25,6 +25,7 @@ def for_kernels(program: Program, lengths: Lengths, row: Mapping[str, DType], ch
     memory = StaticMemory(lengths, {store.name: row.get(store.name) == store.dtype for store in program.stores})
     program = unsigned.with_signed_dtypes(program)
     updated = {store.name for store in program.stores if store.in_place}
+    program = joins.with_last_axis_stacks_selected(program, lengths)
     program = with_equal_joins_last(with_reshapes_placed(program, memory), lengths.are_equal)
     ranks = {node: len(lengths.of(node.of)) for node in program.nodes if isinstance(node, Order)}
     program = indices.with_picks(routines.with_float_keys(program, ranks), lengths, chip)

@@ -5,6 +5,8 @@ from collections.abc import Container
 from dataclasses import replace
 
 from opwright.backends.ascend.rewrites.memory import StaticMemory
+from opwright.backends.ascend.rewrites.nodes import POSITIONS, PUTS, TAKE_ELEMENTS, TAKES, is_op
+from opwright.ir.indexed import Table
 from opwright.ir.lengths import Lengths
 from opwright.ir.node import Apply, Node, Reduce, Reindex, Temporary
 from opwright.ir.program import Program, Store
@@ -13,7 +15,8 @@ from opwright.ir.walks import TENSORS, beneath, rewrite, walk
 from opwright.plan.accesses import access_of
 from opwright.plan.phases import with_chains_cut
 
-_LEAST_STEPS = 6  # which are worth a pass of their own
+_LEAST_STEPS = 7  # which are worth a pass of their own. Bringing in a tensor is one too.
+_STEPS = {"cast": 0, "divide": 2, "sqrt": 2, "rsqrt": 4, "exp": 2, "log": 2}
 
 
 def with_axes_kept(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
@@ -60,12 +63,17 @@ def with_turns_stored(program: Program) -> Program:
 
 
 def with_row_work_stored(program: Program, lengths: Lengths, held: Container[Node]) -> Program:
-    """What is computed from reductions alone gets a small pass, unless its user is `held` in the UB with its rows."""
+    """What is computed from reductions alone gets a small pass, unless its user is `held` in the UB with its rows.
+
+    So do the weights and masks around a gather, which are often the same for every channel.
+    """
+    gathers = any(isinstance(node, Table) for node in program.nodes)
 
     def is_smaller(shape: Shape, domain: Shape) -> bool:
         if not lengths.has_ranks:
             return all(isinstance(part, Reduced) for part in shape) and any(isinstance(part, str) for part in domain)
-        return lengths.of(shape)[-1:] == (1,) != lengths.of(domain)[-1:]
+        pairs = itertools.zip_longest(lengths.of(shape)[::-1], lengths.of(domain)[::-1], fillvalue=1)
+        return any(own == 1 != whole for own, whole in itertools.islice(pairs, None if gathers else 1))
 
     def is_worth_storing(node: Node, user: Node) -> bool:
         if not (
@@ -73,13 +81,15 @@ def with_row_work_stored(program: Program, lengths: Lengths, held: Container[Nod
         ):
             return False
         parts = walk([node], stop=TENSORS)
-        steps = sum(isinstance(part, Apply) and bool(part.shape) and part.op != "cast" for part in parts)
-        return steps >= _LEAST_STEPS and any(isinstance(beneath(part)[0], Reduce) for part in parts)
+        steps = sum(_STEPS.get(part.op, 1) if isinstance(part, Apply) else 1 for part in parts if part.shape)
+        if any(is_op(part, TAKE_ELEMENTS) for part in parts):
+            return True
+        return steps >= _LEAST_STEPS and (gathers or any(isinstance(beneath(part)[0], Reduce) for part in parts))
 
     def rule(old: Node, new: Node) -> Node:
-        if not isinstance(old, Apply) or old.op == "stretched" or old in held:
+        if not isinstance(old, Apply) or old.op in ("stretched", *TAKES, *PUTS, POSITIONS) or old in held:
             return new
         pairs = zip(old.sources, new.sources, strict=True)
         return new.with_sources(Temporary(b.dtype, b) if is_worth_storing(a, old) else b for a, b in pairs)
 
-    return program.rewritten(rule) if program.reductions else program
+    return program.rewritten(rule) if program.reductions or gathers else program
