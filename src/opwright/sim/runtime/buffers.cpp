@@ -24,7 +24,7 @@ void ForgetContents(const Buffer& buffer)
 {
     Core& core = *machine.core;
     for (int64_t at = buffer.address; at < buffer.address + buffer.size; at += kBlock) {
-        if (std::strcmp(core.blocks[at / kBlock].write.name, "Duplicate") != 0) {
+        if (std::strcmp(AccessOf(core.writes[at / kBlock]).name, "Duplicate") != 0) {
             std::fill_n(&core.shadow[at], kBlock, kNeverWritten << 8 | 0xFF);
         }
     }

@@ -46,7 +46,8 @@ std::unique_ptr<Fiber> Start(int64_t index)
     fiber->core.ub = spareUbs.back(), spareUbs.pop_back();
     std::fill_n(fiber->core.ub, machine.ubSize, machine.garbage);
     fiber->core.shadow.assign(machine.ubSize, kNeverWritten << 8 | 0xFF);
-    fiber->core.blocks.resize(machine.ubSize / kBlock + 1);
+    fiber->core.writes.resize(machine.ubSize / kBlock + 1);
+    for (std::vector<Stamp>& reads : fiber->core.reads) reads = fiber->core.writes;
     fiber->stack = mmap(nullptr, kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     mprotect(fiber->stack, 1, PROT_NONE);
     getcontext(&fiber->context);
@@ -117,7 +118,11 @@ void RunCores()
         if (hasRun && (next < machine.blocks || !started.empty())) continue;
         FinishFlushes();
         ++machine.epoch;
-        for (const int64_t index : Released(fibers)) fibers[index]->awaited = 0;
+        const auto released = Released(fibers);
+        for (const int64_t index : released) fibers[index]->awaited = 0;
+        for (Region& region : machine.regions) {  // nothing can race with those any more
+            if (int64_t(released.size()) == machine.blocks) region.reads.clear(), region.earlierReads.clear();
+        }
     }
 }
 

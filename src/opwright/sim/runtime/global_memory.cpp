@@ -66,8 +66,10 @@ Bytes Instruction::Read(const void* global, int64_t size) const
         std::fill(bytes.data.begin(), bytes.data.end(), machine.garbage);  // reported already
     if (span.begin == span.end) return bytes;
     std::copy(region.data + span.begin, region.data + span.end, &bytes.data[skipped]);
+    const uint8_t* origins = region.origin.empty() ? nullptr : &region.origin[span.begin];
+    const bool isDefined = !origins || (!*origins && std::equal(origins + 1, origins + (span.end - span.begin), origins));
     uint16_t cause = 0;
-    for (int64_t at = span.begin; at < span.end && !region.origin.empty(); ++at) {
+    for (int64_t at = span.begin; at < span.end && !isDefined; ++at) {
         const uint8_t origin = region.origin[at];
         if (origin == kNeverWritten && !cause) cause = Garbage("reads global memory that nothing has written");
         if (origin) bytes.Taint(skipped + at - span.begin, 1, origin == kNeverWritten ? cause : origin << 8 | 0xFF);
@@ -105,8 +107,10 @@ void Instruction::Write(void* global, const Bytes& bytes, Combine combine) const
         std::copy_n(&bytes.data[skipped], size, region.data + span.begin);
     }
     if (bytes.tainted) region.origin.resize(region.size);
+    if (region.origin.empty()) return;
+    if (!atomic && !bytes.tainted) return void(std::fill_n(&region.origin[span.begin], size, 0));
     uint8_t cause = 0;
-    for (int64_t index = 0; index < size && !region.origin.empty(); ++index) {
+    for (int64_t index = 0; index < size; ++index) {
         uint8_t& origin = region.origin[span.begin + index];
         if (atomic && origin == kNeverWritten)
             origin = cause = cause ? cause : Garbage("combines atomically with memory that nothing has written") >> 8;

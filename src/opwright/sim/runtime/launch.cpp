@@ -12,8 +12,11 @@ namespace sim {
 namespace {
 void OnSignal(int number, siginfo_t* cause, void*)
 {
-    if (number == SIGALRM)
-        Fail("endless-loop", machine.latest, "the kernel ran out of time at or after this instruction");
+    if (number == SIGALRM) {
+        if (isOutOfTime) StopAtTimeLimit();  // it is in a loop of plain C++
+        isOutOfTime = true;                  // for the next instruction, since this may have interrupted malloc
+        return void(alarm(1));
+    }
     if (number == SIGSEGV && machine.core && !machine.isTrial && ZoneOf(cause->si_addr) != Zone::kHost)
         RequireWatchedPointers();
     Fail("crash", machine.latest, "the kernel crashed (%s) at or after this instruction", strsignal(number));
@@ -26,7 +29,9 @@ void CatchSignals()
     sigaltstack(&stack, nullptr);
     struct sigaction action {};
     action.sa_sigaction = OnSignal, action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
-    for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGALRM}) sigaction(number, &action, nullptr);
+    for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(number, &action, nullptr);
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    sigaction(SIGALRM, &action, nullptr);
 }
 
 // The vector work, and each input that the kernel has written to.
@@ -57,6 +62,11 @@ Machine Configured()
     return made;
 }
 }  // namespace
+
+void StopAtTimeLimit()
+{
+    Fail("endless-loop", machine.latest, "the kernel ran out of time at or after this instruction");
+}
 
 Machine machine = Configured();
 

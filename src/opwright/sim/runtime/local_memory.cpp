@@ -10,6 +10,9 @@ struct Range {
     int64_t size;
 };
 
+constexpr int kPlaceBits = 20;
+std::vector<Access>& places = *new std::vector<Access>(1);  // with no order
+
 // Checks bounds, ownership and order. Gives how many of the bytes lie in the UB at all.
 int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
 {
@@ -33,22 +36,18 @@ int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
     const auto place = [](const void* subject) {
         return PlaceOf(static_cast<const Range*>(subject)->at, static_cast<const Range*>(subject)->size);
     };
-    const Access access = AccessOf(now);
-    int64_t checked[kPipes + 1] = {};  // neighbouring blocks mostly share their history
-    const auto order = [&](const Access& earlier, int slot, const char* verbs) {
-        if (earlier.order != checked[slot]) Order(now, earlier, verbs, place, &range);
-        checked[slot] = earlier.order;
-    };
-    for (int64_t number = at.address / kBlock; inside && number * kBlock < at.address + inside; ++number) {
-        Core::Block& block = core.blocks[number];
-        order(block.write, kPipes,
-              writes ? "%s (%s pipe) overwrites what %s (%s pipe) may still be writing"
-                     : "%s (%s pipe) reads what %s (%s pipe) may not have written yet");
-        for (int pipe = 0; writes && pipe < kPipes; ++pipe) {
-            order(block.reads[pipe], pipe, "%s (%s pipe) overwrites what %s (%s pipe) may not have read yet");
+    const int64_t first = at.address / kBlock, end = inside ? UnitsFor(at.address + inside, kBlock) : first;
+    const auto order = [&](const std::vector<Stamp>& stamps, const char* verbs) {
+        for (int64_t block = first; block < end; ++block) {  // neighbours mostly share their history
+            const bool isNew = stamps[block] != (block == first ? 0 : stamps[block - 1]);
+            if (isNew) Order(now, AccessOf(stamps[block]), verbs, place, &range);
         }
-        (writes ? block.write : block.reads[int(now.pipe)]) = access;
-    }
+    };
+    order(core.writes, writes ? "%s (%s pipe) overwrites what %s (%s pipe) may still be writing"
+                              : "%s (%s pipe) reads what %s (%s pipe) may not have written yet");
+    for (int pipe = 0; writes && pipe < kPipes; ++pipe)
+        order(core.reads[pipe], "%s (%s pipe) overwrites what %s (%s pipe) may not have read yet");
+    if (inside) std::fill_n(&(writes ? core.writes : core.reads[int(now.pipe)])[first], end - first, StampOf(now));
     return inside;
 }
 
@@ -95,6 +94,27 @@ void EachPart(const Instruction& now, const Strided& operand, const Batch& batch
 }
 }  // namespace
 
+Stamp StampOf(const Instruction& now)
+{
+    using Key = std::tuple<int, const char*, const char*, Pipe>;
+    static auto& numbers = *new std::map<Key, Stamp>;
+    static std::pair<Key, Stamp> recent[1024];
+    const Key key{now.site.line, now.site.file, now.name, now.pipe};
+    auto& [known, number] = recent[(now.site.line + uintptr_t(now.name)) % std::size(recent)];
+    if (known != key) {
+        const auto [entry, isNew] = numbers.emplace(key, places.size());
+        if (isNew) places.push_back({0, now.pipe, now.name, now.site});
+        known = key, number = entry->second;
+    }
+    return now.order << kPlaceBits | number;
+}
+
+Access AccessOf(Stamp stamp)
+{
+    const Access& place = places[stamp % (1 << kPlaceBits)];
+    return {int64_t(stamp >> kPlaceBits), place.pipe, place.name, place.site};
+}
+
 Place PlaceOf(Local at, int64_t size)
 {
     if (at.buffer < 0) return {};
@@ -107,6 +127,11 @@ uint8_t* Expose(Local at)
 {
     RequireWatchedPointers();
     return machine.core->ub + at.address;
+}
+
+void ReadItem(const Instruction& now, Local at, Bytes& into, int64_t index)
+{
+    ReadInto(now, at, at.itemSize, into, index * at.itemSize);
 }
 
 Bytes Instruction::Read(Local at, int64_t size) const

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <csignal>
 #include <deque>
 #include <functional>
 #include <list>
@@ -35,6 +36,11 @@ struct Access {
     Site site;
 };
 
+// An access in one word, since the UB has thousands of blocks: its order, and the number of its place in the code.
+using Stamp = uint64_t;
+Stamp StampOf(const Instruction& instruction);
+Access AccessOf(Stamp stamp);
+
 struct Buffer {
     bool IsFreed() const { return queue >= 0 && state == kFree; }
 
@@ -67,10 +73,7 @@ struct Core {
     Bytes comparison;  // the compare register, which is empty until it is written
     uint8_t* ub;
     std::vector<uint16_t> shadow;
-    struct Block {
-        Access write, reads[kPipes];
-    };
-    std::vector<Block> blocks;
+    std::vector<Stamp> writes, reads[kPipes];  // the latest of each block of the UB
     std::vector<Buffer> buffers;
     std::vector<Queue> queues;
     int64_t used = 0;                       // bytes
@@ -191,6 +194,8 @@ struct Machine : fe::PlatFormInfos {
     std::vector<std::pair<Site, std::string>> origins = {{}, {}};
 };
 extern Machine machine;
+inline volatile std::sig_atomic_t isOutOfTime = false;
+[[noreturn]] void StopAtTimeLimit();
 
 std::string Format(const char* format, ...) __attribute__((format(printf, 1, 2)));
 void Report(const char* kind, Site site, const Place& place, const std::string& text, Site other = {});
@@ -200,6 +205,7 @@ uint8_t Origin(Site site, const std::string& text);
 
 Local LocalAt(uint32_t exposed);  // from the low half of what Expose gave
 Place PlaceOf(Local at, int64_t size);
+void ReadItem(const Instruction& instruction, Local at, Bytes& into, int64_t index);
 // Reports a race unless `earlier`, of the running core, is complete before `instruction` starts.
 void Order(const Instruction& instruction, const Access& earlier, const char* verbs, Place (*place)(const void*),
            const void* subject);

@@ -22,6 +22,7 @@ Instruction::Instruction(const char* name, Pipe pipe, Site site)
 {
     Core& core = *machine.core;
     machine.latest = this->site;
+    if (isOutOfTime) StopAtTimeLimit();
     Join(core.known[int(pipe)], core.known[int(Pipe::S)]);  // the scalar pipe issues every instruction
     if (machine.logs) Log(*this);
     core.issued[int(pipe)] = order;

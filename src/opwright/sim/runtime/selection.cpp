@@ -174,7 +174,7 @@ void Gather(const Instruction& instruction, Local dst, Local src, int64_t base, 
             instruction.Require(offset % item == 0, "an offset", offset, "a whole number of elements, in bytes");
             instruction.Require(offset < limit, "an offset", offset, "within 65,536 elements of the base");
             CheckApart(instruction, {dst, count * item, "destination"}, {src + base + offset, item, "source"});
-            out.CopyItem(index, instruction.Read(src + base + offset, item), 0, item);
+            ReadItem(instruction, src + base + offset, out, index);
         }
         instruction.Write(Strided{dst}, batch, out);
     }

@@ -55,10 +55,10 @@ void ReportUnordered(const Step& step, const char* verb, Local at)
 int64_t WrittenTogether(Local at, int64_t size)
 {
     const Core& core = *machine.core;
-    const Access& first = core.blocks[at.address / kBlock].write;
+    const Access first = AccessOf(core.writes[at.address / kBlock]);
     int64_t end = (at.address / kBlock + 1) * kBlock;
     for (; end < at.address + size; end += kBlock) {
-        const Access& next = core.blocks[end / kBlock].write;
+        const Access next = AccessOf(core.writes[end / kBlock]);
         if (next.pipe != first.pipe || (next.pipe != Pipe::V && next.order != first.order)) break;
     }
     return std::min(end - at.address, size);
@@ -70,7 +70,7 @@ void FetchAhead(const Step& step, Local at, int64_t begin, int64_t end, Bytes& b
     uint16_t fresh = 0, early = 0;
     for (int64_t byte = begin; byte < end; ++byte) {
         const int64_t address = at.address + byte;
-        const Access& write = core.blocks[address / kBlock].write;
+        const Access write = AccessOf(core.writes[address / kBlock]);
         uint16_t shadow = core.shadow[address];
         if (write.pipe == Pipe::MTE2 && write.order > core.known[int(Pipe::V)][int(Pipe::MTE2)])
             shadow = early = early ? early : step.Garbage("reads what a copy may not have written yet");

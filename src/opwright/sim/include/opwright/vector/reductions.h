@@ -47,6 +47,7 @@ std::vector<std::pair<int64_t, Folded<T>>> FoldGroups(const Instruction& instruc
         const Bytes in = instruction.Read(src, batch);
         std::vector<Folded<T>> group;
         for (int64_t index = 0, count = batch.Count(); index < count; ++index) {
+            if (group.empty()) group.reserve(width);
             const int64_t lane = batch.Lane(index);
             while (fold == Fold::Sum && int64_t(group.size()) < lane % width) group.push_back({T(0), 0, 0});
             group.push_back({in.Get<T>(index), lane, in.ShadowOf(index, sizeof(T))});
