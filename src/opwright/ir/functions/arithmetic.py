@@ -56,7 +56,7 @@ primitive("right_shift", np.right_shift)
 
 @function(lambda a, b, c: a * b + c, lambda a, b, c, y: (b, a, 1))
 def fma(a: Node, b: Node, c: Node) -> Node:
-    return a * b + c
+    return c + a * b  # a back end that fuses one of two products takes the second
 
 
 fused = primitive("fused", fma.reference)  # `fma` with one rounding even where that is slow

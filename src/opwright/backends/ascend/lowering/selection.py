@@ -109,10 +109,11 @@ class Selection:
         self.scalars = scalars.on_core(nodes)
         self.per_row = per_row(nodes)
         self._uses = collections.Counter([*results, *(source for node in nodes for source in node.sources)])
-        self._placed = {base(node) for node in results}  # these are written where they must end up
+        self._results = {base(node) for node in results}
+        self._placed: set[Node] = set()  # the sides of a choice, which are written where they must end up
         self._exact = decisive(results)
         self.forms: dict[Node, Form | Choice] = {}
-        needed = set(self._placed)
+        needed = set(self._results)
         for node in reversed(nodes):
             if node in needed and node not in self.scalars and not isinstance(node, Input):
                 assert isinstance(node, Apply)
@@ -203,6 +204,8 @@ class Selection:
     def _fused(self, node: Apply) -> Form | None:
         """A multiplication and this sum in one instruction, which overwrites an operand that nothing else needs."""
         a, b = node.args
+        if node in self._results and not all(self._fuses(term, "multiply", node) for term in node.args):
+            return None  # a result would need a copy. That is worth a rounding less only where two products may cancel.
         for addend, product in [(a, b), (b, a)] if node.op == "add" else [(a, b)]:
             needs_tile = addend in self.scalars and not self._chip.has_registers
             if node in self._placed or needs_tile or not self._fuses(product, "multiply", node):

@@ -198,7 +198,9 @@ class _Ordering:
             if value.staged:
                 self.statements.append(Widen(value, Value(dtypes.float16) if self._casts[node.name] > 1 else None))
         else:
-            value, form = self._goals.get(node) or Value(node.dtype, node), self._selection.forms[node]
+            form = self._selection.forms[node]
+            goal = None if isinstance(form, Form) and form.updates else self._goals.get(node)
+            value = goal or Value(node.dtype, node)
             if isinstance(form, Form):
                 self._issue(form, value, node)
             elif depth < _DEEPEST_BRANCH:

@@ -16,7 +16,8 @@ from opwright.plan.accesses import access_of
 from opwright.plan.phases import with_chains_cut
 
 _LEAST_STEPS = 7  # which are worth a pass of their own. Bringing in a tensor is one too.
-_STEPS = {"cast": 0, "divide": 2, "sqrt": 2, "rsqrt": 4, "exp": 2, "log": 2}
+_STEPS = {"cast": 0, "stretched": 0, "divide": 2, "sqrt": 2, "exp": 2, "log": 2, "rsqrt": 4}
+_STEPS |= dict.fromkeys(("floor_divide", "remainder", "fmod", "power", "sin", "cos", "tanh"), _LEAST_STEPS)
 
 
 def with_axes_kept(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
