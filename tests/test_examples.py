@@ -1,11 +1,15 @@
-"""The training jobs in `examples`."""
+"""The programs in `examples`."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import opwright as ow
 
 
 def output(name, *words):
@@ -26,3 +30,15 @@ def test_distillation_learns():
     pytest.importorskip("transformers")
     first, last = map(float, re.findall(r"loss ([\d.]+)\.", output("distil.py", "--steps", "10")))
     assert last < 0.7 * first
+
+
+def test_roi_align_samples_a_plane_exactly():
+    """The mean of bilinear samples of a plane is its value at the bin's centre."""
+    roi_align = runpy.run_path(Path(__file__).parents[1] / "examples/cann_bench/roi_align.py")["roi_align"]
+    x = np.float32(10 * np.arange(16)[:, None] + np.arange(20))[None, None]
+    options = {"outputHeight": 2, "outputWidth": 3, "spatial_scale": 1.0}
+    for ratio in (2, -1):
+        found = roi_align(x, np.float32([[0, 2, 1, 11, 9]]), sampling_ratio=ratio, **options)
+        np.testing.assert_allclose(found[0, 0], np.add.outer([30, 70], [3.5, 6.5, 9.5]), rtol=1e-6)
+    with pytest.raises(ow.ArgumentError, match="index"):
+        roi_align(x, np.float32([[0, 0, 0, 100, 9]]), **options)

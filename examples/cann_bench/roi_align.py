@@ -9,8 +9,11 @@ def neighbours(start, stop, bins, length, sampling_ratio, aligned):
     """Along one axis, by box, bin and sample: both neighbours with their weights, and which samples count."""
     start, extent = start[:, None, None], (stop - start)[:, None, None]
     step = (extent if aligned else np.maximum(extent, 1)) / bins
-    count = sampling_ratio if sampling_ratio > 0 else np.ceil(step)
-    samples = ow.arange(sampling_ratio if sampling_ratio > 0 else length).astype(ow.float32)
+    count = most = sampling_ratio
+    if sampling_ratio <= 0:  # as many as a bin is long. The lookup refuses a box of over twice the image's size.
+        most = 2 * length // bins + 1
+        count = ow.arange(most + 1).astype(ow.float32)[np.maximum(np.ceil(step), 0).astype(ow.int32)]
+    samples = ow.arange(most).astype(ow.float32)
     place = start + ow.arange(bins).astype(ow.float32)[:, None] * step + (samples + 0.5) * (step / count)
     place = np.maximum(place, 0)
     low = np.minimum(place.astype(ow.int32), length - 1)

@@ -235,6 +235,17 @@ def test_the_mean_of_integers_whose_sum_wraps(on):
 
 @EVERYWHERE
 @pytest.mark.long_on_chips
+def test_statistics_at_both_ends_of_float16(on):
+    def statistics(x):
+        wide = x.astype(np.float32)
+        centred = wide - np.mean(wide, -1, keepdims=True)
+        return np.mean(centred * centred * centred * centred, -1), np.std(wide, -1), np.linalg.norm(wide, axis=-1)
+
+    x = np.float16([[65504, -65504, 65504, 1] * 50, [2**-24, 0, 2**-23, 0] * 50])
+    for found, wanted in zip(ow.operator(statistics).on(on)(x), statistics(x), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-5)
+
+
 def test_the_mean_of_floats_whose_sum_overflows(on):
     narrow = ow.operator(widen=False, dtypes=[ow.float16])(lambda x: ow.mean(x))
     assert narrow.on(on)(np.full(70_000, 0.5, np.float16)) == 0.5

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import opwright as ow
+from opwright.chips import chip
+from opwright.sim import Simulator
 
 pytestmark = pytest.mark.parametrize("soc", ["ascend910b", pytest.param("ascend950", marks=pytest.mark.exhaustive)])
 exhaustive = pytest.mark.exhaustive
@@ -212,3 +214,51 @@ def test_integer_division_and_gcd(dtype, soc, rng):
         for grid in np.meshgrid(edges, edges)
     )
     agree(lambda a, b: (a // b, a % b, np.gcd(a, b)), soc, (a, b))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, pytest.param(np.float32, marks=exhaustive)])
+def test_one_value_for_each_row_or_run_of_rows(dtype, soc, rng):
+    shapes = [(300, 1, 1), (300, 1, 1), (2, 3, 1), (1, 3, 1), (1, 1, 1), (5, 1, 1)]
+    domains = [(300, 1, 70), (300, 3, 200), (2, 3, 9000), (40, 3, 130), (3, 2, 5), (5, 7, 3)]
+    calls = [
+        (numbers(rng, domain, dtype), numbers(rng, shape, dtype)) for domain, shape in zip(domains, shapes, strict=True)
+    ]
+    agree(lambda x, each: np.maximum(x, each), soc, *calls)
+
+
+def test_a_stack_along_the_last_axis_is_written_in_long_runs(soc, rng, tmp_path):
+    def turned(x):
+        return np.stack([-x[:, 1::2], x[:, ::2]], -1).reshape(x.shape[0], -1)
+
+    x = numbers(rng, (50, 200))
+    agree(turned, soc, [x], [x[:3, :2]])
+    ow.operator(turned).emit(tmp_path, soc, calls=[{"x": x}])
+    assert not [text for text in Simulator(tmp_path, soc).predict({"x": x}).advice if "bytes at a time" in text]
+
+
+def test_two_products_that_cancel_are_rounded_once(soc):
+    a, b = np.float32([1 + 2**-12]), np.float32([-1 - 2**-11])
+    found = ow.operator(lambda a, b, c, d: c * d + a * b).on(f"sim:{soc}")(a, a.copy(), b, np.float32([1]))
+    assert found.tolist() == [2**-24]
+
+
+def test_the_cores_get_equal_shares(soc, tmp_path):
+    """With the largest tiles, 2^20 elements are 65 tiles, of which only half of the cores would take any."""
+
+    @ow.operator(dtypes="floats")
+    def total(x):
+        return x.sum()
+
+    total.emit(tmp_path, soc)
+    timing = Simulator(tmp_path, soc).predict({"x": np.zeros(2**20, np.float16)})
+    assert timing.blocks >= 0.9 * chip(soc).vector_cores
+
+
+def test_an_input_of_an_early_pass_comes_from_memory(soc, tmp_path):
+    @ow.operator(dtypes="floats")
+    def total(x):
+        return x.sum()
+
+    total.emit(tmp_path, soc)
+    x = np.broadcast_to(np.float32(1), 2**24)
+    assert Simulator(tmp_path, soc).predict({"x": x}).microseconds > x.nbytes / chip(soc).speeds.memory_gb_s / 1000

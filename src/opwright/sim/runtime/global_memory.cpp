@@ -32,14 +32,20 @@ void Note(const Instruction& now, const Span& span, bool writes)
 
 void Record(Touches& touches, int64_t begin, const Touch& touch)
 {
-    for (const int64_t edge : {begin, touch.end}) {
-        auto entry = touches.lower_bound(edge);
-        if (entry != touches.begin() && (--entry)->second.end > edge) {
-            touches[edge] = entry->second;
-            entry->second.end = edge;
-        }
-    }
-    const auto next = touches.erase(touches.lower_bound(begin), touches.lower_bound(touch.end));
+    // Gives the first entry from `edge` on, which is `next` unless the one before it has to be cut there.
+    const auto cut = [&](Touches::iterator next, int64_t edge) {
+        if (next == touches.begin() || std::prev(next)->second.end <= edge) return next;
+        Touch& before = std::prev(next)->second;
+        next = touches.emplace_hint(next, edge, before);
+        return before.end = edge, next;
+    };
+    auto first = touches.lower_bound(begin);
+    if (first != touches.end() && first->first == begin && first->second.end == touch.end)
+        return void(first->second = touch);
+    auto last = first = cut(first, begin);
+    while (last != touches.end() && last->first < touch.end) ++last;
+    const bool overlaps = last != first;
+    const auto next = overlaps ? touches.erase(first, cut(last, touch.end)) : last;
     if (next != touches.begin() &&
         touch.access.pipe <= Pipe::V) {  // a loop of SetValue, or of threads, keeps one entry
         Touch& before = std::prev(next)->second;
@@ -80,6 +86,7 @@ Bytes Instruction::Read(const void* global, int64_t size) const
         if (touch.core != machine.core->index) Record(region.earlierReads, shared.begin, touch);
     });
     Note(*this, span, false);
+    region.isRead = true;
     Record(region.reads, span.begin, TouchOf(*this, span, passesCache));
     return bytes;
 }

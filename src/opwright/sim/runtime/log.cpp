@@ -48,7 +48,7 @@ void SaveLog()
     }
     int64_t footprint = 0;
     for (const Region& region : machine.regions) {
-        if (!region.reads.empty() && region.name != "workspace") footprint += region.size;
+        if (region.isRead && region.name != "workspace") footprint += region.size;
     }
     std::ofstream facts(machine.folder + "/log.json");
     facts << "{\"blocks\": " << machine.blocks << ", \"ub_bytes\": " << machine.ubUsed

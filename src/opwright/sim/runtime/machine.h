@@ -129,6 +129,7 @@ struct Region {
     uint8_t* address;             // as the kernel sees it
     uint8_t* data;                // which is elsewhere if raw pointers must not reach it
     std::vector<uint8_t> origin;  // 0 for a defined byte
+    bool isRead = false;
     Touches reads, writes, writtenLines;
     Touches earlierReads;  // by other cores, of bytes that a later core has read too
     CachedLines cached, leaving;
