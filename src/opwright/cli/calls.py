@@ -1,5 +1,6 @@
 """The calls and the golden that a command's words name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,11 @@ def one_case(subject: Subject, words: Sequence[str], attributes: Mapping[str, An
     for name, text in settings.pairs(words, dict.fromkeys(names), "an input", subject.op_type).items():
         if name in subject.lists and text.isdecimal():
             raise ArgumentError(f"{name} is {text}. Give its members, as {name}=float32:8,float32:8.")
+        if name not in subject.lists and re.fullmatch(r"\w+:[\dx]+(,\w+:[\dx]+)+", text):
+            raise ArgumentError(
+                f"{name} is {text}, which is a list, but {subject.op_type} takes one tensor there. "
+                "Give one, or annotate that parameter as a list of tensors."
+            )
         texts |= members_of(name, text) if name in subject.lists else {name: text}
     numbers = {name: value for name, text in texts.items() if isinstance(value := settings.typed(float, text), float)}
     inputs = {}

@@ -158,3 +158,8 @@ def test_each_program_passes(name, program, tmp_path, monkeypatch):
     outcome = Simulator(tmp_path, "ascend950").run_example(tmp_path / program.format(name))
     assert (outcome.status, outcome.findings) == (0, []), outcome.printed
     assert re.search(r"^passed$|PASSED  \] [1-9]", outcome.printed, re.MULTILINE)
+
+
+def test_inputs_may_have_the_names_of_the_kernels_own_variables():
+    total = ow.operator(lambda op, pipe, buffers, start: op + pipe + buffers + start, broadcast=False)
+    assert total.on("sim:ascend910b")(*np.float32([[1], [2], [4], [8]])).tolist() == [15]

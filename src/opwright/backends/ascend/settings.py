@@ -15,8 +15,8 @@ from opwright.chips.data_types import BY_NUMBER
 from opwright.errors import ArgumentError, EmitError, brief, listing
 from opwright.ir.signature import REQUIRED, Attribute, AttributeValue
 
-_OWN_NAMES = """context dtypeMode executor member members pipe scalars shapes stream tiling tilingData tilingPointer
-turn user variant workspace workspaceSize"""
+_OWN_NAMES = """context dtypeMode executor member members op pipe scalars shapes stream tiling tilingData
+tilingPointer turn user variant workspace workspaceSize"""
 TAKEN = cpp.RESERVED | frozenset(_OWN_NAMES.split())  # by the code around a tensor's or an attribute's variable
 _TRUTH = {"true": True, "false": False}
 _KINDS = {bool: "Bool", int: "Int", float: "Float", str: "String", np.dtype: "Int"}
