@@ -1,15 +1,13 @@
-"""Prints the tables of docs/results.md: `python tools/results.py REPORTS [TASKS TIMINGS.csv]`.
+"""Prints the built-ins' results for docs/results.md: `python tools/results.py REPORTS [TASKS]`.
 
 `REPORTS` is a folder for the JSON reports of `opwright check`. One that is already there is used as it is. `TASKS` is
-the folder of that name in cann-bench, and the timings are those of `fit_timing.py`, with the column `case_id` too.
+the folder of that name in cann-bench.
 """
 
-import csv
 import json
-import statistics
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,27 +75,13 @@ def library(folder: Path) -> None:
     )
 
 
-def models(folder: Path, tasks: Path, timings: Path) -> None:
-    with timings.open(newline="") as file:
-        on_card = [row for row in csv.DictReader(file) if row["chip"] == "910B2"]
-    measured = {(row["operator"], f"case {row['case_id']}"): float(row["measured_us"]) for row in on_card}
-    ours: dict[tuple[str, str], float] = {}
+def models(folder: Path, tasks: Path) -> None:
+    def counts(op: str) -> list[str]:
+        (task,) = tasks.glob(f"level*/{op}")
+        options = "--cases", task / "cases.csv", "--golden", task / "golden.py"
+        return [passed(checked(folder, op, BACK_ENDS[name], *options)) for name in ("CPU", "910B")]
 
-    def summaries() -> Iterator[list[str]]:
-        for op in MODELS:
-            (task,) = tasks.glob(f"level*/{op}")
-            options = "--cases", task / "cases.csv", "--golden", task / "golden.py"
-            cpu, chip = (checked(folder, op, BACK_ENDS[name], *options) for name in ("CPU", "910B"))
-            ours.update({(op, time["name"]): time["prediction"]["microseconds"] for time in chip["times"]})
-            ratio = statistics.median(ours[key] / us for key, us in measured.items() if key[0] == op)
-            yield [f"`{op}`", passed(cpu), passed(chip), f"{ratio:.2f}"]
-
-    def both(op: str, case: str) -> str:
-        return f"{ours[op, case]:.0f} / " + (f"{measured[op, case]:.0f}" if (op, case) in measured else "-")
-
-    table(["Operator", "CPU", "Simulated 910B", "Median of ours, predicted, over the vendor's, measured"], summaries())
-    cases = dict.fromkeys(case for _, case in ours)
-    table(["Case", *(f"`{op}`" for op in MODELS)], ([c.split()[1], *(both(op, c) for op in MODELS)] for c in cases))
+    table(["Operator", "CPU", "Simulated 910B"], ([f"`{op}`", *counts(op)] for op in MODELS))
 
 
 if __name__ == "__main__":

@@ -73,7 +73,8 @@ Bytes Instruction::Read(const void* global, int64_t size) const
     if (span.begin == span.end) return bytes;
     std::copy(region.data + span.begin, region.data + span.end, &bytes.data[skipped]);
     const uint8_t* origins = region.origin.empty() ? nullptr : &region.origin[span.begin];
-    const bool isDefined = !origins || (!*origins && std::equal(origins + 1, origins + (span.end - span.begin), origins));
+    const bool isDefined =
+        !origins || (!*origins && std::equal(origins + 1, origins + (span.end - span.begin), origins));
     uint16_t cause = 0;
     for (int64_t at = span.begin; at < span.end && !isDefined; ++at) {
         const uint8_t origin = region.origin[at];

@@ -50,8 +50,8 @@ struct Buffer {
     enum { kFree, kAllocated, kQueued, kDequeued } state = kFree;
     Site taken, freed;  // where it was last allocated, and last freed
     int32_t tag = 0;
-    int event = -1;  // the pipe whose event it holds, from FreeTensor until it is allocated again
-    Clock signal{};  // what its last EnQue or FreeTensor waited for
+    int event = -1;          // the pipe whose event it holds, from FreeTensor until it is allocated again
+    Clock signal{};          // what its last EnQue or FreeTensor waited for
     int64_t turn = 0;        // of the latest call that made it. A call that makes the same again gets the same buffer.
     bool isRetired = false;  // it was free when its pipe was reset
 };
