@@ -246,6 +246,8 @@ def test_statistics_at_both_ends_of_float16(on):
         np.testing.assert_allclose(found, wanted, rtol=1e-5)
 
 
+@EVERYWHERE
+@pytest.mark.long_on_chips
 def test_the_mean_of_floats_whose_sum_overflows(on):
     narrow = ow.operator(widen=False, dtypes=[ow.float16])(lambda x: ow.mean(x))
     assert narrow.on(on)(np.full(70_000, 0.5, np.float16)) == 0.5
