@@ -242,23 +242,19 @@ def test_two_products_that_cancel_are_rounded_once(soc):
     assert found.tolist() == [2**-24]
 
 
+@ow.operator(dtypes="floats")
+def total(x):
+    return x.sum()
+
+
 def test_the_cores_get_equal_shares(soc, tmp_path):
     """With the largest tiles, 2^20 elements are 65 tiles, of which only half of the cores would take any."""
-
-    @ow.operator(dtypes="floats")
-    def total(x):
-        return x.sum()
-
     total.emit(tmp_path, soc)
     timing = Simulator(tmp_path, soc).predict({"x": np.zeros(2**20, np.float16)})
     assert timing.blocks >= 0.9 * chip(soc).vector_cores
 
 
 def test_an_input_of_an_early_pass_comes_from_memory(soc, tmp_path):
-    @ow.operator(dtypes="floats")
-    def total(x):
-        return x.sum()
-
     total.emit(tmp_path, soc)
     x = np.broadcast_to(np.float32(1), 2**24)
     assert Simulator(tmp_path, soc).predict({"x": x}).microseconds > x.nbytes / chip(soc).speeds.memory_gb_s / 1000

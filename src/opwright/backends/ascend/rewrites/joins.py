@@ -1,7 +1,5 @@
 """Keeps a stack along the last axis from being written element by element."""
 
-import operator
-
 from opwright.dtypes import int64
 from opwright.ir.lengths import Lengths
 from opwright.ir.node import Join, Node, Position, stretched, where
@@ -17,7 +15,7 @@ def with_last_axis_stacks_selected(program: Program, lengths: Lengths) -> Progra
         if not isinstance(new, Join) or len(new.parts) > _MOST_PARTS:
             return new
         rank = len(lengths.of(new.shape))
-        is_last = rank > 1 and operator.index(new.cut.axis) % rank == rank - 1
+        is_last = rank > 1 and lengths.axes(new.shape, (new.cut.axis,)) == [rank - 1]
         if not is_last or any(lengths.of(shape)[-1] != 1 for shape in new.cut.shapes):
             return new
         position, value = Position(int64, new.shape, (rank - 1,)), new.parts[-1]

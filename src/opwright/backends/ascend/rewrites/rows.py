@@ -82,9 +82,9 @@ def with_row_work_stored(program: Program, lengths: Lengths, held: Container[Nod
         ):
             return False
         parts = walk([node], stop=TENSORS)
-        steps = sum(_STEPS.get(part.op, 1) if isinstance(part, Apply) else 1 for part in parts if part.shape)
         if any(is_op(part, TAKE_ELEMENTS) for part in parts):
             return True
+        steps = sum(_STEPS.get(part.op, 1) if isinstance(part, Apply) else 1 for part in parts if part.shape)
         return steps >= _LEAST_STEPS and (gathers or any(isinstance(beneath(part)[0], Reduce) for part in parts))
 
     def rule(old: Node, new: Node) -> Node:
