@@ -6,11 +6,12 @@ import re
 import pytest
 import torch
 from support import within_tolerance
+from support.back_ends import TRITON
 from support.cases import CASES
 
 EVERY_CASE = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 COUNTED_GRADIENTS = [case for case in CASES if case.gradient_kernels]
-ALL_BACK_ENDS = ["cpu", "triton-interpreter", "sim:ascend910b", "sim:ascend950"]
+ALL_BACK_ENDS = ["cpu", *TRITON, "sim:ascend910b", "sim:ascend950"]
 
 
 def on_each_back_end(quick_on_a_chip):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pytest
 from support import within_tolerance
+from support.back_ends import TRITON
 from support.emitting import command
 
 import opwright as ow
@@ -26,7 +27,7 @@ from opwright.sim import Simulator
 pytestmark = pytest.mark.filterwarnings("ignore:CANN has a built-in")
 
 SOCS = ["ascend910b", "ascend950"]
-ON_DEVICES = pytest.mark.parametrize("back_end", ["triton-interpreter", *(f"sim:{soc}" for soc in SOCS)])
+ON_DEVICES = pytest.mark.parametrize("back_end", [*TRITON, *(f"sim:{soc}" for soc in SOCS)])
 
 
 @ow.operator(broadcast=False)
@@ -53,7 +54,7 @@ def test_a_scalar_keeps_its_digits_beside_16_bit_tensors(back_end):
     assert product.tolist() == [np.float16(6e-4)] * 3
 
 
-@pytest.mark.parametrize("back_end", ["triton-interpreter", "sim:ascend910b"])
+@pytest.mark.parametrize("back_end", [*TRITON, "sim:ascend910b"])
 @pytest.mark.long_on_chips
 def test_without_widening_a_scalar_keeps_its_digits_too(back_end):
     operator = ow.operator(dtypes=[ow.bfloat16], widen=False, broadcast=False)(moving_average.__wrapped__)

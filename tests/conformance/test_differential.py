@@ -12,15 +12,16 @@ import numpy as np
 import pytest
 import scipy.special
 from support import SPECIALS, TESTS, every_value, random_bits, same_bits, worst_ulp_by_mpmath
+from support.back_ends import TRITON
 
 import opwright as ow
 from opwright import ops
 from opwright.check.ulp import ulp_error
 from opwright.language.statistics import safe_scale
 
-TRITON, A910, A950 = "triton-interpreter", "sim:ascend910b", "sim:ascend950"
+A910, A950 = "sim:ascend910b", "sim:ascend950"
 CHIPS = [A910, A950]
-BACK_ENDS = ["cpu", TRITON, *CHIPS]
+BACK_ENDS = ["cpu", *TRITON, *CHIPS]
 LONG = pytest.mark.exhaustive
 EXACT = 0  # as a bound: the exact result, rounded once
 
@@ -292,7 +293,7 @@ def in_float64(a, b):
     return a**b, a % b, a // b, ow.sin(a), ow.exp2(a), ow.log2(a)
 
 
-@pytest.mark.parametrize("back_end", ["cpu", TRITON])
+@pytest.mark.parametrize("back_end", ["cpu", *TRITON])
 def test_float64(back_end, rng):
     a, b = pairs(ow.float64, rng, 500)
     large_results = rng.uniform(0.5, 2, 500)

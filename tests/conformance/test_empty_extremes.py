@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from support.back_ends import TRITON
 
 import opwright as ow
 from opwright import ops
 from opwright.sim import Simulator
 
-EVERYWHERE = pytest.mark.parametrize("back_end", ["cpu", "triton-interpreter", "sim:ascend910b", "sim:ascend950"])
+EVERYWHERE = pytest.mark.parametrize("back_end", ["cpu", *TRITON, "sim:ascend910b", "sim:ascend950"])
 
 
 @ow.operator(dtypes=[ow.float32])

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from support.back_ends import TRITON
 from support.random_views import formulas
 
 import opwright as ow
 
-CALLED = pytest.mark.parametrize("on", ["cpu", "triton-interpreter"])
+CALLED = pytest.mark.parametrize("on", ["cpu", *TRITON])
 
 
 def inputs_like(shape, rng):

@@ -6,13 +6,14 @@ import pytest
 import torch
 from hypothesis import strategies as st
 from support import TESTS, same_bits, within_tolerance
+from support.back_ends import TRITON
 
 import opwright as ow
 from opwright import ops
 from opwright.graph import Graph
 
 RECORDED = np.load(TESTS / "data/proximal_adagrad_tf.npz")
-BACK_ENDS = ["cpu", "sim:ascend950", "triton-interpreter"]
+BACK_ENDS = ["cpu", "sim:ascend950", *TRITON]
 ADAGRADS = ["InplaceApplyProximalAdagrad", "ApplyProximalAdagrad", "ApplyProximalAdagradD"]
 
 
@@ -92,7 +93,7 @@ def exact(x):
     return (1 / (1 + np.exp(-h))).sum(-1)
 
 
-@pytest.mark.parametrize("back_end", ["cpu", "sim:ascend910b", "triton-interpreter"])
+@pytest.mark.parametrize("back_end", ["cpu", "sim:ascend910b", *TRITON])
 def test_a_chain_and_its_reduction_are_one_kernel(back_end, rng):
     g, x = chain(), rng.normal(size=(9, 300)).astype(np.float16)
     (group,) = g.groups()

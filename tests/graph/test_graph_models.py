@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from support.back_ends import TRITON
 from support.graph_files import onnx_text, saved
 from torch import nn
 
@@ -69,7 +70,7 @@ def test_an_exported_network(name, tmp_path):
     assert operators[0] == operators[1]  # a new length is no new formula
 
 
-@pytest.mark.parametrize("on", ["cpu", "triton-interpreter"])
+@pytest.mark.parametrize("on", ["cpu", *TRITON])
 @pytest.mark.parametrize(
     ("opset", "nodes"),
     [

@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from onnx import helper
+from support.back_ends import TRITON
 from support.graph_files import saved
 
 import opwright as ow
@@ -14,7 +15,7 @@ from opwright.graph import Graph, load
 
 SLOW = pytest.mark.exhaustive
 EVERYWHERE = pytest.mark.parametrize(
-    "on", ["cpu", "triton-interpreter", "sim:ascend910b", pytest.param("sim:ascend950", marks=SLOW)]
+    "on", ["cpu", *TRITON, "sim:ascend910b", pytest.param("sim:ascend950", marks=SLOW)]
 )
 
 

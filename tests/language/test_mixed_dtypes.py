@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 import torch
 from support import HALVES, as_tensor
+from support.back_ends import TRITON
 
 import opwright as ow
 from opwright import ops
 
 SLOW = pytest.mark.exhaustive
 EVERYWHERE = pytest.mark.parametrize(
-    "on", ["cpu", "triton-interpreter", "sim:ascend910b", pytest.param("sim:ascend950", marks=SLOW)]
+    "on", ["cpu", *TRITON, "sim:ascend910b", pytest.param("sim:ascend950", marks=SLOW)]
 )
 COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
 WHOLE = [ow.bool_, ow.int8, ow.uint8, ow.int32, ow.uint32, ow.int64, ow.uint64]
@@ -222,7 +223,7 @@ def test_a_negative_power_outlasts_the_overflow_of_the_positive_one():
     np.testing.assert_allclose(ow.operator(lambda x: (x**-2, x**-3, x**-4))(x), expected, 3e-7, 2e-45)
 
 
-@pytest.mark.parametrize("on", ["cpu", "triton-interpreter"])
+@pytest.mark.parametrize("on", ["cpu", *TRITON])
 def test_the_mean_of_integers_whose_sum_wraps(on):
     @ow.operator(dtypes=[ow.int64, ow.uint64])
     def row_means(x):

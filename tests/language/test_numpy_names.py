@@ -5,6 +5,7 @@ import pytest
 import scipy.special
 import torch
 from support import twice
+from support.back_ends import TRITON
 
 import opwright as ow
 from opwright.bench import sm90
@@ -88,7 +89,7 @@ BODIES = {
 }
 
 
-@pytest.mark.parametrize("on", ["cpu", "triton-interpreter"])
+@pytest.mark.parametrize("on", ["cpu", *TRITON])
 @pytest.mark.parametrize("name", BODIES)
 def test_bodies(name, on, rng):
     x = rng.normal(size=(4, 5, 6))
@@ -132,7 +133,7 @@ def test_a_slice_of_an_input_is_updated():
     assert cache.tolist() == [[204, 5], [206, 7], [108, 9]]
 
 
-@pytest.mark.parametrize("on", ["cpu", "triton-interpreter"])
+@pytest.mark.parametrize("on", ["cpu", *TRITON])
 def test_an_input_keeps_its_shape_when_it_is_filled(on):
     def fill(x: ow.InOut, w):
         x[...] = w

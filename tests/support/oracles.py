@@ -4,8 +4,9 @@ import numpy as np
 import torch
 
 import opwright as ow
+from support.back_ends import TRITON
 
-BACK_ENDS = ["cpu", "triton-interpreter", *["cuda"] * torch.cuda.is_available()]
+BACK_ENDS = ["cpu", *TRITON]
 
 
 def made(spec, rng):

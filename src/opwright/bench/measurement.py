@@ -100,20 +100,20 @@ def measure(case: Case, peers: Sequence[str], rounds: int) -> Timing:
         )
         ready[COPY] = sides.copy(job, written + sum(array.nbytes for array in job.tensors.values()))
         del golden
-        seconds = (timed if case.device == "cpu" else _timed_on_gpu)(ready, rounds)
+        seconds = _timed_on(case.device, ready, rounds)
     dtype = ", ".join(dict.fromkeys(dtype.name for dtype in case.types))
     return Timing(job.program.signature.name, dtype, case.size, seconds, notes)
 
 
 def compared(name: str, ready: Mapping[str, Side], exact: Sequence[Any], kind: DType, size: int, rounds: int) -> Timing:
-    """Times sides that give PyTorch tensors, after comparing each with the `exact` ones."""
-    golden, notes = [tensor.double().numpy() for tensor in exact], {}
+    """Times sides that give PyTorch tensors, after comparing each with the `exact` ones, on their device."""
+    golden, notes = list(map(sides.as_float64, exact)), {}
     for label, side in ready.items():
         if problem := difference(side.written(side.call()), golden, [kind] * len(golden)):
             if label == ON_TENSORS:
                 raise WrongResultError(f"{name}: {label} {problem}.")
             notes[label] = problem
-    return Timing(name, kind.name, size, timed(ready, rounds), notes)
+    return Timing(name, kind.name, size, _timed_on(exact[0].device.type, ready, rounds), notes)
 
 
 def summary(timings: Iterable[Timing]) -> dict[int, dict[str, dict[str, float]]]:
@@ -189,8 +189,10 @@ def timed(ready: Mapping[str, Side], rounds: int) -> dict[str, float]:
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def _timed_on_gpu(ready: Mapping[str, Side], rounds: int) -> dict[str, float]:
-    """Each side is captured in a CUDA graph and replayed, so that only the device's time counts."""
+def _timed_on(device: str, ready: Mapping[str, Side], rounds: int) -> dict[str, float]:
+    """On a GPU each side is captured in a CUDA graph and replayed, so that only the device's time counts."""
+    if device == "cpu":
+        return timed(ready, rounds)
     from triton.testing import do_bench_cudagraph
 
     samples = [[do_bench_cudagraph(side.call, return_mode="median") for side in ready.values()] for _ in range(rounds)]

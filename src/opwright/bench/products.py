@@ -1,4 +1,4 @@
-"""The benchmark of matrix products, attention and convolutions, beside PyTorch eager and compiled, in float32."""
+"""The benchmark of matrix products, attention and convolutions, beside PyTorch eager and compiled."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -49,14 +49,17 @@ _CASES: dict[str, tuple[Callable[..., Any], Sequence[Dims]]] = {
 }
 
 
-def jobs() -> list[Benchmark]:
-    return [functools.partial(_measure, name) for name in _CASES]
+def jobs(device: str) -> list[Benchmark]:
+    kinds = [dtypes.float32] if device == "cpu" else [dtypes.float32, dtypes.float16]
+    if device != "cpu":
+        torch.backends.cudnn.allow_tf32 = False  # or PyTorch's float32 convolutions would keep 11 bits of each factor
+    return [functools.partial(_measure, name, kind, device) for kind in kinds for name in _CASES]
 
 
-def _measure(name: str, peers: Sequence[str], rounds: int) -> Timing:
+def _measure(name: str, kind: dtypes.DType, device: str, peers: Sequence[str], rounds: int) -> Timing:
     function, shapes = _CASES[name]
     random = torch.Generator().manual_seed(0)
-    tensors = [torch.randn(shape, generator=random) for shape in shapes]
+    tensors = [torch.randn(shape, generator=random).to(device, getattr(torch, kind.name)) for shape in shapes]
     torch.compiler.reset()  # each case gets its own code, so none counts toward the limit on recompiling
     compiled = torch.compile(function, dynamic=False, options={"compile_threads": 1})
     calls = {ON_TENSORS: ow.from_torch(function), "torch": function, "torch.compile": compiled}
@@ -66,4 +69,4 @@ def _measure(name: str, peers: Sequence[str], rounds: int) -> Timing:
         if side == ON_TENSORS or side in peers
     }
     exact = function(*(tensor.double() for tensor in tensors))
-    return compared(name, ready, [exact], dtypes.float32, tensors[0].numel(), rounds)
+    return compared(name, ready, [exact], kind, tensors[0].numel(), rounds)

@@ -60,8 +60,9 @@ def bench(
     suites = {"--training": training, "--graph": graph, "--layouts": layouts, "--products": products, "--cases": cases}
     others = {"OP": ops, "--all": every, "--attr": attr, "--size": size, "--dtype": dtype, "--peer": peer}
     _check_options([name for name, value in (suites | others | {"--golden": golden}).items() if value])
-    if (device := on.lower()) not in ("cpu", CUDA) or (device == CUDA and any(suites.values())):
-        raise ArgumentError(f"--on is {on!r}. Pass cpu or cuda. {listing([*suites], 'and')} run on the CPU alone.")
+    cpu_alone = [name for name in suites if name != "--products"]
+    if (device := on.lower()) not in ("cpu", CUDA) or (device == CUDA and any(suites[name] for name in cpu_alone)):
+        raise ArgumentError(f"--on is {on!r}. Pass cpu or cuda. {listing(cpu_alone, 'and')} run on the CPU alone.")
     if device == CUDA:
         device_of(CUDA)
     sizes, peers = [_shape(text) for text in size or []], _peers(peer, device)
@@ -76,7 +77,7 @@ def bench(
     elif layouts:
         jobs, peers = _suite("layouts").jobs(), ["torch"]
     elif products:
-        jobs, peers = _suite("products").jobs(), [name for name in peers if "torch" in name]
+        jobs, peers = _suite("products").jobs(device), [name for name in peers if "torch" in name]
     elif training:
         jobs = _training_jobs(sizes, dtype)
     else:
@@ -195,22 +196,26 @@ def _show(timings: Sequence[Timing], machine: dict[str, object], *, by_size: boo
     for timing in timings:
         groups.setdefault(f"\n{timing.size:,} elements" if by_size else "", []).append(timing)
     for title, group in groups.items():
-        console.print(_table(title, group, on_gpu="gpu" in machine))
+        console.print(_table(title, group, with_bandwidth="gpu" in machine and by_size))
         for timing in group:
             for peer, note in timing.notes.items():
                 console.print(f"{timing.operator}, {timing.dtype}: {peer} {note}")
 
 
-def _table(title: str, group: Sequence[Timing], *, on_gpu: bool) -> Table:
+def _table(title: str, group: Sequence[Timing], *, with_bandwidth: bool) -> Table:
     summary = benchmark.overall(group)
     timed = list(dict.fromkeys(side for timing in group for side in timing.seconds))
     table = Table("operator", "dtype", title=title, title_justify="left", box=box.SIMPLE_HEAD)
-    for heading in [*timed, *(side.replace("opwright", "ratio") for side in summary), *["bandwidth of_copy"] * on_gpu]:
+    for heading in [
+        *timed,
+        *(side.replace("opwright", "ratio") for side in summary),
+        *["bandwidth of_copy"] * with_bandwidth,
+    ]:
         table.add_column(heading.replace(" ", "\n").replace("_", " "), justify="right")
     for timing in group:
         times = [f"{timing.seconds[side] * 1e6:,.1f}" if side in timing.seconds else "-" for side in timed]
         ratios = [f"{timing.ratios[side]:.2f}×" if side in timing.ratios else "-" for side in summary]
-        shares = [f"{timing.seconds[sides.COPY] / timing.seconds[sides.ON_TENSORS]:.0%}"] if on_gpu else []
+        shares = [f"{timing.seconds[sides.COPY] / timing.seconds[sides.ON_TENSORS]:.0%}"] if with_bandwidth else []
         table.add_row(timing.operator, timing.dtype, *times, *ratios, *shares)
     for key in ("geometric_mean", "worst"):
         figures = [f"{entry[key]:.2f}×" for entry in summary.values()]

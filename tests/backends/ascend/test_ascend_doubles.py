@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support import same_bits
+from support.back_ends import TRITON
 
 import opwright as ow
 from opwright import ops
@@ -109,7 +110,7 @@ def test_check_tries_the_float64_that_a_chip_serves():
     assert not tries_float64(ops.asin, f"sim:{SOC}")
 
 
-@pytest.mark.parametrize("back_end", ["cpu", "triton-interpreter", "sim:ascend910b", "sim:ascend950"])
+@pytest.mark.parametrize("back_end", ["cpu", *TRITON, "sim:ascend910b", "sim:ascend950"])
 def test_asin_with_agent_and_its_gradient_cast_by_themselves(back_end):
     x = np.array([-0.9, 0.1, 0.5, 1 + 1e-12])
     y, single = (ops.asin_with_agent.on(back_end)(x.astype(dtype)) for dtype in (ow.float64, ow.float32))
