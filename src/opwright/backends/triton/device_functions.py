@@ -114,6 +114,7 @@ def _product_kernel(
     b_strides: tl.tuple,
     c_strides: tl.tuple,
     ADDS: tl.constexpr,
+    WIDENS: tl.constexpr,
     PRECISION: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
@@ -132,12 +133,12 @@ def _product_kernel(
     dtype: tl.constexpr = c.dtype.element_ty
     total, term = tl.full((ROWS, COLUMNS), 0, dtype), tl.arange(0, TERMS).to(INDEX)
     for _ in range((terms + TERMS - 1) // TERMS):
-        left = tl.load(a + _offset(term, sizes[3], a_strides[3])[None, :], (row < rows) & (term < terms)[None, :])
+        left = tl.load(a + _offset(term, sizes[3], a_strides[3])[None, :], (row < rows) & (term < terms)[None, :], 0.0)
         right = tl.load(
-            b + _offset(term, sizes[3], b_strides[3])[:, None], (column < columns) & (term < terms)[:, None]
+            b + _offset(term, sizes[3], b_strides[3])[:, None], (column < columns) & (term < terms)[:, None], 0.0
         )
-        left = tl.where((term < terms)[None, :], _widened(left, dtype), 0)
-        right = tl.where((term < terms)[:, None], _widened(right, dtype), 0)
+        if WIDENS:
+            left, right = _widened(left, dtype), _widened(right, dtype)
         total = tl.dot(left, right, total, input_precision=PRECISION, out_dtype=dtype)
         term += TERMS
     mask = (row < rows) & (column < columns)

@@ -13,6 +13,8 @@ from opwright.plan.axes import Dims as _Dims
 from opwright.plan.axes import cut_into_blocks as _cut_into_blocks
 from opwright.plan.axes import product_axes as _product_axes
 
+_HALVES = (torch.float16, torch.bfloat16)
+
 
 def _contract(shape: _Dims, summed: _Dims, tensors: Sequence[Any], adds: bool) -> None:
     """TF32 holds every value of a narrower dtype, so the tensor cores multiply those exactly."""
@@ -22,12 +24,20 @@ def _contract(shape: _Dims, summed: _Dims, tensors: Sequence[Any], adds: bool) -
     groups = _product_axes(shape, summed, *strides)
     batch, rows, columns, terms = (math.prod(shape[axis] for axis in axes) for axes in groups)
     sizes, steps = zip(*(_walked(shape, strides, axes) for axes in groups), strict=True)
-    is_narrow = all(x.element_size() == 1 or x.dtype in (torch.float16, torch.bfloat16) for x in pointers[:2])
-    height, width = (64 if length > 32 else 16 for length in (rows, columns))
-    options = {"ROWS": height, "COLUMNS": width, "TERMS": 32, "INDEX": _index_type(shape, strides), "ADDS": adds}
-    options["PRECISION"] = "tf32" if is_narrow and pointers[2].dtype == torch.float32 else "ieee"
+    a, b, c = pointers
+    is_narrow = all(x.element_size() == 1 or x.dtype in _HALVES for x in (a, b)) and c.dtype == torch.float32
+    is_native = is_narrow and a.dtype == b.dtype in _HALVES and a.is_cuda  # the interpreter cannot multiply bfloat16
+    options = _product_tiles(batch, rows, columns, is_native) | {"INDEX": _index_type(shape, strides), "ADDS": adds}
+    options |= {"WIDENS": not is_native, "PRECISION": "tf32" if is_narrow else "ieee"}
     arguments = [*pointers, rows, columns, terms, sizes, *(tuple(each[k] for each in steps) for k in range(3))]
-    _launch(_product_kernel, batch * -(-rows // height) * -(-columns // width), arguments, options)
+    _launch(
+        _product_kernel, batch * -(-rows // options["ROWS"]) * -(-columns // options["COLUMNS"]), arguments, options
+    )
+
+
+def _product_tiles(batch: int, rows: int, columns: int, is_native: bool) -> dict[str, Any]:
+    height, width = (64 if length > 32 else 16 for length in (rows, columns))
+    return {"ROWS": height, "COLUMNS": width, "TERMS": 64 if is_native else 32}
 
 
 def _dense(tensor: Any) -> Any:
