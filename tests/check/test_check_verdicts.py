@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import types
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ from typer.testing import CliRunner
 
 import opwright as ow
 from opwright import ops
-from opwright.check import own_calls, trial, usage
+from opwright.check import goldens, own_calls, trial, usage
 from opwright.check.cases import Case, parse_given
 from opwright.check.folder_subject import FolderSubject
 from opwright.check.generation import Generator
@@ -326,3 +327,13 @@ def right(p):
 """)
     status, _, report = check("entropy.py:entropy", "--golden", "entropy.py:right")
     assert (status, [name for name, found in statuses(report).items() if found == "failed"]) == (1, ["some zeros"])
+
+
+def test_a_golden_on_tensors_is_not_narrowed_by_float():
+    torch = pytest.importorskip("torch")
+
+    def third(x: torch.Tensor):
+        return (x.float() / 3).to(x.dtype)
+
+    golden = goldens.find(types.SimpleNamespace(third=third), "third", "Third")
+    assert golden({"x": np.ones(1, np.float32)}, {}, ["y"], goldens.Precision.USUAL)["y"].tolist() == [1 / 3]

@@ -67,8 +67,7 @@ class Golden:
     ) -> None:
         self._function, self.module, self.registered = function, module, registered
         self._signature = _signature(function)
-        parameters = self._signature.parameters.values() if self._signature else []
-        self._uses_torch = any("torch" in str(parameter.annotation) for parameter in parameters)
+        self._uses_torch = _takes_tensors(function)
         self._rewrite = getattr(module, "get_input", None) if self._uses_torch else rewrite
         # cann-bench's goldens may have a twin that never narrows its inputs.
         self._oracle = getattr(module, f"{getattr(function, '__name__', '')}_oracle", function)
@@ -232,7 +231,11 @@ def find(module: ModuleType, name: str | None, op_type: str, inputs_module: Modu
     functions = {key: value for key, value in vars(module).items() if callable(value) and not key.startswith("_")}
     for key, function in functions.items():
         if key == name or (name is None and plain(key) == wanted):
-            return Golden(function, module)
+            if not _takes_tensors(function):
+                return Golden(function, module)
+            from opwright.check.torch_golden import WideGolden  # it imports PyTorch
+
+            return WideGolden(function, module)
     raise GoldenError(
         f"{module.__file__} has no golden {name or f'for {op_type}'}. Pass --golden FILE.py:FUNCTION with one of "
         f"{listing(list(functions)) or 'its functions'}."
@@ -252,6 +255,11 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
         return inspect.signature(function)
     except ValueError:
         return None
+
+
+def _takes_tensors(function: Callable[..., Any]) -> bool:
+    signature = _signature(function)
+    return bool(signature and any("torch" in str(each.annotation) for each in signature.parameters.values()))
 
 
 def _is_interleaved(signature: inspect.Signature, inputs: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The function that `from_torch` has made an operator of, as that operator's golden."""
+"""A golden in PyTorch, such as the function that `from_torch` has made an operator of."""
 
 import contextlib
 import inspect
@@ -14,31 +14,37 @@ from opwright.dtypes import Array
 from opwright.language.pytorch.family import dtype_parameters, torch_dtype
 
 
-class TorchGolden(Golden):
-    is_its_function = True
+class WideGolden(Golden):
+    """It keeps the float64 that stands for narrower inputs, though the function may ask for float32."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, inspect.getmodule(function))
-        self._uses_torch, self._rewrite = True, getattr(self.module, "get_input", None)
-        self._has_widened, self._dtypes = False, dtype_parameters(function)
+    _has_widened = False
 
     def __call__(self, tensors: Mapping[str, Array | None], *others: Any, **options: Any) -> dict[str, Array]:
         self._has_widened = all(array is None or array.dtype != dtypes.float64 for array in tensors.values())
         return super().__call__(tensors, *others, **options)
 
     def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
-        attributes = {
-            **attributes,
-            **{name: torch_dtype(attributes[name]) for name in self._dtypes & attributes.keys()},
-        }
+        if self._has_widened and any(a is not None and a.dtype == dtypes.float64 for a in arrays.values()):
+            before = {name: array.copy() for name, array in arrays.items() if array is not None}
+            with contextlib.suppress(RuntimeError), _StayingWide():
+                return super()._results(arrays, attributes)
+            for name, array in before.items():  # which the function may have updated
+                np.copyto(arrays[name], array)  # type: ignore[arg-type]
+        return super()._results(arrays, attributes)
+
+
+class TorchGolden(WideGolden):
+    is_its_function = True
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, inspect.getmodule(function))
+        self._uses_torch, self._rewrite = True, getattr(self.module, "get_input", None)
+        self._dtypes = dtype_parameters(function)
+
+    def _results(self, arrays: Mapping[str, Array | None], attributes: Mapping[str, Any]) -> Any:
+        named = {name: torch_dtype(attributes[name]) for name in self._dtypes & attributes.keys()}
         with _StableTies():
-            if self._has_widened and any(a is not None and a.dtype == dtypes.float64 for a in arrays.values()):
-                before = {name: array.copy() for name, array in arrays.items() if array is not None}
-                with contextlib.suppress(RuntimeError), _StayingWide():
-                    return super()._results(arrays, attributes)
-                for name, array in before.items():  # which the function may have updated
-                    np.copyto(arrays[name], array)  # type: ignore[arg-type]
-            return super()._results(arrays, attributes)
+            return super()._results(arrays, {**attributes, **named})
 
 
 class _StableTies(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

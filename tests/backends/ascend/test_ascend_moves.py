@@ -258,3 +258,12 @@ def test_an_input_of_an_early_pass_comes_from_memory(soc, tmp_path):
     total.emit(tmp_path, soc)
     x = np.broadcast_to(np.float32(1), 2**24)
     assert Simulator(tmp_path, soc).predict({"x": x}).microseconds > x.nbytes / chip(soc).speeds.memory_gb_s / 1000
+
+
+@exhaustive
+def test_the_host_says_which_shapes_do_not_fit(soc, tmp_path):
+    pick = ow.operator(lambda x, index: np.take_along_axis(x.reshape(x.shape[0], 4), index, 1))
+    x, index = np.ones((3, 4), np.float32), np.zeros((3, 2), np.int32)
+    pick.emit(tmp_path, soc, calls=[{"x": x, "index": index}])
+    with pytest.raises(ow.OpwrightError, match=r"x has shape \[3, 5\], which cannot be reshaped to \[x\[0\], 4\]"):
+        Simulator(tmp_path, soc).run({"x": np.ones((3, 5), np.float32), "index": index})

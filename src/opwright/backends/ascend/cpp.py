@@ -70,7 +70,7 @@ def literal(value: float, dtype: DType) -> str:
 
 def string(text: str) -> str:
     """A string literal. Octal escapes leave no quote, line break or trigraph in it."""
-    plain = re.compile(rb"[A-Za-z0-9 _.,:;<>=!+*/()\[\]{}&|'%-]")
+    plain = re.compile(rb"[A-Za-z0-9 _.,:;<>=!+*/()\[\]{}&|^'%-]")
     return (
         '"' + "".join(chr(b) if plain.match(bytes([b])) else f"\\{b:03o}" for b in text.encode(errors="replace")) + '"'
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from opwright.backends.ascend import cpp
-from opwright.backends.ascend.host.numbers import premise
+from opwright.backends.ascend.host.numbers import among_modes, premise
 from opwright.backends.ascend.host.ranked_shapes import RankedShapes
 from opwright.backends.ascend.host.shapes import Members
 from opwright.backends.ascend.interface import Interface
@@ -90,7 +90,7 @@ def _tests(interface: Interface, trace: Trace, program: Program, members: Member
 def _modes(interface: Interface, trace: Trace) -> list[str]:
     if len(trace.modes) == len(interface.rows):
         return []
-    return [f"({' || '.join(f'call.dtypeMode == {mode}' for mode in trace.modes)})"]
+    return [among_modes(trace.modes)]
 
 
 def _any_of(alternatives: Sequence[Sequence[str]]) -> str:

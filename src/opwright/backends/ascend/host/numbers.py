@@ -65,13 +65,13 @@ class HostNumbers:
     def _refusal(self, condition: Node, text: str, modes: Sequence[int]) -> Refusal:
         tests = [f"{tensor.variable}Input.visible" for tensor in self._scalars_in([condition])]
         if modes:
-            tests.append(f"({' || '.join(f'call.dtypeMode == {mode}' for mode in modes)})")
+            tests.append(among_modes(modes))
         numbers = list({node.name: node for node in walk([condition]) if isinstance(node, Parameter)}.values())
         shown = [(self._inputs.get(node.name) or self._settings[node.name]).name for node in numbers]
-        have = listing([f"{name} is %g" for name in shown], "and") or "the shapes do not fit"
+        have = f"{listing([f'{name} is %g' for name in shown], 'and')}, but " if shown else ""
         return Refusal(
             " && ".join([*tests, self._expressions.negated(condition)]),
-            cpp.string(f"{have}, but {text.replace('%', '%%')} is required"),
+            cpp.string(f"{have}{text.replace('%', '%%')} is required"),
             tuple(
                 f"static_cast<double>({self._leaf(node)})" if node.dtype not in dtypes.FLOATS else self._leaf(node)
                 for node in numbers
@@ -86,6 +86,12 @@ class HostNumbers:
             return f"{tensor.variable}Input.value" if tensor else f"call.{self._settings[node.name].variable}"
         assert isinstance(node, Constant)
         return cpp.literal(node.value, node.dtype)
+
+
+def among_modes(modes: Sequence[int]) -> str:
+    """The test that a call has one of these combinations of dtypes."""
+    either = " || ".join(f"call.dtypeMode == {mode}" for mode in modes)
+    return f"({either})" if len(modes) > 1 else either
 
 
 def premise(condition: Node, interface: Interface) -> str:

@@ -196,7 +196,9 @@ class RankedShapes(HostShapes):
     def _conditions(self, shape: Shape) -> Iterator[str]:
         match in_order(shape):
             case [Ranked(source, conditions=conditions)]:
-                for size, complaint, is_exact in conditions:
+                dims = ", ".join(map(self.number, self._lengths.of(shape))).replace("call.", "") if conditions else ""
+                for size, pattern, is_exact in conditions:
+                    complaint = pattern.format("{}", dims=f"[{dims}]")
                     yield from self._holding(self._lengths.value(size), is_exact, source, complaint)
             case [Divided(source, axis, count)]:
                 rest = self._lengths.of(source)[operator.index(axis)] % count
@@ -210,8 +212,8 @@ class RankedShapes(HostShapes):
 
     def _holding(self, size: Expression, is_exact: bool, source: Shape, complaint: str) -> Iterator[str]:
         if size != 0 if is_exact else not is_never_negative(size):
-            text = complaint.format("{}", dims="impossible").partition(". ")[0].removesuffix(".")
-            yield self._call("Holds", self.relation(size, is_exact=is_exact), self[source], cpp.string(text))
+            text = cpp.string(complaint.removesuffix("."))
+            yield self._call("Holds", self.relation(size, is_exact=is_exact), self[source], text)
 
     def relation(self, size: Expression, *, is_exact: bool) -> str:
         """The test that `size` is 0, or at least that."""

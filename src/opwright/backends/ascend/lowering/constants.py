@@ -18,6 +18,7 @@ _FAMILIAR = {
     math.sqrt(2): "ROOT_TWO",
     math.sqrt(0.5): "ROOT_HALF",
     math.inf: "INFINITE",
+    float(dtypes.finfo(dtypes.float32).max): "LARGEST_FLOAT",
 }
 
 
@@ -50,11 +51,11 @@ def _name(size: float) -> str:
         return "NOT_A_NUMBER"
     if familiar := next((name for exact, name in _FAMILIAR.items() if equals(exact)), None):
         return familiar
-    if size % 1 == 0 and size < 10**10:
+    fraction, exponent = math.frexp(size)
+    if size % 1 == 0 and size < (2**16 if fraction == 0.5 else 10**10):
         return _WORDS[int(size)] if size < len(_WORDS) else f"VALUE_{int(size)}"
     if 1e-5 < size < 1 and equals(1 / round(1 / size)):
         return f"ONE_OVER_{round(1 / size)}"
-    fraction, exponent = math.frexp(size)
     if fraction == 0.5:
         return f"TWO_TO_{'MINUS_' * (exponent < 1)}{abs(exponent - 1)}"
     return "COEFFICIENT"

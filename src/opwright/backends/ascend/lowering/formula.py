@@ -1,7 +1,7 @@
 """The C++ statements that compute one tile."""
 
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from opwright import dtypes
@@ -74,7 +74,7 @@ class Context:
     kept: Collection[str]  # the outputs whose tile is the same each time
     intact: Collection[str]  # the tensors whose tile may hold nothing else
     tensor_types: Mapping[str, str]
-    function_names: cpp.Names
+    function_name: Callable[[str], str]  # a new one, from its stem
 
 
 def body(
@@ -219,7 +219,7 @@ class _Writer:
         for form in (statement.form for statement in chain.statements if isinstance(statement, Compute)):
             self._check(form)
         around = Surroundings(self._origins, self._context.tensor_types, self._destination, self._scalar)
-        function = VectorFunction(chain, around, self._context.function_names)
+        function = VectorFunction(chain, around, self._context.function_name)
         self.functions += ["", *function.lines]
         self.uses |= function.uses
         arguments = ", ".join([*function.arguments, "tile.results" if chain.is_per_row else "count"])

@@ -1,7 +1,8 @@
 """The kernel's C++ parts: a formula for what each pass computes, and a class for how it moves its tiles."""
 
 import enum
-from collections.abc import Container, Mapping, Sequence
+import functools
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -176,10 +177,11 @@ class Kernels:
                 raise EmitError(f"for ({given}), {error}") from None
             groups.setdefault(legal.results, (legal, []))[1].append(row)
         names = cpp.Names()
-        bodies = [
-            ("" if purpose else self.types.condition(rows, each.absent), self._body(each, legal, rows, names))
-            for legal, rows in groups.values()
-        ]
+        bodies = []
+        for legal, rows in groups.values():
+            dtype = cpp.pascal(rows[0][self._interface.inputs[0].source].name) if len(groups) > 1 else ""
+            found = self._body(each, legal, rows, functools.partial(_function_name, names, dtype))
+            bodies.append(("" if purpose else self.types.condition(rows, each.absent), found))
         facts = (
             self._ports(each.reads),
             self._ports(each.writes),
@@ -218,7 +220,7 @@ class Kernels:
             Port(o.name, self.element(o), pad.get(o.place.tensor.source, 0) if o.place.tensor else 0) for o in operands
         )
 
-    def _body(self, each: Pass, legal: Legal, rows: Sequence[Row], function_names: cpp.Names) -> Body:
+    def _body(self, each: Pass, legal: Legal, rows: Sequence[Row], function_name: Callable[[str], str]) -> Body:
         results = {f"{o.name}Out": node for o, node in zip(each.writes, legal.results, strict=True)}
         nodes = walk(legal.results)
         floats = {node.name for node in nodes if isinstance(node, Input) and node.dtype == float32}
@@ -238,7 +240,7 @@ class Kernels:
             f"{o.name}Out": self.element(o) for o in each.writes
         }
         context = Context(
-            self.chip, self.constants, self.types.arguments, parameters, kept, intact, types, function_names
+            self.chip, self.constants, self.types.arguments, parameters, kept, intact, types, function_name
         )
         return body(results, legal.origins, modes, context)
 
@@ -278,3 +280,7 @@ def by_route(widened: Mapping[DType, tuple[str, ...]]) -> dict[tuple[str, ...], 
     for dtype, route in widened.items():
         routes.setdefault(route, []).append(cpp_type(dtype))
     return routes
+
+
+def _function_name(names: cpp.Names, dtype: str, stem: str) -> str:
+    return names.new(f"{stem}{dtype}VF")

@@ -31,7 +31,7 @@ _MOST_CONSTANT_REGISTERS = 12  # of 32
 _RENAMED = {"FusedMulAdd": "MulDstAdd", "CompareScalar": "Compares"}
 _RENAMED |= {"ShiftLeft": "ShiftLefts", "ShiftRight": "ShiftRights"}
 _OWN_FUNCTIONS = ("Reciprocal", "Rsqrt", "ExpWithSubnormals", "LnWithSubnormals", "SqrtWithSubnormals")
-_SPARE_NAMES = {dtypes.float32: "tmp", dtypes.int32: "ints", bool_: "holds"}
+_SPARE_NAMES = {dtypes.float32: "tmp", dtypes.float16: "halves", dtypes.int32: "ints", bool_: "holds"}
 _LITERAL_NAMES = {"0": "zero", "1": "one", "-1": "minus_one"}
 _OWN_NAMES = ("count", "mask", "turn", "turns", "at")
 
@@ -49,7 +49,7 @@ class Surroundings:
 class VectorFunction:
     """`arguments` are those of its call, without the count. It is a template on its `conditions`."""
 
-    def __init__(self, chain: Chain, around: Surroundings, function_names: cpp.Names) -> None:
+    def __init__(self, chain: Chain, around: Surroundings, named: Callable[[str], str]) -> None:
         self._chain, self._around = chain, around
         self._names = cpp.Names(_OWN_NAMES)
         self._parameters: dict[str, tuple[str, str]] = {}  # the type and the name, by the argument
@@ -65,7 +65,7 @@ class VectorFunction:
         self.conditions: dict[Node, str] = {}
         results = [*chain.narrowed.values(), *map(around.tile, chain.stores.values())]
         stem = results[0].removesuffix("Out").rstrip("0123456789")
-        self.name = function_names.new(f"{'Step' if stem in _SPARE_NAMES.values() else cpp.pascal(stem)}VF")
+        self.name = named("Step" if stem in _SPARE_NAMES.values() else cpp.pascal(stem))
         for unit in units_of(chain.statements):
             self._unit(unit)
         self._parameters = dict(sorted(self._parameters.items(), key=lambda pair: not pair[1][0].endswith("*")))

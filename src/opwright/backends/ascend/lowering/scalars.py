@@ -33,7 +33,12 @@ _BASIC = {
     "minimum": "({0} != {0} || {0} < {1}) ? {0} : {1}",
 }
 _ON_BOOLS = {"bitwise_and": "{0} && {1}", "bitwise_or": "{0} || {1}", "bitwise_xor": "{0} != {1}", "invert": "!{0}"}
-_ON_INTEGERS = {"divide_to_zero": "{1} == 0 ? 0 : {0} / {1}", "fmod": "{1} == 0 ? 0 : {0} % {1}"}
+_ON_INTEGERS = {
+    "divide_to_zero": "{1} == 0 ? 0 : {0} / {1}",
+    "fmod": "{1} == 0 ? 0 : {0} % {1}",
+    "maximum": "{0} > {1} ? {0} : {1}",
+    "minimum": "{0} < {1} ? {0} : {1}",
+}
 _MIRRORED = {"less": "{1} > {0}", "less_equal": "{1} >= {0}"}
 _AS_NAMED = """sqrt exp exp2 expm1 log log2 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf
 floor ceil trunc fmod copysign"""
