@@ -75,7 +75,7 @@ def test_any_size_and_layout_with_no_second_build(scale, monkeypatch):
     [
         ("DataCopy(yGm[offset], yLocal, count)", r"scale.cpp:3\d.*expected ';'"),
         ("AscendC::Sort32(yLocal, yLocal, 1);", "unsupported by the simulator as it is called here: Sort32"),
-        ("AscendC::TransData(yLocal); AscendC::Mmad(yLocal);", r"simulator: TransData and Mmad\.\n.*the cube unit"),
+        ("AscendC::TransData(yLocal); AscendC::Conv3D(yLocal);", r"simulator: TransData and Conv3D\."),
         ('\n#include "lib/conv/conv.h"\n#include "more.h"\n', r"Not found: lib/conv/conv\.h and more\.h\."),
     ],
 )

@@ -117,11 +117,14 @@ def timing(report: Report) -> Table:
         rows = [[time.case.name, time.case.dtypes, f"{time.cpu_us:,.1f}"] for time in report.times]
         return Table("Time measured on this CPU, the best of 7 calls", ["Elements", "Dtypes", "µs"], rows, 2)
     with_card = any(time.card_us is not None for time in report.times)
+    predictions = [time.predicted for time in report.times if time.predicted]
+    errors, has_cube = [found.error for found in predictions], any("cube" in found.shares for found in predictions)
+    pipes = ("MTE2", *["cube"] * has_cube, "vector", "MTE3")
     rows = []
     for time in report.times:
         figures = ["", "", "", ""]
         if found := time.predicted:
-            busy = " / ".join(f"{found.shares[pipe]:.0%}" for pipe in ("MTE2", "vector", "MTE3"))
+            busy = " / ".join(f"{found.shares.get(pipe, 0):.0%}" for pipe in pipes)
             figures = [found.bottleneck, busy, f"{found.ub_bytes / 1024:,.0f}", f"{found.microseconds:,.1f}"]
         card = "" if time.card_us is None else f"{time.card_us:,.1f}"
         rows.append([time.case.name, time.case.dtypes, *figures, *[card] * with_card])
@@ -129,12 +132,14 @@ def timing(report: Report) -> Table:
         "Case",
         "Dtypes",
         "Limit",
-        "MTE2 / vector / MTE3",
+        " / ".join(pipes),
         "UB KiB",
         "Predicted µs",
         *["Your card's µs"] * with_card,
     ]
-    return Table(f"Time predicted {report.subject.chip.speeds.caveat}", headings, _merged(rows), 3)
+    return Table(
+        f"Time predicted {report.subject.chip.speeds.caveat(max(errors, default=None))}", headings, _merged(rows), 3
+    )
 
 
 def distance(report: Report) -> Table:

@@ -9,7 +9,7 @@ import jinja2
 
 from opwright.check import formats
 from opwright.check.acceptance import Report
-from opwright.sim.timing.log import MTE2, MTE3, PIPES, SCALAR, VECTOR
+from opwright.sim.timing.log import CUBE, FIX, MTE1, MTE2, MTE3, PIPES, SCALAR, VECTOR
 
 Point = tuple[float, float]
 
@@ -117,17 +117,19 @@ def _timeline(report: Report) -> dict[str, Any] | None:
     scale = _TIMELINE_WIDTH / length
     unit = 10.0 ** math.floor(math.log10(length / 10))
     step = next(n * unit for n in (1, 2, 5, 10) if n * unit * 10 >= length)
-    pipes = [PIPES[number] for number in (MTE2, VECTOR, MTE3, SCALAR)]
+    rows = {PIPES[number]: (PIPES[number], False) for number in (MTE2, VECTOR, MTE3, SCALAR)}
+    if PIPES[CUBE] in timing.shares:
+        rows = {"to L1": (PIPES[MTE2], True), **{PIPES[n]: (PIPES[n], True) for n in (MTE1, CUBE, FIX)}, **rows}
     return {
         "time": chosen,
         "cut": len(spans) == _MOST_SPANS,
         "ticks": [(_TIMELINE_LEFT + n * step * scale, f"{n * step:g}") for n in range(int(length / step) + 1)],
         "pipes": {
-            pipe: [
+            title: [
                 (_TIMELINE_LEFT + s.start * scale, (s.end - s.start) * scale, s)
                 for s in spans
-                if s.pipe == pipe and s.start <= length
+                if (s.pipe, s.is_on_cube_core) == row and (s.is_on_cube_core or s.core == 0) and s.start <= length
             ]
-            for pipe in pipes
+            for title, row in rows.items()
         },
     }

@@ -2,12 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from opwright.chips.costs import SPEEDS_910, SPEEDS_950, Speeds
 from opwright.chips.instructions import ARCH_2201, ARCH_3510
 from opwright.errors import ArgumentError, brief, listing
 
 QUEUE_EVENTS = 8  # between two pipes, which bounds the queues' buffers at one position; the page of TQue
+
+
+class CubeMemories(NamedTuple):
+    """The bytes in each memory of a cube core."""
+
+    l1: int
+    l0a: int
+    l0b: int
+    l0c: int
+    bias_table: int
+    fixpipe: int
 
 
 @dataclass(frozen=True)
@@ -19,6 +31,7 @@ class Chip:
     folders: tuple[str, ...]  # where an operator keeps sources for this architecture alone
     vector_cores: int
     ub_bytes: int  # the unified buffer of each core
+    cube: CubeMemories
     withheld_ub_bytes: int  # which GetCoreMemSize leaves out; asc-devkit's platform_ascendc.cpp
     instructions: frozenset[str]  # each with a dtype or a combination that it takes, as "Add float16"
     approximate_reciprocals: bool  # the pages of Reciprocal and Rsqrt
@@ -31,6 +44,17 @@ class Chip:
     speeds: Speeds
     system_workspace: int = 16 * 2**20
 
+    @property
+    def cube_cores(self) -> int:
+        """Each has two vector cores beside it."""
+        return (self.vector_cores + 1) // 2
+
+    @property
+    def figures(self) -> str:
+        """As the simulator's C++ reads them."""
+        numbers = self.architecture, self.vector_cores, self.ub_bytes, self.system_workspace, *self.cube
+        return " ".join(map(str, [*numbers, int(self.speeds.l2_mb * 1e6 / 2**20 + 0.5) * 2**20]))
+
 
 # The 910B2's and the 910_9382's figures are from CANN 8.1's `platform_config`, and the 950's from ops-math's tests.
 _910B = Chip(
@@ -41,6 +65,7 @@ _910B = Chip(
     folders=("arch22", "arch32"),
     vector_cores=48,
     ub_bytes=192 * 1024,
+    cube=CubeMemories(*(kibibytes * 1024 for kibibytes in (512, 64, 64, 128, 1, 2))),
     withheld_ub_bytes=256,
     instructions=ARCH_2201,
     approximate_reciprocals=True,
@@ -60,6 +85,7 @@ _950 = Chip(
     folders=("arch35",),
     vector_cores=64,
     ub_bytes=248 * 1024,
+    cube=CubeMemories(*(kibibytes * 1024 for kibibytes in (512, 64, 64, 256, 4, 4))),
     withheld_ub_bytes=0,
     instructions=ARCH_3510,
     approximate_reciprocals=False,
@@ -95,6 +121,7 @@ def common(chips: Sequence[Chip]) -> Chip:
         chips[0],
         name=listing(list(dict.fromkeys(chip.name for chip in chips))),
         folders=tuple(folder for folder in chips[0].folders if all(folder in chip.folders for chip in chips)),
+        cube=CubeMemories(*map(min, zip(*(chip.cube for chip in chips), strict=True))),
         instructions=frozenset.intersection(*(chip.instructions for chip in chips)),
         approximate_reciprocals=any(chip.approximate_reciprocals for chip in chips),
         flushes_subnormals=any(chip.flushes_subnormals for chip in chips),

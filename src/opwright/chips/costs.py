@@ -4,6 +4,23 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class CubeSpeeds:
+    error: float  # as that of `Speeds`, on products
+    # Fitted.
+    core_bytes_per_cycle: float  # of a cube core's copies from and to global memory
+    burst_bytes: float
+    first_use_us: float
+    # From 附录/Cube指令理论性能汇总.md. A product of two fractals takes one cycle, except in float32.
+    float32_cycles: float
+    l0b_bytes_per_cycle: float
+    l0a_bytes_per_cycle: float = 256
+    table_bytes_per_cycle: float = 32
+    fixpipe_bytes_per_cycle: float = 128
+    fixpipe_elements_per_cycle: float = 64
+    issue_cycles: float = 20  # an estimate
+
+
+@dataclass(frozen=True)
 class Speeds:
     card: str  # whose timings were fitted
     error: float  # the median relative error of predictions there, each from a fit without its own operator
@@ -16,6 +33,7 @@ class Speeds:
     memory_gb_s: float  # what all cores get from memory together
     l2_gb_s: float  # the same from the L2 cache
     l2_kept_mb: float  # how much written data stays in the L2, and so costs no memory time
+    cube: CubeSpeeds
     # The 910B2's. Those of the 950 are not published.
     clock_mhz: float = 1800
     l2_mb: float = 201
@@ -25,9 +43,8 @@ class Speeds:
     scalar_cycles: float = 10  # for GetValue or SetValue
     sync_all_us: float = 1.5
 
-    @property
-    def caveat(self) -> str:
-        return f"by a model whose median error on the {self.card} is {self.error:.0%}"
+    def caveat(self, error: float | None = None) -> str:
+        return f"by a model whose median error on the {self.card} is {self.error if error is None else error:.0%}"
 
 
 SPEEDS_910 = Speeds(
@@ -41,6 +58,9 @@ SPEEDS_910 = Speeds(
     memory_gb_s=1170,
     l2_gb_s=8000,
     l2_kept_mb=139,
+    cube=CubeSpeeds(
+        error=0, core_bytes_per_cycle=128, burst_bytes=256, first_use_us=0.2, float32_cycles=2, l0b_bytes_per_cycle=128
+    ),
 )
 SPEEDS_950 = Speeds(
     card="950PR",
@@ -53,6 +73,9 @@ SPEEDS_950 = Speeds(
     memory_gb_s=1380,
     l2_gb_s=8000,
     l2_kept_mb=51.5,
+    cube=CubeSpeeds(
+        error=0, core_bytes_per_cycle=128, burst_bytes=256, first_use_us=0.1, float32_cycles=8, l0b_bytes_per_cycle=256
+    ),
 )
 
 # From 附录/Vector指令理论性能汇总.md. Any other instruction takes one cycle for each repeat of 256 bytes.

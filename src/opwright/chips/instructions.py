@@ -1,5 +1,7 @@
 """The dtypes, options and overlaps that each instruction takes, from its page."""
 
+import itertools
+
 _FLOATS = "float16 float32"
 _ARITHMETIC = f"{_FLOATS} int16 int32"
 _WORDS = "int16 uint16 int32 uint32"
@@ -79,6 +81,7 @@ _DTYPES = [
     ("AtomicCas AtomicExch", "", "uint32 uint64"),
     ("Add Sub Mul Div Adds Subs Muls Divs Abs Duplicate Select ReduceSum", "", _COMPLEX),
     ("Duplicate Gather Select", "", _FLOAT8),
+    ("Fill", f"{_FLOATS} bfloat16 {_WORDS}", f"{_FLOATS} bfloat16 {_WORDS}"),
     ("Sign", _FLOATS, f"{_FLOATS} int64"),
     ("Power", f"{_FLOATS} int32", f"{_FLOATS} bfloat16 int8 uint8 {_WORDS}"),
 ]
@@ -180,9 +183,31 @@ _REGISTER_DTYPES = [
     ("AddC SubC Mull", "int32 uint32"),
 ]
 
+
+def _products(names: str, *pairs: tuple[str, ...]) -> list[str]:
+    sums = {"int4": "int32", "int8": "int32"}
+    return [f"{name} {a} by {b} into {sums.get(a, 'float32')}" for name in names.split() for a, b in pairs]
+
+
+def _scaled(modes: str) -> list[str]:
+    """Fixpipe has each with one scale, and with one for each column."""
+    return [f"Fixpipe {prefix}{mode}" for mode in modes.split() for prefix in ("", "V")]
+
+
+_CUBE = [
+    *_products("Mmad Matmul", *((dtype, dtype) for dtype in (*_FLOATS.split(), "bfloat16", "int8"))),
+    *(f"Fixpipe {mode}" for mode in ("NoQuant", "F322F16", "F322BF16")),
+    *_scaled("DEQF16 REQ8 QF322B8_PRE"),
+]
+
 # Options that only one architecture has.
-_OPTIONS_2201 = ["ShiftRight roundEn"]
+_OPTIONS_2201 = ["ShiftRight roundEn", *_products("Mmad Matmul", ("int4", "int4"))]
 _OPTIONS_3510 = [
+    *_products("Mmad Matmul", ("hifloat8", "hifloat8")),
+    *_products("Mmad Matmul MmadMx", *itertools.product(("float8_e4m3fn", "float8_e5m2"), repeat=2)),
+    *_scaled("QF322FP8_PRE QF322HIF8_PRE QF322HIF8_PRE_HYBRID QS322BF16_PRE QF322F16_PRE QF322BF16_PRE QF322F32_PRE"),
+    *_products("Matmul MmadMx", *itertools.product(("float4_e2m1", "float4_e1m2"), repeat=2)),
+    "LoadData LoadData2DParamsV2",
     "DataCopyPad PaddingMode::Compact",
     *(
         f"Reg::{name} {variant}"
@@ -209,5 +234,5 @@ def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> fr
     )
 
 
-ARCH_2201 = _offered(1, _CASTS, _FLOATS).union(_OPTIONS_2201)
-ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, _EVERY).union(_OPTIONS_3510)
+ARCH_2201 = _offered(1, _CASTS, _FLOATS).union(_CUBE, _OPTIONS_2201)
+ARCH_3510 = _offered(2, _CASTS + _CASTS_3510, _EVERY).union(_CUBE, _OPTIONS_3510)

@@ -16,7 +16,6 @@ _MISSING_NAME = re.compile(
 )
 _OTHER_FORM = re.compile(r"no matching (?:member )?function for call to '(?:[^(']*::)?(\w+)")
 _UNDEFINED = re.compile(r"undefined reference to `([^\n]+)'")
-_CUBE = re.compile(r"[Mm]atmul|Mmad|TCubeTiling")
 _WITH = "If a library of yours has {}, name its folder with --with."
 _MOST_NAMES = 40
 
@@ -53,8 +52,6 @@ def explained(log: str, ours: Path, headers: Sequence[str] = ()) -> str:
         shown.append(f"Either a mistake, or unsupported by the simulator as it is called here: {_listed(forms)}.")
     if symbols := [symbol.partition("(")[0] for symbol in undefined_symbols(causes)]:
         shown.append(f"No source defines {_listed(list(dict.fromkeys(symbols)))}. {_WITH.format('the source')}")
-    if _CUBE.search(" ".join([*absent, *names])):
-        shown.append("That includes the cube unit, which the simulator does not model.")
     if "internal compiler error" in log:
         shown.append("The compiler itself crashed. Name another in CXX, such as with CXX=clang++.")
     return "the code does not compile:\n" + "\n".join(shown)

@@ -79,7 +79,7 @@ class Host:
         The answer has its outputs by name.
         """
         chip = self._chip
-        lines = [f"{chip.architecture} {chip.vector_cores} {chip.ub_bytes} {chip.system_workspace} {int(on_device)}"]
+        lines = [f"{chip.figures} {int(on_device)}"]
         shapes = {name: known.shape for each in (tensors.arrays, tensors.expected) for name, known in each.items()}
         # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
         leading = next((p.names(shapes) for p in definition.inputs if p.names(shapes)[0] in shapes), [""])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.sim.build import toolchain, ub_variables
+from opwright.sim.build import cube_kernels, toolchain, ub_variables
 from opwright.sim.build.folder import Entry
 from opwright.sim.build.source_trees import SourceTrees
 from opwright.sim.build.toolchain import HOME, CallError, Search, Unit
@@ -16,6 +16,8 @@ from opwright.sim.tensor_types import BY_NUMBER
 
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O2",))
 _REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
+_CUBE_RUNTIME = Unit(toolchain.include(HOME / "runtime/cube/all.cpp"), ("-O2",))
+_CUBE = {"SIM_CUBE": 1}
 LATE_KEY = "::sim::TilingKey()"
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
@@ -25,9 +27,9 @@ _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULT
 _FEW_KEYS = 4
 _DEFAULT_TILING = re.compile(r"^\s*REGISTER_TILING_DEFAULT\(\s*([\w:]+)\s*\)", re.MULTILINE)
 _VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
-_LAUNCH = re.compile(r"(?<![\w:])([\w:]+(?:<[^;{}()#]{0,500}?>)?)(\s*)<<<([^;{}]{1,500}?)>>>")
-_REAL_LAUNCH = r"::sim::Launcher([&](auto... simArguments) { \1(simArguments...); }, ::sim::Site::Here(),\2\3)"
-_NO_LAUNCH = r"([](auto...) {}(\3), [](auto...) {})\2"  # beside an operator's kernel, in a wrapper that nothing calls
+_LAUNCH = re.compile(r"(?<![\w:])([\w:]+)(<[^;{}()#]{0,500}?>|)(\s*)<<<(?!>)([^;{}]{1,500}?)>>>")
+_REAL_LAUNCH = r'::sim::Launcher([&](auto... simArguments) { \1\2(simArguments...); }, "\1", ::sim::Site::Here(),\3\4)'
+_NO_LAUNCH = r"([](auto...) {}(\4), [](auto...) {})\3"  # beside an operator's kernel, in a wrapper that nothing calls
 
 
 class Build(enum.Enum):
@@ -73,13 +75,18 @@ def build(
         _source(entry.file, _NO_LAUNCH, entry),
         f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
     ]
-    return toolchain.program([*runtime(chip), _unit("".join(text), macros, chip, search, kind)])
+    return _program([_unit("".join(text), macros, chip, search, kind)], chip)
 
 
 def build_program(files: Sequence[Path], trees: SourceTrees, chip: Chip, *, debug: bool) -> bytes:
     kind = Build.DEBUG if debug else Build.WATCHED
     units = [_unit(_source(file, _REAL_LAUNCH), {"SIM_PROGRAM": 1}, chip, trees.search(file), kind) for file in files]
-    return toolchain.program([*runtime(chip), *units])
+    return _program(units, chip)
+
+
+def _program(units: Sequence[Unit], chip: Chip) -> bytes:
+    uses_cube = any(_defines(_CUBE) in unit.prelude + unit.text for unit in units)
+    return toolchain.program([*runtime(chip), *[_CUBE_RUNTIME] * uses_cube, *units])
 
 
 def runtime(chip: Chip) -> list[Unit]:
@@ -113,12 +120,15 @@ def _defines(macros: Mapping[str, object]) -> str:
 
 def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
     sources = Unit(_chip_defines(chip, macros) + text, (), search).sources()
-    places = any(map(ub_variables.are_in, (text, *(path.read_text("latin-1") for path in sources))))
-    text = _defines(macros) + "#undef __ubuf__\n" * places + text
-    edit = ub_variables.placed if places else None
+    texts = [text, *(path.read_text("latin-1") for path in sources)]
+    places, uses_cube = any(map(ub_variables.are_in, texts)), any(map(cube_kernels.uses_the_cube, texts))
+    declares = uses_cube and any(map(cube_kernels.needs_editing, texts))
+    text = _defines(macros) + "#undef __ubuf__\n" * places + "#undef __vector__\n" * declares + text
+    edits = (*[ub_variables.placed] * places, *[cube_kernels.edited] * declares)
+    prelude = head(chip, _CUBE if uses_cube else {})
     if kind in (Build.QUICK, Build.WATCHED):
-        return Unit(text, kind.value, search, head(chip, {}), edit)
-    return Unit(head(chip, {}) + text, kind.value, search, edit=edit)  # too rare to precompile
+        return Unit(text, kind.value, search, prelude, edits)
+    return Unit(prelude + text, kind.value, search, edits=edits)  # too rare to precompile
 
 
 def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> bool:

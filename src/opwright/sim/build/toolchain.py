@@ -79,7 +79,7 @@ class Unit:
     flags: tuple[str, ...] = ()
     search: Search = field(default_factory=Search)
     prelude: str = ""  # comes first and includes only our own headers, so it is compiled once for many units
-    edit: Callable[[str], str] | None = field(default=None, repr=False)  # of all the text, once it is preprocessed
+    edits: tuple[Callable[[str], str], ...] = field(default=(), repr=False)  # of all the text, once it is preprocessed
 
     def sources(self) -> list[Path]:
         """The user's files that `text` includes. One that is missing, or has errors, does not stop the search."""
@@ -126,14 +126,16 @@ class Unit:
         return done.stderr, [name for name in names if name[0] != "/" and not Path(name).is_relative_to(_FORWARDS)]
 
     def _compile(self, scratch: str) -> tuple[bytes, Dependencies]:
-        is_precompiled = self.prelude and not self.edit
+        is_precompiled = self.prelude and not self.edits
         first, options = _precompiled(self.prelude, self.flags) if is_precompiled else (self.prelude, ())
-        step = ("-E", "-o", "expanded") if self.edit else ("-c", *options)
+        step = ("-E", "-o", "expanded") if self.edits else ("-c", *options)
         done = last = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", *step, "unit.cpp"], scratch)
         if done.returncode and compiler_errors.lacks_a_header(done.stderr):
             _check(done, replace(self, text=self.prelude + self.text)._preprocess(scratch, *_flags(()))[1])
-        if self.edit and not done.returncode:
-            text = self.edit(Path(scratch, "expanded").read_text(errors="surrogateescape"))
+        if self.edits and not done.returncode:
+            text = Path(scratch, "expanded").read_text(errors="surrogateescape")
+            for edit in self.edits:
+                text = edit(text)
             Path(scratch, "unit.ii").write_text(text, errors="surrogateescape")
             last = _run([*_flags(self.flags), "-c", "unit.ii"], scratch)
         if _NEEDS_CXX20.search(last.stderr) and _BY_VALUE[0] not in self.flags:

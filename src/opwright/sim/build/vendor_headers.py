@@ -28,7 +28,18 @@ def _with_tiling(group: str, names: str) -> list[str]:
     return [*_in(folders, names), *_in(f"{folders} tiling/{group}", tilings)]
 
 
+_MATMUL = [
+    *_in("lib adv_api", "matmul_intf"),
+    *_in("lib/matmul adv_api/matmul lib/matrix/matmul", "matmul matmul_intf tiling"),
+]
+_MATMUL_TILING = _in(
+    "tiling/matmul lib/matmul adv_api/matmul", "matmul_tiling bmm_tiling matmul_tiling_base matmul_tilingdata"
+)
+
 VENDOR_HEADERS = [
+    *_MATMUL,
+    *_MATMUL_TILING,
+    *_in(". basic_api", "kernel_cube_intf"),
     *_in(".", "kernel_operator kernel_operator_intf securec"),
     *_in("acl", "acl acl_base acl_rt"),
     *_in("utils/debug", "asc_printf asc_assert asc_dump asc_time"),
@@ -76,9 +87,14 @@ VENDOR_HEADERS = [
 # What only a source that asks for it gets, since it takes time to compile or has names that a kernel may use itself.
 _TILING_IN_A_PROGRAM = '#ifdef SIM_PROGRAM\n#include "opwright/host/program_tiling.h"\n#endif\n'
 _OF_TILING = (
-    _in("tiling", "tiling_api") + _in("register", "tilingdata_base") + _in("graph", "tensor") + _in(".", "securec")
+    _MATMUL_TILING
+    + _in("tiling", "tiling_api")
+    + _in("register", "tilingdata_base")
+    + _in("graph", "tensor")
+    + _in(".", "securec")
 )
 CONTENTS = {
+    **dict.fromkeys(_MATMUL, '#ifdef SIM_CUBE\n#include "opwright/cube/matmul.h"\n#endif\n'),
     "graph/operator_reg.h": '#ifndef REG_OP\n#include "opwright/host/prototypes.h"\n#endif\n',
     "c_api/asc_simd.h": '#ifdef SIM_SITE\n#include "opwright/c_api/all.h"\n#endif\n',
     **{name: _TILING_IN_A_PROGRAM for name in VENDOR_HEADERS if name in _OF_TILING},
@@ -91,5 +107,4 @@ LAST_RESORT = [
     *_in("op_host", "math_tiling_templates_registry tiling_templates_registry tiling_base infershape_reduce_util"),
     *_in("atvoss/broadcast tiling/broadcast", "broadcast_tiling"),
     *_in(".", "error_util"),
-    *_in("lib", "matmul_intf matrix/matmul/matmul"),
 ]

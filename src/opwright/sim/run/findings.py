@@ -11,6 +11,8 @@ from opwright.sim.build.source_trees import SourceTrees
 from opwright.sim.run import elements
 from opwright.sim.run.sites import Sites
 
+FIRST_CUBE = 2**20  # the number that the runtime gives the first cube core
+
 FIXES = {
     "global-bounds": "Check the offset and length of the last core's last tile. DataCopyPad moves exact bytes.",
     "bad-address": "Pass memory that is allocated, not yet freed and large enough.",
@@ -28,7 +30,7 @@ FIXES = {
     "unwritten": "Check that the cores' ranges and their tails cover the whole output.",
     "race": "Pass the tensor through EnQue and DeQue, or put SetFlag and WaitFlag between the two. "
     "On one pipe, use PipeBarrier.",
-    "core-race": "Give each core a range of its own, or put SyncAll between the two.",
+    "core-race": "Give each core a range of its own, or put SyncAll or a flag between the two.",
     "missing-barrier": "Put LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD> between a store and a load, "
     "and one with VEC_STORE twice between two stores.",
     "thread-race": "Put asc_syncthreads between the two, use an atomic, or give each thread elements of its own.",
@@ -40,6 +42,7 @@ FIXES = {
     "queue-misuse": "Take each tensor through AllocTensor, EnQue, DeQue and FreeTensor of one queue, in that order.",
     "leak": "Pair each AllocTensor with FreeTensor, each SetFlag with WaitFlag, and each SetAtomic with SetAtomicNone.",
     "deadlock": "Make sure that what this call waits for happens first, on every path and on every core.",
+    "flag-overflow": "Have the receiver set a flag of its own now and then, and make the sender wait for that.",
     "no-blocks": "Launch at least one block, for small and empty inputs too.",
     "bad-dtype": "Cast to a dtype that the instruction's page lists for this chip.",
     "bad-parameter": "Keep it within the range that the instruction's page gives.",
@@ -69,16 +72,18 @@ class Finding:
     cores: tuple[int, ...] = ()
     count: int = 1
     pattern: str | None = None  # which of `elements` are meant, if not all
+    cube_cores: tuple[int, ...] = ()
 
     @property
     def fix(self) -> str:
         return FIXES[self.kind]
 
     def __str__(self) -> str:
-        others = f" (and {len(self.cores) - 1} more)" if len(self.cores) > 1 else ""
+        cores = [*(f"cube core {core}" for core in self.cube_cores), *(f"core {core}" for core in self.cores)]
+        others = f" (and {len(cores) - 1} more)" if len(cores) > 1 else ""
         unit = "bytes" if str(self.tensor).startswith("allocation ") else "elements"
         where = [
-            self.cores and f"core {self.cores[0]}{others}",
+            cores and cores[0] + others,
             self.tensor,
             self.elements and f"{unit} {self.pattern or '{:,} to {:,}'.format(*self.elements)}",
             self.count > 1 and f"{self.count:,} times",
@@ -104,7 +109,8 @@ def from_records(records: Iterable[dict[str, Any]], trees: SourceTrees, sites: S
         cause = (finding.kind, finding.file, finding.line, finding.tensor)
         if first := causes.get(cause):
             cores = tuple(sorted({*first.cores, *finding.cores}))
-            causes[cause] = replace(first, cores=cores, count=first.count + finding.count)
+            cube_cores = tuple(sorted({*first.cube_cores, *finding.cube_cores}))
+            causes[cause] = replace(first, cores=cores, cube_cores=cube_cores, count=first.count + finding.count)
         else:
             causes[cause] = finding
     return list(causes.values())
@@ -138,7 +144,8 @@ def _from_record(record: dict[str, Any], folder: Path, sites: Sites) -> Finding:
         other=f"{relative(other_file)}:{other_line}" if other_line else None,
         tensor=tensor or None,
         elements=None if first == last == -1 else (first, last),
-        cores=tuple(record["cores"]),
+        cores=tuple(core for core in record["cores"] if core < FIRST_CUBE),
+        cube_cores=tuple(core - FIRST_CUBE for core in record["cores"] if core >= FIRST_CUBE),
         count=record["count"],
         pattern=elements.in_words(pattern) if pattern and pattern["runs"] > 1 else None,
     )

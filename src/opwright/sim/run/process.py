@@ -75,10 +75,9 @@ def execute(
     """Runs the program `scratch/kernel`. Findings name their files relative to the folder of `trees`."""
     chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
     rules = settings.auto_sync, chip.approximate_reciprocals, chip.flushes_subnormals, chip.select_needs_spare_ub
-    figures = chip.architecture, chip.vector_cores, chip.ub_bytes, chip.system_workspace
     modes = chip.compares_whole_repeats, chip.counts_through_mask, settings.logs, settings.skims, settings.describes
-    numbers = " ".join(str(int(n)) for n in [*figures, *rules, *modes, seconds])
-    (scratch / "machine.txt").write_text("\n".join([numbers, *chip.instructions]))
+    numbers = " ".join(str(int(n)) for n in [*rules, *modes, seconds])
+    (scratch / "machine.txt").write_text("\n".join([f"{chip.figures} {numbers}", *chip.instructions]))
     (report := scratch / "findings.jsonl").unlink(missing_ok=True)
     (complete := scratch / "complete").unlink(missing_ok=True)
     command, environment = [str(scratch / "kernel"), *words], os.environ | {"OPWRIGHT_SIM_JOB": str(scratch)}

@@ -1,4 +1,4 @@
-// The UB's buffers and queues.
+// A core's buffers and queues.
 #include "machine.h"
 #include "opwright/vector/rounding.h"
 #include "opwright/static_arrays.h"
@@ -18,23 +18,28 @@ Queue& QueueOf(int queue, Site site)
 
 Local Start(int buffer) { return {buffer, machine.core->buffers[buffer].address}; }
 
-// What an earlier tile left in a buffer is garbage to the next. A constant that Duplicate put there may be meant to
-// stay.
+// What an earlier tile left in a buffer is garbage to the next. A constant that Duplicate or Fill put there may be
+// meant to stay, and another core may have written there ahead of this one.
 void ForgetContents(const Buffer& buffer)
 {
-    Core& core = *machine.core;
-    for (int64_t at = buffer.address; at < buffer.address + buffer.size; at += kBlock) {
-        if (std::strcmp(AccessOf(core.writes[at / kBlock]).name, "Duplicate") != 0) {
-            std::fill_n(&core.shadow[at], kBlock, kNeverWritten << 8 | 0xFF);
+    Memory& memory = (*machine.core)[buffer.space];
+    Stamp stamp = 0;
+    bool stays = false;
+    for (int64_t at = buffer.address; memory.data && at < buffer.address + buffer.size; at += kBlock) {
+        if (std::exchange(stamp, memory.writes[at / kBlock]) != memory.writes[at / kBlock]) {
+            const Access write = AccessOf(stamp);
+            stays = !std::strcmp(write.name, "Duplicate") || !std::strcmp(write.name, "Fill") ||
+                    (stamp && write.member != machine.core->member);
         }
+        if (!stays) std::fill_n(&memory.shadow[at], kBlock, kNeverWritten << 8 | 0xFF);
     }
 }
 
-void CheckRoom(int64_t needed, Site site, const Pool* pool)
+void CheckRoom(int64_t needed, Site site, const Pool* pool, Space space = Space::UB)
 {
-    if (const int64_t room = pool ? pool->size : machine.core->room; needed > room) {
+    if (const int64_t room = pool ? pool->size : (*machine.core)[space].room; needed > room) {
         Fail("ub-overflow", site, "the buffers need %lld bytes, but %s has %lld", (long long)needed,
-             pool ? "their pool" : "the UB", (long long)room);
+             pool ? "their pool" : kSpaceNames[int(space)], (long long)room);
     }
 }
 
@@ -54,45 +59,49 @@ Buffer& Held(int queue, Local tensor, const char* call, Site site)
 }
 }  // namespace
 
-Local BufferAt(int64_t address, int64_t size, Site site)
+Local BufferAt(int64_t address, int64_t size, Site site, Space space)
 {
-    CheckRoom(address + size, site, nullptr);
+    CheckRoom(address + size, site, nullptr, space);
     auto& buffers = machine.core->buffers;
     for (size_t known = 0; known < buffers.size(); ++known) {
         Buffer& same = buffers[known];
-        if (same.address != address || same.size != size || same.site.line != site.line || !size) continue;
-        if (same.isRetired) same = {address, size, site};
+        if (same.address != address || same.size != size || same.site.line != site.line || same.space != space || !size)
+            continue;
+        if (same.isRetired) same = {address, size, site, space};
         if (same.queue < 0) return same.turn = ++turns, Start(known);
     }
-    buffers.push_back({address, size, site});
+    buffers.push_back({address, size, site, space});
     buffers.back().turn = ++turns;
     return Start(buffers.size() - 1);
 }
 
-Local ViewAt(int64_t address, int64_t size, Site site)
+Local ViewAt(int64_t address, int64_t size, Site site, Space space)
 {
-    const int64_t left = machine.core->room - address;
-    return BufferAt(address, left > 0 ? std::min(size, left) : size, site);
+    const int64_t left = (*machine.core)[space].room - address;
+    return BufferAt(address, left > 0 ? std::min(size, left) : size, site, space);
 }
 
-Local NewBuffer(int64_t size, Site site, Pool* pool)
+Local NewBuffer(int64_t size, Site site, Pool* pool, Space space)
 {
-    const Pool taken = NewPool(size, site, pool, nullptr);
-    return BufferAt(taken.address, taken.size, site);
+    const Pool taken = NewPool(size, site, pool, nullptr, space);
+    return BufferAt(taken.address, taken.size, site, space);
 }
 
-Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared)
+Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared, Space space)
 {
     Pool borrowed = shared ? Pool{shared->address, shared->size} : Pool{};
     if (shared) parent = &borrowed;
-    int64_t& used = parent ? parent->used : machine.core->used;
+    int64_t& used = parent ? parent->used : (*machine.core)[space].used;
     const Pool taken{(parent ? parent->address : 0) + used, (size + kBlock - 1) / kBlock * kBlock};
-    CheckRoom(used += taken.size, site, parent);
-    machine.ubUsed = std::max(machine.ubUsed, taken.address + taken.size);
+    CheckRoom(used += taken.size, site, parent, space);
+    if (space == Space::UB) machine.ubUsed = std::max(machine.ubUsed, taken.address + taken.size);
     return taken;
 }
 
-Local SpareUb(Site site) { return BufferAt(machine.core->used, machine.core->room - machine.core->used, site); }
+Local SpareUb(Site site)
+{
+    return BufferAt(machine.core->ub.used, machine.core->ub.room - machine.core->ub.used, site);
+}
 
 // The arrays grow down from the UB's end. In a thread a gap lies between them, so that an overrun meets no buffer.
 uint8_t* StaticMemory(const void* declaration, int64_t size, Site site)
@@ -101,11 +110,12 @@ uint8_t* StaticMemory(const void* declaration, int64_t size, Site site)
     Core& core = *machine.core;
     if (!core.arrays.count(declaration)) {
         const int64_t taken = RoundUp(size, kBlock) + (machine.threads ? kBlock : 0);
-        CheckRoom(std::max(core.used, machine.dynamicBytes) + taken, site, nullptr);
-        core.buffers.push_back({core.arrays[declaration] = core.room -= taken, machine.threads ? size : taken, site});
+        CheckRoom(std::max(core.ub.used, machine.dynamicBytes) + taken, site, nullptr);
+        core.buffers.push_back(
+            {core.arrays[declaration] = core.ub.room -= taken, machine.threads ? size : taken, site});
         core.buffers.back().turn = ++turns;
     }
-    return Expose({0, core.arrays[declaration]});
+    return Expose({-1, core.arrays[declaration]});
 }
 
 namespace {
@@ -126,19 +136,19 @@ void PointToDynamicMemory()
 {
     for (const auto& [pointer, site] : DynamicPointers()) {
         if (machine.dynamicBytes) BufferAt(0, machine.dynamicBytes, site);
-        *static_cast<void**>(pointer) = machine.core->ub;
+        *static_cast<void**>(pointer) = machine.core->ub.data;
     }
 }
 
 Local LocalAt(uint32_t exposed)
 {
     const Core& core = *machine.core;
-    const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub));
+    const int64_t address = uint32_t(exposed - reinterpret_cast<uintptr_t>(core.ub.data));
     int found = -1;  // the latest buffer there, and one in use before one that is freed, since pools may share memory
     const auto rank = [&](int id) { return std::pair(!core.buffers[id].IsFreed(), core.buffers[id].turn); };
     for (int id = core.buffers.size() - 1; id >= 0; --id) {
         const Buffer& buffer = core.buffers[id];
-        if (address < buffer.address || address >= buffer.address + buffer.size) continue;
+        if (buffer.space != Space::UB || address < buffer.address || address >= buffer.address + buffer.size) continue;
         if (found < 0 || rank(id) > rank(found)) found = id;
     }
     return {found, address};
@@ -152,7 +162,8 @@ int32_t& UserTag(Local at)
 
 void ForgetBuffers()
 {
-    machine.core->used = machine.core->queued = 0;
+    machine.core->queued = 0;
+    for (Memory& memory : machine.core->memories) memory.used = 0;
     for (Buffer& buffer : machine.core->buffers) DropEvent(buffer), buffer.isRetired = buffer.IsFreed();
 }
 
@@ -165,20 +176,20 @@ int64_t BytesFrom(Local at)
 
 void NeedsSpareUb(Site site)
 {
-    const int64_t spare = machine.core->room - machine.core->used;
+    const int64_t spare = machine.core->ub.room - machine.core->ub.used;
     if (machine.needsSpareUb && spare < kSelectScratch) {
         Report("ub-overflow", site, {},
                Format("Select in this mode needs 8 KiB of the UB left free, but %lld bytes are", (long long)spare));
     }
 }
 
-int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool)
+int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool, Space space)
 {
     Core& core = *machine.core;
     Queue queue{
         {}, {}, depth ? depth : buffers, pool != nullptr};  // the in-place forms, with depth 0, have no list to fill
     for (int count = 0; count < buffers; ++count) {
-        queue.buffers.push_back(NewBuffer(size, site, pool).buffer);
+        queue.buffers.push_back(NewBuffer(size, site, pool, space).buffer);
         core.buffers[queue.buffers.back()].queue = core.queues.size();
     }
     core.queues.push_back(queue);

@@ -36,9 +36,9 @@ Rows Checked(const Instruction& copy, Local at, const Rows& rows)
     copy.Require(rows.size % at.itemSize == 0, "blockLen", rows.size, "a whole number of elements");
     copy.Require(rows.count <= 4095, "blockCount", rows.count, "at most 4095");
     CheckGaps(copy, rows);
-    if (rows.size > machine.ubSize)
-        Fail("local-bounds", copy.site, "%s moves %lld bytes at once, which is more than the UB", copy.name,
-             (long long)rows.size);
+    if (rows.size > (*machine.core)[SpaceOf(at)].size)
+        Fail("local-bounds", copy.site, "%s moves %lld bytes at once, which is more than %s", copy.name,
+             (long long)rows.size, kSpaceNames[int(SpaceOf(at))]);
     const bool dense = !(copy.pipe == Pipe::MTE2 ? rows.sourceGap : rows.destinationGap) && rows.size % kBlock == 0;
     Logged& entry = EntryOf(copy);
     entry.rows += dense ? 1 : rows.count, entry.bytes += rows.count * rows.size;
@@ -102,6 +102,14 @@ void CopyOutOnce(const Instruction& copy, void* to, Local from, const Rows& aske
     }
 }
 
+bool IsCopied(const Instruction& copy, Local at)
+{
+    if (SpaceOf(at) > Space::L1)
+        Fail("bad-address", copy.site, "%s in this form has no path between global memory and %s", copy.name,
+             kSpaceNames[int(SpaceOf(at))]);
+    return !IsIdle(copy, at);
+}
+
 // Calls copy(source offset, destination offset) for each turn of the loop mode.
 template <typename Copy>
 void EachTurn(const CopyLoops& loops, Copy copy)
@@ -117,6 +125,7 @@ void EachTurn(const CopyLoops& loops, Copy copy)
 
 void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding)
 {
+    if (!IsCopied(copy, to)) return;
     EachTurn(Settings().loops[1], [&](int64_t source, int64_t destination) {
         CopyInOnce(copy, to + destination, static_cast<const uint8_t*>(from) + source, rows, padding);
     });
@@ -124,6 +133,7 @@ void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& row
 
 void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows)
 {
+    if (!IsCopied(copy, from)) return;
     EachTurn(Settings().loops[0], [&](int64_t source, int64_t destination) {
         CopyOutOnce(copy, static_cast<uint8_t*>(to) + destination, from + source, rows);
     });
@@ -151,12 +161,43 @@ std::vector<int64_t> PiecesOf(const Instruction& copy, const AscendC::SliceInfo*
     return starts;
 }
 
+Instruction CopyBetween(Local to, Local from, Site site)
+{
+    static const std::map<std::pair<Space, Space>, Pipe> kPaths = {{{Space::UB, Space::UB}, Pipe::V},
+                                                                   {{Space::UB, Space::L1}, Pipe::MTE3},
+                                                                   {{Space::L1, Space::UB}, Pipe::MTE1},
+                                                                   {{Space::L1, Space::BT}, Pipe::MTE1},
+                                                                   {{Space::L1, Space::FB}, Pipe::FIX}};
+    const Space source = SpaceOf(from), destination = SpaceOf(to);
+    const auto path = kPaths.find({source, destination});
+    const bool joinsCores = (source == Space::UB) != (destination == Space::UB);
+    if (path == kPaths.end() || (joinsCores && IsArchitecture2201() && !ServesMatmul()))
+        Fail("bad-address", site, "DataCopy has no path from %s to %s on this chip", kSpaceNames[int(source)],
+             kSpaceNames[int(destination)]);
+    Instruction copy("DataCopy", path->second, site);
+    if (joinsCores && HasPipe(copy.pipe) && (*machine.core)[source].data && machine.core->siblings.size() > 1)
+        copy.sibling = machine.core->IsCube();
+    return copy;
+}
+
+Rows RowsBetween(Local to, const AscendC::DataCopyParams& p)
+{
+    const Space space = SpaceOf(to);
+    const int64_t blocks = (space == Space::BT ? 1 : 2) * (IsArchitecture2201() ? 2 : 1);
+    const int64_t unit = space == Space::BT || space == Space::FB ? blocks * kBlock : kBlock;
+    return {p.blockCount, p.blockLen * unit, p.srcStride * kBlock, p.dstStride * unit};
+}
+
 void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& asked)
 {
+    if (IsIdle(copy, from) || IsIdle(copy, to)) return;
     const Rows rows = Checked(copy, to, asked);
     copy.Aligned(from);
-    if (rows.count == 1) CheckOperands(copy, {true, rows.size / to.itemSize, {}, -1}, to.itemSize, {to}, {{from}});
-    machine.work[copy.name] += EntryOf(copy).repeats = asked.count * RoundUp(asked.size, kRepeat) / kRepeat;
+    if (SpaceOf(to) == Space::BT) copy.Aligned(to, 2 * kBlock);
+    if (copy.pipe == Pipe::V && rows.count == 1)
+        CheckOperands(copy, {true, rows.size / to.itemSize, {}, -1}, to.itemSize, {to}, {{from}});
+    if (copy.pipe == Pipe::V)
+        machine.work[copy.name] += EntryOf(copy).repeats = asked.count * RoundUp(asked.size, kRepeat) / kRepeat;
     for (int64_t row = 0; row < rows.count; ++row) {
         copy.Write(to + row * (rows.size + rows.destinationGap),
                    copy.Read(from + row * (rows.size + rows.sourceGap), rows.size));

@@ -21,14 +21,19 @@ struct Fiber {
     Site waitsAt;
     int64_t polls = 0;
 };
-using Fibers = std::vector<std::unique_ptr<Fiber>>;
 
 ucontext_t scheduler;
 Fiber* running;
 const std::function<void()>* body;
+std::vector<std::unique_ptr<Fiber>> fibers;  // the vector cores, and then the cube cores; none once its block has ended
 std::vector<uint8_t*> spareUbs;
-std::vector<int64_t> synchronised;  // for each core, the epoch that began with its latest SyncAll
+std::vector<int64_t> synchronised;  // for each of those, the epoch that began with its latest SyncAll
 int64_t firstEpoch;                 // of this launch
+std::vector<int64_t> epochEnds;     // the order of each epoch's last instruction
+
+int64_t VectorCores() { return machine.blocks * machine.blockCores.vectors; }
+int64_t SlotOf(int64_t index) { return index < kFirstCube ? index : VectorCores() + index - kFirstCube; }
+int64_t MostBlocksAtOnce() { return machine.blockCores.cubes ? machine.CubeCores() : machine.cores; }
 
 void RunCore()
 {
@@ -38,16 +43,40 @@ void RunCore()
     running->hasEnded = true;
 }
 
-std::unique_ptr<Fiber> Start(int64_t index)
+void SetUpMemories(Core& core)
+{
+    const int64_t sizes[kSpaces] = {machine.ubSize,
+                                    machine.l1Size,
+                                    machine.l0aSize,
+                                    machine.l0bSize,
+                                    machine.l0cSize,
+                                    machine.biasTableSize,
+                                    machine.fixpipeSize,
+                                    machine.l0aSize / kBytesForAScale,
+                                    machine.l0bSize / kBytesForAScale};
+    for (int space = 0; space < kSpaces; ++space) {
+        Memory& memory = core.memories[space];
+        memory.size = memory.room = sizes[space];
+        // A vector core that calls Matmul has a share of L1, which is kept apart here.
+        const bool isUb = Space(space) == Space::UB, isShare = Space(space) == Space::L1 && ServesMatmul();
+        if (isUb == core.IsCube() && !isShare) continue;
+        if (isUb) {
+            if (spareUbs.empty()) spareUbs.push_back(MapUb());
+            memory.data = spareUbs.back(), spareUbs.pop_back();
+        } else {
+            memory.storage.resize(memory.size), memory.data = memory.storage.data();
+        }
+        std::fill_n(memory.data, memory.size, machine.garbage);
+        memory.shadow.assign(memory.size, kNeverWritten << 8 | 0xFF);
+        memory.writes.resize(memory.size / kBlock + 1);
+    }
+}
+
+std::unique_ptr<Fiber> NewFiber(int64_t index, int64_t block)
 {
     auto fiber = std::make_unique<Fiber>();
-    if (spareUbs.empty()) spareUbs.push_back(MapUb());
-    fiber->core.index = index, fiber->core.room = machine.ubSize;
-    fiber->core.ub = spareUbs.back(), spareUbs.pop_back();
-    std::fill_n(fiber->core.ub, machine.ubSize, machine.garbage);
-    fiber->core.shadow.assign(machine.ubSize, kNeverWritten << 8 | 0xFF);
-    fiber->core.writes.resize(machine.ubSize / kBlock + 1);
-    for (std::vector<Stamp>& reads : fiber->core.reads) reads = fiber->core.writes;
+    fiber->core.index = index, fiber->core.block = block;
+    SetUpMemories(fiber->core);
     fiber->stack = mmap(nullptr, kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     mprotect(fiber->stack, 1, PROT_NONE);
     getcontext(&fiber->context);
@@ -57,82 +86,120 @@ std::unique_ptr<Fiber> Start(int64_t index)
     return fiber;
 }
 
-// Until it waits or ends. One that ends is removed.
-void Resume(std::unique_ptr<Fiber>& fiber)
+std::vector<int64_t> SlotsOf(int64_t block)
 {
-    running = fiber.get(), machine.core = &fiber->core;
-    block_idx = fiber->core.index, block_num = machine.blocks;
-    PointToDynamicMemory();
-    swapcontext(&scheduler, &fiber->context);
-    machine.core = nullptr;
-    if (!fiber->hasEnded) return;
-    munmap(fiber->stack, kStack);
-    spareUbs.push_back(fiber->core.ub);
-    fiber.reset();
+    const auto [cubes, vectors] = machine.blockCores;
+    std::vector<int64_t> slots(cubes, VectorCores() + block);
+    for (int vector = 0; vector < vectors; ++vector) slots.push_back(block * vectors + vector);
+    return slots;
+}
+
+void Start(int64_t block)
+{
+    std::vector<Core*> siblings;
+    for (const int64_t slot : SlotsOf(block)) {
+        fibers[slot] = NewFiber(slot < VectorCores() ? slot : kFirstCube + block, block);
+        fibers[slot]->core.member = siblings.size();
+        siblings.push_back(&fibers[slot]->core);
+    }
+    for (Core* core : siblings) core->siblings = siblings;
+}
+
+void End(int64_t block)
+{
+    for (const int64_t slot : SlotsOf(block)) {
+        munmap(fibers[slot]->stack, kStack);
+        if (uint8_t* ub = fibers[slot]->core.ub.data) spareUbs.push_back(ub);
+        fibers[slot].reset();
+    }
+}
+
+// Each of its cores runs until it waits or ends. It gives whether any has run.
+bool Resume(int64_t block)
+{
+    bool hasRun = false, hasEnded = true;
+    for (const int64_t slot : SlotsOf(block)) {
+        Fiber& fiber = *fibers[slot];
+        if (!fiber.hasEnded && !fiber.awaited && (!fiber.goesOn || fiber.goesOn())) {
+            running = &fiber, hasRun = true;
+            RunOn(fiber.core);
+            if (!onCubeCore) PointToDynamicMemory();
+            swapcontext(&scheduler, &fiber.context);
+            machine.core = nullptr;
+        }
+        hasEnded &= fiber.hasEnded;
+    }
+    if (hasEnded) End(block);
+    return hasRun;
 }
 
 // The cores whose SyncAll is complete. None are left once all have ended.
-std::vector<int64_t> Released(const Fibers& fibers)
+std::vector<int64_t> Released()
 {
+    const auto isAlive = [](const auto& fiber) { return fiber && !fiber->hasEnded; };
     for (const auto& fiber : fibers) {
-        if (fiber && !fiber->awaited)
-            Fail("deadlock", fiber->waitsAt, "%s waits for ever for a flag that no core changes", fiber->waitsIn);
+        if (!isAlive(fiber) || fiber->awaited) continue;
+        if (machine.blockCores.cubes) machine.core = &fiber->core;
+        Fail("deadlock", fiber->waitsAt, "%s waits for ever for a flag that no core changes", fiber->waitsIn);
     }
-    const auto waits = [](const auto& fiber) { return fiber != nullptr; };
-    const auto waiting = std::find_if(fibers.begin(), fibers.end(), waits);
+    const auto waiting = std::find_if(fibers.begin(), fibers.end(), isAlive);
     if (waiting == fibers.end()) return {};
     const int64_t awaited = (*waiting)->awaited;
-    for (int64_t index = 0; index < awaited; ++index) {
-        if (!fibers[index] || fibers[index]->awaited != awaited) {
-            Fail("deadlock", (*waiting)->waitsAt, "SyncAll waits for ever for %lld cores, because core %lld %s",
-                 (long long)awaited, (long long)index,
-                 fibers[index] ? "waits for another number of cores" : "has ended");
+    for (int64_t slot = 0; slot < awaited; ++slot) {
+        if (!isAlive(fibers[slot]) || fibers[slot]->awaited != awaited) {
+            Fail("deadlock", (*waiting)->waitsAt, "SyncAll waits for ever for %lld cores, because %s %s",
+                 (long long)awaited, CoreName(slot < VectorCores() ? slot : kFirstCube + slot - VectorCores()).c_str(),
+                 isAlive(fibers[slot]) ? "waits for another number of cores" : "has ended");
         }
-        synchronised[index] = machine.epoch;
+        synchronised[slot] = machine.epoch;
     }
     std::vector<int64_t> released;
-    for (const auto& fiber : fibers) {
-        if (fiber && fiber->awaited == awaited) released.push_back(fiber->core.index);
+    for (size_t slot = 0; slot < fibers.size(); ++slot) {
+        if (isAlive(fibers[slot]) && fibers[slot]->awaited == awaited) released.push_back(slot);
     }
     return released;
 }
 
-// A block starts once a core is free for it.
+// A block starts once its cores are free.
 void RunCores()
 {
-    Fibers fibers(machine.blocks);
+    fibers = std::vector<std::unique_ptr<Fiber>>(VectorCores() + machine.blocks * machine.blockCores.cubes);
     std::list<int64_t> started;
     int64_t next = 0;
-    synchronised.assign(machine.blocks, firstEpoch = machine.epoch);
+    const auto hasEnded = [](int64_t block) { return !fibers[SlotsOf(block)[0]]; };
+    synchronised.assign(fibers.size(), firstEpoch = machine.epoch);
     while (next < machine.blocks || !started.empty()) {
         bool hasRun = false;
-        for (auto index = started.begin(); index != started.end();) {
-            std::unique_ptr<Fiber>& fiber = fibers[*index];
-            if (!fiber->awaited && (!fiber->goesOn || fiber->goesOn())) Resume(fiber), hasRun = true;
-            index = fiber ? std::next(index) : started.erase(index);
+        for (auto block = started.begin(); block != started.end();) {
+            hasRun |= Resume(*block);
+            block = hasEnded(*block) ? started.erase(block) : std::next(block);
         }
-        for (; next < machine.blocks && int64_t(started.size()) < machine.cores; ++next, hasRun = true) {
-            Resume(fibers[next] = Start(next));
-            if (fibers[next]) started.push_back(next);
+        for (; next < machine.blocks && int64_t(started.size()) < MostBlocksAtOnce(); ++next, hasRun = true) {
+            Start(next), Resume(next);
+            if (!hasEnded(next)) started.push_back(next);
         }
         if (hasRun && (next < machine.blocks || !started.empty())) continue;
         FinishFlushes();
-        ++machine.epoch;
-        const auto released = Released(fibers);
-        for (const int64_t index : released) fibers[index]->awaited = 0;
+        ++machine.epoch, epochEnds.push_back(machine.order);
+        const auto released = Released();
+        for (const int64_t slot : released) fibers[slot]->awaited = 0;
         for (Region& region : machine.regions) {  // nothing can race with those any more
-            if (int64_t(released.size()) == machine.blocks) region.reads.clear(), region.earlierReads.clear();
+            if (released.size() == fibers.size()) region.reads.clear(), region.earlierReads.clear();
         }
     }
 }
 
-void WaitForCores(int64_t cores, Site site)
+// With a cube core in each block, the cores of one kind meet through flags, while those of the other go on.
+void WaitForCores(int64_t cores, bool ofOneKind, Site site)
 {
     RequireAllAtOnce("SyncAll", site);
     BarrierAll();
+    if (ofOneKind && machine.core->siblings.size() > 1) return Meet(cores, site), FinishFlushes();
     running->awaited = cores, running->waitsAt = site;
     swapcontext(&running->context, &scheduler);
 }
+
+int64_t CoresOfThisKind() { return machine.core->IsCube() ? machine.blocks : VectorCores(); }
 
 // The counters of a software SyncAll, a block for each core, must start at zero.
 void CheckCounters(const void* counters, int64_t size, Site site)
@@ -148,18 +215,48 @@ void CheckCounters(const void* counters, int64_t size, Site site)
 }
 }  // namespace
 
+void RunOn(Core& core)
+{
+    machine.core = &core, onCubeCore = core.IsCube();
+    block_idx = core.block, block_num = machine.blocks;
+    subBlock = onCubeCore ? 0 : core.member - machine.blockCores.cubes;
+    subBlocks = onCubeCore ? 1 : machine.blockCores.vectors;
+}
+
+std::string CoreName(int64_t index)
+{
+    const char* kind = index >= kFirstCube ? "cube " : machine.blockCores.cubes ? "vector " : "";
+    return Format("%score %lld", kind, (long long)(index % kFirstCube));
+}
+
 bool IsConcurrent(int64_t core, int64_t epoch, const Access& access)
 {
-    if (epoch < firstEpoch || epoch < synchronised[core]) return false;
-    const auto seen = machine.core->seen.find(core);
-    return seen == machine.core->seen.end() || access.order > seen->second[int(access.pipe)];
+    if (epoch < firstEpoch || epoch < synchronised[SlotOf(core)]) return false;
+    const auto includes = [&](const Seen& seen) {
+        const auto clock = seen.find(core);
+        return clock != seen.end() && access.order <= clock->second[int(access.pipe)];
+    };
+    const Core& own = *machine.core;
+    for (int pipe = 0; pipe < kPipes; ++pipe) {
+        if (own.seenBy[pipe].empty()) continue;
+        const auto later =
+            own.seenBy[pipe].upper_bound(Pipe(pipe) == machine.pipe ? INT64_MAX : own.known[int(machine.pipe)][pipe]);
+        if (later != own.seenBy[pipe].begin() && includes(std::prev(later)->second)) return false;
+    }
+    return !includes(own.seen);
+}
+
+bool IsConcurrent(const Access& ofSibling)
+{
+    const int64_t epoch = std::lower_bound(epochEnds.begin(), epochEnds.end(), ofSibling.order) - epochEnds.begin();
+    return IsConcurrent(machine.core->siblings[ofSibling.member]->index, epoch, ofSibling);
 }
 
 void RequireAllAtOnce(const char* name, Site site)
 {
-    if (machine.blocks > machine.cores) {
-        Fail("deadlock", site, "%s needs all %lld blocks at once, but the chip has %lld cores", name,
-             (long long)machine.blocks, (long long)machine.cores);
+    if (machine.blocks > MostBlocksAtOnce()) {
+        Fail("deadlock", site, "%s needs all %lld blocks at once, but the chip has %lld %scores", name,
+             (long long)machine.blocks, (long long)MostBlocksAtOnce(), machine.blockCores.cubes ? "cube " : "");
     }
 }
 
@@ -170,32 +267,40 @@ void WaitUntil(const std::function<bool()>& holds, const char* name, Site site)
     running->goesOn = nullptr;
 }
 
+void GiveWay() { swapcontext(&running->context, &scheduler); }
+
 void GiveWayAtTimes()
 {
-    if (!machine.threads && ++running->polls % kPollsInATurn == 0) swapcontext(&running->context, &scheduler);
+    if (!machine.threads && ++running->polls % kPollsInATurn == 0) GiveWay();
 }
 
-void Launch(int64_t blocks, const std::function<void()>& kernel, Site site, int64_t dynamicBytes)
+void Launch(int64_t blocks, const std::function<void()>& kernel, Site site, int64_t dynamicBytes, BlockCores cores)
 {
     if (blocks < 1 || blocks > kMostBlocks)
         Fail(blocks ? "bad-parameter" : "no-blocks", site, "the launch has %lld blocks", (long long)blocks);
     if (dynamicBytes < 0 || dynamicBytes > machine.ubSize)
         Fail("ub-overflow", site, "the launch asks for %lld bytes of the UB", (long long)dynamicBytes);
     machine.blocks = blocks, machine.dynamicBytes = dynamicBytes, machine.latest = site, body = &kernel;
+    machine.blockCores = cores;
     ForgetSignals();
     RunCores();
+    SettleCoreFlags();
     JudgeEscapes();
 }
 
-void SyncCores(Site site) { WaitForCores(machine.blocks, site); }
+void SyncCores(Site site, bool ofOneKind)
+{
+    WaitForCores(ofOneKind ? CoresOfThisKind() : fibers.size(), ofOneKind, site);
+}
 
 void SyncCoresInSoftware(const void* counters, Local copy, int64_t usedCores, Site site)
 {
-    if (usedCores < 0 || usedCores > machine.blocks) {
+    if (machine.core->IsCube()) return;
+    if (usedCores < 0 || usedCores > VectorCores()) {
         Fail("bad-parameter", site, "SyncAll has usedCores = %lld, which must be at most the launch's %lld blocks",
-             (long long)usedCores, (long long)machine.blocks);
+             (long long)usedCores, (long long)VectorCores());
     }
-    const int64_t cores = usedCores ? usedCores : machine.blocks;
+    const int64_t cores = usedCores ? usedCores : VectorCores();
     const int64_t size = std::max(cores, machine.core->index + 1) * kBlock;
     BarrierAll();
     CheckCounters(counters, size, site);
@@ -204,6 +309,6 @@ void SyncCoresInSoftware(const void* counters, Local copy, int64_t usedCores, Si
     counts.Taint(0, size, poll.Garbage("leaves its counters in its local tensor"));
     poll.Aligned(copy);
     poll.Write(copy, counts);
-    WaitForCores(cores, site);
+    WaitForCores(cores, true, site);
 }
 }  // namespace sim

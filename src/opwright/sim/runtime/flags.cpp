@@ -8,11 +8,6 @@ namespace sim {
 namespace {
 std::unordered_map<const void*, Seen> published;  // by the signal's address
 
-void Join(Seen& into, const Seen& from)
-{
-    for (const auto& [core, clock] : from) sim::Join(into[core], clock);
-}
-
 void Acquire(const void* address)
 {
     const auto found = published.find(address);

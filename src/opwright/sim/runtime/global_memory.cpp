@@ -16,8 +16,8 @@ void Conflicts(const Instruction& now, const Touches& earlier, const Span& span,
                          PlaceOfSpan, &shared);
         }
         Report("core-race", now.site, PlaceOf(shared),
-               Format("%s %s bytes that core %lld has %s, with no SyncAll between", now.name, verb,
-                      (long long)touch.core, past),
+               Format("%s %s bytes that %s has %s, with no %s between", now.name, verb, CoreName(touch.core).c_str(),
+                      past, machine.blockCores.cubes ? "flag or SyncAll" : "SyncAll"),
                touch.access.site);
     });
 }

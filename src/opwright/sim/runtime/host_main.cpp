@@ -95,7 +95,7 @@ bool isUninferred = false;  // whether inference has refused a call whose shapes
 std::vector<gert::Tensor> ReadCall()
 {
     std::ifstream text("call.txt");
-    text >> call.platform.architecture >> call.platform.cores >> call.platform.ubSize >> call.platform.systemWorkspace;
+    call.platform.Read(text);
     bool onDevice;
     text >> onDevice;
     for (std::string role, file; text >> role >> file;) {

@@ -53,9 +53,9 @@ Machine Configured()
     made.folder = std::getenv("OPWRIGHT_SIM_JOB");
     std::ifstream text(made.folder + "/machine.txt");
     int seconds;
-    text >> made.architecture >> made.cores >> made.ubSize >> made.systemWorkspace >> made.autoSync >>
-        made.approximates >> made.flushes >> made.needsSpareUb >> made.wholeCompares >> made.countsThroughMask >>
-        made.logs >> made.skims >> made.describes >> seconds;
+    made.Read(text);
+    text >> made.autoSync >> made.approximates >> made.flushes >> made.needsSpareUb >> made.wholeCompares >>
+        made.countsThroughMask >> made.logs >> made.skims >> made.describes >> seconds;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();
     alarm(seconds);

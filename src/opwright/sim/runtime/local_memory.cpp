@@ -1,4 +1,4 @@
-// Checked reads and writes of the UB, and the shadows that follow undefined bits.
+// Checked reads and writes of a core's memories, and the shadows that follow undefined bits.
 #include <algorithm>
 
 #include "machine.h"
@@ -13,10 +13,17 @@ struct Range {
 constexpr int kPlaceBits = 20;
 std::vector<Access>& places = *new std::vector<Access>(1);  // with no order
 
-// Checks bounds, ownership and order. Gives how many of the bytes lie in the UB at all.
-int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
+Memory& MemoryOf(const Instruction& now, Local at)
+{
+    Memory& own = (*machine.core)[SpaceOf(at)];
+    return own.data || now.sibling < 0 ? own : (*machine.core->siblings[now.sibling])[SpaceOf(at)];
+}
+
+// Checks bounds, ownership and order. Gives how many of the bytes lie in the memory at all.
+int64_t Claim(const Instruction& now, Memory& memory, Local at, int64_t size, bool writes)
 {
     Core& core = *machine.core;
+    if (!memory.data && IsIdle(now, at)) return 0;
     if (at.buffer < 0) Fail("queue-misuse", now.site, "%s is given a tensor that has no buffer", now.name);
     const Buffer& buffer = core.buffers[at.buffer];
     const char* verb = writes ? "writes" : "reads";
@@ -30,7 +37,10 @@ int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
                       (long long)(at.address - buffer.address), (long long)(at.address - buffer.address + size - 1),
                       (long long)buffer.size));
     }
-    const int64_t inside = at.address < 0 ? 0 : std::clamp<int64_t>(machine.ubSize - at.address, 0, size);
+    const int64_t inside = at.address < 0 ? 0 : std::clamp<int64_t>(memory.size - at.address, 0, size);
+    if (buffer.space != Space::UB && now.pipe <= Pipe::V)
+        Fail("bad-address", now.site, "%s %s %s, and can reach only the UB", now.name, verb,
+             kSpaceNames[int(buffer.space)]);
     if (now.pipe == Pipe::V && !writes) EntryOf(now).bytes += size;
     const Range range{at, size};
     const auto place = [](const void* subject) {
@@ -40,23 +50,36 @@ int64_t Claim(const Instruction& now, Local at, int64_t size, bool writes)
     const auto order = [&](const std::vector<Stamp>& stamps, const char* verbs) {
         for (int64_t block = first; block < end; ++block) {  // neighbours mostly share their history
             const bool isNew = stamps[block] != (block == first ? 0 : stamps[block - 1]);
-            if (isNew) Order(now, AccessOf(stamps[block]), verbs, place, &range);
+            if (!isNew || !stamps[block]) continue;
+            const Access earlier = AccessOf(stamps[block]);
+            if (earlier.member == core.member) {
+                Order(now, earlier, verbs, place, &range);
+            } else if (IsConcurrent(earlier)) {
+                const std::string text =
+                    Format(verbs, now.name, kPipeNames[int(now.pipe)], earlier.name, kPipeNames[int(earlier.pipe)]);
+                Report("core-race", now.site, place(&range),
+                       text + ", on " + CoreName(core.siblings[earlier.member]->index), earlier.site);
+            }
         }
     };
-    order(core.writes, writes ? "%s (%s pipe) overwrites what %s (%s pipe) may still be writing"
-                              : "%s (%s pipe) reads what %s (%s pipe) may not have written yet");
-    for (int pipe = 0; writes && pipe < kPipes; ++pipe)
-        order(core.reads[pipe], "%s (%s pipe) overwrites what %s (%s pipe) may not have read yet");
-    if (inside) std::fill_n(&(writes ? core.writes : core.reads[int(now.pipe)])[first], end - first, StampOf(now));
+    order(memory.writes, writes ? "%s (%s pipe) overwrites what %s (%s pipe) may still be writing"
+                                : "%s (%s pipe) reads what %s (%s pipe) may not have written yet");
+    for (const std::vector<Stamp>& reads : memory.reads) {
+        if (writes && !reads.empty()) order(reads, "%s (%s pipe) overwrites what %s (%s pipe) may not have read yet");
+    }
+    std::vector<Stamp>& own = writes ? memory.writes : memory.reads[int(now.pipe)];
+    own.resize(memory.writes.size());
+    if (inside) std::fill_n(&own[first], end - first, StampOf(now));
     return inside;
 }
 
 void ReadInto(const Instruction& now, Local at, int64_t size, Bytes& into, int64_t offset)
 {
-    const int64_t inside = Claim(now, at, size, false);
+    Memory& memory = MemoryOf(now, at);
+    const int64_t inside = Claim(now, memory, at, size, false);
     if (!inside) return;
-    std::copy_n(&machine.core->ub[at.address], inside, &into.data[offset]);
-    const uint16_t* shadow = &machine.core->shadow[at.address];
+    std::copy_n(&memory.data[at.address], inside, &into.data[offset]);
+    const uint16_t* shadow = &memory.shadow[at.address];
     const bool any = shadow[0] || !std::equal(shadow + 1, shadow + inside, shadow);
     uint16_t cause = 0;
     for (int64_t index = 0; any && index < inside; ++index) {
@@ -69,9 +92,10 @@ void ReadInto(const Instruction& now, Local at, int64_t size, Bytes& into, int64
 
 void WriteFrom(const Instruction& now, Local at, int64_t size, const Bytes& from, int64_t offset)
 {
-    if (const int64_t inside = Claim(now, at, size, true)) {
-        std::copy_n(&from.data[offset], inside, &machine.core->ub[at.address]);
-        std::copy_n(&from.shadow[offset], inside, &machine.core->shadow[at.address]);
+    Memory& memory = MemoryOf(now, at);
+    if (const int64_t inside = Claim(now, memory, at, size, true)) {
+        std::copy_n(&from.data[offset], inside, &memory.data[at.address]);
+        std::copy_n(&from.shadow[offset], inside, &memory.shadow[at.address]);
     }
 }
 
@@ -96,14 +120,14 @@ void EachPart(const Instruction& now, const Strided& operand, const Batch& batch
 
 Stamp StampOf(const Instruction& now)
 {
-    using Key = std::tuple<int, const char*, const char*, Pipe>;
+    using Key = std::tuple<int, const char*, const char*, Pipe, int>;
     static auto& numbers = *new std::map<Key, Stamp>;
     static std::pair<Key, Stamp> recent[1024];
-    const Key key{now.site.line, now.site.file, now.name, now.pipe};
+    const Key key{now.site.line, now.site.file, now.name, now.pipe, machine.core->member};
     auto& [known, number] = recent[(now.site.line + uintptr_t(now.name)) % std::size(recent)];
     if (known != key) {
         const auto [entry, isNew] = numbers.emplace(key, places.size());
-        if (isNew) places.push_back({0, now.pipe, now.name, now.site});
+        if (isNew) places.push_back({0, now.pipe, now.name, now.site, machine.core->member});
         known = key, number = entry->second;
     }
     return now.order << kPlaceBits | number;
@@ -112,7 +136,20 @@ Stamp StampOf(const Instruction& now)
 Access AccessOf(Stamp stamp)
 {
     const Access& place = places[stamp % (1 << kPlaceBits)];
-    return {int64_t(stamp >> kPlaceBits), place.pipe, place.name, place.site};
+    return {int64_t(stamp >> kPlaceBits), place.pipe, place.name, place.site, place.member};
+}
+
+Space SpaceOf(Local at) { return at.buffer < 0 ? Space::UB : machine.core->buffers[at.buffer].space; }
+
+bool IsIdle(const Instruction& now, Local at)
+{
+    const Space space = SpaceOf(at);
+    if (MemoryOf(now, at).data) return false;
+    if (machine.core->siblings.size() == 1) {
+        Fail("bad-address", now.site, "%s uses %s, but the kernel's type gives it no %s core", now.name,
+             kSpaceNames[int(space)], space == Space::UB ? "vector" : "cube");
+    }
+    return EntryOf(now).isIdle = true;
 }
 
 Place PlaceOf(Local at, int64_t size)
@@ -125,8 +162,9 @@ Place PlaceOf(Local at, int64_t size)
 
 uint8_t* Expose(Local at)
 {
+    if (SpaceOf(at) != Space::UB) return reinterpret_cast<uint8_t*>(at.address);  // a number, which nothing may follow
     RequireWatchedPointers();
-    return machine.core->ub + at.address;
+    return machine.core->ub.data + at.address;
 }
 
 void ReadItem(const Instruction& now, Local at, Bytes& into, int64_t index)
@@ -164,8 +202,8 @@ Bytes Peek(const void* local, int64_t size, Site site)
 {
     const int64_t address = LocalThrough("asc_dump", site, local, size, "reads").address;
     Bytes bytes(size);
-    std::copy_n(&machine.core->ub[address], size, bytes.data.begin());
-    std::copy_n(&machine.core->shadow[address], size, bytes.shadow.begin());
+    std::copy_n(&machine.core->ub.data[address], size, bytes.data.begin());
+    std::copy_n(&machine.core->ub.shadow[address], size, bytes.shadow.begin());
     return bytes.tainted = true, bytes;
 }
 

@@ -24,7 +24,10 @@ void Log(const Instruction& now)
         Fail("endless-loop", now.site, "the call has more than %zu instructions, which is too many to time",
              kMostLogged);
     const int32_t label = labels.try_emplace({now.name, now.site.file, now.site.line}, labels.size()).first->second;
-    machine.log.push_back({int32_t(machine.core->index), int32_t(machine.epoch), int32_t(now.pipe), label});
+    const Core& core = *machine.core;
+    const int64_t place = core.IsCube() || !machine.blockCores.cubes ? core.index : 2 * core.block + subBlock;
+    machine.log.push_back({int32_t(place), int32_t(machine.epoch), int32_t(now.pipe), label});
+    EntryOf(now).isIdle = !HasPipe(now.pipe);
     EntryOf(now).waits[int(Pipe::S)] = machine.core->issued[int(Pipe::S)];  // the scalar pipe issues in order
     LogWaits(now);
 }

@@ -10,15 +10,20 @@
 #include <memory>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
-#include "opwright/core.h"
+#include "opwright/blocks.h"
 #include "opwright/platform.h"
 #include "ranges.h"
 
 namespace sim {
-constexpr int kPipes = 4, kMutexes = 32;
-constexpr const char* kPipeNames[kPipes] = {"scalar", "vector", "MTE2", "MTE3"};
-constexpr uint8_t kNeverWritten = 1;  // the origin of bytes that no instruction has read yet
+constexpr int kPipes = 7, kMutexes = 32;
+constexpr const char* kPipeNames[kPipes] = {"scalar", "vector", "MTE2", "MTE3", "MTE1", "cube", "FIX"};
+constexpr const char* kSpaceNames[kSpaces] = {
+    "the UB", "L1", "L0A", "L0B", "L0C", "the bias table", "the fixpipe buffer", "L0A_MX", "L0B_MX"};
+constexpr int64_t kBytesForAScale = 16;  // a byte of L0A_MX goes with so many of L0A, and likewise for L0B
+constexpr int64_t kFirstCube = 1 << 20;  // the index of the first cube core. A vector core's is its GetBlockIdx().
+constexpr uint8_t kNeverWritten = 1;     // the origin of bytes that no instruction has read yet
 
 // For each pipe, the last of its instructions that is known to be complete.
 using Clock = std::array<int64_t, kPipes>;
@@ -34,6 +39,7 @@ struct Access {
     Pipe pipe = Pipe::S;
     const char* name = "";
     Site site;
+    int member = 0;  // in a stamp, which core of the block made it
 };
 
 // An access in one word, since the UB has thousands of blocks: its order, and the number of its place in the code.
@@ -46,6 +52,7 @@ struct Buffer {
 
     int64_t address, size;
     Site site;
+    Space space = Space::UB;
     int queue = -1;
     enum { kFree, kAllocated, kQueued, kDequeued } state = kFree;
     Site taken, freed;  // where it was last allocated, and last freed
@@ -67,17 +74,42 @@ struct Queue {
 
 struct Region;
 
+struct Memory {
+    int64_t size = 0;
+    uint8_t* data = nullptr;       // none if it belongs to the other kind of core
+    std::vector<uint8_t> storage;  // for all but the UB, which pointers reach
+    std::vector<uint16_t> shadow;
+    std::vector<Stamp> writes, reads[kPipes];  // the latest of each block. Those of a pipe begin with its first read.
+    int64_t used = 0;                          // bytes
+    int64_t room = 0;                          // for buffers. The arrays that the kernel declares lie above it.
+};
+
+// What a flag between cores brings: all that its senders knew to be complete, and the instructions that set it.
+struct Arrival {
+    Seen seen;
+    std::vector<int64_t> orders;
+    Site site;
+};
+
+// The flag of one fractal of L0C, by which Mmad and Fixpipe take turns.
+struct UnitFlag {
+    bool isSet = false;
+    Clock signal{};  // of the instruction that last changed it
+};
+
 struct Core {
-    int64_t index;
+    bool IsCube() const { return index >= kFirstCube; }
+    Memory& operator[](Space space) { return memories[int(space)]; }
+
+    int64_t index, block;
+    int member;                   // its place in `siblings`
+    std::vector<Core*> siblings;  // the cores of its block: any cube core, and then the vector cores
     Registers registers;
     Bytes comparison;  // the compare register, which is empty until it is written
-    uint8_t* ub;
-    std::vector<uint16_t> shadow;
-    std::vector<Stamp> writes, reads[kPipes];  // the latest of each block of the UB
+    Memory memories[kSpaces];
+    Memory& ub = memories[int(Space::UB)];
     std::vector<Buffer> buffers;
     std::vector<Queue> queues;
-    int64_t used = 0;                       // bytes
-    int64_t room;                           // for buffers. The arrays that the kernel declares lie above it.
     std::map<const void*, int64_t> arrays;  // their addresses, by their declarations
     int queued = 0;                         // buffers that belong to queues
     int events[kPipes] = {};
@@ -91,7 +123,10 @@ struct Core {
     } mutexes[kMutexes];
     std::set<std::pair<Region*, int64_t>> cached;  // the lines in its data cache
     Seen seen;                                     // through flags and atomics
-    int64_t fenced = 0;                            // the order of the vector pipe at the latest asc_threadfence
+    // What one pipe alone has waited for, by the order of the wait. Each entry includes the one before it.
+    std::map<int64_t, Seen> seenBy[kPipes];
+    std::vector<UnitFlag> unitFlags;
+    int64_t fenced = 0;  // the order of the vector pipe at the latest asc_threadfence
 };
 
 // An access to a range of global memory. The map that holds it is keyed by the range's start.
@@ -167,13 +202,16 @@ struct Place {
 struct Logged {
     int32_t core, epoch, pipe, label;
     int32_t waits[kPipes];  // the order of the last instruction of each pipe that must be complete first
+    int32_t peer;           // likewise, of another core
     int32_t repeats, width, rows, bytes;
+    int32_t isIdle;  // it is meant for the other kind of core
 };
 
 struct Machine : fe::PlatFormInfos {
     static constexpr uint8_t garbage = 0xA5;  // what unwritten memory holds: tiny and negative as a float
     std::string folder;                       // of the job's files
     int64_t blocks, dynamicBytes = 0;
+    BlockCores blockCores;
     bool autoSync, approximates, flushes, needsSpareUb, wholeCompares, countsThroughMask;
     bool logs, skims;      // when it skims, an instruction touches one element, and nothing is judged
     bool describes;        // keeps what each core touches
@@ -190,6 +228,7 @@ struct Machine : fe::PlatFormInfos {
     int64_t needlessBarriers = 0, fullBarriers = 0, ubUsed = 0, loneBuffers = 0;
     std::vector<Logged> log;
     Site latest;
+    Pipe pipe = Pipe::S;                   // of the latest instruction
     const Instruction* threads = nullptr;  // the SIMT function that is running, which is told of each access
     void (*watchThread)(const void* pointer, int64_t size, bool writes, Site site) = nullptr;
     std::vector<std::pair<Site, std::string>> origins = {{}, {}};
@@ -210,6 +249,9 @@ void ReadItem(const Instruction& instruction, Local at, Bytes& into, int64_t ind
 // Reports a race unless `earlier`, of the running core, is complete before `instruction` starts.
 void Order(const Instruction& instruction, const Access& earlier, const char* verbs, Place (*place)(const void*),
            const void* subject);
+bool HasPipe(Pipe pipe);  // the running core
+// Whether it is left to the block's other kind of core, as the vendor's headers leave it.
+bool IsIdle(const Instruction& instruction, Local at);
 void Log(const Instruction& instruction);
 void LogWaits(const Instruction& instruction);
 Logged& EntryOf(const Instruction& instruction);
@@ -241,8 +283,18 @@ void SaveTouchedRanges();
 
 // Whether no SyncAll, and no flag that the running core has seen, has followed that access.
 bool IsConcurrent(int64_t core, int64_t epoch, const Access& access);
+bool IsConcurrent(const Access& ofSibling);
+bool ServesMatmul();  // whether vector cores hand their products to the cube core beside them
+std::string CoreName(int64_t index);
+void RunOn(Core& core);
+void Join(Seen& into, const Seen& from);
+Arrival Sent(const char* name, Pipe pipe, Site site);  // an instruction that follows all that the pipe has been given
+void Receive(const Arrival& arrival, const char* name, Pipe pipe, Site site);
+void Meet(int64_t cores, Site site);  // the first so many of the running core's kind
+void SettleCoreFlags();               // at the end of a launch
 void RequireAllAtOnce(const char* name, Site site);
 void WaitUntil(const std::function<bool()>& holds, const char* name, Site site);
+void GiveWay();
 void GiveWayAtTimes();  // since the running core may be waiting in a loop for another
 void ForgetSignals();
 inline Access AccessOf(const Instruction& now) { return {now.order, now.pipe, now.name, now.site}; }

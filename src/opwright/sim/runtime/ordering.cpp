@@ -21,7 +21,7 @@ Instruction::Instruction(const char* name, Pipe pipe, Site site)
     : name(name), pipe(pipe), site(site.line ? site : machine.latest), order(++machine.order)
 {
     Core& core = *machine.core;
-    machine.latest = this->site;
+    machine.latest = this->site, machine.pipe = pipe;
     if (isOutOfTime) StopAtTimeLimit();
     Join(core.known[int(pipe)], core.known[int(Pipe::S)]);  // the scalar pipe issues every instruction
     if (machine.logs) Log(*this);
@@ -33,6 +33,8 @@ Instruction::Instruction(const char* name, Site site, const Instruction& whole)
 {
     machine.latest = site;
 }
+
+bool HasPipe(Pipe pipe) { return machine.core->IsCube() ? pipe != Pipe::V : pipe <= Pipe::MTE3; }
 
 Clock Signal(Pipe pipe)
 {
@@ -80,11 +82,13 @@ void Order(const Instruction& now, const Access& earlier, const char* verbs, Pla
 void SetFlag(Pipe from, Pipe to, int id, Site site)
 {
     if (id < 0 || id > 7) Report("bad-parameter", site, {}, Format("the event ID is %d, but must be from 0 to 7", id));
+    if (!HasPipe(from) || !HasPipe(to)) return;
     machine.core->flags[{int(from), int(to), id}].emplace_back(Signal(from), site);
 }
 
 void WaitFlag(Pipe from, Pipe to, int id, Site site)
 {
+    if (!HasPipe(from) || !HasPipe(to)) return;
     auto& set = machine.core->flags[{int(from), int(to), id}];
     if (set.empty()) {
         Fail("deadlock", site, "the %s pipe waits for flag %d of the %s pipe, which is not set", kPipeNames[int(to)],

@@ -47,7 +47,7 @@ Site SiteAt(const void* code) { return {kCodeAddress, int(InProgram(code) - 1)};
 Local LocalThrough(const char* name, Site site, const void* pointer, int64_t size, const char* verb)
 {
     if (ZoneOf(pointer) != Zone::kLocal) Fail("bad-address", site, "%s %s an address outside the UB", name, verb);
-    const int64_t address = static_cast<const uint8_t*>(pointer) - machine.core->ub;
+    const int64_t address = static_cast<const uint8_t*>(pointer) - machine.core->ub.data;
     const Local at = LocalAt(uintptr_t(pointer));
     if (at.buffer < 0 || address < 0 || address + size > machine.ubSize)
         Fail("local-bounds", site, "%s %s byte %lld of the UB, which is in no buffer", name, verb, (long long)address);

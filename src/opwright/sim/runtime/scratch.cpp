@@ -33,7 +33,7 @@ void UseScratch(const Instruction& instruction, Scratch scratch, int64_t least, 
     if (machine.skims || least == 0) return;
     if (!scratch.isGiven && !Settings().pipe) return;  // only a TPipe knows which bytes are spare
     const int64_t size =
-        scratch.isGiven ? std::min(scratch.size, BytesFrom(scratch.at)) : machine.core->room - machine.core->used;
+        scratch.isGiven ? std::min(scratch.size, BytesFrom(scratch.at)) : machine.core->ub.room - machine.core->ub.used;
     if (size < least) {
         const char* has = scratch.isGiven ? "is given" : "finds the UB's free part to be";
         return Report("small-scratch", instruction.site, PlaceOf(scratch.at, 0),

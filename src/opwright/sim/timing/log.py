@@ -6,17 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
+from opwright.chips import Chip
 from opwright.dtypes import Array
+from opwright.sim.run.findings import FIRST_CUBE
 from opwright.sim.run.sites import Sites
 
-PIPES = ("scalar", "vector", "MTE2", "MTE3")
-SCALAR, VECTOR, MTE2, MTE3 = range(4)
+PIPES = ("scalar", "vector", "MTE2", "MTE3", "MTE1", "cube", "FIX")
+SCALAR, VECTOR, MTE2, MTE3, MTE1, CUBE, FIX = range(len(PIPES))
+L0A, L0B = 2, 3  # the width of a load on MTE1, which is the number of the memory that it fills
 
 _ENTRY = np.dtype(
     [
         *((name, np.int32) for name in ("core", "epoch", "pipe", "label")),
         ("waits", np.int32, len(PIPES)),  # for each pipe, the entry that must be complete first, counted from 1
-        *((name, np.int32) for name in ("repeats", "width", "rows", "bytes")),
+        ("peer", np.int32),  # likewise, of another core
+        *((name, np.int32) for name in ("repeats", "width", "rows", "bytes", "is_idle")),
     ]
 )
 
@@ -41,3 +45,20 @@ def read_log(job: Path, sources: Path, sites: Sites) -> Log:
         path = Path(file).resolve()
         labels.append((name, f"{path.relative_to(sources) if path.is_relative_to(sources) else path.name}:{line}"))
     return Log(np.fromfile(job / "log.bin", _ENTRY), labels, **facts)
+
+
+def is_global_copy(entries: Array) -> Array:
+    """Whether each goes to global memory, or comes from there."""
+    pipe = entries["pipe"]
+    return np.asarray(
+        ((pipe == MTE2) | (pipe == MTE3) | (pipe == FIX))
+        & (entries["bytes"] > 0)
+        & ((entries["rows"] > 0) | (entries["core"] < FIRST_CUBE))
+    )
+
+
+def placed(entries: Array, chip: Chip) -> tuple[Array, Array]:
+    """Each one's core on the chip, with the cube cores last, and how many blocks that core has run before."""
+    is_cube = entries["core"] >= FIRST_CUBE
+    turn, core = np.divmod(entries["core"] % FIRST_CUBE, np.where(is_cube, chip.cube_cores, chip.vector_cores))
+    return core + is_cube * chip.vector_cores, turn

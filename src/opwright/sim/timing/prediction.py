@@ -8,7 +8,8 @@ import numpy as np
 
 from opwright.chips import Chip
 from opwright.dtypes import Array
-from opwright.sim.timing.log import MTE2, MTE3, PIPES, SCALAR, VECTOR, Log
+from opwright.sim.run.findings import FIRST_CUBE
+from opwright.sim.timing.log import CUBE, MTE2, MTE3, PIPES, SCALAR, VECTOR, Log, is_global_copy, placed
 from opwright.sim.timing.schedule import schedule
 
 _WORTH_SAYING = 0.05  # of the time
@@ -23,6 +24,7 @@ class Span(NamedTuple):
     place: str  # "file:line"
     start: float  # in microseconds from the launch
     end: float
+    is_on_cube_core: bool = False
 
 
 class Timing:
@@ -30,7 +32,10 @@ class Timing:
 
     def __init__(self, log: Log, chip: Chip) -> None:
         self._log, self._chip = log, chip
-        self.error, self.blocks, self.ub_bytes = chip.speeds.error, log.blocks, log.ub_bytes
+        self.blocks, self.ub_bytes = log.blocks, log.ub_bytes
+        self._has_cube_cores = bool((log.entries["core"] >= FIRST_CUBE).any())
+        self.error = chip.speeds.cube.error if self._has_cube_cores else chip.speeds.error
+        self._pipes = PIPES if self._has_cube_cores else PIPES[: MTE3 + 1]
 
     @property
     def copies_out(self) -> int:
@@ -40,7 +45,7 @@ class Timing:
 
     @cached_property
     def microseconds(self) -> float:
-        copies = self._log.entries["pipe"] >= MTE2
+        copies = is_global_copy(self._log.entries)
         last = (self._times[1] + copies * self._chip.speeds.copy_latency_us).max(initial=0)
         return max(float(last), self._chip.speeds.launch_us)
 
@@ -48,9 +53,9 @@ class Timing:
     def shares(self) -> dict[str, float]:
         """For how much of the time each pipe is busy, on the core where it is most so."""
         entries, (starts, ends) = self._log.entries, self._times
-        busy = np.zeros((self._chip.vector_cores, len(PIPES)))
-        np.add.at(busy, (entries["core"] % self._chip.vector_cores, entries["pipe"]), ends - starts)
-        return dict(zip(PIPES, (busy.max(axis=0) / self.microseconds).tolist(), strict=True))
+        busy = np.zeros((self._chip.vector_cores + self._chip.cube_cores, len(PIPES)))
+        np.add.at(busy, (placed(entries, self._chip)[0], entries["pipe"]), ends - starts)
+        return dict(zip(self._pipes, (busy.max(axis=0) / self.microseconds).tolist(), strict=False))
 
     @property
     def bottleneck(self) -> str:
@@ -66,7 +71,7 @@ class Timing:
 
     def __str__(self) -> str:
         lines = [
-            f"predicted: {self.microseconds:,.1f} µs, {self._chip.speeds.caveat}",
+            f"predicted: {self.microseconds:,.1f} µs, {self._chip.speeds.caveat(self.error)}",
             f"  busy   {', '.join(f'{pipe} {share:.0%}' for pipe, share in self.shares.items())}",
             f"  limit  {self.bottleneck}",
             f"  UB     {self.ub_bytes:,} of {self._chip.ub_bytes:,} bytes",
@@ -81,35 +86,58 @@ class Timing:
     def spans(self, cores: int | None = None) -> Iterator[Span]:
         """Each instruction of the first `cores` blocks, or of all."""
         entries = self._log.entries
-        kept = entries["core"] < (cores or np.inf)
+        kept = (self._block_of < (cores or np.inf)) & (entries["is_idle"] == 0)
         columns = (
             column[kept].tolist() for column in (entries["core"], entries["pipe"], entries["label"], *self._times)
         )
         for core, pipe, label, start, end in zip(*columns, strict=True):
             name, place = self._log.labels[label]
-            yield Span(core, PIPES[pipe], name, place, start, end)
+            yield Span(core % FIRST_CUBE, PIPES[pipe], name, place, start, end, core >= FIRST_CUBE)
 
     def trace(self) -> dict[str, Any]:
         """The timeline in the Chrome trace format. It has as many whole blocks as fit in 500,000 events."""
-        counts = np.cumsum(np.bincount(self._log.entries["core"], minlength=1))
+        counts = np.cumsum(np.bincount(self._block_of, minlength=1))
         cores = max(int(np.searchsorted(counts, _MOST_TRACE_EVENTS, "right")), 1)
+        titles = {(core, False): f"block {core} of {self.blocks}" for core in range(cores)}
+        if self._has_cube_cores:
+            shown = np.unique(self._log.entries["core"][self._block_of < cores]).tolist()
+            titles = {
+                (n % FIRST_CUBE, n >= FIRST_CUBE): f"{'cube' if n >= FIRST_CUBE else 'vector'} core {n % FIRST_CUBE}"
+                for n in shown
+            }
+        processes = {core: number for number, core in enumerate(titles, 1)}
         events: list[dict[str, Any]] = []
-        for core in range(cores):
-            title = f"block {core} of {self.blocks}, predicted"
-            events.append({"ph": "M", "name": "process_name", "pid": core + 1, "args": {"name": title}})
-            for number, pipe in enumerate(PIPES, 1):
-                place = {"pid": core + 1, "tid": (core + 1) * 10 + number}
-                events.append({"ph": "M", "name": "thread_name", **place, "args": {"name": pipe}})
+        for core, pid in processes.items():
+            events.append(
+                {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": f"{titles[core]}, predicted"}}
+            )
+            for number, pipe in enumerate(PIPES):
+                if number != VECTOR if core[1] else number <= MTE3:
+                    events.append(
+                        {
+                            "ph": "M",
+                            "name": "thread_name",
+                            "pid": pid,
+                            "tid": pid * 10 + number + 1,
+                            "args": {"name": pipe},
+                        }
+                    )
         for span in self.spans(cores):
             start, end = (
                 round(span.start, 3),
                 round(span.end, 3),
             )  # whole nanoseconds, so that neighbours do not overlap
-            place = {"pid": span.core + 1, "tid": (span.core + 1) * 10 + PIPES.index(span.pipe) + 1}
+            pid = processes[span.core, span.is_on_cube_core]
+            place = {"pid": pid, "tid": pid * 10 + PIPES.index(span.pipe) + 1}
             times = {"ts": start, "dur": round(end - start, 3)}
             events.append({"ph": "X", "name": span.instruction, **place, **times, "args": {"line": span.place}})
         facts = {"version": 1, "soc": self._chip.name, "blocks_shown": cores, **self.record()}
         return {"traceEvents": events, "displayTimeUnit": "ns", "metadata": facts}
+
+    @cached_property
+    def _block_of(self) -> Array:
+        cores = self._log.entries["core"]
+        return np.asarray(np.where(cores >= FIRST_CUBE, cores - FIRST_CUBE, cores // (1 + self._has_cube_cores)))
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:
@@ -123,9 +151,10 @@ class Timing:
     def _advice(self) -> Iterator[str]:
         log, chip, shares = self._log, self._chip, self.shares
         entries, working = log.entries, 1 - self._launch_share
-        cores = min(len(np.unique(entries["core"])), chip.vector_cores)
-        if 0 < cores < chip.vector_cores and max(shares.values()) * (1 - cores / chip.vector_cores) > 0.25:
-            yield f"Only {cores} of the {chip.vector_cores} cores work. Launch more blocks, with less for each."
+        most, kind = (chip.cube_cores, "cube cores") if self._has_cube_cores else (chip.vector_cores, "cores")
+        cores = min(len(np.unique(self._block_of)), most)
+        if 0 < cores < most and max(shares.values()) * (1 - cores / most) > 0.25:
+            yield f"Only {cores} of the {most} {kind} work. Launch more blocks, with less for each."
         overlap = working - max(shares.values()) > 2 * _WORTH_SAYING
         if log.lone_buffers and overlap:
             yield "A queue has one buffer, so its copies and the arithmetic take turns. Give InitBuffer two."
@@ -142,5 +171,7 @@ class Timing:
         wasted = log.needless_barriers / max(cores, 1) * chip.speeds.barrier_cycles / chip.speeds.clock_mhz
         if self.bottleneck == PIPES[VECTOR] and wasted > _WORTH_SAYING * self.microseconds:
             yield f"{log.needless_barriers:,} vector barriers separate independent instructions. Remove them."
+        if shares.get(PIPES[CUBE]) and self.bottleneck == PIPES[MTE2]:
+            yield "The cube waits for its loads. Larger tiles in L0C load less for each product."
         if self.bottleneck == PIPES[SCALAR]:
             yield "GetValue and SetValue take most of the time. Use vector instructions."

@@ -11,7 +11,10 @@ import numpy as np
 
 from opwright.chips import Chip, costs
 from opwright.dtypes import Array
-from opwright.sim.timing.log import MTE2, MTE3, PIPES, SCALAR, VECTOR, Log
+from opwright.sim.run.findings import FIRST_CUBE
+from opwright.sim.timing.log import CUBE, FIX, L0A, L0B, MTE1, MTE2, PIPES, SCALAR, VECTOR, Log, is_global_copy, placed
+
+_FLAGS = ("CrossCoreSetFlag", "CrossCoreWaitFlag", "Matmul")  # or the messages of a Matmul
 
 
 def schedule(log: Log, chip: Chip) -> tuple[Array, Array]:
@@ -21,14 +24,15 @@ def schedule(log: Log, chip: Chip) -> tuple[Array, Array]:
         return np.zeros(0), np.zeros(0)
     own, shared = _durations(log, chip)
     # Blocks beyond the chip's cores follow each other on one of them.
-    turn, core = np.divmod(entries["core"], chip.vector_cores)
+    core, turn = placed(entries, chip)
     lanes = core * len(PIPES) + entries["pipe"]
     order = np.argsort(lanes, kind="stable")
     first = _starts_a_run(entries, order, lanes, shared)
     run_of = np.empty(len(entries), np.int64)
     run_of[order] = np.cumsum(first) - 1
     heads = order[first]
-    waits = np.where(entries["waits"][heads] > 0, run_of[entries["waits"][heads] - 1], -1)
+    awaited = np.column_stack([entries["waits"][heads], entries["peer"][heads]])
+    waits = np.where(awaited > 0, run_of[awaited - 1], -1)
     runs = _Runs(lanes[heads], waits, np.bincount(run_of, own), shared[heads], chip.speeds.copy_latency_us)
 
     now, phases = 0.0, entries["epoch"][heads].astype(np.int64) << 16 | turn[heads]
@@ -54,18 +58,27 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
     repeats = np.where(entries["width"] > 0, entries["repeats"], np.ceil(size / 256))
     cycles = repeats * rates[kind_of] + speeds.issue_cycles + drains * speeds.barrier_cycles
 
-    copies = (pipe == MTE2) | (pipe == MTE3)
-    bursts = np.maximum(size, entries["rows"] * speeds.burst_bytes)
-    cycles = np.where(
-        pipe == SCALAR, speeds.scalar_cycles, np.where(copies, bursts / speeds.core_bytes_per_cycle, cycles)
+    copies, on_cube = is_global_copy(entries), entries["core"] >= FIRST_CUBE
+    bursts = np.maximum(size, entries["rows"] * np.where(on_cube, speeds.cube.burst_bytes, speeds.burst_bytes))
+    copying = bursts / np.where(on_cube, speeds.cube.core_bytes_per_cycle, speeds.core_bytes_per_cycle)
+    is_flag = (
+        np.isin(entries["label"], [k for k, (name, _) in enumerate(log.labels) if name in _FLAGS])
+        & (size == 0)
+        & (pipe != CUBE)
     )
-
-    cycles[np.unique(entries["label"].astype(np.int64) << 16 | entries["core"], return_index=True)[1]] += (
-        speeds.first_use_us * speeds.clock_mhz
+    cycles = np.select(
+        [is_flag | (pipe == SCALAR), pipe == VECTOR, copies & (pipe != FIX)],
+        [speeds.scalar_cycles, cycles, copying],
+        np.maximum(_cube_cycles(entries, speeds.cube), copying * copies),
     )
+    firsts = np.unique(entries["label"].astype(np.int64) << 32 | entries["core"], return_index=True)[1]
+    cycles[firsts] += (
+        np.where(on_cube[firsts], speeds.cube.first_use_us, speeds.first_use_us) * speeds.clock_mhz * ~is_flag[firsts]
+    )
+    cycles[entries["is_idle"] != 0] = 0
 
     # Inputs start in memory, and are found in the L2 later if they fit. What is written stays there up to a limit.
-    read, written = size[pipe == MTE2].sum(), size[pipe == MTE3].sum()
+    read, written = size[copies & (pipe == MTE2)].sum(), size[copies & (pipe != MTE2)].sum()
     fresh = min(log.input_bytes, read)
     evicted = max(1 - speeds.l2_mb * 1e6 / max(fresh + written, 1), 0)
     read_misses = (fresh + (read - fresh) * evicted) / max(read, 1)
@@ -74,9 +87,23 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
     return cycles / speeds.clock_mhz, np.where(copies, nanoseconds / 1000, 0)
 
 
+def _cube_cycles(entries: Array, speeds: costs.CubeSpeeds) -> Array:
+    """Of the instructions within a cube core."""
+    pipe, width, size = entries["pipe"], entries["width"], entries["bytes"]
+    bytes_per_cycle = np.select(
+        [pipe != MTE1, width == L0A, width == L0B],
+        [speeds.fixpipe_bytes_per_cycle, speeds.l0a_bytes_per_cycle, speeds.l0b_bytes_per_cycle],
+        speeds.table_bytes_per_cycle,
+    )
+    moving = np.maximum(size / bytes_per_cycle, entries["repeats"] / speeds.fixpipe_elements_per_cycle)
+    multiplying = entries["repeats"] * np.where(width == 32, speeds.float32_cycles, 1)
+    return np.asarray(np.where(pipe == CUBE, multiplying, moving) + speeds.issue_cycles)
+
+
 def _starts_a_run(entries: Array, order: Array, lanes: Array, shared: Array) -> Array:
     """In `order`. Instructions of one pipe that nothing outside it separates are scheduled as one."""
     others = np.where(np.arange(len(PIPES)) == entries["pipe"][:, None], 0, entries["waits"])
+    others = np.column_stack([others, entries["peer"]])
     awaited = np.zeros(len(entries) + 1, bool)
     awaited[others] = True
     facts = np.column_stack([others, lanes, entries["core"], entries["epoch"]])[order]

@@ -29,9 +29,14 @@ Site SiteAt(const void* code);  // of the call that returns there
 #define SIM_OPTION(Type) const Type&
 #endif
 
-enum class Pipe { S, V, MTE2, MTE3 };
+// A vector core has the first four. A cube core has all but V.
+enum class Pipe { S, V, MTE2, MTE3, MTE1, M, FIX };
 
-// A place in the unified buffer (UB), and the buffer that it was derived from.
+// A core's memories. A vector core has the unified buffer (UB), and a cube core has the rest.
+enum class Space { UB, L1, L0A, L0B, L0C, BT, FB, L0AScales, L0BScales };
+constexpr int kSpaces = 9;
+
+// A place in one of a core's memories, and the buffer that it was derived from, which says which memory.
 struct Local {
     int buffer = -1;
     int64_t address = 0;
@@ -140,6 +145,7 @@ public:
     const Site site;
     const int64_t order;
     const char* dtype = "";    // of its sources, where that bears on its rules
+    int sibling = -1;          // the core of the same block whose memory it uses, where its own core has none such
     bool passesCache = false;  // a scalar access that goes straight to global memory, and is atomic
 };
 
@@ -154,6 +160,23 @@ struct CopyLoops {
     struct Loop {
         int64_t count = 1, sourceStride = 0, destinationStride = 0;
     } inner, outer;
+};
+
+// The image that LoadData cuts windows from, and how it repeats them.
+struct ImageSettings {
+    int64_t height = 0, width = 0, left = 0, right = 0, top = 0, bottom = 0;
+    uint32_t padding = 0;  // an element's bits
+    int64_t boundary = 0;
+    int64_t repeats = 1, repeatStride = 0, destinationStride = 0;
+    bool repeatsAlongWidth = false;
+};
+
+struct CubeSettings {
+    ImageSettings image;
+    bool usesHf32 = false, tiesHf32ToZero = false;
+    uint64_t scale = 0;  // these are for a DataCopy out of L0C
+    Local scales;
+    int64_t matrices = 1, sourceMatrixStride = 0, destinationMatrixStride = 0;
 };
 
 // A core's settings, which instructions read.
@@ -173,6 +196,7 @@ struct Registers {
     int64_t gathered = 0;                        // elements, by the latest GatherMask
     uint32_t takenMutexes = 0;
     int64_t squeezed = 0;  // bytes
+    CubeSettings cube;
 };
 Registers& Settings();
 void SetLeadingMask(int64_t lanes);
@@ -187,7 +211,7 @@ bool IsArchitecture2201();
 uint64_t TilingKey();
 void SetTilingKey(uint64_t key);
 void ReadsTilingAs(const void* marker);
-void SyncCores(Site site);
+void SyncCores(Site site, bool ofOneKind = true);
 void SyncCoresInSoftware(const void* counters, Local copy, int64_t usedCores, Site site);
 void FlushCacheLine(const void* global);
 void FlushDataCache();
@@ -200,18 +224,19 @@ int TakeMutex(Site site);
 void Lock(Pipe pipe, int id, Site site);
 void Unlock(Pipe pipe, int id, Site site);
 
-// The part of the UB that a TBufPool hands out.
+// The part of a memory that a TBufPool hands out.
 struct Pool {
     int64_t address = 0, size = 0, used = 0;
 };
 
-Local NewBuffer(int64_t size, Site site, Pool* pool = nullptr);
-Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared);
+Space SpaceOf(Local at);
+Local NewBuffer(int64_t size, Site site, Pool* pool = nullptr, Space space = Space::UB);
+Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared, Space space);
 Local SpareUb(Site site);  // all that no buffer has taken
 int32_t& UserTag(Local at);
-Local BufferAt(int64_t address, int64_t size, Site site);
-// It ends with the UB, if not before. ATVOSS declares tensors that run past that, and uses only their start.
-Local ViewAt(int64_t address, int64_t size, Site site);
+Local BufferAt(int64_t address, int64_t size, Site site, Space space = Space::UB);
+// It ends with its memory, if not before. ATVOSS declares tensors that run past that, and uses only their start.
+Local ViewAt(int64_t address, int64_t size, Site site, Space space = Space::UB);
 void ForgetBuffers();
 int64_t BytesFrom(Local at);  // to the end of its buffer
 uint8_t* Expose(Local at);    // a raw pointer
@@ -219,7 +244,7 @@ Local LocalThrough(const char* name, Site site, const void* pointer, int64_t siz
 void RequireWatchedPointers();  // or else ends this run, and asks for another build
 void NeedsSpareUb(Site site);
 
-int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool);
+int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool, Space space);
 Local Alloc(int queue, Pipe writer, Site site);
 void EnQue(int queue, Local tensor, Pipe writer, Site site);
 Local DeQue(int queue, Pipe reader, Site site);

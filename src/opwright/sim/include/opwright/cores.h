@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "blocks.h"
 #include "pipes.h"
 
 namespace sim {
@@ -15,6 +16,10 @@ uint64_t AccessAtomically(const Instruction& access, const void* address, int si
 void RaiseFlag(const char* name, const void* flag, Local copy, Site site);
 void AwaitFlag(const char* name, const void* flag, Local copy, Site site);
 void ClearFlags(const char* name, void* flags, int64_t count, Site site);
+
+// The hardware's counters between cores.
+void SetCoreFlag(int mode, Pipe pipe, int id, Site site);
+void WaitCoreFlag(int mode, Pipe pipe, int id, Site site);
 
 template <typename T, typename Change>
 T UpdateScalar(const char* name, const volatile T* address, Change change, Site site)
@@ -42,8 +47,26 @@ namespace AscendC {
 template <bool vectorCoresOnly = true>
 void SyncAll(SIM_SITE)
 {
-    sim::SyncCores(site);
+    sim::SyncCores(site, vectorCoresOnly);
 }
+
+template <uint8_t mode, pipe_t pipe>
+void CrossCoreSetFlag(uint16_t id, SIM_SITE)
+{
+    static_assert(pipe != PIPE_ALL && (pipe != PIPE_S || mode == 4), "CrossCoreSetFlag does not take this pipe");
+    sim::SetCoreFlag(mode, sim::Pipe(pipe), id, site);
+}
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
+void CrossCoreWaitFlag(uint16_t id, SIM_SITE)
+{
+    sim::WaitCoreFlag(mode, pipe == PIPE_ALL ? sim::Pipe::S : sim::Pipe(pipe), id, site);
+}
+template <uint8_t mode, pipe_t pipe>
+void NotifyEvent(uint16_t id, SIM_SITE)
+{
+    CrossCoreSetFlag<mode, pipe>(id, site);
+}
+inline void WaitEvent(uint16_t id, SIM_SITE) { CrossCoreWaitFlag(id, site); }
 template <bool vectorCoresOnly = true>
 void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& copy, int32_t usedCores = 0, SIM_SITE)
 {
@@ -65,18 +88,20 @@ void IBWait(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& copy
 // With these three, the cores take a stretch of the kernel in the order of their indices.
 inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>&, SIM_SITE)
 {
-    if (block_idx == 0) sim::ClearFlags("InitDetermineComputeWorkspace", flags.at, block_num, site);
+    if (GetBlockIdx() == 0)
+        sim::ClearFlags("InitDetermineComputeWorkspace", flags.at, block_num * GetTaskRatio(), site);
     sim::SyncCores(site);
 }
 inline void WaitPreBlock(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& copy, SIM_SITE)
 {
     sim::BarrierAll();
-    if (block_idx > 0) sim::AwaitFlag("WaitPreBlock", sim::FlagAt(flags, block_idx - 1), copy.at, site);
+    if (GetBlockIdx() > 0) sim::AwaitFlag("WaitPreBlock", sim::FlagAt(flags, GetBlockIdx() - 1), copy.at, site);
 }
 inline void NotifyNextBlock(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& copy, SIM_SITE)
 {
     sim::BarrierAll();
-    if (block_idx + 1 < block_num) sim::RaiseFlag("NotifyNextBlock", sim::FlagAt(flags, block_idx), copy.at, site);
+    if (GetBlockIdx() + 1 < block_num * GetTaskRatio())
+        sim::RaiseFlag("NotifyNextBlock", sim::FlagAt(flags, GetBlockIdx()), copy.at, site);
 }
 
 SIM_SCALAR_ATOMIC(AtomicAdd, old + value)

@@ -20,6 +20,8 @@ void PrintElements(const Bytes& bytes, const uint32_t* shape, int rank, int64_t&
             std::printf("-");
         else if (bytes.ShadowOf(next++, sizeof(T)))
             std::printf("?");
+        else if constexpr (kIsSmall<T>)
+            std::printf("%.9g", Decoded(T::kFormat, bytes.data[next - 1]));
         else
             std::printf("%.9Lg", (long double)Wide<T>(bytes.Get<T>(next - 1)));
     }
@@ -39,9 +41,13 @@ Bytes Peek(const void* local, int64_t size, Site site);
 
 inline Bytes ReadToDump(const char* name, Local at, int64_t size, Site site)
 {
-    const Instruction read(name, Pipe::S, site);
+    const bool isUb = SpaceOf(at) == Space::UB;
+    if (!isUb) BarrierAll();  // a card copies it out
+    const Instruction read(name, isUb ? Pipe::S : Pipe::FIX, site);
     read.Aligned(at);
-    return read.Read(at, size);
+    const Bytes bytes = read.Read(at, size);
+    if (!isUb) BarrierAll();
+    return bytes;
 }
 
 // A card copies it out, past the data cache.

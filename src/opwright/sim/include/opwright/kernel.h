@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <ctime>
 
+#include "blocks.h"
 #include "vector/casts.h"
 #include "vector/copies.h"
 #include "cores.h"
@@ -40,12 +41,17 @@
 #include "registers/transfers.h"
 #include "simt/halves.h"
 #endif
+#ifdef SIM_CUBE
+#include "cube/all.h"
+#endif
 
 #define __global__
 #define __aicore__
 #define __host__
 #define __vector__
 #define __gm__
+#define __kfc_workspace__
+#define __schedmode__(mode)
 #define __ubuf__
 #define __bf16 bfloat16_t
 #define __tiling_data_ptr__ const
@@ -53,10 +59,6 @@
 #define GM_ADDR uint8_t*
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
-#define ASCEND_IS_AIV constexpr(true)
-#define ASCEND_IS_AIC constexpr(false)
-#define ASC_IS_AIV ASCEND_IS_AIV
-#define ASC_IS_AIC ASCEND_IS_AIC
 
 #define SIM_ASSERT(condition) \
     ((condition) ? void() : sim::Fail("assertion", sim::Site::Here(), "%s does not hold", #condition))
@@ -64,9 +66,6 @@
 #define ASCENDC_ASSERT(condition, ...) SIM_ASSERT(condition)
 #define ascendc_assert(condition, ...) SIM_ASSERT(condition)
 
-// Every block runs on a vector core, so the task type changes nothing.
-#define KERNEL_TASK_TYPE_DEFAULT(type)
-#define KERNEL_TASK_TYPE(key, type)
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
 #define REGISTER_TILING_DEFAULT(Struct) using SimDefaultTiling [[maybe_unused]] = Struct
 #define REGISTER_TILING_FOR_TILINGKEY(expression, Struct)
@@ -92,7 +91,6 @@
 #define ASCENDC_TPL_SEL(...)
 
 namespace AscendC {
-constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
 constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
 constexpr uint8_t DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
 constexpr int32_t DEFAULT_BLK_NUM = 8, ONE_BYTE_BIT_SIZE = 8, BLOCK_CUBE = 16;
@@ -100,12 +98,6 @@ constexpr int32_t B16_BYTE_SIZE = 2, B16_DATA_NUM_PER_BLOCK = 16, B16_DATA_NUM_P
 constexpr int32_t B32_BYTE_SIZE = 4, B32_DATA_NUM_PER_BLOCK = 8, B32_DATA_NUM_PER_REPEAT = 64;
 constexpr uint32_t ONE_BLK_HALF_NUM = 16, ONE_REPEAT_HALF_SIZE = 128, ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_FLOAT_SIZE = 64;
 
-inline int64_t GetBlockIdx() { return block_idx; }
-inline int64_t GetBlockNum() { return block_num; }
-inline int64_t GetSubBlockIdx() { return 0; }
-inline int64_t GetSubBlockNum() { return 1; }
-inline int64_t GetTaskRatio() { return 1; }
-inline int64_t GetTaskRation() { return GetTaskRatio(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
 inline int64_t GetSystemCycle() { return sim::IssuedInstructions(); }  // which rises, and is no time
 #if __NPU_ARCH__ == 3510
@@ -124,10 +116,18 @@ inline uint8_t* GetUserWorkspace(uint8_t* whole)
 {
     return sim::Workspace() ? sim::Workspace() : whole + sim::Platform().systemWorkspace;
 }
-inline uint8_t* GetSysWorkSpacePtr() { return sim::Workspace(); }
 inline void SetSysWorkspace(uint8_t*) {}
 }  // namespace AscendC
-using AscendC::AIC, AscendC::AIV, AscendC::g_coreType;
+
+// Kernels only test it and pass it on.
+inline uint8_t* GetSysWorkSpacePtr()
+{
+    static uint8_t unused;
+    return sim::Workspace() ? sim::Workspace() : &unused;
+}
+namespace AscendC {
+using ::GetSysWorkSpacePtr;
+}
 using std::max, std::min;
 #define SIM_USING_STRUCT(Name, FIELDS) using AscendC::tiling::Name;
 SIM_TILING_STRUCTS(SIM_USING_STRUCT)

@@ -1,4 +1,4 @@
-// The build turns kernel<<<...>>>(arguments) into Launcher(kernel, site, ...)(arguments).
+// The build turns kernel<<<...>>>(arguments) into Launcher(kernel, its name, site, ...)(arguments).
 #pragma once
 
 #include "host/acl.h"
@@ -8,24 +8,25 @@
 
 namespace sim {
 template <typename Kernel>
-auto Launcher(Kernel kernel, Site site, int64_t blocks, int64_t dynamicBytes = 0, aclrtStream stream = nullptr)
+auto Launcher(Kernel kernel, const char* name, Site site, int64_t blocks, int64_t dynamicBytes = 0,
+              aclrtStream stream = nullptr)
 {
     return [=](auto... arguments) {
         const OnStream queued(stream, site);
-        Launch(blocks, [&] { kernel(arguments...); }, site, dynamicBytes);
+        Launch(blocks, [&] { kernel(arguments...); }, site, dynamicBytes, CoresOf(name));
     };
 }
 template <typename Kernel, typename Unused>
-auto Launcher(Kernel kernel, Site site, int64_t blocks, Unused unused, aclrtStream stream = nullptr,
+auto Launcher(Kernel kernel, const char* name, Site site, int64_t blocks, Unused unused, aclrtStream stream = nullptr,
               std::enable_if_t<std::is_pointer_v<Unused> || std::is_null_pointer_v<Unused>, int*> = nullptr)
 {
-    return Launcher(kernel, site, blocks, 0, stream);
+    return Launcher(kernel, name, site, blocks, 0, stream);
 }
 
 #if __NPU_ARCH__ == 3510
 // With four values, the kernel is SIMT as a whole.
 template <typename Kernel>
-auto Launcher(Kernel kernel, Site site, dim3 grid, dim3 threads, int64_t dynamicBytes, aclrtStream stream)
+auto Launcher(Kernel kernel, const char*, Site site, dim3 grid, dim3 threads, int64_t dynamicBytes, aclrtStream stream)
 {
     return [=](auto... arguments) {
         const OnStream queued(stream, site);

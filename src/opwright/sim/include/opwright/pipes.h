@@ -3,7 +3,7 @@
 
 #include "tensors.h"
 
-enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_MTE1, PIPE_M, PIPE_FIX, PIPE_ALL };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
 inline void pipe_barrier(pipe_t pipe) { pipe == PIPE_ALL ? sim::BarrierAll() : sim::Barrier(sim::Pipe(pipe)); }
@@ -19,33 +19,28 @@ inline void wait_flag(pipe_t from, pipe_t to, int id, SIM_SITE)
 namespace AscendC {
 using TEventID = int8_t;
 
-// Each is 4 × the pipe that sets + the pipe that waits.
+// Each names the pipe that sets, and the pipe that waits.
+#define SIM_EVENT(from, to) from##_##to = PIPE_##from * PIPE_ALL + PIPE_##to
+#define SIM_EVENTS(a, b) SIM_EVENT(a, b), SIM_EVENT(b, a)
+// clang-format off
 enum class HardEvent : uint8_t {
-    S_V = 1,
-    S_MTE2,
-    S_MTE3,
-    V_S,
-    V_V,
-    V_MTE2,
-    V_MTE3,
-    MTE2_S,
-    MTE2_V,
-    MTE2_MTE3 = 11,
-    MTE3_S,
-    MTE3_V,
-    MTE3_MTE2,
-    MAX = 16
+    SIM_EVENTS(S, V), SIM_EVENTS(S, MTE2), SIM_EVENTS(S, MTE3), SIM_EVENTS(V, MTE2), SIM_EVENTS(V, MTE3),
+    SIM_EVENTS(MTE2, MTE3), SIM_EVENTS(MTE2, MTE1), SIM_EVENTS(MTE3, MTE1), SIM_EVENTS(V, MTE1), SIM_EVENTS(MTE1, M),
+    SIM_EVENTS(MTE2, M), SIM_EVENTS(V, M), SIM_EVENTS(M, FIX), SIM_EVENTS(MTE2, FIX), SIM_EVENTS(MTE1, FIX),
+    SIM_EVENT(V, V), SIM_EVENT(FIX, FIX), SIM_EVENT(FIX, S), SIM_EVENT(M, S), SIM_EVENT(FIX, MTE3),
+    MAX = PIPE_ALL * PIPE_ALL
 };
+// clang-format on
 
 template <HardEvent event>
 void SetFlag(int32_t id, SIM_SITE)
 {
-    set_flag(pipe_t(int(event) / 4), pipe_t(int(event) % 4), id, site);
+    set_flag(pipe_t(int(event) / PIPE_ALL), pipe_t(int(event) % PIPE_ALL), id, site);
 }
 template <HardEvent event>
 void WaitFlag(int32_t id, SIM_SITE)
 {
-    wait_flag(pipe_t(int(event) / 4), pipe_t(int(event) % 4), id, site);
+    wait_flag(pipe_t(int(event) / PIPE_ALL), pipe_t(int(event) % PIPE_ALL), id, site);
 }
 template <pipe_t pipe>
 void PipeBarrier()
@@ -70,17 +65,32 @@ struct TQueSync {
 
 template <TPosition source, TPosition destination, int32_t depth, auto mask = 0>
 class TQueBind {
+public:
+    static constexpr sim::Space kSpace =
+        sim::SpaceOf(destination == TPosition::GM || source == TPosition::CO1 ? source : destination);
+
+private:
     static constexpr sim::Pipe Writer(TPosition from)
     {
-        return from == TPosition::GM || from == TPosition::VECIN ? sim::Pipe::MTE2 : sim::Pipe::V;
+        switch (kSpace) {
+            case sim::Space::UB:
+                return from == TPosition::GM || from == TPosition::VECIN ? sim::Pipe::MTE2 : sim::Pipe::V;
+            case sim::Space::L1: return from == TPosition::GM ? sim::Pipe::MTE2 : sim::Pipe::MTE3;
+            case sim::Space::L0C: return sim::Pipe::M;
+            case sim::Space::FB: return sim::Pipe::FIX;
+            default: return sim::Pipe::MTE1;
+        }
     }
     static constexpr sim::Pipe Reader(TPosition to)
     {
-        return to == TPosition::GM || to == TPosition::VECOUT ? sim::Pipe::MTE3 : sim::Pipe::V;
+        switch (kSpace) {
+            case sim::Space::UB: return to == TPosition::GM || to == TPosition::VECOUT ? sim::Pipe::MTE3 : sim::Pipe::V;
+            case sim::Space::L1: return to == TPosition::GM ? sim::Pipe::MTE3 : sim::Pipe::MTE1;
+            case sim::Space::L0C:
+            case sim::Space::FB: return sim::Pipe::FIX;
+            default: return sim::Pipe::M;
+        }
     }
-    static_assert((source == TPosition::GM || source >= TPosition::VECIN) &&
-                      (destination == TPosition::GM || destination >= TPosition::VECIN),
-                  "unsupported: the cube unit");
 
 public:
     template <typename T>
@@ -141,8 +151,12 @@ private:
 };
 
 template <TPosition position, int32_t depth, auto mask = 0>
-class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
+class TQue : public TQueBind<position == TPosition::VECIN || sim::SpaceOf(position) == sim::Space::L1 ? TPosition::GM
+                                                                                                      : position,
                              position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
+
+template <TPosition source, int32_t depth = 1, auto mask = 0>
+using TSCM = TQueBind<source, TPosition::TSCM, depth, mask>;
 
 template <TPosition position = TPosition::VECCALC>
 class TBuf {
@@ -184,8 +198,8 @@ public:
     sim::Local at;
 };
 
-enum class Hardware { UB };
-template <Hardware = Hardware::UB>
+enum class Hardware { UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, GM };  // as sim::Space
+template <Hardware memory = Hardware::UB>
 class LocalMemAllocator {
 public:
     template <typename T, uint32_t count>
@@ -206,7 +220,7 @@ public:
     template <typename T>
     LocalTensor<T> Alloc(uint32_t count, SIM_SITE)
     {
-        return {sim::NewBuffer(sim::SizeOf<T>(count), site), sim::SizeOf<T>(count)};
+        return {sim::NewBuffer(sim::SizeOf<T>(count), site, nullptr, sim::Space(memory)), sim::SizeOf<T>(count)};
     }
 };
 
@@ -220,32 +234,32 @@ bool PopStackBuffer(LocalTensor<T>& tensor, SIM_SITE)
 }  // namespace AscendC
 
 namespace sim {
-// Hands out the whole UB for a TPipe, and a part of it for a TBufPool.
+// Hands out whole memories for a TPipe, and a part of one for a TBufPool.
 template <bool pooled>
 class Allocator {
 public:
     template <AscendC::TPosition from, AscendC::TPosition to, int32_t depth, auto mask>
     bool InitBuffer(AscendC::TQueBind<from, to, depth, mask>& queue, uint8_t buffers, uint32_t bytes, SIM_SITE)
     {
-        queue.queue = NewQueue(buffers, bytes, depth, site, Source());
+        queue.queue = NewQueue(buffers, bytes, depth, site, Source(), queue.kSpace);
         return true;
     }
     template <AscendC::TPosition position>
     bool InitBuffer(AscendC::TBuf<position>& buffer, uint32_t bytes, SIM_SITE)
     {
-        buffer.at = NewBuffer(bytes, site, Source());
+        buffer.at = NewBuffer(bytes, site, Source(), SpaceOf(position));
         return true;
     }
     template <typename Part>
     bool InitBufPool(Part& part, uint32_t bytes, SIM_SITE)
     {
-        part.pool = NewPool(bytes, site, Source(), nullptr);
+        part.pool = NewPool(bytes, site, Source(), nullptr, part.kSpace);
         return true;
     }
     template <typename Part, typename Shared>
     bool InitBufPool(Part& part, uint32_t bytes, const Shared& shared, SIM_SITE)
     {
-        part.pool = NewPool(bytes, site, Source(), &shared.pool);
+        part.pool = NewPool(bytes, site, Source(), &shared.pool, part.kSpace);
         return true;
     }
 
@@ -259,7 +273,7 @@ private:
 namespace AscendC {
 template <TPosition position, uint32_t buffers = 4>
 struct TBufPool : sim::Allocator<true> {
-    static_assert(position >= TPosition::VECIN, "unsupported: the cube unit");
+    static constexpr sim::Space kSpace = sim::SpaceOf(position);
     void Reset() { sim::BarrierAll(), pool.used = 0; }
 };
 

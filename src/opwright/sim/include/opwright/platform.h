@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <istream>
 #include <string>
 
 enum class NpuArch : uint32_t {
@@ -22,14 +23,18 @@ enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM };
 
 struct PlatFormInfos {
     uint32_t GetCoreNum() const { return cores; }
-    void GetLocalMemSize(LocalMemType type, uint64_t& size) const { size = type == LocalMemType::UB ? ubSize : 0; }
-    // Of the chip's configuration, only these entries are known. None about the cube unit is.
+    void GetLocalMemSize(LocalMemType type, uint64_t& size) const
+    {
+        const int64_t sizes[] = {l0aSize, l0bSize, l0cSize, l1Size, l2Size, ubSize, int64_t(64) << 30};
+        size = sizes[int(type)];
+    }
+    // Of the chip's configuration, only these entries are known.
     bool GetPlatformRes(const std::string& label, const std::string& key, std::string& value) const
     {
         if (label == "version" && (key == "Short_SoC_version" || key == "SoC_version"))
             value = Family();
-        else if (label == "SoCInfo" && key == "ai_core_cnt")
-            value = std::to_string(cores / 2);
+        else if (label == "SoCInfo" && (key == "ai_core_cnt" || key == "cube_core_cnt"))
+            value = std::to_string(CubeCores());
         else if (label == "SoCInfo" && key == "vector_core_cnt")
             value = std::to_string(cores);
         else
@@ -41,7 +46,14 @@ struct PlatFormInfos {
         return GetPlatformRes(label, key, value);
     }
     const char* Family() const { return NpuArch(architecture) == NpuArch::DAV_3510 ? "Ascend950" : "Ascend910B"; }
+    int64_t CubeCores() const { return (cores + 1) / 2; }
+    void Read(std::istream& text)  // as `Chip.figures` has them
+    {
+        text >> architecture >> cores >> ubSize >> systemWorkspace >> l1Size >> l0aSize >> l0bSize >> l0cSize >>
+            biasTableSize >> fixpipeSize >> l2Size;
+    }
     int64_t architecture, cores, ubSize, systemWorkspace;
+    int64_t l1Size, l0aSize, l0bSize, l0cSize, biasTableSize, fixpipeSize, l2Size;
 };
 }  // namespace fe
 
@@ -68,7 +80,7 @@ struct PlatformInfoManager {
     uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& found, OptionalInfo&) const
     {
         const PlatFormInfos& chip = sim::Platform();
-        found = {{chip.Family()}, {chip.GetCoreNum() / 2, chip.GetCoreNum()}};
+        found = {{chip.Family()}, {uint32_t(chip.CubeCores()), chip.GetCoreNum()}};
         return 0;
     }
 };
@@ -95,16 +107,28 @@ class PlatformAscendC {
 public:
     explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
     uint32_t GetCoreNumAiv() const { return platform_->cores; }
-    uint32_t GetCoreNumAic() const { return platform_->cores / 2; }
+    uint32_t GetCoreNumAic() const { return platform_->CubeCores(); }
     uint32_t GetCoreNumVector() const { return 0; }  // only the 310P has cores of this kind
     uint32_t GetCoreNum() const { return platform_->cores; }
     void GetCoreMemSize(CoreMemType type, uint64_t& size) const
     {
-        // Only the UB is simulated. The others are the 910B2's, from CANN 8.1's `platform_config`.
-        constexpr uint64_t kibibytes[] = {64, 64, 128, 512, 192 << 10, 0, 64 << 20, 2, 1};
-        size = type == CoreMemType::UB ? platform_->ubSize : kibibytes[int(type)] << 10;
+        if (type <= CoreMemType::HBM)
+            platform_->GetLocalMemSize(fe::LocalMemType(type), size);
+        else
+            size = type == CoreMemType::FB ? platform_->fixpipeSize : platform_->biasTableSize;
         // The 910s keep the end of these two for messages between cores.
         if ((type == CoreMemType::UB || type == CoreMemType::L1) && GetCurNpuArch() == NpuArch::DAV_2201) size -= 256;
+    }
+    // The blocks that `slices` of vector work need, in a kernel that uses so many cores of each kind.
+    uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cubes, uint32_t vectors) const
+    {
+        if (cubes == 0 || vectors == 0 || cubes > vectors) return slices;
+        const uint32_t ratio = vectors / cubes;
+        return (slices + ratio - 1) / ratio;
+    }
+    uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cubes, uint32_t vectors) const
+    {
+        return CalcTschNumBlocks(slices, cubes, vectors);
     }
     uint32_t GetLibApiWorkSpaceSize() const { return platform_->systemWorkspace; }
     NpuArch GetCurNpuArch() const { return NpuArch(platform_->architecture); }

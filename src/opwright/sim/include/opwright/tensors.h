@@ -5,7 +5,12 @@
 #include "kernel_types.h"
 
 namespace AscendC {
-enum class TPosition { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, MAX };
+// clang-format off
+enum class TPosition {
+    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM, SHM = SPM, TSCM, C2PIPE2GM,
+    C2PIPE2LOCAL, MAX
+};
+// clang-format on
 using QuePosition = TPosition;
 using TTagType = int32_t;
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
@@ -43,6 +48,23 @@ inline int GetShapeSize(const ShapeInfo& info)
 }  // namespace AscendC
 
 namespace sim {
+constexpr Space SpaceOf(AscendC::TPosition position)
+{
+    using AscendC::TPosition;
+    switch (position) {
+        case TPosition::A1:
+        case TPosition::B1:
+        case TPosition::C1:
+        case TPosition::TSCM: return Space::L1;
+        case TPosition::A2: return Space::L0A;
+        case TPosition::B2: return Space::L0B;
+        case TPosition::CO1: return Space::L0C;
+        case TPosition::C2: return Space::BT;
+        case TPosition::C2PIPE2GM: return Space::FB;
+        default: return Space::UB;
+    }
+}
+
 template <typename T>
 Bytes BytesOf(T value)
 {
@@ -103,8 +125,8 @@ public:
 
     LocalTensor() = default;
     LocalTensor(sim::Local place, int64_t bytes) : at{place.buffer, place.address, sizeof(T)}, bytes_(bytes) {}
-    LocalTensor(TPosition, uint32_t address, uint32_t count, SIM_SITE)
-        : LocalTensor(sim::ViewAt(address, sim::SizeOf<T>(count), site), sim::SizeOf<T>(count))
+    LocalTensor(TPosition position, uint32_t address, uint32_t count, SIM_SITE)
+        : LocalTensor(sim::ViewAt(address, sim::SizeOf<T>(count), site, sim::SpaceOf(position)), sim::SizeOf<T>(count))
     {
     }
 
@@ -139,6 +161,12 @@ public:
         return {at, bytes_};
     }
     uint32_t GetSize() const { return sim::CountIn<T>(bytes_); }
+    int32_t GetPosition() const  // the first that lies in its memory
+    {
+        int32_t position = int32_t(sim::SpaceOf(at) == sim::Space::UB ? TPosition::VECIN : TPosition::A1);
+        while (sim::SpaceOf(TPosition(position)) != sim::SpaceOf(at)) ++position;
+        return position;
+    }
     uint32_t GetLength() const { return bytes_; }
     void SetSize(uint32_t count) { bytes_ = sim::SizeOf<T>(count); }
     void SetBufferLen(uint32_t count) { SetSize(count); }

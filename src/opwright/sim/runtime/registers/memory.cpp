@@ -55,10 +55,10 @@ void ReportUnordered(const Step& step, const char* verb, Local at)
 int64_t WrittenTogether(Local at, int64_t size)
 {
     const Core& core = *machine.core;
-    const Access first = AccessOf(core.writes[at.address / kBlock]);
+    const Access first = AccessOf(core.ub.writes[at.address / kBlock]);
     int64_t end = (at.address / kBlock + 1) * kBlock;
     for (; end < at.address + size; end += kBlock) {
-        const Access next = AccessOf(core.writes[end / kBlock]);
+        const Access next = AccessOf(core.ub.writes[end / kBlock]);
         if (next.pipe != first.pipe || (next.pipe != Pipe::V && next.order != first.order)) break;
     }
     return std::min(end - at.address, size);
@@ -70,20 +70,20 @@ void FetchAhead(const Step& step, Local at, int64_t begin, int64_t end, Bytes& b
     uint16_t fresh = 0, early = 0;
     for (int64_t byte = begin; byte < end; ++byte) {
         const int64_t address = at.address + byte;
-        const Access write = AccessOf(core.writes[address / kBlock]);
-        uint16_t shadow = core.shadow[address];
+        const Access write = AccessOf(core.ub.writes[address / kBlock]);
+        uint16_t shadow = core.ub.shadow[address];
         if (write.pipe == Pipe::MTE2 && write.order > core.known[int(Pipe::V)][int(Pipe::MTE2)])
             shadow = early = early ? early : step.Garbage("reads what a copy may not have written yet");
         else if (shadow >> 8 == kNeverWritten)
             shadow = fresh = fresh ? fresh : step.Garbage("reads local memory that is not yet written");
-        bytes.data[byte] = core.ub[address], bytes.shadow[byte] = shadow;
+        bytes.data[byte] = core.ub.data[address], bytes.shadow[byte] = shadow;
     }
 }
 }  // namespace
 
 Local Resolve(const Step& step, const void* pointer, int itemSize, int alignment)
 {
-    const int64_t address = static_cast<const uint8_t*>(pointer) - machine.core->ub;
+    const int64_t address = static_cast<const uint8_t*>(pointer) - machine.core->ub.data;
     if (ZoneOf(pointer) != Zone::kLocal)
         Fail("bad-address", step.site, "%s is given an address outside the UB", step.name);
     Local at = LocalAt(uintptr_t(pointer));

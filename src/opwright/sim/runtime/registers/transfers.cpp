@@ -84,7 +84,7 @@ void FetchBlocks(const Step& step, const Operand& dst, const Vector& mask, Where
     Fill(dst, bytes);
 }
 
-int64_t AddressOf(const void* pointer) { return static_cast<const uint8_t*>(pointer) - machine.core->ub; }
+int64_t AddressOf(const void* pointer) { return static_cast<const uint8_t*>(pointer) - machine.core->ub.data; }
 
 // Writes up to the last whole block, and keeps the rest in `remainder`, to go with the next bytes.
 void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSize, Remainder* remainder,
@@ -97,11 +97,12 @@ void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSi
     if (bytes.Size()) CopyBytes(all, held, bytes, 0, bytes.Size());
     const int64_t begin = AddressOf(to) - held, end = begin + all.Size(),
                   written = std::max<int64_t>(end / kBlock * kBlock - begin, 0);
-    if (written) Deposit(step, Resolve(step, machine.core->ub + begin, itemSize, 1), Part(all, 0, written), holder);
+    if (written)
+        Deposit(step, Resolve(step, machine.core->ub.data + begin, itemSize, 1), Part(all, 0, written), holder);
     remainder->address = begin + written, remainder->size = all.Size() - written;
     remainder->holder = holder;
     if (remainder->size && begin >= 0 && end <= machine.ubSize)
-        std::fill_n(&machine.core->shadow[remainder->address], remainder->size,
+        std::fill_n(&machine.core->ub.shadow[remainder->address], remainder->size,
                     step.Garbage("leaves its last bytes to StoreUnAlignPost"));
     std::copy(all.data.begin() + written, all.data.end(), remainder->data);
     std::copy(all.shadow.begin() + written, all.shadow.end(), remainder->shadow);
@@ -295,6 +296,6 @@ void Flush(Call call, Remainder& remainder)
     if (!bytes.Size()) return;
     std::copy_n(remainder.data, bytes.Size(), bytes.data.data()),
         std::copy_n(remainder.shadow, bytes.Size(), bytes.shadow.data());
-    Deposit(step, Resolve(step, machine.core->ub + remainder.address, 1, 1), bytes, remainder.holder);
+    Deposit(step, Resolve(step, machine.core->ub.data + remainder.address, 1, 1), bytes, remainder.holder);
 }
 }  // namespace sim::reg

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "../core.h"
+#include "../blocks.h"
 
 using aclError = int;
 using aclrtStream = void*;
@@ -71,7 +71,8 @@ std::vector<uint8_t> HostReads(const void* from, int64_t size, bool results, Sit
 void HostWrites(void* to, const std::vector<uint8_t>& origins, Site site);
 void FreeTemporary(void* pointer);  // which on a card is part of the workspace
 
-void Launch(int64_t blocks, const std::function<void()>& kernel, Site site, int64_t dynamicBytes = 0);
+void Launch(int64_t blocks, const std::function<void()>& kernel, Site site, int64_t dynamicBytes = 0,
+            BlockCores cores = CoresOf(nullptr));
 
 // While one exists, what touches global memory is work on that stream.
 struct OnStream {

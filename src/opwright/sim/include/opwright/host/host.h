@@ -19,6 +19,7 @@
 #include "definition.h"
 #include "helpers.h"
 #include "logging.h"
+#include "matmul_tiling.h"
 #include "rows.h"
 #include "tiling.h"
 #include "secure_memory.h"

@@ -8,8 +8,10 @@
 #define SIM_DECLARE_TILING(name, fields) true  // no build has to declare the struct for another unit
 
 #include <algorithm>
+#include <iostream>
 #include <map>
 #include <memory>
 
+#include "matmul_tiling.h"
 #include "rows.h"
 #include "secure_memory.h"

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "../blocks.h"
 #include "../tensors.h"
 
 namespace sim {
@@ -110,6 +111,8 @@ struct Padding {
 void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding = {});
 void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows);
 void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& rows);
+Instruction CopyBetween(Local to, Local from, Site site);           // on the pipe that joins their memories
+Rows RowsBetween(Local to, const AscendC::DataCopyParams& params);  // whose units depend on the destination
 // Where each piece of a slice starts, in elements.
 std::vector<int64_t> PiecesOf(const Instruction& copy, const AscendC::SliceInfo* axes, uint32_t rank,
                               const AscendC::ShapeInfo& shape, int64_t itemSize);
@@ -151,7 +154,7 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t co
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_SITE)
 {
-    const sim::Instruction copy("DataCopy", sim::Pipe::V, site);
+    const sim::Instruction copy = sim::CopyBetween(dst.at, src.at, site);
     sim::CopyWithin(copy, dst.at, src.at, sim::Rows::Whole(copy, count / (1 + sim::kIsHalfByte<T>), dst.at));
 }
 template <typename T>
@@ -167,7 +170,7 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataC
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
 {
-    sim::CopyWithin({"DataCopy", sim::Pipe::V, site}, dst.at, src.at, sim::Rows::InBlocks(params));
+    sim::CopyWithin(sim::CopyBetween(dst.at, src.at, site), dst.at, src.at, sim::RowsBetween(dst.at, params));
 }
 
 template <typename T>
@@ -232,6 +235,7 @@ inline void DisableDmaAtomic() { SetAtomicNone(); }
 template <typename T, typename U>
 void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, U value, SIM_SITE)
 {
+    if (sim::onCubeCore) return;
     sim::Bytes bytes(count * sizeof(T));
     for (uint64_t index = 0; index < count; ++index) bytes.Set(index, static_cast<T>(value));
     const sim::Instruction fill("InitGlobalMemory", sim::Pipe::MTE3, site);

@@ -1,0 +1,62 @@
+// A Matmul with no types. It takes its factors whole, and logs the loads and products that its tiling implies.
+#pragma once
+
+#include <memory>
+
+#include "../tiling_structs.h"
+#include "elements.h"
+#include "formats.h"
+
+namespace sim {
+struct MatmulOperand {
+    Address at;
+    CubeFormat format = CubeFormat::ND, scaleFormat = CubeFormat::ND;
+    LayoutMode layout = LayoutMode::NONE;
+    bool isSet = false, isTransposed = false;
+    Address scales, index;  // for 32 terms each, and of a sparse matrix's elements
+    bool hasScales = false, areScalesTransposed = false, isSparse = false;
+};
+
+struct MatmulOutput {
+    Address at;
+    int atomic = 0;
+    bool isSequential = false;
+    Combine combine = nullptr;
+};
+
+struct MatmulBatch {
+    int64_t ofA, ofB, strideA = 0, strideB = 0, strideC = 0;
+    int64_t first = 0;  // of all the products in the layouts
+};
+
+class MatmulUnit {
+public:
+    enum Caller { kCubeCore, kEachVectorCore, kBothVectorCores, kEveryCore };
+    enum Blocks { kAll, kLower, kUpper };
+
+    void Restart();  // after a factor or a shape has changed
+    bool Iterate(bool accumulates, Site site);
+    void GetResult(const MatmulOutput& output, Site site);
+    void IterateAll(const MatmulOutput& output, bool waits, Site site);
+    void IterateBatch(const MatmulOutput& output, const MatmulBatch& batch, bool waits, Site site);
+    void Wait(Site site);
+    int64_t BatchOffset(int operand, int64_t number) const;  // in elements
+
+    AscendC::tiling::TCubeTiling tiling;
+    int64_t rows = 0, columns = 0, terms = 0;  // of this core's share
+    int64_t resultPitch = 0;                   // if that is not N
+    MatmulOperand a, b, c, bias;
+    Address quantScales;
+    uint64_t quantScale = 0;
+    enum { kUnscaled, kOneScale, kScales } quantisation = kUnscaled;
+    Caller caller = kCubeCore;
+    Blocks blocks = kAll;
+    bool givesParts = false, splitsChannels = false, rectifies = false, hasBatchedBias = true, usesHf32 = false,
+         tiesHf32ToZero = false;
+
+private:
+    struct State;
+    State& Own();
+    std::shared_ptr<State> state_;
+};
+}  // namespace sim

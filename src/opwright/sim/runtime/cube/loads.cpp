@@ -1,0 +1,148 @@
+// LoadData: fractals as they are, transposed, or cut from the windows of an image.
+#include "opwright/cube/loads.h"
+
+#include "matrices.h"
+
+namespace sim {
+namespace {
+// It gives whether anything is to be moved.
+bool Begin(const Instruction& load, const Address& to, const Address& from, int64_t fractals)
+{
+    RequireIn(load, "source", from, {Space::L1}, kBlock);
+    if (from.isLocal)
+        RequireIn(load, "destination", to, {Space::L0A, Space::L0B}, kFractal);
+    else if (IsArchitecture2201() && SpaceOf(to.local) != Space::L1)
+        RequireIn(load, "destination", to, {Space::L0A, Space::L0B, Space::L1}, kFractal);
+    else
+        RequireIn(load, "destination", to, {Space::L1}, kBlock);
+    if (IsIdle(load, to.local)) return false;
+    Logged& entry = EntryOf(load);
+    entry.bytes = fractals * kFractal, entry.width = int(SpaceOf(to.local)), entry.rows = !from.isLocal;
+    if (machine.skims && fractals) Read(load, from, 1);
+    return fractals && !machine.skims;
+}
+
+// The image lies in planes of one block of channels each.
+Matrix Cut(const Instruction& load, const Address& from, const Windows& windows, int64_t firstRow, int64_t firstColumn)
+{
+    const ImageSettings& image = Settings().cube.image;
+    const int64_t perBlock = from.type.PerBlock(), taps = windows.height * windows.width;
+    const int64_t reach = (windows.width - 1) * windows.dilationAcross + 1;
+    const int64_t across = std::max<int64_t>(
+        (image.left + image.width + image.right - reach) / std::max<int64_t>(windows.strideAcross, 1) + 1, 1);
+    Matrix matrix(from.type, RoundUp(windows.rows, kFractalRows),
+                  RoundUp(windows.columns, std::max(perBlock, kFractalRows)));
+    Bytes padding(kBlock);
+    for (int64_t byte = 0; byte < kBlock; ++byte) padding.data[byte] = image.padding >> byte % from.type.BytesOf(1) * 8;
+    const int64_t strips = std::min(UnitsFor(windows.columns, perBlock),
+                                    UnitsFor(windows.channels, perBlock) * taps - firstColumn / perBlock);
+    for (int64_t strip = 0; strip < strips; ++strip) {
+        const int64_t place = firstColumn / perBlock + strip, plane = place / taps;
+        for (int64_t row = 0, run = 1; row < windows.rows; row += run) {
+            const int64_t window = firstRow + row;
+            const int64_t y =
+                window / across * windows.strideDown + place % taps / windows.width * windows.dilationDown - image.top;
+            const int64_t x =
+                window % across * windows.strideAcross + place % windows.width * windows.dilationAcross - image.left;
+            const bool isInside = y >= 0 && y < image.height && x >= 0 && x < image.width;
+            const bool isDense = isInside && windows.strideAcross == 1 && !image.boundary;
+            run = isDense ? std::min({windows.rows - row, across - window % across, image.width - x}) : 1;
+            int64_t offset = ((plane * image.height + y) * image.width + x) * kBlock;
+            if (image.boundary) offset = (from.local.address + offset) % image.boundary - from.local.address;
+            matrix.SetStrip(row, strip * kBlock, kBlock, isInside ? Read(load, from + offset, run * kBlock) : padding);
+        }
+    }
+    if (windows.rows < matrix.rows || strips * kBlock < matrix.pitch)
+        matrix.TaintFrom(windows.rows, strips * kBlock, load.Garbage("leaves the rest of its last fractals undefined"));
+    return matrix;
+}
+}  // namespace
+
+void LoadFractals(const Address& to, const Address& from, const Grid& grid, bool eachAlone, Site site)
+{
+    const Instruction load("LoadData", from.isLocal ? Pipe::MTE1 : Pipe::MTE2, site);
+    if (!eachAlone) load.Takes("LoadData2DParamsV2");
+    if (!Begin(load, to, from, grid.rows * grid.columns)) return;
+    const int64_t perBlock = from.type.PerBlock();
+    const int64_t side = std::max(perBlock, kFractalRows);
+    const bool isSquare = grid.rows * kFractalRows % side == 0 && grid.columns * perBlock % side == 0;
+    if (grid.transposes && (!from.isLocal || (eachAlone ? from.type.bits != 16 : !isSquare)))
+        Fail("bad-parameter", site, "LoadData cannot transpose these fractals of %s. It takes squares from L1",
+             from.type.name);
+    if (from.isLocal)
+        load.Require(std::max(grid.rows, grid.columns) <= 255, "a step", std::max(grid.rows, grid.columns),
+                     "at most 255");
+    const Address start = from + grid.first * kFractal;
+    Matrix matrix = ReadFractals(load, start, grid.rows * kFractalRows, grid.columns * perBlock, 1, grid.sourceStride);
+    if (grid.transposes) matrix = matrix.Transposed();
+    if (grid.transposes && eachAlone)
+        WriteFractals(load, to, matrix, grid.destinationStride, 0);
+    else
+        WriteStrips(load, to, matrix, kBlock, grid.destinationStride * kFractal);
+}
+
+void LoadScales(const Address& beside, const Address& from, const Grid& blocks, Site site)
+{
+    const Instruction load("LoadData", Pipe::MTE1, site);
+    RequireIn(load, "scales", from, {Space::L1}, kBlock);
+    if (IsIdle(load, beside.local)) return;
+    EntryOf(load).bytes = blocks.rows * blocks.columns * kBlock, EntryOf(load).width = int(SpaceOf(beside.local));
+    if (machine.skims) return;
+    const Matrix scales = ReadRows(load, from + blocks.first * kBlock, blocks.rows, blocks.columns * kBlock,
+                                   blocks.sourceStride * kBlock);
+    WriteRows(load, ScalesBeside(beside, site), scales, blocks.destinationStride * kBlock);
+}
+
+void LoadSquares(const Address& to, const Address& from, const Squares& squares, Site site)
+{
+    const Instruction load("LoadDataWithTranspose", Pipe::MTE1, site);
+    const int64_t side = std::max(from.type.PerBlock(), kFractalRows);
+    if (!IsArchitecture2201()) RequireIn(load, "destination", to, {Space::L0B}, kFractal);
+    if (!Begin(load, to, from, squares.count * from.type.BytesOf(side * side) / kFractal)) return;
+    for (int64_t square = 0; square < squares.count; ++square) {
+        const Address source = from + (squares.first + square * squares.sourceStride) * kFractal;
+        WriteFractals(load, to + square * squares.destinationStride * kFractal,
+                      ReadFractals(load, source, side, side, squares.sourceStep, squares.sourceStep).Transposed(),
+                      squares.destinationStep, squares.destinationStep);
+    }
+}
+
+void LoadWindows(const Address& to, const Address& from, const Windows& windows, Site site)
+{
+    const Instruction load("LoadData", Pipe::MTE1, site);
+    const ImageSettings& image = Settings().cube.image;
+    const int64_t perBlock = from.type.PerBlock();
+    const bool isRight = SpaceOf(to.local) == Space::L0B, transposes = windows.transposes || isRight;
+    const auto [rows, columns] =
+        transposes ? std::pair(windows.columns, windows.rows) : std::pair(windows.rows, windows.columns);
+    // In L0A, a transposed matrix of 32 bits has whole squares.
+    const int64_t down = UnitsFor(rows, kFractalRows);
+    const int64_t across =
+        UnitsFor(transposes && !isRight && IsArchitecture2201() ? RoundUp(columns, kFractalRows) : columns, perBlock);
+    const bool isEmpty = !(image.height * image.width * windows.channels * windows.width * windows.height);
+    if (!Begin(load, to, from, isEmpty ? 0 : image.repeats * down * across)) return;
+    if (windows.channels % perBlock)
+        Fail("unsupported", site,
+             "LoadData has channelSize = %lld, and the layout of a part of a block of channels is not modelled",
+             (long long)windows.channels);
+    load.Require(windows.firstColumn % perBlock == 0, "kStartPt", windows.firstColumn, "a whole number of blocks");
+    load.Require(!transposes || from.type.bits >= 16 || !IsArchitecture2201(), "the bits of an element", from.type.bits,
+                 "16 or 32 to transpose");
+    const bool isByRow = !isRight && IsArchitecture2201();
+    const int64_t stride =
+        windows.usesStride ? image.destinationStride
+        : IsArchitecture2201()
+            ? down
+            : image.destinationStride | UnitsFor(windows.transposes ? windows.columns : windows.rows, kFractalRows);
+    for (int64_t repeat = 0; repeat < image.repeats; ++repeat) {
+        const int64_t moved = repeat * image.repeatStride;
+        Matrix matrix =
+            Cut(load, from, windows, windows.firstRow + (image.repeatsAlongWidth ? 0 : moved * kFractalRows),
+                windows.firstColumn + (image.repeatsAlongWidth ? moved * perBlock : 0));
+        matrix = (transposes ? matrix.Transposed() : matrix).Part(0, down * kFractalRows, 0, across * perBlock);
+        const bool followsDown = !IsArchitecture2201() && image.repeatsAlongWidth == transposes;
+        const int64_t step = IsArchitecture2201() ? down * across : followsDown ? down : across * stride;
+        WriteFractals(load, to + repeat * step * kFractal, matrix, isByRow ? across : 1, isByRow ? 1 : stride);
+    }
+}
+}  // namespace sim
