@@ -46,7 +46,7 @@ def _contracted(total: Reduce, memory: Memory) -> Node:
 
     def stored(factor: Node) -> Node:
         narrow = beneath_widening(factor)
-        return narrow if narrow in TENSORS and memory.is_plain(access_of(narrow)) else _kept(narrow)
+        return narrow if narrow in TENSORS and memory.is_plain(access_of(narrow)) else kept(narrow)
 
     a, b = map(stored, factors)
     length = shapes.count(total.source.shape, total.axes)
@@ -61,7 +61,7 @@ def _contracted(total: Reduce, memory: Memory) -> Node:
     return cast(result if total.dtype in dtypes.FLOATS else cast(result, dtypes.int64), total.dtype)
 
 
-def _kept(formula: Node) -> Node:
+def kept(formula: Node) -> Node:
     """It is stored as it was before its last views, so that the kernel of its rows can write it."""
     leaves = [
         node for node in walk([formula], stop=TENSORS) if node.shape and (node in TENSORS or isinstance(node, Blank))
@@ -78,5 +78,5 @@ def _kept(formula: Node) -> Node:
         else:
             return Temporary(formula.dtype, formula)
     inner = rewrite([formula], given=before)[0]
-    whole = Temporary(inner.dtype, stretched(inner, view.whole)) if isinstance(view, Reshape) else _kept(inner)
+    whole = Temporary(inner.dtype, stretched(inner, view.whole)) if isinstance(view, Reshape) else kept(inner)
     return Reindex(formula.dtype, whole, view)

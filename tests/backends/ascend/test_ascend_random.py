@@ -59,3 +59,17 @@ def agrees_with_the_cpu(soc, shape, data):
 @hypothesis.settings(max_examples=60, phases=[hypothesis.Phase.generate])
 def test_random_programs(soc, shape, data):
     agrees_with_the_cpu(soc, shape, data)
+
+
+def test_one_result_of_a_row_in_two_tensors():
+    """Its copy is as long as the results, and not as the rows."""
+
+    @ow.operator(dtypes=[ow.float32])
+    def formula(x: ow.Tensor):
+        x = x - np.max(x, 1, keepdims=True)
+        least = np.min(x - np.max(x, 0, keepdims=True), 1)
+        return least * least - least[::-1]
+
+    x, seed = np.random.default_rng(0).integers(-3, 4, (3, 70)).astype(np.float32), np.arange(3, dtype=np.float32)
+    gradient = formula.gradient()
+    np.testing.assert_allclose(gradient.on("sim:ascend950")(x, seed), gradient(x, seed), 1e-5, 1e-4)

@@ -52,5 +52,5 @@ class Key:
     @property
     def tensors(self) -> list[Tensor]:
         """Those that its passes read or write."""
-        places = (place for run in self.invocations for operand in run.of.operands for place in operand.places)
+        places = (place for run in self.invocations for place in run.of.needed)
         return list(dict.fromkeys(place.tensor for place in places if place.tensor))

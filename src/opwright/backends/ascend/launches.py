@@ -15,15 +15,17 @@ from opwright.backends.ascend.lowering.kernels import Formula, Kernels
 from opwright.backends.ascend.lowering.operands import Lookup, Operand, Place
 from opwright.backends.ascend.lowering.passes import Graph, Kind, Pass
 from opwright.backends.ascend.rewrites.counts import length_name
-from opwright.chips.data_types import cpp_type
+from opwright.backends.ascend.rewrites.nodes import Scores
+from opwright.chips.data_types import cpp_type, ge_type
 from opwright.errors import EmitError
 from opwright.ir.node import Input
-from opwright.ir.symbols import AtTurn, Turns
+from opwright.ir.symbols import AtTurn, Shape, Turns
 
 SCALARS = "@scalars, "  # these stand for text that is known only once the whole operator is lowered
 LOAD = "@load"
+ON_VECTORS, ON_CUBES = "@vectors ", "@cubes "  # each begins a statement for one kind of core
+_ORDERS = {True: "Order::BY_TERMS", False: "Order::BY_LINES"}
 _ATOMIC = {"set": "Out", "add": "AddOut", "maximum": "MaxOut", "minimum": "MinOut"}
-_GE_TYPES = {dtypes.float32: "ge::DT_FLOAT", dtypes.int32: "ge::DT_INT32", dtypes.int64: "ge::DT_INT64"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class _Writer:
         self._slots: dict[str, dict[object, int]] = {}
         self._read: set[Place] = set()  # since the cores last waited for each other
         self._written: set[Place] = set()
-        self._most = {"operands": 1, "axes": 2}  # of one walk
+        self._most = {"operands": 1, "axes": 2, "batch": 1}  # of one walk or product
         self._is_open = False  # a pass has not been ended
 
     def add(self, passes: Sequence[Pass], turns: Turns | None) -> None:
@@ -91,7 +93,7 @@ class _Writer:
             if not {place.name for place in temporaries}.issuperset(lengths):
                 raise EmitError("an output's length depends on the data in only some of its calls. Emit those apart.")
             self._end_pass()
-            self._lines.append(f"ReportShapes(pipe, shapes, tiling.shapes, {', '.join(lengths)});")
+            self._lines.append(f"{ON_VECTORS}ReportShapes(pipe, shapes, tiling.shapes, {', '.join(lengths)});")
         head = [f"GM_ADDR {place.name} = user + tiling.offsets[{slot}];" for slot, place in enumerate(temporaries)]
         sizes = {array: len(slots) for array, slots in self._slots.items()} | self._most
         return Launches((*head, *self._lines), tuple(self._fits), tuple(self._steps), sizes, tuple(self._formulas))
@@ -108,19 +110,22 @@ class _Writer:
         self._is_open = False
 
     def _add_pass(self, each: Pass) -> None:
-        for place in (place for operand in each.operands for place in operand.places if place.is_temporary):
+        for place in (place for place in each.needed if place.is_temporary):
             self._reserve(place, f"Count({self._shapes[place.shape]})")
         folds = self._folds.of(each)
         self._formulas.append(self._kernels.formula(each, self._variant, folds) if each.is_walked else None)
         if formula := self._formulas[-1]:
-            self._walk(each, formula, folds)
+            (self._attend if each.kind is Kind.ATTENTION else self._walk)(each, formula, folds)
+            return
+        if each.kind is Kind.PRODUCT:
+            self._multiply(each)
             return
         addresses = ", ".join(self._address(operand, is_written=operand in each.writes) for operand in each.operands)
         if each.kind is Kind.FILL:
             dtype, name = each.writes[0].dtype(each.rows[0]), f"NUMBERS_{len(self._formulas)}"
             numbers = [cpp.literal(number, dtype) for number in np.frombuffer(each.content, dtype)]
             self._lines.append(f"const {cpp_type(dtype)} {name}[] = {{{', '.join(numbers) or 0}}};")
-            self._lines.append(f"WriteNumbers(pipe, {addresses}, {name}, {len(numbers)});")
+            self._lines.append(f"{ON_VECTORS}WriteNumbers(pipe, {addresses}, {name}, {len(numbers)});")
             return
         (spare,), result, last = each.spares, self._shapes[each.domain], self._shapes[each.reads[-1].shape]
         if each.kind is Kind.SORT:
@@ -130,14 +135,61 @@ class _Writer:
             part, (fold,) = f"tiling.scatterings[{self._slot('scatterings', spare)}]", folds
             kernel, sizes = f"ScatterKernel<{fold.name}>", f"sizeof({fold.type}), {{{fold.tiles}, {fold.masks}}}"
             self._steps[f"DivideScatter(launch, {part}, {self._offset(spare)}, {result}, {last}, {sizes})"] = None
-        self._lines.append(f"{kernel}(pipe, {LOAD}({part}), {addresses}).Process({spare.name});")
+        self._lines.append(f"{ON_VECTORS}{kernel}(pipe, {LOAD}({part}), {addresses}).Process({spare.name});")
+
+    def _multiply(self, each: Pass) -> None:
+        product, arguments = self._shapes.product(each.factors, *each.sums[0])
+        left, right = each.factors[::-1] if product.is_swapped else each.factors
+        (result,), types = each.writes, self._kernels
+        part = f"tiling.products[{self._slot('products', (result.place, arguments))}]"
+        self._most["batch"] = max(self._most["batch"], len(product.batch))
+        self._steps[f"DivideProduct(launch, {part}, {self._ge_type(left)}, {arguments})"] = None
+        orders = [_ORDERS[by_terms] for by_terms in product.by_terms]
+        addresses = [self._address(operand, is_written=operand is result) for operand in (left, right, result)]
+        turn = ", turn" * (product.turn_strides != (0, 0))
+        self._lines.append(
+            f"{ON_CUBES}RunProduct<{', '.join([types.element(left), types.element(result), *orders])}>"
+            f"(pipe, {LOAD}({part}), {', '.join(addresses)}{turn});"
+        )
+
+    def _attend(self, each: Pass, formula: Formula, _: Sequence[Fold]) -> None:
+        """The kernel has its own tiles of scores and logits, so their ports only say how the rows lie."""
+        attention, arguments = self._shapes.attention(each.factors, each.sums)
+        domain, (slots,), (queries, _keys, values) = self._shapes[each.domain], each.spares, each.factors
+        own = f"{{0, ge::DT_FLOAT, Dense({domain})}}"
+        ports, streams = [own], []
+        for operand in each.reads:
+            is_scores = isinstance(operand.place.counts, Scores)
+            ports += [own] if is_scores else self._ports(operand, each)
+            streams.append("Scores()" if is_scores else self._stream(operand, is_written=False))
+        self._note_sizes(len(ports), each.domain)
+        self._most["batch"] = max(self._most["batch"], len(attention.batch))
+        part, walk = (f"tiling.{array}[{self._slot(array, slots)}]" for array in ("attentions", "walks"))
+        self._steps[
+            f"DivideAttention(launch, {part}, {walk}, {self._offset(slots)}, {arguments}, {domain}, {formula.scratch}, "
+            f"{{{', '.join(ports)}}})"
+        ] = None
+        types = [*map(self._kernels.element, (queries, values)), *(_ORDERS[each] for each in attention.by_terms)]
+        addresses = [self._address(o, is_written=o in each.writes) for o in (*each.factors, *each.writes)]
+        kernel = f"AttentionKernel<{', '.join(types)}>({LOAD}({part}), {', '.join(addresses)}, {slots.name})"
+        self._lines += [
+            f"{ON_CUBES}{kernel}.Multiply(pipe);",
+            f"{ON_VECTORS}{kernel}.template Weigh<{self._instance(formula)}, {str(each.zeroes_masked_rows).lower()}>"
+            f"(pipe, {LOAD}({walk}), {SCALARS}{', '.join(streams)});",
+        ]
+
+    def _note_sizes(self, operands: int, domain: Shape) -> None:
+        self._most["operands"] = max(self._most["operands"], operands)
+        self._most["axes"] = max(self._most["axes"], self._shapes.most_axes(domain))
+
+    def _instance(self, formula: Formula) -> str:
+        return f"{formula.name}<{self._kernels.types.arguments}{', true' * len(self._kernels.switches)}>"
 
     def _walk(self, each: Pass, formula: Formula, folds: Sequence[Fold]) -> None:
         domain, reads = self._shapes[each.domain], [self._stream(operand, is_written=False) for operand in each.reads]
         axes = [] if each.kind is Kind.MAP else [self._shapes.axes(each.domain, each.axes)]
         ports = [port for operand in each.operands for port in self._ports(operand, each)]
-        self._most["operands"] = max(self._most["operands"], len(ports), 2 * len(each.spares))
-        self._most["axes"] = max(self._most["axes"], self._shapes.most_axes(each.domain))
+        self._note_sizes(max(len(ports), 2 * len(each.spares)), each.domain)
         arguments = ", ".join([domain, *axes, formula.scratch, f"{{{', '.join(ports)}}}"])
         walk = f"tiling.walks[{self._slot('walks', (each.kind, arguments))}]"
         if each.kind is Kind.REDUCTION:
@@ -174,22 +226,26 @@ class _Writer:
         self._lines.append("}")
 
     def _run(self, function: str, formula: Formula, walk: str, streams: Iterable[str]) -> None:
-        arguments = self._kernels.types.arguments + ", true" * len(self._kernels.switches)
         self._lines.append(
-            f"{function}<{formula.name}<{arguments}>>(pipe, {LOAD}({walk}), {SCALARS}{', '.join(streams)});"
+            f"{ON_VECTORS}{function}<{self._instance(formula)}>(pipe, {LOAD}({walk}), {SCALARS}{', '.join(streams)});"
         )
 
     def _offset(self, place: Place) -> str:
         return f"tiling.offsets[{self._slot('offsets', place)}]"
 
     def _reserve(self, place: Place, count: str, dtype: dtypes.DType | None = None) -> None:
-        size = ", sizeof(int64_t)" * ((dtype or place.workspace_dtype).itemsize == 8)
+        bits = 8 * (dtype or place.workspace_dtype).itemsize
+        size = f", sizeof(int{bits}_t)" * (bits != 32)
         self._steps[f"Reserve(launch, {self._offset(place)}, {count}{size})"] = None
 
     def _address(self, operand: Operand, *, is_written: bool) -> str:
         tensor = operand.place.tensor
         is_both = tensor in self._interface.inputs and tensor in self._interface.outputs
         return operand.place.name + "Out" * (is_written and is_both)
+
+    def _ge_type(self, operand: Operand) -> str:
+        place = operand.place
+        return f"call.{place.name}.type" if place.tensor else ge_type(place.workspace_dtype)
 
     def _stream(self, operand: Operand, *, is_written: bool) -> str:
         lookup = operand.lookup
@@ -215,8 +271,7 @@ class _Writer:
         flipped = each.axes if each.is_reversed else ()
 
         def port(uses: Sequence[str], of: Operand | None, layout: str) -> str:
-            dtype = of.place.workspace_dtype if of else dtypes.int32
-            kind = f"call.{of.place.name}.type" if of and of.place.tensor else _GE_TYPES[dtype]
+            kind = self._ge_type(of) if of else ge_type(dtypes.int32)
             return f"{{{' | '.join(uses) or 0}, {kind}, {layout}}}"
 
         if operand.by_row:

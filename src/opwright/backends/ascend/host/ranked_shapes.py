@@ -3,43 +3,33 @@
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
-from opwright.backends.ascend import cpp
+from opwright.backends.ascend import cpp, layouts, matrices
 from opwright.backends.ascend.host.shapes import HostShapes, Members
 from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.layouts import Layout, dense, spread
 from opwright.backends.ascend.lowering.operands import Operand
 from opwright.backends.ascend.rewrites import counts
 from opwright.ir import sizes
-from opwright.ir.lengths import Lengths, Sizes, is_never_negative
+from opwright.ir.lengths import Lengths, is_never_negative
 from opwright.ir.node import Constant, Extent
 from opwright.ir.program import Program
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import (
-    AtTurn,
     Axes,
     Divided,
-    Indexing,
     Joined,
     Length,
     Onto,
-    Piece,
     Ranked,
     Shape,
-    View,
     count_name,
     in_order,
 )
 from opwright.plan import host
 
 _FUNCTIONS = {"//": "Quotient", "%": "Remainder", "min": "Lesser", "max": "Greater"}
-
-
-class _Layout(NamedTuple):
-    lengths: Sizes
-    strides: Sizes
-    offset: Expression = 0
-    turn_stride: Expression = 0
+_UNEQUAL_TERMS = "{}, but the factors of a product must have equal lengths along the axes that it sums"
 
 
 class RankedShapes(HostShapes):
@@ -92,7 +82,7 @@ class RankedShapes(HostShapes):
         if operand.is_plain and not flipped:
             return self._call("Dense", self[operand.shape])
         seen = self._seen(operand, domain)
-        if seen == _spread(_dense(self._lengths.of(domain)), seen.lengths) and not flipped:
+        if seen == spread(dense(self._lengths.of(domain)), seen.lengths) and not flipped:
             return self._call("Dense", self[domain])
         strides, offset = list(seen.strides), seen.offset
         for axis in self._lengths.axes(domain, flipped):
@@ -106,7 +96,35 @@ class RankedShapes(HostShapes):
             factor = math.prod(self._lengths.count(f) if isinstance(f, Extent) else int(f.value) for f in factors)
             _, strides, *starts = self._seen(operand, domain)
             totals = [total + own * factor for total, own in zip(totals, (*strides, *starts), strict=True)]
-        return self._printed_layout(_Layout(lengths, tuple(totals[:-2]), *totals[-2:]))
+        return self._printed_layout(Layout(lengths, tuple(totals[:-2]), *totals[-2:]))
+
+    def product(self, factors: Sequence[Operand], domain: Shape, axes: Axes) -> tuple[matrices.Product, str]:
+        roles = matrices.roles(self._lengths, [self._lengths.of(factor.shape) for factor in factors], domain, axes)
+        first, second = (matrices.in_domain(self._seen(x, x.shape), self._lengths.of(domain), roles) for x in factors)
+        self._require_equal_terms(factors, domain, axes)
+        found = matrices.arranged(first, second, roles)
+        lines = [self._braced(axis) for axis in (found.rows, found.columns, found.terms)]
+        starts = [self._braced(pair) for pair in (found.offsets, found.turn_strides)]
+        batch = f"{{{', '.join(map(self._braced, found.batch))}}}"
+        return found, f"{{{', '.join([*lines, *starts[: 1 + (found.turn_strides != (0, 0))]])}}}, {batch}"
+
+    def attention(
+        self, factors: Sequence[Operand], sums: Sequence[tuple[Shape, Axes]]
+    ) -> tuple[matrices.Attention, str]:
+        found = matrices.attention(self._lengths, [self._seen(factor, factor.shape) for factor in factors], sums)
+        assert found
+        values, (summed,) = factors[2], self._lengths.axes(*sums[1])
+        self._require_equal_terms(factors[:2], *sums[0])
+        difference = self._lengths.of(values.shape)[summed - len(self._lengths.of(sums[1][0]))] - found.keys.length
+        self._pending += self._holding(difference, True, values.place.shape, _UNEQUAL_TERMS)
+        axes = [self._braced(axis) for axis in (found.rows, found.keys, found.terms, found.values, found.offsets)]
+        return found, f"{{{', '.join(axes)}}}, {{{', '.join(map(self._braced, found.batch))}}}"
+
+    def _require_equal_terms(self, factors: Sequence[Operand], domain: Shape, axes: Axes) -> None:
+        first, second = (self._lengths.of(factor.shape) for factor in factors)
+        rank = len(self._lengths.of(domain))
+        for axis in (axis - rank for axis in self._lengths.axes(domain, axes) if self._lengths.of(domain)[axis] != 1):
+            self._pending += self._holding(first[axis] - second[axis], True, factors[0].place.shape, _UNEQUAL_TERMS)
 
     def number(self, size: Expression) -> str:
         """An expression in the lengths that `Lengths` has left open."""
@@ -134,39 +152,19 @@ class RankedShapes(HostShapes):
     def _braced(self, numbers: Iterable[Expression]) -> str:
         return f"{{{', '.join(map(self.number, numbers))}}}"
 
-    def _printed_layout(self, layout: _Layout) -> str:
+    def _printed_layout(self, layout: Layout) -> str:
         starts = [layout.offset, layout.turn_stride][: 2 if layout.turn_stride != 0 else int(layout.offset != 0)]
         return f"{{{', '.join([self._braced(layout.strides), *map(self.number, starts)])}}}"
 
-    def _seen(self, operand: Operand, domain: Shape) -> _Layout:
+    def _seen(self, operand: Operand, domain: Shape) -> Layout:
         place = operand.place
         lengths = self._lengths.of(place.shape)
-        layout = _dense(lengths)
+        layout = dense(lengths)
         if place.counts:
             counted = self._lengths.axes(place.shape, place.counts.axes)
-            along = _dense(tuple(length if axis in counted else 1 for axis, length in enumerate(lengths)))
-            layout = _spread(along, lengths)
-        for view in operand.views:
-            layout = self._through(_spread(layout, self._lengths.of(view.whole)), view)
-        return _spread(layout, self._lengths.of(domain))
-
-    def _through(self, whole: _Layout, view: View) -> _Layout:
-        lengths = self._lengths.of(view.shape)
-        if isinstance(view, AtTurn):
-            return _Layout(lengths, whole.strides[1:], whole.offset, whole.strides[0])
-        if isinstance(view, Piece):
-            axis = operator.index(view.cut.axis)
-            start = sum(self._lengths.of(shape)[axis] for shape in view.cut.shapes[: view.place])
-            return whole._replace(lengths=lengths, offset=whole.offset + start * whole.strides[axis])
-        if not isinstance(view, Indexing):
-            return whole._replace(lengths=lengths, strides=_reshaped(whole, lengths))
-        strides: list[Expression] = [0] * len(lengths)
-        offset = whole.offset
-        for index, stride in zip(view.indices, whole.strides, strict=True):
-            offset += self._lengths.value(index.start) * stride
-            for axis, step in index.moves:
-                strides[axis] += step * stride
-        return _Layout(lengths, tuple(strides), offset, whole.turn_stride)
+            along = dense(tuple(length if axis in counted else 1 for axis, length in enumerate(lengths)))
+            layout = spread(along, lengths)
+        return layouts.seen(self._lengths, layout, operand.views, domain)
 
     def _printed(self, steps: Iterable[host.Step]) -> list[str]:
         texts = []
@@ -219,31 +217,3 @@ class RankedShapes(HostShapes):
         """The test that `size` is 0, or at least that."""
         below = sum(sizes.Size(frozenset({(p, -f)})) if p else -f for p, f in sizes.terms(size) if f < 0)
         return f"{self.number(size + below)} {'==' if is_exact else '>='} {self.number(below)}"
-
-
-def _dense(lengths: Sizes) -> _Layout:
-    return _Layout(lengths, tuple(math.prod(lengths[axis + 1 :]) for axis in range(len(lengths))))
-
-
-def _spread(layout: _Layout, lengths: Sizes) -> _Layout:
-    """Broadcast to these lengths. One that is not sure to be the same may be 1, and then has the stride 0."""
-    strides: list[Expression] = [0] * (len(lengths) - len(layout.lengths))
-    for own, stride, length in zip(layout.lengths, layout.strides, lengths[len(strides) :], strict=True):
-        strides.append(stride if own == length != 1 else stride * sizes.minimum(sizes.maximum(own - 1, 0), 1))
-    return layout._replace(lengths=lengths, strides=tuple(strides))
-
-
-def _reshaped(whole: _Layout, lengths: Sizes) -> Sizes:
-    """The axes at either end stay as they are. Those between lie end to end, as `StaticMemory` has made sure."""
-    if whole.strides == _spread(_dense(whole.lengths), whole.lengths).strides:
-        return _dense(lengths).strides
-    before = [pair for pair in zip(whole.lengths, whole.strides, strict=True) if pair[0] != 1]
-    moving = [axis for axis, length in enumerate(lengths) if length != 1]
-    strides: list[Expression] = [0] * len(lengths)
-    for end in (0, -1):
-        while before and moving and before[end][0] == lengths[moving[end]]:
-            strides[moving.pop(end)] = before.pop(end)[1]
-    unit = before[-1][1] if before else 0
-    for axis in reversed(moving):
-        strides[axis], unit = unit, unit * lengths[axis]
-    return tuple(strides)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from opwright import dtypes
-from opwright.backends.ascend import cpp
+from opwright.backends.ascend import cpp, matrices
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.lowering.operands import Operand
 from opwright.errors import listing
@@ -85,6 +85,16 @@ class HostShapes:
 
     def summed(self, positions: Sequence[tuple[Operand, Sequence[Extent | Constant]]], domain: Shape) -> str:
         raise AssertionError("only a program with ranks has indices")
+
+    def product(self, factors: Sequence[Operand], domain: Shape, axes: Axes) -> tuple[matrices.Product, str]:
+        """With the arguments that describe it to `DivideProduct`."""
+        raise AssertionError("only a program with ranks has products")
+
+    def attention(
+        self, factors: Sequence[Operand], sums: Sequence[tuple[Shape, Axes]]
+    ) -> tuple[matrices.Attention, str]:
+        """The same for `DivideAttention`."""
+        raise AssertionError("only a program with ranks has products")
 
     def _new_member(self, shape: Shape) -> str:
         names = sorted(self._tensors[name].name if name in self._tensors else "count" for name in inputs_in(shape))

@@ -61,7 +61,7 @@ class Folds:
         self.used: dict[tuple[str, DType], Fold] = {}
 
     def of(self, each: Pass) -> list[Fold]:
-        if each.kind is Kind.RESIDENT:
+        if each.kind in (Kind.RESIDENT, Kind.ATTENTION):
             return [self._fold(op, dtypes.float32, each) for op in each.folds]
         return [self._fold(op, o.dtype(each.rows[0]), each) for op, o in zip(each.folds, each.writes, strict=False)]
 

@@ -289,8 +289,8 @@ class _Writer:
 
     def _sized_as(self, statement: Compute) -> Node | None:
         """The terms of a fold are no fewer than its rows' elements."""
-        node = statement.node or statement.result.node
-        return None if isinstance(node, Apply) and node.op in FOLDS else node
+        is_fold = isinstance(statement.node, Apply) and statement.node.op in FOLDS
+        return None if is_fold else statement.node or statement.result.node
 
     def _count(self, count: Count, node: Node | None) -> str:
         text: str = count.value

@@ -269,6 +269,8 @@ class Kernels:
 def _purpose(each: Pass) -> str:
     if each.kind is Kind.RESIDENT:
         return "Resident"
+    if each.kind is Kind.ATTENTION:
+        return "Logits"
     if each.kind is not Kind.MAP or each.writes[0].place.is_temporary:
         return cpp.pascal(each.writes[0].name)
     return "Final" if any(place.is_temporary for operand in each.reads for place in operand.places) else ""

@@ -5,19 +5,30 @@ from dataclasses import dataclass, replace
 from opwright import dtypes
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Tensor
-from opwright.backends.ascend.rewrites.nodes import POSITIONS, PUTS, ROWS_AT, TAKE_ROWS, TAKES, is_op, terms_of
+from opwright.backends.ascend.rewrites.factors import copies_in
+from opwright.backends.ascend.rewrites.nodes import (
+    POSITIONS,
+    PUTS,
+    ROWS_AT,
+    TAKE_ROWS,
+    TAKES,
+    Attention,
+    Scores,
+    is_op,
+    terms_of,
+)
 from opwright.backends.ascend.rewrites.unsigned import signed
 from opwright.dtypes import DType, float32, int32
 from opwright.ir.node import Constant, Extent, Input, Join, Node, Position, Reduce, beneath_stretches
 from opwright.ir.program import Program, Store
-from opwright.ir.routines import Order, Scan
+from opwright.ir.routines import Contract, Order, Scan
 from opwright.ir.symbols import Indexing, Piece, Shape, View
 from opwright.ir.walks import TENSORS
 from opwright.plan.accesses import Access, access_of
 from opwright.plan.kernels import Write
 
 _RESULTS = {"add": "sum", "maximum": "largest", "minimum": "smallest"}
-_KINDS: dict[type, str] = {Join: "joined", Order: "order", Scan: "running"}
+_KINDS: dict[type, str] = {Join: "joined", Order: "order", Scan: "running", Contract: "product", Attention: "attended"}
 _OWN_NAMES = ("pipe", "scalars", "tiling", "turn", "user", "shapes")
 
 
@@ -85,6 +96,8 @@ class Operands:
         self._names = cpp.Names([*_OWN_NAMES, *variables, *(f"{variable}Out" for variable in variables)])
         self._places: dict[Node | Store, Place] = {}
         self._labels: dict[Place, str] = {}
+        products = (node for node in program.nodes if isinstance(node, Contract | Attention))
+        self._factors = {copy for node in products for factor in node.args[-3:] for copy in copies_in(factor)}
 
     def of(self, operand: Node | Write) -> Operand:
         """Its name is not yet one of its own."""
@@ -120,6 +133,8 @@ class Operands:
     def _new_place(self, node: Node | Store) -> Place:
         if isinstance(node, Input | Store) and node.name in self._tensors:
             return Place(self._tensors[node.name].variable, node.shape, self._tensors[node.name])
+        if isinstance(node, Scores):
+            return Place("scores", node.shape, counts=node)
         if isinstance(node, Position):
             return Place("position", node.shape, counts=node, workspace_dtype=int32)
         if isinstance(node, Store):
@@ -132,7 +147,7 @@ class Operands:
         place = Place(
             self._names.new(label),
             node.shape,
-            workspace_dtype=_workspace_dtype(node.dtype),
+            workspace_dtype=node.dtype if node in self._factors else _workspace_dtype(node.dtype),
             is_result=isinstance(node, Store),
         )
         self._labels[place] = label

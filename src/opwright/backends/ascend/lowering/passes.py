@@ -12,11 +12,11 @@ from opwright.backends.ascend.lowering import row_folds
 from opwright.backends.ascend.lowering.fields import Fields
 from opwright.backends.ascend.lowering.operands import Operand, Operands, Place, named_apart
 from opwright.backends.ascend.lowering.ranges import COUNT, Range
-from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Fill, Merge, is_op
+from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Attention, Fill, Merge, is_op
 from opwright.dtypes import FLOATS
 from opwright.ir.node import Input, Node, Parameter, cast
 from opwright.ir.program import Origin
-from opwright.ir.routines import Order, Scan
+from opwright.ir.routines import Contract, Order, Scan
 from opwright.ir.symbols import Axes, Shape, Turns
 from opwright.ir.walks import TENSORS, beneath, rewrite, walk
 from opwright.plan.kernels import Kernel, Plan
@@ -32,6 +32,8 @@ class Kind(enum.Enum):
     SORT = enum.auto()
     SCATTER = enum.auto()
     FILL = enum.auto()
+    PRODUCT = enum.auto()  # on the cube cores
+    ATTENTION = enum.auto()  # on both kinds of core. Its graph gives the logits.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ class Pass:
     turns: Turns | None = None
     is_reversed: bool = False
     content: bytes = b""
+    factors: tuple[Operand, ...] = ()  # which the cube cores read
+    sums: tuple[tuple[Shape, Axes], ...] = ()  # the domain and the axes of each product
+    zeroes_masked_rows: bool = False
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -67,8 +72,13 @@ class Pass:
         return *self.writes, *self.reads
 
     @property
+    def needed(self) -> list[Place]:
+        """All that it needs the address of."""
+        return [place for operand in (*self.operands, *self.factors) for place in operand.places]
+
+    @property
     def is_walked(self) -> bool:
-        return self.kind in (Kind.MAP, Kind.REDUCTION, Kind.RESIDENT, Kind.SCAN)
+        return self.kind in (Kind.MAP, Kind.REDUCTION, Kind.RESIDENT, Kind.SCAN, Kind.ATTENTION)
 
     @property
     def is_plain(self) -> bool:
@@ -77,13 +87,13 @@ class Pass:
 
     def keeps(self, operand: Operand) -> bool:
         """Whether its formula leaves the tile as it is, which may then serve the next tile too."""
-        return not self.is_plain and operand.shape != self.domain
+        return not self.is_plain and operand.shape != self.domain and self.kind is not Kind.ATTENTION
 
     @property
     def places(self) -> tuple[set[Place], set[Place]]:
         """Those that it reads, and those that it writes."""
         written = {*(operand.place for operand in self.writes), *self.spares}
-        return {place for operand in self.operands for place in operand.places} - written, written
+        return {*self.needed} - written, written
 
 
 def lowered(interface: Interface, plan: Plan, row: Row, fields: Fields, *, is_usual: bool = False) -> list[Pass]:
@@ -136,6 +146,20 @@ class _Lowering:
         match routine := phase.routine:
             case Fill():
                 return Pass(Kind.FILL, phase.domain, (), writes, content=routine.content)
+            case Contract():
+                factors = tuple(map(self._operands.of, routine.args))
+                return Pass(
+                    Kind.PRODUCT, routine.of, (), writes, factors=factors, sums=((routine.domain, routine.axes),)
+                )
+            case Attention(args=(logits, *given)):
+                return replace(
+                    self._computing(Kind.ATTENTION, logits.shape, [logits], writes, origins),
+                    folds=("maximum", "add"),
+                    spares=(self._operands.spare("slots", first),),
+                    factors=tuple(map(self._operands.of, given)),
+                    sums=routine.sums,
+                    zeroes_masked_rows=routine.zeroes_masked_rows,
+                )
             case Order():
                 keys = (self._operands.of(routine.args[0]),)
                 return Pass(Kind.SORT, phase.domain, keys, writes, spares=(self._operands.spare("runs", first),))
@@ -213,10 +237,7 @@ _LEAVES = _Leaves()
 
 def _sharing_memory(passes: list[Pass]) -> list[Pass]:
     """A temporary takes the place of an earlier one of its shape and dtype, once no pass needs that."""
-    uses = [
-        [place for operand in each.operands for place in operand.places if place.is_temporary and not place.is_result]
-        for each in passes
-    ]
+    uses = [[place for place in each.needed if place.is_temporary and not place.is_result] for each in passes]
     ends = {each.turns: number for number, each in enumerate(passes) if each.turns}
     last = {place: ends.get(passes[number].turns, number) for number, used in enumerate(uses) for place in used}  # type: ignore[arg-type]
     if len(last) <= _FEW_TEMPORARIES:
@@ -235,6 +256,9 @@ def _sharing_memory(passes: list[Pass]) -> list[Pass]:
         lookup = operand.lookup and replace(operand.lookup, picks=moved(operand.lookup.picks))
         return replace(operand, place=homes.get(operand.place, operand.place), lookup=lookup)
 
+    def all_moved(operands: Sequence[Operand]) -> tuple[Operand, ...]:
+        return tuple(map(moved, operands))
+
     def spares(each: Pass, writes: Sequence[Operand]) -> tuple[Place, ...]:
         if each.kind is not Kind.REDUCTION:
             return each.spares
@@ -244,6 +268,7 @@ def _sharing_memory(passes: list[Pass]) -> list[Pass]:
 
     parts: dict[object, Place] = {}
     shared = [
-        replace(each, reads=tuple(map(moved, each.reads)), writes=tuple(map(moved, each.writes))) for each in passes
+        replace(each, reads=all_moved(each.reads), writes=all_moved(each.writes), factors=all_moved(each.factors))
+        for each in passes
     ]
     return [replace(each, spares=spares(each, each.writes)) for each in shared]

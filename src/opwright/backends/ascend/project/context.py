@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opwright import dtypes
+from opwright import chips, dtypes
 from opwright.backends.ascend import cpp, fixed_split
 from opwright.backends.ascend.host import carried_numbers
 from opwright.backends.ascend.keys import Key
-from opwright.backends.ascend.launches import LOAD, SCALARS, scattered_class
+from opwright.backends.ascend.launches import LOAD, ON_CUBES, ON_VECTORS, SCALARS, scattered_class
 from opwright.backends.ascend.lowering.kernels import Style, by_route
 from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.project.generated_names import PYTHON_NAMES
@@ -40,7 +40,7 @@ class Has:
     passes: bool  # any other kernel
     walks: bool
     views: bool  # operands of those that are not just dense or broadcast
-    folds: bool  # any of the next three
+    folds: bool  # reductions, resident rows, scans or attention
     reductions: bool
     resident: bool
     scans: bool
@@ -49,6 +49,10 @@ class Has:
     scatters: bool
     fills: bool
     routines: bool  # any of the three before, or a report of shapes
+    cubes: bool  # either of the next two
+    products: bool
+    attention: bool
+    row_folds: bool  # a reduction of any kind
     loops: bool
     positions: bool
     picked_rows: bool
@@ -109,6 +113,9 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
         "to_host": "../" * bool(arch),
         "to_kernel": f"{'../' * bool(arch)}../op_kernel/{arch}",
         "has": has,
+        "vector_cores": "GetBlockNum() * VECTORS_PER_CUBE" if has.cubes else "GetBlockNum()",
+        "architectures": sorted({chips.chip(soc).architecture for soc in socs}),
+        "cube": chips.CubeMemories(*map(min, zip(*(chips.chip(soc).cube for soc in socs), strict=True))),
         "most": most,
         "fields": {field: cpp_type(dtype) for field, dtype in lowered.fields.items()},
         "folds": list(lowered.folds.used.values()),
@@ -151,7 +158,18 @@ def _passes(lowered: Lowered) -> list[Pass]:
 def _most(lowered: Lowered) -> dict[str, int]:
     """The length of each array in the tiling data."""
     sizes = [key.launches.sizes for variant in lowered.variants for key in variant.keys if key.launches]
-    arrays = ("walks", "sortings", "scatterings", "turns", "offsets", "operands", "axes")
+    arrays = (
+        "walks",
+        "sortings",
+        "scatterings",
+        "products",
+        "attentions",
+        "turns",
+        "offsets",
+        "operands",
+        "axes",
+        "batch",
+    )
     return {array: max((own.get(array, 0) for own in sizes), default=0) for array in arrays}
 
 
@@ -159,7 +177,15 @@ def _statements(key: Key, has: Has) -> list[str]:
     assert key.launches
     load = r"Load(\1)" if has.large_tiling else r"\1"
     texts = (text.replace(SCALARS, "scalars, " * has.scalars) for text in key.launches.statements)
-    return [re.sub(LOAD + r"\((.*?)\)", load, text) for text in texts]
+    return [line for text in texts for line in _on_its_cores(re.sub(LOAD + r"\((.*?)\)", load, text), has)]
+
+
+def _on_its_cores(statement: str, has: Has) -> list[str]:
+    for mark, test in ((ON_VECTORS, "ASCEND_IS_AIV"), (ON_CUBES, "ASCEND_IS_AIC")):
+        if statement.startswith(mark):
+            own = statement.removeprefix(mark)
+            return [f"if {test} {{", own, "}"] if has.cubes else [own]
+    return [statement]
 
 
 def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
@@ -172,6 +198,7 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
     routines = bool(kinds & {Kind.SORT, Kind.SCATTER, Kind.FILL} or interface.computed)
     padding = Style.QUEUED in styles and bool(lowered.options.pad)
     statements = [text for key in lowered.keys if key.launches for text in key.launches.statements]
+    walk_bytes = most["walks"] * (most["operands"] + 1) * (16 * most["axes"] + 48)
     return Has(
         flat=Style.QUEUED in styles,
         small=Style.SMALL in styles,
@@ -180,7 +207,7 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         passes=bool(passes),
         walks=any(each.is_walked for each in passes),
         views=any(not operand.is_plain or operand.positions for operand in operands) or Kind.SCAN in kinds,
-        folds=bool(kinds & {Kind.REDUCTION, Kind.RESIDENT, Kind.SCAN}),
+        folds=bool(kinds & {Kind.REDUCTION, Kind.RESIDENT, Kind.SCAN, Kind.ATTENTION}),
         reductions=Kind.REDUCTION in kinds,
         resident=Kind.RESIDENT in kinds,
         scans=Kind.SCAN in kinds,
@@ -189,6 +216,10 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         scatters=Kind.SCATTER in kinds,
         fills=Kind.FILL in kinds,
         routines=routines,
+        cubes=bool(kinds & {Kind.PRODUCT, Kind.ATTENTION}),
+        products=Kind.PRODUCT in kinds,
+        attention=Kind.ATTENTION in kinds,
+        row_folds=bool(kinds & {Kind.REDUCTION, Kind.RESIDENT, Kind.ATTENTION}),
         loops=any(each.turns for each in passes),
         positions=False in by_rows or any(operand.place.counts for operand in operands),
         picked_rows=True in by_rows,
@@ -201,9 +232,12 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         optional=any(tensor.is_optional for tensor in interface.inputs),
         lists=interface.has_lists,
         workspace=most["offsets"] > 0,
-        syncs=routines or Kind.SCAN in kinds or any(text.startswith("EndPass") for text in statements),
+        syncs=routines
+        or Kind.ATTENTION in kinds
+        or Kind.SCAN in kinds
+        or any(text.startswith("EndPass") for text in statements),
         large_tiling=interface.has_lists
-        or most["walks"] * (most["operands"] + 1) * (16 * most["axes"] + 48) > _MOST_COPIED_BYTES,
+        or walk_bytes + most["products"] * 32 * (most["batch"] + 6) > _MOST_COPIED_BYTES,
         shared_queues=any(side.shares_queue for mover in kernels.movers for side in mover.sides),
         scalars=bool(kernels.scalar_inputs or lowered.fields),
         float_attributes=any(setting.kind == "Float" for setting in interface.attributes),

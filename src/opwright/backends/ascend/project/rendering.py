@@ -16,20 +16,13 @@ from opwright.backends.ascend.interface import Row, Tensor
 from opwright.backends.ascend.keys import KEY_PADDED
 from opwright.backends.ascend.project import markdown
 from opwright.chips import CHIPS
-from opwright.chips.data_types import cpp_type
+from opwright.chips.data_types import cann_name, cpp_type, ge_type
 from opwright.dtypes import DType
 from opwright.errors import listing
-
-_CANN_NAMES = {dtypes.float32: "FLOAT", dtypes.float64: "DOUBLE", dtypes.bfloat16: "BF16"}
 
 
 def render(template: str, context: Mapping[str, Any]) -> str:
     return _environment().get_template(f"{template}.j2").render(context)
-
-
-def cann_name(dtype: DType) -> str:
-    """What follows DT_ or ACL_."""
-    return _CANN_NAMES.get(dtype, dtype.name.upper())
 
 
 def _column(rows: Sequence[Row], tensor: Tensor) -> list[DType]:
@@ -84,7 +77,7 @@ def _environment() -> jinja2.Environment:
         "double_literal": lambda value: cpp.literal(value, dtypes.float64),
         "fenced": markdown.fenced,
         "float_literal": lambda value: cpp.literal(value, dtypes.float32),
-        "ge_type": lambda dtype: f"ge::DT_{cann_name(dtype)}",
+        "ge_type": ge_type,
         "is_type": lambda name: f"std::is_same_v<T, {name}>",
         "listing": listing,
         "literal_text": _literal_text,

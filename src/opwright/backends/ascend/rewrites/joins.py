@@ -1,11 +1,65 @@
-"""Keeps a stack along the last axis from being written element by element."""
+"""Chooses between a join and other ways to put a tensor together."""
+
+from collections.abc import Sequence
 
 from opwright.dtypes import int64
-from opwright.ir.lengths import Lengths
-from opwright.ir.node import Join, Node, Position, stretched, where
+from opwright.ir.cuts import pushed_in
+from opwright.ir.lengths import Lengths, Sizes
+from opwright.ir.node import Blank, Join, Node, Position, Reindex, Update, beneath_stretches, constant, stretched, where
 from opwright.ir.program import Program
+from opwright.ir.sizes import Expression
+from opwright.ir.symbols import Cut, Index, Indexing, Ranked, View
 
 _MOST_PARTS = 4
+
+
+def with_updates_joined(program: Program, lengths: Lengths) -> Program:
+    """Assignments that fill a tensor slice by slice would each copy all of it."""
+    bases = {node.base for node in program.nodes if isinstance(node, Update)}
+    slices: dict[tuple[Node, View], Node] = {}
+
+    def rule(old: Node, new: Node) -> Node:
+        if isinstance(new, Reindex):
+            return slices.get((new.source, new.view), new)
+        updates: list[Update] = []
+        while old not in bases and isinstance(latest := updates[0].base if updates else new, Update):
+            updates.insert(0, latest)
+        if len(updates) < 2 or not (join := _joined(updates, lengths)):
+            return new
+        slices.update({(join, update.view): part for update, part in zip(updates, join.parts, strict=False)})
+        return join
+
+    return program.rewritten(rule).rewritten(lambda _, new: pushed_in(new)) if bases else program
+
+
+def _joined(updates: Sequence[Update], lengths: Lengths) -> Join | None:
+    whole, base = updates[-1].shape, beneath_stretches(updates[0].base)
+    parts = [stretched(update.value, update.view.shape) for update in updates]
+    shapes, own = [update.view.shape for update in updates], lengths.of(whole)
+    for axis, length in enumerate(own):
+        end = _end_of([update.view for update in updates], axis, own, lengths)
+        if end is None or (end != length and base.shape and not isinstance(base, Blank)):
+            continue
+        if end != length:
+            shapes.append(frozenset({Ranked(whole, len(own), (*own[:axis], length - end, *own[axis + 1 :]))}))
+            parts.append(stretched(constant(base.value, base.dtype) if isinstance(base, Blank) else base, shapes[-1]))
+        return Join(updates[-1].dtype, tuple(parts), Cut(whole, axis, tuple(shapes)))
+    return None
+
+
+def _end_of(views: Sequence[View], axis: int, whole: Sizes, lengths: Lengths) -> Expression | None:
+    """Where they end, if they are slices along `axis` of which each begins where the last has ended."""
+    end: Expression = 0
+    for view in views:
+        own = lengths.of(view.shape)
+        if not isinstance(view, Indexing) or lengths.of(view.whole) != whole or len(own) != len(whole):
+            return None
+        indices = [index._replace(start=lengths.value(index.start)) for index in view.indices]
+        is_across = all(own[k] == whole[k] for k in range(len(whole)) if k != axis)
+        if not is_across or indices != [Index(k, end if k == axis else 0) for k in range(len(whole))]:
+            return None
+        end += own[axis]
+    return end
 
 
 def with_last_axis_stacks_selected(program: Program, lengths: Lengths) -> Program:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from opwright.dtypes import int64
 from opwright.ir.node import Apply, Constant, Extent, Node, Position, Routine, beneath_stretches, constant
+from opwright.ir.symbols import Axes, Shape
 from opwright.ir.walks import beneath
 
 # Each of these takes a table, then `picks` in memory, then a sum of positions. The last two add up to an offset.
@@ -45,6 +46,18 @@ class Fill(Routine):
 
     def described(self, *args: str) -> str:
         return "constants()"
+
+
+class Scores(Position):
+    """The first product of an `Attention`, which its logits are computed from. It is never in memory whole."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Attention(Routine):
+    """The product of a softmax and the values. Its arguments are the logits, then the queries, keys and values."""
+
+    sums: tuple[tuple[Shape, Axes], ...]  # the domain and the axes of each of its two products
+    zeroes_masked_rows: bool
 
 
 class Term(NamedTuple):

@@ -2,7 +2,17 @@
 
 from collections.abc import Mapping
 
-from opwright.backends.ascend.rewrites import counts, indices, int32, joins, routines, rows, unsigned
+from opwright.backends.ascend.rewrites import (
+    attention,
+    counts,
+    indices,
+    int32,
+    joins,
+    products,
+    routines,
+    rows,
+    unsigned,
+)
 from opwright.backends.ascend.rewrites.memory import StaticMemory
 from opwright.chips import Chip
 from opwright.dtypes import DType
@@ -21,17 +31,24 @@ def for_kernels(program: Program, lengths: Lengths, row: Mapping[str, DType], ch
     """`row` has the dtype in which each output is stored."""
     if not lengths.has_ranks:  # so it has no reshape, index or routine
         return _in_kernel_dtypes(unsigned.with_signed_dtypes(program), lengths)
+    hopeful = _with_ranks(program, lengths, row, chip, fuses=True)
+    return _with_ranks(program, lengths, row, chip, fuses=False) if products.rounds_weights(hopeful) else hopeful
+
+
+def _with_ranks(program: Program, lengths: Lengths, row: Mapping[str, DType], chip: Chip, *, fuses: bool) -> Program:
     program = _with_sums_settled(counts.at_capacity(program, lengths), lengths)
     memory = StaticMemory(lengths, {store.name: row.get(store.name) == store.dtype for store in program.stores})
     program = unsigned.with_signed_dtypes(program)
     updated = {store.name for store in program.stores if store.in_place}
-    program = joins.with_last_axis_stacks_selected(program, lengths)
+    program = joins.with_last_axis_stacks_selected(joins.with_updates_joined(program, lengths), lengths)
     program = with_equal_joins_last(with_reshapes_placed(program, memory), lengths.are_equal)
+    program = products.with_products_on_the_cube(program, lengths, memory, fuses=fuses)
     ranks = {node: len(lengths.of(node.of)) for node in program.nodes if isinstance(node, Order)}
     program = indices.with_picks(routines.with_float_keys(program, ranks), lengths, chip)
     program = rows.with_axes_kept(with_reshapes_placed(_in_kernel_dtypes(program, lengths), memory), lengths, memory)
     program = writing_through_reshapes(with_temporaries_reused(program), memory, updated)
-    return with_temporaries_reused(with_arguments_placed(program, memory, updated))
+    program = with_temporaries_reused(with_arguments_placed(program, memory, updated))
+    return attention.with_attention_fused(program, lengths, memory)
 
 
 def _with_sums_settled(program: Program, lengths: Lengths) -> Program:

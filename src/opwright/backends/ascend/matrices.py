@@ -1,0 +1,161 @@
+"""Sees a sum of products as a batch of matrix products, in the layouts that the cube unit can read and write."""
+
+import enum
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from opwright.backends.ascend.layouts import Layout, dense, spread
+from opwright.ir.lengths import Lengths, Sizes
+from opwright.ir.sizes import Expression
+from opwright.ir.symbols import Axes, Shape
+
+
+class Role(enum.Enum):
+    """What an axis of the domain is to the product."""
+
+    NONE = enum.auto()  # its length is 1
+    BATCH = enum.auto()
+    FIRST = enum.auto()  # only the first factor has it
+    SECOND = enum.auto()
+    TERMS = enum.auto()
+    OTHER = enum.auto()  # it is summed, and only one factor has it
+
+
+class Axis(NamedTuple):
+    length: Expression = 1
+    left: Expression = 0  # the strides
+    right: Expression = 0
+    result: Expression = 0
+
+
+class Product(NamedTuple):
+    """Each factor's stride is 1 along its lines or along the terms. The result's is 1 along the columns."""
+
+    rows: Axis
+    columns: Axis
+    terms: Axis
+    batch: list[Axis]
+    offsets: tuple[Expression, Expression]
+    turn_strides: tuple[Expression, Expression]
+    is_swapped: bool  # the second factor is on the left
+
+    @property
+    def by_terms(self) -> tuple[bool, bool]:
+        """Whether each factor's terms lie side by side."""
+        return self.terms.left == 1, self.terms.right == 1
+
+
+class Attention(NamedTuple):
+    """The axes of the scores have the strides of the queries, the keys and the values, in that order."""
+
+    rows: Axis
+    keys: Axis
+    terms: Axis
+    values: Axis  # the last axis of the result
+    batch: list[Axis]
+    offsets: tuple[Expression, ...]
+
+    @property
+    def by_terms(self) -> tuple[bool, bool, bool]:
+        return self.terms.left == 1, self.terms.right == 1, self.keys.result == 1
+
+
+def roles(known: Lengths, factors: Sequence[Sizes], domain: Shape, axes: Axes) -> list[Role]:
+    lengths, summed = known.of(domain), known.axes(domain, axes)
+    first, second = ((1,) * (len(lengths) - len(own)) + own for own in factors)
+
+    def role(axis: int) -> Role:
+        if lengths[axis] == 1:
+            return Role.NONE
+        if axis in summed:
+            return Role.OTHER if 1 in (first[axis], second[axis]) else Role.TERMS
+        if (first[axis], second[axis]) == (lengths[axis], 1):
+            return Role.FIRST
+        return Role.SECOND if (first[axis], second[axis]) == (1, lengths[axis]) else Role.BATCH
+
+    return [role(axis) for axis in range(len(lengths))]
+
+
+def in_domain(factor: Layout, domain: Sizes, own: Sequence[Role]) -> Layout:
+    """It is broadcast along the batch alone. The host makes sure that both factors have the same terms."""
+    lengths = (1,) * (len(domain) - len(factor.lengths)) + factor.lengths
+    return spread(factor, tuple((lengths if role is Role.TERMS else domain)[axis] for axis, role in enumerate(own)))
+
+
+def column_axes(own: Sequence[Role]) -> list[int]:
+    """Those that end the result, if they belong to one factor."""
+    kept = [axis for axis, role in enumerate(own) if role not in (Role.NONE, Role.TERMS)]
+    if not kept or own[kept[-1]] is Role.BATCH:
+        return []
+    return [axis for place, axis in enumerate(kept) if len({own[later] for later in kept[place:]}) == 1]
+
+
+def is_readable(layout: Layout, own: Sequence[Role], side: Role) -> bool:
+    """Whether the cube unit can take the factor as it lies, whatever the other's layout."""
+    terms = [axis for axis, role in enumerate(own) if role is Role.TERMS]
+    lines = [axis for axis, role in enumerate(own) if role is side]
+    lengths, strides = layout.lengths, layout.strides
+    are_joined = all(strides[a] == strides[b] * lengths[b] for a, b in itertools.pairwise(terms))
+    has_runs = not lines or 1 in (strides[terms[-1]], strides[lines[-1]])
+    return are_joined and has_runs
+
+
+def arranged(first: Layout, second: Layout, own: Sequence[Role]) -> Product:
+    """The result is dense."""
+    assert is_readable(first, own, Role.FIRST) and is_readable(second, own, Role.SECOND)
+    last = column_axes(own)
+    is_swapped = bool(last) and own[last[-1]] is Role.FIRST
+    left, right = (second, first) if is_swapped else (first, second)
+    result = dense(tuple(1 if role is Role.TERMS else length for role, length in zip(own, left.lengths, strict=True)))
+    axes = [Axis(*facts) for facts in zip(left.lengths, left.strides, right.strides, result.strides, strict=True)]
+
+    def having(role: Role) -> list[Axis]:
+        return _joined([axis for axis, each in zip(axes, own, strict=True) if each is role])
+
+    summed = having(Role.TERMS)
+    terms = summed[-1]._replace(length=math.prod(axis.length for axis in summed), result=0)
+    *more_rows, rows = having(Role.SECOND if is_swapped else Role.FIRST) or [Axis()]
+    *more_columns, columns = having(Role.FIRST if is_swapped else Role.SECOND) or [Axis()]
+    batch = [*having(Role.BATCH), *more_rows, *more_columns]
+    starts = (left.offset, right.offset), (left.turn_stride, right.turn_stride)
+    return Product(rows, columns, terms, batch, *starts, is_swapped)
+
+
+def attention(known: Lengths, factors: Sequence[Layout], sums: Sequence[tuple[Shape, Axes]]) -> Attention | None:
+    """For queries, keys and values. It gives None unless both products have the same rows, in the same order."""
+    (first, first_axes), (second, second_axes) = sums
+    own = roles(known, [factor.lengths for factor in factors[:2]], first, first_axes)
+    queries, keys = (in_domain(factor, known.of(first), own) for factor in factors[:2])
+    later = roles(known, [known.of(second), factors[2].lengths], second, second_axes)
+    values = in_domain(factors[2], known.of(second), later)
+    kept, later_kept = (
+        [k for k, role in enumerate(each) if role not in (Role.NONE, Role.TERMS)] for each in (own, later)
+    )
+    summed, later_summed = ([k for k, role in enumerate(each) if role is Role.TERMS] for each in (own, later))
+    if own[kept[-1]] is not Role.SECOND or len(later_summed) != 1 or later[later_kept[-1]] is Role.FIRST:
+        return None
+    if [queries.lengths[axis] for axis in kept[:-1]] != [values.lengths[axis] for axis in later_kept[:-1]]:
+        return None
+    *outer, along_keys = (
+        Axis(queries.lengths[axis], queries.strides[axis], keys.strides[axis], values.strides[other])
+        for axis, other in zip(kept, [*later_kept[:-1], *later_summed], strict=True)
+    )
+    batch = _joined(outer)
+    rows = batch.pop() if batch and batch[-1][2:] == (0, 0) else Axis()
+    terms = Axis(math.prod(queries.lengths[axis] for axis in summed), *(x.strides[summed[-1]] for x in (queries, keys)))
+    if terms.left != 1 and rows.left != 1:
+        return None
+    last = Axis(values.lengths[later_kept[-1]], result=values.strides[later_kept[-1]])
+    return Attention(rows, along_keys, terms, last, batch, tuple(x.offset for x in (queries, keys, values)))
+
+
+def _joined(axes: Sequence[Axis]) -> list[Axis]:
+    joined: list[Axis] = []
+    for axis in axes:
+        if joined and joined[-1][1:] == tuple(stride * axis.length for stride in axis[1:]):
+            joined[-1] = axis._replace(length=joined[-1].length * axis.length)
+        else:
+            joined.append(axis)
+    return joined

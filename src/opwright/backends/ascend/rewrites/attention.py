@@ -1,0 +1,91 @@
+"""Makes one routine of a product, a softmax along its rows, and the product that takes those weights."""
+
+from dataclasses import replace
+
+from opwright.backends.ascend import layouts, matrices
+from opwright.backends.ascend.rewrites.memory import StaticMemory
+from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Attention, Scores, is_op
+from opwright.backends.ascend.rewrites.softmax import softmax_beneath
+from opwright.dtypes import float32
+from opwright.ir.lengths import Lengths
+from opwright.ir.loops import Loop
+from opwright.ir.node import Apply, Blank, Node, Reindex, Temporary, beneath_stretches
+from opwright.ir.program import Program, Store
+from opwright.ir.routines import Contract
+from opwright.ir.symbols import Indexing
+from opwright.ir.walks import TENSORS, beneath, frontier, rewrite, walk
+from opwright.plan.accesses import access_of
+
+
+def with_attention_fused(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
+    """Scores that something else needs too, as a gradient does, stay in memory."""
+    if any(isinstance(node, Loop) for node in program.nodes):
+        return program
+    fusion = _Fusion(lengths, memory)
+    fused = program.rewritten(lambda _, new: (isinstance(new, Contract) and fusion.of(new)) or new)
+    if not fusion.absorbed.isdisjoint(fused.nodes):
+        return program
+    return replace(fused, stores=tuple(map(_converting, fused.stores)))
+
+
+def _converting(store: Store) -> Store:
+    """The routine adds up in its result, which must therefore be float32."""
+    if not isinstance(value := store.value, Attention) or store.dtype == float32:
+        return store
+    return replace(store, value=Apply(float32, "stretched", (value, Blank(float32, 0.0, value.shape))))
+
+
+class _Fusion:
+    def __init__(self, lengths: Lengths, memory: StaticMemory) -> None:
+        self._lengths, self._memory = lengths, memory
+        self.absorbed: set[Node] = set()  # the products that gave scores
+
+    def of(self, second: Contract) -> Attention | None:
+        weights, values = second.args if softmax_beneath(second.args[0]) else second.args[::-1]
+        if not (softmax := softmax_beneath(weights)) or not self._is_in_order(weights):
+            return None
+        logits, known = softmax.largest.source, self._lengths
+        found = [leaf for leaf in frontier([logits]) if isinstance(beneath(leaf)[0], Contract)]
+        if len(found) != 1 or not self._has_scores(logits, found[0]):
+            return None
+        first = beneath(found[0])[0]
+        assert isinstance(first, Contract)
+        sums = (first.domain, first.axes), (second.domain, second.axes)
+        is_along_rows = known.axes(logits.shape, softmax.largest.axes) == [len(known.of(logits.shape)) - 1]
+        for queries, keys in (first.args, first.args[::-1]) if is_along_rows and first.dtype == float32 else ():
+            factors = [self._layout(factor) for factor in (queries, keys, values)]
+            arranged = matrices.attention(known, factors, sums)
+            if arranged and arranged.keys.length == known.of(logits.shape)[-1] and self._sums_keys(second, weights):
+                self.absorbed.add(first)
+                (logits,) = rewrite([logits], given={found[0]: Scores(float32, found[0].shape, None)})
+                return Attention(float32, (logits, queries, keys, values), second.of, sums, softmax.zeroes_masked_rows)
+        return None
+
+    def _layout(self, factor: Node) -> layouts.Layout:
+        tensor, views = beneath(factor)
+        return layouts.seen(self._lengths, layouts.dense(self._lengths.of(tensor.shape)), views, factor.shape)
+
+    def _is_in_order(self, weights: Node) -> bool:
+        """Whether the product sees the softmax as it is, apart from reshapes."""
+        while isinstance(weights, Reindex | Temporary) or is_op(weights, "cast"):
+            if isinstance(weights, Reindex) and not self._memory.is_dense(access_of(weights)):
+                return False
+            weights = weights.sources[0]
+        return weights is beneath_stretches(weights)
+
+    def _has_scores(self, logits: Node, scores: Node) -> bool:
+        """Whether there is a logit for each, and the kernel can read a tile of all else that goes into them."""
+        views = [view for leaf in frontier([logits]) for view in beneath(leaf)[1] if isinstance(view, Indexing)]
+        return (
+            self._memory.is_dense(access_of(scores))
+            and self._lengths.are_equal(scores.shape, logits.shape)
+            and not any(is_op(node, *TAKES, POSITIONS) for node in walk([logits], stop=TENSORS))
+            and all(step > 0 for view in views for index in view.indices for _, step in index.moves)
+        )
+
+    def _sums_keys(self, second: Contract, weights: Node) -> bool:
+        """Whether the weights have every axis of the second product but the values' last."""
+        domain, own = self._lengths.of(second.domain), self._lengths.of(weights.shape)
+        summed = self._lengths.axes(second.domain, second.axes)
+        rows = [length for axis, length in enumerate(domain) if axis not in summed and length != 1][:-1]
+        return len(summed) == 1 and [length for length in own if length != 1][:-1] == rows and own[summed[0]] != 1

@@ -1,0 +1,147 @@
+"""Gives matrix products to the cube unit, with factors in the dtypes and the layouts that it takes."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+from opwright import dtypes
+from opwright.backends.ascend import layouts, matrices
+from opwright.backends.ascend.matrices import Role
+from opwright.backends.ascend.rewrites.factors import exact_dtype, in_dtype
+from opwright.backends.ascend.rewrites.memory import StaticMemory
+from opwright.backends.ascend.rewrites.softmax import softmax_beneath
+from opwright.dtypes import DType, bfloat16, float16, float32, int8, int32
+from opwright.ir import sizes
+from opwright.ir.cuts import on_views
+from opwright.ir.lengths import Lengths
+from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary, beneath_stretches, cast, stretched
+from opwright.ir.program import Program, Store
+from opwright.ir.routines import Contract, factors_of
+from opwright.ir.symbols import Index, Indexing, Onto, Ranked, Reduced, Refit, Shape, lengths_of
+from opwright.ir.walks import TENSORS, beneath, frontier
+from opwright.plan.accesses import Access, access_of
+from opwright.plan.products import kept
+
+_LEAST_TERMS = 8  # where their number is the same in every call
+
+
+def with_products_on_the_cube(program: Program, lengths: Lengths, memory: StaticMemory, *, fuses: bool) -> Program:
+    """If attention `fuses`, a softmax may take its values' dtype of 16 bits. That kernel keeps two parts of each weight."""
+    may_round = fuses and not any(store.dtype == float32 for store in program.stores)
+
+    def rule(old: Node, new: Node) -> Node:
+        is_product = isinstance(new, Product) and factors_of(new)
+        return (_contracted(new, lengths, may_round) or new) if isinstance(new, Reduce) and is_product else new
+
+    return _writing_outputs(program.rewritten(rule), memory)
+
+
+def rounds_weights(program: Program) -> bool:
+    """Whether a product takes a softmax in 16 bits."""
+    factors = (factor for node in program.nodes if isinstance(node, Contract) for factor in node.args)
+    return any(factor.dtype in dtypes.HALVES and softmax_beneath(factor) for factor in factors)
+
+
+def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None:
+    """It gives None where the vector unit serves better, as for a depthwise convolution."""
+    domain, factors = total.source.shape, [beneath_stretches(factor) for factor in factors_of(total)]
+    axes, doubtful = _summed_axes(total, lengths)
+    roles = matrices.roles(lengths, [lengths.of(factor.shape) for factor in factors], domain, axes)
+    sides, terms = {Role.FIRST, Role.SECOND} & {*roles}, lengths.of(domain)
+    count = math.prod(length for length, role in zip(terms, roles, strict=True) if role is Role.TERMS)
+    if Role.OTHER in roles or not matrices.column_axes(roles) or (isinstance(count, int) and count < _LEAST_TERMS):
+        return None
+    if (len(sides) < 2 and any(map(_windows, factors))) or not (dtype := _factor_dtype(total, factors, may_round)):
+        return None
+    placed = tuple(
+        _placed(in_dtype(factor, dtype), domain, roles, side, lengths)
+        for factor, side in zip(factors, (Role.FIRST, Role.SECOND), strict=True)
+    )
+    shape: Shape = frozenset({Reduced(domain, axes, True)}) if isinstance(total.axes, Onto) else total.shape
+    result = cast(Contract(int32 if dtype == int8 else float32, placed, shape, domain, axes), total.dtype)
+    if doubtful:
+        return Reduce(total.dtype, "add", result, total.axes, total.keepdims)
+    return result if shape == total.shape else on_views(result, Refit(shape, total.shape))
+
+
+def _summed_axes(total: Reduce, lengths: Lengths) -> tuple[tuple[int, ...], bool]:
+    """Those that every call sums along, and whether some calls sum along more."""
+    axes = lengths.axes(total.source.shape, total.axes)
+    if not isinstance(total.axes, Onto):
+        return tuple(axes), False
+    rank = len(lengths.of(total.source.shape))
+    target = ((1,) * rank + lengths.of(total.axes.target))[-rank:]
+    sure = tuple(axis for axis in axes if target[axis] == 1)
+    return sure, len(sure) < len(axes)
+
+
+def _factor_dtype(total: Reduce, factors: list[Node], may_round: bool) -> DType | None:
+    """The narrowest that holds both."""
+    own = [exact_dtype(factor) for factor in factors]
+    for dtype in (int8, float16, bfloat16, float32) if total.dtype == float32 else (int8,):
+        fitting = [dtypes.holds(dtype, each) for each in own]
+        if all(fitting) or dtype == float32:
+            return dtype
+        if may_round and dtype != int8 and dtype in own and softmax_beneath(kept(factors[fitting.index(False)])):
+            return dtype
+    return None
+
+
+def _windows(factor: Node) -> list[Indexing]:
+    views = (view for tensor in frontier([factor]) for view in beneath(tensor)[1])
+    return [view for view in views if isinstance(view, Indexing) and view.has_windows]
+
+
+def _placed(factor: Node, domain: Shape, roles: list[Role], side: Role, lengths: Lengths) -> Node:
+    """A tensor that the cube unit can read. A vector pass packs one that it cannot."""
+    is_stored = factor in TENSORS and not isinstance(beneath(factor)[0], Position)
+    stored = factor if is_stored else kept(factor)
+    tensor, views = beneath(stored)
+    layout = layouts.seen(lengths, layouts.dense(lengths.of(tensor.shape)), views, factor.shape)
+    layout = matrices.in_domain(layout, lengths.of(domain), roles)
+    if matrices.is_readable(layout, roles, side):
+        return stored
+    return _packed(factor, _packing_order(layout, roles, side), len(lengths.of(factor.shape)))
+
+
+def _packing_order(layout: layouts.Layout, roles: list[Role], side: Role) -> list[int]:
+    """The domain's axes. The copy keeps its source's runs, and of a window's two axes takes the longer for that."""
+
+    def preference(axis: int) -> tuple[bool, bool, int]:
+        length = layout.lengths[axis]
+        return isinstance(layout.strides[axis], int), not isinstance(length, int), len({*sizes.keys_in(length)})
+
+    terms = [axis for axis, role in enumerate(roles) if role is Role.TERMS]
+    lines = [axis for axis in matrices.column_axes(roles) if roles[axis] is side]
+    lines = lines or [axis for axis, role in enumerate(roles) if role is side]
+    by_terms = not lines or preference(terms[-1]) >= preference(lines[-1])
+    inner = [*lines, *terms] if by_terms else [*terms, *lines]
+    return [*(axis for axis in range(len(roles)) if axis not in inner), *inner]
+
+
+def _packed(factor: Node, order: list[int], rank: int) -> Node:
+    """The same elements, from a copy whose axes are in that order."""
+    own = [axis - len(order) + rank for axis in order if axis >= len(order) - rank]
+    whole = factor.shape
+    shape: Shape = frozenset({Ranked(whole, rank, tuple(lengths_of(whole, rank)[axis] for axis in own))})
+    there = Indexing(whole, shape, tuple(Index(own.index(axis)) for axis in range(rank)), shows_all=True)
+    back = Indexing(shape, whole, tuple(map(Index, own)), shows_all=True)
+    return Reindex(factor.dtype, Temporary(factor.dtype, stretched(on_views(factor, there), shape)), back)
+
+
+def _writing_outputs(program: Program, memory: StaticMemory) -> Program:
+    """A product that is a whole output is rounded on its way there."""
+    uses = Counter([*(source for node in program.nodes for source in node.sources), *(s.value for s in program.stores)])
+
+    def written(store: Store) -> Store:
+        product = beneath(store.value)[0]
+        if not isinstance(product, Contract) or store.in_place or uses[product] > 1 or uses[store.value] > 1:
+            return store
+        is_whole = store.value.shape == store.shape and memory.is_dense(access_of(store.value))
+        is_converted = product.dtype == float32 and store.dtype in dtypes.HALVES
+        if not (is_whole and memory.is_dense(Access(store)) and (is_converted or product.dtype == store.dtype)):
+            return store
+        value = Contract(store.dtype, product.args, product.of, product.domain, product.axes)
+        return replace(store, value=value, shape=value.shape)
+
+    return replace(program, stores=tuple(map(written, program.stores)))
