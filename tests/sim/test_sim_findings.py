@@ -87,7 +87,8 @@ def run(simulator, name, faulty):
 def test_every_kind_has_a_kernel():
     of_launches = {"no-blocks", "bad-free", "stream-race"}  # test_sim_programs.py has those
     of_vector_functions = {"missing-barrier", "thread-race", "unsupported"}  # and test_sim_functions.py these
-    assert {kind for kind, *_ in FAULTS.values()} == FIXES.keys() - of_launches - of_vector_functions
+    of_cube_cores = {"flag-overflow"}  # and test_sim_cube.py this
+    assert {kind for kind, *_ in FAULTS.values()} == FIXES.keys() - of_launches - of_vector_functions - of_cube_cores
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -132,6 +132,10 @@ class OperatorSubject(Subject):
         values = arguments.bind(self._signature, (), {**tensors, **attributes})
         return simulated.wanted(self._signature, values, arrays.inputs(self._signature, values))
 
+    def interface_for(self, tensors: Tensors, attributes: Attributes) -> Interface:
+        """That of the project which serves the call."""
+        return self._built(tensors, attributes)[0]
+
     def _check_definition(self, tensors: Tensors, attributes: Attributes) -> None:
         values = arguments.bind(self._signature, (), {**tensors, **attributes})
         names = [port.name for port in self._signature.tensors if port.name in tensors]

@@ -13,6 +13,7 @@ from opwright.cli.graph import graph
 from opwright.cli.listing import list_operators
 from opwright.cli.run import run
 from opwright.cli.sim import sim
+from opwright.cli.tune import tune
 from opwright.errors import FindingError, OpwrightError
 
 app = typer.Typer(
@@ -28,6 +29,7 @@ app.command()(bench)
 app.command()(emit)
 app.command()(sim)
 app.command()(check)
+app.command()(tune)
 app.command()(graph)
 
 

@@ -1,6 +1,6 @@
 """`opwright check`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,20 +13,17 @@ from rich.table import Table
 from rich.text import Text
 
 from opwright import dtypes
-from opwright.backends.ascend.project.folder import RECORD
-from opwright.check import binding, case_files, declarations, emitted, formats, goldens, own_calls, times, usage
+from opwright.check import binding, case_files, declarations, formats, own_calls, times, usage
 from opwright.check.acceptance import Acceptance, Report
 from opwright.check.cases import Case
-from opwright.check.family_subject import subject_of
-from opwright.check.folder_subject import OWN_GOLDEN, FolderSubject
+from opwright.check.folder_subject import FolderSubject
 from opwright.check.generation import Generator
 from opwright.check.judging import FAILED, UNJUDGED
 from opwright.check.limits import Limit
-from opwright.check.operator_subject import OperatorSubject
 from opwright.check.page import page
 from opwright.check.rules import SCALED, Rule
 from opwright.check.subjects import Subject
-from opwright.cli import building, calls, files, operators, settings
+from opwright.cli import building, calls, files, operators, settings, subjects
 from opwright.errors import ArgumentError, listing
 from opwright.sim import tensor_types
 from opwright.sim.build import sources
@@ -117,12 +114,12 @@ def check(
         build: dict[str, Any] = {"libraries": libraries, "defines": building.macros(defines)}
         numbers = listed.numbers | {word.partition("=")[0].strip() for word in attr or []}
         build = {"op_type": op_type, **{name: value for name, value in build.items() if value}}
-        subject = _subject(target, on, golden, build, numbers, guard)
+        subject = subjects.named(target, on, golden, build, numbers, guard)
         declared = _declarations(subject, guard)
         names = [*subject.inputs, *subject.kinds]
         subject.limits = [Limit(text, names) for text in (*declared.limits, *(limit or []))]
         _declare_updates(subject, [*declared.updates, *(updates or [])])
-        fixed, wanted = _attributes(subject, attr or []), _dtypes(subject, dtype or [])
+        fixed, wanted = subjects.attributes(subject, attr or []), _dtypes(subject, dtype or [])
         on_card = times.on_card(subject, measured or saved) if measured or saved.is_file() else []
         options = {"--on": on, "--golden": golden, "--op-type": op_type, "--max-ulp": max_ulp, "--seed": seed or None}
         options["--rule"] = None if chosen.name == Rule().name else chosen.name
@@ -169,44 +166,6 @@ def check(
     raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 3 if report.counts[UNJUDGED] else 2)
 
 
-def _subject(
-    target: str,
-    on: str | None,
-    golden: str | None,
-    build: Mapping[str, Any],
-    numbers: Collection[str],
-    guard: files.Guard,
-) -> Subject:
-    """A built-in's name means the built-in. A folder of that name is written with a slash. `build` is for a folder."""
-    folder = Path(target).expanduser()
-    if operators.is_built_in(target) or not (folder.is_dir() and ("/" in target or (folder / "op_kernel").is_dir())):
-        if (folder / "op_kernel").is_dir():
-            typer.echo(f"checking the built-in {target}. For the folder, write ./{target}", err=True)
-        if build.keys() & {"libraries", "defines"}:
-            raise ArgumentError(f"--with and -D are for a folder of Ascend C, and {target} is none. Leave them out.")
-        own = subject_of(operators.find_any(target, guard, numbers), on or "cpu")
-        own.golden = calls.golden_of(golden, own, guard) if golden else own.golden
-        return own
-    if on and not on.lower().startswith("sim:"):
-        raise ArgumentError(f"--on is {on!r}, but Ascend C runs only in the simulator. Pass sim:SOC.")
-    guard.reads(f"a source of {target}", [*sources.of_folder(folder, build.get("libraries", ())), folder / RECORD])
-    subject = FolderSubject(folder, on and on[len("sim:") :], **build)
-    if golden:
-        subject.golden = calls.golden_of(golden, subject, guard)
-    elif not (folder / OWN_GOLDEN).is_file():
-        subject.unjudged = f"there is no --golden or {OWN_GOLDEN}"
-    else:
-        try:
-            subject.golden = calls.golden_of(str(folder / OWN_GOLDEN), subject, guard)
-        except ArgumentError as error:
-            if not (isinstance(error, goldens.GoldenError) or isinstance(error.__context__, ImportError)):
-                raise
-            subject.unjudged = f"the folder's golden cannot be used: {str(error).rstrip('.')}"
-    if subject.golden and subject.checks_shapes:
-        subject.golden = emitted.with_formula(subject.golden)
-    return subject
-
-
 def _declarations(subject: Subject, guard: files.Guard) -> declarations.Declarations:
     if not isinstance(subject, FolderSubject):
         return declarations.Declarations()
@@ -245,16 +204,6 @@ def _usage(
     if not found.resizes:
         notes.append("only the shapes given there are tried, since it is not known how they go together")
     return found, notes
-
-
-def _attributes(subject: Subject, words: Sequence[str]) -> dict[str, Any]:
-    if isinstance(subject, OperatorSubject):
-        values = settings.attributes(subject.operator._signature, words)
-        if scalars := values.keys() - subject.kinds.keys():
-            raise ArgumentError(f"{min(scalars)} is an input, and not an attribute. Give it with the other inputs.")
-        return values
-    texts = settings.pairs(words, subject.kinds, "an attribute", subject.op_type)
-    return {name: settings.typed(subject.kinds[name], text) for name, text in texts.items()}
 
 
 def _dtypes(subject: Subject, spellings: Sequence[str]) -> list[dtypes.DType]:

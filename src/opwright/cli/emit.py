@@ -77,6 +77,9 @@ def emit(
     wrt: Annotated[
         list[str] | None, typer.Option(metavar="INPUT", help="An input to differentiate by. May be repeated.")
     ] = None,
+    tuning: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A choice that `tune` has found. May be repeated.")
+    ] = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="Then try every kernel in the simulator.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that you have changed.")] = False,
 ) -> None:
@@ -90,6 +93,7 @@ def emit(
         "--cases": cases,
         "--call": call,
         "--aclnn": aclnn,
+        "--tuning": tuning,
     }
     if triton and (given := [flag for flag, value in others.items() if value]):
         raise ArgumentError(f"--triton does not go with {listing(given)}, which is for Ascend C. Leave one out.")
@@ -145,6 +149,7 @@ def emit(
             force=force,
             language=language,
             calls=calls,
+            tuning={name: value for name, _, value in (word.partition("=") for word in _words(tuning or []))},
             torch=names or torch,
             before_change=functools.partial(guard.writes, "-o"),
         )

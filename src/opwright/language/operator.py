@@ -253,6 +253,7 @@ class Operator:
         torch: bool | Sequence[str] = False,
         language: str | None = None,
         calls: Sequence[Mapping[str, object]] = (),
+        tuning: Mapping[str, object] | None = None,
     ) -> list[Path]:
         """Writes this operator as an Ascend C project, and gives its files.
 
@@ -267,13 +268,14 @@ class Operator:
             torch: Whether to add a binding for torch_npu, or the inputs whose gradients its backward is to give.
             language: "zh" or "en", for the README and the aclnn page. By default "zh" in-tree, and otherwise "en".
             calls: The arguments of some calls, by name. The project serves their dtypes, ranks and attributes.
+            tuning: Values for `cores`, `ub_bytes`, `buffers` or `product_tile`, as `opwright tune` suggests them.
         """
         options = {"layout": layout, "attributes": attributes or {}, "licence": licence, "force": force}
         if not isinstance(calls, list | tuple) or not all(isinstance(call, Mapping) for call in calls):
             raise ArgumentTypeError(f"calls is {brief(calls)}. Pass a list that has a dict of arguments for each call.")
         member = self._for_calls(calls)
         return member._emit(
-            folder, soc, matching=prototype, torch=torch, language=language, calls=calls, **options
+            folder, soc, matching=prototype, torch=torch, language=language, calls=calls, tuning=tuning, **options
         ).paths
 
     def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> "Operator":

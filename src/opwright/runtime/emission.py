@@ -44,6 +44,7 @@ def emit(
     gradient: Source | None,
     language: str | None = None,
     calls: Sequence[Mapping[str, object]] = (),
+    tuning: Mapping[str, object] | None = None,
     before_change: Callable[[Path], None] | None = None,
 ) -> Emitted:
     """The arguments are those of `Operator.emit`. `gradient` is the backward of the binding that `torch` asks for.
@@ -74,7 +75,9 @@ def emit(
     matching, notes = matching or Prototype(), list[str]()
     wanted = [each for call in calls for each in _wanted(source, {**call, **attributes})]
     try:
-        project = Project(_interface(source, matching, fixed, wanted, notes), socs, standalone=standalone)
+        project = Project(
+            _interface(source, matching, fixed, wanted, notes), socs, standalone=standalone, tuning=tuning
+        )
         if gradient:
             derived = torch_binding.gradient_prototype(project.lowered.interface, gradient)
             inner = Project(

@@ -81,7 +81,7 @@ class Simulated:
 
     def _add(self, interface: Interface) -> tuple[Interface, Simulator]:
         files = Project(interface, [self._soc]).operator_files()
-        self._built.append((interface, Simulator(_stored(files), self._soc)))
+        self._built.append((interface, Simulator(stored(files), self._soc)))
         return self._built[-1]
 
 
@@ -200,7 +200,7 @@ def by_store(program: Program, interface: Interface, call: Wanted, outputs: Mapp
     return {own: outputs[name] for own, name in names.items() if name in outputs}
 
 
-def _stored(files: Mapping[str, str]) -> Path:
+def stored(files: Mapping[str, str]) -> Path:
     """A folder of these files. It is named by them, so that what was built from it is found again."""
     folder = cache.directory() / "emitted" / hashlib.sha256(repr(files).encode()).hexdigest()[:32]
     for name, text in files.items():

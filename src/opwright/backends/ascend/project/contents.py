@@ -11,7 +11,9 @@ from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import binary_config, formatting, licence, packaging_context, torch_binding
 from opwright.backends.ascend.project.context import context_of
 from opwright.backends.ascend.project.rendering import render
+from opwright.backends.ascend.tuning import tuning_from
 from opwright.backends.ascend.variants import Lowered
+from opwright.errors import ArgumentError
 
 GRADIENT_FOLDER = "grad"
 LANGUAGES = ("zh", "en")
@@ -20,11 +22,27 @@ LANGUAGES = ("zh", "en")
 class Project:
     """One source serves all of `socs`, so it uses only what they all have."""
 
-    def __init__(self, interface: Interface, socs: Sequence[str], *, standalone: bool = False) -> None:
+    def __init__(
+        self,
+        interface: Interface,
+        socs: Sequence[str],
+        *,
+        standalone: bool = False,
+        tuning: Mapping[str, object] | None = None,
+    ) -> None:
         targets = [chips.chip(soc) for soc in socs]
+        (tuned,) = {tuning_from({} if tuning is None else tuning, target) for target in targets}
         self.socs = list(dict.fromkeys(target.name for target in targets))
         self.lowered = Lowered(interface, chips.common(targets))
-        self._context = context_of(self.lowered, self.socs, standalone=standalone)
+        self._context = context_of(self.lowered, self.socs, standalone=standalone) | {"tuning": tuned}
+        if tuning and self._context["overrides"]:
+            raise ArgumentError("tuning is given, but the operator has a fixed split. Leave one of them out.")
+        if tuned.product_tile and not self.has_products:
+            raise ArgumentError("tuning has product_tile, but the operator has no product that it tiles. Leave it out.")
+
+    @property
+    def has_products(self) -> bool:
+        return bool(self._context["has"].products)
 
     def files(self, header: str = "", binding: "Binding | None" = None, language: str = "en") -> dict[str, str]:
         """All of them, formatted, with `header` as their licence. `language` is that of the README and aclnn page."""

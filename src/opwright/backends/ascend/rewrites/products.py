@@ -26,7 +26,7 @@ _LEAST_TERMS = 8  # where their number is the same in every call
 
 
 def with_products_on_the_cube(program: Program, lengths: Lengths, memory: StaticMemory, *, fuses: bool) -> Program:
-    """If attention `fuses`, a softmax may take its values' dtype of 16 bits. That kernel keeps two parts of each weight."""
+    """If attention `fuses`, a softmax may take its values' 16 bits, since that kernel keeps two parts of a weight."""
     may_round = fuses and not any(store.dtype == float32 for store in program.stores)
 
     def rule(old: Node, new: Node) -> Node:
