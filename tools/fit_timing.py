@@ -7,7 +7,8 @@ Opwright emits then stands in, from the vendor's formula where that is not ours.
 to the other operators.
 
 With `--cube` in place of KERNELS.py, it fits the cube cores to the rows of `quant_matmul` and `grouped_matmul`.
-The bare product that Opwright emits stands in for each.
+The bare product that Opwright emits stands in for each. Two operators are too few to leave one out, so there each
+case's error is that of a fit to the other four fifths of the cases.
 """
 
 import csv
@@ -42,8 +43,14 @@ FIGURES = {
     "l2_gb_s": (1800, 8000),
     "l2_kept_mb": (10, 200),
 }
-CUBE_FIGURES = {"core_bytes_per_cycle": (32, 256), "burst_bytes": (32, 1024), "first_use_us": (0.01, 1)}
+CUBE_FIGURES = {
+    "core_bytes_per_cycle": (32, 256),
+    "burst_bytes": (32, 1024),
+    "first_use_us": (0.05, 2),
+    "issue_cycles": (5, 300),
+}
 ROUNDS, STEP, REACH = 4, 0.1, 0.8  # the last two in natural logarithms of a figure
+FOLDS = 5
 SEVERAL_KERNELS = ("exp", "masked_scale")  # on the 910B2, which alone lists them
 
 
@@ -148,10 +155,11 @@ def fit(found: Sequence[Sample], chip: chips.Chip, ranges: Ranges) -> None:
     print(", ".join(f"{name}={value:.3g}" for name, value in zip(ranges, np.exp(best), strict=True)))
 
     names, ratios = np.array([sample.operator for sample in found]), np.zeros(len(found))
-    for name in dict.fromkeys(names):
-        own = names == name
+    folds = np.arange(len(found)) % FOLDS if ranges is CUBE_FIGURES else names
+    for own in (folds == fold for fold in dict.fromkeys(folds)):
         without = with_figures(chip, ranges, improved(ranges, point, missed[~own], slopes[~own]))
         ratios[own] = np.exp(misses(list(itertools.compress(found, own)), without))
+    for name, own in ((name, names == name) for name in dict.fromkeys(names)):
         report(name + " (stand-in)" * any(sample.is_stand_in for sample in itertools.compress(found, own)), ratios[own])
     report("all", ratios)
 

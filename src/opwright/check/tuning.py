@@ -10,7 +10,6 @@ from opwright.check import judging, times
 from opwright.check.cases import Case
 from opwright.check.rules import Rule
 from opwright.check.subjects import Subject
-
 from opwright.sim import BuildError, Timing
 
 Settings: TypeAlias = Mapping[str, str]  # what is not among them stays as it is

@@ -10,6 +10,7 @@ class CubeSpeeds:
     core_bytes_per_cycle: float  # of a cube core's copies from and to global memory
     burst_bytes: float
     first_use_us: float
+    issue_cycles: float  # for each instruction within a cube core
     # From 附录/Cube指令理论性能汇总.md. A product of two fractals takes one cycle, except in float32.
     float32_cycles: float
     l0b_bytes_per_cycle: float
@@ -17,7 +18,6 @@ class CubeSpeeds:
     table_bytes_per_cycle: float = 32
     fixpipe_bytes_per_cycle: float = 128
     fixpipe_elements_per_cycle: float = 64
-    issue_cycles: float = 20  # an estimate
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,13 @@ SPEEDS_910 = Speeds(
     l2_gb_s=8000,
     l2_kept_mb=139,
     cube=CubeSpeeds(
-        error=0, core_bytes_per_cycle=128, burst_bytes=256, first_use_us=0.2, float32_cycles=2, l0b_bytes_per_cycle=128
+        error=0,
+        core_bytes_per_cycle=128,
+        burst_bytes=256,
+        first_use_us=0.2,
+        issue_cycles=20,
+        float32_cycles=2,
+        l0b_bytes_per_cycle=128,
     ),
 )
 SPEEDS_950 = Speeds(
@@ -74,7 +80,13 @@ SPEEDS_950 = Speeds(
     l2_gb_s=8000,
     l2_kept_mb=51.5,
     cube=CubeSpeeds(
-        error=0, core_bytes_per_cycle=128, burst_bytes=256, first_use_us=0.1, float32_cycles=8, l0b_bytes_per_cycle=256
+        error=0,
+        core_bytes_per_cycle=128,
+        burst_bytes=256,
+        first_use_us=0.1,
+        issue_cycles=20,
+        float32_cycles=8,
+        l0b_bytes_per_cycle=256,
     ),
 )
 

@@ -1,39 +1,31 @@
 """`opwright emit`."""
 
 import functools
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from opwright.backends.ascend.project import licence
 from opwright.backends.ascend.prototype import Prototype
-from opwright.check import binding, case_files
-from opwright.check.acceptance import Acceptance
-from opwright.check.cases import Case
-from opwright.check.family_subject import subject_of
-from opwright.check.rules import SCALED, Rule
+from opwright.check import case_files
 from opwright.chips import CHIPS
-from opwright.cli import files, operators, settings
-from opwright.cli.calls import one_case
+from opwright.cli import emit_package, emitted_calls, files, operators, settings
 from opwright.dtypes import FLOATS
 from opwright.errors import ArgumentError, listing
 from opwright.language.operator import Operator
 from opwright.plan import host
 from opwright.runtime import prototypes
-from opwright.sim import Simulator
 from opwright.sim.definition import grouped
 
-if TYPE_CHECKING:
-    from opwright.backends.ascend.project.contents import Project
+_FOR_PACKAGES = ("--soc", "--language", "--simulate", "--cases", "--package")
 
 
 def emit(
-    op: Annotated[str, typer.Argument(help=operators.OP_HELP)],
+    ops: Annotated[list[str], typer.Argument(metavar="OP...", help=f"{operators.OP_HELP} Several need --package.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="The project's folder, or the Triton file.")
     ] = None,
@@ -54,8 +46,14 @@ def emit(
     attr: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Emit only this value of an attribute.")
     ] = None,
-    cases: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Serve the dtypes, ranks and attributes of these cases.")
+    cases_files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--cases", metavar="FILE", help="Serve the dtypes, ranks and attributes of these cases. One for each OP."
+        ),
+    ] = None,
+    package: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make one project and one wheel of all the operators.")
     ] = None,
     call: Annotated[
         list[str] | None,
@@ -90,7 +88,8 @@ def emit(
         "--language": language,
         "--torch": torch,
         "--simulate": simulate,
-        "--cases": cases,
+        "--cases": cases_files,
+        "--package": package,
         "--call": call,
         "--aclnn": aclnn,
         "--tuning": tuning,
@@ -104,13 +103,32 @@ def emit(
         guard.reads("the --prototype file", prototype_file.rglob("*") if prototype_file.is_dir() else [prototype_file])
     if licence_file:
         guard.reads("the --licence file", [licence_file])
-    if cases:
-        guard.reads("the --cases file", [cases])
+    guard.reads("the --cases file", cases_files or [])
+    if cases_files and len(cases_files) != len(ops):
+        raise ArgumentError(
+            f"there are {len(cases_files)} --cases for {len(ops)} operators. Give one for each, in order."
+        )
+    if package is not None:
+        assert output and soc
+        own = {flag: value for flag, value in others.items() if flag not in _FOR_PACKAGES}
+        if given := [
+            flag
+            for flag, value in (own | {"--dtypes": dtypes, "--attr": attr, "--grad": grad, "--wrt": wrt}).items()
+            if value
+        ]:
+            raise ArgumentError(f"--package does not go with {listing(given)}. Leave one out.")
+        header = _read_licence(licence_file) if licence_file else ""
+        options = {"licence": header, "force": force, "language": language or "en"}
+        passed = emit_package.emit(package, ops, cases_files, output, _words(soc), guard, options, simulates=simulate)
+        raise typer.Exit(int(not passed))
+    if len(ops) > 1:
+        raise ArgumentError(f"{len(ops)} operators are named, and a project holds one. Add --package NAME.")
+    op, cases = ops[0], cases_files[0] if cases_files else None
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
     settled = {word.partition("=")[0].strip() for word in attr or []}
     found, names = operators.find_any(op, guard, listed.numbers | settled), _words(wrt or [])
     with operators.users_errors():
-        served = _cases(found, listed, call or [], attr or [], guard) if cases or call else []
+        served = emitted_calls.served_cases(found, listed, call or [], attr or [], guard) if cases or call else []
         calls = [grouped(case.blanks()) | dict(case.attributes) for case in served]
         operator = found._for_calls(calls)
     if names and not (grad or torch):
@@ -159,30 +177,8 @@ def emit(
 
     if simulate and cases and not grad:
         root = output.expanduser()
-        raise typer.Exit(int(not _passes_cases(found, emitted.projects[root], root, served, listed)))
-    raise typer.Exit(int(simulate and not _passes_trials(emitted.projects, output.expanduser())))
-
-
-def _cases(
-    operator: Operator, listed: case_files.CaseFile, calls: Sequence[str], attr: Sequence[str], guard: files.Guard
-) -> list[Case]:
-    subject = subject_of(operator, "cpu")
-    signature = subject.operator._signature
-    fixed = settings.attributes(signature, attr)
-    found = (
-        [replace(case, ties=listed.ties) for case in binding.bound(subject, listed.cases, fixed)]
-        if listed.cases
-        else []
-    )
-    for words in map(shlex.split, calls):
-        tensors = [word for word in words if word.partition("=")[0] in subject.inputs]
-        attributes = settings.attributes(signature, [word for word in words if word not in tensors])
-        found.append(one_case(subject, tensors, fixed | attributes, guard))
-    for case in (case for case in found if case.skipped):
-        typer.echo(f"warning: {case.name} is not served, since {case.skipped}", err=True)
-    if not (kept := [case for case in found if not case.skipped]):
-        raise ArgumentError("--cases has no case that the operator can take. Pass a file of its own cases.")
-    return kept
+        raise typer.Exit(int(not emitted_calls.passes_cases(found, emitted.projects[root], root, served, listed)))
+    raise typer.Exit(int(simulate and not emitted_calls.passes_trials(emitted.projects, output.expanduser())))
 
 
 def _seeds(forward: Operator, gradient: Operator, call: Mapping[str, Any]) -> dict[str, Any]:
@@ -194,22 +190,6 @@ def _seeds(forward: Operator, gradient: Operator, call: Mapping[str, Any]) -> di
     return {port.name: blank for port, blank in zip(gradient._signature.ports[own:], blanks, strict=False)}
 
 
-def _passes_cases(
-    operator: Operator, project: "Project", folder: Path, cases: Sequence[Case], listed: case_files.CaseFile
-) -> bool:
-    """As `check` judges them, but on the files that were written."""
-    passed, command = True, ["opwright", "check", str(folder)]
-    for chip in project.socs:
-        subject = subject_of(operator, f"sim:{chip}")
-        subject.delivered = project.lowered.interface, Simulator(folder, chip)
-        report = Acceptance(subject, Rule(f"{listed.rule}+{SCALED}", listed.thresholds)).listed(cases, command)
-        for verdict in report.verdicts:
-            outcome = ", since ".join(filter(None, [verdict.status, verdict.reason]))
-            typer.echo(f"{verdict.case.name} ({verdict.case.dtypes}) on a simulated {chip}: {outcome}")
-        passed &= report.passed
-    return passed
-
-
 def _save_module(text: str, output: Path, name: str, guard: files.Guard, *, force: bool) -> None:
     """`output` is the file if it ends in .py, and otherwise its folder."""
     path = (output if output.suffix.lower() == ".py" else output / f"{name}_triton.py").expanduser()
@@ -218,19 +198,6 @@ def _save_module(text: str, output: Path, name: str, guard: files.Guard, *, forc
         raise ArgumentError(f"{path} exists, and has other content. Pass --force to overwrite it, or another -o.")
     files.save_text(path, text)
     typer.echo(f"{path}: {name} for Triton, {len(text.splitlines()):,} lines")
-
-
-def _passes_trials(projects: Mapping[Path, "Project"], root: Path) -> bool:
-    from opwright.check.trial import trials
-
-    failed = False
-    for folder, project in projects.items():
-        label = "gradient, " * (folder != root)
-        for chip in project.socs:
-            for trial in trials(project.lowered, folder, chip):
-                typer.echo(f"{label}{trial.description} on a simulated {chip}: {trial.fault or 'passed'}")
-                failed |= bool(trial.fault)
-    return not failed
 
 
 def _words(texts: list[str]) -> list[str]:

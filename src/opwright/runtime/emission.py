@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from opwright import dtypes
-from opwright.backends.ascend import fixed_split
+from opwright.backends.ascend import cpp, fixed_split
 from opwright.backends.ascend.interface import Interface
-from opwright.backends.ascend.project import built_ins, folder, generated_names, torch_binding
+from opwright.backends.ascend.project import built_ins, folder, generated_names, package, torch_binding
 from opwright.backends.ascend.project.contents import GRADIENT_FOLDER, LANGUAGES, Binding, Project
 from opwright.backends.ascend.prototype import Prototype
 from opwright.backends.ascend.rewrites import counts
@@ -58,10 +58,7 @@ def emit(
         raise ArgumentError(f"layout is {brief(layout)}. Pass {listing(list(_LAYOUTS))}.")
     if torch and not standalone:
         raise ArgumentError(f"layout is {brief(layout)}, but the PyTorch binding needs standalone. Leave it out.")
-    if language is None:
-        language = "en" if standalone else "zh"
-    if (tongue := str(language).lower().replace("_", "-").partition("-")[0]) not in LANGUAGES:
-        raise ArgumentError(f"language is {brief(language)}. Pass zh for Chinese, or en for English.")
+    tongue = _language(("en" if standalone else "zh") if language is None else language)
     socs = list(soc) if isinstance(soc, list | tuple) and soc else [str(soc)]
     if isinstance(matching, str | os.PathLike):
         matching = prototypes.read(Path(matching), signature.op_type, socs[0], has_calls=bool(calls))
@@ -102,6 +99,53 @@ def emit(
             stacklevel=4,
         )
     return emitted
+
+
+def emit_package(
+    name: str,
+    members: Sequence[tuple[Source, Sequence[Mapping[str, object]]]],
+    path: Path,
+    socs: Sequence[str],
+    *,
+    licence: str,
+    force: bool,
+    language: str,
+    before_change: Callable[[Path], None],
+) -> Emitted:
+    """Each member is an operator with the calls that it is to serve."""
+    name, tongue, root = package.checked_name(name), _language(language), path.expanduser()
+    op_types = [cpp.snake(source.signature.op_type) for source, _ in members]
+    names = [source.signature.name for source, _ in members]
+    if twice := [
+        own for own, op_type in zip(names, op_types, strict=True) if names.count(own) * op_types.count(op_type) > 1
+    ]:
+        raise ArgumentError(f"two operators of the package would be named {twice[0]}. Rename one, or leave it out.")
+    projects, notes = list[Project](), list[str]()
+    for source, calls in members:
+        matching = Prototype(op_type=package.op_type_in(name, source.signature.op_type))
+        try:
+            wanted = [each for call in calls for each in _wanted(source, call)]
+            projects.append(Project(_interface(source, matching, {}, wanted, notes), socs, standalone=True))
+            torch_binding.check(projects[-1].lowered.interface)
+        except EmitError as error:
+            raise EmitError(f"{source.signature.name} cannot be in a package: {error}") from None
+        notes += [
+            f"{source.signature.name} leaves out some dtypes: {why}" for why in projects[-1].lowered.interface.left_out
+        ]
+    if shadowed := [own for project in projects if built_ins.has(own := project.lowered.interface.op_type)]:
+        raise ArgumentError(
+            f"CANN has a built-in {shadowed[0]}, which the package would replace. Give it another name."
+        )
+    paths = folder.write(root, package.files(name, projects, licence, tongue), force=force, before_change=before_change)
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, stacklevel=2)
+    return Emitted({root / package.folder_of(project): project for project in projects}, paths)
+
+
+def _language(spelling: object) -> str:
+    if (tongue := str(spelling).lower().replace("_", "-").partition("-")[0]) not in LANGUAGES:
+        raise ArgumentError(f"language is {brief(spelling)}. Pass zh for Chinese, or en for English.")
+    return tongue
 
 
 def seeded(forward: Source, gradient: Source, calls: Sequence[Wanted]) -> list[Wanted]:

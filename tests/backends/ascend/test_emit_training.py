@@ -1,6 +1,5 @@
 """Emitted gradients, and the Python side of the torch_npu binding, with simulated kernels behind it."""
 
-import ast
 import re
 import runpy
 import sys
@@ -9,11 +8,11 @@ import types
 import pytest
 import torch
 from support import axis_operators as along
+from support.bindings import define
 from support.emitting import SOC, command
 
 import opwright as ow
 from opwright import ops
-from opwright.sim import Simulator
 
 pytestmark = pytest.mark.filterwarnings("ignore:CANN has a built-in")
 
@@ -31,31 +30,10 @@ def bound(tmp_path, monkeypatch):
     """Imports an emitted binding, whose C++ is stood for by its own schema and the simulator."""
     libraries = []
 
-    def define(folder):
-        source = (folder / "torch_ops/binding.cpp").read_text()
-        schema = ast.literal_eval("({})".format(re.search(r"schema =(.*?);", source, re.DOTALL)[1]))
-        definition = next(folder.glob("op_host/*_def.cpp")).read_text()
-        inputs, outputs = re.findall(r'(?:Input|Attr)\("(\w+)', definition), re.findall(r'Output\("(\w+)', definition)
-        simulator = Simulator(folder, SOC)
-
-        def run(*values):
-            given = dict(zip(inputs, values, strict=True))
-            arrays = {name: value.detach().numpy() for name, value in given.items() if torch.is_tensor(value)}
-            attributes = {name: value for name, value in given.items() if isinstance(value, int | float | str)}
-            result = simulator.run(arrays, attributes)
-            results = {name: torch.tensor(array) for name, array in (result.changed | result.outputs).items()}
-            for name in given.keys() & results:
-                given[name].data.copy_(results[name])
-            new = tuple(results[name] for name in outputs if name not in given)
-            return new[0] if len(new) == 1 else new or None
-
-        libraries.append(torch.library.Library(re.search(r"FRAGMENT\((\w+)", source)[1], "FRAGMENT"))
-        libraries[-1].impl(libraries[-1].define(schema), run, "CPU")
-
     def load(operator, **options):
         operator.emit(tmp_path, SOC, **options)
         folders = [path.parents[1] for path in tmp_path.rglob("binding.cpp")]
-        monkeypatch.setattr(torch.ops, "load_library", lambda _: [*map(define, folders)])
+        monkeypatch.setattr(torch.ops, "load_library", lambda _: libraries.extend(map(define, folders)))
         monkeypatch.setitem(sys.modules, "torch_npu", types.ModuleType("torch_npu"))
         return types.SimpleNamespace(**runpy.run_path(next(tmp_path.glob("torch_ops/*/__init__.py"))))
 

@@ -65,6 +65,17 @@ class Project:
         files[f"tests/st/{context['kernel_folder']}ttk_kernel_{interface.name}_st.csv"] = str(context["ttk_cases"])
         return files | {f"{GRADIENT_FOLDER}/{path}": text for path, text in inner.items()}
 
+    def binding_in(self, package: str, function: str) -> tuple[str, str]:
+        """The C++ and the Python module that make it a function of a package."""
+        interface = self.lowered.interface
+        context = self._context | packaging_context.context_of(self.lowered, self.socs)
+        context |= torch_binding.cpp_context(interface, interface) | torch_binding.python_context(interface, None)
+        context |= {"package": f"{package}_{function}", "function": function}
+        source, module = _rendered(
+            [(f"torch_ops/{part}", part) for part in ("binding.cpp", "package.py")], context
+        ).values()
+        return source, module
+
     def operator_files(self) -> dict[str, str]:
         """The host and the kernel, which are all that a simulated call needs."""
         templates = _operator_templates(self._context)

@@ -4,6 +4,8 @@ import keyword
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from opwright import dtypes, python_text
 from opwright.backends.ascend.interface import Interface, Row
 from opwright.backends.ascend.prototype import Prototype
@@ -11,7 +13,7 @@ from opwright.errors import EmitError, listing
 from opwright.ir.program import Source
 from opwright.ir.signature import REQUIRED, Port, Role
 
-_SCHEMA_TYPES = {bool: "bool", int: "int", float: "float", str: "str"}
+_SCHEMA_TYPES = {"Bool": "bool", "Int": "int", "Float": "float", "String": "str", "ListInt": "int[]"}
 _TORCH_TYPES = {
     dtypes.float32: "kFloat",
     dtypes.float16: "kHalf",
@@ -37,16 +39,21 @@ def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
     return Prototype(op_type=f"{forward.op_type}Grad", dtypes=rows)
 
 
-def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
-    """For the C++ of `interface`, which is `forward` or its gradient."""
-    unusual = [s.name for s in interface.attributes if s.declared.type not in _SCHEMA_TYPES or None in s.choices]
+def check(interface: Interface) -> None:
+    """Refuses an operator that no binding can call."""
+    unusual = [s.name for s in interface.attributes if s.kind not in _SCHEMA_TYPES or s.declared.type is np.dtype]
     if unusual := unusual + [t.name for t in interface.outputs if t.is_optional or t in interface.computed]:
         raise EmitError(
-            f"the binding for torch_npu cannot pass {unusual[0]}. It takes bools, numbers and strings, and outputs "
-            "whose shapes the host knows. Leave the binding out."
+            f"the binding for torch_npu cannot pass {unusual[0]}. It takes bools, numbers, strings and lists of ints, "
+            "and outputs whose shapes the host knows. Leave the binding out."
         )
     if interface.has_float8 or interface.has_lists:
         raise EmitError("the binding for torch_npu passes no float8 and no list of tensors. Leave the binding out.")
+
+
+def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
+    """For the C++ of `interface`, which is `forward` or its gradient."""
+    check(interface)
     direction = "forward" if interface is forward else "backward"
     results = ["Tensor" for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
     used = {dtype for row in interface.rows for dtype in row.values()}
@@ -64,7 +71,9 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
     """The function takes what the operator takes in Opwright, whatever the prototype calls it."""
     signature, new = forward.signature, [t.source for t in forward.outputs if t.role is not Role.IN_OUT]
     defaults: dict[str, object] = {port.name: port.default for port in signature.ports}
+    defaults |= {attribute.name: attribute.default for attribute in signature.attributes}
     defaults |= {setting.declared.name: setting.default for setting in forward.attributes}
+    traced = dict(forward.traces[0].statics)
     parameters = [n if value is REQUIRED else f"{n}={python_text.one_line(value)}" for n, value in defaults.items()]
     if signature.attributes:
         parameters.insert(len(signature.ports), "*")
@@ -72,10 +81,12 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
     returned = forward.program(forward.rows_of(forward.traces[0])[0], forward.traces[0]).returns
     seeds = _seeds(forward, gradient.source) if gradient else {}
     return {
-        "function": forward.name + "_" * (keyword.iskeyword(forward.name) or forward.name == "torch"),
+        "function": function_name(forward.name),
         "parameters": parameters,
         "own_names": list(defaults),
         "arguments": _arguments(forward),
+        "fixed": {name: traced.get(name) for name in defaults if name not in _arguments(forward)},
+        "for_none": {s.declared.name: s.carried(None) for s in forward.attributes if None in s.choices},
         "scalars": [port.name for port in signature.scalars],
         "tensor_inputs": [port.name for port in signature.tensors if not port.is_optional],
         "scalar_dtypes": _scalar_dtypes(forward),
@@ -85,6 +96,10 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
         "differentiated": gradient and list(gradient.source.differentiated),
         "seeds": [seeds.get(name) for name in new],
     }
+
+
+def function_name(name: str) -> str:
+    return name + "_" * (keyword.iskeyword(name) or name == "torch")
 
 
 def _scalar_dtypes(forward: Interface) -> dict[tuple[python_text.Code, ...], list[python_text.Code]]:
@@ -122,4 +137,4 @@ def _schema_arguments(interface: Interface) -> Iterator[str]:
     for place, tensor in enumerate(interface.inputs):
         yield f"Tensor{f'(a{place}!)' * (tensor.role is Role.IN_OUT)}{'?' * tensor.is_optional} input{place}"
     for place, setting in enumerate(interface.attributes):
-        yield f"{_SCHEMA_TYPES[setting.declared.type]} attribute{place}"
+        yield f"{_SCHEMA_TYPES[setting.kind]} attribute{place}"

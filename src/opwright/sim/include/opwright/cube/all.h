@@ -10,7 +10,7 @@
 using mx_fp8_e4m3_t = fp8_e4m3fn_t;
 using mx_fp8_e5m2_t = fp8_e5m2_t;
 namespace AscendC {
-using ::mx_fp8_e4m3_t, ::mx_fp8_e5m2_t;
+using ::fp8_e8m0_t, ::mx_fp8_e4m3_t, ::mx_fp8_e5m2_t;
 }
 #endif
 

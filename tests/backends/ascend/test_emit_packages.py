@@ -1,0 +1,62 @@
+"""Several operators as one package, whose Python side runs with simulated kernels behind it."""
+
+import importlib
+import sys
+import types
+
+import pytest
+import torch
+from support.bindings import define
+from support.emitting import SOC, command
+
+GOLDENS = """
+import torch
+
+def relu(x: torch.Tensor, bias: torch.Tensor | None = None):
+    return torch.relu(x if bias is None else x + bias)
+
+def permute(x: torch.Tensor, dims: list[int]):
+    return x.permute(dims).contiguous()
+"""
+HEADER = "case_id,input_shape,dtype,attrs\n"
+
+
+@pytest.fixture
+def words(tmp_path):
+    (tmp_path / "goldens.py").write_text(GOLDENS)
+    (tmp_path / "relu.csv").write_text(HEADER + '1,"[[4, 9]]","[""float32""]",{}\n')
+    (tmp_path / "permute.csv").write_text(HEADER + '1,"[[4, 9]]","[""float32""]","{""dims"": [1, 0]}"\n')
+    targets = [f"{tmp_path}/goldens.py:{name}" for name in ("relu", "permute")]
+    return [*targets, "--cases", tmp_path / "relu.csv", "--cases", tmp_path / "permute.csv", "--soc", SOC]
+
+
+def test_a_submission_has_a_callable_for_each_operator(tmp_path, words, monkeypatch):
+    done = command(*words, "--package", "cann_bench", "-o", (root := tmp_path / "submission"))
+    assert done.returncode == 0 and "CannBenchRelu and CannBenchPermute" in done.stdout
+    assert (root / "build.sh").is_file() and "set(package custom_ops)" in (root / "CMakeLists.txt").read_text()
+    compile((root / "setup.py").read_text(), "setup.py", "exec")
+
+    libraries = [define(folder) for folder in (root / "operators").iterdir()]
+    assert len(libraries) == 2
+    monkeypatch.setattr(torch.ops, "load_library", lambda _: None)
+    monkeypatch.setitem(sys.modules, "torch_npu", types.ModuleType("torch_npu"))
+    monkeypatch.syspath_prepend(root)
+    package, x = importlib.import_module("cann_bench"), torch.linspace(-1, 1, 35).reshape(5, 7)
+    assert torch.equal(package.relu(x, bias=None), x.clamp(min=0)) and torch.equal(package.permute(x, dims=[1, 0]), x.T)
+    with pytest.raises(ValueError, match="only for bias=None"):
+        package.relu(x, x)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (["sinh", "asin"], "Add --package NAME"),
+        (["sinh", "sinh", "--package", "mine"], "would be named sinh"),
+        (["sinh", "--package", "My Ops"], "the package's name"),
+        (["sinh", "--package", "json"], "the package's name"),
+        (["sinh", "--package", "mine", "--grad"], "does not go with --grad"),
+    ],
+)
+def test_what_makes_no_package(tmp_path, given, message):
+    done = command(*given, "--soc", SOC, "-o", tmp_path / "out")
+    assert done.returncode == 2 and message in done.stderr and not (tmp_path / "out").exists()
