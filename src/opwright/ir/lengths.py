@@ -80,6 +80,10 @@ class Lengths:
     def are_equal(self, a: Shape, b: Shape) -> bool:
         return a == b or (self.has_ranks and self.of(a) == self.of(b))
 
+    def is_within(self, own: Expression, joint: Expression) -> bool:
+        """Whether `joint` is `own`, or its broadcast with other lengths. It is then the same unless `own` is 1."""
+        return self._broadcasts.get(own, frozenset({own})) <= self._broadcasts.get(joint, frozenset({joint}))
+
     def value(self, size: Expression) -> Expression:
         return sizes.evaluate(size, lambda key: self.of(key.of)[key.axis], _OPERATIONS)  # type: ignore[no-any-return]
 

@@ -1,11 +1,15 @@
 """Products and convolutions on the simulated cube unit, against NumPy and PyTorch in float64."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
+from support.emitting import command
 
 import opwright as ow
 from opwright.dtypes import bfloat16
+from opwright.sim import Simulator
 
 SOCS = ["ascend910b", "ascend950"]
 
@@ -73,3 +77,56 @@ def test_attention_over_several_steps_of_keys(soc, dtype, tolerance):
         mask[1], mask[2, :-1], mask[2, -1] = False, False, True
         wanted = attention(q.double(), k.double(), v.double(), mask)
         torch.testing.assert_close(operator(q, k, v, mask).double(), wanted, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize("soc", SOCS)
+def test_a_strided_convolution_in_groups_and_its_gradients(soc):
+    def convolution(x, weight):
+        return torch.nn.functional.conv2d(x, weight, stride=(2, 1), padding=(1, 2), dilation=(1, 2), groups=2)
+
+    x, weight = (torch.from_numpy(whole_numbers(shape, np.float32)) for shape in [(2, 6, 9, 13), (10, 3, 3, 2)])
+    wanted, pull_back = torch.func.vjp(convolution, x, weight)
+    operator, seed = ow.from_torch(convolution), torch.from_numpy(whole_numbers(wanted.shape, np.float32))
+    assert torch.equal(operator.on(f"sim:{soc}")(x, weight), wanted)
+    torch.testing.assert_close(operator.gradient().on(f"sim:{soc}")(x, weight, seed), pull_back(seed), atol=0, rtol=0)
+
+
+@ow.operator
+def plain_attention(q: ow.Tensor, k: ow.Tensor, v: ow.Tensor, bias: ow.Tensor):
+    scores = q @ k.T + bias
+    weights = ow.exp(scores - ow.max(scores, -1, keepdims=True))
+    return (weights / ow.sum(weights, -1, keepdims=True)) @ v
+
+
+def test_a_running_softmax_at_its_edges():
+    """Values near the largest float, a largest logit that comes last, and a row with no key, which is 0 / 0."""
+    q, k, bias = np.zeros((3, 8), np.float32), np.zeros((1200, 8), np.float32), np.zeros((3, 1200), np.float32)
+    v = np.full((1200, 8), 3e38, np.float32)
+    v[-1], bias[1, -1], bias[2] = 1, 1e30, -np.inf
+    found = plain_attention.on("sim:ascend910b")(q, k, v, bias)
+    np.testing.assert_allclose(found[:, 0], [3e38 * 1199 / 1200, 1, np.nan], 1e-5)
+
+
+def test_scores_take_no_more_memory_for_more_keys(tmp_path):
+    def call(keys):
+        shapes = {"q": (4096, 64), "k": (keys, 64), "v": (keys, 64), "bias": (keys,)}
+        return {name: np.broadcast_to(np.float16(0), shape) for name, shape in shapes.items()}
+
+    plain_attention.emit(tmp_path, "ascend910b", calls=[call(1024)])
+    simulator = Simulator(tmp_path)
+    with simulator._planned(simulator._host, call(2**20), {}, False, skims=True) as planned:
+        assert planned.plan["workspace"] < 64 * 2**20  # whole scores would take 16 GiB
+
+
+def test_a_whole_project_for_both_architectures(tmp_path):
+    (tmp_path / "linear.py").write_text(
+        "import opwright as ow\n\n@ow.operator\ndef dense(x, w, b):\n    return ow.maximum(x @ w + b, 0)\n"
+    )
+    call = "x=float16:70x40 w=float16:40x50 b=float16:50"
+    options = "--call", call, "--soc", ",".join(SOCS), "-o", (folder := tmp_path / "dense"), "--simulate"
+    done = command(f"{tmp_path}/linear.py:dense", *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for test in ("op_host/test_dense_tiling.cpp", "op_kernel/test_dense.cpp"):
+        with contextlib.chdir(tmp_path):
+            outcome = Simulator(folder).run_example(folder / "tests/ut" / test)
+        assert (outcome.status, outcome.findings) == (0, []), outcome.printed

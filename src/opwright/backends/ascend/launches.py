@@ -154,7 +154,7 @@ class _Writer:
 
     def _attend(self, each: Pass, formula: Formula, _: Sequence[Fold]) -> None:
         """The kernel has its own tiles of scores and logits, so their ports only say how the rows lie."""
-        attention, arguments = self._shapes.attention(each.factors, each.sums)
+        attention, arguments = self._shapes.attention(each.factors, each.domain, each.sums)
         domain, (slots,), (queries, _keys, values) = self._shapes[each.domain], each.spares, each.factors
         own = f"{{0, ge::DT_FLOAT, Dense({domain})}}"
         ports, streams = [own], []

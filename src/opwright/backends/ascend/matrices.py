@@ -136,7 +136,7 @@ def attention(known: Lengths, factors: Sequence[Layout], sums: Sequence[tuple[Sh
     summed, later_summed = ([k for k, role in enumerate(each) if role is Role.TERMS] for each in (own, later))
     if own[kept[-1]] is not Role.SECOND or len(later_summed) != 1 or later[later_kept[-1]] is Role.FIRST:
         return None
-    if [queries.lengths[axis] for axis in kept[:-1]] != [values.lengths[axis] for axis in later_kept[:-1]]:
+    if not are_within(known, [queries.lengths[k] for k in kept[:-1]], [values.lengths[k] for k in later_kept[:-1]]):
         return None
     *outer, along_keys = (
         Axis(queries.lengths[axis], queries.strides[axis], keys.strides[axis], values.strides[other])
@@ -149,6 +149,11 @@ def attention(known: Lengths, factors: Sequence[Layout], sums: Sequence[tuple[Sh
         return None
     last = Axis(values.lengths[later_kept[-1]], result=values.strides[later_kept[-1]])
     return Attention(rows, along_keys, terms, last, batch, tuple(x.offset for x in (queries, keys, values)))
+
+
+def are_within(known: Lengths, own: Sequence[Expression], joint: Sequence[Expression]) -> bool:
+    """The host must still make sure that they are equal."""
+    return len(own) == len(joint) and all(map(known.is_within, own, joint))
 
 
 def _joined(axes: Sequence[Axis]) -> list[Axis]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright.chips import Chip
-from opwright.sim.build import kernel, toolchain
+from opwright.sim.build import cube_kernels, kernel, toolchain
 from opwright.sim.build.source_trees import SourceTrees
 from opwright.sim.build.toolchain import BuildError, Unit
 from opwright.sim.definition import Definition
@@ -30,11 +30,15 @@ def build(file: Path, trees: SourceTrees, chip: Chip, definition: Definition, ho
     if _includes(text, "gtest.h"):
         head = _ours("host/host")
         flags: tuple[str, ...] = ()
+        runtime = kernel.runtime(chip)
         if _includes(text, "tikicpulib.h"):
-            head, flags = _kernel_test_head(file, chip, definition), kernel.Build.WATCHED.value
+            parts = (path for path in trees.folder.glob("op_kernel/**/*") if path.is_file())
+            uses_cube = any(cube_kernels.uses_the_cube(path.read_text("latin-1")) for path in parts)
+            head, flags = _kernel_test_head(file, chip, definition, uses_cube=uses_cube), kernel.Build.WATCHED.value
+            runtime = [*runtime, *[kernel.CUBE_RUNTIME] * uses_cube]
         unit = Unit(head + _ours("host/unit_tests") + toolchain.include(file), flags, search)
         libraries = ("-lgtest_main", "-lgtest", "-pthread")
-        return Example(toolchain.program([*kernel.runtime(chip), _FAKERS, unit, *host], libraries=libraries))
+        return Example(toolchain.program([*runtime, _FAKERS, unit, *host], libraries=libraries))
     if _includes(text, "ge_api.h"):
         unit = Unit(_ours("host/graph") + toolchain.include(file), (), search)
         return Example(toolchain.program([*kernel.runtime(chip), unit]), is_graph=True)
@@ -49,11 +53,15 @@ def _ours(header: str) -> str:
     return f'#include "opwright/{header}.h"\n'
 
 
-def _kernel_test_head(file: Path, chip: Chip, definition: Definition) -> str:
+def _kernel_test_head(file: Path, chip: Chip, definition: Definition, *, uses_cube: bool) -> str:
     """The test's own CMake file gives the dtypes."""
     cmake = "".join(path.read_text(errors="replace") for path in file.parent.glob("CMakeLists.txt"))
     macros = dict(re.findall(r"-D(DTYPE_\w+)=(\w+)", re.sub("#.*", "", cmake))) | {"TILING_KEY_VAR": kernel.LATE_KEY}
-    return kernel.head(chip, macros) + _ours("cpu_debug") + kernel.tiling_structs(definition)
+    return (
+        kernel.head(chip, {**macros, **(kernel.CUBE if uses_cube else {})})
+        + _ours("cpu_debug")
+        + kernel.tiling_structs(definition)
+    )
 
 
 def _aclnn_example(file: Path, text: str, trees: SourceTrees, chip: Chip, definition: Definition) -> Example:

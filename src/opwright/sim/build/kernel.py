@@ -16,8 +16,8 @@ from opwright.sim.tensor_types import BY_NUMBER
 
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O2",))
 _REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
-_CUBE_RUNTIME = Unit(toolchain.include(HOME / "runtime/cube/all.cpp"), ("-O2",))
-_CUBE = {"SIM_CUBE": 1}
+CUBE_RUNTIME = Unit(toolchain.include(HOME / "runtime/cube/all.cpp"), ("-O2",))
+CUBE = {"SIM_CUBE": 1}
 LATE_KEY = "::sim::TilingKey()"
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
@@ -85,8 +85,8 @@ def build_program(files: Sequence[Path], trees: SourceTrees, chip: Chip, *, debu
 
 
 def _program(units: Sequence[Unit], chip: Chip) -> bytes:
-    uses_cube = any(_defines(_CUBE) in unit.prelude + unit.text for unit in units)
-    return toolchain.program([*runtime(chip), *[_CUBE_RUNTIME] * uses_cube, *units])
+    uses_cube = any(_defines(CUBE) in unit.prelude + unit.text for unit in units)
+    return toolchain.program([*runtime(chip), *[CUBE_RUNTIME] * uses_cube, *units])
 
 
 def runtime(chip: Chip) -> list[Unit]:
@@ -125,7 +125,7 @@ def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, k
     declares = uses_cube and any(map(cube_kernels.needs_editing, texts))
     text = _defines(macros) + "#undef __ubuf__\n" * places + "#undef __vector__\n" * declares + text
     edits = (*[ub_variables.placed] * places, *[cube_kernels.edited] * declares)
-    prelude = head(chip, _CUBE if uses_cube else {})
+    prelude = head(chip, CUBE if uses_cube else {})
     if kind in (Build.QUICK, Build.WATCHED):
         return Unit(text, kind.value, search, prelude, edits)
     return Unit(prelude + text, kind.value, search, edits=edits)  # too rare to precompile

@@ -30,6 +30,7 @@ from opwright.plan import host
 
 _FUNCTIONS = {"//": "Quotient", "%": "Remainder", "min": "Lesser", "max": "Greater"}
 _UNEQUAL_TERMS = "{}, but the factors of a product must have equal lengths along the axes that it sums"
+_WIDENED_SCORES = "{}, but a mask or the values have a longer axis than its scores. Broadcast it beforehand"
 
 
 class RankedShapes(HostShapes):
@@ -109,7 +110,7 @@ class RankedShapes(HostShapes):
         return found, f"{{{', '.join([*lines, *starts[: 1 + (found.turn_strides != (0, 0))]])}}}, {batch}"
 
     def attention(
-        self, factors: Sequence[Operand], sums: Sequence[tuple[Shape, Axes]]
+        self, factors: Sequence[Operand], logits: Shape, sums: Sequence[tuple[Shape, Axes]]
     ) -> tuple[matrices.Attention, str]:
         found = matrices.attention(self._lengths, [self._seen(factor, factor.shape) for factor in factors], sums)
         assert found
@@ -117,6 +118,11 @@ class RankedShapes(HostShapes):
         self._require_equal_terms(factors[:2], *sums[0])
         difference = self._lengths.of(values.shape)[summed - len(self._lengths.of(sums[1][0]))] - found.keys.length
         self._pending += self._holding(difference, True, values.place.shape, _UNEQUAL_TERMS)
+        rows = math.prod(axis.length for axis in (found.rows, *found.batch))
+        results = math.prod(length for axis, length in enumerate(self._lengths.of(sums[1][0])) if axis != summed)
+        scores = math.prod(self._lengths.of(logits))
+        for excess in (scores - rows * found.keys.length, results - rows * found.values.length):
+            self._pending += self._holding(excess, True, factors[0].place.shape, _WIDENED_SCORES)
         axes = [self._braced(axis) for axis in (found.rows, found.keys, found.terms, found.values, found.offsets)]
         return found, f"{{{', '.join(axes)}}}, {{{', '.join(map(self._braced, found.batch))}}}"
 

@@ -91,7 +91,7 @@ class HostShapes:
         raise AssertionError("only a program with ranks has products")
 
     def attention(
-        self, factors: Sequence[Operand], sums: Sequence[tuple[Shape, Axes]]
+        self, factors: Sequence[Operand], logits: Shape, sums: Sequence[tuple[Shape, Axes]]
     ) -> tuple[matrices.Attention, str]:
         """The same for `DivideAttention`."""
         raise AssertionError("only a program with ranks has products")

@@ -55,7 +55,11 @@ class _Fusion:
         for queries, keys in (first.args, first.args[::-1]) if is_along_rows and first.dtype == float32 else ():
             factors = [self._layout(factor) for factor in (queries, keys, values)]
             arranged = matrices.attention(known, factors, sums)
-            if arranged and arranged.keys.length == known.of(logits.shape)[-1] and self._sums_keys(second, weights):
+            if (
+                arranged
+                and known.is_within(arranged.keys.length, known.of(logits.shape)[-1])
+                and self._sums_keys(second, weights)
+            ):
                 self.absorbed.add(first)
                 (logits,) = rewrite([logits], given={found[0]: Scores(float32, found[0].shape, None)})
                 return Attention(float32, (logits, queries, keys, values), second.of, sums, softmax.zeroes_masked_rows)
@@ -78,7 +82,7 @@ class _Fusion:
         views = [view for leaf in frontier([logits]) for view in beneath(leaf)[1] if isinstance(view, Indexing)]
         return (
             self._memory.is_dense(access_of(scores))
-            and self._lengths.are_equal(scores.shape, logits.shape)
+            and matrices.are_within(self._lengths, *map(self._lengths.of, (scores.shape, logits.shape)))
             and not any(is_op(node, *TAKES, POSITIONS) for node in walk([logits], stop=TENSORS))
             and all(step > 0 for view in views for index in view.indices for _, step in index.moves)
         )
@@ -88,4 +92,5 @@ class _Fusion:
         domain, own = self._lengths.of(second.domain), self._lengths.of(weights.shape)
         summed = self._lengths.axes(second.domain, second.axes)
         rows = [length for axis, length in enumerate(domain) if axis not in summed and length != 1][:-1]
-        return len(summed) == 1 and [length for length in own if length != 1][:-1] == rows and own[summed[0]] != 1
+        moving = [length for length in own if length != 1]
+        return len(summed) == 1 and matrices.are_within(self._lengths, moving[:-1], rows) and own[summed[0]] != 1
