@@ -1,4 +1,4 @@
-"""How long the simulator takes to build and to run element-wise operators with all checks on, and their memory."""
+"""How long the simulator takes to build and to run operators with all checks on, and their memory."""
 
 import os
 import resource
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+import opwright as ow
 from opwright.sim import Simulator, run_program
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -30,6 +31,22 @@ def seconds_on_registers(count: int) -> float:
     return time.perf_counter() - start
 
 
+@ow.operator
+def product(a: ow.Tensor, b: ow.Tensor) -> ow.Tensor:
+    return a @ b
+
+
+def seconds_for_a_product(side: int, soc: str) -> float:
+    """Of the emitted kernel, once that is built."""
+    simulated, x = product.on(f"sim:{soc}"), np.ones((side, side), np.float16)
+    simulated(x[:2], x)
+    start = time.perf_counter()
+    result = simulated(x, x)
+    elapsed = time.perf_counter() - start
+    assert np.all(result == side)
+    return elapsed
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         os.environ["OPWRIGHT_CACHE_DIR"] = cache
@@ -42,3 +59,5 @@ if __name__ == "__main__":
         print(f"another operator's first build: {seconds_for(8, edited):.1f} s")
         print(f"first build for the 950: {seconds_on_registers(10**7):.1f} s, with a run")
         print(f"10,000,000 elements on registers: {seconds_on_registers(10**7):.2f} s")
+        for soc in ("ascend910b", "ascend950"):
+            print(f"a float16 product of 2048^3 on {soc}: {seconds_for_a_product(2048, soc):.1f} s")

@@ -42,3 +42,11 @@ def test_roi_align_samples_a_plane_exactly():
         np.testing.assert_allclose(found[0, 0], np.add.outer([30, 70], [3.5, 6.5, 9.5]), rtol=1e-6)
     with pytest.raises(ow.ArgumentError, match="index"):
         roi_align(x, np.float32([[0, 0, 0, 100, 9]]), **options)
+
+
+def test_quant_matmul_adds_an_integer_bias_before_it_scales():
+    torch = pytest.importorskip("torch")
+    function = runpy.run_path(Path(__file__).parents[1] / "examples/cann_bench/quant_matmul.py")["quant_matmul"]
+    x1, x2 = torch.full((2, 3), 100, dtype=torch.int8), torch.full((3, 2), -100, dtype=torch.int8)
+    bias, scale = torch.tensor([30_001, 29_996], dtype=torch.int32), torch.tensor([0.5, 2])
+    assert ow.from_torch(function)(x1, x2, scale, bias=bias).tolist() == [[0.5, -8], [0.5, -8]]

@@ -1,6 +1,7 @@
 """Products and convolutions on the simulated cube unit, against NumPy and PyTorch in float64."""
 
 import contextlib
+import functools
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 from support.emitting import command
 
 import opwright as ow
+from opwright import ops
 from opwright.dtypes import bfloat16
 from opwright.sim import Simulator
 
@@ -130,3 +132,31 @@ def test_a_whole_project_for_both_architectures(tmp_path):
         with contextlib.chdir(tmp_path):
             outcome = Simulator(folder).run_example(folder / "tests/ut" / test)
         assert (outcome.status, outcome.findings) == (0, []), outcome.printed
+
+
+def test_the_gradient_of_the_values_sums_along_the_queries():
+    """With square scores, that product has the very lengths of attention's own."""
+
+    @ow.operator
+    def self_attention(x: ow.Tensor, v: ow.Tensor):
+        return ops.softmax(x @ x.T) @ v
+
+    x, v, seed = (normal((24, 16), torch.float32, seed) / 2 for seed in range(3))
+    wanted = torch.softmax(x.double() @ x.double().T, -1).T @ seed.double()
+    found = self_attention.gradient("v").on("sim:ascend910b")(x, v, seed)
+    torch.testing.assert_close(found.double(), wanted, atol=1e-5, rtol=1e-5)
+
+
+def test_products_in_a_loop_into_slices_of_an_output():
+    @ow.operator
+    def recurrence(x: ow.Tensor, w: ow.Tensor, h: ow.Tensor, scale: ow.Scalar):
+        ow.require(ow.exp(scale) > 2)
+        last, _ = ow.loop(lambda state, item: (ow.minimum(state @ w + item @ w, scale), None), h, x)
+        y = np.zeros_like(last)
+        y[:2], y[2:5] = last[:2] * 2, last[2:5] * 3
+        return y
+
+    x, w, h = (whole_numbers(shape, np.float32) for shape in [(3, 7, 20), (20, 20), (7, 20)])
+    wanted = functools.reduce(lambda state, item: np.minimum(state @ w + item @ w, 5), x, h)
+    found = recurrence.on("sim:ascend950")(x, w, h, 5)
+    np.testing.assert_array_equal(found, wanted * np.c_[[2, 2, 3, 3, 3, 0, 0]])

@@ -88,9 +88,8 @@ class _Fusion:
         )
 
     def _sums_keys(self, second: Contract, weights: Node) -> bool:
-        """Whether the weights have every axis of the second product but the values' last."""
+        """Whether it sums along the weights' last axis, and they have every other axis but the values' last."""
         domain, own = self._lengths.of(second.domain), self._lengths.of(weights.shape)
         summed = self._lengths.axes(second.domain, second.axes)
-        rows = [length for axis, length in enumerate(domain) if axis not in summed and length != 1][:-1]
-        moving = [length for length in own if length != 1]
-        return len(summed) == 1 and matrices.are_within(self._lengths, moving[:-1], rows) and own[summed[0]] != 1
+        *rows, _ = (axis for axis, length in enumerate(domain) if axis not in summed and length != 1)
+        return [axis for axis, length in enumerate(own, len(domain) - len(own)) if length != 1] == [*rows, *summed]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opwright.backends.ascend.rewrites.nodes import is_op
+from opwright.dtypes import FLOATS
 from opwright.ir import reference
 from opwright.ir.node import (
     COMPARISONS,
@@ -31,7 +32,7 @@ class Softmax(NamedTuple):
 
 def softmax_beneath(factor: Node) -> Softmax | None:
     """The one that `factor` has its elements from, though they may have been rounded."""
-    while isinstance(factor, Reindex | Temporary) or (isinstance(factor, Apply) and factor.op in ("cast", "stretched")):
+    while factor.dtype in FLOATS and (isinstance(factor, Reindex | Temporary) or is_op(factor, "cast", "stretched")):
         factor = factor.sources[0]
     match factor:
         case Apply(op="where", args=(condition, zero, weights)) if _is_number(zero, 0):
