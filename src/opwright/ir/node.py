@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import Array, DType
+from opwright.ir.interning import Interned
 from opwright.ir.symbols import Axes, Cut, Indexing, Onto, Reduced, Reshape, Shape, View, broadcast
 
 if TYPE_CHECKING:
@@ -20,27 +19,12 @@ if TYPE_CHECKING:
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
 
 
-_nodes: weakref.WeakValueDictionary[tuple[object, ...], Any] = weakref.WeakValueDictionary()
-_lock = threading.RLock()
-
-
-class _Interned(type):
-    def __call__(cls, *fields: object) -> Any:
-        # As text, -0.0 differs from 0.0 and NaN equals itself.
-        key = (cls, *(field.hex() if isinstance(field, float) else field for field in fields))
-        with _lock:
-            node = _nodes.get(key)
-            if node is None:
-                node = _nodes[key] = super().__call__(*fields)
-        return node
-
-
 def _operator(op: str, *, swapped: bool = False) -> Callable[[Node, Operand], Node]:
     return lambda a, b: apply(op, b, a) if swapped else apply(op, a, b)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Node(metaclass=_Interned):
+class Node(metaclass=Interned):
     """A value for each element. Python's operators build new nodes, without promotion; `==` is identity."""
 
     dtype: DType

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from opwright.ir import sizes
+from opwright.ir.interning import Interned
 
 _LONGEST_KEY = 500  # a shape's key holds those of its sources, and so could double with each step of a formula
 
@@ -46,7 +47,7 @@ Shape: TypeAlias = frozenset["str | Derived"]
 
 
 @dataclass(frozen=True)
-class Reduced:
+class Reduced(metaclass=Interned):
     """The shape that a reduction leaves."""
 
     source: Shape
@@ -59,7 +60,7 @@ class Reduced:
 
 
 @dataclass(frozen=True)
-class Divided:
+class Divided(metaclass=Interned):
     """The shape of one of `count` equal parts."""
 
     source: Shape
@@ -72,7 +73,7 @@ class Divided:
 
 
 @dataclass(frozen=True)
-class Joined:
+class Joined(metaclass=Interned):
     """The shape of several tensors, end to end."""
 
     sources: tuple[Shape, ...]
@@ -80,7 +81,7 @@ class Joined:
 
 
 @dataclass(frozen=True)
-class Stacked:
+class Stacked(metaclass=Interned):
     """`source`, behind the one axis of `count`."""
 
     source: Shape
@@ -107,7 +108,7 @@ class Condition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ranked:
+class Ranked(metaclass=Interned):
     """A shape with these lengths. It is made from `source`, which must have `rank`, if the conditions hold."""
 
     source: Shape
