@@ -34,7 +34,7 @@ class Project:
         (tuned,) = {tuning_from({} if tuning is None else tuning, target) for target in targets}
         self.socs = list(dict.fromkeys(target.name for target in targets))
         self.lowered = Lowered(interface, chips.common(targets))
-        self._context = context_of(self.lowered, self.socs, standalone=standalone) | {"tuning": tuned}
+        self._context: dict[str, Any] = context_of(self.lowered, self.socs, standalone=standalone) | {"tuning": tuned}
         if tuning and self._context["overrides"]:
             raise ArgumentError("tuning is given, but the operator has a fixed split. Leave one of them out.")
         if tuned.product_tile and not self.has_products:

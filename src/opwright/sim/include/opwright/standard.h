@@ -37,18 +37,6 @@ template <typename A, typename B>
 using IsSame = std::is_same<A, B>;
 }  // namespace Std
 
-template <typename... Parts>
-using Coord = std::tuple<Parts...>;
-template <typename... Parts>
-constexpr Coord<Parts...> MakeCoord(const Parts&... parts)
-{
-    return {parts...};
-}
-template <size_t place, typename... Parts>
-constexpr auto Get(const Coord<Parts...>& coordinates)
-{
-    return std::get<place>(coordinates);
-}
 }  // namespace AscendC
 
 namespace sim {

@@ -3,6 +3,7 @@
 
 #include "copies.h"
 #include "fixpipe.h"
+#include "layouts.h"
 #include "loads.h"
 #include "mmad.h"
 
