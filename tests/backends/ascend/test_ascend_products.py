@@ -14,6 +14,7 @@ from opwright.dtypes import bfloat16
 from opwright.sim import Simulator
 
 SOCS = ["ascend910b", "ascend950"]
+ONE_CHIP_QUICKLY = [SOCS[0], pytest.param(SOCS[1], marks=pytest.mark.exhaustive)]
 
 
 def whole_numbers(shape, dtype, seed=0):
@@ -42,7 +43,7 @@ def test_every_order_at_ragged_lengths(soc, dtype):
             np.testing.assert_array_equal(found, expected.astype(np.int64).astype(found.dtype))
 
 
-@pytest.mark.parametrize("soc", SOCS)
+@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
 @pytest.mark.parametrize(
     ("left", "right"),
     [
@@ -70,7 +71,9 @@ def normal(shape, dtype, seed):
 
 
 @pytest.mark.parametrize("soc", SOCS)
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float16, 2e-3)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [pytest.param(torch.float32, 1e-5, marks=pytest.mark.exhaustive), (torch.float16, 2e-3)]
+)
 def test_attention_over_several_steps_of_keys(soc, dtype, tolerance):
     operator = ow.from_torch(attention).on(f"sim:{soc}")
     for heads, rows, keys, terms, values in [(3, 5, 7, 9, 11), (2, 301, 1100, 72, 600), (26, 131, 530, 16, 8)]:
@@ -81,7 +84,7 @@ def test_attention_over_several_steps_of_keys(soc, dtype, tolerance):
         torch.testing.assert_close(operator(q, k, v, mask).double(), wanted, atol=tolerance, rtol=tolerance)
 
 
-@pytest.mark.parametrize("soc", SOCS)
+@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
 def test_a_strided_convolution_in_groups_and_its_gradients(soc):
     def convolution(x, weight):
         return torch.nn.functional.conv2d(x, weight, stride=(2, 1), padding=(1, 2), dilation=(1, 2), groups=2)
@@ -109,6 +112,15 @@ def test_a_running_softmax_at_its_edges():
     np.testing.assert_allclose(found[:, 0], [3e38 * 1199 / 1200, 1, np.nan], 1e-5)
 
 
+def test_an_infinite_value_stays_infinite_in_16_bits():
+    q, k, bias = np.zeros((2, 8), np.float16), np.zeros((40, 8), np.float16), np.zeros((2, 40), np.float16)
+    v = np.ones((40, 8), np.float16)
+    v[3, 0], v[4, 1], bias[1] = np.inf, -np.inf, -np.arange(40) * 2
+    np.testing.assert_array_equal(
+        plain_attention.on("sim:ascend910b")(q, k, v, bias)[:, :3], [[np.inf, -np.inf, 1]] * 2
+    )
+
+
 def test_scores_take_no_more_memory_for_more_keys(tmp_path):
     def call(keys):
         shapes = {"q": (4096, 64), "k": (keys, 64), "v": (keys, 64), "bias": (keys,)}
@@ -120,6 +132,7 @@ def test_scores_take_no_more_memory_for_more_keys(tmp_path):
         assert planned.plan["workspace"] < 64 * 2**20  # whole scores would take 16 GiB
 
 
+@pytest.mark.exhaustive
 def test_a_whole_project_for_both_architectures(tmp_path):
     (tmp_path / "linear.py").write_text(
         "import opwright as ow\n\n@ow.operator\ndef dense(x, w, b):\n    return ow.maximum(x @ w + b, 0)\n"
