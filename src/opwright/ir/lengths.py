@@ -91,7 +91,7 @@ class Lengths:
         """Counted from 0. Of a sum onto another shape, these are all that a call may sum along."""
         own = self.of(shape)
         if isinstance(axes, Onto):
-            target = _padded(self.of(axes.target), len(own))
+            target = padded(self.of(axes.target), len(own))
             return [axis for axis, length in enumerate(own) if length != target[axis]]
         return [
             axis for axis in range(len(own)) if axes is None or axis in [operator.index(a) % len(own) for a in axes]
@@ -118,7 +118,7 @@ class Lengths:
     def _of(self, shape: Shape) -> Sizes:
         parts = [self._of_part(part) for part in shape]
         rank, found = max(map(len, parts), default=0), list[Expression]()
-        for axis, column in enumerate(zip(*(_padded(part, rank) for part in parts), strict=True)):
+        for axis, column in enumerate(zip(*(padded(part, rank) for part in parts), strict=True)):
             longer = set(column) - {1} or {1}
             found.append(longer.pop() if len(longer) == 1 else self._broadcast(Length(shape, axis), longer))
         return tuple(found)
@@ -151,5 +151,5 @@ class Lengths:
         return tuple(own)
 
 
-def _padded(lengths: Sizes, rank: int) -> Sizes:
+def padded(lengths: Sizes, rank: int) -> Sizes:
     return (1,) * (rank - len(lengths)) + lengths

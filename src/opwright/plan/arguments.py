@@ -53,7 +53,11 @@ def with_arguments_placed(program: Program, memory: Placing, overwriting: Contai
         is_direct = (
             uses[value] == 1 and not overwriting and value.dtype == store.dtype and memory.is_dense(Access(store))
         )
-        copy = Apply(value.dtype, "stretched", (value, Blank(value.dtype, 0.0, value.shape)))
-        return replace(store, value=value if is_direct else copy)
+        return replace(store, value=value if is_direct else copied(value))
 
     return replace(placed, stores=tuple(map(written, placed.stores)))
+
+
+def copied(value: Node) -> Node:
+    """An output with this value is written by a map, and not by the routine or the scatter itself."""
+    return Apply(value.dtype, "stretched", (value, Blank(value.dtype, 0.0, value.shape)))

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from opwright.ir import sizes
 from opwright.ir.lengths import Lengths, Sizes
+from opwright.ir.node import Node
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import AtTurn, Indexing, Piece, Shape, View
+from opwright.ir.walks import beneath
 
 
 class Layout(NamedTuple):
@@ -22,6 +24,12 @@ def seen(known: Lengths, layout: Layout, views: Iterable[View], domain: Shape) -
     for view in views:
         layout = _through(known, spread(layout, known.of(view.whole)), view)
     return spread(layout, known.of(domain))
+
+
+def of_tensor(known: Lengths, node: Node) -> Layout:
+    """For a tensor in memory, or a view of one."""
+    tensor, views = beneath(node)
+    return seen(known, dense(known.of(tensor.shape)), views, node.shape)
 
 
 def _through(known: Lengths, whole: Layout, view: View) -> Layout:

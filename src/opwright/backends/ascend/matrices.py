@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from opwright.backends.ascend.layouts import Layout, dense, spread
-from opwright.ir.lengths import Lengths, Sizes
+from opwright.ir.lengths import Lengths, Sizes, padded
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Axes, Shape
 
@@ -64,7 +64,7 @@ class Attention(NamedTuple):
 
 def roles(known: Lengths, factors: Sequence[Sizes], domain: Shape, axes: Axes) -> list[Role]:
     lengths, summed = known.of(domain), known.axes(domain, axes)
-    first, second = ((1,) * (len(lengths) - len(own)) + own for own in factors)
+    first, second = (padded(own, len(lengths)) for own in factors)
 
     def role(axis: int) -> Role:
         if lengths[axis] == 1:
@@ -80,7 +80,7 @@ def roles(known: Lengths, factors: Sequence[Sizes], domain: Shape, axes: Axes) -
 
 def in_domain(factor: Layout, domain: Sizes, own: Sequence[Role]) -> Layout:
     """It is broadcast along the batch alone. The host makes sure that both factors have the same terms."""
-    lengths = (1,) * (len(domain) - len(factor.lengths)) + factor.lengths
+    lengths = padded(factor.lengths, len(domain))
     return spread(factor, tuple((lengths if role is Role.TERMS else domain)[axis] for axis, role in enumerate(own)))
 
 

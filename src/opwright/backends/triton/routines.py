@@ -27,7 +27,7 @@ def _contract(shape: _Dims, summed: _Dims, tensors: Sequence[Any], adds: bool) -
     a, b, c = pointers
     is_narrow = all(x.element_size() == 1 or x.dtype in _HALVES for x in (a, b)) and c.dtype == torch.float32
     is_native = is_narrow and a.dtype == b.dtype in _HALVES and a.is_cuda  # the interpreter cannot multiply bfloat16
-    options = _product_tiles(batch, rows, columns, is_native) | {"INDEX": _index_type(shape, strides), "ADDS": adds}
+    options = _product_tiles(rows, columns, is_native) | {"INDEX": _index_type(shape, strides), "ADDS": adds}
     options |= {"WIDENS": not is_native, "PRECISION": "tf32" if is_narrow else "ieee"}
     arguments = [*pointers, rows, columns, terms, sizes, *(tuple(each[k] for each in steps) for k in range(3))]
     _launch(
@@ -35,7 +35,7 @@ def _contract(shape: _Dims, summed: _Dims, tensors: Sequence[Any], adds: bool) -
     )
 
 
-def _product_tiles(batch: int, rows: int, columns: int, is_native: bool) -> dict[str, Any]:
+def _product_tiles(rows: int, columns: int, is_native: bool) -> dict[str, Any]:
     height, width = (64 if length > 32 else 16 for length in (rows, columns))
     return {"ROWS": height, "COLUMNS": width, "TERMS": 64 if is_native else 32}
 

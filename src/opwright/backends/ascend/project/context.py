@@ -115,7 +115,7 @@ def context_of(lowered: Lowered, socs: Sequence[str], *, standalone: bool) -> di
         "has": has,
         "vector_cores": "GetBlockNum() * VECTORS_PER_CUBE" if has.cubes else "GetBlockNum()",
         "architectures": sorted({chips.chip(soc).architecture for soc in socs}),
-        "cube": chips.CubeMemories(*map(min, zip(*(chips.chip(soc).cube for soc in socs), strict=True))),
+        "cube": lowered.chip.cube,
         "most": most,
         "fields": {field: cpp_type(dtype) for field, dtype in lowered.fields.items()},
         "folds": list(lowered.folds.used.values()),

@@ -9,12 +9,13 @@ from opwright.backends.ascend.rewrites.softmax import softmax_beneath
 from opwright.dtypes import float32
 from opwright.ir.lengths import Lengths
 from opwright.ir.loops import Loop
-from opwright.ir.node import Apply, Blank, Node, Reindex, Temporary, beneath_stretches
+from opwright.ir.node import Node, Reindex, Temporary, beneath_stretches
 from opwright.ir.program import Program, Store
 from opwright.ir.routines import Contract
 from opwright.ir.symbols import Indexing
 from opwright.ir.walks import TENSORS, beneath, frontier, rewrite, walk
 from opwright.plan.accesses import access_of
+from opwright.plan.arguments import copied
 
 
 def with_attention_fused(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
@@ -32,7 +33,7 @@ def _converting(store: Store) -> Store:
     """The routine adds up in its result, which must therefore be float32."""
     if not isinstance(value := store.value, Attention) or store.dtype == float32:
         return store
-    return replace(store, value=Apply(float32, "stretched", (value, Blank(float32, 0.0, value.shape))))
+    return replace(store, value=copied(value))
 
 
 class _Fusion:
@@ -53,7 +54,7 @@ class _Fusion:
         sums = (first.domain, first.axes), (second.domain, second.axes)
         is_along_rows = known.axes(logits.shape, softmax.largest.axes) == [len(known.of(logits.shape)) - 1]
         for queries, keys in (first.args, first.args[::-1]) if is_along_rows and first.dtype == float32 else ():
-            factors = [self._layout(factor) for factor in (queries, keys, values)]
+            factors = [layouts.of_tensor(known, factor) for factor in (queries, keys, values)]
             arranged = matrices.attention(known, factors, sums)
             if (
                 arranged
@@ -64,10 +65,6 @@ class _Fusion:
                 (logits,) = rewrite([logits], given={found[0]: Scores(float32, found[0].shape, None)})
                 return Attention(float32, (logits, queries, keys, values), second.of, sums, softmax.zeroes_masked_rows)
         return None
-
-    def _layout(self, factor: Node) -> layouts.Layout:
-        tensor, views = beneath(factor)
-        return layouts.seen(self._lengths, layouts.dense(self._lengths.of(tensor.shape)), views, factor.shape)
 
     def _is_in_order(self, weights: Node) -> bool:
         """Whether the product sees the softmax as it is, apart from reshapes."""

@@ -14,7 +14,7 @@ from opwright.ir.node import (
     cast,
     stretched,
 )
-from opwright.ir.walks import beneath, walk
+from opwright.ir.walks import walk
 
 
 class _Computed:
@@ -50,7 +50,7 @@ def in_dtype(factor: Node, dtype: DType) -> Node:
         elif isinstance(node, Apply):
             new[node] = stretched(new[node.args[0]], node.shape)
         elif isinstance(node, Reindex):
-            is_converted = beneath(new[node.source])[0] is new[node.source] and isinstance(new[node.source], Apply)
+            is_converted = isinstance(new[node.source], Apply)
             source = Temporary(dtype, new[node.source]) if is_converted else new[node.source]
             new[node] = Reindex(dtype, source, node.view)
         elif isinstance(node, Temporary):

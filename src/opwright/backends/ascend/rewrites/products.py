@@ -13,11 +13,11 @@ from opwright.backends.ascend.rewrites.softmax import softmax_beneath
 from opwright.dtypes import DType, bfloat16, float16, float32, int8, int32
 from opwright.ir import sizes
 from opwright.ir.cuts import on_views
-from opwright.ir.lengths import Lengths
+from opwright.ir.lengths import Lengths, padded
 from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary, beneath_stretches, cast, stretched
 from opwright.ir.program import Program, Store
 from opwright.ir.routines import Contract, factors_of
-from opwright.ir.symbols import Index, Indexing, Onto, Ranked, Reduced, Refit, Shape, lengths_of
+from opwright.ir.symbols import Indexing, Onto, Reduced, Refit, Shape, inverse, permuting
 from opwright.ir.walks import TENSORS, beneath, frontier
 from opwright.plan.accesses import Access, access_of
 from opwright.plan.products import kept
@@ -30,8 +30,7 @@ def with_products_on_the_cube(program: Program, lengths: Lengths, memory: Static
     may_round = fuses and not any(store.dtype == float32 for store in program.stores)
 
     def rule(old: Node, new: Node) -> Node:
-        is_product = isinstance(new, Product) and factors_of(new)
-        return (_contracted(new, lengths, may_round) or new) if isinstance(new, Reduce) and is_product else new
+        return (_contracted(new, lengths, may_round) or new) if isinstance(new, Product) and factors_of(new) else new
 
     return _writing_outputs(program.rewritten(rule), memory)
 
@@ -69,8 +68,7 @@ def _summed_axes(total: Reduce, lengths: Lengths) -> tuple[tuple[int, ...], bool
     axes = lengths.axes(total.source.shape, total.axes)
     if not isinstance(total.axes, Onto):
         return tuple(axes), False
-    rank = len(lengths.of(total.source.shape))
-    target = ((1,) * rank + lengths.of(total.axes.target))[-rank:]
+    target = padded(lengths.of(total.axes.target), len(lengths.of(total.source.shape)))
     sure = tuple(axis for axis in axes if target[axis] == 1)
     return sure, len(sure) < len(axes)
 
@@ -96,9 +94,7 @@ def _placed(factor: Node, domain: Shape, roles: list[Role], side: Role, lengths:
     """A tensor that the cube unit can read. A vector pass packs one that it cannot."""
     is_stored = factor in TENSORS and not isinstance(beneath(factor)[0], Position)
     stored = factor if is_stored else kept(factor)
-    tensor, views = beneath(stored)
-    layout = layouts.seen(lengths, layouts.dense(lengths.of(tensor.shape)), views, factor.shape)
-    layout = matrices.in_domain(layout, lengths.of(domain), roles)
+    layout = matrices.in_domain(layouts.of_tensor(lengths, stored), lengths.of(domain), roles)
     if matrices.is_readable(layout, roles, side):
         return stored
     return _packed(factor, _packing_order(layout, roles, side), len(lengths.of(factor.shape)))
@@ -121,12 +117,9 @@ def _packing_order(layout: layouts.Layout, roles: list[Role], side: Role) -> lis
 
 def _packed(factor: Node, order: list[int], rank: int) -> Node:
     """The same elements, from a copy whose axes are in that order."""
-    own = [axis - len(order) + rank for axis in order if axis >= len(order) - rank]
-    whole = factor.shape
-    shape: Shape = frozenset({Ranked(whole, rank, tuple(lengths_of(whole, rank)[axis] for axis in own))})
-    there = Indexing(whole, shape, tuple(Index(own.index(axis)) for axis in range(rank)), shows_all=True)
-    back = Indexing(shape, whole, tuple(map(Index, own)), shows_all=True)
-    return Reindex(factor.dtype, Temporary(factor.dtype, stretched(on_views(factor, there), shape)), back)
+    there = permuting(factor.shape, tuple(axis - len(order) + rank for axis in order if axis >= len(order) - rank))
+    copy = Temporary(factor.dtype, stretched(on_views(factor, there), there.shape))
+    return Reindex(factor.dtype, copy, inverse(there))
 
 
 def _writing_outputs(program: Program, memory: StaticMemory) -> Program:
