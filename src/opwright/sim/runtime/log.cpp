@@ -49,13 +49,15 @@ void SaveLog()
         const auto [name, file, line] = key;
         texts[label] = "[" + Quoted(name) + ", " + Quoted(file) + ", " + std::to_string(line) + "]";
     }
-    int64_t footprint = 0;
+    int64_t footprint = 0, writable = 0;
     for (const Region& region : machine.regions) {
         if (region.isRead && region.name != "workspace") footprint += region.size;
+        if (region.isOutput || region.name == "workspace" || !region.writes.empty()) writable += region.size;
     }
     std::ofstream facts(machine.folder + "/log.json");
     facts << "{\"blocks\": " << machine.blocks << ", \"ub_bytes\": " << machine.ubUsed
-          << ", \"input_bytes\": " << footprint << ", \"needless_barriers\": " << machine.needlessBarriers
+          << ", \"input_bytes\": " << footprint << ", \"output_bytes\": " << writable
+          << ", \"needless_barriers\": " << machine.needlessBarriers
           << ", \"full_barriers\": " << machine.fullBarriers << ", \"lone_buffers\": " << machine.loneBuffers
           << ", \"labels\": [";
     for (const std::string& text : texts) facts << (&text == texts.data() ? "" : ", ") << text;

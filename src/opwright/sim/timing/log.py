@@ -32,6 +32,7 @@ class Log:
     blocks: int
     ub_bytes: int
     input_bytes: int  # of the tensors that are read
+    output_bytes: int  # of those that may be written, and of the workspace
     needless_barriers: int
     full_barriers: int
     lone_buffers: int  # how often a queue's only buffer is allocated again

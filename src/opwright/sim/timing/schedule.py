@@ -79,7 +79,7 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
 
     # Inputs start in memory, and are found in the L2 later if they fit. What is written stays there up to a limit.
     read, written = size[copies & (pipe == MTE2)].sum(), size[copies & (pipe != MTE2)].sum()
-    fresh = min(log.input_bytes, read)
+    fresh, written = min(log.input_bytes, read), min(log.output_bytes, written)  # a place that is rewritten counts once
     evicted = max(1 - speeds.l2_mb * 1e6 / max(fresh + written, 1), 0)
     read_misses = (fresh + (read - fresh) * evicted) / max(read, 1)
     misses = np.where(pipe == MTE2, read_misses, max(1 - speeds.l2_kept_mb * 1e6 / max(written, 1), 0))
