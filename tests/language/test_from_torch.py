@@ -210,6 +210,20 @@ def test_a_module_that_the_function_makes_and_fills():
     torch.testing.assert_close(ow.from_torch(recurrent)(x, weight), recurrent(x, weight))
 
 
+def test_a_recurrent_network_is_traced_once_for_every_length():
+    traces = []
+
+    def recurrent(x, state, weights: list[torch.Tensor]):
+        traces.append(x.shape)
+        return torch.gru(x, state, weights, False, 1, 0.0, False, False, True)
+
+    operator, state, weights = ow.from_torch(recurrent), torch.randn(1, 2, 5), [torch.randn(15, n) for n in (3, 5)]
+    sequences = [torch.randn(2, length, 3) for length in (4, 9, 300)]
+    found = [operator(x, state, weights) for x in sequences]
+    assert len(traces) == 1
+    torch.testing.assert_close(found[1], recurrent(sequences[1], state, weights))
+
+
 @pytest.mark.parametrize("how", [{"size": (9, 14)}, {"scale_factor": 2.5}, {"size": (6, 8), "align_corners": True}])
 @pytest.mark.parametrize("corner", [(0, 0), (0, -1), (-1, 0), (-1, -1)])
 def test_interpolation_spreads_an_infinite_corner_as_pytorch_does(how, corner):

@@ -51,6 +51,7 @@ _FUNCTIONAL_NAMES = {  # of the operators that work in place, where those do not
     **{f"__i{name}__": f"bitwise_{name}" for name in ("and", "or", "xor")},
     **{f"__i{name}__": f"__{name}__" for name in ("lshift", "rshift")},
 }
+_RECURRENT = ("gru", "lstm", "rnn_relu", "rnn_tanh")
 _MOST_DEPTH = 24  # of decompositions
 
 Called = Callable[[Mapping[str, Any], Symbols], Any]  # with PyTorch's tensors, and what gives its attributes
@@ -213,7 +214,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         with self._symbols.for_shapes_alone(op):
-            result = op(*args, **kwargs)
+            result = _fake_result(op, args, kwargs)
         self._fakes.fake_tensor_converter.tensor_memo.clear()  # `Module.to` fails on a tensor that has a weak reference
         fakes, step = nesting.leaves(result), Step(result, args, self._symbols.scalar, self._symbols.is_open)
         for fake in fakes:
@@ -367,6 +368,15 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if not isinstance(slot, Slot) or memory != _memory_of(tensor):
             return Slot(mistake("from_torch has lost track of this tensor.", "Leave out any assignment to its .data."))
         return slot
+
+
+def _fake_result(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """PyTorch would go through each step of a recurrent network, which is slow and fixes the sequence's length."""
+    if op._opname not in _RECURRENT:
+        return op(*args, **kwargs)
+    x, time = args[0], int(args[-1])  # the last says whether the batch comes first
+    y, *states = op(x.narrow(time, 0, 1), *args[1:], **kwargs)
+    return y.new_empty(x.shape[time], x.shape[1 - time], y.shape[2]).transpose(0, time), *states
 
 
 def _rule_of(op: Any) -> Callable[..., Any] | None:
