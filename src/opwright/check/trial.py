@@ -73,7 +73,8 @@ def _fault(
         heading = f"at shape {shape}, {lowered.interface.op_type} is at fault in the simulator."
         return "\n\n".join([heading, *map(str, result.findings)])
     outputs, program = simulated.written(lowered.interface, result), lowered.interface.program(row, variant.traces[0])
-    outputs = {name.removesuffix(".0"): array for name, array in outputs.items()}  # each list has one member
+    if lowered.interface.has_lists:  # each has one member
+        outputs = {name.removesuffix(".0"): array for name, array in outputs.items()}
     least = arithmetic.error_of_instructions(chip, result.repeats)
     precision = arithmetic.of_program(program, least, is_goldens_formula=True)
     widened = {name: array.astype(traced_as(array.dtype), copy=False) for name, array in sample.inputs.items()}

@@ -237,6 +237,5 @@ class Source:
     code: str
     differentiated: tuple[str, ...] = ()  # for a gradient, the inputs whose gradients it gives
     open_trace: Tracer | None = None  # slower than `trace`, but its programs serve more lengths and attributes
-    member_wise: "Callable[..., Source] | None" = (
-        None  # from the arguments of `trace` to that of one member of each list
-    )
+    # From the arguments of `trace` to the source for one member of each list, if the members are treated apart.
+    member_wise: "Callable[..., Source | None] | None" = None

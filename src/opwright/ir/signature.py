@@ -1,5 +1,6 @@
 """What an operator takes, as data. It drives the argument checks and whatever else describes the operator."""
 
+import collections
 import enum
 import inspect
 import itertools
@@ -143,6 +144,11 @@ class Signature:
         if self.attributes:
             words.insert(len(self.ports), "*")
         return f"{self.name}({', '.join(words)})"
+
+
+def list_lengths(names: Iterable[str]) -> dict[str, int]:
+    """That of each list among these tensors, whose members are NAME.0, NAME.1 and so on."""
+    return dict(collections.Counter(name.partition(".")[0] for name in names if "." in name))
 
 
 def scalar_dtype(types: Sequence[DType]) -> DType:

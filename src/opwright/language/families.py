@@ -1,7 +1,6 @@
 """Operators whose signature depends on the call, as when they take lists. Each call goes to a member that has one."""
 
 import abc
-import collections
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -10,11 +9,12 @@ from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.dtypes import Array, DType
-from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
+from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, TraceError, brief
 from opwright.ir.program import Program, Source
-from opwright.ir.signature import MOST_CHIP_MEMBERS, Example, Port, Role, Signature, Statics
+from opwright.ir.signature import MOST_CHIP_MEMBERS, Example, Port, Role, Signature, Statics, list_lengths
 from opwright.language.member_wise import EACH, Rivals, check, one_by_one, verified
 from opwright.language.operator import Operator
+from opwright.language.separate_members import with_separate_members
 from opwright.language.tensor import Tensor
 from opwright.language.trace import mistake
 from opwright.language.tracer import AsGiven
@@ -50,33 +50,52 @@ class Family(Operator, abc.ABC):
         raise NotImplementedError
 
     def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> Operator:
-        for call in calls:
-            self._for_values(dict.fromkeys(self._lists, EACH), {**call, **first_members(self._name, self._lists, call)})
-        for call in calls if self._lists else ():
-            self._check_member_wise(call)
-        return self._each() if self._lists else self._usual()
+        lengths = [self._lengths_in(call) for call in calls]
+        values = [self._by_member(call) for call in calls]
+        members = list(map(self._for_values, lengths, values))
+        if not self._lists:
+            return self._usual()
+        if all(map(self._is_member_wise, members, values)):
+            return self._each()
+        return with_separate_members(self._with_lengths, lengths)
 
-    def _check_member_wise(self, call: Mapping[str, Any]) -> None:
-        lengths = {name: len(call[name]) for name in self._lists}
-        member = self._with_lengths(lengths)
-        values = {name: value for name, value in call.items() if name not in lengths}
-        for name, length in lengths.items():
+    def _lengths_in(self, call: Mapping[str, Any]) -> dict[str, int]:
+        """Those of the lists that it has."""
+        given = (name for name in self._lists if call.get(name) is not None)
+        lengths = {name: len(checked_list(self._name, name, call[name])) for name in given}
+        if empty := [name for name, length in lengths.items() if not length]:
+            raise ArgumentError(f"{self._name}: {empty[0]} is empty, but a kernel takes at least one member. Pass one.")
+        return lengths
+
+    def _by_member(self, call: Mapping[str, Any]) -> dict[str, Any]:
+        values = {name: value for name, value in call.items() if name not in self._lists}
+        for name, length in self._lengths_in(call).items():
             values.update(zip(member_names(name, length), call[name], strict=True))
-        values = arguments.bind(member._signature, (), values)
+        return values
+
+    def _is_member_wise(self, member: Operator, call: Mapping[str, Any]) -> bool:
+        values = arguments.bind(member._signature, (), call)
         inputs = arrays.inputs(member._signature, values)
         types, example = tuple(map(arrays.dtype_of, inputs.values())), tuple(x.shape for x in inputs.values())
-        self._member_wise_for(member, types, arguments.statics(member._signature, values), example)
+        return bool(self._member_wise_for(member, types, arguments.statics(member._signature, values), example))
 
     def _member_wise_for(
         self, member: Operator, types: tuple[DType, ...], statics: Statics, example: Example
-    ) -> Source:
-        """For one call of `member`."""
-        lengths = collections.Counter(p.name.partition(".")[0] for p in member._signature.ports if "." in p.name)
-        if len(set(lengths.values())) > 1 or max(lengths.values()) > MOST_CHIP_MEMBERS:
-            given = listing([f"{name} has {length} members" for name, length in lengths.items()], "and")
-            raise ArgumentError(f"{given}. On a chip, pass lists of one length, of at most {MOST_CHIP_MEMBERS}.")
-        check(self._rivals(), max(lengths.values()), types, statics, example)
-        return self._each()._source
+    ) -> Source | None:
+        """For one call of `member`. It gives None if the members are not treated alike and apart."""
+        lengths = list_lengths(port.name for port in member._signature.ports)
+        for name in (name for name, length in lengths.items() if length > MOST_CHIP_MEMBERS):
+            raise ArgumentError(f"{name} has {lengths[name]} members. On a chip, pass at most {MOST_CHIP_MEMBERS}.")
+        if len(lengths) < len(self._lists) or len(set(lengths.values())) > 1:
+            return None
+        each, ports = self._each(), member._signature.present(statics)
+        firsts = [place for place, port in enumerate(ports) if port.name.partition(".")[2] in ("", "0")]
+        try:
+            check(self._rivals(), max(lengths.values()), types, statics, example)
+            each._dispatcher.trace(tuple(types[k] for k in firsts), statics, tuple(example[k] for k in firsts))
+        except (EmitError, TraceError):  # as when one member alone is too few for the function
+            return None
+        return each._source
 
     def _rivals(self) -> Rivals:
         families = self, self._with_function(one_by_one(self._function, self._lists))
@@ -158,12 +177,6 @@ class _FamilyOn:
 
 def member_names(name: str, length: int) -> list[str]:
     return [name] if length == EACH else [f"{name}.{place}" for place in range(length)]
-
-
-def first_members(operator: str, lists: Sequence[str], call: Mapping[str, Any]) -> dict[str, Any]:
-    if empty := [name for name in lists if not checked_list(operator, name, call.get(name))]:
-        raise ArgumentError(f"{operator}: {empty[0]} is empty, but a kernel takes at least one member. Pass one.")
-    return {name: call[name][0] for name in lists}
 
 
 def _of_length(family: Family, length: int) -> Operator:

@@ -16,8 +16,8 @@ from opwright.language.operator import Operator
 EACH = -1  # as the length of a list: one member, which has the list's own name
 
 _UNLIKE = (
-    "it does not treat the members of its lists alike and apart. A kernel takes member k of each list, and gives "
-    "member k of each result. Return lists that are made so, or take the tensors as separate parameters."
+    "it does not treat the members of its lists alike and apart, so no kernel serves every length. "
+    "Say which calls to serve, with --cases or --call."
 )
 
 

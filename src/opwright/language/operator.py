@@ -148,7 +148,7 @@ class Operator:
         self._differentiated, self._drops_zero_seeds, self._code = tuple(differentiated), drops_zero_seeds, code
         self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
         self._forward: Operator | None = None  # the one whose gradient it is
-        self._member_wise: Callable[..., Source] | None = None
+        self._member_wise: Callable[..., Source | None] | None = None
         self._front: Dispatcher | _Checking = _Checking(self._versions)
 
     if TYPE_CHECKING:

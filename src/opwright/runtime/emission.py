@@ -18,7 +18,7 @@ from opwright.backends.ascend.traces import Wanted
 from opwright.backends.triton import module
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
 from opwright.ir.program import Source
-from opwright.ir.signature import AttributeValue, Signature
+from opwright.ir.signature import AttributeValue, Signature, list_lengths
 from opwright.runtime import arguments, arrays, prototypes, simulated
 
 _LAYOUTS = {"in-tree": False, "standalone": True}
@@ -164,6 +164,9 @@ def _wanted(source: Source, call: Mapping[str, Any]) -> Iterator[Wanted]:
     """One for each member of the call's lists."""
     signature = source.signature
     lists = {port.name: call[port.name] for port in signature.ports if port.is_list}
+    apart = list_lengths(port.name for port in signature.ports)  # the lists whose members are inputs of their own
+    members_apart = {f"{name}.{place}": member for name in apart for place, member in enumerate(call.get(name) or ())}
+    call = {name: value for name, value in call.items() if name not in apart} | members_apart
     for members in zip(*lists.values(), strict=False) if lists else [()]:
         values = arguments.bind(signature, (), {**call, **dict(zip(lists, members, strict=True))})
         yield simulated.wanted(signature, values, arrays.inputs(signature, values))
@@ -179,6 +182,9 @@ def _interface(
         interface = Interface(source, usable, fixed, calls)
     for old, new in renamed.items():
         notes.append(f"CANN will know {old} as {new}, because that name would break the code that its build generates.")
+    for name in list_lengths(tensor.source for tensor in interface.inputs):
+        own = [tensor.name for tensor in interface.inputs if tensor.source.startswith(f"{name}.")]
+        notes.append(f"CANN will know the list {name} as {listing(own, 'and')}, because the formula combines members.")
     for setting in interface.attributes:
         if not setting.is_required and not setting.declares_default:
             notes.append(

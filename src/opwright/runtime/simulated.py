@@ -51,7 +51,7 @@ class Simulated:
         interface, simulator = self.build(call)
         shapes = counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
         arguments.check_requirements(program, numbers, shapes)
-        for emitted, own in (planned(interface, each) for each in call.by_member()):
+        for emitted, own in (planned(interface, each) for each in call.as_calls_of(interface.signature)):
             judged = (emitted, own) if self._source.open_trace else (program, shapes)  # whose attributes are open
             if harm := carried_numbers.harm(judged[0], numbers | dict(statics), judged[1]):
                 raise ArgumentError(f"{signature.name}: {harm}. Pass a number that float32 holds. Nothing was updated.")
@@ -69,14 +69,15 @@ class Simulated:
         """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
         source, for_member = self._source, self._source.member_wise
         if for_member:
-            source = for_member(tuple(call.types.values()), call.statics, call.example)
-        members = call.by_member()
+            source = for_member(tuple(call.types.values()), call.statics, call.example) or source
+        members = call.as_calls_of(source.signature)
         _check_doubles(source, members[0])
         if not self._has_tried_whole and not source.open_trace:
             self._has_tried_whole = True
             with contextlib.suppress(EmitError, TraceError):
                 self._add(Interface(source, Prototype(), {}))
-        serving = (built for built in self._built if all(map(built[0].trace_of, members)))
+        alike = (built for built in self._built if built[0].signature.ports == source.signature.ports)
+        serving = (built for built in alike if all(map(built[0].trace_of, members)))
         return next(serving, None) or self._add(Interface(source, Prototype(), {}, members))
 
     def _add(self, interface: Interface) -> tuple[Interface, Simulator]:
@@ -160,7 +161,7 @@ def translated(
     interface: Interface, call: Wanted, inputs: Mapping[str, Array]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tensors and the attributes as the emitted operator takes them, with any output that the kernel sizes."""
-    members = call.by_member()
+    members = call.as_calls_of(interface.signature)
     (program, shapes), row = planned(interface, members[0]), interface.row_for(members[0].types)
     assert row
     given = {**dict(call.statics), **call.numbers, **inputs}
@@ -192,7 +193,7 @@ def written(interface: Interface, result: Result) -> dict[str, Array]:
 
 def by_store(program: Program, interface: Interface, call: Wanted, outputs: Mapping[str, Array]) -> dict[str, Array]:
     """What was `written`, by the names in `program`, which is the call's own."""
-    members = call.by_member()
+    members = call.as_calls_of(interface.signature)
     endings = [f".{place}" for place in range(len(members))] if interface.has_lists else [""]
     emitted = (store.name for store in planned(interface, members[0])[0].stores if not store.in_place)
     new = iter([name + ending for name in emitted for ending in endings])

@@ -64,15 +64,39 @@ def by_first_rank(xs: list[ow.Tensor]):
     return [x * xs[0].ndim for x in xs]
 
 
-def test_a_call_is_refused_if_its_own_members_are_not_treated_alike(tmp_path):
+def test_members_that_are_not_treated_alike_become_inputs_of_their_own(tmp_path):
     def thirteenth(xs: list[ow.Tensor]):
         return [x * (len(xs) == 13) for x in xs]
 
     x = np.ones(2, np.float32)
-    with pytest.raises(ow.EmitError, match="alike and apart"):
-        ow.operator(thirteenth).on("sim:ascend910b")([x] * 13)
-    with pytest.raises(ow.EmitError, match="alike and apart"):
+    assert [y.tolist() for y in ow.operator(thirteenth).on("sim:ascend910b")([x] * 13)] == [[1, 1]] * 13
+    with pytest.warns(UserWarning, match="the list xs as xs_0,"):
         ow.operator(by_first_rank).emit(tmp_path, "ascend910b", calls=[{"xs": [x]}])
+
+
+@ow.operator
+def chain(x, weights: list[ow.Tensor], biases: list[ow.Tensor] | None = None):
+    for place, weight in enumerate(weights):
+        x = x * weight + (biases[place] if biases else 1)
+    return x
+
+
+def emit_chain(folder):
+    """No call has every input."""
+    x = np.zeros((3, 20), np.float32)
+    with pytest.warns(UserWarning, match="CANN will know the list"):
+        chain.emit(folder, "ascend950", calls=[{"x": x, "weights": [x] * 3}, {"x": x, "weights": [x], "biases": [x]}])
+
+
+def test_a_project_serves_the_lengths_of_its_calls(tmp_path, rng):
+    emit_chain(tmp_path)
+    simulator, (x, a, b, c) = Simulator(tmp_path, "ascend950"), rng.standard_normal((4, 5, 7), np.float32)
+    three = simulator.run({"x": x, "weights_0": a, "weights_1": b, "weights_2": c})
+    np.testing.assert_allclose(three.outputs["y"], ((x * a + 1) * b + 1) * c + 1, 1e-6, 1e-6)
+    one = simulator.run({"x": x, "weights_0": a, "biases_0": b})
+    np.testing.assert_allclose(one.outputs["y"], x * a + b, 1e-6, 1e-6)
+    with pytest.raises(ow.OpwrightError, match="no kernel serves that"):
+        simulator.run({"x": x, "weights_0": a, "weights_1": b})
 
 
 @pytest.mark.parametrize("body", [total, shares, late, fourfold])
@@ -124,6 +148,7 @@ def test_every_float8(row, tmp_path):
 ZEROS = {"x": np.zeros((9, 40), np.float16), "index": np.zeros(5, np.int32)}
 PROJECTS = {
     "each_step": lambda folder: each_step.emit(folder, "ascend950"),
+    "chain": emit_chain,
     "requantise": lambda folder: requantise.emit(folder, "ascend950", prototype=FLOAT8),
     "ranked": lambda folder: ow.from_torch(torch_ranked()).emit(folder, "ascend950", calls=[ZEROS | {"k": 2}]),
     "doubled": lambda folder: ow.operator(dtypes=[ow.uint32], op_type="Doubled")(lambda x: x + x).emit(

@@ -373,11 +373,16 @@ def _checked(what: str, name: object) -> str:
 
 def _paired(what: str, given: Sequence[str] | Mapping[str, str] | None, own: Sequence[str]) -> dict[str, str]:
     """From each name in the prototype's order to the operator's own."""
-    names = [_checked(what, name) for name in (own if given is None else [given] if isinstance(given, str) else given)]
+    spelt = {name.replace(".", "_"): name for name in own}  # a list's member NAME.0 is NAME_0
+    if len(spelt) < len(own):
+        raise ArgumentError(f"two of the {what} {listing(list(own), 'and')} would have one name in CANN. Rename one.")
+    names = [
+        _checked(what, name) for name in (spelt if given is None else [given] if isinstance(given, str) else given)
+    ]
     if isinstance(given, Mapping):
         pairs = dict(given)
     else:
-        alike = {name.lower(): name for name in own} | {name: name for name in own}
+        alike = {name.lower(): whole for name, whole in spelt.items()} | spelt
         matched = {name: alike.get(name) or alike.get(name.lower()) for name in names}
         rest = (name for name in own if name not in matched.values())
         pairs = {name: match or next(rest, "") for name, match in matched.items()}

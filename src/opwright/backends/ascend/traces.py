@@ -1,6 +1,5 @@
 """The calls that a project is asked to serve, and the traces that serve them."""
 
-import collections
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from opwright.dtypes import DType
 from opwright.errors import ArgumentTypeError
 from opwright.ir import reference
 from opwright.ir.program import Program
-from opwright.ir.signature import AttributeValue, Example, Statics
+from opwright.ir.signature import AttributeValue, Example, Signature, Statics, list_lengths
 
 
 class Wanted(NamedTuple):
@@ -20,9 +19,16 @@ class Wanted(NamedTuple):
     example: Example
     numbers: Mapping[str, AttributeValue] = {}  # its other attributes and its scalar inputs
 
-    def by_member(self) -> list["Wanted"]:
-        """One for each place in its lists, whose members are NAME.0, NAME.1 and so on. A call with none is itself."""
-        lengths = collections.Counter(name.partition(".")[0] for name in self.types if "." in name)
+    def as_calls_of(self, signature: Signature) -> list["Wanted"]:
+        """One for each place in its lists if the signature stands for one member, and otherwise just itself."""
+        if any(port.is_list for port in signature.ports):
+            return self._by_member()
+        attributes = tuple(pair for pair in self.statics if pair[0] not in {port.name for port in signature.ports})
+        left_out = tuple((port.name, None) for port in signature.tensors if port.name not in self.types)
+        return [self._replace(statics=attributes + left_out)]
+
+    def _by_member(self) -> list["Wanted"]:
+        lengths = list_lengths(self.types)
         tensors, found = dict(zip(self.types, self.example, strict=True)), []
         for place in range(max(lengths.values(), default=1)):
             own = {name.partition(".")[0]: name for name in tensors if name.partition(".")[2] in ("", str(place))}

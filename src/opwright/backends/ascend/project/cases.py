@@ -44,7 +44,7 @@ class Case:
     """Tensors, scalars and attributes go by their names in the program."""
 
     name: str
-    dims: Mapping[str, Dims]
+    dims: Mapping[str, Dims]  # an optional input that is left out has none
     attributes: Mapping[str, AttributeValue]
     scalars: Mapping[str, float]
     zeros: tuple[str, ...] = ()  # the scalar inputs that the host sees to be 0
@@ -99,11 +99,11 @@ def accepted(lowered: Lowered, chips: Sequence[Chip], variant: Variant, trace: T
 
 
 def suits_tests(interface: Interface, trace: Trace) -> bool:
-    """Whether it has every optional tensor, and serves some small call."""
+    """Whether it has every optional output, and serves some small call."""
     row = interface.rows_of(trace)[0]
     program = interface.program(row, trace)
-    named = {each.name for each in program.inputs} | {store.name for store in program.stores}
-    if any(tensor.is_optional and tensor.source not in named for tensor in interface.tensors):
+    named = {store.name for store in program.stores}
+    if any(tensor.is_optional and tensor.source not in named for tensor in interface.outputs):
         return False
     made = samples.call(interface, row, trace, _RAGGED) if program.ranks is not None else None
     return program.ranks is None or (made is not None and max(map(math.prod, made.dims.values())) <= _MOST_SMALL)
@@ -121,8 +121,7 @@ def partly_known(interface: Interface, trace: Trace, case: Case) -> Iterator[Cas
     """`case` with its last length unknown, and with its rank unknown."""
     program = interface.program(interface.rows_of(trace)[0], trace)
     if has_ranks(interface):  # its host then infers nothing from part of a shape
-        unknown = {tensor.source: (_ANY_RANK,) for tensor in interface.tensors}
-        yield replace(case, name=f"{case.name}_with_unknown_rank", dims={**case.dims, **unknown})
+        yield replace(case, name=f"{case.name}_with_unknown_rank", dims=dict.fromkeys(case.dims, (_ANY_RANK,)))
         return
     parts = parts_of(program)
     longer = completed(program, {tensor.name: _longer(case.dims[tensor.name], parts) for tensor in program.inputs})

@@ -46,7 +46,7 @@ class Values:
 
 @dataclass(frozen=True)
 class Example:
-    tensors: Mapping[Tensor, Values]
+    tensors: Mapping[Tensor, Values]  # without the optional inputs that are left out
     attributes: Mapping[str, AttributeValue]  # by their names in the program
 
 
@@ -56,17 +56,18 @@ def example(interface: Interface) -> Example:
     complete = [trace for trace in interface.traces if cases.suits_tests(interface, trace)]
     shapes = {trace: cases.some_shape(interface, trace, _SHAPE) for trace in complete}
 
-    def merit(trace: Trace) -> tuple[int, int]:
+    def merit(trace: Trace) -> tuple[int, int, int]:
         made = samples.call(interface, interface.rows_of(trace)[0], trace, shapes[trace])
         assert made
         size = max(map(math.prod, made.dims.values()))
-        return -(size // _FEW_ELEMENTS), sum(defaults.get(name) == value for name, value in trace.statics)
+        usual = sum(name in defaults and defaults[name] == value for name, value in trace.statics)
+        return -(size // _FEW_ELEMENTS), len(made.dims), usual
 
     trace = max(complete, key=merit)
     row: Row = min(interface.rows_of(trace), key=lambda row: sum(dtype in _HELD_AS for dtype in row.values()))
     sample = samples.sample(interface, row, trace, shapes[trace])
     tensors = {}
-    for tensor in interface.tensors:
+    for tensor in (tensor for tensor in interface.tensors if tensor.source in sample.dims):
         given, expected = sample.inputs.get(tensor.source), sample.expected.get(tensor.source)
         tensors[tensor] = Values(
             row[tensor.source],

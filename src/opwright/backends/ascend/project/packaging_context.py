@@ -74,9 +74,10 @@ def _cases(lowered: Lowered, targets: Sequence[chips.Chip]) -> dict[str, Any]:
     complete = [
         (variant, t) for variant in lowered.variants for t in variant.traces[:1] if cases.suits_tests(interface, t)
     ]
+    complete.sort(key=lambda pair: -len(interface.signature.present(pair[1].statics)))  # the plain case comes first
     if not complete:
         raise EmitError(
-            "the project's own tests need a call that has every input and output, and that is small or can be made so. "
+            "the project's own tests need a call that has every output, and that is small or can be made so. "
             "None of the calls is such. Add one with --call."
         )
     by_variant = [cases.accepted(lowered, targets, *pair) for pair in complete]
@@ -119,7 +120,7 @@ def _fits_a_test(case: Case) -> bool:
 def _as_data(interface: Interface, case: Case, values: str) -> dict[str, object]:
     """By the prototype's names, as the project's `cases.py` lists it."""
     return {
-        "shapes": [case.dims[tensor.source] for tensor in interface.tensors],
+        "shapes": [case.dims.get(tensor.source) for tensor in interface.tensors],
         "scalars": {t.name: case.scalars[t.source] for t in interface.inputs if t.role is Role.SCALAR},
         "attributes": {s.name: s.carried(case.attributes[s.declared.name]) for s in interface.attributes},
         "values": values,

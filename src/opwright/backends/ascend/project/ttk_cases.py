@@ -31,6 +31,9 @@ def _cells(interface: Interface, case: Case, mode: int, row: Row) -> dict[str, o
     def column(tensors: Sequence[Tensor], fact: Callable[[Tensor], object]) -> tuple[object, ...]:
         return tuple((fact(tensor),) * 2 if tensor.is_list else fact(tensor) for tensor in tensors)
 
+    def shape(tensor: Tensor) -> tuple[int, ...] | None:
+        return tuple(map(int, case.dims[tensor.source])) if tensor.source in case.dims else None
+
     def bounds(tensor: Tensor) -> tuple[float, float]:
         if tensor.source in case.scalars:
             return case.scalars[tensor.source], case.scalars[tensor.source]
@@ -40,7 +43,7 @@ def _cells(interface: Interface, case: Case, mode: int, row: Row) -> dict[str, o
 
     cells: dict[str, object] = {"testcase_name": f"{interface.name}_{case.name}_{mode}", "op_name": interface.name}
     for side, tensors in (("input", interface.inputs), ("output", interface.outputs)):
-        cells[f"{side}_shapes"] = column(tensors, lambda tensor: tuple(map(int, case.dims[tensor.source])))
+        cells[f"{side}_shapes"] = column(tensors, shape)
         cells[f"{side}_dtypes"] = column(tensors, lambda tensor: row[tensor.source].name)
         cells[f"{side}_formats"] = column(tensors, lambda _: "ND")
     updated = [interface.inputs.index(tensor) if tensor in interface.inputs else None for tensor in interface.outputs]
