@@ -213,8 +213,8 @@ def test_a_module_that_the_function_makes_and_fills():
 def test_a_recurrent_network_is_traced_once_for_every_length():
     traces = []
 
-    def recurrent(x, state, weights: list[torch.Tensor]):
-        traces.append(x.shape)
+    def recurrent(x, state, weights: list[torch.Tensor], note=traces.append):
+        note(x.ndim)
         return torch.gru(x, state, weights, False, 1, 0.0, False, False, True)
 
     operator, state, weights = ow.from_torch(recurrent), torch.randn(1, 2, 5), [torch.randn(15, n) for n in (3, 5)]

@@ -62,7 +62,10 @@ class Order(Routine):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contract(Routine):
-    """The sum along `axes` of the product of two tensors, both broadcast to `domain`. They may be narrower than it."""
+    """The sum along `axes` of the product of two tensors, both broadcast to `domain`. They may be narrower than it.
+
+    On a chip, further arguments are the lower parts of the factor that has the result's rows.
+    """
 
     domain: Shape
     axes: Axes

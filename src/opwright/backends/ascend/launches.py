@@ -13,7 +13,7 @@ from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.lowering.folds import Fold, Folds
 from opwright.backends.ascend.lowering.kernels import Formula, Kernels
 from opwright.backends.ascend.lowering.operands import Lookup, Operand, Place
-from opwright.backends.ascend.lowering.passes import Graph, Kind, Pass
+from opwright.backends.ascend.lowering.passes import LOGITS, Graph, Kind, Pass
 from opwright.backends.ascend.rewrites.counts import length_name
 from opwright.backends.ascend.rewrites.nodes import Scores
 from opwright.chips.data_types import cpp_type, ge_type
@@ -23,6 +23,7 @@ from opwright.ir.symbols import AtTurn, Shape, Turns
 
 SCALARS = "@scalars, "  # these stand for text that is known only once the whole operator is lowered
 LOAD = "@load"
+NO_BIAS = "@no bias, "
 ON_VECTORS, ON_CUBES = "@vectors ", "@cubes "  # each begins a statement for one kind of core
 _ORDERS = {True: "Order::BY_TERMS", False: "Order::BY_LINES"}
 _ATOMIC = {"set": "Out", "add": "AddOut", "maximum": "MaxOut", "minimum": "MinOut"}
@@ -65,8 +66,7 @@ class _Writer:
         self._steps: dict[str, None] = {}
         self._formulas: list[Formula | None] = []
         self._slots: dict[str, dict[object, int]] = {}
-        self._read: set[Place] = set()  # since the cores last waited for each other
-        self._written: set[Place] = set()
+        self._under_way: list[Pass] = []  # since the cores last waited for each other
         self._most = {"operands": 1, "axes": 2, "batch": 1}  # of one walk or product
         self._is_open = False  # a pass has not been ended
 
@@ -78,15 +78,16 @@ class _Writer:
             head = f"{count}; turn-- > 0;" if turns.is_reversed else f"0; turn < {count}; ++turn"
             self._lines.append(f"for (int64_t turn = {head}) {{")
         for each in passes:
-            read, written = each.places
-            self._end_pass(waits=bool(self._written & (read | written) or self._read & written))
+            self._end_pass(waits=any(map(each.must_wait_for, self._under_way)))
             self._add_pass(each)
-            self._read, self._written, self._is_open = self._read | read, self._written | written, True
+            self._under_way.append(each)
+            self._is_open = True
         if turns:
             self._end_pass()
             self._lines.append("}")
 
     def finished(self) -> Launches:
+        self._divide_products()
         temporaries = [place for place in self._slots.get("offsets", ()) if isinstance(place, Place)]
         if computed := self._interface.computed:
             lengths = [cpp.camel(length_name(tensor.source)) for tensor in computed]
@@ -106,14 +107,22 @@ class _Writer:
         if self._is_open:
             self._lines.append("EndPass(pipe);" if waits else "EndPass(pipe, false);")
         if waits:
-            self._read, self._written = set(), set()
+            self._divide_products()
         self._is_open = False
+
+    def _divide_products(self) -> None:
+        """Those that are under way together share the cube cores."""
+        if count := sum(each.kind is Kind.PRODUCT for each in self._under_way):
+            first = len(self._slots["products"]) - count
+            self._steps[f"DivideProducts(launch, &tiling.products[{first}], {count})"] = None
+        self._under_way = []
 
     def _add_pass(self, each: Pass) -> None:
         for place in (place for place in each.needed if place.is_temporary):
             self._reserve(place, f"Count({self._shapes[place.shape]})")
-        folds = self._folds.of(each)
-        self._formulas.append(self._kernels.formula(each, self._variant, folds) if each.is_walked else None)
+        computing = replace(each, writes=(LOGITS,)) if each.kind is Kind.ATTENTION else each
+        folds = self._folds.of(computing)
+        self._formulas.append(self._kernels.formula(computing, self._variant, folds) if each.is_walked else None)
         if formula := self._formulas[-1]:
             (self._attend if each.kind is Kind.ATTENTION else self._walk)(each, formula, folds)
             return
@@ -138,23 +147,25 @@ class _Writer:
         self._lines.append(f"{ON_VECTORS}{kernel}(pipe, {LOAD}({part}), {addresses}).Process({spare.name});")
 
     def _multiply(self, each: Pass) -> None:
-        product, arguments = self._shapes.product(each.factors, *each.sums[0])
-        left, right = each.factors[::-1] if product.is_swapped else each.factors
-        (result,), types = each.writes, self._kernels
-        part = f"tiling.products[{self._slot('products', (result.place, arguments))}]"
+        (product, arguments), (first, second, *lower_parts) = self._shapes.product(each), each.factors
+        left, right = (second, first) if product.is_swapped else (first, second)
+        (result,), element = each.writes, self._kernels.element
+        part = f"tiling.products[{self._slot('products', len(self._formulas))}]"
         self._most["batch"] = max(self._most["batch"], len(product.batch))
-        self._steps[f"DivideProduct(launch, {part}, {self._ge_type(left)}, {arguments})"] = None
-        orders = [_ORDERS[by_terms] for by_terms in product.by_terms]
-        addresses = [self._address(operand, is_written=operand is result) for operand in (left, right, result)]
-        turn = ", turn" * (product.turn_strides != (0, 0))
-        self._lines.append(
-            f"{ON_CUBES}RunProduct<{', '.join([types.element(left), types.element(result), *orders])}>"
-            f"(pipe, {LOAD}({part}), {', '.join(addresses)}{turn});"
-        )
+        self._steps[f"SetProduct({part}, {self._ge_type(left)}, {1 + len(lower_parts)}, {arguments})"] = None
+        types = [element(left), element(result), *(_ORDERS[by_terms] for by_terms in product.by_terms)]
+        parts = ", ".join(operand.place.name for operand in (left, *lower_parts))
+        given = [f"{{{parts}}}", right.place.name, self._address(result, is_written=True)]
+        if product.turn_strides != (0, 0):
+            given.append(f"{NO_BIAS}turn")
+        elif each.bias:
+            (bias,) = each.reads
+            given.append(f"{'Column' if each.bias.is_by_column else 'Row'}Bias<{element(bias)}>{{{bias.place.name}}}")
+        self._lines.append(f"{ON_CUBES}RunProduct<{', '.join(types)}>(pipe, {LOAD}({part}), {', '.join(given)});")
 
     def _attend(self, each: Pass, formula: Formula, _: Sequence[Fold]) -> None:
         """The kernel has its own tiles of scores and logits, so their ports only say how the rows lie."""
-        attention, arguments = self._shapes.attention(each.factors, each.domain, each.sums)
+        attention, arguments = self._shapes.attention(each)
         domain, (slots,), (queries, _keys, values) = self._shapes[each.domain], each.spares, each.factors
         own = f"{{0, ge::DT_FLOAT, Dense({domain})}}"
         ports, streams = [own], []
@@ -163,13 +174,18 @@ class _Writer:
             ports += [own] if is_scores else self._ports(operand, each)
             streams.append("Scores()" if is_scores else self._stream(operand, is_written=False))
         self._note_sizes(len(ports), each.domain)
-        self._most["batch"] = max(self._most["batch"], len(attention.batch))
+        self._most["batch"] = max(
+            self._most["batch"], len(attention.batch), len(each.destination.axes) if each.destination else 2
+        )
         part, walk = (f"tiling.{array}[{self._slot(array, slots)}]" for array in ("attentions", "walks"))
         self._steps[
             f"DivideAttention(launch, {part}, {walk}, {self._offset(slots)}, {arguments}, {domain}, {formula.scratch}, "
             f"{{{', '.join(ports)}}})"
         ] = None
-        types = [*map(self._kernels.element, (queries, values)), *(_ORDERS[each] for each in attention.by_terms)]
+        types = [
+            *map(self._kernels.element, (queries, values, *each.writes)),
+            *(_ORDERS[each] for each in attention.by_terms),
+        ]
         addresses = [self._address(o, is_written=o in each.writes) for o in (*each.factors, *each.writes)]
         kernel = f"AttentionKernel<{', '.join(types)}>({LOAD}({part}), {', '.join(addresses)}, {slots.name})"
         self._lines += [

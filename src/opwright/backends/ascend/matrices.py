@@ -92,6 +92,12 @@ def column_axes(own: Sequence[Role]) -> list[int]:
     return [axis for place, axis in enumerate(kept) if len({own[later] for later in kept[place:]}) == 1]
 
 
+def left_side(own: Sequence[Role]) -> Role:
+    """The factor that has the result's rows."""
+    last = column_axes(own)
+    return Role.SECOND if last and own[last[-1]] is Role.FIRST else Role.FIRST
+
+
 def is_readable(layout: Layout, own: Sequence[Role], side: Role) -> bool:
     """Whether the cube unit can take the factor as it lies, whatever the other's layout."""
     terms = [axis for axis, role in enumerate(own) if role is Role.TERMS]
@@ -102,11 +108,12 @@ def is_readable(layout: Layout, own: Sequence[Role], side: Role) -> bool:
     return are_joined and has_runs
 
 
-def arranged(first: Layout, second: Layout, own: Sequence[Role]) -> Product:
+def product(known: Lengths, factors: Sequence[Layout], domain: Shape, axes: Axes) -> Product:
     """The result is dense."""
+    own = roles(known, [factor.lengths for factor in factors], domain, axes)
+    first, second = (in_domain(factor, known.of(domain), own) for factor in factors)
     assert is_readable(first, own, Role.FIRST) and is_readable(second, own, Role.SECOND)
-    last = column_axes(own)
-    is_swapped = bool(last) and own[last[-1]] is Role.FIRST
+    is_swapped = left_side(own) is Role.SECOND
     left, right = (second, first) if is_swapped else (first, second)
     result = dense(tuple(1 if role is Role.TERMS else length for role, length in zip(own, left.lengths, strict=True)))
     axes = [Axis(*facts) for facts in zip(left.lengths, left.strides, right.strides, result.strides, strict=True)]

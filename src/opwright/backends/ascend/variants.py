@@ -179,8 +179,8 @@ class Lowered:
         held = set(walk((root for phase in _resident(usual) for root in phase.roots), stop=TENSORS))
         leaner = speculate(with_row_work_stored(program, lengths, held), holds_rows, lengths.are_equal)
         usual = leaner if len(_resident(leaner)) >= len(_resident(usual)) else usual
-        general_passes = passes.lowered(self.interface, general, row, fields)
-        usual_passes = passes.lowered(self.interface, usual.plan, row, fields, is_usual=True)
+        general_passes = passes.lowered(self.interface, general, lengths, row, fields)
+        usual_passes = passes.lowered(self.interface, usual.plan, lengths, row, fields, is_usual=True)
         return _Planned(traced, program, lengths, general, usual, general_passes, usual_passes)
 
     def _variant(self, traces: tuple[Trace, ...], by_mode: Mapping[int, _Planned], fields: Fields) -> Variant:

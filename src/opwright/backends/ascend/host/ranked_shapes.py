@@ -9,6 +9,7 @@ from opwright.backends.ascend.host.shapes import HostShapes, Members
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.layouts import Layout, dense, spread
 from opwright.backends.ascend.lowering.operands import Operand
+from opwright.backends.ascend.lowering.passes import Pass
 from opwright.backends.ascend.rewrites import counts
 from opwright.ir import sizes
 from opwright.ir.lengths import Lengths, is_never_negative
@@ -99,19 +100,19 @@ class RankedShapes(HostShapes):
             totals = [total + own * factor for total, own in zip(totals, (*strides, *starts), strict=True)]
         return self._printed_layout(Layout(lengths, tuple(totals[:-2]), *totals[-2:]))
 
-    def product(self, factors: Sequence[Operand], domain: Shape, axes: Axes) -> tuple[matrices.Product, str]:
-        roles = matrices.roles(self._lengths, [self._lengths.of(factor.shape) for factor in factors], domain, axes)
-        first, second = (matrices.in_domain(self._seen(x, x.shape), self._lengths.of(domain), roles) for x in factors)
+    def product(self, each: Pass) -> tuple[matrices.Product, str]:
+        factors, (domain, axes) = each.factors[:2], each.sums[0]
+        found = matrices.product(self._lengths, [self._seen(x, x.shape) for x in factors], domain, axes)
         self._require_equal_terms(factors, domain, axes)
-        found = matrices.arranged(first, second, roles)
         lines = [self._braced(axis) for axis in (found.rows, found.columns, found.terms)]
-        starts = [self._braced(pair) for pair in (found.offsets, found.turn_strides)]
+        offsets = [*found.offsets, each.destination.offset if each.destination else 0]
+        offsets += [each.bias.offset] if each.bias else []
+        starts = [self._braced(numbers) for numbers in (offsets, found.turn_strides)]
         batch = f"{{{', '.join(map(self._braced, found.batch))}}}"
         return found, f"{{{', '.join([*lines, *starts[: 1 + (found.turn_strides != (0, 0))]])}}}, {batch}"
 
-    def attention(
-        self, factors: Sequence[Operand], logits: Shape, sums: Sequence[tuple[Shape, Axes]]
-    ) -> tuple[matrices.Attention, str]:
+    def attention(self, each: Pass) -> tuple[matrices.Attention, str]:
+        factors, logits, sums = each.factors, each.domain, each.sums
         found = matrices.attention(self._lengths, [self._seen(factor, factor.shape) for factor in factors], sums)
         assert found
         values, (summed,) = factors[2], self._lengths.axes(*sums[1])
@@ -123,8 +124,14 @@ class RankedShapes(HostShapes):
         scores = math.prod(self._lengths.of(logits))
         for excess in (scores - rows * found.keys.length, results - rows * found.values.length):
             self._pending += self._holding(excess, True, factors[0].place.shape, _WIDENED_SCORES)
-        axes = [self._braced(axis) for axis in (found.rows, found.keys, found.terms, found.values, found.offsets)]
-        return found, f"{{{', '.join(axes)}}}, {{{', '.join(map(self._braced, found.batch))}}}"
+        result_rows = each.destination.axes[1:] if each.destination else ((rows, found.values.length),)
+        start = each.destination.offset if each.destination else 0
+        axes = [self._braced(axis) for axis in (found.rows, found.keys, found.terms, found.values)]
+        lists = (
+            [*axes, self._braced([*found.offsets, start])],
+            *(map(self._braced, own) for own in (found.batch, result_rows)),
+        )
+        return found, ", ".join(f"{{{', '.join(own)}}}" for own in lists)
 
     def _require_equal_terms(self, factors: Sequence[Operand], domain: Shape, axes: Axes) -> None:
         first, second = (self._lengths.of(factor.shape) for factor in factors)

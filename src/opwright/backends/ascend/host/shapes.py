@@ -6,6 +6,7 @@ from opwright import dtypes
 from opwright.backends.ascend import cpp, matrices
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.lowering.operands import Operand
+from opwright.backends.ascend.lowering.passes import Pass
 from opwright.errors import listing
 from opwright.ir import sizes
 from opwright.ir.node import Constant, Extent
@@ -86,13 +87,11 @@ class HostShapes:
     def summed(self, positions: Sequence[tuple[Operand, Sequence[Extent | Constant]]], domain: Shape) -> str:
         raise AssertionError("only a program with ranks has indices")
 
-    def product(self, factors: Sequence[Operand], domain: Shape, axes: Axes) -> tuple[matrices.Product, str]:
-        """With the arguments that describe it to `DivideProduct`."""
+    def product(self, each: Pass) -> tuple[matrices.Product, str]:
+        """With the arguments that describe it to `SetProduct`."""
         raise AssertionError("only a program with ranks has products")
 
-    def attention(
-        self, factors: Sequence[Operand], logits: Shape, sums: Sequence[tuple[Shape, Axes]]
-    ) -> tuple[matrices.Attention, str]:
+    def attention(self, each: Pass) -> tuple[matrices.Attention, str]:
         """The same for `DivideAttention`."""
         raise AssertionError("only a program with ranks has products")
 

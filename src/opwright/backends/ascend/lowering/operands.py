@@ -85,6 +85,12 @@ class Operand:
     def dtype(self, row: Row) -> DType:
         return self.place.dtype(row)
 
+    def may_overlap(self, other: "Operand") -> bool:
+        match self.views[:1], other.views[:1]:
+            case (Piece() as own,), (Piece() as piece,) if own.cut == piece.cut and own.place != piece.place:
+                return False
+        return self.place == other.place
+
 
 class Operands:
     """Gives each tensor of one program its place."""
@@ -96,8 +102,9 @@ class Operands:
         self._names = cpp.Names([*_OWN_NAMES, *variables, *(f"{variable}Out" for variable in variables)])
         self._places: dict[Node | Store, Place] = {}
         self._labels: dict[Place, str] = {}
-        products = (node for node in program.nodes if isinstance(node, Contract | Attention))
-        self._factors = {copy for node in products for factor in node.args[-3:] for copy in copies_in(factor)}
+        factors = [factor for node in program.nodes if isinstance(node, Contract) for factor in node.args]
+        factors += [factor for node in program.nodes if isinstance(node, Attention) for factor in node.args[1:]]
+        self._factors = {copy for factor in factors for copy in copies_in(factor)}
 
     def of(self, operand: Node | Write) -> Operand:
         """Its name is not yet one of its own."""
@@ -112,6 +119,12 @@ class Operands:
             positions = self._positions(operand)
             return Operand("position", replace(positions[0][0].place, shape=operand.shape), positions=positions)
         return self._accessed(access_of(operand))
+
+    def stored_dtype(self, write: Write, row: Row) -> DType:
+        target = write.target
+        if isinstance(target, Store) and target.name in self._tensors:
+            return row[target.name]
+        return self._workspace_dtype(target)
 
     def spare(self, label: str, like: Place) -> Place:
         """Further room in the workspace."""
@@ -147,18 +160,17 @@ class Operands:
         place = Place(
             self._names.new(label),
             node.shape,
-            workspace_dtype=node.dtype if node in self._factors else _workspace_dtype(node.dtype),
+            workspace_dtype=self._workspace_dtype(node),
             is_result=isinstance(node, Store),
         )
         self._labels[place] = label
         return place
 
+    def _workspace_dtype(self, node: Node | Store) -> DType:
+        """float32 wherever that holds the values, so that one formula serves all of an operator's dtypes."""
+        return node.dtype if node in self._factors or node.dtype in (int32, dtypes.int64) else float32
+
 
 def named_apart(operands: list[Operand]) -> tuple[Operand, ...]:
     names = cpp.Names()
     return tuple(replace(operand, name=names.new(operand.name)) for operand in operands)
-
-
-def _workspace_dtype(dtype: DType) -> DType:
-    """float32 wherever that holds the values, so that one formula serves all of an operator's dtypes."""
-    return dtype if dtype in (int32, dtypes.int64) else float32

@@ -9,19 +9,22 @@ from dataclasses import dataclass, field, replace
 
 from opwright.backends.ascend.interface import Interface, Row
 from opwright.backends.ascend.lowering import row_folds
+from opwright.backends.ascend.lowering.direct_writes import Bias, Destination, DirectWrite, with_direct_writes
 from opwright.backends.ascend.lowering.fields import Fields
 from opwright.backends.ascend.lowering.operands import Operand, Operands, Place, named_apart
 from opwright.backends.ascend.lowering.ranges import COUNT, Range
 from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Attention, Fill, Merge, is_op
-from opwright.dtypes import FLOATS
+from opwright.dtypes import FLOATS, DType
+from opwright.ir.lengths import Lengths
 from opwright.ir.node import Input, Node, Parameter, cast
 from opwright.ir.program import Origin
 from opwright.ir.routines import Contract, Order, Scan
 from opwright.ir.symbols import Axes, Shape, Turns
 from opwright.ir.walks import TENSORS, beneath, rewrite, walk
-from opwright.plan.kernels import Kernel, Plan
+from opwright.plan.kernels import Kernel, Plan, Write
 
 _FEW_TEMPORARIES = 8  # each has memory of its own, under its own name
+LOGITS = Operand("logits", Place("logits", frozenset()))  # what an attention's formula gives, which stays in the UB
 
 
 class Kind(enum.Enum):
@@ -62,7 +65,11 @@ class Pass:
     turns: Turns | None = None
     is_reversed: bool = False
     content: bytes = b""
-    factors: tuple[Operand, ...] = ()  # which the cube cores read
+    factors: tuple[
+        Operand, ...
+    ] = ()  # which the cube cores read. A product's may go on with the left one's lower parts.
+    destination: Destination | None = None  # of a product or an attention, unless it fills its operand in order
+    bias: Bias | None = None  # of a product, whose one read it is
     sums: tuple[tuple[Shape, Axes], ...] = ()  # the domain and the axes of each product
     zeroes_masked_rows: bool = False
 
@@ -89,23 +96,33 @@ class Pass:
         """Whether its formula leaves the tile as it is, which may then serve the next tile too."""
         return not self.is_plain and operand.shape != self.domain and self.kind is not Kind.ATTENTION
 
-    @property
-    def places(self) -> tuple[set[Place], set[Place]]:
-        """Those that it reads, and those that it writes."""
+    def must_wait_for(self, earlier: "Pass") -> bool:
+        """Whether one of them writes memory that the other uses."""
+        return self._disturbs(earlier) or earlier._disturbs(self)
+
+    def _disturbs(self, other: "Pass") -> bool:
+        used = [*other.operands, *other.factors]
+        picks = {operand.lookup.picks.place for operand in used if operand.lookup}
         written = {*(operand.place for operand in self.writes), *self.spares}
-        return {*self.needed} - written, written
+        overlaps = any(own.may_overlap(operand) for own in self.writes for operand in used)
+        return overlaps or not written.isdisjoint([*picks, *other.spares])
 
 
-def lowered(interface: Interface, plan: Plan, row: Row, fields: Fields, *, is_usual: bool = False) -> list[Pass]:
+def lowered(
+    interface: Interface, plan: Plan, lengths: Lengths, row: Row, fields: Fields, *, is_usual: bool = False
+) -> list[Pass]:
     """The host takes a plan that `is_usual` only if its rows fit in the UB."""
     lowering = _Lowering(interface, plan, fields)
     present = {tensor.name for tensor in plan.program.inputs}
     absent = frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
+    split = plan.with_split_reductions(lambda kernel: is_usual and _ends_rows(plan, kernel))
     passes = [
-        replace(lowering.of(kernel), rows=(row,), absent=absent, turns=kernel.phases[0].turns)
-        for kernel in plan.with_split_reductions(lambda kernel: is_usual and _ends_rows(plan, kernel)).kernels
+        lowering.of_direct(each)
+        if isinstance(each, DirectWrite)
+        else replace(lowering.of(each), turns=each.phases[0].turns)
+        for each in with_direct_writes(split, lengths, lambda write: lowering.stored_dtype(write, row))
     ]
-    return _sharing_memory(passes)
+    return _sharing_memory([replace(each, rows=(row,), absent=absent) for each in passes])
 
 
 def _ends_rows(plan: Plan, kernel: Kernel) -> bool:
@@ -146,20 +163,8 @@ class _Lowering:
         match routine := phase.routine:
             case Fill():
                 return Pass(Kind.FILL, phase.domain, (), writes, content=routine.content)
-            case Contract():
-                factors = tuple(map(self._operands.of, routine.args))
-                return Pass(
-                    Kind.PRODUCT, routine.of, (), writes, factors=factors, sums=((routine.domain, routine.axes),)
-                )
-            case Attention(args=(logits, *given)):
-                return replace(
-                    self._computing(Kind.ATTENTION, logits.shape, [logits], writes, origins),
-                    folds=("maximum", "add"),
-                    spares=(self._operands.spare("slots", first),),
-                    factors=tuple(map(self._operands.of, given)),
-                    sums=routine.sums,
-                    zeroes_masked_rows=routine.zeroes_masked_rows,
-                )
+            case Contract() | Attention():
+                return self._on_cubes(routine, writes[0])
             case Order():
                 keys = (self._operands.of(routine.args[0]),)
                 return Pass(Kind.SORT, phase.domain, keys, writes, spares=(self._operands.spare("runs", first),))
@@ -178,6 +183,28 @@ class _Lowering:
         each = self._computing(Kind.REDUCTION, phase.domain, phase.roots, writes, origins)
         spares = tuple(self._operands.spare(f"{operand.place.name}Parts", operand.place) for operand in writes)
         return replace(each, axes=phase.axes, folds=tuple(node.op for node in phase.reductions), spares=spares)
+
+    def stored_dtype(self, write: Write, row: Row) -> DType:
+        return self._operands.stored_dtype(write, row)
+
+    def of_direct(self, direct: DirectWrite) -> Pass:
+        each = replace(self._on_cubes(direct.routine, self._operands.of(direct.write)), destination=direct.destination)
+        return replace(each, reads=(self._operands.of(direct.addend),), bias=direct.bias) if direct.addend else each
+
+    def _on_cubes(self, routine: Contract | Attention, result: Operand) -> Pass:
+        if isinstance(routine, Contract):
+            factors, sums = tuple(map(self._operands.of, routine.args)), ((routine.domain, routine.axes),)
+            return Pass(Kind.PRODUCT, routine.of, (), (result,), factors=factors, sums=sums)
+        logits, *given = routine.args
+        return replace(
+            self._computing(Kind.ATTENTION, logits.shape, [logits], (LOGITS,), self._program.origins),
+            writes=(result,),
+            folds=("maximum", "add"),
+            spares=(self._operands.spare("slots", LOGITS.place),),
+            factors=tuple(map(self._operands.of, given)),
+            sums=routine.sums,
+            zeroes_masked_rows=routine.zeroes_masked_rows,
+        )
 
     def _resident(self, kernel: Kernel) -> Pass:
         full, by_row = row_folds.folded(kernel.results, [*kernel.spilled, *(write.value for write in kernel.writes)])

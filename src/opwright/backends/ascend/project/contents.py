@@ -109,7 +109,7 @@ def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]
     yield "op_kernel/entry.cpp", f"op_kernel/{name}.cpp"
     yield "op_kernel/kernel.h", f"op_kernel/{arch}{name}.h"
     needed = {"operands.h": has.walks, "passes.h": has.walks, "sort.h": has.sorts, "scatter.h": has.scatters}
-    needed |= {"cube.h": has.cubes, "product.h": has.products, "attention.h": has.attention}
+    needed |= {"cube.h": has.cubes, "product.h": has.products, "attention.h": has.attention, "softmax.h": has.attention}
     optional = [part for part, is_needed in needed.items() if is_needed]
     for part in ("formula.h", "tiles.h", "buffers.h", "tiling_data.h", "tiling_key.h", *optional):
         yield f"op_kernel/{part}", f"op_kernel/{arch}{name}_{part}"

@@ -10,7 +10,7 @@ from opwright import chips, dtypes
 from opwright.backends.ascend import cpp, fixed_split
 from opwright.backends.ascend.host import carried_numbers
 from opwright.backends.ascend.keys import Key
-from opwright.backends.ascend.launches import LOAD, ON_CUBES, ON_VECTORS, SCALARS, scattered_class
+from opwright.backends.ascend.launches import LOAD, NO_BIAS, ON_CUBES, ON_VECTORS, SCALARS, scattered_class
 from opwright.backends.ascend.lowering.kernels import Style, by_route
 from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.project.generated_names import PYTHON_NAMES
@@ -52,6 +52,7 @@ class Has:
     cubes: bool  # either of the next two
     products: bool
     attention: bool
+    biases: bool
     row_folds: bool  # a reduction of any kind
     loops: bool
     positions: bool
@@ -176,7 +177,10 @@ def _most(lowered: Lowered) -> dict[str, int]:
 def _statements(key: Key, has: Has) -> list[str]:
     assert key.launches
     load = r"Load(\1)" if has.large_tiling else r"\1"
-    texts = (text.replace(SCALARS, "scalars, " * has.scalars) for text in key.launches.statements)
+    texts = (
+        text.replace(SCALARS, "scalars, " * has.scalars).replace(NO_BIAS, "{}, " * has.biases)
+        for text in key.launches.statements
+    )
     return [line for text in texts for line in _on_its_cores(re.sub(LOAD + r"\((.*?)\)", load, text), has)]
 
 
@@ -193,6 +197,7 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
     interface, kinds = lowered.interface, {each.kind for each in passes}
     types = {dtype for row in interface.rows for dtype in row.values()}
     operands = [operand for each in passes for operand in each.operands]
+    on_vectors = [operand for each in passes for operand in (each.reads if each.destination else each.operands)]
     by_rows = {operand.lookup.by_rows for operand in operands if operand.lookup}
     threads = False in by_rows and lowered.chip.has_registers
     routines = bool(kinds & {Kind.SORT, Kind.SCATTER, Kind.FILL} or interface.computed)
@@ -206,7 +211,7 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         plain_copies=(Style.QUEUED in styles and not padding) or routines or Kind.SCAN in kinds or False in by_rows,
         passes=bool(passes),
         walks=any(each.is_walked for each in passes),
-        views=any(not operand.is_plain or operand.positions for operand in operands) or Kind.SCAN in kinds,
+        views=any(not operand.is_plain or operand.positions for operand in on_vectors) or Kind.SCAN in kinds,
         folds=bool(kinds & {Kind.REDUCTION, Kind.RESIDENT, Kind.SCAN, Kind.ATTENTION}),
         reductions=Kind.REDUCTION in kinds,
         resident=Kind.RESIDENT in kinds,
@@ -219,6 +224,7 @@ def _has(lowered: Lowered, most: Mapping[str, int]) -> Has:
         cubes=bool(kinds & {Kind.PRODUCT, Kind.ATTENTION}),
         products=Kind.PRODUCT in kinds,
         attention=Kind.ATTENTION in kinds,
+        biases=any(each.bias for each in passes),
         row_folds=bool(kinds & {Kind.REDUCTION, Kind.RESIDENT, Kind.ATTENTION}),
         loops=any(each.turns for each in passes),
         positions=False in by_rows or any(operand.place.counts for operand in operands),

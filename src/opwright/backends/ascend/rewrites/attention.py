@@ -1,7 +1,5 @@
 """Makes one routine of a product, a softmax along its rows, and the product that takes those weights."""
 
-from dataclasses import replace
-
 from opwright.backends.ascend import layouts, matrices
 from opwright.backends.ascend.rewrites.memory import StaticMemory
 from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Attention, Scores, is_op
@@ -10,12 +8,11 @@ from opwright.dtypes import float32
 from opwright.ir.lengths import Lengths
 from opwright.ir.loops import Loop
 from opwright.ir.node import Node, Reindex, Temporary, beneath_stretches
-from opwright.ir.program import Program, Store
+from opwright.ir.program import Program
 from opwright.ir.routines import Contract
 from opwright.ir.symbols import Indexing
 from opwright.ir.walks import TENSORS, beneath, frontier, rewrite, walk
 from opwright.plan.accesses import access_of
-from opwright.plan.arguments import copied
 
 
 def with_attention_fused(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
@@ -24,16 +21,7 @@ def with_attention_fused(program: Program, lengths: Lengths, memory: StaticMemor
         return program
     fusion = _Fusion(lengths, memory)
     fused = program.rewritten(lambda _, new: (isinstance(new, Contract) and fusion.of(new)) or new)
-    if not fusion.absorbed.isdisjoint(fused.nodes):
-        return program
-    return replace(fused, stores=tuple(map(_converting, fused.stores)))
-
-
-def _converting(store: Store) -> Store:
-    """The routine adds up in its result, which must therefore be float32."""
-    if not isinstance(value := store.value, Attention) or store.dtype == float32:
-        return store
-    return replace(store, value=copied(value))
+    return fused if fusion.absorbed.isdisjoint(fused.nodes) else program
 
 
 class _Fusion:
@@ -42,6 +30,8 @@ class _Fusion:
         self.absorbed: set[Node] = set()  # the products that gave scores
 
     def of(self, second: Contract) -> Attention | None:
+        if len(second.args) != 2:
+            return None
         weights, values = second.args if softmax_beneath(second.args[0]) else second.args[::-1]
         if not (softmax := softmax_beneath(weights)) or not self._is_in_order(weights):
             return None
@@ -51,6 +41,8 @@ class _Fusion:
             return None
         first = beneath(found[0])[0]
         assert isinstance(first, Contract)
+        if len(first.args) != 2:
+            return None
         sums = (first.domain, first.axes), (second.domain, second.axes)
         is_along_rows = known.axes(logits.shape, softmax.largest.axes) == [len(known.of(logits.shape)) - 1]
         for queries, keys in (first.args, first.args[::-1]) if is_along_rows and first.dtype == float32 else ():

@@ -1,6 +1,8 @@
-"""How narrow a dtype holds a product's factor."""
+"""How narrow a dtype holds a product's factor, whole or in parts."""
 
-from opwright.dtypes import DType
+import math
+
+from opwright.dtypes import DType, bfloat16, float32
 from opwright.ir.node import (
     Apply,
     Constant,
@@ -13,8 +15,13 @@ from opwright.ir.node import (
     beneath_widening,
     cast,
     stretched,
+    where,
 )
 from opwright.ir.walks import walk
+from opwright.plan.arguments import copied
+
+_PARTS = 3
+_SHRINKING = 1 - 2**-8  # a number times this is nearer to 0 than before, even when it is rounded to bfloat16
 
 
 class _Computed:
@@ -61,3 +68,19 @@ def in_dtype(factor: Node, dtype: DType) -> Node:
             assert isinstance(node, Update)
             new[node] = Update(dtype, new[node.base], new[node.value], node.view)
     return new[factor]
+
+
+def in_parts(factor: Node) -> list[Node]:
+    """For a temporary of float32, or a view of one: three of bfloat16, whose sum has its first 22 bits.
+
+    Each part has the sign of the whole, and is 0 only if that is. So an infinite weight gives an infinite product.
+    """
+    if isinstance(factor, Reindex):
+        return [Reindex(bfloat16, part, factor.view) for part in in_parts(factor.source)]
+    assert isinstance(factor, Temporary)
+    rest, parts = factor.source, []
+    is_infinite = abs(rest) >= math.inf
+    for _ in range(_PARTS - 1):
+        parts.append(cast(rest * _SHRINKING, bfloat16))
+        rest = where(is_infinite, rest, rest - cast(parts[-1], float32))
+    return [Temporary(bfloat16, copied(part)) for part in (*parts, cast(rest, bfloat16))]

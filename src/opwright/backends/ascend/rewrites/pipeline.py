@@ -42,7 +42,7 @@ def _with_ranks(program: Program, lengths: Lengths, row: Mapping[str, DType], ch
     updated = {store.name for store in program.stores if store.in_place}
     program = joins.with_last_axis_stacks_selected(joins.with_updates_joined(program, lengths), lengths)
     program = with_equal_joins_last(with_reshapes_placed(program, memory), lengths.are_equal)
-    program = products.with_products_on_the_cube(program, lengths, memory, fuses=fuses)
+    program = products.with_products_on_the_cube(program, lengths, fuses=fuses)
     ranks = {node: len(lengths.of(node.of)) for node in program.nodes if isinstance(node, Order)}
     program = indices.with_picks(routines.with_float_keys(program, ranks), lengths, chip)
     program = rows.with_axes_kept(with_reshapes_placed(_in_kernel_dtypes(program, lengths), memory), lengths, memory)

@@ -1,38 +1,34 @@
 """Gives matrix products to the cube unit, with factors in the dtypes and the layouts that it takes."""
 
 import math
-from collections import Counter
-from dataclasses import replace
 
 from opwright import dtypes
 from opwright.backends.ascend import layouts, matrices
 from opwright.backends.ascend.matrices import Role
-from opwright.backends.ascend.rewrites.factors import exact_dtype, in_dtype
-from opwright.backends.ascend.rewrites.memory import StaticMemory
+from opwright.backends.ascend.rewrites.factors import exact_dtype, in_dtype, in_parts
 from opwright.backends.ascend.rewrites.softmax import softmax_beneath
 from opwright.dtypes import DType, bfloat16, float16, float32, int8, int32
 from opwright.ir import sizes
 from opwright.ir.cuts import on_views
 from opwright.ir.lengths import Lengths, padded
 from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary, beneath_stretches, cast, stretched
-from opwright.ir.program import Program, Store
+from opwright.ir.program import Program
 from opwright.ir.routines import Contract, factors_of
 from opwright.ir.symbols import Indexing, Onto, Reduced, Refit, Shape, inverse, permuting
 from opwright.ir.walks import TENSORS, beneath, frontier
-from opwright.plan.accesses import Access, access_of
 from opwright.plan.products import kept
 
 _LEAST_TERMS = 8  # where their number is the same in every call
 
 
-def with_products_on_the_cube(program: Program, lengths: Lengths, memory: StaticMemory, *, fuses: bool) -> Program:
+def with_products_on_the_cube(program: Program, lengths: Lengths, *, fuses: bool) -> Program:
     """If attention `fuses`, a softmax may take its values' 16 bits, since that kernel keeps two parts of a weight."""
     may_round = fuses and not any(store.dtype == float32 for store in program.stores)
 
     def rule(old: Node, new: Node) -> Node:
         return (_contracted(new, lengths, may_round) or new) if isinstance(new, Product) and factors_of(new) else new
 
-    return _writing_outputs(program.rewritten(rule), memory)
+    return program.rewritten(rule)
 
 
 def rounds_weights(program: Program) -> bool:
@@ -52,12 +48,25 @@ def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None
         return None
     if (len(sides) < 2 and any(map(_windows, factors))) or not (dtype := _factor_dtype(total, factors, may_round)):
         return None
-    placed = tuple(
-        _placed(in_dtype(factor, dtype), domain, roles, side, lengths)
-        for factor, side in zip(factors, (Role.FIRST, Role.SECOND), strict=True)
-    )
+    by_side, left = dict(zip((Role.FIRST, Role.SECOND), factors, strict=True)), matrices.left_side(roles)
+    in_three = dtype == float32 and _splits(by_side[left], *(by_side[side] for side in by_side if side is not left))
+    placed = {
+        side: _placed(
+            in_dtype(factor, bfloat16 if in_three and side is not left else dtype),
+            domain,
+            roles,
+            side,
+            lengths,
+            copies=in_three and side is left,
+        )
+        for side, factor in by_side.items()
+    }
+    placed[left], *lower_parts = in_parts(placed[left]) if in_three else [placed[left]]
     shape: Shape = frozenset({Reduced(domain, axes, True)}) if isinstance(total.axes, Onto) else total.shape
-    result = cast(Contract(int32 if dtype == int8 else float32, placed, shape, domain, axes), total.dtype)
+    result = cast(
+        Contract(int32 if dtype == int8 else float32, (*placed.values(), *lower_parts), shape, domain, axes),
+        total.dtype,
+    )
     if doubtful:
         return Reduce(total.dtype, "add", result, total.axes, total.keepdims)
     return result if shape == total.shape else on_views(result, Refit(shape, total.shape))
@@ -85,17 +94,22 @@ def _factor_dtype(total: Reduce, factors: list[Node], may_round: bool) -> DType 
     return None
 
 
+def _splits(left: Node, right: Node) -> bool:
+    """Whether the left factor goes in parts of bfloat16, so that the right one need not become float32."""
+    return dtypes.holds(bfloat16, exact_dtype(right)) and not _windows(left) and not softmax_beneath(kept(left))
+
+
 def _windows(factor: Node) -> list[Indexing]:
     views = (view for tensor in frontier([factor]) for view in beneath(tensor)[1])
     return [view for view in views if isinstance(view, Indexing) and view.has_windows]
 
 
-def _placed(factor: Node, domain: Shape, roles: list[Role], side: Role, lengths: Lengths) -> Node:
-    """A tensor that the cube unit can read. A vector pass packs one that it cannot."""
+def _placed(factor: Node, domain: Shape, roles: list[Role], side: Role, lengths: Lengths, *, copies: bool) -> Node:
+    """A tensor that the cube unit can read. A vector pass packs one that it cannot, or one that it `copies` anyway."""
     is_stored = factor in TENSORS and not isinstance(beneath(factor)[0], Position)
     stored = factor if is_stored else kept(factor)
     layout = matrices.in_domain(layouts.of_tensor(lengths, stored), lengths.of(domain), roles)
-    if matrices.is_readable(layout, roles, side):
+    if matrices.is_readable(layout, roles, side) and not (copies and is_stored):
         return stored
     return _packed(factor, _packing_order(layout, roles, side), len(lengths.of(factor.shape)))
 
@@ -120,21 +134,3 @@ def _packed(factor: Node, order: list[int], rank: int) -> Node:
     there = permuting(factor.shape, tuple(axis - len(order) + rank for axis in order if axis >= len(order) - rank))
     copy = Temporary(factor.dtype, stretched(on_views(factor, there), there.shape))
     return Reindex(factor.dtype, copy, inverse(there))
-
-
-def _writing_outputs(program: Program, memory: StaticMemory) -> Program:
-    """A product that is a whole output is rounded on its way there."""
-    uses = Counter([*(source for node in program.nodes for source in node.sources), *(s.value for s in program.stores)])
-
-    def written(store: Store) -> Store:
-        product = beneath(store.value)[0]
-        if not isinstance(product, Contract) or store.in_place or uses[product] > 1 or uses[store.value] > 1:
-            return store
-        is_whole = store.value.shape == store.shape and memory.is_dense(access_of(store.value))
-        is_converted = product.dtype == float32 and store.dtype in dtypes.HALVES
-        if not (is_whole and memory.is_dense(Access(store)) and (is_converted or product.dtype == store.dtype)):
-            return store
-        value = Contract(store.dtype, product.args, product.of, product.domain, product.axes)
-        return replace(store, value=value, shape=value.shape)
-
-    return replace(program, stores=tuple(map(written, program.stores)))
