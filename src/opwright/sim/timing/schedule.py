@@ -77,12 +77,14 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
     )
     cycles[entries["is_idle"] != 0] = 0
 
-    # Inputs start in memory, and are found in the L2 later if they fit. What is written stays there up to a limit.
+    # Inputs start in memory, and what is written stays in the L2 up to a limit. A place that is used again is found
+    # there as far as everything fits.
     read, written = size[copies & (pipe == MTE2)].sum(), size[copies & (pipe != MTE2)].sum()
-    fresh, written = min(log.input_bytes, read), min(log.output_bytes, written)  # a place that is rewritten counts once
-    evicted = max(1 - speeds.l2_mb * 1e6 / max(fresh + written, 1), 0)
-    read_misses = (fresh + (read - fresh) * evicted) / max(read, 1)
-    misses = np.where(pipe == MTE2, read_misses, max(1 - speeds.l2_kept_mb * 1e6 / max(written, 1), 0))
+    first_read, first_written = min(log.input_bytes, read), min(log.output_bytes, written)
+    evicted = max(1 - speeds.l2_mb * 1e6 / max(first_read + first_written, 1), 0)
+    read_misses = first_read + (read - first_read) * evicted
+    write_misses = max(first_written - speeds.l2_kept_mb * 1e6, 0) + (written - first_written) * evicted
+    misses = np.where(pipe == MTE2, read_misses / max(read, 1), write_misses / max(written, 1))
     nanoseconds = size * misses / speeds.memory_gb_s + (bursts - size * misses) / speeds.l2_gb_s
     return cycles / speeds.clock_mhz, np.where(copies, nanoseconds / 1000, 0)
 
