@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from opwright.dtypes import bfloat16
 from opwright.sim import Simulator
 
 SOCS = ["ascend910b", "ascend950"]
-ONE_CHIP_QUICKLY = [SOCS[0], pytest.param(SOCS[1], marks=pytest.mark.exhaustive)]
+exhaustive = pytest.mark.exhaustive
+ONE_CHIP_QUICKLY = [SOCS[0], pytest.param(SOCS[1], marks=exhaustive)]
 
 
 def whole_numbers(shape, dtype, seed=0):
@@ -60,6 +62,79 @@ def test_batches_vectors_and_empty_sums(soc, left, right):
     a, b = whole_numbers(left, bfloat16), whole_numbers(right, bfloat16)
     expected = (a.astype(np.float64) @ b.astype(np.float64)).astype(bfloat16)
     np.testing.assert_array_equal(matmul.on(f"sim:{soc}")(a, b), expected)
+
+
+def launched(operator, call, folder):
+    """The calls with which an emitted kernel runs its passes."""
+    operator.emit(folder, SOCS[0], calls=[call], prototype=ow.Prototype(op_type="Tried"))
+    return re.findall(r"\b(Run[A-Z]\w+|AttentionKernel)<", (folder / "op_kernel/tried.h").read_text())
+
+
+def grouped(x, weights, by_column, by_row):
+    y = x.new_zeros(x.shape[0], weights.shape[2])
+    y[:3], y[3:] = x[:3] @ weights[0] + by_column[1], x[3:] @ weights[1]
+    return y, x @ weights[1] + by_row[:, None]
+
+
+@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
+@pytest.mark.parametrize(
+    "dtype", [torch.bfloat16, *(pytest.param(d, marks=exhaustive) for d in (torch.half, torch.float))]
+)
+def test_biases_and_pieces_of_an_output_need_no_vector_pass(soc, dtype, tmp_path):
+    operator = ow.from_torch(grouped)
+    for m, k, n in [(7, 9, 5), (300, 40, 290)]:
+        shapes = {"x": (m, k), "weights": (2, k, n), "by_column": (2, n), "by_row": (m,)}
+        call = {name: torch.from_numpy(whole_numbers(shape, np.float32)) for name, shape in shapes.items()}
+        wanted = tuple(y.to(dtype) for y in grouped(**call))
+        call = {name: tensor.to(dtype) for name, tensor in call.items()}
+        torch.testing.assert_close(operator.on(f"sim:{soc}")(**call), wanted, atol=0, rtol=0)
+    assert launched(operator, call, tmp_path) == ["RunProduct"] * 3
+
+
+@ow.operator
+def scaled_product(x: ow.Tensor, weight: ow.Tensor):
+    return (x * 3) @ weight
+
+
+@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
+def test_a_float32_factor_of_bfloat16_weights_keeps_its_digits_and_infinities(soc):
+    x = np.random.default_rng(0).standard_normal((40, 300)).astype(np.float32)
+    x[1, 0], x[2, 0], x[3, 0], x[4, 1], x[5, 1] = np.inf, 1.13e38, 1e-30, 1, 0
+    weight = np.eye(300, 20).astype(bfloat16)
+    weight[0, 2:], weight[1, 1] = 1e-38, -np.inf
+    with np.errstate(all="ignore"):
+        wanted = ((x * 3).astype(np.float64)[..., None] * weight.astype(np.float64)).sum(1)
+    np.testing.assert_allclose(scaled_product.on(f"sim:{soc}")(x, weight), wanted, 2**-21)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [((3, 9, 20), (20, 11)), pytest.param((2, 1, 9, 20), (3, 20, 11), marks=exhaustive)]
+)
+def test_the_gradients_of_a_product_are_products(left, right):
+    a, b = (torch.from_numpy(whole_numbers(shape, np.float32)) for shape in (left, right))
+    y, pull_back = torch.func.vjp(torch.matmul, a, b)
+    seed, gradient = torch.from_numpy(whole_numbers(y.shape, np.float32)), matmul.gradient().on("sim:ascend910b")
+    torch.testing.assert_close(gradient(a, b, seed), pull_back(seed), atol=0, rtol=0)
+    assert matmul.gradient().explain(a, b, seed, on="sim:ascend910b").count("= contract(") == 2
+
+
+def grouped_queries(q, k, v):
+    """Each tensor is laid out by position and then by head, and a head of keys serves a group of queries' heads."""
+    (length, heads, width), groups = q.shape, k.shape[1]
+    rows = q.transpose(0, 1).reshape(groups, heads // groups * length, width)
+    found = torch.softmax(rows @ k.permute(1, 2, 0), -1) @ v.transpose(0, 1)
+    return found.reshape(heads, length, v.shape[2]).transpose(0, 1).contiguous()
+
+
+@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
+def test_attention_reads_and_writes_groups_of_heads_where_they_lie(soc, tmp_path):
+    operator = ow.from_torch(grouped_queries)
+    for length, heads, keys, values in [(3, 10, 24, 7), (75, 6, 600, 40)]:
+        shapes = {"q": (length, heads, 24), "k": (keys, 2, 24), "v": (keys, 2, values)}
+        call = {name: normal(shape, torch.bfloat16, len(name) + shape[0]) for name, shape in shapes.items()}
+        wanted = grouped_queries(*(tensor.double() for tensor in call.values()))
+        torch.testing.assert_close(operator.on(f"sim:{soc}")(**call).double(), wanted, atol=2e-4, rtol=2**-8)
+    assert launched(operator, call, tmp_path) == ["AttentionKernel"] * 2  # on each kind of core
 
 
 def attention(q, k, v, mask=None, is_causal=False):

@@ -174,9 +174,8 @@ class _Writer:
             ports += [own] if is_scores else self._ports(operand, each)
             streams.append("Scores()" if is_scores else self._stream(operand, is_written=False))
         self._note_sizes(len(ports), each.domain)
-        self._most["batch"] = max(
-            self._most["batch"], len(attention.batch), len(each.destination.axes) if each.destination else 2
-        )
+        row_axes = len(each.destination.axes) - 1 if each.destination else 1, self._shapes.most_axes(queries.shape) - 1
+        self._most["batch"] = max(self._most["batch"], len(attention.batch), *row_axes)
         part, walk = (f"tiling.{array}[{self._slot(array, slots)}]" for array in ("attentions", "walks"))
         self._steps[
             f"DivideAttention(launch, {part}, {walk}, {self._offset(slots)}, {arguments}, {domain}, {formula.scratch}, "
@@ -186,6 +185,8 @@ class _Writer:
             *map(self._kernels.element, (queries, values, *each.writes)),
             *(_ORDERS[each] for each in attention.by_terms),
         ]
+        if each.query_views is not None:
+            types.append("true")
         addresses = [self._address(o, is_written=o in each.writes) for o in (*each.factors, *each.writes)]
         kernel = f"AttentionKernel<{', '.join(types)}>({LOAD}({part}), {', '.join(addresses)}, {slots.name})"
         self._lines += [

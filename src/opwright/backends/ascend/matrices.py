@@ -108,9 +108,9 @@ def is_readable(layout: Layout, own: Sequence[Role], side: Role) -> bool:
     return are_joined and has_runs
 
 
-def product(known: Lengths, factors: Sequence[Layout], domain: Shape, axes: Axes) -> Product:
+def product(known: Lengths, factors: Sequence[Layout], domain: Shape, summed_axes: Axes) -> Product:
     """The result is dense."""
-    own = roles(known, [factor.lengths for factor in factors], domain, axes)
+    own = roles(known, [factor.lengths for factor in factors], domain, summed_axes)
     first, second = (in_domain(factor, known.of(domain), own) for factor in factors)
     assert is_readable(first, own, Role.FIRST) and is_readable(second, own, Role.SECOND)
     is_swapped = left_side(own) is Role.SECOND

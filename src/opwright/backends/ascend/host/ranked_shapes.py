@@ -12,7 +12,7 @@ from opwright.backends.ascend.lowering.operands import Operand
 from opwright.backends.ascend.lowering.passes import Pass
 from opwright.backends.ascend.rewrites import counts
 from opwright.ir import sizes
-from opwright.ir.lengths import Lengths, is_never_negative
+from opwright.ir.lengths import Lengths, Sizes, is_never_negative
 from opwright.ir.node import Constant, Extent
 from opwright.ir.program import Program
 from opwright.ir.sizes import Expression
@@ -102,8 +102,9 @@ class RankedShapes(HostShapes):
 
     def product(self, each: Pass) -> tuple[matrices.Product, str]:
         factors, (domain, axes) = each.factors[:2], each.sums[0]
-        found = matrices.product(self._lengths, [self._seen(x, x.shape) for x in factors], domain, axes)
-        self._require_equal_terms(factors, domain, axes)
+        seen = [self._seen(factor, factor.shape) for factor in factors]
+        found = matrices.product(self._lengths, seen, domain, axes)
+        self._require_equal_terms(seen, factors[0], domain, axes)
         lines = [self._braced(axis) for axis in (found.rows, found.columns, found.terms)]
         offsets = [*found.offsets, each.destination.offset if each.destination else 0]
         offsets += [each.bias.offset] if each.bias else []
@@ -113,10 +114,15 @@ class RankedShapes(HostShapes):
 
     def attention(self, each: Pass) -> tuple[matrices.Attention, str]:
         factors, logits, sums = each.factors, each.domain, each.sums
-        found = matrices.attention(self._lengths, [self._seen(factor, factor.shape) for factor in factors], sums)
+        seen, query_rows = [self._seen(factor, factor.shape) for factor in factors], list[Sizes]()
+        if (views := each.query_views) is not None:
+            query_rows += list(zip(seen[0].lengths, seen[0].strides, strict=True))[-2::-1]
+            copy = dense(seen[0].lengths)._replace(offset=seen[0].offset)
+            seen[0] = layouts.seen(self._lengths, copy, views, views[-1].shape if views else factors[0].shape)
+        found = matrices.attention(self._lengths, seen, sums)
         assert found
         values, (summed,) = factors[2], self._lengths.axes(*sums[1])
-        self._require_equal_terms(factors[:2], *sums[0])
+        self._require_equal_terms(seen[:2], factors[0], *sums[0])
         difference = self._lengths.of(values.shape)[summed - len(self._lengths.of(sums[1][0]))] - found.keys.length
         self._pending += self._holding(difference, True, values.place.shape, _UNEQUAL_TERMS)
         rows = math.prod(axis.length for axis in (found.rows, *found.batch))
@@ -129,15 +135,15 @@ class RankedShapes(HostShapes):
         axes = [self._braced(axis) for axis in (found.rows, found.keys, found.terms, found.values)]
         lists = (
             [*axes, self._braced([*found.offsets, start])],
-            *(map(self._braced, own) for own in (found.batch, result_rows)),
+            *(map(self._braced, own) for own in (found.batch, result_rows, query_rows)),
         )
         return found, ", ".join(f"{{{', '.join(own)}}}" for own in lists)
 
-    def _require_equal_terms(self, factors: Sequence[Operand], domain: Shape, axes: Axes) -> None:
-        first, second = (self._lengths.of(factor.shape) for factor in factors)
+    def _require_equal_terms(self, factors: Sequence[Layout], blamed: Operand, domain: Shape, axes: Axes) -> None:
+        first, second = (factor.lengths for factor in factors)
         rank = len(self._lengths.of(domain))
         for axis in (axis - rank for axis in self._lengths.axes(domain, axes) if self._lengths.of(domain)[axis] != 1):
-            self._pending += self._holding(first[axis] - second[axis], True, factors[0].place.shape, _UNEQUAL_TERMS)
+            self._pending += self._holding(first[axis] - second[axis], True, blamed.place.shape, _UNEQUAL_TERMS)
 
     def number(self, size: Expression) -> str:
         """An expression in the lengths that `Lengths` has left open."""

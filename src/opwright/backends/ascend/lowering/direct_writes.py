@@ -81,7 +81,7 @@ def _direct(write: Write, lengths: Lengths, dtype: DType) -> DirectWrite | None:
         destination = _destination(source, target, math.prod(lengths.of(routine.shape)))
         if not destination or not _can_write(routine, destination, lengths):
             return None
-        bias = addend and _bias(routine, source, addend, write, lengths)
+        bias = _bias(routine, source, addend, write, lengths) if addend else None
         if addend and not bias:
             return None
         return DirectWrite(routine, write, destination, addend and beneath(addend)[0], bias)

@@ -19,7 +19,7 @@ from opwright.ir.lengths import Lengths
 from opwright.ir.node import Input, Node, Parameter, cast
 from opwright.ir.program import Origin
 from opwright.ir.routines import Contract, Order, Scan
-from opwright.ir.symbols import Axes, Shape, Turns
+from opwright.ir.symbols import Axes, Shape, Turns, View
 from opwright.ir.walks import TENSORS, beneath, rewrite, walk
 from opwright.plan.kernels import Kernel, Plan, Write
 
@@ -72,6 +72,7 @@ class Pass:
     bias: Bias | None = None  # of a product, whose one read it is
     sums: tuple[tuple[Shape, Axes], ...] = ()  # the domain and the axes of each product
     zeroes_masked_rows: bool = False
+    query_views: tuple[View, ...] | None = None
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -204,6 +205,7 @@ class _Lowering:
             factors=tuple(map(self._operands.of, given)),
             sums=routine.sums,
             zeroes_masked_rows=routine.zeroes_masked_rows,
+            query_views=routine.query_views,
         )
 
     def _resident(self, kernel: Kernel) -> Pass:

@@ -7,7 +7,7 @@ from opwright.backends.ascend.rewrites.softmax import softmax_beneath
 from opwright.dtypes import float32
 from opwright.ir.lengths import Lengths
 from opwright.ir.loops import Loop
-from opwright.ir.node import Node, Reindex, Temporary, beneath_stretches
+from opwright.ir.node import Input, Node, Reindex, Temporary, beneath_stretches
 from opwright.ir.program import Program
 from opwright.ir.routines import Contract
 from opwright.ir.symbols import Indexing
@@ -55,8 +55,24 @@ class _Fusion:
             ):
                 self.absorbed.add(first)
                 (logits,) = rewrite([logits], given={found[0]: Scores(float32, found[0].shape, None)})
-                return Attention(float32, (logits, queries, keys, values), second.of, sums, softmax.zeroes_masked_rows)
+                source = self._uncopied(queries, arranged)
+                views = tuple(beneath(queries)[1]) if source else None
+                args = logits, source or queries, keys, values
+                return Attention(float32, args, second.of, sums, softmax.zeroes_masked_rows, views)
         return None
+
+    def _uncopied(self, queries: Node, arranged: matrices.Attention) -> Node | None:
+        """The input that they are a dense copy of, if its rows can be read where they lie."""
+        copy, terms = beneath(queries)[0], arranged.terms
+        if not isinstance(copy, Temporary) or not self._memory.is_dense(access_of(queries)):
+            return None
+        source = beneath_stretches(copy.source)
+        is_stored = isinstance(beneath(source)[0], Input) and source.dtype == copy.dtype
+        if not is_stored or not self._lengths.are_equal(source.shape, copy.shape):
+            return None
+        layout = layouts.of_tensor(self._lengths, source)
+        has_rows = (layout.lengths[-1], layout.strides[-1], terms.left) == (terms.length, 1, 1)
+        return source if has_rows and arranged.rows.left == terms.length else None
 
     def _is_in_order(self, weights: Node) -> bool:
         """Whether the product sees the softmax as it is, apart from reshapes."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from opwright.dtypes import int64
 from opwright.ir.node import Apply, Constant, Extent, Node, Position, Routine, beneath_stretches, constant
-from opwright.ir.symbols import Axes, Shape
+from opwright.ir.symbols import Axes, Shape, View
 from opwright.ir.walks import beneath
 
 # Each of these takes a table, then `picks` in memory, then a sum of positions. The last two add up to an offset.
@@ -58,6 +58,7 @@ class Attention(Routine):
 
     sums: tuple[tuple[Shape, Axes], ...]  # the domain and the axes of each of its two products
     zeroes_masked_rows: bool
+    query_views: tuple[View, ...] | None = None  # the first product sees a dense copy of the queries through these
 
 
 class Term(NamedTuple):

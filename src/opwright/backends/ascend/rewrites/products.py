@@ -14,10 +14,11 @@ from opwright.ir.lengths import Lengths, padded
 from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary, beneath_stretches, cast, stretched
 from opwright.ir.program import Program
 from opwright.ir.routines import Contract, factors_of
-from opwright.ir.symbols import Indexing, Onto, Reduced, Refit, Shape, inverse, permuting
+from opwright.ir.symbols import Indexing, Onto, Reduced, Refit, Shape, broadcast, inverse, permuting
 from opwright.ir.walks import TENSORS, beneath, frontier
 from opwright.plan.products import kept
 
+_SIDES = Role.FIRST, Role.SECOND
 _LEAST_TERMS = 8  # where their number is the same in every call
 
 
@@ -39,37 +40,33 @@ def rounds_weights(program: Program) -> bool:
 
 def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None:
     """It gives None where the vector unit serves better, as for a depthwise convolution."""
-    domain, factors = total.source.shape, [beneath_stretches(factor) for factor in factors_of(total)]
+    factors = [beneath_stretches(factor) for factor in factors_of(total)]
     axes, doubtful = _summed_axes(total, lengths)
+    domain = _domain(total, factors, axes, lengths)
     roles = matrices.roles(lengths, [lengths.of(factor.shape) for factor in factors], domain, axes)
-    sides, terms = {Role.FIRST, Role.SECOND} & {*roles}, lengths.of(domain)
+    sides, terms = {*_SIDES} & {*roles}, lengths.of(domain)
     count = math.prod(length for length, role in zip(terms, roles, strict=True) if role is Role.TERMS)
     if Role.OTHER in roles or not matrices.column_axes(roles) or (isinstance(count, int) and count < _LEAST_TERMS):
         return None
     if (len(sides) < 2 and any(map(_windows, factors))) or not (dtype := _factor_dtype(total, factors, may_round)):
         return None
-    by_side, left = dict(zip((Role.FIRST, Role.SECOND), factors, strict=True)), matrices.left_side(roles)
-    in_three = dtype == float32 and _splits(by_side[left], *(by_side[side] for side in by_side if side is not left))
-    placed = {
-        side: _placed(
-            in_dtype(factor, bfloat16 if in_three and side is not left else dtype),
-            domain,
-            roles,
-            side,
-            lengths,
-            copies=in_three and side is left,
-        )
-        for side, factor in by_side.items()
-    }
-    placed[left], *lower_parts = in_parts(placed[left]) if in_three else [placed[left]]
+    args = _arguments(factors, dtype, domain, roles, lengths)
     shape: Shape = frozenset({Reduced(domain, axes, True)}) if isinstance(total.axes, Onto) else total.shape
-    result = cast(
-        Contract(int32 if dtype == int8 else float32, (*placed.values(), *lower_parts), shape, domain, axes),
-        total.dtype,
-    )
+    result = cast(Contract(int32 if dtype == int8 else float32, args, shape, domain, axes), total.dtype)
+    if domain != total.source.shape:
+        shape = frozenset({Reduced(total.source.shape, axes, True)})
+        result = stretched(result, shape)
     if doubtful:
         return Reduce(total.dtype, "add", result, total.axes, total.keepdims)
     return result if shape == total.shape else on_views(result, Refit(shape, total.shape))
+
+
+def _domain(total: Reduce, factors: list[Node], axes: tuple[int, ...], lengths: Lengths) -> Shape:
+    """A gradient's terms are stretched to the forward product's shape. That can wait, unless it adds terms."""
+    whole, own = total.source.shape, broadcast([factor.shape for factor in factors])
+    if not isinstance(total.axes, Onto) or len(lengths.of(own)) != len(lengths.of(whole)):
+        return whole
+    return own if all(lengths.of(own)[axis] == lengths.of(whole)[axis] for axis in axes) else whole
 
 
 def _summed_axes(total: Reduce, lengths: Lengths) -> tuple[tuple[int, ...], bool]:
@@ -92,6 +89,22 @@ def _factor_dtype(total: Reduce, factors: list[Node], may_round: bool) -> DType 
         if may_round and dtype != int8 and dtype in own and softmax_beneath(kept(factors[fitting.index(False)])):
             return dtype
     return None
+
+
+def _arguments(
+    factors: list[Node], dtype: DType, domain: Shape, roles: list[Role], lengths: Lengths
+) -> tuple[Node, ...]:
+    """Both factors as the cube unit reads them, and then any lower parts of the left one."""
+    left = _SIDES.index(matrices.left_side(roles))
+    splits = dtype == float32 and _splits(factors[left], factors[1 - left])
+    placed = []
+    for place, (factor, side) in enumerate(zip(factors, _SIDES, strict=True)):
+        own = bfloat16 if splits and place != left else dtype
+        placed.append(_placed(in_dtype(factor, own), domain, roles, side, lengths, copies=splits and place == left))
+    if splits:
+        placed[left], *lower_parts = in_parts(placed[left])
+        placed += lower_parts
+    return tuple(placed)
 
 
 def _splits(left: Node, right: Node) -> bool:
