@@ -15,6 +15,7 @@ from opwright.ir.lengths import Lengths
 from opwright.ir.node import Input, Node, beneath_stretches, beneath_widening
 from opwright.ir.routines import Contract
 from opwright.ir.sizes import Expression
+from opwright.ir.symbols import Indexing, Refit, Reshape, View
 from opwright.ir.walks import beneath, frontier
 from opwright.plan.kernels import Kernel, Plan, Write
 
@@ -70,15 +71,15 @@ def _direct(write: Write, lengths: Lengths, dtype: DType) -> DirectWrite | None:
     while is_op(value, "cast") and value.dtype in (dtype, float32) and value.sources[0].dtype in dtypes.FLOATS:
         value = beneath_stretches(value.sources[0])
     for result, addend in _sums(value):
-        routine = beneath(result)[0]
-        if not isinstance(routine, Contract | Attention):
+        routine, views = beneath(result)
+        if not isinstance(routine, Contract | Attention) or not all(map(_shows_all, views)):
             continue
         if dtype not in ((float32, *dtypes.HALVES) if routine.dtype == float32 else (routine.dtype,)):
             return None
         source = layouts.seen(lengths, layouts.of_tensor(lengths, result), (), write.shape)
         whole = layouts.dense(lengths.of(write.target.shape))
         target = layouts.seen(lengths, whole, [write.view] if write.view else [], write.shape)
-        destination = _destination(source, target, math.prod(lengths.of(routine.shape)))
+        destination = _destination(source, target)
         if not destination or not _can_write(routine, destination, lengths):
             return None
         bias = _bias(routine, source, addend, write, lengths) if addend else None
@@ -98,15 +99,19 @@ def _sums(value: Node) -> Iterator[tuple[Node, Node | None]]:
                 yield result, addend
 
 
-def _destination(source: Layout, target: Layout, elements: Expression) -> Destination | None:
-    """It gives None unless `source` shows each of so many elements once."""
+def _shows_all(view: View) -> bool:
+    return isinstance(view, Reshape | Refit) or (isinstance(view, Indexing) and view.shows_all)
+
+
+def _destination(source: Layout, target: Layout) -> Destination | None:
+    """It gives None unless `source` shows each element once, and no axis backwards."""
     left = {stride: axis for axis, stride in enumerate(source.strides) if source.lengths[axis] != 1}
     axes: list[tuple[Expression, Expression]] = []
     count: Expression = 1
     while (axis := left.pop(count, None)) is not None:
         axes.append((source.lengths[axis], target.strides[axis]))
         count *= source.lengths[axis]
-    is_whole = count == elements == math.prod(source.lengths) and source.offset == 0
+    is_whole = count == math.prod(source.lengths) and source.offset == 0
     return Destination(tuple(axes), target.offset) if is_whole else None
 
 
