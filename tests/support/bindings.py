@@ -6,6 +6,7 @@ import re
 import torch
 
 from opwright.sim import Simulator
+from opwright.sim.definition import grouped
 from support.emitting import SOC
 
 
@@ -15,14 +16,20 @@ def define(folder):
     schema = ast.literal_eval("({})".format(re.search(r"schema =(.*?);", source, re.DOTALL)[1]))
     definition = next(folder.glob("op_host/*_def.cpp")).read_text()
     inputs, outputs = re.findall(r'(?:Input|Attr)\("(\w+)', definition), re.findall(r'Output\("(\w+)', definition)
+    optional = re.findall(r'Output\("(\w+)"\)\s*.ParamType\(OPTIONAL', definition)
     simulator = Simulator(folder, SOC)
 
     def run(*values):
         given = dict(zip(inputs, values, strict=True))
         arrays = {name: value.detach().numpy() for name, value in given.items() if torch.is_tensor(value)}
-        attributes = {name: value for name, value in given.items() if isinstance(value, int | float | str | list)}
+        lists = {name: value for name, value in given.items() if isinstance(value, list) and torch.is_tensor(value[0])}
+        others = {name: value for name, value in given.items() if name not in lists}
+        attributes = {name: value for name, value in others.items() if isinstance(value, int | float | str | list)}
+        arrays |= {name: [member.numpy() for member in members] for name, members in lists.items()}
+        arrays |= {name: len(members) for name in outputs for members in lists.values()}
         result = simulator.run(arrays, attributes)
-        results = {name: torch.tensor(array) for name, array in (result.changed | result.outputs).items()}
+        results = grouped({name: torch.tensor(array) for name, array in (result.changed | result.outputs).items()})
+        results |= {name: None for name in optional if not results[name].numel()}
         for name in given.keys() & results:
             given[name].data.copy_(results[name])
         new = tuple(results[name] for name in outputs if name not in given)

@@ -133,7 +133,7 @@ def emit(
         operator = found._for_calls(calls)
     if names and not (grad or torch):
         raise ArgumentError(f"--wrt is {listing(names, 'and')}, but no gradient is emitted. Add --grad or --torch.")
-    if grad and any(port.is_list or "." in port.name for port in operator._signature.ports):
+    if grad and operator._signature.has_lists:
         raise ArgumentError("--grad takes no operator on lists. Write the gradient as an operator, and emit that.")
     if grad:
         with operators.users_errors():

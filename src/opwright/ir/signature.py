@@ -99,6 +99,10 @@ class Signature:
         both: tuple[Port | Attribute, ...] = (*self.ports, *self.attributes)
         return {parameter.name: parameter for parameter in both}
 
+    @property
+    def has_lists(self) -> bool:
+        return any(port.is_list or "." in port.name for port in self.ports)
+
     def present(self, statics: Statics) -> tuple[Port, ...]:
         """The tensor inputs of one trace."""
         return tuple(port for port in self.tensors if (port.name, None) not in statics)

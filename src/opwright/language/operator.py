@@ -305,6 +305,9 @@ class Operator:
         if any(port.role is Role.IN_OUT for port in self._signature.ports):
             if names:
                 raise ArgumentError(f"{self._signature.name} updates in place, so its binding has no backward.")
+        elif self._signature.has_lists:
+            if names:
+                raise ArgumentError(f"{self._signature.name} takes a list, so its binding has no backward.")
         elif torch:
             try:
                 gradient = self.gradient(*names)._source

@@ -1,6 +1,8 @@
 """Several operators as one package, whose Python side runs with simulated kernels behind it."""
 
+import csv
 import importlib
+import json
 import sys
 import types
 
@@ -17,6 +19,12 @@ def relu(x: torch.Tensor, bias: torch.Tensor | None = None):
 
 def permute(x: torch.Tensor, dims: list[int]):
     return x.permute(dims).contiguous()
+
+def doubles(xs: list[torch.Tensor]):
+    return [x + x for x in xs]
+
+def neighbours(xs: list[torch.Tensor]):
+    return [a - b for a, b in zip(xs, xs[1:])]
 """
 HEADER = "case_id,input_shape,dtype,attrs\n"
 
@@ -30,21 +38,46 @@ def words(tmp_path):
     return [*targets, "--cases", tmp_path / "relu.csv", "--cases", tmp_path / "permute.csv", "--soc", SOC]
 
 
+def imported(root, name, monkeypatch):
+    libraries = [define(folder) for folder in (root / "operators").iterdir()]
+    monkeypatch.setattr(torch.ops, "load_library", lambda _: None)
+    monkeypatch.setitem(sys.modules, "torch_npu", types.ModuleType("torch_npu"))
+    monkeypatch.syspath_prepend(root)
+    package = importlib.import_module(name)
+    package.libraries = libraries  # its operators last as long as these
+    return package
+
+
 def test_a_submission_has_a_callable_for_each_operator(tmp_path, words, monkeypatch):
     done = command(*words, "--package", "cann_bench", "-o", (root := tmp_path / "submission"))
     assert done.returncode == 0 and "CannBenchRelu and CannBenchPermute" in done.stdout
     assert (root / "build.sh").is_file() and "set(package custom_ops)" in (root / "CMakeLists.txt").read_text()
     compile((root / "setup.py").read_text(), "setup.py", "exec")
 
-    libraries = [define(folder) for folder in (root / "operators").iterdir()]
-    assert len(libraries) == 2
-    monkeypatch.setattr(torch.ops, "load_library", lambda _: None)
-    monkeypatch.setitem(sys.modules, "torch_npu", types.ModuleType("torch_npu"))
-    monkeypatch.syspath_prepend(root)
-    package, x = importlib.import_module("cann_bench"), torch.linspace(-1, 1, 35).reshape(5, 7)
+    package, x = imported(root, "cann_bench", monkeypatch), torch.linspace(-1, 1, 35).reshape(5, 7)
     assert torch.equal(package.relu(x, bias=None), x.clamp(min=0)) and torch.equal(package.permute(x, dims=[1, 0]), x.T)
     with pytest.raises(ValueError, match="only for bias=None"):
         package.relu(x, x)
+
+
+@pytest.mark.exhaustive
+def test_lists_and_optional_outputs(tmp_path, monkeypatch):
+    (tmp_path / "goldens.py").write_text(GOLDENS)
+    rows = [[count, json.dumps([[[9]] * count]), json.dumps([["float32"] * count]), "{}"] for count in (2, 3)]
+    with (tmp_path / "cases.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([HEADER.strip().split(","), *rows])
+    targets = [f"{tmp_path}/goldens.py:{name}" for name in ("doubles", "neighbours")]
+    done = command(
+        *targets, *["--cases", tmp_path / "cases.csv"] * 2, "--soc", SOC, "--package", "lists", "-o", tmp_path / "out"
+    )
+    assert done.returncode == 0, done.stderr
+
+    package, xs = imported(tmp_path / "out", "lists", monkeypatch), list(torch.tensor([[1.0, 2], [4, 8], [16, 32]]))
+    assert [y.tolist() for y in package.doubles(xs)] == [[2, 4], [8, 16], [32, 64]]
+    assert [y.tolist() for y in package.neighbours(xs)] == [[-3, -6], [-12, -24]]
+    assert [y.tolist() for y in package.neighbours(xs[:2])] == [[-3, -6]]
+    with pytest.raises(ValueError, match="xs has 6 members"):
+        package.neighbours(xs * 2)
 
 
 @pytest.mark.parametrize(

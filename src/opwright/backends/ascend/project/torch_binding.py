@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from opwright import dtypes, python_text
-from opwright.backends.ascend.interface import Interface, Row
+from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.prototype import Prototype
 from opwright.errors import EmitError, listing
+from opwright.ir import nesting
 from opwright.ir.program import Source
-from opwright.ir.signature import REQUIRED, Port, Role
+from opwright.ir.signature import REQUIRED, Port, Role, Signature
+from opwright.python_text import Code
 
 _SCHEMA_TYPES = {"Bool": "bool", "Int": "int", "Float": "float", "String": "str", "ListInt": "int[]"}
 _TORCH_TYPES = {
@@ -42,27 +44,27 @@ def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
 def check(interface: Interface) -> None:
     """Refuses an operator that no binding can call."""
     unusual = [s.name for s in interface.attributes if s.kind not in _SCHEMA_TYPES or s.declared.type is np.dtype]
-    if unusual := unusual + [t.name for t in interface.outputs if t.is_optional or t in interface.computed]:
+    if unusual := unusual + [t.name for t in interface.outputs if t in interface.computed]:
         raise EmitError(
             f"the binding for torch_npu cannot pass {unusual[0]}. It takes bools, numbers, strings and lists of ints, "
             "and outputs whose shapes the host knows. Leave the binding out."
         )
-    if interface.has_float8 or interface.has_lists:
-        raise EmitError("the binding for torch_npu passes no float8 and no list of tensors. Leave the binding out.")
+    if interface.has_float8:
+        raise EmitError("the binding for torch_npu passes no float8. Leave the binding out.")
 
 
 def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
     """For the C++ of `interface`, which is `forward` or its gradient."""
     check(interface)
     direction = "forward" if interface is forward else "backward"
-    results = ["Tensor" for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
+    results = [_schema_type(tensor) for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
     used = {dtype for row in interface.rows for dtype in row.values()}
     return {
         "package": f"{forward.name}_npu",
         "direction": direction,
         "schema": f"{direction}({', '.join(_schema_arguments(interface))}) -> ({', '.join(results)})",
         "torch_types": {dtype: name for dtype, name in _TORCH_TYPES.items() if dtype in used},
-        "first_required": [tensor.is_optional for tensor in interface.inputs].index(False),
+        "first_required": next(k for k, tensor in enumerate(interface.inputs) if not tensor.is_optional),
         "updated": [tensor for tensor in interface.inputs if tensor.role is Role.IN_OUT],
     }
 
@@ -70,27 +72,30 @@ def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
 def python_context(forward: Interface, gradient: Interface | None) -> dict[str, Any]:
     """The function takes what the operator takes in Opwright, whatever the prototype calls it."""
     signature, new = forward.signature, [t.source for t in forward.outputs if t.role is not Role.IN_OUT]
-    defaults: dict[str, object] = {port.name: port.default for port in signature.ports}
+    defaults = _defaults_of_tensors(signature)
+    members = {name: [t.source for t in forward.inputs if t.source.startswith(f"{name}.")] for name in defaults}
+    lists, tensor_count = {name: own for name, own in members.items() if own}, len(defaults)
     defaults |= {attribute.name: attribute.default for attribute in signature.attributes}
     defaults |= {setting.declared.name: setting.default for setting in forward.attributes}
     traced = dict(forward.traces[0].statics)
     parameters = [n if value is REQUIRED else f"{n}={python_text.one_line(value)}" for n, value in defaults.items()]
     if signature.attributes:
-        parameters.insert(len(signature.ports), "*")
-    places = {name: "results" if len(new) == 1 else f"results[{place}]" for place, name in enumerate(new)}
-    returned = forward.program(forward.rows_of(forward.traces[0])[0], forward.traces[0]).returns
+        parameters.insert(tensor_count, "*")
+    if gradient and any(tensor.is_optional for tensor in forward.outputs):
+        raise EmitError("a binding with a backward can have no optional output. Give calls that have the same outputs.")
     seeds = _seeds(forward, gradient.source) if gradient else {}
     return {
         "function": function_name(forward.name),
         "parameters": parameters,
         "own_names": list(defaults),
         "arguments": _arguments(forward),
-        "fixed": {name: traced.get(name) for name in defaults if name not in _arguments(forward)},
+        "fixed": {name: traced.get(name) for name in defaults if name not in [*_arguments(forward), *lists]},
         "for_none": {s.declared.name: s.carried(None) for s in forward.attributes if None in s.choices},
         "scalars": [port.name for port in signature.scalars],
         "tensor_inputs": [port.name for port in signature.tensors if not port.is_optional],
         "scalar_dtypes": _scalar_dtypes(forward),
-        "returns": [places.get(name, f"values[{python_text.one_line(name)}]") for name in returned],
+        "lists": lists,
+        "returns": _returns(forward, new),
         "gradient": gradient,
         "backward_arguments": gradient and _arguments(gradient),
         "differentiated": gradient and list(gradient.source.differentiated),
@@ -98,16 +103,41 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
     }
 
 
+def _defaults_of_tensors(signature: Signature) -> dict[str, object]:
+    """A list has that of its first member. Python allows none before a parameter that has none."""
+    defaults: dict[str, object] = {}
+    for port in signature.ports:
+        defaults.setdefault(port.name.partition(".")[0], port.default)
+        if port.default is REQUIRED:
+            defaults = dict.fromkeys(defaults, REQUIRED)
+    return defaults
+
+
+def _returns(forward: Interface, new: list[str]) -> dict[int, str]:
+    """The function's result for each number of new outputs that a call may have, from the most to the fewest."""
+    places = {name: "results" if len(new) == 1 else f"results[{place}]" for place, name in enumerate(new)}
+    found: dict[int, str] = {}
+    for trace in forward.traces:
+        program = forward.program(forward.rows_of(trace)[0], trace)
+        parts = [Code(places.get(name, f"values[{python_text.one_line(name)}]")) for name in program.returns]
+        if program.template is None or forward.has_lists:
+            result = ", ".join(part.text for part in parts) or "None"
+        else:
+            result = python_text.one_line(nesting.filled(program.template, iter(parts)))
+        found.setdefault(sum(not store.in_place for store in program.stores), result)
+    return dict(sorted(found.items(), reverse=True))
+
+
 def function_name(name: str) -> str:
     return name + "_" * (keyword.iskeyword(name) or name == "torch")
 
 
-def _scalar_dtypes(forward: Interface) -> dict[tuple[python_text.Code, ...], list[python_text.Code]]:
+def _scalar_dtypes(forward: Interface) -> dict[tuple[Code, ...], list[Code]]:
     """The scalar inputs' dtypes by those of the required tensor inputs, where a prototype leaves them only 16 bits."""
     signature = forward.signature
 
-    def spelt(row: Row, ports: Iterable[Port]) -> list[python_text.Code]:
-        return [python_text.Code(f"torch.{row[port.name].name}") for port in ports]
+    def spelt(row: Row, ports: Iterable[Port]) -> list[Code]:
+        return [Code(f"torch.{row[port.name].name}") for port in ports]
 
     required = [port for port in signature.tensors if not port.is_optional]
     table = {tuple(spelt(row, required)): spelt(row, signature.scalars) for row in forward.rows}
@@ -133,8 +163,12 @@ def _arguments(interface: Interface) -> list[str]:
     return [*(tensor.source for tensor in interface.inputs), *(s.declared.name for s in interface.attributes)]
 
 
+def _schema_type(tensor: Tensor, alias: str = "") -> str:
+    return f"Tensor{alias}{'[]' * tensor.is_list}{'?' * tensor.is_optional}"
+
+
 def _schema_arguments(interface: Interface) -> Iterator[str]:
     for place, tensor in enumerate(interface.inputs):
-        yield f"Tensor{f'(a{place}!)' * (tensor.role is Role.IN_OUT)}{'?' * tensor.is_optional} input{place}"
+        yield f"{_schema_type(tensor, f'(a{place}!)' * (tensor.role is Role.IN_OUT))} input{place}"
     for place, setting in enumerate(interface.attributes):
         yield f"{_SCHEMA_TYPES[setting.kind]} attribute{place}"
