@@ -1,5 +1,6 @@
 """The scaled rule, on kernels that NumPy stands in for: wrong ones that the vendor's rule passes, and honest ones."""
 
+import functools
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,8 +26,7 @@ def verdict(kernel, golden, *inputs, instructions=(), registered=False, rule="mi
             return Ran({"y": np.asarray(kernel(*tensors.values())).astype(first.dtype)})
 
     def precision(tensors, attributes, ran):
-        least = arithmetic.error_of_instructions(chip, instructions)
-        return arithmetic.of_kernel(chip, [a.dtype for a in tensors.values()], least, is_goldens_formula=False)
+        return arithmetic.of_kernel(chip, [a.dtype for a in tensors.values()], instructions, is_goldens_formula=False)
 
     subject = SimpleNamespace(golden=golden, expected=golden, unjudged="", run=run, arithmetic=precision)
     subject.broken_limit = subject.exclusion = lambda tensors, attributes: ""
@@ -143,3 +143,18 @@ def test_a_golden_may_take_one_dtype_alone(rule, only):
 
     assert verdict(wide(np.tanh), golden, "float16:1000", rule=rule).status == "passed"
     assert verdict(times(np.tanh, ..., 1.1), golden, "float16:1000", rule=rule).status == "failed"
+
+
+def test_attention_may_round_its_weights_for_the_cube_unit():
+    def attention(q, k, v):
+        return softmax(q @ k.T) @ v
+
+    def flash(q, k, v, keys=slice(None)):
+        weights = wide(lambda q, k: softmax(q @ k[keys].T))(q, k)
+        return weights.astype(v.dtype).astype(float) @ v[keys].astype(float)
+
+    inputs = [f"bfloat16:{shape}:uniform:-1:1" for shape in ("64x16", "200x16", "200x32")]
+    assert verdict(flash, attention, *inputs, instructions={"Mmad", "Cast"}).status == "passed"
+    assert verdict(flash, attention, *inputs, instructions={"Mmad"}).status == "failed"
+    without_a_key = functools.partial(flash, keys=slice(-1))
+    assert verdict(without_a_key, attention, *inputs, instructions={"Mmad", "Cast"}, rule="scaled").status == "failed"

@@ -20,11 +20,18 @@ def of_program(program: Program, least: float, *, is_goldens_formula: bool) -> A
     return _other_formula([node.dtype for node in steps], least)
 
 
-def of_kernel(chip: Chip, types: Iterable[DType], least: float, *, is_goldens_formula: bool) -> Arithmetic:
-    """A kernel that someone wrote may compute in any dtype of its tensors in which the chip can add."""
+def of_kernel(
+    chip: Chip, types: Iterable[DType], instructions: Collection[str], *, is_goldens_formula: bool
+) -> Arithmetic:
+    """A kernel that someone wrote may compute in any dtype of its tensors in which the chip can add.
+
+    One that computes a product's factor, as attention does, may also round that to any of those dtypes.
+    """
+    least = error_of_instructions(chip, instructions)
     if is_goldens_formula:
         return Arithmetic(max(least, scaled.FLOAT32_STEPS), True)
-    return _other_formula([dtype for dtype in types if f"Add {dtype.name}" in chip.instructions], least)
+    rounds_factors = "Mmad" in instructions and not {"Cast", "Reg::Cast"}.isdisjoint(instructions)
+    return _other_formula([d for d in types if rounds_factors or f"Add {d.name}" in chip.instructions], least)
 
 
 def error_of_instructions(chip: Chip | None, instructions: Collection[str]) -> float:

@@ -133,8 +133,9 @@ class FolderSubject(Subject):
     def arithmetic(self, tensors: Tensors, attributes: Attributes, ran: Ran) -> Arithmetic:
         assert self.chip and self.golden
         types = [array.dtype for array in (*tensors.values(), *ran.outputs.values())]
-        least = arithmetic.error_of_instructions(self.chip, ran.instructions)
-        return arithmetic.of_kernel(self.chip, types, least, is_goldens_formula=self.golden.is_operators_formula)
+        return arithmetic.of_kernel(
+            self.chip, types, ran.instructions, is_goldens_formula=self.golden.is_operators_formula
+        )
 
     def simulator(self, tensors: Tensors, attributes: Attributes) -> tuple[Simulator, Tensors, Attributes]:
         return self._simulator, self._call(tensors), attributes

@@ -118,7 +118,7 @@ def timing(report: Report) -> Table:
         return Table("Time measured on this CPU, the best of 7 calls", ["Elements", "Dtypes", "µs"], rows, 2)
     with_card = any(time.card_us is not None for time in report.times)
     predictions = [time.predicted for time in report.times if time.predicted]
-    errors, has_cube = [found.error for found in predictions], any("cube" in found.shares for found in predictions)
+    has_cube = any("cube" in found.shares for found in predictions)
     pipes = ("MTE2", *["cube"] * has_cube, "vector", "MTE3")
     rows = []
     for time in report.times:
@@ -137,9 +137,14 @@ def timing(report: Report) -> Table:
         "Predicted µs",
         *["Your card's µs"] * with_card,
     ]
-    return Table(
-        f"Time predicted {report.subject.chip.speeds.caveat(max(errors, default=None))}", headings, _merged(rows), 3
-    )
+    return Table(f"Time predicted {caveat(report)}", headings, _merged(rows), 3)
+
+
+def caveat(report: Report) -> str:
+    """For a report on a chip. The model has another error for kernels that use the cube unit."""
+    assert report.subject.chip
+    errors = [time.predicted.error for time in report.times if time.predicted]
+    return report.subject.chip.speeds.caveat(max(errors, default=None))
 
 
 def distance(report: Report) -> Table:

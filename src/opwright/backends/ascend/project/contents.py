@@ -44,6 +44,11 @@ class Project:
     def has_products(self) -> bool:
         return bool(self._context["has"].products)
 
+    @property
+    def first_release(self) -> str:
+        """Of CANN, that can build it."""
+        return str(self._context["first_release"])
+
     def files(self, header: str = "", binding: "Binding | None" = None, language: str = "en") -> dict[str, str]:
         """All of them, formatted, with `header` as their licence. `language` is that of the README and aclnn page."""
         interface, lines = self.lowered.interface, licence.lines_of(header)

@@ -41,14 +41,17 @@ def files(name: str, projects: Sequence[Project], header: str, language: str) ->
     functions = [function_name(interface.signature.name) for interface in interfaces]
     context = {
         "package": name,
+        "name": name,
+        "first_release": projects[0].first_release,
+        "folders": {f"{folder_of(project)}/": project.lowered.interface for project in projects},
         "vendor": _VENDORS.get(name, name),
         "socs": projects[0].socs,
         "interfaces": interfaces,
         "functions": dict(zip(functions, interfaces, strict=True)),
     }
-    paths = {part: part for part in ("CMakeLists.txt", "build.sh", "setup.py", "README.md")}
-    paths["__init__.py"] = f"{name}/__init__.py"
-    own = {path: render(f"package/{template}", context) for template, path in paths.items()}
+    paths = {f"package/{part}": part for part in ("build.sh", "setup.py", "README.md")}
+    paths |= {"cmake/standalone.cmake": "CMakeLists.txt", "package/__init__.py": f"{name}/__init__.py"}
+    own = {path: render(template, context) for template, path in paths.items()}
     inner: dict[str, str] = {}
     for project, function in zip(projects, functions, strict=True):
         source, module = project.binding_in(name, function)
