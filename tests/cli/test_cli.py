@@ -1,16 +1,19 @@
+import importlib.metadata
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
 from support import same_bits
 from support.graph_files import ge_proto, onnx_text, op, saved
 
 import opwright as ow
 from opwright import ops
 from opwright.bench import workloads
-from opwright.cli import main
+from opwright.cli import COMMANDS, app, main
 
 USERS_FILE = """
 import math
@@ -47,11 +50,48 @@ def opwright(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_list(opwright):
-    status, text = opwright("list")
+def test_list(opwright, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = opwright("list")[1].splitlines()
+    assert {line.split()[0] for line in lines} == {*ops.__all__} and len(lines) <= 24 and max(map(len, lines)) <= 80
+    status, text = opwright("list --long")
     assert status == 0 and all(f"\n{name}(" in f"\n{text}" for name in ops.__all__)
     assert "KLDivV2: float32, float16, bfloat16, float64" in text
-    assert "scaled_softmax(x, *, scale=1.0)" in opwright("list mine.py")[1]
+    assert "scaled_softmax(x, *, scale=1.0)" in opwright("list mine.py --long")[1]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_help_ends_with_an_example_that_parses(opwright, name):
+    words = opwright(f"{name} --help")[1].partition("Example: opwright ")[2].split()
+    assert words[0] == name
+    typer.main.get_command(app).commands[name].make_context(name, words[1:])
+
+
+def test_version(opwright):
+    assert opwright("--version") == (0, f"opwright {importlib.metadata.version('opwright')}\n")
+
+
+def test_findings_and_failed_cases_as_sarif(opwright):
+    def results():
+        log = json.loads(Path("out.sarif").read_text())
+        assert log["version"] == "2.1.0"
+        places = [(each["ruleId"], each["locations"][0]["physicalLocation"]) for each in log["runs"][0]["results"]]
+        return [(kind, place["artifactLocation"]["uri"], place["region"]["startLine"]) for kind, place in places]
+
+    shutil.copytree(Path(__file__).parents[2] / "examples/scale", "my scale")
+    Path("scale").symlink_to("my scale")
+    lines = Path("scale/op_kernel/scale.cpp").read_text().splitlines()
+    copy_out = (
+        "dropped-tail",
+        "my%20scale/op_kernel/scale.cpp",
+        next(k for k, line in enumerate(lines, 1) if "DataCopy(yGm" in line),
+    )
+    for command in ("sim", "check"):
+        assert opwright(f"{command} scale x=float32:1003 --attr factor=3 --sarif out.sarif")[0] == 1
+        assert copy_out in results()
+    assert opwright("sim scale x=float32:1024 --attr factor=3 --sarif out.sarif")[0] == 0 and results() == []
+    assert opwright("check mine.py:scaled_softmax x=float32:2x8 --golden numpy.exp --sarif out.sarif")[0] == 1
+    assert results() == [("failed-case", "mine.py", 1)]
 
 
 def test_explain(opwright):

@@ -17,6 +17,10 @@ Formats = Annotated[
     list[str] | None,
     typer.Option("--format", metavar="NAME=FORMAT", help="A tensor's format, such as x=NCHW. May be repeated."),
 ]
+Sarif = Annotated[
+    Path | None,
+    typer.Option("--sarif", metavar="FILE", help="Write the findings as SARIF, for editors and code review."),
+]
 
 
 def macros(words: Sequence[str] | None) -> dict[str, str]:

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from opwright import dtypes
-from opwright.check import binding, case_files, declarations, formats, own_calls, times, usage
+from opwright.check import binding, case_files, declarations, formats, own_calls, sarif, times, usage
 from opwright.check.acceptance import Acceptance, Report
 from opwright.check.cases import Case
 from opwright.check.folder_subject import FolderSubject
@@ -87,12 +87,14 @@ def check(
     report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Write a page.")] = None,
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write JSON.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="Write JUnit XML.")] = None,
+    sarif_file: building.Sarif = None,
 ) -> None:
     """Accept an operator: run its cases, judge their precision, and predict its time on a card. This runs its code."""
     guard = files.Guard()
     guard.writes("--report", report_file)
     guard.writes("--json", json_file)
     guard.writes("--junit", junit)
+    guard.writes("--sarif", sarif_file)
     saved = Path(target).expanduser() / "tests/st/results.json"
     guard.reads("the folder's record of times on a card", [saved])
     if measured:
@@ -163,6 +165,9 @@ def check(
         files.save_json(json_file, formats.as_json(report))
     if junit:
         files.save_text(junit, formats.as_junit(report))
+    if sarif_file:
+        stem, is_python, _ = target.partition(".py:")
+        files.save_json(sarif_file, sarif.of_report(report, Path(f"{stem}.py") if is_python else None))
     raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 3 if report.counts[UNJUDGED] else 2)
 
 

@@ -13,7 +13,7 @@ from opwright.backends.ascend.project import licence
 from opwright.backends.ascend.prototype import Prototype
 from opwright.check import case_files
 from opwright.chips import CHIPS
-from opwright.cli import emit_package, emitted_calls, files, operators, settings
+from opwright.cli import emit_package, emitted_calls, files, operators, progress, settings
 from opwright.dtypes import FLOATS
 from opwright.errors import ArgumentError, listing
 from opwright.language.operator import Operator
@@ -127,7 +127,7 @@ def emit(
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
     settled = {word.partition("=")[0].strip() for word in attr or []}
     found, names = operators.find_any(op, guard, listed.numbers | settled), _words(wrt or [])
-    with operators.users_errors():
+    with operators.users_errors(), progress.working("tracing"):
         served = emitted_calls.served_cases(found, listed, call or [], attr or [], guard) if cases or call else []
         calls = [grouped(case.blanks()) | dict(case.attributes) for case in served]
         operator = found._for_calls(calls)
@@ -148,7 +148,7 @@ def emit(
         _save_module(text, output or Path(), operator._signature.name, guard, force=force)
         return
     assert output and soc
-    with operators.users_errors(), operators.warnings_shown():
+    with operators.users_errors(), operators.warnings_shown(), progress.working("writing the project"):
         matching = Prototype()
         if prototype_file:
             matching = prototypes.read(

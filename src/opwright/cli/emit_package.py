@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from opwright.check import case_files
-from opwright.cli import emitted_calls, files, operators
+from opwright.cli import emitted_calls, files, operators, progress
 from opwright.errors import listing
 from opwright.runtime import emission
 from opwright.sim.definition import grouped
@@ -29,7 +29,7 @@ def emit(
     listed = [case_files.read(path) for path in cases_files or ()] or [case_files.CaseFile([]) for _ in targets]
     found = [operators.find_any(target, guard, own.numbers) for target, own in zip(targets, listed, strict=True)]
     served, members = [], []
-    with operators.users_errors(), operators.warnings_shown():
+    with operators.users_errors(), operators.warnings_shown(), progress.working("writing the package"):
         for operator, own in zip(found, listed, strict=True):
             served.append(emitted_calls.served_cases(operator, own, [], [], guard) if cases_files else [])
             calls = [grouped(case.blanks()) | dict(case.attributes) for case in served[-1]]

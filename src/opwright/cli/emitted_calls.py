@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import typer
 
 from opwright.check import binding, case_files
-from opwright.check.acceptance import Acceptance
+from opwright.check.acceptance import Acceptance, Report
 from opwright.check.cases import Case
 from opwright.check.family_subject import subject_of
 from opwright.check.rules import SCALED, Rule
-from opwright.cli import files, settings
+from opwright.check.subjects import Subject
+from opwright.cli import files, progress, settings
 from opwright.cli.calls import one_case
 from opwright.errors import ArgumentError
 from opwright.language.operator import Operator
@@ -53,12 +54,21 @@ def passes_cases(
     for chip in project.socs:
         subject = subject_of(operator, f"sim:{chip}")
         subject.delivered = project.lowered.interface, Simulator(folder, chip)
-        report = Acceptance(subject, Rule(f"{listed.rule}+{SCALED}", listed.thresholds)).listed(cases, command)
+        report = _judged(subject, Rule(f"{listed.rule}+{SCALED}", listed.thresholds), cases, command)
         for verdict in report.verdicts:
             outcome = ", since ".join(filter(None, [verdict.status, verdict.reason]))
             typer.echo(f"{verdict.case.name} ({verdict.case.dtypes}) on a simulated {chip}: {outcome}")
         passed &= report.passed
     return passed
+
+
+def _judged(subject: Subject, rule: Rule, cases: Sequence[Case], command: Sequence[str]) -> Report:
+    with progress.working("building") as status:
+
+        def advance(step: str, done: int, total: int) -> None:
+            status.update(f"{step}, {done} of {total}")
+
+        return Acceptance(subject, rule, progress=advance).listed(cases, command)
 
 
 def passes_trials(projects: Mapping[Path, "Project"], root: Path) -> bool:
@@ -68,7 +78,9 @@ def passes_trials(projects: Mapping[Path, "Project"], root: Path) -> bool:
     for folder, project in projects.items():
         label = "gradient, " * (folder != root)
         for chip in project.socs:
-            for trial in trials(project.lowered, folder, chip):
+            with progress.working(f"building and simulating for {chip}"):
+                tried = list(trials(project.lowered, folder, chip))
+            for trial in tried:
                 typer.echo(f"{label}{trial.description} on a simulated {chip}: {trial.fault or 'passed'}")
                 failed |= bool(trial.fault)
     return not failed

@@ -1,5 +1,6 @@
 """`opwright sim`."""
 
+import contextlib
 import dataclasses
 import json
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Annotated, Any, NamedTuple, NoReturn
 import typer
 
 from opwright import chips
+from opwright.check import sarif
 from opwright.check.cases import Case, members_of, parse_given
-from opwright.cli import building, files, settings
+from opwright.cli import building, files, progress, settings
 from opwright.errors import ArgumentError, listing
 from opwright.sim import Finding, Result, Simulator, run_program
 from opwright.sim.build import sources
@@ -22,6 +24,8 @@ _FORMAT_VERSION = 1
 class _Reports(NamedTuple):
     json: Path | None
     trace: Path | None
+    sarif: Path | None
+    target: Path  # the folder or the program
 
 
 def sim(
@@ -43,6 +47,7 @@ def sim(
     json_file: Annotated[
         Path | None, typer.Option("--json", metavar="FILE", help="Also write the findings here.")
     ] = None,
+    sarif_file: building.Sarif = None,
     example: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run this aclnn example of the operator.")
     ] = None,
@@ -70,12 +75,13 @@ def sim(
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
     card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
     card |= {"libraries": (libraries := libraries or []), "defines": building.macros(defines)}
-    soc, reports = chips.chip(soc).name, _Reports(json_file, trace)
+    is_program = folder.is_file() or folder.suffix in direct.SUFFIXES
+    soc, reports = chips.chip(soc).name, _Reports(json_file, trace, sarif_file, folder.expanduser())
     options: dict[str, Any] = {"timeout": timeout, "gdb": gdb, "timed": timed or bool(trace)}
     guard = files.Guard()
     guard.writes("--json", json_file)
     guard.writes("--trace", trace)
-    is_program = folder.is_file() or folder.suffix in direct.SUFFIXES
+    guard.writes("--sarif", sarif_file)
     program = [folder, *(Path(word) for word in inputs or [] if is_program and word.endswith(direct.SUFFIXES))]
     used = sources.of_program(program, libraries) if is_program else sources.of_folder(folder, libraries)
     guard.reads(f"a source of {folder}", used)
@@ -95,18 +101,23 @@ def sim(
         )
     if example and (gdb or options["timed"]):
         raise ArgumentError("--gdb, --time and --trace serve one call. Pass inputs instead of --example.")
-    if example:
-        outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
-    else:
-        outcome = run_program(program, soc, arguments=arg or [], **options, **card)
+    with _simulating(has_debugger=gdb):
+        if example:
+            outcome = Simulator(folder, soc, op_type=op_type, **card).run_example(example, timeout=timeout)
+        else:
+            outcome = run_program(program, soc, arguments=arg or [], **options, **card)
     _report_program(example or folder, soc, outcome, reports)
+
+
+def _simulating(*, has_debugger: bool) -> contextlib.AbstractContextManager[object]:
+    return contextlib.nullcontext() if has_debugger else progress.working("building and simulating")
 
 
 def _report_program(file: Path, soc: str, outcome: Outcome, reports: _Reports) -> NoReturn:
     _show(outcome.printed, outcome.findings)
     ending = "stopped early" if outcome.status is None else f"exit status {outcome.status}"
     title, facts = f"{file.name} on a simulated {soc}, {ending}", {"soc": soc, "status": outcome.status}
-    _conclude(title, outcome, facts, reports, failed=bool(outcome.status))
+    _conclude(title, outcome, facts, reports, failed_program=file if outcome.status else None)
 
 
 def _call(
@@ -133,7 +144,8 @@ def _call(
     for path in paths:
         guard.writes("-o", path, updates=path.stem)  # a tensor of an output's name is updated, or only gives its shape
 
-    result = simulator.run(tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, **options)
+    with _simulating(has_debugger=options["gdb"]):
+        result = simulator.run(tensors, {name: _value(kinds[name], text) for name, text in texts.items()}, **options)
 
     if result.division:
         typer.echo(f"tiling key {result.tiling_key}\n{result.division}\n")
@@ -153,7 +165,7 @@ def _show(printed: str, findings: list[Finding]) -> None:
 
 
 def _conclude(
-    title: str, run: Result | Outcome, facts: dict[str, Any], reports: _Reports, *, failed: bool = False
+    title: str, run: Result | Outcome, facts: dict[str, Any], reports: _Reports, *, failed_program: Path | None = None
 ) -> NoReturn:
     findings = run.findings
     if run.timing:
@@ -164,8 +176,10 @@ def _conclude(
     if reports.json:
         records = [dataclasses.asdict(finding) | {"fix": finding.fix} for finding in findings]
         files.save_json(reports.json, {"version": _FORMAT_VERSION, "simulated": True, **facts, "findings": records})
+    if reports.sarif:
+        files.save_json(reports.sarif, sarif.of_run(findings, reports.target, failed_program))
     typer.echo(f"{title}: {len(findings) or 'no'} finding{'s' * (len(findings) != 1)}")
-    raise typer.Exit(1 if findings or failed else 0)
+    raise typer.Exit(1 if findings or failed_program else 0)
 
 
 def _pairs(simulator: Simulator, words: list[str]) -> dict[str, str]:

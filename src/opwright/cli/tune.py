@@ -23,7 +23,7 @@ from opwright.check.operator_subject import OperatorSubject
 from opwright.check.rules import Rule
 from opwright.check.subjects import Subject
 from opwright.check.tuning import Candidate, Settings
-from opwright.cli import building, calls, files, operators, subjects
+from opwright.cli import building, calls, files, operators, progress, subjects
 from opwright.errors import ArgumentError, listing
 from opwright.runtime import simulated
 from opwright.sim import Simulator
@@ -70,8 +70,8 @@ def tune(
             build, choices = _emitting(subject, case, chip, choices)
         else:
             _check_folder(subject, Path(target).expanduser(), libraries or [], choices)
-        errors, found = Console(stderr=True), list[Candidate]()
-        with errors.status("trying candidates") as status:
+        found = list[Candidate]()
+        with progress.working("trying candidates") as status:
             for candidate in tuning.search(
                 choices, functools.partial(tuning.tried, build=build, case=case, rule=Rule())
             ):

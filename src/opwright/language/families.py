@@ -157,7 +157,12 @@ class Family(Operator, abc.ABC):
         return GradientFamily(self, inputs)
 
     def __repr__(self) -> str:
-        return f"<operator {self._name}>"
+        try:
+            parameters = inspect.signature(self._function).parameters.values()
+        except ValueError:  # PyTorch's built-in functions do not say what they take
+            return f"<operator {self._name}>"
+        plain = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+        return f"<operator {self._name}{plain}>"
 
 
 def _itself(member: Operator) -> Operator:
@@ -282,6 +287,9 @@ class GradientFamily(Family):
         ports = [port.name for port in forward._signature.ports]
         groups = ([port for port in ports if port.partition(".")[0] == name] or [name] for name in self._differentiated)
         return forward._gradient_of([port for group in groups for port in group] or floats, None, (program, statics))
+
+    def __repr__(self) -> str:
+        return f"<operator {self._name}>"  # only a call can tell its parameters
 
     def _with_lengths(self, lengths: Mapping[str, int]) -> Operator:
         raise ArgumentError(f"{self._name} depends on the dtypes and shapes of a call. Call it from Python.")

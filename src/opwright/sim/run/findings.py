@@ -78,20 +78,25 @@ class Finding:
     def fix(self) -> str:
         return FIXES[self.kind]
 
-    def __str__(self) -> str:
+    @property
+    def where(self) -> str:
+        """Its cores, its tensor and its elements, as far as they are known."""
         cores = [*(f"cube core {core}" for core in self.cube_cores), *(f"core {core}" for core in self.cores)]
         others = f" (and {len(cores) - 1} more)" if len(cores) > 1 else ""
         unit = "bytes" if str(self.tensor).startswith("allocation ") else "elements"
-        where = [
+        parts = [
             cores and cores[0] + others,
             self.tensor,
             self.elements and f"{unit} {self.pattern or '{:,} to {:,}'.format(*self.elements)}",
             self.count > 1 and f"{self.count:,} times",
         ]
+        return ", ".join(str(part) for part in parts if part)
+
+    def __str__(self) -> str:
         lines = [
             f"{f'{self.file}:{self.line}: ' if self.file else ''}{self.kind}: {self.message}",
             self.source and f"  {self.line:>4} | {self.source}",
-            any(where) and f"  where  {', '.join(str(part) for part in where if part)}",
+            self.where and f"  where  {self.where}",
             self.other and f"  with   {self.other}",
             f"  fix    {self.fix}",
         ]
