@@ -116,7 +116,8 @@ def emit(
             for flag, value in (own | {"--dtypes": dtypes, "--attr": attr, "--grad": grad, "--wrt": wrt}).items()
             if value
         ]:
-            raise ArgumentError(f"--package does not go with {listing(given)}. Leave one out.")
+            fix = "Give --cases for each operator instead." if call else "Leave one out."
+            raise ArgumentError(f"--package does not go with {listing(given)}. {fix}")
         header = _read_licence(licence_file) if licence_file else ""
         options = {"licence": header, "force": force, "language": language or "en"}
         passed = emit_package.emit(package, ops, cases_files, output, _words(soc), guard, options, simulates=simulate)

@@ -118,6 +118,15 @@ def test_the_gradients_of_a_product_are_products(left, right):
     assert matmul.gradient().explain(a, b, seed, on="sim:ascend910b").count("= contract(") == 2
 
 
+def test_the_gradients_of_a_layer_with_a_bias():
+    def dense(x, weight, bias):
+        return x @ weight + bias
+
+    given = [torch.from_numpy(whole_numbers(shape, np.float32)) for shape in [(5, 9), (9, 8), (8,), (5, 8)]]
+    wanted = torch.func.vjp(dense, *given[:3])[1](given[3])
+    torch.testing.assert_close(ow.operator(dense).gradient().on("sim:ascend910b")(*given), wanted, atol=0, rtol=0)
+
+
 def grouped_queries(q, k, v):
     """Each tensor is laid out by position and then by head, and a head of keys serves a group of queries' heads."""
     (length, heads, width), groups = q.shape, k.shape[1]
@@ -194,6 +203,30 @@ def test_an_infinite_value_stays_infinite_in_16_bits():
     np.testing.assert_array_equal(
         plain_attention.on("sim:ascend910b")(q, k, v, bias)[:, :3], [[np.inf, -np.inf, 1]] * 2
     )
+
+
+@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
+@pytest.mark.parametrize(("rows", "keys", "values"), [(70, 0, 3), (5, 7, 0), (0, 7, 3)])
+def test_attention_with_an_empty_axis(soc, rows, keys, values):
+    shapes = (rows, 8), (keys, 8), (keys, values), (rows, keys)
+    found = plain_attention.on(f"sim:{soc}")(*(np.ones(shape, np.float32) for shape in shapes))
+    np.testing.assert_array_equal(found, np.zeros((rows, values), np.float32), strict=True)
+
+
+def shifted_by_hand(q, k, v):
+    scores = q @ k.T
+    return (scores - scores.mean(0)).softmax(-1) @ v
+
+
+def rounded_by_hand(q, k, v):
+    return (q @ k.T).softmax(-1).half().to(v.dtype) @ v
+
+
+@pytest.mark.parametrize("function", [shifted_by_hand, pytest.param(rounded_by_hand, marks=exhaustive)])
+def test_what_only_looks_like_attention(function):
+    q, k, v = (normal((21, 16), torch.float32, seed) / 2 for seed in range(3))
+    found = ow.from_torch(function).on("sim:ascend910b")(q, k, v)
+    assert (found - function(q, k, v)).abs().median() < 1e-6
 
 
 def test_scores_take_no_more_memory_for_more_keys(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import importlib
 import json
+import runpy
 import sys
 import types
 
@@ -10,6 +11,8 @@ import pytest
 import torch
 from support.bindings import define
 from support.emitting import SOC, command
+
+import opwright as ow
 
 GOLDENS = """
 import torch
@@ -78,6 +81,27 @@ def test_lists_and_optional_outputs(tmp_path, monkeypatch):
     assert [y.tolist() for y in package.neighbours(xs[:2])] == [[-3, -6]]
     with pytest.raises(ValueError, match="xs has 6 members"):
         package.neighbours(xs * 2)
+
+
+def test_a_binding_returns_what_each_call_does(tmp_path, monkeypatch):
+    def added(xs: list[torch.Tensor], alone: bool):
+        total = sum(xs)
+        for x in xs:
+            x.add_(total)
+        return xs[0] if alone else xs
+
+    calls = [
+        {"xs": [torch.ones(2) for _ in range(n)], "alone": alone} for n, alone in [(2, False), (3, False), (2, True)]
+    ]
+    with pytest.warns(UserWarning, match="CANN will know the list"):
+        ow.from_torch(added).emit(tmp_path, SOC, calls=calls, torch=True)
+    monkeypatch.setattr(torch.ops, "load_library", lambda _: None)
+    monkeypatch.setattr(torch.ops, "added_npu", types.SimpleNamespace(forward=lambda *_: None), raising=False)
+    monkeypatch.setitem(sys.modules, "torch_npu", types.ModuleType("torch_npu"))
+    bound = runpy.run_path(str(tmp_path / "torch_ops/added_npu/__init__.py"))["added"]
+    for call in calls:
+        found = bound(**call)
+        assert found is call["xs"][0] if call["alone"] else list(map(id, found)) == list(map(id, call["xs"]))
 
 
 @pytest.mark.parametrize(

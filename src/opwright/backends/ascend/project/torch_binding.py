@@ -9,6 +9,7 @@ import numpy as np
 from opwright import dtypes, python_text
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.prototype import Prototype
+from opwright.backends.ascend.traces import Trace
 from opwright.errors import EmitError, listing
 from opwright.ir import nesting
 from opwright.ir.program import Source
@@ -113,19 +114,44 @@ def _defaults_of_tensors(signature: Signature) -> dict[str, object]:
     return defaults
 
 
-def _returns(forward: Interface, new: list[str]) -> dict[int, str]:
-    """The function's result for each number of new outputs that a call may have, from the most to the fewest."""
-    places = {name: "results" if len(new) == 1 else f"results[{place}]" for place, name in enumerate(new)}
-    found: dict[int, str] = {}
-    for trace in forward.traces:
-        program = forward.program(forward.rows_of(trace)[0], trace)
-        parts = [Code(places.get(name, f"values[{python_text.one_line(name)}]")) for name in program.returns]
-        if program.template is None or forward.has_lists:
-            result = ", ".join(part.text for part in parts) or "None"
-        else:
-            result = python_text.one_line(nesting.filled(program.template, iter(parts)))
-        found.setdefault(sum(not store.in_place for store in program.stores), result)
-    return dict(sorted(found.items(), reverse=True))
+def _returns(forward: Interface, new: list[str]) -> list[tuple[str, str]]:
+    """Each condition on a call with the function's result, in Python. The last needs no test."""
+    results = [_result(forward, trace, new) for trace in forward.traces]
+    facts = [_facts(forward, trace, new) for trace in forward.traces]
+    for detail in range(len(facts[0]) + 1):
+        telling = [place for place in range(detail) if len({own[place] for own in facts}) > 1]
+        pairs = dict.fromkeys(
+            (" and ".join(own[k] for k in telling), each) for own, each in zip(facts, results, strict=True)
+        )
+        if len(pairs) == len(dict(list(pairs))):
+            return list(pairs)
+    raise EmitError("its calls give results of different forms, which a binding cannot tell apart. Emit them apart.")
+
+
+def _result(forward: Interface, trace: Trace, new: list[str]) -> str:
+    program = forward.program(forward.rows_of(trace)[0], trace)
+    parts = [Code(_place_of(name, new)) for name in program.returns]
+    if program.template is None or forward.has_lists:
+        return ", ".join(part.text for part in parts) or "None"
+    return python_text.one_line(nesting.filled(program.template, iter(parts)))
+
+
+def _facts(forward: Interface, trace: Trace, new: list[str]) -> list[str]:
+    """What holds for the calls of a trace: which optional tensors they have, and then their attributes."""
+    program, statics = forward.program(forward.rows_of(trace)[0], trace), dict(trace.statics)
+    present = {each.name for each in program.inputs} | {store.name for store in program.stores}
+    optional = [tensor.source for tensor in (*forward.outputs, *forward.inputs) if tensor.is_optional]
+    facts = [f"{_place_of(name, new)} is {'not ' * (name in present)}None" for name in optional]
+    for setting in (setting for setting in forward.attributes if setting.choices):
+        given, wanted = _place_of(setting.declared.name, new), setting.carried(statics[setting.declared.name])
+        facts.append(f"{f'list({given})' if setting.is_list else given} == {python_text.one_line(wanted)}")
+    return facts
+
+
+def _place_of(name: str, new: list[str]) -> str:
+    if name not in new:
+        return f"values[{python_text.one_line(name)}]"
+    return "results" if len(new) == 1 else f"results[{new.index(name)}]"
 
 
 def function_name(name: str) -> str:

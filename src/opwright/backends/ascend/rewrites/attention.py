@@ -3,6 +3,7 @@
 from opwright.backends.ascend import layouts, matrices
 from opwright.backends.ascend.rewrites.memory import StaticMemory
 from opwright.backends.ascend.rewrites.nodes import POSITIONS, TAKES, Attention, Scores, is_op
+from opwright.backends.ascend.rewrites.products import gives_16_bits
 from opwright.backends.ascend.rewrites.softmax import softmax_beneath
 from opwright.dtypes import float32
 from opwright.ir.lengths import Lengths
@@ -19,14 +20,14 @@ def with_attention_fused(program: Program, lengths: Lengths, memory: StaticMemor
     """Scores that something else needs too, as a gradient does, stay in memory."""
     if any(isinstance(node, Loop) for node in program.nodes):
         return program
-    fusion = _Fusion(lengths, memory)
+    fusion = _Fusion(lengths, memory, skips_roundings=gives_16_bits(program))
     fused = program.rewritten(lambda _, new: (isinstance(new, Contract) and fusion.of(new)) or new)
     return fused if fusion.absorbed.isdisjoint(fused.nodes) else program
 
 
 class _Fusion:
-    def __init__(self, lengths: Lengths, memory: StaticMemory) -> None:
-        self._lengths, self._memory = lengths, memory
+    def __init__(self, lengths: Lengths, memory: StaticMemory, *, skips_roundings: bool) -> None:
+        self._lengths, self._memory, self._skips_roundings = lengths, memory, skips_roundings
         self.absorbed: set[Node] = set()  # the products that gave scores
 
     def of(self, second: Contract) -> Attention | None:
@@ -41,7 +42,7 @@ class _Fusion:
             return None
         first = beneath(found[0])[0]
         assert isinstance(first, Contract)
-        if len(first.args) != 2:
+        if len(first.args) != 2 or first in walk(leaf for leaf in frontier([logits]) if leaf is not found[0]):
             return None
         sums = (first.domain, first.axes), (second.domain, second.axes)
         is_along_rows = known.axes(logits.shape, softmax.largest.axes) == [len(known.of(logits.shape)) - 1]
@@ -78,6 +79,8 @@ class _Fusion:
         """Whether the product sees the softmax as it is, apart from reshapes."""
         while isinstance(weights, Reindex | Temporary) or is_op(weights, "cast"):
             if isinstance(weights, Reindex) and not self._memory.is_dense(access_of(weights)):
+                return False
+            if weights.dtype != float32 and not self._skips_roundings:
                 return False
             weights = weights.sources[0]
         return weights is beneath_stretches(weights)

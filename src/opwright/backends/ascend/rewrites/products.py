@@ -24,12 +24,17 @@ _LEAST_TERMS = 8  # where their number is the same in every call
 
 def with_products_on_the_cube(program: Program, lengths: Lengths, *, fuses: bool) -> Program:
     """If attention `fuses`, a softmax may take its values' 16 bits, since that kernel keeps two parts of a weight."""
-    may_round = fuses and not any(store.dtype == float32 for store in program.stores)
+    may_round = fuses and gives_16_bits(program)
 
     def rule(old: Node, new: Node) -> Node:
         return (_contracted(new, lengths, may_round) or new) if isinstance(new, Product) and factors_of(new) else new
 
     return program.rewritten(rule)
+
+
+def gives_16_bits(program: Program) -> bool:
+    """If so, a rounding to 16 bits on the way may be made or left out."""
+    return not any(store.dtype == float32 for store in program.stores)
 
 
 def rounds_weights(program: Program) -> bool:
@@ -122,9 +127,16 @@ def _placed(factor: Node, domain: Shape, roles: list[Role], side: Role, lengths:
     is_stored = factor in TENSORS and not isinstance(beneath(factor)[0], Position)
     stored = factor if is_stored else kept(factor)
     layout = matrices.in_domain(layouts.of_tensor(lengths, stored), lengths.of(domain), roles)
-    if matrices.is_readable(layout, roles, side) and not (copies and is_stored):
+    if matrices.is_readable(layout, roles, side) and not (copies and is_stored) and not _may_change_shape(stored):
         return stored
     return _packed(factor, _packing_order(layout, roles, side), len(lengths.of(factor.shape)))
+
+
+def _may_change_shape(factor: Node) -> bool:
+    """A gradient's sum is dropped for the usual shapes, and what holds it then has the shape of its terms."""
+    tensor = beneath(factor)[0]
+    parts = frontier(tensor.sources) if isinstance(tensor, Temporary) else [tensor]
+    return any(isinstance(part, Reduce) and isinstance(part.axes, Onto) for part in parts)
 
 
 def _packing_order(layout: layouts.Layout, roles: list[Role], side: Role) -> list[int]:
