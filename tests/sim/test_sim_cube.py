@@ -24,6 +24,7 @@ FAULTS = {
     "rows too far apart": ("global-bounds", "drain"),
     "a unit flag that nothing sets": ("deadlock", "drain"),
     "a conversion of integers": ("bad-parameter", "drain"),
+    "the end of L1": ("ub-overflow", "reserve"),
     "too much L0A": ("ub-overflow", "reserve"),
     "sums in 16 bits": ("local-bounds", "multiply"),
     "the flag on the wrong pipe": ("core-race", "take", "drain"),

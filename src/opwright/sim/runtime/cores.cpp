@@ -46,7 +46,7 @@ void RunCore()
 void SetUpMemories(Core& core)
 {
     const int64_t sizes[kSpaces] = {machine.ubSize,
-                                    machine.l1Size,
+                                    machine.l1Size - (IsArchitecture2201() ? kL1ForMessages : 0),
                                     machine.l0aSize,
                                     machine.l0bSize,
                                     machine.l0cSize,

@@ -52,7 +52,7 @@ struct Kernel {
         TBuf<TPosition::A2> l0a;
         TBuf<TPosition::B2> l0b;
         TBuf<TPosition::CO1> l0c;
-        pipe.InitBuffer(l1, (kSide + 16) * kSide * sizeof(half));
+        pipe.InitBuffer(l1, 512 * 1024 - (Has("the end of L1") ? 96 : 128));               // reserve
         pipe.InitBuffer(l0a, Has("too much L0A") ? 66 * 1024 : kElements * sizeof(half));  // reserve
         pipe.InitBuffer(l0b, kElements * sizeof(half));
         pipe.InitBuffer(l0c, kElements * (Has("sums in 16 bits") ? sizeof(half) : sizeof(float)));

@@ -35,6 +35,8 @@ enum class Pipe { S, V, MTE2, MTE3, MTE1, M, FIX };
 // A core's memories. A vector core has the unified buffer (UB), and a cube core has the rest.
 enum class Space { UB, L1, L0A, L0B, L0C, BT, FB, L0AScales, L0BScales };
 constexpr int kSpaces = 9;
+// The 910s keep so much at the end of L1, in every type of kernel. GetCoreMemSize leaves out twice as much.
+constexpr int64_t kL1ForMessages = 128;
 
 // A place in one of a core's memories, and the buffer that it was derived from, which says which memory.
 struct Local {

@@ -60,8 +60,9 @@ struct Address {
 namespace AscendC {
 constexpr int32_t DEFAULT_C0_SIZE = 32, CUBE_MAX_SIZE = 256, BYTE_PER_FRACTAL = 512;
 #ifdef __NPU_ARCH__
-constexpr uint32_t TOTAL_L1_SIZE = (512 << 10) - (__NPU_ARCH__ == 2201 ? 256 : 0), TOTAL_L0A_SIZE = 64 << 10,
-                   TOTAL_L0B_SIZE = 64 << 10, TOTAL_L0C_SIZE = (__NPU_ARCH__ == 2201 ? 128 : 256) << 10;
+constexpr uint32_t TOTAL_L1_SIZE = (512 << 10) - (__NPU_ARCH__ == 2201 ? sim::kL1ForMessages : 0),
+                   TOTAL_L0A_SIZE = 64 << 10, TOTAL_L0B_SIZE = 64 << 10,
+                   TOTAL_L0C_SIZE = (__NPU_ARCH__ == 2201 ? 128 : 256) << 10;
 constexpr int32_t TOTAL_VEC_LOCAL_SIZE = (__NPU_ARCH__ == 2201 ? 184 : 248) << 10;
 #endif
 }  // namespace AscendC
