@@ -11,7 +11,7 @@ import numpy as np
 from opwright import chips
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
-from opwright.sim.tensor_types import BY_NUMBER, FORMATS, NUMBERS, format_number
+from opwright.sim.tensor_types import BY_NUMBER, FORMATS, NUMBERS, Original, parse_format
 
 OPTIONAL, DYNAMIC = 1, 3
 UNDEFINED = 28
@@ -55,6 +55,7 @@ class Parameter:
     combines: bool  # whether any of `types` goes with any combination
     initial: list[int | float]  # what InitValue fills it with: one value, or one for each combination
     is_computed: bool  # whether the kernel decides its shape
+    original: Original | None = None  # if it is stored in another format than that which its caller had
 
     @property
     def format(self) -> int:
@@ -149,11 +150,15 @@ class Definition:
     def in_formats(self, formats: Mapping[str, str]) -> "Definition":
         """A copy in which these tensors have these formats."""
         self._check_known(formats, [p.name for p in (*self.inputs, *self.outputs)], "tensor")
-        chosen, other = {name: format_number(name, spelling) for name, spelling in formats.items()}, copy.copy(self)
-        other.inputs, other.outputs = (
-            [replace(p, formats=[chosen[p.name]]) if p.name in chosen else p for p in side]
-            for side in (self.inputs, self.outputs)
-        )
+
+        def in_format(p: Parameter) -> Parameter:
+            if p.name not in formats:
+                return p
+            stored, original = parse_format(p.name, formats[p.name])
+            return replace(p, formats=[stored], original=original)
+
+        other = copy.copy(self)
+        other.inputs, other.outputs = list(map(in_format, self.inputs)), list(map(in_format, self.outputs))
         return other
 
     def tensors(self, given: Mapping[str, Any]) -> Tensors:

@@ -1,7 +1,9 @@
 """The dtypes and formats that a simulated operator's tensors may have. There are more than Opwright computes with."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -98,7 +100,28 @@ def parse(spelling: object) -> DType | None:
     return _NAMED.get(str(spelling).strip().lower().removeprefix("torch.")) if usual is None else usual
 
 
-def format_number(tensor: str, spelling: object) -> int:
+class Original(NamedTuple):
+    """A tensor's format and shape before it was put into blocks."""
+
+    format: int
+    shape: tuple[int, ...]
+
+
+def parse_format(tensor: str, spelling: object) -> tuple[int, Original | None]:
+    """`spelling` is the stored format alone, or with the original format and shape, as in FRACTAL_NZ:ND:100x200."""
+    stored, *original = str(spelling).split(":")
+    if not original:
+        return _format_number(tensor, spelling), None
+    if len(original) != 2 or not re.fullmatch(r"\d{1,18}(x\d{1,18}){0,7}", original[1], re.ASCII | re.IGNORECASE):
+        raise ArgumentError(
+            f"the format of {tensor} is {brief(spelling)}. "
+            "Give an original format with its shape, as in FRACTAL_NZ:ND:100x200."
+        )
+    shape = tuple(map(int, original[1].lower().split("x")))
+    return _format_number(tensor, stored), Original(_format_number(tensor, original[0]), shape)
+
+
+def _format_number(tensor: str, spelling: object) -> int:
     if (number := FORMATS.get(str(spelling).strip().upper().removeprefix("FORMAT_"))) is None:
         raise ArgumentError(f"the format of {tensor} is {brief(spelling)}. Pass {listing(list(FORMATS))}.")
     return number

@@ -14,7 +14,7 @@ from opwright.sim.definition import Definition
 from opwright.sim.run import requests
 
 _ACLNN_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]*aclnn[^">\n]*[">]', re.MULTILINE)
-_FAKERS = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "unit_tests.cpp")
+_FAKERS = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "unit_tests.cpp", "legacy_library.cpp")
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from opwright.sim.build.toolchain import BuildError, CallError, CompilerError, U
 from opwright.sim.definition import UNDEFINED, Definition, Tensors
 from opwright.sim.run import process
 
-_RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp")
+_RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp", "legacy_library.cpp")
 _KEY_DECLARATION = re.compile(r"^\s*ASCENDC_TPL_ARGS_DECL\b", re.MULTILINE)
 _SECONDS = 20
 
@@ -93,6 +93,9 @@ class Host:
                     is_present, kind = side == "output" or name in shapes, UNDEFINED if len(types) > 1 else min(types)
                     numbers = [place, int(is_present), kind, p.format, len(shape), *shape]
                     lines.append(f"{side} {name}.tensor {' '.join(map(str, numbers))}")
+                    if p.original and is_present:
+                        numbers = [p.original.format, len(p.original.shape), *p.original.shape]
+                        lines.append(f"original {side} {' '.join(map(str, numbers))}")
                     if name in tensors.expected:
                         lines.append(f"expected {name}")
         for number, (attribute, value) in enumerate(zip(definition.attributes, attributes, strict=True)):
@@ -108,6 +111,11 @@ class Host:
             raise BuildError(
                 f"{definition.op_type} has no tiling function for {chip.name}. "
                 f"Register one with IMPL_OP_OPTILING({definition.op_type}), or check the soc."
+            )
+        if answer["failed"] == "unsupported":
+            raise CallError(
+                f"{definition.op_type}: for these arguments its tiling calls {answer['errors'][0]}, "
+                "which is unsupported by the simulator."
             )
         if answer["failed"]:
             log = "".join(f"\n  {line}" for line in answer["errors"])

@@ -16,7 +16,7 @@ Libraries = Sequence[str | os.PathLike[str]]
 
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([\w./+-]+\.\w+)[">]', re.MULTILINE)
 _SUFFIXES = (".h", ".hpp", ".inc", ".cc", ".cpp")
-_NOT_SOURCES = {"build", "build_out", "docs", "examples", "node_modules", "stub", "test", "tests"}
+_NOT_SOURCES = {"build", "build_out", "docs", "example", "examples", "node_modules", "stub", "test", "tests"}
 _INSTALLED_AWAY = "op_kernel"  # the vendor's build installs what is in this folder under the operator's own name
 _MOST_LEVELS, _MOST_ENTRIES = 4, 1_000_000
 _OURS = {os.path.normpath(name) for name in VENDOR_HEADERS}
@@ -48,11 +48,14 @@ class SourceTrees:
         return not file.is_relative_to(own) and any(map(file.is_relative_to, libraries))
 
     def definers(self, symbols: Collection[str], headers: Collection[Path], chip: Chip) -> list[Path]:
-        """The source that defines each symbol. One that is named after one of `headers`, or lies near one, is first."""
+        """The source that defines each symbol. One that is named after one of `headers`, or lies near one, is first.
+
+        `headers` are all the files of the build so far, which are known not to define the symbols.
+        """
         stems, folders = {header.stem for header in headers}, {header.parent for header in headers}
         nearness = functools.cache(lambda folder: max((_shared(folder, other) for other in folders), default=0))
         sources = [path for paths in self._files.values() for path in paths if path.suffix in (".cpp", ".cc")]
-        sources = [path for path in sources if _INSTALLED_AWAY not in path.parts]
+        sources = [path for path in sources if _INSTALLED_AWAY not in path.parts and path not in headers]
 
         def distance(path: Path) -> tuple[object, ...]:
             """A library keeps a header's source far from it. In a repository, a far namesake is another operator's."""
@@ -62,8 +65,12 @@ class SourceTrees:
 
         sources.sort(key=distance)
         text_of = functools.cache(Path.read_bytes)
-        found = (next((p for p in sources if pattern.search(text_of(p))), None) for pattern in map(_defining, symbols))
-        return list(dict.fromkeys(filter(None, found)))
+
+        def definer(symbol: str) -> Path | None:
+            patterns = _defining(symbol)
+            return next((path for path in sources if all(each.search(text_of(path)) for each in patterns)), None)
+
+        return list(dict.fromkeys(filter(None, map(definer, symbols))))
 
     def registrars(self, op_type: str, chip: Chip) -> list[Path]:
         """The sources that register an operator's tiling and inference in another folder, which serves several."""
@@ -188,10 +195,10 @@ def _shared(path: Path, other: Path) -> int:
     return len(os.path.commonprefix([path.parts, other.parts]))
 
 
-def _defining(symbol: str) -> re.Pattern[bytes]:
-    """What the definition of a symbol, as the linker spells it, looks like."""
+def _defining(symbol: str) -> list[re.Pattern[bytes]]:
+    """What a source has if it defines a symbol, as the linker spells it: the symbol's scope, and its definition."""
     if table := re.match(r"(?:vtable|typeinfo) for .*?(\w+)$", symbol):
-        return re.compile(rb"\b%s::~?\w+\s*\([^;]*?\)[^;()]*\{" % table[1].encode())
+        return [re.compile(rb"\b%s::~?\w+\s*\([^;]*?\)[^;()]*\{" % table[1].encode())]
     name, is_function, _ = re.sub(r"\[abi:\w+\]", "", symbol).partition("(")
     while (plain := re.sub(r"<[^<>]*>", "", name)) != name:
         name = plain
@@ -200,4 +207,6 @@ def _defining(symbol: str) -> re.Pattern[bytes]:
     # A call has more before it, and the linker does not see what is static.
     start = rb"^(?![ \t]*static\b)(?:[ \t]*%s(?:\w+::)*%s(?:<[^;{}]*?>)?::|%s)" % (result, scope, result)
     rest = rb"\s*\([^;{}]*\)[\s\w]*[{:]" if is_function else rb"\s*[=\[{]"
-    return re.compile(start + re.escape(own).encode() + rest, re.MULTILINE)
+    own_name = re.escape(own).encode()
+    in_scope = rb"namespace\s+(?:\w+::)*%s\s*\{|\b%s(?:<[^;{}]*?>)?::%s" % (scope, scope, own_name) if scopes else b""
+    return [re.compile(own_name), re.compile(in_scope), re.compile(start + own_name + rest, re.MULTILINE)]

@@ -114,7 +114,7 @@ class Unit:
     def _list(self, scratch: str) -> tuple[bytes, Dependencies]:
         # Without the system's headers and ours, the preprocessor takes a hundredth of a second.
         log, missing = self._preprocess(scratch, "-nostdinc")
-        needed = self._dependencies(log)
+        needed = self._dependencies(log, scratch)
         folders = {*self.search.folders, *(Path(file).parent for file in needed.files)}
         needed.rivals.extend(sorted(str(folder / name) for folder in folders for name in missing))
         return needed.to_bytes(), needed
@@ -141,7 +141,7 @@ class Unit:
         if _NEEDS_CXX20.search(last.stderr) and _BY_VALUE[0] not in self.flags:
             return replace(self, flags=(*self.flags, *_BY_VALUE))._compile(scratch)
         _check(last, [absent for _, absent in self.search.blanked])
-        return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr)
+        return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr, scratch)
 
     def _laid_out(self, scratch: str, first: str = "") -> list[str]:
         """Writes unit.cpp, and a header that leads to each one elsewhere. Gives the flags that find them."""
@@ -154,7 +154,8 @@ class Unit:
         ahead = [f"-I{_workshop() / place}" for place in ("vendor", *(_alone(name) for name, _ in self.search.blanked))]
         return [*ahead, *(word for folder in folders for word in ("-idirafter", str(folder)))]
 
-    def _dependencies(self, log: str) -> Dependencies:
+    def _dependencies(self, log: str, scratch: str) -> Dependencies:
+        log = log.replace(f"{Path(scratch).resolve()}/", "")  # GCC gives a forward's whole path if that is shorter
         ours = [HOME, _workshop() / "vendor", _workshop() / "last", _workshop()]
         return dependencies.from_log(log, self.search.folders, ours)
 

@@ -28,9 +28,15 @@ def _with_tiling(group: str, names: str) -> list[str]:
     return [*_in(folders, names), *_in(f"{folders} tiling/{group}", tilings)]
 
 
+def _on_the_host(name: str) -> str:
+    return f'#ifdef IMPL_OP\n#include "opwright/host/{name}.h"\n#endif\n'
+
+
+_BASIC_PARTS = "atomic block_sync data_copy fixpipe mm"
 _MATMUL = [
     *_in("lib adv_api", "matmul_intf"),
-    *_in("lib/matmul adv_api/matmul lib/matrix/matmul", "matmul matmul_intf tiling"),
+    *_in("lib/matmul adv_api/matmul lib/matrix/matmul", "matmul matmul_intf tiling matmul_config constant_tiling"),
+    *_in("matmul", "tiling matmul_config"),
 ]
 _MATMUL_TILING = _in(
     "tiling/matmul lib/matmul adv_api/matmul", "matmul_tiling bmm_tiling matmul_tiling_base matmul_tilingdata"
@@ -40,6 +46,10 @@ VENDOR_HEADERS = [
     *_MATMUL,
     *_MATMUL_TILING,
     *_in(". basic_api", "kernel_cube_intf"),
+    *_in(". basic_api", " ".join(f"kernel_operator_{part}_intf" for part in _BASIC_PARTS.split())),
+    *_in(".", "kernel_tpipe"),
+    *_in("lib/std utils/std", "tuple algorithm type_traits"),
+    *_in("utils", "init_global_memory"),
     *_in(".", "kernel_operator kernel_operator_intf securec"),
     *_in("acl", "acl acl_base acl_rt"),
     *_in("utils/debug", "asc_printf asc_assert asc_dump asc_time"),
@@ -53,7 +63,8 @@ VENDOR_HEADERS = [
     *_in("exe_graph/runtime", "infer_shape_context infer_datatype_context tiling_context tiling_parse_context shape"),
     *_in("exe_graph/runtime", "infer_shape_range_context runtime_attrs tensor storage_shape continuous_vector"),
     *_in("exe_graph/runtime", "kernel_run_context extended_kernel_context"),
-    *_in("runtime", "infer_shape_context continuous_vector storage_shape"),
+    *_in("runtime", "infer_shape_context infer_datatype_context tiling_context continuous_vector storage_shape"),
+    *_in("base", "err_msg"),
     *_in("lib/math", " ".join(f"kernel_operator_{name}_intf" for name in _MATH.split())),
     *_in("impl/dav_c220", "kernel_operator_reg_others_impl"),
     *_in("graph", "types c_types tensor ascend_string utils/type_utils error_codes ge_error_codes"),
@@ -98,6 +109,9 @@ CONTENTS = {
     "graph/operator_reg.h": '#ifndef REG_OP\n#include "opwright/host/prototypes.h"\n#endif\n',
     "c_api/asc_simd.h": '#ifdef SIM_SITE\n#include "opwright/c_api/all.h"\n#endif\n',
     **{name: _TILING_IN_A_PROGRAM for name in VENDOR_HEADERS if name in _OF_TILING},
+    "tiling/tiling_api.h": _TILING_IN_A_PROGRAM + _on_the_host("tiling_constants"),
+    "kernel_tiling/kernel_tiling.h": _on_the_host("plain_tiling"),
+    **dict.fromkeys(_in("acl", "acl acl_base acl_rt"), _on_the_host("acl_base")),
 }
 
 # These stand in, empty, only where the user's trees lack them or a header that they include. Many an operator includes

@@ -91,6 +91,15 @@ std::set<size_t> expected;  // the outputs whose shapes the caller has named, th
 
 bool isUninferred = false;  // whether inference has refused a call whose shapes are all expected
 
+gert::Shape ReadShape(std::istream& text)
+{
+    gert::Shape shape;
+    int rank = 0;
+    text >> rank;
+    for (int64_t dim; rank-- && text >> dim;) shape.AppendDim(dim);
+    return shape;
+}
+
 // Gives the outputs as the caller fixed them. Such a one has `values`.
 std::vector<gert::Tensor> ReadCall()
 {
@@ -106,6 +115,13 @@ std::vector<gert::Tensor> ReadCall()
                                                             : Mapped(file));
             continue;
         }
+        if (role == "original") {  // of the latest tensor, which `file` says the side of
+            gert::Tensor& tensor = (file == "output" ? call.outputs : call.inputs).back();
+            int format;
+            text >> format;
+            tensor.originFormat = ge::Format(format), tensor.storage.origin = ReadShape(text);
+            continue;
+        }
         if (role == "expected") {
             expected.insert(call.outputs.size() - 1);
             continue;
@@ -113,13 +129,13 @@ std::vector<gert::Tensor> ReadCall()
         auto& tensors = role == "output" ? call.outputs : call.inputs;
         auto& parameters = role == "output" ? call.results : call.parameters;
         gert::Tensor& tensor = tensors.emplace_back();
-        int member, type, format, rank;
-        text >> member >> tensor.present >> type >> format >> rank;
+        int member, type, format;
+        text >> member >> tensor.present >> type >> format;
         if (member == 0) parameters.push_back({tensors.size() - 1, 0});
         parameters.back().count += tensor.present;
         if (onDevice) tensor.placement = gert::kOnDeviceHbm;
         tensor.type = ge::DataType(type), tensor.format = ge::Format(format), tensor.values = Mapped(file);
-        for (int64_t dim; rank-- && text >> dim;) tensor.storage.shape.AppendDim(dim);
+        tensor.storage.shape = ReadShape(text);
     }
     return call.outputs;
 }
@@ -215,6 +231,13 @@ std::string Answer(const std::string& failed)
                    {"workspace", std::to_string(call.workspaces[0])}});
 }
 }  // namespace
+
+void RefuseCall(const char* reason)
+{
+    TheRegistry().errors = {reason};
+    std::ofstream("answer.json") << Answer("unsupported");
+    std::_Exit(0);
+}
 }  // namespace sim
 
 int main(int count, char** arguments)

@@ -81,3 +81,9 @@ void ExecuteTestCase(const gert::TilingContextPara& fake, ge::graphStatus status
         numbers += std::to_string(static_cast<const int64_t*>(sim::call.tiling.GetData())[place]) + " ";
     if (data != EMPTY_EXPECT_TILING_DATA) EXPECT_EQ(numbers, data);
 }
+
+void sim::RefuseCall(const char* reason)
+{
+    std::printf("the tiling calls %s, which is unsupported by the simulator\n", reason);
+    std::exit(EXIT_FAILURE);
+}

@@ -23,6 +23,7 @@ enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM };
 
 struct PlatFormInfos {
     uint32_t GetCoreNum() const { return cores; }
+    uint32_t GetCoreNumByType(const std::string& type) const { return type == "VectorCore" ? cores : CubeCores(); }
     void GetLocalMemSize(LocalMemType type, uint64_t& size) const
     {
         const int64_t sizes[] = {l0aSize, l0bSize, l0cSize, l1Size, l2Size, ubSize, int64_t(64) << 30};
@@ -37,6 +38,16 @@ struct PlatFormInfos {
             value = std::to_string(CubeCores());
         else if (label == "SoCInfo" && key == "vector_core_cnt")
             value = std::to_string(cores);
+        else if (label == "version" && key == "NpuArch")
+            value = std::to_string(architecture);
+        else if (label == "SoCInfo" && key == "cube_vector_combine")
+            value = "split";
+        else if (label == "AICoreSpec" && key == "cube_freq")
+            value = Is950() ? "1650" : "1800";
+        else if (label == "AICoreintrinsicDtypeMap" && key == "Intrinsic_fix_pipe_l0c2out")
+            value = "f32,s32,f16";
+        else if (label == "AICoreintrinsicDtypeMap" && key == "Intrinsic_data_move_l12bt")
+            value = Is950() ? "f32,s32,f16,bf16" : "f32,s32,f16";
         else
             return false;
         return true;
@@ -45,7 +56,8 @@ struct PlatFormInfos {
     {
         return GetPlatformRes(label, key, value);
     }
-    const char* Family() const { return NpuArch(architecture) == NpuArch::DAV_3510 ? "Ascend950" : "Ascend910B"; }
+    bool Is950() const { return NpuArch(architecture) == NpuArch::DAV_3510; }
+    const char* Family() const { return Is950() ? "Ascend950" : "Ascend910B"; }
     int64_t CubeCores() const { return (cores + 1) / 2; }
     void Read(std::istream& text)  // as `Chip.figures` has them
     {
@@ -118,6 +130,11 @@ public:
             size = type == CoreMemType::FB ? platform_->fixpipeSize : platform_->biasTableSize;
         // The 910s keep the end of these two for messages between cores.
         if ((type == CoreMemType::UB || type == CoreMemType::L1) && GetCurNpuArch() == NpuArch::DAV_2201) size -= 256;
+    }
+    // In bytes for each cycle of a core. These are the 910s' figures, and they stand for the 950's too.
+    void GetCoreMemBw(CoreMemType type, uint64_t& rate) const
+    {
+        rate = type == CoreMemType::L2 ? 110 : type == CoreMemType::HBM ? 32 : 0;
     }
     // The blocks that `slices` of vector work need, in a kernel that uses so many cores of each kind.
     uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cubes, uint32_t vectors) const

@@ -4,12 +4,11 @@
 #include <functional>
 
 #include "../blocks.h"
+#include "acl_base.h"
 
-using aclError = int;
 using aclrtStream = void*;
 using aclrtContext = void*;
 using aclFloat16 = uint16_t;
-constexpr aclError ACL_SUCCESS = 0, ACL_ERROR_NONE = 0, ACL_ERROR_INVALID_PARAM = 100000, ACL_ERROR_FAILURE = 500001;
 enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY, ACL_MEM_MALLOC_NORMAL_ONLY };
 enum aclrtMemcpyKind {
     ACL_MEMCPY_HOST_TO_HOST,

@@ -109,20 +109,21 @@ struct ExtendedKernelContext : ComputeNodeInfo {
     SIM_INPUT_GETTERS(const Tensor*, Tensor, tensor)
     SIM_INPUT_GETTERS(const Stride*, Stride, nullptr)
     bool InputIsView(size_t) const { return false; }
+    int64_t GetInputOffset(size_t) const { return -1; }  // which only a view has
     bool DynamicInputIsView(size_t, size_t) const { return false; }
 };
 
 struct InferShapeContext : ExtendedKernelContext {
-    SIM_INPUT_GETTERS(const Shape*, Shape, tensor ? &tensor->storage.shape : nullptr)
+    SIM_INPUT_GETTERS(const Shape*, Shape, tensor ? &tensor->GetOriginShape() : nullptr)
     Shape* GetOutputShape(size_t index)
     {
-        return GetOutputDesc(index) ? &sim::call.outputs[index].storage.shape : nullptr;
+        return GetOutputDesc(index) ? &sim::call.outputs[index].storage.MutableOriginShape() : nullptr;
     }
 };
 
 // It bounds the shapes that the kernel decides. Those of the inputs are known, so each is its own range.
 struct InferShapeRangeContext : ExtendedKernelContext {
-    SIM_INPUT_GETTERS(const Range<Shape>*, ShapeRange, tensor ? Exactly(tensor->storage.shape) : nullptr)
+    SIM_INPUT_GETTERS(const Range<Shape>*, ShapeRange, tensor ? Exactly(tensor->GetOriginShape()) : nullptr)
     SIM_INPUT_GETTERS(const Range<Tensor>*, TensorRange, tensor ? Exactly(*tensor) : nullptr)
     Range<Shape>* GetOutputShapeRange(size_t index)
     {

@@ -49,6 +49,8 @@ struct OpParamDef {
     OpParamDef& FormatList(std::vector<ge::Format> values) { return Format(values); }
     OpParamDef& OutputShapeDependOnCompute() { return isComputed = true, *this; }
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
+    OpParamDef& DataTypeForBinQuery(std::vector<ge::DataType>) { return *this; }  // these only name a built kernel
+    OpParamDef& FormatForBinQuery(std::vector<ge::Format>) { return *this; }
     SIM_BUILD_SETTING(OpParamDef, AutoContiguous)
     SIM_BUILD_SETTING(OpParamDef, IgnoreContiguous)
     SIM_BUILD_SETTING(OpParamDef, Scalar)
@@ -139,6 +141,7 @@ struct OpAICoreDef {
     }
     OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC function) { return checkSupport = function, *this; }
     optiling::OP_CHECK_FUNC GetCheckSupport() const { return checkSupport; }
+    OpAICoreDef& SetOpSelectFormat(optiling::OP_CHECK_FUNC) { return *this; }  // a call here has its formats already
 
     sim::Implementation& implementation;
     std::vector<std::pair<std::string, OpAICoreConfig>> chips;

@@ -8,8 +8,6 @@
 #include "requests.h"
 
 namespace ge {
-using Status = uint32_t;
-constexpr Status SUCCESS = 0, FAILED = 0xFFFFFFFF;
 enum Placement { kPlacementHost, kPlacementDevice };
 
 class TensorDesc {
@@ -106,15 +104,14 @@ struct Operator {
     }                                                                                         \
     graphStatus update_dynamic_input_desc_##name(uint32_t, const TensorDesc&) { return 0; }   \
     static constexpr int simInput_##name = ::sim::Link()
-#define DYNAMIC_OUTPUT(name, types)                                                          \
-    End();                                                                                   \
-    Self& create_dynamic_output_##name(uint32_t count)                                       \
-    {                                                                                        \
-        for (uint32_t index = 0; index < count; ++index)                                     \
-            node->outputs.push_back(#name "." + std::to_string(index));                      \
-        return *this;                                                                        \
-    }                                                                                        \
-    graphStatus update_dynamic_output_desc_##name(uint32_t, const TensorDesc&) { return 0; } \
+#define DYNAMIC_OUTPUT(name, types)                                                                                  \
+    End();                                                                                                           \
+    Self& create_dynamic_output_##name(uint32_t count)                                                               \
+    {                                                                                                                \
+        for (uint32_t index = 0; index < count; ++index) node->outputs.push_back(#name "." + std::to_string(index)); \
+        return *this;                                                                                                \
+    }                                                                                                                \
+    graphStatus update_dynamic_output_desc_##name(uint32_t, const TensorDesc&) { return 0; }                         \
     static constexpr int simOutput_##name = ::sim::Link()
 #define REQUIRED_ATTR(name, Kind)                                                                          \
     End();                                                                                                 \

@@ -11,6 +11,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <numeric>
 #include <set>
 #include <sstream>
@@ -23,5 +24,8 @@
 #include "rows.h"
 #include "tiling.h"
 #include "secure_memory.h"
+
+#define FMK_FUNC_HOST_VISIBILITY
+#define FMK_FUNC_DEV_VISIBILITY
 
 using std::map, std::string, std::vector;  // as the toolkit's headers leave them

@@ -6,6 +6,7 @@
 
 namespace sim {
 void LogError(const char* file, int line, const char* format, ...);
+[[noreturn]] void RefuseCall(const char* reason);  // which names what is not modelled
 template <typename... Parts>
 void LogInvalid(const char* file, int line, const char* what, const Parts&... parts)
 {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdarg>
+#include <cstdio>
 #include <cstring>
 
 constexpr int EOK = 0;
@@ -17,4 +19,18 @@ inline errno_t strcat_s(char* to, size_t room, const char* from)
 inline errno_t memcpy_s(void* to, size_t room, const void* from, size_t size)
 {
     return size > room ? 1 : (std::memcpy(to, from, size), EOK);
+}
+// These give -1 if the text has been cut.
+inline int vsnprintf_s(char* to, size_t room, size_t most, const char* format, va_list values)
+{
+    const size_t size = std::min(room, most + 1);
+    const int length = std::vsnprintf(to, size, format, values);
+    return size_t(length) < size ? length : -1;
+}
+template <typename... Values>
+int snprintf_s(char* to, size_t room, size_t most, const char* format, Values... values)
+{
+    const size_t size = std::min(room, most + 1);
+    const int length = std::snprintf(to, size, format, values...);
+    return size_t(length) < size ? length : -1;
 }

@@ -16,6 +16,7 @@ struct TensorDesc {
 };
 
 struct Operator {
+    graphStatus GetName(AscendString&) const { std::abort(); }
     TensorDesc GetInputDesc(uint32_t) const { std::abort(); }
     TensorDesc GetOutputDesc(uint32_t) const { std::abort(); }
     TensorDesc GetInputDescByName(const char*) const { std::abort(); }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "../data_types.h"
+#include "formats.h"
 
 namespace ge {
 using char_t = char;
@@ -14,6 +16,8 @@ using graphStatus = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
 constexpr graphStatus GRAPH_NULL_PTR = 50331538, GRAPH_ADD_OVERFLOW = 50331428, GRAPH_MUL_OVERFLOW = 50331427;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
+using Status = uint32_t;
+constexpr Status SUCCESS = 0, FAILED = 0xFFFFFFFF;
 
 // Whether the result does not fit.
 template <typename A, typename B, typename Result>
@@ -29,29 +33,6 @@ bool MulOverflow(A a, B b, Result& result)
 
 #define SIM_ENUMERATOR(name, number, size) DT_##name = number,
 enum DataType { SIM_DATA_TYPES(SIM_ENUMERATOR) DT_MAX = 42 };
-enum Format {
-    FORMAT_NCHW,
-    FORMAT_NHWC,
-    FORMAT_ND,
-    FORMAT_NC1HWC0,
-    FORMAT_FRACTAL_Z,
-    FORMAT_NC1HWC0_C04 = 12,
-    FORMAT_HWCN = 16,
-    FORMAT_MD = 24,
-    FORMAT_C1HWNCoC0,
-    FORMAT_NDHWC = 27,
-    FORMAT_FRACTAL_NZ = 29,
-    FORMAT_NCDHW,
-    FORMAT_DHWCN,
-    FORMAT_NDC1HWC0,
-    FORMAT_FRACTAL_Z_3D,
-    FORMAT_RESERVED = 40,
-    FORMAT_NCL = 47,
-    FORMAT_FRACTAL_NZ_C0_16 = 50,
-    FORMAT_FRACTAL_NZ_C0_32,
-    FORMAT_FRACTAL_NZ_C0_2,
-    FORMAT_FRACTAL_NZ_C0_4
-};
 
 constexpr int32_t kDataTypeSizeBitOffset = 1000;
 
@@ -63,13 +44,6 @@ inline int GetSizeByDataType(DataType type)
     return -1;
 }
 inline int64_t GetSizeInBytes(int64_t count, DataType type) { return count * GetSizeByDataType(type); }
-
-inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
-inline const char* GetFormatName(Format format)
-{
-    constexpr const char* kFirstNames[] = {"NCHW", "NHWC", "ND", "NC1HWC0", "FRACTAL_Z"};
-    return format <= FORMAT_FRACTAL_Z ? kFirstNames[format] : "another format";
-}
 
 class AscendString {
 public:
@@ -121,8 +95,14 @@ struct TypeUtils {
     }
     static AscendString DataTypeToAscendString(DataType type) { return DataTypeToSerialString(type).c_str(); }
     static std::string FormatToSerialString(Format format) { return GetFormatName(format); }
+    static AscendString FormatToAscendString(Format format) { return GetFormatName(format); }
 };
 }  // namespace ge
+
+template <>
+struct std::hash<ge::AscendString> {
+    size_t operator()(const ge::AscendString& text) const { return std::hash<std::string>()(text.GetString()); }
+};
 
 namespace gert {
 class Shape {
@@ -176,26 +156,34 @@ struct Stride : Shape {
     void AppendStride(int64_t stride) { AppendDim(stride); }
 };
 
-// A tensor's original shape is its storage shape.
+// A tensor's original shape and format are those in which it is stored, unless the caller has stated others.
 struct StorageShape {
     StorageShape() = default;
-    StorageShape(std::initializer_list<int64_t>, std::initializer_list<int64_t> stored) : shape(stored) {}
+    StorageShape(std::initializer_list<int64_t> original, std::initializer_list<int64_t> stored) : shape(stored)
+    {
+        if (Shape(original) != shape) origin = original;
+    }
     Shape& MutableStorageShape() { return shape; }
-    Shape& MutableOriginShape() { return shape; }
+    Shape& MutableOriginShape() { return origin ? *origin : shape; }
     const Shape& GetStorageShape() const { return shape; }
-    const Shape& GetOriginShape() const { return shape; }
-    const Shape& GetShape() const { return shape; }
+    const Shape& GetOriginShape() const { return origin ? *origin : shape; }
+    const Shape& GetShape() const { return GetOriginShape(); }
     Shape shape;
+    std::optional<Shape> origin;
 };
 
 struct ExpandDimsType {};
 
 struct StorageFormat {
     StorageFormat() = default;
-    StorageFormat(ge::Format, ge::Format stored, const ExpandDimsType&) : format(stored) {}
+    StorageFormat(ge::Format original, ge::Format stored, const ExpandDimsType&)
+        : format(stored), originFormat(original)
+    {
+    }
     ge::Format GetStorageFormat() const { return format; }
-    ge::Format GetOriginFormat() const { return format; }
+    ge::Format GetOriginFormat() const { return originFormat.value_or(format); }
     ge::Format format = ge::FORMAT_ND;
+    std::optional<ge::Format> originFormat;
 };
 
 template <typename T>
@@ -224,7 +212,7 @@ struct Tensor : StorageFormat {
     const StorageFormat& GetFormat() const { return *this; }
     const StorageShape& GetShape() const { return storage; }
     const Shape& GetStorageShape() const { return storage.shape; }
-    const Shape& GetOriginShape() const { return storage.shape; }
+    const Shape& GetOriginShape() const { return storage.GetOriginShape(); }
     int64_t GetShapeSize() const { return storage.shape.GetShapeSize(); }
     size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), type); }
     ge::DataType GetDataType() const { return type; }

@@ -1,0 +1,29 @@
+// ge::Format, and the name of each.
+#pragma once
+
+#include <cstdint>
+
+// clang-format off
+#define SIM_FORMATS(X) \
+    X(NCHW) X(NHWC) X(ND) X(NC1HWC0) X(FRACTAL_Z) X(NC1C0HWPAD) X(NHWC1C0) X(FSR_NCHW) X(FRACTAL_DECONV) X(C1HWNC0) \
+    X(FRACTAL_DECONV_TRANSPOSE) X(FRACTAL_DECONV_SP_STRIDE_TRANS) X(NC1HWC0_C04) X(FRACTAL_Z_C04) X(CHWN) \
+    X(FRACTAL_DECONV_SP_STRIDE8_TRANS) X(HWCN) X(NC1KHKWHWC0) X(BN_WEIGHT) X(FILTER_HWCK) X(HASHTABLE_LOOKUP_LOOKUPS) \
+    X(HASHTABLE_LOOKUP_KEYS) X(HASHTABLE_LOOKUP_VALUE) X(HASHTABLE_LOOKUP_OUTPUT) X(HASHTABLE_LOOKUP_HITS) \
+    X(C1HWNCoC0) X(MD) X(NDHWC) X(FRACTAL_ZZ) X(FRACTAL_NZ) X(NCDHW) X(DHWCN) X(NDC1HWC0) X(FRACTAL_Z_3D) X(CN) X(NC) \
+    X(DHWNC) X(FRACTAL_Z_3D_TRANSPOSE) X(FRACTAL_ZN_LSTM) X(FRACTAL_Z_G) X(RESERVED) X(ALL) X(NULL) X(ND_RNN_BIAS) \
+    X(FRACTAL_ZN_RNN) X(NYUV) X(NYUV_A) X(NCL) X(FRACTAL_Z_WINO) X(C1HWC0) X(FRACTAL_NZ_C0_16) X(FRACTAL_NZ_C0_32) \
+    X(FRACTAL_NZ_C0_2) X(FRACTAL_NZ_C0_4) X(FRACTAL_NZ_C0_8)
+// clang-format on
+#define SIM_FORMAT_ENUMERATOR(name) FORMAT_##name,
+#define SIM_FORMAT_NAME(name) #name,
+
+namespace ge {
+enum Format { SIM_FORMATS(SIM_FORMAT_ENUMERATOR) FORMAT_END, FORMAT_MAX = 0xFF };
+
+inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
+inline const char* GetFormatName(Format format)
+{
+    constexpr const char* kNames[] = {SIM_FORMATS(SIM_FORMAT_NAME)};
+    return GetPrimaryFormat(format) < FORMAT_END ? kNames[GetPrimaryFormat(format)] : "unknown";
+}
+}  // namespace ge
