@@ -36,6 +36,12 @@ def host_sources(folder: Path, chip: Chip) -> list[Path]:
     return [path for path in sources if not path.name.startswith("aclnn_")]
 
 
+def has_own_launcher(folder: Path) -> bool:
+    """Whether the operator's aclnn layer launches its kernel itself, and not through the generated functions."""
+    sources = [*folder.glob("op_api/*.cpp"), *folder.glob("op_host/op_api/*.cpp")]
+    return any(b"ADD_TO_LAUNCHER_LIST_AICORE" in path.read_bytes() for path in sources)
+
+
 def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entry:
     """The `__global__` function of the operator. `file_stem` is the file that its definition names, if any."""
     entries = [

@@ -42,6 +42,8 @@ class Host:
         only: Sequence[Path] = (),
     ) -> None:
         self._trees, self._chip, self._in_graph = trees, chip, in_graph
+        # An absent input has an index in the generated aclnn functions, and none in GE or in an operator's own layer.
+        self._closes_gaps = in_graph or layout.has_own_launcher(trees.folder)
         sources = layout.host_sources(trees.folder, chip) + sorted(trees.folder.glob("op_graph/*_infer.cpp")) * in_graph
         self.units = [self._unit(path) for path in only or sources]
         self._program = self._linked(meanwhile)
@@ -79,7 +81,7 @@ class Host:
         The answer has its outputs by name.
         """
         chip = self._chip
-        lines = [f"{chip.figures} {int(on_device)}"]
+        lines = [f"{chip.figures} {int(on_device)} {int(self._closes_gaps)}"]
         shapes = {name: known.shape for each in (tensors.arrays, tensors.expected) for name, known in each.items()}
         # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
         leading = next((p.names(shapes) for p in definition.inputs if p.names(shapes)[0] in shapes), [""])

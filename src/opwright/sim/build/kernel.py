@@ -3,11 +3,12 @@
 import enum
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.sim.build import cube_kernels, toolchain, ub_variables
+from opwright.sim.build import cube_kernels, key_selections, toolchain, ub_variables
 from opwright.sim.build.folder import Entry
 from opwright.sim.build.source_trees import SourceTrees
 from opwright.sim.build.toolchain import HOME, CallError, Search, Unit
@@ -24,6 +25,7 @@ _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
 _ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start here
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
+_TYPE_MACROS = '#include "opwright/type_macros.h"\n'
 _FEW_KEYS = 4
 _DEFAULT_TILING = re.compile(r"^\s*REGISTER_TILING_DEFAULT\(\s*([\w:]+)\s*\)", re.MULTILINE)
 _VECTOR_FUNCTION = re.compile(rb"__VEC_SCOPE__|__sim[dt]_vf__")
@@ -68,14 +70,43 @@ def build(
     macros["TILING_KEY_VAR"] = LATE_KEY if late else f"{plan['key']}ULL"
     function = entry.symbol + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
     count = len(definition.inputs) + len(definition.outputs) + any(p.is_computed for p in definition.outputs) + 2
-    text = [
-        '#include "opwright/type_macros.h"\n',
+    source = _source(entry.file, _NO_LAUNCH, entry)
+    texts = _texts(_TYPE_MACROS + source, macros, chip, search)
+    uses_cube, selection = any(map(cube_kernels.uses_the_cube, texts)), key_selections.Selection()
+    if uses_cube and entry.is_template and any(map(key_selections.are_in, texts)):
+        expanded = Unit(_chip_defines(chip, macros) + _TYPE_MACROS + source, (), search).expanded()
+        selection = key_selections.selected(expanded, plan["key"], _key_values(plan))
+    parts = [
+        _TYPE_MACROS,
         tiling_structs(definition, plan["key"]),
-        _late_default(entry.file),
-        _source(entry.file, _NO_LAUNCH, entry),
-        f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ sim::Call<{count}>(&{function}, arguments); }}); }}\n",
+        _default_tiling(selection.tiling_struct or _late_default(entry.file)),
+        source,
+        _kernel_type(selection.kernel_type, plan["key"]),
     ]
-    return _program([_unit("".join(text), macros, chip, search, kind)], chip)
+    text, call = "".join(parts), f"sim::Call<{count}>(&{function}, arguments);"
+    if uses_cube and any(map(cube_kernels.tests_the_kind, texts)):
+        return _program(_one_for_each_kind(text, call, macros, chip, search, kind), chip)
+    return _program([_unit(text + _main(call), macros, chip, search, kind)], chip)
+
+
+def _one_for_each_kind(
+    text: str, call: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build
+) -> list[Unit]:
+    """The kernel as it is built for a cube core, and for a vector core."""
+    suffix, signature = "OnCube", 'extern "C" void simEntry{}(uint8_t** arguments)'
+    cube = f"{cube_kernels.for_one_kind(chip, is_cube=True)}{text}{signature.format('')} {{ {call} }}\n"
+    vector = f"{cube_kernels.for_one_kind(chip, is_cube=False)}{text}{signature.format(suffix)};\n"
+    vector += _main(f"if (sim::onCubeCore) simEntry{suffix}(arguments); else {call}")
+    units = [_unit(each, macros, chip, search, kind, uses_cube=True) for each in (cube, vector)]
+    return [replace(units[0], suffix=suffix), units[1]]
+
+
+def _main(call: str) -> str:
+    return f"int main() {{ sim::RunJob([](uint8_t** arguments) {{ {call} }}); }}\n"
+
+
+def _kernel_type(name: str | None, key: int) -> str:
+    return f'static const bool simIsSelected = sim::Declare({{"", {name}, true, {key}ULL}});\n' if name else ""
 
 
 def build_program(files: Sequence[Path], trees: SourceTrees, chip: Chip, *, debug: bool) -> bytes:
@@ -118,10 +149,17 @@ def _defines(macros: Mapping[str, object]) -> str:
     return "".join(f"#define {name} {value}\n" for name, value in macros.items())
 
 
-def _unit(text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build) -> Unit:
+def _texts(text: str, macros: Mapping[str, object], chip: Chip, search: Search) -> list[str]:
+    """`text`, and that of each of the user's files that it includes."""
     sources = Unit(_chip_defines(chip, macros) + text, (), search).sources()
-    texts = [text, *(path.read_text("latin-1") for path in sources)]
-    places, uses_cube = any(map(ub_variables.are_in, texts)), any(map(cube_kernels.uses_the_cube, texts))
+    return [text, *(path.read_text("latin-1") for path in sources)]
+
+
+def _unit(
+    text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build, *, uses_cube: bool = False
+) -> Unit:
+    texts = _texts(text, macros, chip, search)
+    places, uses_cube = any(map(ub_variables.are_in, texts)), uses_cube or any(map(cube_kernels.uses_the_cube, texts))
     declares = uses_cube and any(map(cube_kernels.needs_editing, texts))
     text = _defines(macros) + "#undef __ubuf__\n" * places + "#undef __vector__\n" * declares + text
     edits = (*[ub_variables.placed] * places, *[cube_kernels.edited] * declares)
@@ -139,12 +177,16 @@ def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], sea
     return tests <= _FEW_KEYS and tests == len(_KEY_USE.findall(text))
 
 
-def _late_default(file: Path) -> str:
+def _default_tiling(struct: str | None) -> str:
+    return f"#undef SIM_DEFAULT_TILING\n#define SIM_DEFAULT_TILING {struct}\n" if struct else ""
+
+
+def _late_default(file: Path) -> str | None:
     """The vendor's build reads REGISTER_TILING_DEFAULT from the text, so it may come after GET_TILING_DATA."""
     before, *registered = _DEFAULT_TILING.split(file.read_text("utf-8-sig", "replace"))
     if len(registered) == 2 and re.search(r"^\s*GET_TILING_DATA\(", before, re.MULTILINE):
-        return f"#undef SIM_DEFAULT_TILING\n#define SIM_DEFAULT_TILING {registered[0]}\n"
-    return ""
+        return str(registered[0])
+    return None
 
 
 def _source(file: Path, launch: str, entry: Entry | None = None) -> str:
@@ -169,6 +211,12 @@ def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
     if key or not arguments or len(arguments) < len(plan["key_fields"]):
         raise CallError(f"the tiling key {plan['key']} selects no kernel. Set one that ASCENDC_TPL_ARGS_DECL declares.")
     return arguments
+
+
+def _key_values(plan: Mapping[str, Any]) -> dict[str, int]:
+    """The template's arguments that are numbers, by their names."""
+    pairs = zip(plan["key_fields"], _template_arguments(plan), strict=True)
+    return {field["name"]: int(argument) for field, argument in pairs if argument.isdigit()}
 
 
 def _declares(values: list[int], value: int) -> bool:

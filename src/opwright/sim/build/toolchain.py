@@ -38,6 +38,7 @@ _BY_VALUE = ("-std=c++20", "-DSIM_OPTIONS_BY_VALUE")
 # Clang's precompiled header outlives the folder in which it was made. The cache's key does the validation.
 _SELF_CONTAINED = ("-Xclang", "-fmodules-embed-all-files", "-fpch-instantiate-templates")
 _UNVALIDATED = ("-Xclang", "-fno-validate-pch")
+_SHARED_VARIABLE = re.compile(r"block_idx$|block_num$|_Z(?:GV)?Z?NK?(?:3sim|St)|_ZT[ISV]|DW\.ref\.")
 _COMPILE_SECONDS = 300
 MOST_STEPS_UP = 8  # of an include that is found elsewhere, as in "../../sibling/header.h"
 _FORWARDS = Path("forwards")
@@ -80,11 +81,16 @@ class Unit:
     search: Search = field(default_factory=Search)
     prelude: str = ""  # comes first and includes only our own headers, so it is compiled once for many units
     edits: tuple[Callable[[str], str], ...] = field(default=(), repr=False)  # of all the text, once it is preprocessed
+    suffix: str = ""  # for the symbols that it defines, if another unit has the same sources under other macros
 
     def sources(self) -> list[Path]:
         """The user's files that `text` includes. One that is missing, or has errors, does not stop the search."""
         listed = self._cached("list", self._list)
         return [Path(file).resolve() for file in Dependencies.from_bytes(listed).files]
+
+    def expanded(self) -> str:
+        """`text` once it is preprocessed, with none of our own headers."""
+        return self._cached("expand", self._expand).decode(errors="replace")
 
     def object_code(self) -> bytes:
         return self._cached("compile", self._compile)
@@ -119,6 +125,11 @@ class Unit:
         needed.rivals.extend(sorted(str(folder / name) for folder in folders for name in missing))
         return needed.to_bytes(), needed
 
+    def _expand(self, scratch: str) -> tuple[bytes, Dependencies]:
+        done = _run([*_flags(()), *self._laid_out(scratch), "-H", "-E", "-P", "-o", "expanded", "unit.cpp"], scratch)
+        _check(done, self._preprocess(scratch, *_flags(()))[1] if done.returncode else ())
+        return Path(scratch, "expanded").read_bytes(), self._dependencies(done.stderr, scratch)
+
     def _preprocess(self, scratch: str, *flags: str) -> tuple[str, list[str]]:
         """What the compiler prints, and the headers that it misses."""
         done = _run([*_COMMON_FLAGS, *flags, *self._laid_out(scratch), "-H", "-M", "-MG", "unit.cpp"], scratch)
@@ -141,6 +152,8 @@ class Unit:
         if _NEEDS_CXX20.search(last.stderr) and _BY_VALUE[0] not in self.flags:
             return replace(self, flags=(*self.flags, *_BY_VALUE))._compile(scratch)
         _check(last, [absent for _, absent in self.search.blanked])
+        if self.suffix:
+            _rename_symbols(Path(scratch, "unit.o"), self.suffix)
         return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr, scratch)
 
     def _laid_out(self, scratch: str, first: str = "") -> list[str]:
@@ -193,6 +206,26 @@ def in_place_of(file: Path, text: str) -> str:
 
 def runtime(*names: str) -> Unit:
     return Unit("".join(include(HOME / "runtime" / name) for name in names))
+
+
+def _rename_symbols(file: Path, suffix: str) -> None:
+    """Makes an object's definitions its own, which the linker would merge with their namesakes in another."""
+    lines = _run_binutils("nm", "--defined-only", "--portability", str(file)).splitlines()
+    symbols = {name for name, kind, *_ in map(str.split, lines) if kind in "Ttn" or not _is_shared(name, kind)}
+    file.with_suffix(".names").write_text("".join(f"{name} {name}{suffix}\n" for name in symbols))
+    _run_binutils("objcopy", f"--redefine-syms={file.with_suffix('.names')}", str(file))
+
+
+def _is_shared(symbol: str, kind: str) -> bool:
+    """Whether it is a variable of the simulator's or of the C++ library's."""
+    return kind != "W" and bool(_SHARED_VARIABLE.match(symbol))
+
+
+def _run_binutils(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=_COMPILE_SECONDS).stdout
+    except (OSError, subprocess.SubprocessError) as error:
+        raise BuildError(f"this kernel needs {command[0]}, from binutils, which fails: {error}") from None
 
 
 def _flags(own: Sequence[str]) -> list[str]:

@@ -37,7 +37,14 @@ void ForgetContents(const Buffer& buffer)
 
 void CheckRoom(int64_t needed, Site site, const Pool* pool, Space space = Space::UB)
 {
-    if (const int64_t room = pool ? pool->size : (*machine.core)[space].room; needed > room) {
+    const int64_t room = pool ? pool->size : (*machine.core)[space].room;
+    if (!pool && space == Space::L1 && needed > room && needed <= machine.l1Size) {  // so the kernel can go on
+        return Report(
+            "ub-overflow", site, {},
+            Format("the buffers need %lld bytes, but L1 has %lld, since its end is kept for messages between cores",
+                   (long long)needed, (long long)room));
+    }
+    if (needed > room) {
         Fail("ub-overflow", site, "the buffers need %lld bytes, but %s has %lld", (long long)needed,
              pool ? "their pool" : kSpaceNames[int(space)], (long long)room);
     }

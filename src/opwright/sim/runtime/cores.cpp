@@ -31,6 +31,8 @@ std::vector<int64_t> synchronised;  // for each of those, the epoch that began w
 int64_t firstEpoch;                 // of this launch
 std::vector<int64_t> epochEnds;     // the order of each epoch's last instruction
 
+Core* latestCore = nullptr;  // to have run, if it is still alive
+
 int64_t VectorCores() { return machine.blocks * machine.blockCores.vectors; }
 int64_t SlotOf(int64_t index) { return index < kFirstCube ? index : VectorCores() + index - kFirstCube; }
 int64_t MostBlocksAtOnce() { return machine.blockCores.cubes ? machine.CubeCores() : machine.cores; }
@@ -46,7 +48,7 @@ void RunCore()
 void SetUpMemories(Core& core)
 {
     const int64_t sizes[kSpaces] = {machine.ubSize,
-                                    machine.l1Size - (IsArchitecture2201() ? kL1ForMessages : 0),
+                                    machine.l1Size,
                                     machine.l0aSize,
                                     machine.l0bSize,
                                     machine.l0cSize,
@@ -57,6 +59,7 @@ void SetUpMemories(Core& core)
     for (int space = 0; space < kSpaces; ++space) {
         Memory& memory = core.memories[space];
         memory.size = memory.room = sizes[space];
+        if (Space(space) == Space::L1 && IsArchitecture2201()) memory.room -= kL1ForMessages;
         // A vector core that calls Matmul has a share of L1, which is kept apart here.
         const bool isUb = Space(space) == Space::UB, isShare = Space(space) == Space::L1 && ServesMatmul();
         if (isUb == core.IsCube() && !isShare) continue;
@@ -108,6 +111,7 @@ void Start(int64_t block)
 void End(int64_t block)
 {
     for (const int64_t slot : SlotsOf(block)) {
+        if (latestCore == &fibers[slot]->core) latestCore = nullptr;
         munmap(fibers[slot]->stack, kStack);
         if (uint8_t* ub = fibers[slot]->core.ub.data) spareUbs.push_back(ub);
         fibers[slot].reset();
@@ -217,6 +221,7 @@ void CheckCounters(const void* counters, int64_t size, Site site)
 
 void RunOn(Core& core)
 {
+    SwitchCoreLocals(std::exchange(latestCore, &core), core);
     machine.core = &core, onCubeCore = core.IsCube();
     block_idx = core.block, block_num = machine.blocks;
     subBlock = onCubeCore ? 0 : core.member - machine.blockCores.cubes;

@@ -105,8 +105,8 @@ std::vector<gert::Tensor> ReadCall()
 {
     std::ifstream text("call.txt");
     call.platform.Read(text);
-    bool onDevice;
-    text >> onDevice;
+    bool onDevice, closesGaps;
+    text >> onDevice >> closesGaps;
     for (std::string role, file; text >> role >> file;) {
         if (role == "attribute" || role == "list") {
             size_t count;
@@ -136,6 +136,7 @@ std::vector<gert::Tensor> ReadCall()
         if (onDevice) tensor.placement = gert::kOnDeviceHbm;
         tensor.type = ge::DataType(type), tensor.format = ge::Format(format), tensor.values = Mapped(file);
         tensor.storage.shape = ReadShape(text);
+        if (closesGaps && !tensor.present) tensors.pop_back();
     }
     return call.outputs;
 }

@@ -3,6 +3,7 @@
 #include "buffers.cpp"
 #include "copies.cpp"
 #include "core_flags.cpp"
+#include "core_locals.cpp"
 #include "cores.cpp"
 #include "data_cache.cpp"
 #include "escapes.cpp"

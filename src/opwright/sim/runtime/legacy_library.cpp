@@ -14,6 +14,10 @@ using KeyReader = std::function<bool(std::shared_ptr<void>&, size_t&, const ge::
 struct OpBankKeyFuncRegistryV2 {
     OpBankKeyFuncRegistryV2(const ge::AscendString&, const KeyMaker&);
     OpBankKeyFuncRegistryV2(const ge::AscendString&, const KeyWriter&, const KeyReader&);
+    static void* RegisteredOpFuncInfoV2();
+};
+struct OpBankKeyFuncInfoV2 {
+    const KeyWriter& GetBankKeyParseFuncV2() const;
 };
 struct TuningTilingClassFactory {
     static void RegisterTilingData(const ge::AscendString&, std::shared_ptr<TuningTilingDef> (*)());
@@ -26,6 +30,16 @@ SIM_IN_THE_LIBRARY OpBankKeyFuncRegistryV2::OpBankKeyFuncRegistryV2(const ge::As
 SIM_IN_THE_LIBRARY void TuningTilingClassFactory::RegisterTilingData(const ge::AscendString&,
                                                                      std::shared_ptr<TuningTilingDef> (*)())
 {
+}
+
+// Only code that writes debugging logs reads the registry, and those logs are not kept.
+SIM_IN_THE_LIBRARY void* OpBankKeyFuncRegistryV2::RegisteredOpFuncInfoV2()
+{
+    sim::RefuseCall("RegisteredOpFuncInfoV2");
+}
+SIM_IN_THE_LIBRARY const KeyWriter& OpBankKeyFuncInfoV2::GetBankKeyParseFuncV2() const
+{
+    sim::RefuseCall("GetBankKeyParseFuncV2");
 }
 }  // namespace tuningtiling
 

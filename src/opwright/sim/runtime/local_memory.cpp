@@ -247,4 +247,17 @@ void Bytes::Inherit(const Bytes& source, int64_t sourceItemSize, int64_t itemSiz
     for (int64_t index = 0; source.tainted && index < Size() / itemSize; ++index)
         Taint(index, itemSize, source.ShadowOf(index, sourceItemSize));
 }
+
+void Bytes::InheritUpwards(const Bytes& source, int64_t itemSize)
+{
+    uint16_t carried = 0;
+    for (int64_t byte = 0; source.tainted && byte < Size(); ++byte) {
+        if (byte % itemSize == 0) carried = 0;
+        const uint16_t own = source.shadow[byte], cause = own & 0xFF00;
+        const uint16_t spread = own & 0xFF ? cause | uint8_t(own | -own) : 0;
+        if (const uint16_t found = carried ? carried : spread)
+            shadow[byte] = found | (shadow[byte] & 0xFF), tainted = true;
+        if (spread) carried = cause | 0xFF;
+    }
+}
 }  // namespace sim

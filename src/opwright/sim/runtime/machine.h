@@ -126,7 +126,8 @@ struct Core {
     // What one pipe alone has waited for, by the order of the wait. Each entry includes the one before it.
     std::map<int64_t, Seen> seenBy[kPipes];
     std::vector<UnitFlag> unitFlags;
-    int64_t fenced = 0;  // the order of the vector pipe at the latest asc_threadfence
+    std::vector<uint8_t> locals;  // its __BLOCK_LOCAL__ variables, while another core runs
+    int64_t fenced = 0;           // the order of the vector pipe at the latest asc_threadfence
 };
 
 // An access to a range of global memory. The map that holds it is keyed by the range's start.
@@ -287,6 +288,7 @@ bool IsConcurrent(const Access& ofSibling);
 bool ServesMatmul();  // whether vector cores hand their products to the cube core beside them
 std::string CoreName(int64_t index);
 void RunOn(Core& core);
+void SwitchCoreLocals(Core* from, Core& to);
 void Join(Seen& into, const Seen& from);
 Arrival Sent(const char* name, Pipe pipe, Site site);  // an instruction that follows all that the pipe has been given
 void Receive(const Arrival& arrival, const char* name, Pipe pipe, Site site);

@@ -58,7 +58,7 @@ inline int64_t GetTaskRation() { return GetTaskRatio(); }
 }  // namespace AscendC
 using AscendC::AIC, AscendC::AIV;
 
-// One build serves both kinds of core, as in the vendor's CPU mode.
+// One build serves both kinds of core, as in the vendor's CPU mode, unless cube_kernels.py redefines these.
 #ifdef SIM_CUBE
 #define ASCEND_IS_AIV (!::sim::onCubeCore)
 #define ASCEND_IS_AIC (::sim::onCubeCore)
@@ -79,5 +79,6 @@ inline constexpr struct {
 #else
 constexpr int32_t g_coreType = AIV;
 #endif
+constexpr int32_t simCoreAIC = AIC, simCoreAIV = AIV;  // for g_coreType, in a build that is for one kind of core
 }  // namespace AscendC
-using AscendC::g_coreType;
+using AscendC::g_coreType, AscendC::simCoreAIC, AscendC::simCoreAIV;

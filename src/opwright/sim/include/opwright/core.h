@@ -72,6 +72,8 @@ struct Bytes {
     void Taint(int64_t index, int64_t itemSize, uint16_t cause);
     void CopyItem(int64_t index, const Bytes& source, int64_t sourceIndex, int64_t itemSize);
     void Inherit(const Bytes& source, int64_t sourceItemSize, int64_t itemSize);  // element by element
+    void InheritUpwards(const Bytes& source,
+                        int64_t itemSize);  // from each one's lowest undefined bit, as a carry goes
 };
 
 // The lanes that a vector instruction touches.

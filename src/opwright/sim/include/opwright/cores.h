@@ -61,12 +61,16 @@ void CrossCoreWaitFlag(uint16_t id, SIM_SITE)
 {
     sim::WaitCoreFlag(mode, pipe == PIPE_ALL ? sim::Pipe::S : sim::Pipe(pipe), id, site);
 }
-template <uint8_t mode, pipe_t pipe>
+template <pipe_t pipe, uint8_t mode = 2>
 void NotifyEvent(uint16_t id, SIM_SITE)
 {
     CrossCoreSetFlag<mode, pipe>(id, site);
 }
-inline void WaitEvent(uint16_t id, SIM_SITE) { CrossCoreWaitFlag(id, site); }
+template <pipe_t pipe = PIPE_S, uint8_t mode = 0>
+void WaitEvent(uint16_t id, SIM_SITE)
+{
+    CrossCoreWaitFlag<mode, pipe>(id, site);
+}
 template <bool vectorCoresOnly = true>
 void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& copy, int32_t usedCores = 0, SIM_SITE)
 {

@@ -53,6 +53,7 @@
 #define __kfc_workspace__
 #define __schedmode__(mode)
 #define __ubuf__
+#define __BLOCK_LOCAL__ __attribute__((section("sim_core_local")))  // see core_locals.cpp
 #define __bf16 bfloat16_t
 #define __tiling_data_ptr__ const
 #define __forceinline__ inline
@@ -77,6 +78,14 @@
 #define GET_TILING_DATA_MEMBER(Struct, member, name, address) const auto name = sim::TilingAt<Struct>(address)->member
 #define REGISTER_NONE_TILING
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, address) const Struct* name = sim::TilingAt<Struct>(address)
+#define COPY_TILING_WITH_STRUCT(Struct, source, name)                                       \
+    Struct name##Copy;                                                                      \
+    std::memcpy(static_cast<void*>(&name##Copy), ::sim::AddressOf(source), sizeof(Struct)); \
+    const Struct* name = &name##Copy
+#define COPY_TILING_WITH_ARRAY(Type, count, source, name)                  \
+    Type name##Copy[count];                                                \
+    std::memcpy(name##Copy, ::sim::AddressOf(source), sizeof(name##Copy)); \
+    const Type(*name)[count] = &name##Copy
 
 // A kernel that includes the host's declarations gets a plain struct, and no use for the template keys' lists.
 #define BEGIN_TILING_DATA_DEF(Name) struct Name {
@@ -147,6 +156,16 @@ const Struct* TilingAt(const void* address)
 {
     ReadsTilingAs(&opwright_tiling<Struct>);
     return static_cast<const Struct*>(address);
+}
+
+// The pages pass a member of the tiling data, and kernels pass its address.
+template <typename T>
+auto AddressOf(const T& member)
+{
+    if constexpr (std::is_pointer_v<T>)
+        return member;
+    else
+        return &member;
 }
 
 template <typename... Addresses, size_t... I>

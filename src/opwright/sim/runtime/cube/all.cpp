@@ -3,6 +3,7 @@
 #include "fixpipe.cpp"
 #include "loads.cpp"
 #include "matmul.cpp"
+#include "matmul_callbacks.cpp"
 #include "matrices.cpp"
 #include "mmad.cpp"
 #include "products.cpp"

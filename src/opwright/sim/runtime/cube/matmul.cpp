@@ -55,17 +55,19 @@ Factor Expanded(const Instruction& load, const Factor& half, const Address& inde
     return full;
 }
 
-// `extent` has a row for each line of the factor.
-Factor Loaded(const Instruction& load, const MatmulOperand& operand, bool isRight, Extent extent)
+// `extent` has a row for each line of the factor. `room` is that of its callback in L1.
+Factor Loaded(const Instruction& load, const MatmulUnit& unit, bool isRight, Extent extent, Local& room)
 {
+    const MatmulOperand& operand = isRight ? unit.b : unit.a;
     const Extent whole = extent;
     if (operand.isSparse)
         extent.columns = UnitsFor(extent.columns, 2), extent.wholeColumns = UnitsFor(extent.wholeColumns, 2);
     const bool isByLine = (operand.isTransposed == isRight) != (operand.format == CubeFormat::COLUMN_MAJOR);
-    const Matrix matrix = isByLine ? Stored(load, operand.at, operand.format, extent)
-                                   : Stored(load, operand.at, operand.format,
-                                            {extent.columns, extent.rows, extent.wholeColumns, extent.wholeRows})
-                                         .Transposed();
+    const Extent stored =
+        isByLine ? extent : Extent{extent.columns, extent.rows, extent.wholeColumns, extent.wholeRows};
+    Matrix matrix = operand.copy && !operand.at.isLocal ? CopiedByCallback(unit, isRight, isByLine, room, load.site)
+                                                        : Stored(load, operand.at, operand.format, stored);
+    if (!isByLine) matrix = matrix.Transposed();
     Factor factor(matrix, extent.columns);
     if (operand.hasScales) Scale(factor, StoredScales(load, operand, operand.areScalesTransposed == isRight, whole));
     return operand.isSparse ? Expanded(load, factor, operand.index, whole.wholeRows) : factor;
@@ -134,10 +136,10 @@ struct MatmulUnit::State {
         const auto& tiling = unit.tiling;
         if (isDue(unit.a.at))
             left = machine.skims ? Touched(load, unit.a)
-                                 : Loaded(load, unit.a, false, {unit.rows, unit.terms, tiling.M, tiling.Ka});
+                                 : Loaded(load, unit, false, {unit.rows, unit.terms, tiling.M, tiling.Ka}, roomOfA);
         if (isDue(unit.b.at))
             right = machine.skims ? Touched(load, unit.b)
-                                  : Loaded(load, unit.b, true, {unit.columns, unit.terms, tiling.N, tiling.Kb});
+                                  : Loaded(load, unit, true, {unit.columns, unit.terms, tiling.N, tiling.Kb}, roomOfB);
         if (isDue(unit.bias.at) && unit.bias.isSet && !machine.skims)
             bias = ReadRows(load, unit.bias.at, 1, unit.columns, 0);
         if (isDue(unit.quantScales) && unit.quantisation == kScales && !machine.skims)
@@ -228,7 +230,7 @@ struct MatmulUnit::State {
         return drain;
     }
 
-    void Store(const MatmulUnit& unit, const Instruction& drain, const MatmulOutput& output) const
+    void Store(const MatmulUnit& unit, const Instruction& drain, const MatmulOutput& output)
     {
         if (machine.skims) return;
         const ElementType type = output.at.type;
@@ -237,7 +239,8 @@ struct MatmulUnit::State {
             Matrix all(ElementOf<uint64_t>(), 1, unit.columns);
             all.bytes = scales, factors = all.Part(0, 1, block.firstColumn, block.columns).bytes;
         }
-        Matrix result = Converted(sums, type, factors, unit.rectifies);
+        const bool callsBack = unit.c.copyOut && !output.at.isLocal;
+        Matrix result = callsBack ? Matrix() : Converted(sums, type, factors, unit.rectifies);
         const bool isLocal = output.at.isLocal, isAlone = output.isSequential;
         const int64_t row = isAlone ? 0 : block.firstRow, column = isAlone ? 0 : block.firstColumn;
         const int64_t height = isAlone ? block.rows : isLocal ? unit.rows : unit.tiling.M;
@@ -248,7 +251,12 @@ struct MatmulUnit::State {
         Registers& settings = Settings();
         const auto before = std::pair(settings.atomic, settings.combine);
         if (output.atomic) settings.atomic = output.atomic, settings.combine = output.combine;
-        if (unit.c.format == CubeFormat::NZ) {
+        if (callsBack) {
+            DataCopyOutParams params;
+            params.dstStride = width, params.curM = block.firstRow / unit.tiling.baseM;
+            params.curN = block.firstColumn / unit.tiling.baseN;
+            DrainByCallback(unit, sums, output.at + type.BytesOf(row * width + column), params, roomOfC, drain.site);
+        } else if (unit.c.format == CubeFormat::NZ) {
             const int64_t strip = unit.splitsChannels ? kBlock : std::max(type.BytesOf(kFractalRows), kBlock);
             const int64_t stride = (isLocal ? RoundUp(height, kFractalRows) : height) * strip;
             WriteStrips(drain, output.at + (type.BytesOf(column) / strip * stride + row * strip), result, strip,
@@ -298,6 +306,7 @@ struct MatmulUnit::State {
     Factor left, right;
     Matrix bias, sums;
     Bytes scales;
+    Local roomOfA, roomOfB, roomOfC;  // for the callbacks
     Block block{};
     int64_t next = 0, loads = 0, results = 0, heldRow = -1, heldColumn = -1;
     Clock consumed[2] = {}, drained[2] = {};

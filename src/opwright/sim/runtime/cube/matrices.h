@@ -4,6 +4,7 @@
 #include "../instructions.h"
 #include "opwright/cube/elements.h"
 #include "opwright/cube/fixpipe.h"
+#include "opwright/cube/matmul_unit.h"
 
 namespace sim {
 Bytes Read(const Instruction& now, const Address& from, int64_t size);
@@ -65,6 +66,11 @@ void LogProduct(const Instruction& now, ElementType factors, int64_t m, int64_t 
 
 // What Fixpipe makes of sums. There is no scale, or one, or one for each column.
 Matrix Converted(const Matrix& sums, ElementType type, const Bytes& scales, bool rectifies);
+
+// A factor as it is stored, and one block of a result, by way of the kernel's callbacks. `room` is made on first use.
+Matrix CopiedByCallback(const MatmulUnit& unit, bool isRight, bool isByLine, Local& room, Site site);
+void DrainByCallback(const MatmulUnit& unit, const Matrix& sums, const Address& to, DataCopyOutParams params,
+                     Local& room, Site site);
 
 // Lets an instruction wait for the unit flags of some fractals of L0C, and change them.
 void PassUnitFlags(const Instruction& now, int unitFlag, int64_t address, int64_t size);

@@ -45,6 +45,18 @@ struct Nd2NzParams {
     Length dstNzMatrixStride = 0;
 };
 struct Nz2NdParamsFull {
+    Nz2NdParamsFull() = default;
+    Nz2NdParamsFull(int64_t ndNum, int64_t nValue, int64_t dValue, int64_t srcNdMatrixStride, int64_t srcNStride,
+                    int64_t dstDStride, int64_t dstNdMatrixStride, SIM_SITE)
+        : SIM_NARROWED(ndNum),
+          SIM_NARROWED(nValue),
+          SIM_NARROWED(dValue),
+          srcNdMatrixStride(sim::GapOf<uint16_t>("srcNdMatrixStride", srcNdMatrixStride, ndNum, site)),
+          SIM_NARROWED(srcNStride),
+          SIM_NARROWED(dstDStride),
+          dstNdMatrixStride(sim::GapOf<uint16_t>("dstNdMatrixStride", dstNdMatrixStride, ndNum, site))
+    {
+    }
     uint16_t ndNum = 1, nValue = 0, dValue = 0, srcNdMatrixStride = 1, srcNStride = 0, dstDStride = 0,
              dstNdMatrixStride = 1;
 };

@@ -57,6 +57,17 @@ struct LoadData2DParamsV2 {
     uint8_t sid = 0;
 };
 struct LoadData2dTransposeParams {
+    LoadData2dTransposeParams() = default;
+    LoadData2dTransposeParams(int64_t startIndex, int64_t repeatTimes, int64_t srcStride, int64_t dstGap,
+                              int64_t dstFracGap, uint8_t addrMode = 0, SIM_SITE)
+        : SIM_NARROWED(startIndex),
+          SIM_NARROWED(repeatTimes),
+          SIM_NARROWED(srcStride),
+          SIM_NARROWED(dstGap),
+          SIM_NARROWED(dstFracGap),
+          addrMode(addrMode)
+    {
+    }
     uint16_t startIndex = 0;
     uint8_t repeatTimes = 0;
     uint16_t srcStride = 0, dstGap = 0, dstFracGap = 0;
@@ -158,6 +169,19 @@ struct LoadData3DParamsV2 {
     bool filterSizeW = false, filterSizeH = false, fMatrixCtrl = false;
 };
 struct LoadData3DParamsV2Pro {
+    LoadData3DParamsV2Pro() = default;
+    LoadData3DParamsV2Pro(uint16_t channelSize, bool enTranspose, bool enSmallK, bool filterSizeW, bool filterSizeH,
+                          bool fMatrixCtrl, uint64_t extConfig, uint64_t filterConfig)
+        : channelSize(channelSize),
+          enTranspose(enTranspose),
+          enSmallK(enSmallK),
+          filterSizeW(filterSizeW),
+          filterSizeH(filterSizeH),
+          fMatrixCtrl(fMatrixCtrl),
+          extConfig(extConfig),
+          filterConfig(filterConfig)
+    {
+    }
     uint16_t channelSize = 0;
     bool enTranspose = false, enSmallK = false, filterSizeW = false, filterSizeH = false, fMatrixCtrl = false;
     uint64_t extConfig = 0, filterConfig = 0x10101010101;
@@ -184,6 +208,15 @@ template <typename T>
 void SetLoadDataPaddingValue(T value)
 {
     sim::Settings().cube.image.padding = sim::BitCast<uint32_t>(value);
+}
+inline void Load3DSetFMatrixCal(uint16_t height, uint16_t width, const uint8_t* pads)
+{
+    SetFmatrix(height, width, pads);
+}
+template <typename T>
+void Load3DSetPaddingCal(T value)
+{
+    SetLoadDataPaddingValue(value);
 }
 inline void SetLoadDataRepeat(const LoadDataRepeatParam& p)
 {

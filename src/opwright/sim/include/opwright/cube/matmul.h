@@ -1,14 +1,34 @@
 // The high-level Matmul.
 #pragma once
 
+#include "../scalars.h"
 #include "../vector/copies.h"
 #include "matmul_config.h"
 #include "matmul_unit.h"
 
 namespace AscendC {
-template <auto copyOut, auto copyA, auto copyB>
+// The vendor's first two take 16 bits.
+inline uint16_t CeilDiv(uint16_t count, uint16_t unit) { return DivCeil(count, unit); }
+inline uint16_t CeilAlign(uint16_t count, uint16_t unit) { return AlignUp(count, unit); }
+template <typename T>
+constexpr T Ceil(T count, T unit)
+{
+    return (count + unit - 1) / unit;
+}
+template <typename T>
+constexpr T CeilAlign(T count, T unit)
+{
+    return Ceil(count, unit) * unit;
+}
+
+constexpr MatmulConfig ToMatmulConfig(const MatmulConfig& config) { return config; }
+constexpr MatmulConfig ToMatmulConfig(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
+
+using sim::DataCopyOutParams;
+template <sim::MatmulCopyOut copyOut = nullptr, sim::MatmulCopyIn copyA = nullptr, sim::MatmulCopyIn copyB = nullptr>
 struct MatmulCallBackFunc {
-    static_assert(copyOut == nullptr && copyA == nullptr && copyB == nullptr, "unsupported: a Matmul with callbacks");
+    static constexpr sim::MatmulCopyOut DataCopyOutPtr = copyOut;
+    static constexpr sim::MatmulCopyIn CopyA1Ptr = copyA, CopyB1Ptr = copyB;
 };
 
 namespace Impl {
@@ -16,16 +36,17 @@ constexpr int32_t QUEUE_DEPTH = 1;
 }
 
 namespace Impl::Detail {
-#define SIM_POLICY(Name, which)                                                                          \
+#define SIM_POLICY(Name, which, isNBuffer)                                                               \
     template <SIM_OPTION(auto) config, typename Unit, typename A, typename B, typename C, typename Bias> \
     struct Name {                                                                                        \
+        static constexpr bool kIsNBuffer = isNBuffer;                                                    \
         static constexpr auto kBlocks = sim::MatmulUnit::which;                                          \
     };
-SIM_POLICY(MatmulPolicy, kAll)
-SIM_POLICY(MatmulWithScalePolicy, kAll)
-SIM_POLICY(NBuffer33MatmulPolicy, kAll)
-SIM_POLICY(TrianLowerMatmulPolicy, kLower)
-SIM_POLICY(TrianUpperMatmulPolicy, kUpper)
+SIM_POLICY(MatmulPolicy, kAll, false)
+SIM_POLICY(MatmulWithScalePolicy, kAll, false)
+SIM_POLICY(NBuffer33MatmulPolicy, kAll, true)
+SIM_POLICY(TrianLowerMatmulPolicy, kLower, false)
+SIM_POLICY(TrianUpperMatmulPolicy, kUpper, false)
 }  // namespace Impl::Detail
 }  // namespace AscendC
 
@@ -42,8 +63,6 @@ constexpr bool kIsCubeOnly = true;
 #else
 constexpr bool kIsCubeOnly = false;
 #endif
-constexpr const MatmulConfig& ConfigOf(const MatmulConfig& config) { return config; }
-constexpr const MatmulConfig& ConfigOf(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
 }  // namespace sim
 
 namespace AscendC {
@@ -52,10 +71,13 @@ class MatmulImpl {
     using TA = typename A::T;
     using TB = typename B::T;
     using TC = typename C::T;
-    static_assert(sizeof(Callbacks) > 0);
 
 public:
-    static constexpr MatmulConfig kConfig = sim::ConfigOf(config);
+    using AType = A;
+    using BType = B;
+    using CType = C;
+    using BiasType = Bias;
+    static constexpr MatmulConfig kConfig = ToMatmulConfig(config);
 
     void Init(const tiling::TCubeTiling* tiling, TPipe* = nullptr)
     {
@@ -68,6 +90,9 @@ public:
         if (kConfig.iterateOrder != IterateOrder::UNDEF) unit.tiling.iterateOrder = int(kConfig.iterateOrder);
         Describe<A>(unit.a), Describe<B>(unit.b), Describe<C>(unit.c);
         unit.blocks = Policy<config, MatmulImpl, A, B, C, Bias>::kBlocks;
+        unit.a.copy = Callbacks::CopyA1Ptr, unit.b.copy = Callbacks::CopyB1Ptr,
+        unit.c.copyOut = Callbacks::DataCopyOutPtr;
+        unit.loadsSteps = kConfig.doMultiDataLoad || kConfig.doSpecialMDL;
         unit.givesParts = kConfig.isPartialOutput, unit.splitsChannels = kConfig.isEnableChannelSplit;
         unit.rectifies = kConfig.enableRelu, unit.hasBatchedBias = kConfig.isBiasBatch;
         SetSingleShape(unit.tiling.singleCoreM, unit.tiling.singleCoreN, unit.tiling.singleCoreK);
@@ -116,7 +141,10 @@ public:
     {
         unit.quantScales = scales, unit.quantisation = sim::MatmulUnit::kScales;
     }
+    void SetUserDefInfo(uint64_t tiling) { unit.userTiling = tiling; }
+    void SetSelfDefineData(uint64_t data) { unit.userData = data; }
     void SetHF32(bool isOn = false, int32_t rounding = 0) { unit.usesHf32 = isOn, unit.tiesHf32ToZero = rounding == 1; }
+    void SetNBatchOutNum(int32_t) {}  // how many results leave L0C together changes none of them
     void SetBatchNum(int32_t ofA, int32_t ofB) { batch_.ofA = ofA, batch_.ofB = ofB; }
     template <typename T>
     void SetWorkspace(const GlobalTensor<T>& workspace)
@@ -162,6 +190,8 @@ public:
     void IterateAll(const Tensor<TC>& result, uint8_t atomic = 0, bool isSequential = false, bool = false,
                     bool isFake = false, SIM_SITE)
     {
+        // Whatever its page says, the vendor's passes `isSequential` on only under one policy.
+        isSequential &= Policy<config, MatmulImpl, A, B, C, Bias>::kIsNBuffer;
         if (!isFake) unit.IterateAll(Output(result, atomic, isSequential), sync, site);
     }
     void WaitIterateAll(SIM_SITE) { unit.Wait(site); }
@@ -171,8 +201,11 @@ public:
                       uint32_t strideB = 0, uint32_t strideC = 0, bool accumulates = false, uint8_t atomic = 0,
                       SIM_SITE)
     {
-        if (accumulates) sim::Fail("unsupported", site, "IterateBatch with enPartialSum is not modelled");
-        if (unit.caller == sim::MatmulUnit::kCubeCore && !isClient) {  // MatmulImpl's own form has no counts
+        // MatmulImpl's own form has no counts. It has enPartialSum and enAtomic in their place.
+        const bool isOwnForm = unit.caller == sim::MatmulUnit::kCubeCore && !isClient;
+        if (isOwnForm ? ofA : accumulates)
+            sim::Fail("unsupported", site, "IterateBatch with enPartialSum is not modelled");
+        if (isOwnForm) {
             const sim::MatmulBatch batch{batch_.ofA ? batch_.ofA : unit.tiling.BatchNum,
                                          batch_.ofB ? batch_.ofB : unit.tiling.BatchNum, strideA, strideB, strideC};
             return unit.IterateBatch(Output(result, ofB, isSequential), batch, sync, site);

@@ -8,6 +8,22 @@
 #include "formats.h"
 
 namespace sim {
+// A kernel's own functions, which bring one tile of a factor into L1, and take one block of the result out of L0C.
+using MatmulCopyIn = void (*)(const AscendC::LocalTensor<int8_t>& to, const void* from, int row, int column, int rows,
+                              int columns, uint64_t userTiling, uint64_t userData);
+using MatmulCopyOut = void (*)(const void* to, const AscendC::LocalTensor<int8_t>& from, const void* params,
+                               uint64_t userTiling, uint64_t userData);
+
+// What a MatmulCopyOut is told of its block.
+struct DataCopyOutParams {
+    uint16_t cBurstNum = 0, burstLen = 0, srcStride = 0;
+    uint32_t dstStride = 0;
+    uint16_t oriNSize = 0;
+    bool enUnitFlag = false;
+    uint64_t quantScalar = 0, cbufWorkspaceAddr = 0;
+    int32_t curM = 0, curN = 0;
+};
+
 struct MatmulOperand {
     Address at;
     CubeFormat format = CubeFormat::ND, scaleFormat = CubeFormat::ND;
@@ -15,6 +31,8 @@ struct MatmulOperand {
     bool isSet = false, isTransposed = false;
     Address scales, index;  // for 32 terms each, and of a sparse matrix's elements
     bool hasScales = false, areScalesTransposed = false, isSparse = false;
+    MatmulCopyIn copy = nullptr;
+    MatmulCopyOut copyOut = nullptr;
 };
 
 struct MatmulOutput {
@@ -48,6 +66,8 @@ public:
     MatmulOperand a, b, c, bias;
     Address quantScales;
     uint64_t quantScale = 0;
+    uint64_t userTiling = 0, userData = 0;  // for the callbacks
+    bool loadsSteps = false;                // whether a tile in L1 is of several base blocks
     enum { kUnscaled, kOneScale, kScales } quantisation = kUnscaled;
     Caller caller = kCubeCore;
     Blocks blocks = kAll;

@@ -84,12 +84,20 @@ struct Form {
     }
 };
 
+template <typename T>
+struct Adding {
+    Wide<T> operator()(Wide<T> a, Wide<T> b) const { return a + b; }
+};
+
 template <typename D, typename... S, typename Lane, size_t... I>
 void MapBatch(Bytes& out, const Bytes* in, int64_t count, Lane lane, std::index_sequence<I...>)
 {
     for (int64_t index = 0; index < count; ++index)
         out.Set(index, static_cast<D>(lane(in[I].template Get<S>(index)...)));
-    (out.Inherit(in[I], sizeof(S), sizeof(D)), ...);
+    if constexpr (std::is_integral_v<D> && std::is_same_v<Lane, Adding<D>>)
+        (out.InheritUpwards(in[I], sizeof(D)), ...);  // kernels join masks by adding them
+    else
+        (out.Inherit(in[I], sizeof(S), sizeof(D)), ...);
 }
 
 // dst = lane(src...), with every check.
@@ -293,7 +301,8 @@ SIM_UNARY(Abs, sim::Magnitude(x))
 SIM_UNARY(Neg, -x)
 SIM_UNARY(Relu, sim::Larger<decltype(x)>(x, 0))
 
-SIM_BINARY(Add, a + b)
+SIM_BINARY_FORMS(Add, sim::Map(sim::Vector<T>("Add", site), form.lanes, sim::Adding<T>(), form.At(0, dst),
+                               form.At(1, src0), form.At(2, src1)))
 SIM_BINARY(Sub, a - b)
 SIM_BINARY(Mul, (a * b))
 SIM_BINARY(Max, sim::Larger(a, b))

@@ -7,6 +7,7 @@ namespace AscendC {
 struct DequantParams {
     uint32_t m, n, calCount;
 };
+enum class DeQuantMode { DEQUANT_WITH_SINGLE_ROW, DEQUANT_WITH_MULTI_ROW };
 }  // namespace AscendC
 
 namespace sim::rows {
@@ -30,6 +31,16 @@ void Quantize(Call&& call, SIM_TENSOR(int8_t) dst, SIM_TENSOR(T) src, const Scal
         const Row x = call.GetRow(src, row), a = Factors(call, scale), b = Factors(call, offset);
         call.PutRow(dst, row, [&](size_t at) { return InHalf(InHalf(InHalf(x[at]) * InHalf(a[at])) + InHalf(b[at])); });
     }
+}
+
+// By default, one row that is a multiple of `calCount` is taken as so many rows.
+template <typename T>
+AscendC::DequantParams RowsToDequantize(AscendC::DequantParams shape, AscendC::DeQuantMode mode)
+{
+    const uint32_t count = shape.calCount;
+    const bool isCut = mode == AscendC::DeQuantMode::DEQUANT_WITH_SINGLE_ROW && shape.m == 1 && count > 0 &&
+                       count % kPerBlock<T> == 0 && shape.n % count == 0;
+    return isCut ? AscendC::DequantParams{shape.n / count, count, count} : shape;
 }
 
 // A row of the result is padded to whole blocks.
@@ -85,8 +96,10 @@ SIM_QUANTIZE((float scale, float offset, uint32_t count), count, count)
 SIM_QUANTIZE((float scale, float offset), src.GetSize(), src.GetSize())
 SIM_QUANTIZE((SIM_TENSOR(T) scale, std::common_type_t<T> offset, uint32_t columns, uint32_t count), count, columns)
 SIM_QUANTIZE((SIM_TENSOR(T) scale, SIM_TENSOR(T) offset, uint32_t columns, uint32_t, uint32_t count), count, columns)
-SIM_ROW_FORMS((typename T, typename Scale), void, AscendDequant,
+SIM_ROW_FORMS((typename T, typename = void, DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW, typename Scale),
+              void, AscendDequant,
               (SIM_TENSOR(T) dst, SIM_TENSOR(int32_t) src, const Scale& scale), (DequantParams shape),
+              shape = sim::rows::RowsToDequantize<T>(shape, mode),
               sim::rows::Dequantize(sim::rows::Call::On<T>("AscendDequant", {shape.m, shape.calCount, shape.n}, scratch, site),
                                     dst, src, scale))
 SIM_QUANTIZE((SIM_TENSOR(T) scale, std::common_type_t<T> offset), src.GetSize(), scale.GetSize())
