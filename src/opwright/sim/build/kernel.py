@@ -18,7 +18,8 @@ from opwright.sim.tensor_types import BY_NUMBER
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O2",))
 _REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
 CUBE_RUNTIME = Unit(toolchain.include(HOME / "runtime/cube/all.cpp"), ("-O2",))
-CUBE = {"SIM_CUBE": 1}
+# Kernels for the cube unit ask for the toolkit's version, which is that of acl_base.h.
+CUBE = {"SIM_CUBE": 1, "ASC_DEVKIT_MAJOR": 9, "ASC_DEVKIT_MINOR": 0, "ASC_DEVKIT_VERSION_NUM": 90_000_000}
 LATE_KEY = "::sim::TilingKey()"
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
@@ -74,7 +75,9 @@ def build(
     texts = _texts(_TYPE_MACROS + source, macros, chip, search)
     uses_cube, selection = any(map(cube_kernels.uses_the_cube, texts)), key_selections.Selection()
     if uses_cube and entry.is_template and any(map(key_selections.are_in, texts)):
-        expanded = Unit(_chip_defines(chip, macros) + _TYPE_MACROS + source, (), search).expanded()
+        expanded = Unit(
+            _chip_defines(chip, {**macros, "ASCENDC_TPL_PRE": 1}) + _TYPE_MACROS + source, (), search
+        ).expanded()
         selection = key_selections.selected(expanded, plan["key"], _key_values(plan))
     parts = [
         _TYPE_MACROS,
@@ -151,7 +154,8 @@ def _defines(macros: Mapping[str, object]) -> str:
 
 def _texts(text: str, macros: Mapping[str, object], chip: Chip, search: Search) -> list[str]:
     """`text`, and that of each of the user's files that it includes."""
-    sources = Unit(_chip_defines(chip, macros) + text, (), search).sources()
+    numbers = (HOME / "include/opwright/type_macros.h").read_text()  # a listing opens none of our headers
+    sources = Unit(_chip_defines(chip, macros) + text.replace(_TYPE_MACROS, numbers), (), search).sources()
     return [text, *(path.read_text("latin-1") for path in sources)]
 
 

@@ -25,6 +25,7 @@ def are_in(source: str) -> bool:
 def selected(text: str, key: int, arguments: Mapping[str, int]) -> Selection:
     """`text` has the ASCENDC_TPL macros unexpanded, and `arguments` are the values in `key`, by their names."""
     lists = [piece.partition(";")[0] for piece in _SELECTION.split(text)[1:]]
+    lists = [each for each in lists if _PART.search(each)]  # an #if may leave one empty
     found = {selection for each in lists if (selection := _if_it_takes(each, arguments)) is not None}
     if lists and not found:
         raise CallError(f"the tiling key {key} selects no kernel. Set one that ASCENDC_TPL_SEL lists for these dtypes.")

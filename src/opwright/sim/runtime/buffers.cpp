@@ -190,17 +190,24 @@ void NeedsSpareUb(Site site)
     }
 }
 
-int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool, Space space)
+int NewQueue(int count, int64_t size, int depth, Site site, Pool* pool, Space space)
+{
+    std::vector<Local> buffers;
+    for (int made = 0; made < count; ++made) buffers.push_back(NewBuffer(size, site, pool, space));
+    return QueueOver(buffers, depth, pool != nullptr, site);
+}
+
+int QueueOver(const std::vector<Local>& buffers, int depth, bool isPooled, Site site)
 {
     Core& core = *machine.core;
-    Queue queue{
-        {}, {}, depth ? depth : buffers, pool != nullptr};  // the in-place forms, with depth 0, have no list to fill
-    for (int count = 0; count < buffers; ++count) {
-        queue.buffers.push_back(NewBuffer(size, site, pool, space).buffer);
-        core.buffers[queue.buffers.back()].queue = core.queues.size();
+    const int count = buffers.size();
+    Queue queue{{}, {}, depth ? depth : count, isPooled};  // the in-place forms, with depth 0, have no list to fill
+    for (const Local& buffer : buffers) {
+        queue.buffers.push_back(buffer.buffer);
+        core.buffers[buffer.buffer].queue = core.queues.size();
     }
     core.queues.push_back(queue);
-    if (!pool && (core.queued += buffers) > kMostBuffers) {
+    if (!isPooled && (core.queued += count) > kMostBuffers) {
         Report("bad-parameter", site, {}, Format("the queues have %d buffers, but a kernel may have 64", core.queued));
     }
     return core.queues.size() - 1;

@@ -117,6 +117,7 @@ struct Core {
     Clock issued{};                          // each pipe's last instruction
     Clock known[kPipes] = {};                // what each pipe's next instruction waits for
     std::map<std::array<int, 3>, std::deque<std::pair<Clock, Site>>> flags;
+    enum Preset { kAbsent, kSet, kTaken } presets[kPresetFlags] = {};
     struct Mutex {
         int holder = -1;  // a pipe
         Clock released{};

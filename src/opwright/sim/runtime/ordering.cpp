@@ -90,12 +90,29 @@ void WaitFlag(Pipe from, Pipe to, int id, Site site)
 {
     if (!HasPipe(from) || !HasPipe(to)) return;
     auto& set = machine.core->flags[{int(from), int(to), id}];
+    if (set.empty() && from == Pipe::M && to == Pipe::MTE1 && unsigned(id) < kPresetFlags) {
+        Core::Preset& preset = machine.core->presets[id];
+        if (preset == Core::kSet) return void(preset = Core::kTaken);
+    }
     if (set.empty()) {
         Fail("deadlock", site, "the %s pipe waits for flag %d of the %s pipe, which is not set", kPipeNames[int(to)],
              id, kPipeNames[int(from)]);
     }
     Await(to, set.front().first);
     set.pop_front();
+}
+
+void PresetFlags()
+{
+    for (Core::Preset& preset : machine.core->presets) preset = std::max(preset, Core::kSet);
+}
+
+void AwaitPresetFlags()
+{
+    for (int id = 0; id < kPresetFlags; ++id) {
+        if (std::exchange(machine.core->presets[id], Core::kAbsent) == Core::kTaken)
+            WaitFlag(Pipe::M, Pipe::MTE1, id, machine.latest);
+    }
 }
 
 int TakeMutex(Site site)

@@ -223,6 +223,10 @@ void Barrier(Pipe pipe);
 void BarrierAll();
 void SetFlag(Pipe from, Pipe to, int id, Site site);
 void WaitFlag(Pipe from, Pipe to, int id, Site site);
+// On a cube core, a TPipe sets the first flags from M to MTE1 when it starts, and waits for them when it ends.
+constexpr int kPresetFlags = 3;
+void PresetFlags();
+void AwaitPresetFlags();
 
 int TakeMutex(Site site);
 void Lock(Pipe pipe, int id, Site site);
@@ -249,6 +253,7 @@ void RequireWatchedPointers();  // or else ends this run, and asks for another b
 void NeedsSpareUb(Site site);
 
 int NewQueue(int buffers, int64_t size, int depth, Site site, Pool* pool, Space space);
+int QueueOver(const std::vector<Local>& buffers, int depth, bool isPooled, Site site);
 Local Alloc(int queue, Pipe writer, Site site);
 void EnQue(int queue, Local tensor, Pipe writer, Site site);
 Local DeQue(int queue, Pipe reader, Site site);

@@ -1,6 +1,9 @@
 // TPipe, queues, buffers, flags and barriers.
 #pragma once
 
+#include <tuple>
+
+#include "blocks.h"
 #include "tensors.h"
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_MTE1, PIPE_M, PIPE_FIX, PIPE_ALL };
@@ -234,6 +237,17 @@ bool PopStackBuffer(LocalTensor<T>& tensor, SIM_SITE)
 }  // namespace AscendC
 
 namespace sim {
+// Where a kernel wants one of a queue's buffers. It gives a tuple of the address and the size.
+struct Placement {
+    template <typename Address, typename Size>
+    Placement(const std::tuple<Address, Size>& place, SIM_SITE)
+        : address(std::get<0>(place)), size(std::get<1>(place)), site(site)
+    {
+    }
+    int64_t address, size;
+    Site site;
+};
+
 // Hands out whole memories for a TPipe, and a part of one for a TBufPool.
 template <bool pooled>
 class Allocator {
@@ -242,6 +256,15 @@ public:
     bool InitBuffer(AscendC::TQueBind<from, to, depth, mask>& queue, uint8_t buffers, uint32_t bytes, SIM_SITE)
     {
         queue.queue = NewQueue(buffers, bytes, depth, site, Source(), queue.kSpace);
+        return true;
+    }
+    template <AscendC::TPosition from, AscendC::TPosition to, int32_t depth, auto mask, typename... Places>
+    bool InitBuffer(AscendC::TQueBind<from, to, depth, mask>& queue, const Placement& first, const Places&... rest)
+    {
+        const auto at = [&](const Placement& place) {
+            return BufferAt(place.address, place.size, first.site, queue.kSpace);
+        };
+        queue.queue = QueueOver({at(first), at(rest)...}, depth, false, first.site);
         return true;
     }
     template <AscendC::TPosition position>
@@ -281,13 +304,21 @@ class TPipe : public sim::Allocator<false> {
 public:
     TPipe() { Init(); }
     ~TPipe() { Destroy(); }
-    void Init() { sim::Settings().pipe = this; }
+    void Init()
+    {
+        sim::Settings().pipe = this;
+        if (sim::onCubeCore) sim::PresetFlags(), taken_[int(HardEvent::M_MTE1)] = (1 << sim::kPresetFlags) - 1;
+    }
     void Reset()
     {
         sim::BarrierAll();
         sim::ForgetBuffers();
     }
-    void Destroy() { Reset(); }
+    void Destroy()
+    {
+        if (sim::onCubeCore) sim::AwaitPresetFlags();
+        Reset();
+    }
 
     TEventID FetchEventID(HardEvent event) const { return __builtin_ctz(~taken_[int(event)]); }
     template <HardEvent event>

@@ -35,6 +35,16 @@ SIM_TYPE_CHANGE(remove_pointer)
 SIM_TYPE_CHANGE(remove_reference)
 template <typename A, typename B>
 using IsSame = std::is_same<A, B>;
+template <typename A, typename B, std::enable_if_t<!std::is_same_v<A, B>, int> = 0>
+constexpr auto min(const A& a, const B& b)
+{
+    return a < b ? a : b;
+}
+template <typename A, typename B, std::enable_if_t<!std::is_same_v<A, B>, int> = 0>
+constexpr auto max(const A& a, const B& b)
+{
+    return a > b ? a : b;
+}
 }  // namespace Std
 
 }  // namespace AscendC

@@ -118,6 +118,12 @@ struct Element {
 }  // namespace sim
 
 namespace AscendC {
+// A place in a core's memory, by its address. The length is in bytes.
+struct TBuffAddr {
+    uint32_t dataLen = 0, bufferAddr = 0;
+    uint8_t logicPos = 0;
+};
+
 template <typename T>
 class LocalTensor : public sim::Shaped {
 public:
@@ -174,6 +180,12 @@ public:
     void SetAddrWithOffset(const LocalTensor<U>& base, uint32_t offset)
     {
         *this = base[offset].template ReinterpretCast<T>();
+    }
+    void SetAddr(const TBuffAddr& place, SIM_SITE)
+    {
+        const sim::Space space = sim::SpaceOf(TPosition(place.logicPos));
+        if (space == sim::Space::UB) sim::Fail("unsupported", site, "SetAddr for a tensor in the UB is not modelled");
+        *this = {sim::ViewAt(place.bufferAddr, place.dataLen, site, space), place.dataLen};
     }
     void SetUserTag(TTagType tag) const { sim::UserTag(at) = tag; }
     TTagType GetUserTag() const { return sim::UserTag(at); }

@@ -65,6 +65,7 @@ Matrix Sums(const Instruction& drain, const Address& from, const Drain& job)
 void DrainResults(const char* name, const Address& to, const Address& from, const Local* scales, const Drain& job,
                   Site site)
 {
+    if (job.hasOtherRelu) Fail("unsupported", site, "%s with preReluMode is not modelled. It takes reluEn", name);
     constexpr int64_t kRow = kFractalRows * sizeof(float);
     Instruction drain(name, Pipe::FIX, site);
     const Mode& mode = kModes[job.mode];

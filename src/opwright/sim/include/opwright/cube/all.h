@@ -8,6 +8,9 @@
 #include "loads.h"
 #include "mmad.h"
 #include "older_chips.h"
+#if __NPU_ARCH__ == 3510
+#include "packed_loads.h"
+#endif
 
 #if __NPU_ARCH__ == 3510  // the names of scaled elements in L0A and L0B
 using mx_fp8_e4m3_t = fp8_e4m3fn_t;

@@ -11,6 +11,11 @@ constexpr uint8_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4, ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2;
 constexpr uint32_t TOTAL_UB_SIZE = (__NPU_ARCH__ == 2201 ? 192 : 248) << 10;
 constexpr size_t RESERVED_WORKSPACE = 16 << 20;
+constexpr int32_t HALF_FACTOR = 2;
+
+constexpr uint32_t ConstCeil(uint32_t count, uint32_t unit) { return (count + unit - 1) / unit; }
+using TrueType = std::true_type;
+using FalseType = std::false_type;
 
 struct ReduceLastND {
     uint32_t originalSrcM, originalSrcK, srcM, srcK, dstM, dstK;

@@ -99,9 +99,11 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Dn2Nz
 #endif
 
 // A bias of 16 bits is widened on its way to the bias table.
-template <typename T, std::enable_if_t<sim::kIsFloat16<T>, int> = 0>
-void DataCopy(const LocalTensor<float>& dst, const LocalTensor<T>& src, const DataCopyParams& params, SIM_SITE)
+template <typename T, typename U, std::enable_if_t<!std::is_same_v<T, U>, int> = 0>
+void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyParams& params, SIM_SITE)
 {
+    if (!std::is_same_v<T, float> || !sim::kIsFloat16<U>)
+        sim::Fail("bad-dtype", site, "DataCopy does not convert %s to %s", sim::NameOf<U>(), sim::NameOf<T>());
     sim::CopyWidened(dst, src, sim::RowsBetween(dst.at, params), site);
 }
 

@@ -43,6 +43,7 @@ struct Drain {
     int64_t rowStride = 1;
     int halves = 0;  // 1 if each vector core gets half of the rows, and 2 for half of the columns
     int vectorCore = 0;
+    bool hasOtherRelu = false;  // than that which `rectifies` asks for
 };
 void DrainResults(const char* name, const Address& to, const Address& from, const Local* scales, const Drain& job,
                   Site site);
@@ -98,6 +99,7 @@ struct FixpipeParamsV220 {
 };
 
 #if __NPU_ARCH__ == 3510
+enum class ReluMode { NO_RELU, NORMAL_RELU, SCALAR_RELU, VECTOR_RELU };
 struct Nz2NdParams {
     uint16_t ndNum = 1, srcNdStride = 0;
     uint32_t dstNdStride = 0;
@@ -125,6 +127,7 @@ struct FixpipeParamsArch3510 {
             job.matrices = params.dnNum, job.sourceMatrixStride = params.srcNzMatrixStride;
             job.destinationMatrixStride = params.dstDnMatrixStride, job.rowStride = params.srcNzC0Stride;
         }
+        job.hasOtherRelu = preReluMode > ReluMode(reluEn);
         return job.halves = dualDstCtl, job.vectorCore = subBlockId, job;
     }
 
@@ -135,6 +138,8 @@ struct FixpipeParamsArch3510 {
     bool reluEn = false;
     uint8_t unitFlag = 0, dualDstCtl = 0;
     bool subBlockId = false, isChannelSplit = false;
+    ReluMode preReluMode = ReluMode::NO_RELU;
+    uint64_t reluScalar = 0, vectorRelu = 0;
     std::conditional_t<format == CO2Layout::NZ, uint8_t,
                        std::conditional_t<format == CO2Layout::ROW_MAJOR, Nz2NdParams, Nz2DnParams>>
         params{};
