@@ -277,6 +277,7 @@ void Free(int number, Local tensor, Pipe reader, Site site)
 
 void FreeEvents(int queue)
 {
+    if (queue < 0) return;  // it has no buffers, and so no events
     for (int id : QueueOf(queue, machine.latest).buffers) DropEvent(machine.core->buffers[id]);
 }
 

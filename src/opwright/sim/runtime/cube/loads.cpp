@@ -56,6 +56,22 @@ Matrix Cut(const Instruction& load, const Address& from, const Windows& windows,
         matrix.TaintFrom(windows.rows, strips * kBlock, load.Garbage("leaves the rest of its last fractals undefined"));
     return matrix;
 }
+
+// The cuts of all the repeats along the windows' elements, side by side.
+Matrix CutRepeatedly(const Instruction& load, const Address& from, const Windows& windows)
+{
+    const ImageSettings& image = Settings().cube.image;
+    const int64_t columns = image.repeats * windows.columns, width = from.type.BytesOf(windows.columns);
+    Matrix all(from.type, RoundUp(windows.rows, kFractalRows), RoundUp(columns, kFractalRows));
+    for (int64_t repeat = 0; repeat < image.repeats; ++repeat) {
+        const int64_t first = windows.firstColumn + repeat * image.repeatStride * from.type.PerBlock();
+        all.SetStrip(0, repeat * width, width,
+                     Cut(load, from, windows, windows.firstRow, first).Strip(0, all.rows, 0, width));
+    }
+    if (columns < all.columns)
+        all.TaintFrom(all.rows, image.repeats * width, load.Garbage("leaves the rest of its last fractals undefined"));
+    return all;
+}
 }  // namespace
 
 void LoadFractals(const Address& to, const Address& from, const Grid& grid, bool eachAlone, Site site)
@@ -134,6 +150,11 @@ void LoadWindows(const Address& to, const Address& from, const Windows& windows,
         : IsArchitecture2201()
             ? down
             : image.destinationStride | UnitsFor(windows.transposes ? windows.columns : windows.rows, kFractalRows);
+    // On the 950, a block of 32-bit elements becomes half the lines of a fractal, and the next repeat has the rest.
+    if (!IsArchitecture2201() && transposes && image.repeatsAlongWidth && windows.columns % kFractalRows) {
+        const Matrix matrix = CutRepeatedly(load, from, windows).Transposed();
+        return WriteFractals(load, to, matrix.Part(0, matrix.rows, 0, across * perBlock), 1, stride);
+    }
     for (int64_t repeat = 0; repeat < image.repeats; ++repeat) {
         const int64_t moved = repeat * image.repeatStride;
         Matrix matrix =
