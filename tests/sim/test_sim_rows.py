@@ -58,6 +58,8 @@ VALUES = {
     "the smallest with a NaN": [torch.tensor(5)],
     "CumSum": [A.cumsum(1)],
     "AscendQuant": [(8 * A + 1).round().clamp(-128, 127)],
+    "AscendDequant of one long row": [A.round() * GAMMA],
+    "masks that are added": [(ALL * (ALL.abs() > 1))[:20]],
     "DropOut": [4 * A * (OTHER > 0)],
     "gates": [A * functional.gelu(OTHER, approximate="tanh"), A * functional.silu(OTHER), A * OTHER.relu()],
     "Clamp and Hypot": [A.clamp(min=-1).minimum(OTHER), A.hypot(OTHER), A * OTHER + A],
@@ -66,6 +68,7 @@ VALUES = {
 }
 FAULTS = {
     "a softmax of garbage": "uninitialised",
+    "a carry out of garbage": "uninitialised",
     "a softmax past the end": "local-bounds",
     "rows that are not whole blocks": "bad-parameter",
     "a norm before its copy": "race",

@@ -42,6 +42,8 @@ __global__ __aicore__ void rows(GM_ADDR xAddress, GM_ADDR yAddress, GM_ADDR work
     CASE("the smallest with a NaN") a.SetValue(5, NAN), TopK<float>(c[8], As<int32_t>(c), a, {}, {}, 8, {}, {1, 32, 32}, false), Cast(b, As<int32_t>(c), RoundMode::CAST_RINT, 1);
     CASE("CumSum") CumSum(b, c, a, {4, 16});
     CASE("AscendQuant") AscendQuant(As<int8_t>(c), a, 8.0f, 1.0f, 64), Cast(As<half>(c[64]), As<int8_t>(c), RoundMode::CAST_NONE, 64), Cast(b, As<half>(c[64]), RoundMode::CAST_NONE, 64);
+    CASE("AscendDequant of one long row") Cast(As<int32_t>(c), a, RoundMode::CAST_RINT, 64), AscendDequant(b, As<int32_t>(c), gamma, {1, 64, 16});
+    CASE("masks that are added") Adds(c, a, 0, 20), Compares(As<uint8_t>(c[64]), c, 1, CMPMODE::GT, 64), Compares(As<uint8_t>(c[72]), c, -1, CMPMODE::LT, 64), Add(As<int32_t>(c[64]), As<int32_t>(c[64]), As<int32_t>(c[72]), 1), Select(b, As<uint8_t>(c[64]), a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 20);
     CASE("DropOut") Compares(As<uint8_t>(c), other, 0, CMPMODE::GT, 64), DropOut(b, a, As<uint8_t>(c), 0.25f, {1, 64, 8});
     CASE("gates") GeGLU(b, a, other, 64), SwiGLU(b[64], a, other, 1.0f, 64), ReGlu(b[128], a, other, 64);
     CASE("Clamp and Hypot") Clamp(b, a, -1.0f, other, 64), Hypot(b[64], a, other, 64), Fma(b[128], a, other, a, 64);
@@ -49,6 +51,7 @@ __global__ __aicore__ void rows(GM_ADDR xAddress, GM_ADDR yAddress, GM_ADDR work
     CASE("complex numbers") Mul(As<complex64>(b), As<complex64>(a), As<complex64>(other), 32), Abs(b[64], As<complex64>(a), 32);
 
     CASE("a softmax of garbage") Adds(c, a, 0, 64 - bad), SoftMax(b, c, given, shape);
+    CASE("a carry out of garbage") Duplicate(As<int32_t>(c[8]), 1, 1), As<uint8_t>(c).SetValue(1, 0), As<uint8_t>(c).SetValue(bad ? 2 : 0, 0), Add(As<int32_t>(c), As<int32_t>(c), As<int32_t>(c[8]), 1), Select(b, As<uint8_t>(c), a, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, std::array<uint64_t, 2>{0xFF00, 0}.data(), 1, {});
     CASE("a softmax past the end") SoftMax(b[192], a, given, {4u + bad, 16, 4u + bad, 16});
     CASE("rows that are not whole blocks") SoftMax(b, a, given, {4, 16u - bad, 4, 16u - bad});
     CASE("a norm before its copy") { DataCopy(c, x, 16); if (!bad) PipeBarrier<PIPE_ALL>(); RmsNorm(b, a, c, 0.5f, Norm<tiling::RmsNormTiling>()); }

@@ -5,6 +5,8 @@
 
 namespace sim {
 namespace {
+constexpr int64_t kNarrowRow = 4;  // elements
+
 // In a run that only times, one byte is read, so that the tensor counts as an input.
 bool LogRows(const Instruction& copy, const Address& from, int64_t rows, int64_t size, bool isDense)
 {
@@ -32,6 +34,8 @@ void CopyToFractals(const Address& destination, const Address& source, const Fra
     copy.Require(layout.matrices <= 4095, "ndNum", layout.matrices, "at most 4095");
     copy.Require(layout.rows <= 16384, "nValue", layout.rows, "at most 16384");
     copy.Require(layout.stripStride <= 16384, "dstNzC0Stride", layout.stripStride, "at most 16384");
+    if (layout.isNarrow && (layout.columns > kNarrowRow || layout.rowStride != 1))
+        Fail("unsupported", site, "enableSmallC0 is modelled only with dValue of at most 4, and dstNzNStride = 1");
     const auto [lines, length] =
         layout.isByColumn ? std::pair(layout.columns, layout.rows) : std::pair(layout.rows, layout.columns);
     if (!LogRows(copy, from, layout.matrices * lines, from.type.BytesOf(length), layout.sourcePitch == length)) return;
@@ -40,6 +44,10 @@ void CopyToFractals(const Address& destination, const Address& source, const Fra
         Matrix matrix = ReadRows(copy, from + from.type.BytesOf(number * layout.sourceMatrixStride), lines, length,
                                  from.type.BytesOf(layout.sourcePitch));
         if (layout.isByColumn) matrix = matrix.Transposed();
+        if (layout.isNarrow) {
+            Write(copy, start, matrix.Part(0, matrix.rows, 0, kNarrowRow).bytes);
+            continue;
+        }
         if (layout.rowStride == 1) {
             WriteStrips(copy, start, matrix, kBlock, layout.stripStride * kBlock);
             continue;

@@ -22,22 +22,23 @@ bool Begin(const Instruction& load, const Address& to, const Address& from, int6
     return fractals && !machine.skims;
 }
 
-// The image lies in planes of one block of channels each.
+// The image lies in planes of one block of channels each. With fewer channels than that, it is one narrower plane.
 Matrix Cut(const Instruction& load, const Address& from, const Windows& windows, int64_t firstRow, int64_t firstColumn)
 {
     const ImageSettings& image = Settings().cube.image;
     const int64_t perBlock = from.type.PerBlock(), taps = windows.height * windows.width;
+    const int64_t perPixel = std::min(windows.channels, perBlock), pixel = from.type.BytesOf(perPixel);
     const int64_t reach = (windows.width - 1) * windows.dilationAcross + 1;
     const int64_t across = std::max<int64_t>(
         (image.left + image.width + image.right - reach) / std::max<int64_t>(windows.strideAcross, 1) + 1, 1);
     Matrix matrix(from.type, RoundUp(windows.rows, kFractalRows),
                   RoundUp(windows.columns, std::max(perBlock, kFractalRows)));
-    Bytes padding(kBlock);
-    for (int64_t byte = 0; byte < kBlock; ++byte) padding.data[byte] = image.padding >> byte % from.type.BytesOf(1) * 8;
-    const int64_t strips = std::min(UnitsFor(windows.columns, perBlock),
-                                    UnitsFor(windows.channels, perBlock) * taps - firstColumn / perBlock);
+    Bytes padding(pixel);
+    for (int64_t byte = 0; byte < pixel; ++byte) padding.data[byte] = image.padding >> byte % from.type.BytesOf(1) * 8;
+    const int64_t strips = std::min(UnitsFor(windows.columns, perPixel),
+                                    UnitsFor(windows.channels, perPixel) * taps - firstColumn / perPixel);
     for (int64_t strip = 0; strip < strips; ++strip) {
-        const int64_t place = firstColumn / perBlock + strip, plane = place / taps;
+        const int64_t place = firstColumn / perPixel + strip, plane = place / taps;
         for (int64_t row = 0, run = 1; row < windows.rows; row += run) {
             const int64_t window = firstRow + row;
             const int64_t y =
@@ -47,13 +48,13 @@ Matrix Cut(const Instruction& load, const Address& from, const Windows& windows,
             const bool isInside = y >= 0 && y < image.height && x >= 0 && x < image.width;
             const bool isDense = isInside && windows.strideAcross == 1 && !image.boundary;
             run = isDense ? std::min({windows.rows - row, across - window % across, image.width - x}) : 1;
-            int64_t offset = ((plane * image.height + y) * image.width + x) * kBlock;
+            int64_t offset = ((plane * image.height + y) * image.width + x) * pixel;
             if (image.boundary) offset = (from.local.address + offset) % image.boundary - from.local.address;
-            matrix.SetStrip(row, strip * kBlock, kBlock, isInside ? Read(load, from + offset, run * kBlock) : padding);
+            matrix.SetStrip(row, strip * pixel, pixel, isInside ? Read(load, from + offset, run * pixel) : padding);
         }
     }
-    if (windows.rows < matrix.rows || strips * kBlock < matrix.pitch)
-        matrix.TaintFrom(windows.rows, strips * kBlock, load.Garbage("leaves the rest of its last fractals undefined"));
+    if (windows.rows < matrix.rows || strips * pixel < matrix.pitch)
+        matrix.TaintFrom(windows.rows, strips * pixel, load.Garbage("leaves the rest of its last fractals undefined"));
     return matrix;
 }
 
@@ -137,9 +138,9 @@ void LoadWindows(const Address& to, const Address& from, const Windows& windows,
         UnitsFor(transposes && !isRight && IsArchitecture2201() ? RoundUp(columns, kFractalRows) : columns, perBlock);
     const bool isEmpty = !(image.height * image.width * windows.channels * windows.width * windows.height);
     if (!Begin(load, to, from, isEmpty ? 0 : image.repeats * down * across)) return;
-    if (windows.channels % perBlock)
+    if (windows.channels % perBlock && perBlock % windows.channels)
         Fail("unsupported", site,
-             "LoadData has channelSize = %lld, and the layout of a part of a block of channels is not modelled",
+             "LoadData has channelSize = %lld, and a part of a block of channels is modelled only by itself",
              (long long)windows.channels);
     load.Require(windows.firstColumn % perBlock == 0, "kStartPt", windows.firstColumn, "a whole number of blocks");
     load.Require(!transposes || from.type.bits >= 16 || !IsArchitecture2201(), "the bits of an element", from.type.bits,

@@ -9,6 +9,7 @@ namespace sim {
 struct Fractals {
     int64_t matrices, rows, columns, sourceMatrixStride, sourcePitch, stripStride, rowStride, destinationMatrixStride;
     bool isByColumn = false;  // the source
+    bool isNarrow = false;    // a row of the destination has four elements, and not a block
 };
 void CopyToFractals(const Address& to, const Address& from, const Fractals& layout, Site site);
 void CopyFromFractals(const Address& to, const Address& from, const Fractals& layout, Site site);
@@ -64,10 +65,12 @@ struct Nz2NdParamsFull {
 template <typename T, bool enableSmallC0 = false, template <typename> class Source>
 void DataCopy(const LocalTensor<T>& dst, const Source<T>& src, const Nd2NzParams& p, SIM_SITE)
 {
-    static_assert(!enableSmallC0, "unsupported: enableSmallC0");
+#if __NPU_ARCH__ != 3510
+    static_assert(!enableSmallC0, "only the 950 has enableSmallC0");
+#endif
     sim::CopyToFractals(dst, src,
                         {p.ndNum, p.nValue, p.dValue, int64_t(p.srcNdMatrixStride), int64_t(p.srcDValue),
-                         p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride},
+                         p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride, false, enableSmallC0},
                         site);
 }
 template <typename T>
@@ -90,10 +93,9 @@ struct Dn2NzParams {
 template <typename T, bool enableSmallC0 = false>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Dn2NzParams& p, SIM_SITE)
 {
-    static_assert(!enableSmallC0, "unsupported: enableSmallC0");
     sim::CopyToFractals(dst, src,
                         {p.dnNum, p.nValue, p.dValue, int64_t(p.srcDnMatrixStride), int64_t(p.srcDValue),
-                         p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride, true},
+                         p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride, true, enableSmallC0},
                         site);
 }
 #endif
