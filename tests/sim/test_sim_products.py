@@ -1,5 +1,6 @@
 """What whole operators on the cube unit need: their keys, two builds, callbacks, formats and packed loads."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from support import TESTS
@@ -11,11 +12,12 @@ from opwright.sim.build import key_selections
 RANDOM = np.random.default_rng(0)
 X, W = RANDOM.integers(-4, 5, (64, 48)), RANDOM.integers(-4, 5, (48, 40))
 W_AS_NZ = np.pad(W, [(0, 0), (0, 8)]).reshape(3, 16, 3, 16).transpose(2, 0, 1, 3)
+FORMATS = {"w": "FRACTAL_NZ:ND:48x40"}
 
 
 @pytest.fixture(scope="module")
 def product():
-    return Simulator(TESTS / "operators" / "product", formats={"w": "FRACTAL_NZ:ND:48x40"})
+    return Simulator(TESTS / "operators" / "product", formats=FORMATS)
 
 
 def run(product, way):
@@ -65,13 +67,31 @@ def test_a_selection_may_list_ranges(value, kind):
     assert key_selections.selected(text, 0, {"A": value}).kernel_type == f"KERNEL_TYPE_{kind}"
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("macro", "name"), [("OWN_MODULE", "its own CopyCubeInB"), ("TRAIT", "TensorTrait")])
+def test_a_type_that_is_not_modelled_is_refused(macro, name):
+    with pytest.raises(BuildError, match=f"unsupported: .*{name}"):
+        run(Simulator(TESTS / "operators" / "product", formats=FORMATS, defines={macro: "1"}), "plain")
+
+
+@pytest.fixture(scope="module")
+def on_the_950():
+    return Simulator(TESTS / "operators" / "windows", "ascend950")
+
+
 @pytest.mark.parametrize("on_the_right", [False, True])
-def test_the_950_loads_the_windows_of_an_image(on_the_right):
+def test_the_950_loads_the_windows_of_an_image(on_the_950, on_the_right):
     x, w = RANDOM.integers(-4, 5, (16, 4, 4)).astype(np.float32), RANDOM.integers(-4, 5, (16, 16)).astype(np.float32)
-    result = Simulator(TESTS / "operators" / "windows", "ascend950").run(
-        {"x": x, "w": w, "y": np.empty_like(w)}, {"on_the_right": on_the_right}
-    )
+    result = on_the_950.run({"x": x, "w": w, "y": np.empty_like(w)}, {"way": int(on_the_right)})
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x[:3], [(0, 1)] * 3), (2, 2), (1, 2))
     expected = w @ x.reshape(16, 16).T if on_the_right else windows.transpose(1, 2, 3, 4, 0).reshape(16, 16) @ w.T
     assert result.findings == []
     np.testing.assert_array_equal(result.outputs["y"], expected)
+
+
+def test_mmad_applies_the_scales_of_scaled_types(on_the_950):
+    x, w = RANDOM.integers(-4, 5, (2, 16, 64))
+    tensors = {name: each.astype(ml_dtypes.float8_e4m3fn).view(np.float32) for name, each in [("x", x), ("w", w)]}
+    result = on_the_950.run({**tensors, "y": np.empty((16, 16), np.float32)}, {"way": 2})
+    assert result.findings == []
+    np.testing.assert_array_equal(result.outputs["y"], (2 * x) @ (4 * w).T)

@@ -37,6 +37,16 @@ void Drain(const void* to, const LocalTensor<int8_t>& from, const void* params, 
             FixpipeParamsV220(p.oriNSize, p.burstLen / 2, 16, p.dstStride, rectifies));
 }
 
+template <const auto& config, typename Unit, typename A, typename B, typename C, typename Bias>
+struct Policy : Impl::Detail::MatmulPolicy<config, Unit, A, B, C, Bias> {
+#ifdef OWN_MODULE
+    struct CopyCubeInB {};
+#endif
+};
+#ifdef TRAIT
+TensorTrait<half> trait;
+#endif
+
 template <typename Callbacks>
 void Multiply(GM_ADDR xAddress, GM_ADDR wAddress, GM_ADDR yAddress, const TCubeTiling* t)
 {
@@ -45,7 +55,7 @@ void Multiply(GM_ADDR xAddress, GM_ADDR wAddress, GM_ADDR yAddress, const TCubeT
     x.SetGlobalBuffer((half*)xAddress), w.SetGlobalBuffer((half*)wAddress), y.SetGlobalBuffer((float*)yAddress);
     using Result = MatmulType<TPosition::GM, CubeFormat::ND, float>;
     MatmulImpl<MatmulType<TPosition::GM, CubeFormat::ND, half>, MatmulType<TPosition::GM, CubeFormat::NZ, half>, Result,
-               Result, CFG_NORM, Callbacks>
+               Result, CFG_NORM, Callbacks, Policy>
         matmul;
     matmul.Init(t), matmul.SetUserDefInfo(reinterpret_cast<uint64_t>(t)), matmul.SetSelfDefineData(true);
     matmul.SetTensorA(x[GetBlockIdx() * t->singleCoreM * t->Ka]), matmul.SetTensorB(w);

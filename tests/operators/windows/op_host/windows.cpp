@@ -1,9 +1,9 @@
-// y is a matrix times the windows of the image x, or those windows times a matrix.
+// By its way, y is the windows of the image x times w, or w times those windows, or a scaled product of x and w.
 #include "register/op_def_registry.h"
 
 static ge::graphStatus Tiling(gert::TilingContext* context)
 {
-    *context->GetTilingData<int64_t>() = *context->GetAttrs()->GetBool(0);
+    *context->GetTilingData<int64_t>() = *context->GetAttrs()->GetInt(0);
     return context->SetBlockDim(1);
 }
 
@@ -13,7 +13,7 @@ struct Windows : ops::OpDef {
         Input("x").DataType({ge::DT_FLOAT});
         Input("w").DataType({ge::DT_FLOAT});
         Output("y").DataType({ge::DT_FLOAT});
-        Attr("on_the_right").Bool();
+        Attr("way").Int();
         AICore().SetTiling(Tiling).AddConfig("ascend950");
     }
 };

@@ -36,22 +36,10 @@ void LoadInHalves(const LocalTensor<float>& to, const LocalTensor<float>& stage,
         LoadData3DParamsV2<float>(pads, kSide, kSide, 16, 8, kPixels, 0, 0, 1, 1, 1, 1, 1, 1, false, false, 0));
 }
 
-__global__ __aicore__ void windows(GM_ADDR xAddress, GM_ADDR wAddress, GM_ADDR yAddress, GM_ADDR, GM_ADDR tiling)
+void MultiplyWindows(const LocalTensor<float>& sums, const LocalTensor<float>& stage, const LocalTensor<float>& matrix,
+                     const GlobalTensor<float>& x, bool isOnTheRight)
 {
-    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY);
-    GET_TILING_DATA_WITH_STRUCT(int64_t, isOnTheRight, tiling);
-    GlobalTensor<float> x, w, y;
-    x.SetGlobalBuffer((float*)xAddress), w.SetGlobalBuffer((float*)wAddress), y.SetGlobalBuffer((float*)yAddress);
-    TPipe pipe;
-    TQue<TPosition::A1, 1> queue;
-    pipe.InitBuffer(queue, Std::make_tuple(4096U, 1024U));
-    const LocalTensor<float> held = queue.AllocTensor<float>();
-    DataCopy(held, w, Nd2NzParams(1, 16, 16, 0, 16, 16, 1, 0));
-    LocalTensor<float> matrix, stage(TPosition::A1, 0, 256);
-    matrix.SetAddr({1024, 4096, uint8_t(TPosition::A1)});  // the queue's buffer, by its address
-    const LocalTensor<float> left(TPosition::A2, 0, 256), right(TPosition::B2, 0, 256), sums(TPosition::CO1, 0, 256);
-
-    WaitFlag<HardEvent::M_MTE1>(EVENT_ID0);  // which the pipe has set
+    const LocalTensor<float> left(TPosition::A2, 0, 256), right(TPosition::B2, 0, 256);
     isOnTheRight ? LoadInHalves(right, stage, x) : LoadNarrowWindows(left, stage, x);
     Load2DBitModeParam whole;
     whole.SetMStep(1), whole.SetKStep(2), whole.SetSrcStride(1), whole.SetDstStride(1);
@@ -61,6 +49,41 @@ __global__ __aicore__ void windows(GM_ADDR xAddress, GM_ADDR wAddress, GM_ADDR y
         LoadData<TPosition::B2, TPosition::A1, float>(right, matrix, whole);
     Order<HardEvent::MTE1_M>();
     Mmad(sums, left, right, {16, 16, 16, 0, false, true});
+}
+
+// The same bytes as 16 rows of 64 float8, with 2 as every scale of x and 4 as every scale of w.
+void MultiplyScaled(const LocalTensor<float>& sums, const LocalTensor<float>& stage, const LocalTensor<float>& matrix,
+                    const GlobalTensor<float>& x)
+{
+    const LocalTensor<uint16_t> exponents(TPosition::A1, 2048, 32);
+    const LocalTensor<mx_fp8_e4m3_t> left(TPosition::A2, 0, 1024), right(TPosition::B2, 0, 1024);
+    DataCopy(stage, x, Nd2NzParams(1, 16, 16, 0, 16, 16, 1, 0));
+    Fill(exponents, {1, 1, 0, 0x8080}), Fill(exponents[16], {1, 1, 0, 0x8181});
+    Order<HardEvent::MTE2_MTE1>();
+    const auto scales = exponents.ReinterpretCast<fp8_e8m0_t>();
+    LoadData(left, stage.ReinterpretCast<fp8_e4m3fn_t>(), scales, {0, 0, 1, 2, 1, 1}, {0, 0, 1, 1, 1, 1});
+    LoadData(right, matrix.ReinterpretCast<fp8_e4m3fn_t>(), scales[32], {0, 0, 1, 2, 1, 1}, {0, 0, 1, 1, 1, 1});
+    Order<HardEvent::MTE1_M>();
+    Mmad(sums, left, right, {16, 16, 64, 0, false, true});
+}
+
+__global__ __aicore__ void windows(GM_ADDR xAddress, GM_ADDR wAddress, GM_ADDR yAddress, GM_ADDR, GM_ADDR tiling)
+{
+    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY);
+    GET_TILING_DATA_WITH_STRUCT(int64_t, way, tiling);
+    GlobalTensor<float> x, w, y;
+    x.SetGlobalBuffer((float*)xAddress), w.SetGlobalBuffer((float*)wAddress), y.SetGlobalBuffer((float*)yAddress);
+    TPipe pipe;
+    TQue<TPosition::A1, 1> queue;
+    pipe.InitBuffer(queue, Std::make_tuple(4096U, 1024U));
+    const LocalTensor<float> held = queue.AllocTensor<float>();
+    DataCopy(held, w, Nd2NzParams(1, 16, 16, 0, 16, 16, 1, 0));
+    LocalTensor<float> matrix, stage(TPosition::A1, 0, 256);
+    matrix.SetAddr({1024, 4096, uint8_t(TPosition::A1)});  // the queue's buffer, by its address
+    const LocalTensor<float> sums(TPosition::CO1, 0, 256);
+
+    WaitFlag<HardEvent::M_MTE1>(EVENT_ID0);  // which the pipe has set
+    way == 2 ? MultiplyScaled(sums, stage, matrix, x) : MultiplyWindows(sums, stage, matrix, x, way == 1);
     SetFlag<HardEvent::M_MTE1>(EVENT_ID0);
     Order<HardEvent::M_FIX>();
     Fixpipe(y, sums, FixpipeParamsArch3510<>(16, 16, 16, 16));

@@ -53,8 +53,9 @@ Matrix Cut(const Instruction& load, const Address& from, const Windows& windows,
             matrix.SetStrip(row, strip * pixel, pixel, isInside ? Read(load, from + offset, run * pixel) : padding);
         }
     }
-    if (windows.rows < matrix.rows || strips * pixel < matrix.pitch)
-        matrix.TaintFrom(windows.rows, strips * pixel, load.Garbage("leaves the rest of its last fractals undefined"));
+    const int64_t filled = RoundUp(strips * pixel, kBlock);  // zeros complete a block of narrow pixels
+    if (windows.rows < matrix.rows || filled < matrix.pitch)
+        matrix.TaintFrom(windows.rows, filled, load.Garbage("leaves the rest of its last fractals undefined"));
     return matrix;
 }
 

@@ -32,6 +32,13 @@ constexpr ElementType ElementOf()
         return {std::is_signed_v<T> ? ElementType::kInteger : ElementType::kUnsigned, kBits, NameOf<T>()};
 }
 
+// The types of elements in L0A and L0B that have scales beside them. Floats of 4 bits always do.
+using mx_fp8_e4m3_t = SmallNumber<Small::kE4M3, true>;
+using mx_fp8_e5m2_t = SmallNumber<Small::kE5M2, true>;
+template <typename T>
+constexpr bool kIsScaled = std::is_same_v<T, mx_fp8_e4m3_t> || std::is_same_v<T, mx_fp8_e5m2_t> ||
+                           std::is_same_v<T, fp4x2_e2m1_t> || std::is_same_v<T, fp4x2_e1m2_t>;
+
 // The start of a tensor, in global memory or in one of a core's.
 struct Address {
     Address() = default;

@@ -4,6 +4,7 @@
 #include "../scalars.h"
 #include "../vector/copies.h"
 #include "matmul_config.h"
+#include "matmul_policies.h"
 #include "matmul_unit.h"
 
 namespace AscendC {
@@ -21,6 +22,12 @@ constexpr T CeilAlign(T count, T unit)
     return Ceil(count, unit) * unit;
 }
 
+template <typename T>
+constexpr T Align(T count, T unit)
+{
+    return CeilAlign(count, unit);
+}
+
 constexpr MatmulConfig ToMatmulConfig(const MatmulConfig& config) { return config; }
 constexpr MatmulConfig ToMatmulConfig(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
 
@@ -30,24 +37,6 @@ struct MatmulCallBackFunc {
     static constexpr sim::MatmulCopyOut DataCopyOutPtr = copyOut;
     static constexpr sim::MatmulCopyIn CopyA1Ptr = copyA, CopyB1Ptr = copyB;
 };
-
-namespace Impl {
-constexpr int32_t QUEUE_DEPTH = 1;
-}
-
-namespace Impl::Detail {
-#define SIM_POLICY(Name, which, isNBuffer)                                                               \
-    template <SIM_OPTION(auto) config, typename Unit, typename A, typename B, typename C, typename Bias> \
-    struct Name {                                                                                        \
-        static constexpr bool kIsNBuffer = isNBuffer;                                                    \
-        static constexpr auto kBlocks = sim::MatmulUnit::which;                                          \
-    };
-SIM_POLICY(MatmulPolicy, kAll, false)
-SIM_POLICY(MatmulWithScalePolicy, kAll, false)
-SIM_POLICY(NBuffer33MatmulPolicy, kAll, true)
-SIM_POLICY(TrianLowerMatmulPolicy, kLower, false)
-SIM_POLICY(TrianUpperMatmulPolicy, kUpper, false)
-}  // namespace Impl::Detail
 }  // namespace AscendC
 
 #define SIM_MATMUL_PARAMETERS                                                                 \
@@ -89,7 +78,7 @@ public:
         }
         if (kConfig.iterateOrder != IterateOrder::UNDEF) unit.tiling.iterateOrder = int(kConfig.iterateOrder);
         Describe<A>(unit.a), Describe<B>(unit.b), Describe<C>(unit.c);
-        unit.blocks = Policy<config, MatmulImpl, A, B, C, Bias>::kBlocks;
+        unit.blocks = sim::CheckedPolicy<Policy<config, MatmulImpl, A, B, C, Bias>>::kBlocks;
         unit.a.copy = Callbacks::CopyA1Ptr, unit.b.copy = Callbacks::CopyB1Ptr,
         unit.c.copyOut = Callbacks::DataCopyOutPtr;
         unit.loadsSteps = kConfig.doMultiDataLoad || kConfig.doSpecialMDL;

@@ -5,6 +5,9 @@
 #include "elements.h"
 #include "formats.h"
 
+#define L0AUF_SIZE 65536
+#define L0BUF_SIZE 65536
+
 using sim::CubeFormat, sim::LayoutMode;
 enum class BatchMode { NONE, BATCH_LESS_THAN_L1, BATCH_LARGE_THAN_L1, SINGLE_LARGE_THAN_L1 };
 enum class BatchOutMode { SINGLE_BATCH, MULTI_BATCH, DYNAMIC };

@@ -69,7 +69,7 @@ namespace AscendC {
         const sim::Address table = bias;                                                                              \
         sim::Multiply(dst, fm, filter, &table, sim::MultiplicationOf(p, &table, isScaled), site);                     \
     }
-SIM_MMAD(Mmad, false)
+SIM_MMAD(Mmad, sim::kIsScaled<A>)
 #if __NPU_ARCH__ == 3510
 SIM_MMAD(MmadMx, true)
 #endif

@@ -73,6 +73,12 @@ using UnalignRegForLoad = UnalignReg;
 using UnalignRegForStore = UnalignReg;
 }  // namespace Reg
 namespace MicroAPI = Reg;
+namespace Reg {
+template <typename Element>
+struct TypeGet {  // the compiler's own type for such a register
+    using T = RegTensor<Element>;
+};
+}  // namespace Reg
 }  // namespace AscendC
 
 namespace sim::reg {
@@ -148,3 +154,5 @@ SIM_INLINE Predicate Under(const MaskReg& mask)
 #define SIM_TYPE typename T = DefaultType
 #define SIM_TYPES typename T = DefaultType, typename Other = DefaultType
 #define SIM_MODE MaskMergeMode mode = MaskMergeMode::ZEROING
+
+using vector_f32 = AscendC::Reg::RegTensor<float>;
