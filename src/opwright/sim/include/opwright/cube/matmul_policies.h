@@ -42,8 +42,9 @@ SIM_POLICY(TrianUpperMatmulPolicy, kUpper, false)
 
 // clang-format off
 #define SIM_MATMUL_MODULES(X) \
-    X(CopyCubeInA) X(CopyCubeInB) X(CopyCubeOut) X(CubeInBufferA) X(CubeInBufferB) X(CubeOutBuffer) X(LoadToA2) \
-    X(LoadToB2) X(MmadCompute) X(Scheduler) X(BatchScheduler) X(BiasScheduler)
+    X(CopyCubeInA) X(CopyCubeInB) X(CopyCubeOut) X(CubeInBufferA) X(CubeInBufferB) X(CubeOutBuffer) X(Context) \
+    X(CopyCubeInScaleA) X(CopyCubeInScaleB) X(CubeInBufferScaleA) X(CubeInBufferScaleB) X(LoadToA2) X(LoadToB2) \
+    X(MmadCompute) X(Scheduler) X(BatchScheduler) X(BiasScheduler)
 #define SIM_DETECT_MODULE(Name) \
     template <typename Policy, typename = void> constexpr bool kHas##Name = false; \
     template <typename Policy> constexpr bool kHas##Name<Policy, std::void_t<typename Policy::Name>> = true;
