@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from support import TESTS
 
+from opwright.check.folder_subject import FolderSubject
 from opwright.errors import ArgumentError
 from opwright.sim import BuildError, Simulator
 from opwright.sim.build import key_selections
@@ -49,6 +50,12 @@ def test_a_matmul_copies_in_and_out_with_the_kernels_callbacks(product):
 def test_a_call_that_cannot_be_simulated_is_refused(product, way, message):
     with pytest.raises(BuildError, match=message):
         run(product, way)
+
+
+def test_check_takes_a_call_that_leaves_out_an_input_of_a_dtype_that_it_lacks(product):
+    subject, half = FolderSubject(TESTS / "operators" / "product", "ascend910b"), np.dtype(np.float16)
+    assert subject.row_with({"x": half, "w": half})
+    assert not subject.row_with({"x": half, "absent": half, "w": half})
 
 
 @pytest.mark.parametrize("spelling", ["FRACTAL_NZ:ND", "FRACTAL_NZ:ND:4x", "FRACTAL_NZ:DN:4x4"])

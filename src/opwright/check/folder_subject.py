@@ -17,7 +17,7 @@ from opwright.check.faults import REFUSALS, left_to_the_verdicts
 from opwright.check.goldens import Facts, Precision
 from opwright.check.scaled import Arithmetic
 from opwright.check.subjects import Attributes, Ran, Seen, Subject, Tensors, combinations_of, seconds_allowed
-from opwright.dtypes import Array
+from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError
 from opwright.sim import Simulator
 from opwright.sim.definition import OPTIONAL, Expected, grouped, parameter_of
@@ -53,6 +53,13 @@ class FolderSubject(Subject):
         known = [[BY_NUMBER[number].dtype for number in row] for row in rows if {*row} <= {*BY_NUMBER}]
         distinct = dict.fromkeys(tuple(row) for row in known if {*row} <= {*dtypes.ALL, *COMPLEX})
         self.rows = [dict(zip(self.inputs, row, strict=True)) for row in distinct]
+        self._all_rows = [dict(zip(self.inputs, row, strict=True)) for row in known]
+
+    def row_with(self, types: Mapping[str, DType]) -> dict[str, DType] | None:
+        """A dtype that only the simulator has is no obstacle in an optional input that is left out."""
+        given = [name for name in self.inputs if name in types or name not in self.optional]
+        rows = (row for row in self._all_rows if all(row[name] in (*dtypes.ALL, *COMPLEX) for name in given))
+        return super().row_with(types) or next((row for row in rows if types.items() <= row.items()), None)
 
     def within(self, case: Case) -> "FolderSubject":
         other = copy.copy(self)

@@ -41,7 +41,7 @@ struct Product : ops::OpDef {
     explicit Product(const char* name) : OpDef(name)
     {
         Input("x").DataType({ge::DT_FLOAT16});
-        Input("absent").ParamType(ops::OPTIONAL).DataType({ge::DT_FLOAT16});
+        Input("absent").ParamType(ops::OPTIONAL).DataType({ge::DT_INT4});
         Input("w").DataType({ge::DT_FLOAT16}).Format({ge::FORMAT_FRACTAL_NZ});
         Output("y").DataType({ge::DT_FLOAT});
         Output("cores").DataType({ge::DT_INT32});
