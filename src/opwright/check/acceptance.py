@@ -1,6 +1,7 @@
 """One run of `opwright check`, from the cases to the report."""
 
 import collections
+import functools
 import os
 import shlex
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from opwright.check import judging, times
+from opwright.check import card, judging, times
+from opwright.check.card import CardResults, Comparison
 from opwright.check.cases import Case
 from opwright.check.culprit import culprit
 from opwright.check.distance import Distance, distances
@@ -38,6 +40,7 @@ class Report:
     times: Sequence[Time]
     distances: Sequence[Distance]
     notes: Sequence[str] = ()  # on where the cases come from
+    comparisons: Sequence[Comparison] = ()  # of a card's values with the simulator's
 
     @property
     def counts(self) -> collections.Counter[str]:
@@ -66,6 +69,8 @@ class Report:
         return _PLACES.get(back_end) or f"a simulated {back_end.removeprefix('sim:')}"
 
     def repeat(self, verdict: Verdict) -> str:
+        if verdict.cause == card.WRONG_ON_CARD:
+            return shlex.join(["python3", "tests/st/run.py", "--case", verdict.case.name])
         return shlex.join([*self.command, *(verdict.smallest or verdict).case.words()])
 
 
@@ -77,7 +82,7 @@ class Acceptance:
     stops_early: bool = False
     progress: Progress = lambda step, done, total: None
 
-    def generated(self, generator: Generator, command: Sequence[str], on_card: Sequence[Time] = ()) -> Report:
+    def generated(self, generator: Generator, command: Sequence[str]) -> Report:
         rows, subject = generator.rows, self.subject
         by_row = self._each("generating cases", generator.cases, rows)
         verdicts = self._verdicts([case for cases in by_row for case in cases])
@@ -93,16 +98,30 @@ class Acceptance:
             for row in rows:
                 with left_to_the_verdicts():
                     far += distances(subject, generator, row)
-        return Report(subject, self.rule, command, verdicts, [*timed, *self._beside(on_card)], far)
+        return Report(subject, self.rule, command, verdicts, timed, far)
 
-    def listed(self, cases: Sequence[Case], command: Sequence[str], on_card: Sequence[Time] = ()) -> Report:
+    def listed(self, cases: Sequence[Case], command: Sequence[str]) -> Report:
         """Each case gets a prediction, even one that is too large to be simulated."""
         verdicts = self._verdicts(cases)
         timed = [Time(verdict.case) for verdict in verdicts if self.subject.chip and not verdict.case.skipped]
-        found = [time for time in self._beside([*timed, *on_card]) if time.predicted or time.card_us]
+        found = [time for time in self._with_predictions(timed) if time.predicted]
         return Report(self.subject, self.rule, command, verdicts, found, [])
 
-    def _beside(self, given: Sequence[Time]) -> list[Time]:
+    def beside_a_card(self, report: Report, results: CardResults) -> Report:
+        """The report with a card's times and values. A case that failed on the card fails it."""
+        timed = [Time(run.case, card_us=run.microseconds) for run in results.runs if run.microseconds is not None]
+        with_values = [run for run in results.runs if run.outputs]
+        return replace(
+            report,
+            verdicts=[*report.verdicts, *results.failures],
+            times=[*report.times, *self._with_predictions(timed)],
+            notes=[*report.notes, *results.notes],
+            comparisons=self._each(
+                "comparing with the card", functools.partial(card.compared, self.subject), with_values
+            ),
+        )
+
+    def _with_predictions(self, given: Sequence[Time]) -> list[Time]:
         return self._each(
             "timing", lambda time: replace(time, predicted=times.predicted(self.subject, time.case)), given
         )

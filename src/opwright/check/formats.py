@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
 from opwright.check.acceptance import Report
+from opwright.check.card import Comparison
 from opwright.check.cases import Case
 from opwright.check.judging import FAILED, PASSED, REFUSED, SKIPPED, UNJUDGED, Verdict
 from opwright.check.rules import NAMES
@@ -147,6 +149,31 @@ def caveat(report: Report) -> str:
     return report.subject.chip.speeds.caveat(max(errors, default=None))
 
 
+def differences(report: Report) -> Table:
+    rows = []
+    for comparison in report.comparisons:
+        for name, found in comparison.differences.items():
+            count = f"{found.differing:,} of {found.elements:,}"
+            worst = [str(found.index), f"{found.card:.9g}", f"{found.simulator:.9g}"]
+            rows.append([comparison.case.name, comparison.case.dtypes, name, count, f"{found.max_ulp:.3g}", *worst])
+    headings = ["Case", "Dtypes", "Output", "Elements", "Max ULP", "Worst at", "Your card", "Simulator"]
+    return Table("Values in which your card and the simulator differ", headings, rows, 3)
+
+
+def agreement(report: Report) -> Iterator[str]:
+    """How well the simulator agrees with the user's card, in values and in time."""
+    if report.comparisons:
+        same = sum(comparison.agrees for comparison in report.comparisons)
+        yield f"your card and the simulator give the same values in {same:,} of {len(report.comparisons):,} cases"
+    for comparison in report.comparisons:
+        if comparison.obstacle:
+            yield f"{comparison.case.name} ({comparison.case.dtypes}) is not compared, because {comparison.obstacle}"
+    ratios = [time.card_us / time.predicted.microseconds for time in report.times if time.card_us and time.predicted]
+    if ratios:
+        spread = f"from {min(ratios):.2f} to {max(ratios):.2f}"
+        yield f"your card takes {statistics.median(ratios):.2f} times the predicted time in the median, and {spread}"
+
+
 def distance(report: Report) -> Table:
     rows = [
         [d.dtype, f"{d.low:.3g} to {d.high:.3g}", f"{d.max_relative:.2g}", f"{d.max_ulp:.3g}"] for d in report.distances
@@ -177,6 +204,7 @@ def as_json(report: Report) -> Any:
         "notes": list(report.notes),
         "cases": [_verdict(report, verdict) for verdict in report.verdicts],
         "times": [_time(time) for time in report.times],
+        "card_comparisons": [_comparison(comparison) for comparison in report.comparisons],
         "distances": [dataclasses.asdict(found) for found in report.distances],
     }
     return _strict(record)
@@ -243,6 +271,14 @@ def _time(time: Time) -> dict[str, Any]:
         "prediction": predicted,
         "measured_cpu_us": time.cpu_us,
         "measured_card_us": time.card_us,
+    }
+
+
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    return _case(comparison.case) | {
+        "agrees": comparison.agrees,
+        "differences": {name: dataclasses.asdict(found) for name, found in comparison.differences.items()},
+        "not_compared_because": comparison.obstacle or None,
     }
 
 

@@ -1,21 +1,17 @@
 """The times in a report: predicted for a chip, measured on this CPU, or saved by a user on a card."""
 
 import contextlib
-import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
-from opwright import chips, dtypes
-from opwright.check import tables
-from opwright.check.cases import Case, Given
+from opwright.check.cases import Case
 from opwright.check.faults import left_to_the_verdicts
 from opwright.check.generation import Generator
 from opwright.check.operator_subject import OperatorSubject
 from opwright.check.subjects import Subject, seconds_allowed
 from opwright.dtypes import DType
-from opwright.errors import ArgumentError, FindingError
+from opwright.errors import FindingError
 from opwright.sim import Timing
 
 _POWERS = 10, 14, 17, 20, 22, 24, 26
@@ -70,36 +66,3 @@ def _predicted(subject: Subject, case: Case) -> Timing | None:
     tensors = subject.prepared(case.tensors(0), case.attributes)
     simulator, *call = subject.simulator(tensors, case.attributes)
     return simulator.run(*call, timeout=seconds_allowed(tensors), timed=True).timing
-
-
-def on_card(subject: Subject, path: Path) -> list[Time]:
-    """Those in a project's `results.json`, with no prediction yet. A simulated run has none."""
-    try:
-        results = json.loads(tables.read_bytes(path))
-        if results["version"] != 1:
-            raise ValueError(f"its version is {results['version']}, and this Opwright reads 1")
-        if results["simulated"]:
-            return []
-        own = subject.op_type, subject.chip and subject.chip.name
-        if (results["op_type"], chips.canonical(results["soc"])) != own:
-            raise ValueError(
-                f"it is of {results['op_type']} on {results['soc']}, not of {own[0]} on {own[1] or subject.back_end}"
-            )
-        found = []
-        for record in (record for record in results["cases"] if record["time_us"] is not None):
-            inputs = {}
-            for name in subject.inputs:
-                if (dtype := dtypes.parse(record["dtypes"][name])) is None:
-                    raise ValueError(f"{record['dtypes'][name]} is no dtype")
-                value = float(record["scalars"].get(name, 1))
-                inputs[name] = Given(dtype, tuple(map(int, record["shapes"][name])), "uniform", (value, value))
-            attributes = {name: subject.kinds[name](value) for name, value in record["attributes"].items()}
-            found.append(Time(Case(str(record["name"]), inputs, attributes), card_us=float(record["time_us"])))
-        return found
-    except ArgumentError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        reason = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise ArgumentError(
-            f"{path} cannot give the card's times: {reason}. Pass what tests/st/run.py saved."
-        ) from None

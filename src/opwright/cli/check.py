@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from opwright import dtypes
-from opwright.check import binding, case_files, declarations, formats, own_calls, sarif, times, usage
+from opwright.check import binding, card, case_files, declarations, formats, own_calls, sarif, usage
 from opwright.check.acceptance import Acceptance, Report
 from opwright.check.cases import Case
 from opwright.check.folder_subject import FolderSubject
@@ -78,7 +78,7 @@ def check(
     seed: Annotated[int, typer.Option(min=0, help="Of the random inputs.")] = 0,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first case that fails.")] = False,
     measured: Annotated[
-        Path | None, typer.Option(metavar="results.json", help="Times that you saved on a card.")
+        Path | None, typer.Option(metavar="results.json", help="Compare with what tests/st/run.py saved on a card.")
     ] = None,
     op_type: Annotated[str | None, typer.Option(help="Which operator, if the folder defines several.")] = None,
     libraries: building.Libraries = None,
@@ -95,10 +95,11 @@ def check(
     guard.writes("--json", json_file)
     guard.writes("--junit", junit)
     guard.writes("--sarif", sarif_file)
-    saved = Path(target).expanduser() / "tests/st/results.json"
-    guard.reads("the folder's record of times on a card", [saved])
+    saved = Path(target).expanduser() / card.OWN_RESULTS
+    guard.reads("the folder's record of values and times on a card", [saved, saved.with_name(card.VALUES)])
     if measured:
         guard.reads("the --measured file", [measured])
+        guard.reads("the values beside --measured", [measured.parent / card.VALUES])
     if cases:
         guard.reads("the --cases file", [cases])
         guard.reads("the prototype beside --cases", [cases.parent / case_files.PROTOTYPE])
@@ -122,7 +123,7 @@ def check(
         subject.limits = [Limit(text, names) for text in (*declared.limits, *(limit or []))]
         _declare_updates(subject, [*declared.updates, *(updates or [])])
         fixed, wanted = subjects.attributes(subject, attr or []), _dtypes(subject, dtype or [])
-        on_card = times.on_card(subject, measured or saved) if measured or saved.is_file() else []
+        on_card = card.results_for(subject, measured)
         options = {"--on": on, "--golden": golden, "--op-type": op_type, "--max-ulp": max_ulp, "--seed": seed or None}
         options["--rule"] = None if chosen.name == Rule().name else chosen.name
         command = [
@@ -147,15 +148,16 @@ def check(
             if inputs:
                 case = replace(calls.one_case(subject, inputs, fixed, guard), on_device=on_device)
                 case = _in_formats(subject, case, tensor_formats or [])
-                report = acceptance.listed([case], command, on_card)
+                report = acceptance.listed([case], command)
             elif cases:
                 every = [replace(case, ties=listed.ties) for case in binding.bound(subject, listed.cases, fixed)]
                 kept = [c for c in every if not wanted or all(g.dtype in wanted for g in [*c.inputs.values()][:1])]
-                report = acceptance.listed(kept, command, on_card)
+                report = acceptance.listed(kept, command)
             else:
                 known, notes = _usage(subject, declared.like, like or [], guard)
-                report = acceptance.generated(Generator(subject, fixed, wanted, known), command, on_card)
+                report = acceptance.generated(Generator(subject, fixed, wanted, known), command)
                 report = replace(report, notes=notes)
+            report = acceptance.beside_a_card(report, on_card)
             report = replace(report, notes=[*report.notes, *formats.notes_on_cases(report)])
 
     _show(report)
@@ -232,7 +234,12 @@ def _in_formats(subject: Subject, case: Case, tensor_formats: Sequence[str]) -> 
 def _show(report: Report) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 120
-    for found in (formats.precision(report), formats.distance(report), formats.timing(report)):
+    for found in (
+        formats.precision(report),
+        formats.distance(report),
+        formats.timing(report),
+        formats.differences(report),
+    ):
         table = Table(box=SIMPLE_HEAD)
         for place, heading in enumerate(found.headings):
             table.add_column(heading, justify="left" if place < found.words else "right")
@@ -243,7 +250,7 @@ def _show(report: Report) -> None:
             console.print(table)
     for note in report.notes:
         typer.echo(f"note: {note}")
-    for line in formats.left_aside(report):
+    for line in (*formats.agreement(report), *formats.left_aside(report)):
         typer.echo(line)
     for text in formats.advice(report):
         typer.echo(f"advice: {text}")

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Builds the operator, runs its cases on a card, and saves the results with a precision and a performance report."""
+"""Builds the operator, runs its cases on a card, and saves its values and times with two reports."""
 
 import argparse
+import hashlib
 import json
 import math
 import os
@@ -10,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "assets"))
@@ -17,11 +19,14 @@ import cases
 import golden
 
 OP_TYPE = "AcoshGrad"
-SOCS = ["ascend910b", "ascend910_93"]
+SOCS = ["ascend910b"]
 HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parents[1]
 RESULTS_VERSION = 1
 TIMED_CALLS = 21
+MOST_SAVED_BYTES = (
+    2**19
+)  # of a tensor. The values of a case with a larger one are saved only if it fails.
 SIMULATOR_SECONDS = 7200
 ACL_TYPES = {"float32": 0, "float16": 1, "bfloat16": 27}
 
@@ -172,6 +177,10 @@ def judge(name, combination, folder):
         key: str(n) if isinstance(n, float) and not math.isfinite(n) else n
         for key, n in numbers.items()
     }
+    passed = all(found["passed"] for found in errors.values())
+    is_small = all(
+        path.stat().st_size <= MOST_SAVED_BYTES for path in folder.glob("*.bin")
+    )
     return {
         "name": name,
         "dtypes": {
@@ -184,11 +193,31 @@ def judge(name, combination, folder):
         "scalars": {key: plain[key] for key in case["scalars"]},
         "attributes": {key: plain[key] for key in case["attributes"]},
         "errors": errors,
-        "verdict": "passed"
-        if all(found["passed"] for found in errors.values())
-        else "failed",
+        "verdict": "passed" if passed else "failed",
         "time_us": statistics.median(measured) if measured else None,
+        "values": folder.name if is_small or not passed else None,
     }
+
+
+def save_values(records, work):
+    """Writes the tensors before and after each call, for `opwright check --measured`. Gives the file's digest."""
+    path = HERE / "values.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for folder in filter(None, (record["values"] for record in records)):
+            for file in sorted((work / folder).glob("*.bin")):
+                archive.write(file, f"{folder}/{file.name}")
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def code_digest():
+    """Tells `opwright check` whether the results are those of the code that it is given."""
+    digest = hashlib.sha256()
+    paths = [
+        path for path in PROJECT.glob("op_*/**/*") if path.suffix in (".h", ".cpp")
+    ]
+    for path in sorted(paths, key=Path.as_posix):
+        digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
 
 
 def table(headings, records, cells):
@@ -255,6 +284,7 @@ def main():
     runs = choose(arguments)
     if not runs:
         sys.exit("run.py: these options leave no case to run")
+    digests = {"code_sha256": code_digest()}
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         command, environment = (
@@ -265,6 +295,7 @@ def main():
             command, cwd=work, env=environment, check=False
         ).returncode
         records = [judge(*run, work / folder) for folder, run in runs.items()]
+        digests["values_sha256"] = save_values(records, work)
     facts = {
         "op_type": OP_TYPE,
         "soc": arguments.soc,
@@ -272,7 +303,7 @@ def main():
         "runner_status": status,
     }
     print(
-        save({"version": RESULTS_VERSION, **facts, "cases": records}),
+        save({"version": RESULTS_VERSION, **facts, **digests, "cases": records}),
         f"The reports are in {HERE}.",
     )
     sys.exit(
