@@ -38,7 +38,7 @@ _NO_LAUNCH = r"([](auto...) {}(\4), [](auto...) {})\3"  # beside an operator's k
 class Build(enum.Enum):
     """The compiler's flags for a kernel. ThreadSanitizer's calls before each access go to `pointers.cpp`.
 
-    The DWARF is version 4, since addr2line names the wrong file in Clang's version 5.
+    The DWARF is version 4, which is the one that `line_table` reads.
     """
 
     QUICK = ("-O1",)  # a kernel that follows a pointer into a tensor is stopped, to be built as WATCHED

@@ -1,10 +1,9 @@
-"""Compiles an operator's C++ against our headers, with the system's compiler and the disk cache."""
+"""Compiles an operator's C++ against our headers, by way of the disk cache."""
 
 import functools
 import hashlib
 import os
 import re
-import shlex
 import subprocess
 import tempfile
 import threading
@@ -16,9 +15,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from opwright import cache
-from opwright.errors import OpwrightError
-from opwright.sim.build import compiler_errors, dependencies
+from opwright.sim.build import compiler, compiler_errors, dependencies
 from opwright.sim.build.dependencies import Dependencies
+from opwright.sim.build.errors import BuildError as BuildError
+from opwright.sim.build.errors import CallError as CallError
 from opwright.sim.build.vendor_headers import CONTENTS, LAST_RESORT, VENDOR_HEADERS
 
 HOME = Path(__file__).parents[1]
@@ -38,20 +38,10 @@ _BY_VALUE = ("-std=c++20", "-DSIM_OPTIONS_BY_VALUE")
 # Clang's precompiled header outlives the folder in which it was made. The cache's key does the validation.
 _SELF_CONTAINED = ("-Xclang", "-fmodules-embed-all-files", "-fpch-instantiate-templates")
 _UNVALIDATED = ("-Xclang", "-fno-validate-pch")
-_SHARED_VARIABLE = re.compile(r"block_idx$|block_num$|_Z(?:GV)?Z?NK?(?:3sim|St)|_ZT[ISV]|DW\.ref\.")
-_COMPILE_SECONDS = 300
 MOST_STEPS_UP = 8  # of an include that is found elsewhere, as in "../../sibling/header.h"
 _FORWARDS = Path("forwards")
 _locks: "weakref.WeakValueDictionary[str, threading.Lock]" = weakref.WeakValueDictionary()  # no thread builds twice
 _workshop_lock = threading.Lock()
-
-
-class BuildError(OpwrightError, RuntimeError):
-    """An operator cannot be built or planned here."""
-
-
-class CallError(BuildError):
-    """The operator's code has been built, but crashes, hangs or finds no kernel in one call."""
 
 
 class CompilerError(BuildError):
@@ -102,7 +92,7 @@ class Unit:
         return None
 
     def _name(self, action: str) -> str:
-        return f"{action} {_compiler_version()} {_own_digest()} {self}"
+        return f"{action} {compiler.version()} {_own_digest()} {self}"
 
     def _cached(self, action: str, make: Callable[[str], tuple[bytes, Dependencies]]) -> bytes:
         with _locks.setdefault(self._name(action), threading.Lock()):
@@ -126,13 +116,15 @@ class Unit:
         return needed.to_bytes(), needed
 
     def _expand(self, scratch: str) -> tuple[bytes, Dependencies]:
-        done = _run([*_flags(()), *self._laid_out(scratch), "-H", "-E", "-P", "-o", "expanded", "unit.cpp"], scratch)
+        done = compiler.run(
+            [*_flags(()), *self._laid_out(scratch), "-H", "-E", "-P", "-o", "expanded", "unit.cpp"], scratch
+        )
         _check(done, self._preprocess(scratch, *_flags(()))[1] if done.returncode else ())
         return Path(scratch, "expanded").read_bytes(), self._dependencies(done.stderr, scratch)
 
     def _preprocess(self, scratch: str, *flags: str) -> tuple[str, list[str]]:
         """What the compiler prints, and the headers that it misses."""
-        done = _run([*_COMMON_FLAGS, *flags, *self._laid_out(scratch), "-H", "-M", "-MG", "unit.cpp"], scratch)
+        done = compiler.run([*_COMMON_FLAGS, *flags, *self._laid_out(scratch), "-H", "-M", "-MG", "unit.cpp"], scratch)
         names = [name for name in done.stdout.split() if name.endswith((".h", ".hpp"))]
         return done.stderr, [name for name in names if name[0] != "/" and not Path(name).is_relative_to(_FORWARDS)]
 
@@ -140,7 +132,9 @@ class Unit:
         is_precompiled = self.prelude and not self.edits
         first, options = _precompiled(self.prelude, self.flags) if is_precompiled else (self.prelude, ())
         step = ("-E", "-o", "expanded") if self.edits else ("-c", *options)
-        done = last = _run([*_flags(self.flags), *self._laid_out(scratch, first), "-H", *step, "unit.cpp"], scratch)
+        done = last = compiler.run(
+            [*_flags(self.flags), *self._laid_out(scratch, first), "-H", *step, "unit.cpp"], scratch
+        )
         if done.returncode and compiler_errors.lacks_a_header(done.stderr):
             _check(done, replace(self, text=self.prelude + self.text)._preprocess(scratch, *_flags(()))[1])
         if self.edits and not done.returncode:
@@ -148,13 +142,16 @@ class Unit:
             for edit in self.edits:
                 text = edit(text)
             Path(scratch, "unit.ii").write_text(text, errors="surrogateescape")
-            last = _run([*_flags(self.flags), "-c", "unit.ii"], scratch)
+            last = compiler.run([*_flags(self.flags), "-c", "unit.ii"], scratch)
         if _NEEDS_CXX20.search(last.stderr) and _BY_VALUE[0] not in self.flags:
             return replace(self, flags=(*self.flags, *_BY_VALUE))._compile(scratch)
         _check(last, [absent for _, absent in self.search.blanked])
+        code = Path(scratch, "unit.o").read_bytes()
         if self.suffix:
-            _rename_symbols(Path(scratch, "unit.o"), self.suffix)
-        return Path(scratch, "unit.o").read_bytes(), self._dependencies(done.stderr, scratch)
+            from opwright.sim.build import symbols  # pyelftools takes a twentieth of a second to import
+
+            code = symbols.with_suffix(code, self.suffix)
+        return code, self._dependencies(done.stderr, scratch)
 
     def _laid_out(self, scratch: str, first: str = "") -> list[str]:
         """Writes unit.cpp, and a header that leads to each one elsewhere. Gives the flags that find them."""
@@ -185,7 +182,7 @@ def program(units: Sequence[Unit], meanwhile: Sequence[Unit] = (), libraries: Se
         objects = [job.result() for job in jobs][len(meanwhile) :]
         for number, code in enumerate(objects):
             Path(scratch, f"{number}.o").write_bytes(code)
-        _check(_run([*(f"{number}.o" for number in range(len(objects))), *libraries, "-o", "program"], scratch))
+        _check(compiler.run([*(f"{number}.o" for number in range(len(objects))), *libraries, "-o", "program"], scratch))
         linked = Path(scratch, "program").read_bytes()
     recipes = [unit.recipe() for unit in units]
     if all(recipe and cache.load("sim", recipe) == code for recipe, code in zip(recipes, objects, strict=True)):
@@ -206,26 +203,6 @@ def in_place_of(file: Path, text: str) -> str:
 
 def runtime(*names: str) -> Unit:
     return Unit("".join(include(HOME / "runtime" / name) for name in names))
-
-
-def _rename_symbols(file: Path, suffix: str) -> None:
-    """Makes an object's definitions its own, which the linker would merge with their namesakes in another."""
-    lines = _run_binutils("nm", "--defined-only", "--portability", str(file)).splitlines()
-    symbols = {name for name, kind, *_ in map(str.split, lines) if kind in "Ttn" or not _is_shared(name, kind)}
-    file.with_suffix(".names").write_text("".join(f"{name} {name}{suffix}\n" for name in symbols))
-    _run_binutils("objcopy", f"--redefine-syms={file.with_suffix('.names')}", str(file))
-
-
-def _is_shared(symbol: str, kind: str) -> bool:
-    """Whether it is a variable of the simulator's or of the C++ library's."""
-    return kind != "W" and bool(_SHARED_VARIABLE.match(symbol))
-
-
-def _run_binutils(*command: str) -> str:
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=_COMPILE_SECONDS).stdout
-    except (OSError, subprocess.SubprocessError) as error:
-        raise BuildError(f"this kernel needs {command[0]}, from binutils, which fails: {error}") from None
 
 
 def _flags(own: Sequence[str]) -> list[str]:
@@ -257,14 +234,14 @@ def _alone(name: str) -> str:
 
 def _precompiled(prelude: str, flags: Sequence[str]) -> tuple[str, tuple[str, ...]]:
     """The text and the options that stand for `prelude`. GCC finds a header's compiled form beside it."""
-    recipe = f"precompile {_compiler_version()} {_own_digest()} {HOME} {flags} {prelude}"
+    recipe = f"precompile {compiler.version()} {_own_digest()} {HOME} {flags} {prelude}"
     header = _workshop() / f"{hashlib.sha256(recipe.encode()).hexdigest()}.h"
-    compiled, is_clang = header.with_suffix(".h.gch"), "clang version" in _compiler_version()
+    compiled, is_clang = header.with_suffix(".h.gch"), compiler.is_clang()
 
     def make() -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
             _check(
-                _run(
+                compiler.run(
                     [*_flags(flags), *_SELF_CONTAINED * is_clang, "-x", "c++-header", str(header), "-o", "out"], scratch
                 )
             )
@@ -277,26 +254,6 @@ def _precompiled(prelude: str, flags: Sequence[str]) -> tuple[str, tuple[str, ..
     return ("", ("-include-pch", str(compiled), *_UNVALIDATED)) if is_clang else (include(header), ())
 
 
-def _run(arguments: Sequence[str], folder: str | None = None) -> subprocess.CompletedProcess[str]:
-    compiler = os.environ.get("CXX") or "c++"
-    try:
-        return subprocess.run(
-            [*shlex.split(compiler), *arguments],
-            cwd=folder,
-            env=os.environ | {"LC_ALL": "C"},
-            capture_output=True,
-            errors="surrogateescape",  # which keeps a path's bytes
-            timeout=_COMPILE_SECONDS,
-        )
-    except FileNotFoundError:
-        raise BuildError(
-            f"the simulator needs a C++17 compiler, and {compiler!r} was not found. "
-            "Install one, such as with `apt-get install g++`, or set CXX."
-        ) from None
-    except subprocess.TimeoutExpired:
-        raise BuildError(f"{compiler} did not finish in {_COMPILE_SECONDS} s.") from None
-
-
 def _check(done: subprocess.CompletedProcess[str], headers: Sequence[str] = ()) -> None:
     if done.returncode:
         raise CompilerError(dependencies.messages(done.stderr).encode(errors="replace").decode(), headers)
@@ -306,15 +263,3 @@ def _check(done: subprocess.CompletedProcess[str], headers: Sequence[str] = ()) 
 def _own_digest() -> str:
     paths = sorted(path for path in HOME.rglob("*") if path.suffix in (".h", ".cpp", ".py"))
     return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in paths)).hexdigest()
-
-
-def _compiler_version() -> str:
-    """With the variables that add to the compiler's search for headers."""
-    return _version_of(*(os.environ.get(name, "") for name in ("CXX", "CPATH", "CPLUS_INCLUDE_PATH")))
-
-
-@functools.cache
-def _version_of(*settings: str) -> str:
-    done = _run(["--version"])
-    _check(done)
-    return repr(settings) + done.stdout

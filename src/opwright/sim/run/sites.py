@@ -1,12 +1,16 @@
 """Finds the author's line for an address in a built kernel, which is all that a raw pointer's access comes with."""
 
-import subprocess
+import functools
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from opwright.sim.build.toolchain import HOME, BuildError
+from opwright.sim.build.toolchain import HOME
+
+if TYPE_CHECKING:
+    from opwright.sim.run.line_table import LineTable
 
 _CODE_ADDRESS = "@"  # as `kCodeAddress` in the runtime
-LIBRARIES = (str(HOME), "/include/c++/")  # parts of the paths that are not the author's
+LIBRARIES = (str(HOME), "/include/c++/", "/libcxx/include/")  # parts of the paths that are not the author's
 
 
 class Sites:
@@ -23,13 +27,13 @@ class Sites:
         return self._known[line]
 
     def _look_up(self, address: int) -> tuple[str, int]:
-        try:
-            command = ["addr2line", "--inlines", "--exe", str(self._program), hex(address)]
-            listed = subprocess.run(command, capture_output=True, errors="surrogateescape").stdout
-        except FileNotFoundError:
-            raise BuildError("addr2line was not found. Install it, such as with `apt-get install binutils`.") from None
-        for frame in listed.splitlines():  # the innermost first
-            file, _, line = frame.partition(" (discriminator")[0].rpartition(":")
-            if line.isdigit() and not any(part in file for part in LIBRARIES):
-                return file, int(line)
+        for file, line in self._table.lines(address):
+            if line and not any(part in file for part in LIBRARIES):
+                return file, line
         return "", 0
+
+    @functools.cached_property
+    def _table(self) -> "LineTable":
+        from opwright.sim.run.line_table import LineTable  # pyelftools takes a twentieth of a second to import
+
+        return LineTable(self._program)

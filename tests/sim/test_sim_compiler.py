@@ -1,0 +1,66 @@
+"""The choice of a compiler, and what the simulator reads from the files that one makes."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from opwright.sim.build import compiler, symbols
+from opwright.sim.run.line_table import LineTable
+
+INLINED = """#include <cstdio>
+__attribute__((noinline)) void Report() { std::printf("%ld\\n", long(__builtin_return_address(0)) - 1); }
+__attribute__((always_inline)) inline void Inner() { Report(); asm volatile("nop"); }
+namespace outer {
+__attribute__((always_inline)) inline void Middle() { Inner(); }
+}
+int main()
+{
+    outer::Middle();
+    const auto later = []() __attribute__((noinline)) { Inner(); };
+    later();
+}
+"""
+
+
+def test_zig_stands_in_only_where_the_system_has_no_compiler(tmp_path, monkeypatch):
+    pytest.importorskip("ziglang")
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert Path(compiler.command()[0]).name == "zig" and compiler.is_clang()
+    (system := tmp_path / "bin").mkdir()
+    (system / "c++").touch(0o755)
+    monkeypatch.setenv("PATH", str(system))
+    assert compiler.command() == ("c++",)
+    monkeypatch.setenv("CXX", "ccache 'my g++'")
+    assert compiler.command() == ("ccache", "my g++")
+
+
+@pytest.mark.parametrize("options", [("-O1", "-g1"), ("-O1",), ("-O0",)])
+def test_an_address_leads_through_each_inlined_call(tmp_path, options):
+    (tmp_path / "main.cpp").write_text(INLINED)
+    done = compiler.run(["-gdwarf-4", *options, "-no-pie", str(tmp_path / "main.cpp"), "-o", "main"], str(tmp_path))
+    assert done.returncode == 0, done.stderr
+    table = LineTable(tmp_path / "main")
+    found = [table.lines(int(address)) for address in subprocess.check_output([tmp_path / "main"]).split()]
+    assert [[line for _, line in lines] for lines in found] == [[3, 5, 9], [3, 10]]
+    assert {Path(file).name for lines in found for file, _ in lines} == {"main.cpp"}
+
+
+def test_optimising_leaves_assertions_on(tmp_path):
+    (tmp_path / "main.cpp").write_text("#include <cassert>\nint main(int count, char**) { assert(count == 2); }")
+    assert not compiler.run(["-O1", "main.cpp", "-o", "main"], str(tmp_path)).returncode
+    assert b"count == 2" in subprocess.run([tmp_path / "main"], capture_output=True).stderr
+
+
+def test_two_builds_of_one_inline_function_stay_apart(tmp_path):
+    shared = "namespace sim { inline int calls; }\ninline int Kind() { ++sim::calls; return KIND; }\n"
+    first = 'extern "C" int Entry() { return Kind(); }'
+    second = """extern "C" int EntryOther();
+        int main() { int kinds = 10 * EntryOther() + Kind(); return 100 * sim::calls + kinds; }"""
+    for kind, text in ((1, first), (2, second)):
+        (tmp_path / f"{kind}.cpp").write_text(shared + text)
+        assert not compiler.run(["-std=c++17", "-O0", f"-DKIND={kind}", "-c", f"{kind}.cpp"], str(tmp_path)).returncode
+    (tmp_path / "1.o").write_bytes(symbols.with_suffix((tmp_path / "1.o").read_bytes(), "Other"))
+    assert not compiler.run(["1.o", "2.o", "-o", "both"], str(tmp_path)).returncode
+    assert subprocess.run([tmp_path / "both"]).returncode == 212
