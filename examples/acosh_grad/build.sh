@@ -24,8 +24,8 @@ while (($#)); do
     shift
 done
 case $soc in
-    ascend910b) ;;
-    *) fail "--soc is $soc. Pass ascend910b." ;;
+    ascend910b | ascend910_93) ;;
+    *) fail "--soc is $soc. Pass ascend910b or ascend910_93." ;;
 esac
 [[ -d ${ASCEND_HOME_PATH:-} ]] || fail "ASCEND_HOME_PATH names no folder. Source the toolkit's set_env.sh."
 

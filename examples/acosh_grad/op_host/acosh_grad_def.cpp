@@ -37,6 +37,7 @@ public:
             .ExtendCfgInfo("opFile.value", "acosh_grad")
             .ExtendCfgInfo("opInterface.value", "acosh_grad");
         this->AICore().AddConfig("ascend910b", config);
+        this->AICore().AddConfig("ascend910_93", config);
     }
 };
 

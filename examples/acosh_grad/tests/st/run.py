@@ -19,7 +19,7 @@ import cases
 import golden
 
 OP_TYPE = "AcoshGrad"
-SOCS = ["ascend910b"]
+SOCS = ["ascend910b", "ascend910_93"]
 HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parents[1]
 RESULTS_VERSION = 1

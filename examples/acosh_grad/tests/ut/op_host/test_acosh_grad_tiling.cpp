@@ -17,6 +17,7 @@ struct Chip {
 
 constexpr Chip CHIPS[] = {
     {48, 196608}, // ascend910b
+    {48, 196608}, // ascend910_93
 };
 
 bool Tile(const Call& call, const Dtypes& dtypes, const Chip& chip, TilingInfo& info)
