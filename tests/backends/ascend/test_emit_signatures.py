@@ -188,3 +188,16 @@ def test_each_program_passes(name, program, tmp_path, monkeypatch):
 def test_inputs_may_have_the_names_of_the_kernels_own_variables():
     total = ow.operator(lambda op, pipe, buffers, start: op + pipe + buffers + start, broadcast=False)
     assert total.on("sim:ascend910b")(*np.float32([[1], [2], [4], [8]])).tolist() == [15]
+
+
+def test_a_pytorch_function_with_weights_of_a_lower_rank_serves_every_shape(tmp_path):
+    torch = pytest.importorskip("torch")
+
+    def scaled_rows(x: torch.Tensor, weight: torch.Tensor, epsilon: float = 1e-6):
+        return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + epsilon) * weight
+
+    call = {"x": np.zeros((4, 64), np.float32), "weight": np.zeros(64, np.float32)}
+    ow.from_torch(scaled_rows).emit(tmp_path, "ascend910b", calls=[call])
+    x, weight = torch.linspace(-1, 2, 21).reshape(3, 1, 7), torch.linspace(1, 2, 7)
+    result = Simulator(tmp_path).run({"x": x.numpy(), "weight": weight.numpy()}, {"epsilon": 0.5})
+    np.testing.assert_allclose(result.outputs["y"], scaled_rows(x, weight, 0.5), rtol=1e-5)

@@ -53,13 +53,23 @@ class OpenTracer:
         own = example or ((2, 3),) * len(types)
         with contextlib.suppress(TraceError):  # which the usual trace will raise too, if it is the function's fault
             program, opening = self._opened(types, statics, own)
-            if not opening.looks_at_shapes and (free := _for_all_ranks(program)):
-                other, _ = self._opened(types, statics, tuple((2, *dims) for dims in own))
-                if other.stores == program.stores and all(own):
-                    return free
+            free = None if opening.looks_at_shapes else _for_all_ranks(program)
+            if free and all(own) and self._is_same_at_a_higher_rank(program, types, statics, own):
+                return free
             if example is not None:
                 return program
         return tracer.trace(self._body(None), self._signature, types, statics, example)
+
+    def _is_same_at_a_higher_rank(
+        self, program: Program, types: tuple[DType, ...], statics: Statics, example: Example
+    ) -> bool:
+        """Each tensor gains a leading axis, of a length with which it still broadcasts."""
+        longest = (2, *max(example, key=len))
+        higher = tuple((longest[-len(dims) - 1], *dims) for dims in example)
+        try:
+            return self._opened(types, statics, higher)[0].stores == program.stores
+        except TraceError:
+            return False
 
     def _opened(self, types: tuple[DType, ...], statics: Statics, example: Example) -> tuple[Program, Opening]:
         while True:
