@@ -1,4 +1,4 @@
-"""A PyTorch function as a model has it. docs/from-pytorch.md makes an Ascend C project of it."""
+"""A PyTorch function as a model has it. docs/guides/from-pytorch.md makes an Ascend C project of it."""
 
 import torch
 

@@ -53,7 +53,7 @@ def test_commands_of_the_readme(tmp_path):
 
 
 def test_the_walk_through_the_layers_shows_real_output(tmp_path):
-    page = ROOT / "docs/architecture.md"
+    page = ROOT / "docs/internals/architecture.md"
     commands = [line.split() for block in blocks(page, "sh") for line in block.splitlines()]
     real = "".join(
         subprocess.check_output([sys.executable, "-m", *words], cwd=tmp_path, text=True) for words in commands
@@ -74,9 +74,9 @@ def test_both_readmes_have_the_same_code_figures_and_links():
 
 
 def test_every_op_type_of_a_graph_is_in_the_manual():
-    rows = re.findall(r"\| (Abs .*?) \|", (ROOT / "docs/graphs.md").read_text())
+    rows = re.findall(r"\| (Abs .*?) \|", (ROOT / "docs/reference/graphs.md").read_text())
     assert [{*row.split()} for row in rows] == [{*onnx_ops.RULES}, {*cann_ops.RULES}]
-    assert f"`com.microsoft` | {' '.join(microsoft_ops.RULES)} |" in (ROOT / "docs/graphs.md").read_text()
+    assert f"`com.microsoft` | {' '.join(microsoft_ops.RULES)} |" in (ROOT / "docs/reference/graphs.md").read_text()
 
 
 def test_links_lead_somewhere():

@@ -1,4 +1,4 @@
-"""Prints the built-ins' results for docs/results.md: `python tools/results.py REPORTS [TASKS]`.
+"""Prints the built-ins' results for docs/internals/results.md: `python tools/results.py REPORTS [TASKS]`.
 
 `REPORTS` is a folder for the JSON reports of `opwright check`. One that is already there is used as it is. `TASKS` is
 the folder of that name in cann-bench.

@@ -8,7 +8,7 @@ from support.op_info import compare, database, samples_of
 
 pytestmark = pytest.mark.exhaustive
 
-PAGE = (ROOT / "docs/pytorch.md").read_text()
+PAGE = (ROOT / "docs/reference/pytorch.md").read_text()
 PARTS = 32
 
 

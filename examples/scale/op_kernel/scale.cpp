@@ -1,4 +1,4 @@
-// y = factor * x. The cores take the tiles in turn. This kernel has the tail bug that docs/simulator.md finds.
+// y = factor * x. The cores take the tiles in turn. This kernel has the tail bug that docs/guides/debugging.md finds.
 #include "kernel_operator.h"
 
 using namespace AscendC;

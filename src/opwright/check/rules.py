@@ -1,4 +1,4 @@
-"""Which rules judge a result, and the vendor's three. `docs/check.md` states them, and where each is written."""
+"""Which rules judge a result, and the vendor's three. `docs/reference/check.md` states them, and where each is written."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
