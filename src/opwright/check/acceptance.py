@@ -14,7 +14,7 @@ from opwright.check.card import CardResults, Comparison
 from opwright.check.cases import Case
 from opwright.check.culprit import culprit
 from opwright.check.distance import Distance, distances
-from opwright.check.faults import left_to_the_verdicts
+from opwright.check.faults import ignoring_case_errors
 from opwright.check.generation import Generator
 from opwright.check.judging import FAILED, PASSED, UNJUDGED, Verdict
 from opwright.check.operator_subject import OperatorSubject
@@ -96,7 +96,7 @@ class Acceptance:
         far: list[Distance] = []
         if isinstance(subject, OperatorSubject):
             for row in rows:
-                with left_to_the_verdicts():
+                with ignoring_case_errors():
                     far += distances(subject, generator, row)
         return Report(subject, self.rule, command, verdicts, timed, far)
 
@@ -168,7 +168,7 @@ class Acceptance:
             and not smallest.ran.findings
             and smallest.case.size < 2**22
         ):
-            with left_to_the_verdicts():
+            with ignoring_case_errors():
                 wrong = culprit(subject, smallest.case.tensors(self.seed), smallest.case.attributes)
         return replace(verdict, smallest=smallest, culprit=wrong)
 

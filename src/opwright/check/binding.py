@@ -3,14 +3,16 @@
 import difflib
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from opwright import chips
 from opwright.check.cases import Case, Given, unfit_elements
-from opwright.check.listed import Listed, Stated
+from opwright.check.listed import Listed, Stated, as_list
 from opwright.check.subjects import Attributes, Subject
+from opwright.check.ties import Ties
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, brief, listing
 from opwright.sim.definition import Expected, parameter_of
@@ -26,7 +28,9 @@ class _UnfitError(Exception):
     """A case is well formed, and asks for what the operator does not have."""
 
 
-def bound(subject: Subject, listed: Sequence[Listed], fixed: Attributes) -> list[Case]:
+def bound(
+    subject: Subject, listed: Sequence[Listed], fixed: Attributes, ties: Mapping[int, Ties] | None = None
+) -> list[Case]:
     """In a file of several operators, the cases of the others are skipped."""
 
     def is_ours(case: Listed) -> bool:
@@ -41,7 +45,7 @@ def bound(subject: Subject, listed: Sequence[Listed], fixed: Attributes) -> list
             cases.append(Case(case.name, {}, skipped=reason) if reason else _case(subject, case, fixed))
         except ValueError as error:
             raise ArgumentError(f"{case.place}: {error}. Mend or remove that case.") from None
-    return cases
+    return [replace(case, ties=ties or {}) for case in cases]
 
 
 def _other_chip(subject: Subject, socs: Sequence[str]) -> str:
@@ -80,7 +84,7 @@ def _members(subject: Subject, tensors: Mapping[str, Stated]) -> dict[str, Given
     """A list's members get names of their own."""
     found: dict[str, Given] = {}
     for name, stated in tensors.items():
-        members = stated if isinstance(stated, list) else [stated] if stated else []
+        members = as_list(stated) if stated else []
         if name in subject.lists:
             found |= {f"{name}.{place}": member for place, member in enumerate(members)}
         elif len(members) > 1:

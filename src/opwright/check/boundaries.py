@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from opwright.check.cases import Case
-from opwright.check.faults import left_to_the_verdicts
+from opwright.check.faults import ignoring_case_errors
 from opwright.check.subjects import Attributes, Subject, Tensors
 
 _Answer = TypeVar("_Answer")
@@ -25,7 +25,7 @@ class Search:
         self._tiles = functools.cache(lambda units: self._probe(subject.predict, units).copies_out)
         self.lengths: dict[str, int] = {}  # the last one before each change
         self.faulty: list[Case] = []  # the probes that failed
-        with left_to_the_verdicts():
+        with ignoring_case_errors():
             self._search()
 
     @property

@@ -3,7 +3,7 @@
 import collections
 
 from opwright.check.cases import Case
-from opwright.check.faults import left_to_the_verdicts
+from opwright.check.faults import ignoring_case_errors
 from opwright.check.operator_subject import OperatorSubject
 from opwright.check.subjects import Subject
 from opwright.language.families import Family
@@ -31,7 +31,7 @@ class FamilySubject(OperatorSubject):
 
     def within(self, case: Case) -> Subject:
         lengths = collections.Counter(name for name in map(parameter_of, case.inputs) if name in self.lists)
-        with left_to_the_verdicts():
+        with ignoring_case_errors():
             self._family._for_values(lengths, {**case.blanks(), **case.attributes})
         member = OperatorSubject(self._family._with_lengths(lengths), self.back_end)
         member.golden, member.limits, member.delivered = self.golden, self.limits, self.delivered

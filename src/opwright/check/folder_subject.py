@@ -13,7 +13,7 @@ from opwright import chips, dtypes
 from opwright.backends.ascend.project.folder import RECORD
 from opwright.check import arithmetic, emitted
 from opwright.check.cases import COMPLEX, Case
-from opwright.check.faults import REFUSALS, left_to_the_verdicts
+from opwright.check.faults import REFUSALS, ignoring_case_errors
 from opwright.check.goldens import Facts, Precision
 from opwright.check.scaled import Arithmetic
 from opwright.check.subjects import Attributes, Ran, Seen, Subject, Tensors, combinations_of, seconds_allowed
@@ -79,7 +79,9 @@ class FolderSubject(Subject):
         for path in sorted(self.folder.glob("op_host/config/*/*_binary.json")):
             try:
                 for a in (a for entry in json.loads(path.read_bytes())["op_list"] for a in entry.get("attrs", [])):
-                    listed.setdefault(a["name"], []).extend([a["value"]] * isinstance(a.get("value"), str))
+                    values = listed.setdefault(a["name"], [])
+                    if isinstance(a.get("value"), str):
+                        values.append(a["value"])
             except (ValueError, KeyError, TypeError) as error:
                 raise ArgumentError(f"{path} is not a binary configuration ({error!r}). Mend or remove it.") from None
         choices = {}
@@ -180,7 +182,7 @@ class FolderSubject(Subject):
         return facts
 
     def _hosts_refusal(self, tensors: Tensors, attributes: Attributes) -> str:
-        with left_to_the_verdicts():
+        with ignoring_case_errors():
             try:
                 self.tiling(tensors, attributes)
             except REFUSALS as error:

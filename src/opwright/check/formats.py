@@ -98,11 +98,15 @@ def precision(report: Report) -> Table:
         worst = [
             f"{max(getattr(e, name) for e in errors):.3g}" if errors else "" for name in ("max_ulp", "mere", "mare")
         ]
-        keys = sorted({verdict.ran.tiling_key for verdict in verdicts if verdict.ran.tiling_key is not None})
-        rows.append([types, *counts, *meeting, *worst, *[str(len(keys))] * bool(report.subject.chip)])
+        rows.append([types, *counts, *meeting, *worst])
+        if report.subject.chip:
+            keys = {verdict.ran.tiling_key for verdict in verdicts} - {None}
+            rows[-1].append(str(len(keys)))
     rules = [f"Meet {part}" for part in report.rule.parts]
     headings = ["Dtypes", *statuses, *rules, "Max ULP", "Max MERE", "Max MARE"]
-    return Table(f"Precision on {report.place}", headings + ["Tiling keys"] * bool(report.subject.chip), rows)
+    if report.subject.chip:
+        headings.append("Tiling keys")
+    return Table(f"Precision on {report.place}", headings, rows)
 
 
 def _meeting(verdicts: Sequence[Verdict], rule: str) -> str:
@@ -121,24 +125,19 @@ def timing(report: Report) -> Table:
     with_card = any(time.card_us is not None for time in report.times)
     predictions = [time.predicted for time in report.times if time.predicted]
     has_cube = any("cube" in found.shares for found in predictions)
-    pipes = ("MTE2", *["cube"] * has_cube, "vector", "MTE3")
+    pipes = ("MTE2", "cube", "vector", "MTE3") if has_cube else ("MTE2", "vector", "MTE3")
     rows = []
     for time in report.times:
         figures = ["", "", "", ""]
         if found := time.predicted:
             busy = " / ".join(f"{found.shares.get(pipe, 0):.0%}" for pipe in pipes)
             figures = [found.bottleneck, busy, f"{found.ub_bytes / 1024:,.0f}", f"{found.microseconds:,.1f}"]
-        card = "" if time.card_us is None else f"{time.card_us:,.1f}"
-        rows.append([time.case.name, time.case.dtypes, *figures, *[card] * with_card])
-    headings = [
-        "Case",
-        "Dtypes",
-        "Limit",
-        " / ".join(pipes),
-        "UB KiB",
-        "Predicted µs",
-        *["Your card's µs"] * with_card,
-    ]
+        if with_card:
+            figures.append("" if time.card_us is None else f"{time.card_us:,.1f}")
+        rows.append([time.case.name, time.case.dtypes, *figures])
+    headings = ["Case", "Dtypes", "Limit", " / ".join(pipes), "UB KiB", "Predicted µs"]
+    if with_card:
+        headings.append("Your card's µs")
     return Table(f"Time predicted {caveat(report)}", headings, _merged(rows), 3)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.check import boundaries
 from opwright.check.cases import COMPLEX, Case, Given, Values
-from opwright.check.faults import left_to_the_verdicts
+from opwright.check.faults import ignoring_case_errors
 from opwright.check.goldens import Precision
 from opwright.check.subjects import Attributes, Subject
 from opwright.check.usage import Usage, with_new_attributes
@@ -146,7 +146,7 @@ class Generator:
         row = next((row for row in self._subject.rows if {*row.values()} & {*dtypes.FLOATS}), self._subject.rows[0])
         shapes = self._shapes_near(_PLAIN_SHAPE, self.settings[0], rounds=True)
         cases = (self._made(row, each, {**self.usage.values, **values}, self.settings[0]) for each in shapes)
-        with left_to_the_verdicts():
+        with ignoring_case_errors():
             if case := next((case for case in cases if not self._exclusion(case)), None):
                 call = case.tensors(0), case.attributes
                 outputs = self._subject.run(*call).outputs
@@ -169,7 +169,10 @@ class Generator:
         if self._subject.chip:
             yield from self._scalar_paths(row)
         whole, optional = self.case(row, (7, 143)), self._subject.optional
-        for absent in [*([name] for name in optional), *[optional] * (len(optional) > 1)]:
+        omissions = [[name] for name in optional]
+        if len(optional) > 1:
+            omissions.append(list(optional))
+        for absent in omissions:
             inputs = {name: given for name, given in whole.inputs.items() if name not in absent}
             yield replace(whole, name=f"without {' and '.join(absent)}", inputs=inputs)
 

@@ -12,7 +12,7 @@ from opwright.backends.ascend.project import samples
 from opwright.backends.ascend.rewrites import counts
 from opwright.backends.ascend.traces import Wanted
 from opwright.check import arithmetic, scaled
-from opwright.check.faults import left_to_the_verdicts
+from opwright.check.faults import ignoring_case_errors
 from opwright.check.goldens import Precision
 from opwright.check.scaled import Arithmetic
 from opwright.check.subjects import Attributes, Ran, Seen, Subject, Tensors, combinations_of, seconds_allowed
@@ -61,9 +61,8 @@ class OperatorSubject(Subject):
         choices = {}
         for a in (attribute for attribute in self._signature.attributes if attribute.static):
             listed = a.choices or {bool: (False, True), int: (-1, 0)}.get(a.type, ())
-            choices[a.name] = (
-                [fixed[a.name]] if a.name in fixed else [*[a.default] * (a.default is not REQUIRED), *listed]
-            )
+            default = [] if a.default is REQUIRED else [a.default]
+            choices[a.name] = [fixed[a.name]] if a.name in fixed else [*default, *listed]
         settings = sorted(combinations_of(choices), key=lambda setting: not self._traces(setting))
         numbers = self._numbers(settings[0])
         return [{name: {**numbers, **setting, **fixed}[name] for name in self.kinds} for setting in settings]
@@ -73,7 +72,7 @@ class OperatorSubject(Subject):
         return {port.name: numbers[port.name] for port in self._signature.scalars}
 
     def shapes_near(self, shape: Dims, names: Sequence[str], attributes: Attributes) -> list[dict[str, Dims]]:
-        with left_to_the_verdicts():
+        with ignoring_case_errors():
             types = tuple(tensor.dtype for tensor in self._program(attributes).inputs)
             trace = functools.partial(self.operator._dispatcher.trace, types, self._statics(attributes))
             if found := list(fitted(trace, shape, names)):
@@ -155,7 +154,7 @@ class OperatorSubject(Subject):
         """For the first dtypes with which it can be traced."""
         statics = self._statics(attributes)
         for types in self._signature.dtypes:
-            with left_to_the_verdicts():
+            with ignoring_case_errors():
                 return any_program(self.operator._dispatcher.trace, types, statics)
         return any_program(self.operator._dispatcher.trace, self._signature.dtypes[0], statics)
 
@@ -163,7 +162,7 @@ class OperatorSubject(Subject):
         return tuple((a.name, attributes[a.name]) for a in self._signature.attributes if a.static)
 
     def _traces(self, attributes: Attributes) -> bool:
-        with left_to_the_verdicts():
+        with ignoring_case_errors():
             self._program(attributes)
             return True
         return False

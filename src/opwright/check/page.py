@@ -1,5 +1,6 @@
 """A report as one HTML page that needs nothing else. Its charts are SVG."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -84,7 +85,8 @@ def _log_axis(values: list[float], start: float, end: float, least: float = 1e-9
         return round(start + (end - start) * (math.log10(max(value, least)) - low) / (high - low), 1)
 
     powers = range(low, high + 1, (high - low) // 8 + 1)
-    return _Axis(place, [(place(10.0**power), "≤" * (10.0**power <= least) + _short(10.0**power)) for power in powers])
+    marks = [10.0**power for power in powers]
+    return _Axis(place, [(place(mark), f"≤{_short(mark)}" if mark <= least else _short(mark)) for mark in marks])
 
 
 def _signed_axis(values: list[float], start: float, end: float) -> _Axis:
@@ -112,7 +114,7 @@ def _timeline(report: Report) -> dict[str, Any] | None:
     )
     if not chosen or not (timing := chosen.predicted):
         return None
-    spans = [span for _, span in zip(range(_MOST_SPANS), timing.spans(cores=1), strict=False)]
+    spans = list(itertools.islice(timing.spans(cores=1), _MOST_SPANS))
     length = timing.microseconds if len(spans) < _MOST_SPANS else spans[-1].start
     scale = _TIMELINE_WIDTH / length
     unit = 10.0 ** math.floor(math.log10(length / 10))

@@ -1,4 +1,4 @@
-"""Which rules judge a result, and the vendor's three. `docs/reference/check.md` states them, and where each is written."""
+"""Which rules judge a result, and the vendor's three. `docs/reference/check.md` states them and their sources."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -133,11 +133,9 @@ def measure(actual: Array, golden: Array) -> Errors:
                 max(before, float(values.max(where=finite, initial=0)))
                 for before, values in ((max_ulp, ulps), (max_absolute, error), (mare, ratios))
             )
-            total, finite_count, start = (
-                total + ratios.sum(where=finite),
-                finite_count + int(finite.sum()),
-                start + len(got),
-            )
+            total += ratios.sum(where=finite)
+            finite_count += _count(finite)
+            start += len(got)
     mere = float(total / max(finite_count, 1))
     return Errors(actual.size, outside, gross, max_ulp, max_absolute, mere, mare, worst)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from opwright import dtypes
-from opwright.check.ulp import ulp
+from opwright.check.ulp import distance, ulp
 from opwright.dtypes import Array, DType
 
 Tensors = Mapping[str, Array]
@@ -182,11 +182,7 @@ class _Comparison:
         return np.where(exact == 0, _FLOAT64_NOISE * min(self._largest_input, 1), 0)
 
     def _distance(self, got: Array, wanted: Array) -> Array:
-        """An infinity counts as the step after the largest number. A NaN on one side only is infinitely far."""
-        beyond = np.ldexp(1.0, dtypes.finfo(self._dtype).maxexp)
-        error = np.abs(got.clip(-beyond, beyond) - wanted.clip(-beyond, beyond))
-        agree = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-        return np.where(agree, 0, np.where(np.isnan(error), np.inf, error))
+        return distance(got, wanted, self._dtype)
 
     def _at(self, evaluation: Evaluation, tensors: Tensors, places: Array) -> Array | None:
         found = evaluation(tensors)

@@ -8,7 +8,7 @@ from typing import Any
 
 from opwright import chips
 from opwright.check.cases import Case
-from opwright.check.faults import REFUSALS, left_to_the_verdicts
+from opwright.check.faults import REFUSALS, ignoring_case_errors
 from opwright.check.goldens import Golden, Precision
 from opwright.check.limits import Limit
 from opwright.check.scaled import Arithmetic
@@ -107,7 +107,7 @@ class Subject(abc.ABC):
         """Why the author has ruled this call out, by a limit or in the definition. The tensors may be blanks."""
         if limit := self.broken_limit(tensors, attributes):
             return limit
-        with left_to_the_verdicts():
+        with ignoring_case_errors():
             try:
                 self._check_definition(tensors, attributes)
             except REFUSALS as error:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from opwright.check.cases import Case
-from opwright.check.faults import left_to_the_verdicts
+from opwright.check.faults import ignoring_case_errors
 from opwright.check.generation import Generator
 from opwright.check.operator_subject import OperatorSubject
 from opwright.check.subjects import Subject, seconds_allowed
@@ -36,7 +36,7 @@ def by_size(subject: Subject, generator: Generator, row: Mapping[str, DType]) ->
         if subject.chip:
             yield Time(case, predicted(subject, case))
         elif subject.back_end == "cpu" and isinstance(subject, OperatorSubject) and case.size <= _MOST_ON_CPU:
-            with left_to_the_verdicts():
+            with ignoring_case_errors():
                 yield Time(case, cpu_us=_measured(subject, case))
 
 
@@ -51,7 +51,7 @@ def _measured(subject: OperatorSubject, case: Case) -> float:
 
 def predicted(subject: Subject, case: Case) -> Timing | None:
     """None on the CPU, and for a call that does not run. Its verdict, or another's, says why."""
-    with left_to_the_verdicts():
+    with ignoring_case_errors():
         return _predicted(subject.within(case), case) if subject.chip else None
     return None
 

@@ -14,13 +14,14 @@ def ulp(values: Array, dtype: DType) -> Array:
 
 
 def ulp_error(actual: Array, exact: Array) -> Array:
-    """The distance of each element from the float64 `exact`, in steps of `actual`'s dtype at the exact value.
-
-    An infinity counts as the step after the largest number. A NaN on one side only is infinitely far.
-    """
+    """The distance of each element from the float64 `exact`, in steps of `actual`'s dtype at the exact value."""
     with np.errstate(all="ignore"):
-        got, beyond = actual.astype(np.float64), np.ldexp(1.0, dtypes.finfo(actual.dtype).maxexp)
-        wanted = np.clip(exact, -beyond, beyond)
-        error = np.abs(np.clip(got, -beyond, beyond) - wanted) / ulp(wanted, actual.dtype)
-        agree = (got == exact) | (np.isnan(got) & np.isnan(exact))
-        return np.where(agree, 0.0, np.where(np.isnan(error), np.inf, error))
+        return np.asarray(distance(actual.astype(np.float64), exact, actual.dtype) / ulp(exact, actual.dtype))
+
+
+def distance(got: Array, wanted: Array, dtype: DType) -> Array:
+    """An infinity counts as the step after the largest number of `dtype`. A NaN on one side only is infinitely far."""
+    beyond = np.ldexp(1.0, dtypes.finfo(dtype).maxexp)
+    error = np.abs(np.clip(got, -beyond, beyond) - np.clip(wanted, -beyond, beyond))
+    agree = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+    return np.where(agree, 0.0, np.where(np.isnan(error), np.inf, error))

@@ -83,11 +83,10 @@ def bench(
     else:
         named = [operators.find(op, guard) for op in ops or []]
         chosen = [*named, *(operators.BUILT_IN if every else [])] or list(workloads.HEADLINE)
+        usual_sizes = benchmark.SIZES if device == "cpu" else benchmark.GPU_SIZES
         calls = [
             Case(operator, types, shape, settings.attributes(operator._signature, attr or []), device)
-            for shape in dict.fromkeys(
-                sizes or map(workloads.shape_of, benchmark.SIZES if device == "cpu" else benchmark.GPU_SIZES)
-            )
+            for shape in dict.fromkeys(sizes or map(workloads.shape_of, usual_sizes))
             for operator in dict.fromkeys(chosen)
             for types in _combinations(operator, dtype)
         ]
@@ -206,11 +205,10 @@ def _table(title: str, group: Sequence[Timing], *, with_bandwidth: bool) -> Tabl
     summary = benchmark.overall(group)
     timed = list(dict.fromkeys(side for timing in group for side in timing.seconds))
     table = Table("operator", "dtype", title=title, title_justify="left", box=box.SIMPLE_HEAD)
-    for heading in [
-        *timed,
-        *(side.replace("opwright", "ratio") for side in summary),
-        *["bandwidth of_copy"] * with_bandwidth,
-    ]:
+    headings = [*timed, *(side.replace("opwright", "ratio") for side in summary)]
+    if with_bandwidth:
+        headings.append("bandwidth of_copy")
+    for heading in headings:
         table.add_column(heading.replace(" ", "\n").replace("_", " "), justify="right")
     for timing in group:
         times = [f"{timing.seconds[side] * 1e6:,.1f}" if side in timing.seconds else "-" for side in timed]

@@ -1,6 +1,6 @@
 """The options that say how Ascend C is built and called, which `sim` and `check` share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -15,12 +15,20 @@ Defines = Annotated[
 ]
 Formats = Annotated[
     list[str] | None,
-    typer.Option("--format", metavar="NAME=FORMAT", help="A tensor's format, such as x=NCHW. May be repeated."),
+    typer.Option(
+        "--format", metavar="NAME=FORMAT", help="A tensor's format, as x=NCHW or w=FRACTAL_NZ:ND:8x64. May be repeated."
+    ),
 ]
 Sarif = Annotated[
     Path | None,
     typer.Option("--sarif", metavar="FILE", help="Write the findings as SARIF, for editors and code review."),
 ]
+
+
+def options(libraries: Sequence[Path] | None, defines: Mapping[str, str]) -> dict[str, object]:
+    """Those of `Simulator` that are given."""
+    given = {"libraries": libraries, "defines": defines}
+    return {name: value for name, value in given.items() if value}
 
 
 def macros(words: Sequence[str] | None) -> dict[str, str]:

@@ -1,16 +1,12 @@
 """`opwright check`."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from rich.box import SIMPLE_HEAD
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress
-from rich.table import Table
-from rich.text import Text
 
 from opwright import dtypes
 from opwright.check import binding, card, case_files, declarations, formats, own_calls, sarif, usage
@@ -23,7 +19,7 @@ from opwright.check.limits import Limit
 from opwright.check.page import page
 from opwright.check.rules import SCALED, Rule
 from opwright.check.subjects import Subject
-from opwright.cli import building, calls, files, operators, settings, subjects
+from opwright.cli import building, calls, files, operators, progress, settings, subjects, tables
 from opwright.errors import ArgumentError, listing
 from opwright.sim import tensor_types
 from opwright.sim.build import sources
@@ -113,50 +109,40 @@ def check(
         raise ArgumentError(f"{'--on-device' if on_device else '--format'} is for one call. Give its inputs too.")
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
     chosen = Rule((rule or f"{listed.rule}+{SCALED}").lower(), listed.thresholds, max_ulp)
-    with operators.users_errors():
-        build: dict[str, Any] = {"libraries": libraries, "defines": building.macros(defines)}
-        numbers = listed.numbers | {word.partition("=")[0].strip() for word in attr or []}
-        build = {"op_type": op_type, **{name: value for name, value in build.items() if value}}
-        subject = subjects.named(target, on, golden, build, numbers, guard)
+    with operators.users_errors(), _without_numeric_warnings():
+        build = {"op_type": op_type, **building.options(libraries, building.macros(defines))}
+        subject = subjects.named(target, on, golden, build, listed.numbers | settings.names_in(attr), guard)
         declared = _declarations(subject, guard)
         names = [*subject.inputs, *subject.kinds]
         subject.limits = [Limit(text, names) for text in (*declared.limits, *(limit or []))]
         _declare_updates(subject, [*declared.updates, *(updates or [])])
         fixed, wanted = subjects.attributes(subject, attr or []), _dtypes(subject, dtype or [])
         on_card = card.results_for(subject, measured)
-        options = {"--on": on, "--golden": golden, "--op-type": op_type, "--max-ulp": max_ulp, "--seed": seed or None}
-        options["--rule"] = None if chosen.name == Rule().name else chosen.name
-        command = [
-            "opwright",
-            "check",
-            target,
-            *(str(w) for pair in options.items() if pair[1] is not None for w in pair),
-        ]
+        repeated_options: dict[str, object] = {
+            "--on": on,
+            "--golden": golden,
+            "--op-type": op_type,
+            "--max-ulp": max_ulp,
+            "--seed": seed or None,
+            "--rule": None if chosen.name == Rule().name else chosen.name,
+            "--limit": limit,
+            "--updates": updates,
+            "--with": libraries,
+            "-D": defines,
+        }
+        command = ["opwright", "check", target, *_words(repeated_options)]
 
-        repeated = {"--limit": limit, "--updates": updates, "--with": libraries, "-D": defines}
-        command += [str(word) for name, values in repeated.items() for value in values or [] for word in (name, value)]
-
-        errors = Console(stderr=True)
-        columns = "{task.description}", BarColumn(), MofNCompleteColumn()
-        with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
-            task = progress.add_task("building", total=None)
-
-            def advance(step: str, done: int, total: int) -> None:
-                progress.update(task, description=step, completed=done, total=total)
-
+        with progress.counting("building") as advance:
             acceptance = Acceptance(subject, chosen, seed, fail_fast, advance)
             if inputs:
                 case = replace(calls.one_case(subject, inputs, fixed, guard), on_device=on_device)
-                case = _in_formats(subject, case, tensor_formats or [])
-                report = acceptance.listed([case], command)
+                report = acceptance.listed([_in_formats(subject, case, tensor_formats or [])], command)
             elif cases:
-                every = [replace(case, ties=listed.ties) for case in binding.bound(subject, listed.cases, fixed)]
-                kept = [c for c in every if not wanted or all(g.dtype in wanted for g in [*c.inputs.values()][:1])]
-                report = acceptance.listed(kept, command)
+                every = binding.bound(subject, listed.cases, fixed, listed.ties)
+                report = acceptance.listed([case for case in every if _has_dtype(case, wanted)], command)
             else:
                 known, notes = _usage(subject, declared.like, like or [], guard)
-                report = acceptance.generated(Generator(subject, fixed, wanted, known), command)
-                report = replace(report, notes=notes)
+                report = replace(acceptance.generated(Generator(subject, fixed, wanted, known), command), notes=notes)
             report = acceptance.beside_a_card(report, on_card)
             report = replace(report, notes=[*report.notes, *formats.notes_on_cases(report)])
 
@@ -170,7 +156,33 @@ def check(
     if sarif_file:
         stem, is_python, _ = target.partition(".py:")
         files.save_json(sarif_file, sarif.of_report(report, Path(f"{stem}.py") if is_python else None))
-    raise typer.Exit(0 if report.passed else 1 if report.counts[FAILED] else 3 if report.counts[UNJUDGED] else 2)
+    raise typer.Exit(_exit_status(report))
+
+
+def _without_numeric_warnings() -> "warnings.catch_warnings[None]":
+    """The cases include empty tensors and NaN on purpose, and a golden in NumPy warns of those."""
+    return warnings.catch_warnings(action="ignore", category=RuntimeWarning)
+
+
+def _words(options: Mapping[str, object]) -> Iterator[str]:
+    """Each option that has a value, and once for each value of a list."""
+    for name, given in options.items():
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None:
+                yield from (name, str(value))
+
+
+def _has_dtype(case: Case, wanted: Sequence[dtypes.DType]) -> bool:
+    first = next(iter(case.inputs.values()), None)
+    return not wanted or first is None or first.dtype in wanted
+
+
+def _exit_status(report: Report) -> int:
+    if report.passed:
+        return 0
+    if report.counts[FAILED]:
+        return 1
+    return 3 if report.counts[UNJUDGED] else 2
 
 
 def _declarations(subject: Subject, guard: files.Guard) -> declarations.Declarations:
@@ -232,22 +244,14 @@ def _in_formats(subject: Subject, case: Case, tensor_formats: Sequence[str]) -> 
 
 
 def _show(report: Report) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else 120
     for found in (
         formats.precision(report),
         formats.distance(report),
         formats.timing(report),
         formats.differences(report),
     ):
-        table = Table(box=SIMPLE_HEAD)
-        for place, heading in enumerate(found.headings):
-            table.add_column(heading, justify="left" if place < found.words else "right")
-        for row in found.rows:
-            table.add_row(*map(Text, row))
         if found.rows:
-            console.print(found.title, style="bold")
-            console.print(table)
+            tables.show(found.title, found.headings, found.rows, range(found.words))
     for note in report.notes:
         typer.echo(f"note: {note}")
     for line in (*formats.agreement(report), *formats.left_aside(report)):

@@ -19,7 +19,6 @@ from opwright.errors import ArgumentError, listing
 from opwright.language.operator import Operator
 from opwright.plan import host
 from opwright.runtime import prototypes
-from opwright.sim.definition import grouped
 
 _FOR_PACKAGES = ("--soc", "--language", "--simulate", "--cases", "--package")
 
@@ -82,9 +81,11 @@ def emit(
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that you have changed.")] = False,
 ) -> None:
     """Write an operator as a complete Ascend C project, or as a Triton module that stands alone."""
-    for_ascend = {"--soc": soc, "--layout": layout, "--prototype": prototype_file, "--op-type": op_type}
-    others = {
-        **for_ascend,
+    for_ascend = {
+        "--soc": soc,
+        "--layout": layout,
+        "--prototype": prototype_file,
+        "--op-type": op_type,
         "--language": language,
         "--torch": torch,
         "--simulate": simulate,
@@ -94,7 +95,7 @@ def emit(
         "--aclnn": aclnn,
         "--tuning": tuning,
     }
-    if triton and (given := [flag for flag, value in others.items() if value]):
+    if triton and (given := _given(for_ascend)):
         raise ArgumentError(f"--triton does not go with {listing(given)}, which is for Ascend C. Leave one out.")
     if not triton and not (soc and output):
         raise ArgumentError("an Ascend C project needs --soc SOC and -o DIR. Pass both, or --triton for a GPU.")
@@ -110,27 +111,23 @@ def emit(
         )
     if package is not None:
         assert output and soc
-        own = {flag: value for flag, value in others.items() if flag not in _FOR_PACKAGES}
-        if given := [
-            flag
-            for flag, value in (own | {"--dtypes": dtypes, "--attr": attr, "--grad": grad, "--wrt": wrt}).items()
-            if value
-        ]:
+        own = {flag: value for flag, value in for_ascend.items() if flag not in _FOR_PACKAGES}
+        if given := _given(own | {"--dtypes": dtypes, "--attr": attr, "--grad": grad, "--wrt": wrt}):
             fix = "Give --cases for each operator instead." if call else "Leave one out."
             raise ArgumentError(f"--package does not go with {listing(given)}. {fix}")
         header = _read_licence(licence_file) if licence_file else ""
         options = {"licence": header, "force": force, "language": language or "en"}
         passed = emit_package.emit(package, ops, cases_files, output, _words(soc), guard, options, simulates=simulate)
-        raise typer.Exit(int(not passed))
+        raise typer.Exit(0 if passed else 1)
     if len(ops) > 1:
         raise ArgumentError(f"{len(ops)} operators are named, and a project holds one. Add --package NAME.")
     op, cases = ops[0], cases_files[0] if cases_files else None
     listed = case_files.read(cases) if cases else case_files.CaseFile([])
-    settled = {word.partition("=")[0].strip() for word in attr or []}
-    found, names = operators.find_any(op, guard, listed.numbers | settled), _words(wrt or [])
+    found = operators.find_any(op, guard, listed.numbers | settings.names_in(attr))
+    names = _words(wrt or [])
     with operators.users_errors(), progress.working("tracing"):
         served = emitted_calls.served_cases(found, listed, call or [], attr or [], guard) if cases or call else []
-        calls = [grouped(case.blanks()) | dict(case.attributes) for case in served]
+        calls = emitted_calls.arguments_of(served)
         operator = found._for_calls(calls)
     if names and not (grad or torch):
         raise ArgumentError(f"--wrt is {listing(names, 'and')}, but no gradient is emitted. Add --grad or --torch.")
@@ -138,8 +135,9 @@ def emit(
         raise ArgumentError("--grad takes no operator on lists. Write the gradient as an operator, and emit that.")
     if grad:
         with operators.users_errors():
-            forward, operator, names = operator, operator.gradient(*names), []
-            calls = [own | _seeds(forward, operator, own) for own in calls]
+            gradient = operator.gradient(*names)
+            calls = [own | _seeds(operator, gradient, own) for own in calls]
+        operator, names = gradient, []
     rows = [words[0] if len(words) == 1 else tuple(words) for words in (text.split(",") for text in dtypes or [])]
     fixed = settings.attributes(operator._signature, attr or [])
     header = _read_licence(licence_file) if licence_file else ""
@@ -176,10 +174,17 @@ def emit(
         count = sum(path.is_relative_to(folder) for path in emitted.paths)
         typer.echo(f"{folder}: {project.lowered.interface.op_type} for {listing(project.socs, 'and')}, {count} files")
 
-    if simulate and cases and not grad:
+    if simulate:
         root = output.expanduser()
-        raise typer.Exit(int(not emitted_calls.passes_cases(found, emitted.projects[root], root, served, listed)))
-    raise typer.Exit(int(simulate and not emitted_calls.passes_trials(emitted.projects, output.expanduser())))
+        if cases and not grad:
+            passed = emitted_calls.passes_cases(found, emitted.projects[root], root, served, listed)
+        else:
+            passed = emitted_calls.passes_trials(emitted.projects, root)
+        raise typer.Exit(0 if passed else 1)
+
+
+def _given(options: Mapping[str, object]) -> list[str]:
+    return [flag for flag, value in options.items() if value]
 
 
 def _seeds(forward: Operator, gradient: Operator, call: Mapping[str, Any]) -> dict[str, Any]:

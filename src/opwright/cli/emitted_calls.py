@@ -2,9 +2,8 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -19,6 +18,7 @@ from opwright.cli.calls import one_case
 from opwright.errors import ArgumentError
 from opwright.language.operator import Operator
 from opwright.sim import Simulator
+from opwright.sim.definition import grouped
 
 if TYPE_CHECKING:
     from opwright.backends.ascend.project.contents import Project
@@ -30,11 +30,7 @@ def served_cases(
     subject = subject_of(operator, "cpu")
     signature = subject.operator._signature
     fixed = settings.attributes(signature, attr)
-    found = (
-        [replace(case, ties=listed.ties) for case in binding.bound(subject, listed.cases, fixed)]
-        if listed.cases
-        else []
-    )
+    found = binding.bound(subject, listed.cases, fixed, listed.ties)
     for words in map(shlex.split, calls):
         tensors = [word for word in words if word.partition("=")[0] in subject.inputs]
         attributes = settings.attributes(signature, [word for word in words if word not in tensors])
@@ -44,6 +40,11 @@ def served_cases(
     if not (kept := [case for case in found if not case.skipped]):
         raise ArgumentError("--cases has no case that the operator can take. Pass a file of its own cases.")
     return kept
+
+
+def arguments_of(cases: Sequence[Case]) -> list[dict[str, Any]]:
+    """The calls as `Operator.emit` takes them."""
+    return [grouped(case.blanks()) | dict(case.attributes) for case in cases]
 
 
 def passes_cases(
@@ -63,11 +64,7 @@ def passes_cases(
 
 
 def _judged(subject: Subject, rule: Rule, cases: Sequence[Case], command: Sequence[str]) -> Report:
-    with progress.working("building") as status:
-
-        def advance(step: str, done: int, total: int) -> None:
-            status.update(f"{step}, {done} of {total}")
-
+    with progress.counting("building") as advance:
         return Acceptance(subject, rule, progress=advance).listed(cases, command)
 
 
@@ -76,7 +73,7 @@ def passes_trials(projects: Mapping[Path, "Project"], root: Path) -> bool:
 
     failed = False
     for folder, project in projects.items():
-        label = "gradient, " * (folder != root)
+        label = "" if folder == root else "gradient, "
         for chip in project.socs:
             with progress.working(f"building and simulating for {chip}"):
                 tried = list(trials(project.lowered, folder, chip))

@@ -25,10 +25,7 @@ def explain(
     attr: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An attribute. May be repeated.")] = None,
     on: Annotated[str, typer.Option(metavar="BACKEND", help=operators.BACK_END_HELP)] = "cpu",
 ) -> None:
-    """Print an operator's program, its kernels, and what each reads and writes. Nothing runs.
-
-    For example: opwright explain softmax x=float32:8x100 --on sim:ascend910b
-    """
+    """Print an operator's program, its kernels, and what each reads and writes. Nothing runs."""
     from opwright.runtime import explanation  # the back ends load on first use
 
     guard = files.Guard()

@@ -153,7 +153,8 @@ def save_tensors(paths: Sequence[Path], arrays: Sequence[Array], names: Sequence
         for draft, array in zip(drafts, arrays, strict=True):
             np.save(draft, array.view(tensor_types.as_saved(array.dtype)))
     for path, array, name in zip(paths, arrays, names or [path.stem for path in paths], strict=True):
-        print(f"{path}: {f'{name!r}, ' * (name != path.stem)}{tensor_types.name_of(array.dtype)}, shape {array.shape}")
+        label = "" if name == path.stem else f"{name!r}, "
+        print(f"{path}: {label}{tensor_types.name_of(array.dtype)}, shape {array.shape}")
 
 
 def save_json(path: Path, content: object) -> None:

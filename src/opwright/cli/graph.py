@@ -72,7 +72,8 @@ def _stems(names: Sequence[str]) -> list[str]:
     stems, counts = list(plain), dict[str, int]()
     for place in sorted(range(len(names)), key=lambda place: plain[place] != names[place]):
         while stems[place].casefold() in counts:
-            counts[key := plain[place].casefold()] += 1
+            key = plain[place].casefold()
+            counts[key] += 1
             stems[place] = f"{plain[place]}_{counts[key]}"
         counts[stems[place].casefold()] = 1
     return stems
@@ -86,7 +87,7 @@ def _show(loaded: Graph, values: Mapping[str, Any] | None) -> None:
     for name, value in loaded._model.outputs.items():
         print(f"output {name!r}: {types[value]}")
     unit = "group" if any(group._has_ranks for group in groups) else "kernel"
-    print(f"{len(loaded._matches):,} nodes run as {len(groups):,} {unit}{'s' * (len(groups) != 1)}.")
+    print(f"{len(loaded._matches):,} nodes run as {len(groups):,} {unit if len(groups) == 1 else f'{unit}s'}.")
     for group in groups:
         print(f"\n{group.name}: {', '.join(map(repr, group.nodes))}")
         print(textwrap.indent(group.source, "    "), end="")

@@ -5,7 +5,6 @@ import difflib
 import importlib.util
 import inspect
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
@@ -13,6 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from opwright import graph, ops
+from opwright.check import faults
+from opwright.cli import settings
 from opwright.cli.files import Guard
 from opwright.errors import ArgumentError, OpwrightError, listing
 from opwright.ir.signature import Signature
@@ -37,7 +38,7 @@ def find_for_call(
     spelling: str, guard: Guard, attributes: Iterable[str], read: Callable[[Signature], dict[str, Any]]
 ) -> tuple[Operator, dict[str, Any]]:
     """The operator that serves one call, and its arguments. `attributes` are the NAME=VALUE words of --attr."""
-    found = find_any(spelling, guard, {word.partition("=")[0].strip() for word in attributes})
+    found = find_any(spelling, guard, settings.names_in(attributes))
     if not isinstance(found, Family):
         return found, read(found._signature)
     values = read(found._usual()._signature)
@@ -110,7 +111,7 @@ def in_file(path: Path, label: str, guard: Guard) -> dict[str, Operator]:
 def module_in(path: Path, label: str, guard: Guard) -> ModuleType:
     """Runs a Python file. It is an input of the command, known as `label`, and so is whatever it imports."""
     guard.reads(label, [path])
-    spec = importlib.util.spec_from_file_location(f"opwright_user_{path.stem}", path.resolve())
+    spec = importlib.util.spec_from_file_location(faults.USERS_MODULE + path.stem, path.resolve())
     if not path.is_file() or spec is None or spec.loader is None:
         raise ArgumentError(f"{path} is not a Python file. Give the path of a .py file.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -139,11 +140,9 @@ def users_errors() -> Iterator[None]:
     except SyntaxError as error:
         raise ArgumentError(f"{error.filename}:{error.lineno}: {error.msg}") from None
     except (Exception, SystemExit) as error:
-        places = [p for p in traceback.walk_tb(error.__traceback__) if "opwright_user_" in p[0].f_globals["__name__"]]
-        if not places:
+        if not faults.users_line(error):
             raise
-        frame, line = places[-1]
-        raise ArgumentError(f"{frame.f_code.co_filename}:{line}: {type(error).__name__}: {error}") from None
+        raise ArgumentError(faults.described(error)) from None
 
 
 @contextlib.contextmanager
@@ -156,7 +155,5 @@ def warnings_shown() -> Iterator[None]:
 
 
 def _spells(spelling: str, python_name: str, operator: Operator) -> bool:
-    return identifier(spelling) in (
-        identifier(python_name),
-        identifier("" if isinstance(operator, Family) else operator.op_type),
-    )
+    op_type = "" if isinstance(operator, Family) else operator.op_type
+    return identifier(spelling) in (identifier(python_name), identifier(op_type))

@@ -31,6 +31,10 @@ def pairs(words: Iterable[str], names: Collection[str], what: str, operator: obj
     return found
 
 
+def names_in(words: Iterable[str] | None) -> set[str]:
+    return {word.partition("=")[0].strip() for word in words or ()}
+
+
 def attributes(signature: Signature, words: Iterable[str]) -> dict[str, Any]:
     """The values of `--attr name=value` options, in the attributes' own types."""
     names = [a.name for a in signature.attributes] + [port.name for port in signature.scalars]
@@ -38,12 +42,18 @@ def attributes(signature: Signature, words: Iterable[str]) -> dict[str, Any]:
     values = {}
     for name, text in pairs(words, names, "an attribute", signature).items():
         attribute = declared.get(name, Attribute(name, float, False))
-        spelt = (c for c in attribute.choices if text not in attribute.choices and str(c).lower() == text.lower())
-        values[name] = next(
-            spelt,
-            None if text == "None" and (attribute.is_optional or attribute.takes_any) else typed(attribute.type, text),
-        )
+        values[name] = _attribute_value(attribute, text)
     return values
+
+
+def _attribute_value(attribute: Attribute, text: str) -> object:
+    if text not in attribute.choices:
+        for choice in attribute.choices:
+            if str(choice).lower() == text.lower():
+                return choice
+    if text == "None" and (attribute.is_optional or attribute.takes_any):
+        return None
+    return typed(attribute.type, text)
 
 
 def typed(kind: type, text: str) -> object:

@@ -74,7 +74,8 @@ def sim(
 ) -> None:
     """Simulate an Ascend C operator, and report what would go wrong on a card. This runs the folder's code."""
     card: dict[str, Any] = {"cores": cores, "ub_bytes": ub_bytes, "auto_sync": auto_sync}
-    card |= {"libraries": (libraries := libraries or []), "defines": building.macros(defines)}
+    libraries = libraries or []
+    card |= {"libraries": libraries, "defines": building.macros(defines)}
     is_program = folder.is_file() or folder.suffix in direct.SUFFIXES
     soc, reports = chips.chip(soc).name, _Reports(json_file, trace, sarif_file, folder.expanduser())
     options: dict[str, Any] = {"timeout": timeout, "gdb": gdb, "timed": timed or bool(trace)}
@@ -178,7 +179,7 @@ def _conclude(
         files.save_json(reports.json, {"version": _FORMAT_VERSION, "simulated": True, **facts, "findings": records})
     if reports.sarif:
         files.save_json(reports.sarif, sarif.of_run(findings, reports.target, failed_program))
-    typer.echo(f"{title}: {len(findings) or 'no'} finding{'s' * (len(findings) != 1)}")
+    typer.echo(f"{title}: {len(findings) or 'no'} {'finding' if len(findings) == 1 else 'findings'}")
     raise typer.Exit(1 if findings or failed_program else 0)
 
 

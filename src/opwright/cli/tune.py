@@ -9,10 +9,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.box import SIMPLE_HEAD
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from opwright import chips
 from opwright.backends.ascend import tuning as emitted
@@ -23,7 +19,7 @@ from opwright.check.operator_subject import OperatorSubject
 from opwright.check.rules import Rule
 from opwright.check.subjects import Subject
 from opwright.check.tuning import Candidate, Settings
-from opwright.cli import building, calls, files, operators, progress, subjects
+from opwright.cli import building, calls, files, operators, progress, settings, subjects, tables
 from opwright.errors import ArgumentError, listing
 from opwright.runtime import simulated
 from opwright.sim import Simulator
@@ -52,13 +48,11 @@ def tune(
     defines: building.Defines = None,
 ) -> None:
     """Search tile sizes, core counts and buffering for one call, by predicted time. This runs the operator's code."""
-    guard, chip, choices, macros = files.Guard(), chips.chip(soc), _choices(vary or []), building.macros(defines)
-    numbers = {word.partition("=")[0].strip() for word in attr or []}
+    guard, chip, choices = files.Guard(), chips.chip(soc), _choices(vary or [])
 
-    def subject_with(settings: Settings) -> Subject:
-        options = {"libraries": libraries, "defines": {**macros, **settings}}
-        build = {name: value for name, value in options.items() if value}
-        return subjects.named(target, f"sim:{chip.name}", golden, build, numbers, guard)
+    def subject_with(macros: Settings) -> Subject:
+        build = building.options(libraries, {**building.macros(defines), **macros})
+        return subjects.named(target, f"sim:{chip.name}", golden, build, settings.names_in(attr), guard)
 
     with operators.users_errors():
         subject = subject_with({})
@@ -102,8 +96,9 @@ def _emitting(
     for name, value in ((name, value) for name, values in choices.items() for value in values):
         emitted.tuning_from({name: value}, chip)
 
-    def build(settings: Settings) -> Subject:
-        candidate, project = copy.copy(member), Project(interface, [chip.name], tuning=settings)
+    def build(chosen: Settings) -> Subject:
+        project = Project(interface, [chip.name], tuning=chosen)
+        candidate = copy.copy(member)
         candidate.delivered = interface, Simulator(simulated.stored(project.operator_files()), chip.name)
         return candidate
 
@@ -125,20 +120,16 @@ def _check_folder(subject: Subject, folder: Path, libraries: Sequence[Path], cho
 
 
 def _show(found: Sequence[Candidate], names: Sequence[str], chip: chips.Chip) -> None:
-    table, start = Table(box=SIMPLE_HEAD), found[0].microseconds
-    for heading in (*names, "µs", "speed-up", "blocks"):
-        table.add_column(Text(heading), justify="right")
-    table.add_column("limit, or why it is dropped")
+    start, rows = found[0], []
     for candidate in sorted(found, key=lambda each: each.microseconds):
         cells = ["", "", "", candidate.fault]
         if timing := candidate.timing:
-            gain = f"{start / timing.microseconds:.2f}" if found[0].timing else ""
+            gain = f"{start.microseconds / timing.microseconds:.2f}" if start.timing else ""
             cells = [f"{timing.microseconds:,.1f}", gain, str(timing.blocks), timing.bottleneck]
-        table.add_row(*map(Text, [*(candidate.settings.get(name, "as it is") for name in names), *cells]))
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else 120
-    console.print(f"Predicted time on {chip.name}. Nothing ran on a card.", style="bold")
-    console.print(table)
+        rows.append([*(candidate.settings.get(name, "as it is") for name in names), *cells])
+    headings = [*names, "µs", "speed-up", "blocks", "limit, or why it is dropped"]
+    last = range(len(headings) - 1, len(headings))
+    tables.show(f"Predicted time on {chip.name}. Nothing ran on a card.", headings, rows, last)
 
 
 def _conclusion(found: Sequence[Candidate], option: str) -> str:
@@ -150,5 +141,7 @@ def _conclusion(found: Sequence[Candidate], option: str) -> str:
         return f"It does not pass as it is. The fastest candidate that does has {words}"
     if (gain := 1 - best.microseconds / start.microseconds) < _LEAST_GAIN:
         return "No candidate is predicted to be faster than the kernel as it is."
-    doubt = f" That is less than the model's median error of {best.timing.error:.0%}, so time both on a card."
-    return f"The best candidate saves {gain:.1%}.{doubt * (gain < best.timing.error)}\nTo build it, pass {words}"
+    text = f"The best candidate saves {gain:.1%}."
+    if gain < best.timing.error:
+        text += f" That is less than the model's median error of {best.timing.error:.0%}, so time both on a card."
+    return f"{text}\nTo build it, pass {words}"

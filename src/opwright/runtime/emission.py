@@ -58,7 +58,9 @@ def emit(
         raise ArgumentError(f"layout is {brief(layout)}. Pass {listing(list(_LAYOUTS))}.")
     if torch and not standalone:
         raise ArgumentError(f"layout is {brief(layout)}, but the PyTorch binding needs standalone. Leave it out.")
-    tongue = _language(("en" if standalone else "zh") if language is None else language)
+    if language is None:
+        language = "en" if standalone else "zh"
+    language = _language(language)
     socs = list(soc) if isinstance(soc, list | tuple) and soc else [str(soc)]
     if isinstance(matching, str | os.PathLike):
         matching = prototypes.read(Path(matching), signature.op_type, socs[0], has_calls=bool(calls))
@@ -83,7 +85,7 @@ def emit(
         op_types = [each.lowered.interface.op_type for each in (project, inner) if each]
         if standalone:
             _check_shadowing(op_types, is_stated=bool(matching.op_type) or signature.stated_op_type)
-        files = project.files(licence, Binding(project, inner) if torch else None, tongue)
+        files = project.files(licence, Binding(project, inner) if torch else None, language)
     except EmitError as error:
         raise EmitError(f"{signature.name} cannot become Ascend C: {error}") from None
     projects = {root: project} | ({root / GRADIENT_FOLDER: inner} if inner else {})
@@ -113,13 +115,14 @@ def emit_package(
     before_change: Callable[[Path], None],
 ) -> Emitted:
     """Each member is an operator with the calls that it is to serve."""
-    name, tongue, root = package.checked_name(name), _language(language), path.expanduser()
+    name = package.checked_name(name)
+    language = _language(language)
+    root = path.expanduser()
     op_types = [cpp.snake(source.signature.op_type) for source, _ in members]
     names = [source.signature.name for source, _ in members]
-    if twice := [
-        own for own, op_type in zip(names, op_types, strict=True) if names.count(own) * op_types.count(op_type) > 1
-    ]:
-        raise ArgumentError(f"two operators of the package would be named {twice[0]}. Rename one, or leave it out.")
+    for own, op_type in zip(names, op_types, strict=True):
+        if names.count(own) > 1 or op_types.count(op_type) > 1:
+            raise ArgumentError(f"two operators of the package would be named {own}. Rename one, or leave it out.")
     projects, notes = list[Project](), list[str]()
     for source, calls in members:
         matching = Prototype(op_type=package.op_type_in(name, source.signature.op_type))
@@ -136,16 +139,19 @@ def emit_package(
         raise ArgumentError(
             f"CANN has a built-in {shadowed[0]}, which the package would replace. Give it another name."
         )
-    paths = folder.write(root, package.files(name, projects, licence, tongue), force=force, before_change=before_change)
+    paths = folder.write(
+        root, package.files(name, projects, licence, language), force=force, before_change=before_change
+    )
     for note in dict.fromkeys(notes):
         warnings.warn(note, stacklevel=2)
     return Emitted({root / package.folder_of(project): project for project in projects}, paths)
 
 
 def _language(spelling: object) -> str:
-    if (tongue := str(spelling).lower().replace("_", "-").partition("-")[0]) not in LANGUAGES:
+    language = str(spelling).lower().replace("_", "-").partition("-")[0]
+    if language not in LANGUAGES:
         raise ArgumentError(f"language is {brief(spelling)}. Pass zh for Chinese, or en for English.")
-    return tongue
+    return language
 
 
 def seeded(forward: Source, gradient: Source, calls: Sequence[Wanted]) -> list[Wanted]:

@@ -15,13 +15,13 @@ _MISSING_NAME = re.compile(
     r"|does not name)"
 )
 _OTHER_FORM = re.compile(r"no matching (?:member )?function for call to '(?:[^(']*::)?(\w+)")
-_UNDEFINED = re.compile(r"undefined reference to `([^\n]+)'")
+_UNDEFINED = re.compile(r"undefined reference to `([^\n]+)'|undefined symbol: ([^\n]+)")  # GNU's linker, and LLVM's
 _WITH = "If a library of yours has {}, name its folder with --with."
 _MOST_NAMES = 40
 
 
 def undefined_symbols(log: str) -> list[str]:
-    return list(dict.fromkeys(_UNDEFINED.findall(log)))
+    return _found(_UNDEFINED, log)
 
 
 def lacks_a_header(log: str) -> bool:

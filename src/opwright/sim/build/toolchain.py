@@ -240,11 +240,8 @@ def _precompiled(prelude: str, flags: Sequence[str]) -> tuple[str, tuple[str, ..
 
     def make() -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
-            _check(
-                compiler.run(
-                    [*_flags(flags), *_SELF_CONTAINED * is_clang, "-x", "c++-header", str(header), "-o", "out"], scratch
-                )
-            )
+            own_flags = _SELF_CONTAINED if is_clang else ()
+            _check(compiler.run([*_flags(flags), *own_flags, "-x", "c++-header", str(header), "-o", "out"], scratch))
             return Path(scratch, "out").read_bytes()
 
     with _locks.setdefault(recipe, threading.Lock()):

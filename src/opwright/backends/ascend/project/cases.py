@@ -92,7 +92,7 @@ def accepted(lowered: Lowered, chips: Sequence[Chip], variant: Variant, trace: T
                 zeros,
                 tuple(sorted(keys)),
                 elements,
-                trace.modes * (len(rows) < len(interface.rows)),
+                trace.modes if len(rows) < len(interface.rows) else (),
                 samples.integers(program, rows[0], call) if has_indices else None,
             )
     return cases

@@ -109,7 +109,8 @@ def _operator_templates(context: Mapping[str, Any]) -> Iterator[tuple[str, str]]
     for part in ("def.cpp", "infershape.cpp", "context.h", "call.h", "shapes.h"):
         yield f"op_host/{part}", f"op_host/{name}_{part}"
     has = context["has"]
-    for part in ("tiling.cpp", "division.h", *["walks.h"] * has.passes, *["products.h"] * has.cubes):
+    for_tiling = {"tiling.cpp": True, "division.h": True, "walks.h": has.passes, "products.h": has.cubes}
+    for part in (part for part, is_needed in for_tiling.items() if is_needed):
         yield f"op_host/{part}", f"op_host/{arch}{name}_{part}"
     yield "op_kernel/entry.cpp", f"op_kernel/{name}.cpp"
     yield "op_kernel/kernel.h", f"op_kernel/{arch}{name}.h"
