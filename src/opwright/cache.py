@@ -30,8 +30,8 @@ def load(section: str, recipe: str) -> bytes | None:
     path = _path(section, recipe)
     with contextlib.suppress(OSError):
         entry = path.read_bytes()
-        content = entry[len(_seal(path, b"")) :]
-        if entry.startswith(_seal(path, content)):
+        content = entry[len(_prefix(path, b"")) :]
+        if entry.startswith(_prefix(path, content)):
             return content
     return None
 
@@ -39,14 +39,15 @@ def load(section: str, recipe: str) -> bytes | None:
 def save(section: str, recipe: str, content: bytes) -> None:
     path = _path(section, recipe)
     with contextlib.suppress(OSError):  # a full or read-only disk costs only time
-        _store(path, _seal(path, content) + content)
+        _store(path, _prefix(path, content) + content)
 
 
 def _path(section: str, recipe: str) -> Path:
     return directory() / section / hashlib.sha256(recipe.encode()).hexdigest()
 
 
-def _seal(path: Path, content: bytes) -> bytes:
+def _prefix(path: Path, content: bytes) -> bytes:
+    """What an entry has before its content: the header, and a checksum that also covers the file's name."""
     return _HEADER + hashlib.sha256(path.name.encode() + content).digest()
 
 

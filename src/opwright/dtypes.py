@@ -49,7 +49,9 @@ def parse(spelling: object) -> DType | None:
 
 def kind(dtype: DType) -> int:
     """Orders bool (0) below the integers (1) below the floats (2)."""
-    return 2 if dtype in FLOATS else int(dtype != bool_)
+    if dtype in FLOATS:
+        return 2
+    return 0 if dtype == bool_ else 1
 
 
 def widened(dtype: DType) -> DType:
@@ -65,7 +67,7 @@ def promote(a: DType, b: DType) -> DType:
 
 
 def holds(wide: DType, narrow: DType) -> bool:
-    """Whether every value of `narrow` is one of `wide` too."""
+    """Whether `wide` can represent every value of `narrow`."""
     if wide in FLOATS and narrow != wide:
         return narrow.itemsize < wide.itemsize
     return narrow == wide or (narrow not in FLOATS and np.can_cast(narrow, wide))
@@ -82,7 +84,8 @@ def convert(values: ArrayLike, dtype: DType) -> Array:
     source = np.asarray(values)
     with np.errstate(all="ignore"):
         if dtype in INTEGERS and source.dtype in FLOATS:
-            wide, limits = source.astype(float64), np.iinfo(dtype)
+            wide = source.astype(float64)
+            limits = np.iinfo(dtype)
             inside = np.where(np.isnan(wide), 0, np.maximum(wide, limits.min)).astype(dtype)
             return np.where(wide >= limits.max, dtype.type(limits.max), inside)
         if dtype == bfloat16:  # ml_dtypes goes through float32, which would round twice

@@ -18,10 +18,11 @@ class Names:
         self._counts = dict.fromkeys(map(plain, taken), 1)
 
     def new(self, text: str, suffixes: Iterable[str] = ()) -> str:
-        """The name is also free with each of `suffixes`."""
+        """An unused name made from `text`. The name followed by any of `suffixes` is unused too, and is reserved."""
         words = "_".join(re.findall("[A-Za-z0-9]+", text))[-_LONGEST_NAME:].lstrip("_")
         name = stem = words if words[:1].isalpha() else f"v{words}"
-        key, endings = plain(stem), ["", *suffixes]
+        key = plain(stem)
+        endings = ["", *suffixes]
         while any(plain(name + ending) in self._counts for ending in endings):
             self._counts[key] = self._counts.get(key, 1) + 1
             name = f"{stem}_{self._counts[key]}"

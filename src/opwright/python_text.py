@@ -1,7 +1,7 @@
 """Python as text. Whatever a user wrote passes through here on its way into a script."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 WIDTH = 120
@@ -18,9 +18,10 @@ class Code:
 
 def literal(value: object, indent: int = 0, taken: int = 0) -> str:
     """`value` on one line if that has room after `indent` and `taken` more columns, and else an item to a line."""
-    flat, inner = one_line(value), indent + _INDENT
+    flat = one_line(value)
     if indent + taken + len(flat) < WIDTH:
         return flat
+    inner = indent + _INDENT
     if isinstance(value, Mapping):
         keys = [literal(key, inner) for key in value]
         pairs = zip(keys, value.values(), strict=True)
@@ -28,7 +29,7 @@ def literal(value: object, indent: int = 0, taken: int = 0) -> str:
     elif isinstance(value, list | tuple):
         lines = [f"{literal(item, inner)}," for item in value]
     elif isinstance(value, str):
-        lines, flat = [one_line(piece) for piece in _pieces(value)], "()"
+        return _block("(", map(one_line, _pieces(value)), ")", indent)
     else:
         return flat
     return _block(flat[0], lines, flat[-1], indent)
@@ -63,9 +64,15 @@ def one_line(value: object) -> str:
         case float() if not math.isfinite(value):
             return f'float("{value}")'
         case Mapping():
-            return f"{{{', '.join(f'{one_line(key)}: {one_line(item)}' for key, item in value.items())}}}"
+            pairs = (f"{one_line(key)}: {one_line(item)}" for key, item in value.items())
+            return "{" + ", ".join(pairs) + "}"
         case list():
             return f"[{', '.join(map(one_line, value))}]"
         case tuple():
-            return f"({', '.join(map(one_line, value))}{',' * (len(value) == 1)})"
+            return tuple_of([one_line(item) for item in value])
     return repr(value)
+
+
+def tuple_of(items: Sequence[str]) -> str:
+    """The tuple of these expressions."""
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"

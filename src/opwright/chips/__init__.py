@@ -8,7 +8,9 @@ from opwright.chips.costs import SPEEDS_910, SPEEDS_950, Speeds
 from opwright.chips.instructions import ARCH_2201, ARCH_3510
 from opwright.errors import ArgumentError, brief, listing
 
-QUEUE_EVENTS = 8  # between two pipes, which bounds the queues' buffers at one position; the page of TQue
+QUEUE_EVENTS = 8  # the events between two pipes, which limit the queues' buffers at one position; the page of TQue
+
+_KIB = 1024
 
 
 class CubeMemories(NamedTuple):
@@ -38,7 +40,9 @@ class Chip:
     flushes_subnormals: bool  # in Exp, Ln, Sqrt, Rsqrt, Div and Reciprocal, unless configured not to; their pages
     nan_is_unequal: bool  # whether Compare's NE holds for NaN; the table of boundary values
     select_needs_spare_ub: bool  # the page of Select
-    compares_whole_repeats: bool  # and drops the rest; 3510 computes the rest, though its page forbids such a count
+    # Whether Compare drops the elements after the last whole repeat. 3510 computes them, though its page forbids
+    # such a count.
+    compares_whole_repeats: bool
     counts_through_mask: bool  # the page 接口内设置Mask: a count is a use of the mask register
     has_registers: bool  # the register API and SIMT
     speeds: Speeds
@@ -46,14 +50,15 @@ class Chip:
 
     @property
     def cube_cores(self) -> int:
-        """Each has two vector cores beside it."""
+        """Each cube core has two vector cores beside it."""
         return (self.vector_cores + 1) // 2
 
     @property
     def figures(self) -> str:
-        """As the simulator's C++ reads them."""
-        numbers = self.architecture, self.vector_cores, self.ub_bytes, self.system_workspace, *self.cube
-        return " ".join(map(str, [*numbers, int(self.speeds.l2_mb * 1e6 / 2**20 + 0.5) * 2**20]))
+        """The chip's sizes, in the order in which the simulator's C++ reads them."""
+        l2_bytes = int(self.speeds.l2_mb * 1e6 / 2**20 + 0.5) * 2**20  # rounded to whole MiB
+        numbers = self.architecture, self.vector_cores, self.ub_bytes, self.system_workspace, *self.cube, l2_bytes
+        return " ".join(map(str, numbers))
 
 
 # The 910B2's and the 910_9382's figures are from CANN 8.1's `platform_config`, and the 950's from ops-math's tests.
@@ -64,8 +69,8 @@ _910B = Chip(
     macros=(("__CCE_AICORE__", 220), ("__DAV_C220_VEC__", 1)),
     folders=("arch22", "arch32"),
     vector_cores=48,
-    ub_bytes=192 * 1024,
-    cube=CubeMemories(*(kibibytes * 1024 for kibibytes in (512, 64, 64, 128, 1, 2))),
+    ub_bytes=192 * _KIB,
+    cube=CubeMemories(l1=512 * _KIB, l0a=64 * _KIB, l0b=64 * _KIB, l0c=128 * _KIB, bias_table=_KIB, fixpipe=2 * _KIB),
     withheld_ub_bytes=256,
     instructions=ARCH_2201,
     approximate_reciprocals=True,
@@ -84,8 +89,10 @@ _950 = Chip(
     macros=(("__CCE_AICORE__", 310), ("__DAV_C310__", 1)),
     folders=("arch35",),
     vector_cores=64,
-    ub_bytes=248 * 1024,
-    cube=CubeMemories(*(kibibytes * 1024 for kibibytes in (512, 64, 64, 256, 4, 4))),
+    ub_bytes=248 * _KIB,
+    cube=CubeMemories(
+        l1=512 * _KIB, l0a=64 * _KIB, l0b=64 * _KIB, l0c=256 * _KIB, bias_table=4 * _KIB, fixpipe=4 * _KIB
+    ),
     withheld_ub_bytes=0,
     instructions=ARCH_3510,
     approximate_reciprocals=False,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class CubeSpeeds:
-    error: float  # as that of `Speeds`, on products
+    error: float  # as `Speeds.error`, for matrix products
     # Fitted.
     core_bytes_per_cycle: float  # of a cube core's copies from and to global memory
     burst_bytes: float
@@ -22,7 +22,7 @@ class CubeSpeeds:
 
 @dataclass(frozen=True)
 class Speeds:
-    card: str  # whose timings were fitted
+    card: str  # the card whose timings were fitted
     error: float  # the median relative error of predictions there, each from a fit without its own operator
     # Fitted.
     launch_us: float
@@ -44,7 +44,8 @@ class Speeds:
     sync_all_us: float = 1.5
 
     def caveat(self, error: float | None = None) -> str:
-        return f"by a model whose median error on the {self.card} is {self.error if error is None else error:.0%}"
+        median = self.error if error is None else error
+        return f"by a model whose median error on the {self.card} is {median:.0%}"
 
 
 SPEEDS_910 = Speeds(

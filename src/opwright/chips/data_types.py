@@ -23,12 +23,12 @@ BY_NUMBER: dict[int, DType] = {  # ge::DataType
 }
 # The 950 can store a float in these. The language has neither, and sees a float32 in its place.
 FLOAT8: dict[int, DType] = {35: np.dtype(ml_dtypes.float8_e5m2), 36: np.dtype(ml_dtypes.float8_e4m3fn)}
-_WORDS = {dtypes.float16: "half", dtypes.float32: "float", dtypes.float64: "double", dtypes.bool_: "bool"}
+_CPP_NAMES = {dtypes.float16: "half", dtypes.float32: "float", dtypes.float64: "double", dtypes.bool_: "bool"}
 _CANN_NAMES = {dtypes.float32: "FLOAT", dtypes.float64: "DOUBLE", dtypes.bfloat16: "BF16"}
 
 
 def cpp_type(dtype: DType) -> str:
-    return _WORDS.get(dtype, f"{dtype.name.replace('float8', 'fp8')}_t")
+    return _CPP_NAMES.get(dtype, f"{dtype.name.replace('float8', 'fp8')}_t")
 
 
 def cann_name(dtype: DType) -> str:

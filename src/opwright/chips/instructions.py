@@ -190,7 +190,7 @@ def _products(names: str, *pairs: tuple[str, ...]) -> list[str]:
 
 
 def _scaled(modes: str) -> list[str]:
-    """Fixpipe has each with one scale, and with one for each column."""
+    """Fixpipe has each of these modes with one scale, and with a scale for each column."""
     return [f"Fixpipe {prefix}{mode}" for mode in modes.split() for prefix in ("", "V")]
 
 
@@ -226,12 +226,19 @@ _OPTIONS_3510 = [
 
 
 def _offered(column: int, casts: list[tuple[str, str, str]], ordered: str) -> frozenset[str]:
-    plain = [f"{name} {dtype}" for row in _DTYPES for name in row[0].split() for dtype in row[column].split()]
-    cast = [f"Cast {a} to {b} with CAST_{mode}" for a, to, modes in casts for b in to.split() for mode in modes.split()]
-    rules = [f"{name} {rule}" for names, row in _RULES for name in names.split() for rule in row]
-    return frozenset(
-        [*plain, *cast, *rules, *(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())]
-    )
+    """The vector instructions of the architecture in that `column` of `_DTYPES`.
+
+    `ordered` are the dtypes that Compare takes in every mode.
+    """
+    found: set[str] = set()
+    for row in _DTYPES:
+        found.update(f"{name} {dtype}" for name in row[0].split() for dtype in row[column].split())
+    for source, goals, modes in casts:
+        found.update(f"Cast {source} to {goal} with CAST_{mode}" for goal in goals.split() for mode in modes.split())
+    for names, rules in _RULES:
+        found.update(f"{name} {rule}" for name in names.split() for rule in rules)
+    found.update(f"Compare {dtype} in a mode other than EQ" for dtype in ordered.split())
+    return frozenset(found)
 
 
 ARCH_2201 = _offered(1, _CASTS, _FLOATS).union(_CUBE, _OPTIONS_2201)
