@@ -10,7 +10,7 @@ from opwright.ir.walks import TENSORS, rewrite, walk
 
 
 def viewed(node: Node, view: View) -> Node:
-    """`node` through `view`. The fuser will see to a reshape, and any other view goes to the tensors at once."""
+    """`node` seen through `view`. A reshape is left for the fuser, and any other view moves to the tensors at once."""
     if isinstance(view, Reshape) and node.shape:
         narrow = beneath_widening(node)  # so that a copy, if it needs one, is no wider than it must be
         return cast(Reindex(narrow.dtype, narrow, view), node.dtype)
@@ -27,12 +27,16 @@ def on_views(node: Node, view: View) -> Node:
             return tensor.parts[view.place]
         return Reindex(tensor.dtype, tensor, view)
 
-    leaves = [n for n in walk([node], stop=TENSORS) if n in TENSORS or isinstance(n, Blank)]
-    return rewrite([node], given={tensor: leaf(tensor) if tensor.shape else tensor for tensor in leaves})[0]
+    return rewrite([node], given={tensor: leaf(tensor) if tensor.shape else tensor for tensor in leaves_of(node)})[0]
+
+
+def leaves_of(formula: Node) -> list[Node]:
+    """The tensors that `formula` is computed from directly, and the blanks that lend it their shapes."""
+    return [node for node in walk([formula], stop=TENSORS) if node in TENSORS or isinstance(node, Blank)]
 
 
 def pushed_in(node: Node) -> Node:
-    """`node`, unless it views something that is no longer a tensor in memory."""
+    """If `node` views something that is no longer a tensor in memory, this moves the view to that formula's tensors."""
     return viewed(node.source, node.view) if isinstance(node, Reindex) and node.source not in TENSORS else node
 
 
@@ -40,9 +44,13 @@ def with_joins_last(nodes: Sequence[Node], are_equal: Callable[[Shape, Shape], b
     """What stands for each of `nodes` once arithmetic on a join has become a join of arithmetic."""
 
     def joined(node: Node) -> Node:
-        if not isinstance(node, Apply) or not (cut := _common_cut(node, are_equal)):
+        if not isinstance(node, Apply):
             return node
-        return Join(node.dtype, tuple(node.with_sources(_part(a, p) for a in node.args) for p in cut.pieces), cut)
+        cut = _common_cut(node, are_equal)
+        if cut is None:
+            return node
+        parts = tuple(node.with_sources(_part(arg, piece) for arg in node.args) for piece in cut.pieces)
+        return Join(node.dtype, parts, cut)
 
     return dict(zip(nodes, rewrite(nodes, joined), strict=True))
 
@@ -54,11 +62,12 @@ def _part(node: Node, piece: Piece) -> Node:
 
 
 def _same_places(a: Cut, b: Cut) -> bool:
-    """Broadcasting leaves an axis alone if that counts from the end and is longer than 1."""
+    """Whether two cuts divide a tensor at the same places."""
+    if (a.axis, a.shapes) == (b.axis, b.shapes):
+        return True
+    # Broadcasting leaves an axis alone if that counts from the end and is longer than 1.
     from_end = isinstance(a.axis, int) and a.axis < 0 and a.axis == b.axis
-    return (a.axis, a.shapes) == (b.axis, b.shapes) or (
-        from_end and a.is_even and b.is_even and len(a.shapes) == len(b.shapes) > 1
-    )
+    return from_end and a.is_even and b.is_even and len(a.shapes) == len(b.shapes) > 1
 
 
 def _common_cut(node: Apply, are_equal: Callable[[Shape, Shape], bool]) -> Cut | None:
@@ -66,6 +75,7 @@ def _common_cut(node: Apply, are_equal: Callable[[Shape, Shape], bool]) -> Cut |
     for join in (arg for arg in node.args if isinstance(arg, Join)):
         if are_equal(node.shape, join.shape):
             return replace(join.cut, whole=node.shape)
-        if _same_places(join.cut, cut := even_cut(node.shape, join.cut.axis, len(join.parts))):
+        cut = even_cut(node.shape, join.cut.axis, len(join.parts))
+        if _same_places(join.cut, cut):
             return cut
     return None

@@ -20,8 +20,8 @@ def expand(roots: Iterable[Node], has: frozenset[str]) -> list[Node]:
     def rule(node: Node) -> Node:
         if not isinstance(node, Apply) or node.op in has:
             return node
-        blanks, body = _template(node.op, tuple(arg.dtype for arg in node.args), has)
-        return rewrite([body], given=dict(zip(blanks, node.args, strict=True)))[0]
+        placeholders, body = _template(node.op, tuple(arg.dtype for arg in node.args), has)
+        return rewrite([body], given=dict(zip(placeholders, node.args, strict=True)))[0]
 
     return rewrite(roots, rule)
 
@@ -51,7 +51,8 @@ def rounding_once(roots: Iterable[Node]) -> list[Node]:
             return node
         rounded = cast(x, dtypes.float32)
         is_tie = apply("equal", bitcast(rounded, dtypes.int32) & 0xFFFF, 0x8000)
-        back, nudge = cast(rounded, x.dtype), abs(rounded) * 2.0**-12
+        back = cast(rounded, x.dtype)
+        nudge = abs(rounded) * 2.0**-12
         toward_x = where(x < back, rounded - nudge, where(x > back, rounded + nudge, rounded))
         return cast(where(is_tie, toward_x, rounded), dtypes.bfloat16)
 
@@ -60,11 +61,11 @@ def rounding_once(roots: Iterable[Node]) -> list[Node]:
 
 @functools.cache
 def _template(op: str, types: tuple[DType, ...], has: frozenset[str]) -> tuple[list[Node], Node]:
-    """Stand-ins for the arguments of `op`, and its full expansion in terms of them."""
-    blanks: list[Node] = [Parameter(dtype, f"argument {place}") for place, dtype in enumerate(types)]
+    """Placeholders for the arguments of `op`, and its full expansion in terms of them."""
+    placeholders: list[Node] = [Parameter(dtype, f"argument {place}") for place, dtype in enumerate(types)]
     for expansion in FUNCTIONS[op].expansions if op in FUNCTIONS else ():
         try:
-            return blanks, expand([expansion(*blanks)], has)[0]
+            return placeholders, expand([expansion(*placeholders)], has)[0]
         except MissingFunctionError:
             continue
     raise MissingFunctionError(op)

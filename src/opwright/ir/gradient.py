@@ -44,7 +44,6 @@ from opwright.ir.symbols import (
     Indexing,
     Onto,
     Piece,
-    Reduced,
     Refit,
     Shape,
     View,
@@ -80,11 +79,15 @@ class Term:
 def gradients(
     seeds: Iterable[tuple[Node, Term]], inputs: Sequence[Node], made: Callable[[Node, Iterable[Node]], None]
 ) -> list[Node]:
-    """The gradient of each of `inputs`, from those of some results. `made` hears which nodes each node gave rise to."""
+    """The gradient of each of `inputs`, from those of some results.
+
+    `made` is called with a node of the forward graph, and with the nodes that its gradient has added.
+    """
     terms: defaultdict[Node, list[Term]] = defaultdict(list)
     for node, term in seeds:
         terms[node].append(term)
-    nodes, wanted = walk(terms, stop=set(inputs)), set(inputs)
+    nodes = walk(terms, stop=set(inputs))
+    wanted = set(inputs)
     for node in nodes:
         sources = node.inputs if isinstance(node, Marked) else node.sources
         if node.dtype in dtypes.FLOATS and not wanted.isdisjoint(sources):
@@ -97,7 +100,8 @@ def gradients(
             for source, total in loop_gradients(node, outcomes[node], wanted, functools.partial(_of_body, made)):
                 terms[source].append(Term(total, broadcast([source.shape, total.shape])))
                 made(node, [total])
-        terms[node] = _merged([*terms[node], *(_joined(node, *pair) for pair in pieces[node].items())])
+        from_pieces = [_joined(node, cut, parts) for cut, parts in pieces[node].items()]
+        terms[node] = _merged([*terms[node], *from_pieces])
         if node in inputs or node not in wanted or not terms[node]:
             continue
         if isinstance(node, Reindex) and isinstance(node.view, Piece):
@@ -110,7 +114,7 @@ def gradients(
             continue
         for source, term in _backward(node, terms[node], wanted):
             terms[source].append(term)
-            made(node, [term.value, *([term.mask] if term.mask else [])])
+            made(node, [term.value, term.mask] if term.mask else [term.value])
     return [_whole(terms[x] or [Term(constant(0, dtypes.widened(x.dtype)), x.shape)], x.shape) for x in inputs]
 
 
@@ -121,7 +125,7 @@ def _of_body(
 
 
 def _whole(terms: Sequence[Term], shape: Shape) -> Node:
-    """Their sum, as a tensor of just that shape."""
+    """The sum of `terms`, as a tensor of exactly that shape."""
     return stretched(_onto(terms, shape).masked, shape)
 
 
@@ -141,8 +145,9 @@ def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[
             yield node.source, _onto(terms, node.shape)
         case Apply():
             for place, arg in enumerate(node.args):
-                found = (_by_argument(node, place, term) for term in terms if arg in wanted)
-                yield from ((arg, term) for term in found if term)
+                if arg in wanted:
+                    found = (_by_argument(node, place, term) for term in terms)
+                    yield from ((arg, term) for term in found if term)
         case Reduce():
             yield from ((node.source, _spread(node, term)) for term in _by_row(node, terms))
         case Reindex(view=Indexing(shows_all=False) as view):
@@ -151,7 +156,8 @@ def _backward(node: Node, terms: Sequence[Term], wanted: set[Node]) -> Iterator[
         case Update():
             whole = _onto(terms, node.shape)
             is_kept = Update(dtypes.bool_, constant(1, dtypes.bool_), constant(0, dtypes.bool_), node.view)
-            yield from [(node.base, whole.within(is_kept)), (node.value, _moved(whole, node.view))]
+            yield node.base, whole.within(is_kept)
+            yield node.value, _moved(whole, node.view)
         case Reindex():
             assert not isinstance(node.view, Piece | AtTurn)
             yield node.source, _moved(_onto(terms, node.shape), inverse(node.view))
@@ -174,12 +180,17 @@ def _scattered(gradient: Node, offset: Node, whole: Shape) -> Term:
 
 
 def _of_factors(node: Product, terms: Sequence[Term]) -> Iterator[tuple[Node, Term]]:
-    """Each sum is made at once and drops the mask, or it would be no matrix product."""
-    domain, factors = node.source.shape, factors_of(node)
+    """The gradients of a product's factors.
+
+    Their sums are not put off and have no mask, because they would then be no matrix products.
+    """
+    domain = node.source.shape
+    first, second = factors_of(node)
     kept = kept_shape(domain, node.axes)
     gradient = _whole(terms, node.shape)
-    gradient = gradient if kept == node.shape else viewed(gradient, Refit(node.shape, kept))
-    for factor, other in (factors, reversed(factors)):
+    if kept != node.shape:
+        gradient = viewed(gradient, Refit(node.shape, kept))
+    for factor, other in ((first, second), (second, first)):
         product = stretched(gradient * other, domain)
         yield factor, Term(Product(node.dtype, "add", product, Onto(factor.shape), False), factor.shape)
 
@@ -204,10 +215,9 @@ def _times(value: Node, slope: Operand) -> Node:
             return value
         case -1 | Constant(value=-1):
             return -value
-        case Apply(op="divide", args=(Constant(value=1), divisor)) if divisor.shape == broadcast(
-            [value.shape, divisor.shape]
-        ):
-            return value / divisor  # one rounding fewer, and no overflow of the reciprocal
+        case Apply(op="divide", args=(Constant(value=1), divisor)):
+            if divisor.shape == broadcast([value.shape, divisor.shape]):
+                return value / divisor  # one rounding fewer, and no overflow of the reciprocal
     return value * slope
 
 
@@ -217,10 +227,10 @@ def _by_row(node: Reduce, terms: Sequence[Term]) -> list[Term]:
     if isinstance(node.axes, Onto) or not node.shape:
         return [_onto(terms, node.shape)]
     if not node.keepdims:
-        return [_moved(_onto(terms, node.shape), Refit(node.shape, frozenset({Reduced(rows, node.axes, True)})))]
+        return [_moved(_onto(terms, node.shape), Refit(node.shape, kept_shape(rows, node.axes)))]
 
     def summed(term: Term) -> Term:
-        """Along the reduction's own axes where that is possible, since those rows are at hand."""
+        """It sums along the reduction's own axes where possible, since the kernel already has those rows."""
         from_end = isinstance(node.axes, tuple) and all(isinstance(axis, int) and axis < 0 for axis in node.axes)
         if term.domain == node.shape:
             return term
@@ -253,11 +263,13 @@ def _summed(term: Term, axes: Axes, *, keepdims: bool) -> Term:
         return Reduce(x.dtype, "add", stretched(x, term.domain), axes, keepdims)
 
     domain = total(constant(0, dtypes.float32)).shape  # from the domain alone, which has fewer parts than the value's
-    return Term(total(term.masked), domain, term.mask and total(cast(term.mask, dtypes.float32)) > 0, True)
+    mask = None if term.mask is None else total(cast(term.mask, dtypes.float32)) > 0
+    return Term(total(term.masked), domain, mask, is_zeroed=True)
 
 
 def _moved(term: Term, view: View) -> Term:
-    return Term(viewed(term.value, view), view.shape, term.mask and viewed(term.mask, view), term.is_zeroed)
+    mask = None if term.mask is None else viewed(term.mask, view)
+    return Term(viewed(term.value, view), view.shape, mask, term.is_zeroed)
 
 
 def _joined(node: Node, cut: Cut, parts: dict[int, Node]) -> Term:
@@ -266,17 +278,18 @@ def _joined(node: Node, cut: Cut, parts: dict[int, Node]) -> Term:
 
 
 def _merged(terms: Iterable[Term]) -> list[Term]:
-    """One for each domain."""
+    """`terms`, added up into one term for each domain."""
     groups: defaultdict[Shape, dict[Node | None, Term]] = defaultdict(dict)
     for term in terms:
         if before := groups[term.domain].get(term.mask):
             term = Term(before.value + term.value, term.domain, term.mask, before.is_zeroed and term.is_zeroed)
         groups[term.domain][term.mask] = term
-    merged = []
+    merged: list[Term] = []
     for domain, by_mask in groups.items():
-        each = list(by_mask.values())
-        if len(each) > 1:
-            mask = None if None in by_mask else functools.reduce(operator.or_, by_mask)
-            each = [Term(functools.reduce(operator.add, (term.masked for term in each)), domain, mask, True)]
-        merged += each
+        if len(by_mask) == 1:
+            merged += by_mask.values()
+            continue
+        total = functools.reduce(operator.add, (term.masked for term in by_mask.values()))
+        mask = None if None in by_mask else functools.reduce(operator.or_, by_mask)
+        merged.append(Term(total, domain, mask, is_zeroed=True))
     return merged

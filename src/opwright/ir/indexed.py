@@ -59,7 +59,8 @@ class Scatter(Primitive):
     op: str
 
     def reference(self, shapes: Shapes, *args: Array) -> Array:
-        result, domain = np.array(np.broadcast_to(args[0], shapes[self.of]), order="C"), shapes[self.args[1].shape]
+        result = np.array(np.broadcast_to(args[0], shapes[self.of]), order="C")
+        domain = shapes[self.args[1].shape]
         offsets, values = (np.broadcast_to(arg, domain).reshape(-1) for arg in args[1:])
         if self.op == "set":
             result.reshape(-1)[offsets] = values
@@ -84,23 +85,23 @@ class Scatter(Primitive):
         yield take(gradient, offset)
 
     def _of_extremes(self, gradient: Node) -> Iterator[Node]:
-        """Those that tie share it equally."""
+        """The elements that tie for an extreme share its gradient equally."""
         base, offset, value = self.args
-        ties = apply("equal", base, self), apply("equal", value, take(self, offset))
-        kept, put = (cast(tie, gradient.dtype) for tie in ties)
-        share = gradient / scatter(kept, offset, put, "add")
-        yield where(ties[0], share, 0)
-        yield where(ties[1], take(share, offset), 0)
+        base_wins = apply("equal", base, self)
+        value_wins = apply("equal", value, take(self, offset))
+        winners = scatter(cast(base_wins, gradient.dtype), offset, cast(value_wins, gradient.dtype), "add")
+        share = gradient / winners
+        yield where(base_wins, share, 0)
+        yield where(value_wins, take(share, offset), 0)
 
     def _of_factors(self, gradient: Node) -> Iterator[Node]:
-        """The product of the others comes from that of all factors but the zeros, and from the number of those."""
+        """A factor's slope is the product of the others. It follows from the nonzero factors and the count of zeros."""
         base, offset, value = self.args
         is_zero = apply("equal", value, 0)
-        factor, one = where(is_zero, 1, value), stretched(constant(1, value.dtype), self.of)
-        product, zeros = (
-            scatter(one, offset, factor, "multiply"),
-            scatter(one - 1, offset, cast(is_zero, one.dtype), "add"),
-        )
+        factor = where(is_zero, 1, value)
+        one = stretched(constant(1, value.dtype), self.of)
+        product = scatter(one, offset, factor, "multiply")
+        zeros = scatter(one - 1, offset, cast(is_zero, one.dtype), "add")
         yield where(zeros > 0, 0, gradient * product)
         has_other_zero = take(zeros, offset) > cast(is_zero, one.dtype)
         yield where(has_other_zero, 0, take(gradient * base * product, offset) / factor)
@@ -112,20 +113,26 @@ class InRange(Routine):
 
     axis: Extent
     counts_from_end: bool
-    complaint: str  # it has {index} and {length}
+    complaint: str  # the error's message, with the fields {index} and {length}
 
     @property
     def shapes_used(self) -> tuple[Shape, ...]:
         return (self.axis.of,)
 
     def reference(self, shapes: Shapes, *args: Array) -> Array:
-        length, (lowest, highest) = shapes.extent(self.axis), map(int, args)
+        length = shapes.extent(self.axis)
+        lowest, highest = map(int, args)
         if highest >= length or lowest < (-length if self.counts_from_end else 0):
-            raise IndexRangeError(self.complaint.format(index=highest if highest >= length else lowest, length=length))
+            raise index_error(self.complaint, lowest, highest, length)
         return np.zeros((), self.dtype)
 
     def described(self, *args: str) -> str:
         return f"check_indices({', '.join(args)})"
+
+
+def index_error(complaint: str, lowest: int, highest: int, length: int) -> IndexRangeError:
+    """The error for an `InRange` that fails. It names whichever of the two indices lies outside the axis."""
+    return IndexRangeError(complaint.format(index=highest if highest >= length else lowest, length=length))
 
 
 def take(source: Node, offset: Node) -> Node:
@@ -135,19 +142,19 @@ def take(source: Node, offset: Node) -> Node:
 
 
 def scatter(base: Node, offset: Node, value: Node, op: str) -> Node:
-    """The offsets are some that `held_within` has given."""
-    narrow = beneath_widening(base), beneath_widening(value)
-    if op == "set" and narrow[0].dtype == narrow[1].dtype != base.dtype:
-        return cast(scatter(narrow[0], offset, narrow[1], op), base.dtype)
+    """`base`, with `value` combined into it at these offsets, which `held_within` has given."""
+    narrow_base, narrow_value = beneath_widening(base), beneath_widening(value)
+    if op == "set" and narrow_base.dtype == narrow_value.dtype != base.dtype:
+        return cast(scatter(narrow_base, offset, narrow_value, op), base.dtype)
     return Scatter(base.dtype, (base, stretched(offset, value.shape), value), base.shape, op)
 
 
 def held_within(offset: Node, shape: Shape) -> Node:
-    """An offset that is safe whatever the index was, as in a vector's unused lanes."""
+    """`offset`, clamped to a tensor of `shape`. It is then safe whatever the index was, as in unused lanes."""
     last = apply("maximum", Extent(dtypes.int64, shape, None) - 1, 0)
     return cast(apply("minimum", cast(offset, dtypes.uint64), cast(last, dtypes.uint64)), dtypes.int64)
 
 
 def offsets_of(shape: Shape) -> Node:
-    """Each element's own."""
+    """The offset of each element of a tensor of `shape`."""
     return Position(dtypes.int64, shape, None)

@@ -9,7 +9,7 @@ _lock = threading.RLock()
 
 
 class Interned(type):
-    """A class of it is called with its fields in order."""
+    """A metaclass that gives one instance for equal fields. The fields must be passed by position."""
 
     def __call__(cls, *fields: object) -> Any:
         # As text, -0.0 differs from 0.0 and NaN equals itself.

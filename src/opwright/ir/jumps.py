@@ -23,7 +23,7 @@ def decisive(roots: Iterable[Node]) -> set[Node]:
 
 
 def _is_sum_of_exponentials(node: Node) -> bool:
-    """Of which any may be masked. Whether that is 0 does not depend on their last bits."""
+    """Any of the exponentials may be masked. Whether such a sum is 0 does not depend on their last bits."""
     while True:
         match node:
             case Reduce(op="add", source=inner) | Apply(op="where", args=(_, Constant(value=0), inner)):

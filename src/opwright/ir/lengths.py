@@ -29,46 +29,64 @@ _MOST_STEPS = 3  # of a proof
 
 @functools.lru_cache(maxsize=4096)
 def is_never_negative(size: Expression, steps: int = _MOST_STEPS) -> bool:
-    """It puts what bounds a quotient, a minimum or a maximum in its place, and so sees more than `sizes.bounds`."""
+    """Whether `size` >= 0 can be proved.
+
+    This proves more than `sizes.bounds` does, because it replaces a quotient, a minimum or a maximum by its bounds.
+    """
     if sizes.is_at_most(0, size):
         return True
-    for product, factor in sizes.terms(size) if steps else ():
+    if not steps:
+        return False
+    for product, factor in sizes.terms(size):
         match list(sizes.factors(product)):
-            case [sizes.Operation(name, a, b)]:
+            case [sizes.Operation() as operation]:
                 rest = size - sizes.Size(frozenset({(product, factor)}))
-                if name == "//" and isinstance(b, int):
-                    holds = is_never_negative(rest * b + factor * (a - (b - 1) * (factor > 0)), steps - 1)
-                else:
-                    enough = any if (name == "max") == (factor > 0) else all
-                    holds = name in ("min", "max") and enough(
-                        is_never_negative(rest + factor * side, steps - 1) for side in (a, b)
-                    )
-                if holds:
+                if _sum_is_never_negative(rest, factor, operation, steps - 1):
                     return True
     return False
 
 
+def _sum_is_never_negative(rest: Expression, factor: int, operation: sizes.Operation, steps: int) -> bool:
+    """Whether `rest + factor * operation` >= 0 can be proved."""
+    a, b = operation.left, operation.right
+    if operation.name == "//" and isinstance(b, int):
+        worst = a - (b - 1) if factor > 0 else a  # b * (a // b) lies between these two
+        return is_never_negative(rest * b + factor * worst, steps)
+    if operation.name not in ("min", "max"):
+        return False
+    sides = (is_never_negative(rest + factor * side, steps) for side in (a, b))
+    takes_larger = (operation.name == "max") == (factor > 0)
+    return any(sides) if takes_larger else all(sides)
+
+
 def _least(a: Expression, b: Expression) -> Expression:
-    return a if is_never_negative(b - a) else b if is_never_negative(a - b) else sizes.minimum(a, b)
+    if is_never_negative(b - a):
+        return a
+    return b if is_never_negative(a - b) else sizes.minimum(a, b)
 
 
 def _greatest(a: Expression, b: Expression) -> Expression:
-    return b if is_never_negative(b - a) else a if is_never_negative(a - b) else sizes.maximum(a, b)
+    if is_never_negative(b - a):
+        return b
+    return a if is_never_negative(a - b) else sizes.maximum(a, b)
 
 
 _OPERATIONS = {**sizes.OPERATIONS, "min": _least, "max": _greatest}
 
 
 def lengths_in(program: Program) -> "Lengths":
-    ranks = program.ranks and dict(zip((tensor.name for tensor in program.inputs), program.ranks, strict=True))
-    return Lengths(ranks or None, program.assumptions)
+    ranks = None
+    if program.ranks:
+        ranks = {tensor.name: rank for tensor, rank in zip(program.inputs, program.ranks, strict=True)}
+    return Lengths(ranks, program.assumptions)
 
 
 class Lengths:
-    """Gives each in terms of the inputs' lengths and the counts. Those assumed to be equal are one variable."""
+    """Gives each length in terms of the inputs' lengths and the counts. Lengths assumed equal are one variable."""
 
     def __init__(self, ranks: Mapping[str, int] | None, assumptions: Collection[Expression] = ()) -> None:
-        self.has_ranks, self._ranks = ranks is not None, ranks or {}
+        self.has_ranks = ranks is not None
+        self._ranks = ranks or {}
         self._equal_to: dict[Length, Expression] = {}
         self._broadcasts: dict[Expression, frozenset[Expression]] = {}  # what each such variable is made from
         self._positive = {key for size in assumptions for key in sizes.keys_in(size) if size == sizes.variable(key) - 1}
@@ -82,31 +100,29 @@ class Lengths:
 
     def is_within(self, own: Expression, joint: Expression) -> bool:
         """Whether `joint` is `own`, or its broadcast with other lengths. It is then the same unless `own` is 1."""
-        return self._broadcasts.get(own, frozenset({own})) <= self._broadcasts.get(joint, frozenset({joint}))
+        return self._made_from(own) <= self._made_from(joint)
 
     def value(self, size: Expression) -> Expression:
         return sizes.evaluate(size, lambda key: self.of(key.of)[key.axis], _OPERATIONS)  # type: ignore[no-any-return]
 
     def axes(self, shape: Shape, axes: Axes) -> list[int]:
-        """Counted from 0. Of a sum onto another shape, these are all that a call may sum along."""
+        """`axes`, counted from 0. For a sum onto another shape, they are all that some call may sum along."""
         own = self.of(shape)
         if isinstance(axes, Onto):
             target = padded(self.of(axes.target), len(own))
             return [axis for axis, length in enumerate(own) if length != target[axis]]
-        return [
-            axis for axis in range(len(own)) if axes is None or axis in [operator.index(a) % len(own) for a in axes]
-        ]
+        if axes is None or not own:
+            return list(range(len(own)))
+        return sorted({operator.index(axis) % len(own) for axis in axes})
 
     def count(self, node: Extent | Position) -> Expression:
         return math.prod(self.of(node.of)[axis] for axis in self.axes(node.of, node.axes))
 
     def _variable(self, key: Length) -> Expression:
         known = self._equal_to.get(key)
-        return (
-            sizes.variable(key, int(key in self._positive))
-            if known is None
-            else sizes.evaluate(known, self._variable, _OPERATIONS)
-        )
+        if known is not None:
+            return sizes.evaluate(known, self._variable, _OPERATIONS)  # type: ignore[no-any-return]
+        return sizes.variable(key, 1 if key in self._positive else 0)
 
     def _learn_zero(self, size: Expression) -> None:
         for key in sorted(sizes.keys_in(size), key=lambda each: (sorted(each.of), each.axis), reverse=True):
@@ -117,20 +133,27 @@ class Lengths:
 
     def _of(self, shape: Shape) -> Sizes:
         parts = [self._of_part(part) for part in shape]
-        rank, found = max(map(len, parts), default=0), list[Expression]()
+        rank = max(map(len, parts), default=0)
+        found: list[Expression] = []
         for axis, column in enumerate(zip(*(padded(part, rank) for part in parts), strict=True)):
             longer = set(column) - {1} or {1}
             found.append(longer.pop() if len(longer) == 1 else self._broadcast(Length(shape, axis), longer))
         return tuple(found)
 
     def _broadcast(self, key: Length, lengths: Collection[Expression]) -> Expression:
-        """Any of them may be 1, so the result has a variable of its own, unless one of them has taken in the others."""
-        parts = {length: self._broadcasts.get(length, frozenset({length})) for length in lengths}
+        """The broadcast of `lengths`.
+
+        Any of them may be 1, so the result is a new variable, unless one of them is already a broadcast of the others.
+        """
+        parts = {length: self._made_from(length) for length in lengths}
         every = frozenset[Expression]().union(*parts.values())
         widest = [length for length, own in parts.items() if own == every]
         found = widest[0] if len(widest) == 1 else sizes.variable(key)
         self._broadcasts[found] = every
         return found
+
+    def _made_from(self, length: Expression) -> frozenset[Expression]:
+        return self._broadcasts.get(length, frozenset({length}))
 
     def _of_part(self, part: str | Derived) -> Sizes:
         if isinstance(part, str):
@@ -147,7 +170,10 @@ class Lengths:
             return tuple(1 if k in axes else length for k, length in enumerate(own) if part.keepdims or k not in axes)
         assert isinstance(part, Divided | Joined)
         axis = operator.index(part.axis)
-        own[axis] = sum(self.of(source)[axis] for source in part.sources) // getattr(part, "count", 1)
+        if isinstance(part, Divided):
+            own[axis] //= part.count
+        else:
+            own[axis] = sum(self.of(source)[axis] for source in part.sources)
         return tuple(own)
 
 

@@ -12,7 +12,7 @@ from opwright.ir.symbols import AtTurn, Shape, Turns
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Carried(Primitive):
-    """A part of the state as a turn finds it. Its argument is what the first turn finds."""
+    """A part of the state at the start of a turn. Its argument is the initial value."""
 
     turns: Turns
     place: int
@@ -20,7 +20,7 @@ class Carried(Primitive):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Loop(Primitive):
-    """Its arguments are the state, then what a turn leaves of each part, and then the values that it collects.
+    """A loop's arguments are the state, then the next value of each part, and then the values that it collects.
 
     It is no tensor itself. An `Outcome` gives each of its results.
     """
@@ -71,12 +71,8 @@ class Outcome(Primitive):
         return f"{self.kind}({args[0]}, {self.place})"
 
 
-def is_item(node: Node) -> bool:
-    return isinstance(node, Reindex) and isinstance(node.view, AtTurn)
-
-
 def bodies(nodes: Iterable[Node]) -> dict[Node, Turns]:
-    """Each of `nodes` that has a value for each turn of a loop. They are in the order of `walk`."""
+    """The nodes that are in a loop's body, each with that loop's turns. `nodes` must be in the order of `walk`."""
     found: dict[Node, Turns] = {}
     for node in nodes:
         if isinstance(node, Carried):

@@ -11,20 +11,19 @@ _MOST_STEPS = 10
 
 
 def largest_finite(node: Node, steps: int = _MOST_STEPS) -> float:
-    """No value is larger, unless it comes from an infinity."""
+    """A bound on |node|, for the values that do not come from an infinity."""
     node = beneath_widening(node)
     if isinstance(node, Constant):
-        return abs(node.value) if node.value == node.value else math.inf
+        return math.inf if math.isnan(node.value) else abs(node.value)
     if node.dtype == dtypes.float16:
         return float(np.finfo(np.float16).max)
     if not isinstance(node, Apply) or not steps:
         return math.inf
     match node:
-        case Apply(op="divide", args=(Reduce(op="add") as total, Apply(op="cast", args=(Extent() as count,)))) if (
-            count.of,
-            count.axes,
-        ) == (total.source.shape, total.axes):
-            return largest_finite(total.source, steps - 1)
+        case Apply(op="divide", args=(Reduce(op="add") as total, Apply(op="cast", args=(Extent() as count,)))):
+            is_mean = count.of == total.source.shape and count.axes == total.axes
+            if is_mean:
+                return largest_finite(total.source, steps - 1)
         case Apply(op="negative" | "abs" | "add" | "subtract" | "maximum" | "minimum"):
             return sum(largest_finite(arg, steps - 1) for arg in node.args)
         case Apply(op="multiply"):

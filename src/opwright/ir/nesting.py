@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-PLACE = "a tensor"  # which marks the place of each in a template
+PLACE = "a tensor"  # what stands for each tensor in a template
 
 
 def leaves(value: Any) -> list[Any]:
@@ -26,5 +26,5 @@ def filled(template: Any, tensors: Iterator[Any]) -> Any:
 
 
 def _like(container: Any, items: list[Any]) -> Any:
-    """A tuple keeps the names of its fields."""
+    """A container of the same type with these items. A named tuple keeps the names of its fields."""
     return getattr(container, "_make", type(container))(items)

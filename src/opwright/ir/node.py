@@ -126,7 +126,7 @@ class Apply(Node):
     args: tuple[Node, ...]
 
     def __post_init__(self) -> None:
-        _ = self.shape  # now, while that of each argument is known, so that a long chain never recurses
+        _ = self.shape  # cached now, while the arguments' shapes are, so that a long chain never recurses
 
     @property
     def sources(self) -> tuple[Node, ...]:
@@ -166,8 +166,8 @@ class Reduce(Node):
         """The value that changes no result when it is combined in."""
         if self.op == "add":
             return 0
-        highest = dtypes.convert(math.inf if self.op == "minimum" else -math.inf, self.dtype)
-        return highest.item()  # type: ignore[no-any-return]
+        extreme = dtypes.convert(math.inf if self.op == "minimum" else -math.inf, self.dtype)
+        return extreme.item()  # type: ignore[no-any-return]
 
     def with_sources(self, sources: Iterable[Node]) -> Node:
         (source,) = sources
@@ -306,7 +306,7 @@ class Primitive(Node):
 
     @property
     def shapes_used(self) -> tuple[Shape, ...]:
-        """Those that a call must work out for it."""
+        """The shapes that a call must work out for this node."""
         return self.of, *(arg.shape for arg in self.args)
 
     def with_sources(self, sources: Iterable[Node]) -> Node:
@@ -325,7 +325,7 @@ class Primitive(Node):
 
 
 class Routine(Primitive):
-    """One that a kernel of its own computes, from `args` that lie in memory."""
+    """A primitive that a kernel of its own computes, from `args` that lie in memory."""
 
 
 def constant(value: float, dtype: DType) -> Node:
@@ -335,12 +335,12 @@ def constant(value: float, dtype: DType) -> Node:
 
 def apply(op: str, *operands: Operand) -> Node:
     """An element-wise function of operands that share one dtype, which plain numbers take on."""
-    args = _alike(operands)
+    args = _as_nodes(operands)
     return Apply(dtypes.bool_ if op in COMPARISONS else args[0].dtype, op, args)
 
 
 def where(condition: Node, if_true: Operand, if_false: Operand) -> Node:
-    args = _alike((if_true, if_false))
+    args = _as_nodes((if_true, if_false))
     return Apply(args[0].dtype, "where", (condition, *args))
 
 
@@ -372,7 +372,7 @@ def beneath_stretches(node: Node) -> Node:
 
 
 def beneath_widening(node: Node) -> Node:
-    """Without the casts that change no value."""
+    """`node` without the outer casts that change no value."""
     while isinstance(node, Apply) and node.op == "cast" and dtypes.holds(node.dtype, node.args[0].dtype):
         node = node.args[0]
     return node
@@ -383,6 +383,6 @@ def differentiated_as(value: Node, surrogate: Node) -> Node:
     return Marked(value.dtype, value, (stretched(cast(surrogate, value.dtype), value.shape),), None, None)
 
 
-def _alike(operands: tuple[Operand, ...]) -> tuple[Node, ...]:
+def _as_nodes(operands: tuple[Operand, ...]) -> tuple[Node, ...]:
     (dtype,) = {operand.dtype for operand in operands if isinstance(operand, Node)}
     return tuple(operand if isinstance(operand, Node) else constant(operand, dtype) for operand in operands)

@@ -25,16 +25,16 @@ class AscendOptions:
     fixed_split: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        def counts(*values: object) -> bool:
+        def are_counts(*values: object) -> bool:
             return all(type(value) is int and 0 < value < 2**16 for value in values)
 
         pad, split = self.pad, self.fixed_split
-        fills = isinstance(pad, Mapping) and all(isinstance(value, int | float) for value in pad.values())
-        splits = split is None or (isinstance(split, tuple) and len(split) == 2 and counts(*split))
+        is_valid_pad = isinstance(pad, Mapping) and all(isinstance(value, int | float) for value in pad.values())
+        is_valid_split = split is None or (isinstance(split, tuple) and len(split) == 2 and are_counts(*split))
         for name, valid, fix in [
-            ("core_elements", counts(self.core_elements), "an int from 1 to 65,535"),
-            ("pad", fills, "a dict from an input's name to a number"),
-            ("fixed_split", splits, "a tuple (blocks, tiles) of ints from 1 to 65,535"),
+            ("core_elements", are_counts(self.core_elements), "an int from 1 to 65,535"),
+            ("pad", is_valid_pad, "a dict from an input's name to a number"),
+            ("fixed_split", is_valid_split, "a tuple (blocks, tiles) of ints from 1 to 65,535"),
             ("fixed_split", not (split and (pad or self.often_zero)), "neither pad nor often_zero with it"),
         ]:
             if not valid:

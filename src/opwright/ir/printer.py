@@ -30,7 +30,8 @@ class Printer:
     """A node goes by its author's name for it, or else by a number. The lengths are those of one call."""
 
     def __init__(self, program: Program, shapes: Shapes) -> None:
-        self._program, self._shapes = program, shapes
+        self._program = program
+        self._shapes = shapes
         self.names: dict[Node, str] = {}
         taken = {*program.signature.parameters, *(store.name for store in program.stores)}
         numbered = 0

@@ -19,7 +19,7 @@ from opwright.ir.signature import Example, Ranks, Signature, Statics
 from opwright.ir.symbols import Indexing, Reshape, Shape, count_name, inputs_in
 from opwright.ir.walks import walk
 
-_MOST_TRIED = 125
+_MOST_TRIED = 125  # combinations of ranks
 _USUAL_LENGTH = 8
 
 
@@ -140,10 +140,13 @@ class Program:
         """For each store, the inputs and scalars that may get a gradient from it."""
         found: dict[Node, set[str]] = {}
         for node in walk(self.traced.values):
-            sources = (node.inputs if isinstance(node, Marked) else node.sources) if node.dtype in FLOATS else ()
-            found[node] = (
-                {node.name} if isinstance(node, Input | Parameter) else set().union(*(found[s] for s in sources))
-            )
+            if isinstance(node, Input | Parameter):
+                found[node] = {node.name}
+            elif node.dtype in FLOATS:
+                sources = node.inputs if isinstance(node, Marked) else node.sources
+                found[node] = set().union(*(found[source] for source in sources))
+            else:
+                found[node] = set()
         return {store.name: found[value] for store, value in zip(self.stores, self.traced.values, strict=True)}
 
     def serves(self, example: Example) -> bool:
@@ -165,20 +168,32 @@ class Program:
             rules = tuple(r for r in self.shape_rules if all(inputs_in(shape) <= known for _, shape in r.tensors))
             requirements = tuple(r for r in self.requirements if _lengths_read(r.condition) <= known)
             store = Store("the count", count, count.dtype, count.shape, in_place=False)
-            program = replace(self, stores=(store,), returns=(store.name,), counts=self.counts[:place])
-            found.append(replace(program, shape_rules=rules, requirements=requirements, template=None))
+            program = replace(
+                self,
+                stores=(store,),
+                returns=(store.name,),
+                counts=self.counts[:place],
+                shape_rules=rules,
+                requirements=requirements,
+                template=None,
+            )
+            found.append(program)
         return tuple(found)
 
     def rewritten(self, rule: Callable[[Node, Node], Node]) -> "Program":
-        """With `rule` applied from the inputs up. It is given each node, and that node on its new sources."""
+        """The program with `rule` applied from the inputs up. `rule` takes a node, and that node on its new sources."""
         new: dict[Node, Node] = {}
         for node in self.nodes:
             new[node] = rule(node, pushed_in(node.with_sources(new[source] for source in node.sources)))
+        return self.with_nodes_and_origins(new)
+
+    def with_nodes_and_origins(self, new: Mapping[Node, Node]) -> "Program":
+        """As `with_nodes`, and each new node has the origin of the node that it replaces."""
         origins = {new[node]: origin for node, origin in self.origins.items() if node in new}
         return replace(self.with_nodes(new), origins=origins)
 
     def with_nodes(self, new: Mapping[Node, Node]) -> "Program":
-        """Its stores and counts have what `new` has for their values."""
+        """The program with the values of its stores and counts replaced as `new` says."""
         stores = tuple(replace(store, value=new[store.value]) for store in self.stores)
         return replace(self, stores=stores, counts=tuple(new.get(count, count) for count in self.counts))
 
@@ -191,7 +206,9 @@ class Program:
     def returned(self, tensors: Mapping[str, Any]) -> Any:
         """What a call gives, from its tensors by name: one, a tuple of several, or None."""
         results = tuple(tensors[name] for name in self.returns)
-        return self.nested(results[0] if len(results) == 1 else results or None)
+        if len(results) == 1:
+            return self.nested(results[0])
+        return self.nested(results or None)
 
     def nested(self, result: Any) -> Any:
         return result if self.template is None else nesting.filled(self.template, iter(nesting.leaves(result)))
@@ -216,12 +233,13 @@ def example_of(ranks: Ranks) -> Example:
 
 
 def any_program(trace: Tracer, types: tuple[DType, ...], statics: Statics) -> Program:
-    """For a caller that has no shapes: that for all ranks, or else for the first usual ones that can be traced."""
+    """A program for a caller with no shapes: the one for all ranks, or else one for the first ranks that trace."""
     with contextlib.suppress(RanksNeededError):
         return trace(types, statics)
     usual = (2, 3, 4, 1, 5)
     likely = ((first, *[other] * (len(types) - 1)) for first in usual for other in (first, *usual))
-    for ranks in dict.fromkeys([*likely, *itertools.islice(itertools.product(usual, repeat=len(types)), _MOST_TRIED)]):
+    others = itertools.islice(itertools.product(usual, repeat=len(types)), _MOST_TRIED)
+    for ranks in dict.fromkeys([*likely, *others]):
         with contextlib.suppress(TraceError):
             return trace(types, statics, example_of(ranks))
     return trace(types, statics, example_of((usual[0],) * len(types)))

@@ -64,10 +64,10 @@ def evaluate(
 
 
 def as_contraction(node: Node) -> Node:
-    """So that the terms of a matrix product are never all in memory."""
-    if not isinstance(node, Product) or len(factors := factors_of(node)) != 2:
+    """A matrix product as a `Contract`, whose terms are never all in memory. Any other node stays as it is."""
+    if not isinstance(node, Product) or not factors_of(node):
         return node
-    return Contract(node.dtype, factors, node.shape, node.source.shape, node.axes)
+    return Contract(node.dtype, factors_of(node), node.shape, node.source.shape, node.axes)
 
 
 @dataclass(frozen=True)
@@ -77,33 +77,44 @@ class _Evaluation:
     unrounded: bool
 
     def run(self, roots: Sequence[Node], given: _Values, shapes: Shapes | None, *, only_roots: bool) -> _Values:
-        values, nodes, kept = dict(given), walk(roots, stop=given), set(roots)
+        values = dict(given)
+        nodes = walk(roots, stop=given)
         looped = bodies(nodes) if any(isinstance(node, Loop) for node in nodes) else {}
-        drops = only_roots and not looped
-        last_use = {source: node for node in nodes for source in node.sources if drops and source not in kept}
-        for node in (node for node in nodes if node not in given and node not in looped):
+        last_use: dict[Node, Node] = {}
+        if only_roots and not looped:
+            kept = set(roots)
+            last_use = {source: node for node in nodes for source in node.sources if source not in kept}
+        for node in nodes:
+            if node in given or node in looped:
+                continue
             if isinstance(node, Loop) and shapes:
                 values[node] = self._looped(node, values, shapes)
                 continue
             value = self._value(node, values, shapes)
-            computed = isinstance(node, Reduce | Scan | Scatter | Contract) or (
-                isinstance(node, Apply) and node.op != "cast"
-            )
-            rounds = computed and (node.dtype in dtypes.HALVES or (self.narrow and node.dtype == dtypes.float32))
-            values[node] = _rounded(value, node.dtype) if rounds and not self.unrounded else np.asarray(value)
+            values[node] = _rounded(value, node.dtype) if self._rounds(node) else np.asarray(value)
             for source in {source for source in node.sources if last_use.get(source) is node}:
                 del values[source]
         return values
 
+    def _rounds(self, node: Node) -> bool:
+        """Whether the result of this node's arithmetic is rounded to its dtype."""
+        if self.unrounded:
+            return False
+        is_function = isinstance(node, Apply) and node.op != "cast"
+        if not (is_function or isinstance(node, Reduce | Scan | Scatter | Contract)):
+            return False
+        return node.dtype in dtypes.HALVES or (self.narrow and node.dtype == dtypes.float32)
+
     def _looped(self, loop: Loop, outer: _Values, shapes: Shapes) -> list[list[Array]]:
-        """For each argument of the loop its value at every index, and then the last state."""
-        turns, count = range(shapes.count(loop.turns.count, None)), loop.state_size
-        state, rows = [outer[part.sources[0]] for part in loop.state], []
+        """For each index the values of the loop's arguments, and then the last state."""
+        turns = range(shapes.count(loop.turns.count, None))
+        state = [outer[part.sources[0]] for part in loop.state]
+        rows = []
         for turn in reversed(turns) if loop.turns.is_reversed else turns:
             given = outer | dict(zip(loop.state, state, strict=True))
             found = self.run(loop.args, given, shapes.at_turn(turn), only_roots=False)
             rows.append([np.broadcast_to(found[arg], shapes[arg.shape]) for arg in loop.args])
-            state = rows[-1][count : 2 * count]
+            state = rows[-1][loop.state_size : 2 * loop.state_size]
         return [*(reversed(rows) if loop.turns.is_reversed else rows), state]
 
     def _value(self, node: Node, values: _Values, shapes: Shapes | None) -> Any:
@@ -167,8 +178,9 @@ def contracted(
     einsum: Callable[..., Any] = _EINSUM,
     broadcast_to: Callable[..., Any] = np.broadcast_to,
 ) -> Any:
-    """Of any library's arrays, given these two of its functions."""
-    domain, summed = shapes[node.domain], shapes.axes(node.domain, node.axes)
+    """The value of a `Contract` on any library's arrays. `einsum` and `broadcast_to` are that library's."""
+    domain = shapes[node.domain]
+    summed = shapes.axes(node.domain, node.axes)
     first, second = (factor.reshape(padded(tuple(factor.shape), len(domain))) for factor in factors)
     lacking = tuple(length if second.shape[axis] != length else first.shape[axis] for axis, length in enumerate(domain))
     terms, operands = [], []
@@ -182,6 +194,5 @@ def contracted(
 
 def _rounded(value: ArrayLike, dtype: DType) -> Array:
     given = np.asarray(value)
-    return (given if given.dtype == dtype else dtypes.convert(given, dtype)).astype(
-        dtypes.float64 if dtype in dtypes.FLOATS else dtype
-    )
+    converted = given if given.dtype == dtype else dtypes.convert(given, dtype)
+    return converted.astype(dtypes.float64 if dtype in dtypes.FLOATS else dtype)

@@ -44,7 +44,7 @@ class Scan(Routine):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Order(Routine):
-    """The first indices of those that sort the last axis. Equal elements keep their order, and NaN is the largest."""
+    """The indices that sort the last axis, or the first few. Equal elements keep their order, and NaN is largest."""
 
     is_descending: bool
 
@@ -76,6 +76,6 @@ class Contract(Routine):
 
 
 def factors_of(total: Reduce) -> tuple[Node, ...]:
-    """The two whose product it sums, if it is such a sum."""
+    """The two factors whose product `total` sums, or nothing if it is no such sum."""
     terms = beneath_stretches(total.source)
     return terms.args if total.op == "add" and isinstance(terms, Apply) and terms.op == "multiply" else ()

@@ -41,6 +41,8 @@ Dims: TypeAlias = tuple[int, ...]
 
 MOST_ELEMENTS = 2**48  # in an output, and in a kernel's domain, which broadcasting can make larger than any tensor
 
+_KINDS = {Reduced: "a reduction", Divided: "a part", Joined: "a join", Stacked: "a loop", Ranked: "a view"}
+
 
 class Strided(NamedTuple):
     """Where a tensor's elements lie, in any unit."""
@@ -71,12 +73,16 @@ class Shapes:
 
     def __getitem__(self, shape: Shape) -> Dims:
         if shape not in self._known:
-            if len(shape) == 1 and not isinstance(part := next(iter(shape)), str):
-                self._known[shape] = self.derive(part)
-            else:
-                parts = [frozenset({part}) for part in shape]
-                self._known[shape] = self._apply(parts, shape_rules.broadcast, *(self[part] for part in parts))
+            self._known[shape] = self._worked_out(shape)
         return self._known[shape]
+
+    def _worked_out(self, shape: Shape) -> Dims:
+        if len(shape) == 1:
+            (only,) = shape
+            if not isinstance(only, str):
+                return self.derive(only)
+        parts = [frozenset({part}) for part in shape]
+        return self._apply(parts, shape_rules.broadcast, *(self[part] for part in parts))
 
     def derive(self, part: Derived) -> Dims:
         match part:
@@ -109,7 +115,10 @@ class Shapes:
 
         dims = tuple(map(value, part.lengths))
         for size, complaint, is_exact in part.conditions:
-            if is_known(size) and (value(size) != 0 if is_exact else value(size) < 0):
+            if not is_known(size):
+                continue
+            fails = value(size) != 0 if is_exact else value(size) < 0
+            if fails:
                 raise self.refusal(complaint.format(self.described(*part.sources), dims=dims))
         return dims
 
@@ -117,7 +126,7 @@ class Shapes:
         return sizes.evaluate(size, lambda key: self[key.of][key.axis], self.operations)  # type: ignore[no-any-return]
 
     def match(self, first: Shape, other: Shape) -> bool:
-        """Whether the two can be equal. If so, each learns what the other knows."""
+        """Whether the two shapes can be equal. If so, a length that is known in either becomes known in both."""
         if (dims := shape_rules.matched(self[first], self[other])) is not None:
             self._known[first] = self._known[other] = dims
         return dims is not None
@@ -130,7 +139,7 @@ class Shapes:
         return self._apply([shape], shape_rules.counted_axes, self[shape], named)
 
     def axis(self, shape: Shape, axis: Axis) -> int:
-        """The one along which a tensor is split or joined, counted from 0."""
+        """The axis along which a tensor is split or joined, counted from 0."""
         return shape_rules.cut_axis(self[shape], operator.index(axis))
 
     def count(self, shape: Shape, axes: Axes) -> int:
@@ -164,7 +173,8 @@ class Shapes:
                     raise NeedsCopyError
                 tensor = Strided(dims, after, tensor.offset)
                 continue
-            strides, offset = [0] * len(dims), tensor.offset
+            strides = [0] * len(dims)
+            offset = tensor.offset
             for index, stride in zip(self.indices(view), before, strict=True):
                 offset += index.start * stride
                 for axis, step in index.moves:
@@ -198,7 +208,8 @@ class Shapes:
             axes = [*axes[:first], *axes[first + 1 : second], *axes[second + 1 :], axis]
         for place, wanted in enumerate(sorted(axes)):
             if (found := axes.index(wanted)) != place:
-                picked, axes[found], axes[place] = picked.swapaxes(place, found), axes[place], wanted
+                picked = picked.swapaxes(place, found)
+                axes[found], axes[place] = axes[place], axes[found]
         return picked.reshape(dims)
 
     def places(self, view: View, arange: Callable[[int], Any] = np.arange) -> Any:
@@ -255,15 +266,15 @@ def broadcast_strides(tensor: Strided, rank: int) -> Dims:
 def name_of(part: str | Derived) -> str:
     if isinstance(part, str):
         return part
-    kind = {Reduced: "a reduction", Divided: "a part", Joined: "a join", Stacked: "a loop", Ranked: "a view"}[
-        type(part)
-    ]
-    return f"{kind} of {listing(sorted(inputs_in(frozenset({part}))), 'and') or 'a result'}"
+    inputs = listing(sorted(inputs_in(frozenset({part}))), "and")
+    return f"{_KINDS[type(part)]} of {inputs or 'a result'}"
 
 
 def dense_strides(dims: Dims, itemsize: int, order: Sequence[int] | None = None) -> Dims:
     """The strides of a tensor with no gaps, whose axes lie in memory in `order`, outermost first."""
     strides = [0] * len(dims)
+    stride = itemsize
     for axis in reversed(range(len(dims)) if order is None else order):
-        strides[axis], itemsize = itemsize, itemsize * (dims[axis] or 1)
+        strides[axis] = stride
+        stride *= dims[axis] or 1
     return tuple(strides)

@@ -61,12 +61,16 @@ class Attribute:
     takes_any: bool = False  # its type is only a hint for commands, and a call's value is passed on as it is
 
     def listed(self, default: AttributeValue) -> tuple[AttributeValue, ...]:
-        """The values of a static one that each get a kernel, unless the user fixes it."""
+        """The values of a static attribute that each get a kernel, unless the user fixes the attribute."""
         if self.is_axis:
             return (-1 if default is REQUIRED else default,)
-        if not self.choices and self.type is not bool and default is REQUIRED:
+        if self.choices:
+            return self.choices
+        if self.type is bool:
+            return False, True
+        if default is REQUIRED:
             raise EmitError(f"each value of {self.name} is a kernel of its own. Give one, or list them with Literal.")
-        return self.choices or ((False, True) if self.type is bool else (default,))
+        return (default,)
 
 
 @dataclass(frozen=True)
@@ -119,27 +123,31 @@ class Signature:
         return next(iter(self.rows_with(types)), own)
 
     def traces(self, values: Mapping[str, Sequence[Any]]) -> list[Statics]:
-        """Those that can be listed, cut off one past MOST_TRACES.
+        """The statics of each trace that can be listed. It stops at one more than MOST_TRACES.
 
-        `values` may have those of a static attribute, and for an optional input None if it is left out, or True.
+        `values` may give the values of a static attribute. For an optional input it may give True for present, and
+        None for left out.
         """
-        statics = (attribute for attribute in self.attributes if attribute.static)
-        axes: list[list[Statics]] = [
-            [((a.name, v),) for v in values.get(a.name) or a.listed(a.default)] for a in statics
-        ]
-        for name in (port.name for port in self.tensors if port.is_optional):
-            axes.append([() if given else ((name, None),) for given in values.get(name, [True, None])])
+        axes: list[list[Statics]] = []
+        for attribute in self.attributes:
+            if attribute.static:
+                choices = values.get(attribute.name) or attribute.listed(attribute.default)
+                axes.append([((attribute.name, value),) for value in choices])
+        for port in self.tensors:
+            if port.is_optional:
+                axes.append([() if given else ((port.name, None),) for given in values.get(port.name, [True, None])])
         return [sum(parts, ()) for parts in itertools.islice(itertools.product(*axes), MOST_TRACES + 1)]
 
     def traces_to_emit(self, values: Mapping[str, Sequence[Any]]) -> list[Statics]:
-        if len(traces := self.traces(values)) > MOST_TRACES:
+        traces = self.traces(values)
+        if len(traces) > MOST_TRACES:
             raise EmitError(
                 f"its attributes select more than {MOST_TRACES} kernels, which is the limit. Fix some values."
             )
         return traces
 
     def off_cpu(self) -> "Signature":
-        """With the dtypes that other back ends take."""
+        """The signature with only the dtypes that back ends other than the CPU take."""
         kept = tuple(row for row in self.dtypes if self.stated_dtypes or dtypes.float64 not in row)
         return replace(self, dtypes=kept)
 
@@ -151,7 +159,7 @@ class Signature:
 
 
 def list_lengths(names: Iterable[str]) -> dict[str, int]:
-    """That of each list among these tensors, whose members are NAME.0, NAME.1 and so on."""
+    """The length of each list among these tensors, whose members are NAME.0, NAME.1 and so on."""
     return dict(collections.Counter(name.partition(".")[0] for name in names if "." in name))
 
 

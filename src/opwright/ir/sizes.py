@@ -152,15 +152,19 @@ def is_at_most(a: Expression, b: Expression) -> bool:
 
 
 def minimum(a: Expression, b: Expression) -> Expression:
-    return a if is_at_most(a, b) else b if is_at_most(b, a) else _size(Operation("min", a, b))
+    if is_at_most(a, b):
+        return a
+    return b if is_at_most(b, a) else _size(Operation("min", a, b))
 
 
 def maximum(a: Expression, b: Expression) -> Expression:
-    return b if is_at_most(a, b) else a if is_at_most(b, a) else _size(Operation("max", a, b))
+    if is_at_most(a, b):
+        return b
+    return a if is_at_most(b, a) else _size(Operation("max", a, b))
 
 
 def evaluate(size: Expression, value_of: Callable[[Any], Any], operations: Operations = OPERATIONS) -> Any:
-    """Its value, given that of each variable's key. The values may be any objects that have arithmetic."""
+    """The value of `size`, given a value for each variable's key. Values may be any objects that have arithmetic."""
 
     def atom_value(atom: Atom) -> Any:
         if isinstance(atom, Variable):
@@ -171,14 +175,22 @@ def evaluate(size: Expression, value_of: Callable[[Any], Any], operations: Opera
 
 
 def printed(size: Expression, text_of: Callable[[Any], str]) -> str:
-    """As Python, given the text for each variable's key. A sum of products is C++ too."""
+    """`size` as Python, given the text for each variable's key. A sum of products is C++ too."""
     return str(evaluate(size, lambda key: variable(text_of(key)), {**OPERATIONS, "min": minimum, "max": maximum}))
 
 
 def keys_in(size: Expression) -> Iterator[Any]:
-    """The key of each of its variables, perhaps several times."""
-    for atom in (atom for product, _ in terms(size) for atom in factors(product)):
-        yield from [atom.key] if isinstance(atom, Variable) else (*keys_in(atom.left), *keys_in(atom.right))
+    """The key of each variable in `size`, perhaps several times."""
+    for atom in _atoms(size):
+        if isinstance(atom, Variable):
+            yield atom.key
+        else:
+            yield from keys_in(atom.left)
+            yield from keys_in(atom.right)
+
+
+def _atoms(size: Expression) -> Iterator[Atom]:
+    return (atom for product, _ in terms(size) for atom in factors(product))
 
 
 def _times(a: Bounds, b: Bounds) -> Bounds:
@@ -205,13 +217,16 @@ def _sum(parts: Iterable[tuple[Product, int]]) -> Expression:
 def _divided(dividend: Expression, divisor: Expression) -> tuple[Expression, Expression]:
     """The quotient and the remainder. The terms that are multiples of the divisor leave the division."""
     quotient: Expression = 0
-    if len(divisor_terms := list(terms(divisor))) == 1:
+    divisor_terms = list(terms(divisor))
+    if len(divisor_terms) == 1:
         ((unit, scale),) = divisor_terms
-        quotient = _sum(
-            (_product((Counter(factors(product)) - Counter(factors(unit))).elements()), coefficient // scale)
-            for product, coefficient in terms(dividend)
-            if coefficient % scale == 0 and Counter(factors(unit)) <= Counter(factors(product))
-        )
+        needed = Counter(factors(unit))
+        multiples = []
+        for product, coefficient in terms(dividend):
+            present = Counter(factors(product))
+            if coefficient % scale == 0 and needed <= present:
+                multiples.append((_product((present - needed).elements()), coefficient // scale))
+        quotient = _sum(multiples)
     rest = dividend - quotient * divisor
     if isinstance(rest, int) and isinstance(divisor, int):
         return quotient + rest // divisor, rest % divisor
@@ -221,7 +236,7 @@ def _divided(dividend: Expression, divisor: Expression) -> tuple[Expression, Exp
 
 
 def _is_remainder(size: Expression, divisor: Expression) -> bool:
-    atoms = (atom for product, _ in terms(size) for atom in factors(product) if isinstance(atom, Operation))
+    atoms = (atom for atom in _atoms(size) if isinstance(atom, Operation))
     return any(atom.name == "%" and atom.right == divisor and size == _size(atom) for atom in atoms)
 
 

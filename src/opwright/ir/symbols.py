@@ -184,7 +184,10 @@ class Index(NamedTuple):
     @property
     def moves(self) -> list[tuple[int, int]]:
         """Each axis of the view that it follows, with its step."""
-        return [] if self.axis is None else [(self.axis, self.step), *([self.window] if self.window else [])]
+        if self.axis is None:
+            return []
+        own = self.axis, self.step
+        return [own, self.window] if self.window else [own]
 
 
 @dataclass(frozen=True)
@@ -241,8 +244,10 @@ def permuting(whole: Shape, axes: tuple[int, ...]) -> Indexing:
 
 
 def permutes(view: Indexing) -> bool:
-    """Whether it only puts the axes in another order."""
-    (shape,) = view.shape if len(view.shape) == 1 else (None,)
+    """Whether the view only puts the axes in another order."""
+    if len(view.shape) != 1:
+        return False
+    (shape,) = view.shape
     is_plain = all(index.axis is not None and index == Index(index.axis) for index in view.indices)
     return view.shows_all and is_plain and isinstance(shape, Ranked) and len(shape.lengths) == len(view.indices)
 
@@ -254,7 +259,7 @@ def source_axes(view: Indexing) -> tuple[int, ...]:
 
 
 def inverse(view: Refit | Reshape | Indexing) -> Refit | Reshape | Indexing:
-    """Of a view that shows all."""
+    """The view that undoes `view`, which must show every element."""
     if not isinstance(view, Indexing):
         return type(view)(view.shape, view.whole)
     if view.undoes:
@@ -267,7 +272,7 @@ def inverse(view: Refit | Reshape | Indexing) -> Refit | Reshape | Indexing:
 
 
 def rank_of(shape: Shape, inputs: Mapping[str, int]) -> int:
-    """Given that of each input."""
+    """The rank of `shape`, given the rank of each input."""
 
     def of_part(part: str | Derived) -> int:
         if isinstance(part, str):
@@ -289,7 +294,7 @@ def rank_of(shape: Shape, inputs: Mapping[str, int]) -> int:
 
 
 def kept_shape(domain: Shape, axes: Axes) -> Shape:
-    """That of a reduction's results, in a form that broadcasts to `domain`."""
+    """The shape of a reduction's results, in a form that broadcasts to `domain`."""
     return axes.target if isinstance(axes, Onto) else frozenset({Reduced(domain, axes, True)})
 
 
@@ -304,14 +309,13 @@ def even_cut(whole: Shape, axis: Axis, count: int) -> Cut:
 
 
 def joining(shapes: tuple[Shape, ...], axis: Axis) -> Cut:
-    """The parts of an even cut give its whole again."""
+    """The cut that has these shapes as its pieces. Joining the parts of an even cut gives that cut's whole again."""
     cuts = (even_cut(p.source, axis, len(shapes)) for p in shapes[0] if isinstance(p, Divided))
     return next((cut for cut in cuts if cut.shapes == shapes), Cut(frozenset({Joined(shapes, axis)}), axis, shapes))
 
 
 def in_order(shape: Shape) -> list[str | Derived]:
-    """Its parts, for text that must be the same in every process, as a set's own order is not."""
-
+    """The parts of `shape` in a fixed order, for emitted text. A set's own order differs between processes."""
     return sorted(shape, key=_part_key) if len(shape) > 1 else list(shape)
 
 

@@ -34,11 +34,13 @@ def text(node: Node, depth: int = 0) -> str:
         case Apply(op="cast"):
             return text(node.args[0], depth)
         case Apply() if depth < _DEEPEST:
-            words, sign = [text(arg, depth + 1) for arg in node.args], INFIX.get(node.op)
+            words = [text(arg, depth + 1) for arg in node.args]
+            sign = INFIX.get(node.op)
             if not sign:
                 return f"{node.op}({', '.join(words)})"
             if sign in _MIRRORED and isinstance(node.args[0], Constant):
-                words, sign = words[::-1], _MIRRORED[sign]
+                words.reverse()
+                sign = _MIRRORED[sign]
             joined = f" {sign} ".join(words)
             return f"({joined})" if depth else joined
     return "..."

@@ -23,7 +23,8 @@ class Kind(enum.Enum):
     GREATEST = "greatest_alike"
 
 
-# Each is its first argument. The others say what that was made from, for a back end that serves several dtypes at once.
+# Each of these functions gives its first argument. The other two say what that was made from, for a back end that
+# serves several dtypes at once.
 for _kind in Kind:
     primitive(_kind.value, lambda value, number, bits: value).otherwise(lambda value, number, bits: value)
 
@@ -46,7 +47,7 @@ class Threshold:
 
     @property
     def node(self) -> Node:
-        """Plainly the number, if that is a constant which no dtype moves."""
+        """The threshold as a node. It is the number itself if that is a constant which every dtype leaves as it is."""
         if all(self._value(dtype) is self.number for dtype in dtypes.HALVES):
             return self.number
         bits = constant(dtypes.finfo(self.dtype).nmant, float32)
@@ -68,8 +69,12 @@ def _rounded(x: Node, dtype: DType) -> Node:
 
 
 def _edge(number: Node, dtype: DType, side: int) -> Node:
-    """A number that the dtype holds stays as it is. So does one that it would take for 0 or for infinite."""
-    limits, near = dtypes.finfo(dtype), _rounded(number, dtype)
+    """The float32 furthest to that `side` that rounds to the same `dtype` value as `number` does.
+
+    A number that the dtype holds stays as it is. So does one that the dtype would take for 0 or for infinite.
+    """
+    limits = dtypes.finfo(dtype)
+    near = _rounded(number, dtype)
     step = at_least(abs(near) * (_TO_NEIGHBOUR * float(limits.eps)), float(limits.smallest_subnormal))
     overflow = (float(limits.max) + 2.0**limits.maxexp) / 2
     tie = at_least(at_most(near * 0.5 + _rounded(near + step * side, dtype) * 0.5, overflow), -overflow)

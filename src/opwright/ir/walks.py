@@ -60,7 +60,8 @@ def rewrite(
     roots: Iterable[Node], rule: Callable[[Node], Node] = lambda node: node, given: Mapping[Node, Node] | None = None
 ) -> list[Node]:
     """`roots` with the nodes in `given` replaced, and `rule` applied to each other node from the inputs up."""
-    roots, new = list(roots), dict(given or {})
+    roots = list(roots)
+    new = dict(given or {})
     for node in walk(roots, stop=new):
         if node not in new:
             new[node] = rule(node.with_sources(new[source] for source in node.sources))

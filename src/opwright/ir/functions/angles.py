@@ -83,7 +83,7 @@ def atan(x: Node) -> Node:
 
 
 def _atan2_slopes(y: Node, x: Node, result: Node) -> tuple[Operand, Operand]:
-    """Scaled so that the squares neither overflow nor vanish. At the origin both are 0."""
+    """x and y are scaled so that their squares neither overflow nor vanish. At the origin both slopes are 0."""
     scale = maximum(abs(x), abs(y))
     u, v = x / scale, y / scale
     by_y, by_x = (where(equal(scale, 0), 0, part / fma(u, u, v * v) / scale) for part in (u, -v))
@@ -93,7 +93,8 @@ def _atan2_slopes(y: Node, x: Node, result: Node) -> tuple[Operand, Operand]:
 @function(np.arctan2, _atan2_slopes, max_ulp=2.5)
 def atan2(y: Node, x: Node) -> Node:
     rise, run = abs(y), abs(x)
-    steep, backward = rise > run, copysign(1, x) < 0
+    steep = rise > run
+    backward = copysign(1, x) < 0
     ratio = where(equal(rise, run), 1, where(steep, run, rise) / where(steep, rise, run))
     series = _atan_up_to_1(where(equal(rise, 0) & equal(x, x), 0, ratio))
     series = where(not_equal(steep, backward), -series, series)

@@ -10,11 +10,11 @@ from opwright.ir.node import Apply, Node, Operand, apply, bitcast, cast, constan
 ROUNDINGS = ("floor", "ceil", "trunc", "round")
 
 
-def _flat(x: Node, result: Node) -> tuple[Operand]:
+def _zero_slope(x: Node, result: Node) -> tuple[Operand]:
     return (0,)
 
 
-def _share(a: Node, b: Node, result: Node) -> tuple[Operand, Operand]:
+def _slopes_of_extreme(a: Node, b: Node, result: Node) -> tuple[Operand, Operand]:
     """The gradient goes to the argument that was chosen, and half to each at a tie."""
     first = where(equal(a, b), 0.5, cast(equal(a, result), a.dtype))
     return first, 1 - first
@@ -28,16 +28,20 @@ primitive("negative", np.negative, lambda x, y: (-1,))
 primitive("abs", np.abs, lambda x, y: (apply("sign", x),))
 primitive("where", np.where, lambda c, a, b, y: (0, cast(c, y.dtype), 1 - cast(c, y.dtype)))
 sqrt = primitive("sqrt", np.sqrt, lambda x, y: (0.5 / y,))
-floor = primitive("floor", np.floor, _flat)
-rint = primitive("round", np.rint, _flat)
-primitive("trunc", np.trunc, _flat)
+floor = primitive("floor", np.floor, _zero_slope)
+rint = primitive("round", np.rint, _zero_slope)
+primitive("trunc", np.trunc, _zero_slope)
 fmod = primitive("fmod", np.fmod, lambda a, b, y: (1, (y - a) / b))
 divide_to_zero = primitive("divide_to_zero", lambda a, b: (a - np.fmod(a, b)) // b)  # of integers; x / 0 is 0
 copysign = primitive("copysign", np.copysign, lambda a, b, y: (apply("sign", a) * apply("sign", y), 0))
 
 # NaN wins, and -0 is below +0. NumPy leaves the choice between zeros open.
-maximum = primitive("maximum", lambda a, b: np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b)), _share)
-minimum = primitive("minimum", lambda a, b: np.where(a == b, np.where(np.signbit(a), a, b), np.minimum(a, b)), _share)
+maximum = primitive(
+    "maximum", lambda a, b: np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b)), _slopes_of_extreme
+)
+minimum = primitive(
+    "minimum", lambda a, b: np.where(a == b, np.where(np.signbit(a), a, b), np.minimum(a, b)), _slopes_of_extreme
+)
 
 primitive("gcd", np.gcd)
 
@@ -85,12 +89,12 @@ def rsqrt(x: Node) -> Node:
     return 1 / sqrt(x)
 
 
-@function(np.ceil, _flat)
+@function(np.ceil, _zero_slope)
 def ceil(x: Node) -> Node:
     return -floor(-x)
 
 
-@function(np.sign, _flat)
+@function(np.sign, _zero_slope)
 def sign(x: Node) -> Node:
     if x.dtype in dtypes.FLOATS:
         size = abs(x)
@@ -102,11 +106,13 @@ def sign(x: Node) -> Node:
 def _quotient_from_floats(a: Node, b: Node) -> Node:
     """Two float32 estimates that never overshoot, and then at most one more step. It is exact for up to 32 bits."""
     rest, divisor = cast(a, dtypes.int32), cast(b, dtypes.int32)
-    total, inverse = constant(0, dtypes.int32), (1 - 2.0**-21) / cast(divisor, dtypes.float32)
+    inverse = (1 - 2.0**-21) / cast(divisor, dtypes.float32)
+    total = constant(0, dtypes.int32)
     for _ in range(2):
         times = cast(cast(rest, dtypes.float32) * inverse, dtypes.int32)
-        total, rest = total + times, rest - times * divisor
-    fits_again = minimum(rest, -rest) <= minimum(divisor, -divisor)  # the lowest number has no positive twin
+        total = total + times
+        rest = rest - times * divisor
+    fits_again = minimum(rest, -rest) <= minimum(divisor, -divisor)  # negated, since abs overflows at -2^31
     step = where((rest < 0) ^ (divisor < 0), constant(-1, dtypes.int32), 1)
     return cast(where(equal(divisor, 0), 0, where(fits_again, total + step, total)), a.dtype)
 
@@ -117,7 +123,10 @@ rare_fmod = primitive("rare_fmod", np.fmod)
 
 @fmod.otherwise
 def _fmod_from_quotient(a: Node, b: Node) -> Node:
-    """Of floats, it takes off the nearest multiple. A short quotient gives that even if the division is a step off."""
+    """For floats, this subtracts the nearest multiple of `b`.
+
+    A quotient with few digits gives that multiple even if the division errs in its last place.
+    """
     if a.dtype not in dtypes.FLOATS:
         return where(equal(b, 0), 0, a - b * divide_to_zero(a, b))
     size, step = abs(a), abs(b)
@@ -127,8 +136,9 @@ def _fmod_from_quotient(a: Node, b: Node) -> Node:
     times_low, low = times - times_high, step - high
     lost = (((times_high * high - whole) + times_high * low) + times_low * high) + times_low * low  # Dekker's product
     rest = (size - whole) - lost
-    is_short = (times < 2.0 ** (mantissa_bits(a) - 2)) & (size < 2.0 ** (bias(a) - mantissa_bits(a)))  # nor overflows
-    rare = apply("invert", is_short) & (size >= step) & (step > 0)
+    is_short = times < 2.0 ** (mantissa_bits(a) - 2)
+    cannot_overflow = size < 2.0 ** (bias(a) - mantissa_bits(a))
+    rare = apply("invert", is_short & cannot_overflow) & (size >= step) & (step > 0)
     rest = where(rare, rare_fmod(where(rare, size, 0), step), where(rest < 0, rest + step, rest))
     return where(size < step, a, copysign(rest, a))
 

@@ -55,11 +55,12 @@ _Tail = Callable[[Node], Node]  # the probability beyond a size
 
 
 def special(name: str) -> Callable[..., Any]:
-    return lambda x: getattr(importlib.import_module("scipy.special"), name)(x)  # which takes 0.2 s to import
+    """A function of `scipy.special`. That module takes 0.2 s to import, so the first call imports it."""
+    return lambda x: getattr(importlib.import_module("scipy.special"), name)(x)
 
 
 def _factor(size: Node, scale: float) -> tuple[Node, Node]:
-    """The size, held where the tail has become 0, and `scale` times the tail over the Gaussian."""
+    """The size, clamped where the tail has become 0, and `scale` times the tail over the Gaussian."""
     a = at_most(size, 39 if size.dtype == dtypes.float64 else 14.5)
     inverse = flushable(scale / (a + _CENTRE))
     return a, TAIL_FACTOR(fma(inverse, -2 * _CENTRE / scale, 1)) * inverse
@@ -67,7 +68,8 @@ def _factor(size: Node, scale: float) -> tuple[Node, Node]:
 
 def _tail_from_bits(size: Node) -> Node:
     lift = _LIFT * size.dtype.itemsize // 4
-    (a, factor), shift = _factor(size, 2.0**-lift), bits.rounder(size) + bits.bias(size) + lift
+    a, factor = _factor(size, 2.0**-lift)
+    shift = bits.rounder(size) + bits.bias(size) + lift
     shifted = fma(a * a, -0.5 / LN2, shift)
     r = fma(a * a, -0.5 / LN2, shift - shifted)
     return factor * fma(r, EXP2(r), 1) * bits.from_exponent(bits.as_integer(shifted), size)
@@ -104,7 +106,8 @@ def erf(x: Node) -> Node:
 def erfc(x: Node) -> Node:
     """The square is taken in two parts, of which the large one is exact."""
     size = at_most(abs(x), 28)
-    high, (_, factor) = head(size), _factor(size * math.sqrt(2), 2)
+    high = head(size)
+    _, factor = _factor(size * math.sqrt(2), 2)
     tail = factor * exp((high - size) * (high + size)) * exp(-high * high)
     return where(x < 0, 2 - tail, where(equal(x, 0), 1, tail))
 

@@ -38,7 +38,7 @@ def _expm1_near_0(r: Node) -> Node:
 
 
 def _power_of_two(x: Node, step: float, split: Callable[[Node, int], tuple[Node, Node, Node]]) -> Node:
-    """2 to the power of x / `step`, where `split` does as `reduce`."""
+    """2 to the power of x / `step`, where `split` is a range reduction such as `reduce`."""
     # Where the result is normal, k is simply added to its exponent.
     stored, _, r = split(x, 0)
     quick = bitcast(bits.as_integer(1 + _expm1_near_0(r)) + (stored << bits.mantissa_bits(x)), x.dtype)
@@ -70,9 +70,9 @@ def exp2(x: Node) -> Node:
 @exp2.otherwise
 def _exp2_from_exp(x: Node) -> Node:
     """The whole part goes into the exponent, so that a whole number gives an exact result."""
-    held = at_least(at_most(x, scaling.reach(x)), -scaling.reach(x))
-    k = rint(held)
-    return scaling.ldexp(flushable(exp((held - k) * LN2)), k)
+    clamped = at_least(at_most(x, scaling.reach(x)), -scaling.reach(x))
+    k = rint(clamped)
+    return scaling.ldexp(flushable(exp((clamped - k) * LN2)), k)
 
 
 @function(np.expm1, lambda x, y: (exp(x),), max_ulp=2)

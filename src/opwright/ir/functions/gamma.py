@@ -5,7 +5,7 @@ import math
 from opwright.ir.functions.arithmetic import equal, fma, rint
 from opwright.ir.functions.error_function import special
 from opwright.ir.functions.logarithm import log, log1p
-from opwright.ir.functions.polynomial import Fit
+from opwright.ir.functions.polynomial import Fit, horner
 from opwright.ir.functions.table import function
 from opwright.ir.node import Node, apply, constant, where
 
@@ -23,19 +23,12 @@ NEAR_TWO = Fit(
 )
 
 
-def _series(z: Node, coefficients: list[float]) -> Node:
-    total = constant(coefficients[-1], z.dtype)
-    for coefficient in reversed(coefficients[:-1]):
-        total = fma(total, z, coefficient)
-    return total
-
-
 def digamma(x: Node) -> Node:
-    """It is a plain formula, and so has derivatives of its own. Near its zeros, its error is absolute."""
+    """A plain formula, so that it has derivatives of its own. Near its zeros, only its absolute error is small."""
     size = where(x < 0, 1 - x, x)
     far = size + _LARGE
     z = 1 / (far * far)
-    value = log(far) - 0.5 / far - z * _series(z, [b / (2 * k) for k, b in enumerate(_BERNOULLI, 1)])
+    value = log(far) - 0.5 / far - z * horner(z, [b / (2 * k) for k, b in enumerate(_BERNOULLI, 1)])
     for step in reversed(range(_LARGE)):
         value = value - 1 / (size + step if step else size)
     reflected = value - math.pi / apply("tan", math.pi * (x - rint(x)))
@@ -44,7 +37,7 @@ def digamma(x: Node) -> Node:
 
 @function(special("gammaln"), lambda x, y: (digamma(x),))
 def lgamma(x: Node) -> Node:
-    """Below -2, it has zeros near which its error is absolute."""
+    """Near the function's zeros below -2, only the absolute error is small."""
     size = abs(x)
     whole = rint(size)
     t = size - whole
@@ -53,7 +46,7 @@ def lgamma(x: Node) -> Node:
         product = where(whole > step, product * (t + step), product)
     logarithm = log(where(size >= _LARGE, size, where(whole < 1, size, product)))
     near = t * NEAR_TWO(t) + where(whole < 1, -logarithm, logarithm) - where(whole < 2, log1p(t), 0)
-    tail = _series(1 / (size * size), [b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1)]) / size
+    tail = horner(1 / (size * size), [b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1)]) / size
     far = fma(size - 0.5, logarithm - 1, tail + (math.log(2 * math.pi) - 1) / 2)
     positive = where(size >= _LARGE, far, near)
     reflected = log(math.pi / abs(apply("sin", math.pi * t))) - log(size) - positive

@@ -69,9 +69,10 @@ def _from_parts(stored: Node, r: Node, *, odd: bool) -> Node:
     return head + fma(z, tails, -excess)
 
 
-def _finished(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int) -> Node:
-    """`finish` of sinh x or cosh x, where it grows as their `power`, which is 1 or -1."""
-    offset, reach = bits.bias(x) - 1, _reach(x)
+def _of_sinh_or_cosh(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int) -> Node:
+    """`finish(sinh x)` if `odd`, or else `finish(cosh x)`. `finish(y)` grows as y to the `power`, which is 1 or -1."""
+    offset = bits.bias(x) - 1
+    reach = _reach(x)
     stored, _, r = reduce(x, offset)
     quick = finish(_from_parts(stored, r, odd=odd))
 
@@ -81,17 +82,20 @@ def _finished(x: Node, finish: Callable[[Node], Node], *, odd: bool, power: int)
     kept = at_least(at_most(k, reach), -reach)
     steps = abs(k - kept) * power
     half = floor(steps * 0.5)
-    factors = [
-        bits.from_exponent(bits.as_integer(n + (bits.rounder(x) + bits.bias(x))), x) for n in (half, steps - half)
-    ]
-    general = (
-        finish(_from_parts(bits.as_integer(kept + (bits.rounder(x) + offset)), r, odd=odd)) * factors[0] * factors[1]
-    )
+
+    def power_of_two(n: Node) -> Node:
+        return bits.from_exponent(bits.as_integer(n + (bits.rounder(x) + bits.bias(x))), x)
+
+    within_reach = finish(_from_parts(bits.as_integer(kept + (bits.rounder(x) + offset)), r, odd=odd))
+    general = within_reach * power_of_two(half) * power_of_two(steps - half)
     return usually(beyond(x, reach * LN2), quick, where(abs(x) < math.inf, general, finish(x if odd else abs(x))))
 
 
 def _roots_of_exp(x: Node) -> tuple[Node, Node]:
-    """Those of exp(x) and of exp(-x), which overflow before sinh and cosh do. If one is subnormal, these have too."""
+    """The square roots of exp(x) and exp(-x), since those two overflow before sinh and cosh do.
+
+    A root is subnormal only where sinh and cosh have overflowed too, so it may be flushed.
+    """
     up = flushable(exp(0.5 * x))
     return up, flushable(1 / up)
 
@@ -103,7 +107,7 @@ def _sinh_near_0(x: Node) -> Node:
 
 @function(np.sinh, lambda x, y: (apply("cosh", x),), max_ulp=2)
 def sinh(x: Node) -> Node:
-    return _finished(x, lambda y: y, odd=True, power=1)
+    return _of_sinh_or_cosh(x, lambda y: y, odd=True, power=1)
 
 
 @sinh.otherwise
@@ -114,7 +118,7 @@ def _sinh_from_exp(x: Node) -> Node:
 
 @function(np.cosh, lambda x, y: (sinh(x),), max_ulp=2)
 def cosh(x: Node) -> Node:
-    return _finished(x, lambda y: y, odd=False, power=1)
+    return _of_sinh_or_cosh(x, lambda y: y, odd=False, power=1)
 
 
 @cosh.otherwise
@@ -131,7 +135,7 @@ def _over_sinh_reference(a: dtypes.Array, x: dtypes.Array) -> dtypes.Array:
 @function(_over_sinh_reference, lambda a, x, y: (apply("over_sinh", 1, x), -y / apply("tanh", x)), max_ulp=3)
 def over_sinh(a: Node, x: Node) -> Node:
     """a / sinh(x), which is still finite and not 0 well after sinh(x) has overflowed."""
-    return _finished(x, lambda y: a / y, odd=True, power=-1)
+    return _of_sinh_or_cosh(x, lambda y: a / y, odd=True, power=-1)
 
 
 @over_sinh.otherwise
@@ -147,14 +151,15 @@ def _over_sinh_from_exp(a: Node, x: Node) -> Node:
 
 
 def _tanh_slope(x: Node, result: Node) -> tuple[Node]:
-    """Not 1 - tanh², which cancels."""
+    """The usual form, 1 - tanh², would cancel."""
     e = exp(-2 * abs(x))
     return (4 * e / ((1 + e) * (1 + e)),)
 
 
 @function(np.tanh, _tanh_slope, max_ulp=2)
 def tanh(x: Node) -> Node:
-    size, z = abs(x), x * x
+    size = abs(x)
+    z = x * x
     near = fma(size * z, TANH_TAIL(z), size)
     far = 1 - 2 / (exp(size + size) + 1)  # cancels near 0
     return signed(where(size < TANH_TAIL.interval[1], near, far), x)

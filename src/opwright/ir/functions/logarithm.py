@@ -30,7 +30,8 @@ ATANH_TAIL = Fit(
 
 def _from_bits(pattern: Node, dtype: DType) -> tuple[Node, Node]:
     """k and log(1 + f) of the positive number with these bits, whose exponent field may have gone below 1."""
-    digits, root_half = dtypes.finfo(dtype).nmant, bits.as_integer(constant(math.sqrt(0.5), dtype))
+    digits = dtypes.finfo(dtype).nmant
+    root_half = bits.as_integer(constant(math.sqrt(0.5), dtype))
 
     # The number is 2^k (1 + f), with 1 + f in [√½, √2).
     offset = pattern - root_half
@@ -43,9 +44,11 @@ def _from_bits(pattern: Node, dtype: DType) -> tuple[Node, Node]:
 
 
 def _logarithm(x: Node, combine: Callable[[Node, Node], Node]) -> Node:
-    digits, pattern = bits.mantissa_bits(x), bits.as_integer(x)
+    digits = bits.mantissa_bits(x)
+    pattern = bits.as_integer(x)
     scaled = bits.as_integer(x * 2.0**digits) - (digits << digits)
-    finite = combine(*_from_bits(where(x < float(dtypes.finfo(x.dtype).smallest_normal), scaled, pattern), x.dtype))
+    is_subnormal = x < float(dtypes.finfo(x.dtype).smallest_normal)
+    finite = combine(*_from_bits(where(is_subnormal, scaled, pattern), x.dtype))
     general = where(equal(x, 0), -math.inf, where(x < 0, math.nan, where(x < math.inf, finite, x)))
 
     # One step up in the exponent wraps infinity and NaN to the negative integers, where negative numbers are already.
@@ -100,7 +103,8 @@ def _asinh_slope(x: Node, result: Node) -> tuple[Operand]:
 
 @function(np.arcsinh, _asinh_slope, max_ulp=3)
 def asinh(x: Node) -> Node:
-    size, z = abs(x), x * x
+    size = abs(x)
+    z = x * x
     return signed(_log1p_or_log_of_twice(size + flushable(z / (1 + sqrt(1 + z))), size), x)
 
 

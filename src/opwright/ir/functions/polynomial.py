@@ -1,6 +1,6 @@
 """Fitted polynomials. `tools/fit_polynomials.py` finds each `Fit` here and writes `coefficients.py`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,8 +32,14 @@ class Fit:
         FITS.append(self)
 
     def __call__(self, argument: Node) -> Node:
-        *lower, highest = COEFFICIENTS[self.name][argument.dtype == dtypes.float64]
-        total = constant(highest, argument.dtype)
-        for coefficient in reversed(lower):
-            total = fma(total, argument, coefficient)
-        return total
+        single, double = COEFFICIENTS[self.name]
+        return horner(argument, double if argument.dtype == dtypes.float64 else single)
+
+
+def horner(x: Node, coefficients: Sequence[float]) -> Node:
+    """The polynomial in `x` with these coefficients, lowest power first."""
+    *lower, highest = coefficients
+    total = constant(highest, x.dtype)
+    for coefficient in reversed(lower):
+        total = fma(total, x, coefficient)
+    return total

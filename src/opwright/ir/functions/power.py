@@ -35,7 +35,7 @@ LONG_EXP_TAIL = Fit(
 )
 
 
-class _Long(NamedTuple):
+class _HighLow(NamedTuple):
     """A number as a sum. `high` has half of a float's digits, so that the product of two such is exact."""
 
     high: Node
@@ -59,13 +59,14 @@ def power(base: Node, exponent: Node) -> Node:
 
 
 @power.otherwise
-def _power_from_long_numbers(base: Node, exponent: Node) -> Node:
+def _power_in_extended_precision(base: Node, exponent: Node) -> Node:
     """All but the last rounding err by far less than half a step, so a result that the dtype holds is exact."""
     size = abs(base)
     limit = 2.0 ** (bits.mantissa_bits(base) + 14)  # beyond it, even the neighbours of 1 give 0 or infinity
     y = at_least(at_most(exponent, limit), -limit)
-    logarithm, y_high = _long_log2(size), head(y)
-    ordinary = _long_exp2(y_high * logarithm.high, (y - y_high) * logarithm.high + y * logarithm.low)
+    y_high = head(y)
+    logarithm = _extended_log2(size)
+    ordinary = _extended_exp2(y_high * logarithm.high, (y - y_high) * logarithm.high + y * logarithm.low)
 
     growth = exponent * (size - 1)
     extreme = where(growth < 0, 0, growth * math.inf)
@@ -80,25 +81,26 @@ def _power_from_log(base: Node, exponent: Node) -> Node:
 
 def _signed_power(size: Node, base: Node, exponent: Node) -> Node:
     """The power, from the exponential of `exponent` times log |base|."""
-    size = where(equal(abs(base), 1) & equal(abs(exponent), math.inf) | equal(base, 1) | equal(exponent, 0), 1, size)
+    is_one = (equal(abs(base), 1) & equal(abs(exponent), math.inf)) | equal(base, 1) | equal(exponent, 0)
+    size = where(is_one, 1, size)
     odd = equal(floor(exponent), exponent) & not_equal(floor(0.5 * exponent), 0.5 * exponent)
     undefined = not_equal(floor(exponent), exponent) & (base < 0) & (base > -math.inf)
     return where(odd, copysign(size, base), where(undefined, math.nan, size))
 
 
-def _long_sum(large: Node, small: Node) -> _Long:
+def _extended_sum(large: Node, small: Node) -> _HighLow:
     high = head(large + small)
-    return _Long(high, small - (high - large))
+    return _HighLow(high, small - (high - large))
 
 
-def _times(x: _Long, factor: Decimal) -> tuple[Node, Node]:
+def _times(x: _HighLow, factor: Decimal) -> tuple[Node, Node]:
     """The product, as an exact leading part and a small rest."""
     step = 2.0 ** (math.frexp(factor)[1] - (bits.mantissa_bits(x.high) + 1) // 2)
     high = round(float(factor) / step) * step
     return x.high * high, x.high * float(factor - Decimal(high)) + x.low * float(factor)
 
 
-def _long_log2(size: Node) -> _Long:
+def _extended_log2(size: Node) -> _HighLow:
     """With size = 2^k m and s = (m - 1) / (m + 1), it is k + 2 / (3 ln 2) · s (3 + s² + ...)."""
     k = scaling.nearest_exponent(size)
     m = scaling.ldexp(size, -k)
@@ -111,16 +113,17 @@ def _long_log2(size: Node) -> _Long:
     series_high = head(3 + z_high + rest)
     series_low = rest - ((series_high - 3) - z_high)
 
-    product = _long_sum(s_high * series_high, s_low * series_high + s * series_low)
+    product = _extended_sum(s_high * series_high, s_low * series_high + s * series_low)
     leading, trailing = _times(product, 2 / (3 * Decimal(2).ln()))
     high = head(leading + trailing + k)
-    return _Long(high, trailing - ((high - k) - leading))
+    return _HighLow(high, trailing - ((high - k) - leading))
 
 
-def _long_exp2(large: Node, small: Node) -> Node:
+def _extended_exp2(large: Node, small: Node) -> Node:
     """2 to the power of the sum."""
-    k, reach = rint(large + small), scaling.reach(large)
-    leading, trailing = _times(_long_sum(large - k, small), Decimal(2).ln())
+    k = rint(large + small)
+    reach = scaling.reach(large)
+    leading, trailing = _times(_extended_sum(large - k, small), Decimal(2).ln())
     r = leading + trailing
     first = 1 + r
     lost = ((1 - first) + r) + (trailing - (r - leading)) * first  # by the roundings of `first` and of `r`

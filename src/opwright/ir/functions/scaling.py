@@ -36,20 +36,21 @@ def nearest_exponent(size: Node) -> Node:
 
 def _unit_scale_reference(x: dtypes.Array) -> dtypes.Array:
     least = np.finfo(x.dtype).smallest_normal
-    held = np.fmin(np.maximum(np.abs(x), least), 1 / least)
-    return np.asarray(np.ldexp(np.ones_like(held), 1 - np.frexp(held)[1]))
+    clamped = np.fmin(np.maximum(np.abs(x), least), 1 / least)
+    return np.asarray(np.ldexp(np.ones_like(clamped), 1 - np.frexp(clamped)[1]))
 
 
 @function(_unit_scale_reference)
 def unit_scale(x: Node) -> Node:
     """The power of two that takes |x| into [1, 2), or as near as one can whose inverse is a normal number too."""
     stored = bits.as_integer(abs(x)) >> bits.mantissa_bits(x)
-    held = apply("minimum", apply("maximum", stored, 1), 2 * bits.bias(x) - 1)
-    return bits.from_exponent(2 * bits.bias(x) - held, x)
+    clamped = apply("minimum", apply("maximum", stored, 1), 2 * bits.bias(x) - 1)
+    return bits.from_exponent(2 * bits.bias(x) - clamped, x)
 
 
 @unit_scale.otherwise
 def _unit_scale_from_log(x: Node) -> Node:
-    """Just below a power of two, the logarithm's rounding may halve it."""
-    exponent, most = apply("floor", apply("log2", abs(x))), bits.bias(x) - 1
+    """Just below a power of two, the logarithm's rounding may halve the scale."""
+    exponent = apply("floor", apply("log2", abs(x)))
+    most = bits.bias(x) - 1
     return apply("exp2", -apply("minimum", apply("maximum", exponent, -most), most))

@@ -40,7 +40,8 @@ _Finish = Callable[[Node, Node], Node]  # from k and r
 
 def _half_pi_parts(*digits: int) -> list[float]:
     """π/2 as a sum of numbers with so many bits each."""
-    parts, rest = [], _HALF_PI
+    parts = []
+    rest = _HALF_PI
     for bits in digits:
         step = Fraction(2) ** (math.frexp(rest)[1] - bits)
         parts.append(float(round(rest / step) * step))
@@ -72,21 +73,24 @@ def _periodic(name: str, finish: _Finish, derivative: Derivative, max_ulp: float
     reference = getattr(np, name)
     library = primitive(f"library_{name}", reference)  # it is quick only if every argument is 0
     of_size = primitive(f"rare_{name}", reference)  # the same for a size from 1 up, and it has no value at 0
+    is_even = name == "cos"
 
     def keeping_zeros(x: Node, result: Node) -> Node:
-        return result if reference(0) else where(equal(x, 0), x, result)
+        return result if is_even else where(equal(x, 0), x, result)
 
     def by_fused_steps(x: Node) -> Node:
         digits = dtypes.finfo(x.dtype).nmant + 1
-        k, r = rint(x * (2 / math.pi)), x
+        k = rint(x * (2 / math.pi))
+        r = x
         for part in _half_pi_parts(digits, digits, digits):
             r = fused(k, -part, r)
-        huge, quick = abs(x) > 2.0 ** (digits * 3 // 4), keeping_zeros(x, finish(k, r))
+        quick = keeping_zeros(x, finish(k, r))
+        huge = abs(x) > 2.0 ** (digits * 3 // 4)
         return usually(huge, quick, where(huge, library(where(huge, x, 0)), quick))
 
     def by_exact_products(x: Node) -> Node:
         """k is taken in two short parts. That is not enough beyond 2^24, nor where r is tiny beside x."""
-        first, second, *others = _half_pi_parts(*[_SHORT_BITS] * 3, 24)
+        first, second, *others = _half_pi_parts(_SHORT_BITS, _SHORT_BITS, _SHORT_BITS, 24)
         high = rint(x * (2 / math.pi / 2**_SHORT_BITS)) * 2**_SHORT_BITS
         r = x - high * first
         low = rint((r - high * second) * (2 / math.pi))
@@ -95,7 +99,9 @@ def _periodic(name: str, finish: _Finish, derivative: Derivative, max_ulp: float
             r = (r - high * part) - low * part
         rare = (abs(x) > 2.0**24) | (abs(r) < abs(x) * _LEAST_REST)
         slow = of_size(where(rare, abs(x), 0))
-        return where(rare, slow if reference(0) else where(x < 0, -slow, slow), keeping_zeros(x, finish(low, r)))
+        if not is_even:
+            slow = where(x < 0, -slow, slow)
+        return where(rare, slow, keeping_zeros(x, finish(low, r)))
 
     by_fused_steps.__name__ = name
     defined = function(reference, derivative, max_ulp)(by_fused_steps)
