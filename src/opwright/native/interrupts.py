@@ -16,7 +16,7 @@ _CLOCK_REALTIME = 0  # the one clock that has the same number on every system
 class Watch(Record):
     _fields_ = words(
         "caller",  # its pthread
-        "thread_state",  # what it got for the GIL
+        "thread_state",  # what the caller got when it released the GIL
         "stopped",
         *("_1", "_2", "_3", "_4", "_5", "_6", "_7"),  # only the caller uses what follows, in another cache line
         "credit",  # the work that it may do before it reads the clock again
@@ -31,7 +31,8 @@ def write_interrupts(module: ir.Module) -> None:
 
 def _write_attend(code: Code) -> None:
     """`attend(watch)` runs any handlers that are due, if the last look is long enough ago."""
-    watch, time = Watch.at(code.arguments[0]), code.stack(2 * WORD_BYTES)
+    watch = Watch.at(code.arguments[0])
+    time = code.stack(2 * WORD_BYTES)
     code.call("clock_gettime", _CLOCK_REALTIME, time)
     now = time[0] * 1_000_000_000 + time[1]
     with code.when((watch.last_look == 0) | (now < watch.last_look)):
@@ -39,13 +40,15 @@ def _write_attend(code: Code) -> None:
     with code.when((now - watch.last_look > _PERIOD_NS) & (watch.stopped == 0)):
         code.call("PyEval_RestoreThread", watch.thread_state)
         watch.field("stopped").atomic("xchg", code.call("PyErr_CheckSignals", gives=ir.IntType(32)) != 0)
-        watch.thread_state, watch.last_look = code.call("PyEval_SaveThread"), 0
+        watch.thread_state = code.call("PyEval_SaveThread")
+        watch.last_look = 0
     code.give()
 
 
 def _write_poll(code: Code) -> None:
     """`poll_watch(watch, work)` is for any thread that is about to do that much. It gives whether to stop."""
-    watch, work = Watch.at(code.arguments[0]), code.arguments[1]
+    address, work = code.arguments
+    watch = Watch.at(address)
     with code.when(code.call("pthread_self") == watch.caller):
         watch.credit -= work
         with code.when(watch.credit < 0):

@@ -54,6 +54,18 @@ def load(
         return _loaded[recipe]
 
 
+def load_function(
+    recipe: str,
+    write: Callable[[Target], ir.Module],
+    name: str,
+    imports: Mapping[str, int] | None = None,
+    *,
+    tuned: bool = True,
+) -> int:
+    """As `load`, for a module that exports one function."""
+    return load(recipe, write, [name], imports, tuned=tuned)[name]
+
+
 def object_code(module: ir.Module, target: Target, *, tuned: bool = True) -> bytes:
     with lock, _optimised(module, target) as parsed:
         return bytes(_machine(target, tuned=tuned).emit_object(parsed))
@@ -73,7 +85,8 @@ def forever(thing: T) -> T:
 def _optimised(module: ir.Module, target: Target) -> llvm.ModuleRef:
     """The code is vectorised and hoisted as it is written, so a few passes do. The rest would only cost time."""
     machine = _machine(target)
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.triple = target.triple
+    module.data_layout = str(machine.target_data)
     parsed = llvm.parse_assembly(str(module))
     parsed.verify()
     with llvm.create_new_module_pass_manager() as passes, llvm.create_pipeline_tuning_options(2) as options:

@@ -15,6 +15,7 @@ from llvmlite import ir
 WORD = ir.IntType(64)
 POINTER = ir.PointerType()
 WORD_BYTES = 8
+CACHE_LINE = 64  # bytes
 
 Term: TypeAlias = "Word | int"
 
@@ -24,7 +25,9 @@ def _arithmetic(instruction: str, *, swapped: bool = False) -> Callable[[Word, T
         if instruction == "add" and isinstance(b, int) and b == 0:
             return a.code.word(a)
         operands = [a.value, a.code.value(b)]
-        return Word(a.code, getattr(a.code.builder, instruction)(*(operands[::-1] if swapped else operands)))
+        if swapped:
+            operands.reverse()
+        return Word(a.code, getattr(a.code.builder, instruction)(*operands))
 
     return method
 
@@ -41,7 +44,8 @@ class Word:
     """A signed integer or an address. A comparison gives 0 or 1, and `address[i]` is the i-th word there."""
 
     def __init__(self, code: Code, value: ir.Value) -> None:
-        self.code, self._value = code, value
+        self.code = code
+        self._value = value
 
     @property
     def value(self) -> ir.Value:
@@ -135,7 +139,8 @@ class Arena:
     def array(self, items: Sequence[Record] | Sequence[int]) -> int:
         """The address of a copy of `items`."""
         kind: Any = type(items[0]) if items and isinstance(items[0], Record) else ctypes.c_int64
-        self._kept.append(array := (kind * len(items))(*items))
+        array = (kind * len(items))(*items)
+        self._kept.append(array)
         return ctypes.addressof(array)
 
     def reference(self, thing: object) -> int:
@@ -175,7 +180,7 @@ class Code:
         """The address of `size` bytes of stack. A size that is not constant must not be asked for in a loop."""
         builder = self.builder if isinstance(size, Word) else self._entry
         space = builder.alloca(ir.IntType(8), self.value(size))
-        space.align = 64
+        space.align = CACHE_LINE
         return Word(self, self.builder.ptrtoint(space, WORD))
 
     def local(self, record: type[Record], **fields: Term) -> View:
@@ -195,7 +200,9 @@ class Code:
         data = bytearray(content.encode() + b"\0")
         kind = ir.ArrayType(ir.IntType(8), len(data))
         symbol = ir.GlobalVariable(self.function.module, kind, self.function.module.get_unique_name("text"))
-        symbol.initializer, symbol.global_constant, symbol.linkage = kind(data), True, "private"
+        symbol.initializer = kind(data)
+        symbol.global_constant = True
+        symbol.linkage = "private"
         return Word(self, self.builder.ptrtoint(symbol, WORD))
 
     def call(self, callee: str | Word, *terms: Term, gives: ir.Type = WORD) -> Word:
@@ -206,7 +213,8 @@ class Code:
         else:
             function = self.builder.inttoptr(callee.value, kind.as_pointer())
         result = self.builder.call(function, [self.value(term) for term in terms])
-        return Word(self, (self.builder.sext if isinstance(gives, ir.IntType) else self.builder.bitcast)(result, WORD))
+        to_word = self.builder.sext if isinstance(gives, ir.IntType) else self.builder.bitcast
+        return Word(self, to_word(result, WORD))
 
     def intrinsic(self, name: str, gives: ir.Type, *values: ir.Value) -> ir.Value:
         function = _declared(self.function.module, name, ir.FunctionType(gives, [value.type for value in values]))
@@ -225,8 +233,8 @@ class Code:
     def max(self, a: Word, b: Term) -> Word:
         return self.choose(a > b, a, b)
 
-    def parts(self, total: Word, size: Term) -> Word:
-        """How many of `size` it takes to cover `total`."""
+    def ceil_div(self, total: Word, size: Term) -> Word:
+        """The quotient, rounded up."""
         return (total + size - 1) // size
 
     def give(self, term: Term = 0) -> None:
@@ -252,7 +260,8 @@ class Code:
 
         @contextlib.contextmanager
         def case(value: int) -> Iterator[None]:
-            jump.add_case(WORD(int(value)), block := self.function.append_basic_block())
+            block = self.function.append_basic_block()
+            jump.add_case(WORD(int(value)), block)
             self.builder.position_at_end(block)
             yield
             self.builder.branch(after)

@@ -13,7 +13,7 @@ import ctypes
 from llvmlite import ir
 
 from opwright.native.interrupts import write_interrupts
-from opwright.native.llvm_builder import Code, Record, View, Word, words
+from opwright.native.llvm_builder import CACHE_LINE, Code, Record, View, Word, words
 from opwright.native.target import Target
 
 MAX_THREADS = 256
@@ -22,7 +22,7 @@ _OPENMP_SEARCH_PERIOD = 64  # in turns of the epoch, since PyTorch may be import
 _C_INT = ir.IntType(32)
 
 
-class Seat(Record):
+class Member(Record):
     """One member's state, in a cache line of its own."""
 
     _fields_ = words("next", "end", "asleep", "lock", "_1", "_2", "_3", "_4")
@@ -34,7 +34,7 @@ class Pool(Record):
         # How many of our own workers are in the open job, and how many members of a watched one still have a task.
         *words("inside", "working", "_6", "_7", "_8", "_9", "_10", "_11"),
         *words("threads", "busy", "workers", "may_borrow", "gomp_parallel", "omp_threads", "omp_member", "_12"),
-        ("seats", Seat * MAX_THREADS),
+        ("members", Member * MAX_THREADS),
     )
 
 
@@ -52,8 +52,8 @@ def write_pool(module: ir.Module, target: Target) -> None:
     _write_parallel(Code(module, "parallel", 5))
 
 
-def _seat(code: Code, member: Word) -> View:
-    return Seat.at(pool_of(code).field("seats"), member)
+def _member_at(code: Code, member: Word) -> View:
+    return Member.at(pool_of(code).field("members"), member)
 
 
 def _pause(code: Code, target: Target) -> None:
@@ -62,16 +62,18 @@ def _pause(code: Code, target: Target) -> None:
 
 
 def _write_work(code: Code) -> None:
-    (member,), pool = code.arguments, pool_of(code)
+    (member,) = code.arguments
+    pool = pool_of(code)
     team, watch = pool.team, pool.watch
     with code.when(watch):
         pool.field("working").atomic("add", 1)
     with code.count(team) as turn:
-        seat, task = _seat(code, (member + turn) % team), code.variable(0)
+        state = _member_at(code, (member + turn) % team)
+        task = code.variable(0)
 
         def claim() -> Word:
-            task.set(seat.field("next").atomic("add", 1))
-            return task < seat.end
+            task.set(state.field("next").atomic("add", 1))
+            return task < state.end
 
         with code.repeat(claim) as leave, code.when(code.call(pool.task, pool.context, task)):
             leave()
@@ -84,8 +86,11 @@ def _write_work(code: Code) -> None:
 
 
 def _write_worker(code: Code, target: Target) -> None:
-    (member,), pool = code.arguments, pool_of(code)
-    seat, served, spins = _seat(code, member), code.variable(0), code.variable(0)
+    (member,) = code.arguments
+    pool = pool_of(code)
+    state = _member_at(code, member)
+    served = code.variable(0)  # the epoch of its last job
+    spins = code.variable(0)
     with code.repeat(lambda: code.word(1)):
         epoch = pool.field("epoch").atomic_read()
         with code.when((epoch % 2) & (epoch != served) & (member < pool.field("team").atomic_read())):
@@ -99,12 +104,12 @@ def _write_worker(code: Code, target: Target) -> None:
         spins.set(spins + 1)
         with code.when(spins > _SPINS):
             # Whoever clears `asleep` decides: the caller then releases the lock, while the worker then skips it.
-            seat.field("asleep").atomic("xchg", 1)
+            state.field("asleep").atomic("xchg", 1)
             sleep = code.variable(pool.field("epoch").atomic_read() == epoch)
             with code.when(sleep == 0):
-                sleep.set(seat.field("asleep").atomic("xchg", 0) == 0)
+                sleep.set(state.field("asleep").atomic("xchg", 0) == 0)
             with code.when(sleep):
-                code.call("PyThread_acquire_lock", seat.lock, 1)
+                code.call("PyThread_acquire_lock", state.lock, 1)
             spins.set(0)
     code.give()
 
@@ -112,18 +117,17 @@ def _write_worker(code: Code, target: Target) -> None:
 def _write_own_team(code: Code, target: Target) -> None:
     pool = pool_of(code)
     with code.count(pool.team, start=pool.workers + 1) as member:
-        seat = _seat(code, member)
-        seat.lock = code.call("PyThread_allocate_lock")
-        code.call("PyThread_acquire_lock", seat.lock, 1)
-        code.call(
-            "PyThread_start_new_thread", code.address_of("worker"), member
-        )  # if it fails, the others do its share
+        state = _member_at(code, member)
+        state.lock = code.call("PyThread_allocate_lock")
+        code.call("PyThread_acquire_lock", state.lock, 1)
+        # If the thread fails to start, the others do its share.
+        code.call("PyThread_start_new_thread", code.address_of("worker"), member)
         pool.workers = member
     pool.field("epoch").atomic("add", 1)
     with code.count(pool.team, start=1) as member:
-        seat = _seat(code, member)
-        with code.when(seat.field("asleep").atomic("xchg", 0)):
-            code.call("PyThread_release_lock", seat.lock)
+        state = _member_at(code, member)
+        with code.when(state.field("asleep").atomic("xchg", 0)):
+            code.call("PyThread_release_lock", state.lock)
     code.call("work", 0)
     pool.field("epoch").atomic("add", 1)
     spins = code.variable(0)
@@ -144,7 +148,8 @@ def _write_borrowed_member(code: Code) -> None:
 
 
 def _write_parallel(code: Code) -> None:
-    (task, context, count, wanted, watch), pool = code.arguments, pool_of(code)
+    task, context, count, wanted, watch = code.arguments
+    pool = pool_of(code)
     team = code.min(wanted, count)
     alone = code.variable(team <= 1)
     with code.when(alone == 0):
@@ -154,10 +159,13 @@ def _write_parallel(code: Code) -> None:
             code.give_if(code.call(task, context, index))
         code.give()
 
-    pool.task, pool.context, pool.team, pool.watch = task, context, team, watch
+    pool.task = task
+    pool.context = context
+    pool.team = team
+    pool.watch = watch
     with code.count(team) as member:
-        seat = _seat(code, member)
-        seat.next, seat.end = member * count // team, (member + 1) * count // team
+        state = _member_at(code, member)
+        state.next, state.end = member * count // team, (member + 1) * count // team
     with code.when(pool.may_borrow & (pool.gomp_parallel == 0) & (pool.epoch % _OPENMP_SEARCH_PERIOD == 0)):
         for field, name in [
             ("omp_threads", "omp_get_max_threads"),
@@ -179,5 +187,5 @@ def _write_parallel(code: Code) -> None:
 
 def allocate() -> Pool:
     """A `Pool` on a cache-line boundary."""
-    space = (ctypes.c_char * (ctypes.sizeof(Pool) + 64))()
-    return Pool.from_buffer(space, -ctypes.addressof(space) % 64)
+    space = (ctypes.c_char * (ctypes.sizeof(Pool) + CACHE_LINE))()
+    return Pool.from_buffer(space, -ctypes.addressof(space) % CACHE_LINE)

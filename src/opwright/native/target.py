@@ -22,7 +22,9 @@ class Target:
 
     @property
     def vector_bytes(self) -> int:
-        return 64 if self.has("avx512bw") else 32 if self.has("avx2") else 16
+        if self.has("avx512bw"):
+            return 64
+        return 32 if self.has("avx2") else 16
 
     @property
     def converts_float16(self) -> bool:

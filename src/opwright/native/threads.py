@@ -30,8 +30,13 @@ def set_num_threads(count: int) -> None:
 
 def _default_count() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(int(asked) if asked.isdecimal() and int(asked) else cores, MAX_THREADS)
+    if asked.isdecimal() and int(asked):
+        count = int(asked)
+    elif hasattr(os, "sched_getaffinity"):
+        count = len(os.sched_getaffinity(0))
+    else:
+        count = os.cpu_count() or 1
+    return min(count, MAX_THREADS)
 
 
 def _openmp_is_safe() -> bool:
@@ -54,5 +59,6 @@ def _forget_workers() -> None:
     pool.threads = count
 
 
-pool.threads, pool.may_borrow = _default_count(), _openmp_is_safe()
+pool.threads = _default_count()
+pool.may_borrow = _openmp_is_safe()
 os.register_at_fork(before=_dismiss_borrowed_threads, after_in_child=_forget_workers)

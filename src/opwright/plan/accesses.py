@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from opwright.ir.indexed import Table
 from opwright.ir.node import Node
 from opwright.ir.program import Store
+from opwright.ir.routines import Contract
 from opwright.ir.shapes import Dims, Strided
 from opwright.ir.symbols import Refit, View, kept_shape
 from opwright.ir.walks import beneath
@@ -28,13 +29,23 @@ def access_of(operand: Node | Write) -> Access:
 
 
 def per_row_access(kernel: Kernel, operand: Node | Write) -> Access:
-    """For a tensor that has an element for each of the kernel's rows: as one that broadcasts to the kernel's domain."""
-    kept, tensor = kept_shape(kernel.domain, kernel.axes), access_of(operand).tensor
-    return Access(tensor, () if operand.shape == kept else (Refit(operand.shape, kept),))
+    """The access to a tensor with one element for each of the kernel's rows, so that it broadcasts to the domain."""
+    kept = kept_shape(kernel.domain, kernel.axes)
+    views = () if operand.shape == kept else (Refit(operand.shape, kept),)
+    return Access(access_of(operand).tensor, views)
+
+
+def accesses_written(kernel: Kernel) -> list[Access]:
+    """The access for each tensor that the kernel writes, so that it broadcasts to the kernel's domain."""
+    found = [per_row_access(kernel, result) for result in kernel.spilled]
+    for phase in kernel.phases:
+        is_reduced = phase.per_row or isinstance(phase.routine, Contract)
+        found += [per_row_access(kernel, write) if is_reduced else access_of(write) for write in phase.writes]
+    return found
 
 
 def memory_order(shape: Dims, inputs: Iterable[Strided]) -> list[int] | None:
-    """Of a new output, outermost axis first: that of the first input of its shape. None stands for C order."""
+    """A new output's axes, outermost first, as they lie in the first input of its shape. None stands for C order."""
     for tensor in inputs:
         if len(tensor.dims) == len(shape) and tensor.dims == shape:
             moving = by_stride(shape, tensor.strides)

@@ -6,15 +6,7 @@ from dataclasses import replace
 
 from opwright.ir.indexed import Scatter, Table
 from opwright.ir.loops import Loop
-from opwright.ir.node import (
-    Apply,
-    Blank,
-    Node,
-    Routine,
-    Temporary,
-    beneath_widening,
-    stretched,
-)
+from opwright.ir.node import Apply, Blank, Node, Routine, Temporary, beneath_widening, stretched
 from opwright.ir.program import Program, Store
 from opwright.ir.routines import Contract, Scan
 from opwright.ir.walks import TENSORS
@@ -23,7 +15,7 @@ from opwright.plan.memory import Placing
 
 
 def with_arguments_placed(program: Program, memory: Placing, overwriting: Container[str]) -> Program:
-    """It follows the placing of reshapes. A routine or a scatter fills an output itself if that is dense."""
+    """Runs after the reshapes are placed. A routine or a scatter fills an output itself if that is dense."""
 
     def dense(node: Node) -> Node:
         is_there = node in TENSORS and memory.is_dense(access_of(node))
@@ -42,7 +34,8 @@ def with_arguments_placed(program: Program, memory: Placing, overwriting: Contai
         return new
 
     placed = program.rewritten(rule)
-    uses = Counter([*(source for node in placed.nodes for source in node.sources), *(s.value for s in placed.stores)])
+    uses = Counter(source for node in placed.nodes for source in node.sources)
+    uses.update(store.value for store in placed.stores)
 
     def written(store: Store) -> Store:
         value = store.value
@@ -50,9 +43,8 @@ def with_arguments_placed(program: Program, memory: Placing, overwriting: Contai
             value = beneath_widening(value)
         if not isinstance(value, Routine | Scatter):
             return store
-        is_direct = (
-            uses[value] == 1 and not overwriting and value.dtype == store.dtype and memory.is_dense(Access(store))
-        )
+        is_only_use = uses[value] == 1 and value.dtype == store.dtype
+        is_direct = is_only_use and not overwriting and memory.is_dense(Access(store))
         return replace(store, value=value if is_direct else copied(value))
 
     return replace(placed, stores=tuple(map(written, placed.stores)))

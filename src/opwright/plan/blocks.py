@@ -13,27 +13,19 @@ from opwright.ir.node import Node, Position, constant
 from opwright.ir.program import Store
 from opwright.ir.routines import Contract
 from opwright.ir.shapes import Dims, broadcast_strides
-from opwright.plan.accesses import Access, access_of, per_row_access
+from opwright.plan.accesses import Access, access_of, accesses_written, per_row_access
 from opwright.plan.kernels import Blocks, Kernel, Phase, Plan, Write
 from opwright.plan.memory import Memory
 
 
 def in_blocks(plan: Plan, memory: Memory, most_elements: int) -> Plan:
-    """It takes each product that is larger than `most_elements`, and than its factors' memory."""
+    """The plan with blocks for each product that has more than `most_elements`, and more than its factors have."""
     kernels = list(plan.kernels)
-    for seed in (kernel for kernel in plan.kernels if isinstance(kernel.routine, Contract) and not kernel.repeats):
+    products = [kernel for kernel in plan.kernels if isinstance(kernel.routine, Contract) and not kernel.repeats]
+    for seed in products:
         if seed in kernels and not plan.overwriting and _is_large(seed, memory, most_elements):
             kernels = _Grouping(seed, memory).arranged(kernels, most_elements) or kernels
     return replace(plan, kernels=tuple(kernels))
-
-
-def accesses_written(kernel: Kernel) -> list[Access]:
-    """Each as one that broadcasts to the kernel's domain."""
-    found = [per_row_access(kernel, result) for result in kernel.spilled]
-    for phase in kernel.phases:
-        is_reduced = phase.per_row or isinstance(phase.routine, Contract)
-        found += [per_row_access(kernel, write) if is_reduced else access_of(write) for write in phase.writes]
-    return found
 
 
 def adds_up(kernel: Kernel, reduced: Dims) -> bool:
@@ -51,23 +43,29 @@ def _is_large(product: Kernel, memory: Memory, most_elements: int) -> bool:
 
 
 class _Grouping:
+    """Finds the members: the kernels that can run on each block of rows together with the product `seed`."""
+
     def __init__(self, seed: Kernel, memory: Memory) -> None:
-        self._memory, self._shapes, self._seed = memory, memory.shapes, seed
+        self._seed = seed
+        self._memory = memory
+        self._shapes = memory.shapes
         dims = [length for length in self._shapes[seed.writes[0].shape] if length != 1]
-        self._size, self._rows = math.prod(dims), math.prod(dims[:-1])
+        self._size = math.prod(dims)
+        self._rows = math.prod(dims[:-1])
         self._split: set[Node | Store] = set()  # what the members write, if it is split by rows
         self._late: set[Node | Store] = set()  # what is complete only after the last block
         self._members: list[Kernel] = []
 
     def arranged(self, kernels: Sequence[Kernel], most_elements: int) -> list[Kernel] | None:
-        """With the members side by side, or None if that would keep no temporary small."""
+        """`kernels` with the members side by side, or None if that would keep no temporary small."""
         first = kernels.index(self._seed)
-        before, after = list(kernels[:first]), list[Kernel]()
+        before = list(kernels[:first])
+        after: list[Kernel] = []
         for kernel in kernels[first:]:
             touched = {access.tensor for access in (*map(access_of, kernel.reads), *accesses_written(kernel))}
             is_late = not touched.isdisjoint(self._late) or (kernel.repeats and bool(after))
             follows = not touched.isdisjoint(self._split)
-            if not is_late and (follows or self._is_like_seed(kernel)) and self._joins(kernel):
+            if not is_late and (follows or self._is_like_seed(kernel)) and self._try_to_add(kernel):
                 continue
             if is_late or follows or kernel.repeats:
                 after.append(kernel)
@@ -86,23 +84,23 @@ class _Grouping:
         return [*before, *self._zeroing(), *(replace(kernel, blocks=blocks) for kernel in self._members), *after]
 
     def _is_like_seed(self, kernel: Kernel) -> bool:
-        """As the gradient of attention's weights is."""
+        """Whether the kernel is a product as large as the seed, as the gradient of attention's weights is."""
         if not isinstance(kernel.routine, Contract) or isinstance(kernel.writes[0].target, Store):
             return False
         return self._shapes.count(kernel.writes[0].shape, None) == self._size
 
-    def _joins(self, kernel: Kernel) -> bool:
+    def _try_to_add(self, kernel: Kernel) -> bool:
         is_product = isinstance(kernel.routine, Contract)
         if kernel.repeats or (kernel.phases[0].stands_alone and not is_product):
             return False
-        reads, written = (
-            [node for node in kernel.reads if access_of(node).tensor in self._split],
-            accesses_written(kernel),
-        )
+        reads = [node for node in kernel.reads if access_of(node).tensor in self._split]
+        written = accesses_written(kernel)
         if any(isinstance(node, Table) for node in reads) or any(access.tensor in self._split for access in written):
             return False
-        choices = {self._row_axes(kernel, access) for access in ([*map(access_of, reads)] or written)}
-        if len(choices) != 1 or (axes := choices.pop()) is None:
+        deciding = [access_of(node) for node in reads] or written
+        choices = {self._row_axes(kernel, access) for access in deciding}
+        axes = choices.pop() if len(choices) == 1 else None
+        if axes is None:
             return False
         member = replace(kernel, row_axes=axes)
         if adds_up(member, self._shapes.axes(kernel.domain, kernel.axes)) and not is_product:
@@ -117,15 +115,20 @@ class _Grouping:
         for access in written:
             is_part = any(write.target is access.tensor and write.view for write in kernel.writes)
             is_split = isinstance(access.tensor, Node) and not is_part and self._row_axes(kernel, access) == axes
-            (self._split if is_split else self._late).add(access.tensor)
+            if is_split:
+                self._split.add(access.tensor)
+            else:
+                self._late.add(access.tensor)
         return True
 
     def _row_axes(self, kernel: Kernel, access: Access) -> Dims | None:
         """The axes of the domain that count the rows, outermost first, if the access keeps within each row."""
-        domain, size = self._shapes[kernel.domain], self._shapes.count(access.tensor.shape, None)
+        domain = self._shapes[kernel.domain]
+        size = self._shapes.count(access.tensor.shape, None)
         if size == 0 or 0 in domain or size % self._rows != 0:
             return None
-        seen, run = self._memory.seen(access), size // self._rows
+        seen = self._memory.seen(access)
+        run = size // self._rows
         strides = broadcast_strides(seen, len(domain))
         outer = sorted((axis for axis, stride in enumerate(strides) if stride >= run), key=lambda axis: strides[axis])
         span = run
@@ -148,6 +151,7 @@ class _Grouping:
         return [math.prod(lengths[place:]) for place in range(len(lengths))]
 
     def _zeroing(self) -> Iterable[Kernel]:
+        """A kernel that sets to 0 each product to which the blocks add their parts."""
         for kernel in self._members:
             if adds_up(kernel, self._shapes.axes(kernel.domain, kernel.axes)):
                 target = kernel.writes[0].target

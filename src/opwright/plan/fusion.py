@@ -4,6 +4,7 @@ A back end tells it which shapes are equal, which rows one worker can hold, and 
 """
 
 import graphlib
+import itertools
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
@@ -41,6 +42,7 @@ def fuse(
         return a == b or are_equal(a, b)
 
     aliases += tuple((store.name, store.name) for store in program.stores if store.in_place)
+    overwriting = frozenset(output for output, _ in aliases)
     overwritten = frozenset(name for _, name in aliases)
     sums = (node for node in program.reductions if isinstance(node.axes, Onto))
     program = without_sums(program, frozenset(node for node in sums if equal(node.shape, node.source.shape)))
@@ -48,14 +50,15 @@ def fuse(
     def planned(copied: frozenset[str]) -> Plan:
         rewritten = reading_copies(program, copied)
         if memory and program.ranks is not None:  # no other program has a reshape, a product or a routine
-            rewritten = _for_memory(rewritten, memory, equal, dict(aliases))
+            rewritten = _for_memory(rewritten, memory, equal, overwriting)
         rewritten = with_chains_cut(rewritten)
         levels = ([_with_named_axes(phase, equal) for phase in level] for level in levels_of(rewritten))
         *early, outputs = (_merged(level, equal) for level in levels)
         fuser = _Fuser(equal, holds_rows, aliases)
-        for phase in (*(phase for level in early for phase in level), *_readers_first(outputs, aliases)):
+        for phase in itertools.chain(*early, _readers_first(outputs, aliases)):
             fuser.add(phase)
-        return Plan(rewritten, spilling(Kernel(tuple(phases)) for phases in fuser.kernels), frozenset(dict(aliases)))
+        kernels = spilling(Kernel(tuple(phases)) for phases in fuser.kernels)
+        return Plan(rewritten, kernels, overwriting)
 
     try:
         return planned(overwritten & read_out_of_step(program))
@@ -80,7 +83,9 @@ class _Fuser:
 
     def __init__(self, equal: AreEqual, holds_rows: HoldsRows, aliases: Aliases) -> None:
         self.kernels: list[list[Phase]] = []
-        self._equal, self._holds_rows, self._aliases = equal, holds_rows, aliases
+        self._equal = equal
+        self._holds_rows = holds_rows
+        self._aliases = aliases
         self._last_writer: dict[Node | Store, int] = {}
         self._last_reader: dict[str, int] = {}
         self._last_check = -1  # no output is written until every index has been checked
@@ -93,9 +98,9 @@ class _Fuser:
             bases.append(self._last_check)
         place = max([*writers, *readers, *bases], default=-1)
         used = [node for node, writer in zip(phase.reads, writers, strict=True) if writer == place]
-        joined = (
-            self._joined(self.kernels[place][0], phase, used) if place >= 0 and used and place not in bases else None
-        )
+        joined = None
+        if place >= 0 and used and place not in bases:
+            joined = self._joined(self.kernels[place][0], phase, used)
         if joined is None or (joined.per_row and place in readers):  # another row may still read what it replaces
             place = self._add_after(place, phase)
         else:
@@ -109,7 +114,10 @@ class _Fuser:
             self._last_reader[name] = max(place, self._last_reader.get(name, place))
 
     def _add_after(self, earliest: int, phase: Phase) -> int:
-        """Sums onto equal shapes, such as the gradients of a norm's weight and bias, share their visit to memory."""
+        """Puts `phase` in a kernel after the one at `earliest`, and gives that kernel's place.
+
+        Sums onto equal shapes, such as the gradients of a norm's weight and bias, share their visit to memory.
+        """
         for place, (first, *_) in enumerate(self.kernels[earliest + 1 :], earliest + 1):
             if (
                 _may_share(first, phase)
@@ -150,14 +158,16 @@ def _broadcasts_to_own_row(result: Reduce) -> bool:
 
 def _with_named_axes(phase: Phase, equal: AreEqual) -> Phase:
     """A gradient's sum onto the shape of a reduction goes along that reduction's rows, if it has the same domain."""
-    match in_order(phase.axes.target) if isinstance(phase.axes, Onto) and not phase.routine else None:
+    if not isinstance(phase.axes, Onto) or phase.routine:
+        return phase
+    match in_order(phase.axes.target):
         case [Reduced(source, axes, keepdims=True)] if equal(phase.domain, source):
             return replace(phase, axes=axes)
     return phase
 
 
 def _merged(level: Iterable[Phase], equal: AreEqual) -> list[Phase]:
-    """Those that do the same kind of work on equal shapes become one."""
+    """The phases that do the same kind of work on equal shapes become one."""
     merged: list[Phase] = []
     for phase in level:
         for place, other in enumerate(merged):
@@ -167,8 +177,8 @@ def _merged(level: Iterable[Phase], equal: AreEqual) -> list[Phase]:
                 and other.axes == phase.axes
                 and equal(other.domain, phase.domain)
             ):
-                reductions, writes = other.reductions + phase.reductions, other.writes + phase.writes
-                merged[place] = replace(other, reductions=reductions, writes=writes)
+                reductions = other.reductions + phase.reductions
+                merged[place] = replace(other, reductions=reductions, writes=other.writes + phase.writes)
                 break
         else:
             merged.append(phase)

@@ -4,6 +4,7 @@
 """
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -73,25 +74,17 @@ Step: TypeAlias = Derive | HasAxes | Match | HasElements | Output | HasTerms
 
 @functools.lru_cache(maxsize=1024)
 def steps_of(program: Program) -> tuple[Step, ...]:
-    writer = _Writer(())
+    writer = _Writer()
     writer.add_program(program)
     return tuple(writer.steps)
 
 
 def steps_for(shapes: Iterable[Shape]) -> list[Step]:
-    """Those that work out these shapes from the inputs'."""
-    writer = _Writer(())
+    """The steps that work out these shapes from the inputs'."""
+    writer = _Writer()
     for shape in shapes:
         writer.derive(shape)
     return list(writer.steps)
-
-
-def derivations(program: Program, shapes: Iterable[Shape]) -> list[Step]:
-    """The further steps that work out these shapes, once the program's own have run."""
-    writer = _Writer(steps_of(program))
-    for shape in shapes:
-        writer.derive(shape)
-    return list(writer.steps)[len(steps_of(program)) :]
 
 
 def run(program: Program, inputs: Mapping[str, Dims], counts: Sequence[int] = ()) -> Shapes:
@@ -149,8 +142,8 @@ def _may_be_empty(dims: Dims) -> bool:
 
 
 class _Writer:
-    def __init__(self, steps: Iterable[Step]) -> None:
-        self.steps = dict.fromkeys(steps)
+    def __init__(self) -> None:
+        self.steps: dict[Step, None] = {}  # a set that keeps its order
 
     def add_program(self, program: Program) -> None:
         for rule in program.shape_rules:
@@ -187,7 +180,8 @@ class _Writer:
         if rule.equal:
             self.steps |= {Match(rule, first, other): None for other in others if other[1] != first[1]}
         if rule.non_empty:
-            self.steps |= {HasElements(rule, *tensor): None for tensor in ([first] if rule.equal else rule.tensors)}
+            tested = [first] if rule.equal else rule.tensors
+            self.steps |= {HasElements(rule, name, shape): None for name, shape in tested}
 
     def _add_axes(self, shape: Shape, axes: Axes) -> None:
         if isinstance(axes, Onto):
@@ -216,7 +210,9 @@ class _Writer:
 def _terms_needed(program: Program) -> Iterator[HasTerms]:
     extremes = (node for node in program.reductions if node.op != "add" and not isinstance(node, Bound))
     readers: dict[Reduce, dict[Shape, None]] = {node: {} for node in extremes}
-    for phase in (phase for level in levels_of(program) for phase in level) if readers else ():
+    if not readers:
+        return
+    for phase in itertools.chain(*levels_of(program)):
         for tensor in (beneath(node)[0] for node in phase.reads):
             if isinstance(tensor, Reduce) and tensor in readers:
                 readers[tensor][phase.domain] = None

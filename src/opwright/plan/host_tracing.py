@@ -55,7 +55,9 @@ def _arithmetic(function: Callable[[Any, Any], Any], *, swapped: bool = False) -
 
 class Traced:
     def __init__(self, trace: HostTrace, expression: sizes.Size, value: int) -> None:
-        self.trace, self.expression, self.value = trace, expression, value
+        self.trace = trace
+        self.expression = expression
+        self.value = value
 
     __add__ = __radd__ = _arithmetic(operator.add)
     __mul__ = __rmul__ = _arithmetic(operator.mul)
@@ -107,6 +109,15 @@ def least(a: int, b: int) -> int:
 def most(a: int, b: int) -> int:
     """As `max`, but with no guard."""
     return _extreme(sizes.maximum, max, a, b)
+
+
+def ceil_div(total: int, size: int) -> int:
+    """The quotient, rounded up. Either number may be traced."""
+    return (total + size - 1) // size
+
+
+def round_up(total: int, multiple: int) -> int:
+    return ceil_div(total, multiple) * multiple
 
 
 def _extreme(of_sizes: Callable[..., Expression], of_values: Callable[..., int], a: Any, b: Any) -> int:

@@ -79,7 +79,7 @@ class Phase:
 class Blocks:
     """Several kernels take turns at one block of rows after another, so that some temporaries hold only a block.
 
-    Each kernel counts the rows along axes of its own. These, the `axes` of `domain`, tell all of theirs apart.
+    Each kernel counts the rows along axes of its own. `axes` and `domain` are those of the kernel with the finest axes.
     """
 
     domain: Shape
@@ -158,7 +158,10 @@ class Plan:
         return list(dict.fromkeys([*spilled, *(target for target in targets if isinstance(target, Node))]))
 
     def with_split_reductions(self, stays_whole: Callable[[Kernel], bool] = lambda kernel: False) -> Plan:
-        """For a back end that divides a row among workers: a kernel that visits it once leaves its writes to maps."""
+        """The plan for a back end that divides a row among workers.
+
+        A kernel that visits each row only once leaves its writes to maps.
+        """
         kernels: list[Kernel] = []
         for kernel in self.kernels:
             if kernel.holds_rows or kernel.blocks or stays_whole(kernel):
@@ -169,7 +172,7 @@ class Plan:
 
 
 def spilling(kernels: Iterable[Kernel]) -> tuple[Kernel, ...]:
-    """Each with the results that another of them reads."""
+    """`kernels`, each with `spilled` set to those of its results that another kernel reads."""
     kernels = list(kernels)
     wanted = {beneath(node)[0] for kernel in kernels for node in kernel.reads}
     return tuple(replace(kernel, spilled=tuple(r for r in kernel.results if r in wanted)) for kernel in kernels)

@@ -11,7 +11,7 @@ from opwright.plan.accesses import Access
 
 
 class Placing(Protocol):
-    """What the placing of reshapes and of routines' arguments asks."""
+    """What the passes that place reshapes and routines' arguments need to know about memory."""
 
     def is_view(self, access: Access) -> bool: ...
 
@@ -20,7 +20,7 @@ class Placing(Protocol):
 
 @dataclass(frozen=True)
 class Memory:
-    """Temporaries are in C order."""
+    """The strides of one call's tensors. Temporaries are in C order."""
 
     shapes: Shapes
     strides: Mapping[str, Dims]  # of the call's own tensors
@@ -29,8 +29,9 @@ class Memory:
     is_slower_than_doubles: bool = False  # a product of a few rows waits for memory even if it is summed in float64
 
     def seen(self, access: Access) -> Strided:
-        """It raises `NeedsCopyError` if no strides express the access."""
-        tensor, dims = access.tensor, self.shapes[access.tensor.shape]
+        """Where the elements of `access` lie. It raises `NeedsCopyError` if no strides express that."""
+        tensor = access.tensor
+        dims = self.shapes[tensor.shape]
         if isinstance(tensor, Position):
             whole = self.shapes.positions(tensor.of, tensor.axes)
         elif isinstance(tensor, Input | Store):
@@ -47,14 +48,14 @@ class Memory:
         return True
 
     def is_plain(self, access: Access) -> bool:
-        """Whether it has elements that code can load as they are."""
+        """Whether code can load the tensor's elements as they are."""
         tensor = access.tensor
-        return not isinstance(tensor, Position) and not (
-            isinstance(tensor, Input | Store) and tensor.name in self.swapped
-        )
+        if isinstance(tensor, Input | Store):
+            return tensor.name not in self.swapped
+        return not isinstance(tensor, Position)
 
     def is_dense(self, access: Access) -> bool:
-        """Whether it is plain, and its elements lie end to end in C order."""
+        """Whether the tensor is plain, and its elements lie end to end in C order."""
         if not self.is_plain(access):
             return False
         dims, strides, _ = self.seen(access)

@@ -13,6 +13,7 @@ from opwright.ir.routines import Contract
 from opwright.ir.symbols import Axes, Reshape, Shape, Turns
 from opwright.ir.walks import TENSORS, frontier
 from opwright.plan.kernels import Phase, Write
+from opwright.plan.reuse import with_values_stored
 
 # A value is computed again by each phase that needs it, until it takes the results of more levels than this.
 _MOST_LEVELS = 6
@@ -21,7 +22,8 @@ _MOST_LEVELS = 6
 @functools.lru_cache(maxsize=1024)
 def levels_of(program: Program) -> tuple[tuple[Phase, ...], ...]:
     """The phases, in groups of which each needs only the groups before it. The last group writes the outputs."""
-    levels, read = _Levels(program), {source for node in program.nodes for source in node.sources}
+    levels = _Levels(program)
+    read = {source for node in program.nodes for source in node.sources}
     bases: list[Write] = []
     outputs: list[Write] = []
     routines: list[Phase] = []
@@ -33,17 +35,20 @@ def levels_of(program: Program) -> tuple[tuple[Phase, ...], ...]:
             routines.append(_routine(store, store.value))
         else:
             base, parts = _parts(store, store.value)
-            bases, outputs = bases + base, outputs + parts
-    for node in (node for node in program.nodes if node in read):
-        levels.add(node)
+            bases += base
+            outputs += parts
+    for node in program.nodes:
+        if node in read:
+            levels.add(node)
     return *levels.in_order(), tuple(_writing(bases)), (*routines, *_writing(outputs))
 
 
 class _Levels:
-    """A level is known by its depth. Those of a loop have the loop's depth and number, and then their own depth."""
+    """A level's key is its depth. Within a loop, the key is the loop's depth and number, and then the level's depth."""
 
     def __init__(self, program: Program) -> None:
-        self._depths, self._bodies = _depths(program), bodies(program.nodes)
+        self._depths = _depths(program)
+        self._bodies = bodies(program.nodes)
         loops = (node for node in program.nodes if isinstance(node, Loop))
         self._loops = {loop.turns: (self._depths[loop], number) for number, loop in enumerate(loops, 1)}
         self._phases: dict[tuple[int, ...], list[Phase]] = {}
@@ -58,7 +63,8 @@ class _Levels:
         return [tuple(self._phases[level]) for level in sorted(self._phases)]
 
     def add(self, node: Node) -> None:
-        depth, turns = self._depths[node], self._bodies.get(node)
+        depth = self._depths[node]
+        turns = self._bodies.get(node)
         match node:
             case Routine():
                 self._put([_routine(node, node)], depth, turns)
@@ -90,8 +96,10 @@ def _is_written_in_parts(store: Store) -> bool:
 
 
 def _routine(target: Store | Node, node: Routine) -> Phase:
-    domain, axes = (node.domain, node.axes) if isinstance(node, Contract) else (node.shape, ())
-    return Phase(domain, axes, writes=(Write(target, node),), routine=node)
+    writes = (Write(target, node),)
+    if isinstance(node, Contract):
+        return Phase(node.domain, node.axes, writes=writes, routine=node)
+    return Phase(node.shape, writes=writes, routine=node)
 
 
 def _parts(target: Store | Node, node: Node) -> tuple[list[Write], list[Write]]:
@@ -107,14 +115,16 @@ def _parts(target: Store | Node, node: Node) -> tuple[list[Write], list[Write]]:
 
 
 @functools.lru_cache(maxsize=1024)
-def without_sums(program: Program, idle: frozenset[Reduce]) -> Program:
-    """Those are the sums that have one term."""
-    return program.rewritten(lambda old, new: new.sources[0] if old in idle else new) if idle else program
+def without_sums(program: Program, trivial: frozenset[Reduce]) -> Program:
+    """The program with each of the `trivial` sums, which have one term, replaced by that term."""
+    if not trivial:
+        return program
+    return program.rewritten(lambda old, new: new.sources[0] if old in trivial else new)
 
 
 @functools.lru_cache(maxsize=1024)
 def reading_copies(program: Program, copied: frozenset[str]) -> Program:
-    """It reads each of these inputs from a copy."""
+    """The program with each of these inputs read from a copy."""
 
     def rule(old: Node, new: Node) -> Node:
         return Temporary(new.dtype, new) if isinstance(new, Input) and new.name in copied else new
@@ -124,13 +134,16 @@ def reading_copies(program: Program, copied: frozenset[str]) -> Program:
 
 @functools.lru_cache(maxsize=1024)
 def with_chains_cut(program: Program, most: int = _MOST_LEVELS) -> Program:
-    """In a chain of n reductions, each phase would compute all the links before it, which is n² / 2 in all."""
+    """The program with temporaries that cut a long chain of reductions.
+
+    In a chain of n reductions, each phase would otherwise compute all the links before it, which is n² / 2 in all.
+    """
     depths = _depths(program)
     if max(depths.values()) <= _MOST_LEVELS:
         return program
     users = Counter(source for node in program.nodes for source in set(node.sources))
     levels: dict[Node, frozenset[int]] = {}
-    cuts = set()
+    cuts: set[Node] = set()
     for node in program.nodes:
         if node in TENSORS:
             levels[node] = frozenset({depths[node]} - {0})
@@ -139,7 +152,7 @@ def with_chains_cut(program: Program, most: int = _MOST_LEVELS) -> Program:
         if isinstance(node, Apply) and users[node] > 1 and len(levels[node]) > most:
             cuts.add(node)
             levels[node] = frozenset()
-    return program.rewritten(lambda old, new: Temporary(new.dtype, new) if old in cuts else new) if cuts else program
+    return with_values_stored(program, cuts)
 
 
 def read_out_of_step(program: Program) -> set[str]:
@@ -154,9 +167,12 @@ def _depths(program: Program) -> dict[Node, int]:
     """How many phases must end, one after another, before each node can be read."""
     depths: dict[Node, int] = {}
     for node in program.nodes:
-        own = isinstance(node, Reduce | Join | Temporary | Routine | Loop | Outcome)
-        below = max((depths[source] for source in node.sources), default=0)
-        depths[node] = below + (2 if isinstance(node, Update | Scatter) else own)
+        depth = max((depths[source] for source in node.sources), default=0)
+        if isinstance(node, Update | Scatter):
+            depth += 2  # the base is written first
+        elif isinstance(node, Reduce | Join | Temporary | Routine | Loop | Outcome):
+            depth += 1
+        depths[node] = depth
     return depths
 
 

@@ -18,7 +18,10 @@ class PlanPrinter:
         self, plan: Plan, shapes: Shapes, layouts: Mapping[str, Strided], notes: Mapping[Node, str] | None = None
     ) -> None:
         """`layouts` are in elements, and a tensor that has none is dense. `notes` follow some reductions."""
-        self._plan, self._shapes, self._layouts, self._notes = plan, shapes, layouts, notes or {}
+        self._plan = plan
+        self._shapes = shapes
+        self._layouts = layouts
+        self._notes = notes or {}
         self._printer = Printer(plan.program, shapes)
 
     def text(self, remarks: Callable[[Kernel], Sequence[str]]) -> str:
@@ -43,13 +46,13 @@ class PlanPrinter:
         for node in kernel.reads:
             if not isinstance(access_of(node).tensor, Position):
                 yield f"reads {self._operand(node, kernel)}"
-        for number, phase in enumerate(kernel.phases if kernel.results else (), 1):
-            yield f"phase {number}{', once for each row' if phase.per_row else ''}: {self._work(phase)}"
+        if kernel.results:
+            for number, phase in enumerate(kernel.phases, 1):
+                yield f"phase {number}{', once for each row' if phase.per_row else ''}: {self._work(phase)}"
         for phase in kernel.phases:
-            yield from (
-                f"writes {self._operand(write, None if phase.per_row or phase.stands_alone else kernel)}"
-                for write in phase.writes
-            )
+            covers_domain = not phase.per_row and not phase.stands_alone
+            for write in phase.writes:
+                yield f"writes {self._operand(write, kernel if covers_domain else None)}"
         yield from (f"writes {self._operand(result, None)}" for result in kernel.spilled)
 
     def _work(self, phase: Phase) -> str:
@@ -57,11 +60,13 @@ class PlanPrinter:
         reductions = [
             f"{names[node]} = {self._printer.expression(node)}{self._notes.get(node, '')}" for node in phase.reductions
         ]
-        return "; ".join([*reductions, *(f"{self._name(w.target)} = {names[w.value]}" for w in phase.writes)])
+        writes = [f"{self._name(write.target)} = {names[write.value]}" for write in phase.writes]
+        return "; ".join(reductions + writes)
 
     def _operand(self, operand: Node | Write, kernel: Kernel | None) -> str:
         access = access_of(operand)
-        tensor, dims = access.tensor, self._shapes[access.tensor.shape]
+        tensor = access.tensor
+        dims = self._shapes[tensor.shape]
         is_given = isinstance(tensor, Input | Store)
         whole = self._layouts.get(self._name(tensor)) if is_given else None
         seen = self._shapes.seen(whole or Strided(dims, dense_strides(dims, 1)), access.views)
@@ -71,7 +76,9 @@ class PlanPrinter:
         kinds = ["dense" if _is_dense(seen._replace(dims=own)) else "strided"]
         if kernel and not isinstance(operand, Table) and math.prod(own) < math.prod(self._shapes[kernel.domain]):
             kinds.append("broadcast")
-        title = f"{'a view of ' if access.views else ''}{'' if is_given else 'the temporary '}{self._name(tensor)}"
+        title = self._name(tensor) if is_given else f"the temporary {self._name(tensor)}"
+        if access.views:
+            title = f"a view of {title}"
         return f"{title}: {tensor.dtype.name}{list(seen.dims)}, {' and '.join(kinds)}"
 
     def _name(self, tensor: Node | Store) -> str:
@@ -79,7 +86,7 @@ class PlanPrinter:
 
 
 def _is_dense(tensor: Strided) -> bool:
-    """In some order of its axes."""
+    """Whether the elements lie end to end in some order of the axes."""
     strides = broadcast_strides(tensor, len(tensor.dims))
     axes = merged(tensor.dims, [strides], by_stride(tensor.dims, strides))
     return 0 in tensor.dims or [steps for _, steps in axes] in ([], [(1,)])

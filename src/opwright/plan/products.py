@@ -1,14 +1,18 @@
 """Finds the sums that are matrix products, and the reductions over small windows."""
 
+import functools
+import itertools
 import math
 
 from opwright import dtypes
+from opwright.ir.cuts import leaves_of, on_views
 from opwright.ir.node import (
     Blank,
     Node,
     Reduce,
     Reindex,
     Temporary,
+    apply,
     beneath_stretches,
     beneath_widening,
     cast,
@@ -16,31 +20,41 @@ from opwright.ir.node import (
 )
 from opwright.ir.program import Program
 from opwright.ir.routines import Contract, factors_of
-from opwright.ir.symbols import Indexing, Refit, Reshape
-from opwright.ir.walks import TENSORS, rewrite, walk
+from opwright.ir.shapes import Shapes
+from opwright.ir.symbols import Index, Indexing, Refit, Reshape
+from opwright.ir.walks import TENSORS, beneath, frontier, rewrite
 from opwright.plan.accesses import access_of
+from opwright.plan.host_tracing import value_of
 from opwright.plan.memory import Memory
-from opwright.plan.reuse import unrolled
 
 _LEAST_USES = 2  # of each element of either factor. With fewer, a plain reduction reads no more memory.
-_FEW_USES, _LONG_SUM = 4, 1024  # with which float64 costs little, and saves the most digits
+# With so few uses of each element and so many terms in each sum, float64 costs little and saves the most digits.
+_FEW_USES = 4
+_LONG_SUM = 1024
 _LEAST_TERMS = 512  # of one matrix product in a batch
+_FLOAT64_DIGITS = 53
+_LARGEST_WINDOW = 49  # elements
 
 
 def with_products_found(program: Program, memory: Memory) -> Program:
     def rule(old: Node, new: Node) -> Node:
         found = _contracted(new, memory) if isinstance(new, Reduce) and factors_of(new) else new
-        return unrolled(found, memory.shapes) if isinstance(found, Reduce) else found
+        return _unrolled(found, memory.shapes) if isinstance(found, Reduce) else found
 
     return program.rewritten(rule)
 
 
 def _contracted(total: Reduce, memory: Memory) -> Node:
-    """A factor that is a formula is stored, or it would be computed anew for each use."""
-    shapes, factors = memory.shapes, [beneath_stretches(factor) for factor in factors_of(total)]
+    """`total` as a `Contract`, if that pays.
+
+    A factor that is a formula is stored, or it would be computed anew for each use.
+    """
+    shapes = memory.shapes
+    factors = [beneath_stretches(factor) for factor in factors_of(total)]
     if not all(factor.shape for factor in factors):
         return total
-    size, (first, second) = shapes.count(total.source.shape, None), (math.prod(shapes[x.shape]) for x in factors)
+    size = shapes.count(total.source.shape, None)
+    first, second = (math.prod(shapes[factor.shape]) for factor in factors)
     if size == 0 or size < _LEAST_USES * first or size < _LEAST_USES * second:
         return total
 
@@ -51,7 +65,8 @@ def _contracted(total: Reduce, memory: Memory) -> Node:
     a, b = map(stored, factors)
     length = shapes.count(total.source.shape, total.axes)
     is_small = size * size * length < _LEAST_TERMS * first * second
-    is_exact_in_floats = (bits := 8 * (a.dtype.itemsize + b.dtype.itemsize)) < 53 and length <= 2 ** (53 - bits)
+    spare_bits = _FLOAT64_DIGITS - 8 * (a.dtype.itemsize + b.dtype.itemsize)
+    is_exact_in_floats = spare_bits > 0 and length <= 2**spare_bits
     if is_small or not (total.dtype in dtypes.FLOATS or is_exact_in_floats):
         terms = stretched(cast(a, total.dtype) * cast(b, total.dtype), total.source.shape)
         return total.with_sources([terms])
@@ -61,11 +76,30 @@ def _contracted(total: Reduce, memory: Memory) -> Node:
     return cast(result if total.dtype in dtypes.FLOATS else cast(result, dtypes.int64), total.dtype)
 
 
+def _unrolled(total: Reduce, shapes: Shapes) -> Node:
+    """A reduction over a small window becomes a map over shifted views, and so is compiled for that window's size."""
+    views = (view for tensor in frontier([total.source]) for view in beneath(tensor)[1])
+    if not isinstance(total.axes, tuple) or not any(isinstance(view, Indexing) and view.has_windows for view in views):
+        return total
+    domain = total.source.shape
+    axes = shapes.axes(domain, total.axes)
+    dims = shapes[domain]
+    if not 0 < shapes.count(domain, total.axes) <= _LARGEST_WINDOW:
+        return total
+    # The comparison always holds. On a traced length it leaves a guard, so that the plan serves only this window.
+    lengths = [value_of(dims[axis]) for axis in axes if dims[axis] == value_of(dims[axis])]
+    left = [axis for axis in range(len(dims)) if total.keepdims or axis not in axes]
+    terms = []
+    for place in itertools.product(*map(range, lengths)):
+        fixed = dict(zip(axes, place, strict=True))
+        indices = tuple(Index(None, fixed[k]) if k in fixed else Index(left.index(k)) for k in range(len(dims)))
+        terms.append(on_views(total.source, Indexing(domain, total.shape, indices, shows_all=False)))
+    return stretched(functools.reduce(functools.partial(apply, total.op), terms), total.shape)
+
+
 def kept(formula: Node) -> Node:
-    """It is stored as it was before its last views, so that the kernel of its rows can write it."""
-    leaves = [
-        node for node in walk([formula], stop=TENSORS) if node.shape and (node in TENSORS or isinstance(node, Blank))
-    ]
+    """`formula` in a temporary, as it was before its last views, so that the kernel of its rows can write it."""
+    leaves = [leaf for leaf in leaves_of(formula) if leaf.shape]
     view = next((leaf.view for leaf in leaves if isinstance(leaf, Reindex)), None)
     if not (isinstance(view, Refit | Reshape) or (isinstance(view, Indexing) and view.shows_all)):
         return Temporary(formula.dtype, formula)

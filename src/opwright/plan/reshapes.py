@@ -23,16 +23,15 @@ def with_reshapes_placed(program: Program, memory: Placing) -> Program:
             return stretched(moved, new.shape)
         return Reindex(new.dtype, Temporary(new.dtype, stretched(new.source, new.view.whole)), new.view)
 
-    return program.rewritten(_at_once).rewritten(rule) if program.reshapes else program
+    return program.rewritten(_merged_reshapes).rewritten(rule) if program.reshapes else program
 
 
-def _at_once(old: Node, new: Node) -> Node:
-    """The shape between two reshapes may need a copy where the last does not."""
+def _merged_reshapes(old: Node, new: Node) -> Node:
+    """Two reshapes in a row become one, because the shape between them may need a copy where the last does not."""
     match new:
-        case Reindex(view=Reshape() as last, source=Reindex(view=Reshape() as first) as inner) if (
-            last.whole == first.shape
-        ):
-            return Reindex(new.dtype, inner.source, Reshape(first.whole, last.shape))
+        case Reindex(view=Reshape() as last, source=Reindex(view=Reshape() as first) as inner):
+            if last.whole == first.shape:
+                return Reindex(new.dtype, inner.source, Reshape(first.whole, last.shape))
     return new
 
 

@@ -1,50 +1,37 @@
 """Rewrites that trade work against memory, for the shapes of one call."""
 
-import functools
-import itertools
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Collection
 
-from opwright.ir.cuts import on_views, with_joins_last
+from opwright.ir.cuts import with_joins_last
 from opwright.ir.indexed import Table
-from opwright.ir.node import Apply, Node, Reduce, Temporary, apply, beneath_stretches, stretched
+from opwright.ir.node import Apply, Node, Reduce, Temporary, beneath_stretches
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
-from opwright.ir.symbols import Index, Indexing, Shape
-from opwright.ir.walks import TENSORS, beneath, frontier, walk
-from opwright.plan.host_tracing import value_of
+from opwright.ir.symbols import Shape
+from opwright.ir.walks import TENSORS, walk
 
-_LARGEST_WINDOW = 49
-_LEAST_USES, _LEAST_STEPS, _LEAST_ELEMENTS = 4, 4, 2**14  # for which storing a broadcast value pays
+# Storing a broadcast value pays from these on.
+_LEAST_USES = 4  # of each of its elements
+_LEAST_STEPS = 4  # in its formula
+_LEAST_ELEMENTS = 2**14  # of the value that uses it
 
 
 def with_equal_joins_last(program: Program, are_equal: Callable[[Shape, Shape], bool]) -> Program:
-    new = with_joins_last(program.nodes, are_equal)
-    origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
-    return replace(program.with_nodes(new), origins=origins)
+    return program.with_nodes_and_origins(with_joins_last(program.nodes, are_equal))
 
 
-def unrolled(total: Reduce, shapes: Shapes) -> Node:
-    """A reduction over a small window becomes a map over shifted views, and so is compiled for that window's size."""
-    views = (view for tensor in frontier([total.source]) for view in beneath(tensor)[1])
-    if not isinstance(total.axes, tuple) or not any(isinstance(view, Indexing) and view.has_windows for view in views):
-        return total
-    domain = total.source.shape
-    axes, dims = shapes.axes(domain, total.axes), shapes[domain]
-    if not 0 < shapes.count(domain, total.axes) <= _LARGEST_WINDOW:
-        return total
-    lengths = [value_of(dims[axis]) for axis in axes if dims[axis] == value_of(dims[axis])]  # which leaves a guard
-    kept = [axis for axis in range(len(dims)) if total.keepdims or axis not in axes]
-    terms = []
-    for place in itertools.product(*map(range, lengths)):
-        fixed = dict(zip(axes, place, strict=True))
-        indices = tuple(Index(None, fixed[k]) if k in fixed else Index(kept.index(k)) for k in range(len(dims)))
-        terms.append(on_views(total.source, Indexing(domain, total.shape, indices, shows_all=False)))
-    return stretched(functools.reduce(functools.partial(apply, total.op), terms), total.shape)
+def with_values_stored(program: Program, stored: Collection[Node]) -> Program:
+    """The program with each of these values computed once, into a temporary."""
+    if not stored:
+        return program
+    return program.rewritten(lambda old, new: Temporary(new.dtype, new) if old in stored else new)
 
 
 def with_temporaries_reused(program: Program) -> Program:
-    """A formula that is stored anyway is read from there. In a residual network, it holds all the layers before it."""
+    """Every use of a formula that is stored anyway reads the temporary.
+
+    In a residual network, each such formula would otherwise compute all the layers before it again.
+    """
     stored = {node.source for node in program.nodes if isinstance(node, Temporary) and isinstance(node.source, Apply)}
 
     def rule(old: Node, new: Node) -> Node:
@@ -56,7 +43,10 @@ def with_temporaries_reused(program: Program) -> Program:
 
 
 def with_broadcasts_stored(program: Program, shapes: Shapes) -> Program:
-    """Around a gather, the arithmetic on indices and weights is often the same for every channel."""
+    """In a program with a gather, this stores each costly value that is broadcast.
+
+    The arithmetic on a gather's indices and weights is often the same for every channel.
+    """
     if not any(isinstance(node, Table) for node in program.nodes):
         return program
 
@@ -72,6 +62,4 @@ def with_broadcasts_stored(program: Program, shapes: Shapes) -> Program:
 
     users = (node for node in program.nodes if isinstance(node, Apply) and node.op != "stretched")
     stored = {arg for user in users for arg in map(beneath_stretches, user.args) if is_worth_storing(arg, user)}
-    return (
-        program.rewritten(lambda old, new: Temporary(new.dtype, new) if old in stored else new) if stored else program
-    )
+    return with_values_stored(program, stored)

@@ -9,6 +9,8 @@ from opwright.ir.symbols import Derived, Onto, Reduced, Shape, inputs_in
 from opwright.plan.fusion import AreEqual, HoldsRows, fuse
 from opwright.plan.kernels import Plan
 
+_ANY_FULL_INPUT = ""  # one name for all the inputs that are guessed to have the full shape
+
 
 @dataclass(frozen=True)
 class Speculation:
@@ -17,8 +19,10 @@ class Speculation:
 
 
 def speculate(program: Program, holds_rows: HoldsRows, are_equal: AreEqual = operator.eq) -> Speculation:
-    """It guesses that the inputs whose rows are reduced have the full shape, and that others, such as a norm's weight
-    and bias, are broadcast to them and get gradients of one shape. With no rows, it guesses that nothing is broadcast.
+    """Fuses `program` for a guess at its shapes.
+
+    The guess is that the inputs whose rows are reduced have the full shape, and that others, such as a norm's weight
+    and bias, are broadcast to them and get gradients of one shape. With no rows, it is that nothing is broadcast.
     """
     full = _full_inputs(program)
     testable = {node.shape for node in program.nodes}  # any other shape might not exist in the call
@@ -28,9 +32,15 @@ def speculate(program: Program, holds_rows: HoldsRows, are_equal: AreEqual = ope
     assumed: dict[frozenset[Shape], tuple[Shape, Shape]] = {}
 
     def deciding(shape: Shape) -> set[str | Derived]:
-        """The parts that set its lengths, if the guess holds. Any full input stands for all."""
-        parts = {part for part in shape if not (isinstance(part, Reduced) and part.keepdims)}
-        return {"" if part in full else part for part in parts if part in full or not isinstance(part, str)}
+        """The parts that set the shape's lengths, if the guess holds."""
+        found: set[str | Derived] = set()
+        for part in shape:
+            if isinstance(part, str):
+                if part in full:
+                    found.add(_ANY_FULL_INPUT)
+            elif not (isinstance(part, Reduced) and part.keepdims):
+                found.add(part)
+        return found
 
     def are_likely_equal(a: Shape, b: Shape) -> bool:
         if are_equal(a, b):

@@ -9,7 +9,7 @@ from opwright.plan.kernels import Kernel, Write
 
 _LONGEST_CACHED_ROW = 2**14  # elements, of which the cache holds one row beside the next
 _ELEMENTS_AHEAD = 1024
-_WHOLE = 64  # elements, which fill whole cache lines and leave no tail
+_WHOLE_LINES = 64  # elements, which fill whole cache lines and leave no tail
 _LINES_AHEAD = 16
 _WIDEST_LINE = 256  # elements. The processor follows wider ones by itself.
 
@@ -23,7 +23,7 @@ class Prefetch(NamedTuple):
 
 
 def bypasses_cache(kernel: Kernel, tiling: Tiling, moved_bytes: int) -> bool:
-    """It pays once the outputs would push the inputs out, where a loop fills whole cache lines at a steady pace.
+    """Bypassing pays once the outputs would push the inputs out, where a loop fills whole cache lines at a steady pace.
 
     The phases of a short row write in bursts, and gain more from prefetching.
     """
@@ -31,21 +31,25 @@ def bypasses_cache(kernel: Kernel, tiling: Tiling, moved_bytes: int) -> bool:
     if not cache_bytes or not target.host().is_x86 or moved_bytes <= cache_bytes * 3 // 4:
         return False
     if tiling.across:
-        return not tiling.has_short_rows and count(tiling.rows) <= _WIDEST_LINE and count(tiling.rows) % _WHOLE == 0
+        return (
+            not tiling.has_short_rows and count(tiling.rows) <= _WIDEST_LINE and count(tiling.rows) % _WHOLE_LINES == 0
+        )
     length = count(tiling.elements)
     if kernel.results:
         return length > _LONGEST_CACHED_ROW
-    return tiling.joins_lines or length % _WHOLE == 0 or length > _LONGEST_CACHED_ROW
+    return tiling.joins_lines or length % _WHOLE_LINES == 0 or length > _LONGEST_CACHED_ROW
 
 
 def prefetches(kernel: Kernel, place: int, tiling: Tiling) -> list[Prefetch]:
-    """For the loop of the phase at `place`. The processor's own prefetcher is enough for a map."""
+    """What the loop of the phase at `place` prefetches. The processor's own prefetcher is enough for a map."""
     phase = kernel.phases[place]
     reads = [node for node in phase.reads if node not in kernel.results]
     if not kernel.results or tiling.has_short_rows:
         return []
     if tiling.across:
-        operands: list[Node | Write] = [*reads, *phase.writes] if tiling.block_rows <= _WIDEST_LINE else []
+        if tiling.block_rows > _WIDEST_LINE:
+            return []
+        operands: list[Node | Write] = [*reads, *phase.writes]
         return [Prefetch(operand, elements=_LINES_AHEAD) for operand in operands]
     if kernel.holds_rows and tiling.rows and count(tiling.elements) <= _LONGEST_CACHED_ROW:
         return _between_phases(kernel, place, tiling)

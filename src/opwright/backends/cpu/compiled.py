@@ -17,39 +17,41 @@ from opwright.native import jit
 _Cost = ctypes.CFUNCTYPE(ctypes.c_int64)
 
 
-class Code(NamedTuple):
-    body: int
-    fold: int
-    cost: int
+class CompiledLoop(NamedTuple):
+    body: int  # an address
+    fold: int  # an address, or 0 if the loop reduces nothing
+    cost: int  # of an element, in instructions
 
 
 @functools.lru_cache(maxsize=1024)
-def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> Code:
+def compile_loop(loop: Loop, scalars: tuple[Node, ...]) -> CompiledLoop:
     roles = {"scalars": scalars, "reads": [read.node for read in loop.reads], "roots": loop.roots}
     reads = [(read.stored.name, read.pattern.name, read.is_counted) for read in loop.reads]
     facts = (
         reads,
-        [r.op for r in loop.reductions],
-        [o.dtype.name for o in loop.outputs],
+        [reduction.op for reduction in loop.reductions],
+        [output.dtype.name for output in loop.outputs],
         loop.across,
         loop.has_short_rows,
         loop.bypasses_cache,
         loop.prefetched,
-        loop.put and loop.put.op,
+        loop.scatter and loop.scatter.op,
     )
     recipe = f"loop {facts} {_recipe(loop.nodes, roles)}"
-    found = jit.load(recipe, lambda target: loop_bodies.write_loop(target, loop, scalars), Code._fields)
-    return Code(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())
+    found = jit.load(recipe, lambda target: loop_bodies.write_loop(target, loop, scalars), CompiledLoop._fields)
+    return CompiledLoop(found["body"], found["fold"] if loop.reductions else 0, _Cost(found["cost"])())
 
 
 @functools.lru_cache(maxsize=1024)
 def compile_guard(program: Program) -> int:
-    if not (conditions := [requirement.condition for requirement in program.requirements]):
+    """The address of the function that tests the program's requirements, or 0 if it has none."""
+    conditions = [requirement.condition for requirement in program.requirements]
+    if not conditions:
         return 0
     recipe = f"guard {_recipe(walk(conditions), {'scalars': program.scalars, 'roots': conditions})}"
-    return jit.load(recipe, lambda target: loop_bodies.write_guard(target, conditions, program.scalars), ["guard"])[
-        "guard"
-    ]
+    return jit.load_function(
+        recipe, lambda target: loop_bodies.write_guard(target, conditions, program.scalars), "guard"
+    )
 
 
 def _recipe(nodes: Sequence[Node], roles: Mapping[str, Sequence[Node]]) -> str:
@@ -59,7 +61,9 @@ def _recipe(nodes: Sequence[Node], roles: Mapping[str, Sequence[Node]]) -> str:
     def line(node: Node) -> object:
         if isinstance(node, Apply) and node not in roles.get("reads", ()):
             return node.op, [number[arg] for arg in node.args]
-        return np.float64(node.value).tobytes().hex() + repr(node.value) if isinstance(node, Constant) else ""
+        if isinstance(node, Constant):
+            return np.float64(node.value).tobytes().hex() + repr(node.value)
+        return ""
 
     places = {role: [number.get(node) for node in members] for role, members in roles.items()}
     return f"{[(node.dtype.name, line(node)) for node in nodes]} {places}"

@@ -39,13 +39,13 @@ class _Plane(NamedTuple):
 def copier(itemsize: int, *, swapped: bool, scatter: bool) -> int:
     """The address of `copy(table, inner axes, base, line, lines, column, width, buffer)`."""
     write = functools.partial(write_copy, itemsize=itemsize, swapped=swapped, scatter=scatter)
-    return jit.load(f"copy {itemsize} {swapped} {scatter}", write, ["copy"])["copy"]
+    return jit.load_function(f"copy {itemsize} {swapped} {scatter}", write, "copy")
 
 
 @functools.cache
 def counter() -> int:
     """The address of a `copy` that fills the buffer with each element's own offset, as an int64."""
-    return jit.load("count", lambda _: _write_planes(WORD_BYTES, _count_plane), ["copy"])["copy"]
+    return jit.load_function("count", lambda _: _write_planes(WORD_BYTES, _count_plane), "copy")
 
 
 def write_copy(target: Target, itemsize: int, *, swapped: bool, scatter: bool) -> ir.Module:
@@ -53,7 +53,8 @@ def write_copy(target: Target, itemsize: int, *, swapped: bool, scatter: bool) -
 
 
 def _write_planes(itemsize: int, write_plane: Callable[[Code, _Plane], None]) -> ir.Module:
-    code = Code(module := ir.Module(), "copy", 8)
+    module = ir.Module()
+    code = Code(module, "copy", 8)
     table, inner_axes, base, line, lines, column, width, buffer = code.arguments
     line_axes, column_axes = (AxesRecord.at(table + inner_axes, side) for side in (0, 1))
     with _runs(code, table, line_axes, line, lines) as down, _runs(code, table, column_axes, column, width) as along:
@@ -65,9 +66,11 @@ def _write_planes(itemsize: int, write_plane: Callable[[Code, _Plane], None]) ->
 
 @contextlib.contextmanager
 def _runs(code: Code, table: Word, record: View, start: Word, count: Word) -> Iterator[_Run]:
-    axes, done = table + record.axes, code.variable(0)
+    axes = table + record.axes
+    done = code.variable(0)
     with code.repeat(lambda: done < count):
-        index, offset = code.variable(start + done), code.variable(0)
+        index = code.variable(start + done)
+        offset = code.variable(0)
         with code.when(record.rank > 1):
             outer = code.variable(index // axes[0])
             index.set(index % axes[0])
@@ -88,26 +91,30 @@ def _count_plane(code: Code, plane: _Plane) -> None:
 
 class _Copy:
     def __init__(self, code: Code, target: Target, itemsize: int, swapped: bool, scatter: bool) -> None:
-        self._code, self._itemsize, self._swapped, self._scatter = code, itemsize, swapped, scatter
-        self._item, self._widest = ir.IntType(8 * itemsize), min(target.vector_bytes // LANE_BYTES, 2)
+        self._code = code
+        self._itemsize = itemsize
+        self._swapped = swapped
+        self._scatter = scatter
+        self._item = ir.IntType(8 * itemsize)
+        self._widest = min(target.vector_bytes // LANE_BYTES, 2)  # the lanes of a register that it uses
 
     def plane(self, plane: _Plane) -> None:
-        """Each way is tried in turn, until one has left nothing."""
-        code, size, (first, lines, columns, buffer, pitch) = self._code, self._itemsize, plane
+        """The ways to copy are tried from the quickest on. The one that does the work sets `left` to 0."""
+        code, size = self._code, self._itemsize
+        first, lines, columns, buffer, pitch = plane
         repeats = (lines.stride == 0) & (columns.length * size == pitch) & (not self._scatter)
         left = code.variable(code.choose(repeats, 1, lines.length))
-        for lanes in range(0 if self._swapped else self._widest, 0, -1):
-            self._transpose(plane, left, lanes)
+        if not self._swapped:
+            for lanes in range(self._widest, 0, -1):
+                self._transpose(plane, left, lanes)
         with code.when((columns.length < _NARROW) & (columns.length < left)):
             with code.count(columns.length) as column:
-                self._elements(
-                    first + column * columns.stride, lines.stride, buffer + column * size, pitch, code.word(left)
-                )
+                top = first + column * columns.stride
+                self._elements(top, lines.stride, buffer + column * size, pitch, code.word(left))
             left.set(0)
         with code.count(left) as line:
-            self._line(
-                first + line * lines.stride, columns, buffer + line * pitch, is_whole=columns.length * size == pitch
-            )
+            start = first + line * lines.stride
+            self._line(start, columns, buffer + line * pitch, is_whole=columns.length * size == pitch)
         filled = code.variable(code.choose(repeats, 1, lines.length))
         with code.repeat(lambda: filled < lines.length):
             more = code.min(filled, lines.length - filled)
@@ -116,11 +123,14 @@ class _Copy:
 
     def _transpose(self, plane: _Plane, left: Variable, lanes: int) -> None:
         """The inner loop runs along the operand's memory, so that each of its cache lines is met once."""
-        operand, buffer = (plane.first, plane.columns.stride), (plane.buffer, plane.pitch)
+        operand = plane.first, plane.columns.stride
+        buffer = plane.buffer, plane.pitch
         if self._scatter:
-            source, destination, shape = buffer, operand, (plane.lines.length, plane.columns.length)
+            source, destination = buffer, operand
+            shape = plane.lines.length, plane.columns.length
         else:
-            source, destination, shape = operand, buffer, (plane.columns.length, plane.lines.length)
+            source, destination = operand, buffer
+            shape = plane.columns.length, plane.lines.length
         side = LANE_BYTES // self._itemsize
         is_dense_down = (plane.lines.stride == self._itemsize) & (left > 0)
         with self._code.when(is_dense_down & (shape[0] >= side * lanes) & (shape[1] >= side)):
@@ -130,10 +140,12 @@ class _Copy:
             left.set(0)
 
     def _line(self, first: Word, columns: _Run, buffer: Word, *, is_whole: Word) -> None:
-        code, size, left = self._code, self._itemsize, self._code.variable(columns.length)
+        code, size = self._code, self._itemsize
+        left = code.variable(columns.length)
         if not self._swapped:
             with code.when((columns.stride == size) & (left >= _SHORT_RUN)):
-                code.copy(*((first, buffer) if self._scatter else (buffer, first)), left * size)
+                destination, source = (first, buffer) if self._scatter else (buffer, first)
+                code.copy(destination, source, left * size)
                 left.set(0)
         if not self._scatter:
             with code.when((columns.stride == 0) & is_whole):  # what runs over is filled again, or is slack
@@ -143,18 +155,24 @@ class _Copy:
                 with code.count(left, step=lanes) as column:
                     code.builder.store(many, (buffer + column * size).pointer, align=1)
                 left.set(0)
-        for step in () if self._scatter or self._swapped else _SHORT_STEPS:
-            lanes = LANE_BYTES * self._widest // size
-            with code.when((columns.stride == step * size) & (left >= lanes)):
-                with code.count(left, step=lanes) as group:
-                    column = code.min(group, left - lanes)
-                    vector = every_nth(code, first + column * step * size, self._item, lanes, step)
-                    code.builder.store(vector, (buffer + column * size).pointer, align=1)
-                left.set(0)
+        if not self._scatter and not self._swapped:
+            for step in _SHORT_STEPS:
+                self._gather_every_nth(first, columns, buffer, left, step)
         self._elements(first, columns.stride, buffer, code.word(size), code.word(left))
 
+    def _gather_every_nth(self, first: Word, columns: _Run, buffer: Word, left: Variable, step: int) -> None:
+        code, size = self._code, self._itemsize
+        lanes = LANE_BYTES * self._widest // size
+        with code.when((columns.stride == step * size) & (left >= lanes)):
+            with code.count(left, step=lanes) as group:
+                column = code.min(group, left - lanes)
+                vector = every_nth(code, first + column * step * size, self._item, lanes, step)
+                code.builder.store(vector, (buffer + column * size).pointer, align=1)
+            left.set(0)
+
     def _elements(self, first: Word, stride: Word, buffer: Word, buffer_stride: Word, count: Word) -> None:
-        code, done = self._code, self._code.variable(0)
+        code = self._code
+        done = code.variable(0)
         for group in (4, 1):
             with code.count(count - group + 1, start=code.word(done), step=group) as start:
                 for index in (start + k for k in range(group)):

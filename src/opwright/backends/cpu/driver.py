@@ -20,9 +20,16 @@ from opwright.backends.cpu.records import (
     SpanRecord,
 )
 from opwright.backends.cpu.routine_runner import write_routine_runner
-from opwright.backends.cpu.tasks import WORK_PER_THREAD, address_of, default_float_mode, team_for, write_with_memory
+from opwright.backends.cpu.tasks import (
+    WORK_PER_THREAD,
+    address_of,
+    default_float_mode,
+    team_for,
+    watch_for,
+    write_with_memory,
+)
 from opwright.native import jit, threads
-from opwright.native.interrupts import LONG_WORK, Watch
+from opwright.native.interrupts import Watch
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
 from opwright.native.pool import write_pool
 from opwright.native.target import Target
@@ -61,7 +68,8 @@ def entries() -> Entries:
 
 
 def write_driver(target: Target) -> ir.Module:
-    write_pool(module := ir.Module(), target)
+    module = ir.Module()
+    write_pool(module, target)
     write_interpreter(module)
     _write_piece(Code(module, "piece_in", 3), target)
     write_with_memory(Code(module, "piece", 2), "piece_in", _piece_bytes)
@@ -74,7 +82,8 @@ def write_driver(target: Target) -> ir.Module:
 
 def _write_run(code: Code, target: Target) -> None:
     table, offset, addresses, scalars = code.arguments
-    plan, workspace = PlanRecord.at(table + offset), code.variable(0)
+    plan = PlanRecord.at(table + offset)
+    workspace = code.variable(0)
     with code.when(plan.workspace_bytes):
         workspace.set(code.call("PyMem_RawMalloc", plan.workspace_bytes))
         with code.when(workspace == 0):
@@ -87,7 +96,8 @@ def _write_run(code: Code, target: Target) -> None:
 
     watch = code.local(Watch, thread_state=0, stopped=0, credit=0, last_look=0)
     with code.when(plan.elements >= _HOLD_GIL_BELOW):
-        watch.caller, watch.thread_state = code.call("pthread_self"), code.call("PyEval_SaveThread")
+        watch.caller = code.call("pthread_self")
+        watch.thread_state = code.call("PyEval_SaveThread")
     job = code.local(_Job, table=table, addresses=addresses, workspace=workspace, scalars=scalars)
     moved = code.stack(plan.most_moving * WORD_BYTES)
     with code.count(plan.span_count) as index:
@@ -105,7 +115,8 @@ def _run_span(code: Code, job: View, span: View, addresses: Word, moved: Word, w
         row = code.choose(span.is_reversed, span.run_length - 1 - start, run * span.run_length + start)
         with code.count(span.moving_count) as index:
             moving = MovingRecord.at(job.table + span.moving, index)
-            address, rest = code.variable(address_of(code, moving.source, addresses, job.workspace)), code.variable(row)
+            address = code.variable(address_of(code, moving.source, addresses, job.workspace))
+            rest = code.variable(row)
             with code.count(moving.rank) as axis:
                 length, stride = ((job.table + moving.axes)[2 * axis + k] for k in (0, 1))
                 address.set(address + rest % length * stride)
@@ -125,15 +136,15 @@ def _run_span(code: Code, job: View, span: View, addresses: Word, moved: Word, w
 
 def _run_kernel(code: Code, job: View, kernel: View, watch: View) -> None:
     job.kernel = kernel.address
-    job.inner_blocks = code.parts(kernel.rows, kernel.block_rows)
-    job.inner_tiles = code.max(code.parts(kernel.length, kernel.tile_length), 1)  # an empty row gives its identity
+    job.inner_blocks = code.ceil_div(kernel.rows, kernel.block_rows)
+    job.inner_tiles = code.max(code.ceil_div(kernel.length, kernel.tile_length), 1)  # an empty row gives its identity
     job.tiles = kernel.outer_length * job.inner_tiles
-    job.piece_tiles = code.parts(job.tiles, kernel.most_pieces)
-    job.pieces = code.parts(job.tiles, job.piece_tiles)
+    job.piece_tiles = code.ceil_div(job.tiles, kernel.most_pieces)
+    job.pieces = code.ceil_div(job.tiles, job.piece_tiles)
 
     blocks = kernel.outer_rows * job.inner_blocks
     work = kernel.outer_rows * kernel.rows * kernel.outer_length * kernel.length * code.min(kernel.cost, 2**14)
-    job.watch = code.choose(kernel.interruptible & (watch.thread_state != 0) & (work > LONG_WORK), watch.address, 0)
+    job.watch = watch_for(code, kernel, watch, work)
     team = code.choose(kernel.serial, 1, team_for(code, work))
     by_block = ((job.pieces < team) | (blocks >= _BLOCKS_PER_THREAD * team)) & (blocks > 1)
     job.block_team = code.choose(by_block, 1, team)
@@ -143,7 +154,7 @@ def _run_kernel(code: Code, job: View, kernel: View, watch: View) -> None:
 def _ask_for_huge_pages(code: Code, start: Word, size: Word) -> None:
     """Faulting in small pages takes several times as long as computing what goes in them, and PyTorch does not ask."""
     with code.when(size >= 2 * _HUGE_PAGE):
-        first = code.parts(start, _HUGE_PAGE) * _HUGE_PAGE
+        first = code.ceil_div(start, _HUGE_PAGE) * _HUGE_PAGE
         code.call("madvise", first, (start + size - first) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)
 
 
@@ -159,17 +170,20 @@ def _piece_bytes(visit_address: Word) -> Word:
 
 def _write_block(code: Code) -> None:
     """`block_in(job, number, memory)` gives whether the call has been stopped."""
-    job, block = _Job.at(code.arguments[0]), code.arguments[1]
+    job_address, block, kept = code.arguments
+    job = _Job.at(job_address)
     kernel = KernelRecord.at(job.kernel)
     slots = kernel.slot_count * kernel.slot_bytes
-    kept = code.arguments[2]
-    results, partial = kept + kernel.kept_bytes, kept + kernel.kept_bytes + slots
+    results = kept + kernel.kept_bytes
+    partial = kept + kernel.kept_bytes + slots
     first = block % job.inner_blocks * kernel.block_rows
     visit = code.local(_Visit, job=job.address, first=first, results=results, partial=partial, kept=kept)
-    visit.outer_row, visit.rows = block // job.inner_blocks, code.min(kernel.block_rows, kernel.rows - first)
+    visit.outer_row = block // job.inner_blocks
+    visit.rows = code.min(kernel.block_rows, kernel.rows - first)
     with code.count(kernel.loop_count) as index:
         loop = LoopRecord.at(job.table + kernel.loops, index)
-        visit.loop, pieces = loop.address, code.choose(loop.per_row, 1, job.pieces)
+        pieces = code.choose(loop.per_row, 1, job.pieces)
+        visit.loop = loop.address
         with code.when(_is_needed(code, job, loop, visit)):
             code.call("parallel", code.address_of("piece"), visit.address, pieces, job.block_team, job.watch)
             with code.when(job.watch):
@@ -181,6 +195,7 @@ def _write_block(code: Code) -> None:
 
 
 def _is_needed(code: Code, job: View, loop: View, visit: View) -> Word:
+    """Whether the loop must run on this block. One with fallback sums runs only if a sum that it watches overflows."""
     is_needed = code.variable(loop.watched_count == 0)
     with code.count(loop.watched_count) as index, code.count(visit.rows) as row:
         bits = (visit.results + (job.table + loop.watched_slots)[index])[row]
@@ -190,20 +205,26 @@ def _is_needed(code: Code, job: View, loop: View, visit: View) -> Word:
 
 def _write_piece(code: Code, target: Target) -> None:
     """`piece_in(visit, number, scratch)` gives whether the call has been stopped."""
-    visit, piece = _Visit.at(code.arguments[0]), code.arguments[1]
-    job, loop = _Job.at(visit.job), LoopRecord.at(visit.loop)
+    visit_address, piece, scratch = code.arguments
+    visit = _Visit.at(visit_address)
+    job = _Job.at(visit.job)
+    loop = LoopRecord.at(visit.loop)
     kernel = KernelRecord.at(job.kernel)
-    pointers, scratch = code.stack(2 * loop.operand_count * WORD_BYTES), code.arguments[2]
+    pointers = code.stack(2 * loop.operand_count * WORD_BYTES)
     outer = code.stack(kernel.outer_rank * WORD_BYTES)
     spaces = code.stack(len(Space) * WORD_BYTES) + len(Space) * WORD_BYTES
     own_slots = visit.partial + (piece - 1) * kernel.slot_count * kernel.slot_bytes
-    spaces[Space.NOWHERE], spaces[Space.WORKSPACE], spaces[Space.KEPT] = 0, job.workspace, visit.kept
-    spaces[Space.RESULTS], spaces[Space.PARTIAL] = visit.results, code.choose(piece, own_slots, visit.results)
+    spaces[Space.NOWHERE] = 0
+    spaces[Space.WORKSPACE] = job.workspace
+    spaces[Space.KEPT] = visit.kept
+    spaces[Space.RESULTS] = visit.results
+    spaces[Space.PARTIAL] = code.choose(piece, own_slots, visit.results)
 
     begin = piece * job.piece_tiles
     end = code.choose(loop.per_row, 1, code.min(begin + job.piece_tiles, job.tiles))
     with code.count(end, start=begin) as number:
-        start, outer_number = code.variable(number * kernel.tile_length), code.variable(visit.outer_row)
+        start = code.variable(number * kernel.tile_length)
+        outer_number = code.variable(visit.outer_row)
         with code.when(kernel.outer_length > 1):
             start.set(number % job.inner_tiles * kernel.tile_length)
             outer_number.set(visit.outer_row * kernel.outer_length + number // job.inner_tiles)
@@ -225,12 +246,20 @@ class _Tile:
     def __init__(
         self, code: Code, visit: View, spaces: Word, outer: Word, scratch: Word, start: Word, length: Word
     ) -> None:
-        self._code, self._visit, self._job, self._loop = code, visit, _Job.at(visit.job), LoopRecord.at(visit.loop)
+        self._code = code
+        self._visit = visit
+        self._job = _Job.at(visit.job)
+        self._loop = LoopRecord.at(visit.loop)
         self._kernel = KernelRecord.at(self._job.kernel)
-        self._spaces, self._outer, self._scratch, self._start = spaces, outer, scratch, start
+        self._spaces = spaces
+        self._outer = outer
+        self._scratch = scratch
+        self._start = start
         across = self._loop.across
-        self._line, self._lines = code.choose(across, start, visit.first), code.choose(across, length, visit.rows)
-        self._column, self._width = code.choose(across, visit.first, start), code.choose(across, visit.rows, length)
+        self._line = code.choose(across, start, visit.first)
+        self._lines = code.choose(across, length, visit.rows)
+        self._column = code.choose(across, visit.first, start)
+        self._width = code.choose(across, visit.rows, length)
 
     def run(self, pointers: Word, is_further: Word) -> None:
         code, loop = self._code, self._loop
@@ -245,7 +274,8 @@ class _Tile:
                 with code.when(operand.gather):
                     self._copy(operand.gather, operand, base)
         joins = self._kernel.joins_lines
-        lines, width = code.choose(joins, 1, self._lines), self._width * code.choose(joins, self._lines, 1)
+        lines = code.choose(joins, 1, self._lines)
+        width = self._width * code.choose(joins, self._lines, 1)
         code.call(loop.body, pointers, self._job.scalars, lines, width, loop.lines_at_once, is_further)
         count = code.choose(loop.scratch_bytes, loop.operand_count, 0)
         with self._operands(count) as (_, operand), code.when(operand.scatter):
@@ -257,7 +287,7 @@ class _Tile:
             yield index, OperandRecord.at(self._job.table + self._loop.operands, index)
 
     def _base(self, operand: View) -> Word:
-        """The address of its first inner element."""
+        """The address of the operand's first inner element."""
         code = self._code
         address = code.variable(code.choose(operand.source < 0, self._spaces, self._job.addresses)[operand.source])
         with code.count(code.choose(operand.source <= Space.RESULTS, 0, self._kernel.outer_rank)) as axis:

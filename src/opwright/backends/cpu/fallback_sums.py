@@ -10,7 +10,7 @@ from opwright.plan.kernels import Plan
 
 @functools.lru_cache(maxsize=1024)
 def fallback_sums(plan: Plan) -> dict[Reduce, Reduce]:
-    """Each with the plain sum of the same phase that it stands in for. That one is always needed."""
+    """Maps each fallback sum to the plain sum of the same phase that it stands in for, which is always needed."""
     phases = [phase for kernel in plan.kernels for phase in kernel.phases]
     needed_if = _conditions([root for phase in phases for root in phase.roots])
     found = {}

@@ -37,7 +37,7 @@ class Instruction(Record):
 
 
 class Table:
-    """Its words are ints, or traced numbers whose variables have the places of the inputs as their keys."""
+    """A list of words. Each is an int, or a traced number whose variables have the places of the inputs as keys."""
 
     def __init__(self) -> None:
         self.words: list[Any] = []
@@ -70,14 +70,15 @@ def assemble(table: Table, trace: HostTrace) -> Assembled:
         assembler.instructions.append(Instruction(_GUARDS[sign], 0, assembler.place_of(expression), 0))
     for place, word in enumerate(table.words):
         if isinstance(word, Traced):
-            source, zero = assembler.place_of(word.expression), assembler.place_of(0)
-            assembler.instructions.append(Instruction(Opcode.ADD, place, source, zero))
+            source = assembler.place_of(word.expression)
+            assembler.instructions.append(Instruction(Opcode.ADD, place, source, assembler.place_of(0)))
     return Assembled(assembler.template, assembler.instructions)
 
 
 class _Assembler:
     def __init__(self, template: list[int]) -> None:
-        self.template, self.instructions = template, list[Instruction]()
+        self.template = template
+        self.instructions: list[Instruction] = []
         self._places: dict[object, int] = {}
 
     def place_of(self, size: Expression) -> int:
@@ -107,7 +108,8 @@ class _Assembler:
         return result
 
     def _result(self, opcode: Opcode, left: int, right: int) -> int:
-        if (key := (opcode, left, right)) not in self._places:
+        key = opcode, left, right
+        if key not in self._places:
             self._places[key] = self._new(0)
             self.instructions.append(Instruction(opcode, self._places[key], left, right))
         return self._places[key]
@@ -128,9 +130,8 @@ def write_interpreter(module: ir.Module) -> None:
                 table[instruction.result] = inputs[instruction.left]
             for opcode in (Opcode.ADD, Opcode.MULTIPLY, *_OPERATIONS.values()):
                 with case(opcode):
-                    table[instruction.result] = _execute(
-                        code, opcode, table[instruction.left], table[instruction.right]
-                    )
+                    left, right = table[instruction.left], table[instruction.right]
+                    table[instruction.result] = _execute(code, opcode, left, right)
             with case(Opcode.AT_LEAST_0):
                 code.give_if(table[instruction.left] < 0)
             with case(Opcode.IS_0):
@@ -142,8 +143,10 @@ def write_interpreter(module: ir.Module) -> None:
 
 def _execute(code: Code, opcode: Opcode, left: Word, right: Word) -> Word:
     builder = code.builder
-    if opcode in (Opcode.MINIMUM, Opcode.MAXIMUM):
-        return (code.min if opcode is Opcode.MINIMUM else code.max)(left, right)
+    if opcode is Opcode.MINIMUM:
+        return code.min(left, right)
+    if opcode is Opcode.MAXIMUM:
+        return code.max(left, right)
     if opcode in (Opcode.ADD, Opcode.MULTIPLY):
         checked = builder.sadd_with_overflow if opcode is Opcode.ADD else builder.smul_with_overflow
         pair = checked(left.value, right.value)

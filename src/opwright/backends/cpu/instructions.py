@@ -15,7 +15,9 @@ from opwright.native.llvm_builder import WORD, Word
 
 Rule: TypeAlias = Callable[..., ir.Value]  # from a `Vectors` and the operands
 
-_SIGN_OF_RESULT, _CURRENT_MODE = 4, 4  # immediate operands of vrangeps
+# The immediate operands of vrangeps.
+_RANGE_OPERATIONS = {"minimum": 4, "maximum": 5}  # each keeps the sign of the operand that it chooses
+_CURRENT_ROUNDING = 4
 
 
 def _plain(name: str) -> Rule:
@@ -37,12 +39,15 @@ def _divide(name: str) -> Rule:
     """Integer division without its traps. As in NumPy, a divisor of 0 gives 0 and the lowest number / -1 wraps."""
 
     def rule(v: Vectors, a: ir.Value, divisor: ir.Value) -> ir.Value:
-        b, zero, one = v.builder, splat(a.type, 0), splat(a.type, 1)
+        b = v.builder
+        zero, one = splat(a.type, 0), splat(a.type, 1)
         by_zero = b.icmp_signed("==", divisor, zero)
-        a, divisor = b.select(by_zero, zero, a), b.select(by_zero, one, divisor)
+        a = b.select(by_zero, zero, a)
+        divisor = b.select(by_zero, one, divisor)
         if name in ("sdiv", "srem"):
             flips = b.icmp_signed("==", divisor, splat(a.type, -1))
-            a, divisor = b.select(flips, b.sub(zero, a), a), b.select(flips, one, divisor)
+            a = b.select(flips, b.sub(zero, a), a)
+            divisor = b.select(flips, one, divisor)
         return getattr(b, name)(a, divisor)
 
     return rule
@@ -52,10 +57,12 @@ def _extreme(name: str) -> Rule:
     """AVX-512's range instruction orders the zeros too, so only NaN is left to see to."""
 
     def rule(v: Vectors, a: ir.Value, b: ir.Value) -> ir.Value:
-        lanes, single = a.type.count, isinstance(a.type.element, ir.FloatType)
+        lanes = a.type.count
+        single = isinstance(a.type.element, ir.FloatType)
         if not v.target.has("avx512dq") or lanes != (16 if single else 8):
             return v.intrinsic(name, a, b)
-        choice, rounding = ir.IntType(32)(_SIGN_OF_RESULT + (name == "maximum")), ir.IntType(32)(_CURRENT_MODE)
+        choice = ir.IntType(32)(_RANGE_OPERATIONS[name])
+        rounding = ir.IntType(32)(_CURRENT_ROUNDING)
         intrinsic = f"llvm.x86.avx512.mask.range.{'ps' if single else 'pd'}.512"
         ordered = v.builder.bitcast(v.builder.fcmp_ordered("ord", a, b), ir.IntType(lanes))
         return v.code.intrinsic(intrinsic, a.type, a, b, choice, splat(a.type, math.nan), ordered, rounding)
@@ -67,7 +74,8 @@ def _unless_zeros(name: str) -> Rule:
     """The C library's function, one lane at a time. Lanes of 0 are not wanted, so if all are 0 it is skipped."""
 
     def rule(v: Vectors, x: ir.Value) -> ir.Value:
-        b, result = v.builder, v.code.slot(x.type)
+        b = v.builder
+        result = v.code.slot(x.type)
         b.store(x, result)
         wanted = b.bitcast(b.fcmp_unordered("!=", x, x.type(None)), ir.IntType(x.type.count))
         with b.if_then(b.icmp_unsigned("!=", wanted, wanted.type(0)), likely=False):
@@ -79,14 +87,16 @@ def _unless_zeros(name: str) -> Rule:
 
 def _gcd(v: Vectors, x: ir.Value, y: ir.Value) -> ir.Value:
     """Stein's algorithm on unsigned numbers, until every lane has ended."""
-    b, zero = v.builder, splat(x.type, 0)
+    b = v.builder
+    zero = splat(x.type, 0)
 
-    def twos(z: ir.Value) -> ir.Value:
+    def trailing_zeros(z: ir.Value) -> ir.Value:
         return b.and_(v.intrinsic("cttz", z, ir.IntType(1)(0)), splat(z.type, z.type.element.width - 1))
 
-    shared, larger = twos(b.or_(x, y)), v.intrinsic("umax", x, y)
+    shared = trailing_zeros(b.or_(x, y))
+    larger = v.intrinsic("umax", x, y)
     odd, rest = v.code.slot(x.type), v.code.slot(x.type)
-    b.store(b.lshr(larger, twos(larger)), odd)
+    b.store(b.lshr(larger, trailing_zeros(larger)), odd)
     b.store(v.intrinsic("umin", x, y), rest)
 
     def is_going() -> Word:
@@ -95,8 +105,9 @@ def _gcd(v: Vectors, x: ir.Value, y: ir.Value) -> ir.Value:
 
     with v.code.repeat(is_going):
         first, second = b.load(odd), b.load(rest)
-        second = b.select(b.icmp_unsigned("==", second, zero), first, b.lshr(second, twos(second)))
-        b.store(smaller := v.intrinsic("umin", first, second), odd)
+        second = b.select(b.icmp_unsigned("==", second, zero), first, b.lshr(second, trailing_zeros(second)))
+        smaller = v.intrinsic("umin", first, second)
+        b.store(smaller, odd)
         b.store(b.sub(v.intrinsic("umax", first, second), smaller), rest)
     return b.shl(b.load(odd), shared)
 
@@ -153,7 +164,13 @@ NATIVE = frozenset({*_RULES, "cast", "bitcast", "take"})
 
 def instruction(v: Vectors, op: str, dtype: DType, *operands: ir.Value) -> ir.Value:
     """`op` on operands of `dtype`."""
-    rule = _RULES[op][0 if dtype in dtypes.FLOATS else 1 if dtype.kind == "i" else 2]
+    on_floats, on_signed, on_unsigned = _RULES[op]
+    if dtype in dtypes.FLOATS:
+        rule = on_floats
+    elif dtype.kind == "i":
+        rule = on_signed
+    else:
+        rule = on_unsigned
     assert rule, f"{op} is not defined on {dtype}"
     return rule(v, *operands)
 
@@ -169,16 +186,16 @@ def compute(v: Vectors, node: Apply, operands: Sequence[ir.Value]) -> ir.Value:
     return instruction(v, node.op, node.args[-1].dtype, *operands)
 
 
-def put(v: Vectors, op: str, start: Word, offsets: ir.Value, values: ir.Value, dtype: DType, live: Word | None) -> None:
+def scatter(
+    v: Vectors, op: str, start: Word, offsets: ir.Value, values: ir.Value, dtype: DType, live: Word | None
+) -> None:
     """Combines each value with the element at its offset from `start`, from the first lane on."""
 
     def combine(offset: ir.Value, new: ir.Value) -> None:
         address = start + Word(v.code, offset) * dtype.itemsize
-        v.store(
-            address,
-            new if op == "set" else instruction(v, op, dtype, v.load(address, dtype, new.type.count), new),
-            dtype,
-        )
+        if op != "set":
+            new = instruction(v, op, dtype, v.load(address, dtype, new.type.count), new)
+        v.store(address, new, dtype)
 
     def one_by_one() -> None:
         for lane in range(values.type.count):

@@ -40,4 +40,4 @@ def _by_integers(node: Node) -> Node:
 def _mirrored(pattern: Node) -> Node:
     """Turns the order of the negative numbers round. It is its own inverse."""
     limits = np.iinfo(pattern.dtype)
-    return pattern ^ (pattern >> limits.bits - 1) & limits.max
+    return pattern ^ ((pattern >> (limits.bits - 1)) & limits.max)

@@ -9,29 +9,30 @@ from opwright.backends.cpu.compiled import compile_loop
 from opwright.backends.cpu.copies import copier, counter
 from opwright.backends.cpu.fallback_sums import fallback_sums
 from opwright.backends.cpu.host_program import Table
-from opwright.backends.cpu.loops import Loop, Output, Pattern, Put, Read, kept_values, output_of, slot_dtype
+from opwright.backends.cpu.loops import Loop, Output, Pattern, Read, Scatter, kept_values, output_of, slot_dtype
 from opwright.backends.cpu.placement import Place, Site
-from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord, LoopRecord, OperandRecord, Space
+from opwright.backends.cpu.records import BUFFER_SLACK, AxesRecord, LoopRecord, OperandRecord, Space, axes_fields
 from opwright.backends.cpu.tiling import (
     MOST_PIECES,
     Axis,
     Tiling,
     count,
+    merged_axes,
     tiling_in_order,
     tiling_of_map,
     tiling_of_rows,
 )
-from opwright.ir.indexed import Table as Source
+from opwright.ir import indexed
 from opwright.ir.node import Node, Reduce
-from opwright.ir.shapes import Dims, Shapes
+from opwright.ir.shapes import Dims
 from opwright.ir.walks import frontier, walk
 from opwright.native.llvm_builder import WORD_BYTES
 from opwright.plan.accesses import access_of, per_row_access
-from opwright.plan.axes import merged
-from opwright.plan.host_tracing import least
+from opwright.plan.host_tracing import least, round_up
 from opwright.plan.kernels import Kernel, Phase, Write
 
 _LONGEST_KEPT = 2**16  # elements of a row, whose costly values then stay in the L2 cache between its phases
+_BUFFER_COST = 4  # instructions, for each element of an operand that passes through a buffer
 
 Fields: TypeAlias = dict[str, int]
 Operand: TypeAlias = Node | Write  # a reduction stands for its own temporary
@@ -39,32 +40,27 @@ Operand: TypeAlias = Node | Write  # a reduction stands for its own temporary
 
 class KernelLowering:
     def __init__(self, kernel: Kernel, site: Site, scalars: tuple[Node, ...], table: Table) -> None:
-        self._kernel, self._scalars, self._table = kernel, scalars, table
-        domain, shapes, overwrites = site.domain, site.shapes, site.plan.overwrites_an_input(kernel)
-        revisited = {write.target for each in site.plan.kernels for write in each.writes if write.follows_base}
-        self._is_cached = overwrites or bool(kernel.repeats) or any(w.target in revisited for w in kernel.writes)
-        self._scatter = next((write for write in kernel.writes if write.offset), None)
-        self._per_row: list[Operand] = [w for phase in kernel.phases if phase.per_row for w in phase.writes]
+        self._kernel = kernel
+        self._scalars = scalars
+        self._table = table
+        self._scatter = next((Scatter(write.op, write.offset) for write in kernel.writes if write.offset), None)
+        self._is_empty = 0 in site.domain  # in the rows' elements, so that only their results are written
+
+        self._per_row: list[Operand] = [write for phase in kernel.phases if phase.per_row for write in phase.writes]
         self._per_row += kernel.spilled
         whole: list[Operand] = [*kernel.reads, *(write for write in kernel.writes if write not in self._per_row)]
-        self._places = {operand: site.place(access_of(operand), len(domain)) for operand in whole}
-        self._places |= {each: site.place(per_row_access(kernel, each), len(domain)) for each in self._per_row}
-        self._is_empty = 0 in domain  # in the rows' elements, so that only their results are written
-        if self._is_empty:
-            self._places |= {
-                each: Place(
-                    Space.RESULTS, 0, (0,) * len(domain), each.dtype.itemsize, is_counted=isinstance(each, Source)
-                )
-                for each in whole
-            }
+        self._places = self._place_operands(site, whole)
         self._numbers = {operand: number for number, operand in enumerate(self._places)}
-        self._tiling = self._choose_tiling(domain, shapes.axes(kernel.domain, kernel.axes), whole)
-        self._slot_bytes = self._tiling.block_rows * WORD_BYTES
+        self._tiling = self._choose_tiling(site.domain, site.shapes.axes(kernel.domain, kernel.axes), whole)
+
+        # The slots of one loop's results lie side by side, so the fallback sums of a phase follow its plain ones.
         self._fallbacks = fallback_sums(site.plan)
         by_loop = [r for phase in kernel.phases for r in sorted(phase.reductions, key=self._fallbacks.__contains__)]
+        self._slot_bytes = self._tiling.block_rows * WORD_BYTES
         self._slots = {result: place * self._slot_bytes for place, result in enumerate(by_loop)}
+
         self._choose_kept()
-        self._bypasses_cache = self._may_bypass_cache(whole, shapes)
+        self._bypasses_cache = self._may_bypass_cache(site, whole)
         self._cost = 0
 
     def record(self) -> Fields:
@@ -97,18 +93,31 @@ class KernelLowering:
 
     def described(self) -> str:
         tiling = self._tiling
-        direction = "across" if tiling.across else "along"
-        rows, length = min(tiling.block_rows, count(tiling.rows)), min(tiling.tile_length, count(tiling.elements))
-        text = f"vectors lie {direction} the rows, in tiles of {rows} × {length}"
-        if not self._kernel.results:
-            text = f"vectors follow the output's memory, in tiles of {rows} × {length}"
+        if self._kernel.results:
+            text = f"vectors lie {'across' if tiling.across else 'along'} the rows"
+        else:
+            text = "vectors follow the output's memory"
+        rows = min(tiling.block_rows, count(tiling.rows))
+        length = min(tiling.tile_length, count(tiling.elements))
+        text += f", in tiles of {rows} × {length}"
         buffered = sum(self._direct_strides(each, per_row=each in self._per_row) is None for each in self._places)
         if buffered:
             text += f", with {buffered} of its tensors in buffers"
         return f"{text}; it writes past the cache" if self._bypasses_cache else text
 
+    def _place_operands(self, site: Site, whole: Sequence[Operand]) -> dict[Operand, Place]:
+        """The place of each operand: first of those that cover the `whole` domain, then of those with one per row."""
+        rank = len(site.domain)
+        places = {operand: site.place(access_of(operand), rank) for operand in whole}
+        places |= {operand: site.place(per_row_access(self._kernel, operand), rank) for operand in self._per_row}
+        if self._is_empty:
+            for operand in whole:
+                is_table = isinstance(operand, indexed.Table)
+                places[operand] = Place(Space.RESULTS, 0, (0,) * rank, operand.dtype.itemsize, is_counted=is_table)
+        return places
+
     def _choose_tiling(self, domain: Dims, reduced: Dims, whole: Sequence[Operand]) -> Tiling:
-        """A map follows the memory of a tensor that it writes, and rows that of the first of their largest."""
+        """A map follows the memory of a tensor that it writes. A reduction follows its first largest operand."""
         places = list(self._places.values())
         if self._is_empty:
             domain = tuple(1 if axis in reduced else length for axis, length in enumerate(domain))
@@ -123,7 +132,9 @@ class KernelLowering:
         return tiling_of_rows(domain, reduced, strides, itemsizes, lead, len(self._kernel.results))
 
     def _choose_kept(self) -> None:
-        tiling, length = self._tiling, count(self._tiling.elements)
+        """Chooses the values that one phase leaves on the stack for a later one."""
+        tiling = self._tiling
+        length = count(tiling.elements)
         self._kept: dict[Node, int] = {}
         self._kept_operands: dict[Node, Fields] = {}
         self._kept_bytes = 0
@@ -138,14 +149,20 @@ class KernelLowering:
             size = node.dtype.itemsize
             row_stride, stride = (size, tiling.block_rows * size) if tiling.across else (length * size, size)
             self._kept_operands[node] = _local(Space.KEPT, self._kept_bytes, row_stride, stride)
-            self._kept_bytes += (tiling.block_rows * length * size + BUFFER_SLACK - 1) // BUFFER_SLACK * BUFFER_SLACK
+            self._kept_bytes += round_up(tiling.block_rows * length * size, BUFFER_SLACK)
 
-    def _may_bypass_cache(self, whole: Sequence[Operand], shapes: Shapes) -> bool:
-        """Not with an output that is buffered, replaces an input, or is soon visited again."""
-        writes = [operand for operand in whole if isinstance(operand, Write)]
-        if self._is_cached or not writes or not all(self._direct_strides(write, per_row=False) for write in writes):
+    def _may_bypass_cache(self, site: Site, whole: Sequence[Operand]) -> bool:
+        """No output bypasses the cache if one replaces an input, is soon visited again, or is buffered."""
+        kernel, plan = self._kernel, site.plan
+        if plan.overwrites_an_input(kernel) or kernel.repeats:
             return False
-        moved = sum(math.prod(shapes[operand.shape]) * operand.dtype.itemsize for operand in whole)
+        revisited = {write.target for each in plan.kernels for write in each.writes if write.follows_base}
+        if any(write.target in revisited for write in kernel.writes):
+            return False
+        writes = [operand for operand in whole if isinstance(operand, Write)]
+        if not writes or not all(self._direct_strides(write, per_row=False) for write in writes):
+            return False
+        moved = sum(math.prod(site.shapes[operand.shape]) * operand.dtype.itemsize for operand in whole)
         return bypasses_cache(self._kernel, self._tiling, moved)
 
     def _loops(self, place: int, phase: Phase) -> list[Fields]:
@@ -156,7 +173,8 @@ class KernelLowering:
         plain = tuple(reduction for reduction in phase.reductions if reduction not in self._fallbacks)
         loops = [self._loop_record(outputs, plain, given, self._prefetched(place))]
         if fallbacks := tuple(reduction for reduction in phase.reductions if reduction in self._fallbacks):
-            cost, watched = self._cost, [self._slots[self._fallbacks[reduction]] for reduction in fallbacks]
+            cost = self._cost  # this loop seldom runs, so it adds nothing to the kernel's cost
+            watched = [self._slots[self._fallbacks[reduction]] for reduction in fallbacks]
             record = self._loop_record({}, fallbacks, given)
             loops.append(record | {"watched_slots": self._table.array(watched), "watched_count": len(watched)})
             self._cost = cost
@@ -167,16 +185,12 @@ class KernelLowering:
         found = []
         for operand, rows, elements in prefetches(self._kernel, place, self._tiling):
             strides = self._direct_strides(operand, per_row=False)
-            if isinstance(operand, Write) and self._bypasses_cache:
+            if strides is None or (isinstance(operand, Write) and self._bypasses_cache):
                 continue
-            if (
-                strides
-                and strides[1]
-                and not self._places[operand].is_counted
-                and (strides[0] or not self._tiling.rows)
-            ):
+            row_stride, stride = strides
+            if stride and not self._places[operand].is_counted and (row_stride or not self._tiling.rows):
                 fields = self._operand(operand, per_row=False, written=False)
-                found.append(fields | {"offset": fields["offset"] + rows * strides[0] + elements * strides[1]})
+                found.append(fields | {"offset": fields["offset"] + rows * row_stride + elements * stride})
         return found
 
     def _loop_record(
@@ -190,21 +204,15 @@ class KernelLowering:
     ) -> Fields:
         across = per_row or self._tiling.across
         roots = [*(reduction.source for reduction in reductions), *(output.value for output in outputs.values())]
-        put = next((Put(write.op, write.offset) for write in self._kernel.writes if write.offset), None)
-        roots += [put.offset] if put else []
+        if self._scatter:
+            roots.append(self._scatter.offset)
         stop = {*frontier(roots), *given}
         reads, operands = [], []
-        for node in (node for node in walk(roots, stop) if node in stop):
-            stored, is_counted = node.dtype, False
-            if node in given:
-                fields = self._kept_operands[node]
-            elif isinstance(node, Reduce) and node in self._slots:
-                fields, stored = _local(Space.RESULTS, self._slots[node], WORD_BYTES, 0), slot_dtype(node.dtype)
-            else:
-                fields = self._operand(node, per_row=per_row, written=False)
-                is_counted = self._places[node].is_counted and "inner_axes" not in fields
-            reads.append(Read(node, stored, _pattern(fields, across=across), is_counted))
-            operands.append(fields)
+        for node in walk(roots, stop):
+            if node in stop:
+                read, fields = self._read(node, is_kept=node in given, per_row=per_row)
+                reads.append(read)
+                operands.append(fields)
         for each in outputs:
             if isinstance(each, Node) and not per_row:
                 operands.append(self._kept_operands[each])
@@ -214,16 +222,26 @@ class KernelLowering:
         operands += prefetched
 
         scratch = 0
-        for fields in (fields for fields in operands if "inner_axes" in fields):
+        buffered = [fields for fields in operands if _is_buffered(fields)]
+        for fields in buffered:
             length = 1 if per_row else least(self._tiling.tile_length, count(self._tiling.elements))
             size = self._tiling.block_rows * length * fields["itemsize"]
-            fields["buffer"], scratch = scratch, scratch + (size // BUFFER_SLACK + 2) * BUFFER_SLACK
-        is_short = self._tiling.has_short_rows and not per_row
-        sizes = tuple(fields["itemsize"] for fields in prefetched)
-        bypasses = self._bypasses_cache and bool(outputs) and not per_row and all(isinstance(o, Write) for o in outputs)
-        loop = Loop(tuple(reads), tuple(outputs.values()), reductions, across, is_short, bypasses, sizes, put)
+            fields["buffer"] = scratch
+            scratch += (size // BUFFER_SLACK + 2) * BUFFER_SLACK
+        only_writes = bool(outputs) and all(isinstance(each, Write) for each in outputs)
+        loop = Loop(
+            tuple(reads),
+            tuple(outputs.values()),
+            reductions,
+            across=across,
+            has_short_rows=self._tiling.has_short_rows and not per_row,
+            bypasses_cache=self._bypasses_cache and only_writes and not per_row,
+            prefetched=tuple(fields["itemsize"] for fields in prefetched),
+            scatter=self._scatter,
+        )
         code = compile_loop(loop, self._scalars)
-        self._cost += 0 if per_row else code.cost + 4 * sum("inner_axes" in fields for fields in operands)
+        if not per_row:
+            self._cost += code.cost + _BUFFER_COST * len(buffered)
         return {
             "body": code.body,
             "fold": code.fold,
@@ -236,31 +254,47 @@ class KernelLowering:
             "scratch_bytes": scratch,
         }
 
+    def _read(self, node: Node, *, is_kept: bool, per_row: bool) -> tuple[Read, Fields]:
+        """How a loop reads `node`, and the record of that operand."""
+        stored = node.dtype
+        is_counted = False
+        if is_kept:
+            fields = self._kept_operands[node]
+        elif isinstance(node, Reduce) and node in self._slots:
+            fields = _local(Space.RESULTS, self._slots[node], WORD_BYTES, 0)
+            stored = slot_dtype(node.dtype)
+        else:
+            fields = self._operand(node, per_row=per_row, written=False)
+            is_counted = self._places[node].is_counted and not _is_buffered(fields)
+        return Read(node, stored, _pattern(fields, across=per_row or self._tiling.across), is_counted), fields
+
     def _operand(self, operand: Operand, *, per_row: bool, written: bool) -> Fields:
-        place, number, tiling = self._places[operand], self._numbers[operand], self._tiling
+        tiling = self._tiling
+        place = self._places[operand]
+        number = self._numbers[operand]
         outer = self._table.array(axis.strides[number] for axis in (*tiling.outer_elements, *tiling.outer_rows))
         fields = {"source": place.source, "offset": place.offset, "itemsize": place.itemsize, "outer_strides": outer}
         if strides := self._direct_strides(operand, per_row=per_row):
             return fields | {"row_stride": strides[0], "stride": strides[1]}
         rows, elements = self._inner_axes(operand)
-        sides = [
-            {"rank": len(axes), "axes": self._table.array(word for axis in axes for word in axis)}
-            for axes in ((elements, rows) if per_row or tiling.across else (rows, elements))
-        ]
-        copy = counter() if place.is_counted else _copier(place, written=written)
+        lines, columns = (elements, rows) if per_row or tiling.across else (rows, elements)
+        sides = [axes_fields(self._table, lines), axes_fields(self._table, columns)]
+        copy = counter() if place.is_counted else copier(place.itemsize, swapped=place.swapped, scatter=written)
         return fields | {"inner_axes": self._table.records(AxesRecord, sides), "scatter" if written else "gather": copy}
 
     def _inner_axes(self, operand: Operand) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
-        """Its own lengths and strides, for the rows of a block and for the elements of a tile."""
+        """The operand's own lengths and strides, for the rows of a block and for the elements of a tile."""
         number = self._numbers[operand]
         return _own_axes(self._tiling.rows, number), _own_axes(self._tiling.elements, number)
 
     def _direct_strides(self, operand: Operand, *, per_row: bool) -> tuple[int, int] | None:
-        """From row to row and along a row, if a loop can take it where it lies."""
-        place, (rows, elements) = self._places[operand], self._inner_axes(operand)
+        """The operand's strides from row to row and along a row, or None if it needs a buffer."""
+        place = self._places[operand]
+        rows, elements = self._inner_axes(operand)
         if place.swapped or len(rows) > 1 or len(elements) > 1:
             return None
-        (_, row_stride), (length, stride) = rows[0], elements[0]
+        _, row_stride = rows[0]
+        length, stride = elements[0]
         if self._tiling.joins_lines:
             is_dense = stride == place.unit and row_stride == length * stride
             return (row_stride, stride) if is_dense or (stride == 0 and row_stride == 0) else None
@@ -273,21 +307,21 @@ def _per_row_output(operand: Operand) -> Output:
 
 
 def _own_axes(axes: Sequence[Axis], operand: int) -> list[tuple[int, int]]:
-    lengths, strides = tuple(axis.length for axis in axes), tuple(axis.strides[operand] for axis in axes)
-    found = merged(lengths, [strides], tuple(reversed(range(len(axes)))))
-    return [(length, stride) for length, (stride,) in found] or [(1, 0)]
+    lengths = tuple(axis.length for axis in axes)
+    strides = tuple(axis.strides[operand] for axis in axes)
+    return merged_axes(lengths, strides, tuple(reversed(range(len(axes)))))
 
 
 def _local(space: Space, offset: int, row_stride: int, stride: int) -> Fields:
     return {"source": space, "offset": offset, "row_stride": row_stride, "stride": stride}
 
 
-def _copier(place: Place, *, written: bool) -> int:
-    return copier(place.itemsize, swapped=place.swapped, scatter=written)
+def _is_buffered(fields: Fields) -> bool:
+    return "inner_axes" in fields
 
 
 def _pattern(fields: Fields, *, across: bool) -> Pattern:
-    if "inner_axes" in fields:
+    if _is_buffered(fields):
         return Pattern.DENSE
     if fields["row_stride" if across else "stride"] == 0:
         return Pattern.BY_LINE

@@ -17,7 +17,10 @@ class Lanes:
     """
 
     def __init__(self, v: Vectors, registers: int, width: int, live: Word | None = None) -> None:
-        self._v, self.registers, self.width, self.live = v, registers, width, live
+        self._v = v
+        self.registers = registers
+        self.width = width
+        self.live = live
         self.count = registers * width
 
     def load(self, address: Word, stored: DType, dtype: DType) -> list[ir.Value]:
@@ -42,7 +45,7 @@ class Lanes:
         return [(k * size, self._v.convert(vector, dtype, stored), stored) for k, vector in enumerate(vectors)]
 
     def spread(self, lane: ir.Value) -> list[ir.Value]:
-        return [self._v.pick(lane, [0] * self.width)] * self.registers
+        return [self._v.broadcast(lane, self.width)] * self.registers
 
 
 class Bfloat16Lanes(Lanes):
@@ -55,7 +58,8 @@ class Bfloat16Lanes(Lanes):
     """
 
     def load(self, address: Word, stored: DType, dtype: DType) -> list[ir.Value]:
-        b, vectors = self._v.builder, []
+        b = self._v.builder
+        vectors = []
         for k in range(self.registers // 2):
             pairs = self._v.load(address + 4 * k * self.width, dtypes.int32, self.width)
             vectors += [b.shl(pairs, splat(pairs.type, 16)), b.and_(pairs, splat(pairs.type, -(2**16)))]
@@ -63,8 +67,10 @@ class Bfloat16Lanes(Lanes):
 
     def _packed(self, vectors: Sequence[ir.Value], dtype: DType, stored: DType) -> list[tuple[int, ir.Value, DType]]:
         """Both registers are rounded at once, in 16-bit lanes. A kept half that is odd tips a tie upward."""
-        b, count = self._v.builder, 2 * self.width
-        kind, packed = self._v.type(dtypes.int16, count), []
+        b = self._v.builder
+        count = 2 * self.width
+        kind = self._v.type(dtypes.int16, count)
+        packed = []
         for k, pair in enumerate(zip(vectors[::2], vectors[1::2], strict=True)):
             halves = [b.bitcast(vector, kind) for vector in pair]
             places = ([lane // 2 * 2 + lane % 2 * count + half for lane in range(count)] for half in (0, 1))

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from opwright import dtypes
 from opwright.backends.cpu import driver
@@ -17,7 +17,7 @@ from opwright.backends.cpu.short_rows import with_short_rows_copied
 from opwright.backends.cpu.sorts import with_sort_keys
 from opwright.backends.cpu.spans import SpanLowering
 from opwright.ir.node import Parameter
-from opwright.ir.program import Program, Requirement
+from opwright.ir.program import Program, Requirement, Store
 from opwright.ir.shapes import Dims, Shapes
 from opwright.plan import host
 from opwright.plan.blocks import in_blocks
@@ -32,7 +32,7 @@ _Run = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes
 
 
 def plan_of(program: Program, shapes: Shapes, layouts: Mapping[str, Layout], aliases: Aliases) -> Plan:
-    """Threads can share a row through all of its phases, so any row is held."""
+    """The CPU's plan. Threads can share a row through all of its phases, so a row of any length can be held."""
     strides = {name: layout.strides for name, layout in layouts.items()}
     swapped = [name for name in layouts if layouts[name].swapped]
     memory = Memory(shapes, strides, in_bytes=True, swapped=swapped, is_slower_than_doubles=True)
@@ -48,15 +48,10 @@ def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[
     lowering = SpanLowering(placement, shapes, table, program.scalars)
     spans = [lowering.record(kernels) for _, kernels in plan.spans]
 
-    fresh = []
-    for store in (store for store in program.stores if store.name not in plan.overwriting):
-        dims, strides, _ = layouts[store.name]
-        size = math.prod(dims) * store.dtype.itemsize
-        if (
-            sum((length - 1) * stride for length, stride in zip(dims, strides, strict=True))
-            == size - store.dtype.itemsize
-        ):
-            fresh.append({"source": list(layouts).index(store.name), "size": size})
+    fresh = [
+        {"source": list(layouts).index(store.name), "size": size}
+        for store, size in _dense_new_outputs(program, plan, layouts)
+    ]
     record = {
         "spans": table.records(SpanRecord, spans),
         "span_count": len(spans),
@@ -69,15 +64,29 @@ def write_plan(table: Table, program: Program, shapes: Shapes, layouts: Mapping[
     return table.records(PlanRecord, [record])
 
 
+def _dense_new_outputs(program: Program, plan: Plan, layouts: Mapping[str, Layout]) -> Iterator[tuple[Store, int]]:
+    """Each output that replaces no input and has no gaps, with its size in bytes."""
+    for store in program.stores:
+        if store.name in plan.overwriting:
+            continue
+        dims, strides, _ = layouts[store.name]
+        size = math.prod(dims) * store.dtype.itemsize
+        last_offset = sum((length - 1) * stride for length, stride in zip(dims, strides, strict=True))
+        if last_offset == size - store.dtype.itemsize:
+            yield store, size
+
+
 class Launch:
     """Runs a program on the tensors of `layouts`, which are its inputs and then its new outputs."""
 
     def __init__(self, program: Program, layouts: Mapping[str, Layout], aliases: Aliases, counts: Dims = ()) -> None:
-        self._program, table = program, Table()
+        self._program = program
         self._shapes = host.resolve(program, tuple(layouts[tensor.name].shape for tensor in program.inputs), counts)
+        table = Table()
         self._plan = write_plan(table, program, self._shapes, layouts, aliases)
         self._table = struct.pack(f"{len(table.words)}q", *table.words)
-        self.guard, self.entry = compile_guard(program), driver.entries().run
+        self.guard = compile_guard(program)
+        self.entry = driver.entries().run
 
     def unmet(self, numbers: Mapping[str, float]) -> Requirement | None:
         """The first requirement that these scalar inputs and attributes fail."""

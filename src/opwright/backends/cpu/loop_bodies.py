@@ -19,7 +19,7 @@ from opwright.ir.walks import walk
 from opwright.native.llvm_builder import WORD_BYTES, Code, Word
 from opwright.native.target import Target
 
-REGISTERS = 4  # for each value. Independent chains hide the latency of a polynomial.
+_REGISTERS = 4  # for each value. Independent chains hide the latency of a polynomial.
 _NARROW_GROUPS = 8  # whose terms a sum adds in their own dtype
 _FEW_REGISTERS = 2
 _LIGHT_NODES = 4  # A map of no more waits only for memory, which keeps up better with few registers.
@@ -28,29 +28,38 @@ _STAGGERED_DEPTHS = range(2, 6)  # with fewer divisions the processor overlaps g
 
 def write_loop(target: Target, loop: Loop, scalars: Sequence[Node]) -> ir.Module:
     """`body` and `fold`, as `records.LoopRecord` describes them, and `cost`, which spares a warm start the lowering."""
-    module, graph = ir.Module(), Lowered(loop)
+    module = ir.Module()
+    graph = Lowered(loop)
     v = Vectors(Code(module, "body", 6), target)
-    (_AcrossRows if loop.across else _AlongRows)(v, loop, graph, scalars).write()
+    body = _AcrossRows if loop.across else _AlongRows
+    body(v, loop, graph, scalars).write()
     if loop.bypasses_cache:
         v.end_streams()
     v.code.give()
     Code(module, "cost", 0).give(graph.cost)
+    _write_fold(Vectors(Code(module, "fold", 4), target), loop.reductions)
+    return module
 
-    v, lanes = Vectors(Code(module, "fold", 4), target), target.vector_bytes // WORD_BYTES
+
+def _write_fold(v: Vectors, reductions: Sequence[Reduce]) -> None:
+    lanes = v.target.vector_bytes // WORD_BYTES
     results, further, slot_bytes, rows = v.code.arguments
     with v.code.count(rows, step=lanes) as row:
-        for slot, reduction in enumerate(loop.reductions):
-            place, dtype, live = slot * slot_bytes + row * WORD_BYTES, slot_dtype(reduction.dtype), rows - row
+        for slot, reduction in enumerate(reductions):
+            dtype = slot_dtype(reduction.dtype)
+            place = slot * slot_bytes + row * WORD_BYTES
+            live = rows - row
             both = (v.load(start + place, dtype, lanes, live) for start in (results, further))
             v.store(results + place, instruction(v, reduction.op, dtype, *both), dtype, live)
     v.code.give()
-    return module
 
 
 def write_guard(target: Target, conditions: Sequence[Node], scalars: Sequence[Node]) -> ir.Module:
     """`guard(scalars)` gives 0, or 1 more than the place of the first condition that fails."""
-    code = Code(module := ir.Module(), "guard", 1)
-    v, roots = Vectors(code, target), lower(conditions)
+    module = ir.Module()
+    code = Code(module, "guard", 1)
+    v = Vectors(code, target)
+    roots = lower(conditions)
     values = _uniform_values(v, walk(roots), code.arguments[0], scalars)
     for place, root in enumerate(roots, 1):
         with code.builder.if_then(code.builder.not_(code.builder.extract_element(values[root][0], code.value(0)))):
@@ -63,7 +72,10 @@ class _Body:
     """What the two directions share. `uniform` has one lane for each value that is the same in the whole call."""
 
     def __init__(self, v: Vectors, loop: Loop, graph: Lowered, scalars: Sequence[Node]) -> None:
-        self.v, self.code, self.loop, self.graph = v, v.code, loop, graph
+        self.v = v
+        self.code = v.code
+        self.loop = loop
+        self.graph = graph
         pointers, table, self.lines, self.width, self.lines_at_once, self.is_further = v.code.arguments
         self.nodes = walk([*graph.careful, *graph.quick, *graph.rare])
         self.uniform = _uniform_values(v, self.nodes, table, scalars)
@@ -73,8 +85,9 @@ class _Body:
             widest = 4  # its offsets and positions take two registers each, and the rest has full ones
         self.lane_count = v.target.vector_bytes // widest
 
-        types = [*(dtypes.uint8 if r.is_counted else r.stored for r in loop.reads), *(o.dtype for o in loop.outputs)]
-        types += [
+        types = [
+            *(dtypes.uint8 if read.is_counted else read.stored for read in loop.reads),
+            *(output.dtype for output in loop.outputs),
             *(slot_dtype(reduction.dtype) for reduction in loop.reductions),
             *(np.dtype(f"u{size}") for size in loop.prefetched),
         ]
@@ -83,21 +96,25 @@ class _Body:
         self.held: dict[Node, Stream] = {}  # these stay the same while the innermost loop runs
         for leaf, read in zip(graph.leaves, loop.reads, strict=True):
             stream = next(by_line)._replace(is_spread=read.pattern is Pattern.BY_LINE, is_counted=read.is_counted)
-            (self.streamed if loop.streams(read) else self.held)[leaf] = stream
+            if loop.streams(read):
+                self.streamed[leaf] = stream
+            else:
+                self.held[leaf] = stream
         self.outputs = [next(by_line)._replace(bypasses_cache=loop.bypasses_cache) for _ in loop.outputs]
         self.slots = [next(by_line) for _ in loop.reductions]
         self.prefetched = list(by_line)
 
     def spread(self, lanes: Lanes, known: Values) -> Values:
-        """Those that the innermost loop needs of the values that have one lane."""
-        needed = walk([*self.graph.careful, *self.graph.quick, *self.graph.rare], stop=known)
-        return {
-            node: [self.v.constant(node.value, node.dtype, lanes.width)] * lanes.registers
-            if isinstance(node, Constant)
-            else lanes.spread(known[node][0])
-            for node in needed
-            if node in known
-        }
+        """Each of the one-lane values in `known` that the innermost loop needs, copied to all lanes."""
+        values: Values = {}
+        for node in walk([*self.graph.careful, *self.graph.quick, *self.graph.rare], stop=known):
+            if node not in known:
+                continue
+            if isinstance(node, Constant):
+                values[node] = [self.v.constant(node.value, node.dtype, lanes.width)] * lanes.registers
+            else:
+                values[node] = lanes.spread(known[node][0])
+        return values
 
     def new_total(self, reduction: Reduce, dtype: DType) -> ir.Value:
         total = self.code.slot(self.v.type(dtype, self.lane_count))
@@ -109,8 +126,10 @@ class _Body:
         combined = instruction(v, reduction.op, dtype, v.builder.load(total), v.convert(terms, reduction.dtype, dtype))
         v.builder.store(combined, total)
 
-    def leave(self, reduction: Reduce, lanes: Lanes, address: Word, found: list[ir.Value], is_further: Word) -> None:
-        """Puts results that have the slot's dtype there, combined with any that earlier elements have left."""
+    def store_results(
+        self, reduction: Reduce, lanes: Lanes, address: Word, found: list[ir.Value], is_further: Word
+    ) -> None:
+        """Stores `found`, which has the slot's dtype, combined with any results that earlier elements have left."""
         dtype = slot_dtype(reduction.dtype)
         with self.code.either(is_further) as (further, first):
             with further:
@@ -129,30 +148,33 @@ class _AlongRows(_Body):
             known = dict(self.uniform)
             for leaf, stream in self.held.items():
                 address = stream.at(line)
-                is_address = stream.is_counted
-                known[leaf] = [
-                    v.counted(address.value, 1) if is_address else _load_lane(v, address, stream.dtype, leaf.dtype)
-                ]
+                if stream.is_counted:
+                    known[leaf] = [v.counted(address.value, 1)]
+                else:
+                    known[leaf] = [_load_lane(v, address, stream.dtype, leaf.dtype)]
             compute_all(v, self.nodes, known)
-            self._totals = [self.new_total(reduction, _running(reduction)) for reduction in reductions]
-            self._recent = {r: self.new_total(r, r.dtype) for r in reductions if _running(r) != r.dtype}
+            self._totals = [self.new_total(reduction, _accumulator_dtype(reduction)) for reduction in reductions]
+            self._recent = {r: self.new_total(r, r.dtype) for r in reductions if _accumulator_dtype(r) != r.dtype}
             self._groups = self.code.variable(0)
             self._write_line(line, known)
             self._widen_recent()
             for reduction, total, slot in zip(reductions, self._totals, self.slots, strict=True):
-                lane = v.convert(self._one_lane(reduction, total), _running(reduction), slot.dtype)
-                self.leave(reduction, Lanes(v, 1, 1), slot.at(line), [lane], self.is_further)
+                lane = v.convert(self._one_lane(reduction, total), _accumulator_dtype(reduction), slot.dtype)
+                self.store_results(reduction, Lanes(v, 1, 1), slot.at(line), [lane], self.is_further)
 
     def _write_line(self, line: Word, known: Values) -> None:
         """Whole groups come first, and then single registers, of which the last is masked."""
-        graph, done = self.graph, self.code.variable(0)
+        graph = self.graph
+        done = self.code.variable(0)
         if not graph.is_long:
             depths = division_depths([node for node in walk(graph.quick, stop=known) if node not in known])
             staggers = max(depths.values(), default=0) in _STAGGERED_DEPTHS and not graph.rare
             is_light = not self.loop.reductions and len(graph.varying) <= _LIGHT_NODES
-            registers = _FEW_REGISTERS if staggers or is_light or self.loop.put else REGISTERS
-            lanes = (Bfloat16Lanes if graph.in_pairs else Lanes)(self.v, registers, self.lane_count)
-            sweep, end = self._sweep(lanes, line, known), self.width - self.width % lanes.count
+            registers = _FEW_REGISTERS if staggers or is_light or self.loop.scatter else _REGISTERS
+            layout = Bfloat16Lanes if graph.in_pairs else Lanes
+            lanes = layout(self.v, registers, self.lane_count)
+            sweep = self._sweep(lanes, line, known)
+            end = self.width - self.width % lanes.count
             if staggers:
                 sweep.staggered_groups(done, end, depths)
             else:
@@ -165,19 +187,17 @@ class _AlongRows(_Body):
         def along(stream: Stream) -> Stream:
             return stream._replace(start=stream.at(line), stride=stream.dtype.itemsize)
 
-        reads, writes = {leaf: along(s) for leaf, s in self.streamed.items()}, list(map(along, self.outputs))
-        fixed, ahead = self.spread(lanes, known), list(map(along, self.prefetched))
         return Sweep(
             self.v,
             self.graph,
             lanes,
-            lanes.count,
-            fixed,
-            reads,
-            writes,
-            self._accumulate,
-            ahead,
-            self.loop.put and self.loop.put.op,
+            step=lanes.count,
+            reads={leaf: along(stream) for leaf, stream in self.streamed.items()},
+            writes=[along(stream) for stream in self.outputs],
+            fixed=self.spread(lanes, known),
+            accumulate=self._accumulate,
+            prefetched=[along(stream) for stream in self.prefetched],
+            scatter_op=self.loop.scatter.op if self.loop.scatter else None,
         )
 
     def _accumulate(self, lanes: Lanes, groups: Sequence[list[ir.Value]]) -> None:
@@ -185,7 +205,7 @@ class _AlongRows(_Body):
         for reduction, total, terms in zip(self.loop.reductions, self._totals, groups, strict=True):
             if lanes.live is not None:
                 identity = v.constant(reduction.identity, reduction.dtype, lanes.width)
-                terms = [v.builder.select(v.below(range(lanes.width), lanes.live), terms[0], identity)]
+                terms = [v.builder.select(v.below(lanes.width, lanes.live), terms[0], identity)]
             while len(terms) > 1:
                 terms = [*terms[2:], instruction(v, reduction.op, reduction.dtype, *terms[:2])]
             self.add(reduction, self._recent.get(reduction, total), reduction.dtype, terms[0])
@@ -199,14 +219,14 @@ class _AlongRows(_Body):
         v = self.v
         for reduction, total in zip(self.loop.reductions, self._totals, strict=True):
             if reduction in self._recent:
-                self.add(reduction, total, _running(reduction), v.builder.load(self._recent[reduction]))
+                self.add(reduction, total, _accumulator_dtype(reduction), v.builder.load(self._recent[reduction]))
                 v.builder.store(v.constant(0, reduction.dtype, self.lane_count), self._recent[reduction])
 
     def _one_lane(self, reduction: Reduce, total: ir.Value) -> ir.Value:
         vector = self.v.builder.load(total)
         while half := vector.type.count // 2:
             halves = self.v.pick(vector, range(half)), self.v.pick(vector, range(half, 2 * half))
-            vector = instruction(self.v, reduction.op, _running(reduction), *halves)
+            vector = instruction(self.v, reduction.op, _accumulator_dtype(reduction), *halves)
         return vector
 
 
@@ -214,15 +234,15 @@ class _AcrossRows(_Body):
     """Each lane has a row of its own. A group of columns goes down several lines while its totals stay in registers."""
 
     def write(self) -> None:
-        code, count = self.code, REGISTERS * self.lane_count
+        code = self.code
+        count = _REGISTERS * self.lane_count
         whole = code.word(0) if self.graph.is_long else self.width - self.width % count
-        with code.count(
-            code.max(self.lines, 1), step=self.lines_at_once
-        ) as first:  # empty rows still get their identities
+        lines = code.max(self.lines, 1)  # empty rows still get their identities
+        with code.count(lines, step=self.lines_at_once) as first:
             end = code.min(first + self.lines_at_once, self.lines)
             if not self.graph.is_long:
                 with code.count(whole, step=count) as column:
-                    self._write_columns(Lanes(self.v, REGISTERS, self.lane_count), column, first, end)
+                    self._write_columns(Lanes(self.v, _REGISTERS, self.lane_count), column, first, end)
             with code.count(self.width, start=whole, step=self.lane_count) as column:
                 live = code.min(self.width - column, self.lane_count)
                 self._write_columns(Lanes(self.v, 1, self.lane_count, live), column, first, end)
@@ -237,16 +257,26 @@ class _AcrossRows(_Body):
                     self.add(reduction, total, dtype, term)
 
         v, reductions = self.v, self.loop.reductions
-        types = [_running(r) if self.loop.has_short_rows else r.dtype for r in reductions]
+        types = [_accumulator_dtype(r) if self.loop.has_short_rows else r.dtype for r in reductions]
         totals = [
-            [self.new_total(*pair) for _ in range(lanes.registers)] for pair in zip(reductions, types, strict=True)
+            [self.new_total(reduction, dtype) for _ in range(lanes.registers)]
+            for reduction, dtype in zip(reductions, types, strict=True)
         ]
         fixed = self.spread(lanes, self.uniform)
-        fixed |= {leaf: down(s).load(lanes, 0, leaf.dtype) for leaf, s in self.held.items()}
+        fixed |= {leaf: down(stream).load(lanes, 0, leaf.dtype) for leaf, stream in self.held.items()}
         compute_all(v, self.nodes, fixed)
 
-        reads, writes = {leaf: down(s) for leaf, s in self.streamed.items()}, list(map(down, self.outputs))
-        sweep = Sweep(v, self.graph, lanes, 1, fixed, reads, writes, accumulate, list(map(down, self.prefetched)))
+        sweep = Sweep(
+            v,
+            self.graph,
+            lanes,
+            step=1,
+            fixed=fixed,
+            reads={leaf: down(stream) for leaf, stream in self.streamed.items()},
+            writes=[down(stream) for stream in self.outputs],
+            accumulate=accumulate,
+            prefetched=[down(stream) for stream in self.prefetched],
+        )
         if lanes.live is None:
             sweep.whole_groups(self.code.variable(first), end)
         else:
@@ -254,7 +284,7 @@ class _AcrossRows(_Body):
                 sweep.careful_group(line)
         for reduction, dtype, registers, slot in zip(reductions, types, totals, self.slots, strict=True):
             found = [v.convert(v.builder.load(total), dtype, slot.dtype) for total in registers]
-            self.leave(reduction, lanes, down(slot).start, found, self.is_further | first)
+            self.store_results(reduction, lanes, down(slot).start, found, self.is_further | first)
 
 
 def _uniform_values(v: Vectors, nodes: Sequence[Node], table: Word, scalars: Sequence[Node]) -> Values:
@@ -274,6 +304,6 @@ def _load_lane(v: Vectors, address: Word, stored: DType, dtype: DType) -> ir.Val
     return v.convert(value, stored, dtype)
 
 
-def _running(reduction: Reduce) -> DType:
-    """The accumulator's dtype. In float64, the error of a float32 sum does not grow with its length."""
+def _accumulator_dtype(reduction: Reduce) -> DType:
+    """Floats are summed in float64, so that the error of a float32 sum does not grow with its length."""
     return dtypes.float64 if reduction.op == "add" and reduction.dtype in dtypes.FLOATS else reduction.dtype

@@ -31,7 +31,7 @@ class Read(NamedTuple):
     is_counted: bool = False  # each element's value is its address, and dense ones are 1 apart
 
 
-class Put(NamedTuple):
+class Scatter(NamedTuple):
     """The one output goes to these offsets, where `op` combines it with what is there."""
 
     op: str
@@ -54,12 +54,12 @@ class Loop:
     has_short_rows: bool = False  # a tile has all of each row
     bypasses_cache: bool = False  # with its outputs
     prefetched: tuple[int, ...] = ()  # the itemsizes of memory that a later loop will need
-    put: Put | None = None
+    scatter: Scatter | None = None
 
     @cached_property
     def roots(self) -> list[Node]:
         """The terms to reduce, then the values to write, and then any offsets."""
-        offsets = [self.put.offset] if self.put else []
+        offsets = [self.scatter.offset] if self.scatter else []
         return [*(r.source for r in self.reductions), *(output.value for output in self.outputs), *offsets]
 
     @cached_property
@@ -67,12 +67,12 @@ class Loop:
         return walk(self.roots, stop={read.node for read in self.reads})
 
     def streams(self, read: Read) -> bool:
-        """Whether it changes from one turn of the innermost loop to the next."""
+        """Whether `read` changes from one turn of the innermost loop to the next."""
         return read.pattern is not (Pattern.BY_COLUMN if self.across else Pattern.BY_LINE)
 
 
 def output_of(write: Write) -> Output:
-    """Without a last rounding that the write repeats."""
+    """The loop's output for a write, without a last rounding that the store would repeat."""
     match write.value:
         case Apply(op="cast", args=(Apply(op="cast", dtype=narrow, args=(value,)),)) if narrow == write.dtype:
             return Output(value, write.dtype)
@@ -81,7 +81,9 @@ def output_of(write: Write) -> Output:
 
 def slot_dtype(dtype: DType) -> DType:
     """The dtype in which a scalar or a reduction's result is passed."""
-    return dtypes.float64 if dtype in dtypes.FLOATS else dtype if dtype == dtypes.uint64 else dtypes.int64
+    if dtype in dtypes.FLOATS:
+        return dtypes.float64
+    return dtypes.uint64 if dtype == dtypes.uint64 else dtypes.int64
 
 
 def kept_values(kernel: Kernel, gathered: Container[Node]) -> dict[Node, int]:

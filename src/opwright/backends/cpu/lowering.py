@@ -14,7 +14,6 @@ from opwright.ir.walks import dependents, rewrite, walk
 
 _LONG = 1000  # nodes. A longer loop has enough to overlap within one register, and is slow to compile.
 _TAKE_COST = 16
-_SLOW = ("divide", "sqrt")
 
 
 class Lowered:
@@ -24,18 +23,10 @@ class Lowered:
     """
 
     def __init__(self, loop: Loop) -> None:
-        blanks: dict[Node, Node] = {r.node: Input(r.node.dtype, str(k), "") for k, r in enumerate(loop.reads)}
-        self.is_long = len(walk(_in_instructions(loop.roots, blanks))) > _LONG
+        placeholders: dict[Node, Node] = {r.node: Input(r.node.dtype, str(k), "") for k, r in enumerate(loop.reads)}
+        self.is_long = len(walk(_in_instructions(loop.roots, placeholders))) > _LONG
         self.in_pairs = _suits_bfloat16_lanes(loop) and not self.is_long
-        self.leaves: list[Node] = []
-        given: dict[Node, Node] = {}
-        for node, _, pattern, _ in loop.reads:
-            if isinstance(node, Table):  # its stand-in is its address
-                self.leaves.append(given.setdefault(node, Input(dtypes.int64, f"leaf {len(self.leaves)}", "")))
-                continue
-            dtype = dtypes.float32 if self.in_pairs and pattern is Pattern.DENSE else node.dtype
-            self.leaves.append(leaf := Input(dtype, f"leaf {len(self.leaves)}", ""))
-            given = {cast(node, dtype): leaf} | given | {node: cast(leaf, node.dtype)}
+        self.leaves, given = _leaves(loop, in_pairs=self.in_pairs)
         both = _in_instructions(loop.roots, given)
 
         self.careful = rewrite(both, _careful)
@@ -61,6 +52,22 @@ class Lowered:
         return len(self.varying) + len(self.leaves) + 2 * len(self.careful) + _TAKE_COST * takes
 
 
+def _leaves(loop: Loop, *, in_pairs: bool) -> tuple[list[Node], dict[Node, Node]]:
+    """A stand-in for each of the loop's reads, and what replaces each node that one of them supplies."""
+    leaves: list[Node] = []
+    given: dict[Node, Node] = {}
+    for place, (node, _, pattern, _) in enumerate(loop.reads):
+        if isinstance(node, Table):  # its stand-in is its address
+            leaves.append(given.setdefault(node, Input(dtypes.int64, f"leaf {place}", "")))
+            continue
+        dtype = dtypes.float32 if in_pairs and pattern is Pattern.DENSE else node.dtype
+        leaf = Input(dtype, f"leaf {place}", "")
+        leaves.append(leaf)
+        given.setdefault(cast(node, dtype), leaf)
+        given[node] = cast(leaf, node.dtype)
+    return leaves, given
+
+
 def lower(roots: Sequence[Node]) -> list[Node]:
     """`roots` in instructions, right for any value."""
     return rewrite(_in_instructions(roots, {}), _careful)
@@ -70,9 +77,13 @@ def division_depths(nodes: Sequence[Node]) -> dict[Node, int]:
     """For each of `nodes`, how many divisions and square roots among them it must wait for, one after another."""
     depths: dict[Node, int] = {}
     for node in nodes:
-        waits = (depths[s] + (isinstance(s, Apply) and s.op in _SLOW) for s in node.sources if s in depths)
+        waits = (depths[source] + (1 if _is_slow(source) else 0) for source in node.sources if source in depths)
         depths[node] = max(waits, default=0)
     return depths
+
+
+def _is_slow(node: Node) -> bool:
+    return isinstance(node, Apply) and node.op in ("divide", "sqrt")
 
 
 def _in_instructions(roots: Sequence[Node], given: Mapping[Node, Node]) -> list[Node]:
@@ -104,5 +115,5 @@ def _suits_bfloat16_lanes(loop: Loop) -> bool:
     tensors_fit = {*(node.dtype for node in dense), *(output.dtype for output in loop.outputs)} <= {dtypes.bfloat16}
     values_fit = all(output.value.dtype == dtypes.float32 for output in loop.outputs)
     no_other_floats = all(node.dtype not in (dtypes.float16, dtypes.float64) for node in dependents(loop.nodes, dense))
-    is_indirect = loop.put or any(isinstance(read.node, Table) for read in loop.reads)
+    is_indirect = loop.scatter or any(isinstance(read.node, Table) for read in loop.reads)
     return tensors_fit and values_fit and no_other_floats and not loop.across and not is_indirect

@@ -9,8 +9,8 @@ from llvmlite import ir
 
 from opwright import dtypes
 from opwright.backends.cpu.records import AxesRecord
-from opwright.backends.cpu.transposes import every_nth
-from opwright.backends.cpu.vectors import Vectors
+from opwright.backends.cpu.transposes import every_nth, shuffled
+from opwright.backends.cpu.vectors import Vectors, stored_dtype
 from opwright.dtypes import DType
 from opwright.native.llvm_builder import WORD_BYTES, Code, Word
 from opwright.native.target import Target
@@ -23,15 +23,20 @@ _LEAST_RUN = 3  # of neighbouring elements, for a vector's load to pay
 def write_listing(module: ir.Module, target: Target) -> None:
     """Adds `list(table, axes, first, count, offsets)`. The last offset is repeated to fill a vector after them."""
     code = Code(module, "list", 5)
-    v, (table, record, first, count, offsets) = Vectors(code, target), code.arguments
-    axes, rank, done = table + AxesRecord.at(record).axes, AxesRecord.at(record).rank, code.variable(0)
+    v = Vectors(code, target)
+    table, record, first, count, offsets = code.arguments
+    axes = table + AxesRecord.at(record).axes
+    rank = AxesRecord.at(record).rank
+    done = code.variable(0)
     with code.repeat(lambda: done < count):
-        rest, start = code.variable(first + done), code.variable(0)
+        rest = code.variable(first + done)
+        start = code.variable(0)
         run = code.min(axes[0] - rest % axes[0], count - done)
         with code.count(rank) as axis:
             start.set(start + rest % axes[2 * axis] * axes[2 * axis + 1])
             rest.set(rest // axes[2 * axis])
-        stride, place = axes[1], offsets + done * WORD_BYTES
+        stride = axes[1]
+        place = offsets + done * WORD_BYTES
         steps = v.builder.mul(v.counted(code.value(0), _LISTED), v.spread(stride.value, _LISTED))
         with code.count(run, step=_LISTED) as index:
             found = v.builder.add(v.spread((start + index * stride).value, _LISTED), steps)
@@ -48,18 +53,19 @@ class _Mover:
 
     def __init__(self, module: ir.Module, name: str, target: Target, stored: DType, dtype: DType) -> None:
         self.code = Code(module, name, 7)
-        self.v, self.stored, self.dtype = Vectors(self.code, target), stored, dtype
+        self.v = Vectors(self.code, target)
+        self.stored = stored
+        self.dtype = dtype
         self.lanes = target.vector_bytes // dtype.itemsize
-        self.base, self.line_offsets, self.lines, self.offsets, self.columns, self.buffer, self.pitch = (
-            self.code.arguments
-        )
+        arguments = self.code.arguments
+        self.base, self.line_offsets, self.lines, self.offsets, self.columns, self.buffer, self.pitch = arguments
 
     def run_at(self, offsets: Word, place: Word, step: int = 1) -> Word:
-        """How many elements from there on lie that far apart, up to a vector's worth."""
-        v, b, listed = self.v, self.v.builder, offsets + place * WORD_BYTES
-        found = v.load(listed, dtypes.int64, self.lanes)
+        """How many of the listed elements from `place` on lie `step` elements apart, up to a vector's worth."""
+        v, b = self.v, self.v.builder
+        found = v.load(offsets + place * WORD_BYTES, dtypes.int64, self.lanes)
         steps = found.type([lane * step * self.stored.itemsize for lane in range(self.lanes)])
-        differing = b.icmp_signed("!=", found, b.add(v.pick(found, [0] * self.lanes), steps))
+        differing = b.icmp_signed("!=", found, b.add(v.broadcast(found, self.lanes), steps))
         word = b.zext(b.bitcast(differing, ir.IntType(self.lanes)), ir.IntType(64))
         return Word(self.code, b.cttz(b.or_(word, word.type(1 << self.lanes)), ir.IntType(1)(0)))
 
@@ -71,11 +77,16 @@ class _Mover:
 
 
 def write_pack(module: ir.Module, name: str, target: Target, stored: DType, dtype: DType) -> None:
-    """It fills the buffer. It may write up to a vector past the end of each line, so the pitch must allow for that."""
+    """Adds a function that fills the buffer.
+
+    It may write up to a vector past the end of each line, so the pitch must allow for that.
+    """
     m = _Mover(module, name, target, stored, dtype)
-    code, v, column = m.code, m.v, m.code.variable(0)
+    code, v = m.code, m.v
+    column = code.variable(0)
     with code.repeat(lambda: column < m.columns):
-        first, run = code.word(column), m.run_at(m.offsets, column)
+        first = code.word(column)
+        run = m.run_at(m.offsets, column)
         lie_across = (run < m.lanes) & (m.run_at(m.line_offsets, code.word(0)) == m.lanes)
         with code.either((run >= _LEAST_RUN) & (lie_across == 0)) as (together, apart):
             with together:
@@ -89,7 +100,7 @@ def write_pack(module: ir.Module, name: str, target: Target, stored: DType, dtyp
                 with code.either(m.run_at(m.offsets, first, step=2) == m.lanes) as (alternate, others):
                     with alternate, code.count(m.lines) as line:
                         bits = every_nth(code, m.element(line, first), ir.IntType(8 * stored.itemsize), m.lanes, 2)
-                        kind = dtypes.uint8 if stored == dtypes.bool_ else stored
+                        kind = stored_dtype(stored)
                         v.store(m.slot(line, first), v.convert(v.reinterpret(bits, kind), kind, dtype), dtype)
                     with others:
                         _pack_columns(m, first)
@@ -98,8 +109,9 @@ def write_pack(module: ir.Module, name: str, target: Target, stored: DType, dtyp
 
 
 def _pack_columns(m: _Mover, first: Word) -> None:
-    """A vector's worth of them. They are transposed in registers wherever enough lines lie side by side."""
-    code, v, line = m.code, m.v, m.code.variable(0)
+    """Packs a vector's worth of columns. They are transposed in registers wherever enough lines lie side by side."""
+    code, v = m.code, m.v
+    line = code.variable(0)
     with code.repeat(lambda: line < m.lines):
         top = code.word(line)
         with code.either(m.run_at(m.line_offsets, top) == m.lanes) as (square, single):
@@ -116,9 +128,11 @@ def _pack_columns(m: _Mover, first: Word) -> None:
 
 def write_unpack(module: ir.Module, name: str, target: Target, dtype: DType) -> None:
     m = _Mover(module, name, target, dtype, dtype)
-    code, v, column = m.code, m.v, m.code.variable(0)
+    code, v = m.code, m.v
+    column = code.variable(0)
     with code.repeat(lambda: column < m.columns):
-        first, run = code.word(column), m.run_at(m.offsets, column)
+        first = code.word(column)
+        run = m.run_at(m.offsets, column)
         for lanes, live, fits in (
             (m.lanes, None, run == m.lanes),
             (m.lanes, run, (run > 1) & (run < m.lanes)),
@@ -132,14 +146,14 @@ def write_unpack(module: ir.Module, name: str, target: Target, dtype: DType) -> 
 
 def _transposed(v: Vectors, vectors: Sequence[ir.Value]) -> Sequence[ir.Value]:
     """Each round swaps the blocks that lie off the diagonal, at one size of block."""
-    count, rows = len(vectors), list(vectors)
+    rows = list(vectors)
+    count = len(rows)
     for size in (1 << power for power in range(count.bit_length() - 1)):
         lower = [k + count - size if k & size else k for k in range(count)]
         upper = [k + count if k & size else k + size for k in range(count)]
-        for row in (row for row in range(count) if not row & size):
-            pair = rows[row], rows[row + size]
-            rows[row], rows[row + size] = (
-                v.builder.shuffle_vector(*pair, ir.VectorType(ir.IntType(32), count)(places))
-                for places in (lower, upper)
-            )
+        for row in range(count):
+            if not row & size:
+                first, second = rows[row], rows[row + size]
+                rows[row] = shuffled(v.code, first, second, lower)
+                rows[row + size] = shuffled(v.code, first, second, upper)
     return rows

@@ -12,11 +12,10 @@ from opwright.ir.indexed import Data
 from opwright.ir.node import Input, Node, Position
 from opwright.ir.program import Store
 from opwright.ir.shapes import Dims, Shapes, Strided, broadcast_strides, dense_strides
+from opwright.native.llvm_builder import CACHE_LINE
 from opwright.plan.accesses import Access, access_of, memory_order
-from opwright.plan.host_tracing import value_of
-from opwright.plan.kernels import Blocks, Plan
-
-_ALIGNMENT = 64
+from opwright.plan.host_tracing import round_up, value_of
+from opwright.plan.kernels import Blocks, Kernel, Plan
 
 
 class Layout(NamedTuple):
@@ -47,10 +46,13 @@ class Placement:
     """`layouts` are those of the inputs and the new outputs, in the order of the call's addresses."""
 
     def __init__(self, plan: Plan, shapes: Shapes, layouts: Mapping[str, Layout]) -> None:
-        self.plan, self._shapes, self._layouts = plan, shapes, layouts
-        self._inputs = [Strided(*layouts[tensor.name][:2]) for tensor in plan.program.inputs]
-        if plan.program.ranks is not None:  # the fuser has taken temporaries to be in C order, and to follow no input
-            self._inputs = []
+        self.plan = plan
+        self._shapes = shapes
+        self._layouts = layouts
+        # A temporary follows the memory order of one of these. With ranks, the fuser has counted on C order instead.
+        self._inputs: list[Strided] = []
+        if plan.program.ranks is None:
+            self._inputs = [Strided(*layouts[tensor.name][:2]) for tensor in plan.program.inputs]
         self._offsets: dict[Node, int] = {}
         self._orders = orders_across_rows(plan, shapes)
         self.workspace_bytes = 0
@@ -58,8 +60,11 @@ class Placement:
             self._allocate(plan)
 
     def place(self, access: Access, rank: int, turn: int = 0) -> Place:
-        tensor, itemsize, swapped = access.tensor, access.tensor.dtype.itemsize, False
-        dims, source = self._shapes[tensor.shape], int(Space.NOWHERE)
+        tensor = access.tensor
+        itemsize = tensor.dtype.itemsize
+        dims = self._shapes[tensor.shape]
+        source = int(Space.NOWHERE)
+        swapped = False
         if isinstance(tensor, Position):
             whole = self._shapes.positions(tensor.of, tensor.axes)
         elif isinstance(tensor, Data):
@@ -67,20 +72,27 @@ class Placement:
             whole = Strided(dims, dense_strides(dims, itemsize), address)
         elif isinstance(tensor, Input | Store):
             dims, strides, swapped = self._layouts[tensor.name]
-            source, whole = list(self._layouts).index(tensor.name), Strided(dims, strides)
+            source = list(self._layouts).index(tensor.name)
+            whole = Strided(dims, strides)
         else:
             strides = dense_strides(dims, itemsize, self._orders.get(tensor) or memory_order(dims, self._inputs))
-            source, whole = Space.WORKSPACE, Strided(dims, strides, self._offsets[tensor])
-        seen = (self._shapes.at_turn(turn) if turn else self._shapes).seen(whole, access.views)
+            source = Space.WORKSPACE
+            whole = Strided(dims, strides, self._offsets[tensor])
+        shapes = self._shapes.at_turn(turn) if turn else self._shapes
+        seen = shapes.seen(whole, access.views)
         if access.is_table:
             return Place(source, seen.offset, (0,) * rank, itemsize, is_counted=True)
-        return Place(
-            source, seen.offset, broadcast_strides(seen, rank), itemsize, swapped, isinstance(tensor, Position)
-        )
+        is_position = isinstance(tensor, Position)
+        return Place(source, seen.offset, broadcast_strides(seen, rank), itemsize, swapped, is_counted=is_position)
 
     def _allocate(self, plan: Plan) -> None:
         """A temporary takes over the room of one as large that no kernel reads any more, in any later turn or block."""
-        steps = [step for repeats, kernels in plan.spans for step in ([kernels] if repeats else ([k] for k in kernels))]
+        steps: list[list[Kernel]] = []  # the kernels that repeat together are one step
+        for repeats, kernels in plan.spans:
+            if repeats:
+                steps.append(kernels)
+            else:
+                steps += ([kernel] for kernel in kernels)
         read = [dict.fromkeys(access_of(node).tensor for kernel in step for node in kernel.reads) for step in steps]
         last_readers = {tensor: place for place, tensors in enumerate(read) for tensor in tensors}
         sizes: dict[Node, int] = {}
@@ -90,11 +102,11 @@ class Placement:
                 if isinstance(node, Node) and node not in self._offsets:
                     sizes[node] = size = self._size(node, step[0].blocks)
                     spare = free.get(value_of(size))
-                    if spare and sizes[spare[-1]] == size:  # which leaves a guard
+                    if spare and sizes[spare[-1]] == size:  # on traced sizes, this comparison leaves a guard
                         self._offsets[node] = self._offsets[spare.pop()]
                     else:
                         self._offsets[node] = self.workspace_bytes
-                        self.workspace_bytes += (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
+                        self.workspace_bytes += round_up(size, CACHE_LINE)
             for tensor in read[place]:
                 if isinstance(tensor, Node) and tensor in sizes and last_readers[tensor] == place:
                     free.setdefault(value_of(sizes[tensor]), []).append(tensor)

@@ -13,29 +13,33 @@ from llvmlite import ir
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.packing import LIST_SLACK, write_listing, write_pack, write_unpack
 from opwright.backends.cpu.placement import Place
-from opwright.backends.cpu.records import AxesRecord
+from opwright.backends.cpu.records import AxesRecord, axes_fields
+from opwright.backends.cpu.tiling import merged_axes
 from opwright.backends.cpu.vectors import Vectors
 from opwright.dtypes import DType
 from opwright.ir.routines import Contract
 from opwright.ir.shapes import Dims
 from opwright.native import jit
 from opwright.native import target as targets
-from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
+from opwright.native.llvm_builder import CACHE_LINE, WORD_BYTES, Code, Record, View, Word, words
 from opwright.native.target import Target
 from opwright.plan.axes import merged, product_axes
-from opwright.plan.host_tracing import least, most
+from opwright.plan.host_tracing import ceil_div, least, most, round_up
 
-_BLOCK_ROWS, _BLOCK_COLUMNS = 264, 256  # of the result in one task, which stays in the L2 cache
+# The block of the result that one task makes, which stays in the L2 cache.
+_BLOCK_ROWS = 264
+_BLOCK_COLUMNS = 256
 _DEPTH = 128  # terms at a time, for which a panel of the second factor stays in the L1 cache
 _KERNEL_ROWS = (6, 4, 2, 1)
 _ENOUGH_TASKS = 8
-_CACHE_LINE, _FETCHED = 64, 2  # bytes, and how many such lines are fetched for each term
+_FETCHED = 2  # cache lines that are prefetched for each term
 _PADDING = 64  # bytes after each line of a buffer, which also keep its lines out of each other's cache sets
 _LIST_BYTES = (max(_BLOCK_ROWS, _BLOCK_COLUMNS) + LIST_SLACK) * WORD_BYTES
 _SIDES = ("a_batch", "a_rows", "a_terms", "b_batch", "b_terms", "b_columns", "c_batch", "c_rows", "c_columns")
+_LISTED_SIDES = [side for side in _SIDES if not side.endswith("_batch")]  # each has a list of offsets in the scratch
 
 
-class _Words(Record):
+class _Parameters(Record):
     """A pitch is 0 unless the kernel can use that matrix as it lies."""
 
     _fields_ = words("rows", "columns", "terms", "block_rows", "block_columns", "adds", "a_pitch", "c_pitch", *_SIDES)
@@ -56,75 +60,76 @@ def lowered(
     product: Contract, domain: Dims, summed: Dims, places: Sequence[Place], table: Table, *, adds: bool
 ) -> tuple[list[Place], dict[str, int]]:
     """The operands in the order that the task takes, and the routine's fields. With `adds`, it adds to the result."""
-    (a, b, c), types = places, [arg.dtype for arg in product.args]
+    a, b, c = places
+    types = [arg.dtype for arg in product.args]
     batch, rows, columns, terms = product_axes(domain, summed, a.strides, b.strides, c.strides)
 
     def count(axes: Dims) -> int:
         return math.prod(domain[axis] for axis in axes)
 
     def fitness(axes: Dims) -> tuple[int, bool]:
-        """For vectors to lie along. It takes enough elements to fill one, and then the result's own order."""
+        """How well vectors lie along `axes`: by having enough elements first, and then by the result's order."""
         return min(count(axes), 16), bool(axes) and c.strides[axes[-1]] == c.itemsize
 
     if fitness(rows) > fitness(columns):
-        a, b, types = b, a, types[::-1]
+        a, b = b, a
+        types.reverse()
         batch, rows, columns, terms = product_axes(domain, summed, a.strides, b.strides, c.strides)
     own = {"rows": count(rows), "columns": count(columns), "terms": count(terms), "adds": adds}
-    sides = [
-        (a, batch),
-        (a, rows),
-        (a, terms),
-        (b, batch),
-        (b, terms),
-        (b, columns),
-        (c, batch),
-        (c, rows),
-        (c, columns),
-    ]
-    for name, (place, axes) in zip(_SIDES, sides, strict=True):
-        found = merged(domain, [place.strides], axes) or [(1, (0,))]
-        listed = table.array(word for length, (stride,) in found for word in (length, stride))
-        own[name] = table.records(AxesRecord, [{"rank": len(found), "axes": listed}])
+    sides = {
+        "a_batch": (a, batch),
+        "a_rows": (a, rows),
+        "a_terms": (a, terms),
+        "b_batch": (b, batch),
+        "b_terms": (b, terms),
+        "b_columns": (b, columns),
+        "c_batch": (c, batch),
+        "c_rows": (c, rows),
+        "c_columns": (c, columns),
+    }
+    for name, (place, axes) in sides.items():
+        own[name] = table.records(AxesRecord, [axes_fields(table, merged_axes(domain, place.strides, axes))])
 
     own["a_pitch"] = _pitch(domain, a, rows, terms) if types[0] == product.dtype else 0
     own["c_pitch"] = _pitch(domain, c, rows, columns)
 
-    panel, size = _panel_columns(targets.host(), product.dtype), product.dtype.itemsize
+    panel = _panel_columns(targets.host(), product.dtype)
     block_rows, block_columns = _blocks(count(batch), own["rows"], own["columns"], panel)
-    tasks = count(batch) * _parts(own["rows"], block_rows) * _parts(own["columns"], block_columns)
-    lines = block_rows * (_DEPTH * size + _PADDING + _BLOCK_COLUMNS * size + _PADDING) + _DEPTH * (
-        panel * size + _PADDING
-    )
+    tasks = count(batch) * ceil_div(own["rows"], block_rows) * ceil_div(own["columns"], block_columns)
+    a_pitch, b_pitch, c_pitch = _pitches(targets.host(), product.dtype)
+    buffer_bytes = block_rows * (a_pitch + c_pitch) + _DEPTH * b_pitch
     return [a, b, c], {
-        "words": table.records(_Words, [own | {"block_rows": block_rows, "block_columns": block_columns}]),
+        "words": table.records(_Parameters, [own | {"block_rows": block_rows, "block_columns": block_columns}]),
         "task": _task(types[0], types[1], product.dtype),
         "tasks": tasks,
         "cost": block_rows * block_columns * own["terms"] // 2,
-        "scratch_bytes": 6 * _LIST_BYTES + lines,
+        "scratch_bytes": len(_LISTED_SIDES) * _LIST_BYTES + buffer_bytes,
     }
 
 
 def _pitch(domain: Dims, place: Place, lines: Dims, columns: Dims) -> int:
     """The distance between lines, if they are dense and lie evenly apart. Otherwise it is 0."""
     down, along = (merged(domain, [place.strides], axes) for axes in (lines, columns))
-    is_plain = len(down) == len(along) == 1 and along[0][1][0] == place.itemsize
-    return down[0][1][0] if is_plain else 0
+    if len(down) != 1 or len(along) != 1:
+        return 0
+    _, (pitch,) = down[0]
+    _, (stride,) = along[0]
+    return pitch if stride == place.itemsize else 0
 
 
 def _blocks(batch: int, rows: int, columns: int, panel: int) -> tuple[int, int]:
-    """Even ones. If they are too few to share out, the rows are cut further, and then the columns."""
-    down, along = _parts(rows, _BLOCK_ROWS), _parts(columns, _BLOCK_COLUMNS)
-    down = most(down, least(_parts(_ENOUGH_TASKS, batch * along), rows // (_BLOCK_ROWS // 2 - 4)))
-    along = most(along, _parts(2, batch * down))
-    return _parts(rows, down), _parts(_parts(columns, along), panel) * panel
+    """The rows and the columns of a block, such that the blocks are about equal.
 
-
-def _parts(total: int, size: int) -> int:
-    return (total + size - 1) // size
+    If the blocks are too few to share out, the rows are cut further, and then the columns.
+    """
+    down, along = ceil_div(rows, _BLOCK_ROWS), ceil_div(columns, _BLOCK_COLUMNS)
+    down = most(down, least(ceil_div(_ENOUGH_TASKS, batch * along), rows // (_BLOCK_ROWS // 2 - 4)))
+    along = most(along, ceil_div(2, batch * down))
+    return ceil_div(rows, down), round_up(ceil_div(columns, along), panel)
 
 
 def _kernel_vectors(target: Target) -> int:
-    """Across a row of totals. With six rows, they leave just enough registers for the terms."""
+    """The vectors in a row of totals. With six rows, they leave just enough registers for the terms."""
     return 4 if target.vector_bytes == 64 or not target.is_x86 else 2
 
 
@@ -134,42 +139,50 @@ def _panel_columns(target: Target, dtype: DType) -> int:
 
 @functools.cache
 def _task(first: DType, second: DType, dtype: DType) -> int:
-    imports = {"multiply": _shared("multiply", dtype), "unpack": _shared("unpack", dtype)}
-    imports |= {"pack_a": _packer(first, dtype), "pack_b": _packer(second, dtype), "pack_c": _packer(dtype, dtype)}
+    imports = {
+        **_multiply_and_unpack(dtype),
+        "pack_a": _packer(first, dtype),
+        "pack_b": _packer(second, dtype),
+        "pack_c": _packer(dtype, dtype),
+    }
     write = functools.partial(_write_task, dtype=dtype)
-    return jit.load(f"product {first} {second} {dtype}", write, ["product"], imports)["product"]
+    return jit.load_function(f"product {first} {second} {dtype}", write, "product", imports)
 
 
 def _packer(stored: DType, dtype: DType) -> int:
     def write(target: Target) -> ir.Module:
-        write_pack(module := ir.Module(), "pack", target, stored, dtype)
+        module = ir.Module()
+        write_pack(module, "pack", target, stored, dtype)
         return module
 
-    return jit.load(f"pack {stored} {dtype}", write, ["pack"])["pack"]
+    return jit.load_function(f"pack {stored} {dtype}", write, "pack")
 
 
-def _shared(name: str, dtype: DType) -> int:
+def _multiply_and_unpack(dtype: DType) -> dict[str, int]:
     def write(target: Target) -> ir.Module:
-        write_unpack(module := ir.Module(), "unpack", target, dtype)
+        module = ir.Module()
+        write_unpack(module, "unpack", target, dtype)
         _write_multiply(Vectors(Code(module, "multiply", 1), target), dtype)
         return module
 
-    return jit.load(f"multiply {dtype}", write, ["multiply", "unpack"])[name]
+    return jit.load(f"multiply {dtype}", write, ["multiply", "unpack"])
 
 
 def _pitches(target: Target, dtype: DType) -> tuple[int, int, int]:
-    """Of the buffers of the two factors and of the result."""
+    """The pitches, in bytes, of the buffers of the two factors and of the result."""
     a, b, c = (n * dtype.itemsize + _PADDING for n in (_DEPTH, _panel_columns(target, dtype), _BLOCK_COLUMNS))
     return a, b, c
 
 
 def _write_task(target: Target, dtype: DType) -> ir.Module:
-    write_listing(module := ir.Module(), target)
+    module = ir.Module()
+    write_listing(module, target)
     code = Code(module, "product", 5)
     table, own_words, pointers, number, scratch = code.arguments
-    own, panel = _Words.at(own_words), _panel_columns(target, dtype)
+    own = _Parameters.at(own_words)
+    panel = _panel_columns(target, dtype)
     a_pitch, b_pitch, c_pitch = _pitches(target, dtype)
-    lists = {side: scratch + k * _LIST_BYTES for k, side in enumerate(s for s in _SIDES if "batch" not in s)}
+    lists = {side: scratch + k * _LIST_BYTES for k, side in enumerate(_LISTED_SIDES)}
     b_buffer = scratch + len(lists) * _LIST_BYTES
     a_buffer = b_buffer + _DEPTH * b_pitch
     c_buffer = a_buffer + own.block_rows * a_pitch
@@ -179,9 +192,11 @@ def _write_task(target: Target, dtype: DType) -> ir.Module:
         code.call("list", table, table + getattr(own, side), first, count, offsets)
         return offsets
 
-    down, along = code.parts(own.rows, own.block_rows), code.parts(own.columns, own.block_columns)
-    top, left = number // along % down * own.block_rows, number % along * own.block_columns
-    rows, columns = code.min(own.rows - top, own.block_rows), code.min(own.columns - left, own.block_columns)
+    down, along = code.ceil_div(own.rows, own.block_rows), code.ceil_div(own.columns, own.block_columns)
+    top = number // along % down * own.block_rows
+    left = number % along * own.block_columns
+    rows = code.min(own.rows - top, own.block_rows)
+    columns = code.min(own.columns - left, own.block_columns)
     a, b, c = (pointers[k] + listed(f"{name}_batch", number // along // down, 1)[0] for k, name in enumerate("abc"))
     a_rows, b_columns = listed("a_rows", top, rows), listed("b_columns", left, columns)
     c_rows, c_columns = listed("c_rows", top, rows), listed("c_columns", left, columns)
@@ -197,8 +212,11 @@ def _write_task(target: Target, dtype: DType) -> ir.Module:
         with code.when(reads_in_place == 0):
             code.call("pack_a", a, a_rows, rows, a_terms, depth, a_buffer, a_pitch)
         finishes = writes_in_place & (first + depth == own.terms)
-        step.a, step.depth = code.choose(reads_in_place, a + a_rows[0] + a_terms[0], a_buffer), depth
-        step.adds, step.offsets, step.out_pitch = first | own.adds, b_terms, code.choose(finishes, own.c_pitch, c_pitch)
+        step.a = code.choose(reads_in_place, a + a_rows[0] + a_terms[0], a_buffer)
+        step.depth = depth
+        step.adds = first | own.adds
+        step.offsets = b_terms
+        step.out_pitch = code.choose(finishes, own.c_pitch, c_pitch)
         next_terms = (b_terms[depth - 1] - b_terms[0]) * depth // code.max(depth - 1, 1)
         with code.count(columns, step=panel) as column:
             step.columns = width = code.min(columns - column, panel)
@@ -214,38 +232,46 @@ def _write_task(target: Target, dtype: DType) -> ir.Module:
 
 
 def _write_multiply(v: Vectors, dtype: DType) -> None:
-    code, lanes = v.code, v.target.vector_bytes // dtype.itemsize
+    code = v.code
+    lanes = v.target.vector_bytes // dtype.itemsize
     step = _Step.at(code.arguments[0])
-    with code.switch(code.parts(step.columns, lanes)) as case:
+    with code.switch(code.ceil_div(step.columns, lanes)) as case:
         for vectors in range(1, _kernel_vectors(v.target) + 1):
             with case(vectors):
                 done = code.variable(0)
                 for height in _KERNEL_ROWS:
                     with code.count(step.rows - height + 1, start=code.word(done), step=height) as top:
-                        _write_kernel(v, dtype, step, top, (height, vectors))
+                        _write_kernel(v, dtype, step, top, height, vectors)
                         done.set(top + height)
     code.give()
 
 
-def _write_kernel(v: Vectors, dtype: DType, step: View, top: Word, shape: tuple[int, int]) -> None:
-    """It sums from 0 and adds to the result afterwards, so that the error grows slowly with the number of terms."""
-    code, builder, size = v.code, v.builder, v.target.vector_bytes
-    lanes, (height, vectors), (_, b_pitch, c_pitch) = size // dtype.itemsize, shape, _pitches(v.target, dtype)
+def _write_kernel(v: Vectors, dtype: DType, step: View, top: Word, height: int, vectors: int) -> None:
+    """The microkernel, for `height` rows from `top` on.
+
+    It sums from 0 and adds to the result afterwards, so that the error grows slowly with the number of terms.
+    """
+    code, builder = v.code, v.builder
+    size = v.target.vector_bytes
+    lanes = size // dtype.itemsize
+    _, b_pitch, c_pitch = _pitches(v.target, dtype)
     totals = {(row, k): code.slot(v.type(dtype, lanes)) for row in range(height) for k in range(vectors)}
     for total in totals.values():
         builder.store(v.constant(0, dtype, lanes), total)
-    last_line = _kernel_vectors(v.target) * size // _CACHE_LINE - 1
-    ahead = step.ahead + code.min(top // _KERNEL_ROWS[0] * _FETCHED, last_line) * _CACHE_LINE
-    b, offsets, lines = step.b, step.offsets, [step.a + (top + row) * step.a_pitch for row in range(height)]
+    last_line = _kernel_vectors(v.target) * size // CACHE_LINE - 1
+    ahead = step.ahead + code.min(top // _KERNEL_ROWS[0] * _FETCHED, last_line) * CACHE_LINE
+    b, offsets = step.b, step.offsets
+    lines = [step.a + (top + row) * step.a_pitch for row in range(height)]
     with code.count(step.depth) as term:
         for line in range(_FETCHED):
-            v.prefetch(ahead + offsets[term] + line * _CACHE_LINE, level=2)
+            v.prefetch(ahead + offsets[term] + line * CACHE_LINE, level=2)
         right = [v.load(b + term * b_pitch + k * size, dtype, lanes) for k in range(vectors)]
         for row in range(height):
-            left = v.pick(v.load(lines[row] + term * dtype.itemsize, dtype, 1), [0] * lanes)
+            left = v.broadcast(v.load(lines[row] + term * dtype.itemsize, dtype, 1), lanes)
             for k in range(vectors):
                 builder.store(v.intrinsic("fmuladd", left, right[k], builder.load(totals[row, k])), totals[row, k])
-    before, out, out_pitch = step.totals + top * c_pitch, step.out, step.out_pitch
+    before = step.totals + top * c_pitch
+    out, out_pitch = step.out, step.out_pitch
     with code.when(step.adds):
         for (row, k), total in totals.items():
             earlier = v.load(before + row * c_pitch + k * size, dtype, lanes)

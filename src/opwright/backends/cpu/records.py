@@ -10,7 +10,9 @@ row or, if the loop goes `across`, has one element of each row.
 """
 
 import enum
+from collections.abc import Sequence
 
+from opwright.backends.cpu.host_program import Table
 from opwright.native.llvm_builder import Record, words
 
 BUFFER_SLACK = 64  # bytes that filling a buffer may run over
@@ -43,6 +45,11 @@ class OperandRecord(Record):
 
 class AxesRecord(Record):
     _fields_ = words("rank", "axes")  # a length and a stride for each, innermost first
+
+
+def axes_fields(table: Table, axes: Sequence[tuple[int, int]]) -> dict[str, int]:
+    """Adds these lengths and strides to the table, and gives the fields `rank` and `axes` that lead to them."""
+    return {"rank": len(axes), "axes": table.array(word for axis in axes for word in axis)}
 
 
 class LoopRecord(Record):

@@ -3,8 +3,8 @@
 from llvmlite import ir
 
 from opwright.backends.cpu.records import KernelRecord, OperandRecord, RoutineRecord
-from opwright.backends.cpu.tasks import address_of, default_float_mode, team_for, write_with_memory
-from opwright.native.interrupts import LONG_WORK, Watch
+from opwright.backends.cpu.tasks import address_of, default_float_mode, team_for, watch_for, write_with_memory
+from opwright.native.interrupts import Watch
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
 from opwright.native.target import Target
 
@@ -16,9 +16,7 @@ class _Job(Record):
 def write_routine_runner(module: ir.Module, target: Target) -> None:
     """Adds `routine(table, kernel, addresses, workspace, watch)`. If that raises, it stops the watch."""
     _write_task(Code(module, "task_in", 3), target)
-    write_with_memory(
-        Code(module, "task", 2), "task_in", lambda job: RoutineRecord.at(_Job.at(job).routine).scratch_bytes
-    )
+    write_with_memory(Code(module, "task", 2), "task_in", _task_bytes)
 
     code = Code(module, "routine", 5)
     table, kernel_address, addresses, workspace, watch_address = code.arguments
@@ -31,7 +29,7 @@ def write_routine_runner(module: ir.Module, target: Target) -> None:
 
     work = routine.tasks * routine.cost
     job = code.local(_Job, table=table, routine=routine.address, pointers=pointers)
-    job.watch = code.choose(kernel.interruptible & (watch.thread_state != 0) & (work > LONG_WORK), watch.address, 0)
+    job.watch = watch_for(code, kernel, watch, work)
     code.call("parallel", code.address_of("task"), job.address, routine.tasks, team_for(code, work), job.watch)
     code.give_if(routine.python == 0)
     with code.when(routine.is_needed):
@@ -40,8 +38,13 @@ def write_routine_runner(module: ir.Module, target: Target) -> None:
     code.give()
 
 
+def _task_bytes(job_address: Word) -> Word:
+    return RoutineRecord.at(_Job.at(job_address).routine).scratch_bytes
+
+
 def _write_task(code: Code, target: Target) -> None:
-    job, (_, number, scratch) = _Job.at(code.arguments[0]), code.arguments
+    job_address, number, scratch = code.arguments
+    job = _Job.at(job_address)
     routine = RoutineRecord.at(job.routine)
     with code.when(job.watch):
         code.give_if(code.call("poll_watch", job.watch, routine.cost), 1)

@@ -9,19 +9,19 @@ from opwright.backends.cpu import products, scans, sorts
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.placement import Place, Site
 from opwright.backends.cpu.records import OperandRecord, RoutineRecord
-from opwright.errors import IndexRangeError
-from opwright.ir.indexed import InRange
+from opwright.ir.indexed import InRange, index_error
 from opwright.ir.routines import Contract, Order, Scan
 from opwright.native import jit
 from opwright.native.llvm_builder import Code
-from opwright.plan.accesses import access_of
-from opwright.plan.blocks import accesses_written, adds_up
+from opwright.plan.accesses import access_of, accesses_written
+from opwright.plan.blocks import adds_up
 from opwright.plan.kernels import Kernel
 
 
 def routine_record(kernel: Kernel, site: Site, table: Table) -> int:
-    """Its operands are the arguments, and then the result."""
-    routine, shapes = kernel.routine, site.shapes
+    """Adds a `RoutineRecord` and gives its offset. Its operands are the routine's arguments, and then the result."""
+    routine = kernel.routine
+    shapes = site.shapes
     assert routine
     accesses = [*map(access_of, routine.args), *accesses_written(kernel)]
     places: list[Place] = [site.place(access, len(site.domain)) for access in accesses]
@@ -36,7 +36,7 @@ def routine_record(kernel: Kernel, site: Site, table: Table) -> int:
         assert isinstance(routine, InRange)
         length = shapes.extent(routine.axis)
         words = table.array([-length if routine.counts_from_end else 0, length])
-        fields = {"words": words, "is_needed": _range_test(), "python": _complainer(routine.complaint)}
+        fields = {"words": words, "is_needed": _range_test(), "python": _error_raiser(routine.complaint)}
     operands = table.records(OperandRecord, ({"source": place.source, "offset": place.offset} for place in places))
     return table.records(RoutineRecord, [fields | {"operands": operands, "operand_count": len(places)}])
 
@@ -44,20 +44,23 @@ def routine_record(kernel: Kernel, site: Site, table: Table) -> int:
 @functools.cache
 def _range_test() -> int:
     def write(_: object) -> ir.Module:
-        code = Code(module := ir.Module(), "is_outside", 2)
+        module = ir.Module()
+        code = Code(module, "is_outside", 2)
         bounds, pointers = code.arguments
         pointers[2][0] = 0
         code.give((pointers[0][0] < bounds[0]) | (pointers[1][0] >= bounds[1]))
         return module
 
-    return jit.load("range test", write, ["is_outside"], tuned=False)["is_outside"]
+    return jit.load_function("range test", write, "is_outside", tuned=False)
 
 
 @functools.cache
-def _complainer(complaint: str) -> int:
-    def complain(words: int, pointers: int) -> None:
+def _error_raiser(complaint: str) -> int:
+    """The address of a Python function that raises the error for an index that is out of range."""
+
+    def raise_error(words: int, pointers: int) -> None:
         _, length = (ctypes.c_int64 * 2).from_address(words)
         lowest, highest = (pointer[0] for pointer in (ctypes.POINTER(ctypes.c_int64) * 2).from_address(pointers))
-        raise IndexRangeError(complaint.format(index=highest if highest >= length else lowest, length=length))
+        raise index_error(complaint, lowest, highest, length)
 
-    return id(jit.forever(complain))
+    return id(jit.forever(raise_error))

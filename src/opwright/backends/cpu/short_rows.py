@@ -15,7 +15,7 @@ _LEAST_KERNELS = 4
 
 
 def with_short_rows_copied(program: Program, shapes: Shapes) -> Program:
-    """It copies each input that is reduced again and again along short rows, by turns along different axes."""
+    """The program with a copy of each input that is often reduced along short rows, by turns along different axes."""
     if len(program.reductions) < _LEAST_KERNELS or len({total.axes for total in program.reductions}) < 2:
         return program
     short = [total for total in program.reductions if shapes.count(total.source.shape, total.axes) < SHORT_ROW]
@@ -42,7 +42,9 @@ def orders_across_rows(plan: Plan, shapes: Shapes) -> dict[Node, list[int]]:
         for tensor in {access.tensor for access in reads if isinstance(access.tensor, Node)}:
             votes[tensor] += 1 if is_across else -1
     orders = {}
-    for node in (node for node in plan.temporaries if votes[node] > 0 and node not in fixed):
+    for node in plan.temporaries:
+        if votes[node] <= 0 or node in fixed:
+            continue
         dims = shapes[node.shape]
         if long_axes := [axis for axis, length in enumerate(dims) if length >= SHORT_ROW]:
             orders[node] = [*range(long_axes[-1] + 1, len(dims)), *range(long_axes[-1] + 1)]

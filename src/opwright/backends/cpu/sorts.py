@@ -25,12 +25,12 @@ _INDEX_BITS = 32
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _PackedOrder(Order):
-    """Its keys hold their indices. It sorts them where they lie."""
+    """A sort whose keys hold their own indices, and are sorted in place."""
 
 
 @functools.lru_cache(maxsize=1024)
 def with_sort_keys(program: Program) -> Program:
-    """Each sort is an ascending one of int64 keys."""
+    """The program with each sort made an ascending sort of int64 keys."""
 
     def rule(_: Node, node: Node) -> Node:
         if not isinstance(node, Order):
@@ -39,9 +39,8 @@ def with_sort_keys(program: Program) -> Program:
         wide = cast(apply("invert", keys) if node.is_descending else keys, dtypes.int64)
         if keys.dtype == dtypes.int64:
             return Order(node.dtype, (wide,), node.of, False)
-        return _PackedOrder(
-            node.dtype, (wide << _INDEX_BITS | Position(dtypes.int64, keys.shape, (-1,)),), node.of, False
-        )
+        packed = (wide << _INDEX_BITS) | Position(dtypes.int64, keys.shape, (-1,))
+        return _PackedOrder(node.dtype, (packed,), node.of, False)
 
     return program.rewritten(rule) if any(isinstance(node, Order) for node in program.nodes) else program
 
@@ -53,7 +52,8 @@ def _signed_keys(x: Node) -> Node:
         size = bits.as_integer(abs(wide))
         return where(apply("equal", wide, wide), where(wide < 0, -size, size), math.inf)
     if x.dtype.kind == "u" and x.dtype.itemsize >= 4:
-        return cast(x ^ 1 << 8 * x.dtype.itemsize - 1, np.dtype(f"i{x.dtype.itemsize}"))
+        top_bit = 1 << (8 * x.dtype.itemsize - 1)
+        return cast(x ^ top_bit, np.dtype(f"i{x.dtype.itemsize}"))
     return x if x.dtype == dtypes.int64 else cast(x, dtypes.int32)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.kernels import Fields, KernelLowering
 from opwright.backends.cpu.placement import Place, Placement, Site
-from opwright.backends.cpu.records import KernelRecord, MovingRecord
+from opwright.backends.cpu.records import KernelRecord, MovingRecord, axes_fields
 from opwright.backends.cpu.routines import routine_record
 from opwright.ir.node import Node
 from opwright.ir.shapes import MOST_ELEMENTS, Shapes
@@ -24,20 +24,26 @@ def has_rows(kernel: Kernel, shapes: Shapes) -> bool:
 
 
 class SpanLowering:
-    """It lowers the spans of one plan, in their order."""
+    """Lowers the spans of one plan, in their order."""
 
     def __init__(self, placement: Placement, shapes: Shapes, table: Table, scalars: tuple[Node, ...]) -> None:
-        self._placement, self._plan, self._shapes, self._table = placement, placement.plan, shapes, table
-        self._scalars, self._is_interruptible = scalars, True
+        self._placement = placement
+        self._plan = placement.plan
+        self._shapes = shapes
+        self._table = table
+        self._scalars = scalars
+        self._is_interruptible = True
         self._moving: list[Fields] = []
         self.elements = 0  # that the kernels visit
 
     def record(self, span: Sequence[Kernel]) -> Fields:
-        blocks, turns = span[0].blocks, span[0].phases[0].turns
+        blocks = span[0].blocks
+        turns = span[0].phases[0].turns
         rows = run_length = self._shapes.count(turns.count, None) if turns else 1
-        block_rows, self._moving = 1, []
+        block_rows = 1
         if blocks:
             rows, run_length, block_rows = blocks.cut(self._shapes)
+        self._moving = []
         kernels = [kernel for kernel in span if has_rows(kernel, self._shapes)]
         for kernel in kernels:
             self._count(math.prod(self._shapes[kernel.domain]) * (rows if turns else 1))
@@ -74,11 +80,11 @@ class SpanLowering:
         return self._table.records(KernelRecord, records)
 
     def _moving_place(self, kernel: Kernel, access: Access, rank: int) -> Place:
-        place, axes = self._placement.place(access, rank), []
+        place = self._placement.place(access, rank)
+        axes = []
         if kernel.blocks and access.tensor not in kernel.blocks.local and not access.is_table:
             axes = [(self._shapes[kernel.domain][axis], place.strides[axis]) for axis in reversed(kernel.row_axes)]
         elif any(isinstance(view, AtTurn) for view in access.views):
             axes = [(MOST_ELEMENTS, self._placement.place(access, rank, turn=1).offset - place.offset)]
-        words = self._table.array(word for axis in axes for word in axis)
-        self._moving.append({"source": place.source, "rank": len(axes), "axes": words})
+        self._moving.append({"source": place.source, **axes_fields(self._table, axes)})
         return place._replace(source=len(self._moving) - 1)

@@ -10,17 +10,16 @@ from typing import NamedTuple, TypeAlias
 
 from llvmlite import ir
 
-from opwright.backends.cpu.instructions import compute, put
+from opwright.backends.cpu.instructions import compute, scatter
 from opwright.backends.cpu.lanes import Lanes
 from opwright.backends.cpu.lowering import Lowered
 from opwright.backends.cpu.vectors import Vectors
 from opwright.dtypes import DType
 from opwright.ir.node import Apply, Node
 from opwright.ir.walks import walk
-from opwright.native.llvm_builder import Term, Variable, Word
+from opwright.native.llvm_builder import CACHE_LINE, Term, Variable, Word
 
 _PREFETCH_BYTES = 1024
-_CACHE_LINE = 64
 
 Values: TypeAlias = dict[Node, list[ir.Value]]
 
@@ -45,7 +44,7 @@ class Stream(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
-    """Each loop goes on from `done`, and leaves there how far it has come."""
+    """Writes the loops over one line. Each starts at the variable `done`, and sets it to how far it has come."""
 
     v: Vectors
     graph: Lowered
@@ -56,7 +55,7 @@ class Sweep:
     writes: Sequence[Stream]
     accumulate: Callable[[Lanes, Sequence[list[ir.Value]]], None]  # is given the terms of each reduction
     prefetched: Sequence[Stream] = ()
-    put: str | None = None  # how the one output is combined with the elements at the offsets that follow it
+    scatter_op: str | None = None  # how the one output is combined with the elements at the offsets that follow it
 
     def whole_groups(self, done: Variable, end: Word) -> None:
         """The quick loop stops for good at a rare element, so that many of them cost little more than one."""
@@ -83,7 +82,8 @@ class Sweep:
 
         It starts at 0, and leaves the groups that are still under way at the end to be done again.
         """
-        code, builder, last = self.v.code, self.v.builder, max(depths.values())
+        code, builder = self.v.code, self.v.builder
+        last = max(depths.values())
         computed = [node for node in depths if node not in self.reads]
         needed_until = {s: depths[node] for node in sorted(computed, key=depths.__getitem__) for s in node.sources}
         needed_until |= dict.fromkeys(self.graph.quick, last)
@@ -114,7 +114,7 @@ class Sweep:
                         done.set(index + self.step)
 
     def _prefetch(self, stream: Stream, index: Word, distance: int) -> None:
-        for line in range(0, self.lanes.count * stream.dtype.itemsize, _CACHE_LINE):
+        for line in range(0, self.lanes.count * stream.dtype.itemsize, CACHE_LINE):
             self.v.prefetch(stream.at(index) + distance + line)
 
     def _loaded(self, index: Word) -> Values:
@@ -131,14 +131,16 @@ class Sweep:
 
     def _finish(self, roots: Sequence[Node], values: Values, index: Word) -> None:
         """Adds a group's terms to the totals, and stores its results."""
-        for stream in self.prefetched if self.lanes.live is None else ():
-            self._prefetch(stream, index, 0)
+        if self.lanes.live is None:
+            for stream in self.prefetched:
+                self._prefetch(stream, index, 0)
         self._compute(roots, values)
-        if self.put:
-            (stream,), (root, offsets) = self.writes, roots
+        if self.scatter_op:
+            (stream,) = self.writes
+            root, offsets = roots
             for vector, places in zip(values[root], values[offsets], strict=True):
                 stored = self.v.convert(vector, root.dtype, stream.dtype)
-                put(self.v, self.put, stream.start, places, stored, stream.dtype, self.lanes.live)
+                scatter(self.v, self.scatter_op, stream.start, places, stored, stream.dtype, self.lanes.live)
             return
         terms = len(roots) - len(self.writes)
         self.accumulate(self.lanes, [values[root] for root in roots[:terms]])

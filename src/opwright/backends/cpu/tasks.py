@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from llvmlite import ir
 
 from opwright.backends.cpu.records import BUFFER_SLACK, Space
-from opwright.native.llvm_builder import WORD_BYTES, Code, Word
+from opwright.native.interrupts import LONG_WORK
+from opwright.native.llvm_builder import WORD_BYTES, Code, View, Word
 from opwright.native.pool import pool_of
 from opwright.native.target import Target
 
@@ -19,8 +20,13 @@ def team_for(code: Code, work: Word) -> Word:
     return code.min(work // WORK_PER_THREAD, pool_of(code).threads)
 
 
+def watch_for(code: Code, kernel: View, watch: View, work: Word) -> Word:
+    """The address of the watch that the kernel's threads must poll, or 0 if the kernel is short or must not stop."""
+    return code.choose(kernel.interruptible & (watch.thread_state != 0) & (work > LONG_WORK), watch.address, 0)
+
+
 def address_of(code: Code, source: Word, addresses: Word, workspace: Word) -> Word:
-    """Of one of the call's tensors, of the workspace, or 0."""
+    """The address of one of the call's tensors or of the workspace, or 0 for any other source."""
     address = code.variable(code.choose(source == Space.WORKSPACE, workspace, 0))
     with code.when(source >= 0):
         address.set(addresses[source])
@@ -30,13 +36,15 @@ def address_of(code: Code, source: Word, addresses: Word, workspace: Word) -> Wo
 def write_with_memory(code: Code, task: str, bytes_of: Callable[[Word], Word]) -> None:
     """Calls `task` with memory of its own as a third argument. A Python thread's stack may be small."""
     context, number = code.arguments
-    size, taken = bytes_of(context), code.variable(0)
+    size = bytes_of(context)
+    heap = code.variable(0)
     with code.when(size > _MOST_STACK):
-        taken.set(code.call("malloc", size + BUFFER_SLACK))
-    aligned = code.parts(taken, BUFFER_SLACK) * BUFFER_SLACK
-    stopped = code.call(task, context, number, code.choose(taken, aligned, code.stack(code.choose(taken, 0, size))))
-    with code.when(taken):
-        code.call("free", taken)
+        heap.set(code.call("malloc", size + BUFFER_SLACK))
+    aligned = code.ceil_div(heap, BUFFER_SLACK) * BUFFER_SLACK
+    stack = code.stack(code.choose(heap, 0, size))
+    stopped = code.call(task, context, number, code.choose(heap, aligned, stack))
+    with code.when(heap):
+        code.call("free", heap)
     code.give(stopped)
 
 

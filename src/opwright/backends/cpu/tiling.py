@@ -40,8 +40,10 @@ class Tiling:
     joins_lines: bool = False
 
     def lines_at_once(self, *, reduces: bool) -> int:
-        """Many spread the cost of the rows' own values. But far-apart lines would overfill a set of the L1 cache, and
-        a sum of many loses digits.
+        """How many lines a group of columns goes down at a time, in a loop that goes across.
+
+        Many lines spread the cost of the rows' own values. But far-apart lines would overfill a set of the L1 cache,
+        and a sum of many loses digits.
         """
         if self.has_short_rows:
             return self.tile_length
@@ -56,30 +58,38 @@ def count(axes: Sequence[Axis]) -> int:
     return math.prod(axis.length for axis in axes)
 
 
+def merged_axes(domain: Dims, strides: Dims, axes: Dims) -> list[tuple[int, int]]:
+    """The lengths and strides, innermost first, with which one tensor walks `axes`. There is at least one pair."""
+    return [(length, stride) for length, (stride,) in merged(domain, [strides], axes)] or [(1, 0)]
+
+
 def tiling_of_map(domain: Dims, strides: Sequence[Dims], itemsizes: Sequence[int], lead: int) -> Tiling:
-    """It follows the memory of the operand `lead`."""
+    """A tiling that follows the memory of the operand `lead`."""
     axes = _merged(domain, strides, by_stride(domain, strides[lead]))
     columns, others = axes[:1], axes[1:]
     length = count(columns)
     if not others:
-        return Tiling([], columns, [], [], 1, _tile_length(columns, itemsizes, 256))
+        return Tiling([], columns, [], [], block_rows=1, tile_length=_tile_length(columns, itemsizes, 256))
     if length < _SHORT_LINE:
         rows, outer = _innermost(others, length, _LEAST_TILE)
-        return Tiling(rows, columns, outer, [], TILE // length // 64 * 64, length, joins_lines=True)
+        return Tiling(
+            rows, columns, outer, [], block_rows=TILE // length // 64 * 64, tile_length=length, joins_lines=True
+        )
     if (crossing := _transposed_axis(columns, others, itemsizes)) is not None:
         rows = [others.pop(crossing)]
-        return Tiling(rows, columns, others, [], _SQUARE, _SQUARE)
+        return Tiling(rows, columns, others, [], block_rows=_SQUARE, tile_length=_SQUARE)
     rows, outer = _innermost(others, length, _LEAST_TILE)
     tiles = 4 if _is_dense(columns, itemsizes) and len(rows) == 1 else 1
-    return Tiling(rows, columns, outer, [], most(tiles * TILE // length, 1), TILE)
+    return Tiling(rows, columns, outer, [], block_rows=most(tiles * TILE // length, 1), tile_length=TILE)
 
 
 def tiling_in_order(domain: Dims, strides: Sequence[Dims]) -> Tiling:
     """For a map that must visit its elements in C order."""
     axes = _merged(domain, strides, tuple(range(len(domain))))
-    columns, length = axes[:1], count(axes[:1])
+    columns = axes[:1]
+    length = count(columns)
     rows, outer = _innermost(axes[1:], length, _LEAST_TILE)
-    return Tiling(rows, columns, outer, [], most(TILE // length, 1), TILE)
+    return Tiling(rows, columns, outer, [], block_rows=most(TILE // length, 1), tile_length=TILE)
 
 
 def tiling_of_rows(
@@ -89,7 +99,8 @@ def tiling_of_rows(
     order = by_stride(domain, strides[lead])
     kept = _merged(domain, strides, tuple(axis for axis in order if axis not in reduced))
     summed = _merged(domain, strides, tuple(axis for axis in order if axis in reduced))
-    length, widest = count(summed), min(max(_MOST_RESULTS // results // 64, 1) * 64, _MOST_ROWS)
+    length = count(summed)
+    widest = min(max(_MOST_RESULTS // results // 64, 1) * 64, _MOST_ROWS)
     lie_side_by_side = bool(order) and order[-1] not in reduced
 
     if (lie_side_by_side or count(kept) >= _SIDE_BY_SIDE) and length < SHORT_ROW:
@@ -99,7 +110,7 @@ def tiling_of_rows(
     if lie_side_by_side:
         elements, outer = _innermost(summed, kept[0].length, _LEAST_TILE)
         if not _is_dense(kept[:1], itemsizes) or len(elements) > 1:
-            return Tiling(kept[:1], elements, kept[1:], outer, _SQUARE, _SQUARE, across=True)
+            return Tiling(kept[:1], elements, kept[1:], outer, block_rows=_SQUARE, tile_length=_SQUARE, across=True)
         block_rows = least(kept[0].length, widest)
         tile_length = most(4 * TILE // block_rows // 64, 1) * 64
         return Tiling(kept[:1], elements, kept[1:], outer, block_rows, tile_length, across=True)
@@ -107,7 +118,7 @@ def tiling_of_rows(
     elements, outer_elements = _innermost(summed, 1, SHORT_ROW)
     rows, outer_rows = _innermost(kept, count(elements), _LEAST_TILE)
     if _transposed_axis(elements, rows[:1], itemsizes) is not None:
-        return Tiling(rows, elements, outer_rows, outer_elements, _SQUARE // 4, _SQUARE * 4)
+        return Tiling(rows, elements, outer_rows, outer_elements, block_rows=_SQUARE // 4, tile_length=_SQUARE * 4)
     block_rows = least(most(2 * TILE // most(count(elements), 1), 1), widest) if rows else 1
     return Tiling(rows, elements, outer_rows, outer_elements, block_rows, _tile_length(elements, itemsizes, 64))
 
@@ -128,7 +139,7 @@ def _merged(domain: Dims, strides: Sequence[Dims], axes: Dims) -> list[Axis]:
 
 
 def _innermost(axes: Sequence[Axis], times: int, wanted: int) -> tuple[Sequence[Axis], Sequence[Axis]]:
-    """The fewest whose lengths multiply `times` to at least `wanted`, and the others."""
+    """The fewest inner axes for which `times` times their lengths is at least `wanted`, and the other axes."""
     taken = 1
     while taken < len(axes) and count(axes[:taken]) * times < wanted:
         taken += 1

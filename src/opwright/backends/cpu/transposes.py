@@ -35,19 +35,20 @@ def write_transpose(
             pairs = zip(vectors[: side // 2], vectors[side // 2 :], strict=True)
             vectors = [_interleaved(code, a, b, side, half) for a, b in pairs for half in (0, 1)]
         for k, vector in enumerate(vectors):
-            code.builder.store(
-                vector, (destination[0] + (column + k) * destination[1] + row * itemsize).pointer, align=1
-            )
+            address = destination[0] + (column + k) * destination[1] + row * itemsize
+            code.builder.store(vector, address.pointer, align=1)
 
 
 def every_nth(code: Code, first: Word, item: ir.IntType, lanes: int, step: int) -> ir.Value:
     """A vector of elements that lie `step` apart. It reads nothing before the first or after the last."""
-    kind, size, span = ir.VectorType(item, lanes), item.width // 8, (lanes - 1) * step + 1
+    kind = ir.VectorType(item, lanes)
+    size = item.width // 8
+    span = (lanes - 1) * step + 1
     result = kind(ir.Undefined)
     for start in (*range(0, span - lanes, lanes), span - lanes):
         part = code.builder.load((first + start * size).pointer, typ=kind, align=1)
         places = [lanes + k * step - start if start <= k * step < start + lanes else k for k in range(lanes)]
-        result = _shuffled(code, result, part, places)
+        result = shuffled(code, result, part, places)
     return result
 
 
@@ -55,15 +56,16 @@ def _load(code: Code, itemsize: int, addresses: list[Word]) -> ir.Value:
     """One or two lanes, each from its own address."""
     kind = ir.VectorType(ir.IntType(8 * itemsize), LANE_BYTES // itemsize)
     parts = [code.builder.load(address.pointer, typ=kind, align=1) for address in addresses]
-    return parts[0] if len(parts) == 1 else _shuffled(code, parts[0], parts[1], list(range(2 * kind.count)))
+    return parts[0] if len(parts) == 1 else shuffled(code, parts[0], parts[1], list(range(2 * kind.count)))
 
 
 def _interleaved(code: Code, a: ir.Value, b: ir.Value, side: int, half: int) -> ir.Value:
     """In each lane, one half of the elements of `a` by turns with those of `b`."""
     count = a.type.count
     places = [k // side * side + half * side // 2 + k % side // 2 + k % 2 * count for k in range(count)]
-    return _shuffled(code, a, b, places)
+    return shuffled(code, a, b, places)
 
 
-def _shuffled(code: Code, a: ir.Value, b: ir.Value, places: list[int]) -> ir.Value:
+def shuffled(code: Code, a: ir.Value, b: ir.Value, places: list[int]) -> ir.Value:
+    """The elements at these places of `a` followed by `b`."""
     return code.builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(places))(places))

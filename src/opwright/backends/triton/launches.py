@@ -11,8 +11,8 @@ from opwright.ir.indexed import Data, InRange
 from opwright.ir.node import Extent, Input, Node, Parameter, Position, Temporary, cast, stretched
 from opwright.ir.program import Program, Store
 from opwright.ir.routines import Contract, Order, Scan
-from opwright.plan.accesses import Access, access_of, per_row_access
-from opwright.plan.blocks import accesses_written
+from opwright.ir.symbols import Turns
+from opwright.plan.accesses import Access, access_of, accesses_written, per_row_access
 from opwright.plan.kernels import Blocks, Kernel, Phase, Plan, Write
 from opwright.python_text import enclosed, one_line
 
@@ -20,7 +20,7 @@ LOOP_VARIABLES = ("turn", "row", "rows")
 
 
 class Launches:
-    """It adds to the lines of `host`. Whatever a loop needs is made before that loop."""
+    """Adds a plan's launches to the lines of `host`. Whatever a loop needs is made before that loop."""
 
     def __init__(
         self,
@@ -30,22 +30,23 @@ class Launches:
         names: Names,
         define: Callable[[Kernel, Program], str],
     ) -> None:
-        self._program, self._host, self._variables, self._names, self._define = program, host, variables, names, define
+        self._program = program
+        self._host = host
+        self._variables = variables
+        self._names = names
+        self._define = define
         self._first = variables[program.inputs[0].name]
         self._temporaries: dict[Node, str] = {}
 
     def add(self, plan: Plan) -> None:
         for repeats, span in plan.with_split_reductions().spans:
-            if isinstance(repeats, Blocks):
-                head = f"for row, rows in {self._blocks(repeats)}:"
-            elif repeats:
-                head = f"for turn in range({self._host.shape(repeats.count)}[0]){'[::-1]' * repeats.is_reversed}:"
+            if repeats:
+                head = self._loop_head(repeats)
+                body = [line for kernel in span for line in self._launch(kernel)]
+                self._host.lines.extend(block(head, body))
             else:
                 for kernel in span:
                     self._host.lines.extend(self._launch(kernel))
-                continue
-            body = [f"    {line}" for kernel in span for line in self._launch(kernel)]
-            self._host.lines.extend([head, *body])
 
     def number(self, node: Parameter | Extent) -> str:
         if isinstance(node, Extent):
@@ -55,8 +56,15 @@ class Launches:
             return f"*_number({name})"
         return f"float({name})" if node.dtype in dtypes.FLOATS else name
 
+    def _loop_head(self, repeats: Turns | Blocks) -> str:
+        if isinstance(repeats, Blocks):
+            return f"for row, rows in {self._blocks(repeats)}:"
+        turns = f"range({self._host.shape(repeats.count)}[0])"
+        return f"for turn in {turns}[::-1]:" if repeats.is_reversed else f"for turn in {turns}:"
+
     def _blocks(self, blocks: Blocks) -> str:
-        name, shape = self._names.new("blocks"), self._host.shape
+        name = self._names.new("blocks")
+        shape = self._host.shape
         words = shape(blocks.domain), blocks.axes, shape(blocks.local[0].shape), blocks.most_elements
         self._host.lines.append(f"{name} = _blocks({', '.join(map(str, words))})")
         for node in blocks.local:
@@ -151,6 +159,10 @@ class Launches:
 
 def call(function: str, words: Sequence[str]) -> list[str]:
     return enclosed(f"{function}(", words, ")", indent=8).replace("\n" + " " * 8, "\n").splitlines()
+
+
+def block(head: str, body: Sequence[str]) -> list[str]:
+    return [head, *(f"    {line}" for line in body)]
 
 
 def listed(words: Sequence[str]) -> str:
