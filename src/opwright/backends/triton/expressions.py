@@ -44,7 +44,7 @@ _LONGEST_INLINE = 36  # characters of an expression that is not given a name
 
 
 def may_approximate(program: Program) -> bool:
-    """Whether the error of approximate instructions is nothing: all results have 16 bits, and none jumps on one."""
+    """Whether approximate instructions do no harm: every output has 16 bits, and no jump depends on such a result."""
     if any(store.dtype not in dtypes.HALVES for store in program.stores):
         return False
     exact = decisive(store.value for store in program.stores)
@@ -72,25 +72,37 @@ class Functions:
         self.texts: dict[str, str] = {}
 
     def name(self, op: str, types: tuple[DType, ...], *, quick: bool) -> str:
-        blanks = [Input(dtype, name, "") for dtype, name in zip(types, "xyz", strict=False)]
-        body = _expansion(op, blanks, _QUICK) if quick else None
-        name = f"_{op}_quick" if body else f"_{op}" if types[0] == dtypes.float32 else f"_{op}_{types[0].name}"
+        """The name of the device function for `op` on these dtypes. The first use adds its text."""
+        parameters = [Input(dtype, name, "") for dtype, name in zip(types, "xyz", strict=False)]
+        approximate = _expansion(op, parameters, _QUICK) if quick else None
+        if approximate:
+            name = f"_{op}_quick"
+        elif types[0] == dtypes.float32:
+            name = f"_{op}"
+        else:
+            name = f"_{op}_{types[0].name}"
         if name not in self.texts:
-            lines = Lines(self, Names(blank.name for blank in blanks), quick=bool(body))
-            exact = body or _expansion(op, blanks, _NATIVE)
-            assert exact, f"{op} has no expansion for Triton"
-            (result,) = lines.values([exact], {blank: blank.name for blank in blanks})
-            head = f"def {name}({', '.join(blank.name for blank in blanks)}):"
-            alike = ["x, y = tl.broadcast(x, y)"] * (len(blanks) == 2)  # for the same reason as `_condition`
-            self.texts[name] = "@triton.jit\n" + "\n    ".join([head, *alike, *lines.statements, f"return {result}"])
+            body = approximate or _expansion(op, parameters, _NATIVE)
+            assert body, f"{op} has no expansion for Triton"
+            self.texts[name] = self._definition(name, parameters, body, quick=bool(approximate))
         return name
 
+    def _definition(self, name: str, parameters: Sequence[Input], body: Node, *, quick: bool) -> str:
+        names = [parameter.name for parameter in parameters]
+        lines = Lines(self, Names(names), quick=quick)
+        (result,) = lines.values([body], {parameter: parameter.name for parameter in parameters})
+        head = [f"def {name}({', '.join(names)}):"]
+        if len(parameters) == 2:  # for the reason that `Lines._condition` gives
+            head.append("x, y = tl.broadcast(x, y)")
+        return "@triton.jit\n" + "\n    ".join([*head, *lines.statements, f"return {result}"])
 
-def _expansion(op: str, blanks: Sequence[Node], has: frozenset[str]) -> Node | None:
-    """The first that `has` is enough for, one level deep."""
+
+def _expansion(op: str, placeholders: Sequence[Node], has: frozenset[str]) -> Node | None:
+    """The first expansion of `op` that can be built from the functions in `has`. It is expanded one level only."""
     for expansion in FUNCTIONS[op].expansions:
+        body = expansion(*placeholders)
         try:
-            expand([body := expansion(*blanks)], has)
+            expand([body], has)
         except MissingFunctionError:
             continue
         return body
@@ -102,9 +114,11 @@ class Lines:
 
     def __init__(self, functions: Functions, names: Names, *, quick: bool) -> None:
         self.statements: list[str] = []
-        self._functions, self._names, self._quick = functions, names, quick
+        self._functions = functions
+        self._names = names
+        self._quick = quick
         self._texts: dict[Node, str] = {}
-        self._loose: set[Node] = set()  # those whose text needs brackets to be an operand
+        self._needs_brackets: set[Node] = set()  # when their text is an operand
 
     def values(
         self,
@@ -113,12 +127,15 @@ class Lines:
         name_of: Callable[[Node], str | None] = lambda node: None,
     ) -> list[str]:
         """An expression for each root, from the variables that hold `given`."""
-        blanks = {n: Input(n.dtype, name, "") if n.shape else Parameter(n.dtype, name) for n, name in given.items()}
+        placeholders = {node: _variable(node, name) for node, name in given.items()}
         written = walk(roots, stop=given)
-        inlined = expand(rewrite(written, given=blanks), _NOT_INLINED)
+        inlined = expand(rewrite(written, given=placeholders), _NOT_INLINED)
         plain = rewrite(rounding_once(widen_halves(inlined)), _saturating)
         legal = dict(zip(written, plain, strict=True))
-        named = {new: name for old, new in legal.items() if (name := name_of(old))}
+        named = {}
+        for old, new in legal.items():
+            if name := name_of(old):
+                named[new] = name
         results = [legal[root] for root in roots]
         nodes = walk(results)
         uses = Counter([*results, *(source for node in nodes for source in node.sources)])
@@ -126,50 +143,62 @@ class Lines:
             if isinstance(node, Apply):
                 text = self._applied(node)
                 if uses[node] > 1 or node in named or (len(text) > _LONGEST_INLINE and node not in results):
-                    self.statements.append(f"{(name := self._names.new(named.get(node, 't')))} = {text}")
-                    text = name
-                    self._loose.discard(node)
+                    variable = self._names.new(named.get(node, "t"))
+                    self.statements.append(f"{variable} = {text}")
+                    text = variable
+                    self._needs_brackets.discard(node)
                 self._texts[node] = text
         return [self._typed(result) for result in results]
 
     def _applied(self, node: Apply) -> str:
-        op, args, dtype = node.op, node.args, node.args[-1].dtype
+        op, args = node.op, node.args
+        dtype = args[-1].dtype
         quick = self._quick and dtype == dtypes.float32
         if op in ("cast", "truncated", "bitcast"):
             return self._cast(node)
-        if op == "invert" and dtype.kind == "u":  # the interpreter of Triton 3.7 has no ~ for these
-            self._loose.add(node)
-            return f"{self._operand(args[0], self._typed)} ^ {self._typed(constant(math.inf, dtype))}"
         if op in ("negative", "invert"):
-            self._loose.add(node)
-            operand = self._operand(args[0], self._typed)
-            return f"~{operand}" if op == "invert" else f"{operand} * -1.0" if dtype in dtypes.FLOATS else f"-{operand}"
-        form = (_APPROXIMATE if quick else _ROUNDED if dtype == dtypes.float32 else {}).get(op)
+            self._needs_brackets.add(node)
+            return self._unary(node)
+        form = None
+        if dtype == dtypes.float32:
+            form = _APPROXIMATE.get(op) if quick else _ROUNDED.get(op)
         bare = self._typed if all(isinstance(arg, Constant) for arg in args) else self._bare
         if not form and op in _OPERATORS:
-            self._loose.add(node)
+            self._needs_brackets.add(node)
             if dtype == dtypes.bool_ and node.shape:
                 return f" {_OPERATORS[op]} ".join(map(self._condition, args))
             return f" {_OPERATORS[op]} ".join(self._operand(arg, bare) for arg in args)
-        if form := form or _FORMS.get(op):
+        form = form or _FORMS.get(op)
+        if form:
             return form.format(*map(bare if form.startswith("tl.") else self._typed, args))
         name = self._functions.name(op, tuple(arg.dtype for arg in args), quick=quick)
         return f"{name}({', '.join(map(self._typed, args))})"
 
+    def _unary(self, node: Apply) -> str:
+        (x,) = node.args
+        operand = self._operand(x, self._typed)
+        if node.op == "negative":
+            return f"{operand} * -1.0" if x.dtype in dtypes.FLOATS else f"-{operand}"
+        if x.dtype.kind == "u":  # the interpreter of Triton 3.7 has no ~ for these
+            return f"{operand} ^ {self._typed(constant(math.inf, x.dtype))}"
+        return f"~{operand}"
+
     def _cast(self, node: Apply) -> str:
-        (x,), goal = node.args, node.dtype
+        (x,) = node.args
+        goal = node.dtype
         text = self._operand(x, self._typed)
         if node.op == "bitcast":
             return f"{text}.to({type_of(goal)}, bitcast=True)"
-        by_way_of_float32 = dtypes.bfloat16 in (x.dtype, goal) and dtypes.float32 not in (x.dtype, goal)
-        return f"{text}{'.to(tl.float32)' * by_way_of_float32}.to({type_of(goal)})"
+        if dtypes.bfloat16 in (x.dtype, goal) and dtypes.float32 not in (x.dtype, goal):
+            text += ".to(tl.float32)"
+        return f"{text}.to({type_of(goal)})"
 
     def _condition(self, node: Node) -> str:
         """Triton's interpreter turns a comparison of two single numbers into floats when it meets a tile."""
         return self._operand(node, self._typed) if node.shape else f"tl.where({self._typed(node)}, True, False)"
 
     def _operand(self, node: Node, spelt: Callable[[Node], str]) -> str:
-        return f"({spelt(node)})" if node in self._loose else spelt(node)
+        return f"({spelt(node)})" if node in self._needs_brackets else spelt(node)
 
     def _bare(self, node: Node) -> str:
         """Triton takes a plain literal for a float32 or an int32, unless the float is out of the normal range."""
@@ -191,6 +220,11 @@ class Lines:
         return f"tl.full((), {number(node.value, node.dtype)}, {type_of(node.dtype)})"
 
 
+def _variable(node: Node, name: str) -> Node:
+    """A leaf that stands for the variable which holds `node`. It has a shape only if `node` has one."""
+    return Input(node.dtype, name, "") if node.shape else Parameter(node.dtype, name)
+
+
 def _is_minus_zero(node: Constant) -> bool:
     return node.value == 0 and math.copysign(1, node.value) < 0
 
@@ -199,7 +233,8 @@ def _saturating(node: Node) -> Node:
     """Triton leaves a cast to an integer undefined for NaN and for a float that is out of range."""
     if not (isinstance(node, Apply) and node.op == "cast" and node.dtype in dtypes.INTEGERS):
         return node
-    if (x := node.args[0]).dtype not in dtypes.FLOATS:
+    (x,) = node.args
+    if x.dtype not in dtypes.FLOATS:
         return node
     x = cast(x, dtypes.widened(x.dtype))
     low, high = (dtypes.convert(limit, node.dtype).item() for limit in (-math.inf, math.inf))

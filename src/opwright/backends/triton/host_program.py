@@ -25,26 +25,29 @@ from opwright.ir.symbols import (
     in_order,
 )
 from opwright.plan import host
-from opwright.python_text import one_line
+from opwright.python_text import one_line, tuple_of
 
 
 class HostLines:
-    """Its lines gather in `lines`. A shape is given a variable where it is first needed."""
+    """Writes the host program into `lines`. A shape is given a variable where it is first needed."""
 
     def __init__(self, program: Program, variables: Mapping[str, str], names: Names) -> None:
         self.lines: list[str] = []
-        self._program, self._variables, self._names = program, variables, names
+        self._program = program
+        self._variables = variables
+        self._names = names
         self._shapes: dict[Shape, str] = {frozenset({t.name}): f"{variables[t.name]}.shape" for t in program.inputs}
         self._shapes |= {frozenset({name}): variables[name] for name in map(count_name, range(len(program.counts)))}
 
     def branch(self) -> "HostLines":
-        """One for the body of an `if`, whose variables do not outlive it."""
+        """A writer for the body of an `if`, whose variables do not outlive it."""
         branch = copy.copy(self)
-        branch.lines, branch._shapes = [], dict(self._shapes)
+        branch.lines = []
+        branch._shapes = dict(self._shapes)
         return branch
 
     def check(self) -> None:
-        """Every step of the program, so that no kernel has run when one fails."""
+        """Writes every step of the host program up front, so that no kernel has run when one fails."""
         conditions: dict[str, str] = {}
         for step in host.steps_of(self._program):
             match step:
@@ -64,16 +67,18 @@ class HostLines:
         self.lines += [f"_require({condition}, {one_line(meaning)})" for condition, meaning in conditions.items()]
 
     def shape(self, shape: Shape) -> str:
-        if shape and shape not in self._shapes:
+        if not shape:
+            return "()"
+        if shape not in self._shapes:
             text = self._derived(shape)
             self._shapes[shape] = self._names.new("shape")
             self.lines.append(f"{self._shapes[shape]} = {text}")
-        return self._shapes[shape] if shape else "()"
+        return self._shapes[shape]
 
     def axes(self, shape: Shape, axes: Axes) -> str:
         if isinstance(axes, Onto):
             return f"_broadcast_axes({self.shape(shape)}, {self.shape(axes.target)})"
-        named = None if axes is None else _tuple(list(map(self._axis, axes)))
+        named = None if axes is None else tuple_of(list(map(self._axis, axes)))
         return f"_counted_axes({self.shape(shape)}, {named})"
 
     def count(self, shape: Shape, axes: Axes) -> str:
@@ -107,13 +112,9 @@ class HostLines:
                 return f"(*{self.shape(count)}, *{self.shape(source)})"
             case [Ranked(source, rank, lengths)]:
                 self.lines.append(f"_of_rank({self.shape(source)}, {rank})")
-                return _tuple(list(map(self._size, lengths)))
+                return tuple_of(list(map(self._size, lengths)))
             case parts:
                 return f"_broadcast({', '.join(self.shape(frozenset({part})) for part in parts)})"
 
     def _axis(self, axis: Axis) -> str:
         return self._variables[axis.attribute] if isinstance(axis, Chosen) else str(axis)
-
-
-def _tuple(items: list[str]) -> str:
-    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"

@@ -11,19 +11,20 @@ from opwright.backends.triton.expressions import Functions, Lines, number, type_
 from opwright.generated import Names
 from opwright.ir.indexed import Table
 from opwright.ir.node import Extent, Input, Join, Node, Parameter, Position, Reduce, cast
+from opwright.ir.printer import REDUCTIONS
 from opwright.ir.program import Origin, Store
 from opwright.ir.walks import TENSORS, beneath, walk
 from opwright.plan.kernels import Kernel, Phase, Write
 
-_OWN = """tl triton float range len BLOCK INDEX ROWS COLUMNS count sizes index mask row column rows columns row_sizes
-column_sizes trips parts part first program"""
+_RESERVED = """tl triton float range len BLOCK INDEX ROWS COLUMNS count sizes index mask row column rows columns
+row_sizes column_sizes trips parts part first program"""
 _SUFFIXES = "_ptr", "_strides", "_row_strides", "_column_strides", "_row", "_tile"
 _RESULT_TITLES = {"add": "total", "maximum": "largest", "minimum": "smallest"}
 
 
 @dataclass(frozen=True)
 class Text:
-    """A kernel but for its name. It takes `tensors`, then any spilled results, then `numbers`."""
+    """A kernel without its name. It takes its tensors, then any spilled results, and then `numbers_of` the kernel."""
 
     parameters: tuple[str, ...]
     unspecialised: tuple[str, ...]
@@ -46,13 +47,17 @@ def title_of(tensor: Node | Store | Write, origins: Mapping[Node, Origin]) -> st
         return title_of(tensor.target, origins)
     if isinstance(tensor, Store | Input):
         return tensor.name
-    if (origin := origins.get(tensor)) and origin.variable:
+    origin = origins.get(tensor)
+    if origin and origin.variable:
         return origin.variable
-    if (under := beneath(tensor)[0]) is not tensor:
+    under, _ = beneath(tensor)
+    if under is not tensor:
         return f"{title_of(under, origins)}_part"
     if isinstance(tensor, Reduce):
         return _RESULT_TITLES[tensor.op]
-    return "position" if isinstance(tensor, Position) else "joined" if isinstance(tensor, Join) else "kept"
+    if isinstance(tensor, Position):
+        return "position"
+    return "joined" if isinstance(tensor, Join) else "kept"
 
 
 def combining(kernel: Kernel) -> Kernel:
@@ -77,8 +82,11 @@ class Writer:
         quick: bool,
     ) -> None:
         """`scalars` name the numbers that may lie on the device."""
-        self._kernel, self._functions, self._origins, self._quick = kernel, functions, origins, quick
-        self._names = Names([*keyword.kwlist, *_OWN.split()])
+        self._kernel = kernel
+        self._functions = functions
+        self._origins = origins
+        self._quick = quick
+        self._names = Names([*keyword.kwlist, *_RESERVED.split()])
         self._reads = {node: self._new(title_of(node, origins)) for node in kernel.reads}
         self._writes = {
             write: self._new(title_of(write, origins) + ("_new" if _is_update(write) else ""))
@@ -95,20 +103,24 @@ class Writer:
         start = []
         for node, name in self._numbers.items():
             wide = "tl.float64" if node.dtype in dtypes.FLOATS else "tl.int64"
-            lines.append(f"{name}: {wide}" + f", {name}_ptr" * (node in self._scalars))
-            value = f"_scalar({name}, {name}_ptr, " if node in self._scalars else f"tl.full((), {name}, "
+            if node in self._scalars:
+                lines.append(f"{name}: {wide}, {name}_ptr")
+                value = f"_scalar({name}, {name}_ptr, "
+            else:
+                lines.append(f"{name}: {wide}")
+                value = f"tl.full((), {name}, "
             if node.dtype == dtypes.bfloat16:  # Triton's interpreter makes one only from a float32
                 start.append(f"{name} = {value}tl.float32).to(tl.bfloat16)")
             else:
                 start.append(f"{name} = {value}{type_of(node.dtype)})")
-        whole = tuple(name for node, name in self._numbers.items() if node.dtype not in dtypes.FLOATS)
+        integers = tuple(name for node, name in self._numbers.items() if node.dtype not in dtypes.FLOATS)
         if not self._kernel.results:
             lines.append("count, sizes, BLOCK: tl.constexpr, INDEX: tl.constexpr")
             start += ["index = tl.program_id(0).to(INDEX) * BLOCK + tl.arange(0, BLOCK)", "mask = index < count"]
-            return Text(tuple(lines), whole, (*start, *self._phase(self._kernel.phases[0])))
+            return Text(tuple(lines), integers, (*start, *self._phase(self._kernel.phases[0])))
         lines.append("rows, columns, row_sizes, column_sizes, trips, parts")
         lines.append("ROWS: tl.constexpr, COLUMNS: tl.constexpr, INDEX: tl.constexpr")
-        return Text(tuple(lines), whole, (*start, *self._along_rows()))
+        return Text(tuple(lines), integers, (*start, *self._along_rows()))
 
     def _along_rows(self) -> list[str]:
         lines = [
@@ -125,67 +137,78 @@ class Writer:
             if phase.per_row:
                 lines += ["", *self._phase(phase)]
                 continue
-            lines += [
-                "",
-                *(self._begun(result) for result in phase.reductions),
-                "column = first",
-                "for _ in range(trips):",
-            ]
+            lines.append("")
+            lines += [self._start_tile(result) for result in phase.reductions]
+            lines += ["column = first", "for _ in range(trips):"]
             loop = ["mask = (row < rows) & (column < columns)", *self._phase(phase), "column += COLUMNS"]
             lines += [f"    {line}" for line in loop]
-            lines += [f"{self._held[result]} = {self._finished(result)}" for result in phase.reductions]
+            lines += [f"{self._held[result]} = {self._reduce_tile(result)}" for result in phase.reductions]
         spilled = (self._held[result] for result in self._kernel.spilled)
         return lines + [f"tl.store({name}_ptr + row * parts + part, {name}, row < rows)" for name in spilled]
 
     def _phase(self, phase: Phase) -> list[str]:
         """All that a phase reads is loaded before anything is stored."""
-        needed = set(walk(phase.roots, stop=TENSORS))
-        given: dict[Node, str] = dict([*self._numbers.items(), *self._held.items()])
-        values, loads = list(phase.roots), []
-        for node, name in ((node, name) for node, name in self._reads.items() if node in needed):
-            if isinstance(node, Table):
-                given[node] = f"{name}_ptr"
-                continue
-            if isinstance(node, Position):
-                loads.append(f"{name} = ({self._place(name, pointer=False)}).to(tl.int64)")
-            else:
-                loads.append(
-                    f"{name} = tl.load({self._place(name)}, mask)" if node.shape else f"{name} = tl.load({name}_ptr)"
-                )
-            wide = cast(node, dtypes.widened(node.dtype))
-            if wide is not node and node not in values and all(n is wide for n in needed if node in n.sources):
-                loads[-1], node = f"{loads[-1]}.to(tl.float32)", wide
-            given[node] = name
+        loads, loaded = self._loads(phase)
+        given: dict[Node, str] = dict([*self._numbers.items(), *self._held.items(), *loaded.items()])
+        values = list(phase.roots)
         # A store rounds a float32 to its tensor's 16 bits by itself, so that one text serves both such dtypes.
         for place, store in enumerate(phase.writes, len(phase.reductions)):
             if not (values[place].dtype == dtypes.float32 and store.dtype in dtypes.HALVES):
                 values[place] = cast(values[place], store.dtype)
         lines = Lines(self._functions, copy.deepcopy(self._names), quick=self._quick)
         texts = iter(lines.values(values, given, lambda node: getattr(self._origins.get(node), "variable", None)))
-        ending = [self._gathered(result, next(texts)) for result in phase.reductions]
+        ending = [self._accumulate(result, next(texts)) for result in phase.reductions]
         for name in (self._writes[write] for write in phase.writes):
-            address, mask = (f"{name}_row", "row < rows") if phase.per_row else (self._place(name), "mask")
+            address, mask = (f"{name}_row", "row < rows") if phase.per_row else (self._address(name), "mask")
             ending.append(f"tl.store({address}, {next(texts)}, {mask})")
         return [*loads, *lines.statements, *ending]
 
-    def _place(self, name: str, *, pointer: bool = True) -> str:
+    def _loads(self, phase: Phase) -> tuple[list[str], dict[Node, str]]:
+        """The lines that load what a phase reads, and the variable that then holds each value."""
+        needed = set(walk(phase.roots, stop=TENSORS))
+        lines = []
+        variables: dict[Node, str] = {}
+        for node, name in self._reads.items():
+            if node not in needed:
+                continue
+            if isinstance(node, Table):
+                variables[node] = f"{name}_ptr"
+                continue
+            if isinstance(node, Position):
+                value = f"({self._address(name, pointer=False)}).to(tl.int64)"
+            elif node.shape:
+                value = f"tl.load({self._address(name)}, mask)"
+            else:
+                value = f"tl.load({name}_ptr)"
+            wide = cast(node, dtypes.widened(node.dtype))
+            users = (user for user in needed if node in user.sources)
+            if wide is not node and node not in phase.roots and all(user is wide for user in users):
+                lines.append(f"{name} = {value}.to(tl.float32)")
+                variables[wide] = name
+            else:
+                lines.append(f"{name} = {value}")
+                variables[node] = name
+        return lines, variables
+
+    def _address(self, name: str, *, pointer: bool = True) -> str:
         if self._kernel.results:
             return f"{name}_row + _offset(column, column_sizes, {name}_column_strides)"
-        return f"{name}_ptr + " * pointer + f"_offset(index, sizes, {name}_strides)"
+        offset = f"_offset(index, sizes, {name}_strides)"
+        return f"{name}_ptr + {offset}" if pointer else offset
 
-    def _begun(self, result: Reduce) -> str:
+    def _start_tile(self, result: Reduce) -> str:
         identity = number(result.identity, result.dtype)
         return f"{self._held[result]}_tile = tl.full((ROWS, COLUMNS), {identity}, {type_of(result.dtype)})"
 
-    def _gathered(self, result: Reduce, term: str) -> str:
+    def _accumulate(self, result: Reduce, term: str) -> str:
         tile = f"{self._held[result]}_tile"
         if result.op == "add":
             return f"{tile} += tl.where(mask, {term}, 0)"
         return f"{tile} = tl.where(mask, tl.{result.op}({tile}, {term}, tl.PropagateNan.ALL), {tile})"
 
-    def _finished(self, result: Reduce) -> str:
+    def _reduce_tile(self, result: Reduce) -> str:
         tile = f"{self._held[result]}_tile"
-        text = f"tl.{'sum' if result.op == 'add' else result.op[:3]}({tile}, 1, keep_dims=True)"
+        text = f"tl.{REDUCTIONS[result.op]}({tile}, 1, keep_dims=True)"
         if result.dtype not in dtypes.FLOATS:
             return f"{text}.to({type_of(result.dtype)})"
         return text if result.op == "add" else f"_keeping_nan({text}, {tile})"

@@ -11,7 +11,7 @@ from opwright import dtypes
 from opwright.backends.triton import kernels
 from opwright.backends.triton.expressions import number
 from opwright.backends.triton.host_program import HostLines
-from opwright.backends.triton.launches import LOOP_VARIABLES, Launches, call, listed
+from opwright.backends.triton.launches import LOOP_VARIABLES, Launches, block, call, listed
 from opwright.dtypes import DType
 from opwright.generated import Names
 from opwright.ir.node import Apply, Constant, Extent, Node, Parameter
@@ -23,6 +23,8 @@ from opwright.ir.walks import walk
 from opwright.plan.kernels import Kernel, Phase, Plan, Write
 from opwright.plan.speculation import Speculation
 from opwright.python_text import one_line
+
+_LONGEST_INLINE = 80  # characters of a requirement's term that is not given a name
 
 
 def parameters_of(program: Program) -> list[str]:
@@ -39,8 +41,12 @@ def non_tensors_of(signature: Signature) -> list[str]:
 class Launcher:
     def __init__(self, program: Program, define: Callable[[Kernel, Program], str]) -> None:
         """`define` adds a kernel to the module, and gives its name."""
-        self._program, self._define = program, define
-        self._names = Names([*keyword.kwlist, *dir(builtins), "torch", *(LOOP_VARIABLES if program.ranks else ())])
+        self._program = program
+        self._define = define
+        reserved = [*keyword.kwlist, *dir(builtins), "torch"]
+        if program.ranks:
+            reserved += LOOP_VARIABLES
+        self._names = Names(reserved)
         self._outputs = [store for store in program.stores if not store.in_place]
         taken = (
             *parameters_of(program),
@@ -62,23 +68,28 @@ class Launcher:
         return self._function(list(self._variables.values()))
 
     def standing_alone(self, usual: Speculation, general: Plan) -> str:
-        """Those of one that makes its own checks and outputs."""
+        """The parameters and body of a function that makes its own checks and outputs."""
         self._host.check()
         self._check_numbers_and_memory()
         self._check_on_device()
         for store in self._outputs:
-            shape, name = self._host.shape(store.shape), self._variables[store.name]
+            name = self._variables[store.name]
+            shape = self._host.shape(store.shape)
             self._lines.append(f"{name} = _new({self._first}, {shape}, {self._dtype(store.dtype)})")
         if usual.plan.kernels == general.kernels:
             self._launches(general.program, self._host).add(general)
         else:
             condition = " and ".join(f"{self._host.shape(a)} == {self._host.shape(b)}" for a, b in usual.equal_shapes)
             for head, plan in ((f"if {condition}:", usual.plan), ("else:", general)):
-                self._launches(plan.program, branch := self._host.branch()).add(plan)
-                self._lines.extend([head, *(f"    {line}" for line in branch.lines)])
+                branch = self._host.branch()
+                self._launches(plan.program, branch).add(plan)
+                self._lines.extend(block(head, branch.lines))
         names = [self._variables[name] for name in self._program.returns]
-        nested = self._program.template and repr(self._program.nested(names)).replace("'", "")
-        self._lines.append(f"return {nested or ', '.join(names) or None}")
+        if self._program.template:
+            result = repr(self._program.nested(names)).replace("'", "")
+        else:
+            result = ", ".join(names) or "None"
+        self._lines.append(f"return {result}")
         return self._function([self._variables[name] for name in parameters_of(self._program)])
 
     def _function(self, parameters: Sequence[str]) -> str:
@@ -98,8 +109,8 @@ class Launcher:
         program = self._program
         for requirement in dict.fromkeys(program.requirements):
             lines = self._on_host(requirement)
-            if seen := [f"not _is_on_device({name})" for name in self._scalars_in(requirement)]:
-                lines = [f"if {' and '.join(seen)}:", *(f"    {line}" for line in lines)]
+            if on_host := [f"not _is_on_device({name})" for name in self._scalars_in(requirement)]:
+                lines = block(f"if {' and '.join(on_host)}:", lines)
             self._lines.extend(lines)
         for name in (store.name for store in program.stores if store.in_place):
             others = listed([self._variables[tensor.name] for tensor in program.inputs if tensor.name != name])
@@ -114,7 +125,7 @@ class Launcher:
             return
         always = {name for each in requirements if not each.of_range for name in self._scalars_in(each)}
         names = dict.fromkeys(name for each in requirements for name in self._scalars_in(each))
-        unseen = [f"_is_on_device({name})" if name in always else f"_is_double_on_device({name})" for name in names]
+        on_device = [f"_is_on_device({name})" if name in always else f"_is_double_on_device({name})" for name in names]
         condition = functools.reduce(operator.and_, (each.condition for each in requirements))
         verdict = Store("holds", condition, dtypes.bool_, frozenset(), in_place=False)
         kernel = Kernel((Phase(verdict.shape, writes=(Write(verdict, condition),)),))
@@ -126,18 +137,17 @@ class Launcher:
             listed([self._number(node) for node in kernels.numbers_of(kernel)]),
             one_line(f"{signature.name}: {' and '.join(each.text for each in requirements)}"),
         ]
-        self._lines.extend(
-            [f"if {' or '.join(unseen)}:", *(f"    {line}" for line in call("_require_on_device", words))]
-        )
+        self._lines.extend(block(f"if {' or '.join(on_device)}:", call("_require_on_device", words)))
 
     def _scalars_in(self, requirement: Requirement) -> list[str]:
-        """The variables of the scalar inputs that it reads."""
+        """The variables of the scalar inputs that the requirement reads."""
         read = {node.name for node in walk([requirement.condition]) if isinstance(node, Parameter)}
         return [self._variables[port.name] for port in self._program.signature.scalars if port.name in read]
 
     def _on_host(self, requirement: Requirement) -> list[str]:
-        """Lines that test it in Python's own numbers, rounded as a kernel's are. What those lack is left to PyTorch."""
-        condition, lines = requirement.condition, []
+        """Lines that test the requirement on Python's own numbers, rounded as a kernel's are."""
+        condition = requirement.condition
+        lines = []
         texts: dict[Node, str] = {}
         for node in walk([condition]):
             if isinstance(node, Constant):
@@ -148,17 +158,25 @@ class Launcher:
                 texts[node] = self._number(node)
             else:
                 assert isinstance(node, Apply)
-                args = [texts[arg] for arg in node.args]
-                if node.op == "cast":
-                    text = f"{('bool', 'int', 'float')[dtypes.kind(node.dtype)]}({args[0]})"
-                elif node.op in INFIX and node.op != "divide":
-                    text = f"({args[0]} {INFIX[node.op]} {args[1]})"
+                text = _applied(node, [texts[arg] for arg in node.args])
+                if len(text) < _LONGEST_INLINE or node is condition:
+                    texts[node] = text
                 else:
-                    text = f"_computed({node.op!r}, {', '.join(args)})"
-                text = text if node.dtype == dtypes.float64 else _rounded(text, node.dtype)
-                texts[node] = text if len(text) < 80 or node is condition else self._names.new("term")
-                lines += [f"{texts[node]} = {text}"] if texts[node] != text else []
+                    texts[node] = self._names.new("term")
+                    lines.append(f"{texts[node]} = {text}")
         return [*lines, f"_require({texts[condition]}, {one_line(requirement.text)})"]
+
+
+def _applied(node: Apply, args: Sequence[str]) -> str:
+    """`node` on Python's own numbers. An operation that those lack is left to PyTorch."""
+    if node.op == "cast":
+        python_type = ("bool", "int", "float")[dtypes.kind(node.dtype)]
+        text = f"{python_type}({args[0]})"
+    elif node.op in INFIX and node.op != "divide":
+        text = f"({args[0]} {INFIX[node.op]} {args[1]})"
+    else:
+        text = f"_computed({node.op!r}, {', '.join(args)})"
+    return text if node.dtype == dtypes.float64 else _rounded(text, node.dtype)
 
 
 def _rounded(text: str, dtype: DType) -> str:

@@ -75,7 +75,7 @@ def _names_in(tree: ast.AST) -> frozenset[str]:
 
 
 def _made_private(source: str, names: Container[str]) -> str:
-    """Each gets a leading underscore, so that no name of the user's can hide it."""
+    """`source` with a leading underscore on each of `names`, so that no name of the user's can hide it."""
     lines = source.splitlines(keepends=True)
     for token in reversed(list(tokenize.generate_tokens(io.StringIO(source).readline))):
         if token.type == tokenize.NAME and token.string in names and not token.string.startswith("_"):

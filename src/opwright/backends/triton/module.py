@@ -13,49 +13,57 @@ from opwright.backends.triton.launchers import Launcher, non_tensors_of
 from opwright.dtypes import DType
 from opwright.generated import Names
 from opwright.ir.program import Program, Source
-from opwright.ir.signature import REQUIRED, Statics
+from opwright.ir.signature import REQUIRED, Signature, Statics
 from opwright.ir.symbols import Axes, Shape
 from opwright.plan.fusion import fuse
 from opwright.plan.kernels import Kernel, Plan
 from opwright.plan.speculation import speculate
-from opwright.python_text import one_line
+from opwright.python_text import one_line, tuple_of
 
 _TAKEN = {*library.IMPORTS, "torch", "triton", "tl", *dir(builtins)}
 
 
 def for_call(plan: Plan) -> str:
-    """Its function `launch` takes the values of `launchers.parameters_of`, and then each new output."""
+    """The module for one call. Its `launch` takes the values of `launchers.parameters_of`, and then each new output."""
     module = _Module()
     return module.text("", ["def launch" + Launcher(plan.program, module.kernel).into_outputs(plan)])
 
 
 def standing_alone(source: Source, rows: Sequence[tuple[DType, ...]], traces: Sequence[Statics], licence: str) -> str:
-    """It has one public function, with the operator's own name and parameters."""
-    signature, module = source.signature, _Module()
+    """The module as a file. It has one public function, with the operator's own name and parameters."""
+    signature = source.signature
+    module = _Module()
     launchers: dict[str, str] = {}
     variants: dict[str, str] = {}
     for statics, row in itertools.product(traces, rows):
         types = {port.name: dtype for port, dtype in zip(signature.tensors, row, strict=True)}
         program = source.trace(tuple(types[port.name] for port in signature.present(statics)), statics)
-        usual, general = speculate(program, _holds_rows), fuse(program, lambda a, b: False, _holds_rows)
+        usual = speculate(program, _holds_rows)
+        general = fuse(program, lambda a, b: False, _holds_rows)
         text = Launcher(program, module.kernel).standing_alone(usual, general)
         name = launchers.setdefault(text, f"_launcher_{len(launchers) + 1}")
         key = [f"torch.{dtype.name}" if (port, None) not in statics else "None" for port, dtype in types.items()]
         key += [one_line(dict(statics)[a.name]) for a in signature.attributes if a.static and not a.is_axis]
-        variants[f"({', '.join(key)}{',' * (len(key) == 1)})"] = name
+        variants[tuple_of(key)] = name
     table = "".join(f"    {key}: {name},\n" for key, name in variants.items())
     parts = [*(f"def {name}{text}" for text, name in launchers.items()), f"_VARIANTS = {{\n{table}}}", _entry(source)]
-    heading = f"{signature.name} for Triton. It needs PyTorch and Triton, and nothing else. Opwright wrote it from:"
-    above = [line.lstrip("#").removeprefix(" ") for line in licence.strip().splitlines()]
-    lines = [
-        *above,
-        *[""] * bool(above),
-        heading,
-        "",
-        *textwrap.indent(source.code or str(signature), "    ").splitlines(),
-    ]
-    comments = ("".join(filter(str.isprintable, f"# {line.expandtabs(4)}")).rstrip() for line in lines)
-    return module.text("\n".join(comments) + "\n\n", parts)
+    return module.text(_heading(source, licence), parts)
+
+
+def _heading(source: Source, licence: str) -> str:
+    """The comment at the top of a file: the licence, and the operator's own source."""
+    signature = source.signature
+    lines = [line.lstrip("#").removeprefix(" ") for line in licence.strip().splitlines()]
+    if lines:
+        lines.append("")
+    lines.append(f"{signature.name} for Triton. It needs PyTorch and Triton, and nothing else. Opwright wrote it from:")
+    lines.append("")
+    lines += textwrap.indent(source.code or str(signature), "    ").splitlines()
+    return "\n".join(_printable(f"# {line.expandtabs(4)}").rstrip() for line in lines) + "\n\n"
+
+
+def _printable(line: str) -> str:
+    return "".join(filter(str.isprintable, line))
 
 
 def _holds_rows(domain: Shape, axes: Axes) -> bool:
@@ -64,25 +72,35 @@ def _holds_rows(domain: Shape, axes: Axes) -> bool:
 
 
 def _entry(source: Source) -> str:
+    """The public function, which picks a launcher and calls it."""
     signature = source.signature
-    words = [
-        p.name if p.default is REQUIRED else f"{p.name}={one_line(_plain(p.default))}"
-        for p in signature.parameters.values()
-    ]
-    required = [place for place, port in enumerate(signature.ports) if port.default is REQUIRED]
-    words[: max(required, default=0)] = [word.partition("=")[0] for word in words[: max(required, default=0)]]
-    words[len(signature.ports) : len(signature.ports)] = ["*"] * bool(signature.attributes)
-    tensors = ", ".join(port.name for port in signature.tensors)
-    statics = ", ".join(a.name for a in signature.attributes if a.static and not a.is_axis)
-    present = (
-        f"*(_t for _t in [{tensors}] if _t is not None)" if any(p.is_optional for p in signature.tensors) else tensors
-    )
     is_taken = signature.name in _TAKEN or signature.name == "lambda" or signature.name.startswith("_")
     name = f"{signature.name.strip('_')}_op" if is_taken else signature.name
-    doc = source.doc.replace("\\", "\\\\").replace('"', '\\"')
-    doc = "\n".join("".join(filter(str.isprintable, line)) for line in doc.splitlines())
-    call = f"return _variant(_VARIANTS, [{tensors}], [{statics}])({', '.join([present, *non_tensors_of(signature)])})"
-    return f"def {name}({', '.join(words)}):\n" + textwrap.indent(f'"""{doc}"""\n' * bool(doc) + call, "    ")
+    tensors = ", ".join(port.name for port in signature.tensors)
+    statics = ", ".join(a.name for a in signature.attributes if a.static and not a.is_axis)
+    present = tensors
+    if any(port.is_optional for port in signature.tensors):
+        present = f"*(_t for _t in [{tensors}] if _t is not None)"
+    body = f"return _variant(_VARIANTS, [{tensors}], [{statics}])({', '.join([present, *non_tensors_of(signature)])})"
+    escaped = source.doc.replace("\\", "\\\\").replace('"', '\\"')
+    doc = "\n".join(map(_printable, escaped.splitlines()))
+    if doc:
+        body = f'"""{doc}"""\n{body}'
+    return f"def {name}({', '.join(_parameters(signature))}):\n" + textwrap.indent(body, "    ")
+
+
+def _parameters(signature: Signature) -> list[str]:
+    """Python allows no default before a positional parameter that is required, so such defaults are left out."""
+    last_required = max((place for place, port in enumerate(signature.ports) if port.default is REQUIRED), default=0)
+    words = []
+    for place, parameter in enumerate(signature.parameters.values()):
+        if parameter.default is REQUIRED or place < last_required:
+            words.append(parameter.name)
+        else:
+            words.append(f"{parameter.name}={one_line(_plain(parameter.default))}")
+    if signature.attributes:
+        words.insert(len(signature.ports), "*")
+    return words
 
 
 def _plain(value: object) -> object:
@@ -91,7 +109,8 @@ def _plain(value: object) -> object:
 
 class _Module:
     def __init__(self) -> None:
-        self._functions, self._names = Functions(), Names()
+        self._functions = Functions()
+        self._names = Names()
         self._kernels: dict[kernels.Text, str] = {}
 
     def kernel(self, kernel: Kernel, program: Program) -> str:
