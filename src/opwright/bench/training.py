@@ -14,6 +14,7 @@ from opwright.bench.measurement import Benchmark, Timing, compared
 from opwright.bench.sides import ON_TENSORS, Side
 from opwright.dtypes import DType
 from opwright.ir.shapes import Dims
+from opwright.runtime import torch_private
 from opwright.torch import ProximalAdagrad, kl_div
 
 LOGITS = (512, 50257)
@@ -133,14 +134,14 @@ def optimizer(kind: DType, peers: Sequence[str], rounds: int) -> Timing:
 
 def _foreach_step(weights: list[Any], state: list[Any], grads: list[Any]) -> None:
     """Soft thresholding is what lies beyond a clamp, which takes the fewest passes."""
-    torch._foreach_addcmul_(state, grads, grads)
-    eta = torch._foreach_rsqrt(state)
-    torch._foreach_addcmul_(weights, eta, grads, -_LR)
-    bound = torch._foreach_mul(eta, _LR * _L1)
-    inside = torch._foreach_minimum(weights, bound)
-    torch._foreach_neg_(bound)
-    torch._foreach_maximum_(inside, bound)
-    torch._foreach_sub_(weights, inside)
-    torch._foreach_mul_(eta, _LR * _L2)
-    torch._foreach_add_(eta, 1)
-    torch._foreach_div_(weights, eta)
+    torch_private.foreach_addcmul_(state, grads, grads)
+    eta = torch_private.foreach_rsqrt(state)
+    torch_private.foreach_addcmul_(weights, eta, grads, -_LR)
+    bound = torch_private.foreach_mul(eta, _LR * _L1)
+    inside = torch_private.foreach_minimum(weights, bound)
+    torch_private.foreach_neg_(bound)
+    torch_private.foreach_maximum_(inside, bound)
+    torch_private.foreach_sub_(weights, inside)
+    torch_private.foreach_mul_(eta, _LR * _L2)
+    torch_private.foreach_add_(eta, 1)
+    torch_private.foreach_div_(weights, eta)

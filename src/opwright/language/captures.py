@@ -22,9 +22,9 @@ import numpy as np
 
 from opwright.language.accesses import accesses, imports, nested
 from opwright.runtime import torch_tensors
+from opwright.runtime.torch_private import MODULE_STATE
 
 _LIBRARIES = {"opwright", "numpy", "torch", "ml_dtypes"}
-_LAYER_STATE = {"_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks"}
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
 _MOST_OBJECTS = 20_000  # past it, the search gives up, and everything counts as changed
 
@@ -191,9 +191,9 @@ class Captures:
             return
         listed = _read(value, [dir])
         names = self._names & {*own, *(listed if isinstance(listed, list) else ())}
-        is_layer = own.keys() >= _LAYER_STATE and self._is_library_layer(kind)
+        is_layer = own.keys() >= MODULE_STATE and self._is_library_layer(kind)
         if is_layer:
-            names |= _LAYER_STATE
+            names |= MODULE_STATE
         if is_layer or not self._names.isdisjoint(_BY_COMPUTED_NAME):
             names |= {name for name in own if not name.startswith("_")}
             self._watch(own.__len__)

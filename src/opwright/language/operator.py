@@ -22,7 +22,7 @@ from opwright.language import tracer
 from opwright.language.gradient import Gradient, Row, UnknownOutputsError
 from opwright.language.tensor import Tensor
 from opwright.language.versions import Versions
-from opwright.runtime import dispatch, torch_tensors
+from opwright.runtime import dispatch, torch_private, torch_tensors
 from opwright.runtime.dispatch import Dispatcher
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ class Operator:
 
     def __hash__(self) -> int:
         """torch.compile hashes what is called before it looks that up, and gives no other notice that it is there."""
-        torch_tensors.allow_in_graph(self)
+        torch_private.allow_in_graph(self)
         return id(self)
 
     def gradient(self, *inputs: str) -> "Operator":

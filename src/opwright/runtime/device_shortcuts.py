@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from opwright.ir.signature import Signature
-from opwright.runtime import torch_tensors
+from opwright.runtime import torch_private, torch_tensors
 from opwright.runtime.operands import Operands
 
 
 def form_of(signature: Signature, values: Mapping[str, Any]) -> tuple[object, ...] | None:
     """All that those checks read, but the addresses. It is None unless each tensor is a plain one with data."""
-    torch, ordinary = torch_tensors.torch(), torch_tensors.is_ordinary()
+    torch, ordinary = torch_tensors.torch(), torch_private.ordinary_tensor_test()
     form: list[object] = [repr(values[attribute.name]) for attribute in signature.attributes if attribute.static]
     for port in signature.tensors:
         if (tensor := values[port.name]) is None:

@@ -14,7 +14,7 @@ from opwright.ir import reference
 from opwright.ir.program import Program, Tracer
 from opwright.ir.signature import Example, Role, Signature, Statics
 from opwright.plan.host import resolve
-from opwright.runtime import arguments, arrays, torch_tensors
+from opwright.runtime import arguments, arrays, torch_private, torch_tensors
 from opwright.runtime.operands import Operands, as_count
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Dispatcher:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Any call on arrays or tensors. It leaves a shortcut for the next."""
-        return torch_tensors.uncompiled(self._call)(args, kwargs)
+        return torch_private.uncompiled(self._call)(args, kwargs)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = arguments.bind(self.signature, args, kwargs)

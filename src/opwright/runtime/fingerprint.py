@@ -12,6 +12,7 @@ import ctypes
 from llvmlite import ir
 
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, View, Word, words
+from opwright.runtime.numpy_private import ARRAY_FIELDS, DESCR_FIELDS, WRITEABLE
 
 MAX_OBJECTS = 160  # arguments and outputs
 MAX_KEY = 1024  # words
@@ -19,12 +20,7 @@ _KEY_RESERVE = 8  # words that may be added between two checks
 C_INT = ir.IntType(32)
 
 _HEAD = object.__basicsize__  # which ends with the type
-_ARRAY = {
-    name: _HEAD + WORD_BYTES * k for k, name in enumerate(["data", "nd", "dims", "strides", "_", "descr", "flags"])
-}
-_DESCR = {"byteorder": _HEAD + 10, "type_num": _HEAD + 12, "elsize": _HEAD + 24}
 _DLTENSOR = {"data": 0, "device": 8, "ndim": 16, "dtype": 20, "bits": 21, "shape": 24, "strides": 32, "offset": 40}
-_WRITEABLE = 0x400
 
 
 class Host(Record):
@@ -111,12 +107,14 @@ def _write_describe(code: Code) -> None:
     seen, thing, host = Seen.at(code.arguments[0]), code.arguments[1], host_of(code)
     seen.object, seen.kind = thing, (kind := _type_of(thing))
     with code.when(kind == host.ndarray):
-        descr = (thing + _ARRAY["descr"])[0]
-        dtype = (descr + _DESCR["type_num"]).read(4) << 8 | (descr + _DESCR["byteorder"]).read(1)
-        seen.kind = dtype << 16 | (thing + _ARRAY["flags"]).read(4) & _WRITEABLE | 1  # odd, unlike a type's address
-        seen.data, seen.rank = (thing + _ARRAY["data"])[0], (thing + _ARRAY["nd"]).read(4)
-        seen.dims, seen.strides = (thing + _ARRAY["dims"])[0], (thing + _ARRAY["strides"])[0]
-        seen.itemsize, seen.stride_unit = (descr + _DESCR["elsize"])[0], 1
+        descr = (thing + ARRAY_FIELDS["descr"])[0]
+        dtype = (descr + DESCR_FIELDS["type_num"]).read(4) << 8 | (descr + DESCR_FIELDS["byteorder"]).read(1)
+        seen.kind = (
+            dtype << 16 | (thing + ARRAY_FIELDS["flags"]).read(4) & WRITEABLE | 1
+        )  # odd, unlike a type's address
+        seen.data, seen.rank = (thing + ARRAY_FIELDS["data"])[0], (thing + ARRAY_FIELDS["nd"]).read(4)
+        seen.dims, seen.strides = (thing + ARRAY_FIELDS["dims"])[0], (thing + ARRAY_FIELDS["strides"])[0]
+        seen.itemsize, seen.stride_unit = (descr + DESCR_FIELDS["elsize"])[0], 1
         code.give(1)
     code.give_if((kind != host.tensor) & (kind != host.parameter), 0)
     tensor = code.stack(6 * WORD_BYTES)

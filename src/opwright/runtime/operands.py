@@ -13,7 +13,7 @@ from opwright.ir.shapes import MOST_ELEMENTS, Dims, Strided, dense_strides
 from opwright.plan.accesses import memory_order
 from opwright.plan.fusion import Aliases
 from opwright.plan.host import resolve
-from opwright.runtime import aliasing, arrays, torch_tensors
+from opwright.runtime import aliasing, arrays, torch_private, torch_tensors
 
 
 def as_count(program: Program, result: Any) -> int:
@@ -128,7 +128,7 @@ class Operands:
         return arrays.view(label, value, written=True)
 
     def _empty(self, shape: Dims, steps: Dims, dtype: DType) -> Any:
-        return torch_tensors.allocator()(shape, steps, torch_tensors.torch_dtype(dtype))
+        return torch_private.empty_strided_cpu(shape, steps, torch_tensors.torch_dtype(dtype))
 
     def _begin_detour(self, name: str) -> None:
         self.arrays[name] = np.empty_like(self.detours[name])

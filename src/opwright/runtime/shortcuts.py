@@ -12,7 +12,7 @@ from opwright.backends.cpu.launch import Launch
 from opwright.ir.signature import Signature
 from opwright.native import jit
 from opwright.native.llvm_builder import Arena
-from opwright.runtime import torch_tensors
+from opwright.runtime import numpy_private, torch_private, torch_tensors
 from opwright.runtime.call import Call
 from opwright.runtime.fingerprint import MAX_OBJECTS, Host
 from opwright.runtime.replay import write_replay
@@ -20,7 +20,6 @@ from opwright.runtime.traced_calls import traced_shortcut
 
 _MOST_SHORTCUTS = 1024  # for each operator
 _METH_VARARGS_KEYWORDS = 0x3
-_NEW_FROM_DESCR = 94  # in NumPy's C API table
 _TO_DLTENSOR = 5  # in words from the start of DLPack's exchange table
 
 _host, _host_objects = jit.forever((Host(), Arena()))
@@ -90,7 +89,7 @@ def _built_in(name: str, self: object) -> Any:
 @functools.cache
 def _definitions() -> dict[str, _MethodDef]:
     _host.ndarray, _host.item = id(np.ndarray), _host_objects.reference("item")
-    _host.new_from_descr = _capsule_table(np._core.multiarray._ARRAY_API, None)[_NEW_FROM_DESCR]  # type: ignore[attr-defined]
+    _host.new_from_descr = _capsule_table(numpy_private.c_api(), None)[numpy_private.NEW_FROM_DESCR]
     found = jit.load(
         "replay", lambda _: write_replay(), ["replay", "key"], {"host": ctypes.addressof(_host)}, tuned=False
     )
@@ -104,8 +103,8 @@ def _meet_torch() -> None:
         table = _capsule_table(api, b"dlpack_exchange_api")
         if table[0] & 0xFFFFFFFF == 1 and table[_TO_DLTENSOR]:  # the major version
             _host.to_dltensor = table[_TO_DLTENSOR]
-            _host.empty_strided = _host_objects.reference(torch_tensors.allocator())
-            _host.is_ordinary = _host_objects.reference(torch_tensors.is_ordinary())
+            _host.empty_strided = _host_objects.reference(torch_private.empty_strided_cpu)
+            _host.is_ordinary = _host_objects.reference(torch_private.ordinary_tensor_test())
             _host.mark_written = _host_objects.reference(torch_tensors.mark_written)
             _host.tensor, _host.parameter = id(tensor), id(torch_tensors.torch().nn.Parameter)
 

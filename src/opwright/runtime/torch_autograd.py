@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from opwright.ir.program import Program
-from opwright.runtime import torch_tensors
+from opwright.runtime import torch_private, torch_tensors
 from opwright.runtime.dispatch import Dispatcher
 
 _TENSORS = (torch.Tensor, torch.nn.Parameter)
@@ -71,7 +71,7 @@ class EagerCalls:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher, self._forms = dispatcher, dict[object, _Form]()
         self._statics = [attribute.name for attribute in dispatcher.signature.attributes if attribute.static]
-        self._is_eager = torch_tensors.eagerness_test()
+        self._is_eager = torch_private.eagerness_test()
 
     def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """The result, or None if the call is not for this path."""

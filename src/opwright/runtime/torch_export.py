@@ -35,6 +35,7 @@ from opwright.ir.program import Program
 from opwright.ir.routines import Contract, Order, Scan
 from opwright.ir.shapes import Shapes
 from opwright.ir.walks import rewrite, walk
+from opwright.runtime import torch_private
 from opwright.runtime.torch_functions import FUNCTIONS, converted
 from opwright.runtime.torch_shapes import TorchShapes
 from opwright.runtime.torch_tensors import torch_dtype
@@ -64,7 +65,7 @@ def exported(program: Program, arguments: Mapping[str, Any]) -> dict[str, Any]:
     shapes = TorchShapes(program, arguments)
     values = _Evaluation(arguments, arguments[program.inputs[0].name].device, shapes).run(roots, {})
     for requirement, root in zip(program.requirements, roots[len(program.stores) :], strict=True):
-        torch._assert_async(values[root], f"{name}: {requirement.text} is required.")
+        torch_private.assert_async(values[root], f"{name}: {requirement.text} is required.")
     return {
         store.name: converted(values[root], torch_dtype(store.dtype)).expand(shapes[store.shape]).clone()
         for store, root in zip(program.stores, roots, strict=False)
@@ -175,7 +176,7 @@ class _Evaluation:
             case InRange():
                 length, (lowest, highest) = self._shapes.extent(node.axis), args
                 holds = (highest < length) & (lowest >= (-length if node.counts_from_end else 0))
-                torch._assert_async(holds, node.complaint.format(index="i", length="n"))
+                torch_private.assert_async(holds, node.complaint.format(index="i", length="n"))
                 return torch.zeros_like(lowest)
             case Scan():
                 order = [node.axis] * node.is_reversed

@@ -19,7 +19,7 @@ from opwright.ir.program import Program
 from opwright.ir.shapes import Strided, dense_strides
 from opwright.ir.signature import Attribute, Port, Role, Signature, Statics
 from opwright.plan.accesses import memory_order
-from opwright.runtime import arguments, arrays, on_device, torch_tensors
+from opwright.runtime import arguments, arrays, on_device, torch_private, torch_tensors
 from opwright.runtime.dispatch import Dispatcher
 from opwright.runtime.operands import Operands
 from opwright.runtime.torch_autograd import EagerCalls
@@ -287,7 +287,7 @@ def _destinations(program: Program, given: Mapping[str, Any], out: Any, *, recor
         raise ArgumentTypeError(f"{name}: out is {brief(out)}, which PyTorch cannot record. Pass a tensor.")
     updated = {store.name: given[store.name] for store in program.stores if store.in_place}
     for port, tensor in updated.items():
-        if torch_tensors.is_recorded(tensor) and (tensor if tensor._base is None else tensor._base).is_leaf:
+        if torch_tensors.is_recorded(tensor) and torch_private.base_of(tensor).is_leaf:
             raise ArgumentError(
                 f"{name}: {port} is a leaf that requires grad, which autograd cannot update in place. "
                 "Pass a clone, or call it under torch.no_grad(). Nothing was updated."
@@ -299,7 +299,7 @@ def _destinations(program: Program, given: Mapping[str, Any], out: Any, *, recor
         if outs and [(tuple(tensor.shape), dtypes.parse(tensor.dtype)) for tensor in outs] != wanted:
             raise ArgumentError(f"{name}: out does not fit the results. Pass the shapes and dtypes {wanted}.")
     else:
-        with torch.no_grad(), torch.utils._python_dispatch._disable_current_modes():
+        with torch.no_grad(), torch_private.disable_dispatch_modes():
             if any(map(torch_tensors.is_on_gpu, inputs.values())):
                 on_device.DeviceOperands(program, inputs, out)
             else:

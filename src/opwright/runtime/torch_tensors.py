@@ -1,12 +1,10 @@
 """The PyTorch adapter. It imports PyTorch only to make a tensor: a caller that has one has done so already."""
 
 import ctypes
-import functools
 import importlib
 import sys
 import types
-import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from opwright import dtypes
 from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError
 from opwright.ir.shapes import Dims
+from opwright.runtime import torch_private
 
 
 def torch() -> Any:
@@ -36,15 +35,14 @@ def first_gpu(values: Iterable[Any]) -> Any:
 
 def requires_grad(tensor: Any) -> bool:
     """A transform's wrapper does not say so of the tensor within it."""
-    functorch = torch()._C._functorch
-    while not tensor.requires_grad and functorch.is_functorch_wrapped_tensor(tensor):
-        tensor = functorch.get_unwrapped(tensor)
+    while not tensor.requires_grad and torch_private.is_transform_wrapper(tensor):
+        tensor = torch_private.unwrap(tensor)
     return bool(tensor.requires_grad)
 
 
 def is_transformed() -> bool:
     """Whether `torch.vmap` or a transform of `torch.func` is at work."""
-    return bool(torch()._C._are_functorch_transforms_active())
+    return bool(torch_private.are_transforms_active())
 
 
 def is_recorded(tensor: Any) -> bool:
@@ -54,7 +52,7 @@ def is_recorded(tensor: Any) -> bool:
 def has_no_data(tensor: Any) -> bool:
     """Whether it is one of those with which PyTorch traces."""
     is_wrapper = type(tensor) not in (torch().Tensor, torch().nn.Parameter)
-    return bool(tensor.is_meta or (is_wrapper and torch()._subclasses.fake_tensor.is_fake(tensor)))
+    return bool(tensor.is_meta or (is_wrapper and torch_private.is_fake(tensor)))
 
 
 def need_library(values: Sequence[Any]) -> bool:
@@ -69,15 +67,6 @@ def need_library(values: Sequence[Any]) -> bool:
 
 def is_autocast(tensors: Iterable[Any]) -> bool:
     return bool(torch().is_autocast_enabled("cuda" if any(map(is_on_gpu, tensors)) else "cpu"))
-
-
-def allow_in_graph(operator: object) -> None:
-    """Has torch.compile, if it is loaded, put the operator's calls in its graphs."""
-    if rules := sys.modules.get("torch._dynamo.trace_rules"):
-        allowed = getattr(rules, "_allowed_callable_ids", None)
-        if allowed is not None and id(operator) not in allowed:
-            allowed.add(id(operator))
-            weakref.finalize(operator, allowed.remove, id(operator))
 
 
 def checked_dtype(label: str, tensor: Any) -> DType:
@@ -151,23 +140,11 @@ def is_plain(tensor: Any) -> bool:
     return type(tensor) in (torch().Tensor, torch().nn.Parameter) and address(tensor) != 0
 
 
-@functools.cache
-def eagerness_test() -> Callable[[], bool]:
-    """A quick test that autograd records, and that no tracer, transform or forward-mode gradient is at work."""
-    grad_enabled, forward_ad, c = torch().is_grad_enabled, torch().autograd.forward_ad, torch()._C
-    tracing, modes, transforms = c._is_tracing, c._len_torch_dispatch_stack, c._are_functorch_transforms_active
-
-    def eager() -> bool:
-        return grad_enabled() and not (forward_ad._current_level >= 0 or tracing() or modes() or transforms())
-
-    return eager
-
-
 def values_of(tensor: Any) -> bytes:
     """A copy of its elements, which no tracer sees being made. One that is not plain data has none."""
     if has_no_data(tensor) or not _is_strided(tensor):
         return b""
-    with torch().utils._python_dispatch._disable_current_modes():
+    with torch_private.disable_dispatch_modes():
         dense = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
         return ctypes.string_at(dense.data_ptr(), dense.nbytes)
 
@@ -178,30 +155,9 @@ def from_array(array: Array) -> Any:
     return importlib.import_module("torch").from_numpy(bits).view(torch_dtype(array.dtype))
 
 
-@functools.cache
-def is_ordinary() -> Callable[[Any], bool]:
-    """A quick test that `view` would have nothing to say about a tensor, beyond its device, dtype and layout."""
-    grad_enabled, forward_ad = torch().is_grad_enabled, torch().autograd.forward_ad
-    tracing, modes = torch()._C._is_tracing, torch()._C._len_torch_dispatch_stack
-
-    def ordinary(t: Any) -> bool:
-        recorded = (t.requires_grad and grad_enabled()) or forward_ad._current_level >= 0 or tracing() or modes()
-        return not (recorded or t.is_neg())
-
-    return ordinary
-
-
-def allocator() -> Callable[[Dims, Dims, Any], Any]:
-    """From a shape, strides in elements and a PyTorch dtype to a new tensor on the CPU.
-
-    This is the function that `torch.compile`'s own code allocates with. It takes half the time of `torch.empty`.
-    """
-    return torch()._C._dynamo.guards._empty_strided_cpu  # type: ignore[no-any-return]
-
-
 def plain_shapes(shapes: Iterable[Dims]) -> tuple[Dims, ...]:
     """With the value that each of PyTorch's symbolic lengths has in this call, which is not made a guard."""
-    return tuple(tuple(n if isinstance(n, int) else n.node.hint or 0 for n in dims) for dims in shapes)
+    return tuple(tuple(n if isinstance(n, int) else torch_private.hint_of(n) or 0 for n in dims) for dims in shapes)
 
 
 def stand_in(value: Any) -> Any:
@@ -215,22 +171,17 @@ def torch_dtype(dtype: DType) -> Any:
     return getattr(torch(), dtype.name)
 
 
-def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, which `torch.compile` would otherwise try to trace, line by line."""
-    return torch().compiler.disable(function) if "torch._dynamo" in sys.modules else function
-
-
 def mark_written(tensor: Any) -> None:
     """Lets autograd notice that a tensor which it saved has changed."""
     torch().autograd.graph.increment_version(tensor)
 
 
 def _is_watched() -> bool:
-    return bool(torch().jit.is_tracing() or torch()._C._len_torch_dispatch_stack() or is_transformed())
+    return bool(torch().jit.is_tracing() or torch_private.dispatch_mode_count() or is_transformed())
 
 
 def _is_strided(tensor: Any, *, may_be_wrapped: bool = False) -> bool:
     intercepted = type(tensor).__torch_dispatch__ is not torch().Tensor.__torch_dispatch__
-    by_transform = not may_be_wrapped and torch()._C._functorch.is_functorch_wrapped_tensor(tensor)
+    by_transform = not may_be_wrapped and torch_private.is_transform_wrapper(tensor)
     wrapped = (intercepted and not has_no_data(tensor)) or by_transform
     return tensor.layout == torch().strided and not tensor.is_nested and not wrapped

@@ -4,6 +4,7 @@ import torch
 
 from opwright import ops
 from opwright.errors import ArgumentError, ArgumentTypeError, brief
+from opwright.runtime import torch_private
 
 
 def kl_div(
@@ -16,7 +17,7 @@ def kl_div(
 ) -> torch.Tensor:
     """`torch.nn.functional.kl_div`, but where the target's probability is 0, the loss and its gradients are 0."""
     if size_average is not None or reduce is not None:
-        reduction = torch.nn._reduction.legacy_get_string(size_average, reduce)
+        reduction = torch_private.legacy_reduction(size_average, reduce)
     for name, tensor in (("input", input), ("target", target)):
         if not isinstance(tensor, torch.Tensor) or not tensor.is_floating_point():
             raise ArgumentTypeError(

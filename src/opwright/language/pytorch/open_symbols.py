@@ -8,7 +8,6 @@ from typing import Any
 import sympy
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 from opwright.errors import TraceError
 from opwright.ir import sizes
@@ -20,6 +19,7 @@ from opwright.language.pytorch.opening import Opening, PinnedError
 from opwright.language.pytorch.symbols import OF_NUMBERS, SYMBOLIC, Symbols, UnknownFormError
 from opwright.language.tensor import Tensor, lift
 from opwright.language.trace import current
+from opwright.runtime.torch_private import tree_leaves, tree_map
 
 _TESTS = {
     "GreaterThan": operator.ge,

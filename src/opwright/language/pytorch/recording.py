@@ -1,24 +1,16 @@
 """Runs a PyTorch function on tensors without data, and repeats each ATen operator that it calls in the language.
 
-An operator that has no rule here is taken apart by PyTorch's own decomposition. All of PyTorch's private names that
-`from_torch` needs stand in this file and in `symbols`.
+An operator that has no rule here is taken apart by PyTorch's own decomposition.
 """
 
 import contextlib
 import functools
-import logging
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch._decomp import decomposition_table
-from torch._dispatch.python import enable_python_dispatcher
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
-from torch.utils._pytree import tree_leaves, tree_map
 
 from opwright import dtypes
 from opwright.errors import OpwrightError, RankError, RanksNeededError, TraceError, brief
@@ -40,7 +32,16 @@ from opwright.language.pytorch.symbols import SYMBOLIC, Symbols
 from opwright.language.pytorch.values import Slot
 from opwright.language.tensor import InOut, Tensor, lift, typed
 from opwright.language.trace import current, is_authors, mistake
-from opwright.runtime import torch_tensors
+from opwright.runtime import torch_private, torch_tensors
+from opwright.runtime.torch_private import (
+    FakeTensor,
+    is_composite,
+    op_name,
+    op_parameters,
+    storage_id,
+    tree_leaves,
+    tree_map,
+)
 
 _VIEWS: dict[str, Any] = dict.fromkeys(("view", "reshape", "_unsafe_view", "_reshape_alias"), "reshaped") | {
     "detach": "detached"
@@ -116,7 +117,7 @@ class _TorchError(Exception):
 def _explained(error: Exception, inputs: Mapping[str, Tensor]) -> TraceError:
     places = [Origin(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__) if is_authors(f)]
     where = places[-1] if places else None
-    if isinstance(error, GuardOnDataDependentSymNode):
+    if isinstance(error, torch_private.GuardOnDataDependentSymNode):
         fix = "Choose for each element with torch.where, or write the operator with @ow.operator and ow.loop."
         return mistake(
             "Python's control flow depends on a tensor's elements here, which a trace cannot know.", fix, where
@@ -131,11 +132,11 @@ def _example(tensor: Tensor) -> tuple[int, ...]:
     return Shapes(state.operator, state.example)[tensor._node.shape]
 
 
-class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, symbols: Symbols) -> None:
         super().__init__()
         self._symbols = symbols
-        self._fakes = FakeTensorMode(shape_env=self._symbols.environment, allow_non_fake_inputs=True)
+        self._fakes = torch_private.FakeTensorMode(shape_env=self._symbols.environment, allow_non_fake_inputs=True)
         self._depth = 0
 
     def run(
@@ -149,8 +150,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         roots = {name: self._slot(fake) for name, fake in fakes.items()}
         try:  # below autograd, an operator such as `matmul` arrives whole
             with (
-                torch._C._AutoDispatchBelowAutograd(),
-                enable_python_dispatcher(),
+                torch_private.below_autograd(),
+                torch_private.enable_python_dispatcher(),
                 self._fakes,
                 self,
                 self._symbols.watching(),
@@ -192,16 +193,16 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return value
 
     def __torch_dispatch__(self, op: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        (args, kwargs), name = self._symbols.restored((args, kwargs or {})), op._opname
+        (args, kwargs), name = self._symbols.restored((args, kwargs or {})), op_name(op)
         if (
             name in _CHECKS_OF_METADATA
             or op.namespace == "prim"
             or (name.startswith(("sym_", "is_")) and name != "is_nonzero")
         ):
             return op(*args, **kwargs)
-        if torch.Tag.nondeterministic_seeded in op.tags and not _rule_of(op) and not _is_composite(op):
+        if torch.Tag.nondeterministic_seeded in op.tags and not _rule_of(op) and not is_composite(op):
             return self._random(op, args, kwargs)
-        written = [k for k, own in enumerate(op._schema.arguments) if own.alias_info and own.alias_info.is_write]
+        written = [k for k, own in enumerate(op_parameters(op)) if own.alias_info and own.alias_info.is_write]
         if written and (result := self._in_place(op, written, args, kwargs)) is not NotImplemented:
             return result
         if (
@@ -215,7 +216,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         with self._symbols.for_shapes_alone(op):
             result = _fake_result(op, args, kwargs)
-        self._fakes.fake_tensor_converter.tensor_memo.clear()  # `Module.to` fails on a tensor that has a weak reference
+        torch_private.forget_converted_tensors(self._fakes)  # `Module.to` fails on a tensor that has a weak reference
         fakes, step = nesting.leaves(result), Step(result, args, self._symbols.scalar, self._symbols.is_open)
         for fake in fakes:
             if isinstance(fake, torch.Tensor) and dtypes.parse(fake.dtype) is None:
@@ -241,9 +242,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         for place, (fake, value) in enumerate(zip(fakes, values, strict=True)):
             if not isinstance(fake, torch.Tensor) or fake is first:
                 continue
-            if first is not None and _memory_of(fake) == _memory_of(first):
+            if first is not None and storage_id(fake) == storage_id(first):
                 whole = self._slot(first)
-                kind: Any = _VIEWS.get(op._opname, "part") if fake.dtype == first.dtype else "part"
+                kind: Any = _VIEWS.get(op_name(op), "part") if fake.dtype == first.dtype else "part"
                 self._assign(fake, Slot(value, whole, functools.partial(shown, place), kind, whole.root.version))
             elif isinstance(value, TraceError):  # it may yet be overwritten whole
                 blank = creation.zeros(self._ours(list(fake.shape)), dtypes.parse(fake.dtype))
@@ -271,12 +272,12 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _in_place(self, op: Any, written: Sequence[int], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """As the operator that gives a new tensor, which then takes the old one's place."""
-        names = [own.name for own in op._schema.arguments]
-        outs = {names[k]: kwargs[names[k]] for k in written if op._schema.arguments[k].kwarg_only}
-        name = op._opname if outs else _FUNCTIONAL_NAMES.get(op._opname, op._opname.removesuffix("_"))
+        names = [own.name for own in op_parameters(op)]
+        outs = {names[k]: kwargs[names[k]] for k in written if op_parameters(op)[k].kwarg_only}
+        name = op_name(op) if outs else _FUNCTIONAL_NAMES.get(op_name(op), op_name(op).removesuffix("_"))
         if not outs and (
             written != [0]
-            or name == op._opname
+            or name == op_name(op)
             or not isinstance(args[0], torch.Tensor)
             or not hasattr(torch.ops.aten, name)
         ):
@@ -324,7 +325,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _decomposed(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         statistics = [
             self._slot(x)
-            for own, x in zip(op._schema.arguments, args, strict=False)
+            for own, x in zip(op_parameters(op), args, strict=False)
             if own.name.startswith("running_") and x is not None
         ]
         before = [(slot.root.version, slot.read()) for slot in statistics]
@@ -335,8 +336,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _taken_apart(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        ways = [op.decompose, decomposition_table.get(op), getattr(op, "impl_aten", None)]
-        if _is_composite(op):
+        ways = [op.decompose, torch_private.decomposition_table.get(op), getattr(op, "impl_aten", None)]
+        if is_composite(op):
             self._symbols.for_native_code((args, kwargs))
         self._depth += 1
         try:
@@ -359,20 +360,20 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return tree_map(converted, value)
 
     def _assign(self, fake: Any, slot: Slot) -> None:
-        fake.opwright_slot = _memory_of(fake), slot
+        fake.opwright_slot = storage_id(fake), slot
 
     def _slot(self, tensor: Any) -> Slot:
         if not isinstance(tensor, FakeTensor):
             return Slot(_constant(tensor))
         memory, slot = getattr(tensor, "opwright_slot", (None, None))
-        if not isinstance(slot, Slot) or memory != _memory_of(tensor):
+        if not isinstance(slot, Slot) or memory != storage_id(tensor):
             return Slot(mistake("from_torch has lost track of this tensor.", "Leave out any assignment to its .data."))
         return slot
 
 
 def _fake_result(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """PyTorch would go through each step of a recurrent network, which is slow and fixes the sequence's length."""
-    if op._opname not in _RECURRENT:
+    if op_name(op) not in _RECURRENT:
         return op(*args, **kwargs)
     x, time = args[0], int(args[-1])  # the last says whether the batch comes first
     y, *states = op(x.narrow(time, 0, 1), *args[1:], **kwargs)
@@ -380,15 +381,9 @@ def _fake_result(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
 
 
 def _rule_of(op: Any) -> Callable[..., Any] | None:
-    return RULES.get(f"{op._opname}.{op._overloadname}") or RULES.get(op._opname) if op.namespace == "aten" else None
-
-
-def _is_composite(op: Any) -> bool:
-    return bool(op._can_decompose())
-
-
-def _memory_of(fake: Any) -> int:
-    return int(fake.untyped_storage()._cdata)
+    if op.namespace != "aten":
+        return None
+    return RULES.get(f"{op_name(op)}.{torch_private.overload_name(op)}") or RULES.get(op_name(op))
 
 
 def _constant(tensor: Any) -> Tensor:
@@ -398,7 +393,7 @@ def _constant(tensor: Any) -> Tensor:
             "Pass it as an argument, or freeze it with .requires_grad_(False).",
         )
     dtype = torch_tensors.checked_dtype("a tensor from outside the function", tensor)
-    with _disable_current_modes():
+    with torch_private.disable_dispatch_modes():
         values = np.frombuffer(torch_tensors.values_of(tensor), dtype).reshape(tuple(tensor.shape))
     return creation.array(values) if values.ndim or dtype == dtypes.uint64 else creation.full((), values.item(), dtype)
 
@@ -407,7 +402,7 @@ def _as_autograd_sees(value: Tensor) -> Tensor:
     """In the `forward` of an `autograd.Function`, both of PyTorch's modes of differentiation are off."""
     if torch.is_grad_enabled():
         return value
-    if torch._C._is_fwd_grad_enabled():
+    if torch_private.is_forward_grad_enabled():
         return stop_gradient(value)
     error = mistake("from_torch cannot see the backward of an autograd.Function.", "Use @ow.operator(gradient=...).")
 
@@ -420,18 +415,18 @@ def _as_autograd_sees(value: Tensor) -> Tensor:
 @contextlib.contextmanager
 def _undisturbed() -> Iterator[None]:
     """Whatever the caller has switched on or off has no say, and no tracer of the caller's sees these calls."""
-    log = logging.getLogger("torch._subclasses.fake_tensor")  # which would print each error that we raise again
+    log = torch_private.fake_tensor_logger()  # which would print each error that we raise again
     was_disabled, log.disabled = log.disabled, True
     had_fast_path = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)  # on which a whole transformer layer is one operator
-    modes = [torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())]
+    modes = [torch_private.pop_function_mode() for _ in range(torch_private.function_mode_count())]
     try:
         with (
-            _disable_current_modes(),
-            torch._functorch.pyfunctorch.temporarily_clear_interpreter_stack(),
+            torch_private.disable_dispatch_modes(),
+            torch_private.disable_transforms(),
             torch.inference_mode(False),
             torch.enable_grad(),
-            torch.autograd.forward_ad._set_fwd_grad_enabled(True),
+            torch_private.set_forward_grad_enabled(True),
             torch.autocast("cpu", enabled=False),
         ):
             yield
@@ -439,4 +434,4 @@ def _undisturbed() -> Iterator[None]:
         log.disabled = was_disabled
         torch.backends.mha.set_fastpath_enabled(had_fast_path)
         for mode in reversed(modes):
-            torch._C._push_on_torch_function_stack(mode)
+            torch_private.push_function_mode(mode)

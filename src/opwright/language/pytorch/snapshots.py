@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opwright.language.captures import Captures
+from opwright.runtime.torch_private import MODULE_TENSORS
 
 _EMPTY = object()
 
@@ -15,7 +16,7 @@ class Snapshot:
         captures = Captures(function)
         met: list[Any] = [*captures.objects, *captures.holders]
         instances = [vars(each) for each in met if _has_state(each)]
-        layers = [own[name] for own in instances for name in ("_buffers", "_parameters") if name in own]
+        layers = [own[name] for own in instances for name in MODULE_TENSORS if name in own]
         holders = {id(each): each for each in (*met, *instances, *layers)}.values()
         self._before = [(each, _entries(each)) for each in holders if isinstance(each, dict | list | types.CellType)]
         self._caches = [(each, each.cache_info().misses) for each in met if hasattr(type(each), "cache_clear")]

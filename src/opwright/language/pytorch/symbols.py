@@ -7,8 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._dynamo.source import ConstantSource
-from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
 from opwright.errors import TraceError
 from opwright.ir import sizes
@@ -17,6 +15,7 @@ from opwright.language import functions
 from opwright.language.lengths import as_length
 from opwright.language.tensor import Tensor
 from opwright.language.trace import current, mistake
+from opwright.runtime import torch_private
 
 SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
 
@@ -68,7 +67,7 @@ class Symbols:
     is_open = False
 
     def __init__(self) -> None:
-        self.environment = ShapeEnv(duck_shape=False)
+        self.environment = torch_private.ShapeEnv(duck_shape=False)
         self._values: dict[Any, Any] = {}
         self._examples: dict[Any, int] = {}
         self._assumptions: list[Expression] = []
@@ -78,18 +77,15 @@ class Symbols:
         if example < 2 or not is_open:
             self._assume_equal(length, example)
             return example
-        source = ConstantSource(f"length{len(self._examples)}")
-        symbol = self.environment.create_symbol(example, source, DimDynamic.DYNAMIC, None, True, self.least < 2)
+        name = f"length{len(self._examples)}"
+        symbol, symbolic = torch_private.new_length(self.environment, name, example, may_be_one=self.least < 2)
         self._values[symbol], self._examples[symbol] = length, example
         self._assumptions.append(as_length(length) - self.least)
-        return self.environment.create_symintnode(symbol, hint=example, source=source)
+        return symbolic
 
     def unknown(self, name: str, value: float) -> tuple[Any, Any]:
         """A symbol for any number, and PyTorch's number that has it."""
-        source, environment = ConstantSource(name), self.environment
-        symbol = environment.create_unspecified_symbol(value, source, DimDynamic.DYNAMIC)
-        create = environment.create_symfloatnode if isinstance(value, float) else environment.create_symintnode
-        return symbol, create(symbol, hint=value, source=source)
+        return torch_private.new_number(self.environment, name, value)
 
     # A trace that leaves more open has work to do at each of these points.
 
@@ -120,26 +116,30 @@ class Symbols:
 
     def bind(self, number: Any, value: Callable[[], Tensor]) -> None:
         """Gives a value to a number that depends on the data, if it is a new one."""
-        if isinstance(number, SYMBOLIC) and (symbol := number.node._expr).is_Symbol and symbol not in self._values:
+        if not isinstance(number, SYMBOLIC):
+            return
+        symbol = torch_private.original_expression_of(number)
+        if symbol.is_Symbol and symbol not in self._values:
             self._values[symbol] = value()
 
     def scalar(self, number: Any) -> Any:
         """A Python number, or a scalar of the language."""
         if not isinstance(number, SYMBOLIC):
             return number
-        expression = number.node._expr if number.node._expr in self._values else number.node.expr
+        expression = torch_private.original_expression_of(number)
+        if expression not in self._values:
+            expression = torch_private.expression_of(number)
         try:
             return self._value(expression, OF_NUMBERS if isinstance(number, torch.SymFloat) else _OF_INTEGERS)
         except UnknownFormError:
             self._fix(expression)
-            return (
-                self._value(expression.xreplace(self._examples), {}) if number.node.hint is None else number.node.hint
-            )
+            hint = torch_private.hint_of(number)
+            return self._value(expression.xreplace(self._examples), {}) if hint is None else hint
 
     def hand_over(self) -> None:
         """Adds what PyTorch has assumed to the running trace."""
-        for guard in self.environment.guards:
-            self._guard(guard.expr)
+        for condition in torch_private.guards_of(self.environment):
+            self._guard(condition)
         current().assumptions |= {size: None for size in self._assumptions if not sizes.is_at_most(0, size)}
 
     def _guard(self, condition: Any) -> None:
