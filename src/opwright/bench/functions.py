@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 import opwright as ow
-from opwright.bench.measurement import Timing, WrongResultError, timed
-from opwright.bench.sides import ON_TENSORS, Side
+from opwright.bench.measurement import Timing, WrongResultError, not_timed, timed
+from opwright.bench.sides import ON_TENSORS, Side, torch_compiled
 from opwright.ir import nesting
 from opwright.runtime import torch_tensors
 
@@ -22,13 +21,16 @@ def measure(
     peers: Sequence[str],
     rounds: int,
 ) -> Timing:
-    """`arguments` gives arrays, lists of them and attributes. It compares only shapes, and `check` judges values."""
-    given, notes = arguments(), {}
+    """Times each side. Only shapes and dtypes are compared here, since `check` judges the values.
+
+    `arguments` gives the call's arrays, lists of arrays and attributes.
+    """
+    given = arguments()
+    notes = {}
     arrays = [value for value in nesting.leaves(list(given.values())) if isinstance(value, np.ndarray)]
-    torch.compiler.reset()  # each case gets its own code, so none counts toward the limit on recompiling
-    compiled = torch.compile(function, dynamic=False, options={"compile_threads": 1})
-    calls = {ON_TENSORS: operator, "torch": function, "torch.compile": compiled}
-    ready, shapes = {}, {}
+    calls = {ON_TENSORS: operator, "torch": function, "torch.compile": torch_compiled(function)}
+    ready = {}
+    shapes = {}
     for side in (side for side in calls if side == ON_TENSORS or side in peers):
         call = functools.partial(calls[side], **{key: _as_tensors(value) for key, value in given.items()})
         try:
@@ -36,7 +38,7 @@ def measure(
         except Exception as error:
             if side == ON_TENSORS:
                 raise
-            notes[side] = f"not timed: {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            notes[side] = not_timed(error)
             continue
         ready[side] = Side(call)
     if shapes.get("torch", shapes[ON_TENSORS]) != shapes[ON_TENSORS]:
@@ -46,7 +48,7 @@ def measure(
 
 
 def _as_tensors(value: Any) -> Any:
-    """Each side gets copies."""
+    """An argument with a new tensor for each array, so that each side has its own copy."""
     if isinstance(value, list):
         return list(map(_as_tensors, value))
     return torch_tensors.from_array(value).clone() if isinstance(value, np.ndarray) else value

@@ -2,7 +2,7 @@
 
 import functools
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import onnxruntime
 
 import opwright as ow
 from opwright import graph
-from opwright.bench.measurement import Timing, WrongResultError, difference, timed
+from opwright.bench.measurement import Benchmark, Timing, WrongResultError, difference, timed
 from opwright.bench.sides import ON_ARRAYS, ONNX_RUNTIME, Side
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError
@@ -31,8 +31,8 @@ _CHAINS = {
 }
 
 
-def chains(shape: Dims) -> list[Callable[[Sequence[str], int], Timing]]:
-    """Each takes the peers and the number of rounds."""
+def chains(shape: Dims) -> list[Benchmark]:
+    """A benchmark for each chain of nodes."""
     return [functools.partial(_chain, name, shape) for name in _CHAINS]
 
 
@@ -50,7 +50,7 @@ def _chain(name: str, shape: Dims, peers: Sequence[str], rounds: int) -> Timing:
 def measure(
     name: str, path: Path, ours: graph.Graph, inputs: Mapping[str, Array], peers: Sequence[str], rounds: int
 ) -> Timing:
-    """`ours` is the graph of the ONNX file at `path`."""
+    """Times `ours`, which is the graph of the ONNX file at `path`, beside ONNX Runtime on that file."""
     results = list(ours.run(inputs).values())
     options = onnxruntime.SessionOptions()  # all of its optimisations are on by default
     options.intra_op_num_threads = ow.get_num_threads()

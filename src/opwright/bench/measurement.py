@@ -23,7 +23,7 @@ from opwright.errors import OpwrightError
 from opwright.ir.shapes import Dims
 from opwright.native.target import host
 from opwright.plan.host import resolve
-from opwright.runtime import arguments, torch_tensors
+from opwright.runtime import arguments, arrays, torch_tensors
 
 SIZES = (2**10, 2**16, 2**20, 2**24)
 GPU_SIZES = (2**26,)
@@ -33,7 +33,7 @@ _BATCH_SECONDS = 0.02
 _SETTLE_SECONDS = 0.015  # for the last side's threads to stop spinning
 _TOLERANCE = 8  # in epsilons of the output's dtype; peers round after each operation
 _FLOAT32_TOLERANCE = 1e-4  # peers' sums lose digits with length
-_TIPPED = 0.01  # the share of integers that may be off by 1, as when a float near a tie is rounded
+_MOST_OFF_BY_ONE = 0.01  # the share of integers that may be off by 1, as when a float near a tie is rounded
 
 
 class WrongResultError(OpwrightError, ArithmeticError):
@@ -68,8 +68,10 @@ class Timing:
     @property
     def ratios(self) -> dict[str, float]:
         """How many times as fast as the fastest peer each of our sides is."""
+        if (peer := self.fastest_peer) is None:
+            return {}
         ours = [side for side in (ON_ARRAYS, ON_TENSORS) if side in self.seconds]
-        return {side: self.seconds[peer] / self.seconds[side] for side in ours if (peer := self.fastest_peer)}
+        return {side: self.seconds[peer] / self.seconds[side] for side in ours}
 
 
 Benchmark = Callable[[Sequence[str], int], Timing]  # it takes the peers and the number of rounds
@@ -88,7 +90,7 @@ def measure(case: Case, peers: Sequence[str], rounds: int) -> Timing:
             except Exception as error:
                 if name not in PEERS:
                     raise
-                notes[name] = f"not timed: {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+                notes[name] = not_timed(error)
                 continue
             if problem and name not in PEERS:
                 raise WrongResultError(f"{job.program.signature.name}, {case.size:,} elements: {name} {problem}.")
@@ -105,9 +107,16 @@ def measure(case: Case, peers: Sequence[str], rounds: int) -> Timing:
     return Timing(job.program.signature.name, dtype, case.size, seconds, notes)
 
 
+def not_timed(error: Exception) -> str:
+    """The note for a peer that has failed."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"not timed: {type(error).__name__}: {first_line}"
+
+
 def compared(name: str, ready: Mapping[str, Side], exact: Sequence[Any], kind: DType, size: int, rounds: int) -> Timing:
     """Times sides that give PyTorch tensors, after comparing each with the `exact` ones, on their device."""
-    golden, notes = list(map(sides.as_float64, exact)), {}
+    golden = list(map(sides.as_float64, exact))
+    notes = {}
     for label, side in ready.items():
         if problem := difference(side.written(side.call()), golden, [kind] * len(golden)):
             if label == ON_TENSORS:
@@ -121,7 +130,8 @@ def summary(timings: Iterable[Timing]) -> dict[int, dict[str, dict[str, float]]]
     by_size: dict[int, list[Timing]] = {}
     for timing in timings:
         by_size.setdefault(timing.size, []).append(timing)
-    return {size: found for size, group in by_size.items() if (found := overall(group))}
+    summaries = {size: overall(group) for size, group in by_size.items()}
+    return {size: found for size, found in summaries.items() if found}
 
 
 def overall(timings: Iterable[Timing]) -> dict[str, dict[str, float]]:
@@ -135,15 +145,15 @@ def overall(timings: Iterable[Timing]) -> dict[str, dict[str, float]]:
 
 def machine(peers: Sequence[str], device: str) -> dict[str, Any]:
     gpu = {} if device == "cpu" else {"gpu": torch_tensors.torch().cuda.get_device_name()}
-    packages = dict.fromkeys(
-        ["opwright", "llvmlite", "numpy", *(PEERS[peer] for peer in peers), *["triton"] * bool(gpu)]
-    )
+    packages = ["opwright", "llvmlite", "numpy", *(PEERS[peer] for peer in peers)]
+    if gpu:
+        packages.append("triton")
+    versions = {name: importlib.metadata.version(name) for name in packages}
     return gpu | {
         "cpu": f"{platform.machine()} {host().cpu}",
         "vector_bits": 8 * host().vector_bytes,
         "threads": ow.get_num_threads(),
-        "versions": {"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in packages},
+        "versions": {"python": platform.python_version(), **versions},
     }
 
 
@@ -154,24 +164,25 @@ def _job(case: Case) -> Job:
     if workload.formula and not case.numbers:
         return Job(case.operator, program, tensors, numbers, workload.formula, workload.native, case.device)
     scalars = arguments.run_time_numbers(program.signature, arguments.bind(program.signature, (), tensors | numbers))
-    shapes = resolve(program, tuple(array.shape for array in tensors.values()))
-    return Job(
-        case.operator, program, tensors, numbers, translate(program, scalars, shapes, case.device), {}, case.device
-    )
+    formula = translate(program, scalars, resolve(program, arrays.shapes_of(tensors)), case.device)
+    return Job(case.operator, program, tensors, numbers, formula, {}, case.device)
 
 
 def difference(
     results: Sequence[Any], golden: Sequence[Array], types: Sequence[DType], whose: str = "the float64 reference"
 ) -> str | None:
     for result, exact, dtype in zip(results, golden, types, strict=True):
-        got, wanted = sides.as_float64(result), dtypes.convert(exact, dtype).astype(np.float64)
-        tolerance = (
-            max(_TOLERANCE * float(dtypes.finfo(dtype).eps), _FLOAT32_TOLERANCE) if dtype in dtypes.FLOATS else 0
-        )
+        got = sides.as_float64(result)
+        wanted = dtypes.convert(exact, dtype).astype(np.float64)
+        tolerance = 0.0
+        if dtype in dtypes.FLOATS:
+            tolerance = max(_TOLERANCE * float(dtypes.finfo(dtype).eps), _FLOAT32_TOLERANCE)
         typical = np.abs(wanted).mean(where=np.isfinite(wanted)) if np.isfinite(wanted).any() else 0
         wrong = ~np.isclose(got, wanted, rtol=tolerance, atol=tolerance * typical, equal_nan=True)
-        tipped = dtype in dtypes.INTEGERS and np.abs(got - wanted).max(initial=0) <= 1 and wrong.mean() < _TIPPED
-        if wrong.any() and not tipped:
+        is_off_by_one = (
+            dtype in dtypes.INTEGERS and np.abs(got - wanted).max(initial=0) <= 1 and wrong.mean() < _MOST_OFF_BY_ONE
+        )
+        if wrong.any() and not is_off_by_one:
             return f"differs from {whose} in {wrong.sum():,} of {wrong.size:,} elements"
     return None
 
@@ -184,13 +195,14 @@ def timed(ready: Mapping[str, Side], rounds: int) -> dict[str, float]:
         for name, timer in timers.items():
             time.sleep(_SETTLE_SECONDS)
             calls = max(round(_BATCH_SECONDS / once[name]), 1)
-            timer.timeit(calls // 4 + (once[name] < 5 * _BATCH_SECONDS))  # wakes its threads and fills the caches
+            is_quick = once[name] < 5 * _BATCH_SECONDS
+            timer.timeit(calls // 4 + 1 if is_quick else calls // 4)  # wakes its threads and fills the caches
             samples[name].append(timer.timeit(calls) / calls)
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def _timed_on(device: str, ready: Mapping[str, Side], rounds: int) -> dict[str, float]:
-    """On a GPU each side is captured in a CUDA graph and replayed, so that only the device's time counts."""
+    """The median seconds of each side. On a GPU each is replayed as a CUDA graph, so only the device's time counts."""
     if device == "cpu":
         return timed(ready, rounds)
     from triton.testing import do_bench_cudagraph

@@ -9,7 +9,7 @@ from opwright.language.operator import Operator
 
 _WIDE = {"x": (-5, 5)}
 _ADAM = {"lr": 1e-3, "beta1": 0.9, "beta2": 0.999, "weight_decay": 0.01}
-_TEMPERATURE = 2.0
+TEMPERATURE = 2.0
 
 
 def _from_nn(name: str, *args: Any, **jax_options: Any) -> dict[str, Formula]:
@@ -49,7 +49,8 @@ def _dynamic_quant(xp: Any, x: Any) -> tuple[Any, Any]:
 
 def _adam_w(xp: Any, var: Any, grad: Any, m: Any, v: Any) -> tuple[Any]:
     lr, beta1, beta2, decay = _ADAM.values()
-    m_hat, v_hat = beta1 / (1 - beta1) * m + grad, beta2 / (1 - beta2) * v + grad * grad
+    m_hat = beta1 / (1 - beta1) * m + grad
+    v_hat = beta2 / (1 - beta2) * v + grad * grad
     return (var - lr * (m_hat / (xp.sqrt(v_hat) + 1e-8) + decay * var),)
 
 
@@ -58,8 +59,8 @@ def _log_softmax(xp: Any, x: Any) -> Any:
 
 
 def _distillation(xp: Any, student: Any, teacher: Any) -> tuple[Any]:
-    log_q, log_p = (_log_softmax(xp, _single(xp, x) / _TEMPERATURE) for x in (student, teacher))
-    return ((xp.exp(log_p) * (log_p - log_q)).sum(-1).mean() * _TEMPERATURE**2,)
+    log_q, log_p = (_log_softmax(xp, _single(xp, x) / TEMPERATURE) for x in (student, teacher))
+    return ((xp.exp(log_p) * (log_p - log_q)).sum(-1).mean() * TEMPERATURE**2,)
 
 
 MODELS: dict[Operator, Workload] = {
@@ -81,6 +82,6 @@ MODELS: dict[Operator, Workload] = {
     ops.dynamic_quant: Workload(_WIDE, {}, _dynamic_quant),
     ops.apply_adam_w: Workload({"var": (-1, 1), "grad": (-1, 1), "m": (-0.1, 0.1), "v": (0, 0.1)}, _ADAM, _adam_w),
     ops.distillation_loss: Workload(
-        {"student_logits": (-5, 5), "teacher_logits": (-5, 5)}, {"temperature": _TEMPERATURE}, _distillation
+        {"student_logits": (-5, 5), "teacher_logits": (-5, 5)}, {"temperature": TEMPERATURE}, _distillation
     ),
 }

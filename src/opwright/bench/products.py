@@ -10,7 +10,7 @@ from torch.nn import functional
 import opwright as ow
 from opwright import dtypes
 from opwright.bench.measurement import Benchmark, Timing, compared
-from opwright.bench.sides import ON_TENSORS, Side
+from opwright.bench.sides import ON_TENSORS, Side, torch_compiled
 from opwright.ir.shapes import Dims
 
 _HEADS = (1, 12, 1024, 64)
@@ -60,9 +60,7 @@ def _measure(name: str, kind: dtypes.DType, device: str, peers: Sequence[str], r
     function, shapes = _CASES[name]
     random = torch.Generator().manual_seed(0)
     tensors = [torch.randn(shape, generator=random).to(device, getattr(torch, kind.name)) for shape in shapes]
-    torch.compiler.reset()  # each case gets its own code, so none counts toward the limit on recompiling
-    compiled = torch.compile(function, dynamic=False, options={"compile_threads": 1})
-    calls = {ON_TENSORS: ow.from_torch(function), "torch": function, "torch.compile": compiled}
+    calls = {ON_TENSORS: ow.from_torch(function), "torch": function, "torch.compile": torch_compiled(function)}
     ready = {
         side: Side(functools.partial(call, *map(torch.clone, tensors)), lambda result: [result])
         for side, call in calls.items()

@@ -39,7 +39,7 @@ class Job:
         return [list(self.tensors).index(store.name) for store in self.program.stores if store.in_place]
 
     def tensor(self, array: Array) -> Any:
-        """A copy, on the job's device."""
+        """A copy of the array, as a tensor on the job's device."""
         return torch_tensors.from_array(array).to(self.device, copy=True)
 
 
@@ -53,8 +53,16 @@ def installed(package: str) -> bool:
     return importlib.util.find_spec(package) is not None
 
 
+def torch_compiled(function: Callable[..., Any], *, fullgraph: bool = False) -> Any:
+    import torch
+
+    torch.compiler.reset()  # each case gets its own code, so none counts toward the limit on recompiling
+    options = {"compile_threads": 1}  # no pool of compilers beside the timing
+    return torch.compile(function, fullgraph=fullgraph, dynamic=False, options=options)
+
+
 def use_threads(count: int) -> None:
-    """JAX has no such setting, and takes every core that the process may run on."""
+    """Sets the threads of Opwright and PyTorch. JAX has no such setting, and takes every core that it may run on."""
     ow.set_num_threads(count)
     if installed("torch"):
         importlib.import_module("torch").set_num_threads(count)
@@ -118,17 +126,16 @@ def _torch(job: Job) -> Side:
 def _torch_compile(job: Job) -> Side:
     import torch
 
-    torch.compiler.reset()  # each case gets its own code, so none counts toward the limit on recompiling
-    options = {"compile_threads": 1}  # no pool of compilers beside the timing
     formula = job.native.get("torch", job.formula)
-    step = torch.compile(_in_place(formula, torch, job.updated), fullgraph=True, dynamic=False, options=options)
+    step = torch_compiled(_in_place(formula, torch, job.updated), fullgraph=True)
     return Side(functools.partial(step, *map(job.tensor, job.tensors.values())))
 
 
 def _jax(job: Job) -> Side:
     import jax
 
-    updated, formula = job.updated, functools.partial(job.native.get("jax", job.formula), jax.numpy)
+    updated = job.updated
+    formula = functools.partial(job.native.get("jax", job.formula), jax.numpy)
     step = jax.jit(formula, donate_argnums=updated)  # donating a buffer is JAX's way to update it in place
     arrays = [jax.numpy.array(array) for array in job.tensors.values()]
 

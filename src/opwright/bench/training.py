@@ -11,7 +11,9 @@ from torch.nn import functional
 from opwright import ops
 from opwright.bench import layers
 from opwright.bench.measurement import Benchmark, Timing, compared
-from opwright.bench.sides import ON_TENSORS, Side
+from opwright.bench.model_workloads import TEMPERATURE
+from opwright.bench.sides import ON_TENSORS, Side, torch_compiled
+from opwright.bench.workloads import L1, L2, LR
 from opwright.dtypes import DType
 from opwright.ir.shapes import Dims
 from opwright.runtime import torch_private
@@ -19,8 +21,6 @@ from opwright.torch import ProximalAdagrad, kl_div
 
 LOGITS = (512, 50257)
 
-_TEMPERATURE = 2.0
-_LR, _L1, _L2 = 0.01, 0.001, 0.001
 # The weights and biases of 25 transformer-like blocks of width 256.
 _PARAMETERS = [(256,), (256,), (768, 256), (768,), (256, 256), (1024, 256), (1024,), (256, 1024)] * 25
 
@@ -31,9 +31,9 @@ def losses(shape: Dims, kind: DType) -> list[Benchmark]:
 
 def _distillation(student: Any, teacher: Any) -> Any:
     log_q, log_p = (
-        (x.to(torch.promote_types(x.dtype, torch.float32)) / _TEMPERATURE).log_softmax(-1) for x in (student, teacher)
+        (x.to(torch.promote_types(x.dtype, torch.float32)) / TEMPERATURE).log_softmax(-1) for x in (student, teacher)
     )
-    return functional.kl_div(log_q, log_p, reduction="batchmean", log_target=True) * _TEMPERATURE**2
+    return functional.kl_div(log_q, log_p, reduction="batchmean", log_target=True) * TEMPERATURE**2
 
 
 _LOSSES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
@@ -41,7 +41,7 @@ _LOSSES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
         functools.partial(kl_div, reduction="batchmean"),
         lambda x, target: functional.kl_div(x, target, reduction="batchmean"),
     ),
-    "distillation_loss": (lambda s, t: ops.distillation_loss(s, t, _TEMPERATURE), _distillation),
+    "distillation_loss": (lambda s, t: ops.distillation_loss(s, t, TEMPERATURE), _distillation),
 }
 
 
@@ -49,11 +49,14 @@ def _loss(name: str, shape: Dims, kind: DType, peers: Sequence[str], rounds: int
     dtype = getattr(torch, kind.name)
     x, target = torch.randn(2, math.prod(shape[:-1]), shape[-1], generator=torch.Generator().manual_seed(0))
     if name == "kl_div":
-        x, target = x.log_softmax(-1), target.softmax(-1)
-    x, target = x.to(dtype), target.to(dtype)
+        x = x.log_softmax(-1)
+        target = target.softmax(-1)
+    x = x.to(dtype)
+    target = target.to(dtype)
 
     def side(function: Callable[..., Any], dtype: Any = dtype) -> Side:
-        first, second = x.to(dtype, copy=True).requires_grad_(), target.to(dtype, copy=True)
+        first = x.to(dtype, copy=True).requires_grad_()
+        second = target.to(dtype, copy=True)
         return Side(lambda: ((loss := function(first, second)).detach(), *torch.autograd.grad(loss, first)))
 
     ours, theirs = _LOSSES[name]
@@ -90,7 +93,9 @@ _BLOCKS = {
 
 
 def _block(name: str, kind: DType, peers: Sequence[str], rounds: int) -> Timing:
-    block, dtype, random = _BLOCKS[name], getattr(torch, kind.name), torch.Generator().manual_seed(0)
+    block = _BLOCKS[name]
+    dtype = getattr(torch, kind.name)
+    random = torch.Generator().manual_seed(0)
     inputs = [torch.randn(shape, generator=random).to(dtype) for shape in (*block.trained, *block.fixed)]
     seed = torch.randn(block.theirs(*inputs).shape, generator=random).to(dtype)
 
@@ -105,9 +110,8 @@ def _block(name: str, kind: DType, peers: Sequence[str], rounds: int) -> Timing:
 
 
 def _sides(ours: Callable[..., Any], theirs: Callable[..., Any], peers: Sequence[str]) -> dict[str, Callable[..., Any]]:
-    torch.compiler.reset()
-    compiled = torch.compile(theirs, fullgraph=True, dynamic=False, options={"compile_threads": 1})
-    return {ON_TENSORS: ours} | {n: f for n, f in (("torch", theirs), ("torch.compile", compiled)) if n in peers}
+    calls = {"torch": theirs, "torch.compile": torch_compiled(theirs, fullgraph=True)}
+    return {ON_TENSORS: ours} | {name: call for name, call in calls.items() if name in peers}
 
 
 def optimizer(kind: DType, peers: Sequence[str], rounds: int) -> Timing:
@@ -126,22 +130,24 @@ def optimizer(kind: DType, peers: Sequence[str], rounds: int) -> Timing:
         return Side(lambda: _foreach_step(weights, state, [p.grad for p in weights]), lambda _: weights)
 
     ours = parameters(dtype)
-    ready = {ON_TENSORS: Side(ProximalAdagrad(ours, _LR, _L1, _L2).step, lambda _: ours)}
-    ready |= {"torch": by_foreach(dtype)} if "torch" in peers else {}
-    exact, size = by_foreach(torch.float64), sum(p.numel() for p in ours)
+    ready = {ON_TENSORS: Side(ProximalAdagrad(ours, LR, L1, L2).step, lambda _: ours)}
+    if "torch" in peers:
+        ready["torch"] = by_foreach(dtype)
+    exact = by_foreach(torch.float64)
+    size = sum(p.numel() for p in ours)
     return compared(f"ProximalAdagrad, {len(ours)} tensors", ready, exact.written(exact.call()), kind, size, rounds)
 
 
 def _foreach_step(weights: list[Any], state: list[Any], grads: list[Any]) -> None:
-    """Soft thresholding is what lies beyond a clamp, which takes the fewest passes."""
+    """Proximal Adagrad in PyTorch. Its soft threshold subtracts a clamped copy, which takes the fewest passes."""
     torch_private.foreach_addcmul_(state, grads, grads)
     eta = torch_private.foreach_rsqrt(state)
-    torch_private.foreach_addcmul_(weights, eta, grads, -_LR)
-    bound = torch_private.foreach_mul(eta, _LR * _L1)
+    torch_private.foreach_addcmul_(weights, eta, grads, -LR)
+    bound = torch_private.foreach_mul(eta, LR * L1)
     inside = torch_private.foreach_minimum(weights, bound)
     torch_private.foreach_neg_(bound)
     torch_private.foreach_maximum_(inside, bound)
     torch_private.foreach_sub_(weights, inside)
-    torch_private.foreach_mul_(eta, _LR * _L2)
+    torch_private.foreach_mul_(eta, LR * L2)
     torch_private.foreach_add_(eta, 1)
     torch_private.foreach_div_(weights, eta)

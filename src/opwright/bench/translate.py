@@ -23,7 +23,7 @@ def _plain(function: Callable[..., Any]) -> _Step:
 
 
 def _bound(name: str) -> _Step:
-    """PyTorch's maximum and minimum take no plain number, but its clip does."""
+    """The step for `maximum` or `minimum`. It uses `clip` for a plain number, which PyTorch's own two do not take."""
 
     def step(xp: Any, a: Any, b: Any) -> Any:
         a, b = (b, a) if isinstance(a, int | float) else (a, b)
@@ -32,6 +32,12 @@ def _bound(name: str) -> _Step:
         return xp.clip(a, b, None) if name == "maximum" else xp.clip(a, None, b)
 
     return step
+
+
+def _where(xp: Any, condition: Any, a: Any, b: Any) -> Any:
+    if isinstance(condition, bool):
+        return a if condition else b
+    return xp.where(condition, a, b)
 
 
 def _unit_scale(xp: Any, x: Any) -> Any:
@@ -70,7 +76,7 @@ _STEPS: dict[str, _Step] = {name: _plain(getattr(operator, python)) for name, py
     "erf": lambda xp, x: special(xp).erf(x),
     "ndtr": lambda xp, x: special(xp).ndtr(x),
     "copysign": lambda xp, a, b: xp.copysign(a * xp.ones_like(b) if isinstance(a, float) else a, b),
-    "where": lambda xp, c, a, b: (a if c else b) if isinstance(c, bool) else xp.where(c, a, b),
+    "where": _where,
 }
 
 
@@ -82,9 +88,8 @@ def translate(program: Program, numbers: Mapping[str, Any], shapes: Shapes, devi
     order = [*program.inputs, *fixed, *(node for node in nodes if node in varying and not isinstance(node, Input))]
     place = {node: k for k, node in enumerate(order)}
     known = [value.item() for value in fixed.values()]
-    steps = [
-        (_step(n, shapes, device), [place[s] for s in n.sources]) for n in order[len(program.inputs) + len(known) :]
-    ]
+    computed = order[len(program.inputs) + len(known) :]
+    steps = [(_step(node, shapes, device), [place[source] for source in node.sources]) for node in computed]
     results = [(_cast(store.dtype), place[store.value]) for store in program.stores]
 
     def formula(xp: Any, *tensors: Any) -> tuple[Any, ...]:
@@ -103,8 +108,11 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
         return xp.broadcast_to(xp.asarray(x, **place) if isinstance(x, int | float) else x, dims)
 
     if isinstance(node, Reduce):
-        axes, domain, dims = shapes.axes(node.source.shape, node.axes), shapes[node.source.shape], shapes[node.shape]
-        function, wide = {"add": "sum", "maximum": "amax", "minimum": "amin"}[node.op], node.dtype.name
+        axes = shapes.axes(node.source.shape, node.axes)
+        domain = shapes[node.source.shape]
+        dims = shapes[node.shape]
+        function = {"add": "sum", "maximum": "amax", "minimum": "amin"}[node.op]
+        wide = node.dtype.name
 
         def reduce(xp: Any, x: Any) -> Any:
             options = {"dtype": getattr(xp, wide)} if function == "sum" else {}
@@ -119,7 +127,9 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
         view = node.view
         return lambda xp, x: shapes.through(view, filled(xp, x, shapes[view.whole]), xp.flip)
     if isinstance(node, Update):
-        places, whole, convert = shapes.places(node.view), shapes[node.shape], _cast(node.dtype)
+        places = shapes.places(node.view)
+        whole = shapes[node.shape]
+        convert = _cast(node.dtype)
 
         def update(xp: Any, base: Any, value: Any) -> Any:
             flat = xp.asarray(convert(xp, filled(xp, base, whole)).reshape(-1), copy=True)
@@ -131,7 +141,8 @@ def _step(node: Node, shapes: Shapes, device: str) -> _Step:
 
         return update
     if isinstance(node, Join):
-        axis, each = shapes.axis(node.shape, node.cut.axis), [shapes[shape] for shape in node.cut.shapes]
+        axis = shapes.axis(node.shape, node.cut.axis)
+        each = [shapes[shape] for shape in node.cut.shapes]
         return lambda xp, *parts: xp.concatenate([filled(xp, *pair) for pair in zip(parts, each, strict=True)], axis)
     if isinstance(node, Temporary):
         return lambda xp, x: x

@@ -17,7 +17,7 @@ from opwright.language.operator import Operator
 Formula = Callable[..., tuple[Any, ...]]
 
 _ROW = 1024
-_LR, _L1, _L2 = 0.01, 0.001, 0.001
+LR, L1, L2 = 0.01, 0.001, 0.001
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,15 @@ def special(xp: Any) -> Any:
 
 def _adagrad(xp: Any, var: Any, accum: Any, grad: Any) -> tuple[Any, Any]:
     accum = accum + grad * grad
-    eta = _LR / xp.sqrt(accum)
+    eta = LR / xp.sqrt(accum)
     prox = var - eta * grad
-    return xp.sign(prox) * xp.clip(abs(prox) - eta * _L1, 0, None) / (1 + eta * _L2), accum
+    return xp.sign(prox) * xp.clip(abs(prox) - eta * L1, 0, None) / (1 + eta * L2), accum
 
 
 def _adagrad_torch(torch: Any, var: Any, accum: Any, grad: Any) -> tuple[Any, Any]:
-    eta = accum.addcmul_(grad, grad).rsqrt().mul_(_LR)
-    size = var.addcmul_(eta, grad, value=-1).abs().sub_(eta, alpha=_L1).clamp_min_(0)
-    return var.sign_().mul_(size).div_(eta.mul_(_L2).add_(1)), accum
+    eta = accum.addcmul_(grad, grad).rsqrt().mul_(LR)
+    size = var.addcmul_(eta, grad, value=-1).abs().sub_(eta, alpha=L1).clamp_min_(0)
+    return var.sign_().mul_(size).div_(eta.mul_(L2).add_(1)), accum
 
 
 def _kl_sum(xp: Any, x: Any, target: Any) -> tuple[Any]:
@@ -60,7 +60,7 @@ HEADLINE: dict[Operator, Workload] = {
     ops.acosh_grad_v2: Workload({"y": (0.1, 5), "dy": (-1, 1)}, formula=lambda xp, y, dy: (dy / xp.sinh(y),)),
     ops.inplace_apply_proximal_adagrad: Workload(
         {"var": (-1, 1), "accum": (0.1, 1), "grad": (-1, 1)},
-        {"lr": _LR, "l1": _L1, "l2": _L2},
+        {"lr": LR, "l1": L1, "l2": L2},
         _adagrad,
         {"torch eager": _adagrad_torch},
     ),
@@ -82,7 +82,8 @@ def arguments(
     operator: Operator, workload: Workload, types: tuple[DType, ...], shape: Dims, numbers: Mapping[str, Any]
 ) -> tuple[dict[str, Array], dict[str, Any]]:
     """Seeded tensors, and the scalars and attributes."""
-    signature, random = operator._signature, np.random.default_rng(0)
+    signature = operator._signature
+    random = np.random.default_rng(0)
     tensors = {}
     for port, dtype in zip(signature.tensors, types, strict=True):
         low, high = workload.ranges.get(port.name, (0.1, 0.9) if dtype in dtypes.FLOATS else (0, 2))

@@ -27,7 +27,8 @@ class Execution:
                 "Pass the inputs. "
                 "A setting, such as axes or a shape, must follow from constants, shapes and small inputs."
             )
-        self.inference, self._kept = inference, set(kept)
+        self.inference = inference
+        self._kept = set(kept)
         calls = partition.needed(inference.calls, self._kept)
         literals = {call: _literals(call, inference) for call in calls}
         uses = Counter([*self._kept, *(name for call in calls for name in call.inputs)])
@@ -40,7 +41,7 @@ class Execution:
         self._last_readers = {name: group for group in self.groups for name in group.inputs}
 
     def run(self, given: Mapping[str, Any], back_end: str, placed: Callable[[str, Any], Any]) -> dict[str, Any]:
-        """The values that kernels have made and that are kept. Nothing in `given` is written.
+        """Runs the groups, and gives the values that they have made and that are kept. Nothing in `given` is written.
 
         `placed` gives a tensor that the run begins with as the back end needs it.
         """
@@ -48,12 +49,13 @@ class Execution:
 
         def argument(group: Group, place: int, name: str) -> Any:
             if name in made:
-                return copied(made[name]) if place in group._updates and not is_spent(group, name) else made[name]
+                needs_copy = place in group._updates and not is_last_use(group, name)
+                return copied(made[name]) if needs_copy else made[name]
             value = given[name] if name in given else self.inference.constants[name]
             value = value if place in group._scalars else placed(name, value)
             return copied(value) if place in group._updates else value
 
-        def is_spent(group: Group, name: str) -> bool:
+        def is_last_use(group: Group, name: str) -> bool:
             return self._last_readers.get(name, group) is group and name not in self._kept
 
         for group in self.groups:
@@ -66,14 +68,15 @@ class Execution:
             made |= zip(group.outputs, result if isinstance(result, tuple) else [result], strict=False)
             made |= {name: args[place] for place, name in group._updates.items()}
             for name in (*group.inputs, *group.outputs):
-                if is_spent(group, name):
+                if is_last_use(group, name):
                     made.pop(name, None)
             del args, result
         return made
 
 
 def _call(group: Group, back_end: str, args: list[Any]) -> Any:
-    ports, call = group.operator._signature.ports, group.operator.on(back_end)
+    ports = group.operator._signature.ports
+    call = group.operator.on(back_end)
     if back_end in ("cpu", CUDA):  # the tensors are there already, and a plain call records gradients
         call = group.operator._as_node if torch_tensors.need_library(args) else group.operator
     if any(arg is None for arg in args):  # by name, so that a scalar that is left out has its default
@@ -92,4 +95,6 @@ def _literals(call: Call, inference: Inference) -> set[str]:
     if call.program.ranks is not None or call.program.moves_elements:
         return set()
     rank = max((len(inference.types[name].shape or ()) for name in {*call.inputs} - single - {""}), default=-1)
-    return {name for name in single if constants[name].ndim <= (rank if call.program.is_elementwise else min(rank, 0))}
+    if not call.program.is_elementwise:
+        rank = min(rank, 0)
+    return {name for name in single if constants[name].ndim <= rank}

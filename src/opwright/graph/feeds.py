@@ -17,8 +17,10 @@ class Feeds:
     def __init__(self, model: Model, inputs: Mapping[str, Any], variables: Mapping[str, Any], on: str | None) -> None:
         if not isinstance(inputs, Mapping):
             raise ArgumentTypeError(f"inputs is {brief(inputs)}. Pass a dict from each input's name to its array.")
-        declared, given = model.inputs | model.variables, {**variables, **inputs}
-        for name in given.keys() - declared.keys():
+        declared = model.inputs | model.variables
+        given = {**variables, **inputs}
+        if unknown := given.keys() - declared.keys():
+            name = next(iter(unknown))
             near = difflib.get_close_matches(str(name), declared, 3, cutoff=0)
             fix = f"Did you mean {listing([repr(guess) for guess in near])}?" if near else "It has none."
             raise ArgumentError(f"the graph has no input or variable named {name!r}. {fix}")
@@ -32,7 +34,8 @@ class Feeds:
         self.back_end = dispatch.back_end("the graph", on or (CUDA if gpu else "cpu"))
         if gpu and self.back_end != CUDA:
             raise ArgumentError(f"on is {on!r}, but an input is on {gpu}. Move it with .cpu(), or leave out on.")
-        self._home, self._device = gpu or "cpu", gpu
+        self._home = gpu or "cpu"
+        self._device = gpu
         if self.back_end in (CUDA, INTERPRETER) and not gpu:
             self._device = device_of(self.back_end)
 
@@ -57,17 +60,18 @@ class Feeds:
             return _array("a result", value)
         return (value if torch_tensors.is_tensor(value) else torch_tensors.from_array(value)).to(self._home)
 
-    def lasting(self, value: Any) -> Any:
+    def as_variable(self, value: Any) -> Any:
         """A variable's value, which stays on a GPU if the inputs are there, and is otherwise an array."""
         if self._home != "cpu" or not torch_tensors.is_tensor(value):
             return value
         return _array("a variable", value.detach())
 
     def check_writable(self, names: Collection[str]) -> None:
-        """For the inputs that nodes update."""
+        """Refuses unless each of these inputs, which nodes update, is writable and overlaps no other of them."""
         targets: dict[str, Array] = {}
         for name in names:
-            label, value = f"{name!r}, which the graph updates,", self._given[name]
+            label = f"{name!r}, which the graph updates,"
+            value = self._given[name]
             is_tensor = torch_tensors.is_tensor(value)
             target = torch_tensors.footprint(label, value) if is_tensor else arrays.view(label, value, written=True)
             aliasing.check_writable(label, target)
@@ -87,11 +91,11 @@ def _array(name: str, value: Any) -> Array:
 
 
 def _tensor(name: str, value: Any, declared: TensorType) -> Any:
-    """Python's numbers take on the declared dtype, and a single one the shape of one element."""
+    """An input as an array or a tensor. Python's numbers get the declared dtype, and one number the declared shape."""
     if torch_tensors.is_tensor(value):
         return value
     array = arrays.view(repr(name), value, written=False)
-    if arrays.is_loose(value) and declared.dtype is not None:
+    if arrays.is_weak(value) and declared.dtype is not None:
         array = arrays.fitted(repr(name), array, declared.dtype)
         if not array.ndim and is_known(shape := declared.shape) and math.prod(shape) == 1:  # type: ignore[arg-type]
             return array.reshape(shape)

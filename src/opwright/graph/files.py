@@ -62,6 +62,6 @@ def _read(path: Path) -> Model:
 
 
 def _is_ge_proto(text: str) -> bool:
-    """By the field that comes first, since a string further on may hold anything."""
+    """Whether text is a ge_proto dump. The first field decides, since a string further on may hold anything."""
     ge = _GE_GRAPH.search(text)
     return ge is not None and not _ONNX_GRAPH.search(text, 0, ge.start())

@@ -1,4 +1,4 @@
-"""What ONNX and CANN both ask of a node, and the language does not say in one word."""
+"""The formulas that the rules of both ONNX and CANN need, and that the language has no single function for."""
 
 import functools
 import math
@@ -10,12 +10,12 @@ import numpy as np
 import opwright as ow
 from opwright import dtypes
 from opwright.graph.rules import Ints
-from opwright.ir.node import Constant, Position
+from opwright.ir.node import Constant
 from opwright.language.marks import differentiated_as
 from opwright.language.promotion import Typed
 from opwright.language.reductions import HEADROOM
 from opwright.language.statistics import logsumexp_of_shifted, safe_scale
-from opwright.language.tensor import Tensor, Value, elementwise, extent
+from opwright.language.tensor import Tensor, Value, elementwise, extent, positions
 
 # From a tensor, its axes and keepdims. The last argument says that the tensor has no elements.
 Reduction: TypeAlias = Callable[[Tensor, Ints | None, bool, bool], Tensor]
@@ -26,12 +26,12 @@ def fold(combine: Callable[[Any, Any], Any]) -> Callable[..., Tensor]:
 
 
 def divide(a: Tensor, b: Value) -> Tensor:
-    """The quotient of integers is cut toward 0."""
+    """`a / b`. The quotient of integers is cut toward 0."""
     return elementwise("divide" if a.dtype in dtypes.FLOATS else "divide_to_zero", a, b)
 
 
 def power(base: Tensor, exponent: Tensor) -> Tensor:
-    """In the dtype of `base`. Powers of integers wrap, as their products do."""
+    """`base ** exponent`, in the dtype of `base`. Powers of integers wrap, as their products do."""
     if base.dtype in dtypes.FLOATS:
         return (base**exponent).astype(base.dtype)
     if exponent.dtype in dtypes.FLOATS:
@@ -43,14 +43,16 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
         return ow.where(is_whole & fits, power(base, exponent.astype(ow.uint8)), near.astype(base.dtype))
     if isinstance(known := exponent._node, Constant) and known.value > 0:
         return base ** int(known.value)
-    result, square = ow.where(exponent < 0, abs(base) == 1, True).astype(base.dtype), base
+    result = ow.where(exponent < 0, abs(base) == 1, True).astype(base.dtype)
+    square = base
     for bit in range(8 * exponent.dtype.itemsize):
-        result, square = ow.where((exponent >> bit) & 1 == 1, result * square, result), square * square
+        result = ow.where((exponent >> bit) & 1 == 1, result * square, result)
+        square = square * square
     return result
 
 
 def plus_number(x: Tensor, number: float) -> Tensor:
-    """In the dtype of `x`. A sum with an integer is exact before it is cut toward 0."""
+    """`x + number`, in the dtype of `x`. For integers the sum is exact before it is cut toward 0."""
     if x.dtype in dtypes.FLOATS or not abs(number) < 2**63:
         return (x + number).astype(x.dtype)
     whole = x + _wrapped(math.floor(number), x.dtype)
@@ -58,7 +60,7 @@ def plus_number(x: Tensor, number: float) -> Tensor:
 
 
 def times_number(x: Tensor, number: float) -> Tensor:
-    """In the dtype of `x`. An integer's product with a whole number is exact, and any other is taken in float64."""
+    """`x * number`, in the dtype of `x`. An integer's product is exact for a whole number, and otherwise a float's."""
     if x.dtype in dtypes.FLOATS:
         return x * number
     if number % 1 == 0:
@@ -72,7 +74,8 @@ def _wrapped(number: int, dtype: dtypes.DType) -> Tensor:
 
 
 def average(first: Tensor, *others: Tensor) -> Tensor:
-    count, whole = 1 + len(others), sum(others, first)
+    count = 1 + len(others)
+    whole = sum(others, first)
     by_parts = sum((other / count for other in others), first / count)
     return _unless_overflown(whole / count, by_parts)
 
@@ -108,7 +111,8 @@ def _unless_overflown(plain: Tensor, scaled: Tensor) -> Tensor:
 def mean(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
     if x.dtype in dtypes.FLOATS:
         return ow.mean(x, axes, keepdims)
-    count, whole = extent(x._node.shape, axes), ow.sum(x, axes, keepdims)
+    count = extent(x._node.shape, axes)
+    whole = ow.sum(x, axes, keepdims)
     if x.dtype.itemsize < 8:
         return divide(whole, count)
     near = ow.mean(x, axes, keepdims).astype(ow.float64).astype(x.dtype)
@@ -122,7 +126,8 @@ def norm(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
 
 
 def log_sum(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
-    whole, by_mean = ow.sum(x, axes, keepdims), ow.log(ow.mean(x, axes, keepdims))
+    whole = ow.sum(x, axes, keepdims)
+    by_mean = ow.log(ow.mean(x, axes, keepdims))
     return ow.where(ow.isfinite(whole), ow.log(whole), by_mean + ow.log(extent(x._node.shape, axes)))
 
 
@@ -137,7 +142,8 @@ def standardised(x: Tensor, axes: Ints, epsilon: float, empty: bool) -> tuple[Te
 
     The point of a row's range that is nearest to 0 is taken off first, so that the mean's rounding does no harm.
     """
-    low, high = smallest(x, axes, True, empty), largest(x, axes, True, empty)
+    low = smallest(x, axes, True, empty)
+    high = largest(x, axes, True, empty)
     offset = ow.stop_gradient(ow.clip(0, low, high))
     factor = safe_scale(ow.maximum(ow.maximum(high - offset, offset - low), ow.sqrt(abs(epsilon))))
     moved = (x - offset) * factor
@@ -147,7 +153,7 @@ def standardised(x: Tensor, axes: Ints, epsilon: float, empty: bool) -> tuple[Te
 
 
 def steps_from(zero: Tensor | None, x: Tensor) -> Tensor:
-    """An int32 from quantised bytes. It passes through int16, so that a product can tell how few bits it has."""
+    """Quantised bytes less their zero point, as int32. A step through int16 tells a product how small they are."""
     return (x if zero is None else x.astype(ow.int16) - zero).astype(ow.int32)
 
 
@@ -166,13 +172,13 @@ def log_sum_exp(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Te
 
 
 def reduced(reduction: Reduction, x: Tensor, axes: Ints, keepdims: int, noop: int, empty: bool) -> Tensor:
-    """No axes stand for all of them, unless `noop` is set."""
+    """A reduction in the dtype of `x`. Empty `axes` stand for all of them, unless `noop` is set."""
     return reduction(x, axes or (() if noop else None), bool(keepdims), empty).astype(x.dtype)
 
 
 def last_index(x: Tensor, best: Tensor, axis: int, keepdims: bool) -> Tensor:
     """Where `best`, or a NaN, last stands along `axis`."""
-    index = Tensor(Typed(Position(dtypes.int64, x._node.shape, (axis,)), dtypes.int64))
+    index = positions(x._node.shape, axis)
     return ow.max(ow.where((x == best) | (x != x), index, 0), axis, keepdims)
 
 

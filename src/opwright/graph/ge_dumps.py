@@ -17,8 +17,10 @@ from opwright.graph.model import CANN_DOMAINS, Dropped, Model, Node, TensorType,
 from opwright.language.declaration import MAX_PARAMETERS
 
 _PREFIX = "ge:"
-_INPUTS, _OUTPUTS = ("Data", "RefData", "PlaceHolder"), ("NetOutput", "End")
-_CONSTANTS, _VARIABLES = ("Const", "Constant"), ("Variable", "VariableV2")
+_INPUTS = ("Data", "RefData", "PlaceHolder")
+_OUTPUTS = ("NetOutput", "End")
+_CONSTANTS = ("Const", "Constant")
+_VARIABLES = ("Variable", "VariableV2")
 _IDLE = (*_INPUTS, *_OUTPUTS, *_CONSTANTS, *_VARIABLES, "NoOp")  # the op types that compute nothing
 
 
@@ -50,18 +52,20 @@ def from_ge_onnx(proto: onnx.ModelProto) -> Model:
     for node in proto.graph.node:
         if node.op_type != "subgraph":  # the node that would run it is refused by its own op type
             found = {name.removesuffix(":"): value for name, value in onnx_files.attributes_of(node).items()}
-            result, value = _flat(found, "output_desc_{}:0"), _flat(found, "value_desc_{}", found.get("value_data"))
-            ports, dropped = found.get("output_desc_nums", 1), Dropped.STRINGS if found else Dropped.ALL
-            ops.append(
-                _Op(node.name, node.op_type.removeprefix(_PREFIX), node.input, found, result, value, ports, dropped)
-            )
+            result = _flat(found, "output_desc_{}:0")
+            value = _flat(found, "value_desc_{}", found.get("value_data"))
+            ports = found.get("output_desc_nums", 1)
+            dropped = Dropped.STRINGS if found else Dropped.ALL
+            op_type = node.op_type.removeprefix(_PREFIX)
+            ops.append(_Op(node.name, op_type, node.input, found, result, value, ports, dropped))
     ports = {op.name: min(op.ports, MAX_PARAMETERS) if isinstance(op.ports, int) else 1 for op in ops}
     return _model(ops, [f"{o.name}:{port}" for o in proto.graph.output for port in range(ports.get(o.name, 1))])
 
 
 def _flat(attributes: dict[str, Any], pattern: str, data: Any = None) -> _Tensor | None:
     """A tensor that is spread over several attributes."""
-    dtype, dims = attributes.get(pattern.format("dtype")), attributes.get(pattern.format("shape"), [])
+    dtype = attributes.get(pattern.format("dtype"))
+    dims = attributes.get(pattern.format("shape"), [])
     if not (isinstance(dtype, bytes) and isinstance(dims, list) and isinstance(data, bytes | None)):
         return None
     return _Tensor(dtype.decode(errors="replace"), dims, data)
@@ -90,17 +94,19 @@ def _described(description: Any, data: bytes | None = None) -> _Tensor:
 
 
 def _model(ops: Sequence[_Op], listed_outputs: Sequence[str]) -> Model:
-    model, by_name = Model(), {op.name: op for op in ops}
+    model = Model()
+    by_name = {op.name: op for op in ops}
     if len(by_name) < len(ops):
         twice = next(op.name for op in ops if by_name[op.name] is not op)
         raise ArgumentError(f"two nodes are named {twice!r}. Rename one of them.")
     edges = {op.name: [_edge(edge, f"node {op.name!r}", by_name) for edge in op.edges] for op in ops}
-    ends = [edge for op in ops if op.type in _OUTPUTS for edge in edges[op.name]]
-    if not any(op.type in _OUTPUTS for op in ops):
+    if any(op.type in _OUTPUTS for op in ops):
+        ends = [edge for op in ops if op.type in _OUTPUTS for edge in edges[op.name]]
+    else:
         read = {node for found in edges.values() for node, _ in found}
         unread = [(op.name, 0) for op in ops if op.name not in read and op.type not in _IDLE]
         ends = [_edge(edge, "an output", by_name) for edge in listed_outputs] or unread
-    model.outputs = {port_name(*edge): port_name(*edge) for edge in ends if edge[0] and edge[1] >= 0}
+    model.outputs = {port_name(node, port): port_name(node, port) for node, port in ends if node and port >= 0}
     ports = dict.fromkeys(by_name, 1)
     for node, port in (*ends, *(edge for found in edges.values() for edge in found)):
         ports[node] = max(ports.get(node, 1), port + 1)
@@ -128,7 +134,7 @@ def _model(ops: Sequence[_Op], listed_outputs: Sequence[str]) -> Model:
                 )
             )
     if valueless:
-        others = f", nor have {len(valueless) - 1:,} others" * (len(valueless) > 1)
+        others = f", nor have {len(valueless) - 1:,} others" if len(valueless) > 1 else ""
         model.problems.append(
             f"{valueless[0]} has no value{others}: only a dump made with DUMP_GE_GRAPH=1 keeps constants."
         )

@@ -1,4 +1,4 @@
-"""The part of GE's protobuf schema that running a graph needs. Text names its fields, so their numbers are ours."""
+"""The part of GE's protobuf schema that running a graph needs. Text dumps name their fields, so any numbers will do."""
 
 from typing import Any
 
@@ -32,17 +32,14 @@ def _model_class() -> Any:
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
         for number, (field, declared) in enumerate(fields.items(), 1):
-            kind, label = (
-                (declared, kinds.LABEL_OPTIONAL) if isinstance(declared, str) else (*declared, kinds.LABEL_REPEATED)
-            )
+            kind = declared if isinstance(declared, str) else declared[0]
+            label = kinds.LABEL_OPTIONAL if isinstance(declared, str) else kinds.LABEL_REPEATED
             added = message.field.add(name=field, number=number, label=label)
             if kind.islower():
                 added.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
             else:
-                added.type, added.type_name = (
-                    kinds.TYPE_MESSAGE if kind in _MESSAGES else kinds.TYPE_ENUM,
-                    f".ge.{kind}",
-                )
+                added.type = kinds.TYPE_MESSAGE if kind in _MESSAGES else kinds.TYPE_ENUM
+                added.type_name = f".ge.{kind}"
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("ge.Model"))

@@ -51,8 +51,11 @@ class Graph:
 
     def __init__(self, operators: Iterable[Operator] = (), *, fuse: bool = True) -> None:
         self.variables: dict[str, Any] = {}
-        self._matcher, self._fuse = matching.Matcher(operators), fuse
-        self._model, self._matches, self._declared = Model(), list[Matched](), Inference({}, {})
+        self._matcher = matching.Matcher(operators)
+        self._fuse = fuse
+        self._model = Model()
+        self._matches: list[Matched] = []
+        self._declared = Inference({}, {})
         self._plans: dict[object, Execution] = {}
         self._operators: dict[object, Operator] = {}
         self._on_device: dict[object, Any] = {}
@@ -61,7 +64,8 @@ class Graph:
     def _adopt(self, model: Model) -> "Graph":
         """Takes the graph of a file. A constant that a node updates is a variable, since ONNX has no other kind."""
         matches = self._matcher.matches(model)
-        self._model, self._matches = model, [matches[place] for place in ordering.order(model)]
+        self._model = model
+        self._matches = [matches[place] for place in ordering.order(model)]
         for name in (matched.inputs[place] for matched in matches for place in matched.places(Role.IN_OUT)):
             if name in model.constants:
                 self.variables[name] = array = model.constants.pop(name).copy()
@@ -88,18 +92,18 @@ class Graph:
         if shape is not None and not is_list:
             raise ArgumentTypeError(f"shape is {brief(shape)}. Pass a tuple of ints, names and Nones, or None.")
         dims = None if shape is None else lengths(int(n) if isinstance(n, np.integer) else n for n in shape)
-        self._model.inputs[self._new(name)] = kind = TensorType(parsed, dims)
+        self._model.inputs[self._checked_new_name(name)] = kind = TensorType(parsed, dims)
         return self._value(name, kind)
 
     def constant(self, name: str, value: Any) -> Value:
         """Adds a constant, as a copy of `value`."""
-        array = _array(self._new(name), value)
+        array = _array(self._checked_new_name(name), value)
         self._model.constants[name] = self._declared.constants[name] = array
         return self._value(name, TensorType(array.dtype, array.shape))
 
     def variable(self, name: str, value: Any) -> Value:
         """Adds a tensor that nodes may update, and that keeps its value from run to run. It begins as `value`."""
-        self.variables[name] = array = _array(self._new(name), value)
+        self.variables[name] = array = _array(self._checked_new_name(name), value)
         self._model.variables[name] = kind = TensorType(array.dtype, array.shape)
         return self._value(name, kind)
 
@@ -111,9 +115,9 @@ class Graph:
         if not isinstance(op, str | Operator):
             raise ArgumentTypeError(f"op is {brief(op)}. Pass an op type, such as 'Add', or an operator.")
         op_type = op if isinstance(op, str) else op.op_type
-        name = self._unused(op_type.lower()) if name is None else self._new(name)
+        name = self._unused_name(op_type.lower()) if name is None else self._checked_new_name(name)
         for port in range(1, MAX_PARAMETERS):
-            self._new(port_name(name, port))
+            self._checked_new_name(port_name(name, port))
         node = Node(name, op_type, (), None, attributes, NEWEST_OPSET)
         if (by := self._matcher.find(node) if isinstance(op, str) else op) is None:
             raise ArgumentError(self._matcher.refusal([node]))
@@ -129,16 +133,18 @@ class Graph:
         """Has each run give `value` under this name. A variable is given as the run leaves it."""
         if not isinstance(name, str) or not name or name in self._model.outputs:
             raise ArgumentError(f"name is {brief(name)}. Pass a string that no other output has.")
-        self._model.outputs[name] = self._own("value", value)
+        self._model.outputs[name] = self._name_of("value", value)
         self._plans.clear()
 
     def infer(self, inputs: Mapping[str, Any] | None = None) -> dict[str, TensorType]:
         """The type of every value, from the declared types or from these inputs."""
-        return dict((self._declared if inputs is None else self._plan(self._feeds(inputs)).inference).types)
+        inference = self._declared if inputs is None else self._plan(self._feeds(inputs)).inference
+        return dict(inference.types)
 
     def groups(self, inputs: Mapping[str, Any] | None = None) -> list[Group]:
         """The kernels in the order in which they run, for the declared types or for these inputs."""
-        return list((self._planned(self._declared) if inputs is None else self._plan(self._feeds(inputs))).groups)
+        plan = self._planned(self._declared) if inputs is None else self._plan(self._feeds(inputs))
+        return list(plan.groups)
 
     def run(self, inputs: Mapping[str, Any] | None = None, *, on: str | None = None) -> dict[str, Any]:
         """Each output by name. `inputs` may also set variables. A run that fails changes no variable and no input.
@@ -150,12 +156,14 @@ class Graph:
         with self._lock if self._declared.latest or self._model.variables else contextlib.nullcontext():
             feeds = self._feeds({} if inputs is None else inputs, on)
             plan = self._plan(feeds)
-            latest, constants = plan.inference.latest, plan.inference.constants
+            latest = plan.inference.latest
+            constants = plan.inference.constants
             updated = [name for name in latest if name in self._model.inputs]
             feeds.check_writable(updated)
             made = plan.run(feeds.values, feeds.back_end, functools.partial(feeds.placed, kept=self._on_device))
 
-            results, taken = {}, {latest[name] for name in self._model.variables if name in latest}
+            results = {}
+            taken = {latest[name] for name in self._model.variables if name in latest}
             for name, value in self._model.outputs.items():
                 value = latest.get(value, value)
                 found = next(table[value] for table in (made, feeds.values, constants) if value in table)
@@ -165,9 +173,8 @@ class Graph:
                 feeds.write(name, made[latest[name]])
             for name in self._model.variables:
                 if name in latest or feeds.values[name] is not self.variables.get(name):
-                    self.variables[name] = feeds.lasting(
-                        made[latest[name]] if name in latest else arrays.copied(feeds.values[name])
-                    )
+                    final = made[latest[name]] if name in latest else arrays.copied(feeds.values[name])
+                    self.variables[name] = feeds.as_variable(final)
             return results
 
     def _updated(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -185,12 +192,13 @@ class Graph:
         return Feeds(self._model, inputs, self.variables, on)
 
     def _plan(self, feeds: Feeds) -> Execution:
-        settings = {name: feeds.on_host(name) for name in self._declared.steering if name in feeds.values}
+        settings = {name: feeds.on_host(name) for name in self._declared.setting_values if name in feeds.values}
         key = *feeds.types.items(), *(array.tobytes() for array in settings.values())
         if (plan := self._plans.get(key)) is None:
             constants = {name: array for name, array in self._model.constants.items() if name not in feeds.values}
             plan = self._planned(self._infer(feeds.types, constants, settings, self._declared.constants))
-            self._plans = {**(self._plans if len(self._plans) < _MOST_PLANS else {}), key: plan}
+            kept = self._plans if len(self._plans) < _MOST_PLANS else {}
+            self._plans = {**kept, key: plan}
         return plan
 
     def _planned(self, inference: Inference) -> Execution:
@@ -213,12 +221,15 @@ class Graph:
         return inference
 
     def _operand(self, node: Node, by: Operator | Rule, inputs: Sequence[Any], place: int) -> str:
-        """Python's numbers take the dtype of the tensors beside them."""
-        value, label = inputs[place], f"{node}: input {place}"
-        if value is None or isinstance(value, Value):
-            return "" if value is None else self._own(label, value)
+        """The name of a node's input. Python's numbers become a constant in the dtype of the tensors beside them."""
+        value = inputs[place]
+        label = f"{node}: input {place}"
+        if value is None:
+            return ""
+        if isinstance(value, Value):
+            return self._name_of(label, value)
         dtype: DType | None = None
-        if isinstance(by, Operator) and any(port.role is Role.SCALAR for port in by._signature.ports[place:][:1]):
+        if isinstance(by, Operator) and _is_scalar_port(by, place):
             dtype = dtypes.float64
         elif isinstance(by, Rule) and (by.takes_dtype_of(1) or place in by.apart):
             dtype = dtypes.float64 if _needs_float64(label, value, inputs) else None
@@ -229,19 +240,19 @@ class Graph:
             beside = [x.type.dtype for k, x in enumerate(inputs) if isinstance(x, Value) and k not in others]
             dtype = max(beside, key=lambda kind: -1 if kind is None else dtypes.kind(kind), default=None)
             dtype = None if dtype == dtypes.bool_ else dtype
-        return self.constant(self._unused("constant"), _array(label, value, dtype)).name
+        return self.constant(self._unused_name("constant"), _array(label, value, dtype)).name
 
-    def _own(self, label: str, value: Value) -> str:
+    def _name_of(self, label: str, value: Value) -> str:
         if not isinstance(value, Value) or value._graph is not self:
             raise ArgumentTypeError(f"{label} is {brief(value)}. Pass a Value that this graph has given.")
         return value.name
 
-    def _new(self, name: str) -> str:
+    def _checked_new_name(self, name: str) -> str:
         if not isinstance(name, str) or not name or name in self._declared.types:
             raise ArgumentError(f"name is {brief(name)}. Pass a string that nothing else in the graph has.")
         return name
 
-    def _unused(self, stem: str) -> str:
+    def _unused_name(self, stem: str) -> str:
         number = len(self._declared.types)
         while f"{stem}_{number}" in self._declared.types:
             number += 1
@@ -256,12 +267,17 @@ class Graph:
         return f"<graph of {len(self._matches):,} nodes, from {list(self.inputs)} to {list(self.outputs)}>"
 
 
+def _is_scalar_port(operator: Operator, place: int) -> bool:
+    ports = operator._signature.ports
+    return place < len(ports) and ports[place].role is Role.SCALAR
+
+
 def _needs_float64(label: str, value: Any, inputs: Sequence[Any]) -> bool:
     """Whether `value` holds floats that stand beside a tensor with more digits than float32 has."""
     if arrays.view(label, value, written=False).dtype.kind != "f":
         return False
     for other in inputs:
-        if other is not None and not arrays.is_loose(other):
+        if other is not None and not arrays.is_weak(other):
             dtype = other.type.dtype if isinstance(other, Value) else _array(label, other).dtype
             if dtype is not None and dtype in (dtypes.float64, *dtypes.INTEGERS):
                 return True
@@ -269,9 +285,9 @@ def _needs_float64(label: str, value: Any, inputs: Sequence[Any]) -> bool:
 
 
 def _array(label: str, value: Any, dtype: DType | None = None) -> Array:
-    """A copy. Python's numbers get `dtype`, or else floats become float32."""
+    """A copy of `value` as an array. Python's numbers get `dtype`, or else floats become float32."""
     array = arrays.view(label, value, written=False)
-    if arrays.is_loose(value):
+    if arrays.is_weak(value):
         array = arrays.fitted(label, array, dtype or (dtypes.float32 if array.dtype.kind == "f" else array.dtype))
     if arrays.dtype_of(array) not in dtypes.ALL:
         raise ArgumentTypeError(f"{label} is {array.dtype}. Pass {listing([d.name for d in dtypes.ALL])}.")

@@ -12,13 +12,12 @@ from typing import Any
 
 from opwright import dtypes
 from opwright.dtypes import DType
-from opwright.graph.inference import Call, Inference
+from opwright.graph.inference import Call, Inference, signature_of
 from opwright.graph.recipes import Literal, Recipe, recipe_of
 from opwright.graph.rules import Rule
 from opwright.ir.node import cast, constant
-from opwright.ir.options import AscendOptions
 from opwright.ir.program import Origin
-from opwright.ir.signature import Port, Role, Signature, scalar_dtype
+from opwright.ir.signature import Port, Role, scalar_dtype
 from opwright.language.operator import Operator
 from opwright.language.promotion import Typed, computed_in
 from opwright.language.tensor import Tensor
@@ -45,18 +44,27 @@ class Group:
         operators: dict[object, Operator],
     ) -> None:
         """`outputs` are the values that are used outside it, and `operators` those that have been made before."""
-        self.name, self.nodes = name, tuple(call.matched.node.name for call in calls)
-        self._calls, self._inference, self._literals, self._operators = calls, inference, literals, operators
+        self.name = name
+        self.nodes = tuple(call.matched.node.name for call in calls)
+        self._calls = calls
+        self._inference = inference
+        self._literals = literals
+        self._operators = operators
+        # A group of one operator's call runs that operator as it is.
         self._alone = calls[0].matched.by if len(calls) == 1 and isinstance(calls[0].matched.by, Operator) else None
         self._updates = calls[0].updates
         self._has_ranks = any(call.program.ranks is not None for call in calls)  # it may then be many kernels
         self._scalars = calls[0].matched.places(Role.SCALAR) if self._alone else []
         if self._alone:
-            self.inputs, self.outputs, self.attributes = calls[0].inputs, calls[0].outputs, dict(calls[0].attributes)
+            self.inputs = calls[0].inputs
+            self.outputs = calls[0].outputs
+            self.attributes = dict(calls[0].attributes)
         else:
             made = {value for call in calls for value in call.gives}
             read = (n for call in calls for n in call.inputs if n and n not in made and n not in literals[call])
-            self.inputs, self.outputs, self.attributes = tuple(dict.fromkeys(read)), tuple(outputs), {}
+            self.inputs = tuple(dict.fromkeys(read))
+            self.outputs = tuple(outputs)
+            self.attributes = {}
 
     @property
     def source(self) -> str:
@@ -84,19 +92,7 @@ class Group:
 
 def _operator(recipe: Recipe, row: tuple[DType, ...]) -> Operator:
     ports = tuple(Port(name, Role.TENSOR) for name in recipe.parameters)
-    signature = Signature(
-        name=recipe.name,
-        op_type=recipe.name.title().replace("_", ""),
-        ports=ports,
-        attributes=(),
-        dtypes=(row,),
-        outputs=recipe.results,
-        broadcast=True,
-        allow_empty=True,
-        widen=True,
-        stated_dtypes=True,
-        ascend=AscendOptions(),
-    )
+    signature = signature_of(recipe.name, recipe.name.title().replace("_", ""), ports, (row,), recipe.results)
     callees = tuple(line.by for line in recipe.lines)  # in the closure, so that what they read from outside is watched
 
     def build(*tensors: Tensor) -> tuple[Tensor, ...] | Tensor:
@@ -121,11 +117,11 @@ def _literal(literal: Literal) -> Tensor:
 
 
 def _results(by: Operator | Rule, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any]) -> list[Tensor]:
-    """A node's results are rounded to their dtypes as if they were stored, so that fusing changes no value."""
+    """The results of a node, rounded to their dtypes as if they were stored, so that fusing changes no value."""
 
     def stored(value: Tensor) -> Tensor:
-        is_loose = value._value.weak and value.dtype in dtypes.FLOATS
-        return value.astype(scalar_dtype([x.dtype for x in inputs if x is not None]) if is_loose else value.dtype)
+        is_weak_float = value._value.weak and value.dtype in dtypes.FLOATS
+        return value.astype(scalar_dtype([x.dtype for x in inputs if x is not None]) if is_weak_float else value.dtype)
 
     results = by(*inputs, **attributes)
     return list(map(stored, results if isinstance(results, tuple | list) else [results]))

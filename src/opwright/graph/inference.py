@@ -15,11 +15,11 @@ from opwright.errors import ArgumentError, OpwrightError, RanksNeededError, Trac
 from opwright.graph.matching import Matched
 from opwright.graph.model import Lengths, Node, TensorType, is_known, port_name
 from opwright.graph.rules import Rule
-from opwright.graph.settings import Settled
+from opwright.graph.settings import NodeSettings
 from opwright.graph.shapes import PartialShapes
 from opwright.ir import reference
 from opwright.ir.options import AscendOptions
-from opwright.ir.program import Program, example_of
+from opwright.ir.program import Program, Store, example_of
 from opwright.ir.shapes import Dims, Shapes
 from opwright.ir.signature import REQUIRED, Example, Port, Ranks, Role, Signature
 from opwright.language import tracer
@@ -28,6 +28,7 @@ from opwright.plan.host import resolve
 from opwright.runtime import arguments
 
 _LARGEST_FOLDED = 64  # elements in a constant that is worked out beforehand
+_NAMELESS = "the node"  # the name of a rule's signature, which messages replace by that of the node
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,20 +57,22 @@ class Inference:
     ) -> None:
         """`given` has the values of the inputs that are settings. Only the `fixed` constants are alike in all runs."""
         self.types = {**types, **{name: TensorType(array.dtype, array.shape) for name, array in constants.items()}}
-        self.constants, self._given, self._fixed = dict(constants), given or {}, fixed
-        self._blanks: dict[object, str] = {}
+        self.constants = dict(constants)
+        self._given = given or {}
+        self._fixed = fixed
+        self._carriers: dict[object, str] = {}
         self._made_from: dict[str, tuple[str, ...]] = {}
         self.calls: list[Call] = []
         self.latest: dict[str, str] = {}  # for each value that has been updated, what it has become
         self.open: list[str] = []  # what has to be known before the calls can run
-        self.steering: set[str] = set()  # the values that are settings, such as axes or a shape
+        self.setting_values: set[str] = set()  # the values that are settings, such as axes or a shape
         self._roots: dict[str, str] = {}  # for each update, the value that it began as
 
     def is_fixed(self, name: str) -> bool:
         return name in self.constants and (self._fixed is None or name in self._fixed)
 
     def add(self, matched: Matched) -> tuple[str, ...]:
-        """Gives the names of its outputs. A node that is refused changes nothing."""
+        """Adds a node, and gives the names of its outputs. A node that is refused changes nothing."""
         try:
             return self._add(matched)
         except OpwrightError as error:
@@ -90,79 +93,90 @@ class Inference:
             raise ArgumentError(f"it updates {shared[0]!r}, and also has that as another input. Add an Identity.")
         if isinstance(rule := matched.by, Rule):
             places = range(len(inputs)) if rule.on_host and "dims" not in rule.parameters else rule.settings
-            self._steer([inputs[k] for k in places if k < len(inputs) and not rule.takes_dtype_of(k)])
+            self._mark_as_settings([inputs[k] for k in places if k < len(inputs) and not rule.takes_dtype_of(k)])
         if any(name and self.types[name].dtype is None for name in inputs):
             self.types |= dict.fromkeys(filter(None, matched.node.outputs or ()), TensorType(None, None))
             self.open.append(f"the dtypes of the inputs of {matched.node}")
             return matched.node.outputs or ()
 
-        attributes, lacking = dict(matched.attributes), ""
+        attributes = dict(matched.attributes)
+        lacking = ""
         if isinstance(matched.by, Rule):
-            rule, present = matched.by, {k: name for k, name in enumerate(inputs) if name}
+            rule = matched.by
+            present = {k: name for k, name in enumerate(inputs) if name}
             rule.check_dtypes({k: (name, self._dtype(name)) for k, name in present.items() if k not in rule.settings})
             if rule.on_host:
                 return self._add_on_host(matched, rule, inputs)
-            settled = Settled(rule, matched.node, inputs, attributes, self)
-            inputs, lacking = settled.inputs, settled.lacking
-            if not (traced := settled.can_trace and self._rule_program(rule, inputs, attributes)):
-                count = attributes.get("outputs") or attributes.get("num_outputs") or 1
-                own = {place: self.types[name].dtype for place, name in present.items()}
-                kinds = [own.get(k) if isinstance(k, int) else k for k in rule.gives or (0,) * count]
-                lacking = lacking or "the ranks of the inputs"
-                return self._add_open(matched.node, [TensorType(kind, None) for kind in kinds], lacking)
+            settings = NodeSettings(rule, matched.node, inputs, attributes, self)
+            inputs = settings.inputs
+            lacking = settings.lacking
+            if not (traced := settings.can_trace and self._rule_program(rule, inputs, attributes)):
+                types = self._untraced_types(rule, present, attributes)
+                return self._add_open(matched.node, types, lacking or "the ranks of the inputs")
             program = traced
         else:
             program = self._operator_program(matched.by, inputs, attributes)
         by_port = dict(zip((port.name for port in program.signature.ports), inputs, strict=False))
-        shapes = self._shapes(
-            program,
-            by_port,
-            attributes,
-            axes_known=not lacking or ("axes" not in attributes and "axis" not in attributes),
-        )
+        axes_known = not lacking or ("axes" not in attributes and "axis" not in attributes)
+        shapes = self._shapes(program, by_port, attributes, axes_known=axes_known)
 
         outputs = _outputs(matched.node, len(program.returns))
-        names, updates = dict(zip(program.returns, outputs, strict=True)), {}
+        names = dict(zip(program.returns, outputs, strict=True))
+        updates = {}
         for place, root in roots.items():
             port = program.signature.ports[place].name
             updates[place] = names[port] = names.get(port) or f"{root} after call {len(self.calls)}"
-        stores = {name: store for store in program.stores if (name := names.get(store.name))}
+        stores = {names[store.name]: store for store in program.stores if names.get(store.name)}
         lengths = shapes.lengths if isinstance(shapes, PartialShapes) else shapes.__getitem__
         self.types |= {name: TensorType(store.dtype, lengths(store.shape)) for name, store in stores.items()}
         self.latest |= {root: updates[place] for place, root in roots.items()}
         self._roots |= {updates[place]: root for place, root in roots.items()}
-        self.open += [f"{lacking} for {matched.node}"] if lacking else []
+        if lacking:
+            self.open.append(f"{lacking} for {matched.node}")
 
         has_shapes = not isinstance(shapes, PartialShapes)
         has_values = has_shapes and all(self.value(name) is not None for name in inputs if name)
         if has_values and isinstance(matched.by, Rule) and all(map(self._is_small, filter(None, (*inputs, *stores)))):
-            values = {port: value for port, name in by_port.items() if (value := self.value(name)) is not None}
-            found = reference.evaluate([store.value for store in stores.values()], values, shapes, narrow=True)
-            for name, store in stores.items():
-                result = np.broadcast_to(found[store.value], shapes[store.shape])
-                self.constants[name] = dtypes.convert(result, store.dtype)
+            self._fold(stores, by_port, shapes)
         else:
             self.calls.append(Call(matched, inputs, attributes, program, outputs, updates))
-            self._made_from |= dict.fromkeys(outputs if isinstance(matched.by, Rule) else (), inputs)
+            if isinstance(matched.by, Rule):
+                self._made_from |= dict.fromkeys(outputs, inputs)
         return outputs
+
+    def _untraced_types(
+        self, rule: Rule, present: Mapping[int, str], attributes: Mapping[str, Any]
+    ) -> list[TensorType]:
+        """The types of the outputs of a rule that cannot be traced yet. Only their dtypes are known."""
+        count = attributes.get("outputs") or attributes.get("num_outputs") or 1
+        by_place = {place: self.types[name].dtype for place, name in present.items()}
+        return [TensorType(by_place.get(k) if isinstance(k, int) else k, None) for k in rule.gives or (0,) * count]
+
+    def _fold(self, stores: Mapping[str, Store], by_port: Mapping[str, str], shapes: Shapes) -> None:
+        """Works out the results of a call whose inputs are all known, and keeps them as constants."""
+        values: dict[str, Any] = {port: self.value(name) for port, name in by_port.items() if name}
+        found = reference.evaluate([store.value for store in stores.values()], values, shapes, narrow=True)
+        for name, store in stores.items():
+            result = np.broadcast_to(found[store.value], shapes[store.shape])
+            self.constants[name] = dtypes.convert(result, store.dtype)
 
     def value(self, name: str) -> Array | None:
         return self.constants.get(name, self._given.get(name))
 
-    def blank(self, name: str, lengths: tuple[int | None, ...]) -> str:
-        """The name of a tensor of the shape (0, *lengths), which the setting `name` gives."""
-        if lengths not in self._blanks:
-            self._blanks[lengths] = blank = f"lengths of {name}"
-            self.types[blank] = TensorType(dtypes.uint8, (0, *lengths))
+    def shape_carrier(self, name: str, lengths: tuple[int | None, ...]) -> str:
+        """The name of an empty tensor of the shape (0, *lengths), which passes a setting to a kernel."""
+        if lengths not in self._carriers:
+            self._carriers[lengths] = carrier = f"lengths of {name}"
+            self.types[carrier] = TensorType(dtypes.uint8, (0, *lengths))
             if is_known(lengths):
-                self.constants[blank] = np.empty((0, *typing.cast("Dims", lengths)), dtypes.uint8)
-        return self._blanks[lengths]
+                self.constants[carrier] = np.empty((0, *typing.cast("Dims", lengths)), dtypes.uint8)
+        return self._carriers[lengths]
 
-    def _steer(self, names: list[str]) -> None:
-        """These values are needed before any kernel runs, and so are the small ones that they are made from."""
+    def _mark_as_settings(self, names: list[str]) -> None:
+        """Notes that these values are needed before any kernel runs, as are the small ones they are made from."""
         while names:
-            if (name := names.pop()) and name not in self.steering:
-                self.steering.add(name)
+            if (name := names.pop()) and name not in self.setting_values:
+                self.setting_values.add(name)
                 names += [source for source in self._made_from.get(name, ()) if source and self._is_small(source)]
 
     def _add_open(self, node: Node, types: Sequence[TensorType], lacking: str) -> tuple[str, ...]:
@@ -172,7 +186,7 @@ class Inference:
         return outputs
 
     def _add_on_host(self, matched: Matched, rule: Rule, inputs: Sequence[str]) -> tuple[str, ...]:
-        """Such a rule gives what it can tell of its result's type, if it is given None for what is not known."""
+        """Runs a rule on the host. Given None for what is not known, it gives what it can of its result's type."""
         by_shape = "dims" in rule.parameters
         values = [self.value(name) for name in inputs]
         context = {"dims": self.types[inputs[0]].shape} if by_shape else {}
@@ -181,11 +195,12 @@ class Inference:
             kind = result if result.dtype is not None else TensorType(self._dtype(inputs[0]), result.shape)
             return self._add_open(matched.node, [kind], f"the {'shape' if by_shape else 'value'} of {inputs[0]!r}")
         (name,) = outputs = _outputs(matched.node, 1)
-        self.constants[name], self.types[name] = result, TensorType(result.dtype, result.shape)
+        self.constants[name] = result
+        self.types[name] = TensorType(result.dtype, result.shape)
         return outputs
 
     def _rule_program(self, rule: Rule, inputs: Sequence[str], attributes: Mapping[str, Any]) -> Program | None:
-        """None if it depends on a rank that is not known."""
+        """The program of a rule, or None if that depends on a rank that is not known."""
         types = tuple(self._dtype(name) if name else None for name in inputs)
         if program := _trace(rule, types, tuple(attributes.items()), None):
             return program
@@ -197,9 +212,8 @@ class Inference:
         signature = operator._signature
         given = {port.name: name for port, name in zip(signature.ports, inputs, strict=False) if name}
         offered = {p.name: (self._dtype(given[p.name]), False) for p in signature.tensors if p.name in given}
-        statics = arguments.statics(
-            signature, {port.name: given.get(port.name) for port in signature.ports} | {**attributes}
-        )
+        by_port = {port.name: given.get(port.name) for port in signature.ports}
+        statics = arguments.statics(signature, {**by_port, **attributes})
         shapes = [self.types[given[port]].shape for port in offered]
         try:
             types = arguments.choose_dtypes(signature, offered)
@@ -210,8 +224,9 @@ class Inference:
     def _shapes(
         self, program: Program, by_port: Mapping[str, str], attributes: Mapping[str, Any], *, axes_known: bool
     ) -> Shapes:
-        """Makes each check of a call that what is known allows."""
-        signature, numbers = program.signature, {}
+        """The shapes of a call. It makes each check of that call that is possible with what is known."""
+        signature = program.signature
+        numbers = {}
         for port in signature.scalars:
             if not (name := by_port.get(port.name)):
                 numbers[port.name] = arguments.number(signature, port.name, port.default)
@@ -235,9 +250,6 @@ class Inference:
         return is_known(shape) and math.prod(typing.cast("Dims", shape)) <= _LARGEST_FOLDED
 
 
-_NAMELESS = "the node"
-
-
 def _outputs(node: Node, count: int) -> tuple[str, ...]:
     if node.outputs is None:
         return tuple(port_name(node.name, port) for port in range(count))
@@ -247,7 +259,7 @@ def _outputs(node: Node, count: int) -> tuple[str, ...]:
 
 
 def _example(shapes: Sequence[Lengths]) -> Example | None:
-    """None if a rank is not known."""
+    """Shapes to trace with, in which unknown lengths are made up. It is None if a rank is not known."""
     known = [shape for shape in shapes if shape is not None]
     usual = example_of(tuple(map(len, known)))
     dims = (
@@ -257,18 +269,39 @@ def _example(shapes: Sequence[Lengths]) -> Example | None:
     return tuple(dims) if len(known) == len(shapes) else None
 
 
+def signature_of(
+    name: str,
+    op_type: str,
+    ports: tuple[Port, ...],
+    rows: tuple[tuple[DType, ...], ...] = (),
+    outputs: tuple[str, ...] = (),
+) -> Signature:
+    """The signature of a rule or of a group. It has no attributes, and its tensors broadcast."""
+    return Signature(
+        name=name,
+        op_type=op_type,
+        ports=ports,
+        attributes=(),
+        dtypes=rows,
+        outputs=outputs,
+        broadcast=True,
+        allow_empty=True,
+        widen=True,
+        stated_dtypes=True,
+        ascend=AscendOptions(),
+    )
+
+
 @functools.lru_cache(maxsize=4096)
 def _trace(
     rule: Rule, types: tuple[DType | None, ...], attributes: tuple[tuple[str, Any], ...], ranks: Ranks | None
 ) -> Program | None:
-    """A rule by itself, on tensors of these dtypes. It is None if it needs the `ranks`, and there are none."""
+    """The program of a rule on tensors of these dtypes. It is None if the rule needs `ranks`, and there are none."""
     ports = tuple(Port(f"input {k}", Role.TENSOR, None if dtype is None else REQUIRED) for k, dtype in enumerate(types))
-    signature = Signature(_NAMELESS, _NAMELESS, ports, (), (), (), True, True, True, True, AscendOptions())
+    signature = signature_of(_NAMELESS, _NAMELESS, ports)
     absent = tuple((port.name, None) for port in ports if port.is_optional)
-    present, example = (
-        tuple(dtype for dtype in types if dtype is not None),
-        None if ranks is None else example_of(ranks),
-    )
+    present = tuple(dtype for dtype in types if dtype is not None)
+    example = None if ranks is None else example_of(ranks)
     try:
         return tracer.trace(lambda *tensors: rule(*tensors, **dict(attributes)), signature, present, absent, example)
     except RanksNeededError:

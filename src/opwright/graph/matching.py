@@ -39,7 +39,7 @@ class Matched:
     attributes: Mapping[str, Any]
 
     def places(self, role: Role) -> list[int]:
-        """Those of the inputs that have this role."""
+        """The places of the inputs that have this role."""
         roles = [port.role for port in self.by._signature.ports] if isinstance(self.by, Operator) else None
         return [k for k, name in enumerate(self.inputs) if name and (roles[k] if roles else Role.TENSOR) is role]
 
@@ -69,8 +69,10 @@ class Matcher:
         return _BUILT_IN if domain in _DOMAINS_OF_BUILT_INS else self._passed_built_ins
 
     def matches(self, model: Model) -> list[Matched]:
-        """One for each node. Whatever stands in the way is told in one error."""
-        matches, problems, unsupported = [], [], []
+        """A match for each node of the model. One error lists every node that has none."""
+        matches = []
+        problems = []
+        unsupported = []
         for node in model.nodes:
             if (by := self.find(node)) is None:
                 unsupported.append(node)
@@ -81,7 +83,9 @@ class Matcher:
                 problems.append(str(error))
         problems = [*model.problems, *problems]
         problems[_MOST_LISTED:] = _rest(problems[_MOST_LISTED:], "There are {} further problems.")
-        if problems := [*([self.refusal(unsupported)] if unsupported else []), *problems]:
+        if unsupported:
+            problems.insert(0, self.refusal(unsupported))
+        if problems:
             raise ArgumentError("\n".join(problems))
         return matches
 
@@ -127,6 +131,10 @@ def match(node: Node, by: Operator | Rule) -> Matched:
     return Matched(node, inputs, by, attributes)
 
 
+def _is_connected(inputs: tuple[str, ...], place: int) -> bool:
+    return place < len(inputs) and bool(inputs[place])
+
+
 def _check_count(inputs: tuple[str, ...], by: Operator | Rule) -> None:
     if isinstance(by, Operator):
         required = [port.default is REQUIRED for port in by._signature.ports]
@@ -138,7 +146,7 @@ def _check_count(inputs: tuple[str, ...], by: Operator | Rule) -> None:
         required = [by.takes_dtype_of(place) if place in by.settings else next(ports) for place in places]
     if len(inputs) > len(required):
         raise ArgumentError(f"it has {len(inputs)} inputs, but takes at most {len(required)}.")
-    if missing := [place for place, needed in enumerate(required) if needed and not "".join(inputs[place : place + 1])]:
+    if missing := [place for place, needed in enumerate(required) if needed and not _is_connected(inputs, place)]:
         raise ArgumentError(f"nothing is connected to input {missing[0]}, counting from 0, which is required.")
 
 
@@ -161,7 +169,7 @@ def _is_harmless(node: Node, name: str) -> bool:
 def _of_rule(node: Node, rule: Rule, inputs: tuple[str, ...]) -> dict[str, Any]:
     parameters = dict(rule.attributes)
     for place, name in rule.settings.items():
-        if "".join(inputs[place : place + 1]):
+        if _is_connected(inputs, place):
             del parameters[name]
             if name in node.attributes:
                 raise ArgumentError(f"it has the attribute {name!r}, which its input {place} gives too. Remove it.")
@@ -179,14 +187,17 @@ def _of_rule(node: Node, rule: Rule, inputs: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _of_operator(node: Node, operator: Operator) -> dict[str, Any]:
-    signature, values = operator._signature, {}
+    signature = operator._signature
+    values = {}
     is_kl_div = operator is ops.kl_div
     _check_names(node, [declared.name for declared in signature.attributes], ["log_target"] if is_kl_div else [])
     for declared in signature.attributes:
-        if declared.name not in node.attributes:
+        if declared.name in node.attributes:
+            value = node.attributes[declared.name]
+            if declared.type is bool and type(value) is int and value in (0, 1):
+                value = bool(value)
+        else:
             value = _default(node, declared.name, declared.default, is_text=declared.type is str)
-        elif type(value := node.attributes[declared.name]) is int and declared.type is bool and value in (0, 1):
-            value = bool(value)
         values[declared.name] = arguments.attribute(signature, declared, value)
     if is_kl_div and node.attributes.get("log_target"):
         warnings.warn(f"{node}: log_target is ignored, so target holds probabilities. KLDivV2 takes it.", stacklevel=2)

@@ -17,8 +17,21 @@ MOST_NODES = 1_000_000
 ONNX_DOMAIN = "ai.onnx"
 CANN_DOMAINS = ("cann", "npu")  # the first is also that of a dump's nodes, and the vendor's ONNX plugins use the second
 
-_NAMES = "float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 - - bfloat16"
-ONNX_DTYPES = {code: dtype for code, name in enumerate(_NAMES.split(), 1) if (dtype := dtypes.parse(name)) is not None}
+ONNX_DTYPES = {
+    1: dtypes.float32,
+    2: dtypes.uint8,
+    3: dtypes.int8,
+    4: dtypes.uint16,
+    5: dtypes.int16,
+    6: dtypes.int32,
+    7: dtypes.int64,
+    9: dtypes.bool_,
+    10: dtypes.float16,
+    11: dtypes.float64,
+    12: dtypes.uint32,
+    13: dtypes.uint64,
+    16: dtypes.bfloat16,
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,7 @@ class Model:
     constants: dict[str, Array] = field(default_factory=dict)
     variables: dict[str, TensorType] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
-    # For each node that computes nothing, the nodes that it follows. What follows it or reads it, follows them.
+    # For each node that computes nothing, the nodes that it follows. Its own successors must follow those too.
     waypoints: dict[str, tuple[str, ...]] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)  # from the name of each to its value
     problems: list[str] = field(default_factory=list)  # which the reader met, to be told with the unsupported nodes
@@ -80,7 +93,7 @@ def port_name(node: str, port: int) -> str:
 
 
 def lengths(dims: Iterable[Length]) -> Lengths:
-    """From CANN's spelling too, in which -1 is an unknown length and [-2] an unknown rank."""
+    """A shape from dimensions, also in CANN's spelling, where -1 is an unknown length and [-2] an unknown rank."""
     dims = tuple(dims)
     return None if dims == (-2,) else tuple(None if isinstance(n, int) and n < 0 else n for n in dims)
 

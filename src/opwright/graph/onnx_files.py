@@ -11,7 +11,7 @@ import onnx
 from google.protobuf import json_format, message, text_format
 
 from opwright.errors import ArgumentError, listing
-from opwright.graph.model import ONNX_DOMAIN, ONNX_DTYPES, Model, Node, TensorType, lengths
+from opwright.graph.model import ONNX_DOMAIN, ONNX_DTYPES, Length, Model, Node, TensorType, lengths
 
 _OWN_DOMAIN = ("", ONNX_DOMAIN)
 _FORMS = {"protobuf": "binary ONNX", "textproto": "protobuf text", "json": "ONNX in JSON", "onnxtxt": "ONNX's own text"}
@@ -37,7 +37,7 @@ def unreadable(form: str, error: Exception) -> ArgumentError:
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
-    """A value goes by its type, so a zero needs no field of its own. Strings are left as bytes."""
+    """A node's attributes, with strings left as bytes. Each is read by its type, since a 0 may have no field."""
     if untyped := [a.name for a in node.attribute if not a.type or a.ref_attr_name]:
         raise ArgumentError(f"node {node.name!r} ({node.op_type}): the attribute {untyped[0]} has no type. Add it.")
     return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
@@ -65,7 +65,8 @@ def model_of(proto: onnx.ModelProto, folder: Path) -> Model:
         _add_input(model, value)
     model.problems += [f"{s.values.name!r} is a sparse tensor. Make it dense." for s in proto.graph.sparse_initializer]
     for node in proto.graph.node:
-        name, attributes = node.name or next(filter(None, node.output), ""), attributes_of(node)
+        name = node.name or next(filter(None, node.output), "")
+        attributes = attributes_of(node)
         domain = node.domain or ONNX_DOMAIN
         opset = opsets[0] if domain == ONNX_DOMAIN else None
         read = Node(name, node.op_type, (*node.input,), (*node.output,), decoded(attributes), opset, domain=domain)
@@ -77,7 +78,7 @@ def model_of(proto: onnx.ModelProto, folder: Path) -> Model:
 
 
 def _as_array(attribute: Any) -> Any:
-    """Any tensor that cannot be read stays as it is, for its node to refuse."""
+    """A tensor attribute as an array. One that cannot be read stays as it is, for its node to refuse."""
     if isinstance(attribute, onnx.TensorProto) and not attribute.external_data:
         with contextlib.suppress(ValueError, TypeError, KeyError):
             return onnx.numpy_helper.to_array(attribute)
@@ -87,7 +88,8 @@ def _as_array(attribute: Any) -> Any:
 def _add_constant_node(model: Model, node: Node, name: str, folder: Path) -> None:
     kinds = list(node.attributes)
     if len(kinds) != 1 or kinds[0] not in _CONSTANT_KINDS:
-        has, takes = listing([repr(kind) for kind in kinds], "and") or "no attribute", listing(["value", *_LISTED])
+        has = listing([repr(kind) for kind in kinds], "and") or "no attribute"
+        takes = listing(["value", *_LISTED])
         model.problems.append(f"{node}: it has {has}, but takes one of {takes}.")
         return
     ((kind, content),) = node.attributes.items()
@@ -97,14 +99,18 @@ def _add_constant_node(model: Model, node: Node, name: str, folder: Path) -> Non
 
 
 def _add_input(model: Model, value: onnx.ValueInfoProto) -> None:
-    tensor, form = value.type.tensor_type, value.type.WhichOneof("value")
+    tensor = value.type.tensor_type
+    form = value.type.WhichOneof("value")
     if form not in ("tensor_type", None):
         model.problems.append(f"the input {value.name!r} is of {form}, and only tensors are supported.")
     elif tensor.elem_type:
         _check_dtype(model, value.name, tensor.elem_type)
-    dims = (getattr(dim, field) if (field := dim.WhichOneof("value")) else None for dim in tensor.shape.dim)
-    shape = lengths(None if length == "" else length for length in dims) if tensor.HasField("shape") else None
+    shape = lengths(map(_length, tensor.shape.dim)) if tensor.HasField("shape") else None
     model.inputs[value.name] = TensorType(ONNX_DTYPES.get(tensor.elem_type), shape)
+
+
+def _length(dim: Any) -> Length:
+    return dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None
 
 
 def _add_constant(model: Model, name: str, tensor: object, folder: Path) -> None:

@@ -10,7 +10,7 @@ from opwright.errors import ArgumentError
 from opwright.graph import formulas
 from opwright.graph.rules import BOOLS, INDICES, NUMBERS, Ints, Rule, Sizes
 from opwright.language.indices import along_axis, places_of
-from opwright.language.lengths import counted
+from opwright.language.lengths import normalised_axis
 from opwright.language.places import Places, scattered, taken
 from opwright.language.tensor import Tensor
 
@@ -34,7 +34,7 @@ def _scatter_elements(
 
 
 def _rows(x: Tensor, indices: Tensor, batch_dims: int, width: int) -> Places:
-    """The last axis of `indices` has an index for each of the next `width` axes of `x`."""
+    """The elements of `x` that `indices` picks. Its last axis has an index for each of `width` axes after the batch."""
     if not 0 < width <= x.ndim - batch_dims:
         raise ArgumentError(f"its indices do not fit {x.ndim - batch_dims} axes. Pass from 1 to that many in a row.")
     batch = (ow.expand_dims(ow.arange(x.shape[k]), tuple(range(k + 2 - indices.ndim, 0))) for k in range(batch_dims))
@@ -50,7 +50,8 @@ def _scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: _Redu
 
 
 def _one_hot(indices: Tensor, values: Tensor, *, depth: float, axis: int = -1) -> Tensor:
-    place, whole = counted(axis, indices.ndim + 1), indices.astype(ow.int64)
+    place = normalised_axis(axis, indices.ndim + 1)
+    whole = indices.astype(ow.int64)
     classes = ow.expand_dims(ow.arange(int(depth)), tuple(range(place - indices.ndim, 0)))
     is_hot = ow.expand_dims(ow.where(whole < 0, whole + int(depth), whole), place) == classes
     return ow.where(is_hot, values[1], values[0])
@@ -79,7 +80,7 @@ def _unique(x: Tensor, *, sorted: int = 1) -> tuple[Tensor, ...]:
 
 def _cumulative(scan: Callable[[Tensor, int], Tensor], identity: int) -> Rule:
     def node(x: Tensor, *, axis: int, exclusive: int = 0, reverse: int = 0) -> Tensor:
-        place = counted(axis, x.ndim)
+        place = normalised_axis(axis, x.ndim)
         terms = ow.flip(x, place) if reverse else x
         if exclusive:
             moved = ow.pad(terms, [(int(k == place), 0) for k in range(x.ndim)], constant_values=identity)
@@ -91,11 +92,14 @@ def _cumulative(scan: Callable[[Tensor, int], Tensor], identity: int) -> Rule:
 
 
 def _reduce_prod(x: Tensor, *, axes: Ints = (), keepdims: int = 1, noop_with_empty_axes: int = 0) -> Tensor:
-    return formulas.reduced(lambda *given: ow.prod(*given[:3]), x, axes, keepdims, noop_with_empty_axes, False)
+    def product(x: Tensor, axes: Ints | None, keepdims: bool, empty: bool) -> Tensor:
+        return ow.prod(x, axes, keepdims)
+
+    return formulas.reduced(product, x, axes, keepdims, noop_with_empty_axes, False)
 
 
 def _hardmax(x: Tensor, *, axis: int = -1) -> Tensor:
-    place = counted(axis, x.ndim)
+    place = normalised_axis(axis, x.ndim)
     own = ow.expand_dims(ow.arange(x.shape[place]), tuple(range(place + 1 - x.ndim, 0)))
     return (own == ow.argmax(x, place, True)).astype(x.dtype)
 

@@ -10,12 +10,11 @@ from opwright.errors import ArgumentError
 from opwright.graph import activations, formulas
 from opwright.graph.model import ONNX_DTYPES
 from opwright.graph.onnx_windows import by_channel
-from opwright.graph.rules import INDICES, NUMBERS, Rule, Words
-from opwright.language.lengths import counted
+from opwright.graph.rules import BYTES, INDICES, NUMBERS, Rule, Words
+from opwright.language.lengths import normalised_axis
 from opwright.language.tensor import Tensor, Value
 
-_BYTES = (dtypes.int8, dtypes.uint8)
-_QUANTISED = (*_BYTES, dtypes.int16, dtypes.uint16)
+_QUANTISED = (*BYTES, dtypes.int16, dtypes.uint16)
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"Sigmoid": ow.sigmoid, "Tanh": ow.tanh, "Relu": activations.relu}
 _Direction = Literal["forward", "reverse", "bidirectional"]
 
@@ -86,10 +85,10 @@ def _lp_norm(x: Tensor, *, axis: int = -1, p: Literal[1, 2] = 2) -> Tensor:
 
 
 def _spread(values: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
-    """A scale or a zero point is for all of `x`, for each index along `axis`, or for each block of them."""
+    """A scale or zero point, shaped for `x`. It is one for all of `x`, or one for each index or block along `axis`."""
     if not values.ndim or (x.ndim < 2 and not block_size):
         return values
-    place = counted(axis, x.ndim)
+    place = normalised_axis(axis, x.ndim)
     if block_size:
         return ow.take(values, ow.arange(x.shape[place]) // block_size, place)
     return ow.expand_dims(values, tuple(range(place + 1 - x.ndim, 0)))
@@ -119,18 +118,20 @@ def _dequantise(x: Tensor, scale: Tensor, zero: Tensor | None = None, *, axis: i
 
 
 def _dynamic_quantise(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    low, high = ow.minimum(ow.min(x), 0), ow.maximum(ow.max(x), 0)
+    low = ow.minimum(ow.min(x), 0)
+    high = ow.maximum(ow.max(x), 0)
     scale = ow.where(high == low, 1, (high - low) / 255)
     zero = _saturated(-low / scale, 0, dtypes.uint8)
     return _saturated(x / scale, zero, dtypes.uint8), scale, zero
 
 
 class _Recurrent:
-    """What RNN, GRU and LSTM share. A cell makes the next state of the last, the turn's input and the direction."""
+    """What RNN, GRU and LSTM share. A cell takes the last state, the turn's input and the direction's number."""
 
     def __init__(self, x: Tensor, direction: str, layout: int, names: Words, usual: Words) -> None:
         self._reversals = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
-        self._x, self._is_batch_first = ow.swapaxes(x, 0, 1) if layout else x, bool(layout)
+        self._x = ow.swapaxes(x, 0, 1) if layout else x
+        self._is_batch_first = bool(layout)
         names = names or usual * len(self._reversals)
         if len(names) < len(usual) * len(self._reversals) or not {*names} <= _ACTIVATIONS.keys():
             raise ArgumentError(f"activations is {names}. Pass {len(usual)} of {[*_ACTIVATIONS]} for each direction.")
@@ -143,8 +144,9 @@ class _Recurrent:
         lengths: Tensor | None,
         firsts: Sequence[Tensor | None],
     ) -> tuple[Tensor, ...]:
-        """A sequence that has ended keeps its state, and gives zeros."""
-        x, results = self._x, []
+        """Every turn's output, and then the last states. A sequence that has ended keeps its state, and gives zeros."""
+        x = self._x
+        results = []
         for k, reverse in enumerate(self._reversals):
 
             def turn(state: tuple[Tensor, ...], item: tuple[Tensor, Tensor], k: int = k) -> Any:
@@ -152,22 +154,24 @@ class _Recurrent:
                 if lengths is None:
                     return new, new[0]
                 goes_on = item[1] < lengths[:, None]
-                return tuple(ow.where(goes_on, *pair) for pair in zip(new, state, strict=True)), ow.where(
-                    goes_on, new[0], 0
-                )
+                kept = tuple(ow.where(goes_on, *pair) for pair in zip(new, state, strict=True))
+                return kept, ow.where(goes_on, new[0], 0)
 
             zeros = ow.zeros([x.shape[1], weights[1].shape[-1]], x.dtype)
-            state = tuple(zeros if s is None else s[:, k] if self._is_batch_first else s[k] for s in firsts)
+            state = tuple(zeros if first is None else self._of_direction(first, k) for first in firsts)
             last, y = ow.loop(turn, state, (x @ weights[0][k].T, ow.arange(x.shape[0])), reverse=reverse)
             results.append((y, *last))
-        y, *lasts = (
-            ow.stack(parts, int(self._is_batch_first or not k)) for k, parts in enumerate(zip(*results, strict=True))
-        )
+        outputs, *states = zip(*results, strict=True)
+        y = ow.stack(outputs, 1)
+        lasts = [ow.stack(parts, int(self._is_batch_first)) for parts in states]
         return ow.transpose(y, (2, 0, 1, 3)) if self._is_batch_first else y, *lasts
+
+    def _of_direction(self, state: Tensor, k: int) -> Tensor:
+        return state[:, k] if self._is_batch_first else state[k]
 
 
 def _biases(b: Tensor | None, k: int) -> Sequence[Any]:
-    """Those of the input and of the state."""
+    """The biases of the input and of the state, for direction `k`."""
     return (0, 0) if b is None else ow.split(b[k], 2)
 
 
@@ -207,8 +211,11 @@ def _gru(
     layer = _Recurrent(x, direction, layout, activations, ("Sigmoid", "Tanh"))
 
     def cell(state: tuple[Tensor, ...], inputs: Tensor, k: int) -> tuple[Tensor, ...]:
-        (f, g, *_), (input_bias, own_bias), (old,) = layer.functions[k], _biases(b, k), state
-        (xz, xr, xh), (hz, hr, hh) = ow.split(inputs + input_bias, 3, -1), ow.split(old @ r[k].T + own_bias, 3, -1)
+        f, g, *_ = layer.functions[k]
+        input_bias, own_bias = _biases(b, k)
+        (old,) = state
+        xz, xr, xh = ow.split(inputs + input_bias, 3, -1)
+        hz, hr, hh = ow.split(old @ r[k].T + own_bias, 3, -1)
         keep, reset = f(xz + hz), f(xr + hr)
         if linear_before_reset:
             hidden = reset * hh
@@ -241,7 +248,8 @@ def _lstm(
         enter, leave, forget, new = ow.split(inputs + state[0] @ r[k].T + sum(_biases(b, k)), 4, -1)
         if peepholes is not None:
             by_enter, by_leave, by_forget = ow.split(peepholes[k], 3)
-            enter, forget = enter + by_enter * state[1], forget + by_forget * state[1]
+            enter = enter + by_enter * state[1]
+            forget = forget + by_forget * state[1]
         memory = f(forget) * state[1] + f(enter) * g(new)
         return f(leave if peepholes is None else leave + by_leave * memory) * squash(memory), memory
 
@@ -256,7 +264,7 @@ RULES: dict[str, Rule] = {
     "MatMul": Rule(ow.matmul, NUMBERS),
     "Gemm": Rule(_gemm, NUMBERS),
     "Einsum": Rule(_einsum, NUMBERS),
-    "MatMulInteger": Rule(_matmul_integer, _BYTES, {1: _BYTES, 3: _BYTES}, gives=(dtypes.int32,)),
+    "MatMulInteger": Rule(_matmul_integer, BYTES, {1: BYTES, 3: BYTES}, gives=(dtypes.int32,)),
     "BatchNormalization": Rule(_batch_norm, apart=dict.fromkeys(range(1, 5), FLOATS), gives=(0, 3, 4)),
     "InstanceNormalization": Rule(_instance_norm),
     "GroupNormalization": Rule(_group_norm, ignores=("stash_type",)),

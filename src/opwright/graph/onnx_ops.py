@@ -30,8 +30,9 @@ def _mod(a: Tensor, b: Tensor, *, fmod: Literal[0, 1] = 0) -> Tensor:
 
 
 def _bit_shift(x: Tensor, bits: Tensor, *, direction: Literal["LEFT", "RIGHT"]) -> Tensor:
-    """The language shifts by constants alone, so this does by each power of two in turn."""
-    shift, width = operator.lshift if direction == "LEFT" else operator.rshift, 8 * x.dtype.itemsize
+    """A shift by each power of two in `bits` in turn, since the language shifts only by constants."""
+    shift = operator.lshift if direction == "LEFT" else operator.rshift
+    width = 8 * x.dtype.itemsize
     for step in (1 << power for power in range(width.bit_length() - 1)):
         x = ow.where(bits & step != 0, shift(x, step), x)
     return ow.where((bits < 0) | (bits >= width), shift(shift(x, width - 1), 1), x)
@@ -96,10 +97,11 @@ def _index(first: Callable[..., Tensor], extreme: Callable[..., Tensor]) -> Rule
 _SOFTMAX, _OLD_SOFTMAX = _softmaxes(formulas.softmax)
 _LOG_SOFTMAX, _OLD_LOG_SOFTMAX = _softmaxes(formulas.log_softmax)
 _CAST = Rule(_cast, ALL, ignores=("saturate", "round_mode"))  # those are about 8-bit floats
-_SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Reciprocal Round Sigmoid Sin"
+_SAME_NAME = """Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Reciprocal Round Sigmoid
+Sin Sinh Sqrt Tan Tanh"""
 
 RULES: dict[str, Rule] = {
-    **{name: Rule(getattr(ow, name.lower())) for name in f"{_SAME_NAME} Sinh Sqrt Tan Tanh".split()},
+    **{name: Rule(getattr(ow, name.lower())) for name in _SAME_NAME.split()},
     "Abs": Rule(ow.abs, NUMBERS),
     "Neg": Rule(operator.neg, NUMBERS),
     "Sign": Rule(ow.sign, NUMBERS),

@@ -14,7 +14,7 @@ from opwright.graph.model import Lengths, TensorType, is_known
 from opwright.graph.rules import BOOLS, INDICES, NUMBERS, Ints, Number, Rule, Sizes
 from opwright.ir.shapes import MOST_ELEMENTS
 from opwright.language.arranging import MAX_PARTS
-from opwright.language.lengths import counted, each_counted
+from opwright.language.lengths import normalised_axes, normalised_axis
 from opwright.language.tensor import Tensor
 
 _LONGEST_RANGE = 2**28
@@ -24,9 +24,9 @@ _ZERO = Number(dtypes.float32, 0.0)
 
 def _shape(x: None, *, start: int = 0, end: int = _NO_END, dims: Lengths) -> Array | TensorType:
     part = None if dims is None else dims[start:end]
-    return (
-        np.array(part, np.int64) if is_known(part) else TensorType(dtypes.int64, (None if part is None else len(part),))
-    )
+    if is_known(part):
+        return np.array(part, np.int64)
+    return TensorType(dtypes.int64, (None if part is None else len(part),))
 
 
 def _size(x: None, *, dims: Lengths) -> Array | TensorType:
@@ -47,24 +47,31 @@ def _range(start: Array | None, limit: Array | None, delta: Array | None) -> Arr
         return TensorType(None, (None,))
     if any(each.size != 1 for each in (start, limit, delta)):
         raise ArgumentError("its inputs are single numbers. Pass one element for each.")
-    first, end, step = start.item(), limit.item(), delta.item()
-    count = math.inf if not step else (end - first) / step if isinstance(step, float) else -((first - end) // step)
+    first = start.item()
+    end = limit.item()
+    step = delta.item()
+    if not step:
+        count = math.inf
+    elif isinstance(step, float):
+        count = (end - first) / step
+    else:
+        count = -((first - end) // step)
     if not count <= _LONGEST_RANGE:
         raise ArgumentError(f"from {first} to {end} in steps of {step} are more than 2^28 numbers. Pass fewer.")
     return dtypes.convert(first + np.arange(math.ceil(max(count, 0))) * step, start.dtype)
 
 
-def _is(size: Any, number: int) -> bool:
-    """A run-time length among `Sizes` is at least 2."""
+def _equals(size: Any, number: int) -> bool:
+    """Whether one of `Sizes` is this number. A run-time length never is, since it is at least 2."""
     return isinstance(size, int) and size == number
 
 
 def _reshape(x: Tensor, *, shape: Sizes, allowzero: int = 0) -> Tensor:
-    return ow.reshape(x, [x.shape[axis] if _is(n, 0) and not allowzero else n for axis, n in enumerate(shape)])
+    return ow.reshape(x, [x.shape[axis] if _equals(n, 0) and not allowzero else n for axis, n in enumerate(shape)])
 
 
 def _flatten(x: Tensor, *, axis: int = 1) -> Tensor:
-    cut = axis if axis == x.ndim else counted(axis, x.ndim)
+    cut = axis if axis == x.ndim else normalised_axis(axis, x.ndim)
     return ow.reshape(x, [math.prod(x.shape[:cut]), math.prod(x.shape[cut:])])
 
 
@@ -90,7 +97,8 @@ def _tile(x: Tensor, *, repeats: Sizes) -> Tensor:
 
 def _slice(x: Tensor, *, starts: Sizes, ends: Sizes, axes: Ints = (), steps: Ints = ()) -> Tensor:
     """Unlike Python's, a falling slice that starts before the first element has that element."""
-    axes, steps = each_counted(axes or tuple(range(len(starts))), x.ndim), steps or (1,) * len(starts)
+    axes = normalised_axes(axes or tuple(range(len(starts))), x.ndim)
+    steps = steps or (1,) * len(starts)
     if not len(starts) == len(ends) == len(axes) == len(steps):
         raise ArgumentError("its starts, ends, axes and steps differ in number. Pass as many of each.")
     key = [slice(None)] * x.ndim
@@ -98,12 +106,12 @@ def _slice(x: Tensor, *, starts: Sizes, ends: Sizes, axes: Ints = (), steps: Int
         start, end, step = (min(max(n, -_NO_END), _NO_END) if isinstance(n, int) else n for n in numbers)
         if step < 0 and isinstance(start, int) and start < -1:
             start = ow.maximum(x.shape[axis] + start, 0)
-        key[axis] = slice(start, None if _is(end, _NO_END if step > 0 else -_NO_END) else end, step)
+        key[axis] = slice(start, None if _equals(end, _NO_END if step > 0 else -_NO_END) else end, step)
     return x[tuple(key)]
 
 
 def _split(x: Tensor, *, axis: int = 0, split: Sizes = (), num_outputs: int = 0, outputs: int) -> tuple[Tensor, ...]:
-    length = x.shape[counted(axis, x.ndim)]
+    length = x.shape[normalised_axis(axis, x.ndim)]
     if split:
         ow.require(sum(split) == length)
         return tuple(ow.split(x, list(itertools.accumulate(split[:-1])), axis))
@@ -129,13 +137,15 @@ def _pad(
     value: float = 0.0,
 ) -> Tensor:
     """A negative width takes elements away."""
-    axes = each_counted(axes or tuple(range(x.ndim)), x.ndim)
+    axes = normalised_axes(axes or tuple(range(x.ndim)), x.ndim)
     if len(pads) != 2 * len(axes):
         raise ArgumentError(f"it has {len(pads)} pads for {len(axes)} axes. Pass two for each.")
-    widths, kept = [(0, 0)] * x.ndim, [slice(None)] * x.ndim
+    widths = [(0, 0)] * x.ndim
+    kept = [slice(None)] * x.ndim
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         first, last = (-width if isinstance(width, int) and width < 0 else 0 for width in (before, after))
-        widths[axis], kept[axis] = (before + first, after + last), slice(first, -last or None)
+        widths[axis] = (before + first, after + last)
+        kept[axis] = slice(first, -last or None)
     fill = (value or False) if constant_value is None else ow.reshape(constant_value, ())
     if mode == "constant":
         return ow.pad(x, widths, constant_values=fill)[tuple(kept)]
@@ -148,14 +158,16 @@ def _trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
 
 def _depth_to_space(x: Tensor, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
     n, c, h, w = x.shape
-    b, depth = blocksize, c // blocksize**2
+    b = blocksize
+    depth = c // blocksize**2
     blocks, order = ((b, b, depth), (0, 3, 4, 1, 5, 2)) if mode == "DCR" else ((depth, b, b), (0, 1, 4, 2, 5, 3))
     return ow.reshape(ow.transpose(ow.reshape(x, [n, *blocks, h, w]), order), [n, depth, h * b, w * b])
 
 
 def _space_to_depth(x: Tensor, *, blocksize: int, mode: Literal["DCR", "CRD"] = "DCR") -> Tensor:
     n, c, h, w = x.shape
-    b, order = blocksize, (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
+    b = blocksize
+    order = (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
     return ow.reshape(ow.transpose(ow.reshape(x, [n, c, h // b, b, w // b, b]), order), [n, c * b * b, h // b, w // b])
 
 

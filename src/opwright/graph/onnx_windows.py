@@ -12,13 +12,12 @@ from opwright import dtypes
 from opwright.dtypes import ALL
 from opwright.errors import ArgumentError
 from opwright.graph.formulas import steps_from
-from opwright.graph.rules import NUMBERS, Floats, Ints, Rule
+from opwright.graph.rules import BYTES, NUMBERS, Floats, Ints, Rule
 from opwright.language import windows
-from opwright.language.lengths import each_counted
+from opwright.language.lengths import normalised_axes
 from opwright.language.tensor import Tensor, Value
 
 _AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
-_BYTES = (dtypes.int8, dtypes.uint8)
 
 
 class _Sliding:
@@ -26,7 +25,9 @@ class _Sliding:
 
     def __init__(self, x: Tensor, kernel: Any, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str) -> None:
         rank = x.ndim - 2
-        self.kernel, self.strides, self.dilations = kernel, strides or (1,) * rank, dilations or (1,) * rank
+        self.kernel = kernel
+        self.strides = strides or (1,) * rank
+        self.dilations = dilations or (1,) * rank
         pads = pads or (0,) * 2 * rank
         if not len(kernel) == len(self.strides) == len(self.dilations) == len(pads) / 2 == rank:
             raise ArgumentError(f"its input has {rank} axes to slide along. Give its attributes a value for each.")
@@ -39,8 +40,12 @@ class _Sliding:
             ]
 
     def pooled(self, x: Tensor, ceil_mode: int, fill: Any, widths: Any = None) -> tuple[Tensor, tuple[int, ...]]:
-        """With `ceil_mode` the last window may reach past the padding, unless it would begin there."""
-        widths, lengths = widths or self.widths, x.shape[-len(self.kernel) :]
+        """The windows, and the axes that run through one.
+
+        With `ceil_mode` the last window may reach past the padding, unless it would begin there.
+        """
+        widths = widths or self.widths
+        lengths = x.shape[-len(self.kernel) :]
         if ceil_mode:
             found = []
             for n, s, span, (before, after), own in zip(
@@ -108,10 +113,12 @@ def _conv_transpose(
     strides: Ints = (),
 ) -> Tensor:
     s = _Sliding(x, weight.shape[2:], strides, dilations, pads, "NOTSET")
-    befores, lengths = [], []
+    befores = []
+    lengths = []
     for k, n in enumerate(x.shape[2:]):
         whole = (n - 1) * s.strides[k] + s.spans[k] + (output_padding[k] if output_padding else 0)
-        before, length = s.widths[k][0], whole - sum(s.widths[k])
+        before = s.widths[k][0]
+        length = whole - sum(s.widths[k])
         if output_shape or auto_pad.startswith("SAME"):
             length = output_shape[k + 2 - x.ndim] if output_shape else n * s.strides[k]
             before = _halves(ow.maximum(whole - length, 0), auto_pad)[0]
@@ -132,7 +139,8 @@ def _max_pool(
     storage_order: int = 0,
     strides: Ints = (),
 ) -> tuple[Tensor, Tensor]:
-    s, size = _Sliding(x, kernel_shape, strides, dilations, pads, auto_pad), math.prod(x.shape[2:])
+    s = _Sliding(x, kernel_shape, strides, dilations, pads, auto_pad)
+    size = math.prod(x.shape[2:])
     patches, axes = s.pooled(x, ceil_mode, dtypes.convert(-math.inf, x.dtype).item())
     places, _ = s.pooled(ow.arange(size).reshape(x.shape[2:]), ceil_mode, size)
     index = ow.min(ow.where((patches == ow.max(patches, axes, True)) | ow.isnan(patches), places, size), axes)
@@ -189,19 +197,21 @@ def _resize(
     nearest_mode: Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"] = "round_prefer_floor",
     dims: Ints = (),
 ) -> Tensor:
-    """One axis after another."""
-    axes = each_counted(axes or tuple(range(x.ndim)), x.ndim)
+    """Resizes one axis after another."""
+    axes = normalised_axes(axes or tuple(range(x.ndim)), x.ndim)
     if len(sizes or scales) != len(axes) or (mode != "nearest" and x.dtype not in dtypes.FLOATS):
         raise ArgumentError(f"it needs {len(axes)} sizes or scales, and floats to interpolate between. Pass those.")
     for k, axis in enumerate(axes):
-        if (scale := Fraction(sizes[k], max(dims[axis], 1)) if sizes else _meant(scales[k])) == 1:
+        scale = Fraction(sizes[k], max(dims[axis], 1)) if sizes else _simplest_ratio(scales[k])
+        if scale == 1:
             continue
         count = sizes[k] if sizes else x.shape[axis] * scale.numerator // scale.denominator
         place = _source(count, x.shape[axis], scale, coordinate_transformation_mode)
         if mode == "nearest":
             x = ow.take(x, _ROUNDINGS[nearest_mode](place).astype(ow.int64), axis, mode="clip")
             continue
-        low, terms = ow.floor(place), []
+        low = ow.floor(place)
+        terms = []
         for step in (0, 1) if mode == "linear" else (-1, 0, 1, 2):
             distance = abs(place - low - step)
             weight = 1 - distance if mode == "linear" else _cubic(distance, cubic_coeff_a)
@@ -211,7 +221,7 @@ def _resize(
     return +x
 
 
-def _meant(scale: float) -> Fraction:
+def _simplest_ratio(scale: float) -> Fraction:
     """The simplest ratio that a float32 stands for, so that 0.7 of 10 elements are 7."""
     if not 0 < scale < 2**24:
         raise ArgumentError(f"it has the scale {scale}. Pass one above 0 and below 2^24.")
@@ -233,7 +243,8 @@ def _source(count: Value, length: Tensor, scale: Fraction, transformation: str) 
 
 
 def _cubic(distance: Tensor, a: float) -> Tensor:
-    near, far = ((a + 2) * distance - (a + 3)) * distance**2 + 1, (((distance - 5) * distance + 8) * distance - 4) * a
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
     return ow.where(distance <= 1, near, far)
 
 
@@ -241,7 +252,7 @@ _FROM_WEIGHT = ("kernel_shape",)
 
 RULES: dict[str, Rule] = {
     "Conv": Rule(_conv, ignores=_FROM_WEIGHT),
-    "ConvInteger": Rule(_conv_integer, _BYTES, {1: _BYTES, 3: _BYTES}, ignores=_FROM_WEIGHT, gives=(dtypes.int32,)),
+    "ConvInteger": Rule(_conv_integer, BYTES, {1: BYTES, 3: BYTES}, ignores=_FROM_WEIGHT, gives=(dtypes.int32,)),
     "ConvTranspose": Rule(_conv_transpose, ignores=_FROM_WEIGHT),
     "MaxPool": Rule(_max_pool, NUMBERS, gives=(0, dtypes.int64)),
     "AveragePool": Rule(_average_pool),

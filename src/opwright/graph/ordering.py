@@ -10,14 +10,19 @@ _MOST_SHOWN = 12  # of the nodes of a cycle
 
 
 def order(model: Model) -> list[int]:
-    """The places of the nodes. Where no edge decides, as for two updates of one variable, the first listed is first."""
-    needs, first = _needs(model), len(model.waypoints)
+    """The places of the nodes, in topological order. Where no edge decides, the one listed first goes first.
+
+    Two updates of one variable are such a case.
+    """
+    needs = _needs(model)
+    first = len(model.waypoints)
     users: list[list[int]] = [[] for _ in needs]
     for place, earlier in enumerate(needs):
         for other in earlier:
             users[other].append(place)
     waiting = [len(earlier) for earlier in needs]
-    ready, done = [place for place, count in enumerate(waiting) if not count], []
+    ready = [place for place, count in enumerate(waiting) if not count]
+    done = []
     while ready:
         done.append(heapq.heappop(ready))
         for user in users[done[-1]]:
@@ -33,7 +38,7 @@ def order(model: Model) -> list[int]:
 
 
 def _needs(model: Model) -> list[list[int]]:
-    """The places that each waypoint waits for, and then each node. Waypoints go first, so that they hold none back."""
+    """For each waypoint and then each node, the places that it waits for. Waypoints go first, so they delay no node."""
     places = {name: place for place, name in enumerate(model.waypoints)}
     makers = {name: places.get(name) for name in (*model.inputs, *model.constants, *model.variables)}
     for place, node in enumerate(model.nodes, len(places)):
@@ -52,7 +57,7 @@ def _needs(model: Model) -> list[list[int]]:
 
 
 def _cycle(needs: Sequence[Sequence[int]], waiting: Sequence[int]) -> list[int]:
-    """A node that still waits does so for another such node, so going back from one must come round."""
+    """The places along one cycle. Each node that still waits does so for another such node, so going back finds one."""
     path: dict[int, int] = {}
     place = next(place for place, count in enumerate(waiting) if count)
     while place not in path:

@@ -31,7 +31,8 @@ _MANY_KERNELS = _Limits(512, 72, 256, 8192)  # a call of more than 80 tensors ha
 
 def needed(calls: Sequence[Call], kept: Iterable[str]) -> list[Call]:
     """The calls that the values in `kept` depend on."""
-    wanted, found = set(kept), []
+    wanted = set(kept)
+    found = []
     for call in reversed(calls):
         if not wanted.isdisjoint(call.gives):
             found.append(call)
@@ -56,7 +57,11 @@ def partition(calls: Sequence[Call], uses: Counter[str], literals: Mapping[Call,
 
 
 def _stands_alone(call: Call, literals: Container[str]) -> bool:
-    """An update, a scalar that the host has to check, a length from the data, or an operator that cuts a tensor."""
+    """Whether a call must be a group by itself.
+
+    It must if it updates a tensor, has a scalar that the host has to check or a length from the data, or is an operator
+    that cuts a tensor.
+    """
     scalars = [call.inputs[place] for place in call.matched.places(Role.SCALAR)]
     cuts = call.program.moves_elements and call.program.ranks is None and not isinstance(call.matched.by, Rule)
     return bool(call.updates or call.program.counts) or cuts or not all(name in literals for name in scalars)
@@ -65,7 +70,7 @@ def _stands_alone(call: Call, literals: Container[str]) -> bool:
 def _rounds(
     calls: Sequence[Call], sources: Mapping[Call, list[Call]], users: Mapping[Call, list[Call]], alone: set[Call]
 ) -> dict[Call, int]:
-    """Numbers that never fall along an edge, and that rise at a call that stands alone.
+    """A round for each call. Rounds never fall along an edge, and they rise at a call that stands alone.
 
     Joining calls of one round therefore makes no cycle. Each goes as late as it can, to be with its users.
     """
@@ -110,22 +115,23 @@ def _groups(
     group = _OpenGroup(uses, limits)
     for call in region:
         tensors = [name for name in call.inputs if name and name not in literals[call]]
-        if not group.takes(call, tensors):
+        if not group.try_add(call, tensors):
             yield group.calls
             group = _OpenGroup(uses, limits)
-            group.takes(call, tensors)
+            group.try_add(call, tensors)
     yield group.calls
 
 
 class _OpenGroup:
     def __init__(self, uses: Mapping[str, int], limits: _Limits) -> None:
         self.calls: list[Call] = []
-        self._uses, self._limits = uses, limits
+        self._uses = uses
+        self._limits = limits
         self._read: set[str] = set()
         self._left: dict[str, int] = {}  # how often each value that it gives is used outside it
         self._operations = self._phases = 0
 
-    def takes(self, call: Call, tensors: Sequence[str]) -> bool:
+    def try_add(self, call: Call, tensors: Sequence[str]) -> bool:
         """Adds the call if there is room. If not, the group is closed."""
         for name in tensors:
             if name not in self._left:

@@ -19,15 +19,19 @@ class Literal:
     number: float
 
     def __str__(self) -> str:
-        short = float(str(dtypes.convert(self.number, self.dtype))) if self.dtype == dtypes.float32 else self.number
-        return f"{self.dtype.name}({short if dtypes.convert(short, self.dtype) == self.number else self.number!r})"
+        shown = self.number
+        if self.dtype == dtypes.float32:
+            shortest = float(str(dtypes.convert(self.number, self.dtype)))
+            if dtypes.convert(shortest, self.dtype) == self.number:
+                shown = shortest
+        return f"{self.dtype.name}({shown!r})"
 
 
 @dataclass(frozen=True)
 class Line:
     """One call. An empty name is an input that is left out, or an output that is not used.
 
-    Its text tells -0.0 from 0.0 and NaN from nothing else, so it stands for the numbers in a comparison.
+    Lines are compared by their text and not by their numbers, so that -0.0 differs from 0.0 and NaN equals itself.
     """
 
     by: Operator | Rule
@@ -47,8 +51,9 @@ class Recipe:
 
     @property
     def text(self) -> str:
-        """As Python."""
-        head, ending = f"def {self.name}({', '.join(self.parameters)}):", f"return {', '.join(self.results)}"
+        """The recipe as a Python function."""
+        head = f"def {self.name}({', '.join(self.parameters)}):"
+        ending = f"return {', '.join(self.results)}"
         return "\n    ".join([head, *(line.text for line in self.lines), ending.rstrip()]) + "\n"
 
 
@@ -60,10 +65,11 @@ def recipe_of(
     literals: Mapping[Call, Container[str]],
     constants: Mapping[str, Array],
 ) -> Recipe:
-    """A function's name begins with a capital, and no variable has one."""
+    """The recipe of some calls. Only the names of functions begin with a capital, so no variable hides one."""
     names = Names([*keyword.kwlist, "inf", "nan", *(dtype.name for dtype in dtypes.ALL), "out", name])
     title_names = Names(["None", "True", "False"])
-    variables, titles = {"": ""}, dict[object, str]()
+    variables = {"": ""}
+    titles: dict[object, str] = {}
 
     def variable(value: str) -> str:
         if value not in variables:

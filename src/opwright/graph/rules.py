@@ -16,6 +16,7 @@ from opwright.errors import ArgumentError, ArgumentTypeError, brief, listing
 
 NUMBERS = (*dtypes.FLOATS, *dtypes.INTEGERS)
 BOOLS = (dtypes.bool_,)
+BYTES = (dtypes.int8, dtypes.uint8)
 INDICES = (dtypes.int32, dtypes.int64)
 
 Ints: TypeAlias = tuple[int, ...]
@@ -53,7 +54,7 @@ FREE = _Free.LENGTH
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """`function` takes the inputs by position, and the attributes by keyword.
+    """How to compute an op type. Its `function` takes the inputs by position, and the attributes by keyword.
 
     An attribute is a float, an int, a str, a `Literal`, a list such as `Ints`, or a dtype's name, annotated with the
     table of its codes. Four keywords are no attributes. `empty` says whether the first input has no elements, and
@@ -89,15 +90,16 @@ class Rule:
         return self.ports[-1].kind is inspect.Parameter.VAR_POSITIONAL
 
     def takes_dtype_of(self, place: int) -> bool:
-        return (
-            place in self.settings and typing.get_origin(self.attributes[self.settings[place]].annotation) is Annotated
-        )
+        """Whether the input in this place gives only its dtype, as the second of CastLike does."""
+        if place not in self.settings:
+            return False
+        return typing.get_origin(self.attributes[self.settings[place]].annotation) is Annotated
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         free = [name for name, value in attributes.items() if isinstance(value, tuple) and FREE in value]
         count = len(inputs) - len(free)
-        for name, blank in zip(free, inputs[count:], strict=True):
-            lengths = iter(blank.shape[1:])
+        for name, carrier in zip(free, inputs[count:], strict=True):
+            lengths = iter(carrier.shape[1:])
             attributes[name] = tuple(next(lengths) if size is FREE else size for size in attributes[name])
         return self.function(*inputs[:count], **attributes)
 
@@ -115,7 +117,8 @@ class Rule:
                 return plain
             wanted = listing([repr(choice) for choice in typing.get_args(kind)])
         elif kind in _LISTS:
-            items, (each, words) = plain if isinstance(plain, list | tuple) else [plain], _LISTS[kind]
+            items = plain if isinstance(plain, list | tuple) else [plain]
+            each, words = _LISTS[kind]
             if all(type(item) is each or (type(item) is int and each is float) for item in items):
                 return tuple(map(each, items))
             wanted = f"a list of {words}"
@@ -131,7 +134,7 @@ class Rule:
         raise ArgumentError(f"{name} is {brief(value)}. Pass {wanted}.")
 
     def check_dtypes(self, inputs: Mapping[int, tuple[str, DType]]) -> None:
-        """For the place of each tensor that is present, there are a name and a dtype."""
+        """Refuses dtypes that the rule does not take. `inputs` has the name and dtype of each tensor, by place."""
         first = next(pair for place, pair in inputs.items() if place not in self.apart)
         for place, (name, dtype) in inputs.items():
             if dtype not in (taken := self.apart.get(place, self.takes)):

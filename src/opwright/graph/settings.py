@@ -10,7 +10,7 @@ from opwright.graph.model import Node, TensorType, is_known
 from opwright.graph.rules import FREE, Rule, Sizes
 
 _LONGEST_FREE = 2**31 - 2  # a larger number is how files say "to the end"
-_LARGEST_BLANK = 2**62  # the product of its lengths, which NumPy limits even in an empty array
+_LARGEST_CARRIER = 2**62  # the product of its lengths, which NumPy limits even in an empty array
 
 
 class Values(Protocol):
@@ -20,11 +20,11 @@ class Values(Protocol):
 
     def is_fixed(self, name: str) -> bool: ...
 
-    def blank(self, name: str, lengths: tuple[int | None, ...]) -> str: ...
+    def shape_carrier(self, name: str, lengths: tuple[int | None, ...]) -> str: ...
 
 
-class Settled:
-    """It adds those keywords to `attributes`.
+class NodeSettings:
+    """Works out those keywords for one node, and adds them to `attributes`.
 
     Attributes:
         inputs: The tensors that the rule is called with.
@@ -35,8 +35,11 @@ class Settled:
     def __init__(
         self, rule: Rule, node: Node, inputs: Sequence[str], attributes: dict[str, Any], known: Values
     ) -> None:
-        self._rule, self._attributes, self._known = rule, attributes, known
-        self.lacking, self.can_trace = "", True
+        self._rule = rule
+        self._attributes = attributes
+        self._known = known
+        self.lacking = ""
+        self.can_trace = True
         self.inputs = tuple(name for place, name in enumerate(inputs) if place not in rule.settings)
         for place, keyword in rule.settings.items():
             if rule.takes_dtype_of(place):
@@ -48,11 +51,13 @@ class Settled:
         if "width" in rule.parameters:
             attributes["width"] = width = (known.types[inputs[1]].shape or (None,))[-1]
             if not isinstance(width, int):
-                self.lacking, self.can_trace = f"the last length of {inputs[1]!r}", False
+                self.lacking = f"the last length of {inputs[1]!r}"
+                self.can_trace = False
         self._add_shape(inputs[0], known.types[inputs[0]])
 
     def _add_setting(self, keyword: str, name: str) -> None:
-        value, shape = self._known.value(name), self._known.types[name].shape
+        value = self._known.value(name)
+        shape = self._known.types[name].shape
         are_sizes = self._rule.attributes[keyword].annotation == Sizes
         if value is None:
             self.lacking = f"the value of {name!r}"
@@ -68,25 +73,30 @@ class Settled:
             self._add_sizes(keyword, name, sizes)
 
     def _add_sizes(self, keyword: str, name: str, sizes: Sequence[int | None]) -> None:
-        """0, 1 and negative numbers may have meanings of their own, so they stay as they are."""
+        """Leaves the sizes open. 0, 1 and negative numbers stay fixed, since they may have special meanings."""
         are_free = [size is None or 1 < size <= _LONGEST_FREE for size in sizes]
         lengths = tuple(size for size, is_free in zip(sizes, are_free, strict=True) if is_free)
-        if math.prod(filter(None, lengths)) <= _LARGEST_BLANK:
+        if math.prod(filter(None, lengths)) <= _LARGEST_CARRIER:
             self._attributes[keyword] = tuple(
                 FREE if free else size for size, free in zip(sizes, are_free, strict=True)
             )
-            self.inputs += (self._known.blank(name, lengths),) if lengths else ()
+            if lengths:
+                self.inputs += (self._known.shape_carrier(name, lengths),)
 
     def _add_shape(self, name: str, kind: TensorType) -> None:
-        rule, attributes, shape = self._rule, self._attributes, kind.shape
+        rule = self._rule
+        attributes = self._attributes
+        shape = kind.shape
         if "empty" in rule.parameters:
             attributes["empty"] = shape is not None and 0 in shape
         if "dims" in rule.parameters and rule.needs_dims(attributes):
             attributes["dims"] = shape
             if not is_known(shape):
-                self.lacking, self.can_trace = f"the shape of {name!r}", False
+                self.lacking = f"the shape of {name!r}"
+                self.can_trace = False
         if rule.from_end and shape is None and attributes["axis"] >= 0:
-            attributes["axis"], self.lacking = -1, f"the rank of {name!r}"
+            attributes["axis"] = -1
+            self.lacking = f"the rank of {name!r}"
         elif rule.from_end and shape is not None:
             if not -len(shape) <= attributes["axis"] < len(shape):
                 raise ArgumentError(f"axis is {attributes['axis']}, but its input has {len(shape)} dimensions.")

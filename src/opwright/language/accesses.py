@@ -22,7 +22,7 @@ class Access(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def accesses(code: types.CodeType) -> tuple[Access, ...]:
-    """Those of `code` and of the functions that it defines, each once."""
+    """The accesses that `code` and the functions that it defines make, each once."""
     found: dict[object, Access] = {}
     for each in nested(code):
         instructions = [step for step in dis.get_instructions(each) if step.opname not in _SKIPPED]
@@ -62,7 +62,7 @@ def _accesses(instructions: Sequence[dis.Instruction]) -> Iterator[Access]:
 
 
 def _steps(instructions: Sequence[dis.Instruction], place: int) -> tuple[list[Callable[[Any], Any]], int]:
-    """Those that begin at `place`, and where they end."""
+    """The attributes and constant items that are taken from `place` on, and the place after them."""
     steps: list[Callable[[Any], Any]] = []
     while True:
         first = instructions[place]

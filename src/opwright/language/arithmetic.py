@@ -1,4 +1,4 @@
-"""The element-wise operations on values of any dtypes. A result is that of the operands as they are, not as rounded."""
+"""The element-wise operations on values of any dtypes. No operand is rounded in a way that would change the result."""
 
 import math
 from collections.abc import Sequence
@@ -89,7 +89,7 @@ def _float_node(op: str, args: Sequence[Node]) -> Node:
 def _working_dtype(op: str, values: Sequence[Typed], goal: DType) -> DType:
     """`goal`, or a wider float if an operand would not survive in it."""
 
-    def is_spoilt(value: Typed, dtype: DType) -> bool:
+    def is_harmed(value: Typed, dtype: DType) -> bool:
         node = value.node
         if isinstance(node, Constant) and op not in _SATURATING and 0 < abs(node.value) < math.inf:
             return not 0 < abs(dtypes.convert(float(node.value), dtype).item()) < math.inf
@@ -102,22 +102,27 @@ def _working_dtype(op: str, values: Sequence[Typed], goal: DType) -> DType:
 
     if goal == dtypes.float64:
         return goal
-    sound = (dtype for dtype in (goal, dtypes.float32) if not any(is_spoilt(value, dtype) for value in values))
+    sound = (dtype for dtype in (goal, dtypes.float32) if not any(is_harmed(value, dtype) for value in values))
     return next(sound, dtypes.float64)
 
 
 def _require_in_range(value: Typed, dtype: DType) -> None:
     """Refuses a call in which a finite number would become infinite on its way to the float `dtype`."""
-    source = value.double if isinstance(value.double, Parameter) else value.node if value.weak else None
-    if source is None or isinstance(source, Constant) or dtype == dtypes.float64 or not value.is_number:
+    source: Node
+    if isinstance(value.double, Parameter):
+        source = value.double
+    elif value.weak and not isinstance(value.node, Constant):
+        source = value.node
+    else:
         return
-    if source.dtype != dtypes.float64:
+    if dtype == dtypes.float64 or source.dtype != dtypes.float64 or not value.is_number:
         return
-    limits, size = dtypes.finfo(dtype), abs(source)
+    limits = dtypes.finfo(dtype)
+    size = abs(source)
     first_infinite = (float(limits.max) + 2.0**limits.maxexp) / 2
     overflows = (size >= first_infinite) & (size < math.inf)
-    wish = f"a value of {text(source)} that fits in {dtype}"
-    require(Requirement(apply("invert", overflows), wish, of_range=True))
+    wanted = f"a value of {text(source)} that fits in {dtype}"
+    require(Requirement(apply("invert", overflows), wanted, of_range=True))
 
 
 def _without_cancellation(op: str, a: Typed, b: Typed, *, plain: Node) -> Node:
@@ -130,22 +135,25 @@ def _without_cancellation(op: str, a: Typed, b: Typed, *, plain: Node) -> Node:
     if isinstance(real, Constant) and not 2 ** (dtypes.finfo(plain.dtype).nmant - 1) < abs(real.value) < math.inf:
         return plain  # it is too small to cancel an integer that was rounded
 
-    n, taken = whole.node, real if op == "subtract" else -real  # the result is ±(n - taken)
+    n = whole.node
+    taken = real if op == "subtract" else -real  # the result is ±(n - taken)
     limits = np.iinfo(n.dtype)
     past = float(limits.max + 1)
     cut = at_most(at_least(apply("trunc", taken), float(limits.min)), past)
     k = cast(cut, n.dtype)  # 1 less than `cut`, if that is `past`
     if limits.min < 0:
-        difference, alike = cast(n - k, plain.dtype), (n < 0) ^ (taken >= 0)
+        difference = cast(n - k, plain.dtype)
+        alike = (n < 0) ^ (taken >= 0)
     else:
-        difference, alike = where(n >= k, cast(n - k, plain.dtype), -cast(k - n, plain.dtype)), taken >= 0
+        difference = where(n >= k, cast(n - k, plain.dtype), -cast(k - n, plain.dtype))
+        alike = taken >= 0
     exact = difference - cast(taken - cut + cast(taken >= past, taken.dtype), plain.dtype)
     cancels = alike & (abs(taken) >= 1)
     return where(cancels, 0 - exact if op == "subtract" and whole is b else exact, plain)
 
 
 def _with_parity(base: Typed, exponent: Typed, *, plain: Node) -> Node:
-    """A large odd exponent becomes even as a float, which would lose the sign of the power."""
+    """A power with the right sign. A large odd exponent becomes even as a float, which would lose that sign."""
     if (base.weak and exponent.weak) or not loses_digits(exponent.node, plain.dtype):
         return plain
     is_large = abs(cast(exponent.node, plain.dtype)) >= 2.0 ** (dtypes.finfo(plain.dtype).nmant + 1)
@@ -153,14 +161,15 @@ def _with_parity(base: Typed, exponent: Typed, *, plain: Node) -> Node:
 
 
 def _power(base: Typed, exponent: Typed) -> Typed:
-    """A small whole exponent multiplies, 0.5 takes a root, and any other is slower."""
+    """`base ** exponent`. A small whole exponent multiplies, 0.5 takes a root, and any other is slower."""
     known = exponent.node.value if isinstance(exponent.node, Constant) else None
     dtype = common_dtype([base, exponent])
     is_whole = dtype not in dtypes.FLOATS
     if known == 0.5:
         return applied("sqrt", [base], floats=True)
     if known is not None and known % 1 == 0 and (known > 0 if is_whole else 0 < abs(known) <= _LARGEST_UNROLLED_POWER):
-        factor, count = combined(lambda x, _: x, [base, exponent]), abs(int(known))
+        factor = combined(lambda x, _: x, [base, exponent])
+        count = abs(int(known))
         if known > 0:
             return _product(factor, count)
         one = Typed(constant(1, dtypes.int64), dtypes.int64, weak=True)
@@ -175,6 +184,7 @@ def _power(base: Typed, exponent: Typed) -> Typed:
 
 
 def _product(factor: Typed, count: int) -> Typed:
+    """`factor` to the power of `count`, by repeated squaring."""
     product = factor
     for bit in bin(count)[3:]:
         product = applied("multiply", [product, product])

@@ -13,10 +13,10 @@ from opwright.ir.node import Join, Node
 from opwright.ir.symbols import Shape, even_cut, joining
 from opwright.language import functions
 from opwright.language.creation import arange, full, zeros_like
-from opwright.language.lengths import counted
+from opwright.language.lengths import normalised_axis
 from opwright.language.promotion import assigned, combined
 from opwright.language.tensor import Tensor, Value, as_axis, lift, typed
-from opwright.language.trace import misfit, mistake
+from opwright.language.trace import mistake, rank_error
 from opwright.language.views import Lengths, broadcast_to, expand_dims, flip, ravel, reshape
 
 MAX_PARTS = 16
@@ -34,26 +34,26 @@ def split(x: Value, parts: int | Sequence[Value], axis: int = 0) -> list[Tensor]
             f"ow.split cannot make {brief(parts)} parts.",
             f"Give a Python int from 1 to {MAX_PARTS}, or a list of the indices to cut at.",
         )
-    pieces = even_cut(_shaped("ow.split", tensor._node), as_axis(axis), parts).pieces
+    pieces = even_cut(_checked_shape("ow.split", tensor._node), as_axis(axis), parts).pieces
     return tensor._divided([tensor._value.mapped(functools.partial(viewed, view=piece)) for piece in pieces])
 
 
 def concatenate(tensors: Sequence[Value], axis: int = 0) -> Tensor:
     """The tensors end to end. They must have one length along every other axis."""
-    values = [typed(tensor) for tensor in _listed("ow.concatenate", tensors)]
-    cut = joining(tuple(_shaped("ow.concatenate", value.node) for value in values), as_axis(axis))
+    values = [typed(tensor) for tensor in _checked_parts("ow.concatenate", tensors)]
+    cut = joining(tuple(_checked_shape("ow.concatenate", value.node) for value in values), as_axis(axis))
     return Tensor(combined(lambda *parts: Join(parts[0].dtype, parts, cut), values))
 
 
 def stack(tensors: Sequence[Value], axis: int = 0) -> Tensor:
     """Tensors of one shape, side by side along a new axis."""
-    return concatenate([expand_dims(tensor, axis) for tensor in _listed("ow.stack", tensors)], axis)
+    return concatenate([expand_dims(tensor, axis) for tensor in _checked_parts("ow.stack", tensors)], axis)
 
 
 def roll(x: Value, shift: Lengths, axis: int | Sequence[int] | None = None) -> Tensor:
     """`x`, moved that many places along each axis. What leaves at one end comes in at the other."""
     tensor = lift(x)
-    shifts = _several(shift)
+    shifts = _as_list(shift)
     if axis is None:
         return reshape(roll(ravel(tensor), shifts, 0), tensor.shape)
     axes = list(axis) if isinstance(axis, Sequence) else [axis] * len(shifts)
@@ -68,14 +68,16 @@ def roll(x: Value, shift: Lengths, axis: int | Sequence[int] | None = None) -> T
 def repeat(x: Value, repeats: Value, axis: int | None = None) -> Tensor:
     """`x` with each element that many times in a row."""
     tensor = ravel(x) if axis is None else lift(x)
-    place, dims = counted(axis if axis is not None else 0, tensor.ndim), list(tensor.shape)
+    place = normalised_axis(axis if axis is not None else 0, tensor.ndim)
+    dims = list(tensor.shape)
     copies = broadcast_to(expand_dims(tensor, place + 1), [*dims[: place + 1], repeats, *dims[place + 1 :]])
     return +reshape(copies, [*dims[:place], dims[place] * repeats, *dims[place + 1 :]])
 
 
 def tile(x: Value, reps: Lengths) -> Tensor:
     """The whole of `x`, that many times along each of its last axes."""
-    tensor, given = lift(x), _several(reps)
+    tensor = lift(x)
+    given = _as_list(reps)
     dims = [*[1] * (len(given) - tensor.ndim), *tensor.shape]
     pairs = list(zip([*[1] * (len(dims) - len(given)), *given], dims, strict=True))
     apart = reshape(tensor, [length for own in dims for length in (1, own)])
@@ -119,7 +121,7 @@ def triu(x: Value, k: Value = 0) -> Tensor:
 
 def _diagonals(x: Tensor) -> Tensor:
     if x.ndim < 2:
-        raise misfit(f"a tensor of {x.ndim} dimensions has no diagonals.")
+        raise rank_error(f"a tensor of {x.ndim} dimensions has no diagonals.")
     return arange(x.shape[-1]) - arange(x.shape[-2])[:, None]
 
 
@@ -128,16 +130,17 @@ def _borders(x: Tensor, axis: int, before: Value, after: Value, mode: str) -> tu
     if mode == "edge":
         functions.require(length > 0)
         first, last = _along(x, axis, None, 1), _along(x, axis, -1, None)
-        shapes = ([width if place == axis else own for place, own in enumerate(x.shape)] for width in (before, after))
-        return broadcast_to(first, next(shapes)), broadcast_to(last, next(shapes))
+
+        def shape_of(width: Value) -> list[Value]:
+            return [width if place == axis else own for place, own in enumerate(x.shape)]
+
+        return broadcast_to(first, shape_of(before)), broadcast_to(last, shape_of(after))
     skipped = int(mode == "reflect")  # the edge itself is not repeated
     functions.require(length - skipped >= before, length - skipped >= after)
     if mode == "wrap":
         return _along(x, axis, length - before, None), _along(x, axis, None, after)
-    first, last = (
-        _along(x, axis, skipped, skipped + before),
-        _along(x, axis, length - skipped - after, length - skipped),
-    )
+    first = _along(x, axis, skipped, skipped + before)
+    last = _along(x, axis, length - skipped - after, length - skipped)
     return flip(first, axis), flip(last, axis)
 
 
@@ -148,26 +151,26 @@ def _widths(given: object, rank: int) -> list[tuple[Value, Value]]:
     if not all(isinstance(row, list | tuple) and len(row) in (1, 2) for row in rows):
         raise mistake(f"ow.pad cannot take the widths {brief(given)}.", "Give (before, after) for each axis.")
     if len(rows) not in (1, rank):
-        raise misfit(f"ow.pad has widths for {len(rows)} axes, and the tensor has {rank}.")
+        raise rank_error(f"ow.pad has widths for {len(rows)} axes, and the tensor has {rank}.")
     pairs = [[int(width) if isinstance(width, np.integer) else width for width in row] for row in rows]
     return [(pair[0], pair[-1]) for pair in (pairs * rank if len(pairs) == 1 else pairs)]
 
 
 def _along(x: Tensor, axis: int, start: "Value | None", stop: "Value | None") -> Tensor:
-    return x[(*[slice(None)] * counted(axis, x.ndim), slice(start, stop))]
+    return x[(*[slice(None)] * normalised_axis(axis, x.ndim), slice(start, stop))]
 
 
-def _several(given: Lengths) -> list[Value]:
+def _as_list(given: Lengths) -> list[Value]:
     return [given] if isinstance(given, Tensor) or not isinstance(given, Iterable) else list(given)
 
 
-def _listed(user: str, tensors: Sequence[Value]) -> Sequence[Value]:
+def _checked_parts(user: str, tensors: Sequence[Value]) -> Sequence[Value]:
     if not isinstance(tensors, list | tuple) or not 0 < len(tensors) <= MAX_PARTS:
         raise mistake(f"{user} cannot join {brief(tensors)}.", f"Give a list of 1 to {MAX_PARTS} tensors.")
     return tensors
 
 
-def _shaped(user: str, node: Node) -> Shape:
+def _checked_shape(user: str, node: Node) -> Shape:
     if not node.shape:
         raise mistake(f"{user} needs tensors that have axes, but this is a single number.", "Pass a whole tensor.")
     return node.shape

@@ -36,6 +36,7 @@ _BY_COMPUTED_NAME = {"getattr", "hasattr", "vars", "__dict__"}
 # Methods that run though no code names them.
 _IMPLIED = {"forward", *(f"__{name}__" for name in ("call", "getattr", "getitem", "iter", "len", "float", "bool"))}
 _CONSTRUCTORS = {"__new__", "__init__", "__post_init__"}
+_CONTENTS = operator.attrgetter("cell_contents")
 _MISSING = object()
 
 
@@ -61,7 +62,7 @@ class Captures:
         return bool(self._checks)
 
     def is_unchanged(self) -> bool:
-        """A quick test. It may fail though the key is the same, as when an item is replaced by an equal one."""
+        """A quick test that nothing has changed. It may fail though the key is the same, as for an equal new item."""
         for check in self._checks:  # noqa: SIM110 - `all` of a generator would double the cost of a small call
             if not check():
                 return False
@@ -87,7 +88,8 @@ class Captures:
                 places[identity] = len(places)
                 self._enter(value)
         if self._pending:
-            self._tokens, self._checks = [object()], [lambda: False]
+            self._tokens = [object()]
+            self._checks = [lambda: False]
         self.key = tuple(self._tokens)
 
     def _enter(self, value: Any) -> None:
@@ -121,14 +123,16 @@ class Captures:
                 self._entries(vars(value), self._names & vars(value).keys())
         elif isinstance(value, type):
             spaces = [vars(base) for base in value.__mro__ if not self._is_fixed(base.__module__)]
+            names = {name for space in spaces for name in (self._names | _CONSTRUCTORS) & space.keys()}
             for space in spaces:  # a class may yet get an attribute that hides its base's
-                self._entries(space, {name for each in spaces for name in (self._names | _CONSTRUCTORS) & each.keys()})
+                self._entries(space, names)
         else:
             self._instance(value)
 
     def _container(self, value: Any) -> None:
         if isinstance(value, _MAPPINGS):
-            keys, items = list(value), list(value.values())
+            keys = list(value)
+            items = list(value.values())
             self._checks.append(lambda: _are_same(value, keys) and _are_same(value.values(), items))
             self._pending += keys
         else:
@@ -144,7 +148,8 @@ class Captures:
         self._checks.append(lambda: _contents(value) == contents)
 
     def _function(self, function: types.FunctionType) -> None:
-        code, own = function.__code__, vars(function)
+        code = function.__code__
+        own = vars(function)
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         self._pending.append(own.get("__wrapped__"))
         if self._is_library(function):  # it may wrap the author's functions, or dispatch to them
@@ -168,7 +173,7 @@ class Captures:
         self._pending += [function.__defaults__, *(function.__kwdefaults__ or {}).values()]
 
     def _method(self, function: object, owner: object) -> None:
-        """Of a library's method, only what it reads directly from its object is followed."""
+        """Searches a bound method. Of a library's method, only what it reads directly from its object is followed."""
         self._pending.append(function)
         code = getattr(function, "__code__", None)
         if not isinstance(function, types.FunctionType) or not code or not code.co_argcount or "super" in code.co_names:
@@ -184,7 +189,8 @@ class Captures:
                 self._watch(functools.partial(_read, owner, steps))
 
     def _instance(self, value: object) -> None:
-        kind, own = type(value), _read(value, [vars])
+        kind = type(value)
+        own = _read(value, [vars])
         own = own if isinstance(own, dict) else {}
         self._pending.append(own.get("__wrapped__"))
         if _package(kind.__module__) == "opwright" or kind.__module__ == "builtins":
@@ -213,7 +219,7 @@ class Captures:
             self._watch(functools.partial(space.get, name, _MISSING))
 
     def _follow(self, holder: object, steps: Sequence[Callable[[Any], Any]]) -> None:
-        """The first step gives a variable's value."""
+        """Watches the value that `steps` lead to from `holder`. The first step gives a variable's value."""
         variable = _read(holder, steps[:1])
         if isinstance(variable, types.ModuleType) and self._is_fixed(variable.__name__):
             self.objects.append(_read(holder, steps))
@@ -227,7 +233,7 @@ class Captures:
         self._checks.append(lambda: (now := read()) is value or _is_equal_anew(now, value))
 
     def _is_fixed(self, module: str | None) -> bool:
-        """Whether it belongs to a library whose state is none of the author's."""
+        """Whether the module belongs to a library whose state the author's code does not change."""
         package = _package(module)
         return package in _LIBRARIES or (package != self._package and package in sys.stdlib_module_names)
 
@@ -240,9 +246,6 @@ class Captures:
         module = function.__globals__.get("__name__")
         is_installed = _package(module) != self._package and function.__code__.co_filename.startswith(_INSTALLED)
         return is_installed or self._is_fixed(module)
-
-
-_CONTENTS = operator.attrgetter("cell_contents")
 
 
 def _package(module: str | None) -> str:
@@ -259,7 +262,7 @@ def _read(value: Any, steps: Iterable[Callable[[Any], Any]]) -> Any:
 
 
 def _is_equal_anew(now: object, before: object) -> bool:
-    """Numbers, shapes and bound methods may be made afresh each time that they are read."""
+    """Whether two objects are equal values of a kind that is made afresh on each read: numbers, shapes or methods."""
     if type(now) is not type(before):
         return False
     if isinstance(now, tuple) and isinstance(before, tuple):

@@ -19,7 +19,7 @@ _WHOLE_IN_FLOAT64 = 2.0**53  # from here on, it lacks some whole numbers
 
 
 def compare(op: str, a: Typed, b: Typed) -> Typed:
-    """`op` is less, less_equal, equal or not_equal."""
+    """A comparison, where `op` is less, less_equal, equal or not_equal."""
     return Typed(_compared(op, a, b), dtypes.bool_, a.weak and b.weak)
 
 
@@ -51,7 +51,7 @@ def _is_plain_number(value: Typed) -> bool:
 
 
 def _tensor_with_number(op: str, tensor: Typed, number: Node, is_swapped: bool) -> Node:
-    """The number takes the tensor's dtype, as in NumPy and PyTorch, so that float16 0.3 equals 0.3.
+    """Compares in the tensor's dtype, as NumPy and PyTorch do, so that float16 0.3 equals 0.3.
 
     A computed 16-bit tensor has float32's digits. It equals the number wherever the two round alike.
     """
@@ -69,14 +69,14 @@ def _tensor_with_number(op: str, tensor: Typed, number: Node, is_swapped: bool) 
 
 
 def _unsigned_with_signed(op: str, unsigned: Node, signed: Node, is_swapped: bool) -> Node:
-    """No dtype holds both, but a negative number lies below every unsigned one."""
+    """Compares a uint64 with a signed integer. No dtype holds both, but a negative number is below every uint64."""
     found = _applied(op, unsigned, cast(cast(signed, dtypes.int64), dtypes.uint64), is_swapped)
     if_negative = _IN_PYTHON[op](-1, 0) if is_swapped else _IN_PYTHON[op](0, -1)
     return found | (signed < 0) if if_negative else found & (signed >= 0)
 
 
 def _whole_with_float(op: str, whole: Node, other: Typed, is_swapped: bool) -> Node:
-    """An exact answer. The integer is compared with a whole number next to the float, so it is never rounded."""
+    """Compares an integer with a float exactly, by way of a whole number next to the float."""
     real = cast(other.precise, dtypes.widened(other.precise.dtype))
     if not other.is_number and not loses_digits(whole, real.dtype):
         return _applied(op, cast(whole, real.dtype), real, is_swapped)
@@ -112,9 +112,9 @@ def _whole_with_constant(op: str, whole: Node, real: float, is_swapped: bool) ->
 
 
 def _refuse_rounded_numbers(real: Node) -> None:
-    """A caller's integer reaches a float parameter as a float64, which may not be the integer that was meant."""
+    """Refuses a float parameter from 2^53 to 2^64. A caller may have passed an integer that float64 has rounded."""
     for node in walk([real]):
         if isinstance(node, Parameter) and node.dtype == dtypes.float64:
             is_doubtful = (abs(node) >= _WHOLE_IN_FLOAT64) & (abs(node) <= 2.0**64)
-            wish = f"|{text(node)}| < 2^53, for an exact comparison of a float with 64-bit integers,"
-            require(Requirement(apply("invert", is_doubtful), wish))
+            wanted = f"|{text(node)}| < 2^53, for an exact comparison of a float with 64-bit integers,"
+            require(Requirement(apply("invert", is_doubtful), wanted))

@@ -5,12 +5,12 @@ import numpy as np
 from opwright import dtypes
 from opwright.errors import brief
 from opwright.ir.indexed import Data
-from opwright.ir.node import Position, cast, stretched
+from opwright.ir.node import cast, stretched
 from opwright.ir.symbols import Shape
 from opwright.language.lengths import as_length, as_lengths, ranked, require_broadcast
 from opwright.language.promotion import Typed, computed_in, concrete, converted
 from opwright.language.subscripts import steps_between
-from opwright.language.tensor import Tensor, Value, lift
+from opwright.language.tensor import Tensor, Value, lift, positions
 from opwright.language.trace import current, mistake
 from opwright.language.views import Lengths
 
@@ -23,7 +23,7 @@ def arange(start: Value, stop: "Value | None" = None, step: int = 1, dtype: obje
     if type(step) is not int or not step:
         raise mistake(f"the step of ow.arange is {brief(step)}.", "Give an int other than 0, and scale the result.")
     shape = ranked(frozenset(), [steps_between(as_length(first), as_length(end), step)])
-    numbers = Tensor(Typed(Position(dtypes.int64, shape, (0,)), dtypes.int64))
+    numbers = positions(shape, 0)
     if step != 1:
         numbers = numbers * step
     if stop is not None:
@@ -44,7 +44,8 @@ def array(values: object, dtype: object = None) -> Tensor:
             f"{brief(values)} is not a table of at most {MAX_CONSTANT_ELEMENTS:,} real numbers.",
             "Pass it to the operator as an input.",
         )
-    shape, content = ranked(frozenset(), given.shape), given.astype(own).tobytes()
+    shape = ranked(frozenset(), given.shape)
+    content = given.astype(own).tobytes()
     table = Tensor(Typed(cast(Data(own, (), shape, content, given.shape), computed_in(own)), own))
     if dtype is None and own in dtypes.FLOATS and not isinstance(values, np.ndarray):
         dtype = current().float_dtype

@@ -20,6 +20,7 @@ from opwright.language.trace import authors_frame, mistake, origin_of
 from opwright.runtime import arguments
 
 MAX_PARAMETERS = 32
+PLAIN_TYPES = (bool, int, float, str)
 
 _T = TypeVar("_T")
 _STATIC = "opwright.Static"
@@ -41,7 +42,7 @@ def definition_of(function: Callable[..., Any]) -> Origin:
 
 
 def without_none(annotation: Any) -> tuple[Any, bool]:
-    """What is left of `X | None`, and whether it was that."""
+    """The X of an annotation `X | None`, or else the annotation itself, and whether it allows None."""
     choices = typing.get_args(annotation) if typing.get_origin(annotation) in (typing.Union, UnionType) else ()
     others = [choice for choice in choices if choice is not type(None)]
     return others[0] if len(others) == 1 else annotation, len(others) < len(choices)
@@ -53,7 +54,13 @@ def is_list(annotation: Any) -> bool:
 
 def _kind_of_items(default: object) -> type:
     items = default if isinstance(default, list | tuple) else ()
-    return float if any(isinstance(item, float) for item in items) else type(items[0]) if items else int
+    if any(isinstance(item, float) for item in items):
+        return float
+    return type(items[0]) if items else int
+
+
+def default_op_type(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
 
 
 class Declaration:
@@ -84,7 +91,7 @@ class Declaration:
         if all(port.role is Role.SCALAR or port.is_optional for port in ports):
             raise self._mistake("an operator needs a tensor input.", "Add a positional parameter with no default.")
         is_stated = bool(op_type)
-        op_type = op_type or "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+        op_type = op_type or default_op_type(name)
         outputs = (outputs,) if isinstance(outputs, str) else tuple(outputs)
         for word in (op_type, *outputs):
             if not isinstance(word, str) or not word.isidentifier():
@@ -96,8 +103,21 @@ class Declaration:
             )
         are_stated = types is not None and not (isinstance(types, str) and types == "floats")
         rows = self._rows(types if types is not None and are_stated else dtypes.FLOATS, tensors)
-        options = broadcast, allow_empty, widen, are_stated, ascend or AscendOptions()
-        signature = Signature(name, op_type, ports, attributes, rows, outputs, *options, is_stated, types is None)
+        signature = Signature(
+            name=name,
+            op_type=op_type,
+            ports=ports,
+            attributes=attributes,
+            dtypes=rows,
+            outputs=outputs,
+            broadcast=broadcast,
+            allow_empty=allow_empty,
+            widen=widen,
+            stated_dtypes=are_stated,
+            ascend=ascend or AscendOptions(),
+            stated_op_type=is_stated,
+            takes_any_dtypes=types is None,
+        )
         self._check_defaults(signature)
         self._check_ascend(signature)
         return signature
@@ -121,9 +141,9 @@ class Declaration:
 
     def _port(self, parameter: inspect.Parameter) -> Port:
         kind = without_none(parameter.annotation)[0]
-        item = (*typing.get_args(kind), kind)[0]
+        item = next(iter(typing.get_args(kind)), kind)
         role = _ROLES.get(item, Role.TENSOR)
-        if is_list(kind) and (role is Role.SCALAR or item in (bool, int, float, str)):
+        if is_list(kind) and (role is Role.SCALAR or item in PLAIN_TYPES):
             raise self._mistake(
                 f"{parameter.name} is positional, which makes it a list of tensors.",
                 "For a list of numbers, put a bare * before it.",
@@ -133,7 +153,7 @@ class Declaration:
                 f"{parameter.name} is an ow.{role.value}, and only a tensor that is read may be left out.",
                 "Give a scalar a number as its default, and an ow.InOut none.",
             )
-        if parameter.annotation in (bool, int, float, str) or (
+        if parameter.annotation in PLAIN_TYPES or (
             role is not Role.SCALAR and parameter.default is not REQUIRED and parameter.default is not None
         ):
             raise self._mistake(
@@ -144,7 +164,8 @@ class Declaration:
 
     def _attribute(self, parameter: inspect.Parameter) -> Attribute:
         kind, is_optional = without_none(parameter.annotation)
-        is_optional, static = is_optional or parameter.default is None, False
+        is_optional = is_optional or parameter.default is None
+        static = False
         choices: tuple[Any, ...] = ()
         if kind == Axis and not is_optional:
             return Attribute(parameter.name, int, True, parameter.default, is_axis=True)
@@ -158,11 +179,12 @@ class Declaration:
             kind = type(parameter.default)
         if is_list(kind):
             items = next(iter(typing.get_args(kind)), None) or _kind_of_items(parameter.default)
-            if items in (bool, int, float, str):
+            if items in PLAIN_TYPES:
                 return Attribute(parameter.name, list, True, parameter.default, is_optional=is_optional, items=items)
-        if isinstance(kind := typing.get_origin(kind) or kind, type) and issubclass(kind, np.dtype):
+        kind = typing.get_origin(kind) or kind
+        if isinstance(kind, type) and issubclass(kind, np.dtype):
             return Attribute(parameter.name, np.dtype, True, parameter.default, is_optional=is_optional)
-        if kind not in (bool, int, float, str):
+        if kind not in PLAIN_TYPES:
             raise self._mistake(
                 f"the attribute {parameter.name} is not a bool, an int, a float, a str, a list of those or a dtype.",
                 f"Annotate it, as in {parameter.name}: float, or put a tensor before the *.",

@@ -12,7 +12,7 @@ from opwright.dtypes import Array, DType
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, TraceError, brief
 from opwright.ir.program import Program, Source
 from opwright.ir.signature import MOST_CHIP_MEMBERS, Example, Port, Role, Signature, Statics, list_lengths
-from opwright.language.member_wise import EACH, Rivals, check, one_by_one, verified
+from opwright.language.member_wise import EACH, ListVariants, check, one_by_one, verified
 from opwright.language.operator import Operator
 from opwright.language.separate_members import with_separate_members
 from opwright.language.tensor import Tensor
@@ -22,17 +22,32 @@ from opwright.runtime import arguments, arrays, dispatch, torch_tensors
 
 MAX_MEMBERS = 256  # of a list of tensors
 
+_FROM_USUAL_MEMBER = {
+    "_signature",
+    "_versions",
+    "_approximates",
+    "_differentiated",
+    "_code",
+    "_open_trace",
+    "_member_wise",
+}
+
 Call: TypeAlias = tuple[Operator, Sequence[Any], Mapping[str, Any]]
 
 
 class Family(Operator, abc.ABC):
-    """What needs one signature for all calls, such as `emit` and the commands, goes to its `_usual` member."""
+    """An operator that has a member for each signature.
+
+    What needs one signature for all calls, such as `emit` and the commands, goes to its `_usual` member.
+    """
 
     _lists: Sequence[str] = ()  # the parameters that are lists of tensors
 
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function, self._name, self._forward = function, name, None
+        self._function = function
+        self._name = name
+        self._forward = None
 
     @abc.abstractmethod
     def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call: ...
@@ -46,7 +61,7 @@ class Family(Operator, abc.ABC):
         return self._with_lengths(lengths)
 
     def _with_function(self, function: Callable[..., Any]) -> "Family":
-        """The like of it for a function that has the same parameters. Only one that takes lists is asked."""
+        """A family like this one, for a function with the same parameters. Only one that takes lists is asked."""
         raise NotImplementedError
 
     def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> Operator:
@@ -60,7 +75,7 @@ class Family(Operator, abc.ABC):
         return with_separate_members(self._with_lengths, lengths)
 
     def _lengths_in(self, call: Mapping[str, Any]) -> dict[str, int]:
-        """Those of the lists that it has."""
+        """The length of each list that the call has."""
         given = (name for name in self._lists if call.get(name) is not None)
         lengths = {name: len(checked_list(self._name, name, call[name])) for name in given}
         if empty := [name for name, length in lengths.items() if not length]:
@@ -76,38 +91,45 @@ class Family(Operator, abc.ABC):
     def _is_member_wise(self, member: Operator, call: Mapping[str, Any]) -> bool:
         values = arguments.bind(member._signature, (), call)
         inputs = arrays.inputs(member._signature, values)
-        types, example = tuple(map(arrays.dtype_of, inputs.values())), tuple(x.shape for x in inputs.values())
-        return bool(self._member_wise_for(member, types, arguments.statics(member._signature, values), example))
+        statics = arguments.statics(member._signature, values)
+        return bool(self._member_wise_for(member, arrays.dtypes_of(inputs), statics, arrays.shapes_of(inputs)))
 
     def _member_wise_for(
         self, member: Operator, types: tuple[DType, ...], statics: Statics, example: Example
     ) -> Source | None:
-        """For one call of `member`. It gives None if the members are not treated alike and apart."""
+        """The operator for one member of each list, if that serves this call of `member`.
+
+        It gives None unless the function treats the lists' members alike and apart.
+        """
         lengths = list_lengths(port.name for port in member._signature.ports)
-        for name in (name for name, length in lengths.items() if length > MOST_CHIP_MEMBERS):
-            raise ArgumentError(f"{name} has {lengths[name]} members. On a chip, pass at most {MOST_CHIP_MEMBERS}.")
+        for name, length in lengths.items():
+            if length > MOST_CHIP_MEMBERS:
+                raise ArgumentError(f"{name} has {length} members. On a chip, pass at most {MOST_CHIP_MEMBERS}.")
         if len(lengths) < len(self._lists) or len(set(lengths.values())) > 1:
             return None
-        each, ports = self._each(), member._signature.present(statics)
+        each = self._each()
+        ports = member._signature.present(statics)
         firsts = [place for place, port in enumerate(ports) if port.name.partition(".")[2] in ("", "0")]
         try:
-            check(self._rivals(), max(lengths.values()), types, statics, example)
+            check(self._variants(), max(lengths.values()), types, statics, example)
             each._dispatcher.trace(tuple(types[k] for k in firsts), statics, tuple(example[k] for k in firsts))
         except (EmitError, TraceError):  # as when one member alone is too few for the function
             return None
         return each._source
 
-    def _rivals(self) -> Rivals:
+    def _variants(self) -> ListVariants:
         families = self, self._with_function(one_by_one(self._function, self._lists))
-        return Rivals(*(functools.partial(_of_length, family) for family in families))
+        return ListVariants(*(functools.partial(_of_length, family) for family in families))
 
     def _each(self) -> Operator:
-        """What it does to one member of each list."""
-        each, rivals = self._with_lengths(dict.fromkeys(self._lists, EACH)), self._rivals()
-        trace, open_trace = (own and verified(own, each, rivals) for own in (each._dispatcher.trace, each._open_trace))
-        return Operator(each._function, each._signature, trace=trace, open_trace=open_trace or None)
+        """The operator for one member of each list."""
+        each = self._with_lengths(dict.fromkeys(self._lists, EACH))
+        variants = self._variants()
+        trace = verified(each._dispatcher.trace, each, variants)
+        open_trace = verified(each._open_trace, each, variants) if each._open_trace else None
+        return Operator(each._function, each._signature, trace=trace, open_trace=open_trace)
 
-    def _adopted(self, member: Operator) -> Operator:
+    def _with_member_wise(self, member: Operator) -> Operator:
         if any("." in port.name for port in member._signature.ports):
             member._member_wise = functools.partial(self._member_wise_for, member)
         return member
@@ -121,24 +143,16 @@ class Family(Operator, abc.ABC):
         return self._with_lengths({})
 
     def __getattr__(self, name: str) -> Any:
-        if name not in (
-            "_signature",
-            "_versions",
-            "_approximates",
-            "_differentiated",
-            "_code",
-            "_open_trace",
-            "_member_wise",
-        ):
+        if name not in _FROM_USUAL_MEMBER:
             raise AttributeError(f"an operator has no attribute {name!r}")
         return getattr(self._usual(), name)
 
-    def _through(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
+    def _call_member(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
         member, own_args, own_kwargs = self._member(args, kwargs)
         return method(member)(*own_args, **own_kwargs)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._through(_itself, *args, **kwargs)
+        return self._call_member(_itself, *args, **kwargs)
 
     def on(self, back_end: str) -> Callable[..., Any]:
         name = dispatch.back_end(self._name, back_end)
@@ -148,10 +162,10 @@ class Family(Operator, abc.ABC):
         return self._explain(kwargs.pop("on", None), *args, **kwargs)
 
     def _explain(self, back_end: object, /, *args: Any, **kwargs: Any) -> str:
-        return str(self._through(lambda member: functools.partial(member._explain, back_end), *args, **kwargs))
+        return str(self._call_member(lambda member: functools.partial(member._explain, back_end), *args, **kwargs))
 
     def reference(self, /, *args: Any, **kwargs: Any) -> dict[str, Array]:
-        return dict(self._through(lambda member: member.reference, *args, **kwargs))
+        return dict(self._call_member(lambda member: member.reference, *args, **kwargs))
 
     def gradient(self, *inputs: str) -> Operator:
         return GradientFamily(self, inputs)
@@ -171,10 +185,11 @@ def _itself(member: Operator) -> Operator:
 
 class _FamilyOn:
     def __init__(self, family: Family, back_end: str) -> None:
-        self._family, self._back_end = family, back_end
+        self._family = family
+        self._back_end = back_end
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._family._through(lambda member: member.on(self._back_end), *args, **kwargs)
+        return self._family._call_member(lambda member: member.on(self._back_end), *args, **kwargs)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         return self._family._explain(self._back_end, *args, **kwargs)
@@ -199,16 +214,19 @@ class ListFamily(Family):
 
     def __init__(self, function: Callable[..., Any], signature: Signature, lists: Sequence[str]) -> None:
         super().__init__(function, signature.name)
-        self._signature, self._lists = signature, tuple(lists)
+        self._signature = signature
+        self._lists = tuple(lists)
         self._members = functools.lru_cache(maxsize=256)(self._new_member)
 
     def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-        values, lengths = arguments.bind(self._signature, args, kwargs), list[int | None]()
+        values = arguments.bind(self._signature, args, kwargs)
+        lengths: list[int | None] = []
         for name in self._lists:
             if (given := values.pop(name)) is None and self._signature.parameters[name].default is None:
                 lengths.append(None)
                 continue
-            lengths.append(len(tensors := checked_list(self._name, name, given)))
+            tensors = checked_list(self._name, name, given)
+            lengths.append(len(tensors))
             values.update(zip(member_names(name, len(tensors)), tensors, strict=True))
         member = self._members(tuple(lengths))
         ports = [values.pop(port.name) for port in member._signature.ports]
@@ -218,7 +236,9 @@ class ListFamily(Family):
         return self._members(tuple(map(lengths.get, self._lists)))
 
     def _new_member(self, lengths: tuple[int | None, ...]) -> Operator:
-        signature, function, counts = self._signature, self._function, dict(zip(self._lists, lengths, strict=True))
+        signature = self._signature
+        function = self._function
+        counts = dict(zip(self._lists, lengths, strict=True))
         groups = {
             p: member_names(p.name, counts[p.name] or 0) if p.name in counts else [p.name] for p in signature.ports
         }
@@ -236,14 +256,18 @@ class ListFamily(Family):
 
         @functools.wraps(function)
         def regrouped(*tensors: Any, **attributes: Any) -> AsGiven:
-            rest, given = iter(tensors), []
+            rest = iter(tensors)
+            given = []
             for port, names in groups.items():
                 own = [next(rest) for _ in names]
-                given.append(own[0] if port.name not in counts else None if counts[port.name] is None else own)
+                if port.name not in counts:
+                    given.append(own[0])
+                else:
+                    given.append(None if counts[port.name] is None else own)
             return AsGiven(function(*given, **attributes))
 
         own = replace(signature, ports=tuple(ports), dtypes=tuple(dict.fromkeys(rows)))
-        return self._adopted(Operator(regrouped, own))
+        return self._with_member_wise(Operator(regrouped, own))
 
     def _with_function(self, function: Callable[..., Any]) -> Family:
         return ListFamily(function, self._signature, self._lists)
@@ -257,16 +281,20 @@ class GradientFamily(Family):
 
     def __init__(self, forward: Operator, names: Sequence[str]) -> None:
         super().__init__(forward._function, f"{getattr(forward, '_name', None) or forward._signature.name}_grad")
-        self._forward, self._differentiated = forward, tuple(names)
+        self._forward = forward
+        self._differentiated = tuple(names)
         self._for_call = functools.lru_cache(maxsize=256)(self._new_member)
 
     def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
         assert self._forward
         if any(isinstance(value, Tensor) for value in args):
             raise mistake(f"{self._name} cannot be called inside an operator.", "Call it on arrays.")
-        count, out = self._positional_count(kwargs), {name: kwargs[name] for name in kwargs.keys() & {"out"}}
-        forward, *call = self._forward._member(args[:count], {k: v for k, v in kwargs.items() if k not in out})
-        values = arguments.bind(signature := forward._signature, *call)  # type: ignore[arg-type]
+        count = self._positional_count(kwargs)
+        out = {name: kwargs[name] for name in kwargs.keys() & {"out"}}
+        keywords = {name: value for name, value in kwargs.items() if name not in out}
+        forward, own_args, own_kwargs = self._forward._member(args[:count], keywords)
+        signature = forward._signature
+        values = arguments.bind(signature, own_args, own_kwargs)
         statics = arguments.statics(signature, values)
         blanks = {port.name: torch_tensors.stand_in(values[port.name]) for port in signature.tensors}
         program = forward._dispatcher.program_of(values, arrays.inputs(signature, blanks))
@@ -274,7 +302,10 @@ class GradientFamily(Family):
         return self._for_call(forward, program, statics), [*ports, *args[count:]], values | out
 
     def _positional_count(self, keywords: Mapping[str, Any]) -> int:
-        """The forward function's positional parameters come first, up to one that is given by name."""
+        """How many of a call's positional arguments are the forward function's.
+
+        Its positional parameters come first, up to one that is given by name.
+        """
         count = 0
         for parameter in inspect.signature(self._function).parameters.values():
             if parameter.kind > parameter.POSITIONAL_OR_KEYWORD or parameter.name in keywords:

@@ -73,13 +73,11 @@ def fmod(a: Value, b: Value) -> Tensor:
 
 def digamma(x: Value) -> Tensor:
     """The derivative of `lgamma`."""
-    return Tensor(
-        combined(
-            lambda x: nodes.cast(gamma.digamma(nodes.cast(x, dtypes.widened(x.dtype))), x.dtype),
-            [typed(x)],
-            floats=True,
-        )
-    )
+
+    def build(node: nodes.Node) -> nodes.Node:
+        return nodes.cast(gamma.digamma(nodes.cast(node, dtypes.widened(node.dtype))), node.dtype)
+
+    return Tensor(combined(build, [typed(x)], floats=True))
 
 
 def gcd(a: Value, b: Value) -> Tensor:
@@ -114,7 +112,8 @@ def clip(x: Value, low: "Value | None" = None, high: "Value | None" = None) -> T
     held = raised if high is None else minimum(raised, high)
     if held._value.weak or held._value.dtype not in dtypes.FLOATS:
         return held
-    bottom, top = lift(-math.inf if low is None else low), lift(math.inf if high is None else high)
+    bottom = lift(-math.inf if low is None else low)
+    top = lift(math.inf if high is None else high)
     computed = tensor * 1  # so that a bound which 16 bits would take for 0 is compared as it is used
     is_inside = (computed >= bottom) & (computed <= top)
     is_top = (computed > top) | (top < bottom)

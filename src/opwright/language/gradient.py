@@ -30,7 +30,9 @@ class UnknownOutputsError(ArgumentError):
 
 
 class Gradient:
-    """It takes the inputs, then the gradients of the float outputs, and computes again whatever it needs.
+    """Defines a gradient operator, which takes the inputs and then the gradients of the float outputs.
+
+    It computes again whatever it needs of the forward pass.
 
     Args:
         names: The inputs whose gradients it gives. If there are none, it is those that are required float tensors.
@@ -49,36 +51,41 @@ class Gradient:
         outputs: Collection[str] | None = None,
         drops_zero_seeds: bool = False,
     ) -> None:
-        self._function, self._forward, self._drops_zero_seeds = function, signature, drops_zero_seeds
+        self._function = function
+        self._forward = signature
+        self._drops_zero_seeds = drops_zero_seeds
         self._trace: Tracer = (lambda *_: call[0]) if call else trace
         self.names = _checked(signature, names or _floats(signature))
         self._ports = tuple(self._port(port) for port in signature.ports)
         rows = [signature.row_of(call[0].inputs)] if call else self._rows()
-        traces, is_every = ([call[1]], True) if call else _traces(replace(signature, ports=self._ports))
-        by_row, by_trace = [self._probe(row, traces[0]) for row in rows], [self._probe(rows[0], s) for s in traces]
-        is_every &= all(program.ranks is None for program in by_trace)
+        traces, are_all_traces = ([call[1]], True) if call else _traces(replace(signature, ports=self._ports))
+        by_row = [self._probe(row, traces[0]) for row in rows]
+        by_trace = [self._probe(rows[0], s) for s in traces]
+        are_all_traces &= all(program.ranks is None for program in by_trace)
 
         def seeded(program: Program) -> dict[str, Store]:
             return {s.name: s for s in program.stores if s.dtype in dtypes.FLOATS and s.name in (outputs or [s.name])}
 
         self._outputs = list(seeded(by_row[0]))
         if not self._outputs or any(list(seeded(program)) != self._outputs for program in (*by_row, *by_trace)):
-            cause = (
-                "which of its outputs are floats changes from call to call" if self._outputs else "it gives no float"
-            )
+            cause = "it gives no float"
+            if self._outputs:
+                cause = "which of its outputs are floats changes from call to call"
             raise ArgumentError(f"{signature.name} has no gradient operator, because {cause}.")
         self._places = [place for place, store in enumerate(by_row[0].stores) if store.name in self._outputs]
 
-        taken, seeds = {"out", *signature.parameters}, []
+        taken = {"out", *signature.parameters}
+        seeds = []
         for name in self._outputs:
             stores = [seeded(program)[name] for program in by_trace]
             alike = all(seeded(p)[name].dtype == scalar_dtype(row) for p, row in zip(by_row, rows, strict=True))
-            is_single = is_every and alike and not any(store.shape for store in stores)
+            is_single = are_all_traces and alike and not any(store.shape for store in stores)
             wanted = f"grad_new_{name}" if stores[0].in_place else f"grad_{name}"
-            seeds.append(Port(_free(wanted, taken), Role.SCALAR if is_single else Role.TENSOR))
+            seeds.append(Port(_unused_name(wanted, taken), Role.SCALAR if is_single else Role.TENSOR))
         self._seeds = dict(zip(self._outputs, seeds, strict=True))
         tensors = [name for name, port in self._seeds.items() if port.role is Role.TENSOR]
-        shapes = {s for p in by_trace for s in (*(t.shape for t in p.inputs), *(seeded(p)[n].shape for n in tensors))}
+        shapes = {tensor.shape for program in by_trace for tensor in program.inputs}
+        shapes |= {seeded(program)[name].shape for program in by_trace for name in tensors}
         self.signature = replace(
             signature,
             name=f"{signature.name}_grad",
@@ -86,15 +93,15 @@ class Gradient:
             stated_op_type=False,
             ports=(*self._ports, *seeds),
             dtypes=tuple((*row, *(seeded(p)[n].dtype for n in tensors)) for p, row in zip(by_row, rows, strict=True)),
-            outputs=tuple(_free(f"grad_{name}", taken) for name in self.names),
-            broadcast=not (is_every and len(shapes) == 1),
+            outputs=tuple(_unused_name(f"grad_{name}", taken) for name in self.names),
+            broadcast=not (are_all_traces and len(shapes) == 1),
             widen=True,
             ascend=AscendOptions(),
         )
 
     @functools.cached_property
     def function(self) -> tracer.Function:
-        """For a call from another operator's body, where the forward function is traced anew."""
+        """The gradient as a function of the language, which traces the forward one anew. Other operators inline it."""
 
         @functools.wraps(self._function)
         def backward(*ports: Any, **attributes: Any) -> Any:
@@ -105,14 +112,15 @@ class Gradient:
         return backward
 
     def trace(self, types: Row, statics: Statics, example: Example | None = None, /) -> Program:
-        """Inputs that must have one shape are given one, so that nothing is summed for a broadcast between them."""
+        """The gradient's program. Inputs that must have one shape are given one, so no broadcast is summed over."""
         count = len(self._forward.present(statics))
         forward = self._trace(types[:count], statics, example and example[:count])
         if forward.ranks is not None and example is None:
             raise RanksNeededError(
                 f"{self._forward.name} depends on the ranks of its inputs, and so does its gradient."
             )
-        alike, rules = {tensor.name: tensor.shaped_like for tensor in forward.inputs}, forward.shape_rules
+        alike = {tensor.name: tensor.shaped_like for tensor in forward.inputs}
+        rules = forward.shape_rules
         for store in forward.stores:
             if (seed := self._seeds.get(store.name)) and seed.role is Role.TENSOR:
                 rules += (self._follows(store.name, store.shape, frozenset({seed.name})),)
@@ -127,7 +135,7 @@ class Gradient:
         return replace(program, shape_rules=tuple(dict.fromkeys([*rules, *program.shape_rules])))
 
     def _from_trace(self, forward: Program, values: dict[str, Any]) -> Any:
-        """Differentiates the very nodes that the forward call ran. Its inputs are this trace's too."""
+        """Differentiates the same nodes that the forward call ran. Its inputs are this trace's too."""
         stores = zip(forward.stores, forward.traced.values, strict=True)
         results = {store.name: (node, store.shape) for store, node in stores if store.dtype in dtypes.FLOATS}
         if not results.keys() >= self._seeds.keys() or not {*forward.inputs} <= {*walk(_nodes(values))}:
@@ -152,13 +160,15 @@ class Gradient:
         return self._returned(totals, values)
 
     def _inlined(self, values: dict[str, Any], attributes: dict[str, Any]) -> Any:
-        state, owner = current(), object()
+        state = current()
+        owner = object()
         marks = {
             name: Marked(values[name]._node.dtype, values[name]._node, (), None, (owner, name)) for name in self.names
         }
         ports = []
         for port in self._forward.ports:
-            kind, value = InOut if port.role is Role.IN_OUT else Tensor, values[port.name]
+            kind = InOut if port.role is Role.IN_OUT else Tensor
+            value = values[port.name]
             ports.append(None if value is None else kind(Typed(marks.get(port.name, value._node), value.dtype)))
         updated = [tensor._node.shape for tensor in ports if isinstance(tensor, InOut)]
         results = tracer.written(ports, tracer.inline(self._function, self._forward, ports, attributes))
@@ -170,7 +180,8 @@ class Gradient:
         self, results: Sequence[tuple[Node, Shape]], values: dict[str, Any], leaves: Sequence[Node]
     ) -> list[Node]:
         """The gradient of each of `leaves`, from the value and the shape of each output that has a seed."""
-        state, seeds = current(), []
+        state = current()
+        seeds = []
         for (node, shape), (name, seed) in zip(results, self._seeds.items(), strict=True):
             gradient = values[seed.name]._node
             if gradient.shape:
@@ -191,10 +202,9 @@ class Gradient:
         return ShapeRule(self.signature.name, tensors, equal=True, non_empty=False, follows=True)
 
     def _port(self, port: Port) -> Port:
-        needed = port.is_optional and port.name in self.names
-        return Port(
-            port.name, Role.TENSOR if port.role is Role.IN_OUT else port.role, REQUIRED if needed else port.default
-        )
+        role = Role.TENSOR if port.role is Role.IN_OUT else port.role
+        is_needed = port.is_optional and port.name in self.names
+        return Port(port.name, role, REQUIRED if is_needed else port.default)
 
     def _rows(self) -> list[Row]:
         places = [place for place, port in enumerate(self._forward.tensors) if port.name in self.names]
@@ -229,18 +239,18 @@ def _checked(signature: Signature, names: Sequence[str]) -> list[str]:
 
 
 def _traces(signature: Signature) -> tuple[list[Statics], bool]:
-    """Those that can be listed, and whether they are all that there are."""
-    endless = [a for a in signature.attributes if a.static and not (a.choices or a.type is bool or a.is_axis)]
-    if unknown := [attribute.name for attribute in endless if attribute.default is REQUIRED]:
+    """The static values that can be listed for tracing, and whether they are all that there are."""
+    unbounded = [a for a in signature.attributes if a.static and not (a.choices or a.type is bool or a.is_axis)]
+    if unknown := [attribute.name for attribute in unbounded if attribute.default is REQUIRED]:
         raise UnknownOutputsError(
             f"{signature.name}: its gradient's outputs are found by tracing, and {unknown[0]} has no value "
             "to trace with. Give it a default, or list its values with Literal."
         )
     traces = signature.traces({})
-    return traces, not endless and len(traces) <= MOST_TRACES
+    return traces, not unbounded and len(traces) <= MOST_TRACES
 
 
-def _free(wanted: str, taken: set[str]) -> str:
+def _unused_name(wanted: str, taken: set[str]) -> str:
     name = next(name for name in (wanted, *(f"{wanted}{k}" for k in range(2, len(taken) + 2))) if name not in taken)
     taken.add(name)
     return name

@@ -29,7 +29,7 @@ def with_rule(function: Function, signature: Signature, rule: Function) -> Funct
         shapes = [tensor._node.shape for tensor in outputs]
 
         def by_rule(which: int, gradient: Node, nodes: Sequence[Node]) -> list[Node | None]:
-            """A gradient is linear, so each output's share is found with zeros for the others."""
+            """The inputs' gradients from one output's. A gradient is linear, so the other outputs get zeros."""
             given = {place: _tensor(node, present[place]) for place, node in zip(present, nodes, strict=True)}
             zeros = (stretched(constant(0, gradient.dtype), shape) for shape in shapes)
             seeds = [_tensor(gradient if k == which else zero, outputs[k]) for k, zero in enumerate(zeros)]
@@ -58,7 +58,8 @@ def _tensor(node: Node, like: Tensor) -> Tensor:
 def _applied(
     rule: Function, signature: Signature, function: Function, tensors: Sequence[object], attributes: dict[str, Any]
 ) -> Sequence[Any]:
-    names, where = ", ".join(port.name for port in signature.ports), definition_of(function)
+    names = ", ".join(port.name for port in signature.ports)
+    where = definition_of(function)
     try:
         inspect.signature(rule).bind(*tensors, **attributes)
     except TypeError as error:

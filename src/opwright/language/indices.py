@@ -12,11 +12,11 @@ from opwright.language import reductions, scans, subscripts
 from opwright.language.arranging import concatenate
 from opwright.language.creation import arange, array, zeros
 from opwright.language.functions import where
-from opwright.language.lengths import as_length, counted, dims_of, from_length, ranked
+from opwright.language.lengths import as_length, dims_of, from_length, normalised_axis, ranked
 from opwright.language.places import Mode, Places, checked, places, scattered, taken
 from opwright.language.promotion import Typed
 from opwright.language.tensor import Tensor, Value, lift
-from opwright.language.trace import current, misfit, mistake
+from opwright.language.trace import current, mistake, rank_error
 from opwright.language.views import expand_dims, ravel
 
 
@@ -25,7 +25,7 @@ def take(x: Value, indices: object, axis: int | None = None, *, mode: Mode = "ra
     if mode not in ("raise", "strict", "clip", "wrap"):
         raise mistake(f"ow.take has no mode {brief(mode)}.", "Give 'raise', 'clip' or 'wrap'.")
     tensor = ravel(x) if axis is None else lift(x)
-    key = (*[slice(None)] * counted(axis or 0, tensor.ndim), _as_tensor(indices))
+    key = (*[slice(None)] * normalised_axis(axis or 0, tensor.ndim), _as_tensor(indices))
     return taken(tensor, places_of(tensor, key, mode, takes_masks=False))
 
 
@@ -60,7 +60,9 @@ def flatnonzero(x: Value) -> Tensor:
 
 def nonzero(x: Value) -> tuple[Tensor, ...]:
     """For each axis, the indices of the elements that are not 0."""
-    tensor, rest, found = lift(x), flatnonzero(x), []
+    tensor = lift(x)
+    rest = flatnonzero(x)
+    found = []
     for axis in reversed(range(1, tensor.ndim)):
         found.append(rest % tensor.shape[axis])
         rest = rest // tensor.shape[axis]
@@ -77,14 +79,21 @@ def bincount(x: Value, weights: "Value | None" = None, minlength: Value = 0) -> 
 
 
 def along_axis(x: Tensor, indices: Tensor, axis: int, mode: Mode = "raise", *, broadcasts: bool = True) -> Places:
-    """Along the other axes the two broadcast, as in NumPy. Or else the indices may be shorter, as in PyTorch."""
-    rank, whole = x.ndim, x._node.shape
+    """The places that `take_along_axis` reads.
+
+    Along the other axes the tensor and the indices broadcast, as in NumPy. Without `broadcasts` the indices may instead
+    be shorter, as in PyTorch.
+    """
+    rank = x.ndim
+    whole = x._node.shape
     if indices.ndim != rank:
-        raise misfit(f"the indices have {indices.ndim} dimensions, and the tensor has {rank}.")
-    chosen, others = counted(axis, rank), [place for place in range(rank) if place != counted(axis, rank)]
+        raise rank_error(f"the indices have {indices.ndim} dimensions, and the tensor has {rank}.")
+    chosen = normalised_axis(axis, rank)
+    others = [place for place in range(rank) if place != chosen]
     if broadcasts:
         rows = ranked(whole, [1 if place == chosen else length for place, length in enumerate(dims_of(x))])
-        shape, counting = broadcast([rows, indices._node.shape]), rows
+        shape = broadcast([rows, indices._node.shape])
+        counting = rows
     else:
         complaint = f"{{}}. The indices may be longer only along axis {chosen}."
         fits = (Condition(dims_of(x)[place] - dims_of(indices)[place], complaint) for place in others)
@@ -95,14 +104,19 @@ def along_axis(x: Tensor, indices: Tensor, axis: int, mode: Mode = "raise", *, b
 
 
 def places_of(x: Tensor, key: object, mode: Mode = "raise", *, takes_masks: bool = True) -> Places:
-    """NumPy's rule: the indices broadcast, and their axes stand where they do if they are neighbours, or else first."""
+    """The places that `x[key]` reads, by NumPy's rule for tensors of indices.
+
+    The indices broadcast. Their axes stay where they are in the key if they are neighbours, and otherwise go first.
+    """
     items = [_as_tensor(item) if subscripts.is_tensor_index(item) else item for item in subscripts.as_items(key)]
     if takes_masks:
         items = _without_masks(x, items)
     places_in_key = [k for k, item in enumerate(items) if not subscripts.is_plain(item)]
     are_neighbours = places_in_key == list(range(places_in_key[0], places_in_key[-1] + 1))
 
-    whole, dims, axes = x._node.shape, dims_of(x), iter(range(x.ndim))
+    whole = x._node.shape
+    dims = dims_of(x)
+    axes = iter(range(x.ndim))
     lengths: list[Expression] = []
     slices: dict[int, tuple[int, slice]] = {}
     chosen: dict[int, Tensor] = {}
@@ -111,18 +125,22 @@ def places_of(x: Tensor, key: object, mode: Mode = "raise", *, takes_masks: bool
         if item is None:
             lengths.append(1)
         elif isinstance(item, slice):
-            slices[axis := next(axes)] = len(lengths), item
+            axis = next(axes)
+            slices[axis] = len(lengths), item
             lengths.append(subscripts.run_of(item, dims[axis])[1])
         else:
-            first = len(lengths) if are_neighbours and not chosen else first
+            if are_neighbours and not chosen:
+                first = len(lengths)
             chosen[next(axes)] = lift(item)
 
     together = broadcast(index._node.shape for index in chosen.values())
     rank = current().rank(together)
     lengths[first:first] = lengths_of(together, rank)
-    shape, each = ranked(whole, lengths), dict[int, Node | int]()
+    shape = ranked(whole, lengths)
+    each: dict[int, Node | int] = {}
     for axis, (place, item) in slices.items():
-        place += rank if place >= first else 0
+        if place >= first:
+            place += rank
         each[axis] = place if subscripts.is_whole(item) else _stepped(shape, place, item, x.shape[axis])
     after = len(lengths) - first - rank
     for axis, index in chosen.items():
@@ -137,8 +155,8 @@ def _stepped(shape: Shape, place: int, item: slice, length: Tensor) -> Node:
 
 
 def _without_masks(x: Tensor, items: Sequence[object]) -> list[object]:
-    """A mask stands for the indices of its true elements, along as many axes as it has."""
-    widths = [item.ndim if _is_mask(item) else item is not None and item is not Ellipsis for item in items]
+    """The key with each mask replaced by the indices of its true elements, along as many axes as it has."""
+    widths = [item.ndim if _is_mask(item) else int(item is not None and item is not Ellipsis) for item in items]
     found: list[object] = []
     for place, item in enumerate(items):
         if not _is_mask(item):
@@ -147,7 +165,7 @@ def _without_masks(x: Tensor, items: Sequence[object]) -> list[object]:
         follows_gap = any(each is Ellipsis for each in items[:place])
         axis = x.ndim - sum(widths[place:]) if follows_gap else sum(widths[:place])
         if not item.ndim or sum(widths) > x.ndim:
-            raise misfit(f"a mask of {item.ndim} dimensions does not fit a tensor of {x.ndim} here.")
+            raise rank_error(f"a mask of {item.ndim} dimensions does not fit a tensor of {x.ndim} here.")
         covered = ranked(x._node.shape, dims_of(x)[axis : axis + item.ndim])
         current().require_one_shape("a mask", ("what it covers", covered), ("the mask", item._node.shape))
         found += nonzero(item)
@@ -159,6 +177,6 @@ def _is_mask(item: object) -> TypeGuard[Tensor]:
 
 
 def _as_tensor(indices: object) -> Tensor:
-    return (
-        array(indices, None if len(indices) else dtypes.int64) if isinstance(indices, list | tuple) else lift(indices)
-    )
+    if isinstance(indices, list | tuple):
+        return array(indices, None if indices else dtypes.int64)
+    return lift(indices)

@@ -15,7 +15,7 @@ from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Condition, Ranked, Shape, broadcast, count_name, lengths_of
 from opwright.ir.walks import walk
 from opwright.language.tensor import Tensor, as_axis, extent, lift
-from opwright.language.trace import current, misfit, mistake
+from opwright.language.trace import current, mistake, rank_error
 
 MAX_RANK = 32
 
@@ -49,8 +49,9 @@ def as_length(value: object) -> Expression:
 
 
 def _from_data(value: Tensor) -> Expression:
-    """A call works it out first, and so computes twice whatever else needs the same values."""
-    state, node = current(), cast(value._node, dtypes.int64)
+    """A length that depends on the data. A call works it out first, so values that it shares are computed twice."""
+    state = current()
+    node = cast(value._node, dtypes.int64)
     if value.ndim or value._value.dtype not in dtypes.INTEGERS:
         raise mistake(
             f"a length must be one whole number, but this is {value._value.dtype} with {value.ndim} dimensions.",
@@ -64,7 +65,7 @@ def _from_data(value: Tensor) -> Expression:
 
 
 def from_length(length: Expression) -> Tensor:
-    """As a run-time scalar, from which `as_length` gives it back."""
+    """The length as a run-time scalar, from which `as_length` gives it back."""
     if isinstance(length, int):
         return lift(length)
     if not sizes.is_at_most(0, length):
@@ -73,7 +74,7 @@ def from_length(length: Expression) -> Tensor:
 
 
 def as_lengths(values: object) -> tuple[Expression, ...]:
-    """One length, or several."""
+    """One length or several, as a tuple."""
     is_one = isinstance(values, Tensor | str) or not isinstance(values, Iterable)
     return tuple(map(as_length, [values] if is_one else values))  # type: ignore[call-overload]
 
@@ -92,7 +93,7 @@ def _expression(node: Node, operands: Sequence[Expression]) -> Expression:
         dims = lengths_of(node.of, rank)
         if not isinstance(node.axes, tuple):
             return math.prod(dims)
-        return math.prod(dims[counted(axis, rank)] for axis in map(operator.index, node.axes))
+        return math.prod(dims[normalised_axis(axis, rank)] for axis in map(operator.index, node.axes))
     if isinstance(node, Constant) and node.dtype in dtypes.INTEGERS:
         return int(node.value)
     if not isinstance(node, Apply) or node.op not in _ARITHMETIC or node.dtype not in dtypes.INTEGERS:
@@ -105,29 +106,33 @@ def _expression(node: Node, operands: Sequence[Expression]) -> Expression:
     return _ARITHMETIC[node.op](*operands)
 
 
-def counted(axis: object, rank: int) -> int:
-    """From 0."""
+def normalised_axis(axis: object, rank: int) -> int:
+    """The axis, counted from 0."""
     named = operator.index(as_axis(axis))
     if not -rank <= named < rank:
-        raise misfit(f"there is no axis {named} among {rank}.")
+        raise rank_error(f"there is no axis {named} among {rank}.")
     return named % rank
 
 
-def each_counted(axes: object, rank: int) -> tuple[int, ...]:
-    """One axis, or several different ones."""
-    found = tuple(counted(axis, rank) for axis in (axes if isinstance(axes, tuple | list) else [axes]))
+def normalised_axes(axes: object, rank: int) -> tuple[int, ...]:
+    """One axis or several different ones, each counted from 0."""
+    found = tuple(normalised_axis(axis, rank) for axis in (axes if isinstance(axes, tuple | list) else [axes]))
     if len(set(found)) < len(found):
-        raise misfit(f"the axes {brief(axes)} name one of {rank} twice.")
+        raise rank_error(f"the axes {brief(axes)} name one of {rank} twice.")
     return found
 
 
 def ranked(source: Shape, lengths: Sequence[Expression], conditions: Iterable[Condition] = ()) -> Shape:
-    """A call is refused if one of the lengths is below 0."""
+    """The shape that has these lengths. A call is refused if one is below 0, or if it fails a condition."""
     if len(lengths) > MAX_RANK:
-        raise misfit(f"this would have {len(lengths)} dimensions, and {MAX_RANK} is the limit.")
+        raise rank_error(f"this would have {len(lengths)} dimensions, and {MAX_RANK} is the limit.")
     signs = (Condition(length, "a shape would be {dims}, because {}. No length may be below 0.") for length in lengths)
-    open_ones = (c for c in (*conditions, *signs) if (c.value != 0 if c.is_exact else not sizes.is_at_most(0, c.value)))
-    return frozenset({Ranked(source, current().rank(source), tuple(lengths), tuple(open_ones))})
+    unproven = (condition for condition in (*conditions, *signs) if not _always_holds(condition))
+    return frozenset({Ranked(source, current().rank(source), tuple(lengths), tuple(unproven))})
+
+
+def _always_holds(condition: Condition) -> bool:
+    return condition.value == 0 if condition.is_exact else sizes.is_at_most(0, condition.value)
 
 
 def require_broadcast(value: Shape, goal: Shape, title: str) -> None:

@@ -11,7 +11,7 @@ from opwright.ir.symbols import AtTurn, Shape, Stacked, Turns
 from opwright.language.lengths import as_length, dims_of, ranked, require_broadcast
 from opwright.language.promotion import Typed, assigned, concrete
 from opwright.language.tensor import Tensor, Value, typed
-from opwright.language.trace import current, misfit, mistake
+from opwright.language.trace import current, mistake, rank_error
 
 
 def loop(
@@ -59,13 +59,16 @@ def loop(
 
 def _turns(sequences: Sequence[Tensor], length: "Value | None", reverse: bool) -> Turns:
     if any(not each.ndim for each in sequences):
-        raise misfit("a loop's items need an axis to go along.")
-    lengths = [*([] if length is None else [as_length(length)]), *(dims_of(each)[0] for each in sequences)]
+        raise rank_error("a loop's items need an axis to go along.")
+    lengths = [] if length is None else [as_length(length)]
+    lengths += [dims_of(each)[0] for each in sequences]
     if not lengths:
         raise mistake("a loop needs to know its number of turns.", "Give it items, or length=.")
-    counts, trace = [ranked(frozenset(), [each]) for each in lengths], current()
+    counts = [ranked(frozenset(), [each]) for each in lengths]
+    trace = current()
     trace.require_one_shape("a loop", *((f"its sequence {k + 1}", count) for k, count in enumerate(counts)))
-    trace.loops.append(turns := Turns(counts[0], bool(reverse), len(trace.loops)))
+    turns = Turns(counts[0], bool(reverse), len(trace.loops))
+    trace.loops.append(turns)
     return turns
 
 
@@ -85,8 +88,12 @@ def _outcome(whole: Loop, like: Typed, shape: Shape, kind: Literal["last", "ever
 
 
 def _members(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, tuple | list) else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, tuple | list) else [value]
 
 
 def _like(value: Any, members: Sequence[Tensor]) -> Any:
-    return None if value is None else tuple(members) if isinstance(value, tuple | list) else members[0]
+    if value is None:
+        return None
+    return tuple(members) if isinstance(value, tuple | list) else members[0]

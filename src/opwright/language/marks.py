@@ -8,7 +8,11 @@ from opwright.language.tensor import Tensor, Value, typed
 
 def stop_gradient(x: Value) -> Tensor:
     """`x`, as a constant through which no gradient flows."""
-    return Tensor(typed(x).mapped(lambda node: nodes.Marked(node.dtype, node, (), None, None)))
+    return Tensor(typed(x).mapped(detached))
+
+
+def detached(node: nodes.Node) -> nodes.Node:
+    return nodes.Marked(node.dtype, node, (), None, None)
 
 
 def differentiated_as(x: Value, surrogate: Value) -> Tensor:

@@ -21,20 +21,21 @@ _UNLIKE = (
 )
 
 
-class Rivals(NamedTuple):
-    """Each gives the operator for lists of one length."""
+class ListVariants(NamedTuple):
+    """Two forms of an operator that are compared. Each gives the operator for lists of one length."""
 
     whole: Callable[[int], Operator]
     one_by_one: Callable[[int], Operator]
 
 
 def one_by_one(function: Callable[..., Any], lists: Sequence[str]) -> Callable[..., Any]:
-    """It calls `function` with one member of each list at a time, and joins the results."""
+    """A function that calls `function` with one member of each list at a time, and joins the results."""
     signature = inspect.signature(function)
 
     @functools.wraps(function)
     def repeated(*args: Any, **kwargs: Any) -> Any:
-        given, results = signature.bind(*args, **kwargs), []
+        given = signature.bind(*args, **kwargs)
+        results = []
         wholes = {name: given.arguments[name] for name in lists}
         for members in zip(*wholes.values(), strict=True):
             given.arguments.update((name, [member]) for name, member in zip(wholes, members, strict=True))
@@ -44,30 +45,33 @@ def one_by_one(function: Callable[..., Any], lists: Sequence[str]) -> Callable[.
     return repeated
 
 
-def check(rivals: Rivals, length: int, types: tuple[DType, ...], statics: Statics, example: Example | None) -> None:
-    """Refuses unless lists of that length come to the same thing when their members are taken one by one."""
-    apart = rivals.one_by_one(length)._dispatcher.trace(types, statics, example)
-    if _content(rivals.whole(length)._dispatcher.trace(types, statics, example)) != _content(apart):
+def check(
+    variants: ListVariants, length: int, types: tuple[DType, ...], statics: Statics, example: Example | None
+) -> None:
+    """Raises unless, for lists of this length, taking the members one by one gives the same program."""
+    apart = variants.one_by_one(length)._dispatcher.trace(types, statics, example)
+    if _content(variants.whole(length)._dispatcher.trace(types, statics, example)) != _content(apart):
         raise EmitError(_UNLIKE)
 
 
-def verified(trace: Tracer, each: Operator, rivals: Rivals) -> Tracer:
-    """`trace`, which is that of `each`, with a refusal unless some longer lists pass the `check`."""
+def verified(trace: Tracer, each: Operator, variants: ListVariants) -> Tracer:
+    """`trace`, which is that of `each`, made to raise unless some longer lists pass `check`."""
     lengths = [*range(2, 9), MOST_CHIP_MEMBERS]
 
     def checked(types: tuple[DType, ...], statics: Statics, example: Example | None = None, /) -> Program:
-        program, ports = trace(types, statics, example), each._signature.present(statics)
+        program = trace(types, statics, example)
+        ports = each._signature.present(statics)
         updates_others = any(store.in_place and not _is_list(each, store.name) for store in program.stores)
         if updates_others or not _gives_lists(program):
             raise EmitError(_UNLIKE)
 
         def longer(length: int, deeper: int | None = None) -> None:
-            """The member in the place `deeper` has a further axis."""
+            """Checks lists of this length. The member in the place `deeper` has a further axis."""
             members = [
                 (k, place) for k, port in enumerate(ports) for place in (range(length) if port.is_list else [-1])
             ]
-            shapes = example and tuple((1,) * (place == deeper) + example[k] for k, place in members)
-            check(rivals, length, tuple(types[k] for k, _ in members), statics, shapes)
+            shapes = example and tuple((1, *example[k]) if place == deeper else example[k] for k, place in members)
+            check(variants, length, tuple(types[k] for k, _ in members), statics, shapes)
 
         for length in lengths:
             longer(length)
@@ -87,9 +91,9 @@ def _is_list(operator: Operator, name: str) -> bool:
 def _gives_lists(program: Program) -> bool:
     one = [nesting.PLACE]
     parts = program.template if isinstance(program.template, list | tuple) else [None]
-    return (
-        not program.returns or list(parts) == one or all(isinstance(p, list | tuple) and list(p) == one for p in parts)
-    )
+    if not program.returns or list(parts) == one:
+        return True
+    return all(isinstance(part, list | tuple) and list(part) == one for part in parts)
 
 
 def _content(program: Program) -> object:

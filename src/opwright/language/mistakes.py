@@ -102,7 +102,10 @@ def plain_number(node: Node) -> TraceError:
 
 
 def wants_numbers(at: FrameType | TracebackType) -> TraceError | None:
-    """For a call of a function that takes only plain numbers, and so never hands over to a traced tensor."""
+    """The error if the code at `at` calls a function that takes only plain numbers, such as `math.exp`.
+
+    Such a function never hands the call over to a traced tensor, so only the source can tell.
+    """
     place = inspect.getframeinfo(at)
     column = place.positions.col_offset if place.positions else 0
     if called := re.match(_TAKES_NUMBERS, "".join(place.code_context or []).encode()[column:].decode()):
@@ -122,7 +125,7 @@ def foreign_function(library: str, name: str, where: Origin | None = None) -> Tr
 
 
 def foreign_method(name: str) -> TraceError:
-    """Where NumPy's method and PyTorch's differ, the hint for PyTorch's covers both."""
+    """The error for a method that tensors lack. Where NumPy's and PyTorch's differ, PyTorch's hint covers both."""
     return mistake(f"a traced tensor has no .{name}.", _instead_of("torch", name))
 
 

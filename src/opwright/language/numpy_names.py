@@ -155,7 +155,10 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.pop("out", None) is not None:
         raise mistake(f"np.{name} cannot take out= here.", "Use its result, or assign that: y[...] = result.")
     kwargs = {_KEYWORDS.get(keyword, keyword): value for keyword, value in kwargs.items()}
-    if refused := kwargs.keys() & ({"order", "where", "casting"} | ({"dtype"} if name in _OPERATORS else set())):
+    unsupported = {"order", "where", "casting"}
+    if name in _OPERATORS:
+        unsupported.add("dtype")
+    if refused := kwargs.keys() & unsupported:
         raise mistake(f"np.{name} cannot take {min(refused)}= here.", "Leave it out.")
     if name == "einsum":
         kwargs.pop("optimize", None)  # it changes no value
@@ -174,7 +177,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> An
     if method == "reduce" and ufunc.__name__ in _FOLDS:
         return call(_FOLDS[ufunc.__name__], *args, **({"axis": 0} | kwargs))
     if method == "accumulate" and ufunc.__name__ in _SCANS:
-        return call(_SCANS[ufunc.__name__], *args, **({"axis": 0} | kwargs) if len(args) == 1 else kwargs)
+        default = {"axis": 0} if len(args) == 1 else {}
+        return call(_SCANS[ufunc.__name__], *args, **(default | kwargs))
     if method == "at" and ufunc.__name__ in _SCANS and isinstance(args[0], Tensor):
         return subscripts.combine_at(args[0], args[1], args[2], ufunc.__name__)
     raise mistakes.foreign_function("np", f"{ufunc.__name__}.{method}")

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from opwright.backends.ascend.prototype import Prototype
 from opwright.dtypes import Array
@@ -20,9 +20,8 @@ from opwright.ir.program import Program, Source, Tracer
 from opwright.ir.signature import Example, Role, Signature, Statics
 from opwright.language import tracer
 from opwright.language.gradient import Gradient, Row, UnknownOutputsError
-from opwright.language.tensor import Tensor
-from opwright.language.versions import Versions
-from opwright.runtime import dispatch, torch_private, torch_tensors
+from opwright.language.versions import Version, Versions
+from opwright.runtime import dispatch, torch_private
 from opwright.runtime.dispatch import Dispatcher
 
 if TYPE_CHECKING:
@@ -30,75 +29,10 @@ if TYPE_CHECKING:
     from opwright.runtime.torch_library import Library
 
 
-_MOST_RETRACED = 64  # a version with more traces is replaced without a look at whether they still hold
+class _CurrentDispatcher:
+    """Stands for the dispatcher of an operator that may have several versions, and finds the current one."""
 
-
-class Version:
-    """What an operator has traced and built while the values that its function reads from outside were the same."""
-
-    def __init__(self, operator: "Operator") -> None:
-        self._operator = operator
-        self.dispatcher = Dispatcher(operator._signature, self._trace, self.call)
-        self.gradients: dict[tuple[str, ...], Operator] = {}
-        self._simulated: dict[str, Callable[..., Any]] = {}
-        self._library: Library | None = None
-        self._programs: dict[tuple[Row, str, Example | None], tuple[Statics, Program]] = {}
-
-    def _trace(self, types: Row, statics: Statics, example: Example | None = None, /) -> Program:
-        if (key := (types, repr(statics), example)) in self._programs:
-            return self._programs[key][1]
-        program = self._operator._trace(types, statics, example)
-        if len(self._programs) <= _MOST_RETRACED:
-            self._programs[key] = statics, program
-        self._operator._has_traced(self)
-        return program
-
-    def renewed(self) -> Self:
-        fresh = type(self)(self._operator)
-        if len(self._programs) > _MOST_RETRACED:
-            return fresh
-        for key, (statics, before) in list(self._programs.items()):
-            try:
-                program = self._operator._trace(key[0], statics, key[2])
-            except Exception:  # a call that needs this trace will raise it again
-                return fresh
-            fresh._programs[key] = statics, program
-            if not program.is_same_as(before):
-                return fresh
-        return self
-
-    def call(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._library and (result := self._library.eager.call(args, kwargs)) is not None:
-            return result
-        if any(isinstance(value, Tensor) for value in (*args, *kwargs.values())):
-            return tracer.inline(self._operator._function, self._operator._signature, args, kwargs)
-        if torch_tensors.need_library([*args, *kwargs.values()]):
-            return self.library.call(args, kwargs)
-        return self.dispatcher.call(args, kwargs)
-
-    @property
-    def library(self) -> "Library":
-        if self._library is None:
-            from opwright.runtime.torch_library import Library  # it imports PyTorch
-
-            self._library = Library(self._operator, self.dispatcher)
-        return self._library
-
-    def on(self, back_end: str) -> Callable[..., Any]:
-        if not back_end.startswith("sim:"):
-            return self.dispatcher.on_device(back_end)
-        if back_end not in self._simulated:
-            from opwright.runtime.simulated import Simulated  # the back end loads on first use
-
-            soc = back_end.removeprefix("sim:")
-            self._simulated[back_end] = Simulated(self._operator._source, self.dispatcher, soc)
-        return self._simulated[back_end]
-
-
-class _Checking:
-    """Stands for the dispatcher of an operator that may have several versions."""
-
-    def __init__(self, versions: Versions[Version]) -> None:
+    def __init__(self, versions: Versions) -> None:
         self._current = versions.current
 
     @property
@@ -108,8 +42,10 @@ class _Checking:
 
 class _OnBackEnd:
     def __init__(self, operator: "Operator", back_end: str) -> None:
-        self._current, self._back_end = operator._versions.current, back_end
-        self._operator, self.explain = operator, functools.partial(operator._explain, back_end)
+        self._current = operator._versions.current
+        self._back_end = back_end
+        self._operator = operator
+        self.explain = functools.partial(operator._explain, back_end)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Operator.on, (self._operator, self._back_end)
@@ -137,19 +73,23 @@ class Operator:
         is_frozen: bool = False,
         code: str | None = None,
     ) -> None:
-        """One that `is_frozen` keeps its traces, whatever changes outside its function.
+        """An operator that `is_frozen` keeps its traces, whatever changes outside its function.
 
         `code` is shown as its definition, in place of the function's source.
         """
         functools.update_wrapper(self, function)
-        self._function, self._signature, self._approximates = function, signature, approximates
+        self._function = function
+        self._signature = signature
+        self._approximates = approximates
         self._trace = trace or functools.partial(tracer.trace, function, signature)
         self._open_trace = open_trace
-        self._differentiated, self._drops_zero_seeds, self._code = tuple(differentiated), drops_zero_seeds, code
+        self._differentiated = tuple(differentiated)
+        self._drops_zero_seeds = drops_zero_seeds
+        self._code = code
         self._versions = Versions(signature.name, None if is_frozen else function, functools.partial(Version, self))
         self._forward: Operator | None = None  # the one whose gradient it is
         self._member_wise: Callable[..., Source | None] | None = None
-        self._front: Dispatcher | _Checking = _Checking(self._versions)
+        self._front: Dispatcher | _CurrentDispatcher = _CurrentDispatcher(self._versions)
 
     if TYPE_CHECKING:
 
@@ -182,11 +122,11 @@ class Operator:
 
     @functools.cached_property
     def _as_node(self) -> "Operator":
-        """This operator in a graph. An element whose gradient is 0 passes on 0, as if its reader were fused."""
+        """This operator as a node of a graph. An element whose gradient is 0 passes on 0, as it would if fused."""
         return Operator(self._function, self._signature, trace=self._current_trace, drops_zero_seeds=True)
 
     def __hash__(self) -> int:
-        """torch.compile hashes what is called before it looks that up, and gives no other notice that it is there."""
+        """Also tells torch.compile of this operator. It hashes what is called first, and gives no other notice."""
         torch_private.allow_in_graph(self)
         return id(self)
 
@@ -270,13 +210,22 @@ class Operator:
             calls: The arguments of some calls, by name. The project serves their dtypes, ranks and attributes.
             tuning: Values for `cores`, `ub_bytes`, `buffers` or `product_tile`, as `opwright tune` suggests them.
         """
-        options = {"layout": layout, "attributes": attributes or {}, "licence": licence, "force": force}
         if not isinstance(calls, list | tuple) or not all(isinstance(call, Mapping) for call in calls):
             raise ArgumentTypeError(f"calls is {brief(calls)}. Pass a list that has a dict of arguments for each call.")
-        member = self._for_calls(calls)
-        return member._emit(
-            folder, soc, matching=prototype, torch=torch, language=language, calls=calls, tuning=tuning, **options
-        ).paths
+        emitted = self._for_calls(calls)._emit(
+            folder,
+            soc,
+            layout=layout,
+            matching=prototype,
+            attributes=attributes or {},
+            licence=licence,
+            force=force,
+            torch=torch,
+            language=language,
+            calls=calls,
+            tuning=tuning,
+        )
+        return emitted.paths
 
     def _for_calls(self, calls: Sequence[Mapping[str, Any]]) -> "Operator":
         """The operator with a fixed signature that serves all of these."""
@@ -301,7 +250,8 @@ class Operator:
 
         if not isinstance(torch, bool | list | tuple):
             raise ArgumentTypeError(f"torch is {brief(torch)}. Pass True, or a list of the inputs to differentiate.")
-        names, gradient = () if isinstance(torch, bool) else torch, None
+        names = () if isinstance(torch, bool) else torch
+        gradient = None
         if any(port.role is Role.IN_OUT for port in self._signature.ports):
             if names:
                 raise ArgumentError(f"{self._signature.name} updates in place, so its binding has no backward.")
@@ -355,7 +305,7 @@ class Operator:
         return f"<operator {self._signature}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name if it has one, as a function is. Otherwise by what it is made of."""
+        """Pickles by name if it has one, as a function is pickled, and otherwise by what it is made of."""
         name = getattr(self._function, "__qualname__", "")
         with contextlib.suppress(AttributeError):
             if attrgetter(name)(sys.modules.get(self.__module__)) is self:
@@ -367,7 +317,7 @@ class Operator:
         return _unpickled, (cloudpickle.dumps(self._parts()),)
 
     def _parts(self) -> tuple[Any, ...]:
-        """What makes it again, and the arguments for that."""
+        """A function that makes this operator again, followed by that function's arguments."""
         return functools.partial(Operator, code=self._code), self._function, self._signature, self._approximates
 
 

@@ -35,10 +35,11 @@ class Places(NamedTuple):
 
 
 def checked(index: Tensor, whole: Shape, axis: int, mode: Mode = "raise") -> Node:
-    """An int64 from 0 up to the length of that axis."""
+    """The index as an int64 that is at least 0 and below the length of that axis."""
     if index._value.dtype not in dtypes.INTEGERS:
         raise mistake(f"an index must be an integer, but this is {index._value.dtype}.", "Use .astype(ow.int64).")
-    node, length = beneath_widening(index._node), Extent(dtypes.int64, whole, (axis,))
+    node = beneath_widening(index._node)
+    length = Extent(dtypes.int64, whole, (axis,))
     if node.dtype == dtypes.uint64:
         node = apply("minimum", node, np.iinfo(np.int64).max)
     node = cast(node, dtypes.int32 if dtypes.holds(dtypes.int32, node.dtype) else dtypes.int64)
@@ -46,18 +47,17 @@ def checked(index: Tensor, whole: Shape, axis: int, mode: Mode = "raise") -> Nod
     if mode in ("clip", "wrap"):
         has_elements = (length > 0) | apply("equal", Extent(dtypes.int64, node.shape, None), 0)
         require(Requirement(has_elements, "an axis with elements to take"))
-        return (
-            apply("remainder", wide, length)
-            if mode == "wrap"
-            else apply("minimum", apply("maximum", wide, 0), length - 1)
-        )
+        if mode == "wrap":
+            return apply("remainder", wide, length)
+        return apply("minimum", apply("maximum", wide, 0), length - 1)
     bounds = tuple(cast(Bound(node.dtype, op, node, None, False), dtypes.int64) for op in ("minimum", "maximum"))
     check = indexed.InRange(dtypes.int64, bounds, frozenset(), length, mode == "raise", _complaint(index, axis, mode))
     return (where(wide < 0, wide + length, wide) if mode == "raise" else wide) + check
 
 
 def _complaint(index: Tensor, axis: int, mode: Mode) -> str:
-    name, origin = text(index._node), origin_of(authors_frame())
+    name = text(index._node)
+    origin = origin_of(authors_frame())
     holder = name if name.isidentifier() else f"the tensor of indices at {Path(origin.file).name}:{origin.line}"
     start = f"{current().operator}: {holder}".replace("{", "{{").replace("}", "}}")
     least = "-{length}" if mode == "raise" else "0"
@@ -68,21 +68,22 @@ def _complaint(index: Tensor, axis: int, mode: Mode) -> str:
 
 
 def places(whole: Shape, shape: Shape, indices: Sequence[Node | int]) -> Places:
-    """Each axis of the whole has a `checked` index, or else the axis of `shape` that runs along all of it.
+    """The places of some elements. Each axis of the whole has a `checked` index, or an axis of `shape` to run along.
 
-    Axes of the second kind that follow each other are counted as one.
+    Neighbouring axes of the second kind are counted as one.
     """
-    terms, axis = [], 0
+    terms = []
+    axis = 0
     while axis < len(indices):
-        index, first = indices[axis], axis
+        index = indices[axis]
+        first = axis
         axis += 1
         if isinstance(index, int):
             while axis < len(indices) and indices[axis] == index + axis - first:
                 axis += 1
             index = Position(dtypes.int64, shape, tuple(range(index, index + axis - first)))
-        terms.append(
-            index * Extent(dtypes.int64, whole, tuple(range(axis, len(indices)))) if axis < len(indices) else index
-        )
+        inner = tuple(range(axis, len(indices)))
+        terms.append(index * Extent(dtypes.int64, whole, inner) if inner else index)
     by_shape: dict[Shape, Node] = {}  # so that a sum which is broadcast can be computed once
     for term in terms:
         by_shape[term.shape] = by_shape[term.shape] + term if term.shape in by_shape else term
@@ -116,17 +117,12 @@ def scattered(x: Tensor, at: Places, values: Value, op: str) -> Typed:
 
 
 def as_common(x: Node, *, ordered: bool) -> Node:
-    """In a dtype that every back end's routines have. If it must stay `ordered`, a uint64 is moved down by 2^63."""
+    """`x` in a dtype that every back end's routines have. If it must stay `ordered`, a uint64 is moved down by 2^63."""
     if x.dtype == dtypes.uint64 and ordered:
         return cast(x ^ 2**63, dtypes.int64)
-    return cast(
-        x,
-        dtypes.int64
-        if x.dtype in dtypes.WIDE_UNSIGNED
-        else dtypes.uint8
-        if x.dtype == dtypes.bool_
-        else dtypes.widened(x.dtype),
-    )
+    if x.dtype in dtypes.WIDE_UNSIGNED:
+        return cast(x, dtypes.int64)
+    return cast(x, dtypes.uint8 if x.dtype == dtypes.bool_ else dtypes.widened(x.dtype))
 
 
 def from_common(x: Node, dtype: dtypes.DType, *, ordered: bool) -> Node:

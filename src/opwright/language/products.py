@@ -13,14 +13,14 @@ from opwright.ir.symbols import Condition, Index
 from opwright.language import reductions
 from opwright.language.lengths import dims_of
 from opwright.language.tensor import Tensor, Value, lift
-from opwright.language.trace import misfit, mistake
+from opwright.language.trace import mistake, rank_error
 from opwright.language.views import indexing, through
 
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
 
 
 class _Labelled(NamedTuple):
-    """A label is a letter, or else the place of a broadcast axis, counted from the end."""
+    """A tensor with a label for each axis: a letter, or the place of a broadcast axis, counted from the end."""
 
     tensor: Tensor
     labels: Sequence[Hashable]
@@ -30,7 +30,7 @@ def matmul(a: Value, b: Value) -> Tensor:
     """`a @ b`. The axes before the last two broadcast."""
     left, right = lift(a), lift(b)
     if not left.ndim or not right.ndim:
-        raise misfit("@ needs tensors that have axes. To scale by a number, write *.")
+        raise rank_error("@ needs tensors that have axes. To scale by a number, write *.")
     batch = range(2 - max(left.ndim, right.ndim), 0)
     first = _Labelled(left, [*range(2 - left.ndim, 0), *"ik"[-left.ndim :]])
     second = _Labelled(right, [*range(2 - right.ndim, 0), *"kj"[: right.ndim]])
@@ -54,7 +54,8 @@ def einsum(subscripts: str, *operands: Value) -> Tensor:
     batch = sorted(label for label in counts if isinstance(label, int))
     kept: list[Hashable] = [*batch, *sorted(label for label, n in counts.items() if isinstance(label, str) and n == 1)]
     if arrow:
-        kept = _labels(output, len(output.replace("...", "")) + len(batch) * ("..." in output))
+        letters = len(output.replace("...", ""))
+        kept = _labels(output, letters + len(batch) if "..." in output else letters)
         if len(set(kept)) < len(kept) or not counts.keys() >= set(kept):
             raise mistake(f"the output of {subscripts!r} has a letter twice, or a new one.", "Use the inputs' letters.")
 
@@ -71,14 +72,17 @@ def _labels(term: str, rank: int) -> list[Hashable]:
     before, gap, after = parts.groups()
     others = rank - len(before) - len(after)
     if others < 0 or (others and not gap):
-        raise misfit(f"the term {term!r} of einsum is not for {rank} dimensions.")
+        raise rank_error(f"the term {term!r} of einsum is not for {rank} dimensions.")
     return [*before, *range(-others, 0), *after]
 
 
 def _contracted(
     factors: Sequence[_Labelled], kept: Sequence[Hashable], conditions: Sequence[Condition] = ()
 ) -> _Labelled:
-    """The last factor is read first, so that in a product with a vector the CPU follows the matrix's memory."""
+    """The product of the factors, summed over each label that is not `kept`.
+
+    The last factor is read first, so that in a product with a vector the CPU follows the matrix's memory.
+    """
     order = list(dict.fromkeys([*kept, *(label for factor in factors for label in factor.labels)]))
     product, *others = (_aligned(factor, order, conditions) for factor in reversed(factors))
     for other in others:
@@ -88,7 +92,8 @@ def _contracted(
     summed = tuple(range(len(kept), len(order)))
 
     def total(terms: Node) -> Node:
-        kind, wide = Product if others else Reduce, cast(terms, dtypes.widened(terms.dtype))
+        kind = Product if others else Reduce
+        wide = cast(terms, dtypes.widened(terms.dtype))
         return cast(kind(wide.dtype, "add", wide, summed, False), terms.dtype)
 
     if product.dtype == dtypes.bool_:
@@ -97,12 +102,13 @@ def _contracted(
 
 
 def _aligned(factor: _Labelled, order: Sequence[Hashable], conditions: Iterable[Condition]) -> Tensor:
-    """With an axis for each label of `order`. A label that it has twice picks a diagonal."""
+    """A view of the factor with an axis for each label of `order`. A label that it has twice picks a diagonal."""
     lengths: dict[Hashable, Expression] = {}
     squares = []
     for label, length in zip(factor.labels, dims_of(factor.tensor), strict=True):
         complaint = f"{{}}, whose two axes {label} of einsum differ. Give them one length."
         squares.append(Condition(lengths.setdefault(label, length) - length, complaint, is_exact=True))
     indices = (Index(order.index(label)) for label in factor.labels)
-    dims, shows_all = [lengths.get(label, 1) for label in order], len(lengths) == len(factor.labels)
+    dims = [lengths.get(label, 1) for label in order]
+    shows_all = len(lengths) == len(factor.labels)
     return through(factor.tensor, indexing(factor.tensor, dims, indices, [*conditions, *squares], shows_all=shows_all))

@@ -68,10 +68,12 @@ def common_dtype(values: Sequence[Typed], *, floats: bool = False) -> DType:
     """The dtype of a result. With `floats`, or if a weak operand is a float, integers become float32."""
     strong = [value.dtype for value in values if not value.weak]
     dtype = functools.reduce(dtypes.promote, strong or [value.dtype for value in values])
-    needed = 2 if floats else max(dtypes.kind(value.dtype) for value in values)
-    if needed > dtypes.kind(dtype):
-        return dtypes.int64 if needed == 1 else dtypes.float32 if strong else dtypes.float64
-    return dtype
+    needed = dtypes.kind(dtypes.float32) if floats else max(dtypes.kind(value.dtype) for value in values)
+    if needed <= dtypes.kind(dtype):
+        return dtype
+    if needed == dtypes.kind(dtypes.int64):
+        return dtypes.int64
+    return dtypes.float32 if strong else dtypes.float64
 
 
 def result(values: Sequence[Typed], dtype: DType, build: Callable[[DType], Node]) -> Typed:
@@ -107,8 +109,9 @@ def converted(value: Typed, dtype: DType) -> Node:
 
 
 def _cast_in_branches(choice: Node, dtype: DType) -> Node:
-    """A choice among Python's numbers is made after their cast, so that no element is ever a float64."""
-    pending, new = [choice], dict[Node, Node]()
+    """Casts each branch of a choice among Python's numbers, so that no element is ever a float64."""
+    pending = [choice]
+    new: dict[Node, Node] = {}
     while pending:
         node = pending[-1]
         if not (isinstance(node, Apply) and node.op == "where" and node.shape):
@@ -121,7 +124,7 @@ def _cast_in_branches(choice: Node, dtype: DType) -> Node:
 
 
 def rounded(value: Typed, dtype: DType) -> Typed:
-    """The value cast to `dtype` at the author's wish."""
+    """The value rounded to `dtype`, for a cast that the author wrote."""
     source = value.precise if dtype in dtypes.INTEGERS else converted(value, dtype)
     return Typed(nodes.cast(nodes.cast(source, dtype), computed_in(dtype)), dtype)
 
@@ -134,19 +137,20 @@ def retyped(value: Typed, dtype: DType) -> Typed:
 def concrete(value: Typed) -> Typed:
     """A value that is no longer weak. A float takes the dtype of the operator's first float input."""
     dtype = current().float_dtype if value.dtype in dtypes.FLOATS else value.dtype
-    return Typed(converted(value, computed_in(dtype)), dtype) if value.weak else value
+    return retyped(value, dtype) if value.weak else value
 
 
 def assigned(value: Typed, target: Typed) -> Typed:
     """The value as it is stored in `target`, whose dtype stays."""
-    dtype, node = concrete(target).dtype, value.node
+    dtype = concrete(target).dtype
+    node = value.node
     is_exact = isinstance(node, Constant) and node.value in (0, 1)  # which every dtype holds
     if dtypes.kind(value.dtype) > dtypes.kind(dtype) and not is_exact:
         raise mistake(
             f"a {value.dtype} value would lose digits in this {dtype} tensor.",
             "Convert it yourself, with value.astype(x.dtype).",
         )
-    return Typed(converted(value, computed_in(dtype)), dtype)
+    return retyped(value, dtype)
 
 
 def fits(value: Typed, dtype: DType) -> bool:

@@ -31,7 +31,8 @@ def sum(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
 def mean(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
     """The mean along `axis`, or of all elements. That of no elements is NaN."""
     tensor = lift(x)
-    count, value = count_along(tensor, axis), tensor._value
+    count = count_along(tensor, axis)
+    value = tensor._value
     if value.dtype in (dtypes.int64, dtypes.uint64):
         exact = _unwrapped_sum(tensor, axis, keepdims) / count
         return Tensor(Typed(nodes.cast(exact._node, dtypes.float32), dtypes.float32, double=exact._node))
@@ -106,5 +107,7 @@ def _reduced(op: str, x: Node, axis: AxisChoice, keepdims: bool) -> Node:
 
 def _first(x: Tensor, best: Tensor, axis: AxisChoice, keepdims: bool) -> Tensor:
     found = (x == best) | (x != x) if x.dtype in dtypes.FLOATS else x == best
-    where = dtypes.int64, x._node.shape, _axes(axis)
-    return min(Tensor(Typed(nodes.where(found._node, Position(*where), Extent(*where)), dtypes.int64)), axis, keepdims)
+    shape = x._node.shape
+    axes = _axes(axis)
+    index = nodes.where(found._node, Position(dtypes.int64, shape, axes), Extent(dtypes.int64, shape, axes))
+    return min(Tensor(Typed(index, dtypes.int64)), axis, keepdims)

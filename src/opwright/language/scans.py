@@ -5,16 +5,16 @@ import math
 from opwright import dtypes
 from opwright.ir import node as nodes
 from opwright.ir.functions.scaling import ldexp, reach
-from opwright.ir.node import Node, Position
+from opwright.ir.node import Node
 from opwright.ir.routines import Scan
 from opwright.language.arranging import pad
 from opwright.language.functions import isnan, where
-from opwright.language.lengths import counted, each_counted
-from opwright.language.marks import differentiated_as
+from opwright.language.lengths import normalised_axes, normalised_axis
+from opwright.language.marks import detached, differentiated_as
 from opwright.language.places import as_common, from_common, places, taken
 from opwright.language.promotion import Typed, concrete, retyped
 from opwright.language.reductions import AxisChoice
-from opwright.language.tensor import Tensor, Value, lift, typed
+from opwright.language.tensor import Tensor, Value, lift, positions, typed
 from opwright.language.views import expand_dims, ravel, reshape, transpose
 
 _OFF_TIES = 0.0123456789  # so that factors such as √2 do not lead to ties, which two sums might round apart
@@ -36,16 +36,15 @@ def cumprod(x: Value, axis: int | None = None) -> Tensor:
     is_zero = nodes.apply("equal", wide, 0)
     zeros = _scanned("add", nodes.cast(is_zero, dtypes.int64), place)
     only_zero = _scanned("add", nodes.where(is_zero, wide, 0), place)
-    slopes = _products(nodes.where(is_zero, 1, wide), place) * nodes.where(
-        zeros < 1, 1, nodes.where(zeros < 2, only_zero, 0)
-    )
+    of_others = _products(nodes.where(is_zero, 1, wide), place)
+    slopes = of_others * nodes.where(zeros < 1, 1, nodes.where(zeros < 2, only_zero, 0))
     products = nodes.differentiated_as(_products(wide, place), slopes)
     return Tensor(retyped(Typed(products, dtypes.float64), tensor._value.dtype))
 
 
 def _products(x: Node, axis: int) -> Node:
-    """Each factor is scaled by the power of two that keeps the running product near 1."""
-    size = nodes.Marked(x.dtype, abs(x), (), None, None)
+    """The running products. Each factor is first scaled by the power of two that keeps the product near 1."""
+    size = detached(abs(x))
     is_ordinary = (size > 0) & (size < math.inf)
     own = nodes.where(is_ordinary, nodes.apply("log2", size), 0)
     total = _scanned("add", own, axis)
@@ -57,7 +56,7 @@ def _products(x: Node, axis: int) -> Node:
 def prod(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tensor:
     """The product along `axis`, or of all elements. That of bools and integers is an int64."""
     tensor = lift(x)
-    axes = sorted(range(tensor.ndim) if axis is None else each_counted(axis, tensor.ndim))
+    axes = sorted(range(tensor.ndim) if axis is None else normalised_axes(axis, tensor.ndim))
     kept = [place for place in range(tensor.ndim) if place not in axes]
     lengths = [*(tensor.shape[place] for place in kept), math.prod(tensor.shape[place] for place in axes)]
     rows = reshape(transpose(tensor, [*kept, *axes]), lengths)
@@ -77,15 +76,14 @@ def cummin(x: Value, axis: int | None = None) -> Tensor:
 
 def running_extreme(op: str, x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     """The values, and the index of the last element that had each. That element gets the gradient."""
-    shape, node = x._node.shape, nodes.beneath_widening(x._node)
-    terms: Node = nodes.Marked(node.dtype, node, (), None, None)
+    shape = x._node.shape
+    node = nodes.beneath_widening(x._node)
+    terms = detached(node)
     terms = terms if node.dtype in dtypes.FLOATS else as_common(terms, ordered=True)
     found = from_common(Scan(terms.dtype, (terms,), shape, op, axis, False), node.dtype, ordered=True)
     found = nodes.cast(found, x._node.dtype)
-    values, own = (
-        Tensor(Typed(found, x._value.dtype)),
-        Tensor(Typed(Position(dtypes.int64, shape, (axis,)), dtypes.int64)),
-    )
+    values = Tensor(Typed(found, x._value.dtype))
+    own = positions(shape, axis)
     index = _scanned("maximum", where((x == values) | isnan(x), own, 0)._node, axis)
     chosen = taken(x, places(shape, shape, [index if place == axis else place for place in range(x.ndim)]))
     return differentiated_as(values, chosen), Tensor(Typed(index, dtypes.int64))
@@ -98,4 +96,4 @@ def _scanned(op: str, x: Node, axis: int) -> Node:
 
 def _with_axis(x: Value, axis: int | None) -> tuple[Tensor, int]:
     tensor = Tensor(concrete(typed(x)))
-    return (ravel(tensor), 0) if axis is None else (tensor, counted(axis, tensor.ndim))
+    return (ravel(tensor), 0) if axis is None else (tensor, normalised_axis(axis, tensor.ndim))

@@ -10,13 +10,13 @@ from opwright.language.arranging import concatenate
 from opwright.language.creation import full, ones, zeros_like
 from opwright.language.functions import isnan, minimum, where
 from opwright.language.indices import along_axis, flatnonzero, take
-from opwright.language.lengths import as_length, counted, dims_of, from_length, ranked
+from opwright.language.lengths import as_length, dims_of, from_length, normalised_axis, ranked
 from opwright.language.loops import loop
 from opwright.language.places import as_common, scattered, taken
 from opwright.language.promotion import Typed, concrete
 from opwright.language.scans import cumsum
 from opwright.language.tensor import Tensor, Value, lift, typed
-from opwright.language.trace import misfit, mistake
+from opwright.language.trace import mistake, rank_error
 from opwright.language.views import moveaxis, ravel, reshape
 
 _LONGEST = 2**32
@@ -39,8 +39,8 @@ def top_k(x: Value, k: Value, axis: int = -1, *, largest: bool = True) -> tuple[
 
 
 def _first_sorted(x: Tensor, count: "Value | None", axis: int, descending: bool) -> tuple[Tensor, Tensor]:
-    """A result that is rounded later is sorted as it is now."""
-    place = counted(axis, x.ndim)
+    """The first `count` elements in sorted order, and their indices. 16-bit results are sorted before rounding."""
+    place = normalised_axis(axis, x.ndim)
     rows = x if place == x.ndim - 1 else moveaxis(x, place, -1)
     *outer, length = dims_of(rows)
     wanted = length if count is None else as_length(count)
@@ -69,9 +69,8 @@ def unique(
     flat = ravel(x).astype(lift(x).dtype)
     values, order = _first_sorted(flat, None, 0, False)
     differs = values[1:] != values[:-1]
-    is_first = concatenate(
-        [ones(minimum(flat.size, 1), dtypes.bool_), differs & ~isnan(values[:-1]) if equal_nan else differs]
-    )
+    leading = ones(minimum(flat.size, 1), dtypes.bool_)
+    is_first = concatenate([leading, differs & ~isnan(values[:-1]) if equal_nan else differs])
     starts = flatnonzero(is_first)
     results = [take(values, starts, mode="clip")]
     if return_index:
@@ -93,20 +92,21 @@ def searchsorted(ordered: Value, values: Value, side: str = "left") -> Tensor:
         raise mistake(f"ow.searchsorted has no side {brief(side)}.", "Give 'left' or 'right'.")
     table, keys = lift(ordered), lift(values)
     if not table.ndim:
-        raise misfit("ow.searchsorted needs a sorted axis.")
+        raise rank_error("ow.searchsorted needs a sorted axis.")
     length = table.shape[-1]
     ended = concatenate([table, zeros_like(reductions.sum(table, -1, True), table.dtype)], -1)
 
     def halve(bounds: tuple[Tensor, Tensor], _: None) -> tuple[tuple[Tensor, Tensor], None]:
         low, high = bounds
         middle = (low + high) >> 1
-        found = (
-            take(ended, middle, mode="clip") if table.ndim == 1 else taken(ended, along_axis(ended, middle, -1, "clip"))
-        )
+        if table.ndim == 1:
+            found = take(ended, middle, mode="clip")
+        else:
+            found = taken(ended, along_axis(ended, middle, -1, "clip"))
         goes_right = (_is_before(found, keys) if side == "left" else ~_is_before(keys, found)) & (low < high)
         return (where(goes_right, middle + 1, low), where(goes_right, high, middle)), None
 
-    halvings = sum(sizes.minimum(as_length(length) // 2**bit, 1) for bit in range(_MOST_HALVINGS))  # its bits
+    halvings = sum(sizes.minimum(as_length(length) // 2**bit, 1) for bit in range(_MOST_HALVINGS))  # its bit length
     low = zeros_like(keys, dtypes.int64)
     (result, _), _ = loop(halve, (low, low + length), length=from_length(halvings))
     return result  # type: ignore[no-any-return]

@@ -10,10 +10,10 @@ from opwright.ir.node import beneath_widening
 from opwright.language import reductions
 from opwright.language.functions import exp, isfinite, log1p, maximum, sqrt, where
 from opwright.language.marks import differentiated_as, stop_gradient
-from opwright.language.promotion import Typed, computed_in, converted
+from opwright.language.promotion import retyped
 from opwright.language.reductions import AxisChoice, count_along
 from opwright.language.tensor import Tensor, Value, elementwise, lift
-from opwright.language.trace import misfit, mistake
+from opwright.language.trace import mistake, rank_error
 
 
 def safe_scale(size: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ def norm(x: Value, ord: float | str | None = None, axis: AxisChoice = None, keep
     elif isinstance(axis, tuple | list) and len(axis) != 1:
         raise mistake(f"NumPy's norm of order {ord} along several axes is a matrix's.", "Leave out ord, or reshape.")
     elif axis is None and size.ndim != 1:
-        raise misfit(f"a norm of order {ord} needs an axis, unless its tensor has just one.")
+        raise rank_error(f"a norm of order {ord} needs an axis, unless its tensor has just one.")
 
     if math.isinf(ord):
         return _like((reductions.max if ord > 0 else reductions.min)(size, axis, keepdims), x)
@@ -81,7 +81,10 @@ def logsumexp(x: Value, axis: AxisChoice = None, keepdims: bool = False) -> Tens
 
 
 def logsumexp_of_shifted(shifted: Tensor, axis: AxisChoice, keepdims: bool) -> Tensor:
-    """The largest term of the sum, which is 1, is kept apart, so that a logarithm near 0 keeps its digits."""
+    """`logsumexp` of rows whose largest element is 0.
+
+    The largest term of the sum, which is 1, is kept apart, so that a logarithm near 0 keeps its digits.
+    """
     e = exp(shifted)
     ties = reductions.sum((shifted == 0).astype(dtypes.float32), axis, keepdims) - 1
     others = reductions.sum(differentiated_as(where(shifted == 0, 0, e), e), axis, keepdims)
@@ -89,16 +92,17 @@ def logsumexp_of_shifted(shifted: Tensor, axis: AxisChoice, keepdims: bool) -> T
 
 
 def _scaled_variance(x: Tensor, axis: AxisChoice, ddof: Value, keepdims: bool) -> tuple[Tensor, Value]:
-    """That of `x` times a scale, and the scale. What rounding leaves of the mean is taken out a second time."""
+    """The variance of `x` times a scale, and that scale. The mean is taken out twice, to remove its rounding error."""
     kept, scale = _scales(x, axis, keepdims)
-    count, centred = count_along(x, axis), x * kept
+    count = count_along(x, axis)
+    centred = x * kept
     for _ in range(2):
         centred = centred - reductions.sum(centred, axis, True) / count
     return reductions.sum(centred * centred, axis, keepdims) / maximum(count - ddof, 0), scale
 
 
 def _scales(x: Value, axis: AxisChoice, keepdims: bool) -> tuple[Value, Value]:
-    """What keeps the squares within range, with the axes and as the result has them. Those of a float16 always are."""
+    """The scale that keeps squares in range, with the reduced axes and in the result's shape. float16 needs none."""
     wide = _wide(x)
     if beneath_widening(wide._node).dtype == dtypes.float16:
         return 1, 1
@@ -116,13 +120,13 @@ def _is_true(x: Value) -> Tensor:
 
 
 def _wide(x: Value) -> Tensor:
-    """As a float that holds it, and has at least 32 bits."""
+    """`x` as a float of at least 32 bits that holds its values."""
     tensor = lift(x)
     is_narrow = tensor.dtype.itemsize <= 2 or tensor.dtype == dtypes.float32
     return tensor.astype(dtypes.float32 if is_narrow else dtypes.float64)
 
 
 def _like(result: Tensor, x: Value) -> Tensor:
-    """In the dtype of `x`, or as float32 if that is no float."""
+    """The result in the dtype of `x`, or in float32 if that is no float."""
     dtype = lift(x)._value.dtype if lift(x).dtype in dtypes.FLOATS else dtypes.float32
-    return Tensor(Typed(converted(result._value, computed_in(dtype)), dtype))
+    return Tensor(retyped(result._value, dtype))

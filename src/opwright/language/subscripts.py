@@ -14,14 +14,14 @@ from opwright.language.lengths import as_length, dims_of, require_broadcast
 from opwright.language.places import Places, scattered, taken
 from opwright.language.promotion import Typed, assigned, combined
 from opwright.language.tensor import Tensor, Value, elementwise, lift, typed
-from opwright.language.trace import current, misfit, mistake
+from opwright.language.trace import current, mistake, rank_error
 from opwright.language.views import broadcast_to, expand_dims, indexing, through
 
-_LONGEST_STEP = 2**31
+LONGEST_STEP = 2**31
 
 
 def picked(x: Tensor, key: object) -> Tensor:
-    """As in NumPy, one element that is picked by ints alone is a copy."""
+    """`x[key]`. As in NumPy, one element that is picked by ints alone is a copy."""
     if any(map(is_tensor_index, as_items(key))):
         return taken(x, _places_of(x, key))
     shown = through(lift(x), view_of(x, key))
@@ -91,8 +91,11 @@ def with_part(whole: Typed, view: Indexing, part: Typed) -> Typed:
 
 
 def view_of(x: Tensor, key: object) -> Indexing:
-    dims, lengths = iter(enumerate(dims_of(x))), list[Expression]()
-    indices, conditions, shows_all = [], [], True
+    dims = iter(enumerate(dims_of(x)))
+    lengths: list[Expression] = []
+    indices = []
+    conditions = []
+    shows_all = True
     for item in completed(as_items(key), x.ndim):
         if item is None:
             lengths.append(1)
@@ -114,13 +117,13 @@ def view_of(x: Tensor, key: object) -> Indexing:
 
 
 def completed(items: list[object], rank: int) -> list[object]:
-    """With a slice for each axis that the key leaves out."""
+    """The key's items, with a slice for each axis that the key leaves out."""
     gaps = [place for place, item in enumerate(items) if item is Ellipsis]
     named = sum(item is not None for item in items) - len(gaps)
     if len(gaps) > 1:
         raise mistake("a key has more than one `...`.", "Write : for each axis but those of one.")
     if named > rank:
-        raise misfit(f"a tensor of {rank} dimensions is indexed along {named}.")
+        raise rank_error(f"a tensor of {rank} dimensions is indexed along {named}.")
     gap = gaps[0] if gaps else len(items)
     return [*items[:gap], *[slice(None)] * (rank - named), *items[gap + 1 :]]
 
@@ -133,7 +136,7 @@ def _from_start(index: Expression, length: Expression) -> Expression:
 def run_of(item: slice, length: Expression) -> tuple[Expression, Expression, int]:
     """The first index of a slice, how many it has, and its step."""
     step = 1 if item.step is None else as_length(item.step)
-    if not isinstance(step, int) or not 0 < abs(step) <= _LONGEST_STEP:
+    if not isinstance(step, int) or not 0 < abs(step) <= LONGEST_STEP:
         raise mistake(f"a slice's step is {brief(item.step)}.", "Give an int other than 0, from -2**31 to 2**31.")
     low, high = (0, length) if step > 0 else (-1, length - 1)
 
@@ -142,7 +145,8 @@ def run_of(item: slice, length: Expression) -> tuple[Expression, Expression, int
             return default
         return sizes.minimum(sizes.maximum(_from_start(as_length(given), length), low), high)
 
-    start, stop = bound(item.start, low if step > 0 else high), bound(item.stop, high if step > 0 else low)
+    start = bound(item.start, low if step > 0 else high)
+    stop = bound(item.stop, high if step > 0 else low)
     return start, steps_between(start, stop, step), step
 
 

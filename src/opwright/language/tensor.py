@@ -15,7 +15,7 @@ import numpy as np
 from opwright import dtypes
 from opwright.dtypes import DType
 from opwright.errors import brief, listing
-from opwright.ir.node import Extent, Marked, Node, bitcast, cast, constant, stretched
+from opwright.ir.node import Extent, Marked, Node, Position, bitcast, cast, constant, stretched
 from opwright.ir.symbols import Axes, Chosen, Indexing, Shape
 from opwright.language import arithmetic, mistakes, traced_dtype
 from opwright.language.promotion import Typed, assigned, computed_in, concrete, rounded
@@ -40,7 +40,8 @@ class Tensor:
 
     def __init__(self, value: Typed, *, port: str | None = None) -> None:
         """`port` names the input that this is, if it is one."""
-        self._value, self._port = value, port
+        self._value = value
+        self._port = port
         self._whole: Tensor | None = None  # what it is a part or a view of
         self._view: Indexing | None = None  # of that, if it is a slice or a transpose
         self._splits: list[Sequence[Tensor]] = []
@@ -85,7 +86,8 @@ class Tensor:
 
     def view(self, dtype: object, *shape: object) -> Tensor:
         """The same bits, read as another dtype of the same size. It is a copy."""
-        own, goal = concrete(typed(self)), None if shape else dtypes.parse(dtype)
+        own = concrete(typed(self))
+        goal = None if shape else dtypes.parse(dtype)
         if goal is None:
             raise mistakes.foreign_method("view")
         if goal.itemsize != own.dtype.itemsize or (goal != own.dtype and dtypes.bool_ in (goal, own.dtype)):
@@ -110,14 +112,19 @@ class Tensor:
     __lt__, __gt__ = _binary("less")
     __le__, __ge__ = _binary("less_equal")
 
-    __iadd__, __isub__, __imul__ = _augmented(operator.add), _augmented(operator.sub), _augmented(operator.mul)
-    __itruediv__, __ifloordiv__ = _augmented(operator.truediv), _augmented(operator.floordiv)
+    __iadd__ = _augmented(operator.add)
+    __isub__ = _augmented(operator.sub)
+    __imul__ = _augmented(operator.mul)
+    __itruediv__ = _augmented(operator.truediv)
+    __ifloordiv__ = _augmented(operator.floordiv)
     __imod__, __ipow__ = _augmented(operator.mod), _augmented(operator.pow)
-    __iand__, __ior__, __ixor__ = _augmented(operator.and_), _augmented(operator.or_), _augmented(operator.xor)
+    __iand__ = _augmented(operator.and_)
+    __ior__ = _augmented(operator.or_)
+    __ixor__ = _augmented(operator.xor)
     __ilshift__, __irshift__ = _augmented(operator.lshift), _augmented(operator.rshift)
 
     def _updated(self, new: Tensor) -> Tensor:
-        """What `x += y` leaves. As in Python and NumPy, a number is replaced, and a tensor changes under every name."""
+        """The result of `x += y`. As in Python and NumPy, a number is replaced and a tensor changes in place."""
         is_element = not self._node.shape or (self._trace.ranks is not None and not self.ndim)
         if self._value.is_number or (is_element and self._whole is None and not self._port):
             return new
@@ -125,12 +132,17 @@ class Tensor:
         return self
 
     def _replace(self, value: Typed) -> None:
-        """A slice or a transpose passes the change on to its whole. Any other tensor that shares elements is stale."""
+        """Gives this tensor a new value.
+
+        A slice or a transpose passes the change on to its whole. Any other tensor that shares elements becomes stale.
+        """
         from opwright.language import subscripts  # which is built on this class
 
-        root, is_passed_on = self, True
+        root = self
+        is_passed_on = True
         while root._whole is not None:
-            root, is_passed_on = root._whole, is_passed_on and root._view is not None
+            is_passed_on = is_passed_on and root._view is not None
+            root = root._whole
         if self._trace.is_in_loop and not root._is_in_loop:
             raise mistake("a loop's step updates a tensor from outside the loop.", "Make it a part of the state.")
         if root._port and not (is_passed_on and isinstance(root, InOut)):
@@ -141,17 +153,19 @@ class Tensor:
         else:
             for tensor in self._overlapping():
                 tensor._is_stale = True
-        self._value, self._is_stale = value, False
+        self._value = value
+        self._is_stale = False
         self._trace.note(value.node)
 
     def _refresh(self) -> None:
-        """A slice or a transpose shows what its whole holds now."""
+        """Makes a stale slice or transpose show what its whole holds now. Any other stale tensor is an error."""
         from opwright.language import lengths  # which is built on this class
 
         if self._whole is None or self._view is None:
             raise mistakes.stale_part()
         lengths.require_broadcast(typed(self._whole).node.shape, self._view.whole, "the tensor that has a view")
-        self._value, self._is_stale = typed(self._whole).through(self._view), False
+        self._value = typed(self._whole).through(self._view)
+        self._is_stale = False
         self._trace.note(self._node)
 
     def _overlapping(self, but: Tensor | None = None, *, upward: bool = True) -> Iterator[Tensor]:
@@ -166,7 +180,7 @@ class Tensor:
             yield from self._whole._overlapping(self)
 
     def _divided(self, values: Sequence[Typed]) -> list[Tensor]:
-        """These parts of it, which are views in NumPy."""
+        """Tensors of these values, noted as parts of this one, since they would be views in NumPy."""
         parts = [Tensor(value) for value in values]
         for part in parts:
             part._whole = self
@@ -273,7 +287,8 @@ class InOut(Tensor):
 
     def __init__(self, value: Typed, *, port: str | None = None) -> None:
         super().__init__(value, port=port)
-        self._own_shape, self._assigned = value.node.shape, False
+        self._own_shape = value.node.shape
+        self._assigned = False
 
     def __setitem__(self, key: object, value: Value) -> None:
         if _is_whole(key):
@@ -319,7 +334,7 @@ class TracedAxis:
 
 
 class _Shape:
-    """Asking for one axis leaves the rank open."""
+    """What `x.shape` gives. Asking it for one axis leaves the rank open."""
 
     def __init__(self, tensor: Tensor) -> None:
         self._of = tensor._node.shape
@@ -367,6 +382,11 @@ def extent(shape: Shape, axes: Axes) -> Tensor:
     return Tensor(Typed(Extent(dtypes.int64, shape, axes), dtypes.int64, weak=True))
 
 
+def positions(shape: Shape, axis: int) -> Tensor:
+    """The int64 index of each element along this axis."""
+    return Tensor(Typed(Position(dtypes.int64, shape, (axis,)), dtypes.int64))
+
+
 def lift(value: object) -> Tensor:
     """A tensor of the running trace, from one or from a number."""
     trace = current()
@@ -385,7 +405,12 @@ def lift(value: object) -> Tensor:
             f"{brief(value)} is neither a traced tensor nor a number of at most 64 bits.",
             "Pass it to the operator as an input, or make a constant of it with ow.array(...).",
         )
-    dtype = dtypes.bool_ if isinstance(value, bool) else dtypes.int64 if isinstance(value, int) else dtypes.float64
+    if isinstance(value, bool):
+        dtype = dtypes.bool_
+    elif isinstance(value, int):
+        dtype = dtypes.int64
+    else:
+        dtype = dtypes.float64
     return Tensor(Typed(constant(value, dtype), dtype, weak=True))
 
 

@@ -40,19 +40,22 @@ _current: contextvars.ContextVar["Trace"] = contextvars.ContextVar("trace")
 class Trace:
     def __init__(self, operator: str, example: Mapping[str, Dims] | None = None) -> None:
         """Without an `example` of the inputs' shapes, it is a trace for all ranks."""
-        self.operator, self.example = operator, example or {}
+        self.operator = operator
+        self.example = example or {}
         self.ranks = None if example is None else {name: len(dims) for name, dims in example.items()}
         self.assumptions: dict[Expression, None] = {}  # as in `Program`
         self.premises: dict[Node, None] = {}  # likewise
         self.counts: list[Node] = []
         self.loops: list[Turns] = []  # each that has begun
         self.is_in_loop = False
-        self.widen, self.float_dtype = True, dtypes.float32  # as the operator whose body is running has them
+        # These two are those of the operator whose body is running.
+        self.widen = True
+        self.float_dtype = dtypes.float32
         self.origins: dict[Node, Origin] = {}
         self.requirements: list[Requirement] = []
         self.shape_rules: list[ShapeRule] = []
-        self.reach: Callable[[], Sequence[object]] = tuple  # gives the objects that the running function can read
-        self.stand_ins: dict[FrameType, Origin] = {}
+        self.reachable: Callable[[], Sequence[object]] = tuple  # gives the objects that the running function can read
+        self.frame_origins: dict[FrameType, Origin] = {}
         self._frames: dict[FrameType, None] = {}
         self._reductions = self._nesting = 0
         self._most_operations = MAX_OPERATIONS if example is None else MAX_RANKED_OPERATIONS
@@ -63,36 +66,40 @@ class Trace:
         """Runs the body of the operator, or of one that it calls."""
         if self._nesting == MAX_NESTING:
             raise mistake(f"operators call each other more than {MAX_NESTING} deep.", "Write the recursion as a loop.")
-        token, outer = _current.set(self), (self.widen, self.float_dtype)
-        self.widen, self.float_dtype, self._nesting = widen, float_dtype, self._nesting + 1
+        token = _current.set(self)
+        outer = (self.widen, self.float_dtype)
+        self.widen = widen
+        self.float_dtype = float_dtype
+        self._nesting += 1
         try:
             yield
         finally:
-            (self.widen, self.float_dtype), self._nesting = outer, self._nesting - 1
+            self.widen, self.float_dtype = outer
+            self._nesting -= 1
             _current.reset(token)
             if not self._nesting:
                 self._frames.clear()  # they lead back to the caller's arrays
 
     @contextlib.contextmanager
     def running(self, function: Callable[..., object], attributes: Mapping[str, object]) -> Iterator[None]:
-        outer = self.reach
-        self.reach = functools.cache(lambda: [*Captures(function).objects, *attributes.values()])
+        outer = self.reachable
+        self.reachable = functools.cache(lambda: [*Captures(function).objects, *attributes.values()])
         try:
             yield
         finally:
-            self.reach = outer
+            self.reachable = outer
 
     @contextlib.contextmanager
     def written_at(self, frame: FrameType, origin: Origin) -> Iterator[None]:
-        """`frame` is ours, and builds nodes for an author who wrote something other than Python at `origin`."""
-        self.stand_ins[frame] = origin
+        """Credits the nodes that our own `frame` builds to `origin`, where the author wrote something not in Python."""
+        self.frame_origins[frame] = origin
         try:
             yield
         finally:
-            del self.stand_ins[frame]
+            del self.frame_origins[frame]
 
     def rank(self, shape: Shape) -> int:
-        """The first such question ends a trace for all ranks, and a call then starts one for its own."""
+        """The rank of a shape. Asking for one ends a trace for all ranks, and each call then traces for its own."""
         if self.ranks is None:
             raise RanksNeededError(
                 f"{self.operator} depends on the ranks of its inputs.\n  {origin_of(authors_frame())}"
@@ -115,10 +122,11 @@ class Trace:
         if node in self.origins:
             return
         frame = authors_frame()
-        if frame not in self.stand_ins:
+        if frame not in self.frame_origins:
             self._frames[frame] = None
         self.origins[node] = origin_of(frame)
-        self._reductions += isinstance(node, Reduce | Join | Update)
+        if isinstance(node, Reduce | Join | Update):
+            self._reductions += 1
         if len(self.origins) > self._most_operations or self._reductions > self._most_reductions:
             raise mistake(
                 f"an operator may have at most {self._most_operations:,} operations and {self._most_reductions} "
@@ -127,7 +135,7 @@ class Trace:
             )
 
     def credit(self, source: Node, made: Iterable[Node]) -> None:
-        """Puts the nodes that are new in `made` down to the line of `source`."""
+        """Gives the nodes that are new in `made` the line of `source`."""
         if origin := self.origins.get(source):
             line = dataclasses.replace(origin, variable=None)
             self.origins |= {node: line for node in walk(made, stop=self.origins) if node not in self.origins}
@@ -145,7 +153,7 @@ class Trace:
         return [new[root] for root in roots]
 
     def credit_all_to(self, origin: Origin) -> None:
-        """For the parameters, which are made while the nearest frame that is not ours is the caller's."""
+        """Gives all nodes so far this line. They are parameters, which would otherwise have the caller's line."""
         self.origins = dict.fromkeys(self.origins, origin)
         self._frames.clear()
 
@@ -178,8 +186,8 @@ def mistake(problem: str, fix: str, where: Origin | None = None, operator: str |
     return TraceError(f"{operator + ': ' if operator else ''}{problem}\n  {where}\n{fix}")
 
 
-def misfit(problem: str, where: Origin | None = None) -> RankError:
-    """A mistake that other ranks might not meet."""
+def rank_error(problem: str, where: Origin | None = None) -> RankError:
+    """An error that inputs of other ranks might not meet."""
     ranks = listing([f"{name} has {rank}" for name, rank in (current().ranks or {}).items()], "and")
     return RankError(*mistake(problem, f"Check the inputs' numbers of dimensions: {ranks}.", where).args)
 
@@ -190,12 +198,13 @@ def is_authors(frame: FrameType) -> bool:
 
 
 def authors_frame() -> FrameType:
-    frame, stand_ins = sys._getframe(1), getattr(_current.get(None), "stand_ins", ())
-    while frame.f_back and not is_authors(frame) and frame not in stand_ins:
+    frame = sys._getframe(1)
+    frame_origins = getattr(_current.get(None), "frame_origins", ())
+    while frame.f_back and not is_authors(frame) and frame not in frame_origins:
         frame = frame.f_back
     return frame
 
 
 def origin_of(frame: FrameType) -> Origin:
-    stand_ins: Mapping[FrameType, Origin] = getattr(_current.get(None), "stand_ins", {})
-    return stand_ins.get(frame) or Origin(frame.f_code.co_filename, frame.f_lineno)
+    frame_origins: Mapping[FrameType, Origin] = getattr(_current.get(None), "frame_origins", {})
+    return frame_origins.get(frame) or Origin(frame.f_code.co_filename, frame.f_lineno)

@@ -22,7 +22,7 @@ class _EverySpelling:
         return bool(self.dtype == (other if named is None else named))
 
     def __hash__(self) -> int:
-        if is_tracing() and any(map(_is_of_pytorch, current().reach())):
+        if is_tracing() and any(map(_is_of_pytorch, current().reachable())):
             raise mistake(
                 "a set or a dict cannot match a tensor's dtype with PyTorch's dtypes.",
                 "Compare with ==, test with `in` on a tuple, or use x.dtype.name as the key.",
@@ -48,9 +48,9 @@ _with_every_spelling = functools.cache(_EverySpelling)
 
 def as_seen_from(frame: types.FrameType, dtype: DType) -> DType:
     """`dtype`, for the code that runs in `frame`."""
-    if not (is_authors(frame) and is_tracing() and any(map(_may_spell_otherwise, current().reach()))):
+    if not (is_authors(frame) and is_tracing() and any(map(_may_spell_otherwise, current().reachable()))):
         return dtype
-    if any(_tests_identity(code) for code in current().reach() if isinstance(code, types.CodeType)):
+    if any(_tests_identity(code) for code in current().reachable() if isinstance(code, types.CodeType)):
         raise mistake(
             "this reads a tensor's dtype, and `is` would tell that from PyTorch's dtype of the same name.",
             "Write == for `is`, and != for `is not`. Both may stay before None.",
@@ -64,8 +64,13 @@ def _may_spell_otherwise(value: object) -> bool:
         return _is_of_pytorch(value) or any(map(_may_spell_otherwise, value.co_consts))
     if isinstance(value, str | tuple | frozenset):
         words = [value] if isinstance(value, str) else [word for word in value if isinstance(word, str)]
-        return any((named := dtypes.parse(word)) is not None and named.name != word for word in words)
+        return any(map(_is_an_alias, words))
     return _is_of_pytorch(value)
+
+
+def _is_an_alias(word: str) -> bool:
+    dtype = dtypes.parse(word)
+    return dtype is not None and dtype.name != word
 
 
 def _is_of_pytorch(value: object) -> bool:

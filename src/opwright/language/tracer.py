@@ -18,9 +18,9 @@ from opwright.ir.symbols import Chosen
 from opwright.ir.walks import walk
 from opwright.language import mistakes
 from opwright.language.declaration import definition_of
-from opwright.language.promotion import Typed, computed_in, converted, scalar
+from opwright.language.promotion import Typed, computed_in, converted, retyped, scalar
 from opwright.language.tensor import InOut, Scalar, Tensor, TracedAxis, lift, typed
-from opwright.language.trace import Trace, current, is_authors, misfit, mistake
+from opwright.language.trace import Trace, current, is_authors, mistake, rank_error
 from opwright.runtime import arguments
 
 Function = Callable[..., Any]
@@ -71,19 +71,17 @@ def trace(
         for variable, value in state.variables():
             if isinstance(value, Tensor) and value._trace is state:
                 state.name(value._node, variable)
-        stores, returns = _Outputs(function, signature, inputs, values).collect(
-            result.value if isinstance(result, AsGiven) else result
-        )
+        stores, returns = _Outputs(function, signature, inputs, values).collect(_unwrapped(result))
     if state.loops and not bodies(walk(store.value for store in stores)).keys().isdisjoint(s.value for s in stores):
         fix = "Return it from the step, as a result or in the state."
         raise mistake("a value from inside a loop is used after it.", fix, definition_of(function), signature.name)
     marked = tuple(store.value for store in stores)
-    nodes = iter(
-        state.unmarked([*marked, *(requirement.condition for requirement in state.requirements), *state.counts])
-    )
+    conditions = [requirement.condition for requirement in state.requirements]
+    nodes = iter(state.unmarked([*marked, *conditions, *state.counts]))
     stores = tuple(replace(store, value=next(nodes)) for store in stores)
     requirements = tuple(replace(requirement, condition=next(nodes)) for requirement in state.requirements)
-    rules, traced = tuple(state.shape_rules), Traced(marked, state.origins)
+    rules = tuple(state.shape_rules)
+    traced = Traced(marked, state.origins)
     program = Program(signature, inputs, stores, returns, requirements, rules, state.origins, traced, template=template)
     if example is not None:
         ranks = tuple(map(len, example))
@@ -97,8 +95,12 @@ def trace(
     return _joining_last(program) if program.moves_elements else program
 
 
+def _unwrapped(result: Any) -> Any:
+    return result.value if isinstance(result, AsGiven) else result
+
+
 def _template(result: Any) -> Any:
-    value = result.value if isinstance(result, AsGiven) else result
+    value = _unwrapped(result)
     if not isinstance(value, tuple | list):
         return None
     is_flat = all(isinstance(item, Tensor) for item in value)
@@ -110,19 +112,21 @@ def _joining_last(program: Program) -> Program:
     new = with_joins_last(program.nodes)
     origins = {new[node]: origin for node, origin in program.origins.items() if node in new}
     for node, origin in list(origins.items()):
-        origins = dict.fromkeys(node.parts, origin) | origins if isinstance(node, Join) else origins
+        if isinstance(node, Join):
+            origins = dict.fromkeys(node.parts, origin) | origins
     return replace(program.with_nodes(new), origins=origins)
 
 
 def inline(function: Function, signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
-    """A call from another operator's body. Nothing is rounded on the way in or out."""
+    """Traces a call from another operator's body. Nothing is rounded on the way in or out."""
     state = current()
     try:
         values = arguments.bind(signature, args, kwargs)
         named = [a.name for a in signature.attributes if a.is_axis]
         axes = {name: values[name] for name in named if isinstance(values[name], TracedAxis)}
         statics = arguments.statics(signature, values | dict.fromkeys(axes, 0))
-        values, ports = values | dict(statics) | axes, signature.present(statics)
+        values = values | dict(statics) | axes
+        ports = signature.present(statics)
         tensors = {port.name: lift(values[port.name]) for port in ports}
         types = arguments.choose_dtypes(signature, {name: (t.dtype, t._value.weak) for name, t in tensors.items()})
     except TraceError:
@@ -138,11 +142,12 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
         for port, dtype in zip(ports, types, strict=True):
             tensor = tensors[port.name]
             if port.role is Role.TENSOR:
-                values[port.name] = Tensor(Typed(converted(tensor._value, computed_in(dtype)), dtype), port=port.name)
+                values[port.name] = Tensor(retyped(tensor._value, dtype), port=port.name)
             elif not isinstance(tensor, InOut):
                 raise mistake(f"{signature.name} updates {port.name} in place.", "Pass an input that is an ow.InOut.")
         for port in signature.scalars:
-            given, dtype = typed(values[port.name]), scalar_dtype(types)
+            given = typed(values[port.name])
+            dtype = scalar_dtype(types)
             double = None if dtype == dtypes.float64 else converted(given, dtypes.float64)
             values[port.name] = Scalar(Typed(converted(given, computed_in(dtype)), dtype, double=double))
         for attribute in signature.attributes:
@@ -157,7 +162,7 @@ def inline(function: Function, signature: Signature, args: Sequence[object], kwa
     for port in ports:
         if port.role is Role.TENSOR:
             values[port.name]._port = None  # if it is returned, it is a new tensor to the caller
-    return result.value if isinstance(result, AsGiven) else result
+    return _unwrapped(result)
 
 
 def written(ports: Sequence[object], result: object) -> list[Tensor]:
@@ -183,7 +188,7 @@ def _run(function: Function, signature: Signature, values: Mapping[str, Any]) ->
         if hint := mistakes.wants_numbers(at):
             raise hint from error
         if isinstance(error, ValueError | IndexError):  # as when it unpacks a shape
-            raise misfit(f"{error}.", where) from error
+            raise rank_error(f"{error}.", where) from error
         raise mistake(f"{error}.", "Use Python's operators and the functions that dir(ow) lists.", where) from error
 
 
@@ -199,7 +204,8 @@ class _Outputs:
     def __init__(
         self, function: Function, signature: Signature, inputs: Sequence[Input], values: Mapping[str, Any]
     ) -> None:
-        self._function, self._signature = function, signature
+        self._function = function
+        self._signature = signature
         self._float = scalar_dtype([tensor.dtype for tensor in inputs])
         self._updated = {tensor: values[tensor.name] for tensor in inputs if isinstance(values[tensor.name], InOut)}
 
@@ -242,7 +248,8 @@ class _Outputs:
         if len(new) > 1 and len(set(variables) - taken) == len(new):
             return chosen or variables
         numbered = (f"y{k}" for k in range(len(taken) + len(new)))
-        free = [name for name in (*(("y", "z") if len(new) == 1 else ()), *numbered) if name not in taken]
+        letters = ("y", "z") if len(new) == 1 else ()
+        free = [name for name in (*letters, *numbered) if name not in taken]
         return chosen or free[: len(new)]
 
     def _mistake(self, problem: str, fix: str) -> TraceError:

@@ -9,9 +9,9 @@ from opwright.ir import sizes
 from opwright.ir.node import stretched
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Condition, Index, Indexing, Reshape, permuting
-from opwright.language.lengths import as_lengths, counted, dims_of, each_counted, ranked, require_broadcast
+from opwright.language.lengths import as_lengths, dims_of, normalised_axes, normalised_axis, ranked, require_broadcast
 from opwright.language.tensor import Tensor, Value, lift
-from opwright.language.trace import misfit, mistake
+from opwright.language.trace import mistake, rank_error
 
 Axes: TypeAlias = int | Sequence[int]
 Lengths: TypeAlias = Tensor | float | Iterable[Value]
@@ -37,10 +37,12 @@ def indexing(
 
 def reshape(x: Value, shape: Lengths) -> Tensor:
     """The elements of `x`, in C order, in another shape. One length may be -1, which stands for the rest."""
-    tensor, lengths = lift(x), list(as_lengths(shape))
+    tensor = lift(x)
+    lengths = list(as_lengths(shape))
     if lengths.count(-1) > 1 or any(isinstance(length, int) and length < -1 for length in lengths):
         raise mistake(f"{brief(shape)} cannot be a shape.", "Give lengths of at least 0, and at most one -1.")
-    size, conditions = math.prod(dims_of(tensor)), []
+    size = math.prod(dims_of(tensor))
+    conditions = []
     if -1 in lengths:
         others = math.prod(length for length in lengths if length != -1)
         lengths[lengths.index(-1)] = size // sizes.maximum(others, 1)
@@ -70,17 +72,18 @@ def transpose(x: Value, axes: Sequence[int] | None = None) -> Tensor:
 def swapaxes(x: Value, axis1: int, axis2: int) -> Tensor:
     """`x` with these two axes in each other's places."""
     rank = lift(x).ndim
-    first, second = counted(axis1, rank), counted(axis2, rank)
+    first, second = normalised_axis(axis1, rank), normalised_axis(axis2, rank)
     return transpose(x, [{first: second, second: first}.get(axis, axis) for axis in range(rank)])
 
 
 def moveaxis(x: Value, source: Axes, destination: Axes) -> Tensor:
     """`x` with these axes in new places, and the others in their old order."""
     rank = lift(x).ndim
-    moved, places = each_counted(source, rank), each_counted(destination, rank)
+    moved, places = normalised_axes(source, rank), normalised_axes(destination, rank)
     if len(moved) != len(places):
         raise mistake(f"ow.moveaxis has {len(moved)} axes to move, and {len(places)} places.", "Give as many of each.")
-    others, chosen = (axis for axis in range(rank) if axis not in moved), dict(zip(places, moved, strict=True))
+    others = (axis for axis in range(rank) if axis not in moved)
+    chosen = dict(zip(places, moved, strict=True))
     return transpose(x, [chosen[place] if place in chosen else next(others) for place in range(rank)])
 
 
@@ -88,7 +91,8 @@ def expand_dims(x: Value, axis: Axes) -> Tensor:
     """`x` with new axes of length 1 in these places of the result."""
     tensor = lift(x)
     rank = tensor.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
-    new, old = each_counted(axis, rank), iter(dims_of(tensor))
+    new = normalised_axes(axis, rank)
+    old = iter(dims_of(tensor))
     lengths = [1 if place in new else next(old) for place in range(rank)]
     indices = (Index(place) for place in range(rank) if place not in new)
     return through(tensor, indexing(tensor, lengths, indices, shows_all=True))
@@ -99,7 +103,8 @@ def squeeze(x: Value, axis: Axes | None = None) -> Tensor:
     tensor = lift(x)
     if axis is None:
         raise mistake("which axes have length 1 is not known until the operator is called.", "Name the axes to drop.")
-    dims, dropped = dims_of(tensor), each_counted(axis, tensor.ndim)
+    dims = dims_of(tensor)
+    dropped = normalised_axes(axis, tensor.ndim)
     kept = [place for place in range(len(dims)) if place not in dropped]
     conditions = (
         Condition(dims[place] - 1, f"{{}}, whose axis {place} cannot be dropped. It must have length 1.", is_exact=True)
@@ -112,15 +117,16 @@ def squeeze(x: Value, axis: Axes | None = None) -> Tensor:
 def flip(x: Value, axis: Axes | None = None) -> Tensor:
     """`x` in reverse along these axes, or along all."""
     tensor = lift(x)
-    flipped = range(tensor.ndim) if axis is None else each_counted(axis, tensor.ndim)
+    flipped = range(tensor.ndim) if axis is None else normalised_axes(axis, tensor.ndim)
     return tensor[tuple(slice(None, None, -1 if place in flipped else 1) for place in range(tensor.ndim))]
 
 
 def broadcast_to(x: Value, shape: Lengths) -> Tensor:
     """`x`, repeated to fill `shape`."""
-    tensor, lengths = lift(x), as_lengths(shape)
+    tensor = lift(x)
+    lengths = as_lengths(shape)
     if tensor.ndim > len(lengths):
-        raise misfit(f"a tensor of {tensor.ndim} dimensions cannot be broadcast to {len(lengths)}.")
+        raise rank_error(f"a tensor of {tensor.ndim} dimensions cannot be broadcast to {len(lengths)}.")
     goal = ranked(tensor._node.shape, lengths)
     require_broadcast(tensor._node.shape, goal, "the shape to broadcast to")
     return tensor._divided([tensor._value.mapped(lambda node: stretched(node, goal))])[0]

@@ -14,17 +14,17 @@ from opwright.language import reductions
 from opwright.language.arranging import pad
 from opwright.language.creation import zeros
 from opwright.language.functions import maximum
-from opwright.language.lengths import as_length, as_lengths, dims_of, each_counted
+from opwright.language.lengths import as_length, as_lengths, dims_of, normalised_axes
 from opwright.language.products import einsum
 from opwright.language.promotion import concrete
+from opwright.language.subscripts import LONGEST_STEP
 from opwright.language.tensor import Tensor, Value, lift, typed
-from opwright.language.trace import misfit, mistake
+from opwright.language.trace import mistake, rank_error
 from opwright.language.views import Axes, Lengths, flip, indexing, reshape, swapaxes, through
 
 Steps: TypeAlias = int | Sequence[int]
 
 _MOST_AXES = 3
-_LONGEST_STEP = 2**31
 
 
 def sliding_window_view(
@@ -34,20 +34,21 @@ def sliding_window_view(
 
     Windows begin `step` apart, and their elements lie `dilation` apart.
     """
-    tensor, window = Tensor(concrete(typed(x)).mapped(_stored)), as_lengths(window_shape)
-    axes = tuple(range(tensor.ndim)) if axis is None else each_counted(axis, tensor.ndim)
+    tensor = Tensor(concrete(typed(x)).mapped(_stored))
+    window = as_lengths(window_shape)
+    axes = tuple(range(tensor.ndim)) if axis is None else normalised_axes(axis, tensor.ndim)
     if len(window) != len(axes):
-        raise misfit(f"a window of {len(window)} dimensions cannot slide along {len(axes)} axes.")
-    lengths, indices, conditions = list(dims_of(tensor)), list(map(Index, range(tensor.ndim))), []
+        raise rank_error(f"a window of {len(window)} dimensions cannot slide along {len(axes)} axes.")
+    lengths = list(dims_of(tensor))
+    indices = list(map(Index, range(tensor.ndim)))
+    conditions = []
     steps = zip(_steps("step", step, len(axes)), _steps("dilation", dilation, len(axes)), strict=True)
     for place, size, (stride, gap) in zip(axes, window, steps, strict=True):
         room = lengths[place] - (size - 1) * gap - 1
         complaint = f"{{}}, whose axis {place} has no room for a window. Pass a longer axis, or pad it."
         conditions += [Condition(room, complaint), Condition(size - 1, "a window is empty, because {}.")]
-        indices[place], lengths[place] = (
-            Index(place, 0, stride, (len(lengths), gap)),
-            sizes.maximum(room, 0) // stride + 1,
-        )
+        indices[place] = Index(place, 0, stride, (len(lengths), gap))
+        lengths[place] = sizes.maximum(room, 0) // stride + 1
         lengths.append(size)
     return through(tensor, indexing(tensor, lengths, indices, conditions, shows_all=False))
 
@@ -63,19 +64,21 @@ def conv(
     images, filters = lift(x), lift(weight)
     rank = filters.ndim - 2
     if not 0 < rank <= _MOST_AXES or images.ndim != filters.ndim:
-        raise misfit(f"ow.conv takes two tensors of 3, 4 or 5 dimensions, not of {images.ndim} and {filters.ndim}.")
-    count, (channels, inner, *_) = as_length(groups), dims_of(filters)
+        raise rank_error(f"ow.conv takes two tensors of 3, 4 or 5 dimensions, not of {images.ndim} and {filters.ndim}.")
+    count = as_length(groups)
+    channels, inner, *_ = dims_of(filters)
     complaint = "{}. The channels must be the groups times the weight's axis 1, and the groups must divide its axis 0."
-    misfits = dims_of(images)[1] - count * inner, channels % sizes.maximum(count, 1), sizes.minimum(count - 1, 0)
+    errors = dims_of(images)[1] - count * inner, channels % sizes.maximum(count, 1), sizes.minimum(count - 1, 0)
     whole = list(map(Index, range(filters.ndim)))
-    fitting = [Condition(each, complaint, is_exact=True) for each in misfits]
+    fitting = [Condition(each, complaint, is_exact=True) for each in errors]
     filters = through(filters, indexing(filters, dims_of(filters), whole, fitting, shows_all=True))
 
     padded = _padded(images, padding, rank, 0)
     grouped = reshape(padded, [padded.shape[0], groups, filters.shape[1], *padded.shape[2:]])
     patches = sliding_window_view(grouped, filters.shape[2:], tuple(range(-rank, 0)), step=stride, dilation=dilation)
     by_group = reshape(filters, [groups, filters.shape[0] // groups, *filters.shape[1:]])
-    places, taps = "xyz"[:rank], "uvw"[:rank]
+    places = "xyz"[:rank]
+    taps = "uvw"[:rank]
     result = einsum(f"ngc{places}{taps},gfc{taps}->ngf{places}", patches, by_group)
     return +reshape(result, [images.shape[0], filters.shape[0], *result.shape[3:]])
 
@@ -99,7 +102,8 @@ def transposed_conv(
     spread = zeros([*x.shape[:2], *room], x.dtype)
     spread[(..., *(slice(reach, reach + n * s, s) for n, _, s, _, reach in axes))] = x
     used = spread[(..., *(slice(before, before + length + reach) for _, length, _, before, reach in axes))]
-    inner, taps = weight.shape[0] // groups, weight.shape[2:]
+    inner = weight.shape[0] // groups
+    taps = weight.shape[2:]
     swapped = swapaxes(reshape(weight, [groups, inner, *weight.shape[1:]]), 1, 2)
     mirrored = flip(reshape(swapped, [groups * weight.shape[1], inner, *taps]), tuple(range(2, x.ndim)))
     return conv(used, mirrored, dilation=dilation, groups=groups)
@@ -124,17 +128,19 @@ def pooled(
     """The windows, and the axes that run through one."""
     lengths: Any = as_lengths(window)
     if not isinstance(window, Sequence) and x.ndim > 3:
-        raise misfit("a window of one length would slide along the last axis alone. Write (k, k), or (k,) for that.")
-    axes, padded = tuple(range(-len(lengths), 0)), _padded(x, padding, len(lengths), fill)
-    return sliding_window_view(
-        padded, window, axes, step=lengths if stride is None else stride, dilation=dilation
-    ), axes
+        raise rank_error(
+            "a window of one length would slide along the last axis alone. Write (k, k), or (k,) for that."
+        )
+    axes = tuple(range(-len(lengths), 0))
+    padded = _padded(x, padding, len(lengths), fill)
+    step = lengths if stride is None else stride
+    return sliding_window_view(padded, window, axes, step=step, dilation=dilation), axes
 
 
 def _padded(x: Tensor, padding: object, rank: int, fill: Value) -> Tensor:
     widths = list(padding) if isinstance(padding, list | tuple) else [padding] * rank
     if len(widths) != rank or rank > x.ndim:
-        raise misfit(f"the padding {brief(padding)} is not for the last {rank} of {x.ndim} axes.")
+        raise rank_error(f"the padding {brief(padding)} is not for the last {rank} of {x.ndim} axes.")
     pairs = [tuple(width) if isinstance(width, list | tuple) else (width, width) for width in widths]
     if all(isinstance(width, int) and not width for pair in pairs for width in pair):
         return x
@@ -143,13 +149,13 @@ def _padded(x: Tensor, padding: object, rank: int, fill: Value) -> Tensor:
 
 def _steps(name: str, given: Steps, count: int) -> list[int]:
     steps = as_lengths(given)
-    found = [step for step in steps if isinstance(step, int) and 0 < step <= _LONGEST_STEP]
+    found = [step for step in steps if isinstance(step, int) and 0 < step <= LONGEST_STEP]
     if len(found) != len(steps) or len(steps) not in (1, count):
         raise mistake(f"the {name} is {brief(given)}.", f"Give one int from 1 to 2**31, or {count} of them.")
     return found * (count // len(found))
 
 
 def _stored(node: Node) -> Node:
-    """A formula would be computed again for each window that shows it."""
+    """The node as a tensor in memory. A formula would be computed again for each window that shows it."""
     narrow = beneath_widening(node)
     return node if beneath_stretches(narrow) in TENSORS else cast(Temporary(narrow.dtype, narrow), node.dtype)

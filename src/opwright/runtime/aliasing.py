@@ -27,17 +27,21 @@ def overlap(a: Array, b: Array) -> bool:
 
 
 def same_layout(a: Array, b: Array) -> bool:
-    """Whether the two would be the same elements if they began at the same address."""
+    """Whether the two arrays would be the same elements if they began at the same address."""
     steps = [[stride for stride, extent in zip(x.strides, x.shape, strict=True) if extent > 1] for x in (a, b)]
     return a.shape == b.shape and a.itemsize == b.itemsize and steps[0] == steps[1]
 
 
 def coincide(a: Array, b: Array) -> bool:
+    """Whether the two arrays are exactly the same elements in the same order."""
     return address(a) == address(b) and same_layout(a, b)
 
 
 def _overlaps_itself(array: Array) -> bool:
-    """Two elements that share memory first differ along some axis, and can be moved so that one has index 0 there."""
+    """Whether two of the array's elements share memory.
+
+    Such a pair first differs along some axis, and can be shifted so that one of them has index 0 there.
+    """
     if array.size == 0 or array.flags.forc:
         return False
     for axis in range(array.ndim):

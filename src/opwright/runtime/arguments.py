@@ -21,7 +21,8 @@ from opwright.ir.walks import walk
 from opwright.runtime import torch_tensors
 
 MOST_ITEMS = 4096
-_DEEPEST = 4
+_DEEPEST = 4  # lists within lists
+_WANTED: dict[type, str] = {bool: "True or False", int: "an int of at most 64 bits", float: "a number", str: "a str"}
 
 
 def bind(signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def statics(signature: Signature, values: Mapping[str, object]) -> Statics:
 
 
 def run_time_numbers(signature: Signature, values: Mapping[str, object]) -> dict[str, Any]:
-    """The scalar inputs and the other attributes."""
+    """The scalar inputs, and the attributes that are not static."""
     scalars = {port.name: number(signature, port.name, values[port.name]) for port in signature.scalars}
     return scalars | {a.name: attribute(signature, a, values[a.name]) for a in signature.attributes if not a.static}
 
@@ -63,15 +64,13 @@ def attribute(signature: Signature, declared: Attribute, value: Any) -> Attribut
         return frozen(f"{signature.name}: {declared.name}", value)
     if value is None and declared.is_optional:
         return None
-    if declared.type in (list, np.dtype):
-        return _list(signature, declared, value) if declared.type is list else _dtype(signature, declared, value)
-    name, result = declared.name, value.item() if isinstance(value, np.generic) else value
-    wanted = listing([repr(choice) for choice in declared.choices]) or {
-        bool: "True or False",
-        int: "an int of at most 64 bits",
-        float: "a number",
-        str: "a str",
-    }.get(declared.type)
+    if declared.type is list:
+        return _list(signature, declared, value)
+    if declared.type is np.dtype:
+        return _dtype(signature, declared, value)
+    name = declared.name
+    result = value.item() if isinstance(value, np.generic) else value
+    wanted = listing([repr(choice) for choice in declared.choices]) or _WANTED.get(declared.type)
     complaint = f"{signature.name}: {name} is {brief(value)}. Pass {wanted}."
     if declared.type is float:
         result = number(signature, name, value)
@@ -102,14 +101,14 @@ def _dtype(signature: Signature, declared: Attribute, value: Any) -> DType:
 
 
 class FrozenList(tuple[Any, ...]):
-    """A list as a key. It is given to the function as a list again."""
+    """A list that can be hashed. `thawed` makes it a list again for the operator's function."""
 
     def __repr__(self) -> str:
         return repr(list(self))
 
 
 def frozen(label: str, value: Any, depth: int = 0) -> AttributeValue:
-    """A value that cannot change, and whose text tells it from any other."""
+    """An attribute's value in an immutable form, whose `repr` differs from that of any other value."""
     if isinstance(value, list | tuple) and len(value) <= MOST_ITEMS and depth < _DEEPEST:
         kind = FrozenList if isinstance(value, list | FrozenList) else tuple
         return kind(frozen(label, item, depth + 1) for item in value)
@@ -125,7 +124,11 @@ def frozen(label: str, value: Any, depth: int = 0) -> AttributeValue:
 
 
 def thawed(value: AttributeValue) -> Any:
-    return (list if isinstance(value, FrozenList) else tuple)(map(thawed, value)) if isinstance(value, tuple) else value
+    """The value that `frozen` was given, with its lists as lists again."""
+    if not isinstance(value, tuple):
+        return value
+    kind = list if isinstance(value, FrozenList) else tuple
+    return kind(map(thawed, value))
 
 
 def interned(value: AttributeValue) -> AttributeValue:
@@ -140,7 +143,8 @@ def _first_with(text: str, value: AttributeValue) -> AttributeValue:
 
 def number(signature: Signature, name: str, value: Any) -> float:
     """The value of a number, or of a tensor of one element."""
-    prefix, fix = f"{signature.name}: {name}", "Pass a number, or a tensor of one element."
+    prefix = f"{signature.name}: {name}"
+    fix = "Pass a number, or a tensor of one element."
     if torch_tensors.is_tensor(value):
         value = torch_tensors.view(prefix, value, written=False)
     if isinstance(value, list | tuple) and len(value) == 1:
@@ -158,18 +162,19 @@ def number(signature: Signature, name: str, value: Any) -> float:
 
 
 def choose_dtypes(signature: Signature, offered: Mapping[str, tuple[DType, bool]]) -> tuple[DType, ...]:
-    """The signature's combination for the tensors that are present. Each has a dtype, and may be loose.
+    """The signature's combination for the tensors that are present. Each has a dtype, and may be weak.
 
-    A loose tensor is a list or a number, which has no dtype of its own. It takes any of its kind or a higher one.
+    A weak tensor is a list or a number, which has no dtype of its own. It takes any of its kind or a higher one.
     """
-    tensors, given = list(offered.values()), [dtype for dtype, _ in offered.values()]
+    tensors = list(offered.values())
+    given = [dtype for dtype, _ in offered.values()]
     places = [place for place, port in enumerate(signature.tensors) if port.name in offered]
     taken = list(dict.fromkeys(tuple(row[place] for place in places) for row in signature.dtypes))
 
     def fits(row: Sequence[DType]) -> bool:
         return all(
-            dtypes.kind(have) <= dtypes.kind(want) if free else have == want
-            for (have, free), want in zip(tensors, row, strict=True)
+            dtypes.kind(have) <= dtypes.kind(want) if is_weak else have == want
+            for (have, is_weak), want in zip(tensors, row, strict=True)
         )
 
     def closeness(row: Sequence[DType]) -> list[tuple[bool, bool, int]]:
@@ -178,8 +183,8 @@ def choose_dtypes(signature: Signature, offered: Mapping[str, tuple[DType, bool]
     if rows := [row for row in taken if fits(row)]:
         return max(rows, key=closeness)
     if signature.takes_any_dtypes and all(dtype in dtypes.ALL for dtype in given):
-        own = scalar_dtype([dtype for dtype, free in tensors if not free])
-        return tuple(own if free and dtype in dtypes.FLOATS else dtype for dtype, free in tensors)
+        own = scalar_dtype([dtype for dtype, is_weak in tensors if not is_weak])
+        return tuple(own if is_weak and dtype in dtypes.FLOATS else dtype for dtype, is_weak in tensors)
     have = listing([f"{name} is {dtype}" for name, dtype in zip(offered, given, strict=True)], "and")
     if signature.takes_any_dtypes:
         takes = "floats of at most 64 bits, integers and bools"
@@ -193,7 +198,7 @@ def choose_dtypes(signature: Signature, offered: Mapping[str, tuple[DType, bool]
 def check_requirements(
     program: Program, numbers: Mapping[str, float], shapes: Shapes, only: Sequence[Requirement] | None = None
 ) -> None:
-    """For callers that have no compiled guard."""
+    """Evaluates the requirements in Python, for callers that have no compiled guard."""
     requirements = program.requirements if only is None else only
     found = reference.evaluate([requirement.condition for requirement in requirements], numbers, shapes)
     for requirement in requirements:

@@ -21,9 +21,9 @@ def inputs(signature: Signature, values: Mapping[str, object]) -> dict[str, Arra
         for port in signature.tensors
         if not (port.is_optional and values[port.name] is None)
     }
-    offered = {name: (dtype_of(array), is_loose(values[name])) for name, array in arrays.items()}
-    for (name, (_, loose)), dtype in zip(offered.items(), choose_dtypes(signature, offered), strict=True):
-        if loose:
+    offered = {name: (dtype_of(array), is_weak(values[name])) for name, array in arrays.items()}
+    for (name, (_, weak)), dtype in zip(offered.items(), choose_dtypes(signature, offered), strict=True):
+        if weak:
             arrays[name] = fitted(f"{signature.name}: {name}", arrays[name], dtype)
     return arrays
 
@@ -33,7 +33,8 @@ def view(label: str, value: Any, *, written: bool) -> Array:
     if torch_tensors.is_tensor(value):
         return torch_tensors.view(label, value, written=written)
     items = value if isinstance(value, list | tuple) else [value]
-    if any(issubclass(kind, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())) for kind in set(map(type, items))):
+    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())  # there is none unless that has been imported
+    if any(issubclass(kind, masked) for kind in set(map(type, items))):
         raise ArgumentTypeError(f"{label} is a masked array, whose mask would be lost. Pass .filled() or .data.")
     if written and not isinstance(value, np.ndarray):
         raise ArgumentTypeError(f"{label} is {brief(value)}, which cannot be written to. Pass an array or a tensor.")
@@ -51,6 +52,14 @@ def dtype_of(array: Array) -> DType:
     return array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
 
 
+def dtypes_of(arrays: Mapping[str, Array]) -> tuple[DType, ...]:
+    return tuple(map(dtype_of, arrays.values()))
+
+
+def shapes_of(arrays: Mapping[str, Array]) -> tuple[tuple[int, ...], ...]:
+    return tuple(array.shape for array in arrays.values())
+
+
 def copied(value: Any) -> Any:
     """A writable copy of an array or a tensor."""
     return value.clone() if torch_tensors.is_tensor(value) else np.array(value, dtype_of(value))
@@ -60,15 +69,15 @@ def address(array: Array) -> int:
     return int(array.ctypes.data)
 
 
-def is_loose(value: object) -> bool:
-    """Whether `value` holds Python's own numbers, which have no dtype. The first speaks for all."""
+def is_weak(value: object) -> bool:
+    """Whether `value` holds Python's own numbers, which have no dtype. Only its first element is looked at."""
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return type(value) in (bool, int, float, list, tuple, range)
 
 
 def fitted(label: str, array: Array, dtype: DType) -> Array:
-    """Python's numbers in `dtype`, unless that would lose one."""
+    """An array that was made of Python's numbers, in `dtype`. It refuses a number that does not fit."""
     if dtype_of(array) not in dtypes.ALL:
         raise ArgumentTypeError(f"{label} holds {array.dtype} numbers. Pass floats, or ints below 2^63.")
     converted = dtypes.convert(array, dtype)

@@ -13,19 +13,22 @@ from opwright.runtime.operands import Operands, as_count
 
 
 class Call(Operands):
-    """A call that has its kernels."""
+    """The operands of a call, and the CPU kernels that have been built for them."""
 
     def __init__(
         self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any, counts: Dims = ()
     ) -> None:
         super().__init__(program, values, inputs, out, counts)
-        layouts = {name: Layout(a.shape, a.strides, not a.dtype.isnative) for name, a in self.arrays.items()}
-        self.launch = launch.build(program, tuple(layouts.items()), self.aliases, counts)
+        self.launch = launch.build(program, tuple(layouts_of(self).items()), self.aliases, counts)
 
     def run(self, numbers: Mapping[str, float]) -> Any:
         if requirement := self.launch.unmet(numbers):
             raise arguments.unmet(self.program.signature, requirement, numbers)
         return self.write(lambda: self.launch([arrays.address(array) for array in self.arrays.values()], numbers))
+
+
+def layouts_of(operands: Operands) -> dict[str, Layout]:
+    return {name: Layout(a.shape, a.strides, not a.dtype.isnative) for name, a in operands.arrays.items()}
 
 
 def counts_of(

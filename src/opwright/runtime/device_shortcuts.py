@@ -1,6 +1,6 @@
 """Repeats a call on a GPU without the checks that its tensors' forms have passed before.
 
-A kernel over 2^26 elements may take less time than those do. Whatever is in doubt goes back to the general path.
+Those checks can take longer than a kernel over 2^26 elements. A call that is in any doubt takes the general path.
 """
 
 from collections.abc import Mapping
@@ -14,8 +14,9 @@ from opwright.runtime.operands import Operands
 
 
 def form_of(signature: Signature, values: Mapping[str, Any]) -> tuple[object, ...] | None:
-    """All that those checks read, but the addresses. It is None unless each tensor is a plain one with data."""
-    torch, ordinary = torch_tensors.torch(), torch_private.ordinary_tensor_test()
+    """All that the checks read of a call, but for addresses. It is None unless each tensor is a plain one with data."""
+    torch = torch_tensors.torch()
+    ordinary = torch_private.ordinary_tensor_test()
     form: list[object] = [repr(values[attribute.name]) for attribute in signature.attributes if attribute.static]
     for port in signature.tensors:
         if (tensor := values[port.name]) is None:
@@ -31,9 +32,11 @@ class Shortcut:
     """What the general path decided for a call that had no `out`."""
 
     def __init__(self, operands: Operands) -> None:
-        self.program, self.shapes, self.updated = operands.program, operands.shapes, operands.given
-        new = [operands.objects[store.name] for store in operands.new]
-        self._new = {s.name: (t.shape, t.stride(), t.dtype, t.device) for s, t in zip(operands.new, new, strict=True)}
+        self.program = operands.program
+        self.shapes = operands.shapes
+        self.updated = operands.given
+        new = {store.name: operands.objects[store.name] for store in operands.new}
+        self._new = {name: (t.shape, t.stride(), t.dtype, t.device) for name, t in new.items()}
         bounds = {t.name: np.lib.array_utils.byte_bounds(operands.arrays[t.name]) for t in self.program.inputs}
         self._spans = {name: end - start for name, (start, end) in bounds.items()}
 
@@ -45,5 +48,8 @@ class Shortcut:
             if any(-self._spans[other] < values[other].data_ptr() - start < self._spans[name] for other in others):
                 return None
         allocate = torch_tensors.torch().empty_strided
-        new = {name: allocate(*form[:2], dtype=form[2], device=form[3]) for name, form in self._new.items()}
+        new = {
+            name: allocate(shape, strides, dtype=dtype, device=device)
+            for name, (shape, strides, dtype, device) in self._new.items()
+        }
         return {name: values[name] for name in self._spans} | new

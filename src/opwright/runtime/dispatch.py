@@ -33,16 +33,15 @@ def back_end(user: str, name: object) -> str:
 
 
 class Dispatcher:
-    """Calls come in by `entry`. It repeats one that is like an earlier one, and passes any other on to `general`."""
+    """Traces and runs one operator.
 
-    def __init__(
-        self,
-        signature: Signature,
-        trace: Tracer,
-        general: Callable[..., Any],
-    ) -> None:
+    Calls come in by `entry`, which replays a call that is like an earlier one and passes any other on to `general`.
+    """
+
+    def __init__(self, signature: Signature, trace: Tracer, general: Callable[..., Any]) -> None:
         self.signature = signature
-        self._trace, cached = trace, functools.lru_cache(maxsize=_MOST_TRACES)
+        self._trace = trace
+        cached = functools.lru_cache(maxsize=_MOST_TRACES)
         self._for_all_ranks = cached(lambda types, statics, _: trace(types, statics))
         self._for_ranks = cached(lambda *_: collections.deque[Program](maxlen=_MOST_TRACES))
         self._need_ranks: set[object] = set()
@@ -51,7 +50,7 @@ class Dispatcher:
         self._on_device: dict[str, OnDevice] = {}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Any call on arrays or tensors. It leaves a shortcut for the next."""
+        """Runs any call on arrays or tensors, and records a shortcut for the next one like it."""
         return torch_private.uncompiled(self._call)(args, kwargs)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -85,7 +84,7 @@ class Dispatcher:
         return self._on_device[back_end]
 
     def trace(self, types: tuple[DType, ...], statics: Statics, example: Example | None = None, /) -> Program:
-        """The `example` counts only if the formula asks for a rank."""
+        """The program for these dtypes and static attributes. The `example` counts only if it asks for a rank."""
         text = repr(statics)  # -0.0 is not 0.0
         if example is None or (types, text) not in self._need_ranks:
             try:
@@ -95,8 +94,10 @@ class Dispatcher:
                     raise
                 self._need_ranks.add((types, text))
         programs = self._for_ranks(types, text, tuple(map(len, example)))
-        if not (program := next((program for program in programs if program.serves(example)), None)):
-            programs.appendleft(program := self._trace(types, statics, torch_tensors.plain_shapes(example)))
+        program = next((program for program in programs if program.serves(example)), None)
+        if program is None:
+            program = self._trace(types, statics, torch_tensors.plain_shapes(example))
+            programs.appendleft(program)
             program.serves(example)  # which makes a guard of each assumption, if the lengths are PyTorch's symbols
         return program
 
@@ -118,10 +119,13 @@ class Dispatcher:
         """The float64 golden of each tensor that this call writes. `rounding` is as for `reference.evaluate`."""
         values = arguments.bind(self.signature, args, kwargs)
         inputs = arrays.inputs(self.signature, values)
-        program, numbers = self.program_of(values, inputs), arguments.run_time_numbers(self.signature, values)
-        example, counts = tuple(array.shape for array in inputs.values()), tuple[int, ...]()
+        program = self.program_of(values, inputs)
+        numbers = arguments.run_time_numbers(self.signature, values)
+        example = arrays.shapes_of(inputs)
+        counts: tuple[int, ...] = ()
         for stage in program.counting:
-            shapes, count = resolve(stage, example, counts), stage.stores[0].value
+            shapes = resolve(stage, example, counts)
+            count = stage.stores[0].value
             counts += (as_count(program, reference.evaluate([count], inputs | numbers, shapes, narrow=True)[count]),)
         shapes = resolve(program, example, counts)
         arguments.check_requirements(program, numbers, shapes)
@@ -133,19 +137,23 @@ class Dispatcher:
         return torch_tensors.first_gpu(values[port.name] for port in self.signature.tensors)
 
     def program_of(self, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Program:
-        types, example = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.shape for array in inputs.values())
-        return self.trace(types, arguments.statics(self.signature, values), example)
+        statics = arguments.statics(self.signature, values)
+        return self.trace(arrays.dtypes_of(inputs), statics, arrays.shapes_of(inputs))
 
     def _converted(
         self, values: Mapping[str, Any], inputs: Mapping[str, Array], kwargs: Container[str]
     ) -> dict[str, Any]:
-        """The inputs that are only read and were neither plain arrays nor tensors, and any lists among attributes."""
+        """The arguments that a shortcut needs in another form.
+
+        An input that is only read, and is neither a plain array nor a tensor, becomes an array. A list among the static
+        attributes becomes its interned tuple.
+        """
         read = [port.name for port in self.signature.tensors if port.role is Role.TENSOR and port.name in inputs]
         found = {n: inputs[n] for n in read if inputs[n] is not values[n] and not torch_tensors.is_tensor(values[n])}
-        lists = (a for a in self.signature.attributes if isinstance(values[a.name], list | tuple | range | np.ndarray))
-        usual = {
-            a.name: arguments.interned(arguments.attribute(self.signature, a, values[a.name]))
-            for a in lists
-            if a.static
-        }
-        return found | {name: value for name, value in usual.items() if name in kwargs and value is not values[name]}
+        for attribute in self.signature.attributes:
+            value = values[attribute.name]
+            if attribute.static and isinstance(value, list | tuple | range | np.ndarray):
+                interned = arguments.interned(arguments.attribute(self.signature, attribute, value))
+                if attribute.name in kwargs and interned is not value:
+                    found[attribute.name] = interned
+        return found

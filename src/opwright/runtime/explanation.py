@@ -16,7 +16,7 @@ from opwright.backends.cpu import launch
 from opwright.backends.cpu.fallback_sums import fallback_sums
 from opwright.backends.cpu.host_program import Table
 from opwright.backends.cpu.kernels import KernelLowering
-from opwright.backends.cpu.placement import Layout, Placement, Site
+from opwright.backends.cpu.placement import Placement, Site
 from opwright.backends.cpu.spans import has_rows
 from opwright.backends.triton import loading
 from opwright.ir.node import Node
@@ -25,7 +25,7 @@ from opwright.ir.shapes import Dims, Strided
 from opwright.plan.kernels import Kernel
 from opwright.plan.printer import PlanPrinter
 from opwright.runtime import arguments, arrays, dispatch, simulated, torch_tensors
-from opwright.runtime.call import counts_of
+from opwright.runtime.call import counts_of, layouts_of
 from opwright.runtime.on_device import CUDA
 from opwright.runtime.operands import Operands
 
@@ -38,7 +38,9 @@ def explain(
     signature = source.signature
     values = arguments.bind(signature, args, kwargs)
     device = torch_tensors.first_gpu(values[port.name] for port in signature.tensors)
-    back_end = dispatch.back_end(signature.name, (CUDA if device else "cpu") if on is None else on)
+    if on is None:
+        on = CUDA if device else "cpu"
+    back_end = dispatch.back_end(signature.name, on)
     operands: Operands
     with torch_tensors.torch().no_grad() if torch_tensors.torch() else contextlib.nullcontext():
         if device:
@@ -46,11 +48,9 @@ def explain(
         else:
             inputs = arrays.inputs(signature, values)
             program = dispatcher.program_of(values, inputs)
-            counts = (
-                counts_of(program, values, inputs, arguments.run_time_numbers(signature, values))
-                if program.counts
-                else ()
-            )
+            counts: Dims = ()
+            if program.counts:
+                counts = counts_of(program, values, inputs, arguments.run_time_numbers(signature, values))
             operands = _WithoutOutputs(program, values, inputs, kwargs.get("out"), counts)
         if not any(torch_tensors.is_on_gpu(values[port.name]) for port in signature.scalars):
             numbers = arguments.run_time_numbers(signature, values)
@@ -61,19 +61,22 @@ def explain(
         text = _on_ascend(source, operands, simulated.wanted(signature, values, inputs), back_end.removeprefix("sim:"))
     else:
         text = _on_cpu(operands) if back_end == "cpu" else _on_triton(operands)
-    for name in operands.detours:
+    for name in operands.staged:
         text += f"\n\n{name} overlaps an input in part, so it is written elsewhere and then copied to out."
     return f"{signature.name} on {back_end}\n\n{text}"
 
 
 class _WithoutOutputs(Operands):
+    """Operands whose new outputs have layouts but no memory."""
+
     def _new_output(self, store: Store, shape: Dims, strides: Dims) -> None:
         self.arrays[store.name] = np.lib.stride_tricks.as_strided(np.empty(0, store.dtype), shape, strides)
 
 
 def _on_cpu(operands: Operands) -> str:
-    program, shapes = operands.program, operands.shapes
-    layouts = {name: Layout(a.shape, a.strides, not a.dtype.isnative) for name, a in operands.arrays.items()}
+    program = operands.program
+    shapes = operands.shapes
+    layouts = layouts_of(operands)
     plan = launch.plan_of(program, shapes, layouts, operands.aliases)
     placement = Placement(plan, shapes, layouts)
 
@@ -94,14 +97,16 @@ def _on_triton(operands: Operands) -> str:
 
 
 def _on_ascend(source: Source, operands: Operands, call: Wanted, soc: str) -> str:
-    """A chip is given dense tensors."""
+    """The plan on a chip. It shows no strides, since a chip is given dense tensors."""
     if deep := [name for name, array in operands.arrays.items() if array.ndim > _MOST_DIMENSIONS]:
         raise operands.shapes.refusal(
             f"{deep[0]} has more than {_MOST_DIMENSIONS} dimensions, a chip's limit. Merge some."
         )
-    interface, chip = Interface(source, Prototype(), {}, [call]), chips.chip(soc)
+    interface = Interface(source, Prototype(), {}, [call])
+    chip = chips.chip(soc)
     lowered = Lowered(interface, chip)
-    (variant,), (row,) = lowered.variants, interface.rows
+    (variant,) = lowered.variants
+    (row,) = interface.rows
     shapes = simulated.planned(interface, call)[1]
     key, *others = keys_for(lowered, variant, shapes, row, chip)
     plan = variant.general if key is variant.walked else variant.usual.plan

@@ -32,7 +32,7 @@ class Host(Record):
     )
 
 
-class Seen(Record):
+class Argument(Record):
     """An argument or an output. The fields after `kind` are for arrays and tensors."""
 
     _fields_ = words("object", "kind", "data", "itemsize", "rank", "dims", "strides", "stride_unit", "low", "high")
@@ -43,7 +43,7 @@ class Fingerprint(Record):
 
     _fields_ = (
         *words("count", "length", "input_count"),
-        ("seen", Seen * MAX_OBJECTS),
+        ("arguments", Argument * MAX_OBJECTS),
         ("key", ctypes.c_int64 * MAX_KEY),
         ("inputs", ctypes.c_int64 * (2 * MAX_KEY)),
     )
@@ -53,12 +53,12 @@ def host_of(code: Code) -> View:
     return Host.at(code.address_of("host"))
 
 
-def seen_at(call: View, index: Word) -> View:
-    return Seen.at(call.field("seen"), index)
+def argument_at(call: View, index: Word) -> View:
+    return Argument.at(call.field("arguments"), index)
 
 
 def write_fingerprint(module: ir.Module) -> None:
-    """Adds `fingerprint(print, static names, args, kwargs)`, which gives 0 if the call can have no shortcut."""
+    """Adds `fingerprint(call, static names, args, kwargs)`, which gives 0 if the call can have no shortcut."""
     _write_describe(Code(module, "describe", 2))
     _write_add(Code(module, "add", 2))
     code = Code(module, "fingerprint", 4)
@@ -73,7 +73,8 @@ def write_fingerprint(module: ir.Module) -> None:
             code.give_if(code.call("add", address, code.call("PyTuple_GetItem", items, index)) == 0)
 
     add_all(args)
-    keywords, cursor = code.variable(0), code.stack(3 * WORD_BYTES)
+    keywords = code.variable(0)
+    cursor = code.stack(3 * WORD_BYTES)
     with code.when(kwargs):
         keywords.set(code.call("PyDict_Size", kwargs))
     _append(call, keywords)
@@ -93,8 +94,8 @@ def write_fingerprint(module: ir.Module) -> None:
     code.give(1)
 
 
-def _type_of(thing: Word) -> Word:
-    return (thing + _HEAD)[-1]
+def _type_of(obj: Word) -> Word:
+    return (obj + _HEAD)[-1]
 
 
 def _append(call: View, word: Word | int) -> None:
@@ -103,67 +104,82 @@ def _append(call: View, word: Word | int) -> None:
 
 
 def _write_describe(code: Code) -> None:
-    """`describe(seen, object)` gives 1 for an array, 2 for a tensor, 0 for anything else and -1 for an odd tensor."""
-    seen, thing, host = Seen.at(code.arguments[0]), code.arguments[1], host_of(code)
-    seen.object, seen.kind = thing, (kind := _type_of(thing))
+    """`describe(argument, object)` fills in the `Argument`.
+
+    It gives 1 for an array, 2 for a tensor, -1 for a tensor that DLPack cannot describe, and 0 for anything else.
+    """
+    argument = Argument.at(code.arguments[0])
+    obj = code.arguments[1]
+    host = host_of(code)
+    kind = _type_of(obj)
+    argument.object = obj
+    argument.kind = kind
     with code.when(kind == host.ndarray):
-        descr = (thing + ARRAY_FIELDS["descr"])[0]
+        descr = (obj + ARRAY_FIELDS["descr"])[0]
         dtype = (descr + DESCR_FIELDS["type_num"]).read(4) << 8 | (descr + DESCR_FIELDS["byteorder"]).read(1)
-        seen.kind = (
-            dtype << 16 | (thing + ARRAY_FIELDS["flags"]).read(4) & WRITEABLE | 1
+        argument.kind = (
+            dtype << 16 | (obj + ARRAY_FIELDS["flags"]).read(4) & WRITEABLE | 1
         )  # odd, unlike a type's address
-        seen.data, seen.rank = (thing + ARRAY_FIELDS["data"])[0], (thing + ARRAY_FIELDS["nd"]).read(4)
-        seen.dims, seen.strides = (thing + ARRAY_FIELDS["dims"])[0], (thing + ARRAY_FIELDS["strides"])[0]
-        seen.itemsize, seen.stride_unit = (descr + DESCR_FIELDS["elsize"])[0], 1
+        argument.data = (obj + ARRAY_FIELDS["data"])[0]
+        argument.rank = (obj + ARRAY_FIELDS["nd"]).read(4)
+        argument.dims = (obj + ARRAY_FIELDS["dims"])[0]
+        argument.strides = (obj + ARRAY_FIELDS["strides"])[0]
+        argument.itemsize = (descr + DESCR_FIELDS["elsize"])[0]
+        argument.stride_unit = 1
         code.give(1)
     code.give_if((kind != host.tensor) & (kind != host.parameter), 0)
     tensor = code.stack(6 * WORD_BYTES)
-    with code.when(code.call(host.to_dltensor, thing, tensor, gives=C_INT)):
+    with code.when(code.call(host.to_dltensor, obj, tensor, gives=C_INT)):
         code.call("PyErr_Clear")
         code.give(-1)
-    seen.kind = (tensor + _DLTENSOR["dtype"]).read(4) << 16 | (tensor + _DLTENSOR["device"]).read(1) << 8 | 3
-    seen.data = (tensor + _DLTENSOR["data"])[0] + (tensor + _DLTENSOR["offset"])[0]
-    seen.rank = (tensor + _DLTENSOR["ndim"]).read(4)
-    seen.dims, seen.strides = (tensor + _DLTENSOR["shape"])[0], (tensor + _DLTENSOR["strides"])[0]
-    seen.itemsize = seen.stride_unit = (tensor + _DLTENSOR["bits"]).read(1) // 8
+    argument.kind = (tensor + _DLTENSOR["dtype"]).read(4) << 16 | (tensor + _DLTENSOR["device"]).read(1) << 8 | 3
+    argument.data = (tensor + _DLTENSOR["data"])[0] + (tensor + _DLTENSOR["offset"])[0]
+    argument.rank = (tensor + _DLTENSOR["ndim"]).read(4)
+    argument.dims = (tensor + _DLTENSOR["shape"])[0]
+    argument.strides = (tensor + _DLTENSOR["strides"])[0]
+    argument.itemsize = argument.stride_unit = (tensor + _DLTENSOR["bits"]).read(1) // 8
     code.give(2)
 
 
 def _write_add(code: Code) -> None:
-    """`add(print, object)` takes in one argument, and gives 0 if there can be no shortcut."""
-    call, thing = Fingerprint.at(code.arguments[0]), code.arguments[1]
+    """`add(call, object)` takes in one argument, and gives 0 if there can be no shortcut."""
+    call = Fingerprint.at(code.arguments[0])
+    obj = code.arguments[1]
     code.give_if((call.count >= MAX_OBJECTS // 2) | (call.length > MAX_KEY - _KEY_RESERVE))
-    seen = seen_at(call, call.count)
+    argument = argument_at(call, call.count)
     call.count += 1
-    found = code.call("describe", seen.address, thing)
-    _append(call, seen.kind)
+    found = code.call("describe", argument.address, obj)
+    _append(call, argument.kind)
     code.give_if(found <= 0, found == 0)
-    code.give_if(call.length + seen.rank > MAX_KEY - _KEY_RESERVE)
+    code.give_if(call.length + argument.rank > MAX_KEY - _KEY_RESERVE)
     with code.when(found == 2):
-        verdict = code.call("PyObject_CallOneArg", host_of(code).is_ordinary, thing)
+        verdict = code.call("PyObject_CallOneArg", host_of(code).is_ordinary, obj)
         code.call("Py_DecRef", verdict)  # True and False outlive this
-        with code.when((verdict != code.address_of("_Py_TrueStruct")) | (seen.data == 0)):
+        with code.when((verdict != code.address_of("_Py_TrueStruct")) | (argument.data == 0)):
             code.call("PyErr_Clear")
             code.give()
 
     size, dense = code.variable(1), code.variable(1)
-    low, high = code.variable(seen.data), code.variable(seen.data + seen.itemsize)
-    with code.count(seen.rank) as from_last:
-        axis = seen.rank - 1 - from_last
-        extent, stride = seen.dims[axis], seen.strides[axis] * seen.stride_unit
-        dense.set(dense & ((extent == 1) | (stride == size * seen.itemsize)))
+    low = code.variable(argument.data)
+    high = code.variable(argument.data + argument.itemsize)
+    with code.count(argument.rank) as from_last:
+        axis = argument.rank - 1 - from_last
+        extent = argument.dims[axis]
+        stride = argument.strides[axis] * argument.stride_unit
+        dense.set(dense & ((extent == 1) | (stride == size * argument.itemsize)))
         size.set(size * extent)
         low.set(low + code.min((extent - 1) * stride, 0))
         high.set(high + code.max((extent - 1) * stride, 0))
-    seen.low, seen.high = low, code.choose(size, high, low)
+    argument.low = low
+    argument.high = code.choose(size, high, low)
 
-    _append(call, seen.rank)
+    _append(call, argument.rank)
     dense.set(dense & (size > 0))
     _append(call, dense)
     inputs = call.field("inputs") + call.input_count * WORD_BYTES
-    with code.count(seen.rank) as axis:
-        _append(call, code.min(seen.dims[axis], 2))
-        inputs[axis] = seen.dims[axis]
-        inputs[seen.rank + axis] = seen.strides[axis] * seen.stride_unit
-    call.input_count += seen.rank * code.choose(dense, 1, 2)
+    with code.count(argument.rank) as axis:
+        _append(call, code.min(argument.dims[axis], 2))
+        inputs[axis] = argument.dims[axis]
+        inputs[argument.rank + axis] = argument.strides[axis] * argument.stride_unit
+    call.input_count += argument.rank * code.choose(dense, 1, 2)
     code.give(1)

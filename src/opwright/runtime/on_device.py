@@ -48,18 +48,18 @@ def _footprint(label: str, value: Any, device: Any) -> Array:
 
 
 class DeviceOperands(Operands):
-    """`arrays` have the tensors' addresses and layouts, for the checks. The kernels get `targets`."""
+    """Operands on a device. The checks see only addresses and layouts, in `arrays`. The kernels get `targets`."""
 
     def __init__(self, program: Program, tensors: Mapping[str, Any], out: Any, counts: Dims = ()) -> None:
         self._device = next(iter(tensors.values())).device
-        self._stand_ins: dict[str, Any] = {}
+        self._staging: dict[str, Any] = {}
         label = f"{program.signature.name}: "
         inputs = {name: self._view(label + name, tensor) for name, tensor in tensors.items()}
         super().__init__(program, tensors, inputs, out, counts)
 
     @property
     def targets(self) -> dict[str, Any]:
-        return self.objects | self._stand_ins
+        return self.objects | self._staging
 
     def _view(self, label: str, value: Any) -> Array:
         return _footprint(label, value, self._device)
@@ -68,25 +68,28 @@ class DeviceOperands(Operands):
         torch = torch_tensors.torch()
         return torch.empty_strided(shape, steps, dtype=torch_tensors.torch_dtype(dtype), device=self._device)
 
-    def _begin_detour(self, name: str) -> None:
-        self._stand_ins[name] = torch_tensors.torch().empty_like(self.objects[name])
+    def _begin_staging(self, name: str) -> None:
+        self._staging[name] = torch_tensors.torch().empty_like(self.objects[name])
 
-    def _end_detour(self, name: str) -> None:
-        self.objects[name].copy_(self._stand_ins[name])
+    def _end_staging(self, name: str) -> None:
+        self.objects[name].copy_(self._staging[name])
 
 
 class OnDevice:
     """An operator on "cuda" or in the interpreter. Arrays that lie elsewhere are copied there and back."""
 
     def __init__(self, signature: Signature, trace: Tracer, back_end: str) -> None:
-        self._signature, self._trace, self._back_end = signature, trace, back_end
+        self._signature = signature
+        self._trace = trace
+        self._back_end = back_end
         self._shortcuts: dict[object, Shortcut] = {}
 
     def __repr__(self) -> str:
         return f"<operator {self._signature} on {self._back_end}>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        values, out = arguments.bind(self._signature, args, kwargs), kwargs.get("out")
+        values = arguments.bind(self._signature, args, kwargs)
+        out = kwargs.get("out")
         form = form_of(self._signature, values) if out is None and torch_tensors.torch() else None
         if (shortcut := self._shortcuts.get(form)) and (tensors := shortcut.tensors(values)):
             launch = self._launch(shortcut.program, shortcut.shapes, values, tensors, shortcut.updated)
@@ -95,25 +98,24 @@ class OnDevice:
             launch()
             return shortcut.program.returned(tensors)
         if not (device := self._device(values, out)):
-            return self._there_and_back(values, out)
+            return self._call_on_copies(values, out)
         operands = self.operands(values, out, device)
-        if (
-            form
-            and not operands.program.counts
-            and all(operands.objects[tensor.name] is values[tensor.name] for tensor in operands.program.inputs)
-        ):
+        are_as_given = all(operands.objects[tensor.name] is values[tensor.name] for tensor in operands.program.inputs)
+        if form and are_as_given and not operands.program.counts:
             if len(self._shortcuts) >= _MOST_SHORTCUTS:
                 self._shortcuts.clear()
             self._shortcuts[form] = Shortcut(operands)
-        program, shapes = operands.program, operands.shapes
+        program = operands.program
+        shapes = operands.shapes
         return operands.write(self._launch(program, shapes, values, operands.targets, operands.given, operands.aliases))
 
     def operands(self, values: Mapping[str, Any], out: Any, device: Any) -> DeviceOperands:
-        """Makes each check of the tensors."""
+        """The operands of a call, once its tensors have passed every check."""
         tensors = moved(self._signature, values, device)
         types = tuple(torch_tensors.checked_dtype(f"{self._signature.name}: {n}", t) for n, t in tensors.items())
         example = tuple(tuple(tensor.shape) for tensor in tensors.values())
-        program, counts = self._trace(types, arguments.statics(self._signature, values), example), tuple[int, ...]()
+        program = self._trace(types, arguments.statics(self._signature, values), example)
+        counts: tuple[int, ...] = ()
         for stage in program.counting:
             operands = DeviceOperands(stage, tensors, None, counts)
             count = operands.write(self._launch(stage, operands.shapes, values, operands.targets, []))
@@ -121,7 +123,7 @@ class OnDevice:
         return DeviceOperands(program, tensors, out, counts)
 
     def _device(self, values: Mapping[str, Any], out: Any) -> Any:
-        """That of the tensors, if kernels can take them where they are."""
+        """The device of the call's tensors, or None if they must be copied before kernels can take them."""
         given = [values[port.name] for port in self._signature.tensors]
         if self._back_end == CUDA:
             return torch_tensors.first_gpu(given)
@@ -137,23 +139,27 @@ class OnDevice:
         written: list[str],
         aliases: Aliases = (),
     ) -> Callable[[], None]:
-        """Checks the numbers, and gives what launches the kernels. `written` names the user's own among `tensors`."""
+        """Checks the numbers, and gives a function that launches the kernels.
+
+        `written` names those among `tensors` that belong to the user and are written.
+        """
         signature = self._signature
-        unseen = {p.name: values[p.name] for p in signature.scalars if torch_tensors.is_on_gpu(values[p.name])}
-        for name, scalar in unseen.items():
-            label, device = f"{signature.name}: {name}", tensors[program.inputs[0].name].device
+        on_gpu = {p.name: values[p.name] for p in signature.scalars if torch_tensors.is_on_gpu(values[p.name])}
+        for name, scalar in on_gpu.items():
+            label = f"{signature.name}: {name}"
+            device = tensors[program.inputs[0].name].device
             if _footprint(label, scalar, device).size != 1 or scalar.dtype == torch_tensors.torch_dtype(dtypes.bool_):
                 raise ArgumentError(f"{label} is {scalar.dtype} of shape {tuple(scalar.shape)}. Pass one number.")
             if any(scalar.untyped_storage() is tensors[other].untyped_storage() for other in written):
-                unseen[name] = scalar.clone()  # a kernel may write where it lies
-        numbers = arguments.run_time_numbers(signature, {**values, **dict.fromkeys(unseen, 0)})
+                on_gpu[name] = scalar.clone()  # a kernel may write where it lies
+        numbers = arguments.run_time_numbers(signature, {**values, **dict.fromkeys(on_gpu, 0)})
         if program.requirements:
-            _check_requirements(program, shapes, tuple(pair for pair in numbers.items() if pair[0] not in unseen))
-        named = {**values, **numbers, **unseen, **tensors}
+            _check_requirements(program, shapes, tuple(pair for pair in numbers.items() if pair[0] not in on_gpu))
+        named = {**values, **numbers, **on_gpu, **tensors}
         outputs = (tensors[store.name] for store in program.stores if not store.in_place)
-        strides = (
-            tuple((name, tensor.stride()) for name, tensor in tensors.items()) if program.ranks is not None else ()
-        )
+        strides: loading.Strides = ()
+        if program.ranks is not None:
+            strides = tuple((name, tensor.stride()) for name, tensor in tensors.items())
         counts = (shapes[frozenset({count_name(place)})] for place in range(len(program.counts)))
         launcher = self._launcher(program, shapes, aliases, strides)
         return functools.partial(launcher, *map(named.get, parameters_of(program)), *outputs, *counts)
@@ -163,11 +169,11 @@ class OnDevice:
     ) -> Callable[..., None]:
         return loading.build(program, shapes, aliases, strides, interpreted=self._back_end == INTERPRETER)
 
-    def _there_and_back(self, values: Mapping[str, Any], out: Any) -> Any:
-        device, signature = device_of(self._back_end), self._signature
+    def _call_on_copies(self, values: Mapping[str, Any], out: Any) -> Any:
+        device = device_of(self._back_end)
+        signature = self._signature
         inputs = arrays.inputs(signature, values)
-        types, example = tuple(map(arrays.dtype_of, inputs.values())), tuple(array.shape for array in inputs.values())
-        program = self._trace(types, arguments.statics(signature, values), example)
+        program = self._trace(arrays.dtypes_of(inputs), arguments.statics(signature, values), arrays.shapes_of(inputs))
         copies = {**values, **{name: uploaded(array, device) for name, array in inputs.items()}}
         counts = self.operands(copies, None, device).counts if program.counts else ()
         operands = Operands(program, values, inputs, out, counts)
@@ -181,7 +187,7 @@ class OnDevice:
 
 
 def uploaded(array: Array, device: Any) -> Any:
-    """A copy. One number is filled in by a kernel, which does not wait for the device."""
+    """A copy of the array on the device. A single number is filled in by a kernel, so the host does not wait."""
     if array.size == 1 and arrays.dtype_of(array) != dtypes.uint64:
         dtype = torch_tensors.torch_dtype(arrays.dtype_of(array))
         return torch_tensors.torch().full(array.shape, array.item(), dtype=dtype, device=device)
@@ -189,8 +195,9 @@ def uploaded(array: Array, device: Any) -> Any:
 
 
 def moved(signature: Signature, values: Mapping[str, Any], device: Any) -> dict[str, Any]:
-    """The tensor inputs, in dtypes that the signature takes. Python's numbers and 0-D tensors join the others."""
-    blanks, label = {}, f"{signature.name}: "
+    """The tensor inputs, in dtypes that the signature takes. Python's numbers and 0-D tensors are moved to `device`."""
+    blanks = {}
+    label = f"{signature.name}: "
     for port in signature.tensors:
         value = values[port.name]
         is_tensor = torch_tensors.is_tensor(value)
@@ -206,11 +213,11 @@ def moved(signature: Signature, values: Mapping[str, Any], device: Any) -> dict[
 
 @functools.lru_cache(maxsize=1024)
 def _check_requirements(program: Program, shapes: Shapes, numbers: Sequence[tuple[str, float]]) -> None:
-    """Those that read only what the host can see."""
+    """Checks the requirements that read no scalar on the GPU."""
     known = dict(numbers)
-    seen = [
+    checkable = [
         requirement
         for requirement in program.requirements
         if all(node.name in known for node in walk([requirement.condition]) if isinstance(node, Parameter))
     ]
-    arguments.check_requirements(program, known, shapes, seen)
+    arguments.check_requirements(program, known, shapes, checkable)

@@ -31,14 +31,16 @@ class Operands:
     def __init__(
         self, program: Program, values: Mapping[str, Any], inputs: Mapping[str, Array], out: Any, counts: Dims = ()
     ) -> None:
-        self.program, self.counts, self._operator = program, counts, program.signature.name
-        self.shapes = resolve(program, tuple(array.shape for array in inputs.values()), counts)
+        self.program = program
+        self.counts = counts
+        self._operator = program.signature.name
+        self.shapes = resolve(program, arrays.shapes_of(inputs), counts)
         self.objects = {name: values[name] for name in inputs}  # as the user knows each tensor
         self.arrays = dict(inputs)
         self.gives_tensors = any(map(torch_tensors.is_tensor, self.objects.values()))
         self.new = [store for store in program.stores if not store.in_place]
         self.given = [store.name for store in program.stores if store.in_place]  # the user's memory that is written
-        self.detours: dict[str, Array] = {}  # outputs that are computed elsewhere, then copied to these
+        self.staged: dict[str, Array] = {}  # outputs that are computed elsewhere, then copied to these
 
         labels = {name: name for name in inputs}
         if out is not None:
@@ -56,8 +58,8 @@ class Operands:
             if torch_tensors.is_tensor(self.objects[name]):
                 torch_tensors.mark_written(self.objects[name])
         compute()
-        for name in self.detours:
-            self._end_detour(name)
+        for name in self.staged:
+            self._end_staging(name)
         return self.program.returned(self.objects)
 
     def _shape_of(self, store: Store) -> Dims:
@@ -70,24 +72,26 @@ class Operands:
         """Takes the user's arrays for the new outputs, and gives what to call each in a message."""
         outs = out if isinstance(out, tuple) else (out,)
         if len(outs) != len(self.new):
-            wanted = f"a tuple of {len(self.new)}" if len(self.new) > 1 else "one array" if self.new else "no out"
+            wanted = {0: "no out", 1: "one array"}.get(len(self.new), f"a tuple of {len(self.new)}")
             raise ArgumentTypeError(
                 f"{self._operator}: out has {len(outs)} of the arrays for {len(self.new)} new outputs. Pass {wanted}."
             )
         labels = {store.name: f"out[{k}]" if len(outs) > 1 else "out" for k, store in enumerate(self.new)}
         for store, value in zip(self.new, outs, strict=True):
-            label, shape = f"{self._operator}: {labels[store.name]}", self._shape_of(store)
+            label = f"{self._operator}: {labels[store.name]}"
+            shape = self._shape_of(store)
             array = self._view(label, value)
             if arrays.dtype_of(array) != store.dtype:
                 raise ArgumentTypeError(f"{label} is {array.dtype}, but the result is {store.dtype}. Pass that dtype.")
             if array.shape != shape:
                 raise ArgumentError(f"{label} has shape {array.shape}, but the result has {shape}. Pass that shape.")
-            self.objects[store.name], self.arrays[store.name] = value, array
+            self.objects[store.name] = value
+            self.arrays[store.name] = array
             self.given.append(store.name)
         return labels
 
     def _check_overlap(self, labels: Mapping[str, str]) -> Aliases:
-        """Gives the inputs whose place each `out` takes. One that only partly overlaps an input makes a detour."""
+        """Gives each `out` that coincides with an input, with that input. One that overlaps in part is staged."""
         aliases = []
         for name in self.given:
             for other, array in self.arrays.items():
@@ -101,10 +105,10 @@ class Operands:
                 if aliasing.coincide(self.arrays[name], array):
                     aliases.append((name, other))
                 else:
-                    self.detours[name] = self.arrays[name]
-        for name in self.detours:
-            self._begin_detour(name)
-        return tuple(pair for pair in aliases if pair[0] not in self.detours)
+                    self.staged[name] = self.arrays[name]
+        for name in self.staged:
+            self._begin_staging(name)
+        return tuple(pair for pair in aliases if pair[0] not in self.staged)
 
     def _allocate(self, store: Store) -> None:
         shape = self._shape_of(store)
@@ -130,8 +134,8 @@ class Operands:
     def _empty(self, shape: Dims, steps: Dims, dtype: DType) -> Any:
         return torch_private.empty_strided_cpu(shape, steps, torch_tensors.torch_dtype(dtype))
 
-    def _begin_detour(self, name: str) -> None:
-        self.arrays[name] = np.empty_like(self.detours[name])
+    def _begin_staging(self, name: str) -> None:
+        self.arrays[name] = np.empty_like(self.staged[name])
 
-    def _end_detour(self, name: str) -> None:
-        self.detours[name][...] = self.arrays[name]
+    def _end_staging(self, name: str) -> None:
+        self.staged[name][...] = self.arrays[name]

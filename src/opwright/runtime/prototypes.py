@@ -24,7 +24,11 @@ _WANTED = "Pass msopgen's JSON file, a proto.yaml, or an operator's folder."
 
 
 def read(path: Path, op_type: str, soc: str, *, has_calls: bool = False) -> Prototype:
-    """Of several operators, it is the one of this op type. If it `has_calls`, they give the dtypes of a proto.yaml."""
+    """The prototype at `path`.
+
+    If it has several operators, the one of this op type is taken. With `has_calls`, the dtypes in a proto.yaml are not
+    read, since the calls give them.
+    """
     path = path.expanduser()
     if path.is_dir() and not (path / "op_host").is_dir() and (path / "proto.yaml").is_file():
         path /= "proto.yaml"
@@ -39,8 +43,9 @@ def read(path: Path, op_type: str, soc: str, *, has_calls: bool = False) -> Prot
         if path.suffix.lower() in (".yaml", ".yml"):
             return _of_yaml(content, has_calls=has_calls)
         listed = json.loads(content, object_pairs_hook=lambda pairs: {plain(k): value for k, value in pairs})
-        entries = (e for e in (listed if isinstance(listed, list) else [listed]) if isinstance(e, dict) and e.get("op"))
-        return _of_msopgen(_chosen({str(entry["op"]): entry for entry in entries}, op_type))
+        entries = listed if isinstance(listed, list) else [listed]
+        operators = {str(entry["op"]): entry for entry in entries if isinstance(entry, dict) and entry.get("op")}
+        return _of_msopgen(_chosen(operators, op_type))
     except OSError as error:
         reason = f"cannot be read: {error.strerror}. {_WANTED}"
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -59,19 +64,22 @@ def _chosen(operators: Mapping[str, Any], op_type: str) -> Any:
 
 
 def _of_definition(definition: Definition) -> Prototype:
-    """The combinations that Opwright has no dtype or format for are left out, with a warning."""
-    parameters, rows, others = [*definition.inputs, *definition.outputs], list[Any](), list[Any]()
+    """The prototype of an `OpDef`. A warning names the combinations whose dtypes or formats Opwright lacks."""
+    parameters = [*definition.inputs, *definition.outputs]
+    rows: list[Any] = []
+    others: list[Any] = []
     for place, row in enumerate(definition.combinations({})):
         names = tuple(BY_NUMBER[row[p.name]].name if row[p.name] in BY_NUMBER else "undefined" for p in parameters)
         is_served = all(map(parse_stored, names)) and "float64" not in names and all(p.is_nd(place) for p in parameters)
-        (rows if is_served else others).append(names)
-    if left := listing(list({f"({', '.join(dict.fromkeys(row))})": 0 for row in others if row not in rows}), "and"):
+        if is_served:
+            rows.append(names)
+        else:
+            others.append(names)
+    unserved = [f"({', '.join(dict.fromkeys(row))})" for row in others if row not in rows]
+    if left := listing(list(dict.fromkeys(unserved)), "and"):
         if not rows:
             raise ArgumentError(f"has only {left}, or formats other than ND. Opwright serves none of those.")
-        warnings.warn(
-            f"{definition.op_type}'s project leaves out {left}, for the dtypes or the format.",
-            stacklevel=2,
-        )
+        warnings.warn(f"{definition.op_type}'s project leaves out {left}, for the dtypes or the format.", stacklevel=2)
     return Prototype(
         definition.op_type,
         [p.name for p in definition.inputs],
@@ -88,7 +96,7 @@ def _of_definition(definition: Definition) -> Prototype:
 
 
 def _default(value: Any) -> Any:
-    """An `OpDef` holds a float in 32 bits, and its author wrote the shortest decimal for those."""
+    """A default as its author wrote it: the shortest decimal for the 32 bits in which an `OpDef` holds a float."""
     return float(str(np.float32(value))) if isinstance(value, float) else value
 
 
@@ -114,7 +122,7 @@ def _of_yaml(content: bytes, *, has_calls: bool) -> Prototype:
 
 
 def _combinations(columns: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """Inputs that list the same dtypes have the same one. The others combine freely."""
+    """The inputs' combinations of dtypes. Inputs that list the same dtypes share one, and others combine freely."""
     groups = {frozenset(column): column for column in reversed(columns)}
     choices = list(itertools.islice(itertools.product(*groups.values()), _MOST_COMBINATIONS + 1))
     if not 0 < len(choices) <= _MOST_COMBINATIONS:

@@ -9,11 +9,11 @@ import enum
 from llvmlite import ir
 
 from opwright.native.llvm_builder import WORD_BYTES, Code, Record, Variable, View, Word, words
-from opwright.runtime.fingerprint import MAX_OBJECTS, Fingerprint, host_of, seen_at, write_fingerprint
+from opwright.runtime.fingerprint import MAX_OBJECTS, Fingerprint, argument_at, host_of, write_fingerprint
 
 
 class Reading(enum.IntEnum):
-    """How a scalar is got."""
+    """How native code reads a scalar's value."""
 
     FIXED = 0
     FLOAT = 1
@@ -31,21 +31,22 @@ class Allocation(Record):
     _fields_ = words("is_tensor", "dtype", "rank", "dims", "has_strides", "strides")
 
 
-class Apart(Record):
+class DisjointPair(Record):
     """Two arguments that must not overlap."""
 
     _fields_ = words("first", "second", "may_coincide")
 
 
 class Shortcut(Record):
-    """Its host program completes a copy of the template. Each of its lists lies there, at an offset, and has a count.
+    """All that `replay` needs to repeat one form of call.
 
-    Places count the call's arguments, and then its new outputs.
+    Its host program fills in a copy of the template. Each of its lists is an offset into that copy and a count.
+    A place is an index among the call's arguments, which its new outputs follow.
     """
 
     _fields_ = words(
         *("template", "template_bytes", "instructions", "instruction_count", "interpret", "guard", "run", "plan"),
-        *("scalars", "scalar_count", "aparts", "apart_count", "allocations", "allocation_count"),
+        *("scalars", "scalar_count", "pairs", "pair_count", "allocations", "allocation_count"),
         *("tensors", "tensor_count", "marked", "marked_count", "returns", "return_count"),
         "nest",  # an object to call with the result, if that is to hold lists or None
     )
@@ -56,7 +57,8 @@ def write_replay() -> ir.Module:
 
     Their self is a tuple of the shortcuts by key, the static attributes' names, and what to call if they decline.
     """
-    write_fingerprint(module := ir.Module())
+    module = ir.Module()
+    write_fingerprint(module)
     _write_read_scalars(Code(module, "read_scalars", 4))
     _write_allocate(Code(module, "allocate", 3))
     _write_attempt(Code(module, "attempt", 3))
@@ -73,13 +75,14 @@ def _decline_if(code: Code, condition: Word) -> None:
         code.give(code.call("PyObject_Call", code.call("PyTuple_GetItem", state, 2), args, kwargs))
 
 
-def _new_reference(code: Code, thing: Word) -> Word:
-    code.call("Py_IncRef", thing)
-    return thing
+def _new_reference(code: Code, obj: Word) -> Word:
+    code.call("Py_IncRef", obj)
+    return obj
 
 
 def _fingerprint(code: Code) -> View:
-    (state, args, kwargs), call = code.arguments, code.local(Fingerprint)
+    state, args, kwargs = code.arguments
+    call = code.local(Fingerprint)
     static_names = code.call("PyTuple_GetItem", state, 1)
     _decline_if(code, code.call("fingerprint", call.address, static_names, args, kwargs) == 0)
     return call
@@ -111,25 +114,29 @@ def _write_replay(code: Code) -> None:
 
 
 def _write_attempt(code: Code) -> None:
-    """`attempt(shortcut, print, result)` gives 0 if the shortcut does not serve the call. A result of 0 is an error."""
-    shortcut, call = Shortcut.at(code.arguments[0]), Fingerprint.at(code.arguments[1])
-    table, scalars = code.stack(shortcut.template_bytes), code.stack(shortcut.scalar_count * WORD_BYTES)
+    """`attempt(shortcut, call, result)` gives 0 if the shortcut does not serve the call. A result of 0 is an error."""
+    shortcut = Shortcut.at(code.arguments[0])
+    call = Fingerprint.at(code.arguments[1])
+    table = code.stack(shortcut.template_bytes)
+    scalars = code.stack(shortcut.scalar_count * WORD_BYTES)
     code.copy(table, shortcut.template, shortcut.template_bytes)
     program = shortcut.instructions, shortcut.instruction_count
     code.give_if(code.call(shortcut.interpret, *program, table, call.field("inputs")) == 0)
-    with code.count(shortcut.apart_count) as index:
-        pair = Apart.at(table + shortcut.aparts, index)
-        a, b = seen_at(call, pair.first), seen_at(call, pair.second)
-        code.give_if(((a.high <= b.low) | (b.high <= a.low) | (pair.may_coincide & (a.data == b.data))) == 0)
+    with code.count(shortcut.pair_count) as index:
+        pair = DisjointPair.at(table + shortcut.pairs, index)
+        a, b = argument_at(call, pair.first), argument_at(call, pair.second)
+        is_safe = (a.high <= b.low) | (b.high <= a.low) | (pair.may_coincide & (a.data == b.data))
+        code.give_if(is_safe == 0)
     code.give_if(code.call("read_scalars", shortcut.address, table, call.address, scalars) == 0)
     with code.when(shortcut.guard):
         code.give_if(code.call(shortcut.guard, scalars))
 
-    argument_count, result = call.count, code.variable(0)
+    argument_count = call.count
+    result = code.variable(0)
     with code.when(code.call("allocate", shortcut.address, table, call.address)):
         addresses = code.stack(MAX_OBJECTS * WORD_BYTES)
         with code.count(shortcut.tensor_count) as index:
-            addresses[index] = seen_at(call, (table + shortcut.tensors)[index]).data
+            addresses[index] = argument_at(call, (table + shortcut.tensors)[index]).data
         with code.when(code.call(shortcut.run, table, shortcut.plan, addresses, scalars)):
             _gather_result(code, shortcut, table, call, result)
             with code.when((shortcut.nest != 0) & (result != 0)):
@@ -137,14 +144,14 @@ def _write_attempt(code: Code) -> None:
                 result.set(code.call("PyObject_CallOneArg", shortcut.nest, flat))
                 code.call("Py_DecRef", flat)
     with code.count(call.count, start=argument_count) as place:
-        code.call("Py_DecRef", seen_at(call, place).object)
+        code.call("Py_DecRef", argument_at(call, place).object)
     code.arguments[2][0] = result
     code.give(1)
 
 
 def _gather_result(code: Code, shortcut: View, table: Word, call: View, result: Variable) -> None:
     def returned(index: Word | int) -> Word:
-        return _new_reference(code, seen_at(call, (table + shortcut.returns)[index]).object)
+        return _new_reference(code, argument_at(call, (table + shortcut.returns)[index]).object)
 
     with code.when(shortcut.return_count == 0):
         result.set(_new_reference(code, code.address_of("_Py_NoneStruct")))
@@ -157,20 +164,21 @@ def _gather_result(code: Code, shortcut: View, table: Word, call: View, result: 
 
 
 def _write_read_scalars(code: Code) -> None:
-    """`read_scalars(shortcut, table, print, scalars)` gives 0 if one cannot be read."""
+    """`read_scalars(shortcut, table, call, scalars)` gives 0 if one cannot be read."""
     address, table, call_address, scalars = code.arguments
-    shortcut, call = Shortcut.at(address), Fingerprint.at(call_address)
+    shortcut = Shortcut.at(address)
+    call = Fingerprint.at(call_address)
     with code.count(shortcut.scalar_count) as index:
         source = ScalarSource.at(table + shortcut.scalars, index)
         scalars[index] = source.value
         with code.when(source.reading != Reading.FIXED):
-            thing = seen_at(call, source.value).object
+            obj = argument_at(call, source.value).object
             with code.when(source.reading == Reading.FLOAT):
-                scalars[index] = code.call("PyFloat_AsDouble", thing, gives=ir.DoubleType())
+                scalars[index] = code.call("PyFloat_AsDouble", obj, gives=ir.DoubleType())
             with code.when(source.reading == Reading.INTEGER):
-                scalars[index] = code.call("PyLong_AsLongLong", thing)
+                scalars[index] = code.call("PyLong_AsLongLong", obj)
             with code.when(source.reading == Reading.ITEM):
-                item = code.call("PyObject_VectorcallMethod", host_of(code).item, _one(code, thing), 1, 0)
+                item = code.call("PyObject_VectorcallMethod", host_of(code).item, _array_of_one(code, obj), 1, 0)
                 with code.when(item):
                     scalars[index] = code.call("PyFloat_AsDouble", item, gives=ir.DoubleType())
                     code.call("Py_DecRef", item)
@@ -180,9 +188,9 @@ def _write_read_scalars(code: Code) -> None:
     code.give(1)
 
 
-def _one(code: Code, thing: Word) -> Word:
+def _array_of_one(code: Code, obj: Word) -> Word:
     array = code.stack(WORD_BYTES)
-    array[0] = thing
+    array[0] = obj
     return array
 
 
@@ -193,7 +201,9 @@ def _new_tensor(code: Code, wanted: View, dims: Word, steps: Word) -> Word:
     with code.count(wanted.rank) as axis:
         code.call("PyTuple_SetItem", shape, axis, code.call("PyLong_FromLongLong", dims[axis]))
         code.call("PyTuple_SetItem", strides, axis, code.call("PyLong_FromLongLong", steps[axis]))
-    arguments[0], arguments[1], arguments[2] = shape, strides, wanted.dtype
+    arguments[0] = shape
+    arguments[1] = strides
+    arguments[2] = wanted.dtype
     tensor = code.call("PyObject_Vectorcall", host_of(code).empty_strided, arguments, 3, 0)
     for temporary in (shape, strides):
         code.call("Py_DecRef", temporary)
@@ -201,12 +211,16 @@ def _new_tensor(code: Code, wanted: View, dims: Word, steps: Word) -> Word:
 
 
 def _write_allocate(code: Code) -> None:
-    """`allocate(shortcut, table, print)` adds the new outputs and marks written tensors. It gives 0 if that raises."""
+    """`allocate(shortcut, table, call)` adds the new outputs and marks written tensors. It gives 0 if that raises."""
     address, table, call_address = code.arguments
-    shortcut, call, host = Shortcut.at(address), Fingerprint.at(call_address), host_of(code)
+    shortcut = Shortcut.at(address)
+    call = Fingerprint.at(call_address)
+    host = host_of(code)
     with code.count(shortcut.allocation_count) as index:
-        wanted, made = Allocation.at(table + shortcut.allocations, index), code.variable(0)
-        dims, strides = table + wanted.dims, code.choose(wanted.has_strides, table + wanted.strides, 0)
+        wanted = Allocation.at(table + shortcut.allocations, index)
+        made = code.variable(0)
+        dims = table + wanted.dims
+        strides = code.choose(wanted.has_strides, table + wanted.strides, 0)
         with code.either(wanted.is_tensor) as (tensor, array):
             with tensor:
                 made.set(_new_tensor(code, wanted, dims, strides))
@@ -214,12 +228,11 @@ def _write_allocate(code: Code) -> None:
                 arguments = host.ndarray, _new_reference(code, wanted.dtype), wanted.rank, dims, strides
                 made.set(code.call(host.new_from_descr, *arguments, 0, 0, 0))  # this takes the reference over
         code.give_if(made == 0)
-        code.call("describe", seen_at(call, call.count).address, made)
+        code.call("describe", argument_at(call, call.count).address, made)
         call.count += 1
     with code.count(shortcut.marked_count) as index:
-        outcome = code.call(
-            "PyObject_CallOneArg", host.mark_written, seen_at(call, (table + shortcut.marked)[index]).object
-        )
+        written = argument_at(call, (table + shortcut.marked)[index]).object
+        outcome = code.call("PyObject_CallOneArg", host.mark_written, written)
         code.give_if(outcome == 0)
         code.call("Py_DecRef", outcome)
     code.give(1)

@@ -26,7 +26,7 @@ _host, _host_objects = jit.forever((Host(), Arena()))
 
 
 class Shortcuts:
-    """One operator's shortcuts. Those under one key differ in their guards, and the latest is tried first."""
+    """One operator's shortcuts. Several may share a key and differ in their guards, and the latest is tried first."""
 
     def __init__(self, signature: Signature, general: Callable[..., Any]) -> None:
         self._table: dict[bytes, tuple[tuple[int, Arena], ...]] = {}
@@ -36,12 +36,12 @@ class Shortcuts:
         self._key = _built_in("key", (self._table, self._statics, lambda *args, **kwargs: None))
 
     def record(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], numbers: Mapping[str, float]) -> None:
-        _meet_torch()
+        _link_torch()
         given = _by_name(call, args, kwargs)
         readable = all(_is_array(given[name]) or _is_number(given[name]) for name in numbers.keys() & given)
         readable &= not any(_is_array(kwargs[name]) for name in self._statics & kwargs.keys())  # keyed by identity
         readable &= len(call.new) <= MAX_OBJECTS // 2
-        if not readable or call.detours or call.program.counts or not all(map(_is_array, call.objects.values())):
+        if not readable or call.staged or call.program.counts or not all(map(_is_array, call.objects.values())):
             return
         if (key := self._key(*args, **kwargs)) is None or (key, call.launch) in self._recorded:
             return
@@ -88,7 +88,8 @@ def _built_in(name: str, self: object) -> Any:
 
 @functools.cache
 def _definitions() -> dict[str, _MethodDef]:
-    _host.ndarray, _host.item = id(np.ndarray), _host_objects.reference("item")
+    _host.ndarray = id(np.ndarray)
+    _host.item = _host_objects.reference("item")
     _host.new_from_descr = _capsule_table(numpy_private.c_api(), None)[numpy_private.NEW_FROM_DESCR]
     found = jit.load(
         "replay", lambda _: write_replay(), ["replay", "key"], {"host": ctypes.addressof(_host)}, tuned=False
@@ -96,7 +97,7 @@ def _definitions() -> dict[str, _MethodDef]:
     return jit.forever({name: _MethodDef(name.encode(), code, _METH_VARARGS_KEYWORDS) for name, code in found.items()})
 
 
-def _meet_torch() -> None:
+def _link_torch() -> None:
     """Tells native code about PyTorch, once that is imported. Without DLPack's table, its calls get no shortcuts."""
     tensor = getattr(torch_tensors.torch(), "Tensor", None)
     if not _host.tensor and (api := getattr(tensor, "__dlpack_c_exchange_api__", None)):
@@ -106,7 +107,8 @@ def _meet_torch() -> None:
             _host.empty_strided = _host_objects.reference(torch_private.empty_strided_cpu)
             _host.is_ordinary = _host_objects.reference(torch_private.ordinary_tensor_test())
             _host.mark_written = _host_objects.reference(torch_tensors.mark_written)
-            _host.tensor, _host.parameter = id(tensor), id(torch_tensors.torch().nn.Parameter)
+            _host.tensor = id(tensor)
+            _host.parameter = id(torch_tensors.torch().nn.Parameter)
 
 
 def _capsule_table(capsule: object, name: bytes | None) -> Any:

@@ -32,7 +32,9 @@ from opwright.sim import Result, Simulator
 
 class Simulated:
     def __init__(self, source: Source, dispatcher: Dispatcher, soc: str) -> None:
-        self._source, self._dispatcher, self._soc = source, dispatcher, soc
+        self._source = source
+        self._dispatcher = dispatcher
+        self._soc = soc
         self._signature = source.signature.off_cpu()
         self._built: list[tuple[Interface, Simulator]] = []
         self._has_tried_whole = False
@@ -44,20 +46,23 @@ class Simulated:
         signature = self._signature
         values = arguments.bind(signature, args, kwargs)
         inputs = arrays.inputs(signature, values)
-        numbers, statics = arguments.run_time_numbers(signature, values), arguments.statics(signature, values)
+        numbers = arguments.run_time_numbers(signature, values)
+        statics = arguments.statics(signature, values)
         program = self._dispatcher.program_of(values, inputs)
-        out, call = kwargs.get("out"), wanted(signature, values, inputs)
+        out = kwargs.get("out")
+        call = wanted(signature, values, inputs)
         operands = None if program.counts else Operands(program, values, inputs, out)
         interface, simulator = self.build(call)
         shapes = counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
         arguments.check_requirements(program, numbers, shapes)
         for emitted, own in (planned(interface, each) for each in call.as_calls_of(interface.signature)):
-            judged = (emitted, own) if self._source.open_trace else (program, shapes)  # whose attributes are open
-            if harm := carried_numbers.harm(judged[0], numbers | dict(statics), judged[1]):
+            # An open trace leaves attributes open that the call's own program has fixed.
+            judged, judged_shapes = (emitted, own) if self._source.open_trace else (program, shapes)
+            if harm := carried_numbers.harm(judged, numbers | dict(statics), judged_shapes):
                 raise ArgumentError(f"{signature.name}: {harm}. Pass a number that float32 holds. Nothing was updated.")
         found = by_store(program, interface, call, run(interface, simulator, call, inputs))
         if operands is None:
-            operands = _Found(program, values, inputs, out, shapes, found)
+            operands = _OperandsOfFoundShapes(program, values, inputs, out, shapes, found)
 
         def store() -> None:
             for name, array in found.items():
@@ -66,8 +71,9 @@ class Simulated:
         return operands.write(store)
 
     def build(self, call: Wanted) -> tuple[Interface, Simulator]:
-        """The whole operator, as it is delivered. If that cannot serve the call, just what the call needs."""
-        source, for_member = self._source, self._source.member_wise
+        """A built operator that serves the call: the whole one that is delivered, or else just what the call needs."""
+        source = self._source
+        for_member = self._source.member_wise
         if for_member:
             source = for_member(tuple(call.types.values()), call.statics, call.example) or source
         members = call.as_calls_of(source.signature)
@@ -76,9 +82,10 @@ class Simulated:
             self._has_tried_whole = True
             with contextlib.suppress(EmitError, TraceError):
                 self._add(Interface(source, Prototype(), {}))
-        alike = (built for built in self._built if built[0].signature.ports == source.signature.ports)
-        serving = (built for built in alike if all(map(built[0].trace_of, members)))
-        return next(serving, None) or self._add(Interface(source, Prototype(), {}, members))
+        for interface, simulator in self._built:
+            if interface.signature.ports == source.signature.ports and all(map(interface.trace_of, members)):
+                return interface, simulator
+        return self._add(Interface(source, Prototype(), {}, members))
 
     def _add(self, interface: Interface) -> tuple[Interface, Simulator]:
         files = Project(interface, [self._soc]).operator_files()
@@ -86,8 +93,8 @@ class Simulated:
         return self._built[-1]
 
 
-class _Found(Operands):
-    """Those of a call whose outputs' shapes the kernel has found."""
+class _OperandsOfFoundShapes(Operands):
+    """The operands of a call whose outputs' shapes depend on the data, once the kernel has found them."""
 
     def __init__(
         self,
@@ -95,13 +102,12 @@ class _Found(Operands):
         values: Mapping[str, Any],
         inputs: Mapping[str, Array],
         out: Any,
-        most: Shapes,
+        capacities: Shapes,
         found: Mapping[str, Array],
     ) -> None:
         self._found = found
-        super().__init__(
-            program, values, inputs, out, tuple(most[frozenset({count_name(k)})][0] for k in range(len(program.counts)))
-        )
+        lengths = tuple(capacities[frozenset({count_name(k)})][0] for k in range(len(program.counts)))
+        super().__init__(program, values, inputs, out, lengths)
 
     def _shape_of(self, store: Store) -> Dims:
         return self._found[store.name].shape
@@ -110,13 +116,14 @@ class _Found(Operands):
 def wanted(signature: Signature, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Wanted:
     """The call that has these arguments, of which `inputs` are the tensors."""
     types = {name: arrays.dtype_of(array) for name, array in inputs.items()}
-    example, numbers = tuple(array.shape for array in inputs.values()), arguments.run_time_numbers(signature, values)
-    return Wanted(types, arguments.statics(signature, values), example, numbers)
+    numbers = arguments.run_time_numbers(signature, values)
+    return Wanted(types, arguments.statics(signature, values), arrays.shapes_of(inputs), numbers)
 
 
 def planned(interface: Interface, call: Wanted) -> tuple[Program, Shapes]:
     """The program that serves a call, and the shapes that its host works out."""
-    row, trace = interface.row_for(call.types), interface.trace_of(call)
+    row = interface.row_for(call.types)
+    trace = interface.trace_of(call)
     if row is None or trace is None:
         raise ArgumentTypeError(f"{interface.op_type} was not emitted for this call. Pass dtypes that it has.")
     program = interface.program(row, replace(trace, statics=_with_axes(interface, trace.statics, call.statics)))
@@ -129,7 +136,8 @@ def _with_axes(interface: Interface, traced: Statics, given: Statics) -> Statics
 
 
 def _check_doubles(source: Source, call: Wanted) -> None:
-    signature, usual = source.signature, scalar_dtype(list(call.types.values()))
+    signature = source.signature
+    usual = scalar_dtype(list(call.types.values()))
     wide = [f"{name} is float64" for name, dtype in call.types.items() if dtype == dtypes.float64]
     row = [call.types.get(port.name, usual) for port in signature.tensors]
     if wide and (reason := doubles.refusal(source, row, [(call.statics, call.example)])):
@@ -148,7 +156,7 @@ def served(source: Source) -> Signature:
 
 
 def run(interface: Interface, simulator: Simulator, call: Wanted, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """Each tensor that the kernel writes. Arguments and results go by the operator's own names."""
+    """Runs a call, and gives each tensor that the kernel writes. All go by the operator's own names."""
     result = simulator.run(*translated(interface, call, inputs))
     if result.findings:
         raise FindingError(
@@ -162,7 +170,8 @@ def translated(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tensors and the attributes as the emitted operator takes them, with any output that the kernel sizes."""
     members = call.as_calls_of(interface.signature)
-    (program, shapes), row = planned(interface, members[0]), interface.row_for(members[0].types)
+    program, shapes = planned(interface, members[0])
+    row = interface.row_for(members[0].types)
     assert row
     given = {**dict(call.statics), **call.numbers, **inputs}
     tensors: dict[str, Any] = {
@@ -185,14 +194,20 @@ def _in_dtype(array: Array, dtype: dtypes.DType) -> Array:
 
 
 def written(interface: Interface, result: Result) -> dict[str, Array]:
+    """Each tensor that a run has written, by the operator's own name. A list's members are NAME.0 and so on."""
     found = result.changed | result.outputs
     tensors = [tensor for tensor in interface.tensors if tensor in interface.outputs or tensor.role is Role.IN_OUT]
-    sources, parted = {tensor.name: tensor.source for tensor in tensors}, (name.partition(".") for name in found)
-    return {sources[name] + dot + place: found[name + dot + place] for name, dot, place in parted if name in sources}
+    sources = {tensor.name: tensor.source for tensor in tensors}
+    renamed = {}
+    for full_name, array in found.items():
+        name, dot, place = full_name.partition(".")
+        if name in sources:
+            renamed[sources[name] + dot + place] = array
+    return renamed
 
 
 def by_store(program: Program, interface: Interface, call: Wanted, outputs: Mapping[str, Array]) -> dict[str, Array]:
-    """What was `written`, by the names in `program`, which is the call's own."""
+    """The tensors that `written` gives, by the names of the stores of `program`, which is the call's own."""
     members = call.as_calls_of(interface.signature)
     endings = [f".{place}" for place in range(len(members))] if interface.has_lists else [""]
     emitted = (store.name for store in planned(interface, members[0])[0].stores if not store.in_place)
@@ -202,10 +217,11 @@ def by_store(program: Program, interface: Interface, call: Wanted, outputs: Mapp
 
 
 def stored(files: Mapping[str, str]) -> Path:
-    """A folder of these files. It is named by them, so that what was built from it is found again."""
+    """A folder that has these files. Its name is their hash, so that what was built from it is found again."""
     folder = cache.directory() / "emitted" / hashlib.sha256(repr(files).encode()).hexdigest()[:32]
     for name, text in files.items():
-        path, content = folder / name, text.encode()
+        path = folder / name
+        content = text.encode()
         if not path.is_file() or path.read_bytes() != content:
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder) as scratch:

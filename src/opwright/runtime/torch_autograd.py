@@ -36,13 +36,14 @@ class _Form(NamedTuple):
     positional: int
 
 
-class _Recorded(torch.autograd.Function):  # type: ignore[misc]
+class _Function(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, form: _Form, *values: Any) -> Any:
         keywords = dict(zip(form.names[form.positional :], values[form.positional :], strict=True))
         result = form.dispatcher.entry(*values[: form.positional], **keywords)
         named = dict(zip(form.names, values, strict=True))
-        ctx.form, ctx.numbers = form, {name: value for name, value in named.items() if type(value) not in _TENSORS}
+        ctx.form = form
+        ctx.numbers = {name: value for name, value in named.items() if type(value) not in _TENSORS}
         # The same as the custom operator saves, since a checkpoint may take this path once and that one the next time.
         ctx.save_for_backward(*form.differentiation.as_tensors(named))
         ctx.set_materialize_grads(False)  # 0 times the infinite slope of an unused output would be NaN
@@ -66,10 +67,11 @@ def _wanted(ctx: Any) -> tuple[str, ...]:
 
 
 class EagerCalls:
-    """It serves only forms of call that have been through a custom operator's checks once."""
+    """The direct path to autograd. It serves a form of call once that has passed a custom operator's checks."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher, self._forms = dispatcher, dict[object, _Form]()
+        self._dispatcher = dispatcher
+        self._forms: dict[object, _Form] = {}
         self._statics = [attribute.name for attribute in dispatcher.signature.attributes if attribute.static]
         self._is_eager = torch_private.eagerness_test()
 
@@ -84,10 +86,11 @@ class EagerCalls:
             named = dict(zip(form.names, values, strict=True))
             if not program.serves(tuple(named[tensor.name].shape for tensor in program.inputs)):
                 return None
-        return _Recorded.apply(form, *values)
+        return _Function.apply(form, *values)
 
     def learn(self, differentiation: Differentiation, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        program, values = differentiation.program, (*args, *kwargs.values())
+        program = differentiation.program
+        values = (*args, *kwargs.values())
         names = (*(port.name for port in program.signature.ports[: len(args)]), *kwargs)
         tensors = {name: value for name, value in zip(names, values, strict=True) if type(value) not in _PLAIN}
         is_simple = (

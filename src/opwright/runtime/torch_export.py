@@ -40,25 +40,24 @@ from opwright.runtime.torch_functions import FUNCTIONS, converted
 from opwright.runtime.torch_shapes import TorchShapes
 from opwright.runtime.torch_tensors import torch_dtype
 
-_HAS = frozenset({*FUNCTIONS, "cast", "bitcast"})
+_SUPPORTED = frozenset({*FUNCTIONS, "cast", "bitcast"})
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "amax", "minimum": "amin"}
 _SCANS = {"add": torch.cumsum, "multiply": torch.cumprod, "maximum": torch.cummax, "minimum": torch.cummin}
 
 
 def exported(program: Program, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The tensor of each store. Each of the arguments is a tensor, numbers too."""
-    name, conditions = program.signature.name, [requirement.condition for requirement in program.requirements]
-    roots = expand(rewrite([*program.traced.values, *conditions], _simplified), _HAS)
+    """Computes the tensor of each store with PyTorch's calls. Every argument is a tensor, even a number."""
+    name = program.signature.name
+    conditions = [requirement.condition for requirement in program.requirements]
+    roots = expand(rewrite([*program.traced.values, *conditions], _simplified), _SUPPORTED)
     if program.counts:
         raise ArgumentError(
             f"{name} has a length that depends on the data, so it cannot be exported. Use a mask, with ow.where."
         )
     for node in walk(roots):
-        if (
-            isinstance(node, Apply)
-            and node.op not in ("cast", "bitcast")
-            and node.args[-1].dtype in dtypes.WIDE_UNSIGNED
-        ):
+        if not isinstance(node, Apply) or node.op in ("cast", "bitcast"):
+            continue
+        if node.args[-1].dtype in dtypes.WIDE_UNSIGNED:
             raise ArgumentError(
                 f"{name} computes in {node.args[-1].dtype}, which PyTorch cannot, so it cannot be exported. Use int64."
             )
@@ -73,7 +72,7 @@ def exported(program: Program, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _simplified(node: Node) -> Node:
-    """Only a mark that stops the gradient stays. Offsets are bounded without the uint64 that PyTorch lacks."""
+    """Drops each mark but those that stop the gradient, and bounds offsets without the uint64 that PyTorch lacks."""
     match node:
         case Marked() if node.inputs:  # one without inputs passes no gradient on
             return node.value
@@ -92,11 +91,14 @@ def _signed(x: Node) -> Node:
 
 class _Evaluation:
     def __init__(self, arguments: Mapping[str, Any], device: Any, shapes: Shapes) -> None:
-        self._arguments, self._device, self._shapes = arguments, device, shapes
+        self._arguments = arguments
+        self._device = device
+        self._shapes = shapes
         self._arange = functools.partial(torch.arange, device=device)
 
     def run(self, roots: Sequence[Node], given: Mapping[Node, Any]) -> dict[Node, Any]:
-        values, nodes = dict(given), walk(roots, stop=given)
+        values = dict(given)
+        nodes = walk(roots, stop=given)
         looped = bodies(nodes) if any(isinstance(node, Loop) for node in nodes) else {}
         for node in (node for node in nodes if node not in given and node not in looped):
             if isinstance(node, Loop):
@@ -107,7 +109,8 @@ class _Evaluation:
 
     def _unrolled(self, loop: Loop, outer: Mapping[Node, Any]) -> tuple[list[Any], list[list[Any]]]:
         """The last state, and for each turn the value of each of the loop's arguments."""
-        turns, rows = range(self._shapes.count(loop.turns.count, None)), []
+        turns = range(self._shapes.count(loop.turns.count, None))
+        rows = []
         state = [self._filled(outer[part.sources[0]], part) for part in loop.state]
         for turn in reversed(turns) if loop.turns.is_reversed else turns:
             evaluation = _Evaluation(self._arguments, self._device, self._shapes.at_turn(turn))
@@ -120,7 +123,8 @@ class _Evaluation:
         return value.expand(self._shapes[node.shape])
 
     def _value(self, node: Node, *args: Any) -> Any:
-        shapes, dtype = self._shapes, torch_dtype(node.dtype)
+        shapes = self._shapes
+        dtype = torch_dtype(node.dtype)
         match node:
             case Constant():
                 return torch.full((), node.value, dtype=dtype, device=self._device)
@@ -165,24 +169,28 @@ class _Evaluation:
                 terms = torch.cat([args[0].reshape(-1), args[0].new_full((1,), node.identity)])
                 return getattr(torch, _REDUCTIONS[node.op])(terms, 0)
             case Reduce():
-                axes, dims = self._shapes.axes(node.source.shape, node.axes), self._shapes[node.shape]
-                if not axes or (node.op != "add" and any(args[0].shape[axis] == 0 for axis in axes)):
-                    return args[0].new_full(dims, node.identity) if axes else args[0].reshape(dims)
+                axes = self._shapes.axes(node.source.shape, node.axes)
+                dims = self._shapes[node.shape]
+                if not axes:
+                    return args[0].reshape(dims)
+                if node.op != "add" and any(args[0].shape[axis] == 0 for axis in axes):
+                    return args[0].new_full(dims, node.identity)
                 return getattr(torch, _REDUCTIONS[node.op])(args[0], axes).to(args[0].dtype).reshape(dims)
             case Table():
                 return args[0].reshape(-1)
             case Scatter():
                 return self._scattered(node, args[0], args[1], args[2], node.op)
             case InRange():
-                length, (lowest, highest) = self._shapes.extent(node.axis), args
+                length = self._shapes.extent(node.axis)
+                lowest, highest = args
                 holds = (highest < length) & (lowest >= (-length if node.counts_from_end else 0))
                 torch_private.assert_async(holds, node.complaint.format(index="i", length="n"))
                 return torch.zeros_like(lowest)
             case Scan():
-                order = [node.axis] * node.is_reversed
-                found = _SCANS[node.op](args[0].flip(order) if order else args[0], node.axis)
-                scanned = (found if isinstance(found, torch.Tensor) else found.values).to(args[0].dtype)
-                return scanned.flip(order) if order else scanned
+                terms = args[0].flip([node.axis]) if node.is_reversed else args[0]
+                found = _SCANS[node.op](terms, node.axis)
+                scanned = (found if isinstance(found, torch.Tensor) else found.values).to(terms.dtype)
+                return scanned.flip([node.axis]) if node.is_reversed else scanned
             case Order():
                 stable = {} if torch.onnx.is_in_onnx_export() else {"stable": True}  # ONNX's TopK always is
                 order = torch.sort(args[0], dim=-1, descending=node.is_descending, **stable).indices
@@ -190,7 +198,8 @@ class _Evaluation:
         return args[0]  # a temporary
 
     def _scattered(self, node: Node, base: Any, offsets: Any, values: Any, op: str) -> Any:
-        flat, sources = self._filled(base, node).reshape(-1), values.expand(offsets.shape).reshape(-1)
+        flat = self._filled(base, node).reshape(-1)
+        sources = values.expand(offsets.shape).reshape(-1)
         if op == "set":
             return flat.scatter(0, offsets.reshape(-1), sources).reshape(self._shapes[node.shape])
         return flat.scatter_reduce(0, offsets.reshape(-1), sources, _REDUCTIONS[op]).reshape(self._shapes[node.shape])

@@ -12,17 +12,18 @@ log10 log1p log2 maximum minimum reciprocal round rsqrt sigmoid sin sinh sqrt ta
 
 
 def converted(x: Any, dtype: Any) -> Any:
-    """As `dtypes.convert`. PyTorch leaves it open what a float out of range becomes."""
+    """A tensor in `dtype`, saturated as by `dtypes.convert`. PyTorch leaves a float that is out of range undefined."""
     if not x.is_floating_point() or dtype.is_floating_point or dtype == torch.bool:
         return x.to(dtype)
-    limits, wide = torch.iinfo(dtype), x.to(torch.promote_types(x.dtype, torch.float32))
+    limits = torch.iinfo(dtype)
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
     is_high = wide >= float(limits.max)
     inside = torch.where(is_high | wide.isnan(), 0, wide.clamp(min=float(limits.min))).to(dtype)
     return torch.where(is_high, limits.max, inside)
 
 
 def _by_any_divisor(divide: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """PyTorch refuses to divide an integer by 0, where the language gives 0."""
+    """`divide`, but giving 0 for an integer over 0, as the language does. PyTorch would raise an error."""
 
     def quotient(a: Any, b: Any) -> Any:
         return divide(a, b) if a.is_floating_point() else torch.where(b == 0, 0, divide(a, torch.where(b == 0, 1, b)))

@@ -7,7 +7,7 @@ import contextlib
 import functools
 import hashlib
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,7 +27,7 @@ from opwright.runtime.torch_export import exported
 from opwright.runtime.torch_shapes import TorchShapes
 from opwright.runtime.torch_transforms import transformable
 
-_taken: set[str] = set()
+_registered_names: set[str] = set()
 
 
 class Differentiable(Protocol):
@@ -49,26 +49,30 @@ class Library:
     """The custom operators of one version of an operator, which is the one that `dispatcher` serves."""
 
     def __init__(self, operator: Differentiable, dispatcher: Dispatcher) -> None:
-        self._operator, self._dispatcher, self._signature = operator, dispatcher, dispatcher.signature
-        self._customs: dict[object, _Custom] = {}
+        self._operator = operator
+        self._dispatcher = dispatcher
+        self._signature = dispatcher.signature
+        self._custom_ops: dict[object, _CustomOp] = {}
         self.eager = EagerCalls(dispatcher)
 
-    def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple["_Custom", list[Any]]:
+    def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple["_CustomOp", list[Any]]:
         """The custom operator of a call, and its arguments."""
         signature = self._signature
         values = arguments.bind(signature, args, kwargs)
-        statics, tensors = arguments.statics(signature, values), _tensors(signature, values)
+        statics = arguments.statics(signature, values)
+        tensors = _tensors(signature, values)
         types = tuple(torch_tensors.checked_dtype(signature.name, tensor) for tensor in tensors)
         program = self._dispatcher.trace(types, statics, tuple(tuple(tensor.shape) for tensor in tensors))
-        if (key := (types, repr(statics), program.ranks, program.assumptions)) not in self._customs:
-            self._customs[key] = _Custom(self._operator, self._dispatcher, program, statics)
+        if (key := (types, repr(statics), program.ranks, program.assumptions)) not in self._custom_ops:
+            self._custom_ops[key] = _CustomOp(self._operator, self._dispatcher, program, statics)
         numbers = [_number(signature, parameter, values[parameter.name]) for parameter in _numbers(signature)]
-        return self._customs[key], [*tensors, *numbers]
+        return self._custom_ops[key], [*tensors, *numbers]
 
     def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         custom, tensors = self.prepare(args, kwargs)
         self.eager.learn(custom, args, kwargs)
-        program, given = custom.program, dict(zip(custom.names, tensors, strict=True))
+        program = custom.program
+        given = dict(zip(custom.names, tensors, strict=True))
         records = torch.is_grad_enabled() and any(map(torch_tensors.requires_grad, tensors))
         destinations = {store.name: given[store.name] for store in program.stores if store.in_place}
         if destinations or kwargs.get("out") is not None:
@@ -82,9 +86,14 @@ class Library:
         return program.returned(results)
 
 
-class _Custom:
+class _CustomOp:
+    """One program, registered with `torch.library`."""
+
     def __init__(self, operator: Differentiable, dispatcher: Dispatcher, program: Program, statics: Statics) -> None:
-        self.program, self._operator, self._dispatcher, self._statics = program, operator, dispatcher, statics
+        self.program = program
+        self._operator = operator
+        self._dispatcher = dispatcher
+        self._statics = statics
         self._numbers = _numbers(program.signature)
         self.names = [parameter.name for parameter in (*program.inputs, *self._numbers)]
         self.stores = sorted(program.stores, key=lambda store: store.dtype not in dtypes.FLOATS)  # as opcheck needs
@@ -101,20 +110,19 @@ class _Custom:
         if torch.compiler.is_exporting():
             results = exported(self.program, dict(zip(self.names, tensors, strict=True)))
             return tuple(results[store.name] for store in self.stores)
-        return _listed((self._transformable if torch_tensors.is_transformed() else self.op)(*tensors))
+        return _as_tuple((self._transformable if torch_tensors.is_transformed() else self.op)(*tensors))
 
     def _name(self) -> str:
-        """The same in every process that defines the same operators."""
-        facts: tuple[object, ...] = (
-            self.program.signature.op_type,
-            [tensor.dtype.name for tensor in self.program.inputs],
-            self._statics,
-        )
-        facts += (self.program.ranks,) if self.program.ranks else ()
-        digest = hashlib.sha256(repr((*facts, self.names, self.program.returns)).encode()).hexdigest()[:8]
-        stem = f"opwright::{self.program.signature.name.encode('ascii', 'ignore').decode()}_{digest}"
-        name = next(name for k in itertools.count() if (name := f"{stem}_{k}" if k else stem) not in _taken)
-        _taken.add(name)
+        """A name that no other custom operator has. It is the same in every process that defines the same ones."""
+        program = self.program
+        facts: list[object] = [program.signature.op_type, [t.dtype.name for t in program.inputs], self._statics]
+        if program.ranks:
+            facts.append(program.ranks)
+        digest = hashlib.sha256(repr((*facts, self.names, program.returns)).encode()).hexdigest()[:8]
+        stem = f"opwright::{program.signature.name.encode('ascii', 'ignore').decode()}_{digest}"
+        candidates = itertools.chain([stem], (f"{stem}_{k}" for k in itertools.count(1)))
+        name = next(name for name in candidates if name not in _registered_names)
+        _registered_names.add(name)
         return name
 
     def _run(self, *tensors: Any) -> Any:
@@ -123,23 +131,24 @@ class _Custom:
                 f"{self.program.signature.name}: a value that it reads from outside has changed since PyTorch traced "
                 "this call. Pass that value as an argument, or trace again: for torch.compile, torch.compiler.reset()."
             )
-        values, count = dict(zip(self.names, tensors, strict=True)), len(self.program.inputs)
+        values = dict(zip(self.names, tensors, strict=True))
+        count = len(self.program.inputs)
         values |= {
             name: values[name].item() for name in self.names[count:] if not torch_tensors.is_on_gpu(values[name])
         }
         for store in self.program.stores:
             if store.in_place:
-                values[store.name] = self._empty(store.dtype, values[store.name].shape, tensors).copy_(
-                    values[store.name]
-                )
+                original = values[store.name]
+                values[store.name] = self._empty(store.dtype, original.shape, tensors).copy_(original)
         written = self.program.written(values, self._dispatcher.entry(**values, **dict(self._statics)))
         results = [written[self.program.stores.index(store)] for store in self.stores]
-        if self.program.counts:  # as `_fake` has them, which cannot compare such lengths
+        if self.program.counts:  # `_fake` gives dense results, since it cannot compare lengths from the data
             results = [result.contiguous() for result in results]
         return results[0] if len(results) == 1 else tuple(results)
 
     def _fake(self, *tensors: Any) -> Any:
-        shapes, results = TorchShapes(self.program, dict(zip(self.names, tensors, strict=True))), []
+        shapes = TorchShapes(self.program, dict(zip(self.names, tensors, strict=True)))
+        results = []
         for store in self.stores:
             if self.program.counts:
                 dims = [n if n >= 0 else torch.library.get_ctx().new_dynamic_size() for n in shapes[store.shape]]
@@ -154,7 +163,7 @@ class _Custom:
         return tensors[0].new_empty_strided(shape, strides, dtype=torch_tensors.torch_dtype(dtype))
 
     def _gradient(self, wanted: tuple[str, ...], outputs: tuple[str, ...]) -> Differentiable:
-        """It is traced at once, since a rule of the author's may read values that are about to change."""
+        """The gradient operator. It is traced at once, since a gradient rule may read values that will change."""
         if (wanted, outputs) not in self._gradients:
             if self.program.has_gradient_rules and self._operator._dispatcher is not self._dispatcher:
                 raise ArgumentError(
@@ -174,10 +183,10 @@ class _Custom:
         """The custom operator's arguments, for a call that has passed its checks and whose numbers are Python's."""
         tensors = [values[tensor.name] for tensor in self.program.inputs]
         for parameter in self._numbers:
-            value, dtype = values.get(parameter.name, parameter.default), _number_dtype(parameter)
-            tensors.append(
-                torch.scalar_tensor(value if dtype == torch.int64 else float(value), dtype=dtype, device="cpu")
-            )
+            value = values.get(parameter.name, parameter.default)
+            dtype = _number_dtype(parameter)
+            number = value if dtype == torch.int64 else float(value)
+            tensors.append(torch.scalar_tensor(number, dtype=dtype, device="cpu"))
         return tensors
 
     def expect_backward(self, wanted: tuple[str, ...]) -> None:
@@ -188,7 +197,7 @@ class _Custom:
     def gradients(
         self, values: Mapping[str, Any], wanted: tuple[str, ...], seeds: Mapping[str, Any], *, is_eager: bool = False
     ) -> dict[str, Any]:
-        """Of the `wanted` among the call's arguments, from those of its outputs, which may be None."""
+        """The gradients of the `wanted` arguments, from the `seeds` of the outputs, which may be None."""
         given = {s.name: seeds[s.name] for s in self.stores if seeds[s.name] is not None and s.dtype in dtypes.FLOATS}
         if not given:
             return {}
@@ -197,7 +206,7 @@ class _Custom:
         keywords = {**values, **dict(self._statics)} | {p.name: s for p, s in zip(ports, given.values(), strict=True)}
         are_plain = all(map(torch_tensors.is_plain, given.values()))
         found = operator(**keywords) if is_eager and are_plain else operator._library.call((), keywords)
-        return dict(zip(wanted, _listed(found), strict=True))
+        return dict(zip(wanted, _as_tuple(found), strict=True))
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.save_for_backward(*inputs)
@@ -209,15 +218,14 @@ class _Custom:
     def backward(self, ctx: Any, *seeds: Any) -> tuple[Any, ...]:
         wanted = tuple(name for name, needed in zip(self.names, ctx.needs_input_grad, strict=True) if needed)
         values = dict(zip(self.names, ctx.saved_tensors, strict=True))
-        found = self.gradients(
-            values, wanted, {store.name: seed for store, seed in zip(self.stores, seeds, strict=True)}
-        )
+        by_name = {store.name: seed for store, seed in zip(self.stores, seeds, strict=True)}
+        found = self.gradients(values, wanted, by_name)
         return tuple(
             found[name].to(values[name].device, values[name].dtype) if name in found else None for name in self.names
         )
 
 
-def _listed(results: Any) -> tuple[Any, ...]:
+def _as_tuple(results: Any) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 
@@ -261,15 +269,17 @@ def _number_dtype(parameter: Port | Attribute) -> Any:
 
 
 def _number(signature: Signature, parameter: Port | Attribute, value: Any) -> Any:
-    label, dtype = f"{signature.name}: {parameter.name}", _number_dtype(parameter)
+    label = f"{signature.name}: {parameter.name}"
+    dtype = _number_dtype(parameter)
     is_whole = dtype == torch.int64
     if isinstance(value, torch.SymInt) or (isinstance(value, torch.SymFloat) and not is_whole):
         return torch.scalar_tensor(value, dtype=dtype)
     if not torch_tensors.is_tensor(value) or (is_whole and value.dtype != dtype):
-        check: Callable[[Any], Any] = functools.partial(arguments.number, signature, parameter.name)
         if isinstance(parameter, Attribute):
-            check = functools.partial(arguments.attribute, signature, parameter)
-        return torch.scalar_tensor(check(value), dtype=dtype, device="cpu")
+            number = arguments.attribute(signature, parameter, value)
+        else:
+            number = arguments.number(signature, parameter.name, value)
+        return torch.scalar_tensor(number, dtype=dtype, device="cpu")
     if torch_tensors.checked_dtype(label, value) == dtypes.bool_ or value.numel() != 1:
         raise ArgumentError(f"{label} is {value.dtype} of shape {tuple(value.shape)}. Pass one number.")
     if isinstance(parameter, Attribute) and value.requires_grad and torch.is_grad_enabled():
@@ -279,8 +289,9 @@ def _number(signature: Signature, parameter: Port | Attribute, value: Any) -> An
 
 def _destinations(program: Program, given: Mapping[str, Any], out: Any, *, records: bool) -> dict[str, Any]:
     """The user's tensors that the call writes, once it is sure that each copy into them will succeed."""
-    name, inputs = program.signature.name, {tensor.name: given[tensor.name] for tensor in program.inputs}
-    outs = () if out is None else _listed(out)
+    name = program.signature.name
+    inputs = {tensor.name: given[tensor.name] for tensor in program.inputs}
+    outs = () if out is None else _as_tuple(out)
     if outs and (records or any(torch_tensors.is_recorded(tensor) for tensor in outs)):
         raise ArgumentError(f"{name}: out is given, and a tensor requires grad. Leave it out, or use torch.no_grad().")
     if not all(map(torch_tensors.is_tensor, outs)):

@@ -12,7 +12,7 @@ from opwright.plan import host
 
 
 class TorchShapes(Shapes):
-    """It makes all of a call's checks. A length that depends on the data is unknown, and so is negative."""
+    """Runs the host program, with all of its checks. A length that depends on the data is unknown, and so negative."""
 
     operations = {**sizes.OPERATIONS, "min": torch.sym_min, "max": torch.sym_max}  # noqa: RUF012
 

@@ -17,6 +17,7 @@ from opwright.runtime import torch_private
 
 
 def torch() -> Any:
+    """The module `torch`, or None if nothing has imported it."""
     return sys.modules.get("torch")
 
 
@@ -34,7 +35,7 @@ def first_gpu(values: Iterable[Any]) -> Any:
 
 
 def requires_grad(tensor: Any) -> bool:
-    """A transform's wrapper does not say so of the tensor within it."""
+    """Whether the tensor requires grad, or wraps one that does. A transform's wrapper does not pass that on."""
     while not tensor.requires_grad and torch_private.is_transform_wrapper(tensor):
         tensor = torch_private.unwrap(tensor)
     return bool(tensor.requires_grad)
@@ -50,7 +51,7 @@ def is_recorded(tensor: Any) -> bool:
 
 
 def has_no_data(tensor: Any) -> bool:
-    """Whether it is one of those with which PyTorch traces."""
+    """Whether the tensor is a meta or a fake one, with which PyTorch traces."""
     is_wrapper = type(tensor) not in (torch().Tensor, torch().nn.Parameter)
     return bool(tensor.is_meta or (is_wrapper and torch_private.is_fake(tensor)))
 
@@ -60,7 +61,7 @@ def need_library(values: Sequence[Any]) -> bool:
     items = (item for value in values for item in (value if type(value) is tuple else [value]))
     if not torch() or not (tensors := [item for item in items if is_tensor(item)]):
         return False
-    if _is_watched() or any(is_recorded(tensor) or has_no_data(tensor) for tensor in tensors):
+    if _is_being_traced() or any(is_recorded(tensor) or has_no_data(tensor) for tensor in tensors):
         return True
     return is_autocast(tensors) and len({t.dtype for t in tensors if t.is_floating_point()}) > 1
 
@@ -86,7 +87,7 @@ def view(label: str, tensor: Any, *, written: bool) -> Array:
     """A NumPy view of the tensor's memory. `Tensor.numpy` has no bfloat16, and would bar the tensor from resizing."""
     if tensor.is_cuda:
         raise ArgumentError(f"{label} is on the device {tensor.device}, and is needed on the host. Pass .cpu().")
-    return _described(label, tensor, written=written)
+    return _as_array(label, tensor, written=written)
 
 
 class _Footprint(np.ndarray[Any, Any]):
@@ -98,16 +99,16 @@ class _Footprint(np.ndarray[Any, Any]):
 
 def footprint(label: str, tensor: Any) -> Array:
     """An array with the address and layout of a tensor on any device. Its elements must never be touched."""
-    return _described(label, tensor, written=True).view(_Footprint)
+    return _as_array(label, tensor, written=True).view(_Footprint)
 
 
-def _described(label: str, tensor: Any, *, written: bool) -> Array:
+def _as_array(label: str, tensor: Any, *, written: bool) -> Array:
     if is_recorded(tensor):
         raise ArgumentError(
             f"{label} requires grad, but a call through .on(...) or .reference(...) records no gradients. "
             "Pass .detach(), or call it under torch.no_grad()."
         )
-    if has_no_data(tensor) or _is_watched():
+    if has_no_data(tensor) or _is_being_traced():
         raise ArgumentError(f"{label} is being traced or has no data, which only a plain call allows.")
     dtype = checked_dtype(label, tensor)
     if tensor.is_neg() and written:
@@ -128,7 +129,7 @@ def _described(label: str, tensor: Any, *, written: bool) -> Array:
 
 
 def address(tensor: Any) -> int:
-    """That of its first element, or 0 for a tensor that is not simply strided memory."""
+    """The address of the tensor's first element, or 0 if it is not simply strided memory."""
     try:
         return 0 if tensor.is_nested else int(tensor.data_ptr())
     except RuntimeError:
@@ -136,12 +137,12 @@ def address(tensor: Any) -> int:
 
 
 def is_plain(tensor: Any) -> bool:
-    """Whether it is one of PyTorch's own, with memory."""
+    """Whether the tensor is of no subclass but `Parameter`, and has memory."""
     return type(tensor) in (torch().Tensor, torch().nn.Parameter) and address(tensor) != 0
 
 
 def values_of(tensor: Any) -> bytes:
-    """A copy of its elements, which no tracer sees being made. One that is not plain data has none."""
+    """A copy of the tensor's elements, which no tracer sees being made. It is empty unless they are plain data."""
     if has_no_data(tensor) or not _is_strided(tensor):
         return b""
     with torch_private.disable_dispatch_modes():
@@ -156,7 +157,7 @@ def from_array(array: Array) -> Any:
 
 
 def plain_shapes(shapes: Iterable[Dims]) -> tuple[Dims, ...]:
-    """With the value that each of PyTorch's symbolic lengths has in this call, which is not made a guard."""
+    """The shapes with each symbolic length replaced by its value in this call. That adds no guard."""
     return tuple(tuple(n if isinstance(n, int) else torch_private.hint_of(n) or 0 for n in dims) for dims in shapes)
 
 
@@ -176,7 +177,7 @@ def mark_written(tensor: Any) -> None:
     torch().autograd.graph.increment_version(tensor)
 
 
-def _is_watched() -> bool:
+def _is_being_traced() -> bool:
     return bool(torch().jit.is_tracing() or torch_private.dispatch_mode_count() or is_transformed())
 
 

@@ -28,7 +28,7 @@ class Custom(Protocol):
 
 
 def transformable(custom: Custom) -> Any:
-    """The function that the transforms see. They refuse the one that `torch.library` makes."""
+    """The operator as an `autograd.Function` that transforms take. They refuse the one that `torch.library` makes."""
 
     class Transformable(torch.autograd.Function):  # type: ignore[misc]
         setup_context, backward = staticmethod(custom.save), staticmethod(custom.backward)
@@ -45,8 +45,9 @@ def transformable(custom: Custom) -> Any:
 
 
 def _mapped(custom: Custom, size: int, axes: Sequence[int | None], tensors: Sequence[Any]) -> tuple[Any, ...]:
-    """Each result has the batch as its first axis."""
-    program, count = custom.program, len(custom.program.inputs)
+    """The `vmap` rule. Each result has the batch as its first axis."""
+    program = custom.program
+    count = len(custom.program.inputs)
     if program.counts:
         raise ArgumentError(
             f"{program.signature.name} has a length that depends on the data, so torch.vmap cannot map it. Use a loop."
@@ -70,7 +71,7 @@ def _mapped(custom: Custom, size: int, axes: Sequence[int | None], tensors: Sequ
 
 
 def _takes_a_batch(program: Program, item: Shapes) -> bool:
-    """Whether a further first axis of every input simply passes through it."""
+    """Whether the program treats a further first axis of every input as a batch."""
 
     def counts_from_end(shape: Shape, axes: Axes) -> bool:
         if isinstance(axes, Onto):
@@ -83,9 +84,9 @@ def _takes_a_batch(program: Program, item: Shapes) -> bool:
         )
 
     for node in program.nodes:
-        if isinstance(node, Reindex | Join | Update | Primitive) or (
-            len(node.shape) > 1 and not keeps_rank(node.shape)
-        ):
+        if isinstance(node, Reindex | Join | Update | Primitive):
+            return False
+        if len(node.shape) > 1 and not keeps_rank(node.shape):
             return False
         if isinstance(node, Reduce) and not counts_from_end(node.source.shape, node.axes):
             return False

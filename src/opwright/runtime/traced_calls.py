@@ -20,7 +20,7 @@ from opwright.plan.axes import by_stride
 from opwright.plan.host_tracing import HostTrace
 from opwright.runtime import torch_tensors
 from opwright.runtime.call import Call
-from opwright.runtime.replay import Allocation, Apart, Reading, ScalarSource, Shortcut
+from opwright.runtime.replay import Allocation, DisjointPair, Reading, ScalarSource, Shortcut
 
 _LOWEST_STRIDE = -(2**63)
 
@@ -28,15 +28,22 @@ _LOWEST_STRIDE = -(2**63)
 def traced_shortcut(
     call: Call, given: Sequence[str], arrays: Mapping[str, Any], numbers: Mapping[str, float], arena: Arena
 ) -> Shortcut | None:
-    """`given` names the arguments in the fingerprint's order, and `arrays` are those that are arrays or tensors."""
+    """The shortcut for calls like `call`, or None if guards cannot make sure that its writes are safe.
+
+    `given` names the arguments in the fingerprint's order, and `arrays` are those that are arrays or tensors.
+    """
     traced = _TracedCall(call, given, arrays)
     return traced.shortcut(numbers, arena) if traced.writes_are_safe() else None
 
 
 class _TracedCall:
     def __init__(self, call: Call, given: Sequence[str], arrays: Mapping[str, Any]) -> None:
-        self._call, self._given, self._arrays = call, given, arrays
-        self._trace, self._table, self._inputs = HostTrace(), Table(), itertools.count()
+        self._call = call
+        self._given = given
+        self._arrays = arrays
+        self._trace = HostTrace()
+        self._table = Table()
+        self._inputs = itertools.count()
         self._lengths: dict[tuple[int, int], int] = {}
         self._layouts: dict[str, Layout] = {}
         for name, value in arrays.items():
@@ -50,7 +57,8 @@ class _TracedCall:
 
     def writes_are_safe(self) -> bool:
         """Repeats the general path's choice of program and its checks of outputs, so that they leave their guards."""
-        call, layouts = self._call, self._layouts
+        call = self._call
+        layouts = self._layouts
         outs = [store for store in call.new if store.name in self._given]
         return (
             call.program.serves(tuple(layouts[tensor.name].shape for tensor in call.program.inputs))
@@ -60,11 +68,13 @@ class _TracedCall:
         )
 
     def shortcut(self, numbers: Mapping[str, float], arena: Arena) -> Shortcut:
-        call, table, places = self._call, self._table, self._places
+        call = self._call
+        table = self._table
+        places = self._places
         allocations = [self._allocation(store, arena) for store in self._allocated]
         layouts = {name: self._layouts[name] for name in call.arrays}
         plan = launch.write_plan(table, call.program, self._shapes, layouts, call.aliases)
-        aparts = [
+        pairs = [
             {"first": places[name], "second": places[other], "may_coincide": (name, other) in call.aliases}
             for k, name in enumerate(call.given)
             for other in call.arrays
@@ -73,22 +83,30 @@ class _TracedCall:
         scalars = self._scalar_sources(numbers)
         marked = [places[name] for name in call.given if torch_tensors.is_tensor(call.objects[name])]
         shortcut = Shortcut(guard=call.launch.guard, plan=plan, **driver.entries()._asdict())
-        shortcut.scalars, shortcut.scalar_count = table.records(ScalarSource, scalars), len(scalars)
-        shortcut.aparts, shortcut.apart_count = table.records(Apart, aparts), len(aparts)
-        shortcut.allocations, shortcut.allocation_count = table.records(Allocation, allocations), len(allocations)
-        shortcut.tensors, shortcut.tensor_count = table.array(places[name] for name in layouts), len(layouts)
-        shortcut.marked, shortcut.marked_count = table.array(marked), len(marked)
+        shortcut.scalars = table.records(ScalarSource, scalars)
+        shortcut.scalar_count = len(scalars)
+        shortcut.pairs = table.records(DisjointPair, pairs)
+        shortcut.pair_count = len(pairs)
+        shortcut.allocations = table.records(Allocation, allocations)
+        shortcut.allocation_count = len(allocations)
+        shortcut.tensors = table.array(places[name] for name in layouts)
+        shortcut.tensor_count = len(layouts)
+        shortcut.marked = table.array(marked)
+        shortcut.marked_count = len(marked)
         returns = [places[name] for name in call.program.returns]
-        shortcut.returns, shortcut.return_count = table.array(returns), len(returns)
+        shortcut.returns = table.array(returns)
+        shortcut.return_count = len(returns)
         shortcut.nest = 0 if call.program.template is None else arena.reference(call.program.nested)
 
         template, instructions = assemble(table, self._trace)
-        shortcut.template, shortcut.template_bytes = arena.array(template), len(template) * WORD_BYTES
-        shortcut.instructions, shortcut.instruction_count = arena.array(instructions), len(instructions)
+        shortcut.template = arena.array(template)
+        shortcut.template_bytes = len(template) * WORD_BYTES
+        shortcut.instructions = arena.array(instructions)
+        shortcut.instruction_count = len(instructions)
         return shortcut
 
     def _layout(self, array: Array) -> Layout:
-        """It takes the fingerprint's inputs in turn."""
+        """The traced layout of the next array, whose lengths and strides are the fingerprint's next inputs."""
         dims = tuple(self._length(array.ndim - axis, length) for axis, length in enumerate(array.shape))
         if array.flags.c_contiguous and array.size:
             strides = dense_strides(dims, array.itemsize)
@@ -98,7 +116,7 @@ class _TracedCall:
         return Layout(dims, tuple(moving), not array.dtype.isnative)
 
     def _length(self, from_end: int, value: int) -> int:
-        """Equal lengths that broadcasting would pair share a variable, which spares most other guards."""
+        """A traced length. Equal ones that broadcasting would pair share a variable, which saves most guards."""
         place = next(self._inputs)
         if value < 2:
             return value
@@ -107,7 +125,8 @@ class _TracedCall:
         return first if first == own else own
 
     def _allocation(self, store: Store, arena: Arena) -> dict[str, int]:
-        dims, is_tensor = self._shapes[store.shape], self._call.gives_tensors
+        dims = self._shapes[store.shape]
+        is_tensor = self._call.gives_tensors
         order = memory_order(dims, (Strided(*self._layouts[tensor.name][:2]) for tensor in self._call.program.inputs))
         self._layouts[store.name] = Layout(dims, dense_strides(dims, store.dtype.itemsize, order))
         has_strides = is_tensor or order is not None

@@ -46,7 +46,7 @@ class KLDivLoss(torch.nn.KLDivLoss):  # type: ignore[misc]
 
 
 def _promoted(x: torch.Tensor, target: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """A 0-D tensor does not widen one with dimensions, and autocast computes this loss in at least float32."""
+    """The two in one dtype. A 0-D tensor does not widen one with dimensions, and autocast uses at least float32."""
     dtype = torch.promote_types(x.dtype, target.dtype)
     if bool(x.ndim) != bool(target.ndim):
         dtype = x.dtype if x.ndim else target.dtype

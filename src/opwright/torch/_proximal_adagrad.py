@@ -13,8 +13,13 @@ from opwright.ops._proximal_adagrad import proximal_step
 
 _NUMBERS = "lr", "l1", "l2", "initial_accumulator_value"
 _HALVES = torch.float16, torch.bfloat16
-_STATE = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.float32: torch.float32}
-_STATE[torch.float64] = torch.float64
+# The dtype of a parameter's state, by its own.
+_STATE = {
+    torch.float16: torch.float32,
+    torch.bfloat16: torch.float32,
+    torch.float32: torch.float32,
+    torch.float64: torch.float64,
+}
 _ROWS = [(own, own, grad) for own in (torch.float32, torch.float64) for grad in _STATE]
 _ROWS_WITH_MASTER = [(own, torch.float32, torch.float32, grad) for own in _HALVES for grad in _STATE]
 _FLOAT32_MAX = torch.finfo(torch.float32).max
@@ -101,7 +106,7 @@ class ProximalAdagrad(torch.optim.Optimizer):  # type: ignore[misc]
         return loss
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """As PyTorch's, which would round the state to its parameter's dtype."""
+        """As PyTorch's, but the state keeps its precision. PyTorch would round it to its parameter's dtype."""
         states: dict[torch.Tensor, dict[str, torch.Tensor]] = {}
 
         def read(_: object, saved: Mapping[str, Any]) -> None:
@@ -124,7 +129,7 @@ class ProximalAdagrad(torch.optim.Optimizer):  # type: ignore[misc]
         kept.update(state)
 
     def _updates(self) -> Iterator[_Update]:
-        """Each has passed every check."""
+        """The update of each parameter that has a gradient, once it has passed every check."""
         for place, group in enumerate(self.param_groups):
             *numbers, start = _numbers(group, f" of group {place}")
             for number, parameter in enumerate(group["params"]):
@@ -156,7 +161,8 @@ def _state(parameter: torch.Tensor, kept: Mapping[str, torch.Tensor], start: flo
 
 def _update(parameter: Any, state: dict[str, Any], grad: Any, numbers: tuple[float, ...]) -> _Update:
     kernel = _step_with_master if "master" in state else _step
-    tensors, rows = (parameter, *state.values(), grad), None
+    tensors = (parameter, *state.values(), grad)
+    rows = None
     if not _are_plain(tensors):
         written = tensors[:-1]
         if grad.is_sparse and parameter.layout == torch.strided and all(t.shape == grad.shape for t in written):
@@ -183,7 +189,8 @@ def _is_distributed(tensor: object) -> bool:
 def _are_plain(tensors: Sequence[Any]) -> bool:
     """A quick test that the kernel would take these: a parameter, its state and its gradient."""
     var, *state, grad = tensors
-    device, shape = var.device, var.shape
+    device = var.device
+    shape = var.shape
     for tensor in tensors:
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.layout != torch.strided:
             return False
@@ -194,7 +201,8 @@ def _are_plain(tensors: Sequence[Any]) -> bool:
     for tensor in state:
         if tensor.dtype != _STATE.get(var.dtype):
             return False
-    span, free = max(state[0].nbytes, grad.nbytes), 1  # the address 0 stands for no memory
+    span = max(state[0].nbytes, grad.nbytes)
+    free = 1  # the address 0 stands for no memory
     for address in sorted([tensor.data_ptr() for tensor in tensors]):
         if address < free:
             return False
@@ -225,7 +233,7 @@ def _state_dtype(parameter: torch.Tensor) -> torch.dtype:
 
 
 def _restored(state: Mapping[str, Any], parameter: torch.Tensor, label: str) -> dict[str, torch.Tensor]:
-    """A state may lack the master copy, as that of a float32 parameter does. The next step then makes one."""
+    """A copy of a saved state. It may lack the master copy, as a float32 parameter's does. A step then makes one."""
     wanted = {"accumulator": "an accumulator"}
     if parameter.dtype in _HALVES and "master" in state:
         wanted["master"] = "a master copy"

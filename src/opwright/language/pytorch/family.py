@@ -14,7 +14,7 @@ from opwright.errors import ArgumentError, ArgumentTypeError, TraceError, brief
 from opwright.ir.options import AscendOptions
 from opwright.ir.shapes import Dims
 from opwright.ir.signature import REQUIRED, Attribute, Port, Role, Signature
-from opwright.language.declaration import is_list, without_none
+from opwright.language.declaration import PLAIN_TYPES, default_op_type, is_list, without_none
 from opwright.language.families import Call, Family, checked_list, member_names
 from opwright.language.member_wise import EACH
 from opwright.language.operator import Operator
@@ -27,9 +27,14 @@ TENSOR, ATTRIBUTE, LIST = "tensor", "attribute", "list"
 _OUT = "out"
 _MOST_VALUES = 1024
 
+# In annotations
+_IGNORED_WORDS = {"torch", "typing", "collections", "abc", "Optional", "Union", "None", "NoneType"}
+_LIST_WORDS = {"list", "List", "tuple", "Tuple", "Sequence"}
+_ATTRIBUTE_WORDS = {"bool", "int", "float", "str", "dtype"}
+
 
 class UpdatesInputsError(TraceError):
-    """The function works in place on inputs that its signature does not say so of."""
+    """The function updates inputs in place that its signature does not mark as updated."""
 
     def __init__(self, names: Collection[str]) -> None:
         super().__init__(
@@ -38,7 +43,7 @@ class UpdatesInputsError(TraceError):
         self.names = names
 
 
-class Given(NamedTuple):
+class Argument(NamedTuple):
     """One of the function's arguments."""
 
     name: str
@@ -53,7 +58,7 @@ class Given(NamedTuple):
         return [self.name] if self.kind == TENSOR else []
 
 
-Form: TypeAlias = tuple[Given, ...]
+Form: TypeAlias = tuple[Argument, ...]
 
 
 class _Updates(NamedTuple):
@@ -84,7 +89,8 @@ class TorchFamily(Family):
         """The parameters among `attributes` are no tensors, unless their annotations say so."""
         title = getattr(function, "__name__", type(function).__name__)
         super().__init__(function, re.sub(r"\W", "", title) or "function")
-        self._declared, self._members = _signature_of(function), dict[object, Operator]()
+        self._declared = _signature_of(function)
+        self._members: dict[object, Operator] = {}
         parameters = self._declared.parameters.values() if self._declared else ()
         self._named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
         self._positional = [name for name, p in self._named.items() if p.kind is not p.KEYWORD_ONLY]
@@ -98,19 +104,25 @@ class TorchFamily(Family):
         self._updates: dict[object, _Updates] = {}  # by all that a trace depends on, but for lengths
         self._usual_updates = _Updates()  # in any call that a command has made
 
-    def _through(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
+    def _call_member(self, method: Callable[[Operator], Callable[..., Any]], /, *args: Any, **kwargs: Any) -> Any:
         while True:
             try:
-                return super()._through(method, *args, **kwargs)
+                return super()._call_member(method, *args, **kwargs)
             except UpdatesInputsError as error:
-                self._learn(error.names, *self._parted(args, kwargs))
+                self._learn(error.names, *self._split_arguments(args, kwargs))
 
     def _learn(self, names: Collection[str], form: Any, ports: Sequence[Any], keywords: Mapping[str, Any]) -> None:
-        """An input that is not dense is first traced again as it lies, and may then turn out not to be updated."""
-        key = _circumstances(form, ports, keywords)
-        known, named = self._updates.get(key, _Updates()), (n for each in form for n in Given(*each).ports)
+        """Notes that calls like this one update the named inputs.
+
+        An input that is not dense is first traced again with its strides, and may then turn out not to be updated.
+        """
+        key = _trace_key(form, ports, keywords)
+        known = self._updates.get(key, _Updates())
+        named = (n for each in form for n in Argument(*each).ports)
         laid_out = ((_keyword(name), _strides(port)) for name, port in zip(named, ports, strict=True))
-        new = tuple(pair for pair in laid_out if pair[0] in names and pair[1] and pair not in known.strides)
+        new = tuple(
+            (n, strides) for n, strides in laid_out if n in names and strides and (n, strides) not in known.strides
+        )
         if len(self._updates) >= _MOST_VALUES:
             self._updates.clear()
         self._updates[key] = _Updates(known.names.union(() if new else names), known.strides + new)
@@ -126,19 +138,21 @@ class TorchFamily(Family):
                 return member
 
     def _member(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-        form, ports, keywords = self._parted(args, kwargs)
-        updates = self._updates.get(_circumstances(form, ports, keywords)) if self._updates else None
+        form, ports, keywords = self._split_arguments(args, kwargs)
+        updates = self._updates.get(_trace_key(form, ports, keywords)) if self._updates else None
         if (key := (form, updates, self._default_dtype())) not in self._members:
             self._check_call(args, keywords.keys() & {_OUT}, kwargs)
-            self._members[key] = self._new_member(tuple(Given(*each) for each in form), updates or _Updates())
+            self._members[key] = self._new_member(tuple(Argument(*each) for each in form), updates or _Updates())
         return self._members[key], ports, keywords
 
-    def _parted(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, list[Any], dict[str, Any]]:
-        """The fields of each argument's `Given`, the tensors, and the other arguments."""
+    def _split_arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, list[Any], dict[str, Any]]:
+        """The fields of each argument's `Argument`, the tensors, and the other arguments."""
         names = self._positional
         if len(args) > len(names):
             names = [*names, *(f"argument{place}" for place in range(len(names), len(args)))]
-        form, ports, keywords = [], list[Any](), {}
+        form = []
+        ports: list[Any] = []
+        keywords = {}
         for place, (name, value) in enumerate((*zip(names, args, strict=False), *kwargs.items())):
             if name == _OUT and name not in self._named:
                 keywords[name] = value
@@ -150,15 +164,16 @@ class TorchFamily(Family):
             elif kind == TENSOR:
                 ports.append(value)
             else:
-                keywords[_keyword(name)] = self._usual_value(name, value)
+                keywords[_keyword(name)] = self._interned(name, value)
             form.append((name, kind, place < len(args)))
         return tuple(form), ports, keywords
 
-    def _usual_value(self, name: str, value: object) -> object:
+    def _interned(self, name: str, value: object) -> object:
         """One object for equal values, so that the call finds its shortcut."""
         if type(value) not in (list, tuple, float, int, str):
             return value
-        if (found := self._values.get(text := repr(value))) is None:
+        text = repr(value)
+        if (found := self._values.get(text)) is None:
             if len(self._values) >= _MOST_VALUES:
                 self._values.clear()
             found = self._values[text] = arguments.interned(arguments.frozen(f"{self._name}: {name}", value))
@@ -172,21 +187,18 @@ class TorchFamily(Family):
             raise ArgumentTypeError(f"{self._name}: {error}. Call it as the function is called.") from None
 
     def _with_lengths(self, lengths: Mapping[str, int]) -> Operator:
-        """A parameter with no annotation is a tensor, unless it has another default."""
+        """The member with every parameter. One with no annotation is a tensor, unless its default is another value."""
         form = []
         for name, parameter in self._named.items():
             default = parameter.default
             kind = self._kinds[name] or (TENSOR if default is REQUIRED or default is None else ATTRIBUTE)
             is_positional = parameter.kind is parameter.POSITIONAL_ONLY
             if kind != LIST:
-                frozen = (
-                    default
-                    if default is REQUIRED
-                    else arguments.frozen(f"{self._name}: the default of {name}", default)
-                )
-                form.append(Given(name, kind, is_positional, frozen))
+                if default is not REQUIRED:
+                    default = arguments.frozen(f"{self._name}: the default of {name}", default)
+                form.append(Argument(name, kind, is_positional, default))
             elif name in lengths:
-                form.append(Given(name, lengths[name], is_positional))
+                form.append(Argument(name, lengths[name], is_positional))
         if (key := (tuple(form), self._usual_updates)) not in self._members:
             self._members[key] = self._new_member(*key)
         return self._members[key]
@@ -195,19 +207,19 @@ class TorchFamily(Family):
         ports = tuple(
             Port(
                 _keyword(name),
-                Role.IN_OUT if updates.names & {_keyword(name), given.name} else Role.TENSOR,
-                None if given.default is None else REQUIRED,
-                is_list=given.kind == EACH,
+                Role.IN_OUT if updates.names & {_keyword(name), argument.name} else Role.TENSOR,
+                None if argument.default is None else REQUIRED,
+                is_list=argument.kind == EACH,
             )
-            for given in form
-            for name in given.ports
+            for argument in form
+            for name in argument.ports
         )
         if not ports:
             raise ArgumentTypeError(f"{self._name}: no argument is a tensor or an array. Pass at least one.")
-        attributes = tuple(self._attribute(given) for given in form if given.kind == ATTRIBUTE)
+        attributes = tuple(self._attribute(argument) for argument in form if argument.kind == ATTRIBUTE)
         signature = Signature(
             self._name,
-            "".join(word[:1].upper() + word[1:] for word in self._name.split("_")),
+            default_op_type(self._name),
             ports,
             attributes,
             dtypes=tuple((dtype,) * len(ports) for dtype in dtypes.FLOATS),
@@ -220,26 +232,26 @@ class TorchFamily(Family):
             takes_any_dtypes=True,
         )
         body = functools.partial(_body, self._function, signature, form, dict(updates.strides))
-        return self._adopted(Operator(body(None), signature, open_trace=OpenTracer(self._function, signature, body)))
+        return self._with_member_wise(
+            Operator(body(None), signature, open_trace=OpenTracer(self._function, signature, body))
+        )
 
     def _with_function(self, function: Callable[..., Any]) -> Family:
         family = TorchFamily(function)
         family._usual_updates = self._usual_updates
         return family
 
-    def _attribute(self, given: Given) -> Attribute:
-        hint = without_none(self._named[given.name].annotation)[0] if given.name in self._named else None
-        hint = hint if hint in (bool, int, float, str) or is_list(hint) else type(given.default)
-        if given.name in dtype_parameters(self._function):
-            return Attribute(_keyword(given.name), np.dtype, True, given.default, takes_any=True)
-        kind = (
-            list
-            if is_list(hint) or hint is arguments.FrozenList
-            else hint
-            if hint in (bool, int, float, str)
-            else object
-        )
-        return Attribute(_keyword(given.name), kind, True, given.default, takes_any=True)
+    def _attribute(self, argument: Argument) -> Attribute:
+        hint = without_none(self._named[argument.name].annotation)[0] if argument.name in self._named else None
+        if hint not in PLAIN_TYPES and not is_list(hint):
+            hint = type(argument.default)
+        if argument.name in dtype_parameters(self._function):
+            kind: type = np.dtype
+        elif is_list(hint) or hint is arguments.FrozenList:
+            kind = list
+        else:
+            kind = hint if hint in PLAIN_TYPES else object
+        return Attribute(_keyword(argument.name), kind, True, argument.default, takes_any=True)
 
     def _parts(self) -> tuple[Any, ...]:
         return TorchFamily, self._function
@@ -258,18 +270,17 @@ def _body(
 
         def call(fakes: Mapping[str, Any], symbols: Any) -> Any:
             values = {}
-            for given in form:
-                members = [fakes.get(_keyword(name)) for name in given.ports]
-                if _keyword(given.name) in typed:
-                    values[given] = torch_dtype(attributes[_keyword(given.name)])
-                elif given.kind == ATTRIBUTE:
-                    values[given] = symbols.number(
-                        _keyword(given.name), arguments.thawed(attributes[_keyword(given.name)])
-                    )
+            for argument in form:
+                name = _keyword(argument.name)
+                members = [fakes.get(_keyword(port)) for port in argument.ports]
+                if name in typed:
+                    values[argument] = torch_dtype(attributes[name])
+                elif argument.kind == ATTRIBUTE:
+                    values[argument] = symbols.number(name, arguments.thawed(attributes[name]))
                 else:
-                    values[given] = members[0] if given.kind == TENSOR else members
-            keywords = {given.name: value for given, value in values.items() if not given.is_positional}
-            return function(*(value for given, value in values.items() if given.is_positional), **keywords)
+                    values[argument] = members[0] if argument.kind == TENSOR else members
+            keywords = {argument.name: value for argument, value in values.items() if not argument.is_positional}
+            return function(*(value for argument, value in values.items() if argument.is_positional), **keywords)
 
         inputs = {port.name: x for port, x in zip(signature.ports, tensors, strict=True) if x is not None}
         return AsGiven(recorded(call, inputs, strides, function, opening))
@@ -278,23 +289,23 @@ def _body(
 
 
 def dtype_parameters(function: Callable[..., Any]) -> set[str]:
-    """Those whose annotation or default says that they take a dtype."""
+    """The parameters whose annotation or default says that they take a dtype."""
     parameters = declared.parameters.values() if (declared := _signature_of(function)) else ()
     return {p.name for p in parameters if "torch.dtype" in f"{p.annotation} {type(p.default)}"}
 
 
 def torch_dtype(value: object) -> object:
-    """A command or a case file gives a dtype by its name."""
+    """PyTorch's dtype for the name by which a command or a case file gives one. Any other value stays as it is."""
     return getattr(importlib.import_module("torch"), dtype.name) if (dtype := dtypes.parse(value)) else value
 
 
-def _circumstances(form: object, ports: Sequence[Any], keywords: Mapping[str, Any]) -> object:
+def _trace_key(form: object, ports: Sequence[Any], keywords: Mapping[str, Any]) -> object:
     tensors = tuple((getattr(port, "dtype", None), getattr(port, "ndim", None), _strides(port)) for port in ports)
     return form, tensors, repr([value for name, value in keywords.items() if name != _OUT])
 
 
 def _strides(value: Any) -> Dims:
-    """In elements. There are none for what is dense, or is no array or tensor."""
+    """The strides in elements, or none if the value is dense or is no array or tensor."""
     if torch_tensors.is_tensor(value) and not value.is_contiguous():
         return torch_tensors.plain_shapes([value.stride()])[0]
     if isinstance(value, np.ndarray) and not value.flags.c_contiguous:
@@ -303,7 +314,7 @@ def _strides(value: Any) -> Dims:
 
 
 def _keyword(name: str) -> str:
-    """Callers of an operator use `out` for its output arrays."""
+    """The operator's name for a parameter. `out` is renamed, since callers use that for output arrays."""
     return f"{name}_" if name == _OUT else name
 
 
@@ -315,22 +326,13 @@ def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
 
 
 def _kind_of(annotation: Any) -> str | None:
-    """None if the annotation leaves it open. It may be text, as after `from __future__ import annotations`."""
+    """What an annotation makes a parameter, or None if it leaves that open. It may be a string."""
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    words = set(re.findall(r"\w+", text)) - {
-        "torch",
-        "typing",
-        "collections",
-        "abc",
-        "Optional",
-        "Union",
-        "None",
-        "NoneType",
-    }
-    containers = words & {"list", "List", "tuple", "Tuple", "Sequence"}
-    if words - containers == {"Tensor"}:
-        return LIST if containers else TENSOR
-    return ATTRIBUTE if words - containers and words - containers <= {"bool", "int", "float", "str", "dtype"} else None
+    words = set(re.findall(r"\w+", text)) - _IGNORED_WORDS
+    items = words - _LIST_WORDS
+    if items == {"Tensor"}:
+        return LIST if words & _LIST_WORDS else TENSOR
+    return ATTRIBUTE if items and items <= _ATTRIBUTE_WORDS else None
 
 
 def _kind_of_value(value: object) -> str:

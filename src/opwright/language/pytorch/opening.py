@@ -46,7 +46,8 @@ class OpenTracer:
         self, function: Callable[..., Any], signature: Signature, body: Callable[[Opening | None], Callable[..., Any]]
     ) -> None:
         """`body` gives the function of the language that does what `function` does."""
-        self._signature, self._body = signature, body
+        self._signature = signature
+        self._body = body
         self._pinned = {a.name for a in signature.attributes} if _asks_for_types(function) else set[str]()
 
     def __call__(self, types: tuple[DType, ...], statics: Statics, example: Example | None = None, /) -> Program:
@@ -81,10 +82,8 @@ class OpenTracer:
                 for a in self._signature.attributes
             )
             opening = Opening({a.name: a.type(numbers[a.name]) for a in attributes if not a.static})
-            signature, rest = (
-                replace(self._signature, attributes=attributes),
-                tuple(s for s in statics if s[0] not in numbers),
-            )
+            signature = replace(self._signature, attributes=attributes)
+            rest = tuple(s for s in statics if s[0] not in numbers)
             try:
                 return tracer.trace(self._body(opening), signature, types, rest, example), opening
             except PinnedError as error:
@@ -101,14 +100,16 @@ def _is_a_number(value: object) -> bool:
 
 def _for_all_ranks(program: Program) -> Program | None:
     rules = tuple(rule for rule in program.shape_rules if rule.operator != OWN_RULE)
-    shapes = [*(shape for rule in rules for _, shape in rule.tensors)]
+    shapes = [shape for rule in rules for _, shape in rule.tensors]
     for node in program.nodes:
         if isinstance(node, Primitive | Update) or (isinstance(node, Reindex) and not isinstance(node.view, Piece)):
             return None
-        shapes += [getattr(node, "of", node.shape), *(node.cut.shapes if isinstance(node, Join) else ())]
-    return (
-        None if any(map(_has_a_rank, set(shapes))) else replace(program, ranks=None, assumptions=(), shape_rules=rules)
-    )
+        shapes.append(getattr(node, "of", node.shape))
+        if isinstance(node, Join):
+            shapes += node.cut.shapes
+    if any(map(_has_a_rank, set(shapes))):
+        return None
+    return replace(program, ranks=None, assumptions=(), shape_rules=rules)
 
 
 def _has_a_rank(shape: Shape) -> bool:
@@ -117,7 +118,10 @@ def _has_a_rank(shape: Shape) -> bool:
 
 
 def _asks_for_types(function: Callable[..., Any]) -> bool:
-    """An open number is no `float`, so such a function might take another branch. One that is unseen might too."""
+    """Whether the function may test the type of a number, as one whose code cannot be seen may.
+
+    An open number is no `float`, so such a function might take another branch.
+    """
     function = inspect.unwrap(function)
     return not isinstance(function, types.FunctionType) or any(
         not {"isinstance", "type", "__class__"}.isdisjoint(code.co_names) for code in _codes(function)
@@ -125,8 +129,9 @@ def _asks_for_types(function: Callable[..., Any]) -> bool:
 
 
 def _codes(function: types.FunctionType) -> Iterator[types.CodeType]:
-    """Its own, and those of the functions outside PyTorch that it names."""
-    pending, seen = [(function.__code__, function.__globals__)], set[types.CodeType]()
+    """The function's code, and that of the functions outside PyTorch that it names."""
+    pending = [(function.__code__, function.__globals__)]
+    seen: set[types.CodeType] = set()
     while pending and len(seen) < _MOST_CODES:
         code, names = pending.pop()
         if code not in seen:

@@ -6,7 +6,7 @@ An operator that has no rule here is taken apart by PyTorch's own decomposition.
 import contextlib
 import functools
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,19 +15,18 @@ import torch
 from opwright import dtypes
 from opwright.errors import OpwrightError, RankError, RanksNeededError, TraceError, brief
 from opwright.ir import nesting
-from opwright.ir.node import Input, Marked
+from opwright.ir.node import Marked
 from opwright.ir.program import Origin
 from opwright.ir.shapes import Dims, Shapes
-from opwright.ir.walks import walk
 from opwright.language import creation, views
 from opwright.language.lengths import as_lengths, ranked
 from opwright.language.marks import differentiated_as, stop_gradient
 from opwright.language.promotion import retyped
 from opwright.language.pytorch.family import UpdatesInputsError
+from opwright.language.pytorch.isolation import isolated
 from opwright.language.pytorch.open_symbols import OpenSymbols
 from opwright.language.pytorch.opening import OWN_RULE, Opening
 from opwright.language.pytorch.rules import RULES, Step
-from opwright.language.pytorch.snapshots import Snapshot
 from opwright.language.pytorch.symbols import SYMBOLIC, Symbols
 from opwright.language.pytorch.values import Slot
 from opwright.language.tensor import InOut, Tensor, lift, typed
@@ -43,8 +42,9 @@ from opwright.runtime.torch_private import (
     tree_map,
 )
 
-_VIEWS: dict[str, Any] = dict.fromkeys(("view", "reshape", "_unsafe_view", "_reshape_alias"), "reshaped") | {
-    "detach": "detached"
+_VIEWS = {
+    **dict.fromkeys(("view", "reshape", "_unsafe_view", "_reshape_alias"), "reshaped"),
+    "detach": "detached",
 }
 _CHECKS_OF_METADATA = {"_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size"}
 _REPLACING = {"copy", "fill", "zero"}  # which do not read the elements that they replace
@@ -74,39 +74,22 @@ def recorded(
         raise RanksNeededError(f"{state.operator} is a PyTorch function, whose formula depends on its tensors' shapes.")
     if opening:
         try:
-            with _undisturbed(), _leaving_no_fakes(outside):
+            with isolated(outside):
                 return _Recorder(OpenSymbols(opening)).run(function, inputs, None)
         except _TorchError as error:
             raise _explained(error.cause, inputs) from error.cause
-    before = len(state.shape_rules), len(state.requirements), len(state.counts)
-    with contextlib.suppress(_TorchError), _undisturbed(), _leaving_no_fakes(outside):
-        if not strides:
+    rules = len(state.shape_rules)
+    requirements = len(state.requirements)
+    counts = len(state.counts)
+    if not strides:
+        with contextlib.suppress(_TorchError), isolated(outside):
             return _Recorder(Symbols()).run(function, inputs, None)
-    del state.shape_rules[before[0] :], state.requirements[before[1] :], state.counts[before[2] :]
+    del state.shape_rules[rules:], state.requirements[requirements:], state.counts[counts:]
     try:  # some of PyTorch's operators work only with fixed lengths
-        with _undisturbed(), _leaving_no_fakes(outside):
+        with isolated(outside):
             return _Recorder(Symbols()).run(function, inputs, strides)
     except _TorchError as error:
         raise _explained(error.cause, inputs) from error.cause
-
-
-@contextlib.contextmanager
-def _leaving_no_fakes(function: Callable[..., Any]) -> Iterator[None]:
-    """A function may fill a cache outside itself, such as a table of positions. That is undone."""
-    snapshot = Snapshot(function)
-    try:
-        yield
-    finally:
-        left = [leaf for leaf in tree_leaves(snapshot.new_values()) if isinstance(leaf, (FakeTensor, *SYMBOLIC))]
-        snapshot.clear_caches()
-        if left:
-            snapshot.restore()
-    values = (getattr(fake, "opwright_slot", (None, Slot(lift(0))))[1].root.value for fake in left)
-    if any(isinstance(node, Input) for node in walk(value._node for value in values if isinstance(value, Tensor))):
-        raise mistake(
-            "the function keeps a tensor outside itself that it has computed from its arguments.",
-            "Return that tensor, or update an argument in place.",
-        )
 
 
 class _TorchError(Exception):
@@ -123,7 +106,8 @@ def _explained(error: Exception, inputs: Mapping[str, Tensor]) -> TraceError:
             "Python's control flow depends on a tensor's elements here, which a trace cannot know.", fix, where
         )
     shapes = ", ".join(f"{name} is {x._value.dtype}{list(_example(x))}" for name, x in inputs.items())
-    problem = f"the function raises {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    first_line = str(error).strip().partition("\n")[0]
+    problem = f"the function raises {type(error).__name__}: {first_line}"
     return RankError(*mistake(problem, f"Check its arguments: {shapes}.", where).args)
 
 
@@ -139,12 +123,7 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
         self._fakes = torch_private.FakeTensorMode(shape_env=self._symbols.environment, allow_non_fake_inputs=True)
         self._depth = 0
 
-    def run(
-        self,
-        function: Called,
-        inputs: Mapping[str, Tensor],
-        strides: Mapping[str, Dims] | None,
-    ) -> Any:
+    def run(self, function: Called, inputs: Mapping[str, Tensor], strides: Mapping[str, Dims] | None) -> Any:
         """The lengths stay open only if `strides` is None."""
         fakes = {name: self._input(x, strides is None, (strides or {}).get(name)) for name, x in inputs.items()}
         roots = {name: self._slot(fake) for name, fake in fakes.items()}
@@ -188,36 +167,33 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
             )
         if (slot := self._slot(fake)) in updated:
             return updated[slot]
-        value, shape = +slot.read(), ranked(frozenset(), as_lengths(self._ours(list(fake.shape))))
+        value = +slot.read()
+        shape = ranked(frozenset(), as_lengths(self._ours(list(fake.shape))))
         current().require_one_shape(OWN_RULE, ("its result", shape), ("ours", value._node.shape))
         return value
 
     def __torch_dispatch__(self, op: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        (args, kwargs), name = self._symbols.restored((args, kwargs or {})), op_name(op)
-        if (
-            name in _CHECKS_OF_METADATA
-            or op.namespace == "prim"
-            or (name.startswith(("sym_", "is_")) and name != "is_nonzero")
-        ):
+        args, kwargs = self._symbols.restored((args, kwargs or {}))
+        name = op_name(op)
+        asks_for_metadata = name.startswith(("sym_", "is_")) and name != "is_nonzero"
+        if asks_for_metadata or name in _CHECKS_OF_METADATA or op.namespace == "prim":
             return op(*args, **kwargs)
         if torch.Tag.nondeterministic_seeded in op.tags and not _rule_of(op) and not is_composite(op):
             return self._random(op, args, kwargs)
         written = [k for k, own in enumerate(op_parameters(op)) if own.alias_info and own.alias_info.is_write]
-        if written and (result := self._in_place(op, written, args, kwargs)) is not NotImplemented:
-            return result
-        if (
-            not written
-            and (rule := _rule_of(op))
-            and (result := self._by_rule(op, rule, args, kwargs)) is not NotImplemented
-        ):
-            return result
-        return self._decomposed(op, args, kwargs)
+        result = NotImplemented
+        if written:
+            result = self._in_place(op, written, args, kwargs)
+        elif rule := _rule_of(op):
+            result = self._by_rule(op, rule, args, kwargs)
+        return self._decomposed(op, args, kwargs) if result is NotImplemented else result
 
     def _by_rule(self, op: Any, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         with self._symbols.for_shapes_alone(op):
             result = _fake_result(op, args, kwargs)
         torch_private.forget_converted_tensors(self._fakes)  # `Module.to` fails on a tensor that has a weak reference
-        fakes, step = nesting.leaves(result), Step(result, args, self._symbols.scalar, self._symbols.is_open)
+        fakes = nesting.leaves(result)
+        step = Step(result, args, self._symbols.scalar, self._symbols.is_open)
         for fake in fakes:
             if isinstance(fake, torch.Tensor) and dtypes.parse(fake.dtype) is None:
                 raise mistake(
@@ -257,11 +233,12 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
         return tensor if tensor.ndim == fake.ndim else views.reshape(tensor, self._ours(list(fake.shape)))
 
     def _conformed(self, value: Any, fake: Any) -> Any:
-        """In the dtype and the rank that PyTorch gives."""
+        """A rule's result, in the dtype and the rank that PyTorch gives."""
         if not isinstance(fake, torch.Tensor):
             self._symbols.bind(fake, lambda: value)
             return value
-        tensor, dtype = lift(value), torch_tensors.checked_dtype("a result", fake)
+        tensor = lift(value)
+        dtype = torch_tensors.checked_dtype("a result", fake)
         if tensor._value.weak or tensor._value.dtype != dtype:
             tensor = Tensor(retyped(typed(tensor), dtype))
         tensor = self._in_rank(tensor, fake)
@@ -271,7 +248,7 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
         return tensor
 
     def _in_place(self, op: Any, written: Sequence[int], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """As the operator that gives a new tensor, which then takes the old one's place."""
+        """Runs an operator that writes to its arguments as its functional form, whose result then replaces them."""
         names = [own.name for own in op_parameters(op)]
         outs = {names[k]: kwargs[names[k]] for k in written if op_parameters(op)[k].kwarg_only}
         name = op_name(op) if outs else _FUNCTIONAL_NAMES.get(op_name(op), op_name(op).removesuffix("_"))
@@ -285,36 +262,37 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
         targets = list(outs.values()) or [args[0]]
         if not all(isinstance(target, FakeTensor) for target in targets):
             raise mistake("this updates a tensor from outside the function.", "Pass that tensor as an argument.")
-        if name in _REPLACING and isinstance((root := self._slot(targets[0]).root).value, TraceError):
-            is_all = targets[0].is_contiguous() and targets[0].nbytes == targets[0].untyped_storage().nbytes()
-            root.value = root.before_error if is_all and root.before_error is not None else root.value
+        if name in _REPLACING:
+            self._forget_error(targets[0])
         with self:
-            results = tree_leaves(
-                getattr(torch.ops.aten, name)(*args, **{k: v for k, v in kwargs.items() if k not in outs})
-            )
+            options = {keyword: value for keyword, value in kwargs.items() if keyword not in outs}
+            results = tree_leaves(getattr(torch.ops.aten, name)(*args, **options))
         slots = list(map(self._slot, targets))
         result = op(*args, **kwargs)
         for target, slot, new in zip(targets, slots, results, strict=True):
             if torch.Tag.inplace_view in op.tags:
                 self._assign(target, self._slot(new))
                 continue
-            value = (
-                own.value
-                if isinstance((own := self._slot(new)).value, TraceError)
-                else self._conformed(own.read(), target)
-            )
+            own = self._slot(new)
+            value = own.value if isinstance(own.value, TraceError) else self._conformed(own.read(), target)
             if isinstance(value, Tensor) and isinstance(slot.value, Tensor) and not torch.is_grad_enabled():
                 value = differentiated_as(value, slot.read())  # autograd does not see the update
             slot.write(value)
             self._assign(target, slot)
         return result
 
+    def _forget_error(self, target: Any) -> None:
+        """`target` is about to be overwritten. If it is all of its storage, an error there will never be read."""
+        root = self._slot(target).root
+        if isinstance(root.value, TraceError):
+            is_all = target.is_contiguous() and target.nbytes == target.untyped_storage().nbytes()
+            if is_all and root.before_error is not None:
+                root.value = root.before_error
+
     def _random(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """A module may fill its weights at random, and then replace them."""
-        result, error = (
-            op(*args, **kwargs),
-            mistake(f"{op} is random, and an operator is not.", "Pass random numbers as an input."),
-        )
+        """Gives results that are errors once they are read. A module may fill weights at random and replace them."""
+        result = op(*args, **kwargs)
+        error = mistake(f"{op} is random, and an operator is not.", "Pass random numbers as an input.")
         for fake in tree_leaves(result):
             if args and fake is args[0]:
                 self._slot(fake).write(error)
@@ -352,7 +330,7 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
         )
 
     def _ours(self, value: Any) -> Any:
-        """With the language's tensors and scalars in the place of PyTorch's."""
+        """`value`, with the language's tensors and scalars in the place of PyTorch's."""
 
         def converted(leaf: Any) -> Any:
             return self._slot(leaf).read() if isinstance(leaf, torch.Tensor) else self._symbols.scalar(leaf)
@@ -372,10 +350,14 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
 
 
 def _fake_result(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """PyTorch would go through each step of a recurrent network, which is slow and fixes the sequence's length."""
+    """PyTorch's own result of an operator on tensors without data.
+
+    A recurrent network gets one step. PyTorch would go through all, which is slow and fixes the sequence's length.
+    """
     if op_name(op) not in _RECURRENT:
         return op(*args, **kwargs)
-    x, time = args[0], int(args[-1])  # the last says whether the batch comes first
+    x = args[0]
+    time = int(args[-1])  # the last says whether the batch comes first
     y, *states = op(x.narrow(time, 0, 1), *args[1:], **kwargs)
     return y.new_empty(x.shape[time], x.shape[1 - time], y.shape[2]).transpose(0, time), *states
 
@@ -399,7 +381,10 @@ def _constant(tensor: Any) -> Tensor:
 
 
 def _as_autograd_sees(value: Tensor) -> Tensor:
-    """In the `forward` of an `autograd.Function`, both of PyTorch's modes of differentiation are off."""
+    """The value, with no gradient if autograd is off, and with an error for one in an `autograd.Function`.
+
+    In the `forward` of such a function, both of PyTorch's modes of differentiation are off.
+    """
     if torch.is_grad_enabled():
         return value
     if torch_private.is_forward_grad_enabled():
@@ -410,28 +395,3 @@ def _as_autograd_sees(value: Tensor) -> Tensor:
         raise error
 
     return Tensor(value._value.mapped(lambda node: Marked(node.dtype, node, (node,), refuse, None)))
-
-
-@contextlib.contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Whatever the caller has switched on or off has no say, and no tracer of the caller's sees these calls."""
-    log = torch_private.fake_tensor_logger()  # which would print each error that we raise again
-    was_disabled, log.disabled = log.disabled, True
-    had_fast_path = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)  # on which a whole transformer layer is one operator
-    modes = [torch_private.pop_function_mode() for _ in range(torch_private.function_mode_count())]
-    try:
-        with (
-            torch_private.disable_dispatch_modes(),
-            torch_private.disable_transforms(),
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            torch_private.set_forward_grad_enabled(True),
-            torch.autocast("cpu", enabled=False),
-        ):
-            yield
-    finally:
-        log.disabled = was_disabled
-        torch.backends.mha.set_fastpath_enabled(had_fast_path)
-        for mode in reversed(modes):
-            torch_private.push_function_mode(mode)

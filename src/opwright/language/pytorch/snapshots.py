@@ -26,7 +26,7 @@ class Snapshot:
         return [value for now, before in pairs for key, value in now.items() if value is not before.get(key, _EMPTY)]
 
     def clear_caches(self) -> None:
-        """Those of `functools` that have gained an entry, which cannot be taken out by itself."""
+        """Clears each `functools` cache that has gained an entry, since one entry alone cannot be taken out."""
         for cache, misses in self._caches:
             if cache.cache_info().misses != misses:
                 cache.cache_clear()

@@ -61,7 +61,10 @@ class UnknownFormError(Exception):
 
 
 class Symbols:
-    """Where it cannot follow an expression, it assumes that the lengths in that are those of the call at hand."""
+    """The symbolic numbers of one trace.
+
+    Where it cannot follow an expression, it assumes that the lengths in that are those of the call at hand.
+    """
 
     least = 2  # that PyTorch takes an open length to be
     is_open = False
@@ -73,13 +76,14 @@ class Symbols:
         self._assumptions: list[Expression] = []
 
     def length(self, length: Tensor, example: int, *, is_open: bool) -> Any:
-        """PyTorch's length for one of an input's."""
+        """The length that PyTorch is given for an axis of an input."""
         if example < 2 or not is_open:
             self._assume_equal(length, example)
             return example
         name = f"length{len(self._examples)}"
         symbol, symbolic = torch_private.new_length(self.environment, name, example, may_be_one=self.least < 2)
-        self._values[symbol], self._examples[symbol] = length, example
+        self._values[symbol] = length
+        self._examples[symbol] = example
         self._assumptions.append(as_length(length) - self.least)
         return symbolic
 
@@ -94,25 +98,25 @@ class Symbols:
         return value
 
     def watching(self) -> contextlib.AbstractContextManager[Any]:
-        """Around the function."""
+        """The context in which the user's function runs."""
         return contextlib.nullcontext()
 
     def in_rule(self) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
 
     def for_shapes_alone(self, op: Any) -> contextlib.AbstractContextManager[Any]:
-        """Around PyTorch's own run of an operator that has a rule."""
+        """The context in which PyTorch itself runs an operator that has a rule."""
         return contextlib.nullcontext()
 
     def agree(self, fake: Any, ours: Tensor) -> None:
-        """They are one result of that operator."""
+        """Notes that `fake` and `ours` are the same result of an operator that has a rule."""
 
     def restored(self, arguments: Any) -> Any:
-        """Those of an operator, as they arrive."""
+        """An operator's arguments, with any symbolic numbers put back that PyTorch's parser has made plain."""
         return arguments
 
     def for_native_code(self, arguments: Any) -> None:
-        """They go to a decomposition whose tests cannot be seen."""
+        """Notes that these arguments go to a decomposition whose tests cannot be seen."""
 
     def bind(self, number: Any, value: Callable[[], Tensor]) -> None:
         """Gives a value to a number that depends on the data, if it is a new one."""
@@ -123,7 +127,7 @@ class Symbols:
             self._values[symbol] = value()
 
     def scalar(self, number: Any) -> Any:
-        """A Python number, or a scalar of the language."""
+        """One of PyTorch's numbers, as a Python number or a scalar of the language."""
         if not isinstance(number, SYMBOLIC):
             return number
         expression = torch_private.original_expression_of(number)
@@ -155,25 +159,26 @@ class Symbols:
     def _value(self, expression: Any, known: dict[str, Callable[..., Any]]) -> Any:
         if isinstance(expression, int | float):
             return expression
-        if expression.is_Integer or (expression.is_Number and "ToFloat" in known):
-            return int(expression) if expression.is_Integer else float(expression)
-        if expression not in self._values:
-            if (function := known.get(type(expression).__name__)) is None:
+        takes_floats = "ToFloat" in known
+        if expression.is_Integer:
+            return int(expression)
+        if expression.is_Number and takes_floats:
+            return float(expression)
+        if expression in self._values:
+            return self._values[expression]
+        if (function := known.get(type(expression).__name__)) is None:
+            raise UnknownFormError
+        if function is operator.pow and not takes_floats:
+            exponent = expression.args[1]
+            if not (exponent.is_Integer and exponent > 0):
                 raise UnknownFormError
-            if (
-                function is operator.pow
-                and "ToFloat" not in known
-                and not (expression.args[1].is_Integer and expression.args[1] > 0)
-            ):
-                raise UnknownFormError
-            operands = [self._value(argument, known) for argument in expression.args]
-            if function in (operator.floordiv, operator.mod) and not expression.args[1].is_Number:
-                operands[1] = self._as_divisor(expression.args[1], operands[1])
-            return function(*operands)
-        return self._values[expression]
+        operands = [self._value(argument, known) for argument in expression.args]
+        if function in (operator.floordiv, operator.mod) and not expression.args[1].is_Number:
+            operands[1] = self._as_divisor(expression.args[1], operands[1])
+        return function(*operands)
 
     def _as_divisor(self, expression: Any, value: Tensor) -> Tensor:
-        """A length may be divided only by what is known to be positive."""
+        """The value as a divisor. A length may be divided only by what is known to be positive."""
         if not expression.free_symbols <= self._examples.keys():
             return value
         if expression.xreplace(self._examples) < 1:
@@ -189,11 +194,9 @@ class Symbols:
         if name not in ("And", "Or", "Not"):
             raise UnknownFormError
         parts = list(map(self._truth, condition.args))
-        return (
-            -1 - parts[0]
-            if name == "Not"
-            else functools.reduce(sizes.minimum if name == "And" else sizes.maximum, parts)
-        )
+        if name == "Not":
+            return -1 - parts[0]
+        return functools.reduce(sizes.minimum if name == "And" else sizes.maximum, parts)
 
     def _fix(self, expression: Any) -> None:
         for symbol in expression.free_symbols:

@@ -30,7 +30,8 @@ class Slot:
 
     def read(self) -> Tensor:
         if self.whole and (self.version != self.root.version or isinstance(self.value, TraceError)):
-            self.value, self.version = self.shown(self.whole.read()), self.root.version
+            self.value = self.shown(self.whole.read())
+            self.version = self.root.version
         if isinstance(self.value, TraceError):
             raise self.value
         return self.value
@@ -38,7 +39,8 @@ class Slot:
     def write(self, value: Tensor | TraceError) -> None:
         if not self.whole:
             self.before_error = self.value if isinstance(self.value, Tensor) else self.before_error
-            self.value, self.version = value, self.version + 1
+            self.value = value
+            self.version = self.version + 1
         elif isinstance(value, TraceError):
             self.root.write(value)
         elif self.kind == "detached":  # autograd does not see the update

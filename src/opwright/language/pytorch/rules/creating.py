@@ -48,7 +48,8 @@ def _copy(step: Step, x: Tensor, source: Tensor, non_blocking: bool = False) -> 
 
 @rule("arange")
 def _arange(step: Step, *numbers: Any, **options: Any) -> Tensor:
-    start, _, stride = (0, None, 1) if len(numbers) == 1 else (*numbers, 1)[:3]
+    start = numbers[0] if len(numbers) > 1 else 0
+    stride = numbers[2] if len(numbers) > 2 else 1
     counted = creation.arange(step.shape[0])
     if any(lift(number).dtype in dtypes.FLOATS for number in (start, stride)):
         counted = counted.astype(dtypes.float64)
@@ -77,6 +78,6 @@ def _bits(step: Step, x: Tensor, dtype: object) -> Tensor:
 
 @rule("_local_scalar_dense")
 def _item(step: Step, x: Tensor) -> Tensor:
-    """Python's number has no gradient, and 64 bits."""
+    """The one element as a Python number would be: with no gradient, and in 64 bits."""
     wide = dtypes.float64 if x.dtype in dtypes.FLOATS else dtypes.int64
     return stop_gradient(reshape(x, ())).astype(x.dtype).astype(wide)

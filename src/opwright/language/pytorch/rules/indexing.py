@@ -20,8 +20,12 @@ _COMBINERS = {"sum": "add", "mean": "add", "prod": "multiply", "amax": "maximum"
 
 
 def _key(given: Sequence[Tensor | None]) -> tuple[Any, ...]:
-    """As indices, PyTorch takes bytes for a mask."""
-    return tuple(slice(None) if x is None else x != 0 if x.dtype == dtypes.uint8 else x for x in given)
+    return tuple(slice(None) if x is None else _as_index(x) for x in given)
+
+
+def _as_index(x: Tensor) -> Tensor:
+    """PyTorch takes a tensor of bytes for a mask."""
+    return x != 0 if x.dtype == dtypes.uint8 else x
 
 
 def _items(x: Tensor, dim: int, index: Tensor, mode: Mode = "strict") -> Places:
@@ -29,7 +33,7 @@ def _items(x: Tensor, dim: int, index: Tensor, mode: Mode = "strict") -> Places:
 
 
 def _along(x: Tensor, dim: int, index: Tensor) -> Places:
-    """An index with no elements may have any rank."""
+    """The places of a gather or a scatter. An index with no elements may have any rank."""
     fitted = index if index.ndim == x.ndim else reshape(index, [index.size, *[1] * (x.ndim - 1)])
     return indices.along_axis(x, fitted, dim, "strict", broadcasts=False)
 
@@ -48,7 +52,8 @@ def _index_in_range(step: Step, x: Tensor, given: Sequence[Tensor | None]) -> Te
 def _index_put(
     step: Step, x: Tensor, given: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Tensor:
-    key, new = _key(given), step.promoted(values)
+    key = _key(given)
+    new = step.promoted(values)
     masks = [(place, item) for place, item in enumerate(key) if not isinstance(item, slice)]
     if len(masks) == 1 and masks[0][1].dtype == dtypes.bool_ and not new.ndim:
         ((first, mask),) = masks
@@ -61,12 +66,14 @@ def _index_put(
 
 @rule("gather")
 def _gather(step: Step, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
-    return taken(x := with_an_axis(x), _along(x, dim, index))
+    x = with_an_axis(x)
+    return taken(x, _along(x, dim, index))
 
 
 @rule("index_select")
 def _index_select(step: Step, x: Tensor, dim: int, index: Tensor) -> Tensor:
-    return taken(x := with_an_axis(x), _items(x, dim, index))
+    x = with_an_axis(x)
+    return taken(x, _items(x, dim, index))
 
 
 @rule("take")
@@ -104,10 +111,11 @@ def _combined(x: Tensor, at: Places, values: Any, reduce: str, include_self: boo
 
 
 def _sources(step: Step, source: Any, index: Tensor) -> Tensor:
-    """They may be longer than the indices."""
+    """The values of a scatter, cut to the shape of the indices, since they may be longer."""
     if not isinstance(source, Tensor) or source._value.weak:
         return lift(source).astype(step.dtype)
-    tensor, lengths = with_an_axis(source), with_an_axis(index).shape
+    tensor = with_an_axis(source)
+    lengths = with_an_axis(index).shape
     is_same = step.args[3].shape == step.args[2].shape
     return tensor if is_same else tensor[tuple(slice(length) for length in lengths)]
 
@@ -116,7 +124,8 @@ def _sources(step: Step, source: Any, index: Tensor) -> Tensor:
 def _scatter(step: Step, x: Tensor, dim: int, index: Tensor, source: Any, reduce: str = "set") -> Tensor:
     if step.args[2].numel() == 0:
         return x
-    return Tensor(scattered(x := with_an_axis(x), _along(x, dim, index), _sources(step, source, index), reduce))
+    x = with_an_axis(x)
+    return Tensor(scattered(x, _along(x, dim, index), _sources(step, source, index), reduce))
 
 
 @rule("scatter_add")
@@ -128,18 +137,21 @@ def _scatter_add(step: Step, x: Tensor, dim: int, index: Tensor, source: Tensor)
 def _scatter_reduce(
     step: Step, x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool = True
 ) -> Tensor:
-    return _combined(x := with_an_axis(x), _along(x, dim, index), _sources(step, source, index), reduce, include_self)
+    x = with_an_axis(x)
+    return _combined(x, _along(x, dim, index), _sources(step, source, index), reduce, include_self)
 
 
 @rule("index_add")
 def _index_add(step: Step, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any = 1) -> Tensor:
     terms = source if isinstance(alpha, int | float) and alpha == 1 else as_dtype(source * alpha, step.dtype)
-    return Tensor(scattered(x := with_an_axis(x), _items(x, dim, index), terms, "add"))
+    x = with_an_axis(x)
+    return Tensor(scattered(x, _items(x, dim, index), terms, "add"))
 
 
 @rule("index_copy")
 def _index_copy(step: Step, x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    return Tensor(scattered(x := with_an_axis(x), _items(x, dim, index), source, "set"))
+    x = with_an_axis(x)
+    return Tensor(scattered(x, _items(x, dim, index), source, "set"))
 
 
 @rule("index_fill")
@@ -153,7 +165,8 @@ def _index_fill(step: Step, x: Tensor, dim: int, index: Tensor, value: Any) -> T
 def _index_reduce(
     step: Step, x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool = True
 ) -> Tensor:
-    return _combined(x := with_an_axis(x), _items(x, dim, index), source, reduce, include_self)
+    x = with_an_axis(x)
+    return _combined(x, _items(x, dim, index), source, reduce, include_self)
 
 
 @rule("one_hot")
@@ -198,9 +211,8 @@ def _repeated_indices(step: Step, repeats: Tensor, output_size: Any = None) -> T
 def _sort(
     step: Step, x: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None
 ) -> tuple[Tensor, Tensor]:
-    return sorting.sort(x := with_an_axis(x), dim, descending=descending), sorting.argsort(
-        x, dim, descending=descending
-    )
+    x = with_an_axis(x)
+    return sorting.sort(x, dim, descending=descending), sorting.argsort(x, dim, descending=descending)
 
 
 @rule("topk")

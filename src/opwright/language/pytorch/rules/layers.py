@@ -141,7 +141,8 @@ def _cross_entropy(
     if target.dtype in dtypes.FLOATS or smoothing or x.ndim < 2 or not reduction:
         return NotImplemented
     counts = target != ignore_index
-    label, top = where(counts, target, 0), stop_gradient(reductions.max(x, 1, True))
+    label = where(counts, target, 0)
+    top = stop_gradient(reductions.max(x, 1, True))
     chosen = taken(x, indices.along_axis(x, expand_dims(label, 1), 1, "strict"))
     losses = squeeze(statistics.logsumexp_of_shifted(x - top, 1, True) - (chosen - top), 1)
     weights = counts.astype(x.dtype) if weight is None else where(counts, indices.take(weight, label, mode="clip"), 0)
@@ -150,7 +151,8 @@ def _cross_entropy(
 
 
 def _gru_cell(state: State, inputs: Tensor, hidden: Tensor) -> State:
-    (ir, iz, i), (hr, hz, h) = arranging.split(inputs, 3, -1), arranging.split(hidden, 3, -1)
+    ir, iz, i = arranging.split(inputs, 3, -1)
+    hr, hz, h = arranging.split(hidden, 3, -1)
     new = tanh(i + sigmoid(ir + hr) * h)
     return (new + sigmoid(iz + hz) * (state[0] - new),)
 
@@ -189,8 +191,11 @@ def _recurrent(cell: Callable[[State, Tensor, Tensor], State]) -> Rule:
     ) -> list[Tensor]:
         if dropout and train:
             raise mistake("dropout is random, and an operator is not.", "Call .eval() on the module.")
-        directions, firsts = 1 + bidirectional, firsts if isinstance(firsts, list) else [firsts]
-        each, x, lasts = len(weights) // (layers * directions), swapaxes(x, 0, 1) if batch_first else x, []
+        directions = 2 if bidirectional else 1
+        firsts = firsts if isinstance(firsts, list) else [firsts]
+        each = len(weights) // (layers * directions)
+        x = swapaxes(x, 0, 1) if batch_first else x
+        lasts = []
         for level in range(layers):
             outputs = []
             for place in range(level * directions, (level + 1) * directions):
@@ -199,10 +204,8 @@ def _recurrent(cell: Callable[[State, Tensor, Tensor], State]) -> Rule:
                 lasts.append(last)
                 outputs.append(y)
             x = arranging.concatenate(outputs, -1) if bidirectional else outputs[0]
-        return [
-            swapaxes(x, 0, 1) if batch_first else x,
-            *(arranging.stack(parts) for parts in zip(*lasts, strict=True)),
-        ]
+        y = swapaxes(x, 0, 1) if batch_first else x
+        return [y, *(arranging.stack(parts) for parts in zip(*lasts, strict=True))]
 
     return network
 

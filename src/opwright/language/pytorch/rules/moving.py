@@ -43,7 +43,9 @@ def _unsqueeze(step: Step, x: Tensor, dim: int) -> Tensor:
 
 @rule("squeeze")
 def _squeeze(step: Step, x: Tensor, dim: Any = None) -> Tensor:
-    named = range(x.ndim) if dim is None or not x.ndim else dim if isinstance(dim, list) else [dim]
+    named = dim if isinstance(dim, list) else [dim]
+    if dim is None or not x.ndim:
+        named = list(range(x.ndim))
     return views.squeeze(x, [axis for axis in named if step.args[0].shape[axis] == 1])
 
 
@@ -61,7 +63,8 @@ def _select(step: Step, x: Tensor, dim: int, index: Any) -> Tensor:
 @rule("slice_scatter", "select_scatter")
 def _with_part(step: Step, x: Tensor, source: Tensor, *where: Any) -> Tensor:
     whole = +x
-    (_slice if source.ndim == x.ndim else _select)(step, whole, *where)[...] = step.promoted(source)
+    part_of = _slice if source.ndim == x.ndim else _select
+    part_of(step, whole, *where)[...] = step.promoted(source)
     return +whole
 
 
@@ -143,7 +146,7 @@ def _stack(step: Step, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 @rule("constant_pad_nd")
-def pad_or_crop(step: Step, x: Tensor, pad: Sequence[Any], value: Any = 0) -> Tensor:
+def _pad_or_crop(step: Step, x: Tensor, pad: Sequence[Any], value: Any = 0) -> Tensor:
     """`pad` has a pair for each of the last axes, from the last on. A width below 0 takes elements away."""
     pairs = [*[(0, 0)] * (x.ndim - len(pad) // 2), *reversed(list(zip(pad[::2], pad[1::2], strict=True)))]
     added = [[_at_least_0(width) for width in pair] for pair in pairs]

@@ -20,15 +20,17 @@ Dims = int | Sequence[int] | None
 
 
 def _axes(dim: Dims) -> AxisChoice:
-    """An empty list stands for all."""
+    """PyTorch's `dim` as our `axis`. An empty list stands for all axes."""
     return dim if dim is None or isinstance(dim, int) else tuple(dim) or None
+
+
+def _in_result_dtype(step: Step, x: Tensor) -> Tensor:
+    return with_an_axis(x if x.dtype == step.dtype else x.astype(step.dtype))
 
 
 def _promoting(function: Callable[..., Tensor]) -> Rule:
     def reduced(step: Step, x: Tensor, dim: Dims = None, keepdim: bool = False, dtype: object = None) -> Tensor:
-        return function(
-            with_an_axis(x if x.dtype == step.dtype else x.astype(step.dtype)), _axes(dim), keepdims=keepdim
-        )
+        return function(_in_result_dtype(step, x), _axes(dim), keepdims=keepdim)
 
     return reduced
 
@@ -38,7 +40,7 @@ def _plain(function: Callable[..., Tensor]) -> Rule:
 
 
 def _truth(function: Callable[..., Tensor]) -> Rule:
-    """For these, an empty list of axes is just that."""
+    """The rule for `any` or `all`, for which an empty list of axes stands for none."""
     return lambda step, x, dim=None, keepdim=False: x != 0 if dim == [] else _plain(function)(step, x, dim, keepdim)
 
 
@@ -46,17 +48,14 @@ def _with_indices(extreme: Callable[..., Tensor], first: Callable[..., Tensor]) 
     def both(step: Step, x: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]:
         x = with_an_axis(x)
         chosen = taken(x, indices.along_axis(x, first(x, dim, True), dim, "clip"))
-        return differentiated_as(extreme(x, dim, keepdim), chosen if keepdim else squeeze(chosen, dim)), first(
-            x, dim, keepdim
-        )
+        values = differentiated_as(extreme(x, dim, keepdim), chosen if keepdim else squeeze(chosen, dim))
+        return values, first(x, dim, keepdim)
 
     return both
 
 
 def _scanning(function: Callable[..., Tensor]) -> Rule:
-    return lambda step, x, dim, dtype=None: function(
-        with_an_axis(x if x.dtype == step.dtype else x.astype(step.dtype)), dim
-    )
+    return lambda step, x, dim, dtype=None: function(_in_result_dtype(step, x), dim)
 
 
 def _running(op: str) -> Rule:
@@ -89,10 +88,11 @@ RULES.update(
 
 @rule("logcumsumexp")
 def _logcumsumexp(step: Step, x: Tensor, dim: int) -> Tensor:
-    """No one shift would serve a whole row."""
+    """A loop, since no one shift would keep all the exponentials of a row in range."""
 
     def turn(total: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
-        return (total := composed.logaddexp(total, item)), total
+        total = composed.logaddexp(total, item)
+        return total, total
 
     items = moveaxis(with_an_axis(x).astype(dtypes.widened(x.dtype)), dim, 0)
     return moveaxis(loop(turn, full(items.shape[1:], -math.inf, items.dtype), items)[1], 0, dim)
@@ -113,7 +113,8 @@ for _name, _function in ("var", statistics.var), ("std", statistics.std):
 
 @rule("linalg_vector_norm")
 def _norm(step: Step, x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, dtype: object = None) -> Any:
-    size, axes = abs(step.promoted(x)), _axes(dim)
+    size = abs(step.promoted(x))
+    axes = _axes(dim)
     if ord == 2:
         return statistics.norm(step.promoted(x), None, axes, keepdim)
     if math.isinf(ord):
@@ -124,25 +125,25 @@ def _norm(step: Step, x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool
     return differentiated_as(total ** (1 / ord), where(total == 0, 0, total ** (1 / ord)))
 
 
-def shifted(x: Tensor, dim: int) -> Tensor:
-    """So that the largest of each row is 0."""
+def _shifted(x: Tensor, dim: int) -> Tensor:
+    """`x` less the largest element of each row."""
     return x - stop_gradient(reductions.max(x, dim, True))
 
 
 @rule("softmax.int", "_softmax")
 def _softmax(step: Step, x: Tensor, dim: int, *dtype: object) -> Tensor:
-    e = exp(shifted(step.promoted(x), dim))
+    e = exp(_shifted(step.promoted(x), dim))
     return e * (1 / reductions.sum(e, dim, True))
 
 
 @rule("log_softmax.int", "_log_softmax")
 def _log_softmax(step: Step, x: Tensor, dim: int, *dtype: object) -> Tensor:
-    below = shifted(step.promoted(x), dim)
+    below = _shifted(step.promoted(x), dim)
     return below - statistics.logsumexp_of_shifted(below, dim, True)
 
 
 def safe_softmax(x: Tensor, dim: int) -> Tensor:
-    """A row that is all -inf gives zeros."""
+    """A softmax in which a row that is all -inf gives zeros."""
     top = stop_gradient(reductions.max(x, dim, True))
     e = exp(x - where(top == -math.inf, 0, top))
     total = reductions.sum(e, dim, True)

@@ -37,36 +37,45 @@ def _grid_sample(step: Step, x: Tensor, grid: Tensor, mode: int, padding: int, a
     for corner in itertools.product(*choices):
         places, weights, exist = zip(*corner, strict=True)
         value = taken(x, indices.places_of(x, (batch, channel, *places), "clip"))
-        weight, is_inside = functools.reduce(operator.mul, weights), functools.reduce(operator.and_, exist)
+        weight = functools.reduce(operator.mul, weights)
+        is_inside = functools.reduce(operator.and_, exist)
         terms.append(where(is_inside, value * weight, 0))
     return functools.reduce(operator.add, terms)
 
 
 def _source(coordinate: Tensor, length: Tensor, padding: int, align_corners: bool) -> Tensor:
-    """From [-1, 1] to an index with a fraction. On the border, the slope is 0."""
+    """A coordinate from -1 to 1, as an index with a fraction. On the border, its slope is 0."""
     place = (coordinate + 1) / 2 * (length - 1) if align_corners else ((coordinate + 1) * length - 1) / 2
     if padding == _ZEROS:
         return place
     if padding == _REFLECTION:
         least, span = (0, length - 1) if align_corners else (-0.5, length)
         distance = abs(place - least)
-        rest, is_even = functions.fmod(distance, span), floor(distance / span) % 2 == 0
+        rest = functions.fmod(distance, span)
+        is_even = floor(distance / span) % 2 == 0
         place = where(span == 0, 0, where(is_even, rest, span - rest) + least)
     return where((place <= 0) | isnan(place), 0, where(place >= length - 1, length - 1.0, place))
 
 
 @rule("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d")
 def _interpolate(step: Step, x: Tensor, size: Any, align_corners: bool, *scales: Any) -> Any:
-    """One axis after another, with the last, whose elements must be gathered, where the tensor is smallest."""
+    """Interpolates one axis after another.
+
+    The last axis, whose elements must be gathered, is done while the tensor is smallest.
+    """
     if x.dtype not in dtypes.FLOATS:
         return NotImplemented
     factors = scales[0] if scales and isinstance(scales[0], list | tuple) else scales
-    axes, grows = list(range(2, x.ndim)), not step.is_for_all_lengths and step.result.shape[-2] > step.args[0].shape[-2]
+    axes = list(range(2, x.ndim))
+    grows = not step.is_for_all_lengths and step.result.shape[-2] > step.args[0].shape[-2]
     for axis in reversed(axes) if grows else axes:
-        length, count = x.shape[axis], step.shape[axis]
+        length = x.shape[axis]
+        count = step.shape[axis]
         factor = factors[axis - 2] if axis - 2 < len(factors) else None
         place, unit = _places(length, count, factor, align_corners)
-        low, trailing, wide = place // unit, tuple(range(axis + 1 - x.ndim, 0)), dtypes.widened(x.dtype)
+        low = place // unit
+        trailing = tuple(range(axis + 1 - x.ndim, 0))
+        wide = dtypes.widened(x.dtype)
         shares = unit - place % unit, place % unit
         near, far = (expand_dims(share.astype(wide) / unit, trailing) for share in shares)
         first, second = (indices.take(x, low + k, axis, mode="clip") for k in (0, 1))
@@ -75,7 +84,7 @@ def _interpolate(step: Step, x: Tensor, size: Any, align_corners: bool, *scales:
 
 
 def _places(length: Tensor, count: Any, factor: float | None, align_corners: bool) -> tuple[Tensor, Any]:
-    """Where along the input each result lies, as whole numbers over one denominator. So no digit is lost."""
+    """Where along the input each result lies, as whole numbers over one denominator, so that no digit is lost."""
     index = arange(count)
     if align_corners:
         unit = functions.maximum(count - 1, 1)
@@ -87,4 +96,6 @@ def _places(length: Tensor, count: Any, factor: float | None, align_corners: boo
     place = functions.maximum((2 * index + 1) * given - made, 0)
     if factor:  # PyTorch copies an axis that keeps its length
         place = where(count == length, index * unit, place)
-    return place, unit  # Past the last element both neighbours are that element. A weight of 0 would turn inf to NaN.
+    # A place past the last element is not clipped. Both neighbours are that element, and a weight of 0 would turn inf
+    # into NaN.
+    return place, unit

@@ -21,7 +21,7 @@ Sizes = Sequence[Any]
 
 
 def _each(given: Any, rank: int) -> list[Any]:
-    """One value may stand for all axes."""
+    """A value for each axis. One value may stand for all."""
     values = list(given) if isinstance(given, list | tuple) else [given]
     return values * rank if len(values) == 1 else values
 
@@ -67,7 +67,8 @@ def _convolution_backward(
     rank = x.ndim - 2
     stride, padding, dilation = (_each(each, rank) for each in (stride, padding, dilation))
     patches, _ = windows.pooled(_in_groups(x, groups), weight.shape[2:], stride, padding, dilation, 0)
-    places, taps = "xyz"[:rank], "uvw"[:rank]
+    places = "xyz"[:rank]
+    taps = "uvw"[:rank]
     by_weight = einsum(f"ngf{places},ngc{places}{taps}->gfc{taps}", _in_groups(gradient, groups), patches)
     found = (
         windows.transposed_conv(gradient, weight, x.shape[2:], stride, padding, dilation, groups),
@@ -91,12 +92,24 @@ def _im2col(step: Step, x: Tensor, kernel: Sizes, dilation: Sizes, padding: Size
 def _widths(
     step: Step, x: Tensor, kernel: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, ceil_mode: bool
 ) -> list[Any]:
-    """With `ceil_mode`, the last window may reach further than the padding."""
+    """The padding before and after each axis. With `ceil_mode`, the last window may need more than `padding`."""
     if not ceil_mode:
         return [(width, width) for width in padding]
     rank = len(kernel)
     axes = zip(x.shape[-rank:], step.shape[-rank:], kernel, stride, padding, dilation, strict=True)
     return [(p, maximum((count - 1) * s + (k - 1) * d + 1 - n - p, 0)) for n, count, k, s, p, d in axes]
+
+
+def _first_largest(patches: Tensor, axes: tuple[int, ...], places: Tensor, size: Any) -> Tensor:
+    """For each window, the least of its `places` that has its largest element or a NaN."""
+    is_best = (patches == reductions.max(patches, axes, True)) | isnan(patches)
+    return reductions.min(where(is_best, places, size), axes)
+
+
+def _at_flat_index(x: Tensor, flat: Tensor, index: Tensor, rank: int) -> Tensor:
+    """The elements that `index` picks from `flat`, which is `x` with its last `rank` axes merged."""
+    rows = reshape(index, [*x.shape[:-rank], math.prod(index.shape[-rank:])])
+    return reshape(taken(flat, indices.along_axis(flat, rows, -1, "clip")), index.shape)
 
 
 def _max_pool(
@@ -110,17 +123,14 @@ def _max_pool(
     ceil_mode: bool = False,
 ) -> Any:
     kernel, stride, padding, dilation = (_each(each, rank) for each in (kernel, stride or kernel, padding, dilation))
-    widths, size = _widths(step, x, kernel, stride, padding, dilation, ceil_mode), math.prod(x.shape[-rank:])
+    widths = _widths(step, x, kernel, stride, padding, dilation, ceil_mode)
+    size = math.prod(x.shape[-rank:])
     lowest = dtypes.convert(-math.inf, x._value.dtype).item()
     patches, axes = windows.pooled(x, kernel, stride, widths, dilation, lowest)
     places, _ = windows.pooled(reshape(arange(size), x.shape[-rank:]), kernel, stride, widths, dilation, size)
-    is_best = (patches == reductions.max(patches, axes, True)) | isnan(patches)
-    index = reductions.min(where(is_best, places, size), axes)
-    flat = reshape(x, [*x.shape[:-rank], size])
-    chosen = taken(
-        flat, indices.along_axis(flat, reshape(index, [*x.shape[:-rank], math.prod(index.shape[-rank:])]), -1, "clip")
-    )
-    values = differentiated_as(reductions.max(patches, axes), reshape(chosen, index.shape))
+    index = _first_largest(patches, axes, places, size)
+    chosen = _at_flat_index(x, reshape(x, [*x.shape[:-rank], size]), index, rank)
+    values = differentiated_as(reductions.max(patches, axes), chosen)
     return (values, index) if isinstance(step.result, tuple) else values
 
 
@@ -152,8 +162,11 @@ def _adaptive_avg_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> Tensor:
     """One axis after another. Window i of m runs from floor(i n / m) to ceil((i + 1) n / m)."""
     counts = []
     for axis in range(x.ndim - rank, x.ndim):
-        n, m, trailing = x.shape[axis], step.shape[axis], tuple(range(axis + 1 - x.ndim, 0))
-        starts, ends = arange(m) * n // m, ((arange(m) + 1) * n + m - 1) // m
+        n = x.shape[axis]
+        m = step.shape[axis]
+        trailing = tuple(range(axis + 1 - x.ndim, 0))
+        starts = arange(m) * n // m
+        ends = ((arange(m) + 1) * n + m - 1) // m
         counts.append(expand_dims((ends - starts).astype(dtypes.widened(x.dtype)), trailing))
         is_special = not step.is_for_all_lengths
         if isinstance(m, int) and m == 1:
@@ -172,17 +185,18 @@ def _adaptive_avg_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> Tensor:
 
 def _adaptive_max_pool(rank: int, step: Step, x: Tensor, size: Sizes) -> tuple[Tensor, Tensor]:
     """Each window is gathered at the greatest length that any has, with its last element repeated."""
-    lengths, places = x.shape[-rank:], arange(1)[0]
+    lengths = x.shape[-rank:]
+    places = arange(1)[0]
     for axis, (n, m) in enumerate(zip(lengths, step.shape[-rank:], strict=True)):
-        starts, lasts = arange(m) * n // m, ((arange(m) + 1) * n - 1) // m
+        starts = arange(m) * n // m
+        lasts = ((arange(m) + 1) * n - 1) // m
         own = minimum(starts[:, None] + arange(minimum(n // maximum(m, 1) + 2, n)), lasts[:, None])
         places = places * n + expand_dims(own, tuple(k for k in range(2 * rank) if k % rank != axis))
-    flat, axes = reshape(x, [*x.shape[:-rank], math.prod(lengths)]), tuple(range(-rank, 0))
+    flat = reshape(x, [*x.shape[:-rank], math.prod(lengths)])
+    axes = tuple(range(-rank, 0))
     patches = indices.take(flat, places, -1, mode="clip")
-    is_best = (patches == reductions.max(patches, axes, True)) | isnan(patches)
-    index = reductions.min(where(is_best, places, flat.shape[-1]), axes)
-    rows = reshape(index, [*x.shape[:-rank], math.prod(index.shape[-rank:])])
-    return reshape(taken(flat, indices.along_axis(flat, rows, -1, "clip")), index.shape), index
+    index = _first_largest(patches, axes, places, flat.shape[-1])
+    return _at_flat_index(x, flat, index, rank), index
 
 
 for _rank in (1, 2, 3):

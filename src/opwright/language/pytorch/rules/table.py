@@ -30,16 +30,16 @@ class Step:
 
     @property
     def dtype(self) -> DType:
-        """Of the first result."""
+        """The dtype of the first result."""
         return torch_tensors.checked_dtype("a result", nesting.leaves(self.result)[0])
 
     @property
     def shape(self) -> list[Any]:
-        """Of the first result."""
+        """The shape of the first result."""
         return list(map(self.scalar, nesting.leaves(self.result)[0].shape))
 
     def promoted(self, value: Any) -> Any:
-        """In the result's dtype, if it is a tensor. A Python number stays one, and so keeps its digits."""
+        """A tensor in the result's dtype. A Python number stays as it is, and so keeps its digits."""
         return as_dtype(value, self.dtype) if isinstance(value, Tensor) else value
 
 
@@ -56,7 +56,7 @@ def as_dtype(value: Any, dtype: DType) -> Tensor:
 
 
 def with_an_axis(x: Tensor) -> Tensor:
-    """PyTorch lets a 0-D tensor name an axis."""
+    """`x` with at least one axis, since PyTorch lets a call name an axis of a 0-D tensor."""
     return x if x.ndim else reshape(x, 1)
 
 
