@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import opwright as ow
 from opwright.cli import app
+from opwright.language.pytorch.family import TorchFamily
 
 FUNCTIONS = {
     "group norm": (lambda x, w: F.group_norm(x, 2, w, w.flip(0)), [(2, 4, 5), (4,)]),
@@ -70,6 +71,16 @@ def test_attributes_lists_options_and_arrays():
         torch.testing.assert_close(operator([x, x.T], **options), scaled([x, x.T], **options))
     (y,), _ = pickle.loads(pickle.dumps(operator))([x.numpy()])
     np.testing.assert_array_equal(y, np.float32([6, 10, 14]), strict=True)
+
+
+def test_a_function_of_lists_keeps_the_attributes_that_a_command_names():
+    def scaled(xs: list[torch.Tensor], alpha):
+        return [x * alpha for x in xs]
+
+    operator, x = TorchFamily(scaled, ["alpha"]), np.ones(3, np.float32)
+    for each in (operator, pickle.loads(pickle.dumps(operator))):
+        signature = each._for_calls([{"xs": [x, x], "alpha": 2.0}])._signature
+        assert [(port.name, port.is_list) for port in signature.ports] == [("xs", True)]
 
 
 def test_an_update_in_place_reaches_the_callers_tensor():

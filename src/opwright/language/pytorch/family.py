@@ -89,6 +89,7 @@ class TorchFamily(Family):
         """The parameters among `attributes` are no tensors, unless their annotations say so."""
         title = getattr(function, "__name__", type(function).__name__)
         super().__init__(function, re.sub(r"\W", "", title) or "function")
+        self._attribute_names = tuple(attributes)
         self._declared = _signature_of(function)
         self._members: dict[object, Operator] = {}
         parameters = self._declared.parameters.values() if self._declared else ()
@@ -237,7 +238,7 @@ class TorchFamily(Family):
         )
 
     def _with_function(self, function: Callable[..., Any]) -> Family:
-        family = TorchFamily(function)
+        family = TorchFamily(function, self._attribute_names)
         family._usual_updates = self._usual_updates
         return family
 
@@ -254,7 +255,7 @@ class TorchFamily(Family):
         return Attribute(_keyword(argument.name), kind, True, argument.default, takes_any=True)
 
     def _parts(self) -> tuple[Any, ...]:
-        return TorchFamily, self._function
+        return TorchFamily, self._function, self._attribute_names
 
 
 def _body(
