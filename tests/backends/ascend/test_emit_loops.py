@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opwright as ow
-from opwright.backends.ascend.lowering.loop_rerolling import Kind, Line, rolled
+from opwright.backends.ascend.lowering.loop_rerolling import Kind, Line, rerolled
 
 A, B, C = (Line(f"{name}();", 1, Kind.INSTRUCTION) for name in "ABC")
 
@@ -31,9 +31,9 @@ def test_a_loop_stays_one_and_takes_every_turn(tmp_path, rng):
 @pytest.mark.parametrize("other", ["const int a = F();", "// Text();", "if (A()) {", ""])
 def test_only_calls_are_rolled(other):
     lines = [A, B, Line(other, 1)] * 5
-    assert list(rolled(lines, lambda _: "n")) == lines
+    assert list(rerolled(lines, lambda _: "n")) == lines
 
 
 def test_a_part_of_a_turn_stays_outside():
     loop = ["    for (uint32_t n = 0; n < 4; ++n) {", "        A();", "        B();", "    }"]
-    assert list(map(str, rolled([C, *[A, B] * 4, A], lambda _: "n"))) == ["    C();", *loop, "    A();"]
+    assert list(map(str, rerolled([C, *[A, B] * 4, A], lambda _: "n"))) == ["    C();", *loop, "    A();"]

@@ -27,7 +27,9 @@ class Form(NamedTuple):
     has_scalar: bool  # the last tensor input is an aclScalar
 
     def name(self, op_type: str) -> str:
-        return f"aclnn{'Inplace' * self.is_in_place}{op_type}{'Scalar' * self.has_scalar}"
+        prefix = "Inplace" if self.is_in_place else ""
+        suffix = "Scalar" if self.has_scalar else ""
+        return f"aclnn{prefix}{op_type}{suffix}"
 
 
 def checked(
@@ -37,7 +39,7 @@ def checked(
     rows: Sequence[Mapping[str, DType]],
     programs: Sequence[Program],
 ) -> list[Form]:
-    """Those that `words` ask for."""
+    """The forms that `words` ask for. A form that the operator cannot have is an error."""
     asked = {plain(word) for word in ([words] if isinstance(words, str) else words)}
     if not asked <= {"inplace", "scalar"}:
         raise ArgumentError(f"aclnn is {brief(words)}. Pass inplace, scalar or both.")
@@ -46,15 +48,22 @@ def checked(
         raise EmitError("the further aclnn forms need one output, no optional input and no update. Leave them out.")
     if "inplace" in asked and not any(row[inputs[0].source] == row[outputs[0].source] for row in rows):
         raise EmitError("its result never has the dtype of its first input, so no aclnn form can be in place.")
-    if "inplace" in asked and not any(_may_be_alike(program, inputs[0].source) for program in programs):
+    if "inplace" in asked and not any(_may_keep_shape(program, inputs[0].source) for program in programs):
         raise EmitError("its result does not have the shape of its first input, so no aclnn form can be in place.")
     if "scalar" in asked and (len(inputs) < 2 or not programs[0].signature.broadcast):
         raise EmitError("an aclnn form with a scalar needs two tensor inputs that broadcast. Leave it out.")
-    in_place, scalar = (sorted({False, word in asked}) for word in ("inplace", "scalar"))
-    return [Form(is_in_place, has_scalar) for has_scalar in scalar for is_in_place in in_place][1:]
+    forms = []
+    if "inplace" in asked:
+        forms.append(Form(is_in_place=True, has_scalar=False))
+    if "scalar" in asked:
+        forms.append(Form(is_in_place=False, has_scalar=True))
+    if asked == {"inplace", "scalar"}:
+        forms.append(Form(is_in_place=True, has_scalar=True))
+    return forms
 
 
-def _may_be_alike(program: Program, first: str) -> bool:
-    """The layer compares the two shapes in each call."""
-    own, result = next(tensor.shape for tensor in program.inputs if tensor.name == first), program.stores[0].shape
+def _may_keep_shape(program: Program, first: str) -> bool:
+    """Whether the result may have the shape of the input `first`. The aclnn layer compares the two in each call."""
+    own = next(tensor.shape for tensor in program.inputs if tensor.name == first)
+    result = program.stores[0].shape
     return own <= result or lengths_in(program).are_equal(own, result)

@@ -29,11 +29,12 @@ class Names:
         self._next: dict[str, int] = {}
 
     def new(self, wanted: str, also: str = "") -> str:
-        """`wanted`, or one like it. With the ending `also`, it is free too."""
+        """`wanted`, with a number after it if it is taken. The name with the ending `also` is reserved too."""
         name = wanted
         while name in self._taken or name + also in self._taken:
             self._next[wanted] = self._next.get(wanted, 1) + 1
-            name = f"{wanted}{'_' * (wanted.isupper() or wanted[-1].isdigit())}{self._next[wanted]}"
+            separator = "_" if wanted.isupper() or wanted[-1].isdigit() else ""
+            name = f"{wanted}{separator}{self._next[wanted]}"
         self._taken |= {name, name + also}
         return name
 
@@ -54,7 +55,7 @@ def snake(name: str) -> str:
 
 
 def literal(value: float, dtype: DType) -> str:
-    """A number of `dtype`, or as a float if that has 16 bits."""
+    """The literal for a number of `dtype`. A 16-bit float is written as a float32."""
     if dtype == dtypes.bool_:
         return "true" if value else "false"
     if dtype in dtypes.INTEGERS:
@@ -71,20 +72,27 @@ def literal(value: float, dtype: DType) -> str:
 def string(text: str) -> str:
     """A string literal. Octal escapes leave no quote, line break or trigraph in it."""
     plain = re.compile(rb"[A-Za-z0-9 _.,:;<>=!+*/()\[\]{}&|^'%-]")
-    return (
-        '"' + "".join(chr(b) if plain.match(bytes([b])) else f"\\{b:03o}" for b in text.encode(errors="replace")) + '"'
-    )
+    letters = (chr(byte) if plain.match(bytes([byte])) else f"\\{byte:03o}" for byte in text.encode(errors="replace"))
+    return '"' + "".join(letters) + '"'
+
+
+def braced(items: Iterable[str]) -> str:
+    return "{" + ", ".join(items) + "}"
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def one_line(text: str) -> str:
     """Text with nothing in it that could end a line."""
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return " ".join(_printable(text).split())
 
 
 def comment_line(text: str) -> str:
     """One line of comment. It does not end in a backslash or its trigraph, which would swallow the next line."""
-    line = "".join(letter if letter.isprintable() else " " for letter in text).replace("clang-format", "clang format")
-    return f"// {line}".rstrip() + " ." * line.rstrip().endswith(("\\", "??/"))
+    line = f"// {_printable(text)}".replace("clang-format", "clang format").rstrip()
+    return f"{line} ." if line.endswith(("\\", "??/")) else line
 
 
 def comment(text: str, width: int = 100) -> list[str]:
@@ -100,6 +108,8 @@ def _broken(line: str) -> list[str]:
     start = re.match(r"( *)// ", line)
     if not start or len(line) <= WIDTH:
         return [line]
-    margin, text = start[1], line[start.end() :]
-    pieces = textwrap.wrap(text, WIDTH - len(margin) - 5, subsequent_indent="    " * text.startswith(" "))
+    margin = start[1]
+    text = line[start.end() :]
+    indent = "    " if text.startswith(" ") else ""
+    pieces = textwrap.wrap(text, WIDTH - len(margin) - 5, subsequent_indent=indent)
     return [margin + comment_line(piece) for piece in pieces]

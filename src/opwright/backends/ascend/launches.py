@@ -21,10 +21,11 @@ from opwright.errors import EmitError
 from opwright.ir.node import Input
 from opwright.ir.symbols import AtTurn, Shape, Turns
 
-SCALARS = "@scalars, "  # these stand for text that is known only once the whole operator is lowered
+SCALARS = "@scalars, "  # these are placeholders for text that is known only once the whole operator is lowered
 LOAD = "@load"
 NO_BIAS = "@no bias, "
-ON_VECTORS, ON_CUBES = "@vectors ", "@cubes "  # each begins a statement for one kind of core
+ON_VECTORS = "@vectors "  # it begins a statement for the vector cores alone
+ON_CUBES = "@cubes "
 _ORDERS = {True: "Order::BY_TERMS", False: "Order::BY_LINES"}
 _ATOMIC = {"set": "Out", "add": "AddOut", "maximum": "MaxOut", "minimum": "MinOut"}
 
@@ -33,13 +34,13 @@ _ATOMIC = {"set": "Out", "add": "AddOut", "maximum": "MaxOut", "minimum": "MinOu
 class Launches:
     statements: tuple[str, ...]
     fits: tuple[str, ...]  # the host's steps that fail if rows do not fit in the UB
-    steps: tuple[str, ...]  # the others
-    sizes: dict[str, int]  # how much it uses of each array in the tiling data
+    steps: tuple[str, ...]  # the host's other steps
+    sizes: dict[str, int]  # how many elements are used of each array in the tiling data
     formulas: tuple[Formula | None, ...]  # of each pass
 
 
 def scattered_class(lookup: Lookup, *, is_written: bool) -> str:
-    """For an operand whose every element has an offset of its own."""
+    """The C++ class of an operand whose every element has an offset of its own."""
     return _ATOMIC[lookup.op].replace("Out", "Put") if is_written else "Taken"
 
 
@@ -54,27 +55,25 @@ def launches(
 
 class _Writer:
     def __init__(self, interface: Interface, kernels: Kernels, folds: Folds, shapes: HostShapes, variant: str) -> None:
-        self._interface, self._kernels, self._folds, self._shapes, self._variant = (
-            interface,
-            kernels,
-            folds,
-            shapes,
-            variant,
-        )
+        self._interface = interface
+        self._kernels = kernels
+        self._folds = folds
+        self._shapes = shapes
+        self._variant = variant
         self._lines: list[str] = []
         self._fits: dict[str, None] = {}
         self._steps: dict[str, None] = {}
         self._formulas: list[Formula | None] = []
         self._slots: dict[str, dict[object, int]] = {}
-        self._under_way: list[Pass] = []  # since the cores last waited for each other
-        self._most = {"operands": 1, "axes": 2, "batch": 1}  # of one walk or product
-        self._is_open = False  # a pass has not been ended
+        self._under_way: list[Pass] = []  # the passes since the cores last waited for each other
+        self._most = {"operands": 1, "axes": 2, "batch": 1}  # the most that one walk or product has
+        self._is_open = False  # the latest pass still needs its EndPass
 
     def add(self, passes: Sequence[Pass], turns: Turns | None) -> None:
         if turns:
             self._end_pass()
-            count = f"tiling.turns[{self._slot('turns', turns)}]"
-            self._steps[f"Repeat({count}, {self._shapes[turns.count]})"] = None
+            count = self._member("turns", turns)
+            self._add_step(f"Repeat({count}, {self._shapes[turns.count]})")
             head = f"{count}; turn-- > 0;" if turns.is_reversed else f"0; turn < {count}; ++turn"
             self._lines.append(f"for (int64_t turn = {head}) {{")
         for each in passes:
@@ -99,9 +98,13 @@ class _Writer:
         sizes = {array: len(slots) for array, slots in self._slots.items()} | self._most
         return Launches((*head, *self._lines), tuple(self._fits), tuple(self._steps), sizes, tuple(self._formulas))
 
-    def _slot(self, array: str, key: object) -> int:
+    def _member(self, array: str, key: object) -> str:
+        """The element of an array in the tiling data that serves `key`."""
         slots = self._slots.setdefault(array, {})
-        return slots.setdefault(key, len(slots))
+        return f"tiling.{array}[{slots.setdefault(key, len(slots))}]"
+
+    def _add_step(self, step: str) -> None:
+        self._steps[step] = None
 
     def _end_pass(self, *, waits: bool = True) -> None:
         if self._is_open:
@@ -111,51 +114,68 @@ class _Writer:
         self._is_open = False
 
     def _divide_products(self) -> None:
-        """Those that are under way together share the cube cores."""
+        """Divides the cube cores among the products that are under way together."""
         if count := sum(each.kind is Kind.PRODUCT for each in self._under_way):
             first = len(self._slots["products"]) - count
-            self._steps[f"DivideProducts(launch, &tiling.products[{first}], {count})"] = None
+            self._add_step(f"DivideProducts(launch, &tiling.products[{first}], {count})")
         self._under_way = []
 
     def _add_pass(self, each: Pass) -> None:
-        for place in (place for place in each.needed if place.is_temporary):
-            self._reserve(place, f"Count({self._shapes[place.shape]})")
+        for place in each.needed:
+            if place.is_temporary:
+                self._reserve(place, f"Count({self._shapes[place.shape]})")
         computing = replace(each, writes=(LOGITS,)) if each.kind is Kind.ATTENTION else each
         folds = self._folds.of(computing)
-        self._formulas.append(self._kernels.formula(computing, self._variant, folds) if each.is_walked else None)
-        if formula := self._formulas[-1]:
-            (self._attend if each.kind is Kind.ATTENTION else self._walk)(each, formula, folds)
-            return
-        if each.kind is Kind.PRODUCT:
-            self._multiply(each)
-            return
-        addresses = ", ".join(self._address(operand, is_written=operand in each.writes) for operand in each.operands)
-        if each.kind is Kind.FILL:
-            dtype, name = each.writes[0].dtype(each.rows[0]), f"NUMBERS_{len(self._formulas)}"
-            numbers = [cpp.literal(number, dtype) for number in np.frombuffer(each.content, dtype)]
-            self._lines.append(f"const {cpp_type(dtype)} {name}[] = {{{', '.join(numbers) or 0}}};")
-            self._lines.append(f"{ON_VECTORS}WriteNumbers(pipe, {addresses}, {name}, {len(numbers)});")
-            return
-        (spare,), result, last = each.spares, self._shapes[each.domain], self._shapes[each.reads[-1].shape]
-        if each.kind is Kind.SORT:
-            part, kernel = f"tiling.sortings[{self._slot('sortings', spare)}]", "SortKernel"
-            self._steps[f"DivideSort(launch, {part}, {self._offset(spare)}, {last}, {result})"] = None
+        formula = self._kernels.formula(computing, self._variant, folds) if each.is_walked else None
+        self._formulas.append(formula)
+        if formula and each.kind is Kind.ATTENTION:
+            self._add_attention(each, formula)
+        elif formula:
+            self._add_walk(each, formula, folds)
+        elif each.kind is Kind.PRODUCT:
+            self._add_product(each)
+        elif each.kind is Kind.FILL:
+            self._add_fill(each)
         else:
-            part, (fold,) = f"tiling.scatterings[{self._slot('scatterings', spare)}]", folds
-            kernel, sizes = f"ScatterKernel<{fold.name}>", f"sizeof({fold.type}), {{{fold.tiles}, {fold.masks}}}"
-            self._steps[f"DivideScatter(launch, {part}, {self._offset(spare)}, {result}, {last}, {sizes})"] = None
+            self._add_sort_or_scatter(each, folds)
+
+    def _add_fill(self, each: Pass) -> None:
+        dtype = each.writes[0].dtype(each.rows[0])
+        name = f"NUMBERS_{len(self._formulas)}"
+        numbers = [cpp.literal(number, dtype) for number in np.frombuffer(each.content, dtype)]
+        addresses = self._addresses(each.operands, each)
+        self._lines.append(f"const {cpp_type(dtype)} {name}[] = {cpp.braced(numbers or ['0'])};")
+        self._lines.append(f"{ON_VECTORS}WriteNumbers(pipe, {addresses}, {name}, {len(numbers)});")
+
+    def _add_sort_or_scatter(self, each: Pass, folds: Sequence[Fold]) -> None:
+        (spare,) = each.spares
+        result = self._shapes[each.domain]
+        source = self._shapes[each.reads[-1].shape]  # the keys, or the updates
+        if each.kind is Kind.SORT:
+            kernel = "SortKernel"
+            part = self._member("sortings", spare)
+            self._add_step(f"DivideSort(launch, {part}, {self._offset(spare)}, {source}, {result})")
+        else:
+            (fold,) = folds
+            kernel = f"ScatterKernel<{fold.name}>"
+            part = self._member("scatterings", spare)
+            sizes = f"sizeof({fold.type}), {{{fold.tiles}, {fold.masks}}}"
+            self._add_step(f"DivideScatter(launch, {part}, {self._offset(spare)}, {result}, {source}, {sizes})")
+        addresses = self._addresses(each.operands, each)
         self._lines.append(f"{ON_VECTORS}{kernel}(pipe, {LOAD}({part}), {addresses}).Process({spare.name});")
 
-    def _multiply(self, each: Pass) -> None:
-        (product, arguments), (first, second, *lower_parts) = self._shapes.product(each), each.factors
+    def _add_product(self, each: Pass) -> None:
+        product, arguments = self._shapes.product(each)
+        first, second, *lower_parts = each.factors
         left, right = (second, first) if product.is_swapped else (first, second)
-        (result,), element = each.writes, self._kernels.element
-        part = f"tiling.products[{self._slot('products', len(self._formulas))}]"
+        (result,) = each.writes
+        element = self._kernels.element
+        part = self._member("products", len(self._formulas))
         self._most["batch"] = max(self._most["batch"], len(product.batch))
-        self._steps[f"SetProduct({part}, {self._ge_type(left)}, {1 + len(lower_parts)}, {arguments})"] = None
+        self._add_step(f"SetProduct({part}, {self._ge_type(left)}, {1 + len(lower_parts)}, {arguments})")
         types = [element(left), element(result), *(_ORDERS[by_terms] for by_terms in product.by_terms)]
-        parts = ", ".join(operand.place.name for operand in (left, *lower_parts))
-        given = [f"{{{parts}}}", right.place.name, self._address(result, is_written=True)]
+        parts = cpp.braced(operand.place.name for operand in (left, *lower_parts))
+        given = [parts, right.place.name, self._address(result, is_written=True)]
         if product.turn_strides != (0, 0):
             given.append(f"{NO_BIAS}turn")
         elif each.bias:
@@ -163,32 +183,35 @@ class _Writer:
             given.append(f"{'Column' if each.bias.is_by_column else 'Row'}Bias<{element(bias)}>{{{bias.place.name}}}")
         self._lines.append(f"{ON_CUBES}RunProduct<{', '.join(types)}>(pipe, {LOAD}({part}), {', '.join(given)});")
 
-    def _attend(self, each: Pass, formula: Formula, _: Sequence[Fold]) -> None:
+    def _add_attention(self, each: Pass, formula: Formula) -> None:
         """The kernel has its own tiles of scores and logits, so their ports only say how the rows lie."""
         attention, arguments = self._shapes.attention(each)
-        domain, (slots,), (queries, _keys, values) = self._shapes[each.domain], each.spares, each.factors
+        domain = self._shapes[each.domain]
+        (slots,) = each.spares
+        queries, _, values = each.factors
         own = f"{{0, ge::DT_FLOAT, Dense({domain})}}"
-        ports, streams = [own], []
+        ports = [own]
+        streams = []
         for operand in each.reads:
             is_scores = isinstance(operand.place.counts, Scores)
             ports += [own] if is_scores else self._ports(operand, each)
             streams.append("Scores()" if is_scores else self._stream(operand, is_written=False))
         self._note_sizes(len(ports), each.domain)
-        row_axes = len(each.destination.axes) - 1 if each.destination else 1, self._shapes.most_axes(queries.shape) - 1
-        self._most["batch"] = max(self._most["batch"], len(attention.batch), *row_axes)
-        part, walk = (f"tiling.{array}[{self._slot(array, slots)}]" for array in ("attentions", "walks"))
-        self._steps[
+        result_row_axes = len(each.destination.axes) - 1 if each.destination else 1
+        query_row_axes = self._shapes.most_axes(queries.shape) - 1
+        self._most["batch"] = max(self._most["batch"], len(attention.batch), result_row_axes, query_row_axes)
+        part = self._member("attentions", slots)
+        walk = self._member("walks", slots)
+        self._add_step(
             f"DivideAttention(launch, {part}, {walk}, {self._offset(slots)}, {arguments}, {domain}, {formula.scratch}, "
-            f"{{{', '.join(ports)}}})"
-        ] = None
-        types = [
-            *map(self._kernels.element, (queries, values, *each.writes)),
-            *(_ORDERS[each] for each in attention.by_terms),
-        ]
+            f"{cpp.braced(ports)})"
+        )
+        types = [self._kernels.element(operand) for operand in (queries, values, *each.writes)]
+        types += [_ORDERS[by_terms] for by_terms in attention.by_terms]
         if each.query_views is not None:
             types.append("true")
-        addresses = [self._address(o, is_written=o in each.writes) for o in (*each.factors, *each.writes)]
-        kernel = f"AttentionKernel<{', '.join(types)}>({LOAD}({part}), {', '.join(addresses)}, {slots.name})"
+        addresses = self._addresses([*each.factors, *each.writes], each)
+        kernel = f"AttentionKernel<{', '.join(types)}>({LOAD}({part}), {addresses}, {slots.name})"
         self._lines += [
             f"{ON_CUBES}{kernel}.Multiply(pipe);",
             f"{ON_VECTORS}{kernel}.template Weigh<{self._instance(formula)}, {str(each.zeroes_masked_rows).lower()}>"
@@ -202,33 +225,36 @@ class _Writer:
     def _instance(self, formula: Formula) -> str:
         return f"{formula.name}<{self._kernels.types.arguments}{', true' * len(self._kernels.switches)}>"
 
-    def _walk(self, each: Pass, formula: Formula, folds: Sequence[Fold]) -> None:
-        domain, reads = self._shapes[each.domain], [self._stream(operand, is_written=False) for operand in each.reads]
+    def _add_walk(self, each: Pass, formula: Formula, folds: Sequence[Fold]) -> None:
+        domain = self._shapes[each.domain]
+        reads = [self._stream(operand, is_written=False) for operand in each.reads]
         axes = [] if each.kind is Kind.MAP else [self._shapes.axes(each.domain, each.axes)]
         ports = [port for operand in each.operands for port in self._ports(operand, each)]
         self._note_sizes(max(len(ports), 2 * len(each.spares)), each.domain)
-        arguments = ", ".join([domain, *axes, formula.scratch, f"{{{', '.join(ports)}}}"])
-        walk = f"tiling.walks[{self._slot('walks', (each.kind, arguments))}]"
+        arguments = ", ".join([domain, *axes, formula.scratch, cpp.braced(ports)])
+        walk = self._member("walks", (each.kind, arguments))
         if each.kind is Kind.REDUCTION:
-            rest = f"tiling.walks[{self._slot('walks', (walk, 'rest'))}]"
-            self._steps[f"DivideReduction(launch, {walk}, {rest}, {arguments})"] = None
-            self._reduce(each, formula, folds, reads, walk, rest)
+            rest = self._member("walks", (walk, "rest"))
+            self._add_step(f"DivideReduction(launch, {walk}, {rest}, {arguments})")
+            self._add_reduction(each, formula, folds, reads, walk, rest)
         elif each.kind is Kind.SCAN:
-            self._steps[f"DivideScan(launch, {walk}, {arguments})"] = None
-            self._reserve(each.spares[0], f"launch.platform.cores * {walk}.pitch", folds[0].dtype)
-            result = (
-                f"Running<{folds[0].name}>({self._address(each.writes[0], is_written=True)}, {each.spares[0].name})"
-            )
-            self._run("RunScan", formula, walk, [result, *reads])
+            self._add_step(f"DivideScan(launch, {walk}, {arguments})")
+            carries = each.spares[0]
+            self._reserve(carries, f"launch.platform.cores * {walk}.pitch", folds[0].dtype)
+            result = self._address(each.writes[0], is_written=True)
+            self._run("RunScan", formula, walk, [f"Running<{folds[0].name}>({result}, {carries.name})", *reads])
         else:
-            steps, name = (self._fits, "DivideRows") if each.kind is Kind.RESIDENT else (self._steps, "DivideMap")
-            steps[f"{name}(launch, {walk}, {arguments})"] = None
-            self._run("RunMap", formula, walk, [*(self._stream(o, is_written=True) for o in each.writes), *reads])
+            if each.kind is Kind.RESIDENT:
+                self._fits[f"DivideRows(launch, {walk}, {arguments})"] = None
+            else:
+                self._add_step(f"DivideMap(launch, {walk}, {arguments})")
+            writes = [self._stream(operand, is_written=True) for operand in each.writes]
+            self._run("RunMap", formula, walk, [*writes, *reads])
 
-    def _reduce(
+    def _add_reduction(
         self, each: Pass, formula: Formula, folds: Sequence[Fold], reads: Sequence[str], walk: str, rest: str
     ) -> None:
-        """A single part is the result already."""
+        """Reduces to parts, and then combines those. A single part is written straight to the result."""
         for parts in each.spares:
             self._reserve(parts, f"({walk}.parts > 1) * {walk}.parts * {walk}.results")
         triples = list(zip(folds, each.writes, each.spares, strict=True))
@@ -237,9 +263,8 @@ class _Writer:
         self._lines += [f"if ({walk}.parts > 1) {{", "EndPass(pipe);"]
         totals = [f"Total<{fold.name}>({operand.place.name})" for fold, operand, _ in triples]
         given = [f"In<{fold.type}>({parts.name})" for fold, _, parts in triples]
-        self._run(
-            "RunReduction", self._kernels.formula(_copying(each), "", folds, purpose="Parts"), rest, [*totals, *given]
-        )
+        combining = self._kernels.formula(_combining_parts(each), "", folds, purpose="Parts")
+        self._run("RunReduction", combining, rest, [*totals, *given])
         self._lines.append("}")
 
     def _run(self, function: str, formula: Formula, walk: str, streams: Iterable[str]) -> None:
@@ -248,41 +273,54 @@ class _Writer:
         )
 
     def _offset(self, place: Place) -> str:
-        return f"tiling.offsets[{self._slot('offsets', place)}]"
+        return self._member("offsets", place)
 
     def _reserve(self, place: Place, count: str, dtype: dtypes.DType | None = None) -> None:
         bits = 8 * (dtype or place.workspace_dtype).itemsize
-        size = f", sizeof(int{bits}_t)" * (bits != 32)
-        self._steps[f"Reserve(launch, {self._offset(place)}, {count}{size})"] = None
+        size = "" if bits == 32 else f", sizeof(int{bits}_t)"
+        self._add_step(f"Reserve(launch, {self._offset(place)}, {count}{size})")
 
     def _address(self, operand: Operand, *, is_written: bool) -> str:
         tensor = operand.place.tensor
         is_both = tensor in self._interface.inputs and tensor in self._interface.outputs
-        return operand.place.name + "Out" * (is_written and is_both)
+        return f"{operand.place.name}Out" if is_written and is_both else operand.place.name
+
+    def _addresses(self, operands: Iterable[Operand], each: Pass) -> str:
+        return ", ".join(self._address(operand, is_written=operand in each.writes) for operand in operands)
 
     def _ge_type(self, operand: Operand) -> str:
         place = operand.place
         return f"call.{place.name}.type" if place.tensor else ge_type(place.workspace_dtype)
 
     def _stream(self, operand: Operand, *, is_written: bool) -> str:
+        """The C++ object that moves an operand's tiles."""
         lookup = operand.lookup
-        seen = [operand, *(position for position, _ in operand.positions), *([lookup.picks] if lookup else [])]
-        turn = ["turn"] * any(isinstance(view, AtTurn) for each in seen for view in each.views)
+        parts = [operand, *(position for position, _ in operand.positions)]
+        if lookup:
+            parts.append(lookup.picks)
+        turn = ["turn"] if any(isinstance(view, AtTurn) for part in parts for view in part.views) else []
         if operand.place.counts:
             return f"Positions({', '.join(turn)})"
-        element, arguments = self._kernels.element(operand), [self._address(operand, is_written=is_written)]
-        kind = f"{_ATOMIC[lookup.op if lookup else 'set'] if is_written else 'In'}<{element}>"
+        element = self._kernels.element(operand)
+        arguments = [self._address(operand, is_written=is_written)]
+        if not lookup:
+            kind = f"Out<{element}>" if is_written else f"In<{element}>"
+        elif lookup.by_rows:
+            kind = f"Picked<{_ATOMIC[lookup.op] if is_written else 'In'}<{element}>>"
+        else:
+            kind = f"{scattered_class(lookup, is_written=is_written)}<{element}>"
         if lookup:
-            kind = (
-                f"Picked<{kind}>" if lookup.by_rows else f"{scattered_class(lookup, is_written=is_written)}<{element}>"
-            )
             arguments.append(lookup.picks.place.name)
         return f"{kind}({', '.join([*arguments, *turn])})"
 
     def _ports(self, operand: Operand, each: Pass) -> list[str]:
-        """What the host's `Tiler` is told of it."""
-        is_written, lookup, shapes = any(operand is own for own in each.writes), operand.lookup, self._shapes
-        uses = ["WRITE"] if is_written else ["READ", *["KEPT"] * each.keeps(operand)]
+        """The `Port` initialisers that describe an operand to the host's `Tiler`."""
+        is_written = any(operand is own for own in each.writes)
+        lookup = operand.lookup
+        shapes = self._shapes
+        uses = ["WRITE"] if is_written else ["READ"]
+        if not is_written and each.keeps(operand):
+            uses.append("KEPT")
         if is_written and each.kind in (Kind.REDUCTION, Kind.SCAN):
             uses.append("TOTAL")
         flipped = each.axes if each.is_reversed else ()
@@ -296,15 +334,10 @@ class _Writer:
         if operand.positions and not lookup:
             return [port(["COUNTED"], None, shapes.summed(operand.positions, each.domain))]
         if not lookup:
-            return [
-                port(
-                    ["COUNTED"] if operand.place.counts else uses, operand, shapes.layout(operand, each.domain, flipped)
-                )
-            ]
-        picks, positions = (
-            shapes.layout(lookup.picks, each.domain, flipped),
-            shapes.summed(operand.positions, each.domain),
-        )
+            layout = shapes.layout(operand, each.domain, flipped)
+            return [port(["COUNTED"] if operand.place.counts else uses, operand, layout)]
+        picks = shapes.layout(lookup.picks, each.domain, flipped)
+        positions = shapes.summed(operand.positions, each.domain)
         if lookup.by_rows:
             return [port([*uses, "PICKED"], operand, positions), port([], None, picks)]
         lanes = [] if self._kernels.chip.has_registers else ["EVERY_LANE"]  # threads pass over the gaps
@@ -312,7 +345,7 @@ class _Writer:
         return [port(["TAKEN"], operand, "{}"), chosen, port(["COUNTED", *lanes], None, positions)]
 
 
-def _copying(reduction: Pass) -> Pass:
+def _combining_parts(reduction: Pass) -> Pass:
     """The pass that gives the parts of a reduction to its totals."""
     names = cpp.Names()
     operands = tuple(Operand(names.new("parts"), replace(o.place, name="parts")) for o in reduction.writes)

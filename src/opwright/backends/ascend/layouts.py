@@ -20,19 +20,20 @@ class Layout(NamedTuple):
     turn_stride: Expression = 0
 
 
-def seen(known: Lengths, layout: Layout, views: Iterable[View], domain: Shape) -> Layout:
+def through_views(known: Lengths, layout: Layout, views: Iterable[View], domain: Shape) -> Layout:
+    """`layout` as `views` show it, broadcast to `domain`."""
     for view in views:
-        layout = _through(known, spread(layout, known.of(view.whole)), view)
-    return spread(layout, known.of(domain))
+        layout = _through_view(known, broadcast_to(layout, known.of(view.whole)), view)
+    return broadcast_to(layout, known.of(domain))
 
 
 def of_tensor(known: Lengths, node: Node) -> Layout:
-    """For a tensor in memory, or a view of one."""
+    """The layout of a tensor in memory, or of a view of one."""
     tensor, views = beneath(node)
-    return seen(known, dense(known.of(tensor.shape)), views, node.shape)
+    return through_views(known, dense(known.of(tensor.shape)), views, node.shape)
 
 
-def _through(known: Lengths, whole: Layout, view: View) -> Layout:
+def _through_view(known: Lengths, whole: Layout, view: View) -> Layout:
     lengths = known.of(view.shape)
     if isinstance(view, AtTurn):
         return Layout(lengths, whole.strides[1:], whole.offset, whole.strides[0])
@@ -55,8 +56,8 @@ def dense(lengths: Sizes) -> Layout:
     return Layout(lengths, tuple(math.prod(lengths[axis + 1 :]) for axis in range(len(lengths))))
 
 
-def spread(layout: Layout, lengths: Sizes) -> Layout:
-    """Broadcast to these lengths. One that is not sure to be the same may be 1, and then has the stride 0."""
+def broadcast_to(layout: Layout, lengths: Sizes) -> Layout:
+    """`layout`, broadcast to `lengths`. An axis of another length than its target may be 1 long, with stride 0."""
     strides: list[Expression] = [0] * (len(lengths) - len(layout.lengths))
     for own, stride, length in zip(layout.lengths, layout.strides, lengths[len(strides) :], strict=True):
         strides.append(stride if own == length != 1 else stride * sizes.minimum(sizes.maximum(own - 1, 0), 1))
@@ -64,8 +65,11 @@ def spread(layout: Layout, lengths: Sizes) -> Layout:
 
 
 def _reshaped(whole: Layout, lengths: Sizes) -> Sizes:
-    """The axes at either end stay as they are. Those between lie end to end, as `StaticMemory` has made sure."""
-    if whole.strides == spread(dense(whole.lengths), whole.lengths).strides:
+    """The strides after a reshape.
+
+    The axes at either end stay as they are. Those between them lie end to end, as `StaticMemory` has made sure.
+    """
+    if whole.strides == broadcast_to(dense(whole.lengths), whole.lengths).strides:
         return dense(lengths).strides
     before = [pair for pair in zip(whole.lengths, whole.strides, strict=True) if pair[0] != 1]
     moving = [axis for axis, length in enumerate(lengths) if length != 1]
@@ -75,5 +79,6 @@ def _reshaped(whole: Layout, lengths: Sizes) -> Sizes:
             strides[moving.pop(end)] = before.pop(end)[1]
     unit = before[-1][1] if before else 0
     for axis in reversed(moving):
-        strides[axis], unit = unit, unit * lengths[axis]
+        strides[axis] = unit
+        unit = unit * lengths[axis]
     return tuple(strides)

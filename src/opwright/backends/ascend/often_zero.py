@@ -1,4 +1,4 @@
-"""`AscendOptions(often_zero=...)`: each flat kernel gets a twin for calls in which the host sees a scalar to be 0."""
+"""`AscendOptions(often_zero=...)`: each flat kernel gets a second key, for calls in which a scalar is seen to be 0."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,17 +9,17 @@ from opwright.backends.ascend.keys import KEY_ZERO, Key
 
 
 def switches(interface: Interface) -> dict[str, str]:
-    """The scalar's variable, with the template parameter that is false in the twins."""
+    """The template parameter that is false under those keys, by the scalar's variable."""
     return {tensor.variable: f"HAS_{cpp.snake(tensor.variable).upper()}" for tensor in _scalars(interface)}
 
 
-def twins(interface: Interface, keys: Sequence[Key]) -> list[Key]:
+def zero_keys(interface: Interface, keys: Sequence[Key]) -> list[Key]:
     found = []
     for tensor in _scalars(interface):
         given = f"{tensor.variable}Input"
         is_zero = f"{given}.visible && {given}.value == 0.0f && !std::signbit({given}.value)"
         for key in keys:
-            twin = replace(
+            zero_key = replace(
                 key,
                 flags=key.flags + KEY_ZERO,
                 title=f"{key.title}_NO_{cpp.snake(tensor.variable).upper()}",
@@ -27,7 +27,7 @@ def twins(interface: Interface, keys: Sequence[Key]) -> list[Key]:
                 tests=(("isZero", is_zero), *key.tests),
                 zeros=(tensor,),
             )
-            found.append(twin)
+            found.append(zero_key)
     return found
 
 

@@ -17,7 +17,7 @@ from opwright.ir.signature import REQUIRED, Attribute, AttributeValue
 
 _OWN_NAMES = """context dtypeMode executor member members op pipe scalars shapes stream tiling tilingData
 tilingPointer turn user variant workspace workspaceSize"""
-TAKEN = cpp.RESERVED | frozenset(_OWN_NAMES.split())  # by the code around a tensor's or an attribute's variable
+TAKEN = cpp.RESERVED | frozenset(_OWN_NAMES.split())  # names that a tensor's or an attribute's variable must avoid
 _TRUTH = {"true": True, "false": False}
 _KINDS = {bool: "Bool", int: "Int", float: "Float", str: "String", np.dtype: "Int"}
 _CPP_TYPES = {"Bool": "bool", "Int": "int64_t", "Float": "float", "String": "std::string"}
@@ -48,7 +48,7 @@ class Setting:
 
     @property
     def kind(self) -> str:
-        """As an `OpDef` names it."""
+        """The attribute's type, as an `OpDef` names it."""
         return f"List{_KINDS[self.declared.items]}" if self.is_list else _KINDS[self.declared.type]
 
     @property
@@ -67,10 +67,6 @@ class Setting:
         default = self.carried(self.default)
         return all(map(_survives_printing, default if self.is_list else [default]))
 
-    @property
-    def usual_axis(self) -> AttributeValue:
-        return -1 if self.is_required else self.default
-
     def carried(self, value: AttributeValue) -> Any:
         """The value that CANN is given. None is an empty list or string, and a dtype is its `ge::DataType`."""
         if self.is_list:
@@ -80,28 +76,34 @@ class Setting:
         return "" if value is None else self.declared.type(value)
 
     def literal(self, value: AttributeValue) -> str:
-        """CANN holds a float in 32 bits, and an int in 64."""
+        """The C++ literal for `value`. CANN holds a float in 32 bits, and an int in 64."""
         carried = self.carried(value)
-        return f"{{{', '.join(map(_literal, carried))}}}" if self.is_list else _literal(carried)
+        return cpp.braced(map(_literal, carried)) if self.is_list else _literal(carried)
 
     def test(self, value: AttributeValue) -> str:
-        """The host's, for that value."""
+        """The host's test that the attribute has `value`."""
         member = f"call.{self.variable}"
         if self.kind == "Bool":
-            return f"{'!' * (not value)}{member}"
+            return member if value else f"!{member}"
         if self.kind == "Float":
             member = f"static_cast<float>({member})"
-        return f"{member} == {self.cpp_type * self.is_list}{self.literal(value)}"
+        if self.is_list:
+            return f"{member} == {self.cpp_type}{self.literal(value)}"
+        return f"{member} == {self.literal(value)}"
 
 
 def as_carried(attribute: Attribute, values: Sequence[AttributeValue]) -> Attribute | None:
-    """With a type that holds all of these values. It is None if they are one value that CANN has no type for."""
+    """`attribute`, with a type that holds all `values`. It is None for a single value that CANN has no type for."""
     given = [value for value in values if value is not None]
     kind: type | None = attribute.type
     items = attribute.items
     if attribute.takes_any:
-        kind = _type_of(given) if given else attribute.type if attribute.type in (str, list) else None
-        kind = float if kind is int and attribute.type is float else kind
+        if given:
+            kind = _type_of(given)
+        elif kind not in (str, list):
+            kind = None
+        if kind is int and attribute.type is float:
+            kind = float
         items = _type_of([item for value in given for item in value] or [0]) if kind is list else float
     has_none = len(given) < len(values)
     if kind is None or (kind is list and items not in (int, float)) or (has_none and kind not in (str, list)):
@@ -117,10 +119,11 @@ def as_carried(attribute: Attribute, values: Sequence[AttributeValue]) -> Attrib
 
 
 def typed_default(name: str, attribute: Attribute, value: Any) -> AttributeValue:
-    """msopgen's files often have a default as text."""
+    """A prototype's default in the attribute's type. msopgen's files often have it as text."""
     if value is None:
         return REQUIRED
-    kind, typed = attribute.type, value
+    kind = attribute.type
+    typed = value
     if kind is list and isinstance(value, list | tuple):
         return tuple(typed_default(name, replace(attribute, type=attribute.items), item) for item in value)
     if kind is np.dtype and (dtype := dtypes.parse(value)):
@@ -159,4 +162,4 @@ def _survives_printing(value: Any) -> bool:
         return math.isfinite(single) and bool(printed == single) and not is_negative_zero
     if isinstance(value, str):
         return value.isprintable() and value == value.strip() and not re.search(r'["\\=]', value)
-    return bool(value > -(2**63))  # whose digits alone overflow
+    return bool(value > -(2**63))  # the least int64 has no literal, since its digits alone overflow

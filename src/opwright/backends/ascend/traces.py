@@ -20,16 +20,18 @@ class Wanted(NamedTuple):
     numbers: Mapping[str, AttributeValue] = {}  # its other attributes and its scalar inputs
 
     def as_calls_of(self, signature: Signature) -> list["Wanted"]:
-        """One for each place in its lists if the signature stands for one member, and otherwise just itself."""
+        """The call, split into one for each member of its lists if `signature` is that of one member."""
         if any(port.is_list for port in signature.ports):
             return self._by_member()
-        attributes = tuple(pair for pair in self.statics if pair[0] not in {port.name for port in signature.ports})
+        ports = {port.name for port in signature.ports}
+        attributes = tuple((name, value) for name, value in self.statics if name not in ports)
         left_out = tuple((port.name, None) for port in signature.tensors if port.name not in self.types)
         return [self._replace(statics=attributes + left_out)]
 
     def _by_member(self) -> list["Wanted"]:
         lengths = list_lengths(self.types)
-        tensors, found = dict(zip(self.types, self.example, strict=True)), []
+        tensors = dict(zip(self.types, self.example, strict=True))
+        found = []
         for place in range(max(lengths.values(), default=1)):
             own = {name.partition(".")[0]: name for name in tensors if name.partition(".")[2] in ("", str(place))}
             types = {whole: self.types[name] for whole, name in own.items()}
@@ -43,7 +45,7 @@ class Wanted(NamedTuple):
 class Trace:
     statics: Statics
     wanted: Wanted | None = None  # the call that it was made for, if any
-    modes: tuple[int, ...] = ()  # the places of the combinations of dtypes that it has a program for
+    modes: tuple[int, ...] = ()  # the indices in `Interface.rows` of the dtypes that it has a program for
 
     @property
     def example(self) -> Example | None:
@@ -51,12 +53,12 @@ class Trace:
 
 
 def open_attributes(program: Program) -> set[str]:
-    """Those whose other values it serves too."""
+    """The attributes for which `program` serves other values than it was traced with."""
     return {a.name for a in program.signature.attributes if not a.static or (a.is_axis and program.ranks is None)}
 
 
 def serves(program: Program, traced_for: Statics, statics: Statics, example: Example) -> bool:
-    """Whether a call with the program's dtypes has that program."""
+    """Whether `program` serves a call that has its dtypes, these `statics` and the shapes of `example`."""
     free = open_attributes(program)
     own, other = ([pair for pair in each if pair[0] not in free] for each in (traced_for, statics))
     values = dict(statics)

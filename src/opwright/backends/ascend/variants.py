@@ -8,7 +8,7 @@ from opwright.backends.ascend import cpp, fixed_split, often_zero
 from opwright.backends.ascend.host import conditions
 from opwright.backends.ascend.host.numbers import HostNumbers
 from opwright.backends.ascend.host.ranked_shapes import RankedShapes
-from opwright.backends.ascend.host.shapes import HostShapes, Members
+from opwright.backends.ascend.host.shapes import CallMembers, HostShapes
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.keys import (
     KEY_BASE,
@@ -28,8 +28,9 @@ from opwright.backends.ascend.lowering.kernels import Kernels, Style
 from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.lowering.requirements import Checks
 from opwright.backends.ascend.lowering.thresholds import by_type
+from opwright.backends.ascend.lowering.workspace import with_temporaries_shared
 from opwright.backends.ascend.rewrites.pipeline import for_kernels
-from opwright.backends.ascend.rewrites.rows import with_row_work_stored, with_turns_stored
+from opwright.backends.ascend.rewrites.rows import with_alternating_reductions_stored, with_row_work_stored
 from opwright.backends.ascend.traces import Trace
 from opwright.chips import Chip
 from opwright.errors import EmitError
@@ -53,11 +54,11 @@ class Variant:
     traces: tuple[Trace, ...]
     keys: tuple[Key, ...]
     shape_steps: tuple[str, ...]
-    further_steps: tuple[str, ...]  # those that only tiling needs
+    further_steps: tuple[str, ...]  # the steps that only tiling needs
     usual: Speculation  # the plan of the flat keys, or else of the fused one
     general: Plan
-    usual_tests: tuple[str, ...]  # the host's conditions for the first of those, which may work out further shapes
-    total: str  # the elements of a flat key
+    usual_tests: tuple[str, ...]  # the host's conditions for `usual`, which may work out further shapes
+    total: str  # the C++ for the number of elements under a flat key
     numbers: HostNumbers
     name: str = ""
     condition: str = ""
@@ -69,12 +70,12 @@ class Variant:
 
     @property
     def walked(self) -> Key | None:
-        """For any call."""
+        """The key that serves any call."""
         return next((key for key in self.keys if key.flags == KEY_WALKED), None)
 
     @property
     def fused(self) -> Key | None:
-        """For the usual shapes, with rows that fit in the UB."""
+        """The key for the usual shapes, with rows that fit in the UB."""
         return next((key for key in self.keys if key.flags == KEY_FUSED), None)
 
     @property
@@ -111,33 +112,47 @@ class Lowered:
     """An operator, lowered for a chip."""
 
     def __init__(self, interface: Interface, chip: Chip) -> None:
-        self.interface, self.chip, self.options = interface, chip, interface.signature.ascend
+        self.interface = interface
+        self.chip = chip
+        self.options = interface.signature.ascend
         if interface.has_float8 and not chip.has_registers:
             raise EmitError(f"float8 needs the 950, and the project is for {chip.name}. Emit it for ascend950 alone.")
         self.kernels = Kernels(interface, chip, often_zero.switches(interface))
-        self.members, self.folds = Members(), Folds(self.kernels, chip)
+        self.members = CallMembers()
+        self.folds = Folds(self.kernels, chip)
         self.fields: dict[str, dtypes.DType] = {}
         self.checks = Checks(interface, self.kernels)
         self.keys: list[Key] = []
-        self.rows_of: dict[str, list[Row]] = {}  # those for which the host may choose each key
+        self.rows_of: dict[str, list[Row]] = {}  # the dtypes for which the host may choose each key, by its macro
         self._key_sets: list[list[Key]] = []
-        self._macros, names = cpp.Names(), cpp.Names()
+        self._macros = cpp.Names()
+        self.variants = self._named(self._distinct_variants())
+        fixed_split.check(self.options, self.keys)
+
+    def _distinct_variants(self) -> list[Variant]:
+        """The variants of all traces. Where calls chose the traces, variants with the same host code are one."""
         variants: list[Variant] = []
-        for traces in self._alike():
+        for traces in self._equal_traces():
             for variant in self._variants(traces):
                 same = (k for k, other in enumerate(variants) if other.host_code == variant.host_code)
-                if interface.is_complete or (place := next(same, None)) is None:
+                place = None if self.interface.is_complete else next(same, None)
+                if place is None:
                     variants.append(variant)
                 else:
                     variants[place] = replace(variants[place], traces=variants[place].traces + variant.traces)
-        self.variants = []
+        return variants
+
+    def _named(self, variants: Sequence[Variant]) -> list[Variant]:
+        names = cpp.Names()
+        found = []
         for number, variant in enumerate(variants, 1):
             name, condition, meaning = self._described(variant.traces)
-            name = names.new(name or ("DEFAULT" if interface.is_complete else f"CALLS_{number}"))
-            self.variants.append(replace(variant, name=name, condition=condition, meaning=meaning))
-        fixed_split.check(self.options, self.keys)
+            name = names.new(name or ("DEFAULT" if self.interface.is_complete else f"CALLS_{number}"))
+            found.append(replace(variant, name=name, condition=condition, meaning=meaning))
+        return found
 
-    def _alike(self) -> list[list[Trace]]:
+    def _equal_traces(self) -> list[list[Trace]]:
+        """The traces, in groups that have the same programs."""
         alike: dict[object, list[Trace]] = {}
         for trace in self.interface.traces:
             programs = (self.interface.program(row, trace) for row in self.interface.rows_of(trace))
@@ -151,8 +166,9 @@ class Lowered:
         return conditions.of_calls(self.interface, traces, self.members)
 
     def _variants(self, traces: Sequence[Trace]) -> list[Variant]:
-        """There are several if its passes differ among its dtypes."""
-        modes, rows = traces[0].modes, self.interface.rows_of(traces[0])
+        """The variants of one group of traces. There are several if the passes differ among its dtypes."""
+        modes = traces[0].modes
+        rows = self.interface.rows_of(traces[0])
         columns = {name: [column[mode] for mode in modes] for name, column in self.kernels.types.columns.items()}
         programs = by_type([self.interface.program(row, traces[0]) for row in rows], columns)
         groups: dict[object, dict[int, _Planned]] = {}
@@ -167,24 +183,30 @@ class Lowered:
 
     def _planned(self, traced: Program, row: Row, fields: Fields) -> _Planned:
         lengths = lengths_in(traced)
-        program = with_turns_stored(for_kernels(traced, lengths, row, self.chip))
+        program = with_alternating_reductions_stored(for_kernels(traced, lengths, row, self.chip))
         of_integers = {node.axes for node in program.reductions if node.dtype not in dtypes.FLOATS}
 
         def holds_rows(domain: Shape, axes: Axes) -> bool:
-            """The host tests whether they fit. Those of a sum over broadcast axes are usually a whole batch long."""
+            """Whether to plan for rows in the UB. The host then tests whether they fit.
+
+            The rows of a sum over broadcast axes are usually a whole batch long, and so are not worth the try.
+            """
             return not isinstance(axes, Onto) and axes not in of_integers
 
         general = fuse(with_row_work_stored(program, lengths, ()), lengths.are_equal, lambda domain, axes: False)
         usual = speculate(program, holds_rows, lengths.are_equal)
-        held = set(walk((root for phase in _resident(usual) for root in phase.roots), stop=TENSORS))
+        held = set(walk((root for phase in _resident_phases(usual) for root in phase.roots), stop=TENSORS))
         leaner = speculate(with_row_work_stored(program, lengths, held), holds_rows, lengths.are_equal)
-        usual = leaner if len(_resident(leaner)) >= len(_resident(usual)) else usual
-        general_passes = passes.lowered(self.interface, general, lengths, row, fields)
-        usual_passes = passes.lowered(self.interface, usual.plan, lengths, row, fields, is_usual=True)
+        usual = leaner if len(_resident_phases(leaner)) >= len(_resident_phases(usual)) else usual
+        general_passes = with_temporaries_shared(passes.lowered(self.interface, general, lengths, row, fields))
+        usual_passes = with_temporaries_shared(
+            passes.lowered(self.interface, usual.plan, lengths, row, fields, is_usual=True)
+        )
         return _Planned(traced, program, lengths, general, usual, general_passes, usual_passes)
 
     def _variant(self, traces: tuple[Trace, ...], by_mode: Mapping[int, _Planned], fields: Fields) -> Variant:
-        first, rows = next(iter(by_mode.values())), self.interface.rows_of(traces[0])
+        first = next(iter(by_mode.values()))
+        rows = self.interface.rows_of(traces[0])
         general = passes.merged([each.general_passes for each in by_mode.values()])
         usual = passes.merged([each.usual_passes for each in by_mode.values()])
         shapes = HostShapes(self.interface, self.members)
@@ -197,53 +219,62 @@ class Lowered:
         values = [value for each in (*general, *usual) for graph in each.graphs for value in graph.values]
         used = {node.name for node in walk(values) if isinstance(node, Parameter)}
         check = self.checks.of(list(programs.values()), fields, rows, name, general[0].absent)
-        used |= check.parameters if check else set()
+        if check:
+            used |= check.parameters
         self.kernels.note_scalars(used)
         needed = {node: field for node, field in fields.names.items() if field in used}
         numbers = HostNumbers(self.interface, programs, needed, shapes)
 
-        is_flat, is_fused = len(usual) == 1 and usual[0].is_plain, usual != general
+        is_flat = len(usual) == 1 and usual[0].is_plain
+        is_fused = usual != general
         keys = self._flat_keys(usual[0], name) if is_flat else []
         broadcast = [o for o in usual[0].reads if is_flat and not first.lengths.are_equal(o.shape, usual[0].domain)]
         if not is_flat or is_fused or broadcast:
-            title, meaning = "PASSES", "passes with all cores in step" if len(general) > 1 else "tiles of rows"
             if is_flat:
                 title, meaning = "BROADCAST", "inputs that broadcast"
+            elif len(general) > 1:
+                title, meaning = "PASSES", "passes with all cores in step"
+            else:
+                title, meaning = "PASSES", "tiles of rows"
             keys.append(self._walked_key(KEY_WALKED, title, meaning, general, shapes, name))
         further = shapes.further()
-        tests = [test for pair in first.usual.equal_shapes if is_fused for test in _equality(shapes, *pair)]
+        tests = [test for pair in first.usual.equal_shapes if is_fused for test in _equality_tests(shapes, *pair)]
         if is_fused and not is_flat:
             title, meaning = "FUSED", "fewer passes, for the usual shapes"
             if any(each.kind is Kind.RESIDENT for each in usual):
                 title, meaning = "RESIDENT", "rows that stay in the UB"
             keys.append(self._walked_key(KEY_FUSED, title, meaning, usual, shapes, name))
         total = f"Count({shapes[usual[0].domain]})" if is_flat else ""
-        (tests if len({key.is_flat for key in keys}) > 1 or is_fused else further).extend(shapes.further())
+        if is_fused or len({key.is_flat for key in keys}) > 1:
+            tests += shapes.further()
+        else:
+            further += shapes.further()
         tests += [f"Count({shapes[operand.shape]}) == {total}" for operand in broadcast]
         numbered = self._numbered([replace(key, check=check) for key in keys], name, rows)
         return Variant(
-            traces,
-            numbered,
-            tuple(shape_steps),
-            tuple(further),
-            first.usual,
-            first.general,
-            tuple(tests),
-            total,
-            numbers,
+            traces=traces,
+            keys=numbered,
+            shape_steps=tuple(shape_steps),
+            further_steps=tuple(further),
+            usual=first.usual,
+            general=first.general,
+            usual_tests=tuple(tests),
+            total=total,
+            numbers=numbers,
         )
 
     def _flat_keys(self, each: Pass, variant: str) -> list[Key]:
         def key(flags: int, title: str, meaning: str, style: Style, test: str = "") -> Key:
-            run = Invocation(each, self.kernels.formula(each, variant), self.kernels.mover(each, style, variant))
-            return Key(flags, title, meaning, (run,), ((f"is{title.title()}", test),) if test else ())
+            run = Invocation(each, self.kernels.formula(each, variant), self.kernels.flat_kernel(each, style, variant))
+            tests = ((f"is{title.title()}", test),) if test else ()
+            return Key(flags, title, meaning, (run,), tests)
 
         keys = [key(0, "QUEUED", "double-buffered tiles", Style.QUEUED)]
         if self.options.pad:
             keys.append(key(KEY_PADDED, "PADDED", "double-buffered tiles with a padded tail", Style.QUEUED, _IS_PADDED))
         elif not fixed_split.is_chosen(self.options):
             keys.append(key(KEY_SMALL, "SMALL", "one static tile for each core", Style.SMALL, _IS_SMALL))
-        return keys + often_zero.twins(self.interface, keys)
+        return keys + often_zero.zero_keys(self.interface, keys)
 
     def _walked_key(
         self, flags: int, title: str, meaning: str, own: Sequence[Pass], shapes: HostShapes, variant: str
@@ -252,11 +283,13 @@ class Lowered:
         return Key(flags, title, meaning, tuple(map(Invocation, own, found.formulas)), launches=found)
 
     def _numbered(self, keys: Sequence[Key], variant: str, rows: Sequence[Row]) -> tuple[Key, ...]:
-        """With their macros, which an earlier variant has if its kernels are the same."""
+        """`keys` with macros and numbers, which are those of an earlier variant if its kernels are the same."""
         keys = sorted(keys, key=lambda key: key.flags)
         alike = (known for known in self._key_sets if [key.kernel for key in known] == [key.kernel for key in keys])
-        if self.interface.is_complete or (known := next(alike, None)) is None:
-            base, stem = KEY_BASE + KEY_STEP * len(self._key_sets), [self.interface.name.upper(), "KEY", variant]
+        known = None if self.interface.is_complete else next(alike, None)
+        if known is None:
+            base = KEY_BASE + KEY_STEP * len(self._key_sets)
+            stem = [self.interface.name.upper(), "KEY", variant]
             macros = [self._macros.new("_".join(filter(None, [*stem, key.title]))) for key in keys]
             known = [
                 replace(key, macro=macro, number=base + key.flags) for key, macro in zip(keys, macros, strict=True)
@@ -264,16 +297,17 @@ class Lowered:
             self._key_sets.append(known)
             self.keys += known
         for key in known:
-            self.rows_of[key.macro] = [r for r in self.interface.rows if r in [*rows, *self.rows_of.get(key.macro, [])]]
+            served = [*rows, *self.rows_of.get(key.macro, [])]
+            self.rows_of[key.macro] = [row for row in self.interface.rows if row in served]
         return tuple(
             replace(key, macro=other.macro, number=other.number) for key, other in zip(keys, known, strict=True)
         )
 
 
-def _resident(usual: Speculation) -> list[Phase]:
+def _resident_phases(usual: Speculation) -> list[Phase]:
     return [phase for kernel in usual.plan.kernels if kernel.holds_rows for phase in kernel.phases if not phase.per_row]
 
 
-def _equality(shapes: HostShapes, a: Shape, b: Shape) -> list[str]:
+def _equality_tests(shapes: HostShapes, a: Shape, b: Shape) -> list[str]:
     comparison = f"{shapes[a]}.dims == {shapes[b]}.dims"
     return [*shapes.further(), comparison]

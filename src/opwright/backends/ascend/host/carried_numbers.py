@@ -34,9 +34,10 @@ def decimal(value: float) -> float:
 
 
 def harm(program: Program, numbers: Mapping[str, Any], shapes: Shapes) -> str:
-    """Which of a call's scalar inputs and attributes would change its result by more than rounding, if any would."""
+    """Says which of a call's numbers would change its result by more than rounding. It is "" if none would."""
     program = doubles.for_chip(program)
-    signature, known = program.signature, doubles.known_to_host(program)
+    signature = program.signature
+    known = doubles.known_to_host(program)
     carried = {port.name: single(numbers[port.name]) for port in signature.scalars}
     carried |= {a.name: decimal(numbers[a.name]) for a in signature.attributes if a.type is float and not a.static}
     roots = _outermost_numbers(program)
@@ -61,7 +62,7 @@ def _described(name: str, value: float, carried: float | None) -> str:
 
 
 def _outermost_numbers(program: Program) -> list[Node]:
-    """The values that no tensor goes into, where they meet one, are stored or are required."""
+    """The values that depend on no tensor, and that are combined with a tensor, stored or required."""
     numbers = doubles.numbers_in(program)
     used = [*(r.condition for r in program.requirements), *(store.value for store in program.stores)]
     used += [source for node in program.nodes if node not in numbers for source in node.sources]
@@ -69,7 +70,7 @@ def _outermost_numbers(program: Program) -> list[Node]:
 
 
 def _as_on_chip(roots: Sequence[Node], known: Container[Node]) -> dict[Node, Node]:
-    """Each node, with every float64 rounded that a core reads or computes. The host computes those that are `known`."""
+    """Each node, with every float64 rounded that a core reads or computes. The host computes the `known` nodes."""
 
     def rounded(node: Node) -> Node:
         return cast(cast(node, float32), float64) if node.dtype == float64 else node

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from opwright.backends.ascend import cpp
 from opwright.backends.ascend.host.numbers import among_modes, premise
 from opwright.backends.ascend.host.ranked_shapes import RankedShapes
-from opwright.backends.ascend.host.shapes import Members
-from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.host.shapes import CallMembers
+from opwright.backends.ascend.interface import Interface, Tensor
 from opwright.backends.ascend.traces import Trace, open_attributes
 from opwright.ir.lengths import lengths_in
 from opwright.ir.program import Program
@@ -23,7 +23,10 @@ class Described(NamedTuple):
 
 
 def of_values(interface: Interface, traces: Sequence[Trace]) -> Described:
-    """Where every choice of the attributes has a trace. Those that do not matter are left out."""
+    """Describes a variant by the values of its attributes. Those that make no difference are left out.
+
+    This needs an interface in which every choice of the attributes has a trace.
+    """
     cases = [dict(trace.statics) for trace in traces]
     given = {tensor: tensor.source not in cases[0] for tensor in interface.inputs if tensor.is_optional}
     settings = [setting for setting in interface.attributes if setting.choices]
@@ -34,40 +37,42 @@ def of_values(interface: Interface, traces: Sequence[Trace]) -> Described:
     rows = list(dict.fromkeys(tuple((s, case[s.declared.name]) for s in settings) for case in cases))
     words = [s.name if value is True else str(value) for s, value in rows[0] if value is not False]
     words += [f"without_{tensor.name}" for tensor, is_given in given.items() if not is_given]
-    presence = [f"{'!' * (not is_given)}call.{tensor.variable}.isGiven" for tensor, is_given in given.items()]
-    modes = _modes(interface, traces[0])
+    presence = [_presence_test(tensor, is_given) for tensor, is_given in given.items()]
+    modes = _dtype_tests(interface, traces[0])
     tests = [[*(setting.test(value) for setting, value in row), *presence, *modes] for row in rows]
-    told = [f"with{'out' * (not is_given)} {tensor.name}" for tensor, is_given in given.items()]
-    return Described(
-        cpp.snake(cpp.camel("_".join(words)))[:40].upper() if words else "",
-        _any_of(tests),
-        "; ".join(", ".join([*(f"{setting.name}={value!r}" for setting, value in row), *told]) for row in rows),
-    )
+    told = [f"{'with' if is_given else 'without'} {tensor.name}" for tensor, is_given in given.items()]
+    name = cpp.snake(cpp.camel("_".join(words)))[:40].upper() if words else ""
+    meanings = (", ".join([*(f"{setting.name}={value!r}" for setting, value in row), *told]) for row in rows)
+    return Described(name, _any_of(tests), "; ".join(meanings))
 
 
-def of_calls(interface: Interface, traces: Sequence[Trace], members: Members) -> Described:
-    """Where each trace was made for a call."""
-    tests, meanings = [], []
+def of_calls(interface: Interface, traces: Sequence[Trace], members: CallMembers) -> Described:
+    """Describes a variant whose traces were each made for a call."""
+    tests = []
+    meanings = []
     for trace in traces:
-        program = interface.program(interface.rows_of(trace)[0], trace)
+        program = interface.first_program(trace)
         own = _tests(interface, trace, program, members)
-        tests.append([*_modes(interface, trace), *(test for test, _ in own)])
+        tests.append([*_dtype_tests(interface, trace), *(test for test, _ in own)])
         meanings.append(", ".join(dict.fromkeys(words for _, words in own if words)))
     return Described("", _any_of(tests), "; ".join(dict.fromkeys(filter(None, meanings))))
 
 
-def _tests(interface: Interface, trace: Trace, program: Program, members: Members) -> list[tuple[str, str]]:
-    """Each with its words. The ranks come before the lengths that they make safe to read."""
-    values, free, found = dict(trace.statics), open_attributes(program), []
+def _tests(interface: Interface, trace: Trace, program: Program, members: CallMembers) -> list[tuple[str, str]]:
+    """The host's tests for a trace, each with its meaning. Ranks come before the lengths that they make readable."""
+    values = dict(trace.statics)
+    free = open_attributes(program)
+    found = []
     for setting in interface.attributes:
         own = setting.declared.name
         if own not in free and len(setting.choices) != 1:
             found.append((setting.test(values[own]), f"{setting.name}={values[own]!r}"))
     found += [(premise(condition, interface), text(condition)) for condition in program.premises]
     tensors = {tensor.source: tensor for tensor in interface.inputs}
-    for tensor in (tensor for tensor in interface.inputs if tensor.is_optional):
-        is_given = tensor.source not in values
-        found.append((f"{'!' * (not is_given)}call.{tensor.variable}.isGiven", f"no {tensor.name}" * (not is_given)))
+    for tensor in interface.inputs:
+        if tensor.is_optional:
+            is_given = tensor.source not in values
+            found.append((_presence_test(tensor, is_given), "" if is_given else f"no {tensor.name}"))
     if program.ranks is None:
         return found
     for tensor, rank in zip((tensors[each.name] for each in program.inputs), program.ranks, strict=True):
@@ -87,14 +92,19 @@ def _tests(interface: Interface, trace: Trace, program: Program, members: Member
     return found
 
 
-def _modes(interface: Interface, trace: Trace) -> list[str]:
+def _presence_test(tensor: Tensor, is_given: bool) -> str:
+    test = f"call.{tensor.variable}.isGiven"
+    return test if is_given else f"!{test}"
+
+
+def _dtype_tests(interface: Interface, trace: Trace) -> list[str]:
     if len(trace.modes) == len(interface.rows):
         return []
     return [among_modes(trace.modes)]
 
 
 def _any_of(alternatives: Sequence[Sequence[str]]) -> str:
-    """What they share is tested once, if it comes first."""
+    """The test that all conditions of some alternative hold. Leading conditions that all share are tested once."""
     rows = [list(row) for row in dict.fromkeys(map(tuple, alternatives))]
     shared = []
     while all(rows) and len({row[0] for row in rows}) == 1:
@@ -102,5 +112,5 @@ def _any_of(alternatives: Sequence[Sequence[str]]) -> str:
         rows = [row[1:] for row in rows]
     if not all(rows):
         return " && ".join(shared)
-    either = " || ".join(("({})" if len(row) > 1 else "{}").format(" && ".join(row)) for row in rows)
+    either = " || ".join(f"({' && '.join(row)})" if len(row) > 1 else row[0] for row in rows)
     return " && ".join([*shared, f"({either})"]) if shared else either

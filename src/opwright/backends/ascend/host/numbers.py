@@ -25,32 +25,34 @@ class Refusal:
 
 
 class HostNumbers:
-    """The `statements` come first. Then each of `refusals` is tested, and each of `fields` is assigned."""
+    """The host's C++ for one variant: `statements`, then a test for each of `refusals`, then a store of `fields`."""
 
     def __init__(
         self, interface: Interface, programs: Mapping[int, Program], fields: Mapping[Node, str], shapes: HostShapes
     ) -> None:
-        """`programs` are one trace, by the place of each combination of dtypes that it serves."""
-        self._shapes, self._interface = shapes, interface
+        """`programs` has one trace's program for each of its combinations of dtypes, by the combination's index."""
+        self._shapes = shapes
+        self._interface = interface
         self._settings = {setting.declared.name: setting for setting in interface.attributes}
         self._inputs = {tensor.source: tensor for tensor in interface.inputs}
-        rows: dict[Node, list[int]] = {}
+        modes_of: dict[Node, set[int]] = {}  # the combinations of dtypes that have each requirement
         texts: dict[Node, str] = {}
         for mode, program in programs.items():
             for requirement in program.requirements:
                 if requirement.condition in on_host(walk([requirement.condition]), lambda _: True):
-                    rows.setdefault(requirement.condition, []).append(mode)
+                    modes_of.setdefault(requirement.condition, set()).add(mode)
                     texts[requirement.condition] = requirement.text
-        roots = [*rows, *fields]
+        roots = [*modes_of, *fields]
         expanded = dict(zip(roots, expand(roots, ON_HOST), strict=True))
         self.scalars = self._scalars_in(roots)
         names = cpp.Names(["call", "job", "context", *(f"{t.variable}Input" for t in self.scalars)])
-        self._expressions = Expressions(
-            list(expanded.values()), self._leaf, names, next(iter(programs.values())).origins
-        )
-        self.statements, self.functions = self._expressions.statements, self._expressions.functions
+        origins = next(iter(programs.values())).origins
+        self._expressions = Expressions(list(expanded.values()), self._leaf, names, origins)
+        self.statements = self._expressions.statements
+        self.functions = self._expressions.functions
         self.refusals = [
-            self._refusal(expanded[n], texts[n], sorted({*rows[n]}) * (len({*rows[n]}) < len(programs))) for n in rows
+            self._refusal(expanded[condition], texts[condition], sorted(modes) if len(modes) < len(programs) else [])
+            for condition, modes in modes_of.items()
         ]
         self.fields = {name: self._as_field(expanded[node]) for node, name in fields.items()}
 
@@ -63,6 +65,7 @@ class HostNumbers:
         return text if field_dtype(node) == node.dtype else f"static_cast<{cpp_type(field_dtype(node))}>({text})"
 
     def _refusal(self, condition: Node, text: str, modes: Sequence[int]) -> Refusal:
+        """Refuses a call that fails `condition`. If there are `modes`, the test is made only in those dtypes."""
         tests = [f"{tensor.variable}Input.visible" for tensor in self._scalars_in([condition])]
         if modes:
             tests.append(among_modes(modes))
@@ -99,7 +102,10 @@ def premise(condition: Node, interface: Interface) -> str:
     variables = {setting.declared.name: f"call.{setting.variable}" for setting in interface.attributes}
 
     def leaf(node: Node) -> str:
-        return variables[node.name] if isinstance(node, Parameter) else cpp.literal(node.value, node.dtype)  # type: ignore[attr-defined]
+        if isinstance(node, Parameter):
+            return variables[node.name]
+        assert isinstance(node, Constant)
+        return cpp.literal(node.value, node.dtype)
 
     (expanded,) = expand([condition], ON_HOST)
     expressions = Expressions([expanded], leaf, cpp.Names(["call"]), {})

@@ -11,7 +11,6 @@ from opwright.errors import listing
 from opwright.ir import sizes
 from opwright.ir.node import Constant, Extent
 from opwright.ir.program import Program
-from opwright.ir.signature import Role
 from opwright.ir.symbols import (
     Axes,
     Axis,
@@ -42,25 +41,24 @@ _DERIVED: dict[type, tuple[str, str]] = {
 }
 
 
-class Members:
+class CallMembers:
     """What the host's shapes add to a project. `derived` describes each member of `Call` that is no tensor's."""
 
     def __init__(self) -> None:
         self.derived: dict[str, str] = {}
-        self.functions: set[str] = set()  # those of the project's own that its text has called
+        self.functions: set[str] = set()  # the project's own functions that the host's code calls
 
 
 class HostShapes:
-    """For one trace, which serves all ranks. Each of its shapes is a member of the host's `Call`."""
+    """Writes the shapes of a trace that serves all ranks. Each shape is a member of the host's `Call`."""
 
-    def __init__(self, interface: Interface, members: Members) -> None:
+    def __init__(self, interface: Interface, members: CallMembers) -> None:
         self._members = members
         self._tensors = {tensor.source: tensor for tensor in interface.tensors}
-        self._scalars = [tensor for tensor in interface.inputs if tensor.role is Role.SCALAR]
+        self._scalars = interface.scalar_inputs
         self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
         self._names: dict[Shape, str] = {frozenset({t.source}): t.variable for t in interface.inputs}
-        both = [*(t.variable for t in interface.tensors), *(setting.variable for setting in interface.attributes)]
-        self._free = cpp.Names([*both, "dtypeMode", "variant"])
+        self._free = cpp.Names([*(part.variable for part in interface.parameters), "dtypeMode", "variant"])
         self._done: set[str] = set()
 
     def __getitem__(self, shape: Shape) -> str:
@@ -85,14 +83,15 @@ class HostShapes:
         return f"Dense(Kept({self[domain]}, {self.axes(domain, axes)}))"
 
     def summed(self, positions: Sequence[tuple[Operand, Sequence[Extent | Constant]]], domain: Shape) -> str:
+        """The layout whose offsets are the sum of these positions, each times its factors."""
         raise AssertionError("only a program with ranks has indices")
 
     def product(self, each: Pass) -> tuple[matrices.Product, str]:
-        """With the arguments that describe it to `SetProduct`."""
+        """A pass's product, and the arguments that describe it to `SetProduct`."""
         raise AssertionError("only a program with ranks has products")
 
     def attention(self, each: Pass) -> tuple[matrices.Attention, str]:
-        """The same for `DivideAttention`."""
+        """A pass's attention, and the arguments that describe it to `DivideAttention`."""
         raise AssertionError("only a program with ranks has products")
 
     def _new_member(self, shape: Shape) -> str:
@@ -101,10 +100,8 @@ class HostShapes:
             wanted, meaning = "single", "a single value"
         elif len(shape) == 1:
             ending, kind = _DERIVED.get(type(next(iter(shape))), ("most", "the most"))
-            wanted, meaning = (
-                f"{names[0] if names else 'value'}_{ending}",
-                f"{kind} of {listing(names, 'and') or 'a value'}",
-            )
+            wanted = f"{names[0] if names else 'value'}_{ending}"
+            meaning = f"{kind} of {listing(names, 'and') or 'a value'}"
         else:
             wanted, meaning = "broadcast", f"the broadcast of {listing(names, 'and')}"
         name = self._free.new(cpp.camel(wanted))
@@ -114,13 +111,13 @@ class HostShapes:
     def axes(self, shape: Shape, axes: Axes) -> str:
         if isinstance(axes, Onto):
             return self._call("BroadcastAxes", self[shape], self[axes.target])
-        return self._call("EveryAxis", self[shape]) if axes is None else _braced(map(self._axis, axes))
+        return self._call("EveryAxis", self[shape]) if axes is None else cpp.braced(map(self._axis, axes))
 
     def count(self, shape: Shape, axes: Axes) -> str:
         return self._call("Count", self[shape], self.axes(shape, axes))
 
     def layout(self, operand: Operand, domain: Shape, flipped: Axes = ()) -> str:
-        """Where a pass over `domain` finds its elements. It walks the `flipped` axes from their ends."""
+        """Where a pass over `domain` finds the operand's elements. The pass walks the `flipped` axes backwards."""
         whole = operand.place
         shape = self[whole.shape]
         if whole.counts:
@@ -130,19 +127,21 @@ class HostShapes:
             if isinstance(view, Refit):
                 text = self._call("Refit", text, self[view.whole], self[view.shape])
             elif isinstance(view, Indexing):
-                text = self._call("Permuted", text, _braced(map(str, source_axes(view))))
+                text = self._call("Permuted", text, cpp.braced(map(str, source_axes(view))))
             else:
                 assert isinstance(view, Piece)
-                before = _braced(self[shape] for shape in view.cut.shapes[: view.place])
+                before = cpp.braced(self[shape] for shape in view.cut.shapes[: view.place])
                 text = self._call("Piece", text, self._axis(view.cut.axis), before, self[view.shape])
         return text
 
     def _printed(self, steps: Iterable[host.Step]) -> list[str]:
-        texts = [
-            text for text in dict.fromkeys(t for step in steps for t in self._step(step)) if text not in self._done
-        ]
-        self._done.update(texts)
-        return texts
+        return self._not_yet_printed(text for step in steps for text in self._step(step))
+
+    def _not_yet_printed(self, texts: Iterable[str]) -> list[str]:
+        """The `texts` that no earlier call has returned, each once."""
+        found = [text for text in dict.fromkeys(texts) if text not in self._done]
+        self._done.update(found)
+        return found
 
     def _step(self, step: host.Step) -> Iterator[str]:
         match step:
@@ -159,7 +158,7 @@ class HostShapes:
             case host.Output(store) if step.needed != store.shape:
                 yield self._call("Match", self[step.needed], self[store.shape])
             case host.HasTerms(node, groups):
-                unused = [self._call("MayBeEmpty", _braced(self[shape] for shape in group)) for group in groups]
+                unused = [self._call("MayBeEmpty", cpp.braced(self[shape] for shape in group)) for group in groups]
                 has_terms = self._call("HasElements", self[node.source.shape], self.axes(node.source.shape, node.axes))
                 yield f"({' || '.join([*unused, has_terms])})"
 
@@ -171,10 +170,12 @@ class HostShapes:
             case [Divided(source, axis, count)]:
                 return [self._call("Divide", self[source], self._axis(axis), str(count), self[shape])]
             case [Joined(sources, axis)]:
-                return [self._call("Join", _braced(self[source] for source in sources), self._axis(axis), self[shape])]
+                return [
+                    self._call("Join", cpp.braced(self[source] for source in sources), self._axis(axis), self[shape])
+                ]
             case [Ranked(source, rank, lengths)]:
                 texts = (sizes.printed(length, lambda key: f"Length({self[key.of]}, {key.axis})") for length in lengths)
-                return [self._call("Reshape", self[source], str(rank), _braced(texts), self[shape])]
+                return [self._call("Reshape", self[source], str(rank), cpp.braced(texts), self[shape])]
             case parts:
                 return [self._call("Broadcast", self[frozenset({part})], self[shape]) for part in parts]
 
@@ -184,7 +185,3 @@ class HostShapes:
     def _call(self, function: str, *arguments: str) -> str:
         self._members.functions.add(function)
         return f"{function}({', '.join(arguments)})"
-
-
-def _braced(items: Iterable[str]) -> str:
-    return f"{{{', '.join(items)}}}"

@@ -14,7 +14,7 @@ class Barrier(enum.Enum):
 
 @dataclass
 class _InFlight:
-    """The places that instructions since the last barrier use, when the tensors `cast` are not float32."""
+    """The places that instructions since the last barrier use, in a call where the tensors `cast` are not float32."""
 
     cast: Collection[str]
     read: set[object] = field(default_factory=set)

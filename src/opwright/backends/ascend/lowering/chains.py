@@ -19,6 +19,7 @@ from opwright.backends.ascend.lowering.statements import (
     Widen,
     read_by,
     units_of,
+    values_in,
     values_of,
 )
 from opwright.ir.node import Node
@@ -27,14 +28,14 @@ _MOST_CONDITIONS = 2
 
 
 def may_branch(statements: Sequence[Statement]) -> bool:
-    """A loop on registers may hold no `if`, so each condition doubles the forms of a chain's function."""
+    """Whether the `if`s may stay. A loop on registers holds none, so each condition doubles a chain's functions."""
     branching = [unit for unit in units_of(statements) if isinstance(unit[0], Branch)]
     conditions = {each.condition for unit in branching for each in unit if isinstance(each, Branch)} - {None}
     return len(conditions) <= _MOST_CONDITIONS and all(map(_fits_registers, branching))
 
 
 def chained(statements: Sequence[Statement], per_row: Container[Node]) -> list[Statement]:
-    """Afterwards no value is staged or continues another, but for those within a chain."""
+    """The statements, gathered into chains. Afterwards only a value within a chain is staged or continues another."""
     on_tiles = {v for unit in units_of(statements) if not _fits_registers(unit) for v in read_by(unit)}
     widened = {each.result: str(each.result.tensor) for each in statements if isinstance(each, Widen)}
     units = units_of([each for each in statements if not isinstance(each, Widen) or each.result in on_tiles])
@@ -53,17 +54,20 @@ def chained(statements: Sequence[Statement], per_row: Container[Node]) -> list[S
         else:
             later = {value for _, others in groups[number + 1 :] for unit in others for value in read_by(unit)}
             found.append(tiles.chain(own, later, is_per_row=is_per_row))
-    for value in (value for statement in statements for side in values_of(statement) for value in side):
-        value.tensor, value.staged, value.continues = None if value.staged else value.tensor, False, None
+    for value in values_in(statements):
+        if value.staged:
+            value.tensor = None
+        value.staged = False
+        value.continues = None
     return found
 
 
 def _fits_registers(unit: Unit) -> bool:
     computes = [statement for statement in unit if isinstance(statement, Compute)]
     values = [value for statement in computes for value in (statement.result, *statement.sources)]
-    is_across = any(statement.form.count in (Count.ROWS, Count.LANES) for statement in computes)
+    is_across = any(statement.instruction.count in (Count.ROWS, Count.LANES) for statement in computes)
     is_copy = all(value.tensor and not value.staged for value in values) and len(unit) == 1
-    if is_copy and computes and computes[0].form.name == "DataCopy":
+    if is_copy and computes and computes[0].instruction.name == "DataCopy":
         return False
     return not is_across and all(value.dtype != dtypes.int64 for value in values)
 
@@ -78,7 +82,10 @@ def _node_of(statement: Statement) -> Node | None:
 
 
 def _levels(units: Sequence[Unit], widened: Container[Value]) -> list[int]:
-    """Even for registers, and odd for tiles. There are as few as can be, and a chain's work is put off if it can be."""
+    """A level for each unit: even on registers, and odd on tiles.
+
+    There are as few levels as can be, and a chain's work is put off if it can be.
+    """
     makers = {value: place for place, unit in enumerate(units) for each in unit for value in values_of(each)[1]}
     parities = [0 if _fits_registers(unit) else 1 for unit in units]
     users: list[list[int]] = [[] for _ in units]
@@ -119,5 +126,5 @@ class _Tiles:
         )
 
     def _tile(self, value: Value) -> Value:
-        """A register's mask has a bit for each byte, and so is too large for a tile's mask."""
+        """The tile that holds a value. A register's mask has a bit for each byte, too many for a tile's mask."""
         return self._masks.setdefault(value, Value(dtypes.int32)) if value.is_mask else value

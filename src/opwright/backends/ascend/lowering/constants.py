@@ -23,7 +23,7 @@ _FAMILIAR = {
 
 
 class Constants:
-    """`declarations` holds each one that has been asked for, but for 0, 1 and -1."""
+    """Gives a kernel's constants names. `declarations` has each one that has been asked for, but for 0, 1 and -1."""
 
     def __init__(self) -> None:
         self.declarations: list[str] = []
@@ -34,8 +34,11 @@ class Constants:
         dtype = dtypes.float32 if number.dtype in dtypes.FLOATS else dtypes.int32
         if number.value in (0, 1, -1):
             return cpp.literal(number.value, number.dtype)
-        if (text := cpp.literal(number.value, dtype)) not in self._known:
-            name = f"{'MINUS_' * (number.value < 0)}{_name(abs(number.value))}"
+        text = cpp.literal(number.value, dtype)
+        if text not in self._known:
+            name = _name(abs(number.value))
+            if number.value < 0:
+                name = f"MINUS_{name}"
             if dtype == dtypes.int32:
                 name = _SHIFTS.get(number.value, f"INTEGER_{name.replace('VALUE_', '')}")
             self._known[text] = self._names.new(name)
@@ -57,5 +60,5 @@ def _name(size: float) -> str:
     if 1e-5 < size < 1 and equals(1 / round(1 / size)):
         return f"ONE_OVER_{round(1 / size)}"
     if fraction == 0.5:
-        return f"TWO_TO_{'MINUS_' * (exponent < 1)}{abs(exponent - 1)}"
+        return f"TWO_TO_{exponent - 1}" if exponent >= 1 else f"TWO_TO_MINUS_{1 - exponent}"
     return "COEFFICIENT"

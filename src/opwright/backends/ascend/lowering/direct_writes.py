@@ -43,7 +43,7 @@ class DirectWrite(NamedTuple):
 def with_direct_writes(
     plan: Plan, lengths: Lengths, stored_dtype: Callable[[Write], DType]
 ) -> list[Kernel | DirectWrite]:
-    """Each such routine moves to the place of the map that would have written its result."""
+    """The plan's kernels, in which each such routine has the place of the map that would have written its result."""
     roots = (root for kernel in plan.kernels for phase in kernel.phases for root in phase.roots)
     readers = Counter(beneath(leaf)[0] for root in roots for leaf in frontier([root]))
     outside_loops = {kernel.routine for kernel in plan.kernels if not kernel.repeats}
@@ -53,9 +53,11 @@ def with_direct_writes(
         tried = (_direct(write, lengths, stored_dtype(write)) for write in writes)
         direct = [each for each in tried if each and readers[each.routine] == 1 and each.routine in outside_loops]
         if direct:
-            found = [earlier for earlier in found if earlier.routine not in [each.routine for each in direct]] + direct
-            rest = tuple(write for write in writes if write not in [each.write for each in direct])
-            found += [Kernel((replace(kernel.phases[0], writes=rest),))] if rest else []
+            moved = [each.routine for each in direct]
+            found = [earlier for earlier in found if earlier.routine not in moved] + direct
+            made = [each.write for each in direct]
+            if rest := tuple(write for write in writes if write not in made):
+                found.append(Kernel((replace(kernel.phases[0], writes=rest),)))
         else:
             found.append(kernel)
     return found
@@ -74,11 +76,11 @@ def _direct(write: Write, lengths: Lengths, dtype: DType) -> DirectWrite | None:
         routine, views = beneath(result)
         if not isinstance(routine, Contract | Attention) or not all(map(_shows_all, views)):
             continue
-        if dtype not in ((float32, *dtypes.HALVES) if routine.dtype == float32 else (routine.dtype,)):
+        if dtype != routine.dtype and not (routine.dtype == float32 and dtype in dtypes.HALVES):
             return None
-        source = layouts.seen(lengths, layouts.of_tensor(lengths, result), (), write.shape)
+        source = layouts.through_views(lengths, layouts.of_tensor(lengths, result), (), write.shape)
         whole = layouts.dense(lengths.of(write.target.shape))
-        target = layouts.seen(lengths, whole, [write.view] if write.view else [], write.shape)
+        target = layouts.through_views(lengths, whole, [write.view] if write.view else [], write.shape)
         destination = _destination(source, target)
         if not destination or not _can_write(routine, destination, lengths):
             return None
@@ -90,7 +92,7 @@ def _direct(write: Write, lengths: Lengths, dtype: DType) -> DirectWrite | None:
 
 
 def _sums(value: Node) -> Iterator[tuple[Node, Node | None]]:
-    """The ways to see it as a tensor, with or without an input added."""
+    """The ways to see `value` as a tensor, with or without an input added."""
     yield value, None
     if is_op(value, "add") and value.dtype == float32:
         first, second = (beneath_stretches(beneath_widening(beneath_stretches(term))) for term in value.sources)
@@ -104,7 +106,7 @@ def _shows_all(view: View) -> bool:
 
 
 def _destination(source: Layout, target: Layout) -> Destination | None:
-    """It gives None unless `source` shows each element once, and no axis backwards."""
+    """Where the elements of `source` go. It is None unless `source` shows each element once, and no axis backwards."""
     left = {stride: axis for axis, stride in enumerate(source.strides) if source.lengths[axis] != 1}
     axes: list[tuple[Expression, Expression]] = []
     count: Expression = 1
@@ -116,7 +118,7 @@ def _destination(source: Layout, target: Layout) -> Destination | None:
 
 
 def _can_write(routine: Contract | Attention, destination: Destination, lengths: Lengths) -> bool:
-    """A product's result must stay dense, and so must each row of an attention's."""
+    """Whether the routine can write there. A product's result must stay dense, and so must each row of attention's."""
     if isinstance(routine, Attention):
         return destination.axes[:1] == ((_last_length(routine, lengths), 1),)
     own = [length for length, _ in destination.axes]
@@ -128,12 +130,12 @@ def _last_length(routine: Attention, lengths: Lengths) -> Expression:
 
 
 def _bias(routine: Contract | Attention, result: Layout, addend: Node, write: Write, lengths: Lengths) -> Bias | None:
-    """It must be a run of elements, with one for each of the product's columns, or for each of its rows."""
+    """`addend` as a bias, if it is a run of elements with one for each of the product's columns, or for each row."""
     if isinstance(routine, Attention) or routine.dtype != float32:
         return None
     factors = [layouts.of_tensor(lengths, factor) for factor in routine.args[:2]]
     product = matrices.product(lengths, factors, routine.domain, routine.axes)
-    own = layouts.seen(lengths, layouts.of_tensor(lengths, addend), (), write.shape)
+    own = layouts.through_views(lengths, layouts.of_tensor(lengths, addend), (), write.shape)
     along = [axis for axis, stride in enumerate(own.strides) if stride != 0 and own.lengths[axis] != 1]
     if len(along) != 1 or own.strides[along[0]] != 1:
         return None

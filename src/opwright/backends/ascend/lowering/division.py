@@ -30,8 +30,10 @@ def with_integer_division(roots: Sequence[Node]) -> list[Node]:
 
 
 def _quotient(a: Node, b: Node) -> Node:
-    """No estimate overshoots, so at most one more step is left."""
-    rest, total, inverse = a, constant(0, int64), (1 - 2.0**-21) / cast(b, float32)
+    """The quotient, rounded toward 0. No estimate overshoots, so at most one more step is left after them."""
+    rest = a
+    total = constant(0, int64)
+    inverse = (1 - 2.0**-21) / cast(b, float32)
     for _ in range(_ESTIMATES):
         times = cast(cast(rest, float32) * inverse, int64)
         total, rest = total + times, rest - times * b
@@ -45,7 +47,8 @@ def _gcd(a: Node, b: Node) -> Node:
 
     The slowest pairs shrink by 1 + √2 in a step. Any multiple keeps the divisor, so an inexact one only costs a step.
     """
-    dtype, bits = a.dtype, 8 * a.dtype.itemsize
+    dtype = a.dtype
+    bits = 8 * a.dtype.itemsize
     a, b = (cast(x, int64 if bits == 64 else int32) for x in (a, b))
     for _ in range(math.ceil(bits / math.log2(1 + math.sqrt(2)) / 2) + 1):
         a = a - cast(rint(apply("flushable", cast(a, float32) / cast(b, float32))), a.dtype) * b

@@ -5,7 +5,6 @@ and back. So a kernel may move a float64, choose between two, and round one, but
 A scalar input's port is float32, and so is all arithmetic on it.
 """
 
-import dataclasses
 import functools
 import math
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ import numpy as np
 
 from opwright import dtypes
 from opwright.backends.ascend.lowering.scalars import on_host
+from opwright.backends.ascend.rewrites.nodes import is_op, location_of, retyped
 from opwright.dtypes import DType, bool_, float32, float64
 from opwright.errors import EmitError, RanksNeededError
 from opwright.ir.indexed import Data
@@ -56,13 +56,13 @@ def for_chip(program: Program) -> Program:
     branches = _Branches(known_to_host(program))
     new: dict[Node, Node] = {}
     for node in program.nodes:
-        new[node] = branches.spread(_rounding_tables(node.with_sources(new[source] for source in node.sources)))
+        new[node] = branches.distributed(_rounding_tables(node.with_sources(new[source] for source in node.sources)))
     program = replace(
         program.with_nodes(new),
         requirements=tuple(replace(r, condition=new[r.condition]) for r in requirements),
         origins={new.get(node, node): origin for node, origin in program.origins.items()},
     )
-    _check(program)
+    _refuse_doubles(program)
     return program
 
 
@@ -107,18 +107,21 @@ def numbers_in(program: Program) -> set[Node]:
 
 
 def _rounding_tables(node: Node) -> Node:
-    """A constant tensor of float64 is rounded here, and so are any views of it."""
-    if not _rounds(node) or not isinstance(data := beneath(node.sources[0])[0], Data) or data.dtype != float64:
+    """Rounds a constant tensor of float64, or a view of one, now and not in the kernel."""
+    if not _rounds(node):
+        return node
+    data, views = beneath(node.sources[0])
+    if not isinstance(data, Data) or data.dtype != float64:
         return node
     values = dtypes.convert(np.frombuffer(data.content, float64), node.dtype)
     rounded: Node = Data(node.dtype, (), data.of, values.tobytes(), data.dims)
-    for view in beneath(node.sources[0])[1]:
+    for view in views:
         rounded = Reindex(node.dtype, rounded, view)
     return rounded
 
 
 def _holds_for_float32(requirement: Requirement) -> bool:
-    """Whether it only bounds the range of a scalar input or of an attribute, which both come as float32."""
+    """Whether a requirement only bounds the range of a scalar input or an attribute, which both come as float32."""
     steps = (node for node in walk([requirement.condition]) if isinstance(node, Apply) and node.dtype != bool_)
     return requirement.of_range and all(node.op in ("cast", "abs", "negative") for node in steps)
 
@@ -128,11 +131,11 @@ def _has_double(node: Node) -> bool:
 
 
 def _rounds(node: Node) -> bool:
-    return isinstance(node, Apply) and node.op == "cast" and node.dtype in (float32, *dtypes.HALVES)
+    return is_op(node, "cast") and node.dtype in (float32, *dtypes.HALVES)
 
 
 def _keeps_digits(node: Node) -> bool:
-    return isinstance(node, Reindex | Join | Update) or (isinstance(node, Apply) and node.op in _KEEP_DIGITS)
+    return isinstance(node, Reindex | Join | Update) or is_op(node, *_KEEP_DIGITS)
 
 
 class _Branches:
@@ -141,8 +144,8 @@ class _Branches:
     def __init__(self, known: set[Node]) -> None:
         self._counts: dict[Node, float] = dict.fromkeys(known, 1)  # how many such numbers each node chooses among
 
-    def spread(self, node: Node) -> Node:
-        """Its sources have been through here."""
+    def distributed(self, node: Node) -> Node:
+        """`node`, with its arithmetic moved into the branches. Its sources must have been through this method."""
         if node in self._counts or not isinstance(node, Apply):
             return node
         computes = _has_double(node) and not _rounds(node) and node.op not in ("where", "stretched")
@@ -163,15 +166,16 @@ class _Branches:
             self._counts[number] = 1
             return number
         if choice.dtype == bool_:
-            condition, sides = choice, [constant(True, bool_), constant(False, bool_)]
+            condition = choice
+            sides = [constant(True, bool_), constant(False, bool_)]
             self._counts |= dict.fromkeys(sides, 1)
         else:
             condition, *sides = choice.sources
         branches = [node.with_sources(side if arg is choice else arg for arg in node.args) for side in sides]
-        return self.spread(where(condition, *map(self._in_each_branch, branches)))
+        return self.distributed(where(condition, *map(self._in_each_branch, branches)))
 
 
-def _check(program: Program) -> None:
+def _refuse_doubles(program: Program) -> None:
     known = known_to_host(program)
     from_scalars = numbers_in(program) - known
     exact: set[Node] = set()  # the float64 values that lose nothing as float32
@@ -191,26 +195,24 @@ def _check(program: Program) -> None:
         elif from_exact and (op == "cast" or op in COMPARISONS):
             continue
         else:
-            raise DoubleError(f"it computes in float64, which the chips lack{_place(program, node)}. {_FIX}")
+            raise DoubleError(
+                f"it computes in float64, which the chips lack{location_of(node, program.origins)}. {_FIX}"
+            )
         if is_exact:
             exact.add(node)
     for store in program.stores:
         if store.dtype == float64 == store.value.dtype and store.value not in exact:
             raise DoubleError(
                 f"its result {store.name} needs the digits of float64, which the chips lack"
-                f"{_place(program, store.value)}. {_FIX}"
+                f"{location_of(store.value, program.origins)}. {_FIX}"
             )
-
-
-def _place(program: Program, node: Node) -> str:
-    return f" ({program.origins[node]})" if node in program.origins else ""
 
 
 def _in_float32(program: Program) -> list[Node]:
     """What a program stores and requires, with float32 for each float64."""
 
     def narrowed(node: Node) -> Node:
-        if isinstance(node, Apply) and node.op == "cast":
+        if is_op(node, "cast"):
             return cast(node.args[0], on_chip(node.dtype))
         if (threshold := Threshold.of(node)) and threshold.dtype == float32:
             return threshold.number
@@ -218,7 +220,7 @@ def _in_float32(program: Program) -> list[Node]:
             return node
         if isinstance(node, Constant) and not node.shape:
             return constant(node.value, float32)
-        return type(node)(float32, *(getattr(node, field.name) for field in dataclasses.fields(node)[1:]))
+        return retyped(node, float32)
 
     values = [cast(store.value, store.dtype) for store in program.stores]
     return rewrite([*values, *(requirement.condition for requirement in program.requirements)], narrowed)

@@ -7,11 +7,11 @@ from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.lowering.narrowing import narrowed
 from opwright.backends.ascend.lowering.scalars import on_host
+from opwright.backends.ascend.rewrites.nodes import is_op, variable_of
 from opwright.dtypes import DType, float32, int32, int64
 from opwright.ir import reference
-from opwright.ir.node import Apply, Constant, Extent, Node, Parameter, cast, constant
+from opwright.ir.node import Constant, Extent, Node, Parameter, cast, constant
 from opwright.ir.program import Origin
-from opwright.ir.signature import Role
 from opwright.ir.walks import walk
 
 _TILING_FIELDS = """totalLength coreNum blockLength tailBlockLength tileLength tileNum lastTileLength tailTileNum
@@ -19,23 +19,23 @@ tailLastTileLength dtypeMode computeMode tilingKey walks sortings scatterings tu
 
 
 class Fields:
-    """Those of one trace. Traces share a field if they give it one name and one dtype, and so may share a formula."""
+    """The fields of one trace. Traces share a field if they give it one name and dtype, and so may share a formula."""
 
     def __init__(self, interface: Interface, declared: dict[str, DType]) -> None:
-        """It adds its own to `declared`."""
+        """Each new field is added to `declared`, which all traces share."""
         self.names: dict[Node, str] = {}
         self._declared = declared
         self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
-        self._scalars = {tensor.source: tensor.variable for tensor in interface.inputs if tensor.role is Role.SCALAR}
+        self._scalars = {tensor.source: tensor.variable for tensor in interface.scalar_inputs}
         self._free = cpp.Names([*_TILING_FIELDS.split(), *(tensor.variable for tensor in interface.inputs)])
 
     @property
     def counts(self) -> list[str]:
         """The fields that hold a number of elements as a float."""
-        casts = {node: name for node, name in self.names.items() if isinstance(node, Apply) and node.op == "cast"}
+        casts = {node: name for node, name in self.names.items() if is_op(node, "cast")}
         return [name for node, name in casts.items() if node.dtype == float32 and isinstance(node.args[0], Extent)]
 
-    def cut(
+    def stand_ins(
         self, values: Sequence[Node], stop: Mapping[Node, Node], origins: Mapping[Node, Origin]
     ) -> dict[Node, Node]:
         """What stands for each scalar input of `values`, and for each largest part that the host can compute."""
@@ -53,14 +53,19 @@ class Fields:
         return given
 
     def _stand_in(self, node: Node, origins: Mapping[Node, Origin]) -> Node:
-        """An int64 comes as two words, unless one holds it."""
+        """The fields or the constant that stand for a node. An int64 comes as two words, unless one holds it."""
         leaves = [part for part in walk([node]) if isinstance(part, Parameter | Extent)]
         if not leaves:
             return constant(reference.evaluate([node], {})[node].item(), node.dtype)
-        first, plain = leaves[0], len(walk([node])) <= 2
-        own = self._attributes[first.name] if isinstance(first, Parameter) else "extent" if first.axes else "size"
-        variable = origins[node].variable if node in origins else None
-        name = own if plain else cpp.camel(variable or f"{own}_factor")
+        first = leaves[0]
+        if isinstance(first, Parameter):
+            name = self._attributes[first.name]
+        elif first.axes:
+            name = "extent"
+        else:
+            name = "size"
+        if len(walk([node])) > 2:  # it is more than a cast of that leaf
+            name = cpp.camel(variable_of(node, origins) or f"{name}_factor")
         if node.dtype != int64:
             return self._field(node, name)
         if narrowed([node])[0].dtype == int32:
@@ -74,11 +79,14 @@ class Fields:
 
     def _field(self, node: Node, name: str) -> Node:
         while node not in self.names:
-            if self._declared.setdefault(own := self._free.new(name), field_dtype(node)) == field_dtype(node):
+            own = self._free.new(name)
+            if self._declared.setdefault(own, field_dtype(node)) == field_dtype(node):
                 self.names[node] = own
         return Parameter(node.dtype, self.names[node])
 
 
 def field_dtype(node: Node) -> DType:
-    """As the kernel computes with it."""
-    return float32 if node.dtype in dtypes.FLOATS else int32 if node.dtype in dtypes.INTEGERS else node.dtype
+    """The dtype in which the kernel computes with a number."""
+    if node.dtype in dtypes.FLOATS:
+        return float32
+    return int32 if node.dtype in dtypes.INTEGERS else node.dtype

@@ -47,7 +47,7 @@ class Fold:
 
     @property
     def tiles(self) -> int:
-        """Of scratch. The formula's result needs two."""
+        """The scratch tiles that it needs. The formula's result takes two."""
         return self.formula.tiles + 2 if self.formula else 0
 
     @property
@@ -57,7 +57,8 @@ class Fold:
 
 class Folds:
     def __init__(self, kernels: Kernels, chip: Chip) -> None:
-        self._kernels, self._chip = kernels, chip
+        self._kernels = kernels
+        self._chip = chip
         self.used: dict[tuple[str, DType], Fold] = {}
 
     def of(self, each: Pass) -> list[Fold]:
@@ -69,9 +70,8 @@ class Folds:
         if (op, dtype) not in self.used:
             formula = None
             if op != "set" and f"{_INSTRUCTIONS[op]} {dtype}" not in self._chip.instructions:
-                total, terms = (
-                    Operand(name, Place(name, frozenset(), workspace_dtype=dtype)) for name in ("total", "terms")
-                )
+                total = Operand("total", Place("total", frozenset(), workspace_dtype=dtype))
+                terms = Operand("terms", Place("terms", frozenset(), workspace_dtype=dtype))
                 graph = Graph((apply(op, Input(dtype, "totalIn", ""), Input(dtype, "termsIn", "")),), {})
                 combining = Pass(Kind.SCATTER, each.domain, (total, terms), (total,), (graph,), each.rows[:1])
                 formula = self._kernels.formula(combining, "", purpose=_NAMES[op])

@@ -8,7 +8,7 @@ from opwright.backends.ascend.lowering.allocation import Allocator, Scratch
 from opwright.backends.ascend.lowering.barriers import Barrier
 from opwright.backends.ascend.lowering.statements import Statement, Value, units_of, values_of
 
-_FARTHEST = 24  # statements that one may pass
+_FARTHEST = 24  # the most statements that one may be moved past
 _MOST_STATEMENTS = 200  # the search takes time with their square
 
 Waits = Mapping[int, Barrier]
@@ -29,7 +29,7 @@ class _Unit:
 def hoisted(
     statements: Sequence[Statement], allocator: Allocator, room: Scratch, waits: Callable[[Sequence[Statement]], Waits]
 ) -> list[Statement] | None:
-    """An order that needs fewer barriers and no more than `room`, if one is found. It is left allocated."""
+    """An order that needs fewer barriers and no more than `room`, if one is found. Its values are left allocated."""
     if len(statements) > _MOST_STATEMENTS:
         return None
 
@@ -40,12 +40,14 @@ def hoisted(
     allocator.forget()
     units = _units(statements)
     allocator.allocate(statements)
-    least, best = waits(statements), None
+    least = waits(statements)
+    best = None
     if (current := tried(units)) is None:
         return None
     for place in range(len(units) + 1):
         if _no_more(current, least) and not _no_more(least, current):
-            least, best = current, units
+            least = current
+            best = units
         for later in _movable(units, place, current):
             trial = [*units[:place], units[later], *units[place:later], *units[later + 1 :]]
             found = tried(trial)
@@ -59,7 +61,7 @@ def hoisted(
 
 
 def _movable(units: Sequence[_Unit], place: int, waits: Waits) -> list[int]:
-    """If the unit at `place` waits, the later ones that could run before that barrier."""
+    """The later units that could run before the barrier of the unit at `place`, if that has one."""
     starts = list(itertools.accumulate((len(unit.statements) for unit in units), initial=0))
 
     def has_barrier(index: int) -> bool:
@@ -83,8 +85,9 @@ def _no_more(these: Waits, those: Waits) -> bool:
 def _units(statements: Sequence[Statement]) -> list[_Unit]:
     units = []
     for own in units_of(statements):
-        sides = [values_of(each) for each in own]
-        read, written = (frozenset(value.home for pair in sides for value in pair[side]) for side in (0, 1))
+        uses = [values_of(each) for each in own]
+        read = frozenset(value.home for values, _ in uses for value in values)
+        written = frozenset(value.home for _, values in uses for value in values)
         units.append(_Unit(own, read, written))
     return units
 

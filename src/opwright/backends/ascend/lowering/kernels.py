@@ -1,9 +1,9 @@
-"""The kernel's C++ parts: a formula for what each pass computes, and a class for how it moves its tiles."""
+"""The kernel's C++ parts: a formula for what each pass computes, and for a flat pass the code that moves its tiles."""
 
 import enum
 import functools
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from opwright import dtypes
@@ -11,24 +11,23 @@ from opwright.backends.ascend import cpp
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.lowering import thresholds
 from opwright.backends.ascend.lowering.constants import Constants
-from opwright.backends.ascend.lowering.formula import Body, Context, body
-from opwright.backends.ascend.lowering.legalize import Legal, legalize
+from opwright.backends.ascend.lowering.formula import Body, body
+from opwright.backends.ascend.lowering.legalize import LegalGraph, legalize
 from opwright.backends.ascend.lowering.operands import Operand
 from opwright.backends.ascend.lowering.passes import Kind, Pass
 from opwright.backends.ascend.lowering.selection import rounding
+from opwright.backends.ascend.lowering.template_types import Types
+from opwright.backends.ascend.lowering.tile_code import Context
 from opwright.chips import QUEUE_EVENTS, Chip
 from opwright.chips.data_types import cpp_type, traced_as
 from opwright.dtypes import DType, float32
 from opwright.errors import EmitError
 from opwright.ir.node import Input, Node, Parameter
-from opwright.ir.signature import Role
 from opwright.ir.walks import walk
-
-STORED_AS_OTHERS = (dtypes.bool_, *dtypes.WIDE_UNSIGNED)
 
 
 class Style(enum.Enum):
-    """How a class moves tiles, and its name's ending."""
+    """How a flat kernel moves its tiles. The value is the ending of its name."""
 
     QUEUED = "Kernel"
     SMALL = "SmallKernel"
@@ -44,7 +43,7 @@ class HasScratch(Protocol):
 
 @dataclass(frozen=True)
 class Port:
-    """An operand as a class or a formula declares it."""
+    """An operand as a flat kernel or a formula declares it."""
 
     name: str
     type: str
@@ -67,23 +66,27 @@ class Formula:
 
     @property
     def scratch(self) -> str:
-        """The constant that says how much of it the formula needs."""
+        """The name of the constant that says how much scratch the formula needs."""
         return f"{cpp.snake(self.name).upper()}_SCRATCH"
 
 
 @dataclass(frozen=True)
 class Side:
+    """The inputs of a flat kernel, or its outputs."""
+
     name: str
     ports: tuple[Port, ...]
 
     @property
     def shares_queue(self) -> bool:
-        """Each tensor would have two buffers, and each buffer needs an event."""
+        """Whether the tensors share one queue. Otherwise each has two buffers, and each buffer needs an event."""
         return 2 * len(self.ports) > QUEUE_EVENTS
 
 
 @dataclass(frozen=True)
-class Mover:
+class FlatKernel:
+    """The class or function that moves a flat pass's tiles through the UB, and calls its formula."""
+
     name: str
     style: Style
     reads: tuple[Port, ...]
@@ -94,80 +97,38 @@ class Mover:
         return Side("In", self.reads), Side("Out", self.writes)
 
 
-class Types:
-    """The template parameters. Tensors whose dtypes are always the same share one, and a scalar input has none."""
-
-    def __init__(self, interface: Interface) -> None:
-        self._rows = interface.rows
-        tensors = [tensor for tensor in interface.tensors if tensor.role is not Role.SCALAR]
-        self._required = [tensor for tensor in tensors if not tensor.is_optional]
-        in_order = dict.fromkeys([*self._required, *tensors])
-        columns = {self._column(tensor): tensor for tensor in reversed(in_order)}
-        self.first = [tensor for tensor in tensors if tensor in columns.values()]
-        self._names = {self._column(t): "T" if len(columns) == 1 else f"T{cpp.pascal(t.variable)}" for t in self.first}
-        self.arguments = ", ".join(self._names.values())
-        self.parameters = ", ".join(f"typename {name}" for name in self._names.values())
-        self.macros = ", ".join(f"DTYPE_{tensor.name.upper()}" for tensor in self.first)
-
-    @property
-    def columns(self) -> dict[str, list[DType]]:
-        """Each parameter's dtype in each row. That of an optional input is not always known."""
-        required = (tensor for tensor in self.first if not tensor.is_optional)
-        return {self._names[self._column(t)]: [row[t.source] for row in self._rows] for t in required}
-
-    def element(self, tensor: Tensor) -> str:
-        """What a tensor's elements are moved as."""
-        column = self._column(tensor)
-        return (
-            f"Stored<{self._names[column]}>"
-            if any(row[tensor.source] in STORED_AS_OTHERS for row in self._rows)
-            else self._names[column]
-        )
-
-    def condition(self, rows: Sequence[Row], absent: Container[str]) -> str:
-        tested = [tensor for tensor in self.first if tensor.source not in absent]
-        tests = dict.fromkeys(
-            " && ".join(f"std::is_same_v<{self._names[self._column(t)]}, {cpp_type(row[t.source])}>" for t in tested)
-            for row in rows
-        )
-        return " || ".join(f"({test})" if len(tests) > 1 and len(tested) > 1 else test for test in tests)
-
-    def _column(self, tensor: Tensor) -> tuple[object, ...]:
-        """An optional input's dtype is not known when it is left out, so it stands for no other tensor's."""
-        column = tuple(row[tensor.source] for row in self._rows)
-        shared = not tensor.is_optional or column in map(self._column, self._required)
-        return column if shared else (*column, tensor)
-
-
 class Kernels:
-    """Collects the formulas and classes that an operator's passes ask for. Those that are alike are one."""
+    """Collects the formulas and flat kernels that an operator's passes ask for. Equal ones are shared."""
 
     def __init__(self, interface: Interface, chip: Chip, switches: Mapping[str, str]) -> None:
         """A scalar input among `switches` is 0 unless the formula's template parameter of that name is true."""
-        self.types, self.constants, self.switches = Types(interface), Constants(), switches
+        self.types = Types(interface)
+        self.constants = Constants()
+        self.switches = switches
         self.formulas: list[Formula] = []
-        self.movers: list[Mover] = []
+        self.flat_kernels: list[FlatKernel] = []
         self.widened: dict[DType, tuple[str, ...]] = {}  # the rounding mode of each Cast on the way to float32
-        self.scalar_inputs: list[Tensor] = []  # those that the kernel reads
-        self._interface, self.chip = interface, chip
+        self.scalar_inputs: list[Tensor] = []  # only those that the kernel reads
+        self._interface = interface
+        self.chip = chip
         self._names = cpp.Names()
 
     def note_scalars(self, names: Container[str]) -> None:
-        """The kernel reads these members of its `Scalars`."""
-        scalars = [tensor for tensor in self._interface.inputs if tensor.role is Role.SCALAR]
+        """Notes that the kernel reads these members of its `Scalars`."""
+        scalars = self._interface.scalar_inputs
         self.scalar_inputs = [tensor for tensor in scalars if tensor.variable in names or tensor in self.scalar_inputs]
 
     def uses(self, name: str) -> bool:
         return any(name in each.uses for each in self.formulas)
 
     def element(self, operand: Operand) -> str:
-        """The C++ type of its tile."""
+        """The C++ type of the elements in an operand's tile."""
         place = operand.place
         return self.types.element(place.tensor) if place.tensor else cpp_type(place.workspace_dtype)
 
     def formula(self, each: Pass, variant: str, others: Sequence[HasScratch] = (), purpose: str = "") -> Formula:
-        """Its scratch serves the `others` too. One with a `purpose` is the same for all dtypes."""
-        groups: dict[tuple[Node, ...], tuple[Legal, list[Row]]] = {}
+        """The formula of a pass, whose scratch serves the `others` too. One with a `purpose` serves all dtypes."""
+        groups: dict[tuple[Node, ...], tuple[LegalGraph, list[Row]]] = {}
         for row, graph in zip(each.rows, each.graphs, strict=True):
             stored = [traced_as(operand.dtype(row)) for operand in each.writes]
             try:
@@ -182,65 +143,75 @@ class Kernels:
             dtype = cpp.pascal(rows[0][self._interface.inputs[0].source].name) if len(groups) > 1 else ""
             found = self._body(each, legal, rows, functools.partial(_function_name, names, dtype))
             bodies.append(("" if purpose else self.types.condition(rows, each.absent), found))
-        facts = (
-            self._ports(each.reads),
-            self._ports(each.writes),
-            tuple((condition, body.lines) for condition, body in bodies),
-            max(part.tiles for part in (*others, *(body for _, body in bodies))),
-            max(part.masks for part in (*others, *(body for _, body in bodies))),
-            any(body.needs_spare_ub for _, body in bodies),
-            each.kind is Kind.RESIDENT,
-            not purpose and len(each.rows) < len(self._interface.rows),
-            frozenset().union(*(body.uses for _, body in bodies)),
-            tuple(line for _, body in bodies for line in body.functions),
+        own = [found for _, found in bodies]
+        sharers: list[HasScratch] = [*others, *own]
+        unnamed = Formula(
+            name="",
+            reads=self._ports(each.reads),
+            writes=self._ports(each.writes),
+            bodies=tuple((condition, found.lines) for condition, found in bodies),
+            tiles=max(part.tiles for part in sharers),
+            masks=max(part.masks for part in sharers),
+            needs_spare_ub=any(found.needs_spare_ub for found in own),
+            is_resident=each.kind is Kind.RESIDENT,
+            is_partial=not purpose and len(each.rows) < len(self._interface.rows),
+            uses=frozenset().union(*(found.uses for found in own)),
+            functions=tuple(line for found in own for line in found.functions),
         )
         for known in self.formulas:
-            if known == Formula(known.name, *facts):
+            if known == replace(unnamed, name=known.name):
                 return known
-        self.formulas.append(Formula(self._name(purpose or _purpose(each), variant, "Formula"), *facts))
+        self.formulas.append(replace(unnamed, name=self._name(purpose or _purpose(each), variant, "Formula")))
         return self.formulas[-1]
 
-    def mover(self, each: Pass, style: Style, variant: str) -> Mover:
-        facts = style, self._ports(each.reads), self._ports(each.writes)
-        for known in self.movers:
-            if known == Mover(known.name, *facts):
+    def flat_kernel(self, each: Pass, style: Style, variant: str) -> FlatKernel:
+        unnamed = FlatKernel("", style, self._ports(each.reads), self._ports(each.writes))
+        for known in self.flat_kernels:
+            if known == replace(unnamed, name=known.name):
                 return known
-        self.movers.append(Mover(self._name(self._interface.op_type, variant, style.value), *facts))
-        return self.movers[-1]
+        self.flat_kernels.append(replace(unnamed, name=self._name(self._interface.op_type, variant, style.value)))
+        return self.flat_kernels[-1]
 
     def _name(self, purpose: str, variant: str, ending: str) -> str:
-        """It names its variant too if another has the plain name."""
-        taken = purpose + ending in [part.name for parts in (self.formulas, self.movers) for part in parts]
+        """A new C++ name, which has the variant's name in it if the plain one is taken."""
+        taken = purpose + ending in [part.name for parts in (self.formulas, self.flat_kernels) for part in parts]
         words = cpp.pascal(variant.lower()).removeprefix(purpose) if taken and variant else ""
         return self._names.new(purpose + words + ending)
 
     def _ports(self, operands: Sequence[Operand]) -> tuple[Port, ...]:
         pad = self._interface.signature.ascend.pad
-        return tuple(
-            Port(o.name, self.element(o), pad.get(o.place.tensor.source, 0) if o.place.tensor else 0) for o in operands
-        )
+        ports = []
+        for operand in operands:
+            tensor = operand.place.tensor
+            ports.append(Port(operand.name, self.element(operand), pad.get(tensor.source, 0) if tensor else 0))
+        return tuple(ports)
 
-    def _body(self, each: Pass, legal: Legal, rows: Sequence[Row], function_name: Callable[[str], str]) -> Body:
-        results = {f"{o.name}Out": node for o, node in zip(each.writes, legal.results, strict=True)}
+    def _body(self, each: Pass, legal: LegalGraph, rows: Sequence[Row], function_name: Callable[[str], str]) -> Body:
+        reads = {f"{operand.name}In": operand for operand in each.reads}
+        writes = {f"{operand.name}Out": operand for operand in each.writes}
+        results = dict(zip(writes, legal.results, strict=True))
         nodes = walk(legal.results)
         floats = {node.name for node in nodes if isinstance(node, Input) and node.dtype == float32}
-        modes = [
-            {f"{o.name}In": self._casts(o.dtype(row)) if f"{o.name}In" in floats else 0 for o in each.reads}
-            | {
-                name: int(results[name].dtype == float32 != o.dtype(row))
-                for name, o in zip(results, each.writes, strict=True)
-            }
-            for row in rows
-        ]
-        parameters = {node.name: self._parameter(node.name) for node in nodes if isinstance(node, Parameter)}
-        kept = results if each.kind is Kind.REDUCTION else ()
-        intact = [f"{operand.name}In" for operand in each.reads if each.keeps(operand)]
-        intact += [f"{operand.name}Out" for operand in each.writes if operand.by_row and each.kind is Kind.RESIDENT]
-        types = {f"{o.name}In": self.element(o) for o in each.reads} | {
-            f"{o.name}Out": self.element(o) for o in each.writes
-        }
+
+        def casts_in(row: Row) -> dict[str, int]:
+            casts = {name: self._casts(operand.dtype(row)) if name in floats else 0 for name, operand in reads.items()}
+            for name, operand in writes.items():
+                casts[name] = int(results[name].dtype == float32 and operand.dtype(row) != float32)
+            return casts
+
+        modes = [casts_in(row) for row in rows]
+        intact = [name for name, operand in reads.items() if each.keeps(operand)]
+        if each.kind is Kind.RESIDENT:
+            intact += [name for name, operand in writes.items() if operand.by_row]
         context = Context(
-            self.chip, self.constants, self.types.arguments, parameters, kept, intact, types, function_name
+            chip=self.chip,
+            constants=self.constants,
+            types=self.types.arguments,
+            parameters={node.name: self._parameter(node.name) for node in nodes if isinstance(node, Parameter)},
+            kept=results if each.kind is Kind.REDUCTION else (),
+            intact=intact,
+            tensor_types={name: self.element(operand) for name, operand in (reads | writes).items()},
+            function_name=function_name,
         )
         return body(results, legal.origins, modes, context)
 
@@ -256,12 +227,10 @@ class Kernels:
         if dtype == float32:
             return 0
         dtype = dtypes.uint8 if dtype == dtypes.bool_ else dtype
-        direct = rounding(dtype, float32, self.chip)
-        route = (
-            [direct]
-            if direct
-            else [rounding(dtype, dtypes.float16, self.chip), rounding(dtypes.float16, float32, self.chip)]
-        )
+        if direct := rounding(dtype, float32, self.chip):
+            route: list[str | None] = [direct]
+        else:
+            route = [rounding(dtype, dtypes.float16, self.chip), rounding(dtypes.float16, float32, self.chip)]
         self.widened[dtype] = tuple(map(str, route))
         return len(route)
 

@@ -21,7 +21,7 @@ from opwright.backends.ascend.lowering.ranges import Range, of_dtype
 from opwright.backends.ascend.lowering.row_folds import FOLDS, SPREAD
 from opwright.backends.ascend.lowering.selection import RARE
 from opwright.backends.ascend.lowering.subnormals import FLUSHING, keeping_subnormals
-from opwright.backends.ascend.rewrites.nodes import SATURATED, UNLESS_NEGATIVE, is_op
+from opwright.backends.ascend.rewrites.nodes import SATURATED, UNLESS_NEGATIVE, clipped, is_op
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float16, float32, int16, int32, int64
 from opwright.ir.expand import expand, rounding_once, widen_halves
@@ -44,8 +44,8 @@ _MAY_OVERFLOW = ("add", "subtract", "multiply", "negative", "abs", "invert", "le
 
 
 @dataclass(frozen=True)
-class Legal:
-    """`results` are in the stored dtypes, but a float32 may be left for the kernel to round to another float."""
+class LegalGraph:
+    """A legal graph. `results` are in the stored dtypes, but a float32 may be left for the kernel to round."""
 
     results: tuple[Node, ...]
     origins: Mapping[Node, Origin]
@@ -57,21 +57,21 @@ def legalize(
     origins: Mapping[Node, Origin],
     chip: Chip,
     bounds: Mapping[str, Range] | None = None,
-) -> Legal:
-    """An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code.
+) -> LegalGraph:
+    """The legal graph of `values`, which are `stored` in those dtypes. `bounds` has what is known of parameters.
 
-    `bounds` has what is known of parameters.
+    An input that is needed only as a float32 becomes one, so that dtypes which differ in no other way share code.
     """
     nodes = walk(values)
     narrow = with_integer_division(narrowed(nodes))
     expanded = dict(zip(nodes, in_words(_expanded(narrow, chip)), strict=True))
     roots = [expanded[value] for value in values]
     places = _inherited(expanded, origins)
-    carrier = _Carrier(roots, chip)
+    legalizer = _TypeLegalizer(roots, chip)
     for node in walk(roots):
-        carrier.add(node)
-    results = tuple(_spreadable(carrier.stored(root, dtype)) for root, dtype in zip(roots, stored, strict=True))
-    legal = Legal(results, _inherited(carrier.carried, places))
+        legalizer.add(node)
+    results = tuple(_spreadable(legalizer.stored(root, dtype)) for root, dtype in zip(roots, stored, strict=True))
+    legal = LegalGraph(results, _inherited(legalizer.carried, places))
     legal = _replaced(legal, _by_reciprocals(legal.results))
     if chip.flushes_subnormals:
         given = {node.name: of_dtype(node.dtype) for node in nodes if isinstance(node, Input)}
@@ -81,17 +81,22 @@ def legalize(
 
 
 def _expanded(nodes: Sequence[Node], chip: Chip) -> list[Node]:
-    """No float16 is subnormal as a float32, so where the chip flushes, widening is the cheapest way to keep them."""
+    """`nodes` in the functions that the chip has.
+
+    No float16 is subnormal as a float32, so where the chip flushes subnormals, widening is the cheapest way to keep
+    them.
+    """
     has = _HAS | {"flushable"} if chip.flushes_subnormals else _HAS
     in_half = {(op, float16) for op in _ARITHMETIC.split() if not (chip.flushes_subnormals and op in FLUSHING)}
     wide = widen_halves(nodes, in_half)
-    wide = wide if chip.flushes_subnormals else rewrite(wide, _with_short_sigmoid)
+    if not chip.flushes_subnormals:
+        wide = rewrite(wide, _with_short_sigmoid)
     on_floats = expand(_renamed(wide, "bitcast", _OWN_BITCAST), has | _FROM_BITS | {_OWN_BITCAST})
     return expand(rounding_once(_renamed(on_floats, _OWN_BITCAST, "bitcast")), has | {"bitcast"})
 
 
 def _with_short_sigmoid(node: Node) -> Node:
-    """It takes four instructions and not seven. It needs a Div that keeps subnormals, and from 20 on it is 1."""
+    """A sigmoid in four instructions and not seven. It needs a Div that keeps subnormals, and is 1 from 20 on."""
     if not is_op(node, "sigmoid"):
         return node
     e = apply("exp", apply("minimum", node.sources[0], 20))
@@ -102,14 +107,15 @@ def _renamed(roots: Sequence[Node], op: str, new: str) -> list[Node]:
     return rewrite(roots, lambda node: Apply(node.dtype, new, node.sources) if is_op(node, op) else node)
 
 
-def _replaced(legal: Legal, new: Mapping[Node, Node]) -> Legal:
-    return Legal(tuple(new[result] for result in legal.results), _inherited(new, legal.origins))
+def _replaced(legal: LegalGraph, new: Mapping[Node, Node]) -> LegalGraph:
+    return LegalGraph(tuple(new[result] for result in legal.results), _inherited(new, legal.origins))
 
 
 def _by_reciprocals(results: Sequence[Node]) -> dict[Node, Node]:
     """Each node, with x · (1/c) for x / c where that is exact, or where the last bit of a float32 decides nothing."""
     nodes = walk(results)
-    exact, on_core = decisive(results), scalars.on_core(nodes)
+    exact = decisive(results)
+    on_core = scalars.on_core(nodes)
     new: dict[Node, Node] = {}
     for node in nodes:
         new[node] = node.with_sources(new[source] for source in node.sources)
@@ -133,10 +139,6 @@ def _inherited(new: Mapping[Node, Node], origins: Mapping[Node, Origin]) -> dict
     return found
 
 
-def _is_cast(node: Node) -> bool:
-    return isinstance(node, Apply) and node.op == "cast"
-
-
 def _cast(x: Node, *route: DType) -> Node:
     for dtype in route:
         if x.dtype != dtype:
@@ -144,8 +146,16 @@ def _cast(x: Node, *route: DType) -> Node:
     return x
 
 
+def _to_narrow_integer(x: Node, dtype: DType) -> Node:
+    """No Cast goes from int16 to a byte, so that takes two."""
+    return _cast(x, int16) if dtype == int16 else _cast(x, int16, float16, dtype)
+
+
 def _spreadable(x: Node) -> Node:
-    """Duplicate takes elements of 2 and 4 bytes, so another constant is cast from those. A float32 holds 24 bits."""
+    """`x` in a form that can fill a tile.
+
+    Duplicate takes elements of 2 and 4 bytes, so another constant is cast from those. A float32 holds 24 bits.
+    """
     if not isinstance(x, Constant) or x.dtype.itemsize in (2, 4) or x is constant(0, int64):
         return x
     if x.dtype.itemsize == 1:
@@ -155,7 +165,7 @@ def _spreadable(x: Node) -> Node:
 
 
 def _beneath_clips(x: Node, dtype: DType) -> Node:
-    """Without the limits that are no tighter than the integer `dtype`'s own."""
+    """`x` without any clips that are no tighter than the range of the integer `dtype`."""
     match x:
         case Apply(op="maximum", args=(inner, Constant(value=low))) if low <= np.iinfo(dtype).min:
             return _beneath_clips(inner, dtype)
@@ -171,7 +181,10 @@ def _reinterpreted(x: Node, dtype: DType) -> Node:
 
 
 def _carrier(dtype: DType) -> DType:
-    return float32 if dtype == dtypes.bfloat16 else int32 if dtype in _NARROW else dtype
+    """The dtype that a value of `dtype` is computed in."""
+    if dtype == dtypes.bfloat16:
+        return float32
+    return int32 if dtype in _NARROW else dtype
 
 
 def _wrapped(x: Node, dtype: DType) -> Node:
@@ -183,19 +196,18 @@ def _wrapped(x: Node, dtype: DType) -> Node:
 def _not(x: Node) -> Node:
     if isinstance(x, Constant):
         return constant(not x.value, bool_)
-    return x.args[0] if isinstance(x, Apply) and x.op == "invert" and x.dtype == bool_ else apply("invert", x)
+    return x.args[0] if is_op(x, "invert") and x.dtype == bool_ else apply("invert", x)
 
 
 def _never_negative(x: Node) -> bool:
     if isinstance(x, Constant):
         return math.copysign(1, x.value) > 0
-    return isinstance(x, Apply) and (
-        x.op in ("abs", "exp")
-        or (x.op == "maximum" and any(isinstance(a, Constant) and _never_negative(a) for a in x.args))
-    )
+    if is_op(x, "maximum"):
+        return any(isinstance(arg, Constant) and _never_negative(arg) for arg in x.args)
+    return is_op(x, "abs", "exp")
 
 
-def _limit(condition: Node, chosen: Node, x: Node) -> Node | None:
+def _as_min_or_max(condition: Node, chosen: Node, x: Node) -> Node | None:
     """`where(x > c, c, x)` as one instruction, and its counterpart. With c = 0 they would differ in the sign of 0."""
     is_limit = isinstance(chosen, Constant) and abs(chosen.value) > 0 and x.dtype == float32
     if is_limit and is_op(condition, "less") and set(condition.sources) == {chosen, x}:
@@ -203,21 +215,21 @@ def _limit(condition: Node, chosen: Node, x: Node) -> Node | None:
     return None
 
 
-def _spreads_nan(x: Node, source: Node, depth: int = 4) -> bool:
+def _propagates_nan(x: Node, source: Node, depth: int = 4) -> bool:
     """Whether `x` is a few steps of arithmetic on `source`, and so is NaN wherever that is."""
     if x is source:
         return True
-    is_arithmetic = isinstance(x, Apply) and x.op in _ARITHMETIC.split()
-    return is_arithmetic and depth > 0 and any(_spreads_nan(arg, source, depth - 1) for arg in x.sources)
+    is_arithmetic = is_op(x, *_ARITHMETIC.split())
+    return is_arithmetic and depth > 0 and any(_propagates_nan(arg, source, depth - 1) for arg in x.sources)
 
 
-class _Carrier:
+class _TypeLegalizer:
     """Builds, for each node, the one that carries its value on the chip."""
 
     def __init__(self, roots: Sequence[Node], chip: Chip) -> None:
         self.carried: dict[Node, Node] = {}
         self._chip = chip
-        exact = [s for node in walk(roots) if not (_is_cast(node) and node.dtype == float32) for s in node.sources]
+        exact = [s for node in walk(roots) if not (is_op(node, "cast") and node.dtype == float32) for s in node.sources]
         self._raw = {n for n in (*roots, *exact) if isinstance(n, Input) and n.dtype in (float16, int32, int64)}
 
     def add(self, node: Node) -> None:
@@ -226,8 +238,10 @@ class _Carrier:
                 new = constant(node.value, _carrier(node.dtype))
             case Parameter():
                 new = _cast(Parameter(_carrier(dtypes.widened(node.dtype)), node.name), _carrier(node.dtype))
+            case Input() if node in self._raw:
+                new = node
             case Input():
-                new = node if node in self._raw else self._converted(self._widened(node), float32, node.dtype, True)
+                new = self._converted(self._widened(node), float32, node.dtype, fits=True)
             case Apply(op="cast", args=(Input() as tensor,)) if tensor not in self._raw and node.dtype == float32:
                 new = self._widened(tensor)
             case Apply(op="cast", args=(source,)):
@@ -244,27 +258,26 @@ class _Carrier:
 
     def stored(self, node: Node, dtype: DType) -> Node:
         """The value to write. A rounding that the write repeats is left to it."""
-        while isinstance(node, Apply) and node.op == "cast" and node.dtype in (float32, dtype):
+        while is_op(node, "cast") and node.dtype in (float32, dtype):
             if dtype not in dtypes.HALVES or node.args[0].dtype not in (float32, dtype):
                 break
             node = node.args[0]
         value = self._widened(node) if isinstance(node, Input) and node not in self._raw else self.carried[node]
         if dtype in dtypes.FLOATS and value.dtype == float32:
             return value
-        if dtype in _NARROW and _is_cast(node) and node.dtype == dtype and node.sources[0].dtype == float32:
+        if dtype in _NARROW and is_op(node, "cast") and node.dtype == dtype and node.sources[0].dtype == float32:
             unclipped = self.carried[_beneath_clips(node.sources[0], dtype)]  # each Cast saturates
-            return _cast(unclipped, int16, *[float16, dtype] * (dtype != int16))
+            return _to_narrow_integer(unclipped, dtype)
         value = self._converted(self.carried[node], node.dtype, dtype)
         if dtype == bool_:
-            return _cast(
-                self._applied("where", value, constant(1, float32), constant(0, float32)), float16, dtypes.uint8
-            )
-        return _cast(value, int16, *[float16, dtype] * (dtype != int16)) if dtype in _NARROW else value
+            ones_and_zeros = self._applied("where", value, constant(1, float32), constant(0, float32))
+            return _cast(ones_and_zeros, float16, dtypes.uint8)
+        return _to_narrow_integer(value, dtype) if dtype in _NARROW else value
 
     def _widened(self, tensor: Input) -> Node:
         return Input(float32, tensor.name, tensor.shaped_like)
 
-    def _converted(self, x: Node, source: DType, goal: DType, fits: bool = False) -> Node:
+    def _converted(self, x: Node, source: DType, goal: DType, *, fits: bool = False) -> Node:
         """The carrier of `goal` from that of `source`, as `dtypes.convert` gives it."""
         if source == goal:
             return x
@@ -280,27 +293,21 @@ class _Carrier:
         if goal not in _NARROW or fits or np.can_cast(source, goal):
             return x
         if source in dtypes.FLOATS:
-            return apply("minimum", apply("maximum", x, np.iinfo(goal).min), np.iinfo(goal).max)
+            return clipped(x, np.iinfo(goal).min, np.iinfo(goal).max)
         return _wrapped(x, goal)
 
     def _applied(self, op: str, *args: Node) -> Node:
-        a, b, dtype = args[0], args[-1], args[-1].dtype
+        a = args[0]
+        b = args[-1]
+        dtype = args[-1].dtype
         if op == "where" and isinstance(a, Constant):
             return args[1 if a.value else 2]
-        if len(known := [dtypes.convert(x.value, x.dtype) for x in args if isinstance(x, Constant)]) == len(args):
+        known = [dtypes.convert(x.value, x.dtype) for x in args if isinstance(x, Constant)]
+        if len(known) == len(args):
             with np.errstate(all="ignore"):
                 return constant(FUNCTIONS[op].reference(*known).item(), bool_ if op in COMPARISONS else dtype)
         if op == "where":
-            if dtype == bool_:
-                return self._logic("maximum", self._logic("minimum", a, args[1]), self._logic("less", a, b))
-            if isinstance(a, Apply) and a.op == "invert":
-                return where(a.args[0], b, args[1])
-            if limit := _limit(*args):
-                return limit
-            is_equality = isinstance(a, Apply) and a.op == "equal" and a.args[0].dtype == float32
-            if is_equality and isinstance(args[1], Constant) and self._chip.nan_is_unequal:
-                return where(apply("not_equal", *a.sources), b, args[1])  # Select takes a scalar only as its second
-            return where(*args)
+            return self._where(*args)
         if dtype == bool_:
             return self._logic(op, a, b)
         if op == "not_equal":  # the 910s' own gives false for NaN
@@ -309,20 +316,34 @@ class _Carrier:
             return self._integer(op, *args)
         if op in ("copysign", "signed"):
             size = a if op == "signed" or _never_negative(a) else self._applied("abs", a)
-            if _spreads_nan(a, abs(b)):  # which is at hand, and may have other bits than `b` only if that is NaN
+            if _propagates_nan(a, abs(b)):  # so |b| exists already, and `a` is NaN wherever `b` is
                 sign = bitcast(b, int32) - bitcast(abs(b), int32)
             else:
                 sign = (bitcast(b, int32) >> 31) << 31
             return bitcast(bitcast(size, int32) | sign, dtype)
-        by_root = op == "divide" and dtype == float32 and isinstance(b, Apply) and b.op == "sqrt"
+        by_root = op == "divide" and dtype == float32 and is_op(b, "sqrt")
         if by_root and isinstance(a, Constant | Parameter) and not self._chip.approximate_reciprocals:
-            return apply("rsqrt", *b.sources) * a  # which needs no tile for the dividend
+            return apply("rsqrt", *b.sources) * a  # this needs no tile for the dividend
         if op in ("reciprocal", "rsqrt") and dtype == float32 and self._chip.approximate_reciprocals:
             return FUNCTIONS[op].expansions[0](a)  # in float16 the instructions' error is of the order of a rounding
         return apply(op, *args)
 
+    def _where(self, condition: Node, first: Node, second: Node) -> Node:
+        if second.dtype == bool_:
+            if_true, if_false = self._logic("minimum", condition, first), self._logic("less", condition, second)
+            return self._logic("maximum", if_true, if_false)
+        if is_op(condition, "invert"):
+            return where(condition.args[0], second, first)
+        if limit := _as_min_or_max(condition, first, second):
+            return limit
+        is_equality = is_op(condition, "equal") and condition.args[0].dtype == float32
+        if is_equality and isinstance(first, Constant) and self._chip.nan_is_unequal:
+            unequal = apply("not_equal", *condition.sources)
+            return where(unequal, second, first)  # Select takes a scalar only as its second
+        return where(condition, first, second)
+
     def _integer(self, op: str, *args: Node) -> Node:
-        """The 910s compare integers for equality alone, and no chip has a cheap Xor."""
+        """A function of int32 values. The 910s compare integers for equality alone, and no chip has a cheap Xor."""
         a, b = args[0], args[-1]
         match op:
             case "abs":

@@ -4,7 +4,10 @@ import enum
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-_LONGEST_TURN, _LEAST_SAVED = 100, 6  # lines
+from opwright.backends.ascend import cpp
+
+_LONGEST_TURN = 100  # lines
+_LEAST_SAVED = 6  # lines, for a loop to be worth making
 COEFFICIENT = "coefficient"
 
 
@@ -24,22 +27,23 @@ class Line:
 
     @property
     def step(self) -> "Line":
-        """As a step of a polynomial has it."""
-        return (
-            replace(self, text=self.text.replace(f" {self.addend},", f" {COEFFICIENT},"), addend="")
-            if self.addend
-            else self
-        )
+        """The line as a step of a polynomial, with the loop's coefficient in place of its addend."""
+        if not self.addend:
+            return self
+        return replace(self, text=self.text.replace(f" {self.addend},", f" {COEFFICIENT},"), addend="")
 
     def __str__(self) -> str:
         return "    " * self.depth + self.text + (f"  // {self.remark}" if self.remark else "")
 
 
-def rolled(lines: Sequence[Line], new_name: Callable[[str], str]) -> Iterator[Line]:
-    start, counter, steps = 0, new_name("turn"), [line.step for line in lines]
+def rerolled(lines: Sequence[Line], new_name: Callable[[str], str]) -> Iterator[Line]:
+    start = 0
+    counter = new_name("turn")
+    steps = [line.step for line in lines]
     while start < len(lines):
         length, turns = max(_repeats(steps, start), key=lambda found: found[0] * (found[1] - 1), default=(1, 1))
-        turn, every = lines[start : start + length], lines[start : start + length * turns]
+        turn = lines[start : start + length]
+        every = lines[start : start + length * turns]
         addends = [line.addend for line in every if line.addend]
         is_same = list(every) == [*turn] * turns
         if length * (turns - 1) < _LEAST_SAVED or not (is_same or len(addends) == turns):
@@ -50,7 +54,8 @@ def rolled(lines: Sequence[Line], new_name: Callable[[str], str]) -> Iterator[Li
         if is_same:
             yield Line(f"for (uint32_t {counter} = 0; {counter} < {turns}; ++{counter}) {{", depth)
         else:
-            yield Line(f"const float {(name := new_name('series'))}[] = {{{', '.join(addends)}}};", depth)
+            name = new_name("series")
+            yield Line(f"const float {name}[] = {cpp.braced(addends)};", depth)
             yield Line(f"for (const float {COEFFICIENT} : {name}) {{", depth)
         yield from (replace(line if is_same else line.step, depth=line.depth + 1) for line in turn)
         yield Line("}", depth)
@@ -62,7 +67,8 @@ def _repeats(lines: Sequence[Line], start: int) -> Iterator[tuple[int, int]]:
     for length, last in enumerate(lines[start : start + _LONGEST_TURN], 1):
         if last.kind is Kind.OTHER or last.remark:
             return
-        turn, end = lines[start : start + length], start + length
+        turn = lines[start : start + length]
+        end = start + length
         while lines[end : end + length] == turn:
             end += length
         yield length, (end - start) // length

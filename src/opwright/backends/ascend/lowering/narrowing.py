@@ -31,7 +31,11 @@ def narrowed(roots: Sequence[Node]) -> list[Node]:
     for node in walk(roots):
         if found := _bounds(node, bounds):
             bounds[node] = found
-        dtype = float32 if node.dtype == float64 else int32 if node.dtype == int64 and found else node.dtype
+        dtype = node.dtype
+        if dtype == float64:
+            dtype = float32
+        elif dtype == int64 and found:
+            dtype = int32
         if isinstance(node, Constant):
             new[node] = constant(node.value, dtype)
         elif isinstance(node, Parameter):

@@ -16,6 +16,7 @@ from opwright.backends.ascend.rewrites.nodes import (
     Scores,
     is_op,
     terms_of,
+    variable_of,
 )
 from opwright.backends.ascend.rewrites.unsigned import signed
 from opwright.dtypes import DType, float32, int32
@@ -39,7 +40,7 @@ class Place:
     name: str  # of the variable that has its address
     shape: Shape
     tensor: Tensor | None = None
-    counts: Position | None = None
+    counts: Position | None = None  # the node that it stands for, if it is in no memory
     workspace_dtype: DType = float32
     is_result: bool = False  # it is read after the last pass
 
@@ -75,8 +76,10 @@ class Operand:
 
     @property
     def places(self) -> list[Place]:
-        """All that it needs the address of."""
-        return [] if self.place.counts else [self.place, *([self.lookup.picks.place] if self.lookup else [])]
+        """The places whose addresses it needs."""
+        if self.place.counts:
+            return []
+        return [self.place, self.lookup.picks.place] if self.lookup else [self.place]
 
     @property
     def is_plain(self) -> bool:
@@ -107,14 +110,14 @@ class Operands:
         self._factors = {copy for factor in factors for copy in copies_in(factor)}
 
     def of(self, operand: Node | Write) -> Operand:
-        """Its name is not yet one of its own."""
+        """The operand for a node or a write. Its name may clash with another's until `named_apart` is applied."""
         if isinstance(operand, Write) and operand.offset:
             rows = beneath_stretches(operand.offset)
             assert is_op(rows, *PUTS)
-            return self._chosen(self._accessed(access_of(operand)), rows, is_op(rows, ROWS_AT), operand.op)
+            return self._looked_up(self._accessed(access_of(operand)), rows, is_op(rows, ROWS_AT), operand.op)
         if isinstance(operand, Node) and is_op(operand, *TAKES):
             table = self._accessed(Access(access_of(operand.sources[0]).tensor))
-            return self._chosen(table, operand, is_op(operand, TAKE_ROWS))
+            return self._looked_up(table, operand, is_op(operand, TAKE_ROWS))
         if isinstance(operand, Node) and is_op(operand, POSITIONS):
             positions = self._positions(operand)
             return Operand("position", replace(positions[0][0].place, shape=operand.shape), positions=positions)
@@ -130,7 +133,7 @@ class Operands:
         """Further room in the workspace."""
         return Place(self._names.new(label), frozenset(), workspace_dtype=like.workspace_dtype)
 
-    def _chosen(self, table: Operand, node: Node, by_rows: bool, op: str = "set") -> Operand:
+    def _looked_up(self, table: Operand, node: Node, by_rows: bool, op: str = "set") -> Operand:
         return replace(table, lookup=Lookup(self.of(node.sources[-2]), by_rows, op), positions=self._positions(node))
 
     def _positions(self, node: Node) -> tuple[tuple[Operand, tuple[Extent | Constant, ...]], ...]:
@@ -139,9 +142,14 @@ class Operands:
     def _accessed(self, access: Access) -> Operand:
         if access.tensor not in self._places:
             self._places[access.tensor] = self._new_place(access.tensor)
-        place, last = self._places[access.tensor], access.views[-1] if access.views else None
-        ending = f"Part{last.place}" if isinstance(last, Piece) else "View" * isinstance(last, Indexing)
-        return Operand(self._labels.get(place, place.name) + ending, place, access.views)
+        place = self._places[access.tensor]
+        name = self._labels.get(place, place.name)
+        last = access.views[-1] if access.views else None
+        if isinstance(last, Piece):
+            name += f"Part{last.place}"
+        elif isinstance(last, Indexing):
+            name += "View"
+        return Operand(name, place, access.views)
 
     def _new_place(self, node: Node | Store) -> Place:
         if isinstance(node, Input | Store) and node.name in self._tensors:
@@ -154,9 +162,8 @@ class Operands:
             label = cpp.camel(node.name)
         else:
             assert node in TENSORS, "no pass would write it"
-            origin = self._origins.get(node)
             kind = _RESULTS[node.op] if isinstance(node, Reduce) else _KINDS.get(type(node), "kept")
-            label = cpp.camel((origin and origin.variable) or kind)
+            label = cpp.camel(variable_of(node, self._origins) or kind)
         place = Place(
             self._names.new(label),
             node.shape,

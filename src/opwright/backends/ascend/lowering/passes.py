@@ -7,7 +7,7 @@ import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from opwright.backends.ascend.interface import Interface, Row
+from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.lowering import row_folds
 from opwright.backends.ascend.lowering.direct_writes import Bias, Destination, DirectWrite, with_direct_writes
 from opwright.backends.ascend.lowering.fields import Fields
@@ -23,7 +23,6 @@ from opwright.ir.symbols import Axes, Shape, Turns, View
 from opwright.ir.walks import TENSORS, beneath, rewrite, walk
 from opwright.plan.kernels import Kernel, Plan, Write
 
-_FEW_TEMPORARIES = 8  # each has memory of its own, under its own name
 LOGITS = Operand("logits", Place("logits", frozenset()))  # what an attention's formula gives, which stays in the UB
 
 
@@ -50,7 +49,7 @@ class Graph:
 
 @dataclass(frozen=True)
 class Pass:
-    """It writes each value, or combines each along `axes` by its one of `folds`."""
+    """One pass over `domain`. It writes each value of its graph, or combines each along `axes` by its fold."""
 
     kind: Kind
     domain: Shape
@@ -65,9 +64,7 @@ class Pass:
     turns: Turns | None = None
     is_reversed: bool = False
     content: bytes = b""
-    factors: tuple[
-        Operand, ...
-    ] = ()  # which the cube cores read. A product's may go on with the left one's lower parts.
+    factors: tuple[Operand, ...] = ()  # what the cube cores read. A product's may end in the left one's lower parts.
     destination: Destination | None = None  # of a product or an attention, unless it fills its operand in order
     bias: Bias | None = None  # of a product, whose one read it is
     sums: tuple[tuple[Shape, Axes], ...] = ()  # the domain and the axes of each product
@@ -76,12 +73,12 @@ class Pass:
 
     @property
     def operands(self) -> tuple[Operand, ...]:
-        """In the order of its formula's parameters."""
+        """The writes and the reads, in the order of the formula's parameters."""
         return *self.writes, *self.reads
 
     @property
     def needed(self) -> list[Place]:
-        """All that it needs the address of."""
+        """The places whose addresses it needs."""
         return [place for operand in (*self.operands, *self.factors) for place in operand.places]
 
     @property
@@ -90,15 +87,15 @@ class Pass:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it maps whole tensors, element by element."""
+        """Whether the pass maps whole tensors, element by element."""
         return self.kind is Kind.MAP and all(operand.is_plain for operand in self.operands)
 
     def keeps(self, operand: Operand) -> bool:
-        """Whether its formula leaves the tile as it is, which may then serve the next tile too."""
+        """Whether the formula leaves an operand's tile as it is, which may then serve the next tile too."""
         return not self.is_plain and operand.shape != self.domain and self.kind is not Kind.ATTENTION
 
     def must_wait_for(self, earlier: "Pass") -> bool:
-        """Whether one of them writes memory that the other uses."""
+        """Whether one of the two passes writes memory that the other uses."""
         return self._disturbs(earlier) or earlier._disturbs(self)
 
     def _disturbs(self, other: "Pass") -> bool:
@@ -112,28 +109,28 @@ class Pass:
 def lowered(
     interface: Interface, plan: Plan, lengths: Lengths, row: Row, fields: Fields, *, is_usual: bool = False
 ) -> list[Pass]:
-    """The host takes a plan that `is_usual` only if its rows fit in the UB."""
+    """The passes of a plan. The host takes a plan that `is_usual` only if its rows fit in the UB."""
     lowering = _Lowering(interface, plan, fields)
     present = {tensor.name for tensor in plan.program.inputs}
     absent = frozenset(t.source for t in interface.inputs if t.is_optional and t.source not in present)
-    split = plan.with_split_reductions(lambda kernel: is_usual and _ends_rows(plan, kernel))
-    passes = [
-        lowering.of_direct(each)
-        if isinstance(each, DirectWrite)
-        else replace(lowering.of(each), turns=each.phases[0].turns)
-        for each in with_direct_writes(split, lengths, lambda write: lowering.stored_dtype(write, row))
-    ]
-    return _sharing_memory([replace(each, rows=(row,), absent=absent) for each in passes])
+    split = plan.with_split_reductions(lambda kernel: is_usual and _is_lone_reduction(plan, kernel))
+    passes = []
+    for each in with_direct_writes(split, lengths, lambda write: lowering.stored_dtype(write, row)):
+        if isinstance(each, DirectWrite):
+            passes.append(lowering.of_direct(each))
+        else:
+            passes.append(replace(lowering.of(each), turns=each.phases[0].turns))
+    return [replace(each, rows=(row,), absent=absent) for each in passes]
 
 
-def _ends_rows(plan: Plan, kernel: Kernel) -> bool:
-    """Whether it is a whole plan that reduces floats along some axes and writes the results, which saves a pass."""
+def _is_lone_reduction(plan: Plan, kernel: Kernel) -> bool:
+    """Whether the kernel is the whole plan, and reduces floats along some axes. Holding its rows saves a pass."""
     is_plain = all(operand is beneath(operand)[0] for operand in kernel.reads) and isinstance(kernel.axes, tuple)
     return len(plan.kernels) == 1 and is_plain and all(result.dtype in FLOATS for result in kernel.results)
 
 
 def outline(passes: Sequence[Pass]) -> tuple[Pass, ...]:
-    """What the combinations of dtypes that share their code have in common. One may not need all inputs."""
+    """What combinations of dtypes must have in common to share their code. Some may need fewer inputs than others."""
     return tuple(replace(each, reads=()) if len(passes) == 1 and each.is_plain else each for each in passes)
 
 
@@ -152,13 +149,16 @@ def merged(by_row: Sequence[Sequence[Pass]]) -> list[Pass]:
 
 class _Lowering:
     def __init__(self, interface: Interface, plan: Plan, fields: Fields) -> None:
-        self._interface, self._program, self._fields = interface, plan.program, fields
+        self._interface = interface
+        self._program = plan.program
+        self._fields = fields
         self._operands = Operands(interface, plan.program)
 
     def of(self, kernel: Kernel) -> Pass:
         if len(kernel.phases) > 1:
             return self._resident(kernel)
-        (phase,), origins = kernel.phases, self._program.origins
+        (phase,) = kernel.phases
+        origins = self._program.origins
         writes = named_apart([self._operands.of(each) for each in phase.reductions or phase.writes])
         first = writes[0].place
         match routine := phase.routine:
@@ -170,7 +170,8 @@ class _Lowering:
                 keys = (self._operands.of(routine.args[0]),)
                 return Pass(Kind.SORT, phase.domain, keys, writes, spares=(self._operands.spare("runs", first),))
             case Merge():
-                reads, ranges = tuple(map(self._operands.of, routine.args)), self._operands.spare("ranges", first)
+                reads = tuple(map(self._operands.of, routine.args))
+                ranges = self._operands.spare("ranges", first)
                 return Pass(Kind.SCATTER, phase.domain, reads, writes, folds=(routine.op,), spares=(ranges,))
             case Scan():
                 each = self._computing(Kind.SCAN, phase.domain, [cast(routine.args[0], routine.dtype)], writes, origins)
@@ -194,7 +195,8 @@ class _Lowering:
 
     def _on_cubes(self, routine: Contract | Attention, result: Operand) -> Pass:
         if isinstance(routine, Contract):
-            factors, sums = tuple(map(self._operands.of, routine.args)), ((routine.domain, routine.axes),)
+            factors = tuple(map(self._operands.of, routine.args))
+            sums = ((routine.domain, routine.axes),)
             return Pass(Kind.PRODUCT, routine.of, (), (result,), factors=factors, sums=sums)
         logits, *given = routine.args
         return replace(
@@ -232,14 +234,14 @@ class _Lowering:
             cast(v, o.place.workspace_dtype) if o.place.is_temporary else v for v, o in zip(values, writes, strict=True)
         ]
         leaves = {node: self._operands.of(node) for node in walk(values, stop=_LEAVES) if node in _LEAVES}
-        order = {tensor: place for place, tensor in enumerate(self._interface.inputs)}
-        distinct = sorted(dict.fromkeys(leaves.values()), key=lambda each: order.get(each.place.tensor, len(order)))  # type: ignore[arg-type]
+        order: dict[Tensor | None, int] = {tensor: place for place, tensor in enumerate(self._interface.inputs)}
+        distinct = sorted(dict.fromkeys(leaves.values()), key=lambda each: order.get(each.place.tensor, len(order)))
         reads = dict(zip(distinct, named_apart(distinct), strict=True))
         given: dict[Node, Node] = {}
         for node, operand in leaves.items():
             dtype = node.dtype if operand.place.tensor else operand.place.workspace_dtype
             given[node] = cast(Input(dtype, f"{reads[operand].name}In", ""), node.dtype)
-        given |= self._fields.cut(values, given, known)
+        given |= self._fields.stand_ins(values, given, known)
         kept = walk(values, stop=given)
         new = dict(zip(kept, rewrite(kept, given=given), strict=True))
         origins = {new[node]: known[node] for node in kept if node in known and node not in given}
@@ -262,42 +264,3 @@ class _Leaves:
 
 
 _LEAVES = _Leaves()
-
-
-def _sharing_memory(passes: list[Pass]) -> list[Pass]:
-    """A temporary takes the place of an earlier one of its shape and dtype, once no pass needs that."""
-    uses = [[place for place in each.needed if place.is_temporary and not place.is_result] for each in passes]
-    ends = {each.turns: number for number, each in enumerate(passes) if each.turns}
-    last = {place: ends.get(passes[number].turns, number) for number, used in enumerate(uses) for place in used}  # type: ignore[arg-type]
-    if len(last) <= _FEW_TEMPORARIES:
-        return passes
-    homes: dict[Place, Place] = {}
-    busy_until: dict[Place, int] = {}
-    for number, used in enumerate(uses):
-        for place in (place for place in used if place not in homes):
-            free = (
-                home for home, end in busy_until.items() if end < number and replace(home, name=place.name) == place
-            )
-            homes[place] = next(free, place)
-            busy_until[homes[place]] = last[place]
-
-    def moved(operand: Operand) -> Operand:
-        lookup = operand.lookup and replace(operand.lookup, picks=moved(operand.lookup.picks))
-        return replace(operand, place=homes.get(operand.place, operand.place), lookup=lookup)
-
-    def all_moved(operands: Sequence[Operand]) -> tuple[Operand, ...]:
-        return tuple(map(moved, operands))
-
-    def spares(each: Pass, writes: Sequence[Operand]) -> tuple[Place, ...]:
-        if each.kind is not Kind.REDUCTION:
-            return each.spares
-        return tuple(
-            parts.setdefault((o.place, each.domain, each.axes), own) for o, own in zip(writes, each.spares, strict=True)
-        )
-
-    parts: dict[object, Place] = {}
-    shared = [
-        replace(each, reads=all_moved(each.reads), writes=all_moved(each.writes), factors=all_moved(each.factors))
-        for each in passes
-    ]
-    return [replace(each, spares=spares(each, each.writes)) for each in shared]

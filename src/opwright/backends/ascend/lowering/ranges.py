@@ -11,7 +11,8 @@ from opwright.ir.node import Apply, Constant, Input, Node, Parameter
 
 NORMAL = 2.0**-126  # the least float32 that is not subnormal
 
-_TINIEST, _LARGEST = 2.0**-149, 2.0**128
+_TINIEST = 2.0**-149
+_LARGEST = 2.0**128
 _CANCELLED = 2.0**-25  # a sum that is not 0 is at least this much of either term
 _ABSORBED = 2.0**-30  # so much of a term changes no sum with it
 _NOTHING_IN_FLOAT16 = 2.0**-60
@@ -20,7 +21,7 @@ _KEEPS_RELATIVE_ERROR = ("multiply", "divide", "negative", "abs", "where")
 
 @dataclass(frozen=True)
 class Range:
-    """Holds for every value but NaN, give or take a few roundings."""
+    """Bounds that hold for every value of a node but NaN, give or take a few roundings."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -29,7 +30,7 @@ class Range:
 
     @property
     def gap(self) -> float:
-        """No value at all is nearer to 0."""
+        """The distance from 0 that no value is within."""
         return max(self.low, -self.high, 0)
 
     @property
@@ -53,18 +54,16 @@ COUNT = Range(0, 2.0**64, step=1, may_be_minus_zero=False)
 
 
 def ranges(nodes: Iterable[Node], given: Mapping[str, Range]) -> dict[Node, Range]:
-    """`nodes` come after their sources, and `given` has what is known of inputs and parameters."""
+    """The range of each of `nodes`, which come after their sources. `given` has those of inputs and parameters."""
     found: dict[Node, Range] = {}
     for node in nodes:
         if isinstance(node, Constant) and not math.isnan(node.value):
-            found[node] = Range(
-                min(node.value, _LARGEST), max(node.value, -_LARGEST), min(abs(node.value) or _LARGEST, _LARGEST)
-            )
+            step = min(abs(node.value) or _LARGEST, _LARGEST)
+            found[node] = Range(min(node.value, _LARGEST), max(node.value, -_LARGEST), step)
         elif isinstance(node, Apply) and node.dtype == float32:
             bound = _applied(node, [found[arg] for arg in node.args])
-            found[node] = replace(
-                bound, low=-_above(-bound.low), high=_above(bound.high), step=min(bound.step, _LARGEST)
-            )
+            step = min(bound.step, _LARGEST)
+            found[node] = replace(bound, low=-_above(-bound.low), high=_above(bound.high), step=step)
         elif isinstance(node, Input | Parameter) and node.name in given:
             found[node] = given[node.name]
         else:

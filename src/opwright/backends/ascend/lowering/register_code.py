@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
-from opwright.backends.ascend.lowering.selection import BITS, Form, Tile
+from opwright.backends.ascend.lowering.selection import BITS, Instruction, Tile
 from opwright.backends.ascend.lowering.statements import (
     Branch,
     Chain,
@@ -22,9 +22,10 @@ from opwright.backends.ascend.lowering.statements import (
     Widen,
     units_of,
 )
+from opwright.backends.ascend.rewrites.nodes import is_op, variable_of
 from opwright.chips.data_types import cpp_type
 from opwright.dtypes import DType, bool_
-from opwright.ir.node import Apply, Constant, Node
+from opwright.ir.node import Constant, Node
 from opwright.ir.program import Origin
 
 _MOST_CONSTANT_REGISTERS = 12  # of 32
@@ -37,7 +38,7 @@ _OWN_NAMES = ("count", "mask", "turn", "turns", "at")
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class FormulaScope:
     """What a chain's function needs to know of the formula around it."""
 
     origins: Mapping[Node, Origin]
@@ -47,10 +48,11 @@ class Surroundings:
 
 
 class VectorFunction:
-    """`arguments` are those of its call, without the count. It is a template on its `conditions`."""
+    """A chain's function, which is a template on its `conditions`. `arguments` are those of its call, but the count."""
 
-    def __init__(self, chain: Chain, around: Surroundings, named: Callable[[str], str]) -> None:
-        self._chain, self._around = chain, around
+    def __init__(self, chain: Chain, scope: FormulaScope, named: Callable[[str], str]) -> None:
+        self._chain = chain
+        self._scope = scope
         self._names = cpp.Names(_OWN_NAMES)
         self._parameters: dict[str, tuple[str, str]] = {}  # the type and the name, by the argument
         self._registers: dict[Value, str] = {}
@@ -59,16 +61,18 @@ class VectorFunction:
         self._spares: set[str] = set()
         self._constants: dict[tuple[DType, str], str] = {}
         self._body: list[str] = []
-        self._depth, self._quoted = 0, ""
+        self._depth = 0
+        self._quoted = ""
         self._last = {value: each for each in chain.statements for value in self._read(each)}
         self.uses: set[str] = {"Address"}
         self.conditions: dict[Node, str] = {}
-        results = [*chain.narrowed.values(), *map(around.tile, chain.stores.values())]
+        results = [*chain.narrowed.values(), *map(scope.tile, chain.stores.values())]
         stem = results[0].removesuffix("Out").rstrip("0123456789")
         self.name = named("Step" if stem in _SPARE_NAMES.values() else cpp.pascal(stem))
         for unit in units_of(chain.statements):
             self._unit(unit)
-        self._parameters = dict(sorted(self._parameters.items(), key=lambda pair: not pair[1][0].endswith("*")))
+        pointers = {argument: (kind, name) for argument, (kind, name) in self._parameters.items() if kind.endswith("*")}
+        self._parameters = pointers | self._parameters  # the pointers come first
 
     @property
     def arguments(self) -> list[str]:
@@ -84,23 +88,25 @@ class VectorFunction:
             "for (uint16_t turn = 0; turn < turns; ++turn) {",
             "    const uint32_t at = turn * REPEAT_ELEMENTS;",
             "    Reg::MaskReg mask = Reg::UpdateMask<float>(count);",
-            *(line and f"    {line}" for line in self._body),
+            *_indented(self._body),
             "}",
         ]
         flags = ", ".join(f"bool {name}" for name in self.conditions.values())
         head = [f"template <{flags}>"] if flags else []
         head.append(f"static __simd_vf__ inline void {self.name}({', '.join(parameters)})")
-        return [*head, "{", *(line and f"    {line}" for line in inside), "}"]
+        return [*head, "{", *_indented(inside), "}"]
 
     def _read(self, statement: Statement) -> list[Value]:
         if isinstance(statement, Compute):
-            return [*statement.sources, *filter(None, [self._chain.continued.get(statement.result)])]
+            continued = self._chain.continued.get(statement.result)
+            return [*statement.sources, continued] if continued else list(statement.sources)
         return [statement.source] if isinstance(statement, Narrow) else []
 
     def _unit(self, unit: Unit) -> None:
-        chain, first = self._chain, unit[0]
+        chain = self._chain
+        first = unit[0]
         if isinstance(first, Compute | Branch):
-            self._explain(first.node)
+            self._quote_source(first.node)
         wanted = [first.result] if isinstance(first, Widen) else [v for each in unit for v in self._read(each)]
         for value in wanted:
             if value not in self._registers and (value in chain.loads or value in chain.widened):
@@ -123,7 +129,8 @@ class VectorFunction:
             case Branch(condition=Node() as condition):
                 flag = self.conditions.setdefault(condition, f"CONDITION_{len(self.conditions) + 1}")
                 self._destination(statement.result)
-                self._add(f"if constexpr ({'!' * statement.negated}{flag}) {{", 1)
+                test = f"!{flag}" if statement.negated else flag
+                self._add(f"if constexpr ({test}) {{", 1)
             case EndBranch():
                 self._depth -= 1
                 self._add("}")
@@ -144,27 +151,31 @@ class VectorFunction:
             self._call("StoreLanes", *arguments, "mask")
 
     def _compute(self, statement: Compute) -> None:
-        form, result = statement.form, statement.result
-        if form.name == "Duplicate" and self._hoists(statement):
+        instruction = statement.instruction
+        result = statement.result
+        if instruction.name == "Duplicate" and self._hoist_constant(statement):
             return
-        dtype, sources = _lane_dtype(form, result), iter(statement.sources)
+        dtype = _lane_dtype(instruction, result)
+        sources = iter(statement.sources)
         arguments = []
-        for operand in form.operands:
+        for operand in instruction.operands:
             if isinstance(operand, Tile):
                 source = next(sources)
-                seen = dtype if operand.dtype == BITS == form.dtype else operand.dtype
+                seen = dtype if operand.dtype == BITS == instruction.dtype else operand.dtype
                 arguments.append(_seen_as(seen, self._registers[source], source))
             elif isinstance(operand, Node):
-                arguments.append(self._scalar(operand, is_shift=form.name.startswith("Shift")))
-        if form.name in _OWN_FUNCTIONS:  # which read their source after they have begun to write
+                arguments.append(self._scalar(operand, is_shift=instruction.name.startswith("Shift")))
+        if instruction.name in _OWN_FUNCTIONS:  # these read their source after they have begun to write
             self._destination(result)
         for source in statement.sources:
             if self._last[source] is statement and not self._depth and source is not self._chain.continued.get(result):
                 self._release(source)
-        self._instruction(form, dtype, _seen_as(dtype, self._destination(result), result), arguments)
+        self._write_call(instruction, dtype, _seen_as(dtype, self._destination(result), result), arguments)
 
-    def _instruction(self, form: Form, dtype: DType, destination: str, arguments: list[str]) -> None:
-        name, first, mode = _RENAMED.get(form.name, form.name), form.operands[0], form.operands[-1]
+    def _write_call(self, instruction: Instruction, dtype: DType, destination: str, arguments: list[str]) -> None:
+        name = _RENAMED.get(instruction.name, instruction.name)
+        first = instruction.operands[0]
+        mode = instruction.operands[-1]
         if name == "DataCopy":
             self._call("Reg::Move", destination, *arguments, "mask")
         elif name == "Duplicate":
@@ -178,15 +189,17 @@ class VectorFunction:
         else:
             self._call(f"{name}OfLanes" if name in _OWN_FUNCTIONS else f"Reg::{name}", destination, *arguments, "mask")
 
-    def _hoists(self, statement: Compute) -> bool:
-        """A number that is only an operand is spread over a register once, ahead of the loop."""
-        result, (number,) = statement.result, statement.form.operands
+    def _hoist_constant(self, statement: Compute) -> bool:
+        """Spreads a number that is only an operand over a register ahead of the loop, and says whether it did."""
+        result = statement.result
+        (number,) = statement.instruction.operands
         assert isinstance(number, Node)
         if result.node or result.is_mask or result in self._chain.stores:
             return False
-        key = result.dtype, self._scalar(number)
+        text = self._scalar(number)
+        key = result.dtype, text
         if key not in self._constants and len(self._constants) < _MOST_CONSTANT_REGISTERS:
-            stem = key[1].lower() if key[1].isidentifier() else _LITERAL_NAMES.get(key[1].removesuffix(".0f"), "number")
+            stem = text.lower() if text.isidentifier() else _LITERAL_NAMES.get(text.removesuffix(".0f"), "number")
             self._constants[key] = self._declare(result.dtype, f"{cpp.camel(stem)}Lanes")
         if key in self._constants:
             self._registers[result] = self._constants[key]
@@ -197,11 +210,11 @@ class VectorFunction:
             self._registers[value] = self._registers[self._chain.continued[value]]
         if value in self._registers:
             return self._registers[value]
-        origin = self._around.origins.get(value.node) if value.node else None
-        return self._new(value, cpp.camel(origin.variable) if origin and origin.variable else "")
+        variable = variable_of(value.node, self._scope.origins)
+        return self._new(value, cpp.camel(variable) if variable else "")
 
     def _new(self, value: Value, name: str) -> str:
-        """A register with no name of its own is one of the spares."""
+        """Gives a value a register. With no `name`, that is one of the spares."""
         if name:
             self._registers[value] = self._declare(value.dtype, name)
         elif free := self._free[value.dtype]:
@@ -223,18 +236,18 @@ class VectorFunction:
 
     def _tensor_address(self, tensor: str) -> str:
         self.uses.add(tensor)
-        return self._parameter(f"Address({tensor})", f"__ubuf__ {self._around.tensor_types[tensor]}*", tensor) + " + at"
+        return self._parameter(f"Address({tensor})", f"__ubuf__ {self._scope.tensor_types[tensor]}*", tensor) + " + at"
 
     def _tile_address(self, tile: Value) -> str:
-        name = self._around.tile(tile)
+        name = self._scope.tile(tile)
         wanted = tile.tensor or f"{name}Tile"
         return self._parameter(f"Address({name})", f"__ubuf__ {cpp_type(tile.dtype)}*", wanted) + " + at"
 
     def _scalar(self, node: Node, *, is_shift: bool = False) -> str:
-        """A vector function does no arithmetic on scalars, so it is given all but constants."""
-        if is_shift and isinstance(node, Apply) and node.op == "cast":
+        """The text of a scalar. A vector function does no arithmetic on scalars, so all but constants are passed in."""
+        if is_shift and is_op(node, "cast"):
             node = node.args[0]
-        text = self._around.scalar(node)
+        text = self._scope.scalar(node)
         if not isinstance(node, Constant):
             name = text.removeprefix("scalars.")
             text = self._parameter(text, cpp_type(node.dtype), name if name.isidentifier() else "factor")
@@ -245,8 +258,8 @@ class VectorFunction:
             self._parameters[argument] = kind, self._names.new(wanted)
         return self._parameters[argument][1]
 
-    def _explain(self, node: Node | None) -> None:
-        origin = self._around.origins.get(node) if node else None
+    def _quote_source(self, node: Node | None) -> None:
+        origin = self._scope.origins.get(node) if node else None
         if origin and origin.source not in ("", self._quoted):
             self._quoted = origin.source
             self._body += ["", *cpp.comment(origin.source)]
@@ -260,11 +273,15 @@ class VectorFunction:
         self._depth += deeper
 
 
-def _lane_dtype(form: Form, result: Value) -> DType:
-    """As which an instruction sees its destination. On tiles, one that takes any bits sees them as int16."""
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" if line else "" for line in lines]
+
+
+def _lane_dtype(instruction: Instruction, result: Value) -> DType:
+    """The dtype in which an instruction sees its destination. On tiles, a bitwise one sees any bits as int16."""
     if result.is_mask:
         return bool_
-    return dtypes.int32 if form.dtype == BITS and form.name in ("And", "Or", "Not") else form.dtype
+    return dtypes.int32 if instruction.dtype == BITS and instruction.name in ("And", "Or", "Not") else instruction.dtype
 
 
 def _register_type(dtype: DType) -> str:

@@ -4,7 +4,7 @@ import functools
 import operator
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
@@ -26,7 +26,7 @@ _LONGEST_COMMENT = 80
 
 @dataclass(frozen=True)
 class Check:
-    """A function that traps unless the requirements hold. `formula` gives 1 if those hold that need the vector unit."""
+    """A function that traps unless the requirements hold. `formula` tests those that need the vector unit."""
 
     name: str
     bodies: tuple[tuple[str, tuple[str, ...]], ...]  # a condition on the dtypes, and the lines that serve it
@@ -39,17 +39,18 @@ class Check:
 
 
 class Checks:
-    """Collects those of an operator's variants. Those that are alike are one."""
+    """Collects the checks of an operator's variants. Equal ones are shared."""
 
     def __init__(self, interface: Interface, kernels: Kernels) -> None:
         self.functions: list[Check] = []
-        self._interface, self._kernels = interface, kernels
+        self._interface = interface
+        self._kernels = kernels
         self._names = cpp.Names()
 
     def of(
         self, programs: Sequence[Program], fields: Fields, rows: Sequence[Row], variant: str, absent: frozenset[str]
     ) -> Check | None:
-        """`programs` are one trace, in each of `rows`, and `absent` are the inputs that it leaves out."""
+        """The check of one trace, which has a program for each of `rows` and leaves out the inputs `absent`."""
         by_row = [self._conditions(program, fields) for program in programs]
         if not any(by_row):
             return None
@@ -59,18 +60,18 @@ class Checks:
         bodies = tuple((self._kernels.types.condition(own, absent), lines) for lines, own in groups.items())
         nodes = walk(condition for conditions in by_row for condition in conditions)
         parameters = frozenset(node.name for node in nodes if isinstance(node, Parameter))
-        facts = bodies, self._formula(by_row, rows, variant, absent), parameters
+        unnamed = Check("", bodies, self._formula(by_row, rows, variant, absent), parameters)
         for known in self.functions:
-            if known == Check(known.name, *facts):
+            if known == replace(unnamed, name=known.name):
                 return known
-        self.functions.append(Check(self._names.new("CheckRequirements"), *facts))
+        self.functions.append(replace(unnamed, name=self._names.new("CheckRequirements")))
         return self.functions[-1]
 
     def _conditions(self, program: Program, fields: Fields) -> dict[Node, str]:
-        """Each in terms of the kernel's scalars, with its text."""
+        """The text of each requirement that the host may not see, by its condition on the kernel's scalars."""
         known = known_to_host(program)
         texts = {r.condition: r.text for r in program.requirements if r.condition not in known}
-        given = fields.cut(list(texts), {}, program.origins)
+        given = fields.stand_ins(list(texts), {}, program.origins)
         return dict(zip(rewrite(texts, given=given), texts.values(), strict=True))
 
     def _formula(
@@ -82,9 +83,8 @@ class Checks:
         joint = [functools.reduce(operator.and_, nodes or [constant(True, dtypes.bool_)]) for nodes in rest]
         graphs = tuple(Graph((cast(node, dtypes.float32),), {}) for node in joint)
         verdict = Operand("requirementsMet", Place("requirementsMet", frozenset()))
-        return self._kernels.formula(
-            Pass(Kind.MAP, frozenset(), (), (verdict,), graphs, tuple(rows), absent=absent), variant
-        )
+        testing = Pass(Kind.MAP, frozenset(), (), (verdict,), graphs, tuple(rows), absent=absent)
+        return self._kernels.formula(testing, variant)
 
 
 def _on_scalar_unit(condition: Node) -> Node | None:
@@ -94,7 +94,10 @@ def _on_scalar_unit(condition: Node) -> Node | None:
 
 
 def _lines(conditions: Mapping[Node, str]) -> tuple[str, ...]:
-    texts = {plain: text for node, text in conditions.items() if (plain := _on_scalar_unit(node))}
+    texts = {}
+    for node, text in conditions.items():
+        if plain := _on_scalar_unit(node):
+            texts[plain] = text
     expressions = Expressions(list(texts), _leaf, cpp.Names(["scalars"]), {})
     lines = list(expressions.statements)
     for node, text in texts.items():

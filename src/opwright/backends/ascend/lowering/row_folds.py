@@ -14,7 +14,7 @@ SPREAD = "spread"
 
 
 def folded(reductions: Container[Node], roots: Sequence[Node]) -> tuple[dict[Node, Node], dict[Node, Node]]:
-    """Each node with a value for every element, and each that has one for every row in that form too."""
+    """Two forms of the nodes: with a value for every element, and, for those that have one, with one for every row."""
     full: dict[Node, Node] = {}
     by_row: dict[Node, Node] = {}
     given = {node for node in walk(roots) if node in TENSORS and node not in reductions}

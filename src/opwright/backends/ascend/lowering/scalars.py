@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from opwright import dtypes
 from opwright.backends.ascend import cpp
-from opwright.backends.ascend.rewrites.nodes import OF_KERNELS
+from opwright.backends.ascend.rewrites.nodes import OF_KERNELS, is_op, variable_of
 from opwright.chips.data_types import cpp_type
 from opwright.ir.node import COMPARISONS, Apply, Constant, Extent, Node, Parameter
 from opwright.ir.program import Origin
@@ -51,7 +51,7 @@ OF_A_TYPE = frozenset(_BY_TYPE)  # their second argument stands for a C++ type
 
 
 def on_host(nodes: Iterable[Node], given: Callable[[Parameter], bool]) -> set[Node]:
-    """Those of `nodes` that the host can compute from the parameters that it is `given`. It has no 16-bit floats."""
+    """The `nodes` that the host can compute from the parameters that it is `given`. It has no 16-bit floats."""
     found: set[Node] = set()
     for node in nodes:
         if isinstance(node, Apply):
@@ -74,9 +74,8 @@ def on_core(nodes: Iterable[Node]) -> set[Node]:
         if isinstance(node, Apply):
             types = {node.dtype, *(arg.dtype for arg in node.args)}
             simple = (node.op in _BASIC or node.op in OF_A_TYPE) and dtypes.float16 not in types
-            if found.issuperset(node.args) and (
-                simple or (node.op == "cast" and types == {dtypes.float16, dtypes.float32})
-            ):
+            casts_half = node.op == "cast" and types == {dtypes.float16, dtypes.float32}
+            if found.issuperset(node.args) and (simple or casts_half):
                 found.add(node)
         elif isinstance(node, Constant | Parameter):
             found.add(node)
@@ -92,7 +91,7 @@ class Expressions:
         self.statements: list[str] = []
         self._texts: dict[Node, str] = {}
         nodes = walk(roots)
-        self.functions = {name for node in nodes if isinstance(node, Apply) and (name := _function(node))}
+        self.functions = set(filter(None, (_function(node) for node in nodes if isinstance(node, Apply))))
         uses = collections.Counter(roots)
         for node in nodes:
             for place, source in enumerate(node.sources):
@@ -101,8 +100,9 @@ class Expressions:
             if not isinstance(node, Apply):
                 self._texts[node] = leaf(node)
                 continue
-            pattern, variable = _pattern(node), getattr(origins.get(node), "variable", None)
-            text = pattern.format(*map(self.__getitem__ if _is_call(node) else self.operand, node.args))
+            variable = variable_of(node, origins)
+            arguments = [self[arg] if _is_call(node) else self.operand(arg) for arg in node.args]
+            text = _pattern(node).format(*arguments)
             if variable or uses[node] > 1 or len(text) > _LONGEST_INLINE:
                 name = names.new(cpp.camel(variable or ("condition" if node.dtype == dtypes.bool_ else "factor")))
                 self.statements.append(f"const {cpp_type(node.dtype)} {name} = {text};")
@@ -113,20 +113,20 @@ class Expressions:
         return self._texts[node]
 
     def operand(self, node: Node) -> str:
-        """Its text, in brackets unless it is a name, a number or a call."""
+        """A node's text, in brackets unless it is a name, a number or a call."""
         text = self._texts[node]
         loose = text.startswith("-") or (isinstance(node, Apply) and " " in text and not _pattern(node).endswith(")"))
         return f"({text})" if loose else text
 
     def negated(self, condition: Node) -> str:
-        """The text of its opposite, which needs no brackets as an operand."""
+        """The text of a condition's opposite, which needs no brackets as an operand."""
         text = self._texts[condition]
-        is_negation = isinstance(condition, Apply) and condition.op == "invert" and text.startswith("!")
+        is_negation = is_op(condition, "invert") and text.startswith("!")
         return text.removeprefix("!") if is_negation else f"!{self.operand(condition)}"
 
 
 def _function(node: Apply) -> str | None:
-    """The project's own function that computes it, or "std" for one of the library's."""
+    """The project's own function that computes a node, or "std" for one of the library's."""
     dtype = node.args[-1].dtype
     if node.op == "cast":
         return "Saturate" if dtype in dtypes.FLOATS and node.dtype in dtypes.INTEGERS else None
@@ -136,7 +136,7 @@ def _function(node: Apply) -> str | None:
 
 
 def _is_call(node: Apply) -> bool:
-    """Whether its arguments need no brackets."""
+    """Whether a node is written as a call, whose arguments need no brackets."""
     return node.op != "where" and _pattern(node).endswith(")")
 
 
@@ -151,12 +151,15 @@ def _pattern(node: Node) -> str:
         return f"static_cast<int64_t>({_BASIC['where']})"  # a small literal is an int
     if node.op in _MIRRORED and isinstance(node.args[0], Constant):
         return _MIRRORED[node.op]
-    special = _ON_BOOLS if dtype == dtypes.bool_ else _ON_INTEGERS if dtype in dtypes.INTEGERS else {}
-    if pattern := special.get(node.op, _BASIC.get(node.op)):
-        promoted = dtype in dtypes.INTEGERS and dtype.itemsize < 4 and node.op not in COMPARISONS
-        return (
-            f"static_cast<{cpp_type(dtype)}>({pattern.replace('{0}', '({0})').replace('{1}', '({1})')})"
-            if promoted
-            else pattern
-        )
-    return f"std::{_LIBRARY[node.op]}({', '.join(f'{{{place}}}' for place in range(len(node.args)))})"
+    pattern = _BASIC.get(node.op)
+    if dtype == dtypes.bool_:
+        pattern = _ON_BOOLS.get(node.op, pattern)
+    elif dtype in dtypes.INTEGERS:
+        pattern = _ON_INTEGERS.get(node.op, pattern)
+    if not pattern:
+        slots = ", ".join(f"{{{place}}}" for place in range(len(node.args)))
+        return f"std::{_LIBRARY[node.op]}({slots})"
+    if dtype in dtypes.INTEGERS and dtype.itemsize < 4 and node.op not in COMPARISONS:  # C++ promotes these to int
+        bracketed = pattern.replace("{0}", "({0})").replace("{1}", "({1})")
+        return f"static_cast<{cpp_type(dtype)}>({bracketed})"
+    return pattern

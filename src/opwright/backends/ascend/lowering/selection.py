@@ -12,7 +12,7 @@ from opwright.backends.ascend.lowering import scalars
 from opwright.backends.ascend.lowering.int64_emulation import HIGH, LOW
 from opwright.backends.ascend.lowering.row_folds import FOLDS, SPREAD, per_row
 from opwright.backends.ascend.lowering.subnormals import KEEPING
-from opwright.backends.ascend.rewrites.nodes import UNLESS_NEGATIVE
+from opwright.backends.ascend.rewrites.nodes import UNLESS_NEGATIVE, is_op
 from opwright.chips import Chip
 from opwright.dtypes import DType, bool_, float32, int32
 from opwright.errors import EmitError
@@ -58,11 +58,11 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Form:
+class Instruction:
     """One instruction. A plain node among its operands is a scalar, and a string is C++."""
 
     name: str
-    dtype: DType  # as which the destination is seen
+    dtype: DType  # in which the destination is seen
     operands: tuple[Tile | Node | str, ...]
     count: Count = Count.ELEMENTS
     updates: Node | None = None  # a source whose tile is the destination too
@@ -89,7 +89,7 @@ class Choice:
 
 def base(node: Node) -> Node:
     """The node that holds these bits."""
-    while isinstance(node, Apply) and node.op == "bitcast":
+    while is_op(node, "bitcast"):
         node = node.args[0]
     return node
 
@@ -101,145 +101,163 @@ def rounding(source: DType, goal: DType, chip: Chip) -> str | None:
 
 
 class Selection:
-    """`forms` has each node that needs a tile, after its sources. Inputs and what is fused away are not among them."""
+    """`chosen` has the instruction of each node that needs a tile, after its sources. It has no input or fused node."""
 
     def __init__(self, results: Sequence[Node], chip: Chip, intact: Container[str]) -> None:
         """No instruction overwrites the inputs that are named in `intact`."""
-        self._chip, self._intact, nodes = chip, intact, walk(results)
+        self._chip = chip
+        self._intact = intact
+        nodes = walk(results)
         self.scalars = scalars.on_core(nodes)
         self.per_row = per_row(nodes)
         self._uses = collections.Counter([*results, *(source for node in nodes for source in node.sources)])
         self._results = {base(node) for node in results}
         self._placed: set[Node] = set()  # the sides of a choice, which are written where they must end up
         self._exact = decisive(results)
-        self.forms: dict[Node, Form | Choice] = {}
+        self.chosen: dict[Node, Instruction | Choice] = {}
         needed = set(self._results)
         for node in reversed(nodes):
             if node in needed and node not in self.scalars and not isinstance(node, Input):
                 assert isinstance(node, Apply)
-                form = self.forms[node] = self._form(node)
-                needed.update(form.tiles)
-                self._placed.update(form.tiles if isinstance(form, Choice) else ())
-        self.forms = dict(reversed(self.forms.items()))
+                instruction = self.chosen[node] = self._choose(node)
+                needed.update(instruction.tiles)
+                if isinstance(instruction, Choice):
+                    self._placed.update(instruction.tiles)
+        self.chosen = dict(reversed(self.chosen.items()))
 
-    def spread(self, node: Node) -> Form:
+    def spread(self, node: Node) -> Instruction:
         """Fills a tile with a scalar."""
         if node.dtype == bool_:
             ones, zeros = constant(-1, BITS), constant(0, BITS)
-            word = (
-                (ones if node.value else zeros)
-                if isinstance(node, Constant)
-                else Apply(BITS, "where", (node, ones, zeros))
-            )
-            return Form("Duplicate", BITS, (word,), Count.MASK_WORDS)
+            if isinstance(node, Constant):
+                word = ones if node.value else zeros
+            else:
+                word = Apply(BITS, "where", (node, ones, zeros))
+            return Instruction("Duplicate", BITS, (word,), Count.MASK_WORDS)
         if node is constant(0, dtypes.int64):
-            return Form("Duplicate", int32, (constant(0, int32),), Count.HALF_WORDS)
+            return Instruction("Duplicate", int32, (constant(0, int32),), Count.HALF_WORDS)
         if node.dtype.itemsize not in (2, 4):
             raise EmitError(f"it fills a whole {node.dtype} tensor with one value. Write int32 or a float instead.")
-        return Form("Duplicate", node.dtype, (node,))
+        return Instruction("Duplicate", node.dtype, (node,))
 
-    def _form(self, node: Apply) -> Form | Choice:
-        op, dtype, a, b = node.op, node.dtype, node.args[0], node.args[-1]
+    def _choose(self, node: Apply) -> Instruction | Choice:
+        op = node.op
+        dtype = node.dtype
+        a = node.args[0]
+        b = node.args[-1]
         if op == "where":
             return Choice(a, (node.args[1], b)) if a in self.scalars else self.select(node)
         if op in COMPARISONS:
-            swapped = a in self.scalars and b not in self.scalars
-            a, b = (b, a) if swapped else (a, b)
-            name, second = ("CompareScalar", b) if b in self.scalars else ("Compare", _tile(b))
-            return Form(name, bool_, (_tile(a), second, f"CMPMODE::{_MODES[op][swapped]}"), Count.REPEATS)
+            return self._comparison(op, a, b)
         if op in _BITWISE:
             count = {bool_: Count.MASK_WORDS, dtypes.int64: Count.QUARTERS}.get(dtype, Count.HALF_WORDS)
-            return Form(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
+            return Instruction(_BITWISE[op], BITS, tuple(Tile(arg, BITS) for arg in node.args), count)
         if op in FOLDS or op == SPREAD:
             name = "SpreadResults" if op == SPREAD else "FoldRows"
             spares = () if op == SPREAD and self._chip.has_registers else (dtype,)
-            return Form(name, dtype, (_tile(a),), Count.ROWS, spares=spares, template=FOLDS.get(op, ""))
+            return Instruction(name, dtype, (_tile(a),), Count.ROWS, spares=spares, template=FOLDS.get(op, ""))
         if op in RARE:
-            (name, template), tiles = RARE[op], tuple(map(_tile, node.args))
-            return Form(name, dtype, tiles, Count.LANES, spares=(dtype, dtype, bool_), template=template)
+            name, template = RARE[op]
+            tiles = tuple(map(_tile, node.args))
+            return Instruction(name, dtype, tiles, Count.LANES, spares=(dtype, dtype, bool_), template=template)
         if op == UNLESS_NEGATIVE:
-            return Form("UnlessNegative", dtype, (_tile(a), _tile(b)), Count.LANES, spares=(float32, float32, bool_))
+            return Instruction(
+                "UnlessNegative", dtype, (_tile(a), _tile(b)), Count.LANES, spares=(float32, float32, bool_)
+            )
         if op in (LOW, HIGH):
-            return Form("TakeWords", dtype, (_tile(a),), Count.REPEATS, template=op.upper())
-        if op == "cast" and dtype in dtypes.INTEGERS and isinstance(a, Apply) and a.op in ROUNDINGS:
-            op, a = a.op, a.args[0]
+            return Instruction("TakeWords", dtype, (_tile(a),), Count.REPEATS, template=op.upper())
+        if op == "cast" and dtype in dtypes.INTEGERS and is_op(a, *ROUNDINGS):
+            op = a.op
+            a = a.args[0]
         if op == "cast" or op in ROUNDINGS:
             mode = rounding(a.dtype, dtype, self._chip) if op == "cast" else op.upper().replace("ROUND", "RINT")
             if mode is None:
                 raise EmitError(f"{self._chip.name} has no Cast from {a.dtype} to {dtype}. Convert by way of float32.")
-            return Form("Cast", dtype, (_tile(a), f"RoundMode::CAST_{mode}"))
+            return Instruction("Cast", dtype, (_tile(a), f"RoundMode::CAST_{mode}"))
         if op in _UNARY:
-            return Form(_UNARY[op], dtype, (_tile(a),))
+            return Instruction(_UNARY[op], dtype, (_tile(a),))
         if op in _SHIFTS:
             seen = _UNSIGNED if op == "left_shift" else dtype  # a signed ShiftLeft would keep the sign bit
-            return Form(_SHIFTS[op], seen, (Tile(a, seen), Apply(seen, "cast", (b,)) if seen != dtype else b))
+            return Instruction(_SHIFTS[op], seen, (Tile(a, seen), Apply(seen, "cast", (b,)) if seen != dtype else b))
         if op == "negative":
-            return Form("Muls", dtype, (_tile(a), constant(-1, dtype)))
+            return Instruction("Muls", dtype, (_tile(a), constant(-1, dtype)))
         if op == "divide":
-            return Form("Div", dtype, (_tile(a), _tile(b)))
+            return Instruction("Div", dtype, (_tile(a), _tile(b)))
         if op in ("add", "subtract") and (fused := self._fused(node)):
             return fused
         if op == "subtract":
             negated = self._negated(b)
-            return Form("Adds", dtype, (_tile(a), negated)) if negated else Form("Sub", dtype, (_tile(a), _tile(b)))
-        a, b = (b, a) if a in self.scalars else (a, b)
+            return (
+                Instruction("Adds", dtype, (_tile(a), negated))
+                if negated
+                else Instruction("Sub", dtype, (_tile(a), _tile(b)))
+            )
+        if a in self.scalars:
+            a, b = b, a
         if op == "maximum" and b is constant(0, float32) and (rectified := self._rectified(a)):
             return rectified
         if b in self.scalars:
-            return Form(f"{_COMMUTING[op]}s", dtype, (_tile(a), b))
-        return Form(_COMMUTING[op], dtype, (_tile(a), _tile(b)))
+            return Instruction(f"{_COMMUTING[op]}s", dtype, (_tile(a), b))
+        return Instruction(_COMMUTING[op], dtype, (_tile(a), _tile(b)))
 
-    def select(self, node: Node) -> Form:
+    def _comparison(self, op: str, a: Node, b: Node) -> Instruction:
+        mode, mirrored = _MODES[op]
+        if a in self.scalars and b not in self.scalars:
+            a, b = b, a
+            mode = mirrored
+        if b in self.scalars:
+            return Instruction("CompareScalar", bool_, (_tile(a), b, f"CMPMODE::{mode}"), Count.REPEATS)
+        return Instruction("Compare", bool_, (_tile(a), _tile(b), f"CMPMODE::{mode}"), Count.REPEATS)
+
+    def select(self, node: Node) -> Instruction:
         """A `where` that computes both sides."""
         condition, first, second = node.sources
         if self._chip.has_registers:
-            return Form("Select", node.dtype, (_tile(first), _tile(second), _tile(condition)))
+            return Instruction("Select", node.dtype, (_tile(first), _tile(second), _tile(condition)))
         dtype = float32 if node.dtype == int32 else node.dtype  # Select only moves bits, but takes floats alone
         by_scalar = second in self.scalars and dtype == node.dtype
         mode = f"SELMODE::VSEL_TENSOR_{'SCALAR' if by_scalar else 'TENSOR'}_MODE"
-        return Form(
-            "Select", dtype, (_tile(condition), Tile(first, dtype), second if by_scalar else Tile(second, dtype), mode)
-        )
+        other = second if by_scalar else Tile(second, dtype)
+        return Instruction("Select", dtype, (_tile(condition), Tile(first, dtype), other, mode))
 
-    def _fused(self, node: Apply) -> Form | None:
+    def _fused(self, node: Apply) -> Instruction | None:
         """A multiplication and this sum in one instruction, which overwrites an operand that nothing else needs."""
         a, b = node.args
-        if node in self._results and not all(self._fuses(term, "multiply", node) for term in node.args):
+        if node in self._results and not all(self._fuses(term, node) for term in node.args):
             return None  # a result would need a copy. That is worth a rounding less only where two products may cancel.
-        for addend, product in [(a, b), (b, a)] if node.op == "add" else [(a, b)]:
+        orders = [(a, b), (b, a)] if node.op == "add" else [(a, b)]
+        for addend, product in orders:
             needs_tile = addend in self.scalars and not self._chip.has_registers
-            if node in self._placed or needs_tile or not self._fuses(product, "multiply", node):
+            if node in self._placed or needs_tile or not self._fuses(product, node):
                 continue
             left, right = sorted(product.sources, key=self.scalars.__contains__)
             if right in self.scalars and self._is_spare(addend):
                 factor = right if node.op == "add" else self._negated(right)
-                return Form("Axpy", node.dtype, (_tile(left), factor), updates=addend) if factor else None
+                return Instruction("Axpy", node.dtype, (_tile(left), factor), updates=addend) if factor else None
             if right in self.scalars or node.op != "add":
                 continue
             for spare, other in ((left, right), (right, left)):
                 if self._is_spare(spare):
-                    return Form("FusedMulAdd", node.dtype, (_tile(other), _tile(addend)), updates=spare)
+                    return Instruction("FusedMulAdd", node.dtype, (_tile(other), _tile(addend)), updates=spare)
             if self._is_spare(addend):
-                return Form("MulAddDst", node.dtype, (_tile(left), _tile(right)), updates=addend)
+                return Instruction("MulAddDst", node.dtype, (_tile(left), _tile(right)), updates=addend)
         return None
 
-    def _rectified(self, node: Node) -> Form | None:
+    def _rectified(self, node: Node) -> Instruction | None:
         """A sum or a difference of two tiles, and its maximum with 0, in one instruction."""
         if not isinstance(node, Apply) or node.op not in _RECTIFYING or not self._is_spare(node):
             return None
         if self._chip.has_registers or not self.scalars.isdisjoint(node.args) or self._fused(node):
             return None
-        return Form(_RECTIFYING[node.op], node.dtype, tuple(map(_tile, node.args)))
+        return Instruction(_RECTIFYING[node.op], node.dtype, tuple(map(_tile, node.args)))
 
-    def _may_round_otherwise(self, node: Node) -> bool:
-        """In float16 the author has asked for every rounding."""
-        return node.dtype == float32 and node not in self._exact
-
-    def _fuses(self, inner: Node, op: str, outer: Node) -> bool:
-        named = isinstance(inner, Apply) and inner.op == op
-        return named and self._is_spare(inner) and self._may_round_otherwise(outer)
+    def _fuses(self, term: Node, total: Node) -> bool:
+        """Whether `term` is a product that may go unrounded. In float16 the author has asked for every rounding."""
+        may_round_otherwise = total.dtype == float32 and total not in self._exact
+        return is_op(term, "multiply") and self._is_spare(term) and may_round_otherwise
 
     def _is_spare(self, node: Node) -> bool:
+        """Whether the node's only user may overwrite its tile."""
         is_intact = isinstance(node, Input) and node.name in self._intact and not self._chip.has_registers
         return self._uses[node] == 1 and node not in self.scalars and base(node) is node and not is_intact
 

@@ -1,17 +1,26 @@
 """Puts a selection's instructions in an order that keeps few values alive."""
 
 import collections
-from collections.abc import Mapping, Sequence
+import enum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from opwright import dtypes
-from opwright.backends.ascend.lowering.selection import BITS, Choice, Count, Form, Selection, Tile, base
+from opwright.backends.ascend.lowering.selection import BITS, Choice, Count, Instruction, Selection, Tile, base
 from opwright.dtypes import DType
 from opwright.ir.node import Input, Node
 from opwright.ir.walks import walk
 
 _DEEPEST_BRANCH = 4  # below it, a scalar condition is spread over a mask
+
+
+class Pool(enum.IntEnum):
+    """The kinds of scratch."""
+
+    TILES = 0
+    MASKS = 1
+    PAIRS = 2  # of tiles, for 64 bits
 
 
 @dataclass(eq=False)
@@ -37,9 +46,10 @@ class Value:
         return self.dtype == dtypes.bool_
 
     @property
-    def kind(self) -> int:
-        """Which scratch holds it: tiles (0), masks (1), or pairs of tiles for 64 bits (2)."""
-        return 1 if self.is_mask else 2 * (self.dtype.itemsize == 8)
+    def pool(self) -> Pool:
+        if self.is_mask:
+            return Pool.MASKS
+        return Pool.PAIRS if self.dtype.itemsize == 8 else Pool.TILES
 
     @property
     def needs_slot(self) -> bool:
@@ -48,9 +58,9 @@ class Value:
 
 @dataclass(frozen=True)
 class Compute:
-    form: Form
+    instruction: Instruction
     result: Value
-    sources: tuple[Value, ...]  # for the tiles among the form's operands
+    sources: tuple[Value, ...]  # for the tiles among the instruction's operands
     node: Node | None = None
     spares: tuple[Value, ...] = ()
 
@@ -102,12 +112,10 @@ def values_of(statement: Statement) -> tuple[list[Value], list[Value]]:
     """What a statement reads, and what it writes."""
     match statement:
         case Compute():
-            return [*statement.sources, *[statement.result] * bool(statement.form.updates)], [
-                statement.result,
-                *statement.spares,
-            ]
+            updated = [statement.result] if statement.instruction.updates else []
+            return [*statement.sources, *updated], [statement.result, *statement.spares]
         case Widen():
-            return [], [statement.result, *filter(None, [statement.via])]
+            return [], [statement.result, statement.via] if statement.via else [statement.result]
         case Narrow():
             return [statement.source], []
         case Chain():
@@ -115,8 +123,16 @@ def values_of(statement: Statement) -> tuple[list[Value], list[Value]]:
     return [], [statement.result]
 
 
+def values_in(statements: Iterable[Statement]) -> Iterator[Value]:
+    """Each value that a statement reads or writes, as often as it does."""
+    for statement in statements:
+        read, written = values_of(statement)
+        yield from read
+        yield from written
+
+
 def read_by(statements: Sequence[Statement]) -> list[Value]:
-    """With those that their results continue, and without the results that they only update."""
+    """The values that `statements` read or that their results continue, but not a result that they only update."""
     found: list[Value | None] = []
     for statement in statements:
         if isinstance(statement, Compute):
@@ -127,7 +143,9 @@ def read_by(statements: Sequence[Statement]) -> list[Value]:
 
 
 def units_of(statements: Sequence[Statement]) -> list[Unit]:
-    units, start, depth = [], 0, 0
+    units = []
+    start = 0
+    depth = 0
     for end, statement in enumerate(statements, 1):
         if isinstance(statement, Branch) and statement.condition is not None:
             depth += 1
@@ -142,18 +160,19 @@ def units_of(statements: Sequence[Statement]) -> list[Unit]:
 def ordered(
     selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int], *, branches: bool = True
 ) -> list[Statement]:
-    """`casts` is the most Cast instructions that each input and each of `results` may need to or from float32."""
+    """The statements of a selection. `casts` has the most Casts to or from float32 that each tensor may need."""
     return _Ordering(selection, results, casts, 0 if branches else _DEEPEST_BRANCH).statements
 
 
 class _Ordering:
     def __init__(self, selection: Selection, results: Mapping[str, Node], casts: Mapping[str, int], depth: int) -> None:
         self.statements: list[Statement] = []
-        self._selection, self._casts = selection, casts
+        self._selection = selection
+        self._casts = casts
         self._values: dict[Node, Value] = {}
         self._depths: dict[Node, int] = collections.defaultdict(int)
-        for node, form in selection.forms.items():
-            self._depths[node] = 1 + max(self._depths[source] for source in form.tiles)
+        for node, instruction in selection.chosen.items():
+            self._depths[node] = 1 + max(self._depths[source] for source in instruction.tiles)
         self._roots = [base(node) for node in results.values()]
 
         outputs = {name: Value(node.dtype, node, name, casts[name] > 0) for name, node in results.items()}
@@ -174,14 +193,14 @@ class _Ordering:
                 done[node] = None
             elif node not in done and node not in self._values and node not in self._selection.scalars:
                 pending.append((node, True))
-                sources = self._selection.forms[node].tiles if node in self._selection.forms else []
+                sources = self._selection.chosen[node].tiles if node in self._selection.chosen else []
                 pending += [(source, False) for source in sorted(sources, key=lambda s: -self._depths[s])[::-1]]
         return list(done)
 
     def _compute(self, roots: Sequence[Node], depth: int) -> None:
         private: set[Node] = set()
         for node in self._needed(roots):
-            if isinstance(self._selection.forms.get(node), Choice) and depth < _DEEPEST_BRANCH:
+            if isinstance(self._selection.chosen.get(node), Choice) and depth < _DEEPEST_BRANCH:
                 private |= self._private(node)
         for node in self._needed(roots):
             if node not in private:
@@ -189,7 +208,7 @@ class _Ordering:
 
     def _private(self, node: Node) -> set[Node]:
         """The nodes that one side of a Choice needs, and nothing else does."""
-        first, second = (set(self._needed([side])) for side in self._selection.forms[node].tiles)
+        first, second = (set(self._needed([side])) for side in self._selection.chosen[node].tiles)
         return (first ^ second) - set(walk(self._roots, stop=[node]))
 
     def _define(self, node: Node, depth: int) -> None:
@@ -198,13 +217,13 @@ class _Ordering:
             if value.staged:
                 self.statements.append(Widen(value, Value(dtypes.float16) if self._casts[node.name] > 1 else None))
         else:
-            form = self._selection.forms[node]
-            goal = None if isinstance(form, Form) and form.updates else self._goals.get(node)
+            instruction = self._selection.chosen[node]
+            goal = None if isinstance(instruction, Instruction) and instruction.updates else self._goals.get(node)
             value = goal or Value(node.dtype, node)
-            if isinstance(form, Form):
-                self._issue(form, value, node)
+            if isinstance(instruction, Instruction):
+                self._issue(instruction, value, node)
             elif depth < _DEEPEST_BRANCH:
-                self._branch(node, form, value, depth)
+                self._branch(node, instruction, value, depth)
             else:
                 self._issue(self._selection.select(node), value, node)
             self._finish(value)
@@ -217,7 +236,8 @@ class _Ordering:
     def _branch(self, node: Node, choice: Choice, result: Value, depth: int) -> None:
         first, second = choice.tiles
         negated = first in self._values and second not in self._values
-        first, second = (second, first) if negated else (first, second)
+        if negated:
+            first, second = second, first
         spare = second in self._values and second not in walk(self._roots, stop=[node])
         if spare and result.tensor is None and first is not second and depth == 0:
             result.continues = self._values[second]  # so that side needs no instruction
@@ -229,10 +249,10 @@ class _Ordering:
         self.statements.append(EndBranch(result))
 
     def _side(self, node: Node, result: Value, depth: int) -> None:
-        form = self._selection.forms.get(node)
-        if node not in self._values and isinstance(form, Form):
-            self._compute(form.tiles, depth + 1)
-            self._issue(form, result, node)
+        instruction = self._selection.chosen.get(node)
+        if node not in self._values and isinstance(instruction, Instruction):
+            self._compute(instruction.tiles, depth + 1)
+            self._issue(instruction, result, node)
         else:
             self._compute([node], depth + 1)
             self._copy(node, result)
@@ -241,18 +261,20 @@ class _Ordering:
         if node in self._selection.scalars:
             self._issue(self._selection.spread(node), result)
         elif result.is_mask:
-            self._issue(Form("Or", BITS, (Tile(node, BITS),) * 2, Count.MASK_WORDS), result)
+            self._issue(Instruction("Or", BITS, (Tile(node, BITS),) * 2, Count.MASK_WORDS), result)
         else:
-            self._issue(Form("DataCopy", result.dtype, (Tile(node, result.dtype),), Count.REPEATS), result)
+            self._issue(Instruction("DataCopy", result.dtype, (Tile(node, result.dtype),), Count.REPEATS), result)
 
-    def _issue(self, form: Form, result: Value, node: Node | None = None) -> None:
+    def _issue(self, instruction: Instruction, result: Value, node: Node | None = None) -> None:
         sources = []
-        for source in (base(operand.node) for operand in form.operands if isinstance(operand, Tile)):
+        for source in (base(operand.node) for operand in instruction.operands if isinstance(operand, Tile)):
             if source in self._selection.scalars:  # a fresh tile each time, which is cheaper than keeping one
                 sources.append(Value(source.dtype))
                 self.statements.append(Compute(self._selection.spread(source), sources[-1], (), node))
             else:
                 sources.append(self._values[source])
-        if form.updates:
-            result.continues = self._values[form.updates]
-        self.statements.append(Compute(form, result, tuple(sources), node, tuple(map(Value, form.spares))))
+        if instruction.updates:
+            result.continues = self._values[instruction.updates]
+        self.statements.append(
+            Compute(instruction, result, tuple(sources), node, tuple(map(Value, instruction.spares)))
+        )

@@ -20,8 +20,10 @@ KEEPING = {"keeping_exp": "Exp", "keeping_log": "Ln", "keeping_sqrt": "Sqrt"}
 _SURELY_NORMAL = 2.0**-124  # a bound may be off by some roundings
 _ABSORBED_BY_LARGEST = 2.0**100  # such a term changes no sum near 2^126
 _LARGEST_ROOT = 2.0**64
-_SMALL_DIVISOR, _DIVISOR_LIFT = 2.0**-100, 2.0**50  # lifted, no divisor is small
-_SMALL_DIVIDEND, _DIVIDEND_LIFT = 4.0, 2.0**24  # a larger dividend gives no subnormal quotient
+_SMALL_DIVISOR = 2.0**-100
+_DIVISOR_SCALE = 2.0**50  # times this, no divisor is small
+_SMALL_DIVIDEND = 4.0  # a larger dividend gives no subnormal quotient
+_DIVIDEND_SCALE = 2.0**24
 
 
 class _Operand(NamedTuple):
@@ -45,7 +47,8 @@ def keeping_subnormals(
     nodes = walk(results)
     known = ranges(nodes, given)
     slack = tolerances(nodes, zip(results, stored, strict=True), known)
-    on_core, exact = scalars.on_core(nodes), decisive(results)
+    on_core = scalars.on_core(nodes)
+    exact = decisive(results)
     coarse = rounded_away(nodes, zip(results, stored, strict=True))
     new: dict[Node, Node] = {}
     for node in nodes:
@@ -60,12 +63,12 @@ def keeping_subnormals(
             divisor = _Operand(new[last], known[last], last in on_core, _moderate_if(last, known, on_core))
             quotient = _quotient(dividend, divisor, slack[node], is_decisive=node in exact, is_coarse=node in coarse)
             new[node] = quotient or new[node]
-        elif node.op in FLUSHING and _loses(node.op, known[first], known[node], slack[node]):
+        elif node.op in FLUSHING and _may_flush(node.op, known[first], known[node], slack[node]):
             new[node] = _squared_exp(new[first]) if node.op == "exp" and node in coarse else _kept(node.op, new[first])
     return new
 
 
-def _loses(op: str, argument: Range, result: Range, slack: float) -> bool:
+def _may_flush(op: str, argument: Range, result: Range, slack: float) -> bool:
     if op == "exp":
         return result.low < _SURELY_NORMAL and slack < NORMAL
     if op == "sqrt" and argument.low >= 0 and slack >= NORMAL**0.5:
@@ -80,7 +83,7 @@ def _kept(op: str, x: Node) -> Node:
 
 
 def _squared_exp(x: Node) -> Node:
-    """Mul flushes nothing, and the square of a subnormal is 0."""
+    """exp(x) as the square of exp(x / 2). Mul flushes nothing, and the square of a subnormal is 0 anyway."""
     match x:
         case (
             Apply(op="multiply", args=(other, Constant(value=factor)))
@@ -102,7 +105,7 @@ def _quotient(
     if not (loses_dividend or loses_quotient):
         if below.least >= _SURELY_NORMAL:
             return None
-        dividend, divisor = _lifted_together(dividend, divisor)
+        dividend, divisor = _scaled_together(dividend, divisor)
         return dividend.node / divisor.node
     has_inverse = (below.least if is_coarse else below.gap) > _SMALL_DIVISOR and not is_decisive
     if has_inverse and not divisor.is_scalar:
@@ -111,24 +114,27 @@ def _quotient(
     if is_coarse and not divisor.is_scalar:
         return _in_two_factors(dividend, divisor)
     if below.least < 2 * _SMALL_DIVISOR:
-        dividend, divisor = _lifted_together(dividend, divisor)
+        dividend, divisor = _scaled_together(dividend, divisor)
     a, b = dividend.node, divisor.node
     if divisor.is_scalar:
         return where(apply("equal", a / b, Seam(float32, 0.0)), a * (1 / b), a / b)
     is_small = dividend.size < Seam(float32, _SMALL_DIVIDEND)
-    quotient = where(is_small, _lifted(a, _DIVIDEND_LIFT), a) / b
-    return where(is_small, quotient * (1 / _DIVIDEND_LIFT), quotient)
+    quotient = where(is_small, _scaled(a, _DIVIDEND_SCALE), a) / b
+    return where(is_small, quotient * (1 / _DIVIDEND_SCALE), quotient)
 
 
 def _in_two_factors(dividend: _Operand, divisor: _Operand) -> Node:
-    """Each is about the root of the reciprocal. So both are normal, and no product leaves the range too early."""
+    """The quotient, as the dividend times two factors that are each about the root of the divisor's reciprocal.
+
+    So both factors are normal, and no product leaves the range too early.
+    """
     first = apply("maximum", apply("minimum", apply("rsqrt", abs(divisor.node)), _LARGEST_ROOT), 1 / _LARGEST_ROOT)
     second = apply("reciprocal", divisor.node * first)
     return (first if dividend is _ONE else dividend.node * first) * second
 
 
 def _inverse(x: _Operand) -> Node:
-    """Of a number that is not small. That of the largest floats is subnormal, but four times that is not."""
+    """The reciprocal of a number that is not small. For the largest floats it is subnormal, but 4 times it is not."""
     if x.bounds.most < 1 / _SURELY_NORMAL:
         return apply("reciprocal", x.node)
     careful = apply("reciprocal", x.node * 0.25) * 0.25
@@ -136,7 +142,10 @@ def _inverse(x: _Operand) -> Node:
 
 
 def _moderate_if(x: Node, known: Mapping[Node, Range], on_core: Container[Node]) -> Node | None:
-    """For a product with a scalar, to which a term may be added: a small factor keeps it from the largest floats."""
+    """A condition on scalars that keeps `x` from the largest floats, if there is one.
+
+    `x` must be a product with a scalar, to which a term may be added. The condition is that the scalar is small.
+    """
     match x:
         case Apply(op="add", args=(term, product)) if known[term].most < _ABSORBED_BY_LARGEST:
             return _moderate_if(product, known, on_core)
@@ -149,19 +158,19 @@ def _moderate_if(x: Node, known: Mapping[Node, Range], on_core: Container[Node])
     return None
 
 
-def _lifted_together(dividend: _Operand, divisor: _Operand) -> tuple[_Operand, _Operand]:
+def _scaled_together(dividend: _Operand, divisor: _Operand) -> tuple[_Operand, _Operand]:
     """The same quotient, with a divisor that is not small. If the dividend overflows, so does the quotient."""
     is_small = divisor.size < Seam(float32, _SMALL_DIVISOR)
 
-    def lifted(x: _Operand) -> _Operand:
+    def scaled(x: _Operand) -> _Operand:
         if divisor.is_scalar:
-            node = x.node * where(is_small, constant(_DIVISOR_LIFT, float32), 1)
+            node = x.node * where(is_small, constant(_DIVISOR_SCALE, float32), 1)
         else:
-            node = where(is_small, _lifted(x.node, _DIVISOR_LIFT), x.node)
+            node = where(is_small, _scaled(x.node, _DIVISOR_SCALE), x.node)
         return _Operand(node, Range(0) if x.bounds.low >= 0 else Range(), x.is_scalar)
 
-    return lifted(dividend), lifted(divisor)
+    return scaled(dividend), scaled(divisor)
 
 
-def _lifted(x: Node, factor: float) -> Node:
+def _scaled(x: Node, factor: float) -> Node:
     return constant(x.value * factor, float32) if isinstance(x, Constant) else x * factor

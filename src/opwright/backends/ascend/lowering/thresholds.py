@@ -19,7 +19,10 @@ _PLAIN_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative")
 
 
 def by_type(programs: Sequence[Program], columns: Mapping[str, Sequence[DType]]) -> list[Program]:
-    """`programs` are one trace, in each row of dtypes. `columns` has each template parameter's dtype in each row."""
+    """`programs`, with each threshold found from a template parameter.
+
+    They are one trace, in each row of dtypes. `columns` has each template parameter's dtype in each row.
+    """
     seen: defaultdict[tuple[Kind, Node], list[tuple[int, DType]]] = defaultdict(list)
     for row, program in enumerate(programs):
         for threshold in filter(None, map(Threshold.of, program.nodes)):
@@ -40,13 +43,13 @@ def by_type(programs: Sequence[Program], columns: Mapping[str, Sequence[DType]])
             new[node] = node.with_sources(new[source] for source in node.sources)
             if threshold := Threshold.of(node):
                 value = new[node].sources[0]
-                new[node] = call(threshold, value) if _is_at_hand(threshold.number, known) else value
+                new[node] = call(threshold, value) if _is_on_scalar_unit(threshold.number, known) else value
         return replace(program.with_nodes(new), origins={new.get(n, n): place for n, place in program.origins.items()})
 
     return [rewritten(program) for program in programs] if seen else list(programs)
 
 
-def _is_at_hand(number: Node, known: Container[Node]) -> bool:
-    """Whether the scalar unit has it, or can compute it."""
+def _is_on_scalar_unit(number: Node, known: Container[Node]) -> bool:
+    """Whether the scalar unit has the number, or can compute it."""
     rest = (node for node in walk([number], stop=known) if node not in known and not isinstance(node, Parameter))
     return all(isinstance(node, Apply) and node.op in _PLAIN_ARITHMETIC and not node.shape for node in rest)

@@ -25,7 +25,7 @@ def files(interface: Interface, socs: Sequence[str]) -> dict[str, str]:
 
 
 def _entries(interface: Interface) -> Iterator[dict[str, Any]]:
-    """One for each combination of dtypes and of the strings' values. A null stands for any value."""
+    """An entry for each combination of dtypes and of the strings' values. A null stands for any value."""
     choices = [
         [*map(setting.carried, setting.choices)] if setting.declared.type is str else (None,)
         for setting in interface.attributes
@@ -42,10 +42,22 @@ def _entries(interface: Interface) -> Iterator[dict[str, Any]]:
 
 
 def _described(tensors: Sequence[Tensor], row: Row) -> list[object]:
-    """The entry of a list is itself a list."""
-    entries = [
-        {"name": t.name, "index": index, "dtype": row[t.source].name, "format": "ND"}
-        | {"paramType": "dynamic" if t.is_list else "optional" if t.is_optional else "required", "shape": [_ANY_RANK]}
-        for index, t in enumerate(tensors)
-    ]
-    return [[entry] if tensor.is_list else entry for tensor, entry in zip(tensors, entries, strict=True)]
+    """An entry for each tensor. That of a list is itself a list."""
+    entries: list[object] = []
+    for index, tensor in enumerate(tensors):
+        entry = {
+            "name": tensor.name,
+            "index": index,
+            "dtype": row[tensor.source].name,
+            "format": "ND",
+            "paramType": _param_type(tensor),
+            "shape": [_ANY_RANK],
+        }
+        entries.append([entry] if tensor.is_list else entry)
+    return entries
+
+
+def _param_type(tensor: Tensor) -> str:
+    if tensor.is_list:
+        return "dynamic"
+    return "optional" if tensor.is_optional else "required"

@@ -32,7 +32,7 @@ class Values:
 
     @property
     def type(self) -> str:
-        """On the host, a narrow float is held as its bits."""
+        """The C++ type of an element on the host, where a narrow float is held as its bits."""
         return _HELD_AS.get(self.dtype) or cpp_type(self.dtype)
 
     @property
@@ -51,7 +51,7 @@ class Example:
 
 
 def example(interface: Interface) -> Example:
-    """With the attributes' defaults, and if it can be, in dtypes whose literals C++ has."""
+    """A small call. It has the attributes' defaults and dtypes whose literals C++ has, as far as it can."""
     defaults = {setting.declared.name: setting.default for setting in interface.attributes}
     complete = [trace for trace in interface.traces if cases.suits_tests(interface, trace)]
     shapes = {trace: cases.some_shape(interface, trace, _SHAPE) for trace in complete}
@@ -67,7 +67,9 @@ def example(interface: Interface) -> Example:
     row: Row = min(interface.rows_of(trace), key=lambda row: sum(dtype in _HELD_AS for dtype in row.values()))
     sample = samples.sample(interface, row, trace, shapes[trace])
     tensors = {}
-    for tensor in (tensor for tensor in interface.tensors if tensor.source in sample.dims):
+    for tensor in interface.tensors:
+        if tensor.source not in sample.dims:
+            continue
         given, expected = sample.inputs.get(tensor.source), sample.expected.get(tensor.source)
         tensors[tensor] = Values(
             row[tensor.source],
@@ -86,7 +88,10 @@ def _given(array: Array) -> list[str]:
 
 
 def _expected(array: Array, dtype: DType) -> list[str]:
-    """What overflows `dtype` is infinite. Floats lose the last digits, which differ between NumPy's builds."""
+    """The literals of a golden result.
+
+    What overflows `dtype` is infinite. Floats lose their last digits, which differ between NumPy's builds.
+    """
     rounded = dtypes.convert(array, dtype).astype(dtypes.float64)
     if dtype in samples.TOLERANCES:
         rounded = np.array([float(f"{value:.7g}") for value in np.where(~np.isfinite(rounded), rounded, array).flat])

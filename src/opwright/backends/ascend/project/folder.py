@@ -16,7 +16,7 @@ _VERSION = 1
 def write(
     folder: Path, files: Mapping[str, str], *, force: bool, before_change: Callable[[Path], None] | None = None
 ) -> list[Path]:
-    """Also removes what an earlier run wrote and this one does not. Nothing is touched unless all can be.
+    """Writes `files`, and removes what an earlier run wrote and this one does not. It does all of that or nothing.
 
     `before_change` is first called with each file that would be written or removed, and refuses by raising.
     """
@@ -24,18 +24,16 @@ def write(
     earlier = _earlier(folder, force=force)
     for name in (*contents, RECORD):
         _check_place(folder / name)
-    present = {
-        name: _digest((folder / name).read_bytes()) for name in {*contents, *earlier} if (folder / name).is_file()
-    }
+    existing = [name for name in {*contents, *earlier} if (folder / name).is_file()]
+    present = {name: _digest((folder / name).read_bytes()) for name in existing}
     new = {name: _digest(content) for name, content in contents.items()}
     due = [*(name for name in contents if present.get(name) != new[name]), RECORD]
     stale = sorted(present.keys() - new.keys())
     if before_change:
         for name in (*due, *stale):
             before_change(folder / name)
-    if not force and (
-        changed := sorted(n for n, digest in present.items() if digest not in (earlier.get(n), new.get(n)))
-    ):
+    changed = sorted(name for name, digest in present.items() if digest not in (earlier.get(name), new.get(name)))
+    if changed and not force:
         raise ArgumentError(
             f"{folder} has your own {listing(changed, 'and')}, which emitting would overwrite or remove. "
             "Choose another folder, or pass --force (force=True) to lose those changes. Nothing was written."
@@ -64,7 +62,7 @@ def unchanged(folder: Path) -> dict[str, bool]:
 
 
 def _digest(content: bytes) -> str:
-    """Line ends do not count, since git may change them."""
+    """A file's hash. Line ends do not count, since git may change them."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
@@ -77,7 +75,8 @@ def _check_place(path: Path) -> None:
 
 def _earlier(folder: Path, *, force: bool) -> dict[str, str]:
     """The digest of each file that was last emitted here. A name that leads out of the folder is not ours."""
-    if not (path := folder / RECORD).is_file():
+    path = folder / RECORD
+    if not path.is_file():
         return {}
     try:
         record = json.loads(path.read_bytes())

@@ -41,19 +41,20 @@ def formatted(files: Mapping[str, str]) -> dict[str, str]:
     scripts = {path: text for path, text in files.items() if path.endswith(".py")}
     return {
         **{path: _trimmed(text) for path, text in files.items()},
-        **_settled([str(clang_format), "-i", "--style=file"], sources),
-        **_settled([str(find_ruff_bin()), "format", "--isolated", "--no-cache"], scripts),
+        **_run_until_stable([str(clang_format), "-i", "--style=file"], sources),
+        **_run_until_stable([str(find_ruff_bin()), "format", "--isolated", "--no-cache"], scripts),
     }
 
 
 def _trimmed(text: str) -> str:
-    """With no space at the end of a line, and one line break at the end of the file."""
+    """`text` with no space at the end of a line, and one line break at the end of the file."""
     return "".join(f"{line.rstrip()}\n" for line in text.rstrip().split("\n"))
 
 
-def _settled(command: Sequence[str], files: Mapping[str, str]) -> dict[str, str]:
+def _run_until_stable(command: Sequence[str], files: Mapping[str, str]) -> dict[str, str]:
     """Runs a formatter until it changes nothing."""
-    texts, due = dict(files), list(files)
+    texts = dict(files)
+    due = list(files)
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, ".clang-format").write_text(CPP_STYLE_FILE)
         drafts = {path: Path(scratch, f"{number}{PurePosixPath(path).suffix}") for number, path in enumerate(files)}

@@ -32,13 +32,17 @@ Part = Tensor | Setting
 
 
 def aclnn_name(interface: Interface, part: Part) -> str:
-    """Its parameter in the generated first phase."""
+    """The name of a tensor's or an attribute's parameter in the generated first phase."""
     name = cpp.camel(part.name)
     if isinstance(part, Setting):
-        return name + "Optional" * (part.declared.type in (str, list) and part.declares_default)
-    if part not in interface.inputs:
-        return ("out" if len(interface.outputs) == 1 else f"{name}Out") + "Optional" * part.is_optional
-    return name + "Ref" * (part in interface.outputs) + "Optional" * part.is_optional
+        is_optional = part.declared.type in (str, list) and part.declares_default
+    else:
+        is_optional = part.is_optional
+        if part not in interface.inputs:
+            name = "out" if len(interface.outputs) == 1 else f"{name}Out"
+        elif part in interface.outputs:
+            name += "Ref"
+    return f"{name}Optional" if is_optional else name
 
 
 def usable(interface: Interface, prototype: Prototype) -> tuple[Prototype, dict[str, str]]:
@@ -50,11 +54,10 @@ def usable(interface: Interface, prototype: Prototype) -> tuple[Prototype, dict[
         raise ArgumentError(
             f"op_type: CANN's own code has the name {interface.op_type}. Give another, such as My{interface.op_type}."
         )
-    results = [tensor for tensor in interface.outputs if tensor not in interface.inputs]
     sides: dict[str, tuple[list[Part], object]] = {
         "input": ([*interface.inputs], prototype.inputs),
         "attribute": ([*interface.attributes], prototype.attributes),
-        "output": ([*results], prototype.outputs),
+        "output": ([*interface.results], prototype.outputs),
     }
     renamed: dict[str, str] = {}
     for side, (parts, given) in sides.items():
@@ -81,15 +84,13 @@ def _breaks(interface: Interface, part: Part) -> bool:
     name = aclnn_name(interface, part)
     if isinstance(part, Tensor) and part not in interface.outputs and name.endswith("Ref"):
         return True  # it would be taken for an input that is updated in place
-    both: list[Part] = [*interface.tensors, *interface.attributes]
-    others = [aclnn_name(interface, other) for other in both if other != part]
+    others = [aclnn_name(interface, other) for other in interface.parameters if other != part]
     taken = {*cpp.RESERVED, *_IN_ACLNN.split(), *others, *(f"{other}Def" for other in others)}
     return name in taken or bool(re.fullmatch(r"tmp\d+", name))
 
 
 def _replacement(interface: Interface, part: Part, side: str, chosen: set[str]) -> str:
-    both: list[Part] = [*interface.tensors, *interface.attributes]
-    taken = {cpp.camel(name).lower() for name in (*chosen, *(other.name for other in both))}
+    taken = {cpp.camel(name).lower() for name in (*chosen, *(other.name for other in interface.parameters))}
     name = f"{part.name.rstrip('_')}_{side}"
     while cpp.camel(name).lower() in taken:
         name += "2"

@@ -9,6 +9,7 @@ from enum import IntEnum
 
 from opwright import dtypes
 from opwright.backends.ascend.interface import Interface
+from opwright.backends.ascend.rewrites.nodes import is_op, variable_of
 from opwright.ir.indexed import Data, InRange, Scatter, Table
 from opwright.ir.loops import Carried
 from opwright.ir.node import Apply, Constant, Extent, Input, Join, Node, Parameter, Position, Reduce, Reindex
@@ -83,7 +84,7 @@ class Formula:
 
 
 def formulas(interface: Interface) -> list[Formula]:
-    """One for each trace that reads differently. A prime marks the new value of a tensor that is updated in place."""
+    """A formula for each trace that reads differently. A prime marks the new value of an updated tensor."""
     names = {t.source: t.name for t in interface.tensors} | {s.declared.name: s.name for s in interface.attributes}
     choosing = {setting.declared.name for setting in interface.attributes if setting.choices}
     found: dict[tuple[str, ...], Formula] = {}
@@ -92,9 +93,11 @@ def formulas(interface: Interface) -> list[Formula]:
         row = next((row for row in rows if {*row.values()} == {dtypes.float32}), rows[0])
         equations = _Printer(interface.program(row, trace), names).equations()
         shown = equations if len(equations) <= MOST_EQUATIONS else ()
-        choice = {
-            names[name]: value for name, value in trace.statics if name in choosing or (value is None and name in names)
-        }
+        choice = {}
+        for name, value in trace.statics:
+            is_left_out = value is None and name in names
+            if name in choosing or is_left_out:
+                choice[names[name]] = value
         found.setdefault(shown, Formula([], shown)).when.append(choice)
     return list(found.values())
 
@@ -113,7 +116,8 @@ class _Printer:
     """A value gets an equation of its own if it is used twice, if it is long, or if it has cases."""
 
     def __init__(self, program: Program, names: Mapping[str, str]) -> None:
-        self._program, self._names = program, names
+        self._program = program
+        self._names = names
         self._taken = set(names.values())
         self._terms: dict[Node, _Term] = {}
         plain = dict(zip(program.nodes, rewrite(program.nodes, _as_written), strict=True))
@@ -122,10 +126,11 @@ class _Printer:
 
     def equations(self) -> tuple[str, ...]:
         stores = self._program.stores
-        symbols = [_symbol(self._names[store.name]) + "'" * store.in_place for store in stores]
+        symbols = [_symbol(self._names[store.name]) + ("'" if store.in_place else "") for store in stores]
         results = list(zip(symbols, self._values, strict=True))
         result_of = {value: symbol for symbol, value in reversed(results)}
-        nodes, lines = walk(result_of), []
+        nodes = walk(result_of)
+        lines = []
         uses = Counter(source for node in nodes for source in node.sources)
         for node in nodes:
             term = self._term(node)
@@ -138,15 +143,15 @@ class _Printer:
         return (*lines, *(f"{symbol} = {result_of[value]}" for symbol, value in results if symbol != result_of[value]))
 
     def _new_symbol(self, node: Node) -> str:
-        origin = self._origins.get(node)
-        wanted = (origin and origin.variable) or ""
+        wanted = variable_of(node, self._origins)
         stem = wanted if re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,19}", wanted) else "t"
-        name, number = stem, 0
+        name = stem
+        number = 0
         while name in self._taken or name == "t":
             number += 1
             name = f"{stem}_{number}"
         self._taken.add(name)
-        return _symbol(stem) + f"_{{{number}}}" * bool(number)
+        return f"{_symbol(stem)}_{{{number}}}" if number else _symbol(stem)
 
     def _term(self, node: Node) -> _Term:
         operands = [self._terms[source] for source in node.sources]
@@ -165,12 +170,15 @@ class _Printer:
             pattern, binding = _ENCLOSING[node.op]
             return pattern % texts, binding
         if node.op in _INFIX:
-            (sign, binding), (left, right) = _INFIX[node.op], operands
+            sign, binding = _INFIX[node.op]
+            left, right = operands
             if sign in _MIRRORED and isinstance(node.args[0], Constant):
                 sign, left, right = _MIRRORED[sign], right, left
             chains = binding >= _Binding.SUM
             associates = node.op in ("add", "multiply") and not right.text.startswith("-")
-            return f"{left.within(binding + (not chains))} {sign} {right.within(binding + (not associates))}", binding
+            first = left.within(binding if chains else binding + 1)
+            second = right.within(binding if associates else binding + 1)
+            return f"{first} {sign} {second}", binding
         match node.op:
             case "where":
                 condition, chosen, other = texts
@@ -192,23 +200,24 @@ class _Printer:
             case Reduce(axes=Onto(target=target)):
                 text = _call(_operator("sum_to_shape"), *texts, *self._tensors(target))
             case Reduce():
-                text = _call(_REDUCTIONS[node.op] + self._below(node.axes), *texts)
+                text = _call(_REDUCTIONS[node.op] + self._subscript(node.axes), *texts)
             case Extent() | Position():
-                function = _operator("size" if isinstance(node, Extent) else "index") + self._below(node.axes)
-                text = _call(function, *tensors) if (tensors := self._tensors(node.of)) else function
+                function = _operator("size" if isinstance(node, Extent) else "index") + self._subscript(node.axes)
+                tensors = self._tensors(node.of)
+                text = _call(function, *tensors) if tensors else function
             case Reindex(view=Piece(cut=cut, place=place)):
-                text = _call(_operator("split") + self._below((cut.axis,)), *texts) + f"_{{{place}}}"
+                text = _call(_operator("split") + self._subscript((cut.axis,)), *texts) + f"_{{{place}}}"
             case Reindex(view=Indexing() as view) if permutes(view):
-                text = _call(_operator("transpose") + self._below(source_axes(view)), *texts)
+                text = _call(_operator("transpose") + self._subscript(source_axes(view)), *texts)
             case Join():
-                text = _call(_operator("concat") + self._below((node.cut.axis,)), *texts)
+                text = _call(_operator("concat") + self._subscript((node.cut.axis,)), *texts)
             case Scan() | Scatter():
                 text = _call(_operator(f"{type(node).__name__.lower()}_{node.op}"), *texts)
             case _:
                 text = _call(_operator(_KINDS.get(type(node), type(node).__name__.lower())), *texts)
         return text, _Binding.ATOM
 
-    def _below(self, axes: Axes) -> str:
+    def _subscript(self, axes: Axes) -> str:
         if not isinstance(axes, tuple):
             return ""
         return rf"_{{\mathrm{{axis}}={','.join(map(self._axis, axes))}}}"
@@ -246,14 +255,14 @@ def _as_written(node: Node) -> Node:
 
 
 def _keeps_value(node: Node) -> bool:
-    """Whether it changes only the shape or the precision, which the equations do not show."""
+    """Whether a node changes only the shape or the precision, which the equations do not show."""
     if isinstance(node, Reindex):
         return isinstance(node.view, Refit | Reshape)
     if isinstance(node, Table):
         return True
-    if isinstance(node, Apply) and node.op == "cast":
+    if is_op(node, "cast"):
         return node.dtype in dtypes.FLOATS
-    return isinstance(node, Apply) and node.op == "stretched"
+    return is_op(node, "stretched")
 
 
 def _number(node: Constant) -> _Term:
@@ -261,8 +270,8 @@ def _number(node: Constant) -> _Term:
         return _Term(r"\mathrm{NaN}")
     text = str(dtypes.convert(node.value, node.dtype)).removesuffix(".0").replace("inf", r"\infty")
     digits, _, exponent = text.partition("e") if node.dtype in dtypes.FLOATS else (str(int(node.value)), "", "")
-    binding = _Binding.SUM if text.startswith("-") else _Binding.PRODUCT if exponent else _Binding.ATOM
-    return _Term(rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits, binding)
+    term = _Term(rf"{digits} \times 10^{{{int(exponent)}}}", _Binding.PRODUCT) if exponent else _Term(digits)
+    return _Term(term.text, _Binding.SUM) if text.startswith("-") else term
 
 
 def _symbol(name: str) -> str:

@@ -17,7 +17,8 @@ def lines_of(text: str) -> list[str]:
         raise ArgumentError(
             f"licence has more than {MOST_CHARACTERS:,} characters. Pass just the header for each file."
         )
-    return "\n".join(_MARKS.sub("", line).rstrip() for line in text.splitlines()).strip("\n").splitlines()
+    bare = "\n".join(_MARKS.sub("", line).rstrip() for line in text.splitlines())
+    return bare.strip("\n").splitlines()
 
 
 def headed(path: str, text: str, licence: list[str]) -> str:

@@ -27,7 +27,7 @@ def checked_name(name: str) -> str:
 
 
 def op_type_in(package: str, own: str) -> str:
-    """With the package's name in front, it replaces no built-in."""
+    """An operator's op type in a package. With the package's name in front, it replaces no built-in."""
     return cpp.pascal(package) + own
 
 
@@ -36,8 +36,9 @@ def folder_of(project: Project) -> str:
 
 
 def files(name: str, projects: Sequence[Project], header: str, language: str) -> dict[str, str]:
-    """Each operator's folder is also a project of its own."""
-    interfaces, lines = [project.lowered.interface for project in projects], licence.lines_of(header)
+    """The files of a package, in which each operator's folder is also a project of its own."""
+    interfaces = [project.lowered.interface for project in projects]
+    lines = licence.lines_of(header)
     functions = [function_name(interface.signature.name) for interface in interfaces]
     context = {
         "package": name,

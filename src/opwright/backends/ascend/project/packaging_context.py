@@ -30,13 +30,16 @@ _LOCALS = ("uniqueExecutor", "status")
 
 
 def context_of(lowered: Lowered, socs: Sequence[str]) -> dict[str, Any]:
-    interface, targets = lowered.interface, [chips.chip(soc) for soc in socs]
+    interface = lowered.interface
+    targets = [chips.chip(soc) for soc in socs]
     rows = [*interface.rows, *interface.double_rows]
-    results = [tensor for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
-    written = list(dict.fromkeys([*interface.outputs, *(t for t in interface.inputs if t.role is Role.IN_OUT)]))
-    programs = [interface.program(interface.rows_of(trace)[0], trace) for trace in interface.traces]
+    results = interface.results
+    written = list(dict.fromkeys([*interface.outputs, *interface.updated]))
+    programs = [interface.first_program(trace) for trace in interface.traces]
     types = [dtype for dtype in (*dtypes.ALL, *FLOAT8.values()) if any(dtype in row.values() for row in rows)]
-    names = cpp.Names([*(t.variable for t in interface.tensors), *(s.variable for s in interface.attributes)])
+    names = cpp.Names(part.variable for part in interface.parameters)
+    local_names = [*_LOCALS, *(f"{tensor.variable}OnChip" for tensor in interface.tensors)]
+    meanings = list(dict.fromkeys(variant.meaning for variant in lowered.variants if variant.meaning))
     return _cases(lowered, targets) | {
         "chips": targets,
         "all_rows": rows,
@@ -51,16 +54,13 @@ def context_of(lowered: Lowered, socs: Sequence[str]) -> dict[str, Any]:
         "results": results,
         "written": written,
         "requirements": list(dict.fromkeys(r.text for program in programs for r in program.requirements)),
-        "served": []
-        if interface.is_complete
-        else list(dict.fromkeys(filter(None, (v.meaning for v in lowered.variants)))),
+        "served": [] if interface.is_complete else meanings,
         "one_shape": _has_one_shape(interface),
         "aclnn_parameters": dict(_aclnn_parameters(interface)),
         "declared": _declared(interface, results),
         "formulas": latex.formulas(interface),
         "debugger_models": _DEBUGGER_MODELS,
-        "local": {name: names.new(name) for name in _LOCALS}
-        | {f"{t.variable}OnChip": names.new(f"{t.variable}OnChip") for t in interface.tensors},
+        "local": {name: names.new(name) for name in local_names},
         "example": example(interface),
         "golden": Golden(interface, rows, written),
         "budget": ub_budget.budget,
@@ -106,8 +106,8 @@ def _cases(lowered: Lowered, targets: Sequence[chips.Chip]) -> dict[str, Any]:
 
 
 def _check_defaults(interface: Interface, trace: Trace, case: Case) -> None:
-    """`case` has the attributes' defaults, as far as they meet the requirements."""
-    program = interface.program(interface.rows_of(trace)[0], trace)
+    """Refuses a default that float32 would spoil. `case` has the defaults, as far as they meet the requirements."""
+    program = interface.first_program(trace)
     shapes = counts.shapes_at_capacity(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
     if harm := carried_numbers.harm(program, {**case.scalars, **case.attributes}, shapes):
         raise EmitError(f"by default {harm}. Give a default that float32 holds.")
@@ -118,13 +118,18 @@ def _fits_a_test(case: Case) -> bool:
 
 
 def _as_data(interface: Interface, case: Case, values: str) -> dict[str, object]:
-    """By the prototype's names, as the project's `cases.py` lists it."""
-    return {
+    """A case as the project's `cases.py` lists it, by the prototype's names."""
+    data: dict[str, object] = {
         "shapes": [case.dims.get(tensor.source) for tensor in interface.tensors],
-        "scalars": {t.name: case.scalars[t.source] for t in interface.inputs if t.role is Role.SCALAR},
+        "scalars": {tensor.name: case.scalars[tensor.source] for tensor in interface.scalar_inputs},
         "attributes": {s.name: s.carried(case.attributes[s.declared.name]) for s in interface.attributes},
         "values": values,
-    } | {key: list(value) for key, value in {"combinations": case.modes, "integers": case.integers}.items() if value}
+    }
+    if case.modes:
+        data["combinations"] = list(case.modes)
+    if case.integers:
+        data["integers"] = list(case.integers)
+    return data
 
 
 def _has_one_shape(interface: Interface) -> bool:
@@ -132,7 +137,7 @@ def _has_one_shape(interface: Interface) -> bool:
     signature = interface.signature
     if signature.scalars or (signature.broadcast and len(signature.tensors) > 1):
         return False
-    if any(tensor.is_optional for tensor in interface.inputs):
+    if interface.has_optional_inputs:
         return False
     programs = [interface.program(row, trace) for trace in interface.traces for row in interface.rows_of(trace)]
     return all(
@@ -147,11 +152,12 @@ def _has_one_shape(interface: Interface) -> bool:
 def _aclnn_parameters(interface: Interface) -> Iterator[tuple[str, str]]:
     """The first phase's variables and types, in the order in which the vendor's build derives them."""
     for tensor in interface.inputs:
-        yield tensor.variable, "const " * (tensor.role is not Role.IN_OUT) + _tensor_type(tensor)
-    yield from ((setting.variable, _ACLNN_TYPES[setting.kind]) for setting in interface.attributes)
-    yield from (
-        (tensor.variable, _tensor_type(tensor)) for tensor in interface.outputs if tensor not in interface.inputs
-    )
+        qualifier = "" if tensor.role is Role.IN_OUT else "const "
+        yield tensor.variable, qualifier + _tensor_type(tensor)
+    for setting in interface.attributes:
+        yield setting.variable, _ACLNN_TYPES[setting.kind]
+    for tensor in interface.results:
+        yield tensor.variable, _tensor_type(tensor)
 
 
 def _tensor_type(tensor: Tensor) -> str:

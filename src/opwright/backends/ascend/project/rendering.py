@@ -31,7 +31,7 @@ def _column(rows: Sequence[Row], tensor: Tensor) -> list[DType]:
 
 def _braced(items: Iterable[object]) -> str:
     """A C++ initialiser of numbers or of code, or of sequences of them."""
-    return f"{{{', '.join(_braced(item) if isinstance(item, tuple | list) else str(item) for item in items)}}}"
+    return cpp.braced(_braced(item) if isinstance(item, tuple | list) else str(item) for item in items)
 
 
 def _long_string(text: str, indent: int) -> str:
@@ -47,7 +47,7 @@ def _literal_text(value: object) -> str:
 
 
 def _code_comment(code: str) -> str:
-    """Without a long docstring, which the README has."""
+    """An operator's source as C++ comments. A long docstring is left out, since the README has it."""
     lines = [line.expandtabs() for line in code.splitlines()]
     with contextlib.suppress(SyntaxError):  # a lambda's lines may be part of a statement
         match ast.parse(code).body:
@@ -86,7 +86,6 @@ def _environment() -> jinja2.Environment:
         "markdown": markdown.text,
         "pascal": cpp.pascal,
         "python": python_text.literal,
-        "python_line": python_text.one_line,
         "string_literal": cpp.string,
         "upper_snake": lambda name: cpp.snake(name).upper(),
     }

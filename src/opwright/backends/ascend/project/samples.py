@@ -71,7 +71,7 @@ class Call:
 def call(
     interface: Interface, row: Row, trace: Trace, shape: Dims, broadcast: bool = False, zero: str | None = None
 ) -> Call | None:
-    """One that the operator accepts, if there is any. `shape` gains leading axes if the operator needs them.
+    """A call that the operator accepts, if there is any. `shape` gains leading axes if the operator needs them.
 
     With `broadcast`, every input but the first has 1 as its last length, unless it is updated in place. The scalar
     input `zero` is 0. For a program with ranks, `shape` only says how many elements to aim for.
@@ -80,7 +80,8 @@ def call(
     names = [tensor.name for tensor in program.inputs]
     small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != names[0]}
     known = {setting.declared.name: setting.default for setting in interface.attributes}
-    known |= {**dict(trace.statics), **trace.wanted.numbers} if trace.wanted else {}
+    if trace.wanted:
+        known |= {**dict(trace.statics), **trace.wanted.numbers}
 
     def made(given: Mapping[str, Dims]) -> Call | None:
         dims = completed(program, given)
@@ -91,9 +92,8 @@ def call(
         if (found := numbers(program, shapes, known, zero)) is None:
             return None
         scalars = {port.name: float(found.pop(port.name)) for port in interface.signature.scalars}
-        dims |= dict.fromkeys(scalars, (1,)) | {
-            tensor.source: (0,) for tensor in interface.outputs if tensor.is_optional
-        }
+        dims |= dict.fromkeys(scalars, (1,))
+        dims |= {tensor.source: (0,) for tensor in interface.outputs if tensor.is_optional}
         dims |= {store.name: shapes[store.shape] for store in program.stores}
         statics = {name: value for name, value in trace.statics if name in known}
         return Call(dims, scalars, statics | found, shapes)
@@ -104,9 +104,10 @@ def call(
 
     if program.ranks is not None:
         assert trace.example
-        return (
-            None if small else made(dict(zip(names, shrunk(trace.example, math.prod(shape), is_served), strict=True)))
-        )
+        if small:
+            return None
+        example = shrunk(trace.example, math.prod(shape), is_served)
+        return made(dict(zip(names, example, strict=True)))
     leading = [in_rank(shape, rank) for rank in range(len(shape), 9)]
     wholes = (dims for full in leading for dims in fitted(lambda example: program, full, names))
     calls = (made({name: (*own[:-1], 1) if name in small else own for name, own in whole.items()}) for whole in wholes)
@@ -119,8 +120,9 @@ def sample(interface: Interface, row: Row, trace: Trace, shape: Dims, broadcast:
     if (made := call(interface, row, trace, shape, broadcast)) is None:
         raise no_call(interface)
     inputs = _inputs(program, row, made, integers(program, row, made))
-    arguments = _arguments(program, made, inputs)
-    shapes, values = real_shapes(program, arguments), [store.value for store in program.stores]
+    arguments = _arguments(made, inputs)
+    shapes = real_shapes(program, arguments)
+    values = [store.value for store in program.stores]
     found = reference.evaluate(values, arguments, shapes, only_roots=True)
     rough = reference.evaluate(values, arguments, shapes, only_roots=True, narrow=True)
     found |= {s.value: rough[s.value] for s in program.stores if s.dtype not in dtypes.FLOATS}  # float32 can tip a tie
@@ -133,11 +135,11 @@ def sample(interface: Interface, row: Row, trace: Trace, shape: Dims, broadcast:
 
 
 def integers(program: Program, row: Row, made: Call) -> tuple[int, int]:
-    """The least and the greatest of its integer inputs, with which no index is outside its axis."""
+    """A range for a call's integer inputs with which no index is outside its axis."""
     if not any(isinstance(node, InRange) for node in program.nodes):
         return _INTEGERS[0]
     for bounds in _INTEGERS:
-        arguments = _arguments(program, made, _inputs(program, row, made, bounds))
+        arguments = _arguments(made, _inputs(program, row, made, bounds))
         with contextlib.suppress(IndexRangeError):
             reference.evaluate(
                 [store.value for store in program.stores], arguments, real_shapes(program, arguments), only_roots=True
@@ -147,8 +149,9 @@ def integers(program: Program, row: Row, made: Call) -> tuple[int, int]:
 
 
 def real_shapes(program: Program, arguments: Mapping[str, Any]) -> Shapes:
-    """With the lengths that depend on the data."""
-    dims, found = {tensor.name: arguments[tensor.name].shape for tensor in program.inputs}, list[int]()
+    """The shapes of a call, with the real values of the lengths that depend on the data."""
+    dims = {tensor.name: arguments[tensor.name].shape for tensor in program.inputs}
+    found: list[int] = []
     for stage, count in zip(program.counting, program.counts, strict=True):
         found.append(int(reference.evaluate([count], arguments, host.run(stage, dims, found), narrow=True)[count]))
     return host.run(program, dims, found)
@@ -159,7 +162,7 @@ def _inputs(program: Program, row: Row, made: Call, bounds: tuple[int, int]) -> 
     return tensors | {name: dtypes.convert([value], row[name]) for name, value in made.scalars.items()}
 
 
-def _arguments(program: Program, made: Call, inputs: Mapping[str, Array]) -> dict[str, Any]:
+def _arguments(made: Call, inputs: Mapping[str, Array]) -> dict[str, Any]:
     inputs = {name: array.astype(traced_as(array.dtype), copy=False) for name, array in inputs.items()}
     return {**inputs, **made.attributes, **{name: inputs[name][0] for name in made.scalars}}
 
@@ -191,10 +194,13 @@ def breaches(program: Program, made: Call) -> dict[str, AttributeValue]:
     found: dict[str, AttributeValue] = {}
     for condition in (requirement.condition for requirement in program.requirements):
         names = {node.name for node in walk([condition]) if isinstance(node, Parameter)}
-        for name in names if len(names) == 1 else ():
-            for value in [0.0] if name in made.scalars else _of_kind(type(made.attributes[name])):
-                if not reference.evaluate([condition], {name: value}, made.shapes)[condition]:
-                    found.setdefault(name, value)
+        if len(names) != 1:
+            continue
+        (name,) = names
+        candidates = [0.0] if name in made.scalars else _of_kind(type(made.attributes[name]))
+        for value in candidates:
+            if not reference.evaluate([condition], {name: value}, made.shapes)[condition]:
+                found.setdefault(name, value)
     return found
 
 
@@ -204,18 +210,22 @@ def misses(actual: Array, expected: Array) -> Array:
     rounded = dtypes.convert(expected, actual.dtype)
     if not relative:
         return np.asarray(actual != rounded)
-    wide, expected = actual.astype(dtypes.float64), np.where(np.isnan(rounded), np.nan, expected)
-    return np.asarray(
-        ~np.isclose(wide, expected, relative, absolute, equal_nan=True) & (wide != rounded.astype(wide.dtype))
-    )
+    wide = actual.astype(dtypes.float64)
+    expected = np.where(np.isnan(rounded), np.nan, expected)
+    is_close = np.isclose(wide, expected, relative, absolute, equal_nan=True)
+    return np.asarray(~is_close & (wide != rounded.astype(wide.dtype)))
 
 
 def _values(dtype: DType, dims: Dims, seed: int, bounds: tuple[int, int]) -> Array:
-    """Not NumPy's generators, whose streams may change with its version."""
+    """The elements of an input. NumPy's generators are not used, because their streams may change with its version."""
     count = int(np.prod(dims))
     steps = (np.arange(count, dtype=np.int64) * (37 + 14 * seed) + 11 * seed + 5) % 113 + 8
-    whole = bounds[0] + steps % (bounds[1] - bounds[0] + 1)
-    values = steps / 128 if dtype in TOLERANCES else steps % 2 if dtype == dtypes.bool_ else whole
+    if dtype in TOLERANCES:
+        values: Array = steps / 128
+    elif dtype == dtypes.bool_:
+        values = steps % 2
+    else:
+        values = bounds[0] + steps % (bounds[1] - bounds[0] + 1)
     return dtypes.convert(values, dtype).reshape(dims)
 
 

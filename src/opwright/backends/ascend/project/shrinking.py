@@ -9,7 +9,7 @@ _SMALL_LENGTHS = (3, 5, 7, 2, 4, 8, 9, 13, 16, 33)
 
 
 def shrunk(example: Example, most_elements: int, is_served: Callable[[Example], bool]) -> Example:
-    """No tensor has more elements than that, if such shapes can be found."""
+    """`example`, shrunk until no tensor has more than `most_elements`, or until no smaller shapes are served."""
     while max(map(math.prod, example)) > most_elements:
         if (smaller := next(filter(is_served, _smaller(example)), None)) is None:
             break
@@ -18,8 +18,10 @@ def shrunk(example: Example, most_elements: int, is_served: Callable[[Example], 
 
 
 def _smaller(example: Example) -> Iterator[Example]:
-    """Equal lengths change together, and so may a length's multiples. The longest are tried first."""
+    """Smaller shapes to try, for the longest length first. Equal lengths change together, and so may multiples."""
     for length in sorted({length for dims in example for length in dims if length > 2}, reverse=True):
-        for new in (new for new in dict.fromkeys([length // 4 | 1, length // 2, *_SMALL_LENGTHS]) if 1 < new < length):
+        for new in dict.fromkeys([(length // 4) | 1, length // 2, *_SMALL_LENGTHS]):
+            if not 1 < new < length:
+                continue
             yield tuple(tuple(new if own == length else own for own in dims) for dims in example)
             yield tuple(tuple(own // length * new if own % length == 0 else own for own in dims) for dims in example)

@@ -31,7 +31,7 @@ _TORCH_TYPES = {
 
 
 def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
-    """It serves each combination of `forward` in which the differentiated inputs are floats.
+    """The gradient's prototype. It has each combination of `forward` in which the differentiated inputs are floats.
 
     Each gradient has the dtype of the port that it belongs to, as autograd has it.
     """
@@ -45,7 +45,8 @@ def gradient_prototype(forward: Interface, gradient: Source) -> Prototype:
 def check(interface: Interface) -> None:
     """Refuses an operator that no binding can call."""
     unusual = [s.name for s in interface.attributes if s.kind not in _SCHEMA_TYPES or s.declared.type is np.dtype]
-    if unusual := unusual + [t.name for t in interface.outputs if t in interface.computed]:
+    unusual += [tensor.name for tensor in interface.computed]
+    if unusual:
         raise EmitError(
             f"the binding for torch_npu cannot pass {unusual[0]}. It takes bools, numbers, strings and lists of ints, "
             "and outputs whose shapes the host knows. Leave the binding out."
@@ -55,10 +56,10 @@ def check(interface: Interface) -> None:
 
 
 def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
-    """For the C++ of `interface`, which is `forward` or its gradient."""
+    """The context for the C++ of `interface`, which is `forward` or its gradient."""
     check(interface)
     direction = "forward" if interface is forward else "backward"
-    results = [_schema_type(tensor) for tensor in interface.outputs if tensor.role is not Role.IN_OUT]
+    results = [_schema_type(tensor) for tensor in interface.results]
     used = {dtype for row in interface.rows for dtype in row.values()}
     return {
         "package": f"{forward.name}_npu",
@@ -66,16 +67,18 @@ def cpp_context(interface: Interface, forward: Interface) -> dict[str, Any]:
         "schema": f"{direction}({', '.join(_schema_arguments(interface))}) -> ({', '.join(results)})",
         "torch_types": {dtype: name for dtype, name in _TORCH_TYPES.items() if dtype in used},
         "first_required": next(k for k, tensor in enumerate(interface.inputs) if not tensor.is_optional),
-        "updated": [tensor for tensor in interface.inputs if tensor.role is Role.IN_OUT],
+        "updated": interface.updated,
     }
 
 
 def python_context(forward: Interface, gradient: Interface | None) -> dict[str, Any]:
-    """The function takes what the operator takes in Opwright, whatever the prototype calls it."""
-    signature, new = forward.signature, [t.source for t in forward.outputs if t.role is not Role.IN_OUT]
+    """The context for the Python module. Its function takes the operator's own names, and not the prototype's."""
+    signature = forward.signature
+    new = [tensor.source for tensor in forward.results]
     defaults = _defaults_of_tensors(signature)
     members = {name: [t.source for t in forward.inputs if t.source.startswith(f"{name}.")] for name in defaults}
-    lists, tensor_count = {name: own for name, own in members.items() if own}, len(defaults)
+    lists = {name: own for name, own in members.items() if own}
+    tensor_count = len(defaults)
     defaults |= {attribute.name: attribute.default for attribute in signature.attributes}
     defaults |= {setting.declared.name: setting.default for setting in forward.attributes}
     traced = dict(forward.traces[0].statics)
@@ -105,7 +108,10 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
 
 
 def _defaults_of_tensors(signature: Signature) -> dict[str, object]:
-    """A list has that of its first member. Python allows none before a parameter that has none."""
+    """The default of each tensor parameter.
+
+    A list has that of its first member. Python allows no default before a parameter that has none.
+    """
     defaults: dict[str, object] = {}
     for port in signature.ports:
         defaults.setdefault(port.name.partition(".")[0], port.default)
@@ -115,21 +121,20 @@ def _defaults_of_tensors(signature: Signature) -> dict[str, object]:
 
 
 def _returns(forward: Interface, new: list[str]) -> list[tuple[str, str]]:
-    """Each condition on a call with the function's result, in Python. The last needs no test."""
+    """Pairs of a condition on a call and the function's result, in Python. The last condition needs no test."""
     results = [_result(forward, trace, new) for trace in forward.traces]
     facts = [_facts(forward, trace, new) for trace in forward.traces]
     for detail in range(len(facts[0]) + 1):
         telling = [place for place in range(detail) if len({own[place] for own in facts}) > 1]
-        pairs = dict.fromkeys(
-            (" and ".join(own[k] for k in telling), each) for own, each in zip(facts, results, strict=True)
-        )
-        if len(pairs) == len(dict(list(pairs))):
-            return list(pairs)
+        conditions = [" and ".join(own[place] for place in telling) for own in facts]
+        pairs = list(dict.fromkeys(zip(conditions, results, strict=True)))
+        if len(pairs) == len(set(conditions)):  # each condition has one result
+            return pairs
     raise EmitError("its calls give results of different forms, which a binding cannot tell apart. Emit them apart.")
 
 
 def _result(forward: Interface, trace: Trace, new: list[str]) -> str:
-    program = forward.program(forward.rows_of(trace)[0], trace)
+    program = forward.first_program(trace)
     parts = [Code(_place_of(name, new)) for name in program.returns]
     if program.template is None or forward.has_lists:
         return ", ".join(part.text for part in parts) or "None"
@@ -138,13 +143,19 @@ def _result(forward: Interface, trace: Trace, new: list[str]) -> str:
 
 def _facts(forward: Interface, trace: Trace, new: list[str]) -> list[str]:
     """What holds for the calls of a trace: which optional tensors they have, and then their attributes."""
-    program, statics = forward.program(forward.rows_of(trace)[0], trace), dict(trace.statics)
+    program = forward.first_program(trace)
+    statics = dict(trace.statics)
     present = {each.name for each in program.inputs} | {store.name for store in program.stores}
     optional = [tensor.source for tensor in (*forward.outputs, *forward.inputs) if tensor.is_optional]
-    facts = [f"{_place_of(name, new)} is {'not ' * (name in present)}None" for name in optional]
-    for setting in (setting for setting in forward.attributes if setting.choices):
-        given, wanted = _place_of(setting.declared.name, new), setting.carried(statics[setting.declared.name])
-        facts.append(f"{f'list({given})' if setting.is_list else given} == {python_text.one_line(wanted)}")
+    facts = [f"{_place_of(name, new)} is {'not None' if name in present else 'None'}" for name in optional]
+    for setting in forward.attributes:
+        if not setting.choices:
+            continue
+        given = _place_of(setting.declared.name, new)
+        wanted = setting.carried(statics[setting.declared.name])
+        if setting.is_list:
+            given = f"list({given})"
+        facts.append(f"{given} == {python_text.one_line(wanted)}")
     return facts
 
 
@@ -155,7 +166,7 @@ def _place_of(name: str, new: list[str]) -> str:
 
 
 def function_name(name: str) -> str:
-    return name + "_" * (keyword.iskeyword(name) or name == "torch")
+    return f"{name}_" if keyword.iskeyword(name) or name == "torch" else name
 
 
 def _scalar_dtypes(forward: Interface) -> dict[tuple[Code, ...], list[Code]]:
@@ -190,11 +201,13 @@ def _arguments(interface: Interface) -> list[str]:
 
 
 def _schema_type(tensor: Tensor, alias: str = "") -> str:
-    return f"Tensor{alias}{'[]' * tensor.is_list}{'?' * tensor.is_optional}"
+    kind = f"Tensor{alias}[]" if tensor.is_list else f"Tensor{alias}"
+    return f"{kind}?" if tensor.is_optional else kind
 
 
 def _schema_arguments(interface: Interface) -> Iterator[str]:
     for place, tensor in enumerate(interface.inputs):
-        yield f"{_schema_type(tensor, f'(a{place}!)' * (tensor.role is Role.IN_OUT))} input{place}"
+        alias = f"(a{place}!)" if tensor.role is Role.IN_OUT else ""
+        yield f"{_schema_type(tensor, alias)} input{place}"
     for place, setting in enumerate(interface.attributes):
         yield f"{_SCHEMA_TYPES[setting.kind]} attribute{place}"

@@ -13,12 +13,12 @@ _INTEGERS = 0, 3
 
 
 def text(interface: Interface, cases: Sequence[Case]) -> str:
-    """Each case in each combination of dtypes that serves it."""
+    """The CSV file, with a line for each case in each combination of dtypes that serves it."""
     rows = [
         _cells(interface, case, mode, row)
         for case in cases
         for mode, row in enumerate(interface.rows)
-        if mode in (case.modes or [mode])
+        if not case.modes or mode in case.modes
     ]
     file = io.StringIO()
     writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")

@@ -17,26 +17,35 @@ from opwright.plan.accesses import access_of
 
 
 def with_attention_fused(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
-    """Scores that something else needs too, as a gradient does, stay in memory."""
+    """Fuses nothing if something else needs the scores too, as a gradient does, since they must then be in memory."""
     if any(isinstance(node, Loop) for node in program.nodes):
         return program
     fusion = _Fusion(lengths, memory, skips_roundings=gives_16_bits(program))
-    fused = program.rewritten(lambda _, new: (isinstance(new, Contract) and fusion.of(new)) or new)
+
+    def rule(_: Node, new: Node) -> Node:
+        return (fusion.of(new) or new) if isinstance(new, Contract) else new
+
+    fused = program.rewritten(rule)
     return fused if fusion.absorbed.isdisjoint(fused.nodes) else program
 
 
 class _Fusion:
     def __init__(self, lengths: Lengths, memory: StaticMemory, *, skips_roundings: bool) -> None:
-        self._lengths, self._memory, self._skips_roundings = lengths, memory, skips_roundings
+        self._lengths = lengths
+        self._memory = memory
+        self._skips_roundings = skips_roundings
         self.absorbed: set[Node] = set()  # the products that gave scores
 
     def of(self, second: Contract) -> Attention | None:
+        """The attention that ends in the product `second`, if there is one."""
         if len(second.args) != 2:
             return None
         weights, values = second.args if softmax_beneath(second.args[0]) else second.args[::-1]
-        if not (softmax := softmax_beneath(weights)) or not self._is_in_order(weights):
+        softmax = softmax_beneath(weights)
+        if not softmax or not self._is_in_order(weights):
             return None
-        logits, known = softmax.largest.source, self._lengths
+        logits = softmax.largest.source
+        known = self._lengths
         found = [leaf for leaf in frontier([logits]) if isinstance(beneath(leaf)[0], Contract)]
         if len(found) != 1 or not self._has_scores(logits, found[0]):
             return None
@@ -46,7 +55,9 @@ class _Fusion:
             return None
         sums = (first.domain, first.axes), (second.domain, second.axes)
         is_along_rows = known.axes(logits.shape, softmax.largest.axes) == [len(known.of(logits.shape)) - 1]
-        for queries, keys in (first.args, first.args[::-1]) if is_along_rows and first.dtype == float32 else ():
+        if not is_along_rows or first.dtype != float32:
+            return None
+        for queries, keys in (first.args, first.args[::-1]):
             factors = [layouts.of_tensor(known, factor) for factor in (queries, keys, values)]
             arranged = matrices.attention(known, factors, sums)
             if (
@@ -56,15 +67,16 @@ class _Fusion:
             ):
                 self.absorbed.add(first)
                 (logits,) = rewrite([logits], given={found[0]: Scores(float32, found[0].shape, None)})
-                source = self._uncopied(queries, arranged)
+                source = self._source_of_copy(queries, arranged)
                 views = tuple(beneath(queries)[1]) if source else None
                 args = logits, source or queries, keys, values
                 return Attention(float32, args, second.of, sums, softmax.zeroes_masked_rows, views)
         return None
 
-    def _uncopied(self, queries: Node, arranged: matrices.Attention) -> Node | None:
-        """The input that they are a dense copy of, if its rows can be read where they lie."""
-        copy, terms = beneath(queries)[0], arranged.terms
+    def _source_of_copy(self, queries: Node, arranged: matrices.Attention) -> Node | None:
+        """The input that the queries are a dense copy of, if its rows can be read where they lie."""
+        copy = beneath(queries)[0]
+        terms = arranged.terms
         if not isinstance(copy, Temporary) or not self._memory.is_dense(access_of(queries)):
             return None
         source = beneath_stretches(copy.source)
@@ -86,7 +98,7 @@ class _Fusion:
         return weights is beneath_stretches(weights)
 
     def _has_scores(self, logits: Node, scores: Node) -> bool:
-        """Whether there is a logit for each, and the kernel can read a tile of all else that goes into them."""
+        """Whether each score has one logit, and the kernel can read a tile of all else that goes into the logits."""
         views = [view for leaf in frontier([logits]) for view in beneath(leaf)[1] if isinstance(view, Indexing)]
         return (
             self._memory.is_dense(access_of(scores))
@@ -96,8 +108,9 @@ class _Fusion:
         )
 
     def _sums_keys(self, second: Contract, weights: Node) -> bool:
-        """Whether it sums along the weights' last axis, and they have every other axis but the values' last."""
-        domain, own = self._lengths.of(second.domain), self._lengths.of(weights.shape)
+        """Whether `second` sums along the weights' last axis, and the weights have every other axis but its last."""
+        domain = self._lengths.of(second.domain)
+        own = self._lengths.of(weights.shape)
         summed = self._lengths.axes(second.domain, second.axes)
         *rows, _ = (axis for axis, length in enumerate(domain) if axis not in summed and length != 1)
         return [axis for axis, length in enumerate(own, len(domain) - len(own)) if length != 1] == [*rows, *summed]

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from opwright import dtypes
-from opwright.backends.ascend.rewrites.indices import with_checks_inline
-from opwright.backends.ascend.rewrites.nodes import CHECKED, WITHIN, is_op
+from opwright.backends.ascend.rewrites.index_checks import with_checks_inline
+from opwright.backends.ascend.rewrites.nodes import CHECKED, WITHIN, is_op, location_of
 from opwright.dtypes import int32, int64
 from opwright.errors import EmitError
 from opwright.ir import sizes
@@ -49,9 +49,7 @@ def capacities(program: Program) -> list[Extent]:
     found = []
     for count in program.counts:
         total = beneath_widening(count)
-        if not (
-            isinstance(total, Reduce) and total.op == "add" and beneath_widening(total.source).dtype == dtypes.bool_
-        ):
+        if not isinstance(total, Reduce) or total.op != "add" or beneath_widening(total.source).dtype != dtypes.bool_:
             raise EmitError(
                 "a length depends on the data and has no bound, so no output can be made for it. "
                 "Count the elements of a mask, or pass the length as an attribute."
@@ -61,7 +59,7 @@ def capacities(program: Program) -> list[Extent]:
 
 
 def shapes_at_capacity(program: Program, inputs: Mapping[str, Dims]) -> Shapes:
-    """Those that the emitted host works out for a call. It raises if they do not fit."""
+    """The shapes that the emitted host works out for a call. It raises if the inputs do not fit each other."""
     most: list[int] = []
     for extent in capacities(program):
         most.append(Shapes(program.signature.name, program.with_counts(inputs, most)).extent(extent))
@@ -69,14 +67,18 @@ def shapes_at_capacity(program: Program, inputs: Mapping[str, Dims]) -> Shapes:
 
 
 def length_name(output: str) -> str:
-    """That of the store which has an output's real first length."""
+    """The name of the store that has an output's real first length."""
     return f"{output} length"
 
 
 def at_capacity(program: Program, lengths: Lengths) -> Program:
-    """It puts the checks of indices inline too, as those of the counts must be."""
+    """The program with each counted length at its capacity.
+
+    The checks of indices are put inline too, because those that the counts depend on must be.
+    """
     counts = (Store(count_name(k), count, count.dtype, count.shape, False) for k, count in enumerate(program.counts))
-    inline, own = with_checks_inline(replace(program, stores=(*program.stores, *counts)), lengths), len(program.stores)
+    own = len(program.stores)
+    inline = with_checks_inline(replace(program, stores=(*program.stores, *counts)), lengths)
     program = replace(inline, stores=inline.stores[:own], counts=tuple(store.value for store in inline.stores[own:]))
     if not program.counts:
         return program
@@ -93,7 +95,8 @@ def at_capacity(program: Program, lengths: Lengths) -> Program:
 
 class _Rewriter:
     def __init__(self, program: Program, lengths: Lengths) -> None:
-        self._program, self._lengths = program, lengths
+        self._program = program
+        self._lengths = lengths
         self._counts = {Length(frozenset({count_name(k)}), 0): count for k, count in enumerate(program.counts)}
         self.new: dict[Node, Node] = {}
 
@@ -104,6 +107,7 @@ class _Rewriter:
         return [axis for axis in self._lengths.axes(shape, axes) if self._varies(self._lengths.of(shape)[axis])]
 
     def real(self, root: Node) -> Node:
+        """`root`, computed with the real lengths and from the real elements alone."""
         for node in walk([root], stop=self.new):
             if node not in self.new:
                 self._check(node)
@@ -112,16 +116,19 @@ class _Rewriter:
 
     def refuse_unless(self, holds: bool, node: Node, what: str) -> None:
         if not holds:
-            place = f" ({self._program.origins[node]})" if node in self._program.origins else ""
+            place = location_of(node, self._program.origins)
             raise EmitError(
                 f"a length depends on the data, and the formula {what}{place}. Use a mask with ow.where instead."
             )
 
     def _varies(self, size: sizes.Expression) -> bool:
-        """A broadcast of such lengths has a variable of its own."""
+        """Whether `size` depends on a count. A broadcast of such lengths has a variable of its own."""
         keys = set(sizes.keys_in(size))
         parts = (frozenset({part}) for key in keys if len(key.of) > 1 for part in key.of)
         return not keys.isdisjoint(self._counts) or any(self.varying_axes(part) for part in parts)
+
+    def _varies_only_first(self, shape: Shape) -> bool:
+        return self.varying_axes(shape) in ([], [0])
 
     def _rewritten(self, old: Node, new: Node) -> Node:
         if self.varies(old):
@@ -145,16 +152,19 @@ class _Rewriter:
             Position(int64, shape, (axis,)) < self.real(Extent(int64, shape, (axis,)))
             for axis in self.varying_axes(shape, axes)
         ]
-        return (
-            where(functools.reduce(operator.and_, tests), value, constant(otherwise, value.dtype)) if tests else value
-        )
+        if not tests:
+            return value
+        return where(functools.reduce(operator.and_, tests), value, constant(otherwise, value.dtype))
 
     def _check(self, node: Node) -> None:
         for holds, what in self._conditions(node):
             self.refuse_unless(holds, node, what)
 
     def _conditions(self, node: Node) -> Iterator[tuple[bool, str]]:
-        """Under these, the real elements come first in each tensor, and depend on no others."""
+        """What must hold for a node, each with the words for a formula that breaks it.
+
+        Under these conditions the real elements come first in each tensor, and depend on no others.
+        """
         match node:
             case Reindex(view=view) | Update(view=view):
                 if isinstance(view, Indexing):
@@ -163,24 +173,19 @@ class _Rewriter:
                 elif isinstance(view, Piece):
                     yield not self.varying_axes(view.whole, (view.cut.axis,)), "splits along it"
                 elif isinstance(view, Reshape):
-                    yield (
-                        all(self.varying_axes(shape) in ([], [0]) for shape in (view.whole, view.shape)),
-                        "reshapes it",
-                    )
+                    yield self._varies_only_first(view.whole) and self._varies_only_first(view.shape), "reshapes it"
                 if isinstance(node, Update):
                     yield not self.varying_axes(view.shape), "assigns along it"
             case Join(cut=cut):
                 yield not any(self.varying_axes(shape, (cut.axis,)) for shape in cut.shapes[:-1]), "appends to it"
             case Position():
-                yield (
-                    self.varying_axes(node.of, node.axes) in ([], self._lengths.axes(node.of, node.axes)[:1]),
-                    "counts it",
-                )
+                outermost = self._lengths.axes(node.of, node.axes)[:1]
+                yield self.varying_axes(node.of, node.axes) in ([], outermost), "counts it"
             case Table(args=(table,)):
-                yield self.varying_axes(table.shape) in ([], [0]), "indexes a tensor that has it inside"
+                yield self._varies_only_first(table.shape), "indexes a tensor that has it inside"
             case Scatter(args=(_, offset, _)):
                 yield not self.varying_axes(offset.shape), "scatters that many values"
-                yield self.varying_axes(node.of) in ([], [0]), "scatters into a tensor that has it inside"
+                yield self._varies_only_first(node.of), "scatters into a tensor that has it inside"
             case Order(args=(keys,)):
                 yield not self.varying_axes(keys.shape, (-1,)), "sorts along it"
             case Scan(is_reversed=True):

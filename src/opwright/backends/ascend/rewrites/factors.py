@@ -1,4 +1,4 @@
-"""How narrow a dtype holds a product's factor, whole or in parts."""
+"""Puts a product's factor in the narrowest dtype that holds it, whole or as a sum of parts."""
 
 import math
 
@@ -37,19 +37,19 @@ _COMPUTED = _Computed()
 
 
 def copies_in(factor: Node) -> list[Node]:
-    """The nodes on its way that only move or widen elements."""
+    """The nodes that lead to a factor and only move or widen elements."""
     return [node for node in walk([factor], stop=_COMPUTED) if node not in _COMPUTED]
 
 
 def exact_dtype(factor: Node) -> DType:
-    """That of all the elements which it is put together from, apart from zeros."""
+    """The dtype of all the elements that a factor is put together from, apart from zeros."""
     parts = (node for node in walk([factor], stop=_COMPUTED) if node in _COMPUTED)
     found = {part.dtype for part in parts if not (isinstance(part, Constant) and part.value == 0)}
     return found.pop() if len(found) == 1 else factor.dtype
 
 
 def in_dtype(factor: Node, dtype: DType) -> Node:
-    """Its elements are converted before they are moved, so that no wider copy is made."""
+    """The factor in `dtype`. Its elements are converted before they are moved, so that no wider copy is made."""
     new: dict[Node, Node] = {}
     for node in walk([factor], stop=_COMPUTED):
         if node in _COMPUTED:
@@ -71,14 +71,15 @@ def in_dtype(factor: Node, dtype: DType) -> Node:
 
 
 def in_parts(factor: Node) -> list[Node]:
-    """For a temporary of float32, or a view of one: three of bfloat16, whose sum has its first 22 bits.
+    """Splits a temporary of float32, or a view of one, into three of bfloat16 whose sum has its first 22 bits.
 
     Each part has the sign of the whole, and is 0 only if that is. So an infinite weight gives an infinite product.
     """
     if isinstance(factor, Reindex):
         return [Reindex(bfloat16, part, factor.view) for part in in_parts(factor.source)]
     assert isinstance(factor, Temporary)
-    rest, parts = factor.source, []
+    rest = factor.source
+    parts = []
     is_infinite = abs(rest) >= math.inf
     for _ in range(_PARTS - 1):
         parts.append(cast(rest * _SHRINKING, bfloat16))

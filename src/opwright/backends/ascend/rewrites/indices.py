@@ -7,10 +7,7 @@ memory as `picks`. If the picks do not change along the last axis, whole rows ar
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opwright import dtypes
-from opwright.backends.ascend.lowering.doubles import known_to_host
 from opwright.backends.ascend.rewrites.nodes import (
-    CHECKED,
     ELEMENTS_AT,
     POSITIONS,
     ROWS_AT,
@@ -25,14 +22,12 @@ from opwright.backends.ascend.rewrites.nodes import (
 )
 from opwright.backends.ascend.rewrites.routines import accumulated_in
 from opwright.chips import Chip
-from opwright.dtypes import float32, int32, int64, uint64
-from opwright.ir import sizes
+from opwright.dtypes import float32, int32, int64
 from opwright.ir.cuts import on_views
-from opwright.ir.indexed import InRange, Scatter, Table
+from opwright.ir.indexed import Scatter, Table
 from opwright.ir.lengths import Lengths
 from opwright.ir.node import (
     Apply,
-    Constant,
     Extent,
     Node,
     Position,
@@ -41,58 +36,14 @@ from opwright.ir.node import (
     apply,
     beneath_stretches,
     cast,
-    constant,
     stretched,
 )
 from opwright.ir.program import Program, Requirement
 from opwright.ir.routines import Order
 from opwright.ir.symbols import Indexing, Shape, inverse, permuting
-from opwright.ir.walks import beneath
 
 MOST_OFFSET = 2**30  # so that the words of an int64 table have int32 offsets too
 _ATOMIC = ("add", "maximum", "minimum")
-
-
-def with_checks_inline(program: Program, lengths: Lengths) -> Program:
-    """An index is checked by the pass that uses it, or by the host, or not at all if it is a position that must fit."""
-    known, required = known_to_host(program), list[Requirement]()
-
-    def fits(index: Node, length: Node) -> bool:
-        position = beneath(index)[0]
-        if not (isinstance(position, Position) and isinstance(length, Extent)):
-            return False
-        return sizes.is_at_most(lengths.count(position), lengths.count(length))
-
-    def checked(index: Node, check: InRange) -> Node:
-        length, may_be_negative = check.axis, False
-        match index:
-            case Apply(op="where", args=(_, Apply(op="add", args=(given, _)), same)) if given is same:
-                index, may_be_negative = (given, True) if check.counts_from_end else (index, False)
-        if fits(index, length):
-            return index
-        if index not in known:
-            return Apply(int64, CHECKED, (index, length, constant(may_be_negative, dtypes.bool_)))
-        required.append(
-            Requirement((index < length) & (index >= -length * may_be_negative), "an index within its axis")
-        )
-        return apply("remainder", index, length)
-
-    def rule(_: Node, new: Node) -> Node:
-        match new:
-            case Apply(op="add", args=(index, InRange() as check)):
-                return checked(index, check)
-            case Apply(
-                op="minimum",
-                args=(Apply(op="maximum", args=(index, Constant(value=0))), Apply(op="subtract", args=(length, one))),
-            ) if one is constant(1, int64) and fits(index, length):
-                return index
-            case Apply(op="cast", args=(Apply(op="minimum", args=(offset, last)) as held,)) if held.dtype == uint64:
-                if is_op(offset, "cast") and is_op(last, "cast") and offset.sources[0].dtype == int64:
-                    return Apply(int64, WITHIN, (offset.sources[0], last.sources[0]))
-        return new
-
-    program = program.rewritten(rule)
-    return replace(program, requirements=(*program.requirements, *required))
 
 
 def with_picks(program: Program, lengths: Lengths, chip: Chip) -> Program:
@@ -111,39 +62,47 @@ def with_picks(program: Program, lengths: Lengths, chip: Chip) -> Program:
 
 class _Offset:
     def __init__(self, terms: Sequence[Term], domain: Shape, whole: Shape) -> None:
-        self.terms, self.domain, self.whole = terms, domain, whole
+        self.terms = terms
+        self.domain = domain
+        self.whole = whole
         self.positions = [term for term in terms if term.position]
         self.others = [term for term in terms if not term.position]
 
     def picks(self) -> Node:
-        """They are held to where no position can lead out of the table."""
-        reach = (Term(Extent(int64, p.of, p.axes) - 1, term.factors) for term in self.positions if (p := term.position))
+        """The part of the offset that the data chooses. It is clipped, so that no position leads out of the table."""
+        reach = []
+        for term in self.positions:
+            assert term.position
+            reach.append(Term(Extent(int64, term.position.of, term.position.axes) - 1, term.factors))
         last = apply("maximum", Extent(int64, self.whole, None) - 1 - total(reach), 0)
         return Temporary(int32, cast(Apply(int64, WITHIN, (total(self.others), last)), int32))
 
 
 class _Splitter:
     def __init__(self, lengths: Lengths, chip: Chip) -> None:
-        self._lengths, self._chip = lengths, chip
+        self._lengths = lengths
+        self._chip = chip
         self.sizes: dict[Node, None] = {}
 
     def take(self, node: Node) -> Node:
-        table, offset = node.sources[0].sources[0], self._offset(node.sources[1], node.sources[0].sources[0].shape)
+        table = node.sources[0].sources[0]
+        offset = self._offset(node.sources[1], table.shape)
         if self._has_rows(offset):
             return stretched(_taken(TAKE_ROWS, table, offset.picks(), offset.positions), node.shape)
-        if self._chip.has_registers or not (moved := self._with_index_last(offset)):
+        moved = None if self._chip.has_registers else self._with_index_last(offset)
+        if not moved:
             return stretched(self._elements(table, offset), node.shape)
         offset, of_table, of_domain = moved
         found = stretched(self._elements(_viewed(table, of_table), offset), offset.domain)
         return Reindex(node.dtype, Temporary(node.dtype, found), inverse(of_domain))
 
     def scatter(self, node: Scatter) -> Node:
-        dtype, offset = accumulated_in(node.dtype), self._offset(node.args[1], node.of)
+        dtype = accumulated_in(node.dtype)
+        offset = self._offset(node.args[1], node.of)
         base, values = cast(node.args[0], dtype), cast(node.args[2], dtype)
         is_atomic = dtype != int64 and (node.op == "add" or (node.op in _ATOMIC and dtype == int32))
-        by_threads = self._chip.has_registers and (
-            node.op in ("set", "add") or (node.op in _ATOMIC and dtype != float32)
-        )
+        threads_have_op = node.op in ("set", "add") or (node.op in _ATOMIC and dtype != float32)
+        by_threads = self._chip.has_registers and threads_have_op
         is_permutation = node.op == "set" and _is_a_permutation(offset) and not by_threads
         by_rows = (is_atomic and self._has_rows(offset)) or is_permutation
         if by_rows or by_threads:
@@ -165,23 +124,30 @@ class _Splitter:
         return is_constant and any(not term.factors for term in offset.positions)
 
     def _elements(self, table: Node, offset: _Offset) -> Node:
-        """Gather takes elements of 2 and 4 bytes."""
-        picks, size = offset.picks(), table.dtype.itemsize
+        """Takes single elements. The Gather instruction has only those of 2 and 4 bytes, so bytes are widened."""
+        picks = offset.picks()
+        size = table.dtype.itemsize
         if size == 1 and not self._chip.has_registers:
             wide = _taken(TAKE_ELEMENTS, Temporary(float32, cast(table, float32)), picks, offset.positions)
             return cast(wide, table.dtype)
         return _taken(TAKE_ELEMENTS, table, picks, offset.positions)
 
     def _with_index_last(self, offset: _Offset) -> tuple[_Offset, Indexing, Indexing] | None:
-        """With the one indexed axis last in the table and in the domain, neighbours use a small part of the table."""
+        """The offset with its one indexed axis last, and the views of the table and of the domain that put it there.
+
+        Neighbouring elements then use a small part of the table.
+        """
         match offset.others:
-            case [Term(index, (Extent(of=whole, axes=tuple() as later),))] if self._lengths.are_equal(
-                whole, offset.whole
-            ):
-                rank, domain_rank = len(self._lengths.of(whole)), len(self._lengths.of(offset.domain))
+            case [Term(index, (Extent(of=whole, axes=tuple() as later),))]:
+                if not self._lengths.are_equal(whole, offset.whole):
+                    return None
             case _:
                 return None
-        axis, terms, leading = rank - len(later) - 1, [], []
+        rank = len(self._lengths.of(whole))
+        domain_rank = len(self._lengths.of(offset.domain))
+        axis = rank - len(later) - 1
+        terms = []
+        leading = []
         for term in offset.positions:
             if not isinstance(term.value, Position) or len(self._lengths.of(term.value.of)) != domain_rank:
                 return None
@@ -211,7 +177,7 @@ def _merged(base: Node, offset: _Offset, values: Node, op: str) -> Node:
 
 
 def _is_a_permutation(offset: _Offset) -> bool:
-    """Whether it is the order of one row, and so has no place twice."""
+    """Whether the offset is the sorted order of one row, and so has no place twice."""
     match offset.terms:
         case [Term(Apply(op="minimum", args=(Apply(op="maximum", args=(Order() as order, _)), _)), ())]:
             return order.shape == offset.whole

@@ -14,17 +14,22 @@ _MOST_PARTS = 4
 
 
 def with_updates_joined(program: Program, lengths: Lengths) -> Program:
-    """Assignments that fill a tensor slice by slice would each copy all of it."""
+    """Makes one join of assignments that fill a tensor slice by slice, each of which would copy all of it."""
     bases = {node.base for node in program.nodes if isinstance(node, Update)}
     slices: dict[tuple[Node, View], Node] = {}
 
     def rule(old: Node, new: Node) -> Node:
         if isinstance(new, Reindex):
             return slices.get((new.source, new.view), new)
+        if old in bases:  # a later assignment takes this one in
+            return new
         updates: list[Update] = []
-        while old not in bases and isinstance(latest := updates[0].base if updates else new, Update):
-            updates.insert(0, latest)
-        if len(updates) < 2 or not (join := _joined(updates, lengths)):
+        earlier = new
+        while isinstance(earlier, Update):
+            updates.insert(0, earlier)
+            earlier = earlier.base
+        join = _joined(updates, lengths) if len(updates) > 1 else None
+        if not join:
             return new
         slices.update({(join, update.view): part for update, part in zip(updates, join.parts, strict=False)})
         return join
@@ -33,9 +38,11 @@ def with_updates_joined(program: Program, lengths: Lengths) -> Program:
 
 
 def _joined(updates: Sequence[Update], lengths: Lengths) -> Join | None:
-    whole, base = updates[-1].shape, beneath_stretches(updates[0].base)
+    whole = updates[-1].shape
+    base = beneath_stretches(updates[0].base)
     parts = [stretched(update.value, update.view.shape) for update in updates]
-    shapes, own = [update.view.shape for update in updates], lengths.of(whole)
+    shapes = [update.view.shape for update in updates]
+    own = lengths.of(whole)
     for axis, length in enumerate(own):
         end = _end_of([update.view for update in updates], axis, own, lengths)
         if end is None or (end != length and base.shape and not isinstance(base, Blank)):
@@ -48,7 +55,7 @@ def _joined(updates: Sequence[Update], lengths: Lengths) -> Join | None:
 
 
 def _end_of(views: Sequence[View], axis: int, whole: Sizes, lengths: Lengths) -> Expression | None:
-    """Where they end, if they are slices along `axis` of which each begins where the last has ended."""
+    """Where `views` end, if they are slices along `axis` of which each begins where the last has ended."""
     end: Expression = 0
     for view in views:
         own = lengths.of(view.shape)
@@ -63,7 +70,10 @@ def _end_of(views: Sequence[View], axis: int, whole: Sizes, lengths: Lengths) ->
 
 
 def with_last_axis_stacks_selected(program: Program, lengths: Lengths) -> Program:
-    """Each part is broadcast along that axis, and a lane takes the one that its position names."""
+    """Makes a selection of a short stack along the last axis.
+
+    Each part is broadcast along that axis, and a lane takes the part that its position names.
+    """
 
     def rule(_: Node, new: Node) -> Node:
         if not isinstance(new, Join) or len(new.parts) > _MOST_PARTS:
@@ -72,7 +82,8 @@ def with_last_axis_stacks_selected(program: Program, lengths: Lengths) -> Progra
         is_last = rank > 1 and lengths.axes(new.shape, (new.cut.axis,)) == [rank - 1]
         if not is_last or any(lengths.of(shape)[-1] != 1 for shape in new.cut.shapes):
             return new
-        position, value = Position(int64, new.shape, (rank - 1,)), new.parts[-1]
+        position = Position(int64, new.shape, (rank - 1,))
+        value = new.parts[-1]
         for place, part in reversed(list(enumerate(new.parts[:-1]))):
             value = where(position <= place, part, value)
         return stretched(value, new.shape)

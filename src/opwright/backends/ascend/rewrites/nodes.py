@@ -1,18 +1,20 @@
-"""The nodes that only a chip's programs have, and the parts of an offset."""
+"""The nodes that only a chip's programs have, the terms of an offset, and small helpers for any node."""
 
 import functools
 import operator
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import NamedTuple, TypeGuard
 
-from opwright.dtypes import int64
-from opwright.ir.node import Apply, Constant, Extent, Node, Position, Routine, beneath_stretches, constant
+from opwright.dtypes import DType, int64
+from opwright.ir.node import Apply, Constant, Extent, Node, Position, Routine, apply, beneath_stretches, constant
+from opwright.ir.program import Origin
 from opwright.ir.symbols import Axes, Shape, View
 from opwright.ir.walks import beneath
 
 # Each of these takes a table, then `picks` in memory, then a sum of positions. The last two add up to an offset.
-TAKE_ELEMENTS, TAKE_ROWS = "take_elements", "take_rows"
+TAKE_ELEMENTS = "take_elements"
+TAKE_ROWS = "take_rows"
 TAKES = (TAKE_ELEMENTS, TAKE_ROWS)
 ROWS_AT = "rows_at"  # the offset of a scatter that copies rows: its picks, and its sum of positions
 ELEMENTS_AT = "elements_at"  # the same for one whose threads each take an element
@@ -23,9 +25,8 @@ CHECKED = "checked"  # an index, the length of its axis, and whether it may coun
 WITHIN = "within"  # an offset, and the last one that is safe
 SATURATED = "saturated"  # the int32 that is nearest to an int64
 UNLESS_NEGATIVE = "unless_negative"  # its first argument. The kernel stops if the second is below 0 anywhere.
-OF_KERNELS = frozenset(
-    {*PUTS, POSITIONS, CHECKED, WITHIN, SATURATED, UNLESS_NEGATIVE, "gcd"}
-)  # the host has none of these
+# The host can compute none of these.
+OF_KERNELS = frozenset({*PUTS, POSITIONS, CHECKED, WITHIN, SATURATED, UNLESS_NEGATIVE, "gcd"})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +70,7 @@ class Term(NamedTuple):
 
     @property
     def position(self) -> Position | None:
-        """The one that `value` is a view of, if the term only rises along the axes."""
+        """The position that `value` is a view of, if the term only rises along the axes."""
         tensor = beneath(self.value)[0]
         rises = all(isinstance(factor, Extent) or factor.value > 0 for factor in self.factors)
         return tensor if isinstance(tensor, Position) and rises else None
@@ -95,5 +96,25 @@ def total(terms: Iterable[Term]) -> Node:
     return functools.reduce(operator.add, products) if products else constant(0, int64)
 
 
-def is_op(node: Node, *ops: str) -> bool:
+def is_op(node: Node, *ops: str) -> TypeGuard[Apply]:
     return isinstance(node, Apply) and node.op in ops
+
+
+def clipped(x: Node, low: Node | float, high: Node | float) -> Node:
+    return apply("minimum", apply("maximum", x, low), high)
+
+
+def retyped(node: Node, dtype: DType) -> Node:
+    """The same node with another dtype. Unlike a cast, it changes the dtype in which the node computes."""
+    return type(node)(dtype, *(getattr(node, field.name) for field in fields(node)[1:]))
+
+
+def variable_of(node: Node | None, origins: Mapping[Node, Origin]) -> str:
+    """The name that the author gave a node, or "" if it has none."""
+    origin = origins.get(node) if node else None
+    return (origin and origin.variable) or ""
+
+
+def location_of(node: Node, origins: Mapping[Node, Origin]) -> str:
+    """Where the author wrote a node, in brackets and after a space, for the end of a message."""
+    return f" ({origins[node]})" if node in origins else ""

@@ -11,6 +11,7 @@ from opwright.backends.ascend.rewrites import (
     products,
     routines,
     rows,
+    sort_keys,
     unsigned,
 )
 from opwright.backends.ascend.rewrites.memory import StaticMemory
@@ -20,7 +21,6 @@ from opwright.ir.indexed import Table
 from opwright.ir.lengths import Lengths
 from opwright.ir.node import Node, Reduce, Reindex, Routine, Temporary
 from opwright.ir.program import Program
-from opwright.ir.routines import Order
 from opwright.ir.symbols import Onto
 from opwright.plan.arguments import with_arguments_placed
 from opwright.plan.reshapes import with_reshapes_placed, writing_through_reshapes
@@ -28,36 +28,48 @@ from opwright.plan.reuse import with_equal_joins_last, with_temporaries_reused
 
 
 def for_kernels(program: Program, lengths: Lengths, row: Mapping[str, DType], chip: Chip) -> Program:
-    """`row` has the dtype in which each output is stored."""
+    """The program in the nodes that have kernels. `row` has the dtype in which each output is stored."""
     if not lengths.has_ranks:  # so it has no reshape, index or routine
         return _in_kernel_dtypes(unsigned.with_signed_dtypes(program), lengths)
-    hopeful = _with_ranks(program, lengths, row, chip, fuses=True)
-    return _with_ranks(program, lengths, row, chip, fuses=False) if products.rounds_weights(hopeful) else hopeful
+    fused = _with_ranks(program, lengths, row, chip, fuses=True)
+    if products.rounds_weights(fused):  # a softmax was given 16 bits for an attention that did not fuse
+        return _with_ranks(program, lengths, row, chip, fuses=False)
+    return fused
 
 
 def _with_ranks(program: Program, lengths: Lengths, row: Mapping[str, DType], chip: Chip, *, fuses: bool) -> Program:
-    program = _with_sums_settled(counts.at_capacity(program, lengths), lengths)
+    program = counts.at_capacity(program, lengths)
+    program = _with_gradient_sums_placed(program, lengths)
     memory = StaticMemory(lengths, {store.name: row.get(store.name) == store.dtype for store in program.stores})
-    program = unsigned.with_signed_dtypes(program)
     updated = {store.name for store in program.stores if store.in_place}
-    program = joins.with_last_axis_stacks_selected(joins.with_updates_joined(program, lengths), lengths)
-    program = with_equal_joins_last(with_reshapes_placed(program, memory), lengths.are_equal)
+    program = unsigned.with_signed_dtypes(program)
+    program = joins.with_updates_joined(program, lengths)
+    program = joins.with_last_axis_stacks_selected(program, lengths)
+    program = with_reshapes_placed(program, memory)
+    program = with_equal_joins_last(program, lengths.are_equal)
     program = products.with_products_on_the_cube(program, lengths, fuses=fuses)
-    ranks = {node: len(lengths.of(node.of)) for node in program.nodes if isinstance(node, Order)}
-    program = indices.with_picks(routines.with_float_keys(program, ranks), lengths, chip)
-    program = rows.with_axes_kept(with_reshapes_placed(_in_kernel_dtypes(program, lengths), memory), lengths, memory)
-    program = writing_through_reshapes(with_temporaries_reused(program), memory, updated)
-    program = with_temporaries_reused(with_arguments_placed(program, memory, updated))
+    program = sort_keys.with_float_keys(program, lengths)
+    program = indices.with_picks(program, lengths, chip)
+    program = _in_kernel_dtypes(program, lengths)
+    program = with_reshapes_placed(program, memory)
+    program = rows.with_axes_kept(program, lengths, memory)
+    program = with_temporaries_reused(program)
+    program = writing_through_reshapes(program, memory, updated)
+    program = with_arguments_placed(program, memory, updated)
+    program = with_temporaries_reused(program)
     return attention.with_attention_fused(program, lengths, memory)
 
 
-def _with_sums_settled(program: Program, lengths: Lengths) -> Program:
-    """The fuser drops a gradient's sum that has one term. What reads that from memory must still find it there."""
+def _with_gradient_sums_placed(program: Program, lengths: Lengths) -> Program:
+    """Drops a gradient's sum that always has one term, and stores any other that is read from memory.
+
+    The fuser drops such a sum where it has one term, and what reads it from memory must still find it there.
+    """
 
     def is_sum(node: Node) -> bool:
         return isinstance(node, Reduce) and isinstance(node.axes, Onto)
 
-    def rule(old: Node, new: Node) -> Node:
+    def rule(_: Node, new: Node) -> Node:
         if is_sum(new) and lengths.are_equal(new.shape, new.sources[0].shape):
             return new.sources[0]
         if isinstance(new, Reindex | Table | Routine):

@@ -14,26 +14,32 @@ from opwright.ir.lengths import Lengths, padded
 from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary, beneath_stretches, cast, stretched
 from opwright.ir.program import Program
 from opwright.ir.routines import Contract, factors_of
-from opwright.ir.symbols import Indexing, Onto, Reduced, Refit, Shape, broadcast, inverse, permuting
+from opwright.ir.symbols import Indexing, Onto, Refit, Shape, broadcast, inverse, kept_shape, permuting
 from opwright.ir.walks import TENSORS, beneath, frontier
 from opwright.plan.products import kept
 
 _SIDES = Role.FIRST, Role.SECOND
-_LEAST_TERMS = 8  # where their number is the same in every call
+_LEAST_TERMS = 8  # a sum that has fewer terms in every call stays on the vector unit
 
 
 def with_products_on_the_cube(program: Program, lengths: Lengths, *, fuses: bool) -> Program:
-    """If attention `fuses`, a softmax may take its values' 16 bits, since that kernel keeps two parts of a weight."""
+    """Turns each sum that the cube unit serves into a `Contract`.
+
+    If attention `fuses`, a softmax may be rounded to its values' 16 bits, since that kernel keeps each weight in two
+    parts.
+    """
     may_round = fuses and gives_16_bits(program)
 
-    def rule(old: Node, new: Node) -> Node:
-        return (_contracted(new, lengths, may_round) or new) if isinstance(new, Product) and factors_of(new) else new
+    def rule(_: Node, new: Node) -> Node:
+        if isinstance(new, Product) and factors_of(new):
+            return _contracted(new, lengths, may_round) or new
+        return new
 
     return program.rewritten(rule)
 
 
 def gives_16_bits(program: Program) -> bool:
-    """If so, a rounding to 16 bits on the way may be made or left out."""
+    """Whether no result is a float32. A rounding to 16 bits on the way may then be made or left out."""
     return not any(store.dtype == float32 for store in program.stores)
 
 
@@ -44,38 +50,45 @@ def rounds_weights(program: Program) -> bool:
 
 
 def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None:
-    """It gives None where the vector unit serves better, as for a depthwise convolution."""
+    """The sum on the cube unit, or None where the vector unit is better, as for a depthwise convolution."""
     factors = [beneath_stretches(factor) for factor in factors_of(total)]
-    axes, doubtful = _summed_axes(total, lengths)
+    axes, may_sum_more = _summed_axes(total, lengths)
     domain = _domain(total, factors, axes, lengths)
     roles = matrices.roles(lengths, [lengths.of(factor.shape) for factor in factors], domain, axes)
-    sides, terms = {*_SIDES} & {*roles}, lengths.of(domain)
-    count = math.prod(length for length, role in zip(terms, roles, strict=True) if role is Role.TERMS)
+    count = math.prod(lengths.of(domain)[axis] for axis in matrices.axes_with(roles, Role.TERMS))
     if Role.OTHER in roles or not matrices.column_axes(roles) or (isinstance(count, int) and count < _LEAST_TERMS):
         return None
-    if (len(sides) < 2 and any(map(_windows, factors))) or not (dtype := _factor_dtype(total, factors, may_round)):
+    has_both_sides = all(side in roles for side in _SIDES)
+    if not has_both_sides and any(map(_windows, factors)):
+        return None
+    dtype = _factor_dtype(total, factors, may_round)
+    if not dtype:
         return None
     args = _arguments(factors, dtype, domain, roles, lengths)
-    shape: Shape = frozenset({Reduced(domain, axes, True)}) if isinstance(total.axes, Onto) else total.shape
+    shape = kept_shape(domain, axes) if isinstance(total.axes, Onto) else total.shape
     result = cast(Contract(int32 if dtype == int8 else float32, args, shape, domain, axes), total.dtype)
     if domain != total.source.shape:
-        shape = frozenset({Reduced(total.source.shape, axes, True)})
+        shape = kept_shape(total.source.shape, axes)
         result = stretched(result, shape)
-    if doubtful:
+    if may_sum_more:
         return Reduce(total.dtype, "add", result, total.axes, total.keepdims)
     return result if shape == total.shape else on_views(result, Refit(shape, total.shape))
 
 
 def _domain(total: Reduce, factors: list[Node], axes: tuple[int, ...], lengths: Lengths) -> Shape:
-    """A gradient's terms are stretched to the forward product's shape. That can wait, unless it adds terms."""
-    whole, own = total.source.shape, broadcast([factor.shape for factor in factors])
+    """The shape of the product's terms.
+
+    A gradient's terms are stretched to the forward product's shape. That is put off, unless it adds terms.
+    """
+    whole = total.source.shape
+    own = broadcast([factor.shape for factor in factors])
     if not isinstance(total.axes, Onto) or len(lengths.of(own)) != len(lengths.of(whole)):
         return whole
     return own if all(lengths.of(own)[axis] == lengths.of(whole)[axis] for axis in axes) else whole
 
 
 def _summed_axes(total: Reduce, lengths: Lengths) -> tuple[tuple[int, ...], bool]:
-    """Those that every call sums along, and whether some calls sum along more."""
+    """The axes that every call sums along, and whether some calls sum along more."""
     axes = lengths.axes(total.source.shape, total.axes)
     if not isinstance(total.axes, Onto):
         return tuple(axes), False
@@ -85,9 +98,10 @@ def _summed_axes(total: Reduce, lengths: Lengths) -> tuple[tuple[int, ...], bool
 
 
 def _factor_dtype(total: Reduce, factors: list[Node], may_round: bool) -> DType | None:
-    """The narrowest that holds both."""
+    """The narrowest dtype of the cube unit that holds both factors."""
     own = [exact_dtype(factor) for factor in factors]
-    for dtype in (int8, float16, bfloat16, float32) if total.dtype == float32 else (int8,):
+    candidates = (int8, float16, bfloat16, float32) if total.dtype == float32 else (int8,)
+    for dtype in candidates:
         fitting = [dtypes.holds(dtype, each) for each in own]
         if all(fitting) or dtype == float32:
             return dtype
@@ -123,7 +137,7 @@ def _windows(factor: Node) -> list[Indexing]:
 
 
 def _placed(factor: Node, domain: Shape, roles: list[Role], side: Role, lengths: Lengths, *, copies: bool) -> Node:
-    """A tensor that the cube unit can read. A vector pass packs one that it cannot, or one that it `copies` anyway."""
+    """The factor as the cube unit can read it. A vector pass packs it if it cannot, or if `copies` is set."""
     is_stored = factor in TENSORS and not isinstance(beneath(factor)[0], Position)
     stored = factor if is_stored else kept(factor)
     layout = matrices.in_domain(layouts.of_tensor(lengths, stored), lengths.of(domain), roles)
@@ -133,22 +147,25 @@ def _placed(factor: Node, domain: Shape, roles: list[Role], side: Role, lengths:
 
 
 def _may_change_shape(factor: Node) -> bool:
-    """A gradient's sum is dropped for the usual shapes, and what holds it then has the shape of its terms."""
+    """Whether the factor holds a gradient's sum, which the usual plan drops. It then has the shape of the terms."""
     tensor = beneath(factor)[0]
     parts = frontier(tensor.sources) if isinstance(tensor, Temporary) else [tensor]
     return any(isinstance(part, Reduce) and isinstance(part.axes, Onto) for part in parts)
 
 
 def _packing_order(layout: layouts.Layout, roles: list[Role], side: Role) -> list[int]:
-    """The domain's axes. The copy keeps its source's runs, and of a window's two axes takes the longer for that."""
+    """The order of the domain's axes in a packed copy.
+
+    The copy keeps its source's runs, and of a window's two axes takes the longer for that.
+    """
 
     def preference(axis: int) -> tuple[bool, bool, int]:
         length = layout.lengths[axis]
         return isinstance(layout.strides[axis], int), not isinstance(length, int), len({*sizes.keys_in(length)})
 
-    terms = [axis for axis, role in enumerate(roles) if role is Role.TERMS]
+    terms = matrices.axes_with(roles, Role.TERMS)
     lines = [axis for axis in matrices.column_axes(roles) if roles[axis] is side]
-    lines = lines or [axis for axis, role in enumerate(roles) if role is side]
+    lines = lines or matrices.axes_with(roles, side)
     by_terms = not lines or preference(terms[-1]) >= preference(lines[-1])
     inner = [*lines, *terms] if by_terms else [*terms, *lines]
     return [*(axis for axis in range(len(roles)) if axis not in inner), *inner]

@@ -11,17 +11,20 @@ from opwright.ir.lengths import Lengths
 from opwright.ir.node import Apply, Node, Reduce, Reindex, Temporary
 from opwright.ir.program import Program, Store
 from opwright.ir.symbols import Reduced, Reshape, Shape
-from opwright.ir.walks import TENSORS, beneath, rewrite, walk
+from opwright.ir.walks import TENSORS, beneath, frontier, rewrite, walk
 from opwright.plan.accesses import access_of
 from opwright.plan.phases import with_chains_cut
 
-_LEAST_STEPS = 7  # which are worth a pass of their own. Bringing in a tensor is one too.
+_LEAST_STEPS = 7  # of work that is worth a pass of its own. Loading a tensor counts as one.
 _STEPS = {"cast": 0, "stretched": 0, "divide": 2, "sqrt": 2, "exp": 2, "log": 2, "rsqrt": 4}
 _STEPS |= dict.fromkeys(("floor_divide", "remainder", "fmod", "power", "sin", "cos", "tanh"), _LEAST_STEPS)
 
 
 def with_axes_kept(program: Program, lengths: Lengths, memory: StaticMemory) -> Program:
-    """The fuser finds rows only by `keepdims`, and authors also write `unsqueeze` and `squeeze`."""
+    """Gives `keepdims` to a reduction whose axes are put back afterwards.
+
+    The fuser finds rows only by `keepdims`, and authors also write `unsqueeze` and `squeeze`.
+    """
 
     def kept(node: Node) -> Reduce | None:
         """The reduction that `node` is, but for axes of length 1."""
@@ -31,18 +34,22 @@ def with_axes_kept(program: Program, lengths: Lengths, memory: StaticMemory) -> 
         return type(tensor)(tensor.dtype, tensor.op, tensor.source, tensor.axes, True)
 
     def is_restored(node: Node) -> bool:
-        return bool(isinstance(node, Reindex) and (own := kept(node)) and lengths.are_equal(own.shape, node.shape))
+        own = kept(node) if isinstance(node, Reindex) else None
+        return own is not None and lengths.are_equal(own.shape, node.shape)
 
     widened = {beneath(node)[0] for node in program.nodes if is_restored(node)}
 
     def rule(old: Node, new: Node) -> Node:
-        if (is_restored(old) or old in widened) and (own := kept(new)):
-            return own if is_restored(old) or own is new else Reindex(own.dtype, own, Reshape(own.shape, new.shape))
-        return new
+        own = kept(new) if is_restored(old) or old in widened else None
+        if own is None:
+            return new
+        if is_restored(old) or own is new:
+            return own
+        return Reindex(own.dtype, own, Reshape(own.shape, new.shape))
 
     def by_rows(store: Store) -> Store:
-        """A kernel sees only dense memory, so an output may have further axes of length 1."""
-        leaves = [node for node in walk([store.value], stop=TENSORS) if node in TENSORS and node.shape]
+        """The store with its reductions' axes kept. A kernel sees only dense memory, so axes of length 1 do no harm."""
+        leaves = [node for node in frontier([store.value]) if node.shape]
         own = {leaf: beneath(leaf)[0] for leaf in leaves if kept(leaf) is beneath(leaf)[0]}
         shapes = {lengths.of(result.shape) for result in own.values()}
         is_plain = all(lengths.are_equal(leaf.shape, store.shape) for leaf in leaves)
@@ -55,9 +62,11 @@ def with_axes_kept(program: Program, lengths: Lengths, memory: StaticMemory) -> 
     return replace(program, stores=tuple(map(by_rows, program.stores)))
 
 
-def with_turns_stored(program: Program) -> Program:
-    """Where a long chain of reductions changes axes at each link, no kernel holds two links. So each is stored, and
-    the links that are alike share their code."""
+def with_alternating_reductions_stored(program: Program) -> Program:
+    """Stores each link of a long chain of reductions that changes axes at each link.
+
+    No kernel could hold two such links. Once each is stored, the links that are alike share their code.
+    """
     axes = [node.axes for node in program.reductions]
     is_alternating = len(set(axes)) == 2 and all(a != b for a, b in itertools.pairwise(axes[2:]))
     return with_chains_cut(program, 0) if is_alternating else program
@@ -77,9 +86,9 @@ def with_row_work_stored(program: Program, lengths: Lengths, held: Container[Nod
         return any(own == 1 != whole for own, whole in itertools.islice(pairs, None if gathers else 1))
 
     def is_worth_storing(node: Node, user: Node) -> bool:
-        if not (
-            isinstance(node, Apply) and node.op != "stretched" and node.shape and is_smaller(node.shape, user.shape)
-        ):
+        if not isinstance(node, Apply) or node.op == "stretched" or not node.shape:
+            return False
+        if not is_smaller(node.shape, user.shape):
             return False
         parts = walk([node], stop=TENSORS)
         if any(is_op(part, TAKE_ELEMENTS) for part in parts):

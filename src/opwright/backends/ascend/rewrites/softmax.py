@@ -31,7 +31,7 @@ class Softmax(NamedTuple):
 
 
 def softmax_beneath(factor: Node) -> Softmax | None:
-    """The one that `factor` has its elements from, though they may have been rounded."""
+    """The softmax that `factor` has its elements from, though they may have been rounded."""
     while factor.dtype in FLOATS and (isinstance(factor, Reindex | Temporary) or is_op(factor, "cast", "stretched")):
         factor = factor.sources[0]
     match factor:
@@ -54,7 +54,8 @@ def _quotient(term: Node, total: Node) -> Softmax | None:
     if not (is_op(term, "exp") and is_op(term.sources[0], "subtract")):
         return None
     logits, most = term.sources[0].sources
-    if is_guarded := is_op(most, "where") and is_op(total, "where"):  # as in PyTorch's `_safe_softmax`
+    is_guarded = is_op(most, "where") and is_op(total, "where")  # as in PyTorch's `_safe_softmax`
+    if is_guarded:
         (is_masked, zero, most), (is_zero, one, total) = most.sources, total.sources
         if not (_is_number(zero, 0) and _is_number(one, 1) and is_zero is apply("equal", total, 0)):
             return None
@@ -71,7 +72,10 @@ def _is_number(node: Node, number: float) -> bool:
 
 
 def _marks_masked_rows(condition: Node, largest: Reduce) -> bool:
-    """Whether it says that `largest` is -inf. It may tell only signs and infinities apart, so a few trials decide."""
+    """Whether `condition` says that `largest` is -inf.
+
+    It may tell only signs and infinities apart, so a few trials decide.
+    """
 
     def is_by_sign(node: Node) -> bool:
         is_edge = isinstance(node, Constant) and abs(node.value) in (0, math.inf)

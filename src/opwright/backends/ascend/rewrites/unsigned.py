@@ -1,10 +1,11 @@
 """Carries uint16, uint32 and uint64 in the signed dtypes with the same bits, since the chips have little else."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
 from opwright import dtypes
+from opwright.backends.ascend.rewrites.nodes import clipped, retyped
 from opwright.dtypes import WIDE_UNSIGNED, DType, float32, int16, int32, int64, uint64
 from opwright.errors import EmitError
 from opwright.ir.indexed import Scatter
@@ -27,7 +28,7 @@ def with_signed_dtypes(program: Program) -> Program:
         return program
     program = program.rewritten(_carried)
     stores = tuple(replace(store, dtype=signed(store.dtype)) for store in program.stores)
-    return replace(program, stores=stores, inputs=tuple(map(_retyped, program.inputs)))  # type: ignore[arg-type]
+    return replace(program, stores=stores, inputs=tuple(map(_as_signed, program.inputs)))  # type: ignore[arg-type]
 
 
 def _carried(old: Node, new: Node) -> Node:
@@ -42,22 +43,22 @@ def _carried(old: Node, new: Node) -> Node:
             return new.with_sources([_flipped(new.sources[0])])
         case Reduce() | Scan() | Scatter() if old.dtype in _SIGNED and old.op in _EXTREMES:
             pairs = zip(old.sources, new.sources, strict=True)
-            return _flipped(_retyped(new.with_sources(_flipped(b) if a.dtype == old.dtype else b for a, b in pairs)))
-    return _retyped(new)
+            return _flipped(_as_signed(new.with_sources(_flipped(b) if a.dtype == old.dtype else b for a, b in pairs)))
+    return _as_signed(new)
 
 
-def _retyped(node: Node) -> Node:
-    return type(node)(signed(node.dtype), *(getattr(node, field.name) for field in fields(node)[1:]))
+def _as_signed(node: Node) -> Node:
+    return retyped(node, signed(node.dtype))
 
 
 def _flipped(x: Node) -> Node:
-    """With the other top bit, signed order is unsigned order."""
+    """`x` with its top bit flipped. The signed order of such numbers is the unsigned order of the originals."""
     return x + int(np.iinfo(x.dtype).min)
 
 
 def _widened(x: Node) -> Node:
     """A uint16 or a uint32 in the next wider signed dtype."""
-    return cast(x, int32 if x.dtype == int16 else int64) & (1 << 8 * x.dtype.itemsize) - 1
+    return cast(x, int32 if x.dtype == int16 else int64) & ((1 << (8 * x.dtype.itemsize)) - 1)
 
 
 def _applied(old: Apply, args: tuple[Node, ...]) -> Node:
@@ -70,7 +71,8 @@ def _applied(old: Apply, args: tuple[Node, ...]) -> Node:
     if old.op == "sign":
         return cast(apply("not_equal", args[0], 0), args[0].dtype)
     if old.op == "right_shift" and isinstance(bits := args[1], Constant) and 0 < bits.value < 8 * old.dtype.itemsize:
-        return (args[0] >> bits) & (1 << 8 * old.dtype.itemsize - int(bits.value)) - 1
+        kept_bits = 8 * old.dtype.itemsize - int(bits.value)
+        return (args[0] >> bits) & ((1 << kept_bits) - 1)
     if old.args[-1].dtype == uint64:
         raise EmitError(
             f"it takes {old.op} of uint64, which the chips cannot. If its values are below 2^63, convert to int64."
@@ -83,11 +85,11 @@ def _converted(x: Node, source: DType, goal: DType) -> Node:
         x = cast(x, float32)
         if goal != uint64:
             whole = cast(x, int32 if goal == dtypes.uint16 else int64)
-            return cast(apply("minimum", apply("maximum", whole, 0), int(np.iinfo(goal).max)), signed(goal))
+            return cast(clipped(whole, 0, int(np.iinfo(goal).max)), signed(goal))
         return where(x >= 2.0**63, _flipped(cast(x - 2.0**63, int64)), cast(apply("maximum", x, 0), int64))
     if source not in _SIGNED or (goal not in dtypes.FLOATS and goal.itemsize <= source.itemsize):
         return cast(x, signed(goal))
     if source != uint64:
         return cast(_widened(x), signed(goal))
-    halved = (x >> 1) & 2**63 - 1 | x & 1  # its last bit still decides a tie
+    halved = ((x >> 1) & (2**63 - 1)) | (x & 1)  # its last bit still decides a tie
     return cast(where(x < 0, cast(halved, float32) * 2, cast(x, float32)), goal)
