@@ -64,6 +64,15 @@ def test_batches_vectors_and_empty_sums(soc, left, right):
     np.testing.assert_array_equal(matmul.on(f"sim:{soc}")(a, b), expected)
 
 
+def test_an_attribute_may_have_the_name_of_an_array_in_the_tiling_data():
+    @ow.operator
+    def scaled(a: ow.Tensor, b: ow.Tensor, *, products: float = 2.0):
+        return (a @ b) * products
+
+    a, b = whole_numbers((5, 9), np.float32), whole_numbers((9, 7), np.float32)
+    np.testing.assert_array_equal(scaled.on("sim:ascend910b")(a, b), (a @ b) * 2)
+
+
 def launched(operator, call, folder):
     """The calls with which an emitted kernel runs its passes."""
     operator.emit(folder, SOCS[0], calls=[call], prototype=ow.Prototype(op_type="Tried"))

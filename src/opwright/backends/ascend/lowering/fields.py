@@ -15,7 +15,8 @@ from opwright.ir.program import Origin
 from opwright.ir.walks import walk
 
 _TILING_FIELDS = """totalLength coreNum blockLength tailBlockLength tileLength tileNum lastTileLength tailTileNum
-tailLastTileLength dtypeMode computeMode tilingKey walks sortings scatterings turns offsets shapes"""
+tailLastTileLength dtypeMode computeMode tilingKey walks sortings scatterings products attentions turns offsets
+shapes"""
 
 
 class Fields:
