@@ -42,6 +42,18 @@ def test_another_process_emits_the_same(tmp_path, monkeypatch):
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
 
 
+def test_a_sum_of_counted_lengths_is_emitted_in_one_order(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\nimport opwright as ow\n@ow.operator\ndef joined(x):\n"
+        "    return np.concatenate([x, x[:3], x[x > 0]])\n"
+    )
+    for seed in "12":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        done = command("mine.py:joined", "--call", "x=float32:30", "--soc", SOC, "-o", seed, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")
+
+
 def test_a_users_change_is_kept_unless_forced(tmp_path):
     blend.emit(tmp_path, SOC)
     (tmp_path / "notes.txt").write_text("mine")

@@ -38,10 +38,7 @@ from opwright.ir.symbols import Axes, Indexing, Length, Piece, Reshape, Shape, c
 from opwright.ir.walks import walk
 from opwright.plan import host
 
-_ON_NODES = {
-    symbol: functools.partial(apply, op)
-    for symbol, op in {"//": "floor_divide", "%": "remainder", "min": "minimum", "max": "maximum"}.items()
-}
+_FUNCTIONS = {"//": "floor_divide", "%": "remainder", "min": "minimum", "max": "maximum"}
 
 
 def capacities(program: Program) -> list[Extent]:
@@ -135,7 +132,7 @@ class _Rewriter:
             assert isinstance(old, Extent)
             size = self._lengths.count(old)
             self.refuse_unless(all(len(key.of) == 1 for key in sizes.keys_in(size)), old, "broadcasts it")
-            return sizes.evaluate(size, self._number, _ON_NODES)  # type: ignore[no-any-return]
+            return self._as_node(size)
         if is_op(old, WITHIN):
             return new.with_sources([new.sources[0], old.sources[1]])
         if isinstance(new, Reduce):
@@ -144,7 +141,21 @@ class _Rewriter:
             return new.with_sources([self._masked(new.sources[0], new.shape, None, 0), old.sources[1], new.sources[2]])
         return new
 
-    def _number(self, key: Length) -> Node:
+    def _as_node(self, size: sizes.Expression) -> Node:
+        """`size` as arithmetic on nodes. The terms are sorted, since a set's order differs between processes."""
+        terms = []
+        for product, coefficient in sorted(
+            sizes.terms(size), key=lambda term: sorted(map(str, sizes.factors(term[0])))
+        ):
+            factors = [self._atom(atom) for atom in sorted(sizes.factors(product), key=str)]
+            terms.append(functools.reduce(operator.mul, factors, constant(coefficient, int64)))
+        return functools.reduce(operator.add, terms)
+
+    def _atom(self, atom: sizes.Atom) -> Node:
+        if isinstance(atom, sizes.Operation):
+            return apply(_FUNCTIONS[atom.name], self._as_node(atom.left), self._as_node(atom.right))
+        key = atom.key
+        assert isinstance(key, Length)
         return self.real(self._counts[key]) if key in self._counts else Extent(int64, key.of, (key.axis,))
 
     def _masked(self, value: Node, shape: Shape, axes: Axes, otherwise: float) -> Node:
