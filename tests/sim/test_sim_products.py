@@ -74,6 +74,12 @@ def test_a_selection_may_list_ranges(value, kind):
     assert key_selections.selected(text, 0, {"A": value}).kernel_type == f"KERNEL_TYPE_{kind}"
 
 
+@pytest.mark.parametrize("listed", ["A", "A, ASCENDC_TPL_UI_RANGE"])
+def test_a_selection_with_no_values_takes_no_key(listed):
+    with pytest.raises(BuildError, match="selects no kernel"):
+        key_selections.selected(f"ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_UINT_SEL({listed}));", 0, {"A": 1})
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("macro", "name"), [("OWN_MODULE", "its own CopyCubeInB"), ("TRAIT", "TensorTrait")])
 def test_a_type_that_is_not_modelled_is_refused(macro, name):

@@ -26,6 +26,25 @@ int shared::Cores::Count() { return kit::Three(); }""",
     "library/src/numbers.cpp": "namespace kit {\nint Three()\n{\n    return 3;\n}\n}",
     "library/tests/figures.cpp": "namespace kit {\nint Three() { return 7; }\n}",
 }
+GRAPH = """#include "ge_api.h"
+namespace ge {
+REG_OP(Scale).INPUT(x, TensorType({DT_FLOAT})).OUTPUT(y, TensorType({DT_FLOAT})).OP_END_FACTORY_REG(Scale)
+}
+int main()
+{
+    const float values[8] = {3};
+    const ge::Tensor x(ge::TensorDesc(ge::Shape({8})), reinterpret_cast<const uint8_t*>(values), sizeof(values));
+    ge::op::Data data;
+    ge::op::Scale scale;
+    scale.set_input_x(data);
+    const std::map<ge::AscendString, ge::AscendString> options;
+    ge::Session session(options);
+    session.AddGraph(0, ge::Graph().SetInputs({data}).SetOutputs({scale}));
+    std::vector<ge::Tensor> results;
+    if (session.RunGraph(0, {x}, results) != ge::SUCCESS) return 1;
+    return *reinterpret_cast<float*>(results[0].GetData()) == 6 ? 0 : 2;
+}
+"""
 
 
 @pytest.fixture
@@ -166,3 +185,7 @@ def test_a_tiling_that_another_folder_registers_and_the_platforms_tables(tmp_pat
         (tmp_path / name / "op_host/tiling.cpp").write_text(text)
     result = Simulator(tmp_path / "scale").run({"x": X})
     assert (result.findings, result.blocks, result.outputs["y"][1]) == ([], 24, 2)
+
+    (tmp_path / "graph.cpp").write_text(GRAPH)
+    outcome = Simulator(tmp_path / "scale").run_example(tmp_path / "graph.cpp")
+    assert (outcome.findings, outcome.status) == ([], 0)

@@ -27,7 +27,7 @@ def parameter_of(tensor: str) -> str:
 
 
 def grouped(tensors: Mapping[str, Any]) -> dict[str, Any]:
-    """With the members of each list together under its name."""
+    """The same tensors, with the members of each list together under its name."""
     found: dict[str, Any] = {}
     for name, tensor in tensors.items():
         whole, is_member, _ = name.partition(".")
@@ -104,7 +104,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Tensors:
-    """Those of one call."""
+    """The tensors of one call."""
 
     arrays: Mapping[str, Array]
     expected: Mapping[str, Expected]
@@ -112,7 +112,7 @@ class Tensors:
 
     @property
     def dtypes(self) -> dict[str, DType]:
-        """By parameter."""
+        """The dtype of each parameter that has a tensor."""
         known: dict[str, Array | Expected] = {**self.arrays, **self.expected}
         return {parameter_of(name): tensor.dtype for name, tensor in known.items()}
 
@@ -124,32 +124,40 @@ def _native(value: Any) -> Array | Expected:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
+def _parameters(records: list[dict[str, Any]]) -> list[Parameter]:
+    """A later record, from a chip's own configuration, replaces an earlier one of the same name."""
+    by_name = {record["name"]: record for record in records}
+    return [Parameter(**record) for record in by_name.values()]
+
+
 class Definition:
     """An `OpDef` as it holds for one chip."""
 
     def __init__(self, record: Mapping[str, Any], soc: str) -> None:
         self.op_type: str = record["op_type"]
         self.socs = [chips.canonical(chip["soc"]) for chip in record["chips"]]
-        config: Mapping[str, Any] = (
-            record["chips"][self.socs.index(soc)] if soc in self.socs else {"file": "", "inputs": [], "outputs": []}
-        )
+        config: Mapping[str, Any] = {"file": "", "inputs": [], "outputs": []}
+        if soc in self.socs:
+            config = record["chips"][self.socs.index(soc)]
         self.structs: dict[str, str] = dict(record["structs"])  # the fields of each BEGIN_TILING_DATA_DEF
         self.tilings: dict[str, str] = dict(record["tilings"])  # the struct that is registered under each name
         self.kernel_file: str = config["file"]
-        self.inputs, self.outputs = (
-            [Parameter(**p) for p in ({p["name"]: p for p in record[side] + config[side]}).values()]
-            for side in ("inputs", "outputs")
-        )
+        self.inputs = _parameters(record["inputs"] + config["inputs"])
+        self.outputs = _parameters(record["outputs"] + config["outputs"])
         self.attributes = [Attribute(**attribute) for attribute in record["attributes"]]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [*self.inputs, *self.outputs]
 
     @property
     def lists(self) -> list[str]:
         """The inputs and outputs that are lists of tensors."""
-        return [p.name for p in (*self.inputs, *self.outputs) if p.option == DYNAMIC]
+        return [p.name for p in self.parameters if p.option == DYNAMIC]
 
     def in_formats(self, formats: Mapping[str, str]) -> "Definition":
         """A copy in which these tensors have these formats."""
-        self._check_known(formats, [p.name for p in (*self.inputs, *self.outputs)], "tensor")
+        self._check_known(formats, [p.name for p in self.parameters], "tensor")
 
         def in_format(p: Parameter) -> Parameter:
             if p.name not in formats:
@@ -158,7 +166,8 @@ class Definition:
             return replace(p, formats=[stored], original=original)
 
         other = copy.copy(self)
-        other.inputs, other.outputs = list(map(in_format, self.inputs)), list(map(in_format, self.outputs))
+        other.inputs = list(map(in_format, self.inputs))
+        other.outputs = list(map(in_format, self.outputs))
         return other
 
     def tensors(self, given: Mapping[str, Any]) -> Tensors:
@@ -201,7 +210,7 @@ class Definition:
 
     def combinations(self, given: Mapping[str, DType]) -> list[dict[str, int]]:
         """Each dtype combination that fits the `given` tensors: a CANN number for every input and output."""
-        parameters = [*self.inputs, *self.outputs]
+        parameters = self.parameters
         known = {name: NUMBERS.get(dtype, UNDEFINED) for name, dtype in given.items()}
         rows = []
         for place in range(max([1, *(len(parameter.types) for parameter in parameters)])):
@@ -215,15 +224,12 @@ class Definition:
         if fitting := [row for row in rows if all(row[name] == number for name, number in known.items())]:
             return fitting
         have = listing([f"{name} is {dtype}" for name, dtype in given.items()], "and")
-        takes = {
-            ", ".join(BY_NUMBER[row[name]].name for name in given): None
-            for row in rows
-            if {*row.values()} <= {*BY_NUMBER}
-        }
+        supported = [row for row in rows if all(number in BY_NUMBER for number in row.values())]
+        takes = dict.fromkeys(", ".join(BY_NUMBER[row[name]].name for name in given) for row in supported)
         raise ArgumentTypeError(f"{self.op_type}: {have}, but it takes {listing([f'({row})' for row in takes])}.")
 
     def check_names(self, tensors: Mapping[str, object], attributes: Mapping[str, object]) -> None:
-        self._check_known(tensors, [p.name for p in (*self.inputs, *self.outputs)], "tensor")
+        self._check_known(tensors, [p.name for p in self.parameters], "tensor")
         self._check_known(attributes, [a.name for a in self.attributes], "attribute")
         if missing := [p.name for p in self.inputs if p.name not in tensors and p.option != OPTIONAL]:
             raise ArgumentTypeError(f"{self.op_type}: {listing(missing, 'and')} must be given.")

@@ -78,7 +78,8 @@ class Simulator:
         formats: Mapping[str, str] | None = None,
     ) -> None:
         self._chip = chip = chips.chip(soc, cores, ub_bytes)
-        self._folder, self._auto_sync = Path(folder).resolve(), auto_sync
+        self._folder = Path(folder).resolve()
+        self._auto_sync = auto_sync
         self._trees = SourceTrees(self._folder, libraries, defines)
         self._host = Host(self._trees, chip, meanwhile=kernel.runtime(chip))
         records = [record for record in self._host.definitions if op_type in (None, record["op_type"])]
@@ -87,10 +88,9 @@ class Simulator:
             raise ArgumentError(
                 f"{folder} must define one operator with OP_ADD, or op_type must name one. It defines {defined}."
             )
-        if not (record := records[0])["is_tiled"]:
-            self._host.find_tiling(record["op_type"])
-            record = next(each for each in self._host.definitions if each["op_type"] == record["op_type"])
-        self._definition = Definition(record, chip.name).in_formats(formats or {})
+        op_type = records[0]["op_type"]
+        self._host.find_tiling(op_type)
+        self._definition = Definition(self._host.record_of(op_type), chip.name).in_formats(formats or {})
         self._entry = kernel_entry(self._folder, chip, self._definition.op_type, self._definition.kernel_file)
         self._build = kernel.first_build(self._entry, self._trees, chip)  # until the kernel follows a raw pointer
         if self._entry.is_template:
@@ -160,13 +160,15 @@ class Simulator:
 
     def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
         """Builds and runs, in the current folder, an aclnn example, a GE example or a unit test of this operator."""
-        settings, path = Settings(self._chip, self._auto_sync, timeout), Path(file).resolve()
+        settings = Settings(self._chip, self._auto_sync, timeout)
+        path = Path(file).resolve()
         if not path.is_file():
             raise ArgumentError(f"{file} is not a file. Pass the example's .cpp file.")
         example = examples.build(path, self._trees, self._chip, self._definition, self._host.units)
         host = self._host
         if example.is_graph:
             host = Host(self._trees, self._chip, in_graph=True)
+            host.find_tiling(self._definition.op_type)
             if self._entry.is_template:
                 host.learn_keys(self._entry.file)
         findings: list[Finding] = []
@@ -215,9 +217,12 @@ class Simulator:
             yield _Call(Path(folder), given.arrays, types, plan)
 
     def _launch(self, call: _Call, settings: Settings) -> Outcome:
-        build = self._build
-        if settings.debug_from or settings.describes:
-            build = kernel.Build.DEBUG if settings.debug_from else kernel.Build.DESCRIBED
+        if settings.debug_from:
+            build = kernel.Build.DEBUG
+        elif settings.describes:
+            build = kernel.Build.DESCRIBED
+        else:
+            build = self._build
         program = kernel.build(self._trees, self._entry, self._chip, self._definition, call.types, call.plan, build)
         install(program, call.scratch / "kernel")
         arguments.write(call.scratch, self._definition, self._chip, call.arrays, call.plan, skims=settings.skims)

@@ -38,7 +38,7 @@ class TensorType:
 
 
 def _as_bits(name: str) -> DType:
-    """For a dtype that NumPy and ml_dtypes lack."""
+    """A named byte, which stands for a dtype that NumPy and ml_dtypes lack."""
     return np.dtype([(name, np.uint8)])
 
 

@@ -1,22 +1,26 @@
-"""Tells a kernel that uses the cube unit, and what its text needs for the two kinds of core."""
+"""Detects a kernel that uses the cube unit, and adapts its text to the two kinds of core."""
 
 import re
 
 from opwright.chips import Chip
+from opwright.sim.build import cpp_text
 
 _USE = re.compile(
     r"\b(?:Mmad\w*|Fixpipe|LoadData|REGIST_MATMUL_OBJ|Matmul(?:Impl|Type)|Nd2NzParams|Nz2NdParamsFull|__cube__"
     r"|KERNEL_TYPE_(?:MIX_)?AIC_\w+|__mix__)\b"
 )
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_QUALIFIER = re.compile(r"\b(?:(__cube__)|(__vector__)|__mix__\s*\(([^()]*)\))([^{};]*[{;])")
+_QUALIFIER = re.compile(r"\b(?:(?P<cube>__cube__)|__vector__|__mix__\s*\((?P<mix>[^()]*)\))(?P<rest>[^{};]*[{;])")
 _CHOICE = re.compile(r"\bif\s+constexpr(?=\s*\([^{};]*\b(?:g_coreType|onCubeCore)\b)")
 _ATTRIBUTE = re.compile(r"(?<![\w\])])\[\s*aicore\s*\]")  # which some kernels define __aicore__ as
 _KIND_MACRO = re.compile(r"\b__DAV_(?:C\d+_)?(?:CUBE|VEC)__\b")
 
+# `edited` works after the preprocessor, so it cannot insert a macro. This line has the preprocessor expand it instead.
+BEFORE_EDITING = "#undef __vector__\nsimDeclarationTemplate SIM_DECLARE_KERNEL({simBlockCores});\n"
+_DECLARATION_TEMPLATE = re.compile(r"\bsimDeclarationTemplate\b(.*)")
+
 
 def uses_the_cube(source: str) -> bool:
-    return bool(_USE.search(source) and _USE.search(_COMMENT.sub("", source)))
+    return bool(_USE.search(source) and _USE.search(cpp_text.without_comments(source)))
 
 
 def needs_editing(source: str) -> bool:
@@ -24,12 +28,12 @@ def needs_editing(source: str) -> bool:
 
 
 def tests_the_kind(source: str) -> bool:
-    """Whether the preprocessor is asked for the kind of core, so that each kind needs a build of its own."""
+    """Whether `source` tests the kind of core with the preprocessor, so that each kind needs a build of its own."""
     return bool(_KIND_MACRO.search(source))
 
 
 def for_one_kind(chip: Chip, *, is_cube: bool) -> str:
-    """The macros of such a build, which follow our headers."""
+    """The macros of a build for one kind of core. They come after our headers."""
     family = f"__DAV_C{dict(chip.macros)['__CCE_AICORE__']}"
     own, other = ("CUBE", "VEC") if is_cube else ("VEC", "CUBE")
     macros = {
@@ -44,17 +48,22 @@ def for_one_kind(chip: Chip, *, is_cube: bool) -> str:
 
 
 def edited(text: str) -> str:
-    """`text` is preprocessed, with the qualifiers left as they are. A core's kind is tested when it runs."""
+    """Declares each qualified kernel's type in its body, and moves tests of the kind of core to run time.
+
+    `text` starts with `BEFORE_EDITING`, and is preprocessed with the qualifiers left as they are.
+    """
+    before, declaration, after = _DECLARATION_TEMPLATE.split(text, maxsplit=1)
 
     def declared(match: re.Match[str]) -> str:
-        cores, rest = "1, 0" if match[1] else "0, 1" if match[2] else match[3], match[4]
-        return rest if rest.endswith(";") else rest + _DECLARATION.replace("CORES", cores)
+        if match["rest"].endswith(";"):
+            return match["rest"]
+        return match["rest"] + declaration.replace("simBlockCores", _block_cores(match))
 
-    return _CHOICE.sub("if", _QUALIFIER.sub(declared, _ATTRIBUTE.sub("", text)))
+    return _CHOICE.sub("if", _QUALIFIER.sub(declared, _ATTRIBUTE.sub("", before + after)))
 
 
-_DECLARATION = (  # SIM_DECLARE_KERNEL, expanded
-    "{ static constexpr const char* simFunction = __func__;"
-    " struct SimDeclaration { static ::sim::KernelType Type() { return {simFunction, {CORES}}; } };"
-    " (void)&::sim::isDeclared<SimDeclaration>; }"
-)
+def _block_cores(qualifier: re.Match[str]) -> str:
+    """The numbers of cube cores and of vector cores in a block."""
+    if qualifier["mix"] is not None:
+        return qualifier["mix"]
+    return "1, 0" if qualifier["cube"] else "0, 1"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from opwright.chips import Chip
 from opwright.errors import ArgumentError
+from opwright.sim.build import cpp_text
 
-_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _ARCHITECTURE = re.compile(r"(?:^|_)(arch\d+)$")
 _UNIT_TESTS_ONLY = re.compile(r"#\s*if(?:def\s+|\s+defined\W+)__CCE_[KU]T_TEST__.*?#\s*(?:else|endif)", re.DOTALL)
 _ENTRY = re.compile(
@@ -24,7 +24,7 @@ class Entry:
 
     @property
     def symbol(self) -> str:
-        """Its name in the build. A card has no C library, so a kernel may be called `floor` or `abs`."""
+        """The function's name in the build. A card has no C library, so a kernel may be called `floor` or `abs`."""
         return f"{self.function}_kernel" if hasattr(ctypes.CDLL("libm.so.6"), self.function) else self.function
 
 
@@ -36,10 +36,13 @@ def host_sources(folder: Path, chip: Chip) -> list[Path]:
     return [path for path in sources if not path.name.startswith("aclnn_")]
 
 
+def aclnn_sources(folder: Path) -> list[Path]:
+    return [path for name in ("op_api", "op_host/op_api") for path in sorted((folder / name).glob("*.cpp"))]
+
+
 def has_own_launcher(folder: Path) -> bool:
     """Whether the operator's aclnn layer launches its kernel itself, and not through the generated functions."""
-    sources = [*folder.glob("op_api/*.cpp"), *folder.glob("op_host/op_api/*.cpp")]
-    return any(b"ADD_TO_LAUNCHER_LIST_AICORE" in path.read_bytes() for path in sources)
+    return any(b"ADD_TO_LAUNCHER_LIST_AICORE" in path.read_bytes() for path in aclnn_sources(folder))
 
 
 def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entry:
@@ -47,7 +50,7 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
     entries = [
         Entry(path, match[2], bool(match[1]))
         for path in _sources(folder / "op_kernel", chip)
-        for match in _ENTRY.finditer(_UNIT_TESTS_ONLY.sub("", _COMMENT.sub("", path.read_text(errors="replace"))))
+        for match in _ENTRY.finditer(_UNIT_TESTS_ONLY.sub("", cpp_text.without_comments(cpp_text.read(path))))
     ]
     if not entries:
         raise ArgumentError(f"{folder / 'op_kernel'} has no __global__ function for {chip.name}. Check the soc.")
@@ -65,7 +68,7 @@ def kernel_entry(folder: Path, chip: Chip, op_type: str, file_stem: str) -> Entr
 
 
 def is_for(source: Path, chip: Chip) -> bool:
-    """Whether neither its name nor its folder names another architecture."""
+    """Whether neither the source's name nor its folder names an architecture other than the chip's."""
     named = [*_ARCHITECTURE.findall(source.stem), *_ARCHITECTURE.findall(source.parent.name)]
     return all(name in chip.folders for name in named)
 

@@ -5,17 +5,17 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
 from opwright.errors import ArgumentError
-from opwright.sim.build import compiler_errors, kernel, toolchain
+from opwright.sim.build import compiler_errors, cpp_text, kernel, toolchain
 from opwright.sim.build import folder as layout
 from opwright.sim.build.source_trees import SourceTrees
 from opwright.sim.build.toolchain import BuildError, CallError, CompilerError, Unit
-from opwright.sim.definition import UNDEFINED, Definition, Tensors
+from opwright.sim.definition import UNDEFINED, Definition, Parameter, Tensors
 from opwright.sim.run import process
 
 _RUNTIME = toolchain.runtime("host_runtime.cpp", "host_shapes.cpp", "host_main.cpp", "legacy_library.cpp")
@@ -30,7 +30,11 @@ def definitions_in(folder: Path, chip: Chip) -> list[dict[str, Any]]:
 
 
 class Host:
-    """`in_graph`, it has the sources in `op_graph` too, and leaves the outputs' dtypes to inference as GE does."""
+    """An operator's host code, built as a program.
+
+    With `in_graph`, it has the sources in `op_graph` too, and leaves the outputs' dtypes to inference as GE does.
+    The units in `meanwhile` are compiled alongside, for a later program. `only` replaces the folder's sources.
+    """
 
     def __init__(
         self,
@@ -41,17 +45,26 @@ class Host:
         in_graph: bool = False,
         only: Sequence[Path] = (),
     ) -> None:
-        self._trees, self._chip, self._in_graph = trees, chip, in_graph
+        self._trees = trees
+        self._chip = chip
+        self._in_graph = in_graph
         # An absent input has an index in the generated aclnn functions, and none in GE or in an operator's own layer.
         self._closes_gaps = in_graph or layout.has_own_launcher(trees.folder)
-        sources = layout.host_sources(trees.folder, chip) + sorted(trees.folder.glob("op_graph/*_infer.cpp")) * in_graph
+        sources = layout.host_sources(trees.folder, chip)
+        if in_graph:
+            sources += sorted(trees.folder.glob("op_graph/*_infer.cpp"))
         self.units = [self._unit(path) for path in only or sources]
         self._program = self._linked(meanwhile)
         self.definitions = self._described()
 
+    def record_of(self, op_type: str) -> dict[str, Any]:
+        return next(record for record in self.definitions if record["op_type"] == op_type)
+
     def find_tiling(self, op_type: str) -> None:
-        """Takes in the sources of another folder in which this operator's tiling is registered, if there are any."""
-        if sources := self._trees.registrars(op_type, self._chip):
+        """If the operator's folder registers no tiling function, adds the sources of another folder that does."""
+        if self.record_of(op_type)["is_tiled"]:
+            return
+        if sources := self._trees.registering_sources(op_type, self._chip):
             self.units += [unit for unit in map(self._unit, sources) if unit not in self.units]
             self._program = self._linked(())
             self.definitions = self._described()
@@ -78,28 +91,11 @@ class Host:
     ) -> dict[str, Any]:
         """Runs inference and tiling, and leaves `tiling.bin`. Each given tensor is in `scratch` as NAME.tensor.
 
-        The answer has its outputs by name.
+        The answer has its outputs by name. With `settled`, the outputs' dtypes come from `rows` in a graph too.
         """
         chip = self._chip
         lines = [f"{chip.figures} {int(on_device)} {int(self._closes_gaps)}"]
-        shapes = {name: known.shape for each in (tensors.arrays, tensors.expected) for name, known in each.items()}
-        # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
-        leading = next((p.names(shapes) for p in definition.inputs if p.names(shapes)[0] in shapes), [""])
-        for side, parameters in (("input", definition.inputs), ("output", definition.outputs)):
-            for p in parameters:
-                types = {row[p.name] for row in rows}
-                if self._in_graph and side == "output" and not settled:
-                    types = {UNDEFINED}
-                for place, name in enumerate(p.names(tensors.names)):
-                    shape = shapes.get(name, shapes.get(leading[place % len(leading)], ()))
-                    is_present, kind = side == "output" or name in shapes, UNDEFINED if len(types) > 1 else min(types)
-                    numbers = [place, int(is_present), kind, p.format, len(shape), *shape]
-                    lines.append(f"{side} {name}.tensor {' '.join(map(str, numbers))}")
-                    if p.original and is_present:
-                        numbers = [p.original.format, len(p.original.shape), *p.original.shape]
-                        lines.append(f"original {side} {' '.join(map(str, numbers))}")
-                    if name in tensors.expected:
-                        lines.append(f"expected {name}")
+        lines += _tensor_lines(definition, tensors, rows, infers_dtypes=self._in_graph and not settled)
         for number, (attribute, value) in enumerate(zip(definition.attributes, attributes, strict=True)):
             (scratch / f"{number}.attribute").write_bytes(value + bytes(8))
             count = len(value) // (8 if attribute.type == "list_int" else 4)
@@ -128,7 +124,7 @@ class Host:
         return answer | {"outputs": dict(zip(names, answer["outputs"], strict=True))}
 
     def _linked(self, meanwhile: Sequence[Unit]) -> bytes:
-        """Sources from the trees around the operator join it until every symbol is defined."""
+        """Links the program, adding sources from the trees around the operator until every symbol is defined."""
         while True:
             try:
                 return toolchain.program([_RUNTIME, *self.units], meanwhile)
@@ -136,7 +132,7 @@ class Host:
                 if not (symbols := compiler_errors.undefined_symbols(error.log)):
                     raise
                 headers = {path for unit in self.units for path in unit.sources()}
-                found = map(self._unit, self._trees.definers(symbols, headers, self._chip))
+                found = map(self._unit, self._trees.defining_sources(symbols, headers, self._chip))
                 if not (more := [unit for unit in found if unit not in self.units]):
                     raise
                 self.units += more
@@ -166,5 +162,35 @@ class Host:
         return json.loads((scratch / "answer.json").read_text(errors="replace"))
 
 
+def _tensor_lines(
+    definition: Definition, tensors: Tensors, rows: Sequence[Mapping[str, int]], *, infers_dtypes: bool
+) -> Iterator[str]:
+    """The lines of `call.txt` for the inputs and outputs, as `ReadCall` in `host_main.cpp` reads them."""
+    shapes = {name: known.shape for each in (tensors.arrays, tensors.expected) for name, known in each.items()}
+    # An output starts in the first input's shape, for operators whose callers, not their inference, set it.
+    leading = next((p.names(shapes) for p in definition.inputs if p.names(shapes)[0] in shapes), [""])
+    for side, parameters in (("input", definition.inputs), ("output", definition.outputs)):
+        for p in parameters:
+            dtype = UNDEFINED if infers_dtypes and side == "output" else _agreed_dtype(p, rows)
+            for place, name in enumerate(p.names(tensors.names)):
+                shape = shapes.get(name, shapes.get(leading[place % len(leading)], ()))
+                is_present = side == "output" or name in shapes
+                yield _line(side, f"{name}.tensor", place, int(is_present), dtype, p.format, len(shape), *shape)
+                if p.original and is_present:
+                    yield _line("original", side, p.original.format, len(p.original.shape), *p.original.shape)
+                if name in tensors.expected:
+                    yield _line("expected", name)
+
+
+def _agreed_dtype(parameter: Parameter, rows: Sequence[Mapping[str, int]]) -> int:
+    """The dtype that all the combinations give a parameter, or UNDEFINED if they differ."""
+    dtypes = {row[parameter.name] for row in rows}
+    return dtypes.pop() if len(dtypes) == 1 else UNDEFINED
+
+
+def _line(*words: object) -> str:
+    return " ".join(map(str, words))
+
+
 def _key_headers(unit: Unit) -> list[Path]:
-    return [path for path in unit.sources() if _KEY_DECLARATION.search(path.read_text("utf-8-sig", "replace"))]
+    return [path for path in unit.sources() if _KEY_DECLARATION.search(cpp_text.read(path))]

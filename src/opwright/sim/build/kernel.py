@@ -2,28 +2,26 @@
 
 import enum
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from opwright.chips import Chip
-from opwright.sim.build import cube_kernels, key_selections, toolchain, ub_variables
+from opwright.sim.build import cpp_text, cube_kernels, key_selections, template_keys, toolchain, ub_variables
 from opwright.sim.build.folder import Entry
 from opwright.sim.build.source_trees import SourceTrees
-from opwright.sim.build.toolchain import HOME, CallError, Search, Unit
+from opwright.sim.build.toolchain import HOME, Search, Unit
 from opwright.sim.definition import Definition
 from opwright.sim.tensor_types import BY_NUMBER
 
 _RUNTIME = Unit(toolchain.include(HOME / "runtime/kernel_runtime.cpp"), ("-O2",))
 _REGISTER_RUNTIME = Unit(toolchain.include(HOME / "runtime/registers/all.cpp"), ("-O2",))
-CUBE_RUNTIME = Unit(toolchain.include(HOME / "runtime/cube/all.cpp"), ("-O2",))
+_CUBE_RUNTIME = Unit(toolchain.include(HOME / "runtime/cube/all.cpp"), ("-O2",))
 # Kernels for the cube unit ask for the toolkit's version, which is that of acl_base.h.
-CUBE = {"SIM_CUBE": 1, "ASC_DEVKIT_MAJOR": 9, "ASC_DEVKIT_MINOR": 0, "ASC_DEVKIT_VERSION_NUM": 90_000_000}
-LATE_KEY = "::sim::TilingKey()"
+_CUBE_MACROS = {"SIM_CUBE": 1, "ASC_DEVKIT_MAJOR": 9, "ASC_DEVKIT_MINOR": 0, "ASC_DEVKIT_VERSION_NUM": 90_000_000}
+RUN_TIME_KEY = "::sim::TilingKey()"  # with which one build serves every tiling key
 
-_INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`
-_ANY_OF_A_TENSOR = 100_000_000  # ASCENDC_TPL_INPUT and ASCENDC_TPL_OUTPUT start here
 _KEY_USE = re.compile(rb"TILING_KEY_IS\s*\(|TILING_KEY_VAR")
 _PLAIN_KEY_TEST = re.compile(rb"^[^#\n]*\bif\s*\(\s*TILING_KEY_IS\s*\(", re.MULTILINE)
 _TYPE_MACROS = '#include "opwright/type_macros.h"\n'
@@ -57,51 +55,68 @@ def build(
     kind: Build,
 ) -> bytes:
     search = trees.search(entry.file)
-    macros: dict[str, object] = {}
-    formats = {p.name: p.format for p in (*definition.inputs, *definition.outputs)}
-    for name, number in types.items():
-        if number in BY_NUMBER:
-            upper = name.upper()
-            macros |= {
-                f"DTYPE_{upper}": BY_NUMBER[number].cpp,
-                f"ORIG_DTYPE_{upper}": number,
-                f"FORMAT_{upper}": formats[name],
-            }
-    late = kind != Build.DEBUG and not entry.is_template and _may_share_a_build(entry.file, chip, macros, search)
-    macros["TILING_KEY_VAR"] = LATE_KEY if late else f"{plan['key']}ULL"
-    function = entry.symbol + (f"<{', '.join(_template_arguments(plan))}>" if entry.is_template else "")
-    count = len(definition.inputs) + len(definition.outputs) + any(p.is_computed for p in definition.outputs) + 2
+    key = plan["key"]
+    macros = _tensor_macros(definition, types)
+    is_shared = kind != Build.DEBUG and not entry.is_template and _may_share_a_build(entry.file, chip, macros, search)
+    macros["TILING_KEY_VAR"] = RUN_TIME_KEY if is_shared else f"{key}ULL"
+    call = _entry_call(entry, definition, plan)
     source = _source(entry.file, _NO_LAUNCH, entry)
     texts = _texts(_TYPE_MACROS + source, macros, chip, search)
-    uses_cube, selection = any(map(cube_kernels.uses_the_cube, texts)), key_selections.Selection()
+    uses_cube = any(map(cube_kernels.uses_the_cube, texts))
+
+    selection = key_selections.Selection()
     if uses_cube and entry.is_template and any(map(key_selections.are_in, texts)):
-        expanded = Unit(
-            _chip_defines(chip, {**macros, "ASCENDC_TPL_PRE": 1}) + _TYPE_MACROS + source, (), search
-        ).expanded()
-        selection = key_selections.selected(expanded, plan["key"], _key_values(plan))
-    parts = [
-        _TYPE_MACROS,
-        tiling_structs(definition, plan["key"]),
-        _default_tiling(selection.tiling_struct or _late_default(entry.file)),
-        source,
-        _kernel_type(selection.kernel_type, plan["key"]),
-    ]
-    text, call = "".join(parts), f"sim::Call<{count}>(&{function}, arguments);"
+        defines = _chip_defines(chip, {**macros, "ASCENDC_TPL_PRE": 1})
+        expanded = Unit(defines + _TYPE_MACROS + source, (), search).expanded()
+        selection = key_selections.selected(expanded, key, template_keys.numbers_by_name(plan))
+    text = (
+        _TYPE_MACROS
+        + tiling_structs(definition, key)
+        + _default_tiling(selection.tiling_struct or _late_default(entry.file))
+        + source
+        + _kernel_type(selection.kernel_type, key)
+    )
     if uses_cube and any(map(cube_kernels.tests_the_kind, texts)):
         return _program(_one_for_each_kind(text, call, macros, chip, search, kind), chip)
     return _program([_unit(text + _main(call), macros, chip, search, kind)], chip)
+
+
+def _tensor_macros(definition: Definition, types: Mapping[str, int]) -> dict[str, object]:
+    """The macros by which a kernel knows each tensor's dtype and format."""
+    formats = {p.name: p.format for p in definition.parameters}
+    macros: dict[str, object] = {}
+    for name, number in types.items():
+        if number in BY_NUMBER:
+            macros[f"DTYPE_{name.upper()}"] = BY_NUMBER[number].cpp
+            macros[f"ORIG_DTYPE_{name.upper()}"] = number
+            macros[f"FORMAT_{name.upper()}"] = formats[name]
+    return macros
+
+
+def _entry_call(entry: Entry, definition: Definition, plan: Mapping[str, Any]) -> str:
+    function = entry.symbol
+    if entry.is_template:
+        function += f"<{', '.join(template_keys.arguments(plan))}>"
+    count = len(definition.parameters) + 2  # with the workspace and the tiling data
+    if any(p.is_computed for p in definition.outputs):
+        count += 1  # the table of the shapes that the kernel decides
+    return f"sim::Call<{count}>(&{function}, arguments);"
 
 
 def _one_for_each_kind(
     text: str, call: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build
 ) -> list[Unit]:
     """The kernel as it is built for a cube core, and for a vector core."""
-    suffix, signature = "OnCube", 'extern "C" void simEntry{}(uint8_t** arguments)'
-    cube = f"{cube_kernels.for_one_kind(chip, is_cube=True)}{text}{signature.format('')} {{ {call} }}\n"
-    vector = f"{cube_kernels.for_one_kind(chip, is_cube=False)}{text}{signature.format(suffix)};\n"
-    vector += _main(f"if (sim::onCubeCore) simEntry{suffix}(arguments); else {call}")
-    units = [_unit(each, macros, chip, search, kind, uses_cube=True) for each in (cube, vector)]
-    return [replace(units[0], suffix=suffix), units[1]]
+    suffix = "OnCube"  # which the toolchain adds to each symbol of the cube core's unit
+
+    def unit(ending: str, *, is_cube: bool) -> Unit:
+        whole = cube_kernels.for_one_kind(chip, is_cube=is_cube) + text + ending
+        return _unit(whole, macros, chip, search, kind, uses_cube=True)
+
+    cube_entry = f'extern "C" void simEntry(uint8_t** arguments) {{ {call} }}\n'
+    declaration = f'extern "C" void simEntry{suffix}(uint8_t** arguments);\n'
+    main = _main(f"if (sim::onCubeCore) simEntry{suffix}(arguments); else {call}")
+    return [replace(unit(cube_entry, is_cube=True), suffix=suffix), unit(declaration + main, is_cube=False)]
 
 
 def _main(call: str) -> str:
@@ -119,22 +134,29 @@ def build_program(files: Sequence[Path], trees: SourceTrees, chip: Chip, *, debu
 
 
 def _program(units: Sequence[Unit], chip: Chip) -> bytes:
-    uses_cube = any(_defines(CUBE) in unit.prelude + unit.text for unit in units)
-    return toolchain.program([*runtime(chip), *[CUBE_RUNTIME] * uses_cube, *units])
+    uses_cube = any(_defines(_CUBE_MACROS) in unit.prelude + unit.text for unit in units)
+    return toolchain.program([*runtime(chip, uses_cube=uses_cube), *units])
 
 
-def runtime(chip: Chip) -> list[Unit]:
-    return [_RUNTIME, _REGISTER_RUNTIME] if chip.has_registers else [_RUNTIME]
+def runtime(chip: Chip, *, uses_cube: bool = False) -> list[Unit]:
+    units = [_RUNTIME]
+    if chip.has_registers:
+        units.append(_REGISTER_RUNTIME)
+    if uses_cube:
+        units.append(_CUBE_RUNTIME)
+    return units
 
 
 def first_build(entry: Entry, trees: SourceTrees, chip: Chip) -> Build:
-    """Only to save a build: a kernel that takes pointers for certain is watched from the start."""
+    """A kernel with vector functions is sure to follow pointers, so it is WATCHED from the start, to save a build."""
     sources = listing_unit(entry.file, chip, {}, trees.search(entry.file)).sources() if chip.has_registers else []
     return Build.WATCHED if any(_VECTOR_FUNCTION.search(path.read_bytes()) for path in sources) else Build.QUICK
 
 
-def head(chip: Chip, macros: Mapping[str, object]) -> str:
+def head(chip: Chip, macros: Mapping[str, object], *, uses_cube: bool) -> str:
     """What the vendor's build puts before a kernel's source."""
+    if uses_cube:
+        macros = {**macros, **_CUBE_MACROS}
     return _chip_defines(chip, macros) + '#include "opwright/kernel.h"\n'
 
 
@@ -163,14 +185,19 @@ def _unit(
     text: str, macros: Mapping[str, object], chip: Chip, search: Search, kind: Build, *, uses_cube: bool = False
 ) -> Unit:
     texts = _texts(text, macros, chip, search)
-    places, uses_cube = any(map(ub_variables.are_in, texts)), uses_cube or any(map(cube_kernels.uses_the_cube, texts))
-    declares = uses_cube and any(map(cube_kernels.needs_editing, texts))
-    text = _defines(macros) + "#undef __ubuf__\n" * places + "#undef __vector__\n" * declares + text
-    edits = (*[ub_variables.placed] * places, *[cube_kernels.edited] * declares)
-    prelude = head(chip, CUBE if uses_cube else {})
+    uses_cube = uses_cube or any(map(cube_kernels.uses_the_cube, texts))
+    before = _defines(macros)
+    edits: list[Callable[[str], str]] = []
+    if any(map(ub_variables.are_in, texts)):
+        before += ub_variables.BEFORE_EDITING
+        edits.append(ub_variables.placed)
+    if uses_cube and any(map(cube_kernels.needs_editing, texts)):
+        before += cube_kernels.BEFORE_EDITING
+        edits.append(cube_kernels.edited)
+    prelude = head(chip, {}, uses_cube=uses_cube)
     if kind in (Build.QUICK, Build.WATCHED):
-        return Unit(text, kind.value, search, prelude, edits)
-    return Unit(prelude + text, kind.value, search, edits=edits)  # too rare to precompile
+        return Unit(before + text, kind.value, search, prelude, tuple(edits))
+    return Unit(prelude + before + text, kind.value, search, edits=tuple(edits))  # too rare to precompile
 
 
 def _may_share_a_build(file: Path, chip: Chip, macros: Mapping[str, object], search: Search) -> bool:
@@ -187,7 +214,7 @@ def _default_tiling(struct: str | None) -> str:
 
 def _late_default(file: Path) -> str | None:
     """The vendor's build reads REGISTER_TILING_DEFAULT from the text, so it may come after GET_TILING_DATA."""
-    before, *registered = _DEFAULT_TILING.split(file.read_text("utf-8-sig", "replace"))
+    before, *registered = _DEFAULT_TILING.split(cpp_text.read(file))
     if len(registered) == 2 and re.search(r"^\s*GET_TILING_DATA\(", before, re.MULTILINE):
         return str(registered[0])
     return None
@@ -195,40 +222,17 @@ def _late_default(file: Path) -> str | None:
 
 def _source(file: Path, launch: str, entry: Entry | None = None) -> str:
     """Includes a file. If it launches kernels or its entry needs another name, a copy with the same lines serves."""
-    written = file.read_text("utf-8-sig", "replace")
+    written = cpp_text.read(file)
     text = _LAUNCH.sub(launch, written)
     if entry:
         text = re.sub(rf"(__global__[\w\s]+void\s+){entry.function}\b", rf"\1{entry.symbol}", text)
     return toolchain.include(file) if text == written else toolchain.in_place_of(file, text)
 
 
-def _template_arguments(plan: Mapping[str, Any]) -> list[str]:
-    key, arguments = plan["key"], []
-    for field in plan["key_fields"]:
-        key, part = divmod(key, 2 ** field["bits"])
-        if field["kind"] == _INTEGER and part < len(field["values"]):
-            arguments.append(str(field["values"][part]))
-        elif field["kind"] == _DATA_TYPE and part in BY_NUMBER:
-            arguments.append(BY_NUMBER[part].cpp)
-        elif field["kind"] == _BOOL or (field["kind"] == _PLAIN and _declares(field["values"], part)):
-            arguments.append(str(part))
-    if key or not arguments or len(arguments) < len(plan["key_fields"]):
-        raise CallError(f"the tiling key {plan['key']} selects no kernel. Set one that ASCENDC_TPL_ARGS_DECL declares.")
-    return arguments
-
-
-def _key_values(plan: Mapping[str, Any]) -> dict[str, int]:
-    """The template's arguments that are numbers, by their names."""
-    pairs = zip(plan["key_fields"], _template_arguments(plan), strict=True)
-    return {field["name"]: int(argument) for field, argument in pairs if argument.isdigit()}
-
-
-def _declares(values: list[int], value: int) -> bool:
-    return value in values or max(values, default=_ANY_OF_A_TENSOR) >= _ANY_OF_A_TENSOR
-
-
 def tiling_structs(definition: Definition, key: int | None = None) -> str:
     """The structs of `BEGIN_TILING_DATA_DEF`. One may be registered for a single key, as OpType_KEY."""
     chosen = definition.tilings.get(f"{definition.op_type}_{key}") or definition.tilings.get(definition.op_type)
     structs = [f"struct alignas(8) {name} {{ {fields} }};\n" for name, fields in definition.structs.items()]
-    return "".join([*structs, f"using SimDefaultTiling = {chosen};\n"] if chosen else structs)
+    if chosen:
+        structs.append(f"using SimDefaultTiling = {chosen};\n")
+    return "".join(structs)

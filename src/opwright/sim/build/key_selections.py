@@ -18,44 +18,64 @@ class Selection(NamedTuple):
     tiling_struct: str | None = None
 
 
+class _Part(NamedTuple):
+    """One ASCENDC_TPL_KIND_SEL(name, words...) within an ASCENDC_TPL_ARGS_SEL."""
+
+    kind: str
+    name: str
+    words: list[str]
+
+
 def are_in(source: str) -> bool:
     return bool(_USE.search(source))
 
 
 def selected(text: str, key: int, arguments: Mapping[str, int]) -> Selection:
     """`text` has the ASCENDC_TPL macros unexpanded, and `arguments` are the values in `key`, by their names."""
-    lists = [piece.partition(";")[0] for piece in _SELECTION.split(text)[1:]]
-    lists = [each for each in lists if _PART.search(each)]  # an #if may leave one empty
-    found = {selection for each in lists if (selection := _if_it_takes(each, arguments)) is not None}
-    if lists and not found:
+    pieces = [piece.partition(";")[0] for piece in _SELECTION.split(text)[1:]]
+    entries = [parts for parts in map(_parts, pieces) if parts]  # an #if may leave one empty
+    found = {_selection_of(entry) for entry in entries if _matches(entry, arguments)}
+    if entries and not found:
         raise CallError(f"the tiling key {key} selects no kernel. Set one that ASCENDC_TPL_SEL lists for these dtypes.")
     if len(found) > 1:
         raise CallError(f"ASCENDC_TPL_SEL gives the tiling key {key} more than one kernel type or tiling struct.")
     return found.pop() if found else Selection()
 
 
-def _if_it_takes(text: str, arguments: Mapping[str, int]) -> Selection | None:
-    selection = Selection()
-    for kind, listed in _PART.findall(text):
+def _parts(entry: str) -> list[_Part]:
+    parts = []
+    for kind, listed in _PART.findall(entry):
         name, *words = (word.strip() for word in listed.split(","))
-        if kind == "KERNEL_TYPE":
-            selection = selection._replace(kernel_type=name.replace("ASCENDC_TPL_", "KERNEL_TYPE_"))
-        elif kind == "TILING_STRUCT":
-            selection = selection._replace(tiling_struct=name)
-        elif name in arguments and not _lists(kind, words, arguments[name]):
-            return None
-    return selection
+        parts.append(_Part(kind, name, words))
+    return parts
 
 
-def _lists(kind: str, words: list[str], value: int) -> bool:
-    """A word that is no number may stand for any value."""
-    style = words.pop(0) if kind == "UINT" else ""
-    numbers = [number for word in words if word and (number := _number(word)) is not None]
-    if len(numbers) < len(list(filter(None, words))):
+def _selection_of(entry: list[_Part]) -> Selection:
+    names = {part.kind: part.name for part in entry}
+    kernel_type = names.get("KERNEL_TYPE")
+    if kernel_type:
+        kernel_type = kernel_type.replace("ASCENDC_TPL_", "KERNEL_TYPE_")
+    return Selection(kernel_type, names.get("TILING_STRUCT"))
+
+
+def _matches(entry: list[_Part], arguments: Mapping[str, int]) -> bool:
+    return all(_allows(part, arguments[part.name]) for part in entry if part.name in arguments)
+
+
+def _allows(part: _Part, value: int) -> bool:
+    """Whether a part lists `value`. A word that is no number may stand for any value."""
+    words = part.words
+    is_ranged = False
+    if part.kind == "UINT" and words:
+        style, *words = words
+        is_ranged = style in _RANGED_STYLES
+    parsed = [_number(word) for word in words if word]
+    numbers = [number for number in parsed if number is not None]
+    if len(numbers) < len(parsed):
         return True
-    if style not in _RANGED_STYLES:
+    if not is_ranged or not numbers:
         return value in numbers
-    end = 1 + 2 * numbers[0]  # their count comes before the ranges' bounds, and single values after them
+    end = 1 + 2 * numbers[0]  # the count of ranges comes before their bounds, and single values come after them
     ranges = zip(numbers[1:end:2], numbers[2:end:2], strict=False)
     return value in numbers[end:] or any(low <= value <= high for low, high in ranges)
 

@@ -18,7 +18,8 @@ _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([\w./+-]+\.\w+)[">]', r
 _SUFFIXES = (".h", ".hpp", ".inc", ".cc", ".cpp")
 _NOT_SOURCES = {"build", "build_out", "docs", "example", "examples", "node_modules", "stub", "test", "tests"}
 _INSTALLED_AWAY = "op_kernel"  # the vendor's build installs what is in this folder under the operator's own name
-_MOST_LEVELS, _MOST_ENTRIES = 4, 1_000_000
+_MOST_LEVELS = 4
+_MOST_ENTRIES = 1_000_000
 _OURS = {os.path.normpath(name) for name in VENDOR_HEADERS}
 
 
@@ -30,15 +31,18 @@ class SourceTrees:
             raise ArgumentTypeError(f"libraries is {brief(libraries)}. Pass a list of folders.")
         self.folder = folder = folder.resolve()
         self._roots = [_repository(folder), *map(_library, libraries)]
-        self._defines = "".join(_definition(*pair) for pair in (defines or {}).items())
+        self._defines = "".join(_macro_definition(*pair) for pair in (defines or {}).items())
         self._searches: dict[tuple[Path, ...], Search] = {}
 
     def search(self, source: Path, *more: Path) -> Search:
         """Where the includes of `source` lie. In the vendor's repositories, some start from the repository's root."""
-        if (key := (source, *more)) not in self._searches:
+        key = (source, *more)
+        if key not in self._searches:
             folder = self.folder
-            own = [folder / "op_kernel", folder / "op_host", folder] if (folder / "op_kernel").is_dir() else []
-            roots = [place for root in folder.parents[:3] if own for place in (root, root / "common" / "inc")]
+            own, roots = [], []
+            if (folder / "op_kernel").is_dir():
+                own = [folder / "op_kernel", folder / "op_host", folder]
+                roots = [place for root in folder.parents[:3] for place in (root, root / "common" / "inc")]
             folders = tuple(dict.fromkeys([source.parent, *own, *roots, *more]))
             self._searches[key] = self._followed(source, folders)
         return self._searches[key]
@@ -47,13 +51,14 @@ class SourceTrees:
         own, *libraries = self._roots
         return not file.is_relative_to(own) and any(map(file.is_relative_to, libraries))
 
-    def definers(self, symbols: Collection[str], headers: Collection[Path], chip: Chip) -> list[Path]:
+    def defining_sources(self, symbols: Collection[str], headers: Collection[Path], chip: Chip) -> list[Path]:
         """The source that defines each symbol. One that is named after one of `headers`, or lies near one, is first.
 
         `headers` are all the files of the build so far, which are known not to define the symbols.
         """
-        stems, folders = {header.stem for header in headers}, {header.parent for header in headers}
-        nearness = functools.cache(lambda folder: max((_shared(folder, other) for other in folders), default=0))
+        stems = {header.stem for header in headers}
+        folders = {header.parent for header in headers}
+        nearness = functools.cache(lambda folder: max((_common_depth(folder, other) for other in folders), default=0))
         sources = [path for paths in self._files.values() for path in paths if path.suffix in (".cpp", ".cc")]
         sources = [path for path in sources if _INSTALLED_AWAY not in path.parts and path not in headers]
 
@@ -67,12 +72,12 @@ class SourceTrees:
         text_of = functools.cache(Path.read_bytes)
 
         def definer(symbol: str) -> Path | None:
-            patterns = _defining(symbol)
+            patterns = _definition_patterns(symbol)
             return next((path for path in sources if all(each.search(text_of(path)) for each in patterns)), None)
 
         return list(dict.fromkeys(filter(None, map(definer, symbols))))
 
-    def registrars(self, op_type: str, chip: Chip) -> list[Path]:
+    def registering_sources(self, op_type: str, chip: Chip) -> list[Path]:
         """The sources that register an operator's tiling and inference in another folder, which serves several."""
         name = re.escape(op_type).encode()
         sources = [path for paths in self._files.values() for path in paths if path.suffix == ".cpp"]
@@ -88,26 +93,29 @@ class SourceTrees:
         found = having(rb"OP_ADD|IMPL_OP\w*|REGISTER_\w*TILING_TEMPLATE\w*", sources)
         namesakes = set(map(home, having(b"OP_ADD", found)))
         homes = [home(path) for path in having(b"IMPL_OP_OPTILING", found) if home(path) not in namesakes]
-        nearest = max(homes, key=lambda place: _shared(place, self.folder), default=None)
+        nearest = max(homes, key=lambda place: _common_depth(place, self.folder), default=None)
         return [path for path in found if home(path) == nearest]
 
     def _followed(self, source: Path, folders: tuple[Path, ...]) -> Search:
         """Follows the includes of `source`. Some may be under a false #if, which does no harm."""
         elsewhere: dict[str, Path] = {}
         blanked: dict[str, str] = {}
-        seen, waiting = {source}, [source] if source.is_file() else []
+        seen = {source}
+        waiting = [source] if source.is_file() else []
         while waiting:
             includer = waiting.pop()
             for name in _included(includer):
                 near = _in_reach(name, includer, folders)
-                if not (header := near or elsewhere.get(name) or self._nearest(name, includer)):
+                header = near or elsewhere.get(name) or self._nearest(name, includer)
+                if not header:
                     continue
                 if name in LAST_RESORT and (absent := self._absent_from(header, folders)):
                     blanked[name] = absent
                     continue
                 if not near:
                     elsewhere[name] = header
-                if (header := header.resolve()) not in seen:
+                header = header.resolve()
+                if header not in seen:
                     seen.add(header)
                     waiting.append(header)
         return Search(folders, tuple(elsewhere.items()), self._defines, tuple(blanked.items()))
@@ -135,13 +143,13 @@ class SourceTrees:
         def distance(path: Path) -> tuple[int, ...]:
             """The includer's own tree comes first, and then the others in their order."""
             place, root = next((k, root) for k, root in enumerate(self._roots) if path.is_relative_to(root))
-            return -_shared(path, includer) if includer.is_relative_to(root) else 0, place, len(path.parts)
+            return -_common_depth(path, includer) if includer.is_relative_to(root) else 0, place, len(path.parts)
 
         return min(sorted(filter(fits, self._files.get(ending[-1], ()))), key=distance, default=None)
 
     @functools.cached_property
     def _files(self) -> Mapping[str, list[Path]]:
-        """By their names."""
+        """The C++ files of all the trees, by their names."""
         found: dict[str, list[Path]] = {}
         for path in dict.fromkeys(path for root in self._roots for path in _code_under(root)):
             found.setdefault(path.name, []).append(path)
@@ -171,7 +179,7 @@ def _library(given: str | os.PathLike[str]) -> Path:
     return path.resolve()
 
 
-def _definition(name: str, value: object) -> str:
+def _macro_definition(name: str, value: object) -> str:
     text = str(int(value) if isinstance(value, bool) else value)
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or re.search(r"[\r\n]|\\\s*$|/\*", text):
         raise ArgumentError(f"the macro {brief(name)} is {brief(value)}. Give a C++ name, and a value on one line.")
@@ -182,7 +190,8 @@ def _code_under(root: Path) -> Iterator[Path]:
     entries = 0
     for place, folders, names in os.walk(root):
         folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_SOURCES]
-        if (entries := entries + len(folders) + len(names)) > _MOST_ENTRIES:
+        entries += len(folders) + len(names)
+        if entries > _MOST_ENTRIES:
             raise ArgumentError(f"{root} holds more than {_MOST_ENTRIES:,} files. Pass, or work in, a smaller tree.")
         yield from (Path(place, name) for name in names if name.endswith(_SUFFIXES))
 
@@ -191,19 +200,20 @@ def _is_the_systems(name: str) -> bool:
     return name.startswith("sys/") or Path("/usr/include", name).is_file()
 
 
-def _shared(path: Path, other: Path) -> int:
+def _common_depth(path: Path, other: Path) -> int:
     return len(os.path.commonprefix([path.parts, other.parts]))
 
 
-def _defining(symbol: str) -> list[re.Pattern[bytes]]:
-    """What a source has if it defines a symbol, as the linker spells it: the symbol's scope, and its definition."""
+def _definition_patterns(symbol: str) -> list[re.Pattern[bytes]]:
+    """The patterns that a source matches if it defines a symbol, which is spelled as in the linker's messages."""
     if table := re.match(r"(?:vtable|typeinfo) for .*?(\w+)$", symbol):
         return [re.compile(rb"\b%s::~?\w+\s*\([^;]*?\)[^;()]*\{" % table[1].encode())]
     name, is_function, _ = re.sub(r"\[abi:\w+\]", "", symbol).partition("(")
     while (plain := re.sub(r"<[^<>]*>", "", name)) != name:
         name = plain
     *scopes, own = name.split()[-1].split("::")
-    result, scope = rb"(?:[\w:<>,*&]+[ \t]+)*[*&]?", re.escape("".join(scopes[-1:]) or own).encode()
+    result = rb"(?:[\w:<>,*&]+[ \t]+)*[*&]?"
+    scope = re.escape("".join(scopes[-1:]) or own).encode()
     # A call has more before it, and the linker does not see what is static.
     start = rb"^(?![ \t]*static\b)(?:[ \t]*%s(?:\w+::)*%s(?:<[^;{}]*?>)?::|%s)" % (result, scope, result)
     rest = rb"\s*\([^;{}]*\)[\s\w]*[{:]" if is_function else rb"\s*[=\[{]"

@@ -25,7 +25,8 @@ def of_folder(folder: Path, libraries: Libraries = ()) -> list[Path]:
 
 def of_example(file: Path, folder: Path, libraries: Libraries = ()) -> list[Path]:
     """An example or a unit test, with whatever it includes, and the CMake file that may give its dtypes."""
-    file, trees = file.resolve(), SourceTrees(folder, libraries)
+    file = file.resolve()
+    trees = SourceTrees(folder, libraries)
     return [*_included(file, trees.search(file, trees.folder / "op_graph")), file.parent / "CMakeLists.txt"]
 
 

@@ -5,6 +5,8 @@ Each becomes a reference to memory from `static_arrays.h`. The text keeps its li
 
 import re
 
+BEFORE_EDITING = "#undef __ubuf__\n"
+
 _ATTRIBUTE = r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)\s*"
 _VARIABLE = rf"(\w+)\s*((?:\[[^;\]]*\]\s*)*)(?:{_ATTRIBUTE})?(?:\{{\s*\}}\s*|(=[^;]*))?"
 _WORDS = rf"(?:[\w \t:<>]|alignas\(\w+\)|{_ATTRIBUTE}){{0,200}}?"
@@ -23,7 +25,7 @@ def are_in(source: str) -> bool:
 
 
 def placed(text: str) -> str:
-    """`text` is preprocessed, with `__ubuf__` left as it is."""
+    """`text` starts with `BEFORE_EDITING`, and so is preprocessed with `__ubuf__` left as it is."""
 
     def in_lines(lines: re.Match[str]) -> str:
         parts = _LITERAL.split(lines[0])
@@ -34,7 +36,8 @@ def placed(text: str) -> str:
 
 
 def _references(declaration: re.Match[str]) -> str:
-    kind, made = _NOT_THE_TYPE.sub("", declaration["before"] + declaration["after"]), []
+    kind = _NOT_THE_TYPE.sub("", declaration["before"] + declaration["after"])
+    made = []
     for name, lengths, value in re.findall(_VARIABLE, declaration["variables"]):
         if value:
             made.append(f'static_assert(!sizeof(int), "{name} lies in the UB, so it cannot have an initial value");')

@@ -24,7 +24,8 @@ _LIBRARY = {
 
 def _with_tiling(group: str, names: str) -> list[str]:
     """The headers of high-level functions: each has one for the kernel and one for the host."""
-    folders, tilings = f"adv_api/{group} lib/{group}", " ".join(f"{name}_tiling" for name in names.split())
+    folders = f"adv_api/{group} lib/{group}"
+    tilings = " ".join(f"{name}_tiling" for name in names.split())
     return [*_in(folders, names), *_in(f"{folders} tiling/{group}", tilings)]
 
 
@@ -96,7 +97,8 @@ VENDOR_HEADERS = [
     *_in("op_common/op_kernel", "math_util platform_util"),
 ]
 
-# What only a source that asks for it gets, since it takes time to compile or has names that a kernel may use itself.
+# Only a source that includes one of these headers gets its contents, which take time to compile or have names that a
+# kernel may use itself.
 _TILING_IN_A_PROGRAM = '#ifdef SIM_PROGRAM\n#include "opwright/host/program_tiling.h"\n#endif\n'
 _OF_TILING = (
     _MATMUL_TILING

@@ -22,7 +22,7 @@ _SHAPE_WORDS = 9  # of each shape that the kernel decides: the rank, and room fo
 def write_input(file: Path, array: Array, *, skims: bool) -> None:
     kind = tensor_types.of(array.dtype)
     if skims and array.nbytes > _MOST_SKIMMED_BYTES:
-        _room(file, kind.bytes_for(array.size), file.stem)
+        _sparse_file(file, kind.bytes_for(array.size), file.stem)
     else:
         kind.write(array, file)
 
@@ -37,27 +37,31 @@ def write(
     skims: bool = False,
 ) -> None:
     """Prepares one launch. Each of `arrays` is in `scratch` already, as NAME.tensor."""
-    outputs, lines = plan["outputs"], [f"{plan['blocks']} {plan['key']}"]
+    outputs = plan["outputs"]
+    lines = [f"{plan['blocks']} {plan['key']}"]
     places = {}  # a file, its size, its item size and whether it starts defined
     for p in definition.inputs:
         for name in p.names(arrays):
-            file = scratch / f"{name}.{'out' if name in outputs else 'tensor'}"  # an output of that name is its memory
-            if name in arrays and name in outputs:
+            if name not in arrays:
+                continue
+            file = scratch / f"{name}.tensor"
+            if name in outputs:  # an output of the same name shares its memory
+                file = scratch / f"{name}.out"
                 write_input(file, arrays[name], skims=skims)
-            if name in arrays:
-                places[name] = f"{file.name} {file.stat().st_size} {arrays[name].itemsize} 1"
+            places[name] = f"{file.name} {file.stat().st_size} {arrays[name].itemsize} 1"
         tensors = {n: (places.get(n, "- 0 1 1"), np.shape(arrays.get(n, ()))) for n in p.names(arrays)}
         lines += _lines(scratch, "input", p, tensors, is_written=any(name in outputs for name in tensors))
     for p in definition.outputs:
-        for name in (name for name in p.names(outputs) if name not in places):
-            places[name] = _new_output(scratch, p, name, outputs[name], clears=plan["clears"])
+        for name in p.names(outputs):
+            if name not in places:
+                places[name] = _new_output(scratch, p, name, outputs[name], clears=plan["clears"])
         tensors = {name: (places[name], outputs[name]["shape"]) for name in p.names(outputs)}
         lines += _lines(scratch, "output", p, tensors, is_written=True)
     if computed := _computed(definition, plan):
-        size = _room(scratch / "shapes.bin", 8 * _SHAPE_WORDS * len(computed), "the shapes")
+        size = _sparse_file(scratch / "shapes.bin", 8 * _SHAPE_WORDS * len(computed), "the shapes")
         lines.append(f"argument shapes - shapes.bin {size} 8 0 1")
     system = min(chip.system_workspace, plan["workspace"]) if plan["workspace"] > 0 else 0  # it always comes first
-    workspace = _room(scratch / "workspace.bin", plan["workspace"] - system, "the workspace")
+    workspace = _sparse_file(scratch / "workspace.bin", plan["workspace"] - system, "the workspace")
     lines.append(f"argument workspace - workspace.bin {workspace} 1 0 0")
     lines.append(f"table tiling - tiling.bin {(scratch / 'tiling.bin').stat().st_size} 1 1 0")
     for name in computed:
@@ -77,7 +81,7 @@ def read_outputs(scratch: Path, definition: Definition, plan: Mapping[str, Any])
 
 
 def blank_outputs(plan: Mapping[str, Any]) -> dict[str, Array]:
-    """Their dtypes and shapes, with no memory behind them."""
+    """Arrays of the outputs' dtypes and shapes, with no memory behind them."""
     return {
         name: np.broadcast_to(np.zeros((), BY_NUMBER[output["type"]].dtype), output["shape"])
         for name, output in plan["outputs"].items()
@@ -87,11 +91,12 @@ def blank_outputs(plan: Mapping[str, Any]) -> dict[str, Array]:
 
 def read_changed(scratch: Path, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The inputs that are no outputs, but that the kernel has written to."""
-    return {
-        name: tensor_types.of(array.dtype).read(file, array.size).reshape(array.shape)
-        for name, array in arrays.items()
-        if (file := scratch / f"{name}.changed").exists()
-    }
+    changed = {}
+    for name, array in arrays.items():
+        file = scratch / f"{name}.changed"
+        if file.exists():
+            changed[name] = tensor_types.of(array.dtype).read(file, array.size).reshape(array.shape)
+    return changed
 
 
 def read_work(scratch: Path) -> tuple[dict[str, int], int]:
@@ -123,15 +128,18 @@ def _lines(
 def _new_output(scratch: Path, p: Parameter, name: str, output: Mapping[str, Any], *, clears: bool) -> str:
     if output["type"] not in BY_NUMBER or min(output["shape"], default=0) < 0:
         raise ArgumentError(f"inference leaves the dtype or the shape of {name} open. Give {p.name} as a tensor.")
-    kind, count, file = BY_NUMBER[output["type"]], math.prod(output["shape"]), scratch / f"{name}.out"
-    size, filled = _room(file, kind.bytes_for(count), name), clears and bool(p.initial)
+    kind = BY_NUMBER[output["type"]]
+    count = math.prod(output["shape"])
+    file = scratch / f"{name}.out"
+    size = _sparse_file(file, kind.bytes_for(count), name)
+    filled = clears and bool(p.initial)
     if filled:
         value = dict(zip(p.types, p.initial, strict=False)).get(output["type"], p.initial[0])
         kind.write(np.full(count, np.array(value).astype(kind.dtype)), file)
     return f"{file.name} {size} {kind.dtype.itemsize} {int(filled)}"
 
 
-def _room(file: Path, size: int, what: str) -> int:
+def _sparse_file(file: Path, size: int, what: str) -> int:
     if not 0 <= size <= _MOST_BYTES:
         raise ArgumentError(f"the host code asks for {size:,} bytes for {what}, and the simulator takes 0 to 16 GiB.")
     with file.open("wb") as stream:

@@ -35,8 +35,10 @@ def run_program(
     """
     if isinstance(arguments, str):
         raise ArgumentTypeError(f"arguments is {brief(arguments)}. Pass a list of words.")
-    given = [file] if isinstance(file, str | os.PathLike) else list(file) or [""]
-    paths, chip = [Path(each).resolve() for each in given], chips.chip(soc, cores, ub_bytes)
+    files = [file] if isinstance(file, str | os.PathLike) else list(file)
+    given = files or [""]  # so that an empty list is refused below
+    paths = [Path(each).resolve() for each in given]
+    chip = chips.chip(soc, cores, ub_bytes)
     settings = process.Settings(chip, auto_sync, timeout, "main" if gdb else None, timed)
     for name, path in zip(given, paths, strict=True):
         if not path.is_file() or path.suffix not in SUFFIXES:

@@ -84,27 +84,33 @@ class Finding:
         cores = [*(f"cube core {core}" for core in self.cube_cores), *(f"core {core}" for core in self.cores)]
         others = f" (and {len(cores) - 1} more)" if len(cores) > 1 else ""
         unit = "bytes" if str(self.tensor).startswith("allocation ") else "elements"
-        parts = [
-            cores and cores[0] + others,
-            self.tensor,
-            self.elements and f"{unit} {self.pattern or '{:,} to {:,}'.format(*self.elements)}",
-            self.count > 1 and f"{self.count:,} times",
-        ]
-        return ", ".join(str(part) for part in parts if part)
+        parts = []
+        if cores:
+            parts.append(cores[0] + others)
+        if self.tensor:
+            parts.append(self.tensor)
+        if self.elements:
+            first, last = self.elements
+            parts.append(f"{unit} {self.pattern}" if self.pattern else f"{unit} {first:,} to {last:,}")
+        if self.count > 1:
+            parts.append(f"{self.count:,} times")
+        return ", ".join(parts)
 
     def __str__(self) -> str:
-        lines = [
-            f"{f'{self.file}:{self.line}: ' if self.file else ''}{self.kind}: {self.message}",
-            self.source and f"  {self.line:>4} | {self.source}",
-            self.where and f"  where  {self.where}",
-            self.other and f"  with   {self.other}",
-            f"  fix    {self.fix}",
-        ]
-        return "\n".join(str(line) for line in lines if line)
+        place = f"{self.file}:{self.line}: " if self.file else ""
+        lines = [f"{place}{self.kind}: {self.message}"]
+        if self.source:
+            lines.append(f"  {self.line:>4} | {self.source}")
+        if self.where:
+            lines.append(f"  where  {self.where}")
+        if self.other:
+            lines.append(f"  with   {self.other}")
+        lines.append(f"  fix    {self.fix}")
+        return "\n".join(lines)
 
 
 def from_records(records: Iterable[dict[str, Any]], trees: SourceTrees, sites: Sites) -> list[Finding]:
-    """The findings as the runtime wrote them. It counts a line's accesses through pointers apart."""
+    """The runtime's findings, merged by line, since it counts each of a line's accesses through pointers apart."""
     causes: dict[tuple[object, ...], Finding] = {}
     for finding in (_from_record(record, trees.folder, sites) for record in records):
         if finding.kind == _AGAINST_THE_PAGE:
@@ -136,7 +142,8 @@ def _from_record(record: dict[str, Any], folder: Path, sites: Sites) -> Finding:
     pattern = record["pattern"]
     tensor = record["tensor"]
     if record["declared"][1]:
-        declaration, tensor = text(*record["declared"]), f"the buffer of line {record['declared'][1]}"
+        declaration = text(*record["declared"])
+        tensor = f"the buffer of line {record['declared'][1]}"
         for what, form in _DECLARATIONS.items():
             if named := re.search(form, declaration):
                 tensor = f"{what} {named[1]}"

@@ -35,9 +35,9 @@ class Settings:
     auto_sync: bool
     timeout: float
     debug_from: str | None = None  # the function at which gdb stops first, if it is to run in gdb
-    logs: bool = False  # each instruction, for the timing model
-    skims: bool = False  # each instruction touches only its first element
-    describes: bool = False  # keeps the tiling's struct, and what each core touches
+    logs: bool = False  # whether each instruction is logged, for the timing model
+    skims: bool = False  # whether the run only times, so that each instruction touches only its first element
+    describes: bool = False  # whether the tiling's struct, and what each core touches, are recorded
 
     def __post_init__(self) -> None:
         if not (isinstance(self.timeout, int | float) and 0 < self.timeout < 10**6):
@@ -59,7 +59,10 @@ def install(program: bytes, path: Path) -> Path:
 
 
 def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedProcess[bytes]:
-    """Starts a program that `install` wrote. A child that another thread began then has it open for a moment more."""
+    """Runs a program that `install` wrote.
+
+    If another thread forked during that write, its child holds the file open for a moment, so the start is tried again.
+    """
     while True:
         try:
             return subprocess.run(command, **options)
@@ -73,14 +76,14 @@ def execute(
     scratch: Path, settings: Settings, trees: SourceTrees, cwd: Path | None, words: Sequence[str] = ()
 ) -> Outcome:
     """Runs the program `scratch/kernel`. Findings name their files relative to the folder of `trees`."""
-    chip, seconds = settings.chip, 0 if settings.debug_from else math.ceil(settings.timeout)
-    rules = settings.auto_sync, chip.approximate_reciprocals, chip.flushes_subnormals, chip.select_needs_spare_ub
-    modes = chip.compares_whole_repeats, chip.counts_through_mask, settings.logs, settings.skims, settings.describes
-    numbers = " ".join(str(int(n)) for n in [*rules, *modes, seconds])
-    (scratch / "machine.txt").write_text("\n".join([f"{chip.figures} {numbers}", *chip.instructions]))
-    (report := scratch / "findings.jsonl").unlink(missing_ok=True)
-    (complete := scratch / "complete").unlink(missing_ok=True)
-    command, environment = [str(scratch / "kernel"), *words], os.environ | {"OPWRIGHT_SIM_JOB": str(scratch)}
+    seconds = 0 if settings.debug_from else math.ceil(settings.timeout)
+    (scratch / "machine.txt").write_text(_machine_text(settings, seconds))
+    report = scratch / "findings.jsonl"
+    complete = scratch / "complete"
+    report.unlink(missing_ok=True)
+    complete.unlink(missing_ok=True)
+    command = [str(scratch / "kernel"), *words]
+    environment = os.environ | {"OPWRIGHT_SIM_JOB": str(scratch)}
 
     with (scratch / "printed.txt").open("w+", errors="replace") as log:
         if settings.debug_from:
@@ -102,8 +105,27 @@ def execute(
     findings = from_records(records, trees, sites)
     if not complete.exists():
         return Outcome(findings, printed, None)
-    timing = Timing(read_log(scratch, trees.folder, sites), chip) if settings.logs else None
+    timing = Timing(read_log(scratch, trees.folder, sites), settings.chip) if settings.logs else None
     return Outcome(findings, printed, done.returncode, timing)
+
+
+def _machine_text(settings: Settings, seconds: int) -> str:
+    """The chip and the settings, in the order in which `Configured` in `launch.cpp` reads them."""
+    chip = settings.chip
+    numbers = [
+        settings.auto_sync,
+        chip.approximate_reciprocals,
+        chip.flushes_subnormals,
+        chip.select_needs_spare_ub,
+        chip.compares_whole_repeats,
+        chip.counts_through_mask,
+        settings.logs,
+        settings.skims,
+        settings.describes,
+        seconds,
+    ]
+    first_line = " ".join([chip.figures, *(str(int(number)) for number in numbers)])
+    return "\n".join([first_line, *chip.instructions])
 
 
 def _gdb(function: str) -> list[str]:

@@ -16,9 +16,8 @@ from opwright.sim.definition import Attribute, Definition, Parameter, grouped, p
 from opwright.sim.tensor_types import BY_NUMBER, NUMBERS
 
 Served = tuple[Mapping[str, Array], int]  # the tensors that are written, and the workspace's size
-Serve = Callable[
-    [Mapping[str, Array], Mapping[str, Any], bool], Served
-]  # from tensors, attributes and whether to launch
+# Its arguments are the tensors, the attributes and whether to launch.
+Serve = Callable[[Mapping[str, Array], Mapping[str, Any], bool], Served]
 
 _PARAM_INVALID = 161002
 
@@ -45,7 +44,8 @@ def serving(job: Path, definition: Definition, serve: Serve) -> Iterator[list[Ex
                 reply = f"{_PARAM_INVALID} 0"
             (job / "reply").write_text(reply)
 
-    (thread := threading.Thread(target=loop, daemon=True)).start()
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
     try:
         yield errors
     finally:
@@ -64,7 +64,8 @@ def _answer(job: Path, definition: Definition, request: Mapping[str, Any], serve
     attributes, scalars, spans = {}, {}, {}
     for place, (name, argument) in enumerate(zip(names, request["arguments"], strict=True)):
         if argument is None:
-            if (whole := parameter_of(name)) != name and name not in tensors:  # a graph gives only a list's length
+            whole = parameter_of(name)
+            if whole != name and name not in tensors:  # a graph gives only a list's length
                 tensors[whole] = tensors.get(whole, 0) + 1
             continue
         if "type" in argument and (argument["type"] not in BY_NUMBER or BY_NUMBER[argument["type"]].is_packed):
@@ -108,9 +109,12 @@ def _names(definition: Definition, given: list[str]) -> list[str]:
 
 
 def _with_members(names: Sequence[str], arguments: Sequence[Mapping[str, Any] | None]) -> Iterator[str]:
+    """The name of each argument. The members of a list share one of `names`, and become NAME.0, NAME.1 and so on."""
     place = -1
-    for member in ((argument or {}).get("member") for argument in arguments):
-        place += not member
+    for argument in arguments:
+        member = argument.get("member") if argument else None
+        if member in (None, 0):
+            place += 1
         yield names[place] if member is None else f"{names[place]}.{member}"
 
 

@@ -48,7 +48,8 @@ def _variables(program: ELFFile, addresses: Sequence[int]) -> Iterator[DIE]:
 def _value(kind: DIE, data: bytes) -> Any:
     kind = _plain(kind)
     if kind.tag == "DW_TAG_array_type":
-        item, lengths = _plain(_type(kind)), _lengths(kind)
+        item = _plain(_type(kind))
+        lengths = _lengths(kind)
         items = [_value(item, data[place * _size(item) :]) for place in range(math.prod(lengths))]
         for length in reversed(lengths[1:]):
             items = [items[start : start + length] for start in range(0, len(items), length or 1)]

@@ -49,7 +49,7 @@ def read_log(job: Path, sources: Path, sites: Sites) -> Log:
 
 
 def is_global_copy(entries: Array) -> Array:
-    """Whether each goes to global memory, or comes from there."""
+    """Whether each entry is a copy that goes to global memory, or comes from there."""
     pipe = entries["pipe"]
     return np.asarray(
         ((pipe == MTE2) | (pipe == MTE3) | (pipe == FIX))
@@ -59,7 +59,7 @@ def is_global_copy(entries: Array) -> Array:
 
 
 def placed(entries: Array, chip: Chip) -> tuple[Array, Array]:
-    """Each one's core on the chip, with the cube cores last, and how many blocks that core has run before."""
+    """Each entry's core on the chip, with the cube cores last, and how many blocks that core has run before."""
     is_cube = entries["core"] >= FIRST_CUBE
     turn, core = np.divmod(entries["core"] % FIRST_CUBE, np.where(is_cube, chip.cube_cores, chip.vector_cores))
-    return core + is_cube * chip.vector_cores, turn
+    return np.where(is_cube, core + chip.vector_cores, core), turn

@@ -1,6 +1,6 @@
 """A prediction of a call's time on a card: its total, where it goes, and what would shorten it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from opwright.sim.timing.schedule import schedule
 _WORTH_SAYING = 0.05  # of the time
 _SMALL_COPY_BYTES = 512
 _MOST_TRACE_EVENTS = 500_000
+_VECTOR_PIPES = PIPES[: MTE3 + 1]
+_CUBE_PIPES = tuple(pipe for pipe in PIPES if pipe != PIPES[VECTOR])
 
 
 class Span(NamedTuple):
@@ -31,15 +33,17 @@ class Timing:
     """Every figure here is predicted by a model. `error` is its median relative error against timings on a card."""
 
     def __init__(self, log: Log, chip: Chip) -> None:
-        self._log, self._chip = log, chip
-        self.blocks, self.ub_bytes = log.blocks, log.ub_bytes
+        self._log = log
+        self._chip = chip
+        self.blocks = log.blocks
+        self.ub_bytes = log.ub_bytes
         self._has_cube_cores = bool((log.entries["core"] >= FIRST_CUBE).any())
         self.error = chip.speeds.cube.error if self._has_cube_cores else chip.speeds.error
-        self._pipes = PIPES if self._has_cube_cores else PIPES[: MTE3 + 1]
+        self._pipes = PIPES if self._has_cube_cores else _VECTOR_PIPES
 
     @property
     def copies_out(self) -> int:
-        """The most that one block makes, which counts its tiles."""
+        """The most copies out of the UB that one block makes, which is a count of its tiles."""
         entries = self._log.entries
         return int(np.bincount(entries["core"][entries["pipe"] == MTE3], minlength=1).max())
 
@@ -52,7 +56,8 @@ class Timing:
     @cached_property
     def shares(self) -> dict[str, float]:
         """For how much of the time each pipe is busy, on the core where it is most so."""
-        entries, (starts, ends) = self._log.entries, self._times
+        entries = self._log.entries
+        starts, ends = self._times
         busy = np.zeros((self._chip.vector_cores + self._chip.cube_cores, len(PIPES)))
         np.add.at(busy, (placed(entries, self._chip)[0], entries["pipe"]), ends - starts)
         return dict(zip(self._pipes, (busy.max(axis=0) / self.microseconds).tolist(), strict=False))
@@ -60,7 +65,8 @@ class Timing:
     @property
     def bottleneck(self) -> str:
         """The busiest pipe, or "launch", or "waiting" if no pipe is busy for half of the rest of the time."""
-        launch, busiest = self._launch_share, max(self.shares, key=self.shares.__getitem__)
+        launch = self._launch_share
+        busiest = max(self.shares, key=self.shares.__getitem__)
         if launch >= 0.5:
             return "launch"
         return busiest if self.shares[busiest] >= 0.5 * (1 - launch) else "waiting"
@@ -98,46 +104,31 @@ class Timing:
         """The timeline in the Chrome trace format. It has as many whole blocks as fit in 500,000 events."""
         counts = np.cumsum(np.bincount(self._block_of, minlength=1))
         cores = max(int(np.searchsorted(counts, _MOST_TRACE_EVENTS, "right")), 1)
-        titles = {(core, False): f"block {core} of {self.blocks}" for core in range(cores)}
-        if self._has_cube_cores:
-            shown = np.unique(self._log.entries["core"][self._block_of < cores]).tolist()
-            titles = {
-                (n % FIRST_CUBE, n >= FIRST_CUBE): f"{'cube' if n >= FIRST_CUBE else 'vector'} core {n % FIRST_CUBE}"
-                for n in shown
-            }
+        titles = self._core_titles(cores)
         processes = {core: number for number, core in enumerate(titles, 1)}
         events: list[dict[str, Any]] = []
-        for core, pid in processes.items():
-            events.append(
-                {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": f"{titles[core]}, predicted"}}
-            )
-            for number, pipe in enumerate(PIPES):
-                if number != VECTOR if core[1] else number <= MTE3:
-                    events.append(
-                        {
-                            "ph": "M",
-                            "name": "thread_name",
-                            "pid": pid,
-                            "tid": pid * 10 + number + 1,
-                            "args": {"name": pipe},
-                        }
-                    )
-        for span in self.spans(cores):
-            start, end = (
-                round(span.start, 3),
-                round(span.end, 3),
-            )  # whole nanoseconds, so that neighbours do not overlap
-            pid = processes[span.core, span.is_on_cube_core]
-            place = {"pid": pid, "tid": pid * 10 + PIPES.index(span.pipe) + 1}
-            times = {"ts": start, "dur": round(end - start, 3)}
-            events.append({"ph": "X", "name": span.instruction, **place, **times, "args": {"line": span.place}})
+        for (core, is_cube), pid in processes.items():
+            events += _naming_events(pid, titles[core, is_cube], _CUBE_PIPES if is_cube else _VECTOR_PIPES)
+        events += [_span_event(span, processes[span.core, span.is_on_cube_core]) for span in self.spans(cores)]
         facts = {"version": 1, "soc": self._chip.name, "blocks_shown": cores, **self.record()}
         return {"traceEvents": events, "displayTimeUnit": "ns", "metadata": facts}
+
+    def _core_titles(self, blocks: int) -> dict[tuple[int, bool], str]:
+        """The title of each core of the first `blocks`, by its number and whether it is a cube core."""
+        if not self._has_cube_cores:
+            return {(core, False): f"block {core} of {self.blocks}" for core in range(blocks)}
+        titles = {}
+        for index in np.unique(self._log.entries["core"][self._block_of < blocks]).tolist():
+            core = index % FIRST_CUBE
+            is_cube = index >= FIRST_CUBE
+            titles[core, is_cube] = f"cube core {core}" if is_cube else f"vector core {core}"
+        return titles
 
     @cached_property
     def _block_of(self) -> Array:
         cores = self._log.entries["core"]
-        return np.asarray(np.where(cores >= FIRST_CUBE, cores - FIRST_CUBE, cores // (1 + self._has_cube_cores)))
+        vectors_in_a_block = 2 if self._has_cube_cores else 1
+        return np.asarray(np.where(cores >= FIRST_CUBE, cores - FIRST_CUBE, cores // vectors_in_a_block))
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:
@@ -150,7 +141,8 @@ class Timing:
 
     def _advice(self) -> Iterator[str]:
         log, chip, shares = self._log, self._chip, self.shares
-        entries, working = log.entries, 1 - self._launch_share
+        entries = log.entries
+        working = 1 - self._launch_share
         most, kind = (chip.cube_cores, "cube cores") if self._has_cube_cores else (chip.vector_cores, "cores")
         cores = min(len(np.unique(self._block_of)), most)
         if 0 < cores < most and max(shares.values()) * (1 - cores / most) > 0.25:
@@ -175,3 +167,20 @@ class Timing:
             yield "The cube waits for its loads. Larger tiles in L0C load less for each product."
         if self.bottleneck == PIPES[SCALAR]:
             yield "GetValue and SetValue take most of the time. Use vector instructions."
+
+
+def _naming_events(pid: int, title: str, pipes: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """A trace shows a core as a process, and each of its pipes as a thread."""
+    yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": f"{title}, predicted"}}
+    for pipe in pipes:
+        yield {"ph": "M", "name": "thread_name", **_thread(pid, pipe), "args": {"name": pipe}}
+
+
+def _span_event(span: Span, pid: int) -> dict[str, Any]:
+    start, end = round(span.start, 3), round(span.end, 3)  # whole nanoseconds, so that neighbours do not overlap
+    times = {"ts": start, "dur": round(end - start, 3)}
+    return {"ph": "X", "name": span.instruction, **_thread(pid, span.pipe), **times, "args": {"line": span.place}}
+
+
+def _thread(pid: int, pipe: str) -> dict[str, int]:
+    return {"pid": pid, "tid": pid * 10 + PIPES.index(pipe) + 1}

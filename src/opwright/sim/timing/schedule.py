@@ -35,7 +35,8 @@ def schedule(log: Log, chip: Chip) -> tuple[Array, Array]:
     waits = np.where(awaited > 0, run_of[awaited - 1], -1)
     runs = _Runs(lanes[heads], waits, np.bincount(run_of, own), shared[heads], chip.speeds.copy_latency_us)
 
-    now, phases = 0.0, entries["epoch"][heads].astype(np.int64) << 16 | turn[heads]
+    now = 0.0
+    phases = entries["epoch"][heads].astype(np.int64) << 16 | turn[heads]
     by_phase = np.argsort(phases, kind="stable")
     for members in np.split(by_phase, np.flatnonzero(np.diff(phases[by_phase])) + 1):
         now = runs.play(members.tolist(), now) + chip.speeds.sync_all_us
@@ -49,7 +50,8 @@ def schedule(log: Log, chip: Chip) -> tuple[Array, Array]:
 def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
     """What each instruction takes of its own pipe, and what it would take of the memory system if it had all of it."""
     entries, speeds = log.entries, chip.speeds
-    pipe, size = entries["pipe"], entries["bytes"].astype(float)
+    pipe = entries["pipe"]
+    size = entries["bytes"].astype(float)
     kinds, kind_of = np.unique(entries["label"].astype(np.int64) << 16 | entries["width"], return_inverse=True)
     rates = np.array([costs.cycles_per_repeat(log.labels[kind >> 16][0], kind & 0xFFFF) for kind in kinds.tolist()])
     vector = np.flatnonzero(pipe == VECTOR)
@@ -58,7 +60,8 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
     repeats = np.where(entries["width"] > 0, entries["repeats"], np.ceil(size / 256))
     cycles = repeats * rates[kind_of] + speeds.issue_cycles + drains * speeds.barrier_cycles
 
-    copies, on_cube = is_global_copy(entries), entries["core"] >= FIRST_CUBE
+    copies = is_global_copy(entries)
+    on_cube = entries["core"] >= FIRST_CUBE
     bursts = np.maximum(size, entries["rows"] * np.where(on_cube, speeds.cube.burst_bytes, speeds.burst_bytes))
     copying = bursts / np.where(on_cube, speeds.cube.core_bytes_per_cycle, speeds.core_bytes_per_cycle)
     is_flag = (
@@ -72,9 +75,8 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
         np.maximum(_cube_cycles(entries, speeds.cube), copying * copies),
     )
     firsts = np.unique(entries["label"].astype(np.int64) << 32 | entries["core"], return_index=True)[1]
-    cycles[firsts] += (
-        np.where(on_cube[firsts], speeds.cube.first_use_us, speeds.first_use_us) * speeds.clock_mhz * ~is_flag[firsts]
-    )
+    firsts = firsts[~is_flag[firsts]]
+    cycles[firsts] += np.where(on_cube[firsts], speeds.cube.first_use_us, speeds.first_use_us) * speeds.clock_mhz
     cycles[entries["is_idle"] != 0] = 0
 
     # Inputs start in memory, and what is written stays in the L2 up to a limit. A place that is used again is found
@@ -90,7 +92,7 @@ def _durations(log: Log, chip: Chip) -> tuple[Array, Array]:
 
 
 def _cube_cycles(entries: Array, speeds: costs.CubeSpeeds) -> Array:
-    """Of the instructions within a cube core."""
+    """The cycles that each entry takes if it is an instruction within a cube core."""
     pipe, width, size = entries["pipe"], entries["width"], entries["bytes"]
     bytes_per_cycle = np.select(
         [pipe != MTE1, width == L0A, width == L0B],
@@ -103,7 +105,10 @@ def _cube_cycles(entries: Array, speeds: costs.CubeSpeeds) -> Array:
 
 
 def _starts_a_run(entries: Array, order: Array, lanes: Array, shared: Array) -> Array:
-    """In `order`. Instructions of one pipe that nothing outside it separates are scheduled as one."""
+    """Whether each entry, taken in `order`, starts a run.
+
+    A run is a series of one pipe's instructions that nothing outside the pipe separates. It is scheduled as one.
+    """
     others = np.where(np.arange(len(PIPES)) == entries["pipe"][:, None], 0, entries["waits"])
     others = np.column_stack([others, entries["peer"]])
     awaited = np.zeros(len(entries) + 1, bool)
@@ -116,9 +121,15 @@ def _starts_a_run(entries: Array, order: Array, lanes: Array, shared: Array) -> 
 
 class _Runs:
     def __init__(self, lanes: Array, waits: Array, own: Array, shared: Array, latency: float) -> None:
-        self._lanes, self._own, self._shared, self._latency = lanes.tolist(), own.tolist(), shared.tolist(), latency
-        self._waits = [[other for other in row if 0 <= other != run] for run, row in enumerate(waits.tolist())]
-        self.starts, self.ends = [0.0] * len(own), [0.0] * len(own)
+        self._lanes = lanes.tolist()
+        self._own = own.tolist()
+        self._shared = shared.tolist()
+        self._latency = latency
+        self._waits = [
+            [other for other in row if other >= 0 and other != run] for run, row in enumerate(waits.tolist())
+        ]
+        self.starts = [0.0] * len(own)
+        self.ends = [0.0] * len(own)
         self._complete: list[float | None] = [None] * len(own)
 
     def play(self, runs: list[int], now: float) -> float:
@@ -130,11 +141,14 @@ class _Runs:
         free = [(lane, now) for lane in queues]
         due: list[tuple[float, int]] = []  # copies, by their start
         moving: list[tuple[float, int]] = []  # by how much each copy will have been served when they end
-        served, last = 0.0, now
+        served = 0.0
+        last = now
 
         def finish(run: int, end: float, complete: float) -> None:
             nonlocal last
-            self.ends[run], self._complete[run], last = end, complete, max(last, complete)
+            self.ends[run] = end
+            self._complete[run] = complete
+            last = max(last, complete)
             free.extend([(self._lanes[run], end), *blocked.pop(run, ())])
 
         while free or due or moving:
@@ -142,7 +156,8 @@ class _Runs:
                 lane, since = free.pop()
                 if not queues[lane]:
                     continue
-                run, start = queues[lane][0], since
+                run = queues[lane][0]
+                start = since
                 for other in self._waits[run]:
                     if (complete := self._complete[other]) is None:
                         blocked[other].append((lane, since))
@@ -154,12 +169,16 @@ class _Runs:
                         heapq.heappush(due, (start, run))
                     else:
                         finish(run, start + self._own[run], start + self._own[run])
-            elif moving and (end := now + (moving[0][0] - served) * len(moving)) <= (due[0][0] if due else np.inf):
-                now, (served, run) = end, heapq.heappop(moving)
-                end = max(end, self.starts[run] + self._own[run])
+                continue
+            next_end = now + (moving[0][0] - served) * len(moving) if moving else np.inf
+            if moving and (not due or next_end <= due[0][0]):
+                now = next_end
+                served, run = heapq.heappop(moving)
+                end = max(now, self.starts[run] + self._own[run])
                 finish(run, end, end + self._latency)
             else:
                 start, run = heapq.heappop(due)
-                served, now = served + (start - now) / max(len(moving), 1), start
+                served += (start - now) / max(len(moving), 1)
+                now = start
                 heapq.heappush(moving, (served + self._shared[run], run))
         return last
