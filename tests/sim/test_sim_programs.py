@@ -7,6 +7,7 @@ import pytest
 from support import ROOT, TESTS
 
 from opwright.sim import run_program
+from opwright.sim.tensor_types import FORMATS
 
 ADD = ROOT / "examples" / "add.asc"
 
@@ -45,6 +46,20 @@ def test_findings(tmp_path, old, new, kind, source, tensor):
 def test_a_program_that_is_stopped_has_no_status(tmp_path):
     outcome = run_program(changed(tmp_path, "    add<length>", "aclrtFree(x); add<length>"))
     assert (outcome.status, [finding.kind for finding in outcome.findings]) == (None, ["bad-address"])
+
+
+def test_one_vector_core_has_a_cube_core_and_each_format_has_its_macro(tmp_path):
+    macros = "".join(f"static_assert(FORMAT_{name} == {number});\n" for name, number in FORMATS.items())
+    (tmp_path / "cores.asc").write_text(f"""#include "opwright/type_macros.h"
+{macros}
+int main()
+{{
+    int64_t cores = 0;
+    aclrtGetDeviceInfo(0, ACL_DEV_ATTR_CUBE_CORE_NUM, &cores);
+    printf("%d", int(cores));
+}}
+""")
+    assert run_program(tmp_path / "cores.asc", cores=1).printed == "1"
 
 
 HOST_FAULTS = TESTS / "operators" / "host_faults.asc"

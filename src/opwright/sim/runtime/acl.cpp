@@ -74,7 +74,8 @@ aclError aclrtMallocHost(void** pointer, size_t size)
 {
     void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) return ACL_ERROR_INVALID_PARAM;
-    sim::hostAllocations[static_cast<char*>(*pointer = mapped)] = {size, false};
+    *pointer = mapped;
+    sim::hostAllocations[static_cast<char*>(mapped)] = {size, false};
     return ACL_SUCCESS;
 }
 
@@ -128,7 +129,7 @@ aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t size, acl
 
 aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* value)
 {
-    *value = sim::machine.cores / (attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? 1 : 2);
+    *value = attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? sim::machine.cores : sim::machine.CubeCores();
     return ACL_SUCCESS;
 }
 

@@ -6,6 +6,8 @@
 
 namespace sim {
 namespace {
+constexpr int kOutOfUb = 0, kIntoUb = 1;  // as DataCopyMVType
+
 // Only the 950's gaps have a type that can hold values outside these ranges.
 void CheckGaps(const Instruction& copy, const Rows& rows)
 {
@@ -126,7 +128,7 @@ void EachTurn(const CopyLoops& loops, Copy copy)
 void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& rows, Padding padding)
 {
     if (!IsCopied(copy, to)) return;
-    EachTurn(Settings().loops[1], [&](int64_t source, int64_t destination) {
+    EachTurn(Settings().loops[kIntoUb], [&](int64_t source, int64_t destination) {
         CopyInOnce(copy, to + destination, static_cast<const uint8_t*>(from) + source, rows, padding);
     });
 }
@@ -134,7 +136,7 @@ void CopyIn(const Instruction& copy, Local to, const void* from, const Rows& row
 void CopyOut(const Instruction& copy, void* to, Local from, const Rows& rows)
 {
     if (!IsCopied(copy, from)) return;
-    EachTurn(Settings().loops[0], [&](int64_t source, int64_t destination) {
+    EachTurn(Settings().loops[kOutOfUb], [&](int64_t source, int64_t destination) {
         CopyOutOnce(copy, static_cast<uint8_t*>(to) + destination, from + source, rows);
     });
 }
@@ -196,8 +198,11 @@ void CopyWithin(const Instruction& copy, Local to, Local from, const Rows& asked
     if (SpaceOf(to) == Space::BT) copy.Aligned(to, 2 * kBlock);
     if (copy.pipe == Pipe::V && rows.count == 1)
         CheckOperands(copy, {true, rows.size / to.itemSize, {}, -1}, to.itemSize, {to}, {{from}});
-    if (copy.pipe == Pipe::V)
-        machine.work[copy.name] += EntryOf(copy).repeats = asked.count * RoundUp(asked.size, kRepeat) / kRepeat;
+    if (copy.pipe == Pipe::V) {
+        const int64_t repeats = asked.count * UnitsFor(asked.size, kRepeat);
+        EntryOf(copy).repeats = repeats;
+        machine.work[copy.name] += repeats;
+    }
     for (int64_t row = 0; row < rows.count; ++row) {
         copy.Write(to + row * (rows.size + rows.destinationGap),
                    copy.Read(from + row * (rows.size + rows.sourceGap), rows.size));

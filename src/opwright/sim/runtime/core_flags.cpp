@@ -77,10 +77,8 @@ void Receive(const Arrival& arrival, const char* name, Pipe pipe, Site site)
     Core& core = *machine.core;
     for (const int64_t order : arrival.orders) EntryOf(Instruction(name, pipe, site)).peer = order;
     auto& earlier = core.seenBy[int(pipe)];
-    Seen& seen =
-        pipe == Pipe::S
-            ? core.seen
-            : earlier.emplace(machine.order, earlier.empty() ? Seen() : earlier.rbegin()->second).first->second;
+    if (pipe != Pipe::S) earlier.emplace(machine.order, earlier.empty() ? Seen() : earlier.rbegin()->second);
+    Seen& seen = pipe == Pipe::S ? core.seen : earlier[machine.order];
     Join(seen, arrival.seen);
     Await(pipe, seen[core.index]);
     seen.erase(core.index);  // within a core, its own pipes' clocks decide

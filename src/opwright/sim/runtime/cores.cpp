@@ -16,7 +16,7 @@ struct Fiber {
     void* stack;
     int64_t awaited = 0;  // it waits for this many cores from the first
     bool hasEnded = false;
-    std::function<bool()> goesOn;  // if it waits for that instead
+    std::function<bool()> goesOn;  // the condition that it waits for instead, if any
     const char* waitsIn = "";
     Site waitsAt;
     int64_t polls = 0;
@@ -31,7 +31,7 @@ std::vector<int64_t> synchronised;  // for each of those, the epoch that began w
 int64_t firstEpoch;                 // of this launch
 std::vector<int64_t> epochEnds;     // the order of each epoch's last instruction
 
-Core* latestCore = nullptr;  // to have run, if it is still alive
+Core* latestCore = nullptr;  // the last to have run, if it is still alive
 
 int64_t VectorCores() { return machine.blocks * machine.blockCores.vectors; }
 int64_t SlotOf(int64_t index) { return index < kFirstCube ? index : VectorCores() + index - kFirstCube; }
@@ -70,7 +70,7 @@ void SetUpMemories(Core& core)
             memory.storage.resize(memory.size), memory.data = memory.storage.data();
         }
         std::fill_n(memory.data, memory.size, machine.garbage);
-        memory.shadow.assign(memory.size, kNeverWritten << 8 | 0xFF);
+        memory.shadow.assign(memory.size, UndefinedFrom(kNeverWritten));
         memory.writes.resize(memory.size / kBlock + 1);
     }
 }
@@ -80,8 +80,7 @@ std::unique_ptr<Fiber> NewFiber(int64_t index, int64_t block)
     auto fiber = std::make_unique<Fiber>();
     fiber->core.index = index, fiber->core.block = block;
     SetUpMemories(fiber->core);
-    fiber->stack = mmap(nullptr, kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    mprotect(fiber->stack, 1, PROT_NONE);
+    fiber->stack = MapStack(kStack);
     getcontext(&fiber->context);
     fiber->context.uc_stack = {fiber->stack, 0, kStack};
     fiber->context.uc_link = &scheduler;
@@ -118,7 +117,7 @@ void End(int64_t block)
     }
 }
 
-// Each of its cores runs until it waits or ends. It gives whether any has run.
+// Runs each core of a block until it waits or ends. The result is whether any has run.
 bool Resume(int64_t block)
 {
     bool hasRun = false, hasEnded = true;
@@ -171,14 +170,16 @@ void RunCores()
     std::list<int64_t> started;
     int64_t next = 0;
     const auto hasEnded = [](int64_t block) { return !fibers[SlotsOf(block)[0]]; };
-    synchronised.assign(fibers.size(), firstEpoch = machine.epoch);
+    firstEpoch = machine.epoch;
+    synchronised.assign(fibers.size(), firstEpoch);
     while (next < machine.blocks || !started.empty()) {
         bool hasRun = false;
         for (auto block = started.begin(); block != started.end();) {
             hasRun |= Resume(*block);
             block = hasEnded(*block) ? started.erase(block) : std::next(block);
         }
-        for (; next < machine.blocks && int64_t(started.size()) < MostBlocksAtOnce(); ++next, hasRun = true) {
+        for (; next < machine.blocks && int64_t(started.size()) < MostBlocksAtOnce(); ++next) {
+            hasRun = true;
             Start(next), Resume(next);
             if (!hasEnded(next)) started.push_back(next);
         }
@@ -230,7 +231,8 @@ void RunOn(Core& core)
 
 std::string CoreName(int64_t index)
 {
-    const char* kind = index >= kFirstCube ? "cube " : machine.blockCores.cubes ? "vector " : "";
+    const char* kind = machine.blockCores.cubes ? "vector " : "";
+    if (index >= kFirstCube) kind = "cube ";
     return Format("%score %lld", kind, (long long)(index % kFirstCube));
 }
 

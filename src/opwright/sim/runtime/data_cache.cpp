@@ -14,7 +14,7 @@ uint64_t Covered(const Span& span, int64_t line)
     return begin < end ? ~0ULL >> (kCacheLine - (end - begin)) << begin : 0;
 }
 
-// Within one epoch, the checks of races between cores speak instead.
+// An access that does not precede this one is left to the checks of races between cores.
 bool Precedes(int64_t core, int64_t epoch, const Access& access)
 {
     return core == machine.core->index || !IsConcurrent(core, epoch, access);
@@ -31,8 +31,7 @@ void SharedLines(const Instruction& now, const Span& span)
                other.access.site);
     };
     if (!IsCached(now)) return EachOverlap(span.region->writtenLines, span, report);
-    const Span line{span.region, span.begin / kCacheLine * kCacheLine,
-                    (span.end + kCacheLine - 1) / kCacheLine * kCacheLine};
+    const Span line{span.region, span.begin / kCacheLine * kCacheLine, RoundUp(span.end, kCacheLine)};
     EachOverlap(span.region->writes, line, report);
     Record(span.region->writtenLines, line.begin, TouchOf(now, line, false));
 }

@@ -40,18 +40,24 @@ void Record(Touches& touches, int64_t begin, const Touch& touch)
         return before.end = edge, next;
     };
     auto first = touches.lower_bound(begin);
-    if (first != touches.end() && first->first == begin && first->second.end == touch.end)
-        return void(first->second = touch);
-    auto last = first = cut(first, begin);
+    if (first != touches.end() && first->first == begin && first->second.end == touch.end) {
+        first->second = touch;
+        return;
+    }
+    first = cut(first, begin);
+    auto last = first;
     while (last != touches.end() && last->first < touch.end) ++last;
     const bool overlaps = last != first;
     const auto next = overlaps ? touches.erase(first, cut(last, touch.end)) : last;
-    if (next != touches.begin() &&
-        touch.access.pipe <= Pipe::V) {  // a loop of SetValue, or of threads, keeps one entry
+    // A loop of SetValue, or of threads, keeps one entry.
+    if (next != touches.begin() && touch.access.pipe <= Pipe::V) {
         Touch& before = std::prev(next)->second;
         const bool alike = before.core == touch.core && before.epoch == touch.epoch &&
                            before.access.site.line == touch.access.site.line && before.atomic == touch.atomic;
-        if (before.end == begin && alike && before.access.pipe == touch.access.pipe) return void(before = touch);
+        if (before.end == begin && alike && before.access.pipe == touch.access.pipe) {
+            before = touch;
+            return;
+        }
     }
     touches.emplace_hint(next, begin, touch);
 }
@@ -68,18 +74,16 @@ Bytes Instruction::Read(const void* global, int64_t size) const
     const Span span = Inside(name, site, global, size, "reads");
     Region& region = *span.region;
     const int64_t skipped = region.address + span.begin - static_cast<const uint8_t*>(global);
-    if (span.end - span.begin < size)
-        std::fill(bytes.data.begin(), bytes.data.end(), machine.garbage);  // reported already
+    const bool overruns = span.end - span.begin < size;  // which Inside has reported
+    if (overruns) std::fill(bytes.data.begin(), bytes.data.end(), machine.garbage);
     if (span.begin == span.end) return bytes;
     std::copy(region.data + span.begin, region.data + span.end, &bytes.data[skipped]);
-    const uint8_t* origins = region.origin.empty() ? nullptr : &region.origin[span.begin];
-    const bool isDefined =
-        !origins || (!*origins && std::equal(origins + 1, origins + (span.end - span.begin), origins));
+    const bool isDefined = region.origin.empty() || IsAllZero(&region.origin[span.begin], span.end - span.begin);
     uint16_t cause = 0;
     for (int64_t at = span.begin; at < span.end && !isDefined; ++at) {
         const uint8_t origin = region.origin[at];
         if (origin == kNeverWritten && !cause) cause = Garbage("reads global memory that nothing has written");
-        if (origin) bytes.Taint(skipped + at - span.begin, 1, origin == kNeverWritten ? cause : origin << 8 | 0xFF);
+        if (origin) bytes.Taint(skipped + at - span.begin, 1, origin == kNeverWritten ? cause : UndefinedFrom(origin));
     }
     Conflicts(*this, region.writes, span, passesCache, "reads", "written");
     EachOverlap(region.reads, span, [&](Touch touch, const Span& shared) {
@@ -116,12 +120,17 @@ void Instruction::Write(void* global, const Bytes& bytes, Combine combine) const
     }
     if (bytes.tainted) region.origin.resize(region.size);
     if (region.origin.empty()) return;
-    if (!atomic && !bytes.tainted) return void(std::fill_n(&region.origin[span.begin], size, 0));
+    if (!atomic && !bytes.tainted) {
+        std::fill_n(&region.origin[span.begin], size, 0);
+        return;
+    }
     uint8_t cause = 0;
     for (int64_t index = 0; index < size; ++index) {
         uint8_t& origin = region.origin[span.begin + index];
-        if (atomic && origin == kNeverWritten)
-            origin = cause = cause ? cause : Garbage("combines atomically with memory that nothing has written") >> 8;
+        if (atomic && origin == kNeverWritten) {
+            if (!cause) cause = Garbage("combines atomically with memory that nothing has written") >> 8;
+            origin = cause;
+        }
         if (!atomic || !origin) origin = bytes.shadow[skipped + index] >> 8;
     }
 }

@@ -100,7 +100,7 @@ gert::Shape ReadShape(std::istream& text)
     return shape;
 }
 
-// Gives the outputs as the caller fixed them. Such a one has `values`.
+// Reads `call.txt`, and gives the outputs as they are there. An output that the caller has fixed has `values`.
 std::vector<gert::Tensor> ReadCall()
 {
     std::ifstream text("call.txt");
@@ -115,7 +115,7 @@ std::vector<gert::Tensor> ReadCall()
                                                             : Mapped(file));
             continue;
         }
-        if (role == "original") {  // of the latest tensor, which `file` says the side of
+        if (role == "original") {  // of the latest input or output, as `file` says
             gert::Tensor& tensor = (file == "output" ? call.outputs : call.inputs).back();
             int format;
             text >> format;
@@ -202,8 +202,10 @@ std::string Plan(const Implementation& functions)
         if (given[index].values) call.outputs[index] = given[index];
         if (call.outputs[index].type == ge::DT_UNDEFINED) return "ambiguous";
     }
-    if (functions.parse && (call.compileInfo = functions.newCompileInfo(), functions.parse(&parsing)))
-        return "TilingParse";
+    if (functions.parse) {
+        call.compileInfo = functions.newCompileInfo();
+        if (functions.parse(&parsing)) return "TilingParse";
+    }
     return functions.tiling(&tiling) ? "tiling" : "";
 }
 

@@ -43,8 +43,8 @@ KeyFields DeclareKey(KeyFields fields)
 {
     for (KeyField& field : fields) {
         if (field.kind != KeyField::kInteger) continue;
-        const std::vector<uint64_t> listed =
-            std::move(field.values);  // the style, then for ranges their count and bounds
+        // The style comes first. For ranges, their count and their bounds follow. Then come the single values.
+        const std::vector<uint64_t> listed = std::move(field.values);
         const size_t loose = listed[0] == ASCENDC_TPL_UI_LIST ? 1 : 2 + 2 * listed[1];
         field.values.clear();
         for (size_t bound = 2; bound < loose; bound += 2) {
@@ -59,11 +59,13 @@ uint64_t EncodeKey(const KeyFields& fields, std::vector<uint64_t> values)
 {
     TheRegistry().keyFields = fields;  // sources of other operators may have declared theirs
     uint64_t key = 0;
-    for (size_t index = 0, shift = 0; index < std::min(fields.size(), values.size()); shift += fields[index++].bits) {
+    size_t shift = 0;
+    for (size_t index = 0; index < std::min(fields.size(), values.size()); ++index) {
         const std::vector<uint64_t>& listed = fields[index].values;
         const size_t place = std::find(listed.begin(), listed.end(), values[index]) - listed.begin();
         if (fields[index].kind == KeyField::kInteger && place == listed.size()) return UINT64_MAX;
         key |= (fields[index].kind == KeyField::kInteger ? place : values[index]) << shift;
+        shift += fields[index].bits;
     }
     return key;
 }

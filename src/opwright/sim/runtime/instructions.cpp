@@ -9,7 +9,7 @@ bool IsArchitecture2201() { return machine.architecture == 2201; }
 bool ApproximatesReciprocals() { return machine.approximates; }
 bool FlushesSubnormals() { return machine.flushes; }
 
-const char* LastingName(const char* name, const char* suffix)
+const char* InternedName(const char* name, const char* suffix)
 {
     static auto& names = *new std::set<std::string>;  // the log reads them after static objects have gone
     return names.insert(std::string(name) + suffix).first->c_str();
@@ -26,7 +26,8 @@ void Instruction::Takes(const std::string& variant) const
 Instruction Vector(const char* name, const char* dtype, Site site)
 {
     Instruction instruction(name, Pipe::V, site);
-    instruction.Takes(instruction.dtype = dtype);
+    instruction.dtype = dtype;
+    instruction.Takes(dtype);
     return instruction;
 }
 
@@ -83,7 +84,7 @@ void Instruction::Aligned(Local at, int64_t multiple) const
     }
 }
 
-void Instruction::Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const
+void Instruction::WholeUnits(int64_t count, int64_t itemSize, int64_t multiple, Local at) const
 {
     const int64_t done = count * itemSize / multiple * multiple;
     if (done == count * itemSize) return;
@@ -94,7 +95,7 @@ void Instruction::Whole(int64_t count, int64_t itemSize, int64_t multiple, Local
 
 void SetLeadingMask(int64_t lanes)
 {
-    const auto ones = [](int64_t count) { return count >= 64 ? ~0ULL : count > 0 ? (1ULL << count) - 1 : 0; };
+    const auto ones = [](int64_t count) { return count >= 64 ? ~0ULL : (1ULL << std::max<int64_t>(count, 0)) - 1; };
     Settings().mask[0] = ones(lanes), Settings().mask[1] = ones(lanes - 64);
 }
 
@@ -153,8 +154,9 @@ std::vector<Batch> BatchesOf(const Lanes& lanes, int64_t width, bool byRepeat)
     }
     std::vector<Batch::Run> runs;
     for (int64_t lane = 0; lane < width; ++lane) {
-        if (!(lanes.leading >= 0 ? lane < lanes.leading : lane < 128 && lanes.mask[lane / 64] >> lane % 64 & 1))
-            continue;
+        const bool isActive =
+            lanes.leading >= 0 ? lane < lanes.leading : lane < 128 && lanes.mask[lane / 64] >> lane % 64 & 1;
+        if (!isActive) continue;
         if (runs.empty() || runs.back().first + runs.back().count != lane) runs.push_back({lane, 0});
         ++runs.back().count;
     }
@@ -205,10 +207,18 @@ void MapBits(const Instruction& instruction, const Lanes& lanes, Bitwise operati
         Bytes out(a.Size());
         for (int64_t byte = 0; byte < out.Size(); ++byte) {
             const uint8_t x = a.data[byte], y = b.data[byte], badX = a.shadow[byte], badY = b.shadow[byte];
-            out.data[byte] = operation == Bitwise::And ? x & y : operation == Bitwise::Or ? x | y : ~x;
-            const uint8_t open = operation == Bitwise::And  ? (x | badX) & (y | badY)
-                                 : operation == Bitwise::Or ? (~x | badX) & (~y | badY)
-                                                            : 0xFF;
+            uint8_t open = 0xFF;  // the bits that no defined bit of either source decides
+            switch (operation) {
+                case Bitwise::And:
+                    out.data[byte] = x & y;
+                    open = (x | badX) & (y | badY);
+                    break;
+                case Bitwise::Or:
+                    out.data[byte] = x | y;
+                    open = (~x | badX) & (~y | badY);
+                    break;
+                case Bitwise::Not: out.data[byte] = ~x;
+            }
             if (const uint8_t bad = (badX | badY) & open)
                 out.shadow[byte] = ((badX ? a : b).shadow[byte] & 0xFF00) | bad;
         }

@@ -15,7 +15,8 @@ void OnSignal(int number, siginfo_t* cause, void*)
     if (number == SIGALRM) {
         if (isOutOfTime) StopAtTimeLimit();  // it is in a loop of plain C++
         isOutOfTime = true;                  // for the next instruction, since this may have interrupted malloc
-        return void(alarm(1));
+        alarm(1);
+        return;
     }
     if (number == SIGSEGV && machine.core && !machine.isTrial && ZoneOf(cause->si_addr) != Zone::kHost)
         RequireWatchedPointers();
@@ -34,12 +35,15 @@ void CatchSignals()
     sigaction(SIGALRM, &action, nullptr);
 }
 
-// The vector work, and each input that the kernel has written to.
-void SaveAftermath()
+void SaveWork()
 {
     std::ofstream work("work.txt");
     work << "barriers " << machine.barriers << "\n";
     for (const auto& [name, repeats] : machine.work) work << name << " " << repeats << "\n";
+}
+
+void SaveChangedInputs()
+{
     for (const Region& region : machine.regions) {
         if (machine.skims || region.isOutput || region.writes.empty() || region.name.rfind("input ", 0)) continue;
         std::ofstream(region.name.substr(std::strlen("input ")) + ".changed")
@@ -134,7 +138,8 @@ void RunJob(void (*kernel)(uint8_t** arguments))
         if (!computed.empty()) SettleShapes(*mapped["shapes.bin"], computed);
         CheckOutputs();
     }
-    SaveAftermath();
+    SaveWork();
+    SaveChangedInputs();
     Finish(true);
 }
 }  // namespace sim

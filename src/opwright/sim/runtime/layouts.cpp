@@ -140,11 +140,13 @@ void GatherBlocks(const Instruction& instruction, Local dst, Local src, Local of
     Bytes places = instruction.Read(offsets, repeats * kBlocks * sizeof(uint32_t));
     for (int64_t at = 0; at < repeats * kBlocks; ++at) {
         Bytes block(kBlock);
-        if (const uint16_t cause = places.ShadowOf(at, sizeof(uint32_t)))
+        if (const uint16_t cause = places.ShadowOf(at, sizeof(uint32_t))) {
             block.Taint(0, kBlock, cause);
-        else
-            instruction.Aligned(src + places.Get<uint32_t>(at)),
-                block = instruction.Read(src + places.Get<uint32_t>(at), kBlock);
+        } else {
+            const Local from = src + places.Get<uint32_t>(at);
+            instruction.Aligned(from);
+            block = instruction.Read(from, kBlock);
+        }
         instruction.Write(dst + (at / kBlocks * repeatStride + at % kBlocks * blockStride) * kBlock, block);
     }
 }
@@ -163,8 +165,12 @@ void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const u
         Bytes out(count * dst.itemSize);
         for (int64_t index = 0, end = batch.Count(); index < end; ++index) {
             int64_t source = 0;
-            for (int64_t axis = rank - 1, rest = index, stride = 1; axis >= 0; rest /= to[axis], stride *= from[axis--])
+            int64_t rest = index, stride = 1;
+            for (int axis = rank - 1; axis >= 0; --axis) {
                 source += rest % to[axis] % from[axis] * stride;
+                rest /= to[axis];
+                stride *= from[axis];
+            }
             out.CopyItem(index, in, source, dst.itemSize);
         }
         instruction.Write(Strided{dst}, batch, out);

@@ -1,5 +1,5 @@
-// What tiling code calls in the toolkit's closed library, libophost_comm_legacy. The repository that calls these
-// declares them and their types. A source of the user's may define one instead.
+// Stand-ins for what tiling code calls in the toolkit's closed library, libophost_comm_legacy. The calling repository
+// declares these functions and their types. They are weak symbols, so a source of the user's may define one instead.
 #include "opwright/host/host.h"
 
 #define SIM_IN_THE_LIBRARY __attribute__((weak))

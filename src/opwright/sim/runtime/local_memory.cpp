@@ -11,7 +11,7 @@ struct Range {
 };
 
 constexpr int kPlaceBits = 20;
-std::vector<Access>& places = *new std::vector<Access>(1);  // with no order
+std::vector<Access>& places = *new std::vector<Access>(1);  // each place in the code that a stamp can name
 
 Memory& MemoryOf(const Instruction& now, Local at)
 {
@@ -80,7 +80,7 @@ void ReadInto(const Instruction& now, Local at, int64_t size, Bytes& into, int64
     if (!inside) return;
     std::copy_n(&memory.data[at.address], inside, &into.data[offset]);
     const uint16_t* shadow = &memory.shadow[at.address];
-    const bool any = shadow[0] || !std::equal(shadow + 1, shadow + inside, shadow);
+    const bool any = !IsAllZero(shadow, inside);
     uint16_t cause = 0;
     for (int64_t index = 0; any && index < inside; ++index) {
         const bool fresh = shadow[index] >> 8 == kNeverWritten;
@@ -149,7 +149,8 @@ bool IsIdle(const Instruction& now, Local at)
         Fail("bad-address", now.site, "%s uses %s, but the kernel's type gives it no %s core", now.name,
              kSpaceNames[int(space)], space == Space::UB ? "vector" : "cube");
     }
-    return EntryOf(now).isIdle = true;
+    EntryOf(now).isIdle = true;
+    return true;
 }
 
 Place PlaceOf(Local at, int64_t size)
@@ -217,7 +218,7 @@ void TaintAll(const Instruction& instruction, Local at, int64_t count, uint16_t 
 
 uint16_t Instruction::Garbage(const char* what) const
 {
-    return Origin(site, std::string(name) + " " + what) << 8 | 0xFF;
+    return UndefinedFrom(Origin(site, std::string(name) + " " + what));
 }
 
 Bytes::Bytes(int64_t size) : data(size), shadow(size) {}

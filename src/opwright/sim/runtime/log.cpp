@@ -15,7 +15,9 @@ auto& labels = *new std::map<std::tuple<const char*, const char*, int>, int32_t>
 Logged& EntryOf(const Instruction& instruction)
 {
     static Logged unkept;
-    return machine.logs ? machine.log[instruction.order - 1] : unkept = {};
+    if (machine.logs) return machine.log[instruction.order - 1];
+    unkept = {};
+    return unkept;
 }
 
 void Log(const Instruction& now)
@@ -57,9 +59,8 @@ void SaveLog()
     std::ofstream facts(machine.folder + "/log.json");
     facts << "{\"blocks\": " << machine.blocks << ", \"ub_bytes\": " << machine.ubUsed
           << ", \"input_bytes\": " << footprint << ", \"output_bytes\": " << writable
-          << ", \"needless_barriers\": " << machine.needlessBarriers
-          << ", \"full_barriers\": " << machine.fullBarriers << ", \"lone_buffers\": " << machine.loneBuffers
-          << ", \"labels\": [";
+          << ", \"needless_barriers\": " << machine.needlessBarriers << ", \"full_barriers\": " << machine.fullBarriers
+          << ", \"lone_buffers\": " << machine.loneBuffers << ", \"labels\": [";
     for (const std::string& text : texts) facts << (&text == texts.data() ? "" : ", ") << text;
     facts << "]}";
 }

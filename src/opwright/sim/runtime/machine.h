@@ -14,6 +14,7 @@
 
 #include "opwright/blocks.h"
 #include "opwright/platform.h"
+#include "opwright/vector/rounding.h"
 #include "ranges.h"
 
 namespace sim {
@@ -21,18 +22,34 @@ constexpr int kPipes = 7, kMutexes = 32;
 constexpr const char* kPipeNames[kPipes] = {"scalar", "vector", "MTE2", "MTE3", "MTE1", "cube", "FIX"};
 constexpr const char* kSpaceNames[kSpaces] = {
     "the UB", "L1", "L0A", "L0B", "L0C", "the bias table", "the fixpipe buffer", "L0A_MX", "L0B_MX"};
-constexpr int64_t kBytesForAScale = 16;  // a byte of L0A_MX goes with so many of L0A, and likewise for L0B
+constexpr int64_t kBytesForAScale = 16;  // the bytes of L0A that go with one of L0A_MX, and likewise for L0B
 constexpr int64_t kFirstCube = 1 << 20;  // the index of the first cube core. A vector core's is its GetBlockIdx().
 constexpr uint8_t kNeverWritten = 1;     // the origin of bytes that no instruction has read yet
+
+// The shadow of a byte that has no defined bit.
+constexpr uint16_t UndefinedFrom(uint8_t origin) { return origin << 8 | 0xFF; }
+// The shadow of an element that one bit of a mask decides, from the shadow of that bit's byte.
+constexpr uint16_t ShadowOfBit(uint16_t shadow, int bit) { return shadow >> bit & 1 ? shadow | 0xFF : 0; }
+
+// It compares the items with themselves one place on, which compiles to a memcmp. `count` is at least 1.
+template <typename T>
+bool IsAllZero(const T* items, int64_t count)
+{
+    return !items[0] && std::equal(items + 1, items + count, items);
+}
+
+// Copies bytes with their shadows, and leaves `tainted` as it is.
+inline void CopyRange(Bytes& to, int64_t at, const Bytes& from, int64_t first, int64_t size)
+{
+    std::copy_n(&from.data[first], size, &to.data[at]);
+    std::copy_n(&from.shadow[first], size, &to.shadow[at]);
+}
 
 // For each pipe, the last of its instructions that is known to be complete.
 using Clock = std::array<int64_t, kPipes>;
 
 // The same for other cores, by their indices.
 using Seen = std::map<int64_t, Clock>;
-
-// The atomic mode of a store that others may poll. Unlike an update, it does not commute with other writes.
-constexpr int kWholeStore = -1;
 
 struct Access {
     int64_t order = 0;
@@ -59,7 +76,7 @@ struct Buffer {
     int32_t tag = 0;
     int event = -1;          // the pipe whose event it holds, from FreeTensor until it is allocated again
     Clock signal{};          // what its last EnQue or FreeTensor waited for
-    int64_t turn = 0;        // of the latest call that made it. A call that makes the same again gets the same buffer.
+    int64_t turn = 0;        // when it was last made. A line that makes the same again gets the same buffer.
     bool isRetired = false;  // it was free when its pipe was reset
 };
 
@@ -113,7 +130,7 @@ struct Core {
     std::map<const void*, int64_t> arrays;  // their addresses, by their declarations
     int queued = 0;                         // buffers that belong to queues
     int events[kPipes] = {};
-    int64_t barrier = 0, neededBarrier = 0;  // the vector instructions before the last written barrier, and needed one
+    int64_t barrier = 0, neededBarrier = 0;  // the orders of the latest written vector barrier, and the latest needed
     Clock issued{};                          // each pipe's last instruction
     Clock known[kPipes] = {};                // what each pipe's next instruction waits for
     std::map<std::array<int, 3>, std::deque<std::pair<Clock, Site>>> flags;
@@ -215,7 +232,7 @@ struct Machine : fe::PlatFormInfos {
     int64_t blocks, dynamicBytes = 0;
     BlockCores blockCores;
     bool autoSync, approximates, flushes, needsSpareUb, wholeCompares, countsThroughMask;
-    bool logs, skims;      // when it skims, an instruction touches one element, and nothing is judged
+    bool logs, skims;      // when it skims, an instruction touches one element, and nothing is checked
     bool describes;        // keeps what each core touches
     bool isTrial = false;  // see escapes.cpp
     std::unordered_set<std::string> offered;  // "instruction variant"
@@ -251,8 +268,8 @@ void ReadItem(const Instruction& instruction, Local at, Bytes& into, int64_t ind
 // Reports a race unless `earlier`, of the running core, is complete before `instruction` starts.
 void Order(const Instruction& instruction, const Access& earlier, const char* verbs, Place (*place)(const void*),
            const void* subject);
-bool HasPipe(Pipe pipe);  // the running core
-// Whether it is left to the block's other kind of core, as the vendor's headers leave it.
+bool HasPipe(Pipe pipe);  // whether the running core has it
+// Whether the instruction is left to the block's other kind of core, as the vendor's headers leave it.
 bool IsIdle(const Instruction& instruction, Local at);
 void Log(const Instruction& instruction);
 void LogWaits(const Instruction& instruction);
@@ -262,16 +279,20 @@ void Join(Clock& into, const Clock& from);
 Clock Signal(Pipe pipe);
 void Await(Pipe pipe, const Clock& signal);
 void CheckLeftovers();
+void DropEvent(Buffer& buffer);
+Local StartOf(int buffer);
 void PointToDynamicMemory();  // that of the running core
 
 uint8_t* MapUb();
+void* MapStack(size_t size);  // for a coroutine, with a guard page at its low end
 Region& MapRegion(Region wanted, const std::string& path, bool defined);
 void UnmapRegion(const Region& region, Site site);
 void Privatise(Region& region);  // so that this process's writes no longer reach its file
 Region* RegionAround(const void* pointer);
 const Freed* FreedAround(const void* pointer);
 Place PlaceOf(const Span& span);
-// The part of an access that lies inside its tensor. Any other is a finding, with which the second ends the run.
+// The part of an access that lies inside its tensor. Any other part is a finding, after which WhollyInside ends the
+// run.
 Span Inside(const char* name, Site site, const void* pointer, int64_t size, const char* verb);
 Span WhollyInside(const char* name, Site site, const void* pointer, int64_t size, const char* verb);
 // An output whose shape the kernel decides. It shrinks to that shape, which is saved in `shapes.txt`.
@@ -293,12 +314,12 @@ void SwitchCoreLocals(Core* from, Core& to);
 void Join(Seen& into, const Seen& from);
 Arrival Sent(const char* name, Pipe pipe, Site site);  // an instruction that follows all that the pipe has been given
 void Receive(const Arrival& arrival, const char* name, Pipe pipe, Site site);
-void Meet(int64_t cores, Site site);  // the first so many of the running core's kind
+void Meet(int64_t cores, Site site);  // waits for the first `cores` of the running core's kind
 void SettleCoreFlags();               // at the end of a launch
 void RequireAllAtOnce(const char* name, Site site);
 void WaitUntil(const std::function<bool()>& holds, const char* name, Site site);
 void GiveWay();
-void GiveWayAtTimes();  // since the running core may be waiting in a loop for another
+void GiveWayAtTimes();  // now and then, since the running core may be waiting in a loop for another
 void ForgetSignals();
 inline Access AccessOf(const Instruction& now) { return {now.order, now.pipe, now.name, now.site}; }
 inline bool IsCached(const Instruction& now) { return now.pipe == Pipe::S && !now.passesCache; }

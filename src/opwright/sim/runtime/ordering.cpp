@@ -68,10 +68,12 @@ void Order(const Instruction& now, const Access& earlier, const char* verbs, Pla
     const bool same = now.pipe == earlier.pipe, scalar = now.pipe == Pipe::S || earlier.pipe == Pipe::S;
     if (same && scalar) return;
     if (machine.autoSync && (vectors || scalar)) {
-        if (vectors)
-            ++machine.barriers, core.known[int(Pipe::V)][int(Pipe::V)] = now.order - 1;
-        else
+        if (vectors) {
+            ++machine.barriers;
+            core.known[int(Pipe::V)][int(Pipe::V)] = now.order - 1;
+        } else {
             Await(now.pipe, Signal(earlier.pipe));
+        }
         return LogWaits(now);
     }
     Report("race", now.site, place(subject),
@@ -92,7 +94,10 @@ void WaitFlag(Pipe from, Pipe to, int id, Site site)
     auto& set = machine.core->flags[{int(from), int(to), id}];
     if (set.empty() && from == Pipe::M && to == Pipe::MTE1 && unsigned(id) < kPresetFlags) {
         Core::Preset& preset = machine.core->presets[id];
-        if (preset == Core::kSet) return void(preset = Core::kTaken);
+        if (preset == Core::kSet) {
+            preset = Core::kTaken;
+            return;
+        }
     }
     if (set.empty()) {
         Fail("deadlock", site, "the %s pipe waits for flag %d of the %s pipe, which is not set", kPipeNames[int(to)],

@@ -12,8 +12,14 @@ public:
     void Add(int64_t begin, int64_t end)
     {
         auto next = ends.upper_bound(begin);
-        if (next != ends.begin() && std::prev(next)->second >= begin) begin = (--next)->first;
-        for (; next != ends.end() && next->first <= end; next = ends.erase(next)) end = std::max(end, next->second);
+        if (next != ends.begin() && std::prev(next)->second >= begin) {
+            --next;
+            begin = next->first;
+        }
+        while (next != ends.end() && next->first <= end) {
+            end = std::max(end, next->second);
+            next = ends.erase(next);
+        }
         ends.emplace_hint(next, begin, end);
     }
     bool Overlaps(int64_t begin, int64_t end) const

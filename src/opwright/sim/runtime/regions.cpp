@@ -55,6 +55,13 @@ uint8_t* MapUb()
     return Mapped(address, machine.ubSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
 }
 
+void* MapStack(size_t size)
+{
+    void* stack = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    mprotect(stack, 1, PROT_NONE);
+    return stack;
+}
+
 Region& MapRegion(Region wanted, const std::string& path, bool defined)
 {
     Region& region = machine.regions.emplace_back(std::move(wanted));

@@ -77,8 +77,10 @@ void WriteFindings(bool complete)
 {
     if (machine.isTrial) _exit(1);
     if (machine.describes) SaveTouchedRanges();
-    if (complete) SaveLog();
-    if (complete) std::fclose(std::fopen((machine.folder + "/complete").c_str(), "w"));
+    if (complete) {
+        SaveLog();
+        std::fclose(std::fopen((machine.folder + "/complete").c_str(), "w"));
+    }
     std::FILE* file = std::fopen((machine.folder + "/findings.jsonl").c_str(), "w");
     for (const Finding& finding : findings) {
         std::string cores;

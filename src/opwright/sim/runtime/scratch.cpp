@@ -6,7 +6,7 @@
 
 namespace sim {
 namespace {
-void Spoil(const Instruction& instruction, Local at, int64_t size, const char* what)
+void Clobber(const Instruction& instruction, Local at, int64_t size, const char* what)
 {
     Bytes bytes(size);
     std::fill(bytes.data.begin(), bytes.data.end(), machine.garbage);
@@ -19,7 +19,9 @@ ScratchSize NeedOf(const Instruction& function, bool reusesSource, int64_t count
 {
     const std::string_view name = function.name;
     if (!IsArchitecture2201()) {
-        const int64_t size = name == "Lgamma" ? count * sizeof(float) : name == "Exp" ? kRepeat : 0;
+        int64_t size = 0;
+        if (name == "Lgamma") size = count * sizeof(float);
+        if (name == "Exp") size = kRepeat;
         return {size, size};
     }
     if (name == "Power") return PowerScratch(bothTensors, function.dtype[0] == 'i', itemSize).For(count);
@@ -46,13 +48,13 @@ void UseScratch(const Instruction& instruction, Scratch scratch, int64_t least, 
         if (!CheckApart(instruction, used, operand)) return;
     }
     if (used.size > 2 * scratch.at.itemSize) instruction.Aligned(scratch.at);  // one result needs no whole block
-    Spoil(instruction, used.at, used.size, "leaves its scratch buffer undefined");
+    Clobber(instruction, used.at, used.size, "leaves its scratch buffer undefined");
 }
 
 void ReuseSource(const Instruction& instruction, const Extent& source)
 {
     if (!machine.skims && source.size <= BytesFrom(source.at))
-        Spoil(instruction, source.at, source.size, "overwrites its source, since isReuseSource is set");
+        Clobber(instruction, source.at, source.size, "overwrites its source, since isReuseSource is set");
 }
 
 void FinishFunction(const Instruction& instruction, const Scratch& scratch, bool reusesSource, int64_t count, Local dst,

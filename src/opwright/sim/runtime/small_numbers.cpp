@@ -17,7 +17,8 @@ double Plain(int code, int mantissaBits, int bias)
 double HiFloat(int code)
 {
     if (code < 8) return code ? std::ldexp(1, code - 23) : 0;
-    const int width = code >= 96 ? 4 : code >= 64 ? 3 : code >= 32 ? 2 : code >= 16 ? 1 : 0;
+    constexpr int kWidths[] = {0, 1, 2, 2, 3, 3, 4, 4};  // by the three bits after the sign
+    const int width = kWidths[code >> 4];
     const int mantissaBits = std::min(5 - width, 3), field = code >> mantissaBits & ((1 << width) - 1);
     const int leading = (1 << width) / 2, size = width ? leading + field % leading : 0;
     const int mantissa = (1 << mantissaBits) + (code & ((1 << mantissaBits) - 1));
@@ -56,18 +57,18 @@ double MagnitudeOf(Small format, int code)
 }
 
 // The sizes in rising order with their codes, up to that of an overflow.
-const std::vector<std::pair<double, int>>& LadderOf(Small format)
+const std::vector<std::pair<double, int>>& SortedValuesOf(Small format)
 {
-    static std::map<Small, std::vector<std::pair<double, int>>> ladders;
-    auto& ladder = ladders[format];
+    static std::map<Small, std::vector<std::pair<double, int>>> tables;
+    auto& values = tables[format];
     const Codes codes = CodesOf(format);
-    if (!ladder.empty()) return ladder;
+    if (!values.empty()) return values;
     for (int code = 0; code < (codes.sign ? codes.sign : 256); ++code) {
         if (MagnitudeOf(format, code) <= MagnitudeOf(format, codes.overflow))
-            ladder.emplace_back(MagnitudeOf(format, code), code);
+            values.emplace_back(MagnitudeOf(format, code), code);
     }
-    std::sort(ladder.begin(), ladder.end());
-    return ladder;
+    std::sort(values.begin(), values.end());
+    return values;
 }
 }  // namespace
 
@@ -90,10 +91,10 @@ uint8_t Encoded(Small format, double value, RoundMode mode, bool saturates)
         return value != value ? 0 : int(std::clamp<long double>(RoundToInteger(value, mode), -8, 7)) & 15;
     const Codes codes = CodesOf(format);
     if (value != value) return saturates ? 0 : codes.nan;
-    const auto& ladder = LadderOf(format);
-    const double size = std::min(std::fabs(value), ladder.back().first);
-    const auto above = std::lower_bound(ladder.begin(), ladder.end(), std::pair(size, 0));
-    const auto below = above->first == size || above == ladder.begin() ? above : above - 1;
+    const auto& values = SortedValuesOf(format);
+    const double size = std::min(std::fabs(value), values.back().first);
+    const auto above = std::lower_bound(values.begin(), values.end(), std::pair(size, 0));
+    const auto below = above->first == size || above == values.begin() ? above : above - 1;
     // Where the size lies between its two neighbours, counted from a whole number that is even if the lower code is.
     const double lower = below->second % 2,
                  share = above == below ? 0 : (size - below->first) / (above->first - below->first);

@@ -10,11 +10,7 @@ namespace sim {
 namespace {
 constexpr int64_t kIndexBytes = 4;
 
-void CopyRange(Bytes& to, int64_t at, const Bytes& from, int64_t first, int64_t size)
-{
-    std::copy_n(&from.data[first], size, &to.data[at]), std::copy_n(&from.shadow[first], size, &to.shadow[at]);
-}
-
+// Checks the operands' alignment and counts the work. The result is whether there is anything to compute.
 bool IsWorthDoing(const Instruction& instruction, int64_t count, std::initializer_list<Local> operands)
 {
     for (const Local& operand : operands) instruction.Aligned(operand);
@@ -64,7 +60,8 @@ void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4]
     if (!IsWorthDoing(instruction, total * info.repeatTimes, {dst}) || count > 4) return;
     for (int64_t skipped = 0; skipped < info.repeatTimes * total * kPairBytes; skipped += total * kPairBytes) {
         Bytes in[4], out(total * kPairBytes);
-        uint16_t *taken = Settings().merged, doubt = 0;
+        uint16_t* taken = Settings().merged;
+        uint16_t doubt = 0;
         std::fill_n(taken, 4, 0);
         for (int run = 0; run < count; ++run) {
             instruction.Aligned(runs[run], kPairBytes);
@@ -76,7 +73,7 @@ void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4]
             int best = -1;
             for (int run = 0; run < count; ++run) {
                 if (taken[run] == lengths[run]) continue;
-                doubt = doubt ? doubt : in[run].ShadowOf(taken[run] * kPairBytes / dst.itemSize, dst.itemSize);
+                if (!doubt) doubt = in[run].ShadowOf(taken[run] * kPairBytes / dst.itemSize, dst.itemSize);
                 if (best < 0 || rises(head(best), head(run))) best = run;
             }
             CopyRange(out, done * kPairBytes, in[best], taken[best]++ * kPairBytes, kPairBytes);

@@ -35,7 +35,7 @@ enum class Pipe { S, V, MTE2, MTE3, MTE1, M, FIX };
 // A core's memories. A vector core has the unified buffer (UB), and a cube core has the rest.
 enum class Space { UB, L1, L0A, L0B, L0C, BT, FB, L0AScales, L0BScales };
 constexpr int kSpaces = 9;
-// The 910s keep so much at the end of L1, in every type of kernel. GetCoreMemSize leaves out twice as much.
+// The 910s keep this many bytes at the end of L1, in every type of kernel. GetCoreMemSize leaves out twice as much.
 constexpr int64_t kL1ForMessages = 128;
 
 // A place in one of a core's memories, and the buffer that it was derived from, which says which memory.
@@ -72,8 +72,8 @@ struct Bytes {
     void Taint(int64_t index, int64_t itemSize, uint16_t cause);
     void CopyItem(int64_t index, const Bytes& source, int64_t sourceIndex, int64_t itemSize);
     void Inherit(const Bytes& source, int64_t sourceItemSize, int64_t itemSize);  // element by element
-    void InheritUpwards(const Bytes& source,
-                        int64_t itemSize);  // from each one's lowest undefined bit, as a carry goes
+    // Likewise, but only from each element's lowest undefined bit upwards, as a carry goes.
+    void InheritUpwards(const Bytes& source, int64_t itemSize);
 };
 
 // The lanes that a vector instruction touches.
@@ -119,6 +119,9 @@ T Narrowed(const char* parameter, int64_t given, Site site)
 }
 #define SIM_NARROWED(field) field(::sim::Narrowed<decltype(this->field)>(#field, field, site))
 
+// How a write to global memory combines with what is there. The first four are numbered as the vendor's enAtomic is.
+// kWholeStore is a store that others may poll. Unlike an update, it does not commute with other writes.
+constexpr int kNotAtomic = 0, kAtomicAdd = 1, kAtomicMax = 2, kAtomicMin = 3, kWholeStore = -1;
 using Combine = void (*)(uint8_t* into, const uint8_t* from, int64_t bytes, int operation);
 
 // One instruction on one pipe. All of its accesses go through here, and are checked.
@@ -131,7 +134,7 @@ public:
     bool Offers(const std::string& variant) const;
     void Require(bool holds, const char* parameter, int64_t value, const char* rule) const;
     void Aligned(Local at, int64_t multiple = kBlock) const;
-    void Whole(int64_t count, int64_t itemSize, int64_t multiple, Local at) const;  // reports a dropped tail
+    void WholeUnits(int64_t count, int64_t itemSize, int64_t multiple, Local at) const;  // reports a dropped tail
     uint16_t Garbage(const char* what) const;  // a shadow for bytes that this instruction leaves undefined
 
     std::vector<Batch> Split(const Lanes& lanes, int64_t widestItem, bool byRepeat = false) const;
@@ -149,7 +152,7 @@ public:
     const Site site;
     const int64_t order;
     const char* dtype = "";    // of its sources, where that bears on its rules
-    int sibling = -1;          // the core of the same block whose memory it uses, where its own core has none such
+    int sibling = -1;          // the core of the same block whose memory it uses, if its own core lacks that memory
     bool passesCache = false;  // a scalar access that goes straight to global memory, and is atomic
 };
 
@@ -187,7 +190,7 @@ struct CubeSettings {
 struct Registers {
     bool counting = false;
     uint64_t mask[2] = {~0ULL, ~0ULL};
-    int atomic = 0;             // 0 none, 1 add, 2 max, 3 min
+    int atomic = kNotAtomic;
     Combine combine = nullptr;  // in the dtype that SetAtomic named, whatever a copy's is
     float deqScale = 1;
     bool pads = false;  // whether SetPadValue has given `padding`
@@ -210,7 +213,7 @@ bool Skims();  // whether the run only times the instructions
 int64_t IssuedInstructions();
 bool ApproximatesReciprocals();
 bool FlushesSubnormals();
-const char* LastingName(const char* name, const char* suffix);  // the two joined, for an Instruction to keep
+const char* InternedName(const char* name, const char* suffix);  // the two joined, in memory that is never freed
 bool IsArchitecture2201();
 uint64_t TilingKey();
 void SetTilingKey(uint64_t key);
@@ -243,7 +246,7 @@ Pool NewPool(int64_t size, Site site, Pool* parent, const Pool* shared, Space sp
 Local SpareUb(Site site);  // all that no buffer has taken
 int32_t& UserTag(Local at);
 Local BufferAt(int64_t address, int64_t size, Site site, Space space = Space::UB);
-// It ends with its memory, if not before. ATVOSS declares tensors that run past that, and uses only their start.
+// As BufferAt, but cut at the end of the memory. ATVOSS declares tensors that run past that, and uses only their start.
 Local ViewAt(int64_t address, int64_t size, Site site, Space space = Space::UB);
 void ForgetBuffers();
 int64_t BytesFrom(Local at);  // to the end of its buffer

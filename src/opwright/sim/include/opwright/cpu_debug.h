@@ -14,6 +14,4 @@ inline void SetKernelMode(KernelMode) {}
 
 #define GmFree(...) GmFreeAt(__VA_ARGS__, ::sim::Site::Here())  // as for aclrtFree
 #define ICPU_SET_TILING_KEY(key) ::sim::SetTilingKey(key)
-#define ICPU_RUN_KF(kernel, blocks, ...) \
-    ::sim::Launch(                       \
-        blocks, [&] { kernel(__VA_ARGS__); }, ::sim::Site::Here())
+#define ICPU_RUN_KF(kernel, blocks, ...) ::sim::Launch(blocks, [&] { kernel(__VA_ARGS__); }, ::sim::Site::Here())

@@ -11,7 +11,10 @@ template <typename T, CacheLine lines, DcciDst memory = DcciDst::CACHELINE_ALL>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor)
 {
     if (memory == DcciDst::CACHELINE_UB) return;
-    lines == CacheLine::ENTIRE_DATA_CACHE ? sim::FlushDataCache() : sim::FlushCacheLine(tensor.at);
+    if (lines == CacheLine::ENTIRE_DATA_CACHE)
+        sim::FlushDataCache();
+    else
+        sim::FlushCacheLine(tensor.at);
 }
 
 // The UB's own lines are not modelled.

@@ -13,7 +13,7 @@ void PrintElements(const Bytes& bytes, const uint32_t* shape, int rank, int64_t&
 {
     std::printf("[");
     for (uint32_t index = 0; index < shape[0]; ++index) {
-        std::printf(!index ? "" : rank > 1 ? ",\n" : ", ");
+        if (index > 0) std::printf(rank > 1 ? ",\n" : ", ");
         if (rank > 1)
             PrintElements<T>(bytes, shape + 1, rank - 1, next);
         else if (next * int64_t(sizeof(T)) >= bytes.Size())

@@ -108,7 +108,7 @@ constexpr int32_t B32_BYTE_SIZE = 4, B32_DATA_NUM_PER_BLOCK = 8, B32_DATA_NUM_PE
 constexpr uint32_t ONE_BLK_HALF_NUM = 16, ONE_REPEAT_HALF_SIZE = 128, ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_FLOAT_SIZE = 64;
 
 constexpr int16_t GetDataBlockSizeInBytes() { return sim::kBlock; }
-inline int64_t GetSystemCycle() { return sim::IssuedInstructions(); }  // which rises, and is no time
+inline int64_t GetSystemCycle() { return sim::IssuedInstructions(); }  // it rises, but is not a time
 #if __NPU_ARCH__ == 3510
 constexpr uint32_t GetUBSizeInBytes() { return 248 << 10; }
 inline uint32_t GetRuntimeUBSize() { return sim::Platform().ubSize; }
@@ -128,7 +128,7 @@ inline uint8_t* GetUserWorkspace(uint8_t* whole)
 inline void SetSysWorkspace(uint8_t*) {}
 }  // namespace AscendC
 
-// Kernels only test it and pass it on.
+// Kernels only test this pointer and pass it on.
 inline uint8_t* GetSysWorkSpacePtr()
 {
     static uint8_t unused;
@@ -138,7 +138,6 @@ namespace AscendC {
 using ::GetSysWorkSpacePtr;
 }
 using std::max, std::min;
-#define SIM_USING_STRUCT(Name, FIELDS) using AscendC::tiling::Name;
 SIM_TILING_STRUCTS(SIM_USING_STRUCT)
 
 namespace Ops::Base {

@@ -143,10 +143,9 @@ To Convert(From from, RoundMode mode)
     if constexpr (!kIsFloat<To>) {
         using Limits = std::numeric_limits<To>;
         const long double whole = RoundToInteger(value, mode);
-        return value != value           ? 0
-               : whole >= Limits::max() ? Limits::max()
-               : whole <= Limits::min() ? Limits::min()
-                                        : To(whole);
+        if (std::isnan(value)) return 0;
+        if (whole >= Limits::max()) return Limits::max();
+        return whole <= Limits::min() ? Limits::min() : To(whole);
     } else if constexpr (std::is_same_v<To, From>) {
         return static_cast<double>(RoundToInteger(value, mode));
     } else if constexpr (kIsFloat16<To>) {

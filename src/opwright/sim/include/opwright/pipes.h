@@ -9,7 +9,13 @@
 enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_MTE1, PIPE_M, PIPE_FIX, PIPE_ALL };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
-inline void pipe_barrier(pipe_t pipe) { pipe == PIPE_ALL ? sim::BarrierAll() : sim::Barrier(sim::Pipe(pipe)); }
+inline void pipe_barrier(pipe_t pipe)
+{
+    if (pipe == PIPE_ALL)
+        sim::BarrierAll();
+    else
+        sim::Barrier(sim::Pipe(pipe));
+}
 inline void set_flag(pipe_t from, pipe_t to, int id, SIM_SITE)
 {
     sim::SetFlag(sim::Pipe(from), sim::Pipe(to), id, site);
@@ -237,7 +243,7 @@ bool PopStackBuffer(LocalTensor<T>& tensor, SIM_SITE)
 }  // namespace AscendC
 
 namespace sim {
-// Where a kernel wants one of a queue's buffers. It gives a tuple of the address and the size.
+// Where one of a queue's buffers is to lie, which a kernel gives as a tuple of the address and the size.
 struct Placement {
     template <typename Address, typename Size>
     Placement(const std::tuple<Address, Size>& place, SIM_SITE)

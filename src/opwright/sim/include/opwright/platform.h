@@ -134,7 +134,11 @@ public:
     // In bytes for each cycle of a core. These are the 910s' figures, and they stand for the 950's too.
     void GetCoreMemBw(CoreMemType type, uint64_t& rate) const
     {
-        rate = type == CoreMemType::L2 ? 110 : type == CoreMemType::HBM ? 32 : 0;
+        switch (type) {
+            case CoreMemType::L2: rate = 110; break;
+            case CoreMemType::HBM: rate = 32; break;
+            default: rate = 0;
+        }
     }
     // The blocks that `slices` of vector work need, in a kernel that uses so many cores of each kind.
     uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cubes, uint32_t vectors) const
@@ -149,10 +153,7 @@ public:
     }
     uint32_t GetLibApiWorkSpaceSize() const { return platform_->systemWorkspace; }
     NpuArch GetCurNpuArch() const { return NpuArch(platform_->architecture); }
-    SocVersion GetSocVersion() const
-    {
-        return GetCurNpuArch() == NpuArch::DAV_3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
-    }
+    SocVersion GetSocVersion() const { return platform_->Is950() ? SocVersion::ASCEND950 : SocVersion::ASCEND910B; }
 
 private:
     fe::PlatFormInfos* platform_;

@@ -36,7 +36,7 @@ struct ScratchRate {
     ScratchSize For(int64_t count) const { return {least, std::max(least, perElement * count + extra)}; }
 };
 
-// That of a function which keeps several temporaries of its operand's size.
+// The need of a function that keeps several temporaries of its operand's size.
 constexpr ScratchRate Temporaries(int64_t number, int64_t itemSize)
 {
     return {number * kScratchRepeat, number * itemSize};
@@ -67,15 +67,16 @@ inline ScratchRate FunctionScratch(std::string_view name, int64_t itemSize, bool
     return {};
 }
 
-// On the 910s.
+// The need of Power on the 910s.
 constexpr ScratchRate PowerScratch(bool bothTensors, bool integers, int64_t itemSize)
 {
     if (integers) return Temporaries(bothTensors ? 6 : 7, itemSize);
-    const ScratchRate floats = Temporaries(itemSize == 2 ? 7 : bothTensors ? 4 : 5, sizeof(float));
+    const int forFloat = bothTensors ? 4 : 5;
+    const ScratchRate floats = Temporaries(itemSize == 2 ? 7 : forFloat, sizeof(float));
     return {floats.least + kScratchRepeat, floats.perElement, kScratchRepeat};
 }
 
-// On the 910s, which spread bytes by way of half.
+// The need of Broadcast on the 910s, which spread bytes by way of half.
 constexpr ScratchSize BroadcastScratch(int64_t sourceCount, int64_t sourceColumns, int64_t rows, int64_t columns,
                                        int64_t itemSize)
 {
@@ -102,7 +103,7 @@ constexpr int64_t MeanScratch(int64_t length, int64_t itemSize, int64_t sumSize)
 
 enum class Fold { Sum, Max, Min, Product };  // the first three as in ReduceType
 
-// That of a reduction with a pattern. A mean needs what a sum does.
+// The need of a reduction with a pattern. A mean needs what a sum does.
 constexpr int64_t PatternScratch(Fold fold, bool eachRow, int64_t rows, int64_t columns, int64_t itemSize,
                                  bool reusesSource)
 {

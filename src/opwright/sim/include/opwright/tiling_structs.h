@@ -78,6 +78,8 @@
         FIELDS(SIM_PLAIN_WORD, SIM_PLAIN_FIELD) \
     };
 
+#define SIM_USING_STRUCT(Name, FIELDS) using AscendC::tiling::Name;
+
 namespace AscendC::tiling {
 SIM_TILING_STRUCTS(SIM_PLAIN_STRUCT)
 }

@@ -7,7 +7,8 @@ namespace sim {
 namespace {
 constexpr int64_t kNarrowRow = 4;  // elements
 
-// In a run that only times, one byte is read, so that the tensor counts as an input.
+// The result is whether the rows are to be moved. A run that only times reads one byte instead, so that the tensor
+// counts as an input.
 bool LogRows(const Instruction& copy, const Address& from, int64_t rows, int64_t size, bool isDense)
 {
     Logged& entry = EntryOf(copy);

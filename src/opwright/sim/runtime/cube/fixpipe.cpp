@@ -34,8 +34,9 @@ void CheckLayout(const Instruction& drain, const Address& to, const Drain& job)
     drain.Require(!job.splitsChannels || (isNz && to.type.kind == ElementType::kFloat32), "isChannelSplit", 1,
                   "0 unless the result is float32 in the layout NZ");
     drain.Require(job.rowStride > 0, "srcNzC0Stride", job.rowStride, "above 0");
-    drain.Require(job.halves != 1 || job.rows % 2 == 0, "mSize", job.rows, "even, to be halved");
-    drain.Require(job.halves != 2 || job.columns % 32 == 0, "nSize", job.columns, "a multiple of 32, to be halved");
+    drain.Require(job.halves != Drain::kHalfTheRows || job.rows % 2 == 0, "mSize", job.rows, "even, to be halved");
+    drain.Require(job.halves != Drain::kHalfTheColumns || job.columns % 32 == 0, "nSize", job.columns,
+                  "a multiple of 32, to be halved");
 }
 
 // Strips of bytes are merged in pairs, but for a last one that has no partner.
@@ -51,14 +52,26 @@ void Store(const Instruction& drain, const Address& to, const Matrix& result, co
 
 Matrix Sums(const Instruction& drain, const Address& from, const Drain& job)
 {
-    constexpr int64_t kRow = kFractalRows * sizeof(float);
     const Matrix all =
-        ReadStrips(drain, from, (job.rows - 1) * job.rowStride + 1, job.columns, kRow, job.sourceStride * kRow);
+        ReadStrips(drain, from, (job.rows - 1) * job.rowStride + 1, job.columns, kSumsRow, job.sourceStride * kSumsRow);
     if (job.rowStride == 1) return all;
     Matrix chosen(from.type, job.rows, job.columns);
     for (int64_t row = 0; row < job.rows; ++row)
         chosen.SetStrip(row, 0, all.pitch, all.Strip(row * job.rowStride, 1, 0, all.pitch));
     return chosen;
+}
+
+void LogDrain(const Instruction& drain, const Address& to, const Drain& job)
+{
+    Logged& entry = EntryOf(drain);
+    entry.bytes = job.matrices * to.type.BytesOf(job.rows * job.columns);
+    entry.repeats = job.matrices * job.rows * job.columns;
+    if (to.isLocal) return;
+    int64_t lines = job.columns;
+    if (job.layout == CO2Layout::ROW_MAJOR) lines = job.rows;
+    if (job.layout == CO2Layout::NZ) lines = UnitsFor(job.columns, kFractalRows);
+    const bool isDense = job.destinationStride * lines * job.matrices == entry.bytes;
+    entry.rows = job.matrices * (isDense ? 1 : lines);
 }
 }  // namespace
 
@@ -66,11 +79,10 @@ void DrainResults(const char* name, const Address& to, const Address& from, cons
                   Site site)
 {
     if (job.hasOtherRelu) Fail("unsupported", site, "%s with preReluMode is not modelled. It takes reluEn", name);
-    constexpr int64_t kRow = kFractalRows * sizeof(float);
     Instruction drain(name, Pipe::FIX, site);
     const Mode& mode = kModes[job.mode];
     CheckConversion(drain, mode, from.type, to.type);
-    RequireIn(drain, "source", from, {Space::L0C}, kRow);
+    RequireIn(drain, "source", from, {Space::L0C}, kSumsRow);
     if (IsArchitecture2201())
         RequireIn(drain, "destination", to, {Space::L1}, kBlock);
     else
@@ -81,37 +93,31 @@ void DrainResults(const char* name, const Address& to, const Address& from, cons
     if (isToUb && machine.blockCores.vectors <= (job.halves ? 1 : job.vectorCore))
         Fail("bad-address", site, "%s writes to a vector core that the kernel's type does not give it", name);
 
-    const int64_t lines = job.layout == CO2Layout::ROW_MAJOR ? job.rows
-                          : job.layout == CO2Layout::NZ      ? UnitsFor(job.columns, kFractalRows)
-                                                             : job.columns;
-    Logged& entry = EntryOf(drain);
-    entry.bytes = job.matrices * to.type.BytesOf(job.rows * job.columns),
-    entry.repeats = job.matrices * job.rows * job.columns;
-    entry.rows =
-        to.isLocal ? 0 : job.matrices * (job.destinationStride * lines * job.matrices == entry.bytes ? 1 : lines);
+    LogDrain(drain, to, job);
     for (int64_t number = 0; number < job.matrices; ++number) {
         for (int64_t strip = 0; strip * kFractalRows < job.columns; ++strip)
             PassUnitFlags(drain, job.unitFlag,
-                          from.local.address + (number * job.sourceMatrixStride + strip * job.sourceStride) * kRow,
-                          job.rows * kRow);
+                          from.local.address + (number * job.sourceMatrixStride + strip * job.sourceStride) * kSumsRow,
+                          job.rows * kSumsRow);
     }
     if (machine.skims) return;
 
     if (mode.scales == Mode::kEach && (!scales || scales->buffer < 0))
         Fail("bad-parameter", site, "%s has quantPre = %s, and no tensor of scales", name, mode.name);
-    const Bytes factors = mode.scales == Mode::kEach  ? drain.Read(*scales, job.columns * sizeof(uint64_t))
-                          : mode.scales == Mode::kOne ? BytesOf(job.scale)
-                                                      : Bytes();
+    Bytes factors;
+    if (mode.scales == Mode::kEach) factors = drain.Read(*scales, job.columns * sizeof(uint64_t));
+    if (mode.scales == Mode::kOne) factors = BytesOf(job.scale);
     for (int64_t number = 0; number < job.matrices; ++number) {
-        const Matrix result =
-            Converted(Sums(drain, from + number * job.sourceMatrixStride * kRow, job), to.type, factors, job.rectifies);
+        const Matrix result = Converted(Sums(drain, from + number * job.sourceMatrixStride * kSumsRow, job), to.type,
+                                        factors, job.rectifies);
         const Address start = to + to.type.BytesOf(number * job.destinationMatrixStride);
         if (!isToUb || !job.halves) {
             drain.sibling = isToUb ? 1 + job.vectorCore : -1;
             Store(drain, start, result, job);
             continue;
         }
-        const int64_t rows = job.rows / (job.halves == 1 ? 2 : 1), columns = job.columns / (job.halves == 2 ? 2 : 1);
+        const int64_t rows = job.halves == Drain::kHalfTheRows ? job.rows / 2 : job.rows;
+        const int64_t columns = job.halves == Drain::kHalfTheColumns ? job.columns / 2 : job.columns;
         for (int half = 0; half < 2; ++half) {
             drain.sibling = 1 + half;
             Store(drain, start, result.Part(half * (job.rows - rows), rows, half * (job.columns - columns), columns),

@@ -5,7 +5,7 @@
 
 namespace sim {
 namespace {
-// It gives whether anything is to be moved.
+// Checks and logs a load. The result is whether anything is to be moved.
 bool Begin(const Instruction& load, const Address& to, const Address& from, int64_t fractals)
 {
     RequireIn(load, "source", from, {Space::L1}, kBlock);
@@ -59,7 +59,7 @@ Matrix Cut(const Instruction& load, const Address& from, const Windows& windows,
     return matrix;
 }
 
-// The cuts of all the repeats along the windows' elements, side by side.
+// The matrices that Cut gives for all the repeats along the windows' elements, side by side.
 Matrix CutRepeatedly(const Instruction& load, const Address& from, const Windows& windows)
 {
     const ImageSettings& image = Settings().cube.image;
@@ -73,6 +73,16 @@ Matrix CutRepeatedly(const Instruction& load, const Address& from, const Windows
     if (columns < all.columns)
         all.TaintFrom(all.rows, image.repeats * width, load.Garbage("leaves the rest of its last fractals undefined"));
     return all;
+}
+
+// The fractals from one block column of the destination to the next. The result has `down` fractals in each.
+int64_t DestinationStride(const Windows& windows, int64_t down)
+{
+    const int64_t given = Settings().cube.image.destinationStride;
+    if (windows.usesStride) return given;
+    if (IsArchitecture2201()) return down;
+    // The vendor's plain LoadData ORs this length into the register that holds the repeats.
+    return given | UnitsFor(windows.transposes ? windows.columns : windows.rows, kFractalRows);
 }
 }  // namespace
 
@@ -147,11 +157,7 @@ void LoadWindows(const Address& to, const Address& from, const Windows& windows,
     load.Require(!transposes || from.type.bits >= 16 || !IsArchitecture2201(), "the bits of an element", from.type.bits,
                  "16 or 32 to transpose");
     const bool isByRow = !isRight && IsArchitecture2201();
-    const int64_t stride =
-        windows.usesStride ? image.destinationStride
-        : IsArchitecture2201()
-            ? down
-            : image.destinationStride | UnitsFor(windows.transposes ? windows.columns : windows.rows, kFractalRows);
+    const int64_t stride = DestinationStride(windows, down);
     // On the 950, a block of 32-bit elements becomes half the lines of a fractal, and the next repeat has the rest.
     if (!IsArchitecture2201() && transposes && image.repeatsAlongWidth && windows.columns % kFractalRows) {
         const Matrix matrix = CutRepeatedly(load, from, windows).Transposed();
@@ -163,8 +169,8 @@ void LoadWindows(const Address& to, const Address& from, const Windows& windows,
             Cut(load, from, windows, windows.firstRow + (image.repeatsAlongWidth ? 0 : moved * kFractalRows),
                 windows.firstColumn + (image.repeatsAlongWidth ? moved * perBlock : 0));
         matrix = (transposes ? matrix.Transposed() : matrix).Part(0, down * kFractalRows, 0, across * perBlock);
-        const bool followsDown = !IsArchitecture2201() && image.repeatsAlongWidth == transposes;
-        const int64_t step = IsArchitecture2201() ? down * across : followsDown ? down : across * stride;
+        int64_t step = down * across;
+        if (!IsArchitecture2201()) step = image.repeatsAlongWidth == transposes ? down : across * stride;
         WriteFractals(load, to + repeat * step * kFractal, matrix, isByRow ? across : 1, isByRow ? 1 : stride);
     }
 }

@@ -55,7 +55,7 @@ Factor Expanded(const Instruction& load, const Factor& half, const Address& inde
     return full;
 }
 
-// `extent` has a row for each line of the factor. `room` is that of its callback in L1.
+// `extent` has a row for each line of the factor. `room` is the buffer in L1 for the factor's callback.
 Factor Loaded(const Instruction& load, const MatmulUnit& unit, bool isRight, Extent extent, Local& room)
 {
     const MatmulOperand& operand = isRight ? unit.b : unit.a;
@@ -80,6 +80,34 @@ void MoveOwn(Pipe pipe, Site site, Move move)
     Await(Pipe::S, machine.core->issued);
     move(Instruction(kMatmul, pipe, site));
     Await(Pipe::S, machine.core->issued);
+}
+
+// The lengths B, S, N, G and D of a batch's layout, as the tiling has them for each operand.
+struct BatchLengths {
+    int64_t batch, length, heads, width;  // `heads` is N times G
+};
+
+BatchLengths LengthsOf(const MatmulUnit& unit, MatmulUnit::Which which)
+{
+    const int32_t* info = &unit.tiling.ALayoutInfoB + 5 * which;
+    return {info[0], info[1], info[2] * info[3], info[4]};
+}
+
+LayoutMode LayoutOf(const MatmulUnit& unit, MatmulUnit::Which which)
+{
+    const LayoutMode layouts[] = {unit.a.layout, unit.b.layout, unit.c.layout};
+    return layouts[which];
+}
+
+// The elements from one row of a batch's matrix to the next, which is `plain` unless the matrices are interleaved.
+int64_t BatchPitch(const MatmulUnit& unit, MatmulUnit::Which which, int64_t plain)
+{
+    const BatchLengths lengths = LengthsOf(unit, which);
+    switch (LayoutOf(unit, which)) {
+        case LayoutMode::BSNGD: return lengths.heads * lengths.width;
+        case LayoutMode::SBNGD: return lengths.batch * lengths.heads * lengths.width;
+        default: return plain;
+    }
 }
 }  // namespace
 
@@ -129,7 +157,7 @@ struct MatmulUnit::State {
         }
     }
 
-    // What lies in a vector core's own memories, or else all the rest.
+    // With `ofVectorCore`, it loads the operands that lie in a vector core's own memories, and otherwise all the rest.
     void Load(const MatmulUnit& unit, const Instruction& load, bool ofVectorCore)
     {
         const auto isDue = [&](const Address& at) { return (at.isLocal && unit.caller != kCubeCore) == ofVectorCore; };
@@ -184,7 +212,9 @@ struct MatmulUnit::State {
                      std::min(depth, unit.terms - firstTerm)};
             return ++next, true;
         }
-        return next = 0, isLoaded = false;
+        next = 0;
+        isLoaded = false;
+        return false;
     }
 
     // L1 has two buffers for each factor. One that fits there whole is loaded once for a run of blocks.
@@ -203,7 +233,7 @@ struct MatmulUnit::State {
             Clock& freed = consumed[++loads % 2];
             Await(Pipe::MTE2, freed);
             const Instruction load(kMatmul, Pipe::MTE2, site);
-            const int64_t lines = block.rows * !holdsLeft + block.columns * !holdsRight;
+            const int64_t lines = (holdsLeft ? 0 : block.rows) + (holdsRight ? 0 : block.columns);
             EntryOf(load).bytes = type.BytesOf(lines * terms), EntryOf(load).rows = lines;
             if (!isLoaded) Load(unit, load, false);
             Await(Pipe::M, Signal(Pipe::MTE2));
@@ -243,11 +273,10 @@ struct MatmulUnit::State {
         Matrix result = callsBack ? Matrix() : Converted(sums, type, factors, unit.rectifies);
         const bool isLocal = output.at.isLocal, isAlone = output.isSequential;
         const int64_t row = isAlone ? 0 : block.firstRow, column = isAlone ? 0 : block.firstColumn;
-        const int64_t height = isAlone ? block.rows : isLocal ? unit.rows : unit.tiling.M;
-        int64_t width = isAlone            ? block.columns
-                        : unit.resultPitch ? unit.resultPitch
-                        : isLocal          ? unit.columns
-                                           : unit.tiling.N;
+        int64_t height = isLocal ? unit.rows : unit.tiling.M;
+        int64_t width = isLocal ? unit.columns : unit.tiling.N;
+        if (unit.resultPitch) width = unit.resultPitch;
+        if (isAlone) height = block.rows, width = block.columns;
         Registers& settings = Settings();
         const auto before = std::pair(settings.atomic, settings.combine);
         if (output.atomic) settings.atomic = output.atomic, settings.combine = output.combine;
@@ -299,7 +328,10 @@ struct MatmulUnit::State {
         const auto each = [&] {
             while (Advance(unit)) Deliver(unit, output, waits, site, [&] { Compute(unit, false, site); });
         };
-        output.at.isLocal ? each() : Serve(waits, site, each);
+        if (output.at.isLocal)
+            each();
+        else
+            Serve(waits, site, each);
     }
 
     bool isLoaded = false;
@@ -313,7 +345,11 @@ struct MatmulUnit::State {
     std::optional<Arrival> answer;
 };
 
-MatmulUnit::State& MatmulUnit::Own() { return *(state_ ? state_ : state_ = std::make_shared<State>()); }
+MatmulUnit::State& MatmulUnit::Own()
+{
+    if (!state_) state_ = std::make_shared<State>();
+    return *state_;
+}
 
 void MatmulUnit::Restart()
 {
@@ -340,7 +376,8 @@ void MatmulUnit::GetResult(const MatmulOutput& output, Site site)
 // Where several cores make one call together, one of them computes it between two flags.
 void MatmulUnit::IterateAll(const MatmulOutput& output, bool waits, Site site)
 {
-    const bool isJoint = caller >= kBothVectorCores && machine.blockCores.vectors > (caller == kBothVectorCores);
+    const int vectors = machine.blockCores.vectors;
+    const bool isJoint = (caller == kBothVectorCores && vectors > 1) || (caller == kEveryCore && vectors > 0);
     const int mode = caller == kEveryCore ? 2 : 1;
     const auto meet = [&] {
         SetCoreFlag(mode, onCubeCore ? Pipe::FIX : Pipe::MTE3, kDualMasterFlag, site);
@@ -353,14 +390,14 @@ void MatmulUnit::IterateAll(const MatmulOutput& output, bool waits, Site site)
 }
 
 // The layouts with an S before their N interleave their matrices.
-int64_t MatmulUnit::BatchOffset(int operand, int64_t number) const
+int64_t MatmulUnit::BatchOffset(Which which, int64_t number) const
 {
-    const int32_t* info = &tiling.ALayoutInfoB + 5 * operand;
-    const int64_t length = info[1], heads = info[2] * info[3], width = info[4];
-    switch ((operand == 0 ? a : operand == 1 ? b : c).layout) {
+    const auto [batch, length, heads, width] = LengthsOf(*this, which);
+    const int64_t areas[] = {rows * terms, terms * columns, rows * columns};
+    switch (LayoutOf(*this, which)) {
         case LayoutMode::BSNGD: return number / heads * length * heads * width + number % heads * width;
         case LayoutMode::SBNGD: return number * width;
-        default: return number * (operand == 0 ? rows * terms : operand == 1 ? terms * columns : rows * columns);
+        default: return number * areas[which];
     }
 }
 
@@ -372,27 +409,26 @@ void MatmulUnit::IterateBatch(const MatmulOutput& output, const MatmulBatch& bat
         Fail("bad-parameter", site,
              "IterateBatch has batches of %lld and %lld, and one must be a multiple of the other", (long long)batch.ofA,
              (long long)batch.ofB);
-    const auto pitchOf = [&](int operand, const MatmulOperand& which, int64_t plain) {
-        const int32_t* info = &tiling.ALayoutInfoB + 5 * operand;
-        const int64_t interleaved = info[2] * info[3] * info[4];
-        return which.layout == LayoutMode::BSNGD   ? interleaved
-               : which.layout == LayoutMode::SBNGD ? info[0] * interleaved
-                                                   : plain;
-    };
-    Own();
+    Own();  // so that the copy shares the state
     MatmulUnit one = *this;
     one.tiling.M = rows, one.tiling.N = columns, one.tiling.Ka = one.tiling.Kb = terms;
-    (a.isTransposed ? one.tiling.M : one.tiling.Ka) = pitchOf(0, a, a.isTransposed ? rows : terms);
-    (b.isTransposed ? one.tiling.Kb : one.tiling.N) = pitchOf(1, b, b.isTransposed ? terms : columns);
-    one.resultPitch = output.isSequential ? columns : pitchOf(2, c, columns);
+    if (a.isTransposed)
+        one.tiling.M = BatchPitch(*this, kA, rows);
+    else
+        one.tiling.Ka = BatchPitch(*this, kA, terms);
+    if (b.isTransposed)
+        one.tiling.Kb = BatchPitch(*this, kB, terms);
+    else
+        one.tiling.N = BatchPitch(*this, kB, columns);
+    one.resultPitch = output.isSequential ? columns : BatchPitch(*this, kC, columns);
     for (int64_t each = batch.first; each < batch.first + count; ++each) {
-        const auto moved = [&](const Address& at, int operand, int64_t number, int64_t stride) {
-            return at + at.type.BytesOf(stride ? number * stride : BatchOffset(operand, number));
+        const auto moved = [&](const Address& at, Which which, int64_t number, int64_t stride) {
+            return at + at.type.BytesOf(stride ? number * stride : BatchOffset(which, number));
         };
-        one.a.at = moved(a.at, 0, each / (count / batch.ofA), batch.strideA);
-        one.b.at = moved(b.at, 1, each / (count / batch.ofB), batch.strideB);
+        one.a.at = moved(a.at, kA, each / (count / batch.ofA), batch.strideA);
+        one.b.at = moved(b.at, kB, each / (count / batch.ofB), batch.strideB);
         one.bias.at = bias.at + bias.at.type.BytesOf(hasBatchedBias ? each * columns : 0);
-        const Address result = moved(output.at, 2, each, output.isSequential ? rows * columns : batch.strideC);
+        const Address result = moved(output.at, kC, each, output.isSequential ? rows * columns : batch.strideC);
         Own().All(one, {result, output.atomic, false, output.combine}, waits, site);
     }
 }

@@ -21,8 +21,7 @@ Tiles TilesOf(const MatmulUnit& unit, bool isRight)
 // transposed.
 Matrix ReadTile(Local at, ElementType type, int64_t rows, int64_t columns, bool isByLine, Site site)
 {
-    Address tile;
-    tile.isLocal = true, tile.local = at, tile.type = type;
+    const Address tile(at, type);
     const int64_t height = RoundUp(rows, isByLine ? kFractalRows : std::max(kFractalRows, type.PerBlock()));
     Await(Pipe::MTE1, Signal(Pipe::MTE2));
     const Matrix matrix =
@@ -68,17 +67,15 @@ void DrainByCallback(const MatmulUnit& unit, const Matrix& sums, const Address& 
     if (unit.quantisation == MatmulUnit::kScales || unit.c.format != CubeFormat::ND)
         Fail("unsupported", site,
              "a Matmul's callback for its result is modelled only in ND, and with at most one scale");
-    constexpr int64_t kStrip = kFractalRows * sizeof(float);
     const int64_t size = int64_t(unit.tiling.baseM) * unit.tiling.baseN * sizeof(float);
     if (BytesFrom(room) < size) room = NewBuffer(size, site, nullptr, Space::L0C);
-    Address block;
-    block.isLocal = true, block.local = room, block.type = sums.type;
+    const Address block(room, sums.type);
     Await(Pipe::M, Signal(Pipe::FIX));
     WriteStrips(Instruction("Matmul", Pipe::M, site), block,
-                sums.Part(0, sums.rows, 0, RoundUp(sums.columns, kFractalRows)), kStrip,
-                RoundUp(sums.rows, kFractalRows) * kStrip);
+                sums.Part(0, sums.rows, 0, RoundUp(sums.columns, kFractalRows)), kSumsRow,
+                RoundUp(sums.rows, kFractalRows) * kSumsRow);
     Await(Pipe::FIX, Signal(Pipe::M));
-    params.cBurstNum = UnitsFor(sums.columns, kFractalRows), params.burstLen = sums.rows * kStrip / kBlock;
+    params.cBurstNum = UnitsFor(sums.columns, kFractalRows), params.burstLen = sums.rows * kSumsRow / kBlock;
     params.oriNSize = sums.columns, params.quantScalar = unit.quantScale;
     unit.c.copyOut(to.global, {room, size}, &params, unit.userTiling, unit.userData);
 }

@@ -3,6 +3,7 @@
 
 namespace sim {
 namespace {
+// Unlike CopyRange, it keeps `tainted` up to date, and so can skip shadows that are all clear.
 void CopyBytes(Bytes& to, int64_t at, const Bytes& from, int64_t first, int64_t size)
 {
     std::memcpy(&to.data[at], &from.data[first], size);
@@ -51,7 +52,10 @@ Bytes Read(const Instruction& now, const Address& from, int64_t size)
 
 void Write(const Instruction& now, const Address& to, const Bytes& bytes)
 {
-    to.isLocal ? now.Write(to.local, bytes) : now.Write(to.global, bytes, Settings().combine);
+    if (to.isLocal)
+        now.Write(to.local, bytes);
+    else
+        now.Write(to.global, bytes, Settings().combine);
 }
 
 void RequireIn(const Instruction& now, const char* operand, const Address& at, std::initializer_list<Space> spaces,

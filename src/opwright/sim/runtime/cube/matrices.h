@@ -7,9 +7,11 @@
 #include "opwright/cube/matmul_unit.h"
 
 namespace sim {
+constexpr int64_t kSumsRow = kFractalRows * sizeof(float);  // the bytes of one row of a fractal in L0C
+
 Bytes Read(const Instruction& now, const Address& from, int64_t size);
 void Write(const Instruction& now, const Address& to, const Bytes& bytes);
-// It must lie in one of `spaces`, at a multiple of so many bytes.
+// A local operand must lie in one of `spaces`, at a multiple of `multiple` bytes.
 void RequireIn(const Instruction& now, const char* operand, const Address& at, std::initializer_list<Space> spaces,
                int64_t multiple);
 
@@ -35,7 +37,7 @@ void WriteRows(const Instruction& now, const Address& to, const Matrix& matrix, 
 Matrix ReadStrips(const Instruction& now, const Address& from, int64_t rows, int64_t columns, int64_t width,
                   int64_t stride);
 void WriteStrips(const Instruction& now, const Address& to, const Matrix& matrix, int64_t width, int64_t stride);
-// Whole fractals. Those that are neighbours down and across the matrix lie so many fractals apart.
+// Whole fractals. In memory, neighbours in the matrix lie `down` or `across` fractals apart.
 Matrix ReadFractals(const Instruction& now, const Address& from, int64_t rows, int64_t columns, int64_t down,
                     int64_t across);
 void WriteFractals(const Instruction& now, const Address& to, const Matrix& matrix, int64_t down, int64_t across);
@@ -43,7 +45,7 @@ void WriteFractals(const Instruction& now, const Address& to, const Matrix& matr
 // The rows of a product's left factor, or the columns of its right one.
 struct Factor {
     Factor() = default;
-    Factor(const Matrix& matrix, int64_t terms);  // the first so many of each row
+    Factor(const Matrix& matrix, int64_t terms);  // the first `terms` of each row
 
     ElementType type{};
     int64_t lines = 0, terms = 0;
@@ -67,7 +69,8 @@ void LogProduct(const Instruction& now, ElementType factors, int64_t m, int64_t 
 // What Fixpipe makes of sums. There is no scale, or one, or one for each column.
 Matrix Converted(const Matrix& sums, ElementType type, const Bytes& scales, bool rectifies);
 
-// A factor as it is stored, and one block of a result, by way of the kernel's callbacks. `room` is made on first use.
+// These call the kernel's callbacks, to read a factor as it is stored and to write one block of a result.
+// `room` is their buffer, which is made on first use.
 Matrix CopiedByCallback(const MatmulUnit& unit, bool isRight, bool isByLine, Local& room, Site site);
 void DrainByCallback(const MatmulUnit& unit, const Matrix& sums, const Address& to, DataCopyOutParams params,
                      Local& room, Site site);

@@ -5,8 +5,9 @@
 
 namespace sim {
 namespace {
-constexpr int64_t kSumsRow = kFractalRows * sizeof(float), kSumsFractal = kFractalRows * kSumsRow;
-constexpr int64_t kFewFractals = 10;  // below that, a sum needs a barrier before it goes on; the page of Mmad
+constexpr int64_t kSumsFractal = kFractalRows * kSumsRow;
+// Mmad's page says that a result of fewer fractals needs a barrier before it is added to again.
+constexpr int64_t kFewFractals = 10;
 
 void CheckOperands(const Instruction& mmad, const Address& c, const Address& a, const Address& b,
                    const Multiplication& job)
@@ -64,8 +65,8 @@ void Multiply(const Address& c, const Address& a, const Address& b, const Addres
     if (job.unitFlag || (height / kFractalRows) * (width / kFractalRows) >= kFewFractals) settled = mmad.order - 1;
     if (machine.skims) return;
 
-    Factor left(LeftMatrix(mmad, a, job), job.k),
-        right(ReadFractals(mmad, b, job.n, job.k, 1, width / kFractalRows), job.k);
+    Factor left(LeftMatrix(mmad, a, job), job.k);
+    Factor right(ReadFractals(mmad, b, job.n, job.k, 1, width / kFractalRows), job.k);
     if (usesHf32) RoundToHf32(left, settings.tiesHf32ToZero), RoundToHf32(right, settings.tiesHf32ToZero);
     if (job.isScaled) {
         const int64_t pairs = UnitsFor(job.k, 2 * kScaledTerms);

@@ -58,8 +58,8 @@ int32_t SaturatedInteger(int64_t value, int bits)
 
 float SaturatedFloat(float value)
 {
-    return value != value ? 0
-                          : std::clamp(value, std::numeric_limits<float>::lowest(), std::numeric_limits<float>::max());
+    if (std::isnan(value)) return 0;
+    return std::clamp(value, std::numeric_limits<float>::lowest(), std::numeric_limits<float>::max());
 }
 
 void AddColumns(Matrix& sums, int64_t column, const Factor& left, const float* right, const Share& part)
@@ -79,11 +79,14 @@ void AddColumns(Matrix& sums, int64_t column, const Factor& left, const float* r
             std::memcpy(tile[row], place(row), columns * sizeof(float));
         AddTile(tile, lines, right, part.terms, isInteger ? kExactTerms : left.type.PerBlock());
         for (int64_t row = 0; row < rows; ++row) {
-            int32_t* integers = reinterpret_cast<int32_t*>(place(row));
-            for (int64_t each = 0; each < columns && isInteger; ++each)
-                integers[each] = SaturatedInteger(integers[each] + int64_t(tile[row][each]), 32);
-            if (!isInteger && saturates) std::transform(tile[row], tile[row] + columns, tile[row], SaturatedFloat);
-            if (!isInteger) std::memcpy(place(row), tile[row], columns * sizeof(float));
+            if (isInteger) {
+                int32_t* integers = reinterpret_cast<int32_t*>(place(row));
+                for (int64_t each = 0; each < columns; ++each)
+                    integers[each] = SaturatedInteger(integers[each] + int64_t(tile[row][each]), 32);
+            } else {
+                if (saturates) std::transform(tile[row], tile[row] + columns, tile[row], SaturatedFloat);
+                std::memcpy(place(row), tile[row], columns * sizeof(float));
+            }
         }
     }
 }
@@ -118,12 +121,16 @@ Factor::Factor(const Matrix& matrix, int64_t terms)
     for (int64_t line = 0; line < lines && terms; ++line) {
         const uint8_t* bytes = &matrix.bytes.data[line * matrix.pitch];
         float* own = &values[line * terms];
-        if (type.bits == 32) std::memcpy(own, bytes, terms * sizeof(float));
-        for (int64_t term = 0; term < terms && type.bits == 16; ++term)
-            own[term] = table[reinterpret_cast<const uint16_t*>(bytes)[term]];
-        for (int64_t term = 0; term < terms && type.bits == 8; ++term) own[term] = table[bytes[term]];
-        for (int64_t term = 0; term < terms && type.bits == 4; ++term)
-            own[term] = table[bytes[term / 2] >> term % 2 * 4 & 15];
+        if (type.bits == 32) {
+            std::memcpy(own, bytes, terms * sizeof(float));
+        } else if (type.bits == 16) {
+            for (int64_t term = 0; term < terms; ++term)
+                own[term] = table[reinterpret_cast<const uint16_t*>(bytes)[term]];
+        } else if (type.bits == 8) {
+            for (int64_t term = 0; term < terms; ++term) own[term] = table[bytes[term]];
+        } else if (type.bits == 4) {
+            for (int64_t term = 0; term < terms; ++term) own[term] = table[bytes[term / 2] >> term % 2 * 4 & 15];
+        }
         for (int64_t byte = 0; matrix.bytes.tainted && byte < type.BytesOf(terms) && !causes[line]; ++byte)
             causes[line] = matrix.bytes.ShadowOf(line * matrix.pitch + byte, 1);
     }

@@ -13,7 +13,8 @@ double FlushedIn(const Type& type, double x)
 
 void Spread(const Formula& formula, const Type& type, Lane& out, const Lane& a, const Lane& b, const Lane& c)
 {
-    out.origin = a.undefined ? a.origin : b.undefined ? b.origin : c.origin;
+    out.origin = b.undefined ? b.origin : c.origin;
+    if (a.undefined) out.origin = a.origin;
     const uint64_t either = a.undefined | b.undefined;
     switch (formula.spread) {
         case Formula::kAsAnd: out.undefined = either & (a.bits | a.undefined) & (b.bits | b.undefined); break;
@@ -26,7 +27,7 @@ void Spread(const Formula& formula, const Type& type, Lane& out, const Lane& a, 
     }
 }
 
-// The usual case, at a third of the cost: defined lanes of float32. It says whether this is that case.
+// The usual case, at a third of the cost: defined lanes of float32. The result is whether it applies.
 bool MapFloats(const Formula& formula, const Operand& dst, std::initializer_list<Operand> sources, Predicate predicate)
 {
     const auto isFloat32 = [](const Operand& operand) {
@@ -80,7 +81,8 @@ uint64_t ToInteger(const Type& to, long double value, RoundMode rounding, bool s
     if (std::fabs(whole) < 0x1p62L)
         return saturates ? std::clamp<Whole>(int64_t(whole), Least(to), Most(to)) : int64_t(whole);
     if (!saturates && std::isfinite(whole)) return Whole(std::fmod(whole, 0x1p64L));
-    return whole >= Most(to) ? Most(to) : whole <= Least(to) ? Least(to) : Whole(whole);
+    if (whole >= Most(to)) return Most(to);
+    return whole <= Least(to) ? Least(to) : Whole(whole);
 }
 
 uint64_t Converted(const Type& to, const Type& from, uint64_t bits, RoundMode rounding, bool saturates)
@@ -135,11 +137,15 @@ uint64_t OfComplex(std::string_view name, const Type& to, const Type& type, uint
     const Complex<double> a = number(left), b = number(right);
     const auto is = [=](std::string_view stem) { return name.find(stem) != name.npos; };
     if (is("Abs")) return BitsOf(to, std::hypot(a.real, a.imag));
-    const Complex<double> result = is("Add") ? a + b : is("Sub") ? a - b : is("Mul") ? a * b : a / b;
+    const Complex<double> result = [&] {
+        if (is("Add")) return a + b;
+        if (is("Sub")) return a - b;
+        return is("Mul") ? a * b : a / b;
+    }();
     return isLong ? BitCast<uint64_t>(Complex<float>(result)) : BitCast<uint64_t>(Complex<half>(result));
 }
 
-// Of two neighbours. A sum is rounded at each level, and of two equal extremes the first is kept.
+// Combines two neighbouring lanes. A sum is rounded at each level, and of two equal extremes the first is kept.
 Lane Folded(Fold fold, const Type& type, const Lane& a, const Lane& b, bool& takesSecond)
 {
     Lane out = a;
@@ -148,12 +154,13 @@ Lane Folded(Fold fold, const Type& type, const Lane& a, const Lane& b, bool& tak
         const double x = RealOf(type, a.bits), y = RealOf(type, b.bits), sign = fold == Fold::Max ? 1 : -1;
         const bool isBeyond = sign * y > sign * x || (x == y && std::signbit(sign * x) && !std::signbit(sign * y));
         takesSecond = x == x && (y != y || isBeyond);
-        out.bits = fold == Fold::Sum ? BitsOf(type, x + y) : takesSecond ? b.bits : a.bits;
+        if (fold == Fold::Sum) out.bits = BitsOf(type, x + y);
     } else {
         const Whole x = WholeOf(type, a.bits), y = WholeOf(type, b.bits);
         takesSecond = fold == Fold::Max ? y > x : y < x;
-        out.bits = fold == Fold::Sum ? uint64_t(x + y) : takesSecond ? b.bits : a.bits;
+        if (fold == Fold::Sum) out.bits = x + y;
     }
+    if (fold != Fold::Sum && takesSecond) out.bits = b.bits;
     out.Inherit(a), out.Inherit(b);
     return out;
 }

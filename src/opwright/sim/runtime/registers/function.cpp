@@ -64,7 +64,7 @@ Scope::~Scope()
 Vector::Vector() : number(++function.made)
 {
     ++function.registers;
-    std::fill_n(data, kBytes, machine.garbage), std::fill_n(shadow, kBytes, kNeverWritten << 8 | 0xFF);
+    std::fill_n(data, kBytes, machine.garbage), std::fill_n(shadow, kBytes, UndefinedFrom(kNeverWritten));
 }
 Vector::Vector(const Vector& other) : number(++function.made) { ++function.registers, *this = other; }
 Vector& Vector::operator=(const Vector& other)
@@ -92,7 +92,9 @@ void Step::Takes(const Type& type) const
 {
     static std::set<std::pair<const char*, const char*>> known;
     if (known.count({name, type.name})) return;
-    if (!Offers("only some dtypes") || Offers(type.name)) return void(known.emplace(name, type.name));
-    Instruction::Takes(type.name);
+    if (!Offers("only some dtypes") || Offers(type.name))
+        known.emplace(name, type.name);
+    else
+        Instruction::Takes(type.name);
 }
 }  // namespace sim::reg

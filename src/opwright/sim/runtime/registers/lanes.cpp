@@ -8,10 +8,12 @@ void Unpack(const Vector& vector, Lane* lanes, int count, int shift)
 {
     Word words[kBytes / sizeof(Word)];
     std::memcpy(words, vector.data, kBytes);
-    for (int lane = 0; lane < count; ++lane)
-        lanes[lane] =
-            shift ? Lane{lanes[lane].bits | uint64_t(words[lane]) << shift, lanes[lane].undefined, lanes[lane].origin}
-                  : Lane{words[lane]};
+    for (int lane = 0; lane < count; ++lane) {
+        if (shift)
+            lanes[lane].bits |= uint64_t(words[lane]) << shift;
+        else
+            lanes[lane] = {words[lane]};
+    }
 }
 
 template <typename Word>
@@ -26,11 +28,7 @@ bool Pack(Vector& vector, const Lane* lanes, int shift)
 }
 }  // namespace
 
-bool IsDefined(const Vector& vector)
-{
-    static constexpr uint16_t kClean[kBytes] = {};
-    return std::memcmp(vector.shadow, kClean, sizeof(kClean)) == 0;
-}
+bool IsDefined(const Vector& vector) { return IsAllZero(vector.shadow, kBytes); }
 
 bool ReadWords(const Operand& operand, Words& words)
 {
@@ -73,7 +71,10 @@ void Step::ReadLanes(const Operand& operand, Lane* lanes, int count) const
 
 void Step::ReadMask(const Vector* mask, int stride, Lane* flags, int count) const
 {
-    if (!mask) return void(std::fill_n(flags, count, Lane{1}));
+    if (!mask) {
+        std::fill_n(flags, count, Lane{1});
+        return;
+    }
     ReadLanes({mask, 1, {"", stride, Type::kUnsigned}}, flags, count);
     for (int lane = 0; lane < count; ++lane) flags[lane].bits &= 1, flags[lane].undefined &= 1;
 }

@@ -34,7 +34,8 @@ public:
     void NoteLoad() { firstUnordered_[kStore] = std::max(firstUnordered_[kStore], firstUnordered_[kLoad]); }
     void OrderBefore(Later later)
     {
-        const int64_t next = firstUnordered_[later] = first_ + stores_.size();
+        const int64_t next = first_ + stores_.size();
+        firstUnordered_[later] = next;
         if (firstUnordered_[kLoad] == firstUnordered_[kStore]) stores_.clear(), first_ = next;
     }
 
@@ -72,10 +73,13 @@ void FetchAhead(const Step& step, Local at, int64_t begin, int64_t end, Bytes& b
         const int64_t address = at.address + byte;
         const Access write = AccessOf(core.ub.writes[address / kBlock]);
         uint16_t shadow = core.ub.shadow[address];
-        if (write.pipe == Pipe::MTE2 && write.order > core.known[int(Pipe::V)][int(Pipe::MTE2)])
-            shadow = early = early ? early : step.Garbage("reads what a copy may not have written yet");
-        else if (shadow >> 8 == kNeverWritten)
-            shadow = fresh = fresh ? fresh : step.Garbage("reads local memory that is not yet written");
+        if (write.pipe == Pipe::MTE2 && write.order > core.known[int(Pipe::V)][int(Pipe::MTE2)]) {
+            if (!early) early = step.Garbage("reads what a copy may not have written yet");
+            shadow = early;
+        } else if (shadow >> 8 == kNeverWritten) {
+            if (!fresh) fresh = step.Garbage("reads local memory that is not yet written");
+            shadow = fresh;
+        }
         bytes.data[byte] = core.ub.data[address], bytes.shadow[byte] = shadow;
     }
 }
@@ -110,8 +114,9 @@ Bytes Fetch(const Step& step, Local at, int64_t size, int64_t holder)
 
     uint16_t unordered = 0;
     stores.NoteLoad();
-    for (int64_t byte = 0;
-         (byte += stores.FirstUnordered(at.address + byte, inside - byte, Stores::kLoad, holder)) < inside; ++byte) {
+    for (int64_t byte = 0; byte < inside; ++byte) {
+        byte += stores.FirstUnordered(at.address + byte, inside - byte, Stores::kLoad, holder);
+        if (byte == inside) break;
         if (!byte) return ReportUnordered(step, "reads", at), bytes;
         if (!unordered) unordered = step.Garbage("reads what is stored with no LocalMemBar between");
         bytes.shadow[byte] = unordered;

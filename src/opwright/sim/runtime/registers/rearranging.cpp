@@ -19,7 +19,7 @@ void SpreadBits(Call call, Vector& mask, const Vector& bits, int firstByte, int 
     for (int place = 0; place < kBytes; ++place) {
         const int byte = (firstByte + place / width / 8) % kBytes, bit = place / width % 8;
         mask.data[place] = bits.data[byte] >> bit & 1;
-        mask.shadow[place] = bits.shadow[byte] >> bit & 1 ? bits.shadow[byte] | 0xFF : 0;
+        mask.shadow[place] = ShadowOfBit(bits.shadow[byte], bit);
     }
 }
 
@@ -66,10 +66,11 @@ void Repack(Call call, Operand dst, Operand src, bool high)
     if (machine.skims) return;
     Lane in[kBytes], out[kBytes] = {};
     step.ReadLanes(src, in, src.Lanes());
+    const int skippedIn = high ? src.Lanes() - count : 0, skippedOut = high ? dst.Lanes() - count : 0;
     for (int lane = 0; lane < count; ++lane) {
-        const Lane& from = in[lane + high * (src.Lanes() - count)];
-        out[lane + high * (dst.Lanes() - count)] = {uint64_t(WholeOf(src.type, from.bits)),
-                                                    uint64_t(WholeOf(src.type, from.undefined)), from.origin};
+        const Lane& from = in[skippedIn + lane];
+        out[skippedOut + lane] = {uint64_t(WholeOf(src.type, from.bits)), uint64_t(WholeOf(src.type, from.undefined)),
+                                  from.origin};
     }
     step.WriteLanes(dst, out);
 }
@@ -119,6 +120,6 @@ int64_t& SqueezedTotal() { return Settings().squeezed; }
 void StoreSqueezed(Call call, void* base, Operand src, Remainder& remainder, bool advances)
 {
     StoreUnaligned(call, static_cast<uint8_t*>(base) + SqueezedTotal(), src, squeezedBytes, &remainder);
-    SqueezedTotal() += advances * squeezedBytes;
+    if (advances) SqueezedTotal() += squeezedBytes;
 }
 }  // namespace sim::reg

@@ -21,10 +21,10 @@ public:
             Use &write = word->writes[at % kWord], &read = word->reads[at % kWord];
             // Reading what others update atomically is how a loop of compare-and-swap begins.
             if ((Meets(write, now) || write.isShared) && (write.kind == kWrite || kind == kWrite)) {
-                if (kind != kWrite || write.kind != kWrite) return Blame(now, write, "writes");
-                if (!doubted_.pointer) Doubt(now, write, pointer, size);
+                if (kind != kWrite || write.kind != kWrite) return ReportRace(now, write, "writes");
+                if (!deferred_.pointer) Defer(now, write, pointer, size);
             }
-            if (kind == kWrite && (Meets(read, now) || read.isShared)) return Blame(now, read, "reads");
+            if (kind == kWrite && (Meets(read, now) || read.isShared)) return ReportRace(now, read, "reads");
             if (kind != kRead)
                 write = {now.thread, kind, kind == kAtomic && (write.isShared || Meets(write, now)), now.warpCall,
                          site};
@@ -38,9 +38,9 @@ public:
     // Two threads may write the same value, which shows only once the second has done so.
     void Settle()
     {
-        const void* pointer = std::exchange(doubted_.pointer, nullptr);
-        if (pointer && std::memcmp(pointer, doubted_.before.data(), doubted_.before.size()))
-            Blame(doubted_.later, doubted_.earlier, "writes");
+        const void* pointer = std::exchange(deferred_.pointer, nullptr);
+        if (pointer && std::memcmp(pointer, deferred_.before.data(), deferred_.before.size()))
+            ReportRace(deferred_.later, deferred_.earlier, "writes");
     }
 
     void OrderWarp(int warp) { ++warpCalls_[warp]; }
@@ -66,7 +66,7 @@ private:
         return earlier.thread / kWarp != now.thread / kWarp || earlier.warpCall == now.warpCall;
     }
 
-    static void Blame(const Use& later, const Use& earlier, const char* verb)
+    static void ReportRace(const Use& later, const Use& earlier, const char* verb)
     {
         Report("thread-race", later.site, {},
                Format("thread %d %s what thread %d %s, with no barrier between", later.thread,
@@ -74,10 +74,10 @@ private:
                earlier.site);
     }
 
-    void Doubt(const Use& later, const Use& earlier, const void* pointer, int64_t size)
+    void Defer(const Use& later, const Use& earlier, const void* pointer, int64_t size)
     {
         const auto* bytes = static_cast<const uint8_t*>(pointer);
-        doubted_ = {later, earlier, pointer, {bytes, bytes + size}};
+        deferred_ = {later, earlier, pointer, {bytes, bytes + size}};
     }
 
     std::unordered_map<uintptr_t, Word> words_;
@@ -86,6 +86,6 @@ private:
         Use later, earlier;
         const void* pointer = nullptr;
         std::vector<uint8_t> before;
-    } doubted_;
+    } deferred_;
 };
 }  // namespace sim::simt

@@ -1,10 +1,8 @@
 // Runs a SIMT function's threads in turn. Each goes on until it ends, or waits for its block or its warp.
-#include <optional>
 #include <execinfo.h>
-#include <sys/mman.h>
 #include <ucontext.h>
 
-#include <numeric>
+#include <optional>
 
 #include "opwright/simt/runtime.h"
 #include "thread_races.h"
@@ -20,7 +18,7 @@ struct Thread {
     Site site;
     uint64_t brought = 0;
     std::vector<void*> place;  // of its latest call of the warp: the return addresses, from the outermost
-    bool hasGoneBack = false;  // to get there from the call before
+    bool hasGoneBack = false;  // whether a loop has brought it there from its call before
 };
 
 struct Worker {
@@ -29,8 +27,8 @@ struct Worker {
 };
 
 std::vector<Thread> threads;
-std::vector<Gathering> gatherings;  // of each warp
-std::deque<Worker> workers;         // whose stacks serve again in the next launch
+std::vector<WarpExchange> exchanges;  // of each warp
+std::deque<Worker> workers;           // whose stacks serve again in the next launch
 size_t busyWorkers;
 int current, unstarted;
 ucontext_t scheduler, *runningContext;
@@ -58,13 +56,10 @@ void Work()
 
 void StartWorker()
 {
-    if (busyWorkers == workers.size()) {
-        void* stack = mmap(nullptr, kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        mprotect(stack, 1, PROT_NONE);
-        workers.push_back({{}, stack});
-    }
+    if (busyWorkers == workers.size()) workers.push_back({{}, MapStack(kStack)});
     Worker& worker = workers[busyWorkers++];
-    getcontext(runningContext = &worker.context);
+    runningContext = &worker.context;
+    getcontext(runningContext);
     worker.context.uc_stack = {worker.stack, 0, kStack}, worker.context.uc_link = &scheduler;
     makecontext(&worker.context, Work, 0);
     swapcontext(&scheduler, &worker.context);
@@ -92,7 +87,7 @@ bool ReleaseWarps()
                 earliest = thread;
         }
         if (!earliest) continue;
-        Gathering& met = gatherings[first / warpSize] = {};
+        WarpExchange& met = exchanges[first / warpSize] = {};
         bool isWhole = true;
         for (Thread* thread = begin; thread != end; ++thread) {
             if (thread->state == Thread::kAtWarpCall && thread->place == earliest->place) {
@@ -121,7 +116,7 @@ bool ReleaseBlock()
              int(ended - threads.begin()));
     }
     for (Thread& thread : threads) thread.state = Thread::kReady;
-    races.OrderAll(gatherings.size());
+    races.OrderAll(exchanges.size());
     return true;
 }
 
@@ -143,8 +138,8 @@ void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site s
     const uint32_t block = block_idx;
     blockDim = shape, gridDim = grid, blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
     const int running = machine.skims ? std::min<int>(count, warpSize) : count;  // then one warp stands for all
-    threads.assign(running, {}), gatherings.resize((running + warpSize - 1) / warpSize);
-    races.OrderAll(gatherings.size());
+    threads.assign(running, {}), exchanges.resize((running + warpSize - 1) / warpSize);
+    races.OrderAll(exchanges.size());
     body = &function, machine.threads = launch = &whole, machine.watchThread = Watch;
     accesses = busyWorkers = unstarted = 0;
     while (unstarted < running) StartWorker();
@@ -152,7 +147,8 @@ void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site s
         for (int thread = 0; thread < running; ++thread) {
             if (threads[thread].state != Thread::kReady) continue;
             Become(thread);
-            swapcontext(&scheduler, runningContext = threads[thread].context);
+            runningContext = threads[thread].context;
+            swapcontext(&scheduler, runningContext);
         }
     }
     machine.threads = launch = nullptr;
@@ -164,7 +160,7 @@ void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site s
 void AwaitBlock(Site site) { Wait(Thread::kAtBarrier, site); }
 int Lane() { return current % warpSize; }
 
-const Gathering& Meet(uint64_t value, const void* caller)
+const WarpExchange& Meet(uint64_t value, const void* caller)
 {
     if (launch) {
         void* frames[kMostFrames];
@@ -174,7 +170,7 @@ const Gathering& Meet(uint64_t value, const void* caller)
         thread.hasGoneBack = place <= thread.place, thread.place = std::move(place), thread.brought = value;
     }
     Wait(Thread::kAtWarpCall, SiteAt(caller));
-    return gatherings[current / warpSize];
+    return exchanges[current / warpSize];
 }
 
 uint64_t FromAnAbsentLane(const void* caller)

@@ -9,15 +9,10 @@ struct Transfer : Step {
 
 int SizeOf(const Operand& operand) { return operand.parts * kBytes; }
 
-void CopyBytes(Bytes& to, int64_t at, const Bytes& from, int64_t first, int64_t size)
-{
-    std::copy_n(&from.data[first], size, &to.data[at]), std::copy_n(&from.shadow[first], size, &to.shadow[at]);
-}
-
 Bytes Part(const Bytes& bytes, int64_t first, int64_t size)
 {
     Bytes part(size);
-    if (size) CopyBytes(part, 0, bytes, first, size);
+    if (size) CopyRange(part, 0, bytes, first, size);
     return part;
 }
 
@@ -34,8 +29,9 @@ Bytes Contents(const Step& step, const Operand& operand)
     }
     uint16_t fresh = 0;
     for (uint16_t& shadow : bytes.shadow) {
-        if (shadow >> 8 == kNeverWritten)
-            shadow = fresh = fresh ? fresh : step.Garbage("stores a register that is not yet written");
+        if (shadow >> 8 != kNeverWritten) continue;
+        if (!fresh) fresh = step.Garbage("stores a register that is not yet written");
+        shadow = fresh;
     }
     return bytes;
 }
@@ -51,9 +47,9 @@ void Fill(const Operand& operand, const Bytes& bytes)
     }
 }
 
-void Doubt(Bytes& bytes, int64_t index, int size, const Lane& cause)
+void TaintAs(Bytes& bytes, int64_t index, int size, const Lane& cause)
 {
-    if (cause.undefined) bytes.Taint(index, size, cause.origin << 8 | 0xFF);
+    if (cause.undefined) bytes.Taint(index, size, UndefinedFrom(cause.origin));
 }
 
 // Writes the elements of `size` bytes whose flags are set.
@@ -61,7 +57,7 @@ void DepositFlagged(const Step& step, Local at, Bytes bytes, int size, const Lan
 {
     const int count = bytes.Size() / size;
     for (int first = 0, end = 0; first < count; first = end + 1) {
-        for (end = first; end < count && flags[end].bits; ++end) Doubt(bytes, end, size, flags[end]);
+        for (end = first; end < count && flags[end].bits; ++end) TaintAs(bytes, end, size, flags[end]);
         if (end > first)
             Deposit(step, at + first * size,
                     end - first == count ? bytes : Part(bytes, first * size, (end - first) * size), holder);
@@ -79,7 +75,7 @@ void FetchBlocks(const Step& step, const Operand& dst, const Vector& mask, Where
         if (std::any_of(shadows, shadows + kBlock, [](uint16_t shadow) { return shadow & 1; }))
             bytes.Taint(block, kBlock, step.Garbage("is given a mask that is undefined"));
         else if (std::count(flags, flags + kBlock, 1))
-            CopyBytes(bytes, block * kBlock, Fetch(step, where(block), kBlock, dst.registers->number), 0, kBlock);
+            CopyRange(bytes, block * kBlock, Fetch(step, where(block), kBlock, dst.registers->number), 0, kBlock);
     }
     Fill(dst, bytes);
 }
@@ -94,7 +90,7 @@ void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSi
     const int64_t held = remainder->address + remainder->size == AddressOf(to) ? remainder->size : 0;
     Bytes all(held + bytes.Size());
     std::copy_n(remainder->data, held, all.data.data()), std::copy_n(remainder->shadow, held, all.shadow.data());
-    if (bytes.Size()) CopyBytes(all, held, bytes, 0, bytes.Size());
+    if (bytes.Size()) CopyRange(all, held, bytes, 0, bytes.Size());
     const int64_t begin = AddressOf(to) - held, end = begin + all.Size(),
                   written = std::max<int64_t>(end / kBlock * kBlock - begin, 0);
     if (written)
@@ -120,7 +116,7 @@ void Load(Call call, Operand dst, const void* from, Distribution d)
     Bytes out(SizeOf(dst));
     for (int element = 0; element < elements; ++element) {
         for (int copy = 0; copy < (d.repeats ? d.spread : 1); ++copy)
-            CopyBytes(out, (element * d.spread + copy) * d.size, in, element * d.step * d.size, d.size);
+            CopyRange(out, (element * d.spread + copy) * d.size, in, element * d.step * d.size, d.size);
     }
     Fill(dst, out);
 }
@@ -165,10 +161,10 @@ void Gather(Call call, Operand dst, const void* base, int size, Operand indices,
     Bytes out(SizeOf(dst));
     for (int lane = 0; lane < count; ++lane) {
         if (flags[lane].bits && !places[lane].undefined)
-            CopyBytes(out, lane * dst.type.size,
+            CopyRange(out, lane * dst.type.size,
                       Fetch(step, at + places[lane].bits * size, size, dst.registers->number), 0, size);
-        if (flags[lane].bits) Doubt(out, lane, dst.type.size, places[lane]);
-        Doubt(out, lane, dst.type.size, flags[lane]);
+        if (flags[lane].bits) TaintAs(out, lane, dst.type.size, places[lane]);
+        TaintAs(out, lane, dst.type.size, flags[lane]);
     }
     Fill(dst, out);
 }
@@ -181,7 +177,7 @@ void LoadMask(Call call, Vector& mask, const void* from, int size)
     for (int place = 0; place < kBytes; ++place) {
         const int bit = place * size / kBlock;
         mask.data[place] = in.data[bit / 8] >> bit % 8 & 1;
-        mask.shadow[place] = in.shadow[bit / 8] >> bit % 8 & 1 ? in.shadow[bit / 8] | 0xFF : 0;
+        mask.shadow[place] = ShadowOfBit(in.shadow[bit / 8], bit % 8);
     }
 }
 
@@ -209,7 +205,7 @@ void Store(Call call, void* to, Operand src, int laneBytes, int keptBytes, const
     step.ReadMask(&mask, kBytes / count, flags, count);
     Bytes bytes = Contents(step, src);
     for (int lane = 1; lane < count && keptBytes < laneBytes; ++lane)
-        CopyBytes(bytes, lane * keptBytes, bytes, lane * laneBytes, keptBytes);
+        CopyRange(bytes, lane * keptBytes, bytes, lane * laneBytes, keptBytes);
     bytes.data.resize(count * keptBytes), bytes.shadow.resize(count * keptBytes);
     DepositFlagged(step, Resolve(step, to, keptBytes, kBlock), std::move(bytes), keptBytes, flags,
                    src.registers->number);

@@ -1,5 +1,5 @@
-// The pointer-based C API, which only a kernel that includes c_api/asc_simd.h gets. Here are a core's settings and
-// flags.
+// The pointer-based C API, which only a kernel that includes c_api/asc_simd.h gets.
+// This file has the calls for a core's settings and flags.
 #pragma once
 
 #include "memory.h"

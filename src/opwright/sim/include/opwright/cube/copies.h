@@ -8,7 +8,7 @@ namespace sim {
 // Strides are in elements, except those within one destination matrix, which are in blocks.
 struct Fractals {
     int64_t matrices, rows, columns, sourceMatrixStride, sourcePitch, stripStride, rowStride, destinationMatrixStride;
-    bool isByColumn = false;  // the source
+    bool isByColumn = false;  // whether the source is column-major
     bool isNarrow = false;    // a row of the destination has four elements, and not a block
 };
 void CopyToFractals(const Address& to, const Address& from, const Fractals& layout, Site site);

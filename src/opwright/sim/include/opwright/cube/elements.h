@@ -51,6 +51,7 @@ struct Address {
     Address(const AscendC::LocalTensor<T>& tensor) : isLocal(true), local(tensor.at), type(ElementOf<T>())
     {
     }
+    Address(Local at, ElementType type) : isLocal(true), local(at), type(type) {}
     Address operator+(int64_t bytes) const
     {
         Address moved = *this;

@@ -30,7 +30,9 @@ inline constexpr FixpipeConfig CFG_COLUMN_MAJOR{CO2Layout::COLUMN_MAJOR};
 }  // namespace AscendC
 
 namespace sim {
+// One move of results out of L0C, whichever struct of parameters describes it.
 struct Drain {
+    enum { kWhole, kHalfTheRows, kHalfTheColumns };  // for each vector core, numbered as dualDstCtl is
     AscendC::CO2Layout layout;
     int64_t rows, columns;
     int64_t sourceStride;       // between strips of 16 columns, in rows
@@ -41,9 +43,9 @@ struct Drain {
     int unitFlag;
     int64_t matrices = 1, sourceMatrixStride = 0, destinationMatrixStride = 0;  // in rows, and in elements
     int64_t rowStride = 1;
-    int halves = 0;  // 1 if each vector core gets half of the rows, and 2 for half of the columns
+    int halves = kWhole;
     int vectorCore = 0;
-    bool hasOtherRelu = false;  // than that which `rectifies` asks for
+    bool hasOtherRelu = false;  // whether preReluMode asks for more than `rectifies` does
 };
 void DrainResults(const char* name, const Address& to, const Address& from, const Local* scales, const Drain& job,
                   Site site);

@@ -114,7 +114,8 @@ template <typename T>
 void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData2dTransposeParams& p,
                            SIM_SITE)
 {
-    constexpr int64_t kEach = sim::kIsHalfByte<T> ? 4 : sizeof(T) == 2 ? 1 : 2;
+    constexpr int64_t kOfWholeBytes = sizeof(T) == 2 ? 1 : 2;
+    constexpr int64_t kEach = sim::kIsHalfByte<T> ? 4 : kOfWholeBytes;  // the fractals of a square
     sim::LoadSquares(dst, src,
                      {p.startIndex * kEach, p.repeatTimes, (p.addrMode ? -kEach : kEach) * p.srcStride, 1, p.dstGap + 1,
                       p.dstFracGap + 1},

@@ -8,7 +8,7 @@
 #include "matmul_unit.h"
 
 namespace AscendC {
-// The vendor's first two take 16 bits.
+// These two take 16 bits, as the vendor's do.
 inline uint16_t CeilDiv(uint16_t count, uint16_t unit) { return DivCeil(count, unit); }
 inline uint16_t CeilAlign(uint16_t count, uint16_t unit) { return AlignUp(count, unit); }
 template <typename T>
@@ -95,7 +95,9 @@ public:
     void SetSingleShape(int m, int n, int k) { SetTail(m, n, k); }
     void SetTail(int m = -1, int n = -1, int k = -1)
     {
-        unit.rows = m < 0 ? unit.rows : m, unit.columns = n < 0 ? unit.columns : n, unit.terms = k < 0 ? unit.terms : k;
+        if (m >= 0) unit.rows = m;
+        if (n >= 0) unit.columns = n;
+        if (k >= 0) unit.terms = k;
         unit.Restart();
     }
     template <template <typename> class Tensor>
@@ -158,7 +160,9 @@ public:
     template <bool sync = true, typename T>
     bool Iterate(bool accumulates, const LocalTensor<T>& sums, SIM_SITE)
     {
-        return unit.Iterate(accumulates, site) && (unit.GetResult({sums, 0, true}, site), true);
+        if (!unit.Iterate(accumulates, site)) return false;
+        unit.GetResult({sums, sim::kNotAtomic, true}, site);
+        return true;
     }
     template <bool sync = true, template <typename> class Tensor>
     void GetTensorC(const Tensor<TC>& result, uint8_t atomic = 0, bool isSequential = false, SIM_SITE)
@@ -205,7 +209,8 @@ public:
     void IterateNBatch(uint32_t loops, uint32_t ofA, uint32_t ofB, bool isSequential, uint32_t strideA = 0,
                        uint32_t strideB = 0, uint32_t strideC = 0, SIM_SITE)
     {
-        for (uint32_t loop = taken_ = 0; loop < loops; ++loop) {
+        taken_ = 0;
+        for (uint32_t loop = 0; loop < loops; ++loop) {
             const sim::MatmulBatch batch{ofA, ofB, strideA, strideB, strideC, loop * std::max(ofA, ofB)};
             unit.IterateBatch(Output(workspace_, 0, isSequential), batch, sync, site);
         }
@@ -213,7 +218,7 @@ public:
     template <bool sync = true>
     GlobalTensor<TC> GetBatchTensorC(uint32_t ofA, uint32_t ofB, bool = false, SIM_SITE)
     {
-        return unit.Wait(site), workspace_[unit.BatchOffset(2, taken_++ * std::max(ofA, ofB))];
+        return unit.Wait(site), workspace_[unit.BatchOffset(sim::MatmulUnit::kC, taken_++ * std::max(ofA, ofB))];
     }
     void WaitIterateBatch(SIM_SITE) { unit.Wait(site); }
     void End() { unit.Restart(); }
@@ -253,10 +258,11 @@ struct Matmul : MatmulImpl<A, B, C, Bias, config, Callbacks, Policy> {
     {
         using Unit = sim::MatmulUnit;
         this->isClient = true;
-        if (!sim::kIsCubeOnly && sim::HasVectorCores())
-            this->unit.caller = this->kConfig.enableMixDualMaster ? Unit::kEveryCore
-                                : A::ibShare && B::ibShare        ? Unit::kBothVectorCores
-                                                                  : Unit::kEachVectorCore;
+        if (sim::kIsCubeOnly || !sim::HasVectorCores()) return;
+        if (this->kConfig.enableMixDualMaster)
+            this->unit.caller = Unit::kEveryCore;
+        else
+            this->unit.caller = A::ibShare && B::ibShare ? Unit::kBothVectorCores : Unit::kEachVectorCore;
     }
 };
 }  // namespace AscendC
@@ -265,7 +271,7 @@ using namespace AscendC;
 }
 
 namespace sim {
-// Each object may be followed by its tiling. It gives whether this core has nothing more to do in the kernel.
+// Each object may be followed by its tiling. The result is whether this core has nothing more to do in the kernel.
 template <typename Object, typename... Rest>
 bool RegisterMatmuls(Object& object, Rest&&... rest)
 {

@@ -1,4 +1,4 @@
-// The policies of Matmul. Here one only chooses the blocks that are computed, and has no modules to be replaced.
+// The policies of Matmul. Here a policy only chooses the blocks that are computed, and has no modules to be replaced.
 #pragma once
 
 #include "fixpipe.h"

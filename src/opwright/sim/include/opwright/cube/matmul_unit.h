@@ -14,7 +14,7 @@ using MatmulCopyIn = void (*)(const AscendC::LocalTensor<int8_t>& to, const void
 using MatmulCopyOut = void (*)(const void* to, const AscendC::LocalTensor<int8_t>& from, const void* params,
                                uint64_t userTiling, uint64_t userData);
 
-// What a MatmulCopyOut is told of its block.
+// The parameters that a MatmulCopyOut gets for its block.
 struct DataCopyOutParams {
     uint16_t cBurstNum = 0, burstLen = 0, srcStride = 0;
     uint32_t dstStride = 0;
@@ -51,6 +51,7 @@ class MatmulUnit {
 public:
     enum Caller { kCubeCore, kEachVectorCore, kBothVectorCores, kEveryCore };
     enum Blocks { kAll, kLower, kUpper };
+    enum Which { kA, kB, kC };  // in the order of their layouts in the tiling
 
     void Restart();  // after a factor or a shape has changed
     bool Iterate(bool accumulates, Site site);
@@ -58,7 +59,7 @@ public:
     void IterateAll(const MatmulOutput& output, bool waits, Site site);
     void IterateBatch(const MatmulOutput& output, const MatmulBatch& batch, bool waits, Site site);
     void Wait(Site site);
-    int64_t BatchOffset(int operand, int64_t number) const;  // in elements
+    int64_t BatchOffset(Which which, int64_t number) const;  // in elements
 
     AscendC::tiling::TCubeTiling tiling;
     int64_t rows = 0, columns = 0, terms = 0;  // of this core's share

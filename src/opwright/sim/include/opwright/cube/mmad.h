@@ -46,8 +46,11 @@ void Multiply(const Address& c, const Address& a, const Address& b, const Addres
 inline Multiplication MultiplicationOf(const AscendC::MmadParams& p, const Address* bias, bool isScaled)
 {
     using Job = Multiplication;
-    auto start = p.cmatrixInitVal && !p.isBias ? Job::kZero : p.cmatrixSource ? Job::kBias : Job::kSum;
-    if (bias) start = SpaceOf(bias->local) == Space::L0C ? Job::kSum : Job::kBias;
+    auto start = Job::kZero;
+    if (bias)
+        start = SpaceOf(bias->local) == Space::L0C ? Job::kSum : Job::kBias;
+    else if (p.isBias || !p.cmatrixInitVal)
+        start = p.cmatrixSource ? Job::kBias : Job::kSum;
     return {p.m, p.n, p.k, start, p.unitFlag, p.kDirectionAlign, p.m == 1 && !p.disableGemv, isScaled};
 }
 }  // namespace sim

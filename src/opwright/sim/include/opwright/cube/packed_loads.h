@@ -3,7 +3,7 @@
 
 #include "loads.h"
 
-// A field is so many bits of a word, from the first.
+// A field takes `bits` bits of a word, from bit `first` on.
 #define SIM_PACKED_FIELD(Name, word, first, bits)                                       \
     uint32_t Get##Name() const { return words_[word] >> first & ((1ULL << bits) - 1); } \
     void Set##Name(uint64_t value) { words_[word] ^= (Get##Name() ^ (value & ((1ULL << bits) - 1))) << first; }
@@ -17,7 +17,7 @@ public:
     void SetConfig1(uint64_t word) { words_[1] = word; }
 
 protected:
-    uint64_t words_[3] = {};  // the last is for what the instruction takes beside them
+    uint64_t words_[3] = {};  // the third holds the fields that the instruction takes outside its two words
 };
 }  // namespace sim
 

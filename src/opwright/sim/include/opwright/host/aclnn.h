@@ -141,7 +141,8 @@ inline void WatchForLostUpdate(aclOpExecutor& executor, const View& input, const
 inline aclnnStatus Plan(const Request& request, const std::map<size_t, const char*>& inputs, uint64_t* workspaceSize,
                         aclOpExecutor** executor, Site site)
 {
-    const aclnnStatus status = (*executor = new aclOpExecutor)->AddKernel(request, site);
+    *executor = new aclOpExecutor;
+    const aclnnStatus status = (*executor)->AddKernel(request, site);
     for (const auto& [place, name] : inputs) {
         const View& input = request.arguments[place].view;
         if (!IsDense(input)) WatchForLostUpdate(**executor, input, name, site);

@@ -43,8 +43,8 @@ constexpr aclnnStatus ACLNN_ERR_PARAM_NULLPTR = 161001, ACLNN_ERR_PARAM_INVALID 
 #define OP_ATTR(...) (::sim::Side{"attribute", {__VA_ARGS__}})
 #define OP_OUTPUT(...) (::sim::Outputs{{__VA_ARGS__}})
 #define ADD_TO_LAUNCHER_LIST_AICORE(OpType, ...) \
-    executor->AddKernel(::sim::Launch0(#OpType, __VA_ARGS__).request, ::sim::Site::Here())
-#define INFER_SHAPE(OpType, ...) ::sim::Launch0(#OpType, __VA_ARGS__).Infer(executor, ::sim::Site::Here())
+    executor->AddKernel(::sim::Level0Call(#OpType, __VA_ARGS__).request, ::sim::Site::Here())
+#define INFER_SHAPE(OpType, ...) ::sim::Level0Call(#OpType, __VA_ARGS__).Infer(executor, ::sim::Site::Here())
 
 namespace op {
 using DataType = ge::DataType;
@@ -73,9 +73,9 @@ struct Outputs {
 };
 
 // A kernel's call at level 0.
-struct Launch0 {
+struct Level0Call {
     template <typename... Sides>
-    Launch0(const char* opType, const Sides&... sides) : request{opType}
+    Level0Call(const char* opType, const Sides&... sides) : request{opType}
     {
         (Add(sides), ...);
     }
@@ -111,7 +111,10 @@ struct Launch0 {
 template <typename Visit>
 bool WithType(ge::DataType type, Visit visit)
 {
-    const auto is = [&](ge::DataType known, auto value) { return type == known && (visit(value), true); };
+    const auto is = [&](ge::DataType known, auto value) {
+        if (type == known) visit(value);
+        return type == known;
+    };
     return is(ge::DT_FLOAT, float()) || is(ge::DT_FLOAT16, Float16<5>()) || is(ge::DT_BF16, Float16<8>()) ||
            is(ge::DT_DOUBLE, double()) || is(ge::DT_INT8, int8_t()) || is(ge::DT_UINT8, uint8_t()) ||
            is(ge::DT_INT16, int16_t()) || is(ge::DT_INT32, int32_t()) || is(ge::DT_INT64, int64_t()) ||

@@ -85,7 +85,8 @@ struct Operator {
     End();                                                                \
     Self& set_input_##name(const Operator& source, uint32_t port = 0)     \
     {                                                                     \
-        return node->inputs[#name] = {source.node, port}, *this;          \
+        node->inputs[#name] = {source.node, port};                        \
+        return *this;                                                     \
     }                                                                     \
     graphStatus update_input_desc_##name(const TensorDesc&) { return 0; } \
     static constexpr int simInput_##name = ::sim::Link()
@@ -100,7 +101,8 @@ struct Operator {
     Self& create_dynamic_input_##name(uint32_t) { return *this; }                             \
     Self& set_dynamic_input_##name(uint32_t index, const Operator& source, uint32_t port = 0) \
     {                                                                                         \
-        return node->inputs[#name "." + std::to_string(index)] = {source.node, port}, *this;  \
+        node->inputs[#name "." + std::to_string(index)] = {source.node, port};                \
+        return *this;                                                                         \
     }                                                                                         \
     graphStatus update_dynamic_input_desc_##name(uint32_t, const TensorDesc&) { return 0; }   \
     static constexpr int simInput_##name = ::sim::Link()
@@ -113,9 +115,13 @@ struct Operator {
     }                                                                                                                \
     graphStatus update_dynamic_output_desc_##name(uint32_t, const TensorDesc&) { return 0; }                         \
     static constexpr int simOutput_##name = ::sim::Link()
-#define REQUIRED_ATTR(name, Kind)                                                                          \
-    End();                                                                                                 \
-    Self& set_attr_##name(const ::sim::Argument& value) { return node->attributes[#name] = value, *this; } \
+#define REQUIRED_ATTR(name, Kind)                       \
+    End();                                              \
+    Self& set_attr_##name(const ::sim::Argument& value) \
+    {                                                   \
+        node->attributes[#name] = value;                \
+        return *this;                                   \
+    }                                                   \
     static constexpr int simAttribute_##name = ::sim::Link()
 #define ATTR(name, Kind, ...) REQUIRED_ATTR(name, Kind)
 #define OP_END_FACTORY_REG(Type) \

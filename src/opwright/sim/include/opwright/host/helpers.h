@@ -43,7 +43,7 @@ SIM_FIGURE(GetNddmaDcacheSize, 8192)
 SIM_FIGURE(GetSimtMaxThreadNum, 2048)
 SIM_FIGURE(GetSimtMaxDCacheSize, 128 << 10)
 SIM_FIGURE(GetAivCoreNum, sim::call.platform.cores)
-SIM_FIGURE(GetAicCoreNum, sim::call.platform.cores / 2)
+SIM_FIGURE(GetAicCoreNum, sim::call.platform.CubeCores())
 SIM_FIGURE(GetWorkspaceSize, sim::call.platform.systemWorkspace)
 template <typename Context>
 uint32_t GetUbSize(const Context*)
@@ -55,7 +55,7 @@ uint32_t GetUbSize(const Context*)
 template <typename Context>
 bool IsRegbaseSocVersion(const Context*)
 {
-    return NpuArch(sim::call.platform.architecture) == NpuArch::DAV_3510;
+    return sim::call.platform.Is950();
 }
 
 template <typename T>

@@ -1,4 +1,4 @@
-// The tiling API of Matmul. It keeps the limits on its pages and what it is told, but its choices are its own.
+// The tiling API of Matmul. It obeys the documented limits and the caller's settings. Its choices are not the vendor's.
 #pragma once
 
 #include <algorithm>
@@ -73,7 +73,11 @@ public:
     int32_t SetScaleAType(TPosition, CubeFormat, bool = false) { return 0; }
     int32_t SetScaleBType(TPosition, CubeFormat, bool = true) { return 0; }
     int32_t SetDequantType(DequantType) { return 0; }
-    int32_t SetMadType(MatrixMadType type) { return termUnit_ = type == MatrixMadType::MXMODE ? 64 : termUnit_, 0; }
+    int32_t SetMadType(MatrixMadType type)
+    {
+        if (type == MatrixMadType::MXMODE) termUnit_ = 64;
+        return 0;
+    }
     int32_t SetSparse(bool = false) { return 0; }
     int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
     int32_t SetShape(int32_t m, int32_t n, int32_t k) { return shape_[0] = m, shape_[1] = n, shape_[2] = k, 0; }
@@ -95,7 +99,10 @@ public:
     }
     int32_t SetBufferSpace(int32_t l1 = -1, int32_t l0c = -1, int32_t ub = -1, int32_t = -1)
     {
-        return l1_ = l1 < 0 ? l1_ : l1, l0c_ = l0c < 0 ? l0c_ : l0c, ub_ = ub < 0 ? ub_ : ub, 0;
+        if (l1 >= 0) l1_ = l1;
+        if (l0c >= 0) l0c_ = l0c;
+        if (ub >= 0) ub_ = ub;
+        return 0;
     }
     int32_t SetTraverse(MatrixTraverse order) { return tiling_.iterateOrder = order == MatrixTraverse::FIRSTN, 0; }
     void SetMatmulConfigParams(const MatmulConfigParams& params)
@@ -144,7 +151,7 @@ public:
 protected:
     static constexpr int32_t kUnit = 16, kLeastShare = 128, kL0Bits = 8 * 64 << 10;
 
-    static int32_t Up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
+    static int32_t UnitsFor(int64_t count, int64_t unit) { return sim::UnitsFor(count, unit); }
     static int32_t BitsOf(DataType type)
     {
         using D = DataType;
@@ -168,11 +175,12 @@ protected:
         if (tiling_.M <= 0) SetOrgShape(m, n, k);
         const auto share = [&](int axis, int32_t parts) {
             const int32_t unit = std::max({fixed_[axis], aligned_[axis], 8 * 32 / std::min(bitsA_, bitsB_), kUnit});
+            if (single_[axis] > 0) return single_[axis];
+            int32_t least = fixed_[axis] > 0 ? 0 : std::min(kLeastShare, shape_[axis]);
+            if (isWhole_[axis]) least = shape_[axis];
             const int32_t length =
-                std::clamp(Up(Up(shape_[axis], parts), unit) * unit,
-                           isWhole_[axis] ? shape_[axis] : std::min(fixed_[axis] > 0 ? 0 : kLeastShare, shape_[axis]),
-                           shape_[axis]);
-            return single_[axis] > 0 ? single_[axis] : longest_[axis] > 0 ? std::min(length, longest_[axis]) : length;
+                std::clamp(UnitsFor(UnitsFor(shape_[axis], parts), unit) * unit, least, shape_[axis]);
+            return longest_[axis] > 0 ? std::min(length, longest_[axis]) : length;
         };
         const int32_t cores = tiling_.BatchNum > 0 ? 1 : cores_;
         const double loadCost = fixed_[0] > 0 && fixed_[1] > 0 ? 0 : 64;  // a fixed block loads the same in any share
@@ -180,9 +188,9 @@ protected:
         for (int32_t deep = 1; deep <= (splitsTerms_ ? cores : 1); ++deep) {
             for (int32_t down = 1; down <= cores / deep; ++down) {
                 const int32_t rows = share(0, down), columns = share(1, cores / deep / down), terms = share(2, deep);
-                const int32_t used = Up(m, rows) * Up(n, columns) * Up(k, terms);
+                const int32_t used = UnitsFor(m, rows) * UnitsFor(n, columns) * UnitsFor(k, terms);
                 const bool isEven = m % rows + n % columns + k % terms == 0;
-                const double cost = (isEven ? 1 : 2) * Up(used, cores) * double(terms) *
+                const double cost = (isEven ? 1 : 2) * UnitsFor(used, cores) * double(terms) *
                                     (double(rows) * columns + loadCost * (rows + columns));
                 if (least > 0 && (cost > least || (cost == least && !loadCost))) continue;
                 least = cost, tiling_.usedCoreNum = std::min(used, cores_);
@@ -196,10 +204,9 @@ protected:
     {
         AscendC::tiling::TCubeTiling& t = tiling_;
         const auto length = [&](int axis, int32_t single, int64_t most, int32_t unit) {
+            if (fixed_[axis] > 0) return fixed_[axis];
             if (largest_[axis] > 0) most = std::min<int64_t>(most, largest_[axis]);
-            return fixed_[axis] > 0
-                       ? fixed_[axis]
-                       : int32_t(std::min<int64_t>(Up(single, unit), std::max<int64_t>(most / unit, 1)) * unit);
+            return int32_t(std::min<int64_t>(UnitsFor(single, unit), std::max<int64_t>(most / unit, 1)) * unit);
         };
         const int32_t sums = l0c_ / sizeof(float), unit = std::max({termUnit_, 8 * 32 / std::min(bitsA_, bitsB_)});
         t.baseM = length(0, t.singleCoreM, std::min(128, sums / std::max(fixed_[1], kUnit)), kUnit);
@@ -209,7 +216,8 @@ protected:
         const int64_t bytesOfAStep = int64_t(t.baseK) * (t.baseM * bitsA_ + t.baseN * bitsB_) / 8;
         if (t.baseM * t.baseN > sums || t.baseK * bitsOfATerm > kL0Bits || bytesOfAStep > int64_t(l1_)) return false;
         t.stepM = t.stepN = 1;
-        t.stepKa = t.stepKb = std::clamp<int64_t>(l1_ / 2 / bytesOfAStep, 1, std::min(Up(t.singleCoreK, t.baseK), 4));
+        t.stepKa = t.stepKb =
+            std::clamp<int64_t>(l1_ / 2 / bytesOfAStep, 1, std::min(UnitsFor(t.singleCoreK, t.baseK), 4));
         t.depthA1 = t.depthB1 = t.stepKa * (2 * t.stepKa * bytesOfAStep <= int64_t(l1_) ? 2 : 1);
         t.dbL0A = t.dbL0B = 2 * t.baseK * bitsOfATerm <= kL0Bits ? 2 : 1,
         t.dbL0C = 2 * t.baseM * t.baseN <= sums ? 2 : 1;
@@ -252,8 +260,8 @@ struct MultiCoreMatmulTiling : MatmulApiTilingBase {
     int32_t GetCoreNum(int32_t& cores, int32_t& down, int32_t& across) const
     {
         if (tiling_.usedCoreNum <= 0) return -1;
-        return cores = tiling_.usedCoreNum, down = Up(shape_[0], tiling_.singleCoreM),
-               across = Up(shape_[1], tiling_.singleCoreN), 0;
+        return cores = tiling_.usedCoreNum, down = UnitsFor(shape_[0], tiling_.singleCoreM),
+               across = UnitsFor(shape_[1], tiling_.singleCoreN), 0;
     }
 };
 }  // namespace matmul_tiling

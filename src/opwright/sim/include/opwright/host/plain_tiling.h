@@ -3,5 +3,4 @@
 
 #include "../tiling_structs.h"
 
-#define SIM_USING_STRUCT(Name, FIELDS) using AscendC::tiling::Name;
 SIM_TILING_STRUCTS(SIM_USING_STRUCT)

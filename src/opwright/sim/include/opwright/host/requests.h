@@ -21,8 +21,10 @@ std::string JsonList(const T* items, uint64_t count)
         text << (index ? ", " : "");
         if (std::isfinite(value))
             text << +items[index];
+        else if (std::isnan(value))
+            text << "NaN";
         else
-            text << (value > 0 ? "Infinity" : value < 0 ? "-Infinity" : "NaN");
+            text << (value > 0 ? "Infinity" : "-Infinity");
     }
     return "[" + text.str() + "]";
 }

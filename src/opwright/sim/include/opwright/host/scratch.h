@@ -161,7 +161,8 @@ inline void GetSortMaxMinTmpSize(const ge::Shape& shape, ge::DataType values, ge
 {
     const int64_t count = shape.GetShapeSize(), valueSize = ge::GetSizeByDataType(values);
     const int64_t copies = valueSize + (config.hasSrcIndex ? ge::GetSizeByDataType(indices) : 0);
-    const int64_t ownIndices = config.hasDstIndex && !config.hasSrcIndex ? (valueSize == 1 ? -2 : 4) : 0;
+    int64_t ownIndices = 0;
+    if (config.hasDstIndex && !config.hasSrcIndex) ownIndices = valueSize == 1 ? -2 : 4;
     const int64_t each = 7 + ownIndices + (reusesSource || valueSize == 1 ? 0 : copies);
     most = least = config.type == SortType::MERGE_SORT ? 8 * count : 512 + sim::RoundUp(count, 32) * each;
 }

@@ -14,11 +14,15 @@ inline errno_t memset_s(void* to, size_t room, int value, size_t size)
 }
 inline errno_t strcat_s(char* to, size_t room, const char* from)
 {
-    return std::strlen(to) + std::strlen(from) >= room ? 1 : (std::strcat(to, from), EOK);
+    if (std::strlen(to) + std::strlen(from) >= room) return 1;
+    std::strcat(to, from);
+    return EOK;
 }
 inline errno_t memcpy_s(void* to, size_t room, const void* from, size_t size)
 {
-    return size > room ? 1 : (std::memcpy(to, from, size), EOK);
+    if (size > room) return 1;
+    std::memcpy(to, from, size);
+    return EOK;
 }
 // These give -1 if the text has been cut.
 inline int vsnprintf_s(char* to, size_t room, size_t most, const char* format, va_list values)

@@ -66,7 +66,9 @@ public:
     int64_t GetDim(size_t axis) const { return axis < dims_.size() ? dims_[axis] : 0; }
     graphStatus SetDim(size_t axis, int64_t dim)
     {
-        return axis < dims_.size() ? dims_[axis] = dim, GRAPH_SUCCESS : GRAPH_FAILED;
+        if (axis >= dims_.size()) return GRAPH_FAILED;
+        dims_[axis] = dim;
+        return GRAPH_SUCCESS;
     }
     std::vector<int64_t> GetDims() const { return dims_; }
     int64_t GetShapeSize() const  // 0 for a scalar, unlike gert::Shape's

@@ -22,11 +22,11 @@ void AwaitBlock(Site site);
 int Lane();
 
 // What the threads of a warp bring to one call.
-struct Gathering {
+struct WarpExchange {
     uint32_t present;
     uint64_t values[warpSize];
 };
-const Gathering& Meet(uint64_t value, const void* caller);
+const WarpExchange& Meet(uint64_t value, const void* caller);
 uint64_t FromAnAbsentLane(const void* caller);  // an undefined value
 bool IsInThread();
 

@@ -17,10 +17,18 @@ inline double CosPi(double x) { return SinPi(0.5 - std::fmod(std::fabs(x), 2)) +
 // By bisection, over the range in which a float can tell erfc from 0 and from 2.
 inline double InverseErfc(double y)
 {
-    if (!(y > 0 && y < 2)) return y == 0 ? INFINITY : y == 2 ? -INFINITY : NAN;
+    if (y == 0) return INFINITY;
     if (y == 1) return 0;
+    if (y == 2) return -INFINITY;
+    if (!(y > 0 && y < 2)) return NAN;
     double low = -11, high = 11;
-    for (int step = 0; step < 64; ++step) (std::erfc((low + high) / 2) > y ? low : high) = (low + high) / 2;
+    for (int step = 0; step < 64; ++step) {
+        const double middle = (low + high) / 2;
+        if (std::erfc(middle) > y)
+            low = middle;
+        else
+            high = middle;
+    }
     return low;
 }
 }  // namespace sim::simt

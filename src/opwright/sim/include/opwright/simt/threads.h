@@ -22,7 +22,7 @@ template <typename T>
 SIM_INLINE T Shuffled(T value, int source, int width, const void* caller)
 {
     const int lane = Lane();
-    const Gathering& met = Meet(BitCast<uint64_t>(value), caller);
+    const WarpExchange& met = Meet(BitCast<uint64_t>(value), caller);
     if (source < 0 || source / width != lane / width) return value;
     return BitCast<T>(met.present >> source & 1 ? met.values[source] : FromAnAbsentLane(caller));
 }
@@ -30,7 +30,7 @@ SIM_INLINE T Shuffled(T value, int source, int width, const void* caller)
 template <typename T, typename Combine>
 SIM_INLINE T Combined(T value, Combine combine, const void* caller)
 {
-    const Gathering& met = Meet(BitCast<uint64_t>(value), caller);
+    const WarpExchange& met = Meet(BitCast<uint64_t>(value), caller);
     const int first = __builtin_ctz(met.present);
     T total = BitCast<T>(met.values[first]);
     for (int lane = first + 1; lane < warpSize; ++lane) {

@@ -81,7 +81,8 @@ void CombineAtomically(uint8_t* into, const uint8_t* from, int64_t bytes, int op
         std::memcpy(&both[0], into + at, sizeof(T));
         std::memcpy(&both[1], from + at, sizeof(T));
         const Wide<T> a = both[0], b = both[1];
-        both[0] = static_cast<T>(operation == 1 ? a + b : operation == 2 ? std::max(a, b) : std::min(a, b));
+        const Wide<T> extreme = operation == kAtomicMax ? std::max(a, b) : std::min(a, b);
+        both[0] = static_cast<T>(operation == kAtomicAdd ? a + b : extreme);
         std::memcpy(into + at, &both[0], sizeof(T));
     }
 }
@@ -97,7 +98,7 @@ struct Rows {
     }
     static Rows Whole(const Instruction& copy, int64_t count, Local at)
     {
-        copy.Whole(count, at.itemSize, kBlock, at);
+        copy.WholeUnits(count, at.itemSize, kBlock, at);
         return {1, count * at.itemSize / kBlock * kBlock, 0, 0};
     }
 };
@@ -217,19 +218,19 @@ void SetPadValue(T value)
 template <typename T>
 void SetAtomicAdd(SIM_SITE)
 {
-    sim::SetAtomic<T>(1, site);
+    sim::SetAtomic<T>(sim::kAtomicAdd, site);
 }
 template <typename T>
 void SetAtomicMax(SIM_SITE)
 {
-    sim::SetAtomic<T>(2, site);
+    sim::SetAtomic<T>(sim::kAtomicMax, site);
 }
 template <typename T>
 void SetAtomicMin(SIM_SITE)
 {
-    sim::SetAtomic<T>(3, site);
+    sim::SetAtomic<T>(sim::kAtomicMin, site);
 }
-inline void SetAtomicNone() { sim::Settings().atomic = 0; }
+inline void SetAtomicNone() { sim::Settings().atomic = sim::kNotAtomic; }
 inline void DisableDmaAtomic() { SetAtomicNone(); }
 
 template <typename T, typename U>

@@ -209,8 +209,8 @@ template <typename T, typename U>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, std::common_type_t<T> scalar,
             const LocalTensor<T>& src, SELMODE, int32_t count, SIM_SITE)
 {
-    sim::Choose(sim::Steered<T, U>("Select", site), count, dst.at, bits.at, false, sim::TensorOrScalar<T>(scalar),
-                sim::TensorOrScalar<T>(src));
+    sim::Choose(sim::VectorWithBits<T, U>("Select", site), count, dst.at, bits.at, false,
+                sim::TensorOrScalar<T>(scalar), sim::TensorOrScalar<T>(src));
 }
 template <typename T, typename Chosen, typename Other, typename U>
 void Where(const LocalTensor<T>& dst, const Chosen& chosen, const Other& other, const LocalTensor<U>& conditions,

@@ -17,7 +17,7 @@ bool CheckApart(const Instruction& instruction, const Extent& first, const Exten
 bool CheckOperands(const Instruction& instruction, const Lanes& lanes, int64_t widestItem, const Strided& dst,
                    std::initializer_list<Strided> sources);
 
-// For one that gives `size` bytes for each repeat, `pitch` bytes apart.
+// For an instruction that gives `size` bytes for each repeat, `pitch` bytes apart.
 bool CheckResults(const Instruction& instruction, const Lanes& lanes, Local dst, int64_t size, int64_t pitch,
                   const Strided& src);
 }  // namespace sim

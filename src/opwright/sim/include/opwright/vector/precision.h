@@ -41,7 +41,7 @@ void MapFlushing(const char* name, const Algorithm& algorithm, Site site, const 
     const auto flushing = [=](auto... x) -> Wide<T> {
         return flushes ? Flushed<T>(lane(Flushed<T>(x)...)) : lane(Wide<T>(x)...);
     };
-    Map(Vector<T>(*algorithm.suffix ? LastingName(name, algorithm.suffix) : name, site), lanes, flushing, dst,
+    Map(Vector<T>(*algorithm.suffix ? InternedName(name, algorithm.suffix) : name, site), lanes, flushing, dst,
         sources...);
 }
 }  // namespace sim

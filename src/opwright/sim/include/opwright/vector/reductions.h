@@ -24,7 +24,8 @@ Folded<T> FoldAll(Fold fold, std::vector<Folded<T>> items)
 {
     for (size_t step = 1; step < items.size(); step *= 2) {
         for (size_t left = 0; left + step < items.size(); left += 2 * step) {
-            Folded<T>&first = items[left], second = items[left + step];
+            Folded<T>& first = items[left];
+            Folded<T> second = items[left + step];
             const Wide<T> a = first.value, b = second.value;
             second.shadow = first.shadow = first.shadow ? first.shadow : second.shadow;
             if (fold == Fold::Sum || fold == Fold::Product)
@@ -60,13 +61,19 @@ std::vector<std::pair<int64_t, Folded<T>>> FoldGroups(const Instruction& instruc
     return results;
 }
 
+constexpr int64_t ResultBytes(AscendC::ReduceOrder order, int64_t itemSize)
+{
+    if (order == AscendC::ReduceOrder::ORDER_ONLY_INDEX) return sizeof(uint32_t);
+    return order == AscendC::ReduceOrder::ORDER_ONLY_VALUE ? itemSize : 2 * itemSize;
+}
+
 // An index takes the place of an element, as an integer.
 template <typename T>
 void WriteFolded(const Instruction& instruction, Local at, const Folded<T>& result, AscendC::ReduceOrder order)
 {
     using AscendC::ReduceOrder;
     const bool pair = order == ReduceOrder::ORDER_VALUE_INDEX || order == ReduceOrder::ORDER_INDEX_VALUE;
-    Bytes out(order == ReduceOrder::ORDER_ONLY_INDEX ? sizeof(uint32_t) : (1 + pair) * sizeof(T));
+    Bytes out(ResultBytes(order, sizeof(T)));
     if (order == ReduceOrder::ORDER_ONLY_INDEX)
         out.Set(0, uint32_t(result.lane));
     else
@@ -172,9 +179,7 @@ void ReduceGroups(const char* name, Fold fold, Local dst, int64_t dstStride, Str
     const Instruction instruction = Vector<T>(name, site);
     const int64_t groups = kRepeat / groupBytes;
     if (fold == Fold::Sum || groups > 1) order = ReduceOrder::ORDER_ONLY_VALUE;
-    const int64_t size = order == ReduceOrder::ORDER_ONLY_VALUE   ? sizeof(T)
-                         : order == ReduceOrder::ORDER_ONLY_INDEX ? 4
-                                                                  : 2 * sizeof(T);
+    const int64_t size = ResultBytes(order, sizeof(T));
     instruction.Aligned(dst, std::min(groups * size, kBlock));
     CheckStrides(instruction, {dstStride, src.blockStride, src.repeatStride});
     CheckResults(instruction, lanes, dst, groups * size, dstStride * groups * size, src);
@@ -186,7 +191,8 @@ void ReduceGroups(const char* name, Fold fold, Local dst, int64_t dstStride, Str
     if constexpr (kIsFloat<T>) {
         // The 950 gives an identity for a group that is masked out, where the 910s write nothing.
         const int64_t all = lanes.counted || IsArchitecture2201() ? 0 : (results.back().first / groups + 1) * groups;
-        const T identity = fold == Fold::Sum ? 0 : fold == Fold::Max ? -INFINITY : INFINITY;
+        const float ofExtreme = fold == Fold::Max ? -INFINITY : INFINITY;
+        const T identity = fold == Fold::Sum ? 0 : ofExtreme;
         for (int64_t group = 0; all > int64_t(results.size()) && group < all; ++group) write(group, {identity, 0, 0});
     }
     for (const auto& [group, result] : results) write(group, result);

@@ -59,9 +59,9 @@ Lanes ComparedLanes(bool setMask, Mask mask, int64_t repeats)
 
 void CheckBits(const Instruction& instruction, const char* dtype, int64_t itemSize);
 
-// One that is steered by a tensor of bits, whose dtype is U.
+// A vector instruction that takes a tensor of mask bits, whose dtype is U.
 template <typename T, typename U>
-Instruction Steered(const char* name, Site site)
+Instruction VectorWithBits(const char* name, Site site)
 {
     const Instruction instruction = Vector<T>(name, site);
     CheckBits(instruction, NameOf<U>(), sizeof(T));
@@ -114,22 +114,22 @@ int64_t GatherMask(const Instruction& instruction, Local dst, Local src, Local p
                 {{}, sim::BytesOf(static_cast<T>(scalar))})
 
 // Its isSetMask has no effect.
-#define SIM_SELECT(Parameter, ...)                                                                               \
-    template <typename T, typename U, bool isSetMask = true>                                                     \
-    void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, Parameter,    \
-                SELMODE mode, int32_t count, SIM_SITE)                                                           \
-    {                                                                                                            \
-        const sim::Form form{sim::Lanes::First(count)};                                                          \
-        sim::Select(sim::Steered<T, U>("Select", site), form.lanes, form.At(0, dst), &bits.at, form.At(1, src0), \
-                    __VA_ARGS__, mode);                                                                          \
-    }                                                                                                            \
-    template <typename T, typename U, bool isSetMask = true, typename Mask>                                      \
-    void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, Parameter,    \
-                SELMODE mode, Mask mask, int64_t repeats, const BinaryRepeatParams& params, SIM_SITE)            \
-    {                                                                                                            \
-        const auto form = sim::Form::Of(sim::Lanes::Masked(true, sim::MaskOf(mask), repeats), params);           \
-        sim::Select(sim::Steered<T, U>("Select", site), form.lanes, form.At(0, dst), &bits.at, form.At(1, src0), \
-                    __VA_ARGS__, mode);                                                                          \
+#define SIM_SELECT(Parameter, ...)                                                                            \
+    template <typename T, typename U, bool isSetMask = true>                                                  \
+    void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, Parameter, \
+                SELMODE mode, int32_t count, SIM_SITE)                                                        \
+    {                                                                                                         \
+        const sim::Form form{sim::Lanes::First(count)};                                                       \
+        sim::Select(sim::VectorWithBits<T, U>("Select", site), form.lanes, form.At(0, dst), &bits.at,         \
+                    form.At(1, src0), __VA_ARGS__, mode);                                                     \
+    }                                                                                                         \
+    template <typename T, typename U, bool isSetMask = true, typename Mask>                                   \
+    void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, Parameter, \
+                SELMODE mode, Mask mask, int64_t repeats, const BinaryRepeatParams& params, SIM_SITE)         \
+    {                                                                                                         \
+        const auto form = sim::Form::Of(sim::Lanes::Masked(true, sim::MaskOf(mask), repeats), params);        \
+        sim::Select(sim::VectorWithBits<T, U>("Select", site), form.lanes, form.At(0, dst), &bits.at,         \
+                    form.At(1, src0), __VA_ARGS__, mode);                                                     \
     }
 
 namespace AscendC {
@@ -177,7 +177,7 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
             const BinaryRepeatParams& params, SIM_SITE)
 {
     const auto form = sim::Form::Of(sim::Lanes::Masked(false, nullptr, repeats), params);
-    const sim::Instruction select = sim::Steered<T, U>("Select", site);
+    const sim::Instruction select = sim::VectorWithBits<T, U>("Select", site);
     sim::Select(select, form.lanes, form.At(0, dst), &bits.at, form.At(1, src0),
                 {{}, sim::ComparisonAsScalar(select, sizeof(T))}, SELMODE::VSEL_TENSOR_SCALAR_MODE);
 }
@@ -217,7 +217,7 @@ template <typename T, typename U>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& pattern, bool counted,
                 uint32_t count, const GatherMaskParams& params, uint64_t& kept, SIM_SITE)
 {
-    kept = sim::Settings().gathered = sim::GatherMask(sim::Steered<T, U>("GatherMask", site), dst.at, src.at,
+    kept = sim::Settings().gathered = sim::GatherMask(sim::VectorWithBits<T, U>("GatherMask", site), dst.at, src.at,
                                                       pattern.at, 0, counted ? int64_t(count) : -1, params);
 }
 template <typename T>

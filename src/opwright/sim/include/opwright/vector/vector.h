@@ -52,7 +52,10 @@ void SetVectorMask(uint64_t high, uint64_t low)
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(int32_t lanes)
 {
-    mode == MaskMode::COUNTER ? SetVectorMask<T>(0, lanes) : sim::SetLeadingMask(lanes);
+    if (mode == MaskMode::COUNTER)
+        SetVectorMask<T>(0, lanes);
+    else
+        sim::SetLeadingMask(lanes);
 }
 inline void ResetMask() { SetVectorMask<half>(~0ULL, ~0ULL); }
 inline void SetDeqScale(half scale) { sim::Settings().deqScale = scale; }
@@ -124,7 +127,7 @@ Instruction Vector(const char* name, Site site)
 Instruction Conversion(const char* name, Pipe pipe, const char* from, const char* to, RoundMode mode, Site site);
 Lanes InPairs(const Instruction& instruction, Lanes lanes);  // for elements of half a byte
 
-// One that adds to a destination of type T, which may be float for sources in half.
+// An instruction that adds to a destination of type T, which may be float for sources in half.
 template <typename T, typename U>
 Instruction Accumulating(const char* name, Site site)
 {
@@ -142,8 +145,7 @@ void MapBits(const Instruction& instruction, const Lanes& lanes, Bitwise operati
 template <typename T, typename Tensor>
 void MapWords(const char* name, Site site, const Form& form, Bitwise operation, Tensor dst, Tensor a, Tensor b)
 {
-    if (std::is_integral_v<T> && sizeof(T) == 4 && form.lanes.counted && form.lanes.leading < 0 &&
-        IsArchitecture2201()) {
+    if (std::is_integral_v<T> && sizeof(T) == 4 && form.lanes.IsCount() && IsArchitecture2201()) {
         dst.at.itemSize = a.at.itemSize = b.at.itemSize = sizeof(int16_t);
         return MapBits(Vector<int16_t>(name, site), form.lanes, operation, {dst.at}, {a.at}, {b.at});
     }
@@ -209,7 +211,8 @@ template <typename T>
 T ShiftedLeft(T x, uint64_t places)
 {
     const uint64_t sign = std::is_signed_v<T> ? uint64_t(1) << (8 * sizeof(T) - 1) : 0;
-    return places > 8 * sizeof(T) ? 0 : (places > 63 ? 0 : uint64_t(x) << places & ~sign) | (x & sign);
+    if (places > 8 * sizeof(T)) return 0;
+    return (places > 63 ? 0 : uint64_t(x) << places & ~sign) | (x & sign);
 }
 template <typename W>
 W ShiftedRight(W x, uint64_t places, bool rounds = false)

@@ -49,8 +49,8 @@ struct Shape {
     int64_t rows, columns, pitch;  // each row is padded to `pitch` elements
 };
 
-// One call. Its operands are aligned, and lie apart from its scratch. One that it writes may start where another does,
-// and otherwise lies apart from it.
+// One call. Its operands must be aligned, and lie apart from its scratch. An operand that it writes must either start
+// where another does, or lie apart from that one.
 class Call : public Instruction {
 public:
     template <typename T>
@@ -85,12 +85,12 @@ public:
         const int64_t count = std::max<int64_t>(row.size(), room);
         Bytes bytes(count * sizeof(T));
         for (int64_t at = 0; at < count; ++at) {
-            const bool isPadding = at >= int64_t(row.size());
-            bytes.Set(at, isPadding     ? T()
-                          : kIsFloat<T> ? T(row[at].value)
-                                        : Convert<T>(row[at].value, RoundMode::CAST_RINT));
-            bytes.Taint(at, sizeof(T),
-                        isPadding ? Garbage("leaves the padding of its rows undefined") : row[at].shadow);
+            if (at < int64_t(row.size())) {
+                bytes.Set(at, kIsFloat<T> ? T(row[at].value) : Convert<T>(row[at].value, RoundMode::CAST_RINT));
+                bytes.Taint(at, sizeof(T), row[at].shadow);
+            } else {
+                bytes.Taint(at, sizeof(T), Garbage("leaves the padding of its rows undefined"));
+            }
         }
         PutBytes(tensor.at, first, bytes);
     }
@@ -163,7 +163,7 @@ private:
     Scratch scratch_;
     ScratchSize need_;
     std::vector<Extent> operands_;
-    std::set<int64_t> written_;  // where those start that are written
+    std::set<int64_t> written_;  // the addresses of the operands that are written
 };
 
 template <typename T>

@@ -191,7 +191,8 @@ inline void WelfordJoin(Call&& call, SIM_TENSOR(float) mean, SIM_TENSOR(float) v
     if (!call.rows) return;
     const bool isEven = !given && (!para.tailCount || !para.tailCountLength);
     const auto stated = [&](size_t at) {
-        return isEven ? para.rnLength : at < para.headCountLength ? para.headCount : para.tailCount;
+        if (isEven) return para.rnLength;
+        return at < para.headCountLength ? para.headCount : para.tailCount;
     };
     const Row m = call.GetRow(means), s = call.GetRow(squares),
               n = given ? call.GetRow(*given) : Mapped(m.size(), stated);

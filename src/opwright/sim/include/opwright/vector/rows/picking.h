@@ -85,7 +85,8 @@ void RunningSums(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(T) lastRow, SIM_TENS
             if (config.isLastAxis ? at > 0 : row > 0) x[at] = x[at] + (config.isLastAxis ? x[at - 1] : sums[at]);
             x[at].value = float(x[at].value);
         }
-        call.Put(dst, row * call.pitch, sums = x);
+        call.Put(dst, row * call.pitch, x);
+        sums = x;
     }
     if (config.outputLastRow && call.rows) call.Put(lastRow, 0, sums);
 }

@@ -20,7 +20,10 @@ void Acquire(const void* address)
 void Release(const Instruction& access, const void* address)
 {
     Clock complete = Signal(access.pipe);
-    if (access.pipe == Pipe::V && !(complete[int(Pipe::V)] = machine.core->fenced)) return;
+    if (access.pipe == Pipe::V) {
+        if (!machine.core->fenced) return;
+        complete[int(Pipe::V)] = machine.core->fenced;
+    }
     Join(published[address], machine.core->seen);
     Join(published[address], {{machine.core->index, complete}});
 }
@@ -57,10 +60,9 @@ void Instruction::WriteAtomically(void* global, const Bytes& bytes, bool keepsUn
 {
     Instruction past = *this;
     past.passesCache = true;
-    const int mode = std::exchange(Settings().atomic, keepsUndefined ? 1 : kWholeStore);
-    if (const Span span = WhollyInside(name, site, global, bytes.Size(), "writes");
-        !keepsUndefined && !span.region->origin.empty())
-        std::fill_n(&span.region->origin[span.begin], bytes.Size(), 0);
+    const int mode = std::exchange(Settings().atomic, keepsUndefined ? kAtomicAdd : kWholeStore);
+    const Span span = WhollyInside(name, site, global, bytes.Size(), "writes");
+    if (!keepsUndefined && !span.region->origin.empty()) std::fill_n(&span.region->origin[span.begin], bytes.Size(), 0);
     past.Write(global, bytes, Replace);
     Settings().atomic = mode;
     Release(*this, global);
