@@ -95,7 +95,8 @@ aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrt
 {
     if (size > room) return ACL_ERROR_INVALID_PARAM;
     if (!size) return ACL_SUCCESS;
-    sim::CheckHostAccess(from, size, "reads", site), sim::CheckHostAccess(to, size, "writes", site);
+    sim::CheckHostAccess(from, size, "reads", site);
+    sim::CheckHostAccess(to, size, "writes", site);
     std::vector<uint8_t> origins(size);
     if (sim::IsOnDevice(from)) {
         sim::CheckAwaited(sim::WhollyInside("the host", site, from, size, "reads"), false, "the host reads", site);

@@ -35,7 +35,10 @@ Local BufferAt(int64_t address, int64_t size, Site site, Space space)
         if (same.address != address || same.size != size || same.site.line != site.line || same.space != space || !size)
             continue;
         if (same.isRetired) same = {address, size, site, space};
-        if (same.queue < 0) return same.turn = ++turns, StartOf(known);
+        if (same.queue < 0) {
+            same.turn = ++turns;
+            return StartOf(known);
+        }
     }
     buffers.push_back({address, size, site, space});
     buffers.back().turn = ++turns;
@@ -133,7 +136,10 @@ void ForgetBuffers()
 {
     machine.core->queued = 0;
     for (Memory& memory : machine.core->memories) memory.used = 0;
-    for (Buffer& buffer : machine.core->buffers) DropEvent(buffer), buffer.isRetired = buffer.IsFreed();
+    for (Buffer& buffer : machine.core->buffers) {
+        DropEvent(buffer);
+        buffer.isRetired = buffer.IsFreed();
+    }
 }
 
 int64_t BytesFrom(Local at)

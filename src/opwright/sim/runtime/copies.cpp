@@ -43,7 +43,8 @@ Rows Checked(const Instruction& copy, Local at, const Rows& rows)
              (long long)rows.size, kSpaceNames[int(SpaceOf(at))]);
     const bool dense = !(copy.pipe == Pipe::MTE2 ? rows.sourceGap : rows.destinationGap) && rows.size % kBlock == 0;
     Logged& entry = EntryOf(copy);
-    entry.rows += dense ? 1 : rows.count, entry.bytes += rows.count * rows.size;
+    entry.rows += dense ? 1 : rows.count;
+    entry.bytes += rows.count * rows.size;
     return machine.skims ? Rows{std::min<int64_t>(rows.count, 1), std::min(rows.size, kBlock), 0, 0} : rows;
 }
 
@@ -76,7 +77,10 @@ void CopyInOnce(const Instruction& copy, Local to, const void* from, const Rows&
     CheckGlobalAddress(copy, from, to.itemSize);
     const bool padsLongs = padding.isSet && padding.left + padding.right && to.itemSize == 8;
     copy.Require(!padsLongs || !padding.bits, "paddingValue", padding.bits, "0 for a 64-bit dtype");
-    if (!padding.isSet && Settings().pads) padding.isSet = true, padding.bits = Settings().padding;
+    if (!padding.isSet && Settings().pads) {
+        padding.isSet = true;
+        padding.bits = Settings().padding;
+    }
     if (rows.compact) return CopyInCompactly(copy, to, from, rows, padding);
     const int64_t item = to.itemSize, left = padding.left * item, right = padding.right * item;
     copy.Require(left <= kBlock && right <= kBlock, "padding in bytes", std::max(left, right),
@@ -158,7 +162,8 @@ std::vector<int64_t> PiecesOf(const Instruction& copy, const AscendC::SliceInfo*
             if (int64_t(more.size()) * kBlock > machine.ubSize)
                 Fail("local-bounds", copy.site, "this slice is larger than the UB");
         }
-        starts = more, pitch *= axes->shapeValue ? slice.shapeValue : shape.shape[axis];
+        starts = more;
+        pitch *= axes->shapeValue ? slice.shapeValue : shape.shape[axis];
     }
     return starts;
 }

@@ -138,6 +138,7 @@ void SettleCoreFlags()
             Report("leak", waiting.front().site, {},
                    "nothing waits for this flag, so it is still set for the next kernel");
     }
-    arrivals.clear(), gathering.clear();
+    arrivals.clear();
+    gathering.clear();
 }
 }  // namespace sim

@@ -65,9 +65,11 @@ void SetUpMemories(Core& core)
         if (isUb == core.IsCube() && !isShare) continue;
         if (isUb) {
             if (spareUbs.empty()) spareUbs.push_back(MapUb());
-            memory.data = spareUbs.back(), spareUbs.pop_back();
+            memory.data = spareUbs.back();
+            spareUbs.pop_back();
         } else {
-            memory.storage.resize(memory.size), memory.data = memory.storage.data();
+            memory.storage.resize(memory.size);
+            memory.data = memory.storage.data();
         }
         std::fill_n(memory.data, memory.size, machine.garbage);
         memory.shadow.assign(memory.size, UndefinedFrom(kNeverWritten));
@@ -78,7 +80,8 @@ void SetUpMemories(Core& core)
 std::unique_ptr<Fiber> NewFiber(int64_t index, int64_t block)
 {
     auto fiber = std::make_unique<Fiber>();
-    fiber->core.index = index, fiber->core.block = block;
+    fiber->core.index = index;
+    fiber->core.block = block;
     SetUpMemories(fiber->core);
     fiber->stack = MapStack(kStack);
     getcontext(&fiber->context);
@@ -124,7 +127,8 @@ bool Resume(int64_t block)
     for (const int64_t slot : SlotsOf(block)) {
         Fiber& fiber = *fibers[slot];
         if (!fiber.hasEnded && !fiber.awaited && (!fiber.goesOn || fiber.goesOn())) {
-            running = &fiber, hasRun = true;
+            running = &fiber;
+            hasRun = true;
             RunOn(fiber.core);
             if (!onCubeCore) PointToDynamicMemory();
             swapcontext(&scheduler, &fiber.context);
@@ -180,16 +184,21 @@ void RunCores()
         }
         for (; next < machine.blocks && int64_t(started.size()) < MostBlocksAtOnce(); ++next) {
             hasRun = true;
-            Start(next), Resume(next);
+            Start(next);
+            Resume(next);
             if (!hasEnded(next)) started.push_back(next);
         }
         if (hasRun && (next < machine.blocks || !started.empty())) continue;
         FinishFlushes();
-        ++machine.epoch, epochEnds.push_back(machine.order);
+        ++machine.epoch;
+        epochEnds.push_back(machine.order);
         const auto released = Released();
         for (const int64_t slot : released) fibers[slot]->awaited = 0;
         for (Region& region : machine.regions) {  // nothing can race with those any more
-            if (released.size() == fibers.size()) region.reads.clear(), region.earlierReads.clear();
+            if (released.size() == fibers.size()) {
+                region.reads.clear();
+                region.earlierReads.clear();
+            }
         }
     }
 }
@@ -199,8 +208,12 @@ void WaitForCores(int64_t cores, bool ofOneKind, Site site)
 {
     RequireAllAtOnce("SyncAll", site);
     BarrierAll();
-    if (ofOneKind && machine.core->siblings.size() > 1) return Meet(cores, site), FinishFlushes();
-    running->awaited = cores, running->waitsAt = site;
+    if (ofOneKind && machine.core->siblings.size() > 1) {
+        Meet(cores, site);
+        return FinishFlushes();
+    }
+    running->awaited = cores;
+    running->waitsAt = site;
     swapcontext(&running->context, &scheduler);
 }
 
@@ -223,8 +236,10 @@ void CheckCounters(const void* counters, int64_t size, Site site)
 void RunOn(Core& core)
 {
     SwitchCoreLocals(std::exchange(latestCore, &core), core);
-    machine.core = &core, onCubeCore = core.IsCube();
-    block_idx = core.block, block_num = machine.blocks;
+    machine.core = &core;
+    onCubeCore = core.IsCube();
+    block_idx = core.block;
+    block_num = machine.blocks;
     subBlock = onCubeCore ? 0 : core.member - machine.blockCores.cubes;
     subBlocks = onCubeCore ? 1 : machine.blockCores.vectors;
 }
@@ -269,7 +284,9 @@ void RequireAllAtOnce(const char* name, Site site)
 
 void WaitUntil(const std::function<bool()>& holds, const char* name, Site site)
 {
-    running->goesOn = holds, running->waitsIn = name, running->waitsAt = site;
+    running->goesOn = holds;
+    running->waitsIn = name;
+    running->waitsAt = site;
     if (!holds()) swapcontext(&running->context, &scheduler);
     running->goesOn = nullptr;
 }
@@ -287,7 +304,10 @@ void Launch(int64_t blocks, const std::function<void()>& kernel, Site site, int6
         Fail(blocks ? "bad-parameter" : "no-blocks", site, "the launch has %lld blocks", (long long)blocks);
     if (dynamicBytes < 0 || dynamicBytes > machine.ubSize)
         Fail("ub-overflow", site, "the launch asks for %lld bytes of the UB", (long long)dynamicBytes);
-    machine.blocks = blocks, machine.dynamicBytes = dynamicBytes, machine.latest = site, body = &kernel;
+    machine.blocks = blocks;
+    machine.dynamicBytes = dynamicBytes;
+    machine.latest = site;
+    body = &kernel;
     machine.blockCores = cores;
     ForgetSignals();
     RunCores();

@@ -85,8 +85,10 @@ void GoThrough(const Instruction& now, const Span& span, bool writes)
             Report("stale-cache", now.site, PlaceOf(span), Format(format, now.name), held.staleBy.site);
         }
         if (!writes) continue;
-        held.stale &= ~bytes, held.dirty |= bytes;
-        held.dirtyEpoch = machine.epoch, held.dirtyBy = AccessOf(now);
+        held.stale &= ~bytes;
+        held.dirty |= bytes;
+        held.dirtyEpoch = machine.epoch;
+        held.dirtyBy = AccessOf(now);
     }
 }
 

@@ -31,7 +31,10 @@ void BeginTrial(uint8_t origin, uint8_t garbage, Site site)
     std::fflush(nullptr);
     const unsigned secondsLeft = alarm(0);
     const pid_t child = fork();
-    if (child < 0) std::perror("the simulator cannot try another value for an undefined scalar"), _exit(1);
+    if (child < 0) {
+        std::perror("the simulator cannot try another value for an undefined scalar");
+        _exit(1);
+    }
     if (child == 0) {
         machine.isTrial = true;
         for (const int output : {STDOUT_FILENO, STDERR_FILENO}) dup2(open("/dev/null", O_WRONLY), output);

@@ -39,7 +39,8 @@ void Gather(const Instruction& instruction, Local dst, Local src, int64_t base, 
 
 void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, const AscendC::BrcbRepeatParams& params)
 {
-    instruction.Aligned(dst), instruction.Aligned(src);
+    instruction.Aligned(dst);
+    instruction.Aligned(src);
     instruction.Require(params.dstBlkStride > 0, "dstBlkStride", 0, "at least 1");
     if (machine.countsThroughMask) AscendC::ResetMask();
     const Bytes in = instruction.Read(src, repeats * 8 * src.itemSize);
@@ -56,7 +57,8 @@ void Brcb(const Instruction& instruction, Local dst, Local src, int repeats, con
 void Transpose(const Instruction& instruction, Local dst, Local src)
 {
     constexpr int64_t side = 16;
-    instruction.Aligned(dst), instruction.Aligned(src);
+    instruction.Aligned(dst);
+    instruction.Aligned(src);
     const Bytes in = instruction.Read(src, side * side * src.itemSize);
     if (dst.address != src.address)
         CheckApart(instruction, {dst, in.Size(), "destination"}, {src, in.Size(), "source"});

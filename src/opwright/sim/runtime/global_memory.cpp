@@ -37,7 +37,8 @@ void Record(Touches& touches, int64_t begin, const Touch& touch)
         if (next == touches.begin() || std::prev(next)->second.end <= edge) return next;
         Touch& before = std::prev(next)->second;
         next = touches.emplace_hint(next, edge, before);
-        return before.end = edge, next;
+        before.end = edge;
+        return next;
     };
     auto first = touches.lower_bound(begin);
     if (first != touches.end() && first->first == begin && first->second.end == touch.end) {

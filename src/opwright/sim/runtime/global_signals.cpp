@@ -38,17 +38,20 @@ int32_t& FlagOf(const char* name, const void* flag, Local copy, Site site)
     const Instruction poll(name, Pipe::MTE2, site);
     Bytes block(kBlock);
     block.Taint(0, kBlock, poll.Garbage("leaves its flag in its local tensor"));
-    poll.Aligned(copy), poll.Write(copy, block);
+    poll.Aligned(copy);
+    poll.Write(copy, block);
     BarrierAll();
     const Span span = WhollyInside(name, site, flag, kBlock, "uses");
     Instruction look(name, Pipe::S, site);
-    look.passesCache = true, look.Read(flag, sizeof(int32_t));
+    look.passesCache = true;
+    look.Read(flag, sizeof(int32_t));
     Region& region = *span.region;
     int32_t& value = *reinterpret_cast<int32_t*>(region.data + span.begin);
     if (!region.origin.empty() && region.origin[span.begin]) {
         Report("uninitialised", site, PlaceOf(span),
                Format("%s needs its global tensor to be set to zero first", name));
-        value = 0, std::fill_n(&region.origin[span.begin], kBlock, 0);
+        value = 0;
+        std::fill_n(&region.origin[span.begin], kBlock, 0);
     }
     return value;
 }
@@ -98,14 +101,16 @@ void RaiseFlag(const char* name, const void* flag, Local copy, Site site)
 {
     int32_t& value = FlagOf(name, flag, copy, site);
     WaitUntil([&] { return value == 0; }, name, site);
-    value = 1, Release({name, Pipe::S, site}, flag);
+    value = 1;
+    Release({name, Pipe::S, site}, flag);
 }
 
 void AwaitFlag(const char* name, const void* flag, Local copy, Site site)
 {
     int32_t& value = FlagOf(name, flag, copy, site);
     WaitUntil([&] { return value == 1; }, name, site);
-    value = 0, Acquire(flag);
+    value = 0;
+    Acquire(flag);
 }
 
 void ClearFlags(const char* name, void* flags, int64_t count, Site site)

@@ -39,7 +39,8 @@ std::string Scalar(const ops::ScalarVar& scalar)
     if (std::isnan(scalar.value)) return "NaN";
     if (std::isinf(scalar.value)) return scalar.value < 0 ? "-Infinity" : "Infinity";
     char text[32];
-    return std::snprintf(text, sizeof(text), "%.20Lg", scalar.value), text;
+    std::snprintf(text, sizeof(text), "%.20Lg", scalar.value);
+    return text;
 }
 
 std::string Parameters(const std::deque<ops::OpParamDef>& parameters)
@@ -119,7 +120,8 @@ std::vector<gert::Tensor> ReadCall()
             gert::Tensor& tensor = (file == "output" ? call.outputs : call.inputs).back();
             int format;
             text >> format;
-            tensor.originFormat = ge::Format(format), tensor.storage.origin = ReadShape(text);
+            tensor.originFormat = ge::Format(format);
+            tensor.storage.origin = ReadShape(text);
             continue;
         }
         if (role == "expected") {
@@ -134,7 +136,9 @@ std::vector<gert::Tensor> ReadCall()
         if (member == 0) parameters.push_back({tensors.size() - 1, 0});
         parameters.back().count += tensor.present;
         if (onDevice) tensor.placement = gert::kOnDeviceHbm;
-        tensor.type = ge::DataType(type), tensor.format = ge::Format(format), tensor.values = Mapped(file);
+        tensor.type = ge::DataType(type);
+        tensor.format = ge::Format(format);
+        tensor.values = Mapped(file);
         tensor.storage.shape = ReadShape(text);
         if (closesGaps && !tensor.present) tensors.pop_back();
     }
@@ -194,7 +198,8 @@ std::string Plan(const Implementation& functions)
             if (!given[index].values && !expected.count(index)) return "shape inference";
             call.outputs[index].storage = given[index].storage;
         }
-        isUninferred = true, TheRegistry().errors.clear();
+        isUninferred = true;
+        TheRegistry().errors.clear();
     }
     if (!BoundShapes(functions, given)) return "the inference of shape ranges";
     for (size_t index = 0; index < given.size(); ++index) {

@@ -29,14 +29,20 @@ std::vector<ops::OpDef*> Definitions()
 }  // namespace
 
 Implementation& ImplementationOf(const std::string& opType) { return TheRegistry().implementations[opType]; }
-bool Define(ops::OpDef* (*make)()) { return TheRegistry().definitions.push_back(make), true; }
+bool Define(ops::OpDef* (*make)())
+{
+    TheRegistry().definitions.push_back(make);
+    return true;
+}
 bool DeclareTiling(const char* name, const std::string& fields)
 {
-    return TheRegistry().structs.emplace_back(name, fields), true;
+    TheRegistry().structs.emplace_back(name, fields);
+    return true;
 }
 bool RegisterTiling(const char* opType, const char* name)
 {
-    return TheRegistry().tilings.emplace_back(opType, name), true;
+    TheRegistry().tilings.emplace_back(opType, name);
+    return true;
 }
 
 KeyFields DeclareKey(KeyFields fields)

@@ -46,13 +46,16 @@ Lanes InPairs(const Instruction& instruction, Lanes lanes)
     int64_t& count = lanes.counted ? lanes.count : lanes.leading;
     if (count >= 0) {
         instruction.Require(count % 2 == 0, "count", count, "even, since a byte holds two elements");
-        return count /= 2, lanes;
+        count /= 2;
+        return lanes;
     }
     instruction.Require(isPaired(lanes.mask[0]) && isPaired(lanes.mask[1]), "mask", lanes.mask[0],
                         "in pairs of equal bits");
     uint64_t pairs = 0;
     for (int pair = 0; pair < 64; ++pair) pairs |= (lanes.mask[pair / 32] >> pair % 32 * 2 & 1) << pair;
-    return lanes.mask[0] = pairs, lanes.mask[1] = 0, lanes;
+    lanes.mask[0] = pairs;
+    lanes.mask[1] = 0;
+    return lanes;
 }
 
 void ReportNarrowed(const char* parameter, int64_t given, int64_t kept, Site site)
@@ -96,14 +99,16 @@ void Instruction::WholeUnits(int64_t count, int64_t itemSize, int64_t multiple, 
 void SetLeadingMask(int64_t lanes)
 {
     const auto ones = [](int64_t count) { return count >= 64 ? ~0ULL : (1ULL << std::max<int64_t>(count, 0)) - 1; };
-    Settings().mask[0] = ones(lanes), Settings().mask[1] = ones(lanes - 64);
+    Settings().mask[0] = ones(lanes);
+    Settings().mask[1] = ones(lanes - 64);
 }
 
 Lanes Lanes::First(int64_t count, bool setMask)
 {
     if (machine.countsThroughMask) {
         if (!setMask) return Masked(false, nullptr, 1);
-        Settings().counting = false, SetLeadingMask(128);
+        Settings().counting = false;
+        SetLeadingMask(128);
     }
     return {true, count, {}, -1};
 }
@@ -129,7 +134,8 @@ std::vector<Batch> Instruction::Split(const Lanes& lanes, int64_t widestItem, bo
     if (lanes.count < 0 || lanes.count > machine.ubSize)
         Fail("local-bounds", site, "%s is given a count of %lld", name, (long long)lanes.count);
     const int64_t repeats = RepeatsOf(lanes, width);
-    EntryOf(*this).repeats += repeats, EntryOf(*this).width = width;
+    EntryOf(*this).repeats += repeats;
+    EntryOf(*this).width = width;
     if (machine.skims && repeats) return {{0, width, {{0, 1}}}};
     if (pipe == Pipe::V) machine.work[name] += repeats;
     if (!lanes.IsCount() && Offers(std::string(dtype) + " only with a count"))

@@ -17,7 +17,11 @@ Declarations& Declared()
 std::string FunctionIn(const std::string& launched) { return launched.substr(launched.rfind(':') + 1); }
 }  // namespace
 
-bool Declare(const KernelType& type) { return Declared().types.push_back(type), true; }
+bool Declare(const KernelType& type)
+{
+    Declared().types.push_back(type);
+    return true;
+}
 
 bool NoteCubeUse(bool throughVectorCores)
 {

@@ -29,7 +29,8 @@ void CatchSignals()
     const stack_t stack{room, 0, sizeof(room)};
     sigaltstack(&stack, nullptr);
     struct sigaction action {};
-    action.sa_sigaction = OnSignal, action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
+    action.sa_sigaction = OnSignal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(number, &action, nullptr);
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     sigaction(SIGALRM, &action, nullptr);

@@ -33,8 +33,10 @@ void CopyRow(const Instruction& copy, Local to, const uint8_t* from, const CopyA
     }
     if (axis.destinationStride == 1) return copy.Write(to, row);
     Bytes one(item);
-    for (int64_t place = 0; place < places; ++place)
-        one.CopyItem(0, row, place, item), copy.Write(to + place * axis.destinationStride * item, one);
+    for (int64_t place = 0; place < places; ++place) {
+        one.CopyItem(0, row, place, item);
+        copy.Write(to + place * axis.destinationStride * item, one);
+    }
 }
 
 void CopyFrom(const Instruction& copy, Local to, const uint8_t* from, const CopyAxis* inner, const CopyAxis* axis,
@@ -58,7 +60,8 @@ void CopyAxes(const Instruction& copy, Local to, const void* from, const std::ve
         Fail("local-bounds", copy.site, "%s moves %.0f bytes at once, which is more than the UB", copy.name,
              count * to.itemSize);
     if (!count) return;
-    EntryOf(copy).bytes = count * to.itemSize, EntryOf(copy).rows = count / axes[0].length;
+    EntryOf(copy).bytes = count * to.itemSize;
+    EntryOf(copy).rows = count / axes[0].length;
     if (machine.skims) return copy.Write(to, copy.Read(from, to.itemSize));
     CopyFrom(copy, to, static_cast<const uint8_t*>(from), &axes.front(), &axes.back(), padding);
 }
@@ -82,7 +85,8 @@ void TransposeBlocks(const Instruction& instruction, int64_t item, const BlockLi
     for (int64_t repeat = 0; repeat < p.repeatTimes; ++repeat) {
         const int64_t steps = p.repeatTimes == 1 ? 1 : repeat;  // as the page says of a lone repeat
         const auto place = [&](Local at, int64_t stride, bool high) {
-            at.itemSize = item, instruction.Aligned(at);
+            at.itemSize = item;
+            instruction.Aligned(at);
             return at + (steps * stride * kBlock + (high ? kBlock - size : 0));
         };
         Bytes in[kBlocks], out(size);
@@ -104,7 +108,8 @@ void Interleave(const Instruction& instruction, std::initializer_list<Local> dst
     if (instruction.Split(Lanes::First(2 * count), item).empty() || machine.skims) return;
     std::vector<Bytes> parts;
     for (const Local& from : src) {
-        instruction.Aligned(from), parts.push_back(instruction.Read(from, each * item));
+        instruction.Aligned(from);
+        parts.push_back(instruction.Read(from, each * item));
         for (const Local& to : dst)
             CheckApart(instruction, {to, count * item, "destination"}, {from, each * item, "source"});
     }
@@ -114,7 +119,8 @@ void Interleave(const Instruction& instruction, std::initializer_list<Local> dst
             const int64_t place = half * count + at, from = undoes ? 2 * at + half : place % 2 * count + place / 2;
             out.CopyItem(at, parts[from / each], from % each, item);
         }
-        instruction.Aligned(dst.begin()[half]), instruction.Write(dst.begin()[half], out);
+        instruction.Aligned(dst.begin()[half]);
+        instruction.Write(dst.begin()[half], out);
     }
 }
 
@@ -123,7 +129,8 @@ void TransposeMatrices(const Instruction& instruction, Local dst, Local src, int
 {
     const int64_t item = src.itemSize, area = rows * columns;
     if (instruction.Split(Lanes::First(matrices * area), item).empty() || machine.skims) return;
-    instruction.Aligned(dst), instruction.Aligned(src);
+    instruction.Aligned(dst);
+    instruction.Aligned(src);
     const Bytes in = instruction.Read(src, matrices * area * item);
     Bytes out(in.Size());
     for (int64_t at = 0; at < matrices * area; ++at)
@@ -136,7 +143,8 @@ void GatherBlocks(const Instruction& instruction, Local dst, Local src, Local of
 {
     constexpr int64_t kBlocks = kRepeat / kBlock;
     if (instruction.Split(Lanes::First(repeats * kBlocks), kBlock).empty() || machine.skims) return;
-    instruction.Aligned(dst), instruction.Aligned(offsets);
+    instruction.Aligned(dst);
+    instruction.Aligned(offsets);
     Bytes places = instruction.Read(offsets, repeats * kBlocks * sizeof(uint32_t));
     for (int64_t at = 0; at < repeats * kBlocks; ++at) {
         Bytes block(kBlock);
@@ -158,7 +166,8 @@ void BroadcastAxes(const Instruction& instruction, Local dst, Local src, const u
     for (int axis = 0; axis < rank; ++axis) {
         instruction.Require(from[axis] == 1 || from[axis] == to[axis], "a source length", from[axis],
                             "1 or the destination's");
-        count *= to[axis], sourceCount *= from[axis];
+        count *= to[axis];
+        sourceCount *= from[axis];
     }
     for (const Batch& batch : instruction.Split(Lanes::First(sourceCount ? count : 0), dst.itemSize)) {
         const Bytes in = instruction.Read(Strided{src}, {0, batch.width, {{0, sourceCount}}});

@@ -112,7 +112,8 @@ void EachPart(const Instruction& now, const Strided& operand, const Batch& batch
             const int64_t size = operand.blockStride == 1 ? end - byte : std::min(end - byte, kBlock - byte % kBlock);
             visit(operand.at + (batch.repeat * step + byte / kBlock * operand.blockStride * kBlock + byte % kBlock),
                   size, offset);
-            byte += size, offset += size;
+            byte += size;
+            offset += size;
         }
     }
 }
@@ -128,7 +129,8 @@ Stamp StampOf(const Instruction& now)
     if (known != key) {
         const auto [entry, isNew] = numbers.emplace(key, places.size());
         if (isNew) places.push_back({0, now.pipe, now.name, now.site, machine.core->member});
-        known = key, number = entry->second;
+        known = key;
+        number = entry->second;
     }
     return now.order << kPlaceBits | number;
 }
@@ -205,7 +207,8 @@ Bytes Peek(const void* local, int64_t size, Site site)
     Bytes bytes(size);
     std::copy_n(&machine.core->ub.data[address], size, bytes.data.begin());
     std::copy_n(&machine.core->ub.shadow[address], size, bytes.shadow.begin());
-    return bytes.tainted = true, bytes;
+    bytes.tainted = true;
+    return bytes;
 }
 
 void TaintAll(const Instruction& instruction, Local at, int64_t count, uint16_t cause)
@@ -233,7 +236,10 @@ uint16_t Bytes::ShadowOf(int64_t index, int64_t itemSize) const
 
 void Bytes::Taint(int64_t index, int64_t itemSize, uint16_t cause)
 {
-    if (cause) std::fill_n(&shadow[index * itemSize], itemSize, cause), tainted = true;
+    if (cause) {
+        std::fill_n(&shadow[index * itemSize], itemSize, cause);
+        tainted = true;
+    }
 }
 
 void Bytes::CopyItem(int64_t index, const Bytes& source, int64_t sourceIndex, int64_t itemSize)
@@ -256,8 +262,10 @@ void Bytes::InheritUpwards(const Bytes& source, int64_t itemSize)
         if (byte % itemSize == 0) carried = 0;
         const uint16_t own = source.shadow[byte], cause = own & 0xFF00;
         const uint16_t spread = own & 0xFF ? cause | uint8_t(own | -own) : 0;
-        if (const uint16_t found = carried ? carried : spread)
-            shadow[byte] = found | (shadow[byte] & 0xFF), tainted = true;
+        if (const uint16_t found = carried ? carried : spread) {
+            shadow[byte] = found | (shadow[byte] & 0xFF);
+            tainted = true;
+        }
         if (spread) carried = cause | 0xFF;
     }
 }

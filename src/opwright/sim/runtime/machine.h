@@ -160,7 +160,10 @@ using Touches = std::map<int64_t, Touch>;
 struct CachedLine {
     void Outdate(uint64_t bytes, int64_t core, int64_t epoch, const Access& access)
     {
-        stale |= bytes, staleCore = core, staleEpoch = epoch, staleBy = access;
+        stale |= bytes;
+        staleCore = core;
+        staleEpoch = epoch;
+        staleBy = access;
     }
     uint64_t dirty = 0, stale = 0;  // changed here, and changed in memory since the line was loaded
     int64_t dirtyEpoch = 0, staleEpoch = 0, staleCore = 0;

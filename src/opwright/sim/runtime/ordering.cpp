@@ -21,7 +21,8 @@ Instruction::Instruction(const char* name, Pipe pipe, Site site)
     : name(name), pipe(pipe), site(site.line ? site : machine.latest), order(++machine.order)
 {
     Core& core = *machine.core;
-    machine.latest = this->site, machine.pipe = pipe;
+    machine.latest = this->site;
+    machine.pipe = pipe;
     if (isOutOfTime) StopAtTimeLimit();
     Join(core.known[int(pipe)], core.known[int(Pipe::S)]);  // the scalar pipe issues every instruction
     if (machine.logs) Log(*this);
@@ -49,21 +50,28 @@ void Await(Pipe pipe, const Clock& signal) { Join(machine.core->known[int(pipe)]
 void Barrier(Pipe pipe)
 {
     if (pipe == Pipe::V) {
-        ++machine.barriers, ++machine.needlessBarriers;  // until an instruction needs it
+        ++machine.barriers;
+        ++machine.needlessBarriers;  // until an instruction needs it
         machine.core->barrier = machine.core->issued[int(pipe)];
     }
     Await(pipe, Signal(pipe));
 }
 
-void BarrierAll() { ++machine.fullBarriers, Await(Pipe::S, machine.core->issued); }
+void BarrierAll()
+{
+    ++machine.fullBarriers;
+    Await(Pipe::S, machine.core->issued);
+}
 
 void Order(const Instruction& now, const Access& earlier, const char* verbs, Place (*place)(const void*),
            const void* subject)
 {
     Core& core = *machine.core;
     const bool vectors = now.pipe == Pipe::V && earlier.pipe == Pipe::V;
-    if (vectors && earlier.order > core.neededBarrier && earlier.order <= core.barrier)
-        --machine.needlessBarriers, core.neededBarrier = core.barrier;
+    if (vectors && earlier.order > core.neededBarrier && earlier.order <= core.barrier) {
+        --machine.needlessBarriers;
+        core.neededBarrier = core.barrier;
+    }
     if (earlier.order <= core.known[int(now.pipe)][int(earlier.pipe)] || earlier.order == now.order) return;
     const bool same = now.pipe == earlier.pipe, scalar = now.pipe == Pipe::S || earlier.pipe == Pipe::S;
     if (same && scalar) return;
@@ -134,7 +142,8 @@ void Lock(Pipe pipe, int id, Site site)
     if (mutex.holder >= 0)
         Fail("deadlock", site, "Lock waits for ever for mutex %d, which the %s pipe has not unlocked", id,
              kPipeNames[mutex.holder]);
-    mutex.holder = int(pipe), Await(pipe, mutex.released);
+    mutex.holder = int(pipe);
+    Await(pipe, mutex.released);
 }
 
 void Unlock(Pipe pipe, int id, Site site)

@@ -59,7 +59,10 @@ uintptr_t InProgram(const void* pointer)
     static const uintptr_t base = [] {
         uintptr_t found = 0;  // the program itself is listed first
         dl_iterate_phdr(
-            [](dl_phdr_info* info, size_t, void* to) { return *static_cast<uintptr_t*>(to) = info->dlpi_addr, 1; },
+            [](dl_phdr_info* info, size_t, void* to) {
+                *static_cast<uintptr_t*>(to) = info->dlpi_addr;
+                return 1;
+            },
             &found);
         return found;
     }();

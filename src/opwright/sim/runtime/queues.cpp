@@ -78,8 +78,10 @@ Local Alloc(int number, Pipe writer, Site site)
         const int id = queue.buffers[queue.cursor++ % queue.buffers.size()];
         Buffer& buffer = machine.core->buffers[id];
         if (buffer.state != Buffer::kFree) continue;
-        buffer.state = Buffer::kAllocated, buffer.taken = site;
-        Await(writer, buffer.signal), DropEvent(buffer);
+        buffer.state = Buffer::kAllocated;
+        buffer.taken = site;
+        Await(writer, buffer.signal);
+        DropEvent(buffer);
         if (!machine.skims) ForgetContents(buffer);
         return StartOf(id);
     }
@@ -99,7 +101,8 @@ void EnQue(int number, Local tensor, Pipe writer, Site site)
         Report("queue-misuse", site, PlaceOf(tensor, 0),
                Format("EnQue finds the queue full, since its depth is %d", queue.depth));
     }
-    buffer.state = Buffer::kQueued, buffer.signal = Signal(writer);
+    buffer.state = Buffer::kQueued;
+    buffer.signal = Signal(writer);
     queue.waiting.push_back(tensor.buffer);
 }
 
@@ -122,7 +125,9 @@ void Free(int number, Local tensor, Pipe reader, Site site)
                Format("FreeTensor is given a tensor that is %s",
                       buffer.state == Buffer::kFree ? "already freed" : "still in the queue"));
     }
-    buffer.state = Buffer::kFree, buffer.freed = site, buffer.signal = Signal(reader);
+    buffer.state = Buffer::kFree;
+    buffer.freed = site;
+    buffer.signal = Signal(reader);
     const Queue& queue = QueueOf(number, site);
     if (queue.pooled || queue.writer == reader || buffer.event >= 0) return;
     buffer.event = int(reader);

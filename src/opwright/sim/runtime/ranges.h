@@ -39,9 +39,13 @@ public:
         if (runs_ && first <= last_ + 1) {
             elements_ += last - last_;
         } else {
-            if (runs_ == 1) length_ = last_ - start_ + 1, step_ = first - start_;
+            if (runs_ == 1) {
+                length_ = last_ - start_ + 1;
+                step_ = first - start_;
+            }
             if (runs_ > 1 && (last_ - start_ + 1 != length_ || first - start_ != step_)) regular_ = false;
-            elements_ += last - first + 1, start_ = first;
+            elements_ += last - first + 1;
+            start_ = first;
             if (++runs_ <= kListed) listed_.push_back({first, last});
         }
         last_ = last;

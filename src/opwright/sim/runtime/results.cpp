@@ -74,7 +74,8 @@ void SettleShapes(Region& table, const std::vector<Computed>& outputs)
             if (std::any_of(&table.origin[at], &table.origin[at] + size, [](uint8_t origin) { return origin; }))
                 Fail("unwritten", {}, "the kernel does not write the whole shape of the %s", output.name.c_str());
             uint64_t value = 0;
-            return std::memcpy(&value, table.data + at, size), value;
+            std::memcpy(&value, table.data + at, size);
+            return value;
         };
         const uint64_t first = word(0, sizeof(uint32_t)), rank = first & ~kHasLongLengths;
         areLong |= first & kHasLongLengths;
@@ -83,14 +84,16 @@ void SettleShapes(Region& table, const std::vector<Computed>& outputs)
         long double count = 1;
         for (uint64_t axis = 1; axis <= rank; ++axis) {
             const uint64_t length = word(axis, areLong ? kWord : sizeof(uint32_t));
-            count *= length, file << length << " ";
+            count *= length;
+            file << length << " ";
         }
         const long double size = std::ceil(count * outputs[place].bytesOfTwo / 2);
         if (size > output.size) {
             Fail("global-bounds", {}, "the kernel gives the %s a shape of %.0Lf bytes, but it has room for %lld",
                  output.name.c_str(), size, (long long)output.size);
         }
-        output.size = size, file << "\n";
+        output.size = size;
+        file << "\n";
     }
 }
 

@@ -96,8 +96,8 @@ uint8_t Encoded(Small format, double value, RoundMode mode, bool saturates)
     const auto above = std::lower_bound(values.begin(), values.end(), std::pair(size, 0));
     const auto below = above->first == size || above == values.begin() ? above : above - 1;
     // Where the size lies between its two neighbours, counted from a whole number that is even if the lower code is.
-    const double lower = below->second % 2,
-                 share = above == below ? 0 : (size - below->first) / (above->first - below->first);
+    const double lower = below->second % 2;
+    const double share = above == below ? 0 : (size - below->first) / (above->first - below->first);
     const bool goesUp = std::fabs(RoundToInteger(std::copysign(lower + share, value), mode)) > lower;
     int code = (goesUp ? above : below)->second;
     if (saturates && code == codes.overflow) code = codes.largest;

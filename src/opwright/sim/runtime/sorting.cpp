@@ -40,8 +40,8 @@ void SortRuns(const Instruction& instruction, Local dst, Local scores, Local ind
         Bytes out(length * kPairBytes);
         int64_t at = 0;
         for (const int64_t from : OrderOf(values, item, true, rises)) {
-            CopyRange(out, at, values, from * item, item),
-                CopyRange(out, at + kIndexBytes, places, from * kIndexBytes, kIndexBytes);
+            CopyRange(out, at, values, from * item, item);
+            CopyRange(out, at + kIndexBytes, places, from * kIndexBytes, kIndexBytes);
             at += kPairBytes;
         }
         out.Taint(0, out.Size(), values.ShadowOf(0, values.Size()));
@@ -80,7 +80,8 @@ void MergeRuns(const Instruction& instruction, Local dst, const Local (&runs)[4]
             out.Taint(done, kPairBytes, doubt);
             goesOn = !info.ifExhaustedSuspension || taken[best] < lengths[best];
         }
-        out.data.resize(done * kPairBytes), out.shadow.resize(done * kPairBytes);
+        out.data.resize(done * kPairBytes);
+        out.shadow.resize(done * kPairBytes);
         instruction.Write(dst + skipped, out);
     }
 }
@@ -94,7 +95,8 @@ void ExtractPairs(const Instruction& instruction, Local scores, Local indices, L
         CopyRange(values, pair * scores.itemSize, in, pair * kPairBytes, scores.itemSize);
         CopyRange(places, pair * kIndexBytes, in, pair * kPairBytes + kIndexBytes, kIndexBytes);
     }
-    instruction.Write(scores, values), instruction.Write(indices, places);
+    instruction.Write(scores, values);
+    instruction.Write(indices, places);
 }
 
 void SortAll(const Instruction& instruction, Local dst, Local dstIndices, Local src, Local srcIndices, int64_t count,

@@ -32,7 +32,9 @@ ge::graphStatus Logged(ge::graphStatus status)
 ge::graphStatus Tile(const gert::TilingContextPara& fake)
 {
     const Implementation& functions = Begin(fake);
-    call.platform.cores = fake.cores, call.platform.ubSize = fake.ubBytes, call.compileInfo = fake.compileInfo;
+    call.platform.cores = fake.cores;
+    call.platform.ubSize = fake.ubBytes;
+    call.compileInfo = fake.compileInfo;
     call.tiling.bytes.resize(fake.room);
     gert::TilingContext context;
     EXPECT_TRUE(functions.tiling) << fake.opType << " has no tiling function";

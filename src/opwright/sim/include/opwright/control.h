@@ -56,7 +56,10 @@ struct AscendCUtils {
     template <typename T, bool isSetMask = true>
     static void SetMask(uint64_t high, uint64_t low)
     {
-        if (isSetMask) sim::Settings().mask[0] = low, sim::Settings().mask[1] = high;
+        if (isSetMask) {
+            sim::Settings().mask[0] = low;
+            sim::Settings().mask[1] = high;
+        }
     }
     static constexpr int32_t GetC0Count(int32_t itemSize) { return sim::kBlock / itemSize; }
     static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }

@@ -113,7 +113,12 @@ inline int64_t GetSystemCycle() { return sim::IssuedInstructions(); }  // it ris
 constexpr uint32_t GetUBSizeInBytes() { return 248 << 10; }
 inline uint32_t GetRuntimeUBSize() { return sim::Platform().ubSize; }
 #endif
-inline void InitSocState() { SetMaskNorm(), ResetMask(), SetAtomicNone(); }
+inline void InitSocState()
+{
+    SetMaskNorm();
+    ResetMask();
+    SetAtomicNone();
+}
 template <typename... Range>
 void OOMCheckAddrRange(Range...)  // every access is checked anyway
 {

@@ -64,5 +64,5 @@ SIM_TYPE_FROM_ID(9, int64_t) SIM_TYPE_FROM_ID(10, uint64_t) SIM_TYPE_FROM_ID(11,
 SIM_TYPE_FROM_ID(16, sim::Complex<float>) SIM_TYPE_FROM_ID(27, bfloat16_t) SIM_TYPE_FROM_ID(29, AscendC::int4b_t)
 SIM_TYPE_FROM_ID(33, sim::Complex<half>) SIM_TYPE_FROM_ID(34, hifloat8_t) SIM_TYPE_FROM_ID(35, fp8_e5m2_t)
 SIM_TYPE_FROM_ID(36, fp8_e4m3fn_t) SIM_TYPE_FROM_ID(37, fp8_e8m0_t) SIM_TYPE_FROM_ID(40, fp4x2_e2m1_t)
-SIM_TYPE_FROM_ID(41, fp4x2_e1m2_t)
-    // clang-format on
+SIM_TYPE_FROM_ID(41, fp4x2_e1m2_t);
+// clang-format on

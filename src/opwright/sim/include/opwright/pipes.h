@@ -303,7 +303,11 @@ namespace AscendC {
 template <TPosition position, uint32_t buffers = 4>
 struct TBufPool : sim::Allocator<true> {
     static constexpr sim::Space kSpace = sim::SpaceOf(position);
-    void Reset() { sim::BarrierAll(), pool.used = 0; }
+    void Reset()
+    {
+        sim::BarrierAll();
+        pool.used = 0;
+    }
 };
 
 class TPipe : public sim::Allocator<false> {
@@ -313,7 +317,10 @@ public:
     void Init()
     {
         sim::Settings().pipe = this;
-        if (sim::onCubeCore) sim::PresetFlags(), taken_[int(HardEvent::M_MTE1)] = (1 << sim::kPresetFlags) - 1;
+        if (sim::onCubeCore) {
+            sim::PresetFlags();
+            taken_[int(HardEvent::M_MTE1)] = (1 << sim::kPresetFlags) - 1;
+        }
     }
     void Reset()
     {

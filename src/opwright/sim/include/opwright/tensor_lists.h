@@ -17,7 +17,8 @@ struct TensorDesc {
         uint64_t count = 1;
         for (uint32_t axis = 0; axis < rank; ++axis) count *= shape[axis];
         GlobalTensor<T> tensor;
-        return tensor.SetGlobalBuffer(data, count), tensor;
+        tensor.SetGlobalBuffer(data, count);
+        return tensor;
     }
 
     uint32_t rank = 0, index = 0;
@@ -48,7 +49,9 @@ public:
     void GetDesc(TensorDesc<T>& desc, uint32_t index, SIM_SITE) const
     {
         if (!desc.shape) sim::Fail("bad-parameter", site, "GetDesc needs SetShapeAddr first");
-        desc.data = GetDataPtr<T>(index, site), desc.index = index, desc.rank = *shapes_[index];
+        desc.data = GetDataPtr<T>(index, site);
+        desc.index = index;
+        desc.rank = *shapes_[index];
         std::memcpy(desc.shape, shapes_[index] + 1, desc.rank * sizeof(uint64_t));
     }
 

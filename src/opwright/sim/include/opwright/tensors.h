@@ -205,7 +205,11 @@ class GlobalTensor : public sim::Shaped {
 public:
     using PrimType = T;
 
-    void SetGlobalBuffer(T* buffer, uint64_t count = 0) { at = buffer, count_ = count; }
+    void SetGlobalBuffer(T* buffer, uint64_t count = 0)
+    {
+        at = buffer;
+        count_ = count;
+    }
     T GetValue(uint64_t index, SIM_SITE) const
     {
         const sim::Instruction read("GetValue", sim::Pipe::S, site);

@@ -12,14 +12,16 @@ constexpr int64_t kNarrowRow = 4;  // elements
 bool LogRows(const Instruction& copy, const Address& from, int64_t rows, int64_t size, bool isDense)
 {
     Logged& entry = EntryOf(copy);
-    entry.rows += isDense ? 1 : rows, entry.bytes += rows * size;
+    entry.rows += isDense ? 1 : rows;
+    entry.bytes += rows * size;
     if (machine.skims) Read(copy, from, 1);
     return !machine.skims;
 }
 
 Address InBytes(Address at)  // elements of 4 bits are counted in pairs
 {
-    return at.type.bits = std::max(at.type.bits, 8), at;
+    at.type.bits = std::max(at.type.bits, 8);
+    return at;
 }
 }  // namespace
 

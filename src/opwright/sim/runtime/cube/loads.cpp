@@ -17,7 +17,9 @@ bool Begin(const Instruction& load, const Address& to, const Address& from, int6
         RequireIn(load, "destination", to, {Space::L1}, kBlock);
     if (IsIdle(load, to.local)) return false;
     Logged& entry = EntryOf(load);
-    entry.bytes = fractals * kFractal, entry.width = int(SpaceOf(to.local)), entry.rows = !from.isLocal;
+    entry.bytes = fractals * kFractal;
+    entry.width = int(SpaceOf(to.local));
+    entry.rows = !from.isLocal;
     if (machine.skims && fractals) Read(load, from, 1);
     return fractals && !machine.skims;
 }
@@ -114,7 +116,8 @@ void LoadScales(const Address& beside, const Address& from, const Grid& blocks, 
     const Instruction load("LoadData", Pipe::MTE1, site);
     RequireIn(load, "scales", from, {Space::L1}, kBlock);
     if (IsIdle(load, beside.local)) return;
-    EntryOf(load).bytes = blocks.rows * blocks.columns * kBlock, EntryOf(load).width = int(SpaceOf(beside.local));
+    EntryOf(load).bytes = blocks.rows * blocks.columns * kBlock;
+    EntryOf(load).width = int(SpaceOf(beside.local));
     if (machine.skims) return;
     const Matrix scales = ReadRows(load, from + blocks.first * kBlock, blocks.rows, blocks.columns * kBlock,
                                    blocks.sourceStride * kBlock);

@@ -17,7 +17,10 @@ struct Extent {
 
 Matrix Stored(const Instruction& load, const Address& at, CubeFormat format, Extent extent)
 {
-    if (at.isLocal) extent.wholeRows = extent.rows, extent.wholeColumns = extent.columns;
+    if (at.isLocal) {
+        extent.wholeRows = extent.rows;
+        extent.wholeColumns = extent.columns;
+    }
     if (format == CubeFormat::NZ) {
         const int64_t height = RoundUp(extent.wholeRows, kFractalRows);
         return ReadStrips(load, at, extent.rows, extent.columns, kBlock, height * kBlock);
@@ -30,9 +33,12 @@ Matrix StoredScales(const Instruction& load, const MatmulOperand& operand, bool 
 {
     Address pairs = operand.scales;
     pairs.type = ElementOf<uint16_t>();
-    if (pairs.isLocal) extent.wholeRows = extent.rows, extent.wholeColumns = extent.columns;
-    const int64_t count = UnitsFor(extent.columns, 2 * kScaledTerms),
-                  all = UnitsFor(extent.wholeColumns, 2 * kScaledTerms);
+    if (pairs.isLocal) {
+        extent.wholeRows = extent.rows;
+        extent.wholeColumns = extent.columns;
+    }
+    const int64_t count = UnitsFor(extent.columns, 2 * kScaledTerms);
+    const int64_t all = UnitsFor(extent.wholeColumns, 2 * kScaledTerms);
     if (operand.scaleFormat == CubeFormat::NZ) return ReadScales(load, pairs, extent.rows, count, all);
     return isByLine ? ReadRows(load, pairs, extent.rows, count, 2 * all)
                     : ReadRows(load, pairs, count, extent.rows, 2 * extent.wholeRows).Transposed();
@@ -45,7 +51,8 @@ Factor Expanded(const Instruction& load, const Factor& half, const Address& inde
     const Matrix places = ReadStrips(load, index, half.lines, UnitsFor(half.terms, 4), kIndexWidth,
                                      RoundUp(wholeLines, kFractalRows) * kIndexWidth);
     Factor full = half;
-    full.terms *= 2, full.values.assign(full.lines * full.terms, 0);
+    full.terms *= 2;
+    full.values.assign(full.lines * full.terms, 0);
     for (int64_t line = 0; line < half.lines; ++line) {
         for (int64_t term = 0; term < half.terms; ++term) {
             const int place = (places.bytes.data[line * places.pitch + term / 4] >> term % 4 * 2 & 3) + term % 2;
@@ -60,8 +67,10 @@ Factor Loaded(const Instruction& load, const MatmulUnit& unit, bool isRight, Ext
 {
     const MatmulOperand& operand = isRight ? unit.b : unit.a;
     const Extent whole = extent;
-    if (operand.isSparse)
-        extent.columns = UnitsFor(extent.columns, 2), extent.wholeColumns = UnitsFor(extent.wholeColumns, 2);
+    if (operand.isSparse) {
+        extent.columns = UnitsFor(extent.columns, 2);
+        extent.wholeColumns = UnitsFor(extent.wholeColumns, 2);
+    }
     const bool isByLine = (operand.isTransposed == isRight) != (operand.format == CubeFormat::COLUMN_MAJOR);
     const Extent stored =
         isByLine ? extent : Extent{extent.columns, extent.rows, extent.wholeColumns, extent.wholeRows};
@@ -174,8 +183,10 @@ struct MatmulUnit::State {
             scales = Read(load, unit.quantScales, unit.columns * sizeof(uint64_t));
         if (ofVectorCore) return;
         load.Takes(std::string(left.type.name) + " by " + right.type.name + " into " + SumsOf(left.type).name);
-        if (unit.usesHf32 && left.type.bits == 32)
-            RoundToHf32(left, unit.tiesHf32ToZero), RoundToHf32(right, unit.tiesHf32ToZero);
+        if (unit.usesHf32 && left.type.bits == 32) {
+            RoundToHf32(left, unit.tiesHf32ToZero);
+            RoundToHf32(right, unit.tiesHf32ToZero);
+        }
         isLoaded = true;
     }
 
@@ -197,8 +208,8 @@ struct MatmulUnit::State {
     {
         const auto& tiling = unit.tiling;
         const int64_t down = UnitsFor(unit.rows, tiling.baseM), across = UnitsFor(unit.columns, tiling.baseN);
-        const int64_t depth = unit.givesParts ? tiling.baseK : unit.terms,
-                      parts = unit.givesParts ? UnitsFor(unit.terms, depth) : 1;
+        const int64_t depth = unit.givesParts ? tiling.baseK : unit.terms;
+        const int64_t parts = unit.givesParts ? UnitsFor(unit.terms, depth) : 1;
         for (; next < down * across * parts; ++next) {
             const int64_t place = next / parts, firstTerm = next % parts * depth;
             const int64_t row = tiling.iterateOrder == 1 ? place / across : place % down;
@@ -210,7 +221,8 @@ struct MatmulUnit::State {
                      std::min<int64_t>(tiling.baseN, unit.columns - column * tiling.baseN),
                      firstTerm,
                      std::min(depth, unit.terms - firstTerm)};
-            return ++next, true;
+            ++next;
+            return true;
         }
         next = 0;
         isLoaded = false;
@@ -226,7 +238,8 @@ struct MatmulUnit::State {
         const bool holdsLeft = isLoaded && heldRow == block.firstRow && tiling.depthA1 * tiling.baseK >= unit.terms;
         const bool holdsRight =
             isLoaded && heldColumn == block.firstColumn && tiling.depthB1 * tiling.baseK >= unit.terms;
-        heldRow = block.firstRow, heldColumn = block.firstColumn;
+        heldRow = block.firstRow;
+        heldColumn = block.firstColumn;
         Await(Pipe::M, drained[tiling.dbL0C == 2 ? ++results % 2 : 0]);
         for (int64_t first = 0; first < block.terms || !isLoaded; first += step) {
             const int64_t terms = std::min(step, block.terms - first);
@@ -234,7 +247,8 @@ struct MatmulUnit::State {
             Await(Pipe::MTE2, freed);
             const Instruction load(kMatmul, Pipe::MTE2, site);
             const int64_t lines = (holdsLeft ? 0 : block.rows) + (holdsRight ? 0 : block.columns);
-            EntryOf(load).bytes = type.BytesOf(lines * terms), EntryOf(load).rows = lines;
+            EntryOf(load).bytes = type.BytesOf(lines * terms);
+            EntryOf(load).rows = lines;
             if (!isLoaded) Load(unit, load, false);
             Await(Pipe::M, Signal(Pipe::MTE2));
             LogProduct(Instruction(kMatmul, Pipe::M, site), type, block.rows, block.columns, terms,
@@ -252,10 +266,13 @@ struct MatmulUnit::State {
 
     Instruction BeginDrain(const MatmulUnit& unit, ElementType type, Site site)
     {
-        Await(Pipe::FIX, Signal(Pipe::M)), Await(Pipe::FIX, Signal(Pipe::FIX));
+        Await(Pipe::FIX, Signal(Pipe::M));
+        Await(Pipe::FIX, Signal(Pipe::FIX));
         const Instruction drain(kMatmul, Pipe::FIX, site);
         Logged& entry = EntryOf(drain);
-        entry.repeats = block.rows * block.columns, entry.bytes = type.BytesOf(entry.repeats), entry.rows = block.rows;
+        entry.repeats = block.rows * block.columns;
+        entry.bytes = type.BytesOf(entry.repeats);
+        entry.rows = block.rows;
         drained[unit.tiling.dbL0C == 2 ? results % 2 : 0] = Signal(Pipe::FIX);
         return drain;
     }
@@ -267,7 +284,8 @@ struct MatmulUnit::State {
         Bytes factors = unit.quantisation == kOneScale ? BytesOf(unit.quantScale) : Bytes();
         if (unit.quantisation == kScales) {
             Matrix all(ElementOf<uint64_t>(), 1, unit.columns);
-            all.bytes = scales, factors = all.Part(0, 1, block.firstColumn, block.columns).bytes;
+            all.bytes = scales;
+            factors = all.Part(0, 1, block.firstColumn, block.columns).bytes;
         }
         const bool callsBack = unit.c.copyOut && !output.at.isLocal;
         Matrix result = callsBack ? Matrix() : Converted(sums, type, factors, unit.rectifies);
@@ -276,13 +294,20 @@ struct MatmulUnit::State {
         int64_t height = isLocal ? unit.rows : unit.tiling.M;
         int64_t width = isLocal ? unit.columns : unit.tiling.N;
         if (unit.resultPitch) width = unit.resultPitch;
-        if (isAlone) height = block.rows, width = block.columns;
+        if (isAlone) {
+            height = block.rows;
+            width = block.columns;
+        }
         Registers& settings = Settings();
         const auto before = std::pair(settings.atomic, settings.combine);
-        if (output.atomic) settings.atomic = output.atomic, settings.combine = output.combine;
+        if (output.atomic) {
+            settings.atomic = output.atomic;
+            settings.combine = output.combine;
+        }
         if (callsBack) {
             DataCopyOutParams params;
-            params.dstStride = width, params.curM = block.firstRow / unit.tiling.baseM;
+            params.dstStride = width;
+            params.curM = block.firstRow / unit.tiling.baseM;
             params.curN = block.firstColumn / unit.tiling.baseN;
             DrainByCallback(unit, sums, output.at + type.BytesOf(row * width + column), params, roomOfC, drain.site);
         } else if (unit.c.format == CubeFormat::NZ) {
@@ -294,9 +319,10 @@ struct MatmulUnit::State {
             WriteRows(drain, output.at + type.BytesOf(column * height + row), result.Transposed(),
                       type.BytesOf(height));
         } else {
-            if (unit.c.format == CubeFormat::ND_ALIGN)
-                width = RoundUp(width, type.PerBlock()),
+            if (unit.c.format == CubeFormat::ND_ALIGN) {
+                width = RoundUp(width, type.PerBlock());
                 result = result.Part(0, result.rows, 0, RoundUp(result.columns, type.PerBlock()));
+            }
             WriteRows(drain, output.at + type.BytesOf(row * width + column), result, type.BytesOf(width));
         }
         std::tie(settings.atomic, settings.combine) = before;
@@ -316,14 +342,16 @@ struct MatmulUnit::State {
         });
         if (!isOwn) return;
         MoveOwn(Pipe::MTE2, site, [&](const Instruction& copy) {
-            EntryOf(copy).bytes = output.at.type.BytesOf(block.rows * block.columns), EntryOf(copy).rows = 1;
+            EntryOf(copy).bytes = output.at.type.BytesOf(block.rows * block.columns);
+            EntryOf(copy).rows = 1;
             Store(unit, copy, output);
         });
     }
 
     void All(const MatmulUnit& unit, const MatmulOutput& output, bool waits, Site site)
     {
-        next = 0, isLoaded = false;
+        next = 0;
+        isLoaded = false;
         Prepare(unit, site);
         const auto each = [&] {
             while (Advance(unit)) Deliver(unit, output, waits, site, [&] { Compute(unit, false, site); });
@@ -354,7 +382,9 @@ MatmulUnit::State& MatmulUnit::Own()
 void MatmulUnit::Restart()
 {
     State& state = Own();
-    state.next = 0, state.isLoaded = false, state.left = state.right = {};
+    state.next = 0;
+    state.isLoaded = false;
+    state.left = state.right = {};
 }
 
 bool MatmulUnit::Iterate(bool accumulates, Site site)
@@ -363,7 +393,8 @@ bool MatmulUnit::Iterate(bool accumulates, Site site)
     if (caller == kCubeCore && !onCubeCore) return false;
     state.Prepare(*this, site);
     if (!state.Advance(*this)) return false;
-    return state.Serve(false, site, [&] { state.Compute(*this, accumulates, site); }), true;
+    state.Serve(false, site, [&] { state.Compute(*this, accumulates, site); });
+    return true;
 }
 
 void MatmulUnit::GetResult(const MatmulOutput& output, Site site)
@@ -411,7 +442,9 @@ void MatmulUnit::IterateBatch(const MatmulOutput& output, const MatmulBatch& bat
              (long long)batch.ofB);
     Own();  // so that the copy shares the state
     MatmulUnit one = *this;
-    one.tiling.M = rows, one.tiling.N = columns, one.tiling.Ka = one.tiling.Kb = terms;
+    one.tiling.M = rows;
+    one.tiling.N = columns;
+    one.tiling.Ka = one.tiling.Kb = terms;
     if (a.isTransposed)
         one.tiling.M = BatchPitch(*this, kA, rows);
     else

@@ -45,8 +45,8 @@ Matrix CopiedByCallback(const MatmulUnit& unit, bool isRight, bool isByLine, Loc
     int64_t turn = 0;
     for (int64_t line = 0; line < lines; line += tiles.lines) {
         for (int64_t term = 0; term < unit.terms; term += tiles.terms) {
-            const int64_t someLines = std::min(tiles.lines, lines - line),
-                          terms = std::min(tiles.terms, unit.terms - term);
+            const int64_t someLines = std::min(tiles.lines, lines - line);
+            const int64_t terms = std::min(tiles.terms, unit.terms - term);
             const int along = line / tiles.baseLines, deep = term / unit.tiling.baseK;
             const AscendC::LocalTensor<int8_t> slot(room + turn++ % tiles.slots * slotSize, slotSize);
             if (isRight)
@@ -75,8 +75,10 @@ void DrainByCallback(const MatmulUnit& unit, const Matrix& sums, const Address& 
                 sums.Part(0, sums.rows, 0, RoundUp(sums.columns, kFractalRows)), kSumsRow,
                 RoundUp(sums.rows, kFractalRows) * kSumsRow);
     Await(Pipe::FIX, Signal(Pipe::M));
-    params.cBurstNum = UnitsFor(sums.columns, kFractalRows), params.burstLen = sums.rows * kSumsRow / kBlock;
-    params.oriNSize = sums.columns, params.quantScalar = unit.quantScale;
+    params.cBurstNum = UnitsFor(sums.columns, kFractalRows);
+    params.burstLen = sums.rows * kSumsRow / kBlock;
+    params.oriNSize = sums.columns;
+    params.quantScalar = unit.quantScale;
     unit.c.copyOut(to.global, {room, size}, &params, unit.userTiling, unit.userData);
 }
 }  // namespace sim

@@ -104,7 +104,8 @@ void Matrix::TaintFrom(int64_t firstRow, int64_t firstByte, uint16_t cause)
 Matrix Matrix::Part(int64_t firstRow, int64_t count, int64_t firstColumn, int64_t width) const
 {
     Matrix part(type, count, width);
-    return part.bytes = Strip(firstRow, count, type.BytesOf(firstColumn), part.pitch), part;
+    part.bytes = Strip(firstRow, count, type.BytesOf(firstColumn), part.pitch);
+    return part;
 }
 
 Matrix Matrix::Transposed() const
@@ -123,7 +124,10 @@ Matrix Matrix::Transposed() const
 Matrix ReadRows(const Instruction& now, const Address& from, int64_t rows, int64_t columns, int64_t pitch)
 {
     Matrix matrix(from.type, rows, columns);
-    if (pitch == matrix.pitch) return matrix.bytes = Read(now, from, rows * pitch), matrix;
+    if (pitch == matrix.pitch) {
+        matrix.bytes = Read(now, from, rows * pitch);
+        return matrix;
+    }
     for (int64_t row = 0; row < rows && columns; ++row)
         matrix.SetStrip(row, 0, matrix.pitch, Read(now, from + row * pitch, matrix.pitch));
     return matrix;
@@ -171,7 +175,8 @@ Address ScalesBeside(const Address& factor, Site site)
 Matrix ReadFractals(const Instruction& now, const Address& from, int64_t rows, int64_t columns, int64_t down,
                     int64_t across)
 {
-    rows = RoundUp(rows, kFractalRows), columns = RoundUp(columns, from.type.PerBlock());
+    rows = RoundUp(rows, kFractalRows);
+    columns = RoundUp(columns, from.type.PerBlock());
     if (down == 1) return ReadStrips(now, from, rows, columns, kBlock, across * kFractal);
     Matrix matrix(from.type, rows, columns);
     for (int64_t row = 0; row < rows / kFractalRows; ++row) {

@@ -67,7 +67,10 @@ void Multiply(const Address& c, const Address& a, const Address& b, const Addres
 
     Factor left(LeftMatrix(mmad, a, job), job.k);
     Factor right(ReadFractals(mmad, b, job.n, job.k, 1, width / kFractalRows), job.k);
-    if (usesHf32) RoundToHf32(left, settings.tiesHf32ToZero), RoundToHf32(right, settings.tiesHf32ToZero);
+    if (usesHf32) {
+        RoundToHf32(left, settings.tiesHf32ToZero);
+        RoundToHf32(right, settings.tiesHf32ToZero);
+    }
     if (job.isScaled) {
         const int64_t pairs = UnitsFor(job.k, 2 * kScaledTerms);
         Scale(left, ReadScales(mmad, ScalesBeside(a, site), left.lines, pairs, pairs));

@@ -40,13 +40,16 @@ SIM_WIDEST void AddTile(float (&sums)[kRowsAtOnce][kColumnsAtOnce], const float*
         for (int64_t term = first; term < std::min(first + group, terms); ++term) {
             const Floats* columns = reinterpret_cast<const Floats*>(right + term * kColumnsAtOnce);
 #pragma GCC unroll 4
-            for (int row = 0; row < kRowsAtOnce; ++row)
-                parts[row][0] += left[row][term] * columns[0], parts[row][1] += left[row][term] * columns[1];
+            for (int row = 0; row < kRowsAtOnce; ++row) {
+                parts[row][0] += left[row][term] * columns[0];
+                parts[row][1] += left[row][term] * columns[1];
+            }
         }
 #pragma GCC unroll 4
         for (int row = 0; row < kRowsAtOnce; ++row) {
             Floats* totals = reinterpret_cast<Floats*>(sums[row]);
-            totals[0] += parts[row][0], totals[1] += parts[row][1];
+            totals[0] += parts[row][0];
+            totals[1] += parts[row][1];
         }
     }
 }

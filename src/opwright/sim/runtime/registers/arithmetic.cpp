@@ -108,7 +108,8 @@ void ConvertPairs(const Step& step, Operand dst, Operand src, int layout, RoundM
 {
     constexpr int kPairs = kBytes / 4;
     Lane in[kBytes], flags[kBytes], out[kBytes];
-    step.ReadLanes(src, in, src.Lanes()), step.ReadMask(predicate.mask, src.Stride(), flags, src.Lanes());
+    step.ReadLanes(src, in, src.Lanes());
+    step.ReadMask(predicate.mask, src.Stride(), flags, src.Lanes());
     step.ReadLanes(predicate.merges ? dst : Operand{nullptr, 0, dst.type}, out, dst.Lanes());
     for (int lane = 0; lane < 2 * kPairs; ++lane) {
         const int byte = lane / 2 * 4 + layout, shift = lane % 2 * 4, from = dst.type.IsPaired() ? lane : byte;
@@ -161,7 +162,8 @@ Lane Folded(Fold fold, const Type& type, const Lane& a, const Lane& b, bool& tak
         if (fold == Fold::Sum) out.bits = x + y;
     }
     if (fold != Fold::Sum && takesSecond) out.bits = b.bits;
-    out.Inherit(a), out.Inherit(b);
+    out.Inherit(a);
+    out.Inherit(b);
     return out;
 }
 
@@ -186,7 +188,8 @@ void Map(Call call, const Formula& formula, Operand dst, std::initializer_list<O
     if (MapFloats(formula, dst, sources, predicate) || MapWords(formula, dst, sources, predicate)) return;
     for (size_t place = 0; place < 3; ++place) {
         const Operand& source = place < sources.size() ? sources.begin()[place] : Operand{nullptr, 0, type};
-        step.ReadLanes(source, in[place], count), types[place] = source.type;
+        step.ReadLanes(source, in[place], count);
+        types[place] = source.type;
     }
     const bool flushes = formula.flushes && machine.flushes;
     for (int lane = 0; lane < count; ++lane) {
@@ -215,7 +218,8 @@ void Convert(Call call, Operand dst, Operand src, Casting casting, Predicate pre
     const Step step(call, count);
     if (machine.skims) return;
     Lane in[kBytes], flags[kBytes], out[kBytes];
-    step.ReadLanes(src, in, src.Lanes()), step.ReadMask(predicate.mask, src.Stride(), flags, src.Lanes());
+    step.ReadLanes(src, in, src.Lanes());
+    step.ReadMask(predicate.mask, src.Stride(), flags, src.Lanes());
     step.ReadLanes(predicate.merges ? dst : Operand{nullptr, 0, dst.type}, out, dst.Lanes());
     const bool saturates = Saturates(casting.saturates, dst.type.IsFloat());
     const int layout = std::max(casting.layout, 0);
@@ -245,11 +249,13 @@ void Reduce(Call call, Fold fold, int groupBytes, Operand dst, Operand src, cons
     step.Takes(src.type);
     Lane lanes[kBytes], flags[kBytes], out[kBytes] = {};
     int places[kBytes];
-    step.ReadLanes(src, lanes, count), step.ReadMask(&mask, src.Stride(), flags, count);
+    step.ReadLanes(src, lanes, count);
+    step.ReadMask(&mask, src.Stride(), flags, count);
     for (int lane = 0; lane < count; ++lane) {
         if (!src.type.IsFloat()) lanes[lane].bits = WholeOf(src.type, lanes[lane].bits);  // a sum may be wider
         if (!flags[lane].bits) lanes[lane] = {Identity(fold, dst.type)};
-        lanes[lane].Inherit(flags[lane]), places[lane] = lane;
+        lanes[lane].Inherit(flags[lane]);
+        places[lane] = lane;
     }
     for (int left = count; left > count / group; left /= 2) {
         for (int lane = 0; lane < left / 2; ++lane) {
@@ -259,7 +265,10 @@ void Reduce(Call call, Fold fold, int groupBytes, Operand dst, Operand src, cons
         }
     }
     std::copy_n(lanes, count / group, out);
-    if (group == count && fold != Fold::Sum) out[1] = {uint64_t(places[0])}, out[1].Inherit(out[0]);
+    if (group == count && fold != Fold::Sum) {
+        out[1] = {uint64_t(places[0])};
+        out[1].Inherit(out[0]);
+    }
     step.WriteLanes(dst, out);
 }
 
@@ -269,13 +278,21 @@ void Count(Call call, Operand dst, Operand src, int first, bool accumulates, con
     if (machine.skims) return;
     Lane values[kBytes], flags[kBytes], bins[kBytes], doubt{};
     uint64_t counts[kBytes] = {};
-    step.ReadLanes(src, values, kBytes), step.ReadMask(&mask, 1, flags, kBytes), step.ReadLanes(dst, bins, dst.Lanes());
+    step.ReadLanes(src, values, kBytes);
+    step.ReadMask(&mask, 1, flags, kBytes);
+    step.ReadLanes(dst, bins, dst.Lanes());
     for (int lane = 0; lane < kBytes; ++lane) {
-        if (flags[lane].bits) ++counts[values[lane].bits], doubt.Inherit(values[lane]);
+        if (flags[lane].bits) {
+            ++counts[values[lane].bits];
+            doubt.Inherit(values[lane]);
+        }
         doubt.Inherit(flags[lane]);
     }
     for (int value = 1; accumulates && value < kBytes; ++value) counts[value] += counts[value - 1];
-    for (int bin = 0; bin < dst.Lanes(); ++bin) bins[bin].bits += counts[first + bin], bins[bin].Inherit(doubt);
+    for (int bin = 0; bin < dst.Lanes(); ++bin) {
+        bins[bin].bits += counts[first + bin];
+        bins[bin].Inherit(doubt);
+    }
     step.WriteLanes(dst, bins);
 }
 

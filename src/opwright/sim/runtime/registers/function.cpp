@@ -23,7 +23,8 @@ struct {
 void Charge(const char* name, int lanes, int64_t count)
 {
     const Instruction part(name, Pipe::V, function.whole->site);
-    EntryOf(part).repeats = count, EntryOf(part).width = lanes;
+    EntryOf(part).repeats = count;
+    EntryOf(part).width = lanes;
 }
 
 // Loads and stores run beside the arithmetic, and take time only as far as they outnumber it.
@@ -37,7 +38,8 @@ void End()
         if (machine.logs && work.unit == Step::kArithmetic) Charge(work.name, work.lanes, work.count);
     }
     if (machine.logs && surplus > 0) Charge("Reg::LoadAlign", kBytes, surplus);
-    function.work.clear(), function.whole.reset();
+    function.work.clear();
+    function.whole.reset();
     OrderStores(true, true);
 }
 
@@ -64,12 +66,18 @@ Scope::~Scope()
 Vector::Vector() : number(++function.made)
 {
     ++function.registers;
-    std::fill_n(data, kBytes, machine.garbage), std::fill_n(shadow, kBytes, UndefinedFrom(kNeverWritten));
+    std::fill_n(data, kBytes, machine.garbage);
+    std::fill_n(shadow, kBytes, UndefinedFrom(kNeverWritten));
 }
-Vector::Vector(const Vector& other) : number(++function.made) { ++function.registers, *this = other; }
+Vector::Vector(const Vector& other) : number(++function.made)
+{
+    ++function.registers;
+    *this = other;
+}
 Vector& Vector::operator=(const Vector& other)
 {
-    std::memmove(data, other.data, sizeof(data)), std::memmove(shadow, other.shadow, sizeof(shadow));
+    std::memmove(data, other.data, sizeof(data));
+    std::memmove(shadow, other.shadow, sizeof(shadow));
     return *this;
 }
 Vector::~Vector()

@@ -21,8 +21,10 @@ bool Pack(Vector& vector, const Lane* lanes, int shift)
 {
     Word words[kBytes / sizeof(Word)];
     uint64_t undefined = 0;
-    for (size_t lane = 0; lane < kBytes / sizeof(Word); ++lane)
-        words[lane] = lanes[lane].bits >> shift, undefined |= lanes[lane].undefined;
+    for (size_t lane = 0; lane < kBytes / sizeof(Word); ++lane) {
+        words[lane] = lanes[lane].bits >> shift;
+        undefined |= lanes[lane].undefined;
+    }
     std::memcpy(vector.data, words, kBytes);
     return undefined;
 }
@@ -32,7 +34,10 @@ bool IsDefined(const Vector& vector) { return IsAllZero(vector.shadow, kBytes); 
 
 bool ReadWords(const Operand& operand, Words& words)
 {
-    if (!operand.parts) return words.fill(operand.bits), true;
+    if (!operand.parts) {
+        words.fill(operand.bits);
+        return true;
+    }
     std::memcpy(words.data(), operand.registers->data, kBytes);
     return IsDefined(*operand.registers);
 }
@@ -40,7 +45,8 @@ bool ReadWords(const Operand& operand, Words& words)
 void WriteWords(const Operand& operand, const Words& words)
 {
     Vector& vector = const_cast<Vector&>(*operand.registers);
-    std::memcpy(vector.data, words.data(), kBytes), std::memset(vector.shadow, 0, sizeof(vector.shadow));
+    std::memcpy(vector.data, words.data(), kBytes);
+    std::memset(vector.shadow, 0, sizeof(vector.shadow));
 }
 
 void Step::ReadLanes(const Operand& operand, Lane* lanes, int count) const
@@ -76,7 +82,10 @@ void Step::ReadMask(const Vector* mask, int stride, Lane* flags, int count) cons
         return;
     }
     ReadLanes({mask, 1, {"", stride, Type::kUnsigned}}, flags, count);
-    for (int lane = 0; lane < count; ++lane) flags[lane].bits &= 1, flags[lane].undefined &= 1;
+    for (int lane = 0; lane < count; ++lane) {
+        flags[lane].bits &= 1;
+        flags[lane].undefined &= 1;
+    }
 }
 
 void Step::WriteLanes(const Operand& operand, const Lane* lanes) const

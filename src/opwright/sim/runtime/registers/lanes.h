@@ -12,7 +12,10 @@ struct Lane {
     uint8_t origin;
     void Inherit(const Lane& source)
     {
-        if (source.undefined) undefined = ~0ULL, origin = source.origin;
+        if (source.undefined) {
+            undefined = ~0ULL;
+            origin = source.origin;
+        }
     }
 };
 constexpr Lane kZero{};

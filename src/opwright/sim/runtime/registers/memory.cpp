@@ -36,7 +36,10 @@ public:
     {
         const int64_t next = first_ + stores_.size();
         firstUnordered_[later] = next;
-        if (firstUnordered_[kLoad] == firstUnordered_[kStore]) stores_.clear(), first_ = next;
+        if (firstUnordered_[kLoad] == firstUnordered_[kStore]) {
+            stores_.clear();
+            first_ = next;
+        }
     }
 
 private:
@@ -80,7 +83,8 @@ void FetchAhead(const Step& step, Local at, int64_t begin, int64_t end, Bytes& b
             if (!fresh) fresh = step.Garbage("reads local memory that is not yet written");
             shadow = fresh;
         }
-        bytes.data[byte] = core.ub.data[address], bytes.shadow[byte] = shadow;
+        bytes.data[byte] = core.ub.data[address];
+        bytes.shadow[byte] = shadow;
     }
 }
 }  // namespace
@@ -91,7 +95,8 @@ Local Resolve(const Step& step, const void* pointer, int itemSize, int alignment
     if (ZoneOf(pointer) != Zone::kLocal)
         Fail("bad-address", step.site, "%s is given an address outside the UB", step.name);
     Local at = LocalAt(uintptr_t(pointer));
-    at.address = address, at.itemSize = itemSize;
+    at.address = address;
+    at.itemSize = itemSize;
     step.Aligned(at, alignment);
     return at;
 }
@@ -107,7 +112,8 @@ Bytes Fetch(const Step& step, Local at, int64_t size, int64_t holder)
     const int64_t inside = startsInside ? std::clamp<int64_t>(BytesFrom(at), 0, size) : 0;
     Bytes bytes = step.Read(at, inside ? WrittenTogether(at, inside) : 0);
     const int64_t claimed = bytes.Size();
-    bytes.data.resize(size, machine.garbage), bytes.shadow.resize(size);
+    bytes.data.resize(size, machine.garbage);
+    bytes.shadow.resize(size);
     FetchAhead(step, at, claimed, inside, bytes);
     if (inside < size)
         std::fill(&bytes.shadow[inside], &bytes.shadow[0] + size, step.Garbage("reads past the end of its buffer"));
@@ -117,7 +123,10 @@ Bytes Fetch(const Step& step, Local at, int64_t size, int64_t holder)
     for (int64_t byte = 0; byte < inside; ++byte) {
         byte += stores.FirstUnordered(at.address + byte, inside - byte, Stores::kLoad, holder);
         if (byte == inside) break;
-        if (!byte) return ReportUnordered(step, "reads", at), bytes;
+        if (!byte) {
+            ReportUnordered(step, "reads", at);
+            return bytes;
+        }
         if (!unordered) unordered = step.Garbage("reads what is stored with no LocalMemBar between");
         bytes.shadow[byte] = unordered;
     }

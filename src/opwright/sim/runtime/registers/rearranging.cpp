@@ -9,7 +9,8 @@ int64_t squeezedBytes = 0;  // by the latest Squeeze that keeps its count
 void SetMask(Call call, Vector& mask, int stride, int64_t lanes, int every)
 {
     const Step step(call, kBytes, Step::kTransfer);
-    std::memset(mask.data, 0, kBytes), std::memset(mask.shadow, 0, sizeof(mask.shadow));
+    std::memset(mask.data, 0, kBytes);
+    std::memset(mask.shadow, 0, sizeof(mask.shadow));
     for (int lane = 0; lane < lanes && lane * stride < kBytes; lane += every) mask.data[lane * stride] = 1;
 }
 
@@ -35,7 +36,8 @@ void Choose(Call call, Operand dst, Operand chosen, Operand other, const Vector&
         return WriteWords(dst, first);
     }
     Lane out[kBytes], others[kBytes], flags[kBytes];
-    step.ReadLanes(chosen, out, count), step.ReadLanes(other, others, count);
+    step.ReadLanes(chosen, out, count);
+    step.ReadLanes(other, others, count);
     step.ReadMask(&mask, dst.Stride(), flags, count);
     for (int lane = 0; lane < count; ++lane) {
         if (!flags[lane].bits) out[lane] = others[lane];
@@ -50,12 +52,14 @@ void Interleave(Call call, Operand dst0, Operand dst1, Operand src0, Operand src
     const Step step(call, count);
     if (machine.skims) return;
     Lane in[2 * kBytes], out[2 * kBytes];
-    step.ReadLanes(src0, in, count), step.ReadLanes(src1, in + count, count);
+    step.ReadLanes(src0, in, count);
+    step.ReadLanes(src1, in + count, count);
     for (int mixed = 0; mixed < 2 * count; ++mixed) {
         const int apart = mixed % 2 * count + mixed / 2;
         out[undoes ? apart : mixed] = in[undoes ? mixed : apart];
     }
-    step.WriteLanes(dst0, out), step.WriteLanes(dst1, out + count);
+    step.WriteLanes(dst0, out);
+    step.WriteLanes(dst1, out + count);
 }
 
 // The lanes of the wider operand go with one half of the narrower's.
@@ -81,9 +85,12 @@ void Pick(Call call, Operand dst, Operand src, Operand indices, Predicate predic
     const Step step(call, count);
     if (machine.skims) return;
     Lane in[kBytes], places[kBytes], out[kBytes];
-    step.ReadLanes(src, in, count), step.ReadLanes(indices, places, count);
-    for (int lane = 0; lane < count; ++lane)
-        out[lane] = in[places[lane].bits & (count - 1)], out[lane].Inherit(places[lane]);
+    step.ReadLanes(src, in, count);
+    step.ReadLanes(indices, places, count);
+    for (int lane = 0; lane < count; ++lane) {
+        out[lane] = in[places[lane].bits & (count - 1)];
+        out[lane].Inherit(places[lane]);
+    }
     step.WriteLanes(dst, out, predicate);
 }
 
@@ -92,11 +99,15 @@ void Squeeze(Call call, Operand dst, Operand src, const Vector& mask, bool keeps
     const int count = dst.Lanes();
     const Step step(call, count);
     Lane in[kBytes], flags[kBytes], out[kBytes] = {}, doubt{};
-    step.ReadLanes(src, in, count), step.ReadMask(&mask, dst.Stride(), flags, count);
+    step.ReadLanes(src, in, count);
+    step.ReadMask(&mask, dst.Stride(), flags, count);
     int kept = 0;
     for (int lane = 0; lane < count; ++lane) {
         doubt.Inherit(flags[lane]);
-        if (flags[lane].bits) out[kept] = in[lane], out[kept++].Inherit(doubt);
+        if (flags[lane].bits) {
+            out[kept] = in[lane];
+            out[kept++].Inherit(doubt);
+        }
     }
     if (keepsCount) squeezedBytes = kept * dst.type.size;
     step.WriteLanes(dst, out);
@@ -110,7 +121,8 @@ void CountBefore(Call call, Operand dst, const Vector& mask)
     step.ReadMask(&mask, dst.Stride(), flags, count);
     for (int lane = 1; lane < count; ++lane) {
         out[lane] = out[lane - 1];
-        out[lane].bits += flags[lane - 1].bits, out[lane].Inherit(flags[lane - 1]);
+        out[lane].bits += flags[lane - 1].bits;
+        out[lane].Inherit(flags[lane - 1]);
     }
     step.WriteLanes(dst, out);
 }

@@ -44,7 +44,11 @@ public:
     }
 
     void OrderWarp(int warp) { ++warpCalls_[warp]; }
-    void OrderAll(int warps) { words_.clear(), warpCalls_.assign(warps, 0); }
+    void OrderAll(int warps)
+    {
+        words_.clear();
+        warpCalls_.assign(warps, 0);
+    }
 
 private:
     static constexpr int kWord = 4, kWarp = 32;

@@ -60,7 +60,8 @@ void StartWorker()
     Worker& worker = workers[busyWorkers++];
     runningContext = &worker.context;
     getcontext(runningContext);
-    worker.context.uc_stack = {worker.stack, 0, kStack}, worker.context.uc_link = &scheduler;
+    worker.context.uc_stack = {worker.stack, 0, kStack};
+    worker.context.uc_link = &scheduler;
     makecontext(&worker.context, Work, 0);
     swapcontext(&scheduler, &worker.context);
 }
@@ -70,7 +71,9 @@ void Wait(decltype(Thread::state) state, Site site)
     if (!launch) Fail("bad-parameter", site, "this call is only for the threads of a SIMT function");
     races.Settle();
     Thread& thread = threads[current];
-    thread.state = state, thread.site = site, thread.context = runningContext;
+    thread.state = state;
+    thread.site = site;
+    thread.context = runningContext;
     swapcontext(thread.context, &scheduler);
 }
 
@@ -91,7 +94,8 @@ bool ReleaseWarps()
         bool isWhole = true;
         for (Thread* thread = begin; thread != end; ++thread) {
             if (thread->state == Thread::kAtWarpCall && thread->place == earliest->place) {
-                met.present |= 1U << (thread - begin), met.values[thread - begin] = thread->brought;
+                met.present |= 1U << (thread - begin);
+                met.values[thread - begin] = thread->brought;
                 thread->state = Thread::kReady;
             } else if (thread->state == Thread::kAtWarpCall && earliest->hasGoneBack) {
                 Fail("unsupported", earliest->site,
@@ -136,11 +140,16 @@ void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site s
         Fail("bad-parameter", whole.site, "a SIMT function has %lld threads, and may have from 1 to 2048",
              (long long)count);
     const uint32_t block = block_idx;
-    blockDim = shape, gridDim = grid, blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
+    blockDim = shape;
+    gridDim = grid;
+    blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
     const int running = machine.skims ? std::min<int>(count, warpSize) : count;  // then one warp stands for all
-    threads.assign(running, {}), exchanges.resize((running + warpSize - 1) / warpSize);
+    threads.assign(running, {});
+    exchanges.resize((running + warpSize - 1) / warpSize);
     races.OrderAll(exchanges.size());
-    body = &function, machine.threads = launch = &whole, machine.watchThread = Watch;
+    body = &function;
+    machine.threads = launch = &whole;
+    machine.watchThread = Watch;
     accesses = busyWorkers = unstarted = 0;
     while (unstarted < running) StartWorker();
     while (ReleaseWarps() || ReleaseBlock()) {
@@ -154,7 +163,8 @@ void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site s
     machine.threads = launch = nullptr;
     const int64_t warpAccesses = (accesses * count / running + warpSize - 1) / warpSize;
     machine.work[whole.name] += warpAccesses;
-    EntryOf(whole).repeats = warpAccesses, EntryOf(whole).width = warpSize;
+    EntryOf(whole).repeats = warpAccesses;
+    EntryOf(whole).width = warpSize;
 }
 
 void AwaitBlock(Site site) { Wait(Thread::kAtBarrier, site); }
@@ -167,7 +177,9 @@ const WarpExchange& Meet(uint64_t value, const void* caller)
         std::vector<void*> place(frames, frames + backtrace(frames, kMostFrames));
         std::reverse(place.begin(), place.end());
         Thread& thread = threads[current];
-        thread.hasGoneBack = place <= thread.place, thread.place = std::move(place), thread.brought = value;
+        thread.hasGoneBack = place <= thread.place;
+        thread.place = std::move(place);
+        thread.brought = value;
     }
     Wait(Thread::kAtWarpCall, SiteAt(caller));
     return exchanges[current / warpSize];
@@ -214,6 +226,7 @@ uint64_t Atomically(const void* address, int size, const Update& update, Site si
     std::memcpy(&old, address, size);
     const uint64_t updated = update(old);
     std::memcpy(bytes.data.data(), &updated, size);
-    return access.Write(at, bytes), old;
+    access.Write(at, bytes);
+    return old;
 }
 }  // namespace sim::simt

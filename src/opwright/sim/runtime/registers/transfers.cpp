@@ -24,8 +24,8 @@ Bytes Contents(const Step& step, const Operand& operand)
     for (int at = 0; at < bytes.Size(); at += run) {
         const Vector& vector = operand.registers[at / run % operand.parts];
         const int first = at / run / operand.parts * run;
-        std::copy_n(vector.data + first, run, &bytes.data[at]),
-            std::copy_n(vector.shadow + first, run, &bytes.shadow[at]);
+        std::copy_n(vector.data + first, run, &bytes.data[at]);
+        std::copy_n(vector.shadow + first, run, &bytes.shadow[at]);
     }
     uint16_t fresh = 0;
     for (uint16_t& shadow : bytes.shadow) {
@@ -42,8 +42,8 @@ void Fill(const Operand& operand, const Bytes& bytes)
     for (int at = 0; at < SizeOf(operand); at += run) {
         Vector& vector = const_cast<Vector&>(operand.registers[at / run % operand.parts]);
         const int first = at / run / operand.parts * run;
-        std::copy_n(&bytes.data[at], run, vector.data + first),
-            std::copy_n(&bytes.shadow[at], run, vector.shadow + first);
+        std::copy_n(&bytes.data[at], run, vector.data + first);
+        std::copy_n(&bytes.shadow[at], run, vector.shadow + first);
     }
 }
 
@@ -89,13 +89,16 @@ void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSi
     if (!remainder) return Deposit(step, Resolve(step, to, itemSize, itemSize), bytes, holder);
     const int64_t held = remainder->address + remainder->size == AddressOf(to) ? remainder->size : 0;
     Bytes all(held + bytes.Size());
-    std::copy_n(remainder->data, held, all.data.data()), std::copy_n(remainder->shadow, held, all.shadow.data());
+    std::copy_n(remainder->data, held, all.data.data());
+    std::copy_n(remainder->shadow, held, all.shadow.data());
     if (bytes.Size()) CopyRange(all, held, bytes, 0, bytes.Size());
-    const int64_t begin = AddressOf(to) - held, end = begin + all.Size(),
-                  written = std::max<int64_t>(end / kBlock * kBlock - begin, 0);
+    const int64_t begin = AddressOf(to) - held;
+    const int64_t end = begin + all.Size();
+    const int64_t written = std::max<int64_t>(end / kBlock * kBlock - begin, 0);
     if (written)
         Deposit(step, Resolve(step, machine.core->ub.data + begin, itemSize, 1), Part(all, 0, written), holder);
-    remainder->address = begin + written, remainder->size = all.Size() - written;
+    remainder->address = begin + written;
+    remainder->size = all.Size() - written;
     remainder->holder = holder;
     if (remainder->size && begin >= 0 && end <= machine.ubSize)
         std::fill_n(&machine.core->ub.shadow[remainder->address], remainder->size,
@@ -128,7 +131,8 @@ void LoadPair(Call call, Operand even, Operand odd, const void* from, int size)
     Vector both[2];
     Fill({both, 2, {"", 2 * size}},
          Fetch(step, Resolve(step, from, even.type.size, kBlock), 2 * kBytes, even.registers->number));
-    const_cast<Vector&>(*even.registers) = both[0], const_cast<Vector&>(*odd.registers) = both[1];
+    const_cast<Vector&>(*even.registers) = both[0];
+    const_cast<Vector&>(*odd.registers) = both[1];
 }
 
 void LoadBlocks(Call call, Operand dst, const void* from, int64_t stride, const Vector& mask)
@@ -146,8 +150,10 @@ void GatherBlocks(Call call, Operand dst, const void* base, Operand offsets, con
     const Local at = Resolve(step, base, dst.type.size, kBlock);
     Lane places[kBytes / kBlock];
     step.ReadLanes(offsets, places, kBytes / kBlock);
-    FetchBlocks(step, dst, mask,
-                [&](int block) { return step.Aligned(at + places[block].bits), at + places[block].bits; });
+    FetchBlocks(step, dst, mask, [&](int block) {
+        step.Aligned(at + places[block].bits);
+        return at + places[block].bits;
+    });
 }
 
 void Gather(Call call, Operand dst, const void* base, int size, Operand indices, const Vector& mask)
@@ -157,7 +163,8 @@ void Gather(Call call, Operand dst, const void* base, int size, Operand indices,
     if (machine.skims) return;
     const Local at = Resolve(step, base, size, size);
     Lane places[kBytes], flags[kBytes];
-    step.ReadLanes(indices, places, count), step.ReadMask(&mask, dst.Stride(), flags, count);
+    step.ReadLanes(indices, places, count);
+    step.ReadMask(&mask, dst.Stride(), flags, count);
     Bytes out(SizeOf(dst));
     for (int lane = 0; lane < count; ++lane) {
         if (flags[lane].bits && !places[lane].undefined)
@@ -206,7 +213,8 @@ void Store(Call call, void* to, Operand src, int laneBytes, int keptBytes, const
     Bytes bytes = Contents(step, src);
     for (int lane = 1; lane < count && keptBytes < laneBytes; ++lane)
         CopyRange(bytes, lane * keptBytes, bytes, lane * laneBytes, keptBytes);
-    bytes.data.resize(count * keptBytes), bytes.shadow.resize(count * keptBytes);
+    bytes.data.resize(count * keptBytes);
+    bytes.shadow.resize(count * keptBytes);
     DepositFlagged(step, Resolve(step, to, keptBytes, kBlock), std::move(bytes), keptBytes, flags,
                    src.registers->number);
 }
@@ -249,7 +257,8 @@ void Scatter(Call call, void* base, Operand src, Operand indices, const Vector& 
     const Local at = Resolve(step, base, size, size);
     const Bytes bytes = Contents(step, src);
     Lane places[kBytes], flags[kBytes];
-    step.ReadLanes(indices, places, count), step.ReadMask(&mask, src.Stride() * spacing, flags, count);
+    step.ReadLanes(indices, places, count);
+    step.ReadMask(&mask, src.Stride() * spacing, flags, count);
     for (int lane = 0; lane < count; ++lane) {
         if (flags[lane].bits && places[lane].undefined) {
             const auto& [site, cause] = machine.origins[places[lane].origin];
@@ -290,8 +299,8 @@ void Flush(Call call, Remainder& remainder)
     const Transfer step(call);
     Bytes bytes(std::exchange(remainder.size, 0));
     if (!bytes.Size()) return;
-    std::copy_n(remainder.data, bytes.Size(), bytes.data.data()),
-        std::copy_n(remainder.shadow, bytes.Size(), bytes.shadow.data());
+    std::copy_n(remainder.data, bytes.Size(), bytes.data.data());
+    std::copy_n(remainder.shadow, bytes.Size(), bytes.shadow.data());
     Deposit(step, Resolve(step, machine.core->ub.data + remainder.address, 1, 1), bytes, remainder.holder);
 }
 }  // namespace sim::reg

@@ -5,9 +5,9 @@
 // clang-format off
 SIM_C_REGISTER(int8_t) SIM_C_REGISTER(int16_t) SIM_C_REGISTER(int32_t) SIM_C_REGISTER(int64_t)
 SIM_C_REGISTER(uint8_t) SIM_C_REGISTER(uint16_t) SIM_C_REGISTER(uint32_t) SIM_C_REGISTER(uint64_t)
-SIM_C_REGISTER(half) SIM_C_REGISTER(bfloat16_t) SIM_C_REGISTER(float)
-    // clang-format on
-    using vector_bool = AscendC::Reg::MaskReg;
+SIM_C_REGISTER(half) SIM_C_REGISTER(bfloat16_t) SIM_C_REGISTER(float);
+// clang-format on
+using vector_bool = AscendC::Reg::MaskReg;
 using vector_load_unalign = AscendC::Reg::UnalignReg;
 using vector_store_unalign = AscendC::Reg::UnalignReg;
 
@@ -57,7 +57,7 @@ SIM_C_MASKS(8) SIM_C_MASKS(16) SIM_C_MASKS(32)
 SIM_C_REG(load, Load) SIM_C_REG(loadalign, LoadAlign)
 SIM_C_REG(loadalign_brc, LoadAlign<T, SIM_C_BY_SIZE(LoadDist, DIST_BRC, T)>)
 SIM_C_REG(loadalign_deintlv, LoadAlign<T, SIM_C_BY_SIZE(LoadDist, DIST_DINTLV, T)>)
-SIM_C_STORE(store, Store) SIM_C_STORE(storealign, StoreAlign) SIM_C_STORE(scatter, Scatter)
+SIM_C_STORE(store, Store) SIM_C_STORE(storealign, StoreAlign) SIM_C_STORE(scatter, Scatter);
 // clang-format on
 
 #define SIM_C_PATTERN(pattern) AscendC::Reg::MaskPattern::SIM_C_##pattern
@@ -80,9 +80,6 @@ SIM_C_STORE(store, Store) SIM_C_STORE(storealign, StoreAlign) SIM_C_STORE(scatte
 #define asc_create_mask_b16(pattern) AscendC::Reg::CreateMask<uint16_t, SIM_C_PATTERN(pattern)>()
 #define asc_create_mask_b32(pattern) AscendC::Reg::CreateMask<uint32_t, SIM_C_PATTERN(pattern)>()
 
-                                                                                constexpr int64_t asc_get_vf_len()
-{
-    return sim::reg::kBytes;
-}
+constexpr int64_t asc_get_vf_len() { return sim::reg::kBytes; }
 inline void asc_lock(pipe_t pipe, uint8_t id, SIM_SITE) { sim::Lock(sim::Pipe(pipe), id, site); }
 inline void asc_unlock(pipe_t pipe, uint8_t id, SIM_SITE) { sim::Unlock(sim::Pipe(pipe), id, site); }

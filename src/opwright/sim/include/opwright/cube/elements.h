@@ -55,7 +55,9 @@ struct Address {
     Address operator+(int64_t bytes) const
     {
         Address moved = *this;
-        return moved.global += bytes, moved.local.address += bytes, moved;
+        moved.global += bytes;
+        moved.local.address += bytes;
+        return moved;
     }
 
     bool isLocal = false;

@@ -123,14 +123,19 @@ struct FixpipeParamsArch3510 {
         sim::Drain job{format,   mSize,     nSize,  srcStride,      dstStride * itemSize,
                        quantPre, deqScalar, reluEn, isChannelSplit, unitFlag};
         if constexpr (format == CO2Layout::ROW_MAJOR) {
-            job.matrices = params.ndNum, job.sourceMatrixStride = params.srcNdStride;
+            job.matrices = params.ndNum;
+            job.sourceMatrixStride = params.srcNdStride;
             job.destinationMatrixStride = params.dstNdStride;
         } else if constexpr (format == CO2Layout::COLUMN_MAJOR) {
-            job.matrices = params.dnNum, job.sourceMatrixStride = params.srcNzMatrixStride;
-            job.destinationMatrixStride = params.dstDnMatrixStride, job.rowStride = params.srcNzC0Stride;
+            job.matrices = params.dnNum;
+            job.sourceMatrixStride = params.srcNzMatrixStride;
+            job.destinationMatrixStride = params.dstDnMatrixStride;
+            job.rowStride = params.srcNzC0Stride;
         }
         job.hasOtherRelu = preReluMode > ReluMode(reluEn);
-        return job.halves = dualDstCtl, job.vectorCore = subBlockId, job;
+        job.halves = dualDstCtl;
+        job.vectorCore = subBlockId;
+        return job;
     }
 
     uint16_t nSize = 0, mSize = 0, srcStride = 0;
@@ -192,7 +197,8 @@ inline void SetFixpipePreQuantFlag(uint64_t scale) { sim::Settings().cube.scale 
 inline void SetFixpipeNz2ndFlag(uint16_t matrices, uint16_t sourceStride, uint32_t destinationStride)
 {
     sim::CubeSettings& cube = sim::Settings().cube;
-    cube.matrices = matrices, cube.destinationMatrixStride = destinationStride;
+    cube.matrices = matrices;
+    cube.destinationMatrixStride = destinationStride;
     cube.sourceMatrixStride = sourceStride * (sim::IsArchitecture2201() ? sim::kFractalRows : 1);
 }
 template <typename T, bool setsRelu = false>

@@ -207,8 +207,12 @@ enum class FmatrixMode : uint8_t { FMATRIX_LEFT, FMATRIX_RIGHT };
 inline void SetFmatrix(uint16_t height, uint16_t width, const uint8_t* pads, FmatrixMode = FmatrixMode::FMATRIX_LEFT)
 {
     sim::ImageSettings& image = sim::Settings().cube.image;
-    image.height = height, image.width = width;
-    image.left = pads[0], image.right = pads[1], image.top = pads[2], image.bottom = pads[3];
+    image.height = height;
+    image.width = width;
+    image.left = pads[0];
+    image.right = pads[1];
+    image.top = pads[2];
+    image.bottom = pads[3];
 }
 template <typename T>
 void SetLoadDataPaddingValue(T value)
@@ -227,7 +231,9 @@ void Load3DSetPaddingCal(T value)
 inline void SetLoadDataRepeat(const LoadDataRepeatParam& p)
 {
     sim::ImageSettings& image = sim::Settings().cube.image;
-    image.repeats = p.repeatTime, image.repeatStride = p.repeatStride, image.repeatsAlongWidth = p.repeatMode;
+    image.repeats = p.repeatTime;
+    image.repeatStride = p.repeatStride;
+    image.repeatsAlongWidth = p.repeatMode;
     image.destinationStride = p.dstStride;
 }
 #if __NPU_ARCH__ == 2201

@@ -77,20 +77,29 @@ public:
             SIM_CUBE_FIELDS(, SIM_TAKE_IF_SET)
         }
         if (kConfig.iterateOrder != IterateOrder::UNDEF) unit.tiling.iterateOrder = int(kConfig.iterateOrder);
-        Describe<A>(unit.a), Describe<B>(unit.b), Describe<C>(unit.c);
+        Describe<A>(unit.a);
+        Describe<B>(unit.b);
+        Describe<C>(unit.c);
         unit.blocks = sim::CheckedPolicy<Policy<config, MatmulImpl, A, B, C, Bias>>::kBlocks;
-        unit.a.copy = Callbacks::CopyA1Ptr, unit.b.copy = Callbacks::CopyB1Ptr,
+        unit.a.copy = Callbacks::CopyA1Ptr;
+        unit.b.copy = Callbacks::CopyB1Ptr;
         unit.c.copyOut = Callbacks::DataCopyOutPtr;
         unit.loadsSteps = kConfig.doMultiDataLoad || kConfig.doSpecialMDL;
-        unit.givesParts = kConfig.isPartialOutput, unit.splitsChannels = kConfig.isEnableChannelSplit;
-        unit.rectifies = kConfig.enableRelu, unit.hasBatchedBias = kConfig.isBiasBatch;
+        unit.givesParts = kConfig.isPartialOutput;
+        unit.splitsChannels = kConfig.isEnableChannelSplit;
+        unit.rectifies = kConfig.enableRelu;
+        unit.hasBatchedBias = kConfig.isBiasBatch;
         SetSingleShape(unit.tiling.singleCoreM, unit.tiling.singleCoreN, unit.tiling.singleCoreK);
     }
 
     void SetOrgShape(int m, int n, int k) { SetOrgShape(m, n, k, k); }
     void SetOrgShape(int m, int n, int ka, int kb, int kc = 0)
     {
-        unit.tiling.M = m, unit.tiling.N = n, unit.tiling.Ka = ka, unit.tiling.Kb = kb, unit.resultPitch = kc;
+        unit.tiling.M = m;
+        unit.tiling.N = n;
+        unit.tiling.Ka = ka;
+        unit.tiling.Kb = kb;
+        unit.resultPitch = kc;
     }
     void SetSingleShape(int m, int n, int k) { SetTail(m, n, k); }
     void SetTail(int m = -1, int n = -1, int k = -1)
@@ -103,40 +112,68 @@ public:
     template <template <typename> class Tensor>
     void SetTensorA(const Tensor<TA>& tensor, bool isTransposed = false)
     {
-        unit.a.at = tensor, unit.a.isSet = true, unit.a.isTransposed = isTransposed, unit.Restart();
+        unit.a.at = tensor;
+        unit.a.isSet = true;
+        unit.a.isTransposed = isTransposed;
+        unit.Restart();
     }
     template <template <typename> class Tensor>
     void SetTensorB(const Tensor<TB>& tensor, bool isTransposed = false)
     {
-        unit.b.at = tensor, unit.b.isSet = true, unit.b.isTransposed = isTransposed, unit.Restart();
+        unit.b.at = tensor;
+        unit.b.isSet = true;
+        unit.b.isTransposed = isTransposed;
+        unit.Restart();
     }
     void SetTensorScaleA(const sim::Address& scales, bool isTransposed = false)
     {
-        unit.a.scales = scales, unit.a.hasScales = true, unit.a.areScalesTransposed = isTransposed;
+        unit.a.scales = scales;
+        unit.a.hasScales = true;
+        unit.a.areScalesTransposed = isTransposed;
     }
     void SetTensorScaleB(const sim::Address& scales, bool isTransposed = true)
     {
-        unit.b.scales = scales, unit.b.hasScales = true, unit.b.areScalesTransposed = isTransposed;
+        unit.b.scales = scales;
+        unit.b.hasScales = true;
+        unit.b.areScalesTransposed = isTransposed;
     }
-    void SetSparseIndex(const GlobalTensor<uint8_t>& index) { unit.b.index = index, unit.b.isSparse = true; }
+    void SetSparseIndex(const GlobalTensor<uint8_t>& index)
+    {
+        unit.b.index = index;
+        unit.b.isSparse = true;
+    }
     template <template <typename> class Tensor>
     void SetBias(const Tensor<typename Bias::T>& tensor)
     {
-        unit.bias.at = tensor, unit.bias.isSet = true;
+        unit.bias.at = tensor;
+        unit.bias.isSet = true;
     }
     void DisableBias() { unit.bias.isSet = false; }
     void ClearBias() { DisableBias(); }
-    void SetQuantScalar(uint64_t scale) { unit.quantScale = scale, unit.quantisation = sim::MatmulUnit::kOneScale; }
+    void SetQuantScalar(uint64_t scale)
+    {
+        unit.quantScale = scale;
+        unit.quantisation = sim::MatmulUnit::kOneScale;
+    }
     template <template <typename> class Tensor>
     void SetQuantVector(const Tensor<uint64_t>& scales)
     {
-        unit.quantScales = scales, unit.quantisation = sim::MatmulUnit::kScales;
+        unit.quantScales = scales;
+        unit.quantisation = sim::MatmulUnit::kScales;
     }
     void SetUserDefInfo(uint64_t tiling) { unit.userTiling = tiling; }
     void SetSelfDefineData(uint64_t data) { unit.userData = data; }
-    void SetHF32(bool isOn = false, int32_t rounding = 0) { unit.usesHf32 = isOn, unit.tiesHf32ToZero = rounding == 1; }
+    void SetHF32(bool isOn = false, int32_t rounding = 0)
+    {
+        unit.usesHf32 = isOn;
+        unit.tiesHf32ToZero = rounding == 1;
+    }
     void SetNBatchOutNum(int32_t) {}  // how many results leave L0C together changes none of them
-    void SetBatchNum(int32_t ofA, int32_t ofB) { batch_.ofA = ofA, batch_.ofB = ofB; }
+    void SetBatchNum(int32_t ofA, int32_t ofB)
+    {
+        batch_.ofA = ofA;
+        batch_.ofB = ofB;
+    }
     template <typename T>
     void SetWorkspace(const GlobalTensor<T>& workspace)
     {
@@ -155,7 +192,8 @@ public:
     template <bool sync = true>
     bool Iterate(bool accumulates = false, SIM_SITE)
     {
-        return taken_ = 0, IsDeferred<sync>() || unit.Iterate(accumulates, site);
+        taken_ = 0;
+        return IsDeferred<sync>() || unit.Iterate(accumulates, site);
     }
     template <bool sync = true, typename T>
     bool Iterate(bool accumulates, const LocalTensor<T>& sums, SIM_SITE)
@@ -174,7 +212,8 @@ public:
     GlobalTensor<TC> GetTensorC(uint8_t atomic = 0, bool = false, SIM_SITE)
     {
         const GlobalTensor<TC> block = workspace_[taken_++ * unit.tiling.baseM * unit.tiling.baseN];
-        return GetTensorC<sync>(block, atomic, true, site), block;
+        GetTensorC<sync>(block, atomic, true, site);
+        return block;
     }
     void AsyncGetTensorC(const LocalTensor<TC>& result, SIM_SITE) { GetTensorC<false>(result, 0, true, site); }
     void WaitGetTensorC() {}
@@ -218,7 +257,8 @@ public:
     template <bool sync = true>
     GlobalTensor<TC> GetBatchTensorC(uint32_t ofA, uint32_t ofB, bool = false, SIM_SITE)
     {
-        return unit.Wait(site), workspace_[unit.BatchOffset(sim::MatmulUnit::kC, taken_++ * std::max(ofA, ofB))];
+        unit.Wait(site);
+        return workspace_[unit.BatchOffset(sim::MatmulUnit::kC, taken_++ * std::max(ofA, ofB))];
     }
     void WaitIterateBatch(SIM_SITE) { unit.Wait(site); }
     void End() { unit.Restart(); }
@@ -230,7 +270,9 @@ private:
     template <typename Type>
     static void Describe(sim::MatmulOperand& operand)
     {
-        operand.format = Type::format, operand.scaleFormat = Type::scaleFormat, operand.layout = Type::layout;
+        operand.format = Type::format;
+        operand.scaleFormat = Type::scaleFormat;
+        operand.layout = Type::layout;
     }
     static sim::MatmulOutput Output(const sim::Address& at, int atomic, bool isSequential)
     {

@@ -50,15 +50,20 @@ struct MatmulShapeParams {
     uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK;
     constexpr void Into(MatmulConfig& config) const
     {
-        config.singleCoreM = singleCoreM, config.singleCoreN = singleCoreN, config.singleCoreK = singleCoreK;
-        config.basicM = basicM, config.basicN = basicN, config.basicK = basicK;
+        config.singleCoreM = singleCoreM;
+        config.singleCoreN = singleCoreN;
+        config.singleCoreK = singleCoreK;
+        config.basicM = basicM;
+        config.basicN = basicN;
+        config.basicK = basicK;
     }
 };
 struct MatmulQuantParams {
     bool isPerTensor, hasAntiQuantOffset;
     constexpr void Into(MatmulConfig& config) const
     {
-        config.isPerTensor = isPerTensor, config.hasAntiQuantOffset = hasAntiQuantOffset;
+        config.isPerTensor = isPerTensor;
+        config.hasAntiQuantOffset = hasAntiQuantOffset;
     }
 };
 struct MatmulBatchParams {
@@ -68,7 +73,9 @@ struct MatmulBatchParams {
     BatchOutMode bmmOutMode = BatchOutMode::SINGLE_BATCH;
     constexpr void Into(MatmulConfig& config) const
     {
-        config.isNBatch = isNBatch, config.batchMode = batchMode, config.isBiasBatch = isBiasBatch,
+        config.isNBatch = isNBatch;
+        config.batchMode = batchMode;
+        config.isBiasBatch = isBiasBatch;
         config.bmmOutMode = bmmOutMode;
     }
 };
@@ -82,9 +89,11 @@ struct MatmulFuncParams {
          enableRelu = false;
     constexpr void Into(MatmulConfig& config) const
     {
-        config.iterateOrder = iterateOrder, config.scheduleType = scheduleType,
+        config.iterateOrder = iterateOrder;
+        config.scheduleType = scheduleType;
         config.isPartialOutput = isPartialOutput;
-        config.isEnableChannelSplit = isEnableChannelSplit, config.enableRelu = enableRelu;
+        config.isEnableChannelSplit = isEnableChannelSplit;
+        config.enableRelu = enableRelu;
     }
 };
 struct MatmulBiasParams {
@@ -99,8 +108,13 @@ constexpr MatmulConfig GetNormalConfig(bool = false, bool batchLoop = false, boo
                                        bool dualMaster = false, BatchOutMode output = BatchOutMode::SINGLE_BATCH)
 {
     MatmulConfig config;
-    config.doNorm = true, config.isNBatch = batchLoop, config.batchMode = mode, config.iterateOrder = order;
-    config.scheduleType = schedule, config.enUnitFlag = enUnitFlag, config.enableMixDualMaster = dualMaster,
+    config.doNorm = true;
+    config.isNBatch = batchLoop;
+    config.batchMode = mode;
+    config.iterateOrder = order;
+    config.scheduleType = schedule;
+    config.enUnitFlag = enUnitFlag;
+    config.enableMixDualMaster = dualMaster;
     config.bmmOutMode = output;
     return config;
 }
@@ -110,29 +124,41 @@ constexpr MatmulConfig GetMDLConfig(bool = false, bool batchLoop = false, uint32
                                     bool = false)
 {
     MatmulConfig config;
-    config.doMultiDataLoad = true, config.isNBatch = batchLoop, config.doMTE2Preload = preload,
+    config.doMultiDataLoad = true;
+    config.isNBatch = batchLoop;
+    config.doMTE2Preload = preload;
     config.isPerTensor = isPerTensor;
-    config.hasAntiQuantOffset = hasOffset, config.enUnitFlag = enUnitFlag, config.enableMixDualMaster = dualMaster;
+    config.hasAntiQuantOffset = hasOffset;
+    config.enUnitFlag = enUnitFlag;
+    config.enableMixDualMaster = dualMaster;
     return config;
 }
 template <typename... Options>
 constexpr MatmulConfig GetSpecialMDLConfig(Options... options)
 {
     MatmulConfig config = GetMDLConfig(options...);
-    return config.doMultiDataLoad = false, config.doSpecialMDL = true, config;
+    config.doMultiDataLoad = false;
+    config.doSpecialMDL = true;
+    return config;
 }
 constexpr MatmulConfig GetIBShareNormConfig(bool = false, bool batchLoop = false, bool = false,
                                             BatchMode mode = BatchMode::BATCH_LESS_THAN_L1, bool = false, bool = true)
 {
     MatmulConfig config = GetNormalConfig(false, batchLoop, false, mode);
-    return config.doNorm = false, config.doIBShareNorm = true, config;
+    config.doNorm = false;
+    config.doIBShareNorm = true;
+    return config;
 }
 constexpr MatmulConfig GetBasicConfig(uint32_t m, uint32_t n, uint32_t k, bool = false, bool batchLoop = false,
                                       BatchMode mode = BatchMode::BATCH_LESS_THAN_L1)
 {
     MatmulConfig config = GetNormalConfig(false, batchLoop, false, mode);
-    return config.doNorm = false, config.doBasicBlock = true, config.basicM = m, config.basicN = n, config.basicK = k,
-           config;
+    config.doNorm = false;
+    config.doBasicBlock = true;
+    config.basicM = m;
+    config.basicN = n;
+    config.basicK = k;
+    return config;
 }
 inline constexpr MatmulConfig CFG_NORM = GetNormalConfig(), CFG_MDL = GetMDLConfig(),
                               MM_CFG_BB = GetBasicConfig(128, 128, 128), CFG_IBSHARE_NORM = GetIBShareNormConfig();
@@ -186,12 +212,18 @@ constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, i
 {
     MatmulApiStaticTiling tiling;
     const auto given = [](uint32_t length) { return length ? int32_t(length) : -1; };
-    tiling.singleCoreM = given(config.singleCoreM), tiling.singleCoreN = given(config.singleCoreN),
+    tiling.singleCoreM = given(config.singleCoreM);
+    tiling.singleCoreN = given(config.singleCoreN);
     tiling.singleCoreK = given(config.singleCoreK);
-    tiling.baseM = given(config.basicM), tiling.baseN = given(config.basicN), tiling.baseK = given(config.basicK);
+    tiling.baseM = given(config.basicM);
+    tiling.baseN = given(config.basicN);
+    tiling.baseK = given(config.basicK);
     tiling.cfg = config;
     if (!config.singleCoreM) return tiling;
-    tiling.stepM = tiling.stepN = tiling.stepKa = tiling.stepKb = 1, tiling.depthA1 = tiling.depthB1 = 2;
-    return tiling.isBias = config.enableSetBias, tiling.iterateOrder = 0, tiling;
+    tiling.stepM = tiling.stepN = tiling.stepKa = tiling.stepKb = 1;
+    tiling.depthA1 = tiling.depthB1 = 2;
+    tiling.isBias = config.enableSetBias;
+    tiling.iterateOrder = 0;
+    return tiling;
 }
 }  // namespace AscendC

@@ -54,9 +54,13 @@ template <TPosition, TPosition, typename T>
 void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Load2DBitModeParam& p, SIM_SITE)
 {
     LoadData2DParamsV2 plain;
-    plain.mStartPosition = p.GetMStartPosition(), plain.kStartPosition = p.GetKStartPosition();
-    plain.mStep = p.GetMStep(), plain.kStep = p.GetKStep(), plain.ifTranspose = p.GetIfTranspose();
-    plain.srcStride = p.GetSrcStride(), plain.dstStride = p.GetDstStride();
+    plain.mStartPosition = p.GetMStartPosition();
+    plain.kStartPosition = p.GetKStartPosition();
+    plain.mStep = p.GetMStep();
+    plain.kStep = p.GetKStep();
+    plain.ifTranspose = p.GetIfTranspose();
+    plain.srcStride = p.GetSrcStride();
+    plain.dstStride = p.GetDstStride();
     LoadData(dst, src, plain, site);
 }
 

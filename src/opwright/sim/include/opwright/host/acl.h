@@ -28,7 +28,11 @@ inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return aclrtSynchronizeDevice(); }
 inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtResetDevice(int32_t) { return aclrtSynchronizeDevice(); }
-inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return *context = context, ACL_SUCCESS; }
+inline aclError aclrtCreateContext(aclrtContext* context, int32_t)
+{
+    *context = context;
+    return ACL_SUCCESS;
+}
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 
 enum aclrtDevAttr {

@@ -103,12 +103,36 @@ inline aclTensorList* aclCreateTensorList(const aclTensor* const* tensors, uint6
         list->members.push_back(*list->tensors.emplace_back(tensors[index]));
     return list;
 }
-inline aclnnStatus aclDestroyTensorList(const aclTensorList* list) { return delete list, ACLNN_SUCCESS; }
-inline aclnnStatus aclDestroyTensor(const aclTensor* tensor) { return delete tensor, ACLNN_SUCCESS; }
-inline aclnnStatus aclDestroyScalar(const aclScalar* scalar) { return delete scalar, ACLNN_SUCCESS; }
-inline aclnnStatus aclDestroyIntArray(const aclIntArray* array) { return delete array, ACLNN_SUCCESS; }
-inline aclnnStatus aclDestroyFloatArray(const aclFloatArray* array) { return delete array, ACLNN_SUCCESS; }
-inline aclnnStatus aclDestroyOpExecutor(aclOpExecutor* executor) { return delete executor, ACLNN_SUCCESS; }
+inline aclnnStatus aclDestroyTensorList(const aclTensorList* list)
+{
+    delete list;
+    return ACLNN_SUCCESS;
+}
+inline aclnnStatus aclDestroyTensor(const aclTensor* tensor)
+{
+    delete tensor;
+    return ACLNN_SUCCESS;
+}
+inline aclnnStatus aclDestroyScalar(const aclScalar* scalar)
+{
+    delete scalar;
+    return ACLNN_SUCCESS;
+}
+inline aclnnStatus aclDestroyIntArray(const aclIntArray* array)
+{
+    delete array;
+    return ACLNN_SUCCESS;
+}
+inline aclnnStatus aclDestroyFloatArray(const aclFloatArray* array)
+{
+    delete array;
+    return ACLNN_SUCCESS;
+}
+inline aclnnStatus aclDestroyOpExecutor(aclOpExecutor* executor)
+{
+    delete executor;
+    return ACLNN_SUCCESS;
+}
 
 namespace sim {
 inline bool IsDense(const View& view)

@@ -189,10 +189,22 @@ struct TilingContext : ExtendedKernelContext {
     size_t GetWorkspaceNum() const { return sim::call.workspaceCount; }
     uint64_t GetTilingKey() const { return sim::call.key; }
     uint32_t GetBlockDim() const { return sim::call.blocks; }
-    ge::graphStatus SetTilingKey(uint64_t key) { return sim::call.key = key, ge::GRAPH_SUCCESS; }
-    ge::graphStatus SetBlockDim(uint32_t blocks) { return sim::call.blocks = blocks, ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetTilingKey(uint64_t key)
+    {
+        sim::call.key = key;
+        return ge::GRAPH_SUCCESS;
+    }
+    ge::graphStatus SetBlockDim(uint32_t blocks)
+    {
+        sim::call.blocks = blocks;
+        return ge::GRAPH_SUCCESS;
+    }
     ge::graphStatus SetSimdNumBlocks(uint32_t blocks) { return SetBlockDim(blocks); }
-    ge::graphStatus SetNeedAtomic(bool needed) { return sim::call.clears = needed, ge::GRAPH_SUCCESS; }
+    ge::graphStatus SetNeedAtomic(bool needed)
+    {
+        sim::call.clears = needed;
+        return ge::GRAPH_SUCCESS;
+    }
     bool NeedAtomic() const { return sim::call.clears; }
     int32_t GetDeterministic() const { return 0; }
     int32_t GetDeterministicLevel() const { return 0; }
@@ -213,8 +225,16 @@ struct Implementation {
     void* (*newCompileInfo)() = nullptr;
     std::vector<const void*> privateAttributes;  // they follow those of the OpDef
 
-    Implementation& InferShape(decltype(inferShape) function) { return inferShape = function, *this; }
-    Implementation& InferDataType(decltype(inferDataType) function) { return inferDataType = function, *this; }
+    Implementation& InferShape(decltype(inferShape) function)
+    {
+        inferShape = function;
+        return *this;
+    }
+    Implementation& InferDataType(decltype(inferDataType) function)
+    {
+        inferDataType = function;
+        return *this;
+    }
     Implementation& InferOutDataTypeSameWithFirstInput()
     {
         return InferDataType([](gert::InferDataTypeContext* context) {
@@ -222,14 +242,23 @@ struct Implementation {
             return ge::GRAPH_SUCCESS;
         });
     }
-    Implementation& Tiling(decltype(tiling) function, size_t = 0) { return tiling = function, *this; }
+    Implementation& Tiling(decltype(tiling) function, size_t = 0)
+    {
+        tiling = function;
+        return *this;
+    }
     template <typename Info>
     Implementation& TilingParse(decltype(parse) function)
     {
         newCompileInfo = []() -> void* { return new Info(); };
-        return parse = function, *this;
+        parse = function;
+        return *this;
     }
-    Implementation& InferShapeRange(decltype(inferRange) function) { return inferRange = function, *this; }
+    Implementation& InferShapeRange(decltype(inferRange) function)
+    {
+        inferRange = function;
+        return *this;
+    }
     Implementation& PrivateAttr(const char*, int64_t value) { return Private(new int64_t(value)); }
     Implementation& PrivateAttr(const char*, float value) { return Private(new float(value)); }
     Implementation& PrivateAttr(const char*, bool value) { return Private(new bool(value)); }
@@ -246,7 +275,11 @@ struct Implementation {
     Implementation& OutputShapeDependOnCompute(std::initializer_list<int32_t>) { return *this; }  // as the OpDef says
 
 private:
-    Implementation& Private(const void* value) { return privateAttributes.push_back(value), *this; }
+    Implementation& Private(const void* value)
+    {
+        privateAttributes.push_back(value);
+        return *this;
+    }
 };
 Implementation& ImplementationOf(const std::string& opType);
 }  // namespace sim

@@ -30,24 +30,49 @@ struct ScalarVar {
 };
 
 struct OpParamDef {
-    OpParamDef& ParamType(Option value) { return option = value, *this; }
-    OpParamDef& DataType(std::vector<ge::DataType> values) { return types = values, *this; }
-    OpParamDef& DataTypeList(std::vector<ge::DataType> values) { return combines = true, DataType(values); }
+    OpParamDef& ParamType(Option value)
+    {
+        option = value;
+        return *this;
+    }
+    OpParamDef& DataType(std::vector<ge::DataType> values)
+    {
+        types = values;
+        return *this;
+    }
+    OpParamDef& DataTypeList(std::vector<ge::DataType> values)
+    {
+        combines = true;
+        return DataType(values);
+    }
     OpParamDef& Follow(const char* other, FollowType what = FollowType::ALL)
     {
         if (what == FollowType::ALL || what == FollowType::DTYPE) follows = other;
         return *this;
     }
     OpParamDef& InitValue(uint64_t) { return InitValue({ScalarType::UINT64, 0}); }  // this form only clears
-    OpParamDef& InitValue(const ScalarVar& value) { return initial.assign(1, value), *this; }
+    OpParamDef& InitValue(const ScalarVar& value)
+    {
+        initial.assign(1, value);
+        return *this;
+    }
     template <typename = void>  // so that {type, 0} is one ScalarVar
     OpParamDef& InitValue(const std::vector<ScalarVar>& values)
     {
-        return initial = values, *this;
+        initial = values;
+        return *this;
     }
-    OpParamDef& Format(std::vector<ge::Format> values) { return formats = values, *this; }
+    OpParamDef& Format(std::vector<ge::Format> values)
+    {
+        formats = values;
+        return *this;
+    }
     OpParamDef& FormatList(std::vector<ge::Format> values) { return Format(values); }
-    OpParamDef& OutputShapeDependOnCompute() { return isComputed = true, *this; }
+    OpParamDef& OutputShapeDependOnCompute()
+    {
+        isComputed = true;
+        return *this;
+    }
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
     OpParamDef& DataTypeForBinQuery(std::vector<ge::DataType>) { return *this; }  // these only name a built kernel
     OpParamDef& FormatForBinQuery(std::vector<ge::Format>) { return *this; }
@@ -69,13 +94,41 @@ struct OpParamDef {
 };
 
 struct OpAttrDef {
-    OpAttrDef& AttrType(Option value) { return option = value, *this; }
-    OpAttrDef& Bool() { return type = "bool", *this; }
-    OpAttrDef& Int() { return type = "int", *this; }
-    OpAttrDef& Float() { return type = "float", *this; }
-    OpAttrDef& String() { return type = "string", *this; }
-    OpAttrDef& ListInt() { return type = "list_int", *this; }
-    OpAttrDef& ListFloat() { return type = "list_float", *this; }
+    OpAttrDef& AttrType(Option value)
+    {
+        option = value;
+        return *this;
+    }
+    OpAttrDef& Bool()
+    {
+        type = "bool";
+        return *this;
+    }
+    OpAttrDef& Int()
+    {
+        type = "int";
+        return *this;
+    }
+    OpAttrDef& Float()
+    {
+        type = "float";
+        return *this;
+    }
+    OpAttrDef& String()
+    {
+        type = "string";
+        return *this;
+    }
+    OpAttrDef& ListInt()
+    {
+        type = "list_int";
+        return *this;
+    }
+    OpAttrDef& ListFloat()
+    {
+        type = "list_float";
+        return *this;
+    }
     OpAttrDef& Bool(bool value) { return Bool().Default<bool>({value}); }
     OpAttrDef& Int(int64_t value) { return Int().Default<int64_t>({value}); }
     OpAttrDef& Float(float value) { return Float().Default<float>({value}); }
@@ -87,7 +140,8 @@ struct OpAttrDef {
     template <typename T>
     OpAttrDef& Default(std::vector<T> values)
     {
-        hasDefault = true, bytes.clear();
+        hasDefault = true;
+        bytes.clear();
         for (const T value : values) bytes.append(reinterpret_cast<const char*>(&value), sizeof(T));
         return *this;
     }
@@ -133,13 +187,19 @@ struct OpAICoreConfig : OpParameters {
 struct OpAICoreDef {
     OpAICoreDef& SetTiling(decltype(sim::Implementation::tiling) function)
     {
-        return implementation.Tiling(function), *this;
+        implementation.Tiling(function);
+        return *this;
     }
     OpAICoreDef& AddConfig(const char* soc, const OpAICoreConfig& config = {})
     {
-        return chips.emplace_back(soc, config), *this;
+        chips.emplace_back(soc, config);
+        return *this;
     }
-    OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC function) { return checkSupport = function, *this; }
+    OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC function)
+    {
+        checkSupport = function;
+        return *this;
+    }
     optiling::OP_CHECK_FUNC GetCheckSupport() const { return checkSupport; }
     OpAICoreDef& SetOpSelectFormat(optiling::OP_CHECK_FUNC) { return *this; }  // a call here has its formats already
 
@@ -154,11 +214,13 @@ struct OpDef : OpParameters {
     OpAICoreDef& AICore() { return core; }
     OpDef& SetInferShape(decltype(sim::Implementation::inferShape) function)
     {
-        return core.implementation.InferShape(function), *this;
+        core.implementation.InferShape(function);
+        return *this;
     }
     OpDef& SetInferDataType(decltype(sim::Implementation::inferDataType) function)
     {
-        return core.implementation.InferDataType(function), *this;
+        core.implementation.InferDataType(function);
+        return *this;
     }
 
     std::string opType;

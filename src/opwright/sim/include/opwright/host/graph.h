@@ -140,7 +140,11 @@ struct Data : Operator {
 };
 struct Const : Operator {
     explicit Const(const std::string& = "") : Operator("", "Const") {}
-    Const& set_attr_value(const Tensor& value) { return node->value = value, *this; }
+    Const& set_attr_value(const Tensor& value)
+    {
+        node->value = value;
+        return *this;
+    }
     Const& SetAttr(const char*, const Tensor& value) { return set_attr_value(value); }
     graphStatus update_output_desc_y(const TensorDesc&) { return GRAPH_SUCCESS; }
 };
@@ -149,8 +153,16 @@ struct Const : Operator {
 struct Graph {
     explicit Graph(const std::string& = "") {}
     graphStatus AddOp(const Operator&) { return GRAPH_SUCCESS; }  // what the outputs need is found from them
-    Graph& SetInputs(const std::vector<Operator>& nodes) { return inputs = nodes, *this; }
-    Graph& SetOutputs(const std::vector<Operator>& nodes) { return outputs = nodes, *this; }
+    Graph& SetInputs(const std::vector<Operator>& nodes)
+    {
+        inputs = nodes;
+        return *this;
+    }
+    Graph& SetOutputs(const std::vector<Operator>& nodes)
+    {
+        outputs = nodes;
+        return *this;
+    }
     std::vector<Operator> inputs, outputs;
 };
 

@@ -62,11 +62,15 @@ public:
 
     int32_t SetAType(TPosition place, CubeFormat, DataType type, bool = false)
     {
-        return bitsA_ = BitsOf(type), isWhole_[0] = place == TPosition::TSCM, 0;
+        bitsA_ = BitsOf(type);
+        isWhole_[0] = place == TPosition::TSCM;
+        return 0;
     }
     int32_t SetBType(TPosition place, CubeFormat, DataType type, bool = false)
     {
-        return bitsB_ = BitsOf(type), isWhole_[1] = place == TPosition::TSCM, 0;
+        bitsB_ = BitsOf(type);
+        isWhole_[1] = place == TPosition::TSCM;
+        return 0;
     }
     int32_t SetCType(TPosition, CubeFormat, DataType) { return 0; }
     int32_t SetBiasType(TPosition, CubeFormat, DataType) { return 0; }
@@ -80,22 +84,42 @@ public:
     }
     int32_t SetSparse(bool = false) { return 0; }
     int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
-    int32_t SetShape(int32_t m, int32_t n, int32_t k) { return shape_[0] = m, shape_[1] = n, shape_[2] = k, 0; }
+    int32_t SetShape(int32_t m, int32_t n, int32_t k)
+    {
+        shape_[0] = m;
+        shape_[1] = n;
+        shape_[2] = k;
+        return 0;
+    }
     int32_t SetOrgShape(int32_t m, int32_t n, int32_t k) { return SetOrgShape(m, n, k, k); }
     int32_t SetOrgShape(int32_t m, int32_t n, int32_t ka, int32_t kb)
     {
-        return tiling_.M = m, tiling_.N = n, tiling_.Ka = ka, tiling_.Kb = kb, 0;
+        tiling_.M = m;
+        tiling_.N = n;
+        tiling_.Ka = ka;
+        tiling_.Kb = kb;
+        return 0;
     }
-    int32_t EnableBias(bool hasBias = false) { return tiling_.isBias = hasBias, 0; }
+    int32_t EnableBias(bool hasBias = false)
+    {
+        tiling_.isBias = hasBias;
+        return 0;
+    }
     int32_t SetBias(bool hasBias = false) { return EnableBias(hasBias); }
     int32_t SetFixSplit(int32_t m = -1, int32_t n = -1, int32_t k = -1)
     {
         if ((m > 0 && m % kUnit) || (n > 0 && n % kUnit)) return -1;
-        return fixed_[0] = m, fixed_[1] = n, fixed_[2] = k, 0;
+        fixed_[0] = m;
+        fixed_[1] = n;
+        fixed_[2] = k;
+        return 0;
     }
     int32_t SetSplitRange(int32_t m = -1, int32_t n = -1, int32_t k = -1, int32_t = -1, int32_t = -1, int32_t = -1)
     {
-        return largest_[0] = m, largest_[1] = n, largest_[2] = k, 0;
+        largest_[0] = m;
+        largest_[1] = n;
+        largest_[2] = k;
+        return 0;
     }
     int32_t SetBufferSpace(int32_t l1 = -1, int32_t l0c = -1, int32_t ub = -1, int32_t = -1)
     {
@@ -104,7 +128,11 @@ public:
         if (ub >= 0) ub_ = ub;
         return 0;
     }
-    int32_t SetTraverse(MatrixTraverse order) { return tiling_.iterateOrder = order == MatrixTraverse::FIRSTN, 0; }
+    int32_t SetTraverse(MatrixTraverse order)
+    {
+        tiling_.iterateOrder = order == MatrixTraverse::FIRSTN;
+        return 0;
+    }
     void SetMatmulConfigParams(const MatmulConfigParams& params)
     {
         if (params.traverse != MatrixTraverse::NOSET) SetTraverse(params.traverse);
@@ -129,9 +157,15 @@ public:
     }
     int32_t SetBatchInfoForNormal(int32_t ofA, int32_t ofB, int32_t m, int32_t n, int32_t k)
     {
-        return SetALayout(ofA, m, 1, 1, k), SetBLayout(ofB, n, 1, 1, k), SetCLayout(std::max(ofA, ofB), m, 1, 1, n);
+        SetALayout(ofA, m, 1, 1, k);
+        SetBLayout(ofB, n, 1, 1, k);
+        return SetCLayout(std::max(ofA, ofB), m, 1, 1, n);
     }
-    int32_t SetBatchNum(int32_t count) { return tiling_.BatchNum = count, 0; }
+    int32_t SetBatchNum(int32_t count)
+    {
+        tiling_.BatchNum = count;
+        return 0;
+    }
     int32_t GetBaseM() const { return tiling_.baseM; }
     int32_t GetBaseN() const { return tiling_.baseN; }
     int32_t GetBaseK() const { return tiling_.baseK; }
@@ -139,13 +173,15 @@ public:
     int64_t GetTiling(AscendC::tiling::TCubeTiling& tiling)
     {
         if (!Divide() || !ChooseBase()) return -1;
-        return tiling = tiling_, 0;
+        tiling = tiling_;
+        return 0;
     }
     int64_t GetTiling(optiling::TCubeTiling& tiling)
     {
         AscendC::tiling::TCubeTiling plain;
         if (GetTiling(plain) != 0) return -1;
-        return tiling.LoadFrom(&plain), 0;
+        tiling.LoadFrom(&plain);
+        return 0;
     }
 
 protected:
@@ -161,7 +197,8 @@ protected:
     }
     static int32_t SetLayout(int32_t* fields, std::initializer_list<int32_t> values)
     {
-        return std::copy(values.begin(), values.end(), fields), 0;
+        std::copy(values.begin(), values.end(), fields);
+        return 0;
     }
 
     // The shares that leave the busiest core the least to compute and to load. Even ones are preferred.
@@ -193,8 +230,11 @@ protected:
                 const double cost = (isEven ? 1 : 2) * UnitsFor(used, cores) * double(terms) *
                                     (double(rows) * columns + loadCost * (rows + columns));
                 if (least > 0 && (cost > least || (cost == least && !loadCost))) continue;
-                least = cost, tiling_.usedCoreNum = std::min(used, cores_);
-                tiling_.singleCoreM = rows, tiling_.singleCoreN = columns, tiling_.singleCoreK = terms;
+                least = cost;
+                tiling_.usedCoreNum = std::min(used, cores_);
+                tiling_.singleCoreM = rows;
+                tiling_.singleCoreN = columns;
+                tiling_.singleCoreK = terms;
             }
         }
         return true;
@@ -219,9 +259,10 @@ protected:
         t.stepKa = t.stepKb =
             std::clamp<int64_t>(l1_ / 2 / bytesOfAStep, 1, std::min(UnitsFor(t.singleCoreK, t.baseK), 4));
         t.depthA1 = t.depthB1 = t.stepKa * (2 * t.stepKa * bytesOfAStep <= int64_t(l1_) ? 2 : 1);
-        t.dbL0A = t.dbL0B = 2 * t.baseK * bitsOfATerm <= kL0Bits ? 2 : 1,
+        t.dbL0A = t.dbL0B = 2 * t.baseK * bitsOfATerm <= kL0Bits ? 2 : 1;
         t.dbL0C = 2 * t.baseM * t.baseN <= sums ? 2 : 1;
-        t.shareL1Size = t.depthA1 * bytesOfAStep, t.shareL0CSize = t.baseM * t.baseN * sizeof(float);
+        t.shareL1Size = t.depthA1 * bytesOfAStep;
+        t.shareL0CSize = t.baseM * t.baseN * sizeof(float);
         t.batchM = t.batchN = t.singleBatchM = t.singleBatchN = 1;
         return true;
     }
@@ -244,7 +285,11 @@ struct BatchMatmulTiling : MatmulApiTilingBase {
 struct MultiCoreMatmulTiling : MatmulApiTilingBase {
     using MatmulApiTilingBase::MatmulApiTilingBase;
 
-    int32_t SetDim(int32_t cores) { return cores_ = cores, 0; }
+    int32_t SetDim(int32_t cores)
+    {
+        cores_ = cores;
+        return 0;
+    }
     int32_t SetSingleShape(int32_t m = -1, int32_t n = -1, int32_t k = -1) { return SetLayout(single_, {m, n, k}); }
     int32_t SetSingleRange(int32_t m = -1, int32_t n = -1, int32_t k = -1, int32_t = -1, int32_t = -1, int32_t = -1)
     {
@@ -255,13 +300,18 @@ struct MultiCoreMatmulTiling : MatmulApiTilingBase {
     void SetSplitK(bool splits) { EnableMultiCoreSplitK(splits); }
     int32_t GetSingleShape(int32_t& m, int32_t& n, int32_t& k) const
     {
-        return m = tiling_.singleCoreM, n = tiling_.singleCoreN, k = tiling_.singleCoreK, 0;
+        m = tiling_.singleCoreM;
+        n = tiling_.singleCoreN;
+        k = tiling_.singleCoreK;
+        return 0;
     }
     int32_t GetCoreNum(int32_t& cores, int32_t& down, int32_t& across) const
     {
         if (tiling_.usedCoreNum <= 0) return -1;
-        return cores = tiling_.usedCoreNum, down = UnitsFor(shape_[0], tiling_.singleCoreM),
-               across = UnitsFor(shape_[1], tiling_.singleCoreN), 0;
+        cores = tiling_.usedCoreNum;
+        down = UnitsFor(shape_[0], tiling_.singleCoreM);
+        across = UnitsFor(shape_[1], tiling_.singleCoreN);
+        return 0;
     }
 };
 }  // namespace matmul_tiling

@@ -94,7 +94,8 @@ struct Request {
 
     void Add(const std::string& name, const Argument& argument)
     {
-        names.push_back(name), arguments.push_back(argument);
+        names.push_back(name);
+        arguments.push_back(argument);
     }
 };
 
@@ -144,7 +145,8 @@ inline Reply Ask(const Request& given, bool launch, Site site)
         for (int64_t& dim : view.dims) text >> dim;
         if (request.arguments[place].json == "null") {
             reply.outputs.push_back({view, std::vector<uint8_t>(launch ? view.Span() : 0)});
-            view.data = reply.outputs.back().bytes.data(), view.onHost = true;
+            view.data = reply.outputs.back().bytes.data();
+            view.onHost = true;
         } else {
             view = request.arguments[place].view;
         }

@@ -44,12 +44,19 @@ template <typename Plain, typename Given>
 bool GiveNorm(Given& given, const ge::Shape& shape, uint32_t originalLength = 0)
 {
     Plain plain;
-    plain.bLength = shape.GetDim(0), plain.sLength = shape.GetDim(1), plain.hLength = shape.GetDim(2);
+    plain.bLength = shape.GetDim(0);
+    plain.sLength = shape.GetDim(1);
+    plain.hLength = shape.GetDim(2);
     plain.originalHLength = originalLength ? originalLength : ColumnsOf(shape);
-    return Give(given, plain), true;
+    Give(given, plain);
+    return true;
 }
 
-inline bool GiveNominal(uint32_t& most, uint32_t& least) { return most = least = kNominalScratch, true; }
+inline bool GiveNominal(uint32_t& most, uint32_t& least)
+{
+    most = least = kNominalScratch;
+    return true;
+}
 }  // namespace sim
 
 // These give kNominalScratch, whatever comes before their last two parameters.
@@ -168,7 +175,8 @@ template <typename Tiling>
 bool TopKTilingFunc(SIM_PLATFORM, uint32_t inner, uint32_t rows, uint32_t, uint32_t, bool, TopKMode, bool,
                     Tiling& given)
 {
-    return sim::Give(given, tiling::TopkTiling{0, inner * rows}), true;
+    sim::Give(given, tiling::TopkTiling{0, inner * rows});
+    return true;
 }
 template <typename Tiling>
 void PadTilingFunc(const ge::Shape& shape, const ge::Shape& original, uint32_t, uint32_t, Tiling& given)

@@ -9,10 +9,15 @@
 namespace sim {
 inline bool HostIs2201() { return Platform().architecture == 2201; }
 
-inline void GiveRange(ScratchSize size, uint32_t& most, uint32_t& least) { most = size.most, least = size.least; }
+inline void GiveRange(ScratchSize size, uint32_t& most, uint32_t& least)
+{
+    most = size.most;
+    least = size.least;
+}
 inline void GiveFactor(ScratchRate rate, uint32_t itemSize, uint32_t& factor, uint32_t& extra)
 {
-    factor = UnitsFor(rate.perElement, itemSize), extra = rate.extra;
+    factor = UnitsFor(rate.perElement, itemSize);
+    extra = rate.extra;
 }
 
 inline ScratchSize HostScratch(std::string_view name, int64_t count, int64_t itemSize, bool reusesSource)
@@ -109,7 +114,8 @@ inline uint32_t GetGeluMinTmpSize(const ge::Shape& shape, uint32_t itemSize)
 }
 inline void GetGeluMaxMinTmpSize(const ge::Shape& shape, uint32_t itemSize, uint32_t& most, uint32_t& least)
 {
-    most = GetGeluMaxTmpSize(shape, itemSize), least = GetGeluMinTmpSize(shape, itemSize);
+    most = GetGeluMaxTmpSize(shape, itemSize);
+    least = GetGeluMinTmpSize(shape, itemSize);
 }
 
 inline void GetRoundMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const ge::Shape& shape, uint32_t itemSize,

@@ -10,7 +10,8 @@ constexpr int EOK = 0;
 using errno_t = int;
 inline errno_t memset_s(void* to, size_t room, int value, size_t size)
 {
-    return std::memset(to, value, std::min(size, room)), size > room;
+    std::memset(to, value, std::min(size, room));
+    return size > room;
 }
 inline errno_t strcat_s(char* to, size_t room, const char* from)
 {

@@ -184,7 +184,7 @@ SIM_STORE_UNALIGNED((SIM_TYPE, SIM_POST, typename U), (T* base, U& src, UnalignR
 SIM_STORE_UNALIGNED((typename T), (T*& to, MaskReg& mask, UnalignReg& held),
                     constexpr int bytes = sim::kBlock / sizeof(T);
                     StoreMask(call, Stepped<PostLiteral::POST_MODE_UPDATE>(to, bytes), mask, bytes, &held))
-SIM_FLUSH((typename T, SIM_POST), (T*& to, UnalignReg& held, int32_t step), SIM_STEPPED(to), Flush(call, held))
+SIM_FLUSH((typename T, SIM_POST), (T*& to, UnalignReg& held, int32_t step), SIM_STEPPED(to); Flush(call, held))
 SIM_FLUSH((typename T), (T*&, UnalignReg& held, AddrReg&), Flush(call, held))
 SIM_FLUSH((typename T), (T*, UnalignReg& held), Flush(call, held))
 SIM_TRANSFER(Store, Store, (SIM_TYPE, typename U), (T* to, U& src, uint32_t count = sim::reg::kBytes * U::REG_NUM / sizeof(T)),

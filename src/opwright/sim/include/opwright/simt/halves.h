@@ -67,11 +67,11 @@ SIM_ON_TWO_HALVES(SIM_SINGLE, __hmin, __hminx2, std::fmin(x, y))
 SIM_ON_TWO_HALVES(SIM_SINGLE, __hmax_nan, __hmaxx2_nan, sim::Larger(x, y))
 SIM_ON_TWO_HALVES(SIM_SINGLE, __hmin_nan, __hminx2_nan, sim::Smaller(x, y))
 SIM_HALF_COMPARISON(eq, x == y) SIM_HALF_COMPARISON(ne, (x < y || x > y)) SIM_HALF_COMPARISON(lt, (x < y))
-SIM_HALF_COMPARISON(le, x <= y) SIM_HALF_COMPARISON(gt, (x > y)) SIM_HALF_COMPARISON(ge, x >= y)
-    // clang-format on
+SIM_HALF_COMPARISON(le, x <= y) SIM_HALF_COMPARISON(gt, (x > y)) SIM_HALF_COMPARISON(ge, x >= y);
+// clang-format on
 
-    template <int exponentBits>
-    SIM_SINGLE __hfma(SIM_SINGLE x, SIM_SINGLE y, SIM_SINGLE z)
+template <int exponentBits>
+SIM_SINGLE __hfma(SIM_SINGLE x, SIM_SINGLE y, SIM_SINGLE z)
 {
     return double(x) * double(y) + double(z);
 }

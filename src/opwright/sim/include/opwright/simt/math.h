@@ -195,7 +195,8 @@ T Fma(T x, T y, T z)
 template <typename T>
 void Sincos(T x, T& sine, T& cosine)
 {
-    sine = Sin(x), cosine = Cos(x);
+    sine = Sin(x);
+    cosine = Cos(x);
 }
 // Divides by the number from which the host has made `magic` and `shift`.
 template <typename T>

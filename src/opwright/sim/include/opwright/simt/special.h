@@ -36,7 +36,11 @@ inline double InverseErfc(double y)
 inline float sinpif(float x) { return sim::simt::SinPi(x); }
 inline float cospif(float x) { return sim::simt::CosPi(x); }
 inline float tanpif(float x) { return sim::simt::SinPi(x) / sim::simt::CosPi(x); }
-inline void sincospif(float x, float* sine, float* cosine) { *sine = sinpif(x), *cosine = cospif(x); }
+inline void sincospif(float x, float* sine, float* cosine)
+{
+    *sine = sinpif(x);
+    *cosine = cospif(x);
+}
 inline float erfcinvf(float x) { return sim::simt::InverseErfc(x); }
 inline float erfinvf(float x) { return std::fabs(x) < 1e-4 ? x / M_2_SQRTPI : sim::simt::InverseErfc(1.0 - x); }
 inline float normcdfinvf(float x) { return -M_SQRT2 * sim::simt::InverseErfc(2.0 * x) + 0.0; }

@@ -135,7 +135,8 @@ template <typename T>
 void SetAtomic(int operation, Site site)
 {
     Instruction("SetAtomic", Pipe::S, site).Takes(NameOf<T>());
-    Settings().atomic = operation, Settings().combine = CombineAtomically<T>;
+    Settings().atomic = operation;
+    Settings().combine = CombineAtomically<T>;
 }
 }  // namespace sim
 
@@ -212,7 +213,8 @@ SIM_COPY_PAD(DataCopyParams, DataCopyPadParams, pad.paddingValue)
 template <typename T, TPosition = TPosition::MAX>
 void SetPadValue(T value)
 {
-    sim::Settings().pads = true, sim::Settings().padding = sim::BitCast<uint64_t>(value);
+    sim::Settings().pads = true;
+    sim::Settings().padding = sim::BitCast<uint64_t>(value);
 }
 
 template <typename T>

@@ -171,7 +171,8 @@ void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Low& low,
 {
     const auto tensor = [&](const auto& bound) { return sim::TensorOr(bound, src); };
     const auto lane = [&](sim::Wide<T> x, sim::Wide<T> least, sim::Wide<T> most) {
-        least = sim::ElementOr<T>(low, least), most = sim::ElementOr<T>(high, most);
+        least = sim::ElementOr<T>(low, least);
+        most = sim::ElementOr<T>(high, most);
         x = x < least ? least : x;
         return x > most ? most : x;
     };

@@ -27,7 +27,8 @@ void FinishMatrix(const Instruction& instruction, Local dst, bool eachRow, const
 template <typename T, typename Accumulator = T>
 void ReduceMatrix(const Instruction& instruction, Fold fold, bool averages, bool eachRow, Local dst, const Matrix& src)
 {
-    instruction.Aligned(dst), instruction.Aligned(src.at);
+    instruction.Aligned(dst);
+    instruction.Aligned(src.at);
     if (instruction.Split(Lanes::First(src.rows * src.columns), sizeof(T)).empty()) return;
     std::vector<std::vector<Folded<Accumulator>>> groups(eachRow ? src.rows : src.columns);
     for (int64_t row = 0; row < src.rows; ++row) {

@@ -41,7 +41,8 @@ template <typename T>
 bool Rises(const uint8_t* first, const uint8_t* second)
 {
     T both[2];
-    std::memcpy(&both[0], first, sizeof(T)), std::memcpy(&both[1], second, sizeof(T));
+    std::memcpy(&both[0], first, sizeof(T));
+    std::memcpy(&both[1], second, sizeof(T));
     const Wide<T> a = both[0], b = both[1];
     return a < b || (a == a && b != b);
 }
@@ -113,7 +114,10 @@ void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const uint
 inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third, uint16_t& fourth)
 {
     const uint16_t* taken = sim::Settings().merged;
-    first = taken[0], second = taken[1], third = taken[2], fourth = taken[3];
+    first = taken[0];
+    second = taken[1];
+    third = taken[2];
+    fourth = taken[3];
 }
 
 template <typename T>

@@ -47,7 +47,8 @@ inline void SetMaskNorm() { sim::Settings().counting = false; }
 template <typename T, MaskMode = MaskMode::NORMAL>
 void SetVectorMask(uint64_t high, uint64_t low)
 {
-    sim::Settings().mask[0] = low, sim::Settings().mask[1] = high;
+    sim::Settings().mask[0] = low;
+    sim::Settings().mask[1] = high;
 }
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(int32_t lanes)
@@ -389,7 +390,10 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, int64
     // In counter mode Copy alone keeps its repeats, and the mask counts the elements of each.
     const int rows = form.lanes.counted ? sim::Narrowed<uint8_t>("repeatTime", repeats, site) : 1;
     const int block = sim::kBlock / sizeof(T), step = std::max(p.dstRepeatSize, p.srcRepeatSize);
-    if (form.lanes.counted) form.repeat[0] = 8 * p.dstStride, form.repeat[1] = 8 * p.srcStride;
+    if (form.lanes.counted) {
+        form.repeat[0] = 8 * p.dstStride;
+        form.repeat[1] = 8 * p.srcStride;
+    }
     for (int row = 0; row < rows; ++row) {
         const sim::Instruction copy = sim::Vector<T>("Copy", site);
         copy.Require(repeats < 2 || step <= 4095, "a repeat's stride", step, "at most 4095");

@@ -100,7 +100,8 @@ public:
     }
     void PutBytes(Local start, int64_t first, const Bytes& bytes)
     {
-        written_.insert(start.address), Write(Noted(start, first, bytes.Size() / start.itemSize), bytes);
+        written_.insert(start.address);
+        Write(Noted(start, first, bytes.Size() / start.itemSize), bytes);
     }
 
     template <typename T>
@@ -154,7 +155,10 @@ private:
     {
         const auto isIt = [&](const Extent& known) { return known.at.address == start.address; };
         auto found = std::find_if(operands_.begin(), operands_.end(), isIt);
-        if (found == operands_.end()) Aligned(start), found = operands_.insert(found, {start, 0, "operand"});
+        if (found == operands_.end()) {
+            Aligned(start);
+            found = operands_.insert(found, {start, 0, "operand"});
+        }
         found->size = std::max(found->size, (first + count) * start.itemSize);
         return start + first * start.itemSize;
     }

@@ -116,7 +116,8 @@ void DeepNorm(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(T) means, SIM_TENSOR(T)
         const Row x = Mapped(a.size(), [&](size_t at) { return alpha * a[at] + b[at]; });
         const Moments moments = MomentsOf(x);
         affine.Put(call, dst, row, x, moments, epsilon);
-        call.PutOne(means, row, moments.mean), call.PutOne(variances, row, moments.variance);
+        call.PutOne(means, row, moments.mean);
+        call.PutOne(variances, row, moments.variance);
     }
 }
 
@@ -159,10 +160,15 @@ void AffineGradient(Call&& call, SIM_TENSOR(T) dGamma, SIM_TENSOR(T) dBeta, SIM_
     Row ofGamma(call.columns), ofBeta(call.columns);
     for (int64_t row = 0; row < call.rows; ++row) {
         const Row z = call.GetRow(normalised, row), dy = call.GetRow(gradient, row);
-        for (size_t at = 0; at < z.size(); ++at)
-            ofGamma[at] = ofGamma[at] + dy[at] * z[at], ofBeta[at] = ofBeta[at] + dy[at];
+        for (size_t at = 0; at < z.size(); ++at) {
+            ofGamma[at] = ofGamma[at] + dy[at] * z[at];
+            ofBeta[at] = ofBeta[at] + dy[at];
+        }
     }
-    if (call.rows) call.Put(dGamma, 0, ofGamma, call.pitch), call.Put(dBeta, 0, ofBeta, call.pitch);
+    if (call.rows) {
+        call.Put(dGamma, 0, ofGamma, call.pitch);
+        call.Put(dBeta, 0, ofBeta, call.pitch);
+    }
 }
 
 // Each lane has a mean and a sum of squared deviations of its own. With `copiesRest`, the idle lanes are copied.
@@ -178,9 +184,11 @@ void WelfordStep(Call&& call, SIM_TENSOR(float) means, SIM_TENSOR(float) squares
     Row mean = call.Get(oldMeans, 0, count), square = call.Get(oldSquares, 0, count);
     for (size_t at = 0; at < x.size(); ++at) {
         const Number step = x[at] - mean[at];
-        mean[at] = mean[at] + step * share, square[at] = square[at] + step * (x[at] - mean[at]);
+        mean[at] = mean[at] + step * share;
+        square[at] = square[at] + step * (x[at] - mean[at]);
     }
-    call.Put(means, 0, mean), call.Put(squares, 0, square);
+    call.Put(means, 0, mean);
+    call.Put(squares, 0, square);
 }
 
 inline void WelfordJoin(Call&& call, SIM_TENSOR(float) mean, SIM_TENSOR(float) variance, SIM_TENSOR(float) means,
@@ -194,11 +202,13 @@ inline void WelfordJoin(Call&& call, SIM_TENSOR(float) mean, SIM_TENSOR(float) v
         if (isEven) return para.rnLength;
         return at < para.headCountLength ? para.headCount : para.tailCount;
     };
-    const Row m = call.GetRow(means), s = call.GetRow(squares),
-              n = given ? call.GetRow(*given) : Mapped(m.size(), stated);
+    const Row m = call.GetRow(means);
+    const Row s = call.GetRow(squares);
+    const Row n = given ? call.GetRow(*given) : Mapped(m.size(), stated);
     const Number whole = SumOf(m.size(), [&](size_t at) { return m[at] * (isEven ? para.abRec : n[at] * para.rRec); });
     const Number spread = SumOf(m.size(), [&](size_t at) { return s[at] + n[at] * (m[at] - whole) * (m[at] - whole); });
-    call.PutOne(mean, 0, whole), call.PutOne(variance, 0, spread * (corrects ? para.rRecWithCorrection : para.rRec));
+    call.PutOne(mean, 0, whole);
+    call.PutOne(variance, 0, spread * (corrects ? para.rRecWithCorrection : para.rRec));
 }
 }  // namespace sim::rows
 

@@ -49,9 +49,10 @@ void TopK(Call&& call, SIM_TENSOR(T) values, SIM_TENSOR(int32_t) indices, SIM_TE
     call.Require(call.pitch % kRunLength == 0 && call.pitch >= call.columns, "inner", call.pitch, "n, padded to 32");
     call.Require(!isSmall || call.pitch == kRunLength, "inner", call.pitch, "32 in the mode TOPK_NSMALL");
     if (k < 1 || k > call.columns) return call.Require(!call.rows, "k", k, "from 1 to n");
-    call.RequireApart(values, src), call.RequireApart(indices, src);
-    const int64_t pitch = isSmall ? k : RoundUp(k, kPerBlock<T>),
-                  indexPitch = isSmall ? k : RoundUp(k, kPerBlock<int32_t>);
+    call.RequireApart(values, src);
+    call.RequireApart(indices, src);
+    const int64_t pitch = isSmall ? k : RoundUp(k, kPerBlock<T>);
+    const int64_t indexPitch = isSmall ? k : RoundUp(k, kPerBlock<int32_t>);
     for (int64_t row = 0; row < call.rows; ++row) {
         const Bytes x = call.GetBytes(src.at, row * call.pitch, call.columns);
         std::vector<int64_t> order = OrderOf(x, sizeof(T), falls, Rises<T>);
@@ -117,7 +118,8 @@ void Pad(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(T) src, const AscendC::PadPa
         return call.Require(false, "rightPad", padding.rightPad, "what fills a row up to whole blocks");
     for (int64_t row = 0; row < call.rows; ++row) {
         Row x = call.Get(src, row * call.pitch, kept);
-        x.insert(x.begin(), padding.leftPad, padding.padValue), x.resize(pitch, padding.padValue);
+        x.insert(x.begin(), padding.leftPad, padding.padValue);
+        x.resize(pitch, padding.padValue);
         call.Put(dst, row * pitch, x);
     }
 }

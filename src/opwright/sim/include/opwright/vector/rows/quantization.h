@@ -35,12 +35,12 @@ void Quantize(Call&& call, SIM_TENSOR(int8_t) dst, SIM_TENSOR(T) src, const Scal
 
 // By default, one row that is a multiple of `calCount` is taken as so many rows.
 template <typename T>
-AscendC::DequantParams RowsToDequantize(AscendC::DequantParams shape, AscendC::DeQuantMode mode)
+Shape RowsToDequantize(AscendC::DequantParams shape, AscendC::DeQuantMode mode)
 {
     const uint32_t count = shape.calCount;
     const bool isCut = mode == AscendC::DeQuantMode::DEQUANT_WITH_SINGLE_ROW && shape.m == 1 && count > 0 &&
                        count % kPerBlock<T> == 0 && shape.n % count == 0;
-    return isCut ? AscendC::DequantParams{shape.n / count, count, count} : shape;
+    return isCut ? Shape{shape.n / count, count, count} : Shape{shape.m, count, shape.n};
 }
 
 // A row of the result is padded to whole blocks.
@@ -99,8 +99,8 @@ SIM_QUANTIZE((SIM_TENSOR(T) scale, SIM_TENSOR(T) offset, uint32_t columns, uint3
 SIM_ROW_FORMS((typename T, typename = void, DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW, typename Scale),
               void, AscendDequant,
               (SIM_TENSOR(T) dst, SIM_TENSOR(int32_t) src, const Scale& scale), (DequantParams shape),
-              shape = sim::rows::RowsToDequantize<T>(shape, mode),
-              sim::rows::Dequantize(sim::rows::Call::On<T>("AscendDequant", {shape.m, shape.calCount, shape.n}, scratch, site),
+              sim::rows::Dequantize(sim::rows::Call::On<T>("AscendDequant", sim::rows::RowsToDequantize<T>(shape, mode),
+                                                           scratch, site),
                                     dst, src, scale))
 SIM_QUANTIZE((SIM_TENSOR(T) scale, std::common_type_t<T> offset), src.GetSize(), scale.GetSize())
 SIM_QUANTIZE((SIM_TENSOR(T) scale, SIM_TENSOR(T) offset), src.GetSize(), scale.GetSize())

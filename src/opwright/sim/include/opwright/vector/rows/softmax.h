@@ -54,7 +54,10 @@ void Softmax(Call&& call, SIM_TENSOR(T) dst, const AscendC::LocalTensor<U>* sums
             const Number share = Exp(x[at] - most) / sum;
             return takesLog ? Number(std::log10(float(share.value)), share.shadow) : share;
         });
-        if (sums) call.PutOne(*sums, row, sum, width), call.PutOne(*maxima, row, most, width);
+        if (sums) {
+            call.PutOne(*sums, row, sum, width);
+            call.PutOne(*maxima, row, most, width);
+        }
     }
 }
 
@@ -78,15 +81,16 @@ void SoftmaxStep(Call&& call, SIM_TENSOR(T) dst, SIM_TENSOR(U) sums, SIM_TENSOR(
     call.RequireWholeBlocks("srcK");
     for (int64_t row = 0; row < call.rows; ++row) {
         const Row x = call.GetRow(src, row);
-        const Number before = updates ? call.GetOne(oldMaxima, row, width) : Number(-INFINITY),
-                     most = Max(before, MaxOf(x));
+        const Number before = updates ? call.GetOne(oldMaxima, row, width) : Number(-INFINITY);
+        const Number most = Max(before, MaxOf(x));
         Number sum = SumOf(x.size(), [&](size_t at) { return Exp(x[at] - most); });
         if (updates) {
             sum = sum + Exp(before - most) * call.GetOne(oldSums, row, width);
             call.PutOne(factors, row, Exp(before - most), width == 1 ? 1 : kPerBlock<T>);
         }
         call.PutRow(dst, row, [&](size_t at) { return Exp(x[at] - most); });
-        call.PutOne(sums, row, sum, width), call.PutOne(maxima, row, most, width);
+        call.PutOne(sums, row, sum, width);
+        call.PutOne(maxima, row, most, width);
     }
 }
 
