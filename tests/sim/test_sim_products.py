@@ -7,7 +7,7 @@ from support import TESTS
 
 from opwright.check.folder_subject import FolderSubject
 from opwright.errors import ArgumentError
-from opwright.sim import BuildError, Simulator
+from opwright.sim import BuildError, Simulator, run_program
 from opwright.sim.build import key_selections
 
 RANDOM = np.random.default_rng(0)
@@ -108,3 +108,21 @@ def test_mmad_applies_the_scales_of_scaled_types(on_the_950):
     result = on_the_950.run({**tensors, "y": np.empty((16, 16), np.float32)}, {"way": 2})
     assert result.findings == []
     np.testing.assert_array_equal(result.outputs["y"], (2 * x) @ (4 * w).T)
+
+
+def test_a_qualifier_gives_a_kernel_its_kinds_of_core(tmp_path):
+    (tmp_path / "kinds.asc").write_text("""#include "kernel_operator.h"
+__global__ __cube__ void Cube();
+__aicore__ void Show() { if constexpr (g_coreType == AIC) printf("C"); else printf("V"); }
+__global__ __cube__ void Cube() { Show(); }
+__global__ __vector__ void Vector() { Show(); }
+__global__ __mix__(1, 2) void Mixed() { Show(); }
+int main()
+{
+    Cube<<<2, nullptr, nullptr>>>();
+    Vector<<<1, nullptr, nullptr>>>();
+    Mixed<<<1, nullptr, nullptr>>>();
+}
+""")
+    outcome = run_program(tmp_path / "kinds.asc")
+    assert (outcome.findings, outcome.printed) == ([], "CC" + "V" + "CVV")
