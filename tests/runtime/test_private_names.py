@@ -83,6 +83,16 @@ def makes_numbers():
     return list(map(type, numbers)) == [torch.SymInt, torch.SymFloat]
 
 
+def intercepts_and_guards():
+    environment, asked = torch_private.ShapeEnv(), []
+    symbol, length = torch_private.new_length(environment, "n", 5, may_be_one=False)
+    torch_private.intercept_evaluations(environment, lambda number, evaluate: asked.append(type(number)) or evaluate())
+    with torch_private.without_guards(environment):
+        is_long = bool(length > 4)
+    is_short = torch_private.guard_on(environment, symbol < 9)
+    return is_long and is_short and asked == [torch.SymBool] and torch_private.guards_of(environment) == [symbol < 9]
+
+
 def has_the_logger():
     return torch_private.fake_tensor_logger() is importlib.import_module(torch_private.FakeTensor.__module__).log
 
@@ -100,6 +110,7 @@ USES = {
     "FakeTensorMode.fake_tensor_converter.tensor_memo": forgets_tensors,
     "ShapeEnv.create_symbol, ShapeEnv.guards, or SymNode's expr, _expr or hint": follows_a_length,
     "ShapeEnv.create_unspecified_symbol": makes_numbers,
+    "ShapeEnv's evaluate_sym_node, evaluate_expr or suppress_guards": intercepts_and_guards,
     "the logger torch._subclasses.fake_tensor": has_the_logger,
 }
 
@@ -174,7 +185,6 @@ PRIVATE = re.compile(
 MAY_HAVE_THEM = {
     "runtime/torch_private.py",
     "runtime/numpy_private.py",
-    "language/pytorch/open_symbols.py",
     # Their text is copied into emitted modules, which must run without Opwright.
     "backends/triton/host_functions.py",
     "backends/triton/routines.py",

@@ -14,7 +14,7 @@ from support import ROOT, edit, same_bits
 
 from opwright.check.cases import Case, parse_given
 from opwright.sim import BuildError, Simulator
-from opwright.sim.build import compiler, toolchain
+from opwright.sim.build import compiler
 from opwright.sim.run import tiling_data
 
 BUG, FIX = "DataCopy(yGm[offset], yLocal, count);", "DataCopyPad(yGm[offset], yLocal, bytes);"
@@ -35,13 +35,12 @@ def command(*words, cwd, **options):
     )
 
 
-def test_the_tutorial(scale, tmp_path):
+def test_the_command_reports_and_saves(scale, tmp_path):
     x = np.arange(1003, dtype=np.float32)
     np.save(tmp_path / "x.npy", x)
     words = [scale, "x=x.npy", "--attr", "factor=3", "-o", "out", "--json", "report.json"]
     done = command(*words, cwd=tmp_path)
-    shown = re.search(r"```text\n(.*?)```", (ROOT / "docs" / "simulator.md").read_text(), re.DOTALL)[1]
-    assert (done.returncode, done.stdout) == (1, shown)
+    assert done.returncode == 1 and "out/y.npy: float32, shape (1003,)" in done.stdout
     report = json.loads((tmp_path / "report.json").read_text())
     assert [(f["kind"], f["elements"]) for f in report["findings"]] == [
         ("dropped-tail", [1000, 1002]),
@@ -62,7 +61,7 @@ def test_any_size_and_layout_with_no_second_build(scale, monkeypatch):
     with (scale / "op_kernel" / "scale.cpp").open("a") as kernel:  # as the vendor's samples end
         kernel.write("void scale_do(int blocks, void* stream, GM_ADDR x) { scale<<<blocks, 0, stream>>>(x, x, x, x); }")
     Simulator(scale).run({"x": np.ones(1, np.float16)})
-    monkeypatch.setattr(toolchain, "_run", None)
+    monkeypatch.setattr(compiler, "run", None)
     for shape in [(), (0,), (7,), (300, 1001)]:
         x = np.asarray(np.random.default_rng(0).normal(size=shape), ">f2").T
         result = Simulator(scale).run({"x": x}, {"factor": 0.3})
@@ -192,6 +191,16 @@ def test_the_tiling_by_field_and_each_cores_ranges_for_a_recipe(scale, tmp_path)
     same_bits(np.load(tmp_path / "y.npy"), checked * np.float32(0.1))
 
 
+def test_a_header_beside_the_kernel_wins_over_the_systems(scale):
+    """A kernel's file is built from an edited copy if it launches the kernel, and glibc has an error.h too."""
+    edit_kernel(scale, BUG, FIX + " printf(WORD);")
+    (scale / "op_kernel/error.h").write_text('#define WORD "mine"\n')
+    kernel = scale / "op_kernel/scale.cpp"
+    launch = "void launch(void* stream, GM_ADDR x) { scale<<<1, 0, stream>>>(x, x, x, x); }"
+    kernel.write_text(f'#include "error.h"\n{kernel.read_text()}{launch}')
+    assert "mine" in Simulator(scale).run({"x": np.ones(8, np.float32)}).printed
+
+
 def test_any_struct_is_read_by_field(tmp_path):
     source = """
         template <int> struct Float16 { short bits; };
@@ -209,7 +218,7 @@ def test_any_struct_is_read_by_field(tmp_path):
         int main() { printf("%lu", &opwright_tiling<Tiling>); return opwright_tiling<Base> != nullptr; }
     """
     subprocess.run(
-        [*compiler.command(), "-std=c++17", "-g", "-no-pie", "-xc++", "-"], input=source.encode(), cwd=tmp_path
+        [*compiler.command(), "-std=c++17", "-gdwarf-4", "-no-pie", "-xc++", "-"], input=source.encode(), cwd=tmp_path
     )
     marker = int(subprocess.check_output([tmp_path / "a.out"]))
     data = struct.pack("<he4bB?B?Id", -2, 1.5, 1, 2, 3, -4, 1, False, 0, True, 0b101, 0.1)

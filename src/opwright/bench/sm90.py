@@ -4,12 +4,8 @@ import collections
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
-from unittest import mock
 
-import triton
-from triton.backends.compiler import GPUTarget
-
-from opwright.backends.triton import loading, module
+from opwright.backends.triton import internals, loading, module
 from opwright.generated import executed
 from opwright.ir.program import Program
 from opwright.ir.shapes import Shapes
@@ -21,24 +17,13 @@ from opwright.runtime.on_device import INTERPRETER, OnDevice
 _BY_PYTORCH = ("_check_indices", "_order", "_scan", "_scatter")  # which would meet values that no kernel has written
 
 
-class _Driver:
-    def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cuda", 90, 32)
-
-    def get_current_device(self) -> int:
-        return 0
-
-    def get_current_stream(self, device: int) -> int:
-        return 0
-
-
 def compiling(plan: Plan, kernels: list[Any]) -> Callable[..., None]:
     """A launcher that adds each of its compiled kernels to the list, and runs nothing."""
     scope = executed("opwright_triton", module.for_call(plan), {})
 
     def warm_up(kernel: Any, programs: int, arguments: Sequence[Any], options: dict[str, Any]) -> None:
-        with mock.patch.object(triton.runtime.driver, "_active", _Driver()):
-            kernels.append(kernel.warmup(*arguments, grid=(programs,), **options, **scope["_OPTIONS"]))
+        options = options | scope["_OPTIONS"]
+        kernels.append(internals.compiled_for_sm90(kernel, *arguments, grid=(programs,), **options))
 
     scope |= dict.fromkeys(_BY_PYTORCH, lambda *_: None) | {"_launch": warm_up}
     launch: Callable[..., None] = scope["launch"]

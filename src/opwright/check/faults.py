@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from opwright.check.goldens import GoldenError
 from opwright.check.limits import LimitError
 from opwright.errors import ArgumentError, ArgumentTypeError, OpwrightError
-from opwright.sim.build.toolchain import BuildError, CallError
+from opwright.sim.build.errors import BuildError, CallError
 
 REFUSALS = ArgumentError, ArgumentTypeError
 USERS_MODULE = "opwright_user_"  # how the name of a module begins if a command has loaded it from a user's file

@@ -191,6 +191,28 @@ def guards_of(environment: Any) -> list[Any]:
     return [guard.expr for guard in environment.guards]
 
 
+def guard_on(environment: Any, condition: Any) -> Any:
+    """The value of a SymPy condition in the traced call, which the `ShapeEnv` assumes from then on."""
+    return environment.evaluate_expr(condition)
+
+
+def without_guards(environment: Any) -> Any:
+    """A context in which the `ShapeEnv` assumes nothing of the values that it is asked for."""
+    return environment.suppress_guards()
+
+
+def intercept_evaluations(environment: Any, handler: Callable[[Any, Callable[[], Any]], Any]) -> None:
+    """`handler` gives the value of each symbolic number that is asked for. It also gets PyTorch's own way to that."""
+    torch = importlib.import_module("torch")
+    wrappers = {bool: torch.SymBool, int: torch.SymInt, float: torch.SymFloat}
+    evaluate = environment.evaluate_sym_node
+
+    def intercepted(node: Any, *args: Any, **kwargs: Any) -> Any:
+        return handler(wrappers[node.pytype](node), functools.partial(evaluate, node, *args, **kwargs))
+
+    environment.evaluate_sym_node = intercepted
+
+
 def expression_of(number: Any) -> Any:
     """The SymPy expression of a symbolic number, with each symbol replaced that a guard has made equal to another."""
     return number.node.expr

@@ -41,8 +41,8 @@ def launches(monkeypatch):
             version = operator._versions.current()
             monkeypatch.setattr(version.dispatcher, "entry", version.call)  # past what other tests have recorded
             monkeypatch.setattr(version.dispatcher, "_on_device", {})
-            if "library" in vars(version):
-                monkeypatch.delattr(version, "library")
+            if "_library" in vars(version):
+                monkeypatch.delattr(version, "_library")
     return names
 
 

@@ -19,6 +19,7 @@ from opwright.language.pytorch.opening import Opening, PinnedError
 from opwright.language.pytorch.symbols import OF_NUMBERS, SYMBOLIC, Symbols, UnknownFormError
 from opwright.language.tensor import Tensor, lift
 from opwright.language.trace import current
+from opwright.runtime import torch_private
 from opwright.runtime.torch_private import tree_leaves, tree_map
 
 _TESTS = {
@@ -46,7 +47,7 @@ class OpenSymbols(Symbols):
         self._stand_ins: dict[float, Any] = {}  # the plain floats that PyTorch's parser has been given for open ones
         self._calls = 0  # of PyTorch's functions, that are running
         self._takes_general_path = False
-        self._evaluate, self.environment.evaluate_sym_node = self.environment.evaluate_sym_node, self._evaluated
+        torch_private.intercept_evaluations(self.environment, self._evaluated)
 
     def number(self, name: str, value: Any) -> Any:
         if name not in self._opening.numbers:
@@ -81,7 +82,8 @@ class OpenSymbols(Symbols):
             raise PinnedError(names)
 
     def scalar(self, number: Any) -> Any:
-        if isinstance(number, SYMBOLIC) and not self._examples.keys().isdisjoint(number.node.expr.free_symbols):
+        symbols = torch_private.expression_of(number).free_symbols if isinstance(number, SYMBOLIC) else ()
+        if not self._examples.keys().isdisjoint(symbols):
             self._opening.looks_at_shapes |= self._calls > 0
         return super().scalar(number)
 
@@ -105,7 +107,7 @@ class OpenSymbols(Symbols):
         return lift(test(*(self._value(side, OF_NUMBERS) for side in condition.args)))
 
     def _names_in(self, leaf: Any) -> list[str]:
-        symbols = leaf.node._expr.free_symbols if isinstance(leaf, SYMBOLIC) else ()
+        symbols = torch_private.original_expression_of(leaf).free_symbols if isinstance(leaf, SYMBOLIC) else ()
         return [self._names[symbol] for symbol in symbols if symbol in self._names]
 
     def _call(self, function: Any, args: Any, kwargs: Any) -> Any:
@@ -126,18 +128,19 @@ class OpenSymbols(Symbols):
         self._opening.lately_used = set()
         return result
 
-    def _evaluated(self, node: Any, *args: Any, **kwargs: Any) -> Any:
-        expression = node.expr
-        if node.pytype is not bool and not self._names.keys().isdisjoint(expression.free_symbols):
-            if node.pytype is not float or not self._calls:
+    def _evaluated(self, number: Any, evaluate: Callable[[], Any]) -> Any:
+        expression, is_condition = torch_private.expression_of(number), isinstance(number, torch.SymBool)
+        if not is_condition and not self._names.keys().isdisjoint(expression.free_symbols):
+            if not isinstance(number, torch.SymFloat) or not self._calls:
                 self._fix(expression)
-            self._stand_ins[stand_in := self._stand_in(node.hint)] = torch.SymFloat(node)
+            stand_in = self._stand_in(torch_private.hint_of(number))
+            self._stand_ins[stand_in] = number
             return stand_in
-        if node.pytype is bool and self._takes_general_path and expression.free_symbols <= self._examples.keys():
+        if is_condition and self._takes_general_path and expression.free_symbols <= self._examples.keys():
             tests = [test for test in expression.atoms(sympy.Rel) if (type(test), test.rhs) in _ABOUT_ONE]
             if general := {t: t.xreplace(self._examples) for t in tests if t.lhs.xreplace(self._examples) > 1}:
-                return self.environment.evaluate_expr(sympy.sympify(expression.xreplace(general)))
-        return self._evaluate(node, *args, **kwargs)
+                return torch_private.guard_on(self.environment, sympy.sympify(expression.xreplace(general)))
+        return evaluate()
 
     def _stand_in(self, value: float) -> float:
         """It differs from any number that the code might have by itself."""
@@ -147,13 +150,14 @@ class OpenSymbols(Symbols):
     def for_shapes_alone(self, op: Any) -> Iterator[None]:
         """PyTorch's guards are mostly about strides. `agree` makes the assumptions that its results' lengths need."""
         kept = dict(self._stand_ins)
-        with contextlib.nullcontext() if _squeezes(op._opname) else self.environment.suppress_guards():
+        keeps_guards = _squeezes(torch_private.op_name(op))
+        with contextlib.nullcontext() if keeps_guards else torch_private.without_guards(self.environment):
             yield
         self._stand_ins = kept
 
     def agree(self, fake: Any, ours: Tensor) -> None:
         for theirs, own in zip(fake.shape, self._lengths.of(ours._node.shape), strict=True):
-            if not isinstance(theirs, torch.SymInt) or theirs.node.hint is not None:
+            if not isinstance(theirs, torch.SymInt) or torch_private.hint_of(theirs) is not None:
                 self._assume_zero(self._lengths.value(as_length(Symbols.scalar(self, theirs))) - own)
 
     def _assume_zero(self, size: Expression) -> None:

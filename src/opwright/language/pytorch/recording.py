@@ -326,7 +326,8 @@ class _Recorder(torch_private.TorchDispatchMode):  # type: ignore[misc]
         finally:
             self._depth -= 1
         raise mistake(
-            f"from_torch cannot take {op}.", "Build it from other functions, or see the list in docs/pytorch.md."
+            f"from_torch cannot take {op}.",
+            "Build it from other functions, or see the list in docs/reference/pytorch.md.",
         )
 
     def _ours(self, value: Any) -> Any:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from opwright.sim.build.errors import BuildError
 
-SECONDS = 300
+_SECONDS = 900  # Zig builds its C++ library in the first link, which takes minutes on a busy machine
 # Zig's defaults differ from Clang's: it adds debugging information and traps for undefined behaviour, turns `assert`
 # off when it optimises, and builds for this very processor.
 _ZIG_OPTIONS = ("c++", "-g0", "-fno-sanitize=undefined", "-UNDEBUG", "-mcpu=baseline")
@@ -29,7 +29,7 @@ def run(arguments: Sequence[str], folder: str | None = None) -> subprocess.Compl
             env=environment,
             capture_output=True,
             errors="surrogateescape",  # which keeps a path's bytes
-            timeout=SECONDS,
+            timeout=_SECONDS,
         )
     except FileNotFoundError:
         raise BuildError(
@@ -37,7 +37,7 @@ def run(arguments: Sequence[str], folder: str | None = None) -> subprocess.Compl
             "Install one with `apt-get install g++` or `pip install ziglang`, or set CXX."
         ) from None
     except subprocess.TimeoutExpired:
-        raise BuildError(f"{program} did not finish in {SECONDS} s.") from None
+        raise BuildError(f"{program} did not finish in {_SECONDS} s.") from None
 
 
 def command() -> tuple[str, ...]:

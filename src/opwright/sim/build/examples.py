@@ -8,9 +8,10 @@ from pathlib import Path
 
 from opwright.chips import Chip
 from opwright.sim.build import cpp_text, cube_kernels, kernel, toolchain
+from opwright.sim.build.errors import BuildError
 from opwright.sim.build.folder import aclnn_sources
 from opwright.sim.build.source_trees import SourceTrees
-from opwright.sim.build.toolchain import BuildError, Unit
+from opwright.sim.build.toolchain import Unit
 from opwright.sim.definition import Definition
 from opwright.sim.run import requests
 

@@ -13,8 +13,9 @@ from opwright.chips import Chip
 from opwright.errors import ArgumentError
 from opwright.sim.build import compiler_errors, cpp_text, kernel, toolchain
 from opwright.sim.build import folder as layout
+from opwright.sim.build.errors import BuildError, CallError
 from opwright.sim.build.source_trees import SourceTrees
-from opwright.sim.build.toolchain import BuildError, CallError, CompilerError, Unit
+from opwright.sim.build.toolchain import CompilerError, Unit
 from opwright.sim.definition import UNDEFINED, Definition, Parameter, Tensors
 from opwright.sim.run import process
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from opwright.sim.build.toolchain import CallError
+from opwright.sim.build.errors import CallError
 
 _USE = re.compile(r"\bASCENDC_TPL_(?:KERNEL_TYPE|TILING_STRUCT)_SEL\b")
 _SELECTION = re.compile(r"\bASCENDC_TPL_ARGS_SEL\b")

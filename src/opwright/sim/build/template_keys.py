@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from opwright.sim.build.toolchain import CallError
+from opwright.sim.build.errors import CallError
 from opwright.sim.tensor_types import BY_NUMBER
 
 _INTEGER, _PLAIN, _DATA_TYPE, _BOOL = range(4)  # as `sim::KeyField::Kind`

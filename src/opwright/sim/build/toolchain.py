@@ -17,8 +17,7 @@ from pathlib import Path
 from opwright import cache
 from opwright.sim.build import compiler, compiler_errors, dependencies
 from opwright.sim.build.dependencies import Dependencies
-from opwright.sim.build.errors import BuildError as BuildError
-from opwright.sim.build.errors import CallError as CallError
+from opwright.sim.build.errors import BuildError
 from opwright.sim.build.vendor_headers import CONTENTS, LAST_RESORT, VENDOR_HEADERS
 
 HOME = Path(__file__).parents[1]
@@ -38,6 +37,7 @@ _BY_VALUE = ("-std=c++20", "-DSIM_OPTIONS_BY_VALUE")
 # Clang's precompiled header outlives the folder in which it was made. The cache's key does the validation.
 _SELF_CONTAINED = ("-Xclang", "-fmodules-embed-all-files", "-fpch-instantiate-templates")
 _UNVALIDATED = ("-Xclang", "-fno-validate-pch")
+_QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 MOST_STEPS_UP = 8  # of an include that is found elsewhere, as in "../../sibling/header.h"
 _FORWARDS = Path("forwards")
 _locks: "weakref.WeakValueDictionary[str, threading.Lock]" = weakref.WeakValueDictionary()  # no thread builds twice
@@ -142,7 +142,8 @@ class Unit:
             for edit in self.edits:
                 text = edit(text)
             Path(scratch, "unit.ii").write_text(text, errors="surrogateescape")
-            last = compiler.run([*_flags(self.flags), "-c", "unit.ii"], scratch)
+            language = ("-x", "c++") if compiler.is_clang() else ()  # Zig's Clang does not know the suffix
+            last = compiler.run([*_flags(self.flags), *language, "-c", "unit.ii", "-o", "unit.o"], scratch)
         if _NEEDS_CXX20.search(last.stderr) and _BY_VALUE[0] not in self.flags:
             return replace(self, flags=(*self.flags, *_BY_VALUE))._compile(scratch)
         _check(last, [absent for _, absent in self.search.blanked])
@@ -197,7 +198,13 @@ def include(path: Path) -> str:
 
 
 def in_place_of(file: Path, text: str) -> str:
-    """`text`, under the name and the line numbers of `file`."""
+    """`text`, under the name and the line numbers of `file`. As in that file, a header beside it comes first."""
+
+    def with_whole_path(directive: re.Match[str]) -> str:
+        header = file.parent / directive[1]
+        return include(header).rstrip() if header.is_file() else directive[0]
+
+    text = _QUOTED_INCLUDE.sub(with_whole_path, text)
     return f"#line 1 {include(file).removeprefix('#include ')}{text}\n"
 
 

@@ -14,8 +14,9 @@ from typing import Any
 
 from opwright.chips import Chip
 from opwright.errors import ArgumentError, brief
+from opwright.sim.build.errors import BuildError, CallError
 from opwright.sim.build.source_trees import SourceTrees
-from opwright.sim.build.toolchain import HOME, BuildError, CallError
+from opwright.sim.build.toolchain import HOME
 from opwright.sim.run.findings import Finding, from_records
 from opwright.sim.run.sites import LIBRARIES, Sites
 from opwright.sim.timing.log import read_log

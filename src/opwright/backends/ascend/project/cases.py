@@ -58,7 +58,7 @@ def accepted(lowered: Lowered, chips: Sequence[Chip], variant: Variant, trace: T
     """The variant's cases by kind. A kind that the operator's own rules forbid is left out."""
     interface = lowered.interface
     wanted: dict[str, tuple[Dims, bool, str | None]] = {kind: (shape, False, None) for kind, shape in _SHAPES.items()}
-    program, rows = interface.program(interface.rows_of(trace)[0], trace), interface.rows_of(trace)
+    program, rows = interface.first_program(trace), interface.rows_of(trace)
     if not interface.is_complete and (program.ranks is not None or len(lowered.variants) > _FEW_VARIANTS):
         wanted = {kind: wanted[kind] for kind in ("ragged", "several_cores")}
     if variant.walked and interface.signature.broadcast and len(interface.signature.tensors) > 1:
@@ -119,7 +119,7 @@ def some_shape(interface: Interface, trace: Trace, preferred: Dims) -> Dims:
 
 def partly_known(interface: Interface, trace: Trace, case: Case) -> Iterator[Case]:
     """`case` with its last length unknown, and with its rank unknown."""
-    program = interface.program(interface.rows_of(trace)[0], trace)
+    program = interface.first_program(trace)
     if has_ranks(interface):  # its host then infers nothing from part of a shape
         yield replace(case, name=f"{case.name}_with_unknown_rank", dims=dict.fromkeys(case.dims, (_ANY_RANK,)))
         return
@@ -140,7 +140,7 @@ def partly_known(interface: Interface, trace: Trace, case: Case) -> Iterator[Cas
 
 
 def has_ranks(interface: Interface) -> bool:
-    return any(interface.program(interface.rows_of(trace)[0], trace).ranks is not None for trace in interface.traces)
+    return any(interface.first_program(trace).ranks is not None for trace in interface.traces)
 
 
 def _longer(dims: Dims, step: int) -> Dims:
@@ -149,7 +149,7 @@ def _longer(dims: Dims, step: int) -> Dims:
 
 def refused(interface: Interface, trace: Trace, case: Case) -> Iterator[Case]:
     """Changes to `case` that shape inference and tiling both refuse."""
-    program = interface.program(interface.rows_of(trace)[0], trace)
+    program = interface.first_program(trace)
     tensors = {tensor.name: case.dims[tensor.name] for tensor in program.inputs}
     last = program.inputs[-1].name
     doubtful: dict[str, dict[str, Dims]] = {
@@ -177,7 +177,7 @@ def refused_in_tiling(interface: Interface, trace: Trace, case: Case) -> Iterato
     for tensor in [t for t in interface.outputs if t.role is not Role.IN_OUT and not interface.computed][:1]:
         longer = (math.prod(case.dims[tensor.source]) + 1,)
         yield replace(case, name="an_output_of_another_size", dims={**case.dims, tensor.source: longer})
-    program = interface.program(interface.rows_of(trace)[0], trace)
+    program = interface.first_program(trace)
     shapes = counts.shapes_at_capacity(program, {tensor.name: case.dims[tensor.name] for tensor in program.inputs})
     names = {t.source: t.variable for t in interface.inputs} | {
         s.declared.name: s.variable for s in interface.attributes
