@@ -41,8 +41,7 @@ def launches(monkeypatch):
             version = operator._versions.current()
             monkeypatch.setattr(version.dispatcher, "entry", version.call)  # past what other tests have recorded
             monkeypatch.setattr(version.dispatcher, "_on_device", {})
-            if "_library" in vars(version):
-                monkeypatch.delattr(version, "_library")
+            monkeypatch.setattr(version, "_library", None)
     return names
 
 

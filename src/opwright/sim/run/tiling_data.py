@@ -68,13 +68,21 @@ def _fields(struct: DIE, data: bytes) -> dict[str, Any]:
         if member.tag not in ("DW_TAG_member", "DW_TAG_inheritance") or "DW_AT_declaration" in member.attributes:
             continue
         if width := _number(member, "bit_size"):
-            bits = int.from_bytes(data, "little") >> _number(member, "data_bit_offset") & (2**width - 1)
+            bits = int.from_bytes(data, "little") >> _first_bit(member) & (2**width - 1)
             is_signed = _KINDS.get(_number(_plain(_type(member)), "encoding")) == "i"
             fields[_name(member)] = bits - 2**width if is_signed and bits >> (width - 1) else bits
             continue
         value = _value(_type(member), data[_number(member, "data_member_location") :])
         fields |= {_name(member): value} if _name(member) else value  # a base class, or a union with no name
     return fields
+
+
+def _first_bit(member: DIE) -> int:
+    """Of a bit field. GCC's DWARF 4 counts from the most significant bit of the word that holds it."""
+    if "DW_AT_bit_offset" not in member.attributes:
+        return _number(member, "data_bit_offset")
+    word_end = 8 * (_number(member, "data_member_location") + _number(member, "byte_size"))
+    return word_end - _number(member, "bit_offset") - _number(member, "bit_size")
 
 
 def _type(entry: DIE) -> DIE:
