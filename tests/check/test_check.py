@@ -113,8 +113,10 @@ def test_a_slash_means_the_folder_and_not_the_built_in(spelling, monkeypatch):
 def test_times_from_a_card_stand_beside_the_predicted():
     shutil.copytree(ROOT / "examples/acosh_grad", "project")
     case = {"name": "<b>large", "time_us": 1234.5, "scalars": {}, "attributes": {}, "errors": {}}
+    case["verdict"] = "passed"
     case |= {"dtypes": dict.fromkeys(("y", "dy"), "float16"), "shapes": dict.fromkeys(("y", "dy"), (1024, 1024))}
     results = {"version": 1, "op_type": "AcoshGrad", "soc": "ascend910b", "simulated": False, "cases": [case]}
+    results["runner_status"] = 0
     Path("project/tests/st/results.json").write_text(json.dumps(results))
     status, text, report = check("project", "y=float16:7", "dy=float16:7", "--report", "page.html")
     assert (

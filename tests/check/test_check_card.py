@@ -90,7 +90,31 @@ def test_a_failure_on_the_card_fails_the_check(card):
     card.save()
     status, text, _ = card.check()
     assert status == 1 and "on your card, y is outside the tolerance" in text
-    assert f"tests/st/run.py --case {card.ragged['name']}" in text
+    assert f"python3 {card.folder}/tests/st/run.py --soc ascend910b\n" in text
+
+
+def test_a_crash_on_the_card_fails_the_check(card):
+    card.results["runner_status"] = -11
+    card.save()
+    status, text, _ = card.check("--report", card.folder.with_name("page.html"))
+    assert status == 1 and "ended with the status -11" in text
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda card: card.values.pop(f"{card.ragged['values']}/y.out.bin"), r"lacks \S+/y\.out\.bin"),
+        (lambda card: card.values.pop(f"{card.ragged['values']}/x.bin"), r"lacks \S+/x\.bin"),
+        (lambda card: card.results["cases"].clear(), "it has no cases"),
+        (lambda card: card.ragged["attributes"].update(other=1), "gives the attribute other"),
+        (lambda card: card.ragged["shapes"].update(x=[float("inf")]), "infinity"),
+    ],
+)
+def test_damaged_results_are_refused(card, damage, message):
+    damage(card)
+    card.save()
+    with pytest.raises(ow.ArgumentError, match=message):
+        card.check()
 
 
 def test_results_of_other_code_are_not_compared(card, request):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from opwright.sim import BuildError
 from opwright.sim.build import compiler, symbols
 from opwright.sim.run.line_table import LineTable
 
@@ -29,11 +30,21 @@ def test_zig_stands_in_only_where_the_system_has_no_compiler(tmp_path, monkeypat
     monkeypatch.setenv("PATH", str(tmp_path))
     assert Path(compiler.command()[0]).name == "zig" and compiler.is_clang()
     (system := tmp_path / "bin").mkdir()
-    (system / "c++").touch(0o755)
+    (system / "g++").touch(0o755)
     monkeypatch.setenv("PATH", str(system))
-    assert compiler.command() == ("c++",)
+    assert compiler.command() == ("g++",)
     monkeypatch.setenv("CXX", "ccache 'my g++'")
     assert compiler.command() == ("ccache", "my g++")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CXX", "bin/g++")
+    assert compiler.command() == (str(system / "g++"),)
+
+
+@pytest.mark.parametrize(("named", "message"), [('g++ "', "which is no command"), (__file__, "cannot be run")])
+def test_a_compiler_that_is_none_is_named(monkeypatch, named, message):
+    monkeypatch.setenv("CXX", named)
+    with pytest.raises(BuildError, match=message):
+        compiler.run(["--version"])
 
 
 @pytest.mark.parametrize("options", [("-O1", "-g1"), ("-O1",), ("-O0",)])
@@ -54,12 +65,15 @@ def test_optimising_leaves_assertions_on(tmp_path):
 
 
 def test_two_builds_of_one_inline_function_stay_apart(tmp_path):
-    shared = "namespace sim { inline int calls; }\ninline int Kind() { ++sim::calls; return KIND; }\n"
+    shared = """namespace sim { inline int calls; }
+        struct Core { virtual int 类型() { ++sim::calls; return KIND; } };
+        inline int Kind() { Core core; Core* volatile any = &core; return any->类型(); }
+    """
     first = 'extern "C" int Entry() { return Kind(); }'
     second = """extern "C" int EntryOther();
         int main() { int kinds = 10 * EntryOther() + Kind(); return 100 * sim::calls + kinds; }"""
     for kind, text in ((1, first), (2, second)):
-        (tmp_path / f"{kind}.cpp").write_text(shared + text)
+        (tmp_path / f"{kind}.cpp").write_text(shared + text, "utf-8")
         assert not compiler.run(["-std=c++17", "-O0", f"-DKIND={kind}", "-c", f"{kind}.cpp"], str(tmp_path)).returncode
     (tmp_path / "1.o").write_bytes(symbols.with_suffix((tmp_path / "1.o").read_bytes(), "Other"))
     assert not compiler.run(["1.o", "2.o", "-o", "both"], str(tmp_path)).returncode

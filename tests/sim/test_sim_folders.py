@@ -14,7 +14,7 @@ from support import ROOT, edit, same_bits
 
 from opwright.check.cases import Case, parse_given
 from opwright.sim import BuildError, Simulator
-from opwright.sim.build import compiler
+from opwright.sim.build import compiler, toolchain
 from opwright.sim.run import tiling_data
 
 BUG, FIX = "DataCopy(yGm[offset], yLocal, count);", "DataCopyPad(yGm[offset], yLocal, bytes);"
@@ -217,9 +217,8 @@ def test_any_struct_is_read_by_field(tmp_path):
         extern "C" int printf(const char*, ...);
         int main() { printf("%lu", &opwright_tiling<Tiling>); return opwright_tiling<Base> != nullptr; }
     """
-    subprocess.run(
-        [*compiler.command(), "-std=c++17", "-gdwarf-4", "-no-pie", "-xc++", "-"], input=source.encode(), cwd=tmp_path
-    )
+    (tmp_path / "main.cpp").write_text(source)
+    compiler.run([*toolchain._flags(["-gdwarf-4"]), "-no-pie", "main.cpp", "-o", "a.out"], str(tmp_path))
     marker = int(subprocess.check_output([tmp_path / "a.out"]))
     data = struct.pack("<he4bB?B?Id", -2, 1.5, 1, 2, 3, -4, 1, False, 0, True, 0b101, 0.1)
     inner = [{"mode": 1, "flag": False}, {"mode": 0, "flag": True}]

@@ -70,7 +70,7 @@ class Report:
 
     def repeat(self, verdict: Verdict) -> str:
         if verdict.cause == card.WRONG_ON_CARD:
-            return shlex.join(["python3", "tests/st/run.py", "--case", verdict.case.name])
+            return card.repeating_command(self.subject)
         return shlex.join([*self.command, *(verdict.smallest or verdict).case.words()])
 
 

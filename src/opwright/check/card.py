@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import shlex
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +41,15 @@ class CardRun:
 class CardResults:
     runs: Sequence[CardRun] = ()
     notes: Sequence[str] = ()
+    status: int = 0  # with which the program that ran the cases ended
 
     @property
     def failures(self) -> list[Verdict]:
-        return [Verdict(run.case, FAILED, run.fault, WRONG_ON_CARD) for run in self.runs if run.fault]
+        found = [Verdict(run.case, FAILED, run.fault, WRONG_ON_CARD) for run in self.runs if run.fault]
+        if self.status:
+            reason = f"on your card, the program that runs the cases ended with the status {self.status}"
+            found.append(Verdict(Case("the run on your card", {}), FAILED, reason, WRONG_ON_CARD))
+        return found
 
 
 @dataclass(frozen=True)
@@ -86,14 +92,31 @@ def results_for(subject: Subject, named: Path | None) -> CardResults:
             if named:
                 raise ValueError(reason)
             return CardResults(notes=[f"{path} is left out, because {reason}"])
-        return _read(subject, results, path.with_name(VALUES))
+        if not results["cases"]:
+            raise ValueError("it has no cases")
+        return replace(_read(subject, results, path.with_name(VALUES)), status=int(results["runner_status"]))
     except ArgumentError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, zipfile.BadZipFile) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        zipfile.BadZipFile,
+    ) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         raise ArgumentError(
             f"{path} cannot give the card's results: {reason}. Pass what tests/st/run.py saved for this code."
         ) from None
+
+
+def repeating_command(subject: Subject) -> str:
+    """It runs every case, because its results replace the earlier ones."""
+    assert subject.chip
+    folder = subject.folder if isinstance(subject, FolderSubject) else Path()
+    return shlex.join(["python3", str(folder / "tests/st/run.py"), "--soc", subject.chip.name])
 
 
 def code_digest(folder: Path) -> str:
@@ -141,16 +164,24 @@ def _run(subject: Subject, record: Mapping[str, Any], archive: zipfile.ZipFile |
         value = float(record["scalars"].get(name, 1))
         given = Given(dtype, shape, "uniform", (value, value))
         if saved:
-            elements = np.frombuffer((saved / f"{name}.bin").read_bytes(), dtype).reshape(shape)
+            elements = np.frombuffer(_saved_file(saved, f"{name}.bin"), dtype).reshape(shape)
             given = Given(dtype, shape, stored=(f"{VALUES}/{saved.name}/{name}.bin", elements))
         inputs[_member(subject, name)] = given
+    if unknown := record["attributes"].keys() - subject.kinds.keys():
+        raise ValueError(f"it gives the attribute {min(unknown)}, which {subject.op_type} does not have")
     attributes = {name: subject.kinds[name](value) for name, value in record["attributes"].items()}
     outputs = {}
-    for name in record["errors"]:
-        if saved and (file := saved / f"{name}.out.bin").exists():
-            outputs[_member(subject, name)] = file.read_bytes()
+    for name, errors in record["errors"].items():
+        if saved and "fault" not in errors:
+            outputs[_member(subject, name)] = _saved_file(saved, f"{name}.out.bin")
     microseconds = None if record["time_us"] is None else float(record["time_us"])
     return CardRun(Case(str(record["name"]), inputs, attributes), microseconds, _fault(record), outputs)
+
+
+def _saved_file(folder: zipfile.Path, name: str) -> bytes:
+    if not (folder / name).exists():
+        raise ValueError(f"the {VALUES} beside it lacks {folder.name}/{name}")
+    return (folder / name).read_bytes()
 
 
 def _dtype(name: str) -> DType:
@@ -170,7 +201,7 @@ def _fault(record: Mapping[str, Any]) -> str:
             return f"on your card, {name} has no result: {errors['fault']}"
         if not errors["passed"]:
             return f"on your card, {name} is outside the tolerance, with errors up to {errors['max_absolute']:.3g}"
-    return ""
+    return "" if record["verdict"] == "passed" else "it failed on your card"
 
 
 def compared(subject: Subject, run: CardRun) -> Comparison:
@@ -188,8 +219,8 @@ def compared(subject: Subject, run: CardRun) -> Comparison:
         return Comparison(case, obstacle=f"the simulator has a finding: {str(ran.findings[0]).splitlines()[0]}")
     differences = {}
     for name, data in run.outputs.items():
-        simulated = ran.outputs.get(name)
-        if simulated is None or simulated.nbytes != len(data):
+        simulated = ran.outputs.get(name, np.empty(0))  # an empty tensor may be left out
+        if simulated.nbytes != len(data):
             return Comparison(case, obstacle=f"{name} has another size in the simulator")
         if difference := _difference(data, simulated):
             differences[name] = difference

@@ -15,6 +15,7 @@ from opwright.backends.ascend.project import folder as records
 from opwright.backends.ascend.project import markdown
 from opwright.check.goldens import Facts, Golden, Precision
 from opwright.dtypes import Array
+from opwright.sim.definition import grouped
 
 _SHAPE_RULES = re.compile(r"op_host/.*_(call\.h|shapes\.h|infershape\.cpp)")
 _IN_INFERENCE = "fails in shape inference"
@@ -71,12 +72,25 @@ class EmittedGolden(Golden):
         facts: Facts | None = None,
     ) -> dict[str, Array]:
         if precision in self._copies:
-            return dict(self._copies[precision].exact(*tensors.values(), **attributes))
+            return _by_member(self._copies[precision].exact, tensors, attributes)
         found = self._usual(tensors, attributes, names, precision, (), facts)
-        exact = self._exact(*tensors.values(), **attributes) if updates else {}
+        exact = _by_member(self._exact, tensors, attributes) if updates else {}
         for name in (name for name in updates if name in exact):
             found[name] = dtypes.convert(exact[name], np.asarray(tensors[name]).dtype)
         return found
+
+
+def _by_member(
+    exact: Callable[..., Mapping[str, Any]], tensors: Mapping[str, Array | None], attributes: Mapping[str, Any]
+) -> dict[str, Array]:
+    """The results of `exact`, which takes and gives whole lists, with a name for each member."""
+    found: dict[str, Array] = {}
+    for name, result in exact(*grouped(tensors).values(), **attributes).items():
+        if isinstance(result, list):
+            found |= {f"{name}.{place}": member for place, member in enumerate(result)}
+        else:
+            found[name] = result
+    return found
 
 
 def with_formula(golden: Golden) -> Golden:

@@ -9,8 +9,10 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import opwright as ow
+from opwright.cli import app
 from opwright.sim import Simulator
 
 exhaustive = pytest.mark.exhaustive
@@ -42,6 +44,15 @@ def test_each_member_of_a_list_has_its_own_shape(soc, rng):
         np.testing.assert_allclose(norm, np.sum(np.float64(grad) ** 2), 1e-5)
     with pytest.raises(ow.ArgumentError, match=r"weights has 51 members.* at most 50"):
         each_step.on(f"sim:{soc}")([np.ones(1, np.float32) for _ in range(51)], [grads[2]] * 51, 0.25)
+
+
+def test_a_project_on_lists_is_checked_against_its_own_golden(tmp_path):
+    each_step.emit(tmp_path, "ascend910b")
+    call = ["check", str(tmp_path), "weights=float32:8,float32:3x5", "grads=float32:8,float32:3x5", "rate=0.25"]
+    assert CliRunner().invoke(app, call, catch_exceptions=False).exit_code == 0
+    golden = tmp_path / "tests/assets/golden.py"
+    golden.write_text(golden.read_text().replace("weights - ", "weights + "))
+    assert CliRunner().invoke(app, call, catch_exceptions=False).exit_code == 1
 
 
 def total(xs: list[ow.Tensor]):

@@ -12,6 +12,7 @@ from pathlib import Path
 from opwright.sim.build.errors import BuildError
 
 _SECONDS = 900  # Zig builds its C++ library in the first link, which takes minutes on a busy machine
+_SYSTEM_COMPILERS = "c++", "g++", "clang++"
 # Zig's defaults differ from Clang's: it adds debugging information and traps for undefined behaviour, turns `assert`
 # off when it optimises, and builds for this very processor.
 _ZIG_OPTIONS = ("c++", "-g0", "-fno-sanitize=undefined", "-UNDEBUG", "-mcpu=baseline")
@@ -31,9 +32,9 @@ def run(arguments: Sequence[str], folder: str | None = None) -> subprocess.Compl
             errors="surrogateescape",  # which keeps a path's bytes
             timeout=_SECONDS,
         )
-    except FileNotFoundError:
+    except OSError as error:
         raise BuildError(
-            f"the simulator needs a C++17 compiler, and {program!r} was not found. "
+            f"the simulator needs a C++17 compiler, and {program!r} cannot be run: {error.strerror}. "
             "Install one with `apt-get install g++` or `pip install ziglang`, or set CXX."
         ) from None
     except subprocess.TimeoutExpired:
@@ -48,10 +49,17 @@ def command() -> tuple[str, ...]:
 @functools.cache
 def _command(named: str, path: str | None) -> tuple[str, ...]:
     if named.strip():
-        return tuple(shlex.split(named))
-    if not shutil.which("c++", path=path) and (zig := importlib.util.find_spec("ziglang")) and zig.origin:
+        try:
+            program, *options = shlex.split(named)
+        except ValueError as error:
+            raise BuildError(f"CXX is {named!r}, which is no command: {error}. Set it to one, such as g++.") from None
+        return str(Path(program).absolute()) if os.sep in program else program, *options  # builds run in other folders
+    for program in _SYSTEM_COMPILERS:
+        if shutil.which(program, path=path):
+            return (program,)
+    if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
         return str(Path(zig.origin).with_name("zig")), *_ZIG_OPTIONS
-    return ("c++",)
+    return _SYSTEM_COMPILERS[:1]
 
 
 def version() -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
-# The variables of the simulator and of the C++ library, which both builds must share.
-_SHARED_VARIABLE = re.compile(r"block_idx$|block_num$|_Z(?:GV)?Z?NK?(?:3sim|St)|_ZT[ISV]|DW\.ref\.")
+# The variables of the simulator and of the C++ library, and the identities of types, which both builds must share.
+_SHARED_VARIABLE = re.compile(r"block_idx$|block_num$|_Z(?:GV)?Z?NK?(?:3sim|St)|_ZT[IS]|DW\.ref\.")
 _EXTENT_IN_HEADER = 24  # where a section's header has its offset and its size, in 64-bit ELF
 
 
@@ -20,7 +20,7 @@ def with_suffix(code: bytes, suffix: str) -> bytes:
     for number, symbol in enumerate(table.iter_symbols()):
         if _is_own(symbol):
             struct.pack_into("<I", edited, table["sh_offset"] + number * table["sh_entsize"], len(names))
-            names += f"{symbol.name}{suffix}\0".encode("latin-1")
+            names += f"{symbol.name}{suffix}\0".encode()
     header = elf["e_shoff"] + table["sh_link"] * elf["e_shentsize"]
     struct.pack_into("<QQ", edited, header + _EXTENT_IN_HEADER, len(code), len(names))
     return bytes(edited + names)

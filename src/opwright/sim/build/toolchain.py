@@ -205,7 +205,8 @@ def in_place_of(file: Path, text: str) -> str:
         return include(header).rstrip() if header.is_file() else directive[0]
 
     text = _QUOTED_INCLUDE.sub(with_whole_path, text)
-    return f"#line 1 {include(file).removeprefix('#include ')}{text}\n"
+    name = include(file).removeprefix("#include ").replace("\\", "\\\\")  # #line takes a string, with escapes
+    return f"#line 1 {name}{text}\n"
 
 
 def runtime(*names: str) -> Unit:
@@ -213,7 +214,9 @@ def runtime(*names: str) -> Unit:
 
 
 def _flags(own: Sequence[str]) -> list[str]:
-    return [*_COMMON_FLAGS, *own, f"-I{HOME / 'include'}"]
+    # Clang would otherwise not describe the fields of a tiling struct that the kernel never constructs.
+    for_clang = ["-fstandalone-debug"] if compiler.is_clang() else []
+    return [*_COMMON_FLAGS, *for_clang, *own, f"-I{HOME / 'include'}"]
 
 
 def _workshop() -> Path:
