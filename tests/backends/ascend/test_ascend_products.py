@@ -46,6 +46,15 @@ def test_every_order_at_ragged_lengths(soc, dtype):
 
 
 @pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
+def test_the_error_of_a_long_sum_stays_small(soc, rng):
+    """In one run, the 8,192 roundings of these sums would leave an error of about 12 times float32's epsilon."""
+    a, b = (rng.uniform(-1, 1, shape).astype(np.float32) for shape in ((16, 2**16), (2**16, 16)))
+    exact = a.astype(np.float64) @ b
+    error = matmul.on(f"sim:{soc}")(a, b) - exact
+    assert error.std() < 5 * np.finfo(np.float32).eps * exact.std()
+
+
+@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
 @pytest.mark.parametrize(
     ("left", "right"),
     [
