@@ -106,7 +106,7 @@ def test_tiny_copies_and_needless_barriers(timed):
     assert [advises(timed(length=128, steps=200, barriers=n), "independent") for n in (0, 1)] == [False, True]
 
 
-def test_skimming_predicts_what_a_whole_run_does():
+def test_a_run_that_only_times_predicts_what_a_whole_run_does():
     simulator, x = Simulator(ROOT / "examples/acosh_grad"), np.ones(900_001, np.float16)
     whole = simulator.run({"y": x, "dy": x}, timed=True).timing
     assert simulator.predict({"y": x, "dy": x}).microseconds == pytest.approx(whole.microseconds, rel=1e-3)

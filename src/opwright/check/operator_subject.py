@@ -10,7 +10,7 @@ from opwright import chips, dtypes
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.project import samples
 from opwright.backends.ascend.rewrites import counts
-from opwright.backends.ascend.traces import Wanted
+from opwright.backends.ascend.traces import CallSpec
 from opwright.check import arithmetic, scaled
 from opwright.check.faults import ignoring_case_errors
 from opwright.check.goldens import Precision
@@ -127,9 +127,9 @@ class OperatorSubject(Subject):
         program = self.operator._dispatcher.program((), {**tensors, **attributes})
         return bool(program.counts) or any(isinstance(node, Table | Scatter | Order) for node in program.nodes)
 
-    def wanted(self, tensors: Tensors, attributes: Attributes) -> Wanted:
+    def call_spec(self, tensors: Tensors, attributes: Attributes) -> CallSpec:
         values = arguments.bind(self._signature, (), {**tensors, **attributes})
-        return simulated.wanted(self._signature, values, arrays.inputs(self._signature, values))
+        return simulated.call_spec(self._signature, values, arrays.inputs(self._signature, values))
 
     def interface_for(self, tensors: Tensors, attributes: Attributes) -> Interface:
         """That of the project which serves the call."""
@@ -144,8 +144,8 @@ class OperatorSubject(Subject):
         shapes = host.run(program, {name: tensors[name].shape for name in names})
         arguments.check_requirements(program, arguments.run_time_numbers(self._signature, values), shapes)
 
-    def _built(self, tensors: Tensors, attributes: Attributes) -> tuple[Interface, Simulator, Wanted]:
-        call = self.wanted(tensors, attributes)
+    def _built(self, tensors: Tensors, attributes: Attributes) -> tuple[Interface, Simulator, CallSpec]:
+        call = self.call_spec(tensors, attributes)
         back_end = self.operator._versions.current().on(self.back_end)
         assert isinstance(back_end, simulated.Simulated)
         return *(self.delivered or back_end.build(call)), call

@@ -12,7 +12,7 @@ import numpy as np
 from opwright import chips, dtypes
 from opwright.backends.ascend.interface import Row
 from opwright.backends.ascend.project import samples
-from opwright.backends.ascend.traces import Wanted
+from opwright.backends.ascend.traces import CallSpec
 from opwright.backends.ascend.variants import Lowered, Variant
 from opwright.check import arithmetic, faults, scaled
 from opwright.chips import Chip
@@ -63,7 +63,7 @@ def _fault(
         raise
     try:
         result = simulator.run(
-            *simulated.translated(lowered.interface, _wanted(lowered, variant, sample), sample.inputs)
+            *simulated.translated(lowered.interface, _call_spec(lowered, variant, sample), sample.inputs)
         )
     except Exception as error:
         if not faults.is_of_one_case(error):
@@ -91,11 +91,11 @@ def _fault(
     return ""
 
 
-def _wanted(lowered: Lowered, variant: Variant, sample: samples.Sample) -> Wanted:
+def _call_spec(lowered: Lowered, variant: Variant, sample: samples.Sample) -> CallSpec:
     statics = tuple((name, sample.attributes.get(name, value)) for name, value in variant.traces[0].statics)
     tensors = {port.name: sample.inputs[port.name] for port in lowered.interface.signature.present(statics)}
     types, example = {name: array.dtype for name, array in tensors.items()}, tuple(a.shape for a in tensors.values())
-    return Wanted(types, statics, example, sample.attributes)
+    return CallSpec(types, statics, example, sample.attributes)
 
 
 def _wrong_values(name: str, actual: Array, expected: Array, yardstick: scaled.Yardstick) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from opwright.ir import sizes
 from opwright.ir.node import Extent, Position
 from opwright.ir.program import Program
+from opwright.ir.shapes import padded
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import (
     Axes,
@@ -175,7 +176,3 @@ class Lengths:
         else:
             own[axis] = sum(self.of(source)[axis] for source in part.sources)
         return tuple(own)
-
-
-def padded(lengths: Sizes, rank: int) -> Sizes:
-    return (1,) * (rank - len(lengths)) + lengths

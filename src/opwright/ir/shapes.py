@@ -7,7 +7,7 @@ Such a length has no hash.
 import copy
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from opwright.ir.symbols import (
 )
 
 Dims: TypeAlias = tuple[int, ...]
+_Length = TypeVar("_Length")
 
 MOST_ELEMENTS = 2**48  # in an output, and in a kernel's domain, which broadcasting can make larger than any tensor
 
@@ -254,7 +255,7 @@ def _rising(index: Index, dims: Dims) -> Any:
     return slice(first, first + span, abs(index.step)) if span else slice(0)
 
 
-def padded(dims: Dims, rank: int) -> Dims:
+def padded(dims: tuple[_Length, ...], rank: int) -> tuple[_Length | int, ...]:
     """`dims` with the leading ones that broadcasting implies."""
     return (1,) * (rank - len(dims)) + dims
 

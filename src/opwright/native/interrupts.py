@@ -42,7 +42,7 @@ def _write_attend(code: Code) -> None:
         watch.field("stopped").atomic("xchg", code.call("PyErr_CheckSignals", gives=ir.IntType(32)) != 0)
         watch.thread_state = code.call("PyEval_SaveThread")
         watch.last_look = 0
-    code.give()
+    code.ret()
 
 
 def _write_poll(code: Code) -> None:
@@ -54,4 +54,4 @@ def _write_poll(code: Code) -> None:
         with code.when(watch.credit < 0):
             watch.credit = LONG_WORK // 2
             code.call("attend", watch.address)
-    code.give(watch.field("stopped").atomic_read())
+    code.ret(watch.field("stopped").atomic_read())

@@ -237,13 +237,13 @@ class Code:
         """The quotient, rounded up."""
         return (total + size - 1) // size
 
-    def give(self, term: Term = 0) -> None:
+    def ret(self, term: Term = 0) -> None:
         """Returns from the function."""
         self.builder.ret(self.value(term))
 
-    def give_if(self, condition: Word, term: Term = 0) -> None:
+    def ret_if(self, condition: Word, term: Term = 0) -> None:
         with self.when(condition):
-            self.give(term)
+            self.ret(term)
 
     def when(self, condition: Word) -> contextlib.AbstractContextManager[Any]:
         return self.builder.if_then(self._truth(condition))  # type: ignore[no-any-return]

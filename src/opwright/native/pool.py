@@ -82,7 +82,7 @@ def _write_work(code: Code) -> None:
         with code.when(member == 0), code.repeat(pool.field("working").atomic_read):
             code.call("attend", watch)  # only the caller can run a signal's handler
             code.call("sched_yield")
-    code.give()
+    code.ret()
 
 
 def _write_worker(code: Code, target: Target) -> None:
@@ -111,7 +111,7 @@ def _write_worker(code: Code, target: Target) -> None:
             with code.when(sleep):
                 code.call("PyThread_acquire_lock", state.lock, 1)
             spins.set(0)
-    code.give()
+    code.ret()
 
 
 def _write_own_team(code: Code, target: Target) -> None:
@@ -136,7 +136,7 @@ def _write_own_team(code: Code, target: Target) -> None:
         spins.set(spins + 1)
         with code.when(spins > _SPINS):
             code.call("sched_yield")
-    code.give()
+    code.ret()
 
 
 def _write_borrowed_member(code: Code) -> None:
@@ -144,7 +144,7 @@ def _write_borrowed_member(code: Code) -> None:
     member = code.call(pool.omp_member, gives=_C_INT)
     with code.when(member < pool.team):
         code.call("work", member)
-    code.give()
+    code.ret()
 
 
 def _write_parallel(code: Code) -> None:
@@ -156,8 +156,8 @@ def _write_parallel(code: Code) -> None:
         alone.set(pool.field("busy").atomic("xchg", 1))  # another Python thread has the pool, so the cores are in use
     with code.when(alone):
         with code.count(count) as index:
-            code.give_if(code.call(task, context, index))
-        code.give()
+            code.ret_if(code.call(task, context, index))
+        code.ret()
 
     pool.task = task
     pool.context = context
@@ -182,7 +182,7 @@ def _write_parallel(code: Code) -> None:
         with own:
             code.call("own_team")
     pool.field("busy").atomic("xchg", 0)
-    code.give()
+    code.ret()
 
 
 def allocate() -> Pool:

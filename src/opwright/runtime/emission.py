@@ -14,7 +14,7 @@ from opwright.backends.ascend.project import built_ins, folder, generated_names,
 from opwright.backends.ascend.project.contents import GRADIENT_FOLDER, LANGUAGES, Binding, Project
 from opwright.backends.ascend.prototype import Prototype
 from opwright.backends.ascend.rewrites import counts
-from opwright.backends.ascend.traces import Wanted
+from opwright.backends.ascend.traces import CallSpec
 from opwright.backends.triton import module
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, brief, listing
 from opwright.ir.program import Source
@@ -72,15 +72,13 @@ def emit(
 
     root, inner = Path(path).expanduser(), None
     matching, notes = matching or Prototype(), list[str]()
-    wanted = [each for call in calls for each in _wanted(source, {**call, **attributes})]
+    specs = [each for call in calls for each in _call_specs(source, {**call, **attributes})]
     try:
-        project = Project(
-            _interface(source, matching, fixed, wanted, notes), socs, standalone=standalone, tuning=tuning
-        )
+        project = Project(_interface(source, matching, fixed, specs, notes), socs, standalone=standalone, tuning=tuning)
         if gradient:
             derived = torch_binding.gradient_prototype(project.lowered.interface, gradient)
             inner = Project(
-                _interface(gradient, derived, fixed, seeded(source, gradient, wanted), notes), socs, standalone=True
+                _interface(gradient, derived, fixed, seeded(source, gradient, specs), notes), socs, standalone=True
             )
         op_types = [each.lowered.interface.op_type for each in (project, inner) if each]
         if standalone:
@@ -127,8 +125,8 @@ def emit_package(
     for source, calls in members:
         matching = Prototype(op_type=package.op_type_in(name, source.signature.op_type))
         try:
-            wanted = [each for call in calls for each in _wanted(source, call)]
-            projects.append(Project(_interface(source, matching, {}, wanted, notes), socs, standalone=True))
+            specs = [each for call in calls for each in _call_specs(source, call)]
+            projects.append(Project(_interface(source, matching, {}, specs, notes), socs, standalone=True))
             torch_binding.check(projects[-1].lowered.interface)
         except EmitError as error:
             raise EmitError(f"{source.signature.name} cannot be in a package: {error}") from None
@@ -154,7 +152,7 @@ def _language(spelling: object) -> str:
     return language
 
 
-def seeded(forward: Source, gradient: Source, calls: Sequence[Wanted]) -> list[Wanted]:
+def seeded(forward: Source, gradient: Source, calls: Sequence[CallSpec]) -> list[CallSpec]:
     """The gradient's calls, each of which also has a tensor like each float output."""
     found, seeds = [], [port.name for port in gradient.signature.ports[len(forward.signature.ports) :]]
     for call in calls:
@@ -166,7 +164,7 @@ def seeded(forward: Source, gradient: Source, calls: Sequence[Wanted]) -> list[W
     return found
 
 
-def _wanted(source: Source, call: Mapping[str, Any]) -> Iterator[Wanted]:
+def _call_specs(source: Source, call: Mapping[str, Any]) -> Iterator[CallSpec]:
     """One for each member of the call's lists."""
     signature = source.signature
     lists = {port.name: call[port.name] for port in signature.ports if port.is_list}
@@ -175,11 +173,15 @@ def _wanted(source: Source, call: Mapping[str, Any]) -> Iterator[Wanted]:
     call = {name: value for name, value in call.items() if name not in apart} | members_apart
     for members in zip(*lists.values(), strict=False) if lists else [()]:
         values = arguments.bind(signature, (), {**call, **dict(zip(lists, members, strict=True))})
-        yield simulated.wanted(signature, values, arrays.inputs(signature, values))
+        yield simulated.call_spec(signature, values, arrays.inputs(signature, values))
 
 
 def _interface(
-    source: Source, matching: Prototype, fixed: Mapping[str, AttributeValue], calls: Sequence[Wanted], notes: list[str]
+    source: Source,
+    matching: Prototype,
+    fixed: Mapping[str, AttributeValue],
+    calls: Sequence[CallSpec],
+    notes: list[str],
 ) -> Interface:
     """One that CANN's build can generate code from. `notes` gains each way in which it departs from the definition."""
     interface = Interface(source, matching, fixed, calls)

@@ -10,7 +10,7 @@ from opwright import chips
 from opwright.backends.ascend.host.ub_budget import keys_for
 from opwright.backends.ascend.interface import Interface
 from opwright.backends.ascend.prototype import Prototype
-from opwright.backends.ascend.traces import Wanted
+from opwright.backends.ascend.traces import CallSpec
 from opwright.backends.ascend.variants import Lowered
 from opwright.backends.cpu import launch
 from opwright.backends.cpu.fallback_sums import fallback_sums
@@ -58,7 +58,9 @@ def explain(
 
     if back_end.startswith("sim:"):
         inputs = {tensor.name: operands.arrays[tensor.name] for tensor in operands.program.inputs}
-        text = _on_ascend(source, operands, simulated.wanted(signature, values, inputs), back_end.removeprefix("sim:"))
+        text = _on_ascend(
+            source, operands, simulated.call_spec(signature, values, inputs), back_end.removeprefix("sim:")
+        )
     else:
         text = _on_cpu(operands) if back_end == "cpu" else _on_triton(operands)
     for name in operands.staged:
@@ -96,7 +98,7 @@ def _on_triton(operands: Operands) -> str:
     return PlanPrinter(plan, operands.shapes, _in_elements(operands)).text(_on_splitting("programs", "launches"))
 
 
-def _on_ascend(source: Source, operands: Operands, call: Wanted, soc: str) -> str:
+def _on_ascend(source: Source, operands: Operands, call: CallSpec, soc: str) -> str:
     """The plan on a chip. It shows no strides, since a chip is given dense tensors."""
     if deep := [name for name, array in operands.arrays.items() if array.ndim > _MOST_DIMENSIONS]:
         raise operands.shapes.refusal(

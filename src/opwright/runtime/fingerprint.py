@@ -70,7 +70,7 @@ def write_fingerprint(module: ir.Module) -> None:
         size = code.call("PyTuple_Size", items)
         _append(call, size)
         with code.count(size) as index:
-            code.give_if(code.call("add", address, code.call("PyTuple_GetItem", items, index)) == 0)
+            code.ret_if(code.call("add", address, code.call("PyTuple_GetItem", items, index)) == 0)
 
     add_all(args)
     keywords = code.variable(0)
@@ -89,9 +89,9 @@ def write_fingerprint(module: ir.Module) -> None:
             with several:
                 add_all(value)
             with one:
-                code.give_if(code.call("add", address, value) == 0)
-        code.give_if(call.length > MAX_KEY - _KEY_RESERVE)
-    code.give(1)
+                code.ret_if(code.call("add", address, value) == 0)
+        code.ret_if(call.length > MAX_KEY - _KEY_RESERVE)
+    code.ret(1)
 
 
 def _type_of(obj: Word) -> Word:
@@ -126,38 +126,38 @@ def _write_describe(code: Code) -> None:
         argument.strides = (obj + ARRAY_FIELDS["strides"])[0]
         argument.itemsize = (descr + DESCR_FIELDS["elsize"])[0]
         argument.stride_unit = 1
-        code.give(1)
-    code.give_if((kind != host.tensor) & (kind != host.parameter), 0)
+        code.ret(1)
+    code.ret_if((kind != host.tensor) & (kind != host.parameter), 0)
     tensor = code.stack(6 * WORD_BYTES)
     with code.when(code.call(host.to_dltensor, obj, tensor, gives=C_INT)):
         code.call("PyErr_Clear")
-        code.give(-1)
+        code.ret(-1)
     argument.kind = (tensor + _DLTENSOR["dtype"]).read(4) << 16 | (tensor + _DLTENSOR["device"]).read(1) << 8 | 3
     argument.data = (tensor + _DLTENSOR["data"])[0] + (tensor + _DLTENSOR["offset"])[0]
     argument.rank = (tensor + _DLTENSOR["ndim"]).read(4)
     argument.dims = (tensor + _DLTENSOR["shape"])[0]
     argument.strides = (tensor + _DLTENSOR["strides"])[0]
     argument.itemsize = argument.stride_unit = (tensor + _DLTENSOR["bits"]).read(1) // 8
-    code.give(2)
+    code.ret(2)
 
 
 def _write_add(code: Code) -> None:
     """`add(call, object)` takes in one argument, and gives 0 if there can be no shortcut."""
     call = Fingerprint.at(code.arguments[0])
     obj = code.arguments[1]
-    code.give_if((call.count >= MAX_OBJECTS // 2) | (call.length > MAX_KEY - _KEY_RESERVE))
+    code.ret_if((call.count >= MAX_OBJECTS // 2) | (call.length > MAX_KEY - _KEY_RESERVE))
     argument = argument_at(call, call.count)
     call.count += 1
     found = code.call("describe", argument.address, obj)
     _append(call, argument.kind)
-    code.give_if(found <= 0, found == 0)
-    code.give_if(call.length + argument.rank > MAX_KEY - _KEY_RESERVE)
+    code.ret_if(found <= 0, found == 0)
+    code.ret_if(call.length + argument.rank > MAX_KEY - _KEY_RESERVE)
     with code.when(found == 2):
         verdict = code.call("PyObject_CallOneArg", host_of(code).is_ordinary, obj)
         code.call("Py_DecRef", verdict)  # True and False outlive this
         with code.when((verdict != code.address_of("_Py_TrueStruct")) | (argument.data == 0)):
             code.call("PyErr_Clear")
-            code.give()
+            code.ret()
 
     size, dense = code.variable(1), code.variable(1)
     low = code.variable(argument.data)
@@ -182,4 +182,4 @@ def _write_add(code: Code) -> None:
         inputs[axis] = argument.dims[axis]
         inputs[argument.rank + axis] = argument.strides[axis] * argument.stride_unit
     call.input_count += argument.rank * code.choose(dense, 1, 2)
-    code.give(1)
+    code.ret(1)

@@ -65,14 +65,14 @@ def write_replay() -> ir.Module:
     _write_replay(Code(module, "replay", 3))
     code = Code(module, "key", 3)
     call = _fingerprint(code)
-    code.give(_key(code, call))
+    code.ret(_key(code, call))
     return module
 
 
 def _decline_if(code: Code, condition: Word) -> None:
     with code.when(condition):
         state, args, kwargs = code.arguments
-        code.give(code.call("PyObject_Call", code.call("PyTuple_GetItem", state, 2), args, kwargs))
+        code.ret(code.call("PyObject_Call", code.call("PyTuple_GetItem", state, 2), args, kwargs))
 
 
 def _new_reference(code: Code, obj: Word) -> Word:
@@ -90,7 +90,7 @@ def _fingerprint(code: Code) -> View:
 
 def _key(code: Code, call: View) -> Word:
     key = code.call("PyBytes_FromStringAndSize", call.field("key"), call.length * WORD_BYTES)
-    code.give_if(key == 0)
+    code.ret_if(key == 0)
     return key
 
 
@@ -107,10 +107,10 @@ def _write_replay(code: Code) -> None:
         shortcut = code.call("PyLong_AsVoidPtr", code.call("PyTuple_GetItem", entry, 0))
         with code.when(code.call("attempt", shortcut, call.address, result)):
             code.call("Py_DecRef", entries)
-            code.give(result[0])
+            code.ret(result[0])
     code.call("Py_DecRef", entries)
     _decline_if(code, code.word(1))
-    code.give()
+    code.ret()
 
 
 def _write_attempt(code: Code) -> None:
@@ -121,15 +121,15 @@ def _write_attempt(code: Code) -> None:
     scalars = code.stack(shortcut.scalar_count * WORD_BYTES)
     code.copy(table, shortcut.template, shortcut.template_bytes)
     program = shortcut.instructions, shortcut.instruction_count
-    code.give_if(code.call(shortcut.interpret, *program, table, call.field("inputs")) == 0)
+    code.ret_if(code.call(shortcut.interpret, *program, table, call.field("inputs")) == 0)
     with code.count(shortcut.pair_count) as index:
         pair = DisjointPair.at(table + shortcut.pairs, index)
         a, b = argument_at(call, pair.first), argument_at(call, pair.second)
         is_safe = (a.high <= b.low) | (b.high <= a.low) | (pair.may_coincide & (a.data == b.data))
-        code.give_if(is_safe == 0)
-    code.give_if(code.call("read_scalars", shortcut.address, table, call.address, scalars) == 0)
+        code.ret_if(is_safe == 0)
+    code.ret_if(code.call("read_scalars", shortcut.address, table, call.address, scalars) == 0)
     with code.when(shortcut.guard):
-        code.give_if(code.call(shortcut.guard, scalars))
+        code.ret_if(code.call(shortcut.guard, scalars))
 
     argument_count = call.count
     result = code.variable(0)
@@ -146,7 +146,7 @@ def _write_attempt(code: Code) -> None:
     with code.count(call.count, start=argument_count) as place:
         code.call("Py_DecRef", argument_at(call, place).object)
     code.arguments[2][0] = result
-    code.give(1)
+    code.ret(1)
 
 
 def _gather_result(code: Code, shortcut: View, table: Word, call: View, result: Variable) -> None:
@@ -184,8 +184,8 @@ def _write_read_scalars(code: Code) -> None:
                     code.call("Py_DecRef", item)
             with code.when(code.call("PyErr_Occurred")):
                 code.call("PyErr_Clear")
-                code.give(0)
-    code.give(1)
+                code.ret(0)
+    code.ret(1)
 
 
 def _array_of_one(code: Code, obj: Word) -> Word:
@@ -197,7 +197,7 @@ def _array_of_one(code: Code, obj: Word) -> Word:
 def _new_tensor(code: Code, wanted: View, dims: Word, steps: Word) -> Word:
     arguments = code.stack(3 * WORD_BYTES)
     shape, strides = (code.call("PyTuple_New", wanted.rank) for _ in range(2))
-    code.give_if((shape == 0) | (strides == 0))
+    code.ret_if((shape == 0) | (strides == 0))
     with code.count(wanted.rank) as axis:
         code.call("PyTuple_SetItem", shape, axis, code.call("PyLong_FromLongLong", dims[axis]))
         code.call("PyTuple_SetItem", strides, axis, code.call("PyLong_FromLongLong", steps[axis]))
@@ -227,12 +227,12 @@ def _write_allocate(code: Code) -> None:
             with array:
                 arguments = host.ndarray, _new_reference(code, wanted.dtype), wanted.rank, dims, strides
                 made.set(code.call(host.new_from_descr, *arguments, 0, 0, 0))  # this takes the reference over
-        code.give_if(made == 0)
+        code.ret_if(made == 0)
         code.call("describe", argument_at(call, call.count).address, made)
         call.count += 1
     with code.count(shortcut.marked_count) as index:
         written = argument_at(call, (table + shortcut.marked)[index]).object
         outcome = code.call("PyObject_CallOneArg", host.mark_written, written)
-        code.give_if(outcome == 0)
+        code.ret_if(outcome == 0)
         code.call("Py_DecRef", outcome)
-    code.give(1)
+    code.ret(1)

@@ -17,7 +17,7 @@ from opwright.backends.ascend.lowering import doubles
 from opwright.backends.ascend.project.contents import Project
 from opwright.backends.ascend.prototype import Prototype
 from opwright.backends.ascend.rewrites import counts
-from opwright.backends.ascend.traces import Wanted
+from opwright.backends.ascend.traces import CallSpec
 from opwright.dtypes import Array
 from opwright.errors import ArgumentError, ArgumentTypeError, EmitError, FindingError, TraceError, listing
 from opwright.ir.program import Program, Source, Store
@@ -50,7 +50,7 @@ class Simulated:
         statics = arguments.statics(signature, values)
         program = self._dispatcher.program_of(values, inputs)
         out = kwargs.get("out")
-        call = wanted(signature, values, inputs)
+        call = call_spec(signature, values, inputs)
         operands = None if program.counts else Operands(program, values, inputs, out)
         interface, simulator = self.build(call)
         shapes = counts.shapes_at_capacity(program, dict(zip(call.types, call.example, strict=True)))
@@ -70,7 +70,7 @@ class Simulated:
 
         return operands.write(store)
 
-    def build(self, call: Wanted) -> tuple[Interface, Simulator]:
+    def build(self, call: CallSpec) -> tuple[Interface, Simulator]:
         """A built operator that serves the call: the whole one that is delivered, or else just what the call needs."""
         source = self._source
         for_member = self._source.member_wise
@@ -113,14 +113,14 @@ class _OperandsOfFoundShapes(Operands):
         return self._found[store.name].shape
 
 
-def wanted(signature: Signature, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> Wanted:
+def call_spec(signature: Signature, values: Mapping[str, Any], inputs: Mapping[str, Array]) -> CallSpec:
     """The call that has these arguments, of which `inputs` are the tensors."""
     types = {name: arrays.dtype_of(array) for name, array in inputs.items()}
     numbers = arguments.run_time_numbers(signature, values)
-    return Wanted(types, arguments.statics(signature, values), arrays.shapes_of(inputs), numbers)
+    return CallSpec(types, arguments.statics(signature, values), arrays.shapes_of(inputs), numbers)
 
 
-def planned(interface: Interface, call: Wanted) -> tuple[Program, Shapes]:
+def planned(interface: Interface, call: CallSpec) -> tuple[Program, Shapes]:
     """The program that serves a call, and the shapes that its host works out."""
     row = interface.row_for(call.types)
     trace = interface.trace_of(call)
@@ -135,7 +135,7 @@ def _with_axes(interface: Interface, traced: Statics, given: Statics) -> Statics
     return tuple((name, dict(given)[name] if name in axes else value) for name, value in traced)
 
 
-def _check_doubles(source: Source, call: Wanted) -> None:
+def _check_doubles(source: Source, call: CallSpec) -> None:
     signature = source.signature
     usual = scalar_dtype(list(call.types.values()))
     wide = [f"{name} is float64" for name, dtype in call.types.items() if dtype == dtypes.float64]
@@ -155,7 +155,7 @@ def served(source: Source) -> Signature:
     return replace(signature, dtypes=rows or signature.dtypes)
 
 
-def run(interface: Interface, simulator: Simulator, call: Wanted, inputs: Mapping[str, Array]) -> dict[str, Array]:
+def run(interface: Interface, simulator: Simulator, call: CallSpec, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """Runs a call, and gives each tensor that the kernel writes. All go by the operator's own names."""
     result = simulator.run(*translated(interface, call, inputs))
     if result.findings:
@@ -166,7 +166,7 @@ def run(interface: Interface, simulator: Simulator, call: Wanted, inputs: Mappin
 
 
 def translated(
-    interface: Interface, call: Wanted, inputs: Mapping[str, Array]
+    interface: Interface, call: CallSpec, inputs: Mapping[str, Array]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tensors and the attributes as the emitted operator takes them, with any output that the kernel sizes."""
     members = call.as_calls_of(interface.signature)
@@ -206,7 +206,7 @@ def written(interface: Interface, result: Result) -> dict[str, Array]:
     return renamed
 
 
-def by_store(program: Program, interface: Interface, call: Wanted, outputs: Mapping[str, Array]) -> dict[str, Array]:
+def by_store(program: Program, interface: Interface, call: CallSpec, outputs: Mapping[str, Array]) -> dict[str, Array]:
     """The tensors that `written` gives, by the names of the stores of `program`, which is the call's own."""
     members = call.as_calls_of(interface.signature)
     endings = [f".{place}" for place in range(len(members))] if interface.has_lists else [""]

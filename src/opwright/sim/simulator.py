@@ -139,8 +139,8 @@ class Simulator:
 
         An input of more than 1 MiB is taken as zeros, so `np.broadcast_to` can stand for one.
         """
-        settings = Settings(self._chip, self._auto_sync, timeout, logs=True, skims=True)
-        with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
+        settings = Settings(self._chip, self._auto_sync, timeout, logs=True, timing_only=True)
+        with self._planned(self._host, tensors, attributes or {}, False, timing_only=True) as call:
             outcome = self._launch(call, settings)
         if outcome.timing is None:
             raise FindingError(f"{self._definition.op_type} does not run to its end.\n\n{outcome.findings[-1]}")
@@ -148,14 +148,14 @@ class Simulator:
 
     def tiling(self, tensors: Mapping[str, Any], attributes: Mapping[str, Any] | None = None) -> tuple[int, int]:
         """The blocks and the tiling key that the host code chooses. Inputs are as for `predict`."""
-        with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
+        with self._planned(self._host, tensors, attributes or {}, False, timing_only=True) as call:
             return call.plan["blocks"], call.plan["key"]
 
     def blank_outputs(
         self, tensors: Mapping[str, Any], attributes: Mapping[str, Any] | None = None
     ) -> dict[str, Array]:
         """Arrays of the dtypes and shapes that the host code infers. Inputs are as for `predict`."""
-        with self._planned(self._host, tensors, attributes or {}, False, skims=True) as call:
+        with self._planned(self._host, tensors, attributes or {}, False, timing_only=True) as call:
             return arguments.blank_outputs(call.plan)
 
     def run_example(self, file: str | os.PathLike[str], *, timeout: float = 120) -> Outcome:
@@ -201,7 +201,7 @@ class Simulator:
         attributes: Mapping[str, Any],
         on_device: bool,
         *,
-        skims: bool = False,
+        timing_only: bool = False,
     ) -> Iterator[_Call]:
         definition = self._definition
         definition.check_names(tensors, attributes)
@@ -211,7 +211,7 @@ class Simulator:
         encoded = [a.encoded(definition.op_type, attributes.get(a.name)) for a in definition.attributes]
         with tempfile.TemporaryDirectory() as folder:
             for name, array in given.arrays.items():
-                arguments.write_input(Path(folder, f"{name}.tensor"), array, skims=skims)
+                arguments.write_input(Path(folder, f"{name}.tensor"), array, timing_only=timing_only)
             plan = host.plan(definition, given, rows, encoded, Path(folder), on_device)
             types = rows[0] | {parameter_of(name): output["type"] for name, output in plan["outputs"].items()}
             yield _Call(Path(folder), given.arrays, types, plan)
@@ -225,7 +225,9 @@ class Simulator:
             build = self._build
         program = kernel.build(self._trees, self._entry, self._chip, self._definition, call.types, call.plan, build)
         install(program, call.scratch / "kernel")
-        arguments.write(call.scratch, self._definition, self._chip, call.arrays, call.plan, skims=settings.skims)
+        arguments.write(
+            call.scratch, self._definition, self._chip, call.arrays, call.plan, timing_only=settings.timing_only
+        )
         try:
             return execute(call.scratch, settings, self._trees, call.scratch)
         except FollowsPointers:

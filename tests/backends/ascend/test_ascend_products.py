@@ -254,7 +254,7 @@ def test_scores_take_no_more_memory_for_more_keys(tmp_path):
 
     plain_attention.emit(tmp_path, "ascend910b", calls=[call(1024)])
     simulator = Simulator(tmp_path)
-    with simulator._planned(simulator._host, call(2**20), {}, False, skims=True) as planned:
+    with simulator._planned(simulator._host, call(2**20), {}, False, timing_only=True) as planned:
         assert planned.plan["workspace"] < 64 * 2**20  # whole scores would take 16 GiB
 
 

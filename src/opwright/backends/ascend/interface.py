@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 
 from opwright import dtypes
 from opwright.backends.ascend import aclnn_forms, cpp
+from opwright.backends.ascend.attributes import TAKEN, OpAttribute, as_carried, typed_default
 from opwright.backends.ascend.lowering import doubles
 from opwright.backends.ascend.lowering.doubles import on_chip
 from opwright.backends.ascend.prototype import Prototype
 from opwright.backends.ascend.prototype_names import checked_name, paired_names
-from opwright.backends.ascend.settings import TAKEN, Setting, as_carried, typed_default
-from opwright.backends.ascend.traces import Trace, Wanted, open_attributes, serves
+from opwright.backends.ascend.traces import CallSpec, Trace, open_attributes, serves
 from opwright.chips.data_types import parse_stored, traced_as
 from opwright.dtypes import DType
 from opwright.errors import ArgumentError, EmitError, RanksNeededError, TraceError, brief, listing
@@ -47,7 +47,7 @@ class Interface:
     """
 
     def __init__(
-        self, source: Source, prototype: Prototype, fixed: Mapping[str, AttributeValue], calls: Sequence[Wanted] = ()
+        self, source: Source, prototype: Prototype, fixed: Mapping[str, AttributeValue], calls: Sequence[CallSpec] = ()
     ) -> None:
         """Serves the `calls`. With no calls, it serves every value of the attributes that are not `fixed`."""
         self.source = source
@@ -90,7 +90,7 @@ class Interface:
         if self.has_float8 and any(program.ranks is not None for program in programs):
             raise EmitError("float8 is served only where the formula does not depend on ranks. Leave it out.")
         self.forms = aclnn_forms.checked(prototype.aclnn, self.tensors, self.outputs, self.rows, programs)
-        if self.has_layer and (lists := [setting.name for setting in self.attributes if setting.is_list]):
+        if self.has_layer and (lists := [attr.name for attr in self.attributes if attr.is_list]):
             raise EmitError(
                 f"its own aclnn layer cannot pass on the list {lists[0]}. Return what it updates, and ask for no "
                 "float64 and no further aclnn form."
@@ -132,7 +132,7 @@ class Interface:
         return list(dict.fromkeys([*self.inputs, *self.outputs]))
 
     @property
-    def parameters(self) -> list[Tensor | Setting]:
+    def parameters(self) -> list[Tensor | OpAttribute]:
         return [*self.tensors, *self.attributes]
 
     @property
@@ -200,14 +200,14 @@ class Interface:
         """The trace's program for the first combination of dtypes that it serves."""
         return self.program(self.rows_of(trace)[0], trace)
 
-    def trace_of(self, call: Wanted) -> Trace | None:
+    def trace_of(self, call: CallSpec) -> Trace | None:
         """The trace that serves `call`, if one does."""
         row = self.row_for(call.types)
         return next(
             (trace for trace in self.traces if row in self.rows_of(trace) and self._serves(row, trace, call)), None
         )
 
-    def _serves(self, row: Row, trace: Trace, call: Wanted) -> bool:
+    def _serves(self, row: Row, trace: Trace, call: CallSpec) -> bool:
         return serves(self.program(row, trace), trace.statics, call.statics, call.example)
 
     def _listed_traces(self, prototype: Prototype, fixed: Mapping[str, AttributeValue]) -> list[Trace]:
@@ -222,7 +222,7 @@ class Interface:
         """Each trace that is needed, with its rows. A call's trace is made for all rows that the function takes."""
         served: dict[Trace, list[Row]] = {}
         for trace in candidates:
-            call = trace.wanted
+            call = trace.call
             own = [row for row in rows if not call or call.types.items() <= row.items()]
             if call and own and any(own[0] in served[other] and self._serves(own[0], other, call) for other in served):
                 continue
@@ -251,7 +251,7 @@ class Interface:
 
     def _float64_refusal(self, inputs: Row, traces: Sequence[Trace]) -> str:
         row = [traced_as(inputs[port.name]) for port in self.signature.tensors]
-        own = [t for t in traces if not t.wanted or t.wanted.types.items() <= inputs.items()] or traces[:1]
+        own = [t for t in traces if not t.call or t.call.types.items() <= inputs.items()] or traces[:1]
         reason = doubles.refusal(self.source, row, [(trace.statics, trace.example) for trace in own])
         return reason and f"for ({', '.join(dtype.name for dtype in row)}), {reason}"
 
@@ -273,13 +273,13 @@ class Interface:
 
     def _attributes(
         self, prototype: Prototype, fixed: Mapping[str, AttributeValue], served: Mapping[Trace, Sequence[Row]]
-    ) -> list[Setting]:
+    ) -> list[OpAttribute]:
         declared = {a.name: a for a in self.signature.attributes}
         defaults = self._defaults(prototype)
         free = {
             name for trace, rows in served.items() for row in rows for name in open_attributes(self.program(row, trace))
         }
-        settings = []
+        attrs = []
         for name, own in paired_names("attributes", prototype.attributes, list(declared)).items():
             by_text = {repr(value): value for trace in served for key, value in trace.statics if key == own}
             values = list(by_text.values())
@@ -287,10 +287,12 @@ class Interface:
             if attribute := as_carried(declared[own], values):
                 is_default_carried = default is not None or attribute.type in (str, list)
                 choices = () if own in free else tuple(values)
-                settings.append(Setting(name, attribute, default if is_default_carried else REQUIRED, choices))
-        return settings
+                attrs.append(OpAttribute(name, attribute, default if is_default_carried else REQUIRED, choices))
+        return attrs
 
-    def _given_rows(self, prototype: Prototype, calls: Sequence[Wanted]) -> list[tuple[dict[str, DType], list[DType]]]:
+    def _given_rows(
+        self, prototype: Prototype, calls: Sequence[CallSpec]
+    ) -> list[tuple[dict[str, DType], list[DType]]]:
         """The inputs' dtypes in each combination, and the outputs' if they are given."""
         signature = self.signature
         tensors = [port.name for port in signature.tensors]
@@ -402,7 +404,7 @@ def _dtype_of(tensor: Tensor, row: Row, rows: Sequence[Row]) -> DType:
     return next(each[tensor.source] for each in (row, *rows) if tensor.source in each)
 
 
-def _rows_of_calls(tensors: Sequence[str], calls: Sequence[Wanted]) -> list[Row]:
+def _rows_of_calls(tensors: Sequence[str], calls: Sequence[CallSpec]) -> list[Row]:
     """The calls' combinations of dtypes. An input that a call leaves out has its dtype in the most similar call."""
     rows: list[Row] = []
     for call in sorted(calls, key=lambda each: -len(each.types)):

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from opwright.backends.ascend.layouts import Layout, broadcast_to, dense
-from opwright.ir.lengths import Lengths, Sizes, padded
+from opwright.ir.lengths import Lengths, Sizes
+from opwright.ir.shapes import padded
 from opwright.ir.sizes import Expression
 from opwright.ir.symbols import Axes, Shape
 

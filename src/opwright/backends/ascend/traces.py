@@ -11,7 +11,7 @@ from opwright.ir.program import Program
 from opwright.ir.signature import AttributeValue, Example, Signature, Statics, list_lengths
 
 
-class Wanted(NamedTuple):
+class CallSpec(NamedTuple):
     """One call, without its elements. A project that serves it serves every call with the same program."""
 
     types: Mapping[str, DType]  # of the tensors that it is given
@@ -19,7 +19,7 @@ class Wanted(NamedTuple):
     example: Example
     numbers: Mapping[str, AttributeValue] = {}  # its other attributes and its scalar inputs
 
-    def as_calls_of(self, signature: Signature) -> list["Wanted"]:
+    def as_calls_of(self, signature: Signature) -> list["CallSpec"]:
         """The call, split into one for each member of its lists if `signature` is that of one member."""
         if any(port.is_list for port in signature.ports):
             return self._by_member()
@@ -28,7 +28,7 @@ class Wanted(NamedTuple):
         left_out = tuple((port.name, None) for port in signature.tensors if port.name not in self.types)
         return [self._replace(statics=attributes + left_out)]
 
-    def _by_member(self) -> list["Wanted"]:
+    def _by_member(self) -> list["CallSpec"]:
         lengths = list_lengths(self.types)
         tensors = dict(zip(self.types, self.example, strict=True))
         found = []
@@ -44,12 +44,12 @@ class Wanted(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Trace:
     statics: Statics
-    wanted: Wanted | None = None  # the call that it was made for, if any
+    call: CallSpec | None = None  # the call that it was made for, if any
     modes: tuple[int, ...] = ()  # the indices in `Interface.rows` of the dtypes that it has a program for
 
     @property
     def example(self) -> Example | None:
-        return self.wanted.example if self.wanted else None
+        return self.call.example if self.call else None
 
 
 def open_attributes(program: Program) -> set[str]:

@@ -60,7 +60,7 @@ def _write_planes(itemsize: int, write_plane: Callable[[Code, _Plane], None]) ->
     with _runs(code, table, line_axes, line, lines) as down, _runs(code, table, column_axes, column, width) as along:
         start = buffer + (down.place * width + along.place) * itemsize
         write_plane(code, _Plane(base + down.offset + along.offset, down, along, start, width * itemsize))
-    code.give()
+    code.ret()
     return module
 
 

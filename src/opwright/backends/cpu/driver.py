@@ -87,7 +87,7 @@ def _write_run(code: Code, target: Target) -> None:
     with code.when(plan.workspace_bytes):
         workspace.set(code.call("PyMem_RawMalloc", plan.workspace_bytes))
         with code.when(workspace == 0):
-            code.give(code.call("PyErr_NoMemory"))
+            code.ret(code.call("PyErr_NoMemory"))
     if "linux" in target.triple:
         _ask_for_huge_pages(code, code.word(workspace), plan.workspace_bytes)
         with code.count(plan.fresh_count) as index:
@@ -106,7 +106,7 @@ def _write_run(code: Code, target: Target) -> None:
         code.call("PyEval_RestoreThread", watch.thread_state)
     with code.when(workspace):
         code.call("PyMem_RawFree", workspace)
-    code.give(watch.stopped == 0)
+    code.ret(watch.stopped == 0)
 
 
 def _run_span(code: Code, job: View, span: View, addresses: Word, moved: Word, watch: View) -> None:
@@ -187,11 +187,11 @@ def _write_block(code: Code) -> None:
         with code.when(_is_needed(code, job, loop, visit)):
             code.call("parallel", code.address_of("piece"), visit.address, pieces, job.block_team, job.watch)
             with code.when(job.watch):
-                code.give_if(Watch.at(job.watch).field("stopped").atomic_read(), 1)
+                code.ret_if(Watch.at(job.watch).field("stopped").atomic_read(), 1)
             with code.when(loop.fold), code.count(pieces - 1) as piece:
                 further = partial + piece * slots + loop.first_slot
                 code.call(loop.fold, results + loop.first_slot, further, kernel.slot_bytes, visit.rows)
-    code.give()
+    code.ret()
 
 
 def _is_needed(code: Code, job: View, loop: View, visit: View) -> Word:
@@ -234,10 +234,10 @@ def _write_piece(code: Code, target: Target) -> None:
             outer_number.set(outer_number // outer_length)
         length = code.choose(loop.per_row, 1, code.min(kernel.tile_length, kernel.length - start))
         with code.when(job.watch):
-            code.give_if(code.call("poll_watch", job.watch, visit.rows * length * kernel.cost), 1)
+            code.ret_if(code.call("poll_watch", job.watch, visit.rows * length * kernel.cost), 1)
         with default_float_mode(code, target):
             _Tile(code, visit, spaces, outer, scratch, code.word(start), length).run(pointers, number > begin)
-    code.give()
+    code.ret()
 
 
 class _Tile:

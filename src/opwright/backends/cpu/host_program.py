@@ -133,12 +133,12 @@ def write_interpreter(module: ir.Module) -> None:
                     left, right = table[instruction.left], table[instruction.right]
                     table[instruction.result] = _execute(code, opcode, left, right)
             with case(Opcode.AT_LEAST_0):
-                code.give_if(table[instruction.left] < 0)
+                code.ret_if(table[instruction.left] < 0)
             with case(Opcode.IS_0):
-                code.give_if(table[instruction.left] != 0)
+                code.ret_if(table[instruction.left] != 0)
             with case(Opcode.IS_NOT_0):
-                code.give_if(table[instruction.left] == 0)
-    code.give(1)
+                code.ret_if(table[instruction.left] == 0)
+    code.ret(1)
 
 
 def _execute(code: Code, opcode: Opcode, left: Word, right: Word) -> Word:
@@ -150,8 +150,8 @@ def _execute(code: Code, opcode: Opcode, left: Word, right: Word) -> Word:
     if opcode in (Opcode.ADD, Opcode.MULTIPLY):
         checked = builder.sadd_with_overflow if opcode is Opcode.ADD else builder.smul_with_overflow
         pair = checked(left.value, right.value)
-        code.give_if(Word(code, builder.zext(builder.extract_value(pair, 1), WORD)))
+        code.ret_if(Word(code, builder.zext(builder.extract_value(pair, 1), WORD)))
         return Word(code, builder.extract_value(pair, 0))
-    code.give_if(right <= 0)
+    code.ret_if(right <= 0)
     quotient = code.choose(left < 0, -1 - code.max(-1 - left, 0) // right, left // right)  # rounded down, as in Python
     return quotient if opcode is Opcode.DIVIDE else left - quotient * right

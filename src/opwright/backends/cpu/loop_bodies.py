@@ -35,8 +35,8 @@ def write_loop(target: Target, loop: Loop, scalars: Sequence[Node]) -> ir.Module
     body(v, loop, graph, scalars).write()
     if loop.bypasses_cache:
         v.end_streams()
-    v.code.give()
-    Code(module, "cost", 0).give(graph.cost)
+    v.code.ret()
+    Code(module, "cost", 0).ret(graph.cost)
     _write_fold(Vectors(Code(module, "fold", 4), target), loop.reductions)
     return module
 
@@ -51,7 +51,7 @@ def _write_fold(v: Vectors, reductions: Sequence[Reduce]) -> None:
             live = rows - row
             both = (v.load(start + place, dtype, lanes, live) for start in (results, further))
             v.store(results + place, instruction(v, reduction.op, dtype, *both), dtype, live)
-    v.code.give()
+    v.code.ret()
 
 
 def write_guard(target: Target, conditions: Sequence[Node], scalars: Sequence[Node]) -> ir.Module:
@@ -63,8 +63,8 @@ def write_guard(target: Target, conditions: Sequence[Node], scalars: Sequence[No
     values = _uniform_values(v, walk(roots), code.arguments[0], scalars)
     for place, root in enumerate(roots, 1):
         with code.builder.if_then(code.builder.not_(code.builder.extract_element(values[root][0], code.value(0)))):
-            code.give(place)
-    code.give()
+            code.ret(place)
+    code.ret()
     return module
 
 

@@ -45,7 +45,7 @@ def write_listing(module: ir.Module, target: Target) -> None:
     last = offsets[count - 1]
     with code.count(LIST_SLACK) as index:
         offsets[count + index] = last
-    code.give()
+    code.ret()
 
 
 class _Mover:
@@ -105,7 +105,7 @@ def write_pack(module: ir.Module, name: str, target: Target, stored: DType, dtyp
                     with others:
                         _pack_columns(m, first)
                 column.set(first + m.lanes)
-    code.give()
+    code.ret()
 
 
 def _pack_columns(m: _Mover, first: Word) -> None:
@@ -141,7 +141,7 @@ def write_unpack(module: ir.Module, name: str, target: Target, dtype: DType) -> 
             with code.when(fits), code.count(m.lines) as line:
                 v.store(m.element(line, first), v.load(m.slot(line, first), dtype, lanes), dtype, live)
         column.set(first + run)
-    code.give()
+    code.ret()
 
 
 def _transposed(v: Vectors, vectors: Sequence[ir.Value]) -> Sequence[ir.Value]:

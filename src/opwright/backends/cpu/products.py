@@ -227,7 +227,7 @@ def _write_task(target: Target, dtype: DType) -> ir.Module:
             code.call("multiply", step.address)
     with code.when(writes_in_place == 0):
         code.call("unpack", *result)
-    code.give()
+    code.ret()
     return module
 
 
@@ -243,7 +243,7 @@ def _write_multiply(v: Vectors, dtype: DType) -> None:
                     with code.count(step.rows - height + 1, start=code.word(done), step=height) as top:
                         _write_kernel(v, dtype, step, top, height, vectors)
                         done.set(top + height)
-    code.give()
+    code.ret()
 
 
 def _write_kernel(v: Vectors, dtype: DType, step: View, top: Word, height: int, vectors: int) -> None:

@@ -31,11 +31,11 @@ def write_routine_runner(module: ir.Module, target: Target) -> None:
     job = code.local(_Job, table=table, routine=routine.address, pointers=pointers)
     job.watch = watch_for(code, kernel, watch, work)
     code.call("parallel", code.address_of("task"), job.address, routine.tasks, team_for(code, work), job.watch)
-    code.give_if(routine.python == 0)
+    code.ret_if(routine.python == 0)
     with code.when(routine.is_needed):
-        code.give_if(code.call(routine.is_needed, table + routine.words, pointers) == 0)
+        code.ret_if(code.call(routine.is_needed, table + routine.words, pointers) == 0)
     _call_python(code, routine.python, [table + routine.words, pointers], watch)
-    code.give()
+    code.ret()
 
 
 def _task_bytes(job_address: Word) -> Word:
@@ -47,10 +47,10 @@ def _write_task(code: Code, target: Target) -> None:
     job = _Job.at(job_address)
     routine = RoutineRecord.at(job.routine)
     with code.when(job.watch):
-        code.give_if(code.call("poll_watch", job.watch, routine.cost), 1)
+        code.ret_if(code.call("poll_watch", job.watch, routine.cost), 1)
     with default_float_mode(code, target):
         code.call(routine.task, job.table, job.table + routine.words, job.pointers, number, scratch)
-    code.give()
+    code.ret()
 
 
 def _call_python(code: Code, function: Word, numbers: list[Word], watch: View) -> None:

@@ -48,7 +48,7 @@ def _range_test() -> int:
         code = Code(module, "is_outside", 2)
         bounds, pointers = code.arguments
         pointers[2][0] = 0
-        code.give((pointers[0][0] < bounds[0]) | (pointers[1][0] >= bounds[1]))
+        code.ret((pointers[0][0] < bounds[0]) | (pointers[1][0] >= bounds[1]))
         return module
 
     return jit.load_function("range test", write, "is_outside", tuned=False)

@@ -103,5 +103,5 @@ def _write_task(target: Target, op: str, source: DType, result: DType) -> ir.Mod
                     slot = totals + column * running.itemsize
                     place = start + index * stride + column
                     v.store(slot, step(v.load(slot, running, lanes), place, code.min(width - column, lanes)), running)
-    code.give()
+    code.ret()
     return module

@@ -45,7 +45,7 @@ def write_with_memory(code: Code, task: str, bytes_of: Callable[[Word], Word]) -
     stopped = code.call(task, context, number, code.choose(heap, aligned, stack))
     with code.when(heap):
         code.call("free", heap)
-    code.give(stopped)
+    code.ret(stopped)
 
 
 @contextlib.contextmanager

@@ -15,13 +15,13 @@ from opwright.sim.definition import DYNAMIC, Definition, Parameter
 from opwright.sim.tensor_types import BY_NUMBER
 
 _MOST_BYTES = 2**34  # in one output or the workspace
-_MOST_SKIMMED_BYTES = 2**20
+_MOST_BYTES_FOR_TIMING = 2**20
 _SHAPE_WORDS = 9  # of each shape that the kernel decides: the rank, and room for eight lengths
 
 
-def write_input(file: Path, array: Array, *, skims: bool) -> None:
+def write_input(file: Path, array: Array, *, timing_only: bool) -> None:
     kind = tensor_types.of(array.dtype)
-    if skims and array.nbytes > _MOST_SKIMMED_BYTES:
+    if timing_only and array.nbytes > _MOST_BYTES_FOR_TIMING:
         _sparse_file(file, kind.bytes_for(array.size), file.stem)
     else:
         kind.write(array, file)
@@ -34,7 +34,7 @@ def write(
     arrays: Mapping[str, Array],
     plan: Mapping[str, Any],
     *,
-    skims: bool = False,
+    timing_only: bool = False,
 ) -> None:
     """Prepares one launch. Each of `arrays` is in `scratch` already, as NAME.tensor."""
     outputs = plan["outputs"]
@@ -47,7 +47,7 @@ def write(
             file = scratch / f"{name}.tensor"
             if name in outputs:  # an output of the same name shares its memory
                 file = scratch / f"{name}.out"
-                write_input(file, arrays[name], skims=skims)
+                write_input(file, arrays[name], timing_only=timing_only)
             places[name] = f"{file.name} {file.stat().st_size} {arrays[name].itemsize} 1"
         tensors = {n: (places.get(n, "- 0 1 1"), np.shape(arrays.get(n, ()))) for n in p.names(arrays)}
         lines += _lines(scratch, "input", p, tensors, is_written=any(name in outputs for name in tensors))

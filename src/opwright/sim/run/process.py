@@ -37,7 +37,7 @@ class Settings:
     timeout: float
     debug_from: str | None = None  # the function at which gdb stops first, if it is to run in gdb
     logs: bool = False  # whether each instruction is logged, for the timing model
-    skims: bool = False  # whether the run only times, so that each instruction touches only its first element
+    timing_only: bool = False  # then each instruction touches only its first element
     describes: bool = False  # whether the tiling's struct, and what each core touches, are recorded
 
     def __post_init__(self) -> None:
@@ -121,7 +121,7 @@ def _machine_text(settings: Settings, seconds: int) -> str:
         chip.compares_whole_repeats,
         chip.counts_through_mask,
         settings.logs,
-        settings.skims,
+        settings.timing_only,
         settings.describes,
         seconds,
     ]

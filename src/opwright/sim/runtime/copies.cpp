@@ -45,7 +45,7 @@ Rows Checked(const Instruction& copy, Local at, const Rows& rows)
     Logged& entry = EntryOf(copy);
     entry.rows += dense ? 1 : rows.count;
     entry.bytes += rows.count * rows.size;
-    return machine.skims ? Rows{std::min<int64_t>(rows.count, 1), std::min(rows.size, kBlock), 0, 0} : rows;
+    return machine.timingOnly ? Rows{std::min<int64_t>(rows.count, 1), std::min(rows.size, kBlock), 0, 0} : rows;
 }
 
 // Fills `row` from byte `first` on, with the element `bits` or else with garbage.

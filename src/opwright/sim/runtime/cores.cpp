@@ -224,7 +224,7 @@ void CheckCounters(const void* counters, int64_t size, Site site)
 {
     const Span span = Inside("SyncAll", site, counters, size, "uses");
     const Region& region = *span.region;
-    for (int64_t at = span.begin; at < span.end && !machine.skims; ++at) {
+    for (int64_t at = span.begin; at < span.end && !machine.timingOnly; ++at) {
         if (region.data[at] || (!region.origin.empty() && region.origin[at])) {
             return Report("uninitialised", site, PlaceOf(span),
                           "SyncAll counts in its global tensor, which must be set to zero first");

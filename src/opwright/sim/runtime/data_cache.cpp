@@ -102,7 +102,7 @@ void Flush(Region& region, int64_t line)
 
 void CheckDataCaches(const Instruction& now, const Span& span, bool writes)
 {
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     if (writes) SharedLines(now, span);
     Bypass(now, span, writes, span.region->cached, false);
     Bypass(now, span, writes, span.region->leaving, true);

@@ -75,7 +75,7 @@ void TaintDifferences(Region& region, const std::string& file, uint8_t origin)
 void Instruction::Escapes(Bytes& bytes) const
 {
     const uint8_t origin = bytes.ShadowOf(0, bytes.Size()) >> 8;
-    if (!origin || machine.skims) return;
+    if (!origin || machine.timingOnly) return;
     const bool settled = std::any_of(trials.begin(), trials.end(),
                                      [=](const Trial& trial) { return trial.origin == origin || !trial.ended; });
     for (const uint8_t garbage : kOtherGarbage) {

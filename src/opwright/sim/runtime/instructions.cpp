@@ -19,7 +19,7 @@ bool Instruction::Offers(const std::string& variant) const { return machine.offe
 
 void Instruction::Takes(const std::string& variant) const
 {
-    if (!machine.skims && !Offers(variant))
+    if (!machine.timingOnly && !Offers(variant))
         Report("bad-dtype", site, {}, Format("%s does not take %s on this chip", name, variant.c_str()));
 }
 
@@ -136,7 +136,7 @@ std::vector<Batch> Instruction::Split(const Lanes& lanes, int64_t widestItem, bo
     const int64_t repeats = RepeatsOf(lanes, width);
     EntryOf(*this).repeats += repeats;
     EntryOf(*this).width = width;
-    if (machine.skims && repeats) return {{0, width, {{0, 1}}}};
+    if (machine.timingOnly && repeats) return {{0, width, {{0, 1}}}};
     if (pipe == Pipe::V) machine.work[name] += repeats;
     if (!lanes.IsCount() && Offers(std::string(dtype) + " only with a count"))
         Report("bad-dtype", site, {},

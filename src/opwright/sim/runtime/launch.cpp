@@ -46,7 +46,7 @@ void SaveWork()
 void SaveChangedInputs()
 {
     for (const Region& region : machine.regions) {
-        if (machine.skims || region.isOutput || region.writes.empty() || region.name.rfind("input ", 0)) continue;
+        if (machine.timingOnly || region.isOutput || region.writes.empty() || region.name.rfind("input ", 0)) continue;
         std::ofstream(region.name.substr(std::strlen("input ")) + ".changed")
             .write(reinterpret_cast<const char*>(region.data), region.size);
     }
@@ -60,7 +60,7 @@ Machine Configured()
     int seconds;
     made.Read(text);
     text >> made.autoSync >> made.approximates >> made.flushes >> made.needsSpareUb >> made.wholeCompares >>
-        made.countsThroughMask >> made.logs >> made.skims >> made.describes >> seconds;
+        made.countsThroughMask >> made.logs >> made.timingOnly >> made.describes >> seconds;
     for (std::string line; std::getline(text, line);) made.offered.insert(line);
     CatchSignals();
     alarm(seconds);
@@ -78,7 +78,7 @@ Machine machine = Configured();
 fe::PlatFormInfos& Platform() { return machine; }
 uint64_t TilingKey() { return machine.key; }
 void SetTilingKey(uint64_t key) { machine.key = key; }
-bool Skims() { return machine.skims; }
+bool IsTimingOnly() { return machine.timingOnly; }
 int64_t IssuedInstructions() { return machine.order; }
 uint8_t* Workspace() { return machine.workspace; }
 
@@ -121,7 +121,7 @@ void RunJob(void (*kernel)(uint8_t** arguments))
         Region*& region = mapped[file];
         if (!region && file != "-") {
             const std::string label = name == "-" ? side : side + " " + name;
-            region = &MapRegion({kind, label, isOutput != 0, itemSize, size}, file, defined || machine.skims);
+            region = &MapRegion({kind, label, isOutput != 0, itemSize, size}, file, defined || machine.timingOnly);
         }
         if (role == "computed") {
             computed.push_back({region, itemSize});
@@ -135,7 +135,7 @@ void RunJob(void (*kernel)(uint8_t** arguments))
         if (side == "workspace") machine.workspace = arguments.back();
     }
     Launch(blocks, [&] { kernel(arguments.data()); }, {});
-    if (!machine.skims) {
+    if (!machine.timingOnly) {
         if (!computed.empty()) SettleShapes(*mapped["shapes.bin"], computed);
         CheckOutputs();
     }

@@ -62,7 +62,7 @@ void CopyAxes(const Instruction& copy, Local to, const void* from, const std::ve
     if (!count) return;
     EntryOf(copy).bytes = count * to.itemSize;
     EntryOf(copy).rows = count / axes[0].length;
-    if (machine.skims) return copy.Write(to, copy.Read(from, to.itemSize));
+    if (machine.timingOnly) return copy.Write(to, copy.Read(from, to.itemSize));
     CopyFrom(copy, to, static_cast<const uint8_t*>(from), &axes.front(), &axes.back(), padding);
 }
 
@@ -80,7 +80,7 @@ BlockList::BlockList(const AscendC::LocalTensor<uint64_t>& addresses, Site site)
 void TransposeBlocks(const Instruction& instruction, int64_t item, const BlockList& dst, const BlockList& src,
                      const AscendC::TransDataTo5HDParams& p)
 {
-    if (instruction.Split(Lanes::First(2 * p.repeatTimes * kRepeat / item), item).empty() || machine.skims) return;
+    if (instruction.Split(Lanes::First(2 * p.repeatTimes * kRepeat / item), item).empty() || machine.timingOnly) return;
     const int64_t size = item == 1 ? kBlock / 2 : kBlock, count = size / item;
     for (int64_t repeat = 0; repeat < p.repeatTimes; ++repeat) {
         const int64_t steps = p.repeatTimes == 1 ? 1 : repeat;  // as the page says of a lone repeat
@@ -105,7 +105,7 @@ void Interleave(const Instruction& instruction, std::initializer_list<Local> dst
 {
     const int64_t item = dst.begin()->itemSize, each = 2 * count / src.size();
     instruction.Require(each % 2 == 0, "count", each, "even");
-    if (instruction.Split(Lanes::First(2 * count), item).empty() || machine.skims) return;
+    if (instruction.Split(Lanes::First(2 * count), item).empty() || machine.timingOnly) return;
     std::vector<Bytes> parts;
     for (const Local& from : src) {
         instruction.Aligned(from);
@@ -128,7 +128,7 @@ void TransposeMatrices(const Instruction& instruction, Local dst, Local src, int
                        int64_t columns)
 {
     const int64_t item = src.itemSize, area = rows * columns;
-    if (instruction.Split(Lanes::First(matrices * area), item).empty() || machine.skims) return;
+    if (instruction.Split(Lanes::First(matrices * area), item).empty() || machine.timingOnly) return;
     instruction.Aligned(dst);
     instruction.Aligned(src);
     const Bytes in = instruction.Read(src, matrices * area * item);
@@ -142,7 +142,7 @@ void GatherBlocks(const Instruction& instruction, Local dst, Local src, Local of
                   int64_t blockStride, int64_t repeatStride)
 {
     constexpr int64_t kBlocks = kRepeat / kBlock;
-    if (instruction.Split(Lanes::First(repeats * kBlocks), kBlock).empty() || machine.skims) return;
+    if (instruction.Split(Lanes::First(repeats * kBlocks), kBlock).empty() || machine.timingOnly) return;
     instruction.Aligned(dst);
     instruction.Aligned(offsets);
     Bytes places = instruction.Read(offsets, repeats * kBlocks * sizeof(uint32_t));

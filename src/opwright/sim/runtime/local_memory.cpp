@@ -213,7 +213,7 @@ Bytes Peek(const void* local, int64_t size, Site site)
 
 void TaintAll(const Instruction& instruction, Local at, int64_t count, uint16_t cause)
 {
-    if (!cause || machine.skims) return;
+    if (!cause || machine.timingOnly) return;
     Bytes bytes = instruction.Read(at, count * at.itemSize);
     bytes.Taint(0, bytes.Size(), cause);
     instruction.Write(at, bytes);

@@ -235,9 +235,9 @@ struct Machine : fe::PlatFormInfos {
     int64_t blocks, dynamicBytes = 0;
     BlockCores blockCores;
     bool autoSync, approximates, flushes, needsSpareUb, wholeCompares, countsThroughMask;
-    bool logs, skims;      // when it skims, an instruction touches one element, and nothing is checked
-    bool describes;        // keeps what each core touches
-    bool isTrial = false;  // see escapes.cpp
+    bool logs, timingOnly;  // if it only times, an instruction touches one element, and nothing is checked
+    bool describes;         // keeps what each core touches
+    bool isTrial = false;   // see escapes.cpp
     std::unordered_set<std::string> offered;  // "instruction variant"
     std::list<Region> regions;
     std::deque<Freed> freed;

@@ -142,7 +142,7 @@ bool CheckSource(const Instruction& instruction, const Lanes& lanes, int64_t wid
 
 bool CheckApart(const Instruction& instruction, const Extent& first, const Extent& second)
 {
-    if (machine.skims || first.size > BytesFrom(first.at) || second.size > BytesFrom(second.at)) return true;
+    if (machine.timingOnly || first.size > BytesFrom(first.at) || second.size > BytesFrom(second.at)) return true;
     const Interval shared = Interval{first.at.address, first.at.address + first.size} &
                             Interval{second.at.address, second.at.address + second.size};
     if (shared.IsEmpty()) return true;
@@ -154,7 +154,7 @@ bool CheckOperands(const Instruction& instruction, const Lanes& lanes, int64_t w
                    std::initializer_list<Strided> sources)
 {
     const int64_t width = kRepeat / widestItem;
-    if (machine.skims || lanes.count <= 0 || lanes.count > machine.ubSize || Overruns(lanes, dst.at)) return true;
+    if (machine.timingOnly || lanes.count <= 0 || lanes.count > machine.ubSize || Overruns(lanes, dst.at)) return true;
     if (dst.blockStride == 0 && !instruction.Offers("dstBlkStride = 0")) {
         const std::vector<Batch> batches = BatchesOf(lanes, width, true);
         const bool oneBlock = batches.empty() || batches[0].Lane(batches[0].Count() - 1) * dst.at.itemSize < kBlock;
@@ -171,7 +171,7 @@ bool CheckOperands(const Instruction& instruction, const Lanes& lanes, int64_t w
 bool CheckResults(const Instruction& instruction, const Lanes& lanes, Local dst, int64_t size, int64_t pitch,
                   const Strided& src)
 {
-    if (machine.skims || lanes.count > machine.ubSize || Overruns(lanes, src.at)) return true;
+    if (machine.timingOnly || lanes.count > machine.ubSize || Overruns(lanes, src.at)) return true;
     const int64_t width = kRepeat / src.at.itemSize, repeats = RepeatsOf(lanes, width);
     const Layout from(src, width);
     const Interval written{dst.address, dst.address + (repeats - 1) * pitch + size};

@@ -82,7 +82,7 @@ Local Alloc(int number, Pipe writer, Site site)
         buffer.taken = site;
         Await(writer, buffer.signal);
         DropEvent(buffer);
-        if (!machine.skims) ForgetContents(buffer);
+        if (!machine.timingOnly) ForgetContents(buffer);
         return StartOf(id);
     }
     Fail("deadlock", site, "AllocTensor waits for ever, because none of the queue's %zu buffers has been freed",

@@ -32,7 +32,7 @@ ScratchSize NeedOf(const Instruction& function, bool reusesSource, int64_t count
 void UseScratch(const Instruction& instruction, Scratch scratch, int64_t least, int64_t most,
                 const std::vector<Extent>& operands)
 {
-    if (machine.skims || least == 0) return;
+    if (machine.timingOnly || least == 0) return;
     if (!scratch.isGiven && !Settings().pipe) return;  // only a TPipe knows which bytes are spare
     const int64_t size =
         scratch.isGiven ? std::min(scratch.size, BytesFrom(scratch.at)) : machine.core->ub.room - machine.core->ub.used;
@@ -53,14 +53,14 @@ void UseScratch(const Instruction& instruction, Scratch scratch, int64_t least, 
 
 void ReuseSource(const Instruction& instruction, const Extent& source)
 {
-    if (!machine.skims && source.size <= BytesFrom(source.at))
+    if (!machine.timingOnly && source.size <= BytesFrom(source.at))
         Clobber(instruction, source.at, source.size, "overwrites its source, since isReuseSource is set");
 }
 
 void FinishFunction(const Instruction& instruction, const Scratch& scratch, bool reusesSource, int64_t count, Local dst,
                     std::initializer_list<Local> sources)
 {
-    if (machine.skims || count == 0) return;
+    if (machine.timingOnly || count == 0) return;
     const auto extent = [count](Local at, const char* name) { return Extent{at, count * at.itemSize, name}; };
     const Extent result = extent(dst, "destination");
     const Extent first = extent(*sources.begin(), "source"), last = extent(*(sources.end() - 1), "source");

@@ -14,7 +14,7 @@ constexpr int64_t kIndexBytes = 4;
 bool IsWorthDoing(const Instruction& instruction, int64_t count, std::initializer_list<Local> operands)
 {
     for (const Local& operand : operands) instruction.Aligned(operand);
-    return !instruction.Split(Lanes::First(count), kPairBytes).empty() && !machine.skims;
+    return !instruction.Split(Lanes::First(count), kPairBytes).empty() && !machine.timingOnly;
 }
 }  // namespace
 

@@ -29,20 +29,20 @@ def of_values(interface: Interface, traces: Sequence[Trace]) -> Described:
     """
     cases = [dict(trace.statics) for trace in traces]
     given = {tensor: tensor.source not in cases[0] for tensor in interface.inputs if tensor.is_optional}
-    settings = [setting for setting in interface.attributes if setting.choices]
-    for setting in list(settings):
-        own = setting.declared.name
-        if all(case | {own: value} in cases for case in cases for value in setting.choices):
-            settings.remove(setting)
-    rows = list(dict.fromkeys(tuple((s, case[s.declared.name]) for s in settings) for case in cases))
+    attrs = [attr for attr in interface.attributes if attr.choices]
+    for attr in list(attrs):
+        own = attr.declared.name
+        if all(case | {own: value} in cases for case in cases for value in attr.choices):
+            attrs.remove(attr)
+    rows = list(dict.fromkeys(tuple((s, case[s.declared.name]) for s in attrs) for case in cases))
     words = [s.name if value is True else str(value) for s, value in rows[0] if value is not False]
     words += [f"without_{tensor.name}" for tensor, is_given in given.items() if not is_given]
     presence = [_presence_test(tensor, is_given) for tensor, is_given in given.items()]
     modes = _dtype_tests(interface, traces[0])
-    tests = [[*(setting.test(value) for setting, value in row), *presence, *modes] for row in rows]
+    tests = [[*(attr.test(value) for attr, value in row), *presence, *modes] for row in rows]
     told = [f"{'with' if is_given else 'without'} {tensor.name}" for tensor, is_given in given.items()]
     name = cpp.snake(cpp.camel("_".join(words)))[:40].upper() if words else ""
-    meanings = (", ".join([*(f"{setting.name}={value!r}" for setting, value in row), *told]) for row in rows)
+    meanings = (", ".join([*(f"{attr.name}={value!r}" for attr, value in row), *told]) for row in rows)
     return Described(name, _any_of(tests), "; ".join(meanings))
 
 
@@ -63,10 +63,10 @@ def _tests(interface: Interface, trace: Trace, program: Program, members: CallMe
     values = dict(trace.statics)
     free = open_attributes(program)
     found = []
-    for setting in interface.attributes:
-        own = setting.declared.name
-        if own not in free and len(setting.choices) != 1:
-            found.append((setting.test(values[own]), f"{setting.name}={values[own]!r}"))
+    for attr in interface.attributes:
+        own = attr.declared.name
+        if own not in free and len(attr.choices) != 1:
+            found.append((attr.test(values[own]), f"{attr.name}={values[own]!r}"))
     found += [(premise(condition, interface), text(condition)) for condition in program.premises]
     tensors = {tensor.source: tensor for tensor in interface.inputs}
     for tensor in interface.inputs:

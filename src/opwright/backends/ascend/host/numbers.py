@@ -33,7 +33,7 @@ class HostNumbers:
         """`programs` has one trace's program for each of its combinations of dtypes, by the combination's index."""
         self._shapes = shapes
         self._interface = interface
-        self._settings = {setting.declared.name: setting for setting in interface.attributes}
+        self._attrs = {attr.declared.name: attr for attr in interface.attributes}
         self._inputs = {tensor.source: tensor for tensor in interface.inputs}
         modes_of: dict[Node, set[int]] = {}  # the combinations of dtypes that have each requirement
         texts: dict[Node, str] = {}
@@ -70,7 +70,7 @@ class HostNumbers:
         if modes:
             tests.append(among_modes(modes))
         numbers = list({node.name: node for node in walk([condition]) if isinstance(node, Parameter)}.values())
-        shown = [(self._inputs.get(node.name) or self._settings[node.name]).name for node in numbers]
+        shown = [(self._inputs.get(node.name) or self._attrs[node.name]).name for node in numbers]
         have = f"{listing([f'{name} is %g' for name in shown], 'and')}, but " if shown else ""
         return Refusal(
             " && ".join([*tests, self._expressions.negated(condition)]),
@@ -86,7 +86,7 @@ class HostNumbers:
             return self._shapes.count(node.of, node.axes)
         if isinstance(node, Parameter):
             tensor = self._inputs.get(node.name)
-            return f"{tensor.variable}Input.value" if tensor else f"call.{self._settings[node.name].variable}"
+            return f"{tensor.variable}Input.value" if tensor else f"call.{self._attrs[node.name].variable}"
         assert isinstance(node, Constant)
         return cpp.literal(node.value, node.dtype)
 
@@ -99,7 +99,7 @@ def among_modes(modes: Sequence[int]) -> str:
 
 def premise(condition: Node, interface: Interface) -> str:
     """One expression that tests a condition on attributes."""
-    variables = {setting.declared.name: f"call.{setting.variable}" for setting in interface.attributes}
+    variables = {attr.declared.name: f"call.{attr.variable}" for attr in interface.attributes}
 
     def leaf(node: Node) -> str:
         if isinstance(node, Parameter):

@@ -56,7 +56,7 @@ class HostShapes:
         self._members = members
         self._tensors = {tensor.source: tensor for tensor in interface.tensors}
         self._scalars = interface.scalar_inputs
-        self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
+        self._attributes = {attr.declared.name: attr.variable for attr in interface.attributes}
         self._names: dict[Shape, str] = {frozenset({t.source}): t.variable for t in interface.inputs}
         self._free = cpp.Names([*(part.variable for part in interface.parameters), "dtypeMode", "variant"])
         self._done: set[str] = set()

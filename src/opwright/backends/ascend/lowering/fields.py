@@ -26,7 +26,7 @@ class Fields:
         """Each new field is added to `declared`, which all traces share."""
         self.names: dict[Node, str] = {}
         self._declared = declared
-        self._attributes = {setting.declared.name: setting.variable for setting in interface.attributes}
+        self._attributes = {attr.declared.name: attr.variable for attr in interface.attributes}
         self._scalars = {tensor.source: tensor.variable for tensor in interface.scalar_inputs}
         self._free = cpp.Names([*_TILING_FIELDS.split(), *(tensor.variable for tensor in interface.inputs)])
 

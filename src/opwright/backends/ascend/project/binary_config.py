@@ -27,15 +27,14 @@ def files(interface: Interface, socs: Sequence[str]) -> dict[str, str]:
 def _entries(interface: Interface) -> Iterator[dict[str, Any]]:
     """An entry for each combination of dtypes and of the strings' values. A null stands for any value."""
     choices = [
-        [*map(setting.carried, setting.choices)] if setting.declared.type is str else (None,)
-        for setting in interface.attributes
+        [*map(attr.carried, attr.choices)] if attr.declared.type is str else (None,) for attr in interface.attributes
     ]
     for row, values in itertools.product(interface.rows, itertools.product(*choices)):
         entry = {"inputs": _described(interface.inputs, row), "outputs": _described(interface.outputs, row)}
         if values:
             entry["attrs"] = [
-                {"name": setting.name, "dtype": cpp.snake(setting.kind), "value": value}
-                for setting, value in zip(interface.attributes, values, strict=True)
+                {"name": attr.name, "dtype": cpp.snake(attr.kind), "value": value}
+                for attr, value in zip(interface.attributes, values, strict=True)
             ]
         digest = hashlib.sha256(json.dumps(entry).encode()).hexdigest()[:32]
         yield {"bin_filename": f"{interface.op_type}_{digest}", **entry}

@@ -165,11 +165,11 @@ def refused(interface: Interface, trace: Trace, case: Case) -> Iterator[Case]:
     yield replace(case, name="nine_dimensions", dims={**case.dims, **dict.fromkeys(tensors, (1,) * 9)})
     for port in interface.signature.scalars[:1]:
         yield replace(case, name="a_scalar_of_two_elements", dims={**case.dims, port.name: (2,)})
-    for setting in interface.attributes:
-        if setting.declared.type is str and setting.choices:
-            unknown = next(text for n in range(99) if (text := "other" + "_" * n) not in setting.choices)
-            attributes = {**case.attributes, setting.declared.name: unknown}
-            yield replace(case, name=f"unknown_{cpp.snake(setting.variable)}", attributes=attributes)
+    for attr in interface.attributes:
+        if attr.declared.type is str and attr.choices:
+            unknown = next(text for n in range(99) if (text := "other" + "_" * n) not in attr.choices)
+            attributes = {**case.attributes, attr.declared.name: unknown}
+            yield replace(case, name=f"unknown_{cpp.snake(attr.variable)}", attributes=attributes)
 
 
 def refused_in_tiling(interface: Interface, trace: Trace, case: Case) -> Iterator[Case]:

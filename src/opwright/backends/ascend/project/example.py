@@ -52,7 +52,7 @@ class Example:
 
 def example(interface: Interface) -> Example:
     """A small call. It has the attributes' defaults and dtypes whose literals C++ has, as far as it can."""
-    defaults = {setting.declared.name: setting.default for setting in interface.attributes}
+    defaults = {attr.declared.name: attr.default for attr in interface.attributes}
     complete = [trace for trace in interface.traces if cases.suits_tests(interface, trace)]
     shapes = {trace: cases.some_shape(interface, trace, _SHAPE) for trace in complete}
 

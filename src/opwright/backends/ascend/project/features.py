@@ -129,7 +129,7 @@ def features_of(lowered: Lowered, most: Mapping[str, int]) -> Features:
         large_tiling=interface.has_lists or walk_bytes + product_bytes > _MOST_COPIED_BYTES,
         shared_queues=any(side.shares_queue for flat_kernel in kernels.flat_kernels for side in flat_kernel.sides),
         scalars=bool(kernels.scalar_inputs or lowered.fields),
-        float_attributes=any(setting.kind == "Float" for setting in interface.attributes),
+        float_attributes=any(attr.kind == "Float" for attr in interface.attributes),
         tile_checks=any(check.formula for check in lowered.checks.functions),
         scratch=bool(passes) or any(each.tiles or each.masks or "scratch" in each.uses for each in kernels.formulas),
         tiles=any(formula.tiles for formula in kernels.formulas),

@@ -8,9 +8,9 @@ import re
 from dataclasses import replace
 
 from opwright.backends.ascend import cpp
+from opwright.backends.ascend.attributes import OpAttribute
 from opwright.backends.ascend.interface import Interface, Tensor
 from opwright.backends.ascend.prototype import Prototype
-from opwright.backends.ascend.settings import Setting
 from opwright.errors import ArgumentError
 
 # What the first phase declares or uses beside its parameters.
@@ -28,13 +28,13 @@ _IN_CLASSES = "AICore Attr AscendString Input OpAICoreConfig OpDef Operator Outp
 
 PYTHON_NAMES = frozenset({*keyword.kwlist, *_IN_PYTHON.split()})
 
-Part = Tensor | Setting
+Part = Tensor | OpAttribute
 
 
 def aclnn_name(interface: Interface, part: Part) -> str:
     """The name of a tensor's or an attribute's parameter in the generated first phase."""
     name = cpp.camel(part.name)
-    if isinstance(part, Setting):
+    if isinstance(part, OpAttribute):
         is_optional = part.declared.type in (str, list) and part.declares_default
     else:
         is_optional = part.is_optional
@@ -76,7 +76,7 @@ def usable(interface: Interface, prototype: Prototype) -> tuple[Prototype, dict[
 def _breaks(interface: Interface, part: Part) -> bool:
     if part.name.endswith("_"):  # the generator reads past the end, and writes a NUL
         return True
-    if isinstance(part, Setting):
+    if isinstance(part, OpAttribute):
         if part.name in PYTHON_NAMES or (part.name == "impl_mode" and part.declared.type is not str):
             return True
     elif part not in interface.inputs:
@@ -106,7 +106,7 @@ def _with_names(interface: Interface, prototype: Prototype, renamed: dict[str, s
         prototype,
         inputs={new(tensor.name): tensor.source for tensor in interface.inputs},
         outputs=outputs,
-        attributes={new(setting.name): setting.declared.name for setting in interface.attributes},
+        attributes={new(attr.name): attr.declared.name for attr in interface.attributes},
         defaults={new(name): value for name, value in (prototype.defaults or {}).items()},
         optional=[new(name) for name in prototype.optional],
     )

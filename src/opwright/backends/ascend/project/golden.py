@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from opwright import dtypes, python_text
+from opwright.backends.ascend.attributes import OpAttribute
 from opwright.backends.ascend.interface import Interface, Row, Tensor
 from opwright.backends.ascend.project.numpy_printer import RESERVED, NumpyPrinter
-from opwright.backends.ascend.settings import Setting
 from opwright.backends.ascend.traces import open_attributes
 from opwright.ir.program import Program
 
@@ -16,7 +16,7 @@ class Golden:
     """`formulas` has each function's body by its name, and `table` names the one for each trace and each of `rows`."""
 
     def __init__(self, interface: Interface, rows: Sequence[Row], written: Sequence[Tensor]) -> None:
-        both: list[Tensor | Setting] = [*interface.inputs, *interface.attributes]
+        both: list[Tensor | OpAttribute] = [*interface.inputs, *interface.attributes]
         self.names = {part.name: f"{part.name}_" if part.name in RESERVED else part.name for part in both}
         leaves = {t.source: self.names[t.name] for t in interface.inputs}
         leaves |= {s.declared.name: self.names[s.name] for s in interface.attributes if not s.choices}
@@ -56,16 +56,16 @@ class Golden:
     ) -> str:
         free = open_attributes(program)
         tests: list[str] = []
-        for setting in interface.attributes:
-            if setting.declared.name in free or len(setting.choices) == 1:
+        for attr in interface.attributes:
+            if attr.declared.name in free or len(attr.choices) == 1:
                 continue
-            name = self.names[setting.name]
-            value = python_text.one_line(setting.carried(values[setting.declared.name]))
-            if setting.is_list:
+            name = self.names[attr.name]
+            value = python_text.one_line(attr.carried(values[attr.declared.name]))
+            if attr.is_list:
                 name = f"list({name} or ())"
-            elif None in setting.choices:
+            elif None in attr.choices:
                 name = f'({name} or "")'
-            if setting.kind == "Float":
+            if attr.kind == "Float":
                 tests.append(f"np.float32({name}) == np.float32({value})")
             else:
                 tests.append(f"{name} == {value}")

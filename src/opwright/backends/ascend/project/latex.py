@@ -86,7 +86,7 @@ class Formula:
 def formulas(interface: Interface) -> list[Formula]:
     """A formula for each trace that reads differently. A prime marks the new value of an updated tensor."""
     names = {t.source: t.name for t in interface.tensors} | {s.declared.name: s.name for s in interface.attributes}
-    choosing = {setting.declared.name for setting in interface.attributes if setting.choices}
+    choosing = {attr.declared.name for attr in interface.attributes if attr.choices}
     found: dict[tuple[str, ...], Formula] = {}
     for trace in interface.traces:
         rows = interface.rows_of(trace)

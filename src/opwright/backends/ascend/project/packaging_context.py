@@ -6,6 +6,7 @@ from typing import Any
 
 from opwright import chips, dtypes, python_text
 from opwright.backends.ascend import cpp
+from opwright.backends.ascend.attributes import OpAttribute
 from opwright.backends.ascend.host import carried_numbers, ub_budget
 from opwright.backends.ascend.interface import Interface, Tensor
 from opwright.backends.ascend.project import cases, generated_names, latex, samples, ttk_cases
@@ -13,7 +14,6 @@ from opwright.backends.ascend.project.cases import Case
 from opwright.backends.ascend.project.example import example
 from opwright.backends.ascend.project.golden import Golden
 from opwright.backends.ascend.rewrites import counts
-from opwright.backends.ascend.settings import Setting
 from opwright.backends.ascend.traces import Trace
 from opwright.backends.ascend.variants import Lowered
 from opwright.chips.data_types import BY_NUMBER, FLOAT8
@@ -154,8 +154,8 @@ def _aclnn_parameters(interface: Interface) -> Iterator[tuple[str, str]]:
     for tensor in interface.inputs:
         qualifier = "" if tensor.role is Role.IN_OUT else "const "
         yield tensor.variable, qualifier + _tensor_type(tensor)
-    for setting in interface.attributes:
-        yield setting.variable, _ACLNN_TYPES[setting.kind]
+    for attr in interface.attributes:
+        yield attr.variable, _ACLNN_TYPES[attr.kind]
     for tensor in interface.results:
         yield tensor.variable, _tensor_type(tensor)
 
@@ -164,10 +164,10 @@ def _tensor_type(tensor: Tensor) -> str:
     return "aclTensorList*" if tensor.is_list else "aclTensor*"
 
 
-def _declared(interface: Interface, results: Sequence[Tensor]) -> dict[Tensor | Setting, tuple[str, str]]:
+def _declared(interface: Interface, results: Sequence[Tensor]) -> dict[Tensor | OpAttribute, tuple[str, str]]:
     """The type and the name of each parameter of the first phase, as its header has them."""
     types = dict(_aclnn_parameters(interface))
-    parts: list[Tensor | Setting] = [*interface.inputs, *interface.attributes, *results]
+    parts: list[Tensor | OpAttribute] = [*interface.inputs, *interface.attributes, *results]
     if interface.has_layer:
         return {part: (types[part.variable], part.variable) for part in parts}
     types |= {tensor.variable: f"const {_tensor_type(tensor)}" for tensor in results}

@@ -79,9 +79,9 @@ def call(
     program = interface.program(row, trace)
     names = [tensor.name for tensor in program.inputs]
     small = {t.source for t in interface.inputs if broadcast and t.role is Role.TENSOR and t.source != names[0]}
-    known = {setting.declared.name: setting.default for setting in interface.attributes}
-    if trace.wanted:
-        known |= {**dict(trace.statics), **trace.wanted.numbers}
+    known = {attr.declared.name: attr.default for attr in interface.attributes}
+    if trace.call:
+        known |= {**dict(trace.statics), **trace.call.numbers}
 
     def made(given: Mapping[str, Dims]) -> Call | None:
         dims = completed(program, given)

@@ -80,7 +80,7 @@ def python_context(forward: Interface, gradient: Interface | None) -> dict[str, 
     lists = {name: own for name, own in members.items() if own}
     tensor_count = len(defaults)
     defaults |= {attribute.name: attribute.default for attribute in signature.attributes}
-    defaults |= {setting.declared.name: setting.default for setting in forward.attributes}
+    defaults |= {attr.declared.name: attr.default for attr in forward.attributes}
     traced = dict(forward.traces[0].statics)
     parameters = [n if value is REQUIRED else f"{n}={python_text.one_line(value)}" for n, value in defaults.items()]
     if signature.attributes:
@@ -148,12 +148,12 @@ def _facts(forward: Interface, trace: Trace, new: list[str]) -> list[str]:
     present = {each.name for each in program.inputs} | {store.name for store in program.stores}
     optional = [tensor.source for tensor in (*forward.outputs, *forward.inputs) if tensor.is_optional]
     facts = [f"{_place_of(name, new)} is {'not None' if name in present else 'None'}" for name in optional]
-    for setting in forward.attributes:
-        if not setting.choices:
+    for attr in forward.attributes:
+        if not attr.choices:
             continue
-        given = _place_of(setting.declared.name, new)
-        wanted = setting.carried(statics[setting.declared.name])
-        if setting.is_list:
+        given = _place_of(attr.declared.name, new)
+        wanted = attr.carried(statics[attr.declared.name])
+        if attr.is_list:
             given = f"list({given})"
         facts.append(f"{given} == {python_text.one_line(wanted)}")
     return facts
@@ -209,5 +209,5 @@ def _schema_arguments(interface: Interface) -> Iterator[str]:
     for place, tensor in enumerate(interface.inputs):
         alias = f"(a{place}!)" if tensor.role is Role.IN_OUT else ""
         yield f"{_schema_type(tensor, alias)} input{place}"
-    for place, setting in enumerate(interface.attributes):
-        yield f"{_SCHEMA_TYPES[setting.kind]} attribute{place}"
+    for place, attr in enumerate(interface.attributes):
+        yield f"{_SCHEMA_TYPES[attr.kind]} attribute{place}"

@@ -10,10 +10,11 @@ from opwright.backends.ascend.rewrites.softmax import softmax_beneath
 from opwright.dtypes import DType, bfloat16, float16, float32, int8, int32
 from opwright.ir import sizes
 from opwright.ir.cuts import on_views
-from opwright.ir.lengths import Lengths, padded
+from opwright.ir.lengths import Lengths
 from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary, beneath_stretches, cast, stretched
 from opwright.ir.program import Program
 from opwright.ir.routines import Contract, factors_of
+from opwright.ir.shapes import padded
 from opwright.ir.symbols import Indexing, Onto, Refit, Shape, broadcast, inverse, kept_shape, permuting
 from opwright.ir.walks import TENSORS, beneath, frontier
 from opwright.plan.products import kept

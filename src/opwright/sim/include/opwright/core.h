@@ -209,7 +209,7 @@ Registers& Settings();
 void SetLeadingMask(int64_t lanes);
 
 uint8_t* Workspace();
-bool Skims();  // whether the run only times the instructions
+bool IsTimingOnly();
 int64_t IssuedInstructions();
 bool ApproximatesReciprocals();
 bool FlushesSubnormals();

@@ -14,8 +14,8 @@ bool LogRows(const Instruction& copy, const Address& from, int64_t rows, int64_t
     Logged& entry = EntryOf(copy);
     entry.rows += isDense ? 1 : rows;
     entry.bytes += rows * size;
-    if (machine.skims) Read(copy, from, 1);
-    return !machine.skims;
+    if (machine.timingOnly) Read(copy, from, 1);
+    return !machine.timingOnly;
 }
 
 Address InBytes(Address at)  // elements of 4 bits are counted in pairs
@@ -89,7 +89,7 @@ void FillLocal(const Address& to, uint32_t bits, int64_t repeats, int64_t blocks
     RequireIn(fill, "destination", to, {Space::L1, Space::L0A, Space::L0B}, unit);
     if (IsIdle(fill, to.local)) return;
     EntryOf(fill).bytes = repeats * blocks * unit;
-    Bytes run(machine.skims ? 0 : blocks * unit);
+    Bytes run(machine.timingOnly ? 0 : blocks * unit);
     for (int64_t byte = 0; byte < run.Size(); ++byte) run.data[byte] = bits >> byte % to.type.BytesOf(1) * 8;
     for (int64_t repeat = 0; repeat < repeats; ++repeat) Write(fill, to + repeat * (blocks + gap) * unit, run);
 }

@@ -18,7 +18,7 @@ void CheckConversion(const Instruction& drain, const Mode& mode, ElementType fro
     if (*mode.from ? std::strcmp(mode.from, from.name) || target != mode.to : target != from.name)
         Fail("bad-parameter", drain.site, "%s has quantPre = %s, which does not take %s to %s", drain.name, mode.name,
              from.name, to.name);
-    if (!machine.skims && !machine.offered.count(std::string("Fixpipe ") + mode.name))
+    if (!machine.timingOnly && !machine.offered.count(std::string("Fixpipe ") + mode.name))
         Report("bad-dtype", drain.site, {}, Format("%s has no mode %s on this chip", drain.name, mode.name));
     if (std::strstr(mode.name, "HYBRID"))
         Fail("unsupported", drain.site, "the bits that %s rounds by are not published", mode.name);
@@ -100,7 +100,7 @@ void DrainResults(const char* name, const Address& to, const Address& from, cons
                           from.local.address + (number * job.sourceMatrixStride + strip * job.sourceStride) * kSumsRow,
                           job.rows * kSumsRow);
     }
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
 
     if (mode.scales == Mode::kEach && (!scales || scales->buffer < 0))
         Fail("bad-parameter", site, "%s has quantPre = %s, and no tensor of scales", name, mode.name);

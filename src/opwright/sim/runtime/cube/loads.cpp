@@ -20,8 +20,8 @@ bool Begin(const Instruction& load, const Address& to, const Address& from, int6
     entry.bytes = fractals * kFractal;
     entry.width = int(SpaceOf(to.local));
     entry.rows = !from.isLocal;
-    if (machine.skims && fractals) Read(load, from, 1);
-    return fractals && !machine.skims;
+    if (machine.timingOnly && fractals) Read(load, from, 1);
+    return fractals && !machine.timingOnly;
 }
 
 // The image lies in planes of one block of channels each. With fewer channels than that, it is one narrower plane.
@@ -118,7 +118,7 @@ void LoadScales(const Address& beside, const Address& from, const Grid& blocks, 
     if (IsIdle(load, beside.local)) return;
     EntryOf(load).bytes = blocks.rows * blocks.columns * kBlock;
     EntryOf(load).width = int(SpaceOf(beside.local));
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Matrix scales = ReadRows(load, from + blocks.first * kBlock, blocks.rows, blocks.columns * kBlock,
                                    blocks.sourceStride * kBlock);
     WriteRows(load, ScalesBeside(beside, site), scales, blocks.destinationStride * kBlock);

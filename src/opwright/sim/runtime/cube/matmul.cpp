@@ -172,14 +172,16 @@ struct MatmulUnit::State {
         const auto isDue = [&](const Address& at) { return (at.isLocal && unit.caller != kCubeCore) == ofVectorCore; };
         const auto& tiling = unit.tiling;
         if (isDue(unit.a.at))
-            left = machine.skims ? Touched(load, unit.a)
-                                 : Loaded(load, unit, false, {unit.rows, unit.terms, tiling.M, tiling.Ka}, roomOfA);
+            left = machine.timingOnly
+                       ? Touched(load, unit.a)
+                       : Loaded(load, unit, false, {unit.rows, unit.terms, tiling.M, tiling.Ka}, roomOfA);
         if (isDue(unit.b.at))
-            right = machine.skims ? Touched(load, unit.b)
-                                  : Loaded(load, unit, true, {unit.columns, unit.terms, tiling.N, tiling.Kb}, roomOfB);
-        if (isDue(unit.bias.at) && unit.bias.isSet && !machine.skims)
+            right = machine.timingOnly
+                        ? Touched(load, unit.b)
+                        : Loaded(load, unit, true, {unit.columns, unit.terms, tiling.N, tiling.Kb}, roomOfB);
+        if (isDue(unit.bias.at) && unit.bias.isSet && !machine.timingOnly)
             bias = ReadRows(load, unit.bias.at, 1, unit.columns, 0);
-        if (isDue(unit.quantScales) && unit.quantisation == kScales && !machine.skims)
+        if (isDue(unit.quantScales) && unit.quantisation == kScales && !machine.timingOnly)
             scales = Read(load, unit.quantScales, unit.columns * sizeof(uint64_t));
         if (ofVectorCore) return;
         load.Takes(std::string(left.type.name) + " by " + right.type.name + " into " + SumsOf(left.type).name);
@@ -255,7 +257,7 @@ struct MatmulUnit::State {
                        unit.usesHf32 && type.bits == 32);
             freed = Signal(Pipe::M);
         }
-        if (machine.skims) return;
+        if (machine.timingOnly) return;
         if (!accumulates || sums.rows != block.rows || sums.columns != block.columns) {
             sums = Matrix(SumsOf(type), block.rows, block.columns);
             if (unit.bias.isSet && block.firstTerm == 0)
@@ -279,7 +281,7 @@ struct MatmulUnit::State {
 
     void Store(const MatmulUnit& unit, const Instruction& drain, const MatmulOutput& output)
     {
-        if (machine.skims) return;
+        if (machine.timingOnly) return;
         const ElementType type = output.at.type;
         Bytes factors = unit.quantisation == kOneScale ? BytesOf(unit.quantScale) : Bytes();
         if (unit.quantisation == kScales) {

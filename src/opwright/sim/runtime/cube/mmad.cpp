@@ -63,7 +63,7 @@ void Multiply(const Address& c, const Address& a, const Address& b, const Addres
     PassUnitFlags(mmad, job.unitFlag, c.local.address, height * width * sizeof(float));
     int64_t& settled = machine.core->known[int(Pipe::M)][int(Pipe::M)];
     if (job.unitFlag || (height / kFractalRows) * (width / kFractalRows) >= kFewFractals) settled = mmad.order - 1;
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
 
     Factor left(LeftMatrix(mmad, a, job), job.k);
     Factor right(ReadFractals(mmad, b, job.n, job.k, 1, width / kFractalRows), job.k);

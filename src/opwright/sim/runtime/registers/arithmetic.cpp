@@ -179,7 +179,7 @@ void Map(Call call, const Formula& formula, Operand dst, std::initializer_list<O
 {
     const int count = dst.Lanes();
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Lane in[3][kBytes], out[kBytes];
     Type types[3];
     const Type& type = sources.begin()->type;
@@ -216,7 +216,7 @@ void Convert(Call call, Operand dst, Operand src, Casting casting, Predicate pre
 {
     const int count = std::min(dst.Lanes(), src.Lanes()), fromStep = src.Lanes() / count, toStep = dst.Lanes() / count;
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Lane in[kBytes], flags[kBytes], out[kBytes];
     step.ReadLanes(src, in, src.Lanes());
     step.ReadMask(predicate.mask, src.Stride(), flags, src.Lanes());
@@ -245,7 +245,7 @@ void Reduce(Call call, Fold fold, int groupBytes, Operand dst, Operand src, cons
 {
     const int count = src.Lanes(), group = groupBytes / src.Stride();
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     step.Takes(src.type);
     Lane lanes[kBytes], flags[kBytes], out[kBytes] = {};
     int places[kBytes];
@@ -275,7 +275,7 @@ void Reduce(Call call, Fold fold, int groupBytes, Operand dst, Operand src, cons
 void Count(Call call, Operand dst, Operand src, int first, bool accumulates, const Vector& mask)
 {
     const Step step(call, kBytes);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Lane values[kBytes], flags[kBytes], bins[kBytes], doubt{};
     uint64_t counts[kBytes] = {};
     step.ReadLanes(src, values, kBytes);

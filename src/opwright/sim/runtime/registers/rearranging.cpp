@@ -28,7 +28,7 @@ void Choose(Call call, Operand dst, Operand chosen, Operand other, const Vector&
 {
     const int count = dst.Lanes();
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Words first, second;
     if (dst.type.size == 4 && dst.parts == 1 && IsDefined(mask) && ReadWords(chosen, first) &&
         ReadWords(other, second)) {
@@ -50,7 +50,7 @@ void Interleave(Call call, Operand dst0, Operand dst1, Operand src0, Operand src
 {
     const int count = dst0.Lanes();
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Lane in[2 * kBytes], out[2 * kBytes];
     step.ReadLanes(src0, in, count);
     step.ReadLanes(src1, in + count, count);
@@ -67,7 +67,7 @@ void Repack(Call call, Operand dst, Operand src, bool high)
 {
     const int count = std::min(dst.Lanes(), src.Lanes());
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Lane in[kBytes], out[kBytes] = {};
     step.ReadLanes(src, in, src.Lanes());
     const int skippedIn = high ? src.Lanes() - count : 0, skippedOut = high ? dst.Lanes() - count : 0;
@@ -83,7 +83,7 @@ void Pick(Call call, Operand dst, Operand src, Operand indices, Predicate predic
 {
     const int count = dst.Lanes();
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Lane in[kBytes], places[kBytes], out[kBytes];
     step.ReadLanes(src, in, count);
     step.ReadLanes(indices, places, count);

@@ -127,7 +127,7 @@ bool ReleaseBlock()
 void Watch(const void* pointer, int64_t size, bool writes, Site site)
 {
     ++accesses;
-    if (!machine.skims) races.Note(current, pointer, size, writes ? Races::kWrite : Races::kRead, site);
+    if (!machine.timingOnly) races.Note(current, pointer, size, writes ? Races::kWrite : Races::kRead, site);
 }
 }  // namespace
 
@@ -143,7 +143,7 @@ void Launch(dim3 grid, dim3 shape, const std::function<void()>& function, Site s
     blockDim = shape;
     gridDim = grid;
     blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
-    const int running = machine.skims ? std::min<int>(count, warpSize) : count;  // then one warp stands for all
+    const int running = machine.timingOnly ? std::min<int>(count, warpSize) : count;  // then one warp stands for all
     threads.assign(running, {});
     exchanges.resize((running + warpSize - 1) / warpSize);
     races.OrderAll(exchanges.size());

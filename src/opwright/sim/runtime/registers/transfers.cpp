@@ -111,7 +111,7 @@ void DepositUnaligned(const Step& step, void* to, const Bytes& bytes, int itemSi
 void Load(Call call, Operand dst, const void* from, Distribution d)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const int elements = SizeOf(dst) / d.size / d.spread;
     const Bytes in =
         Fetch(step, Resolve(step, from, dst.type.size, d.alignment), elements * d.step * d.size, dst.registers->number);
@@ -127,7 +127,7 @@ void Load(Call call, Operand dst, const void* from, Distribution d)
 void LoadPair(Call call, Operand even, Operand odd, const void* from, int size)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Vector both[2];
     Fill({both, 2, {"", 2 * size}},
          Fetch(step, Resolve(step, from, even.type.size, kBlock), 2 * kBytes, even.registers->number));
@@ -138,7 +138,7 @@ void LoadPair(Call call, Operand even, Operand odd, const void* from, int size)
 void LoadBlocks(Call call, Operand dst, const void* from, int64_t stride, const Vector& mask)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Local at = Resolve(step, from, dst.type.size, kBlock);
     FetchBlocks(step, dst, mask, [&](int block) { return at + block * stride * kBlock; });
 }
@@ -146,7 +146,7 @@ void LoadBlocks(Call call, Operand dst, const void* from, int64_t stride, const 
 void GatherBlocks(Call call, Operand dst, const void* base, Operand offsets, const Vector& mask)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Local at = Resolve(step, base, dst.type.size, kBlock);
     Lane places[kBytes / kBlock];
     step.ReadLanes(offsets, places, kBytes / kBlock);
@@ -160,7 +160,7 @@ void Gather(Call call, Operand dst, const void* base, int size, Operand indices,
 {
     const int count = std::min(dst.Lanes(), indices.Lanes());
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Local at = Resolve(step, base, size, size);
     Lane places[kBytes], flags[kBytes];
     step.ReadLanes(indices, places, count);
@@ -179,7 +179,7 @@ void Gather(Call call, Operand dst, const void* base, int size, Operand indices,
 void LoadMask(Call call, Vector& mask, const void* from, int size)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Bytes in = Fetch(step, Resolve(step, from, 1, std::min<int>(size, kBlock)), size, mask.number);
     for (int place = 0; place < kBytes; ++place) {
         const int bit = place * size / kBlock;
@@ -193,7 +193,7 @@ void Prime(Remainder& remainder, const void* from) { remainder.address = Address
 void LoadUnaligned(Call call, Operand dst, const void* from, Remainder* remainder, int64_t advance)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Local at = Resolve(step, from, dst.type.size, std::min(dst.type.size, 4));
     Bytes bytes = Fetch(step, at, SizeOf(dst), dst.registers->number);
     if (remainder && at.address % kBlock && remainder->address != at.address / kBlock * kBlock)
@@ -206,7 +206,7 @@ void LoadUnaligned(Call call, Operand dst, const void* from, Remainder* remainde
 void Store(Call call, void* to, Operand src, int laneBytes, int keptBytes, const Vector& mask)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const int count = SizeOf(src) / laneBytes;
     Lane flags[kBytes];
     step.ReadMask(&mask, kBytes / count, flags, count);
@@ -222,14 +222,14 @@ void Store(Call call, void* to, Operand src, int laneBytes, int keptBytes, const
 void StoreFirst(Call call, void* to, Operand src, int size)
 {
     const Transfer step(call);
-    if (!machine.skims)
+    if (!machine.timingOnly)
         Deposit(step, Resolve(step, to, size, size), Part(Contents(step, src), 0, size), src.registers->number);
 }
 
 void StorePair(Call call, void* to, Operand even, Operand odd, int size)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Vector both[2] = {*even.registers, *odd.registers};
     Deposit(step, Resolve(step, to, size, kBlock), Contents(step, {both, 2, {"", 2 * size}}), even.registers->number);
 }
@@ -237,7 +237,7 @@ void StorePair(Call call, void* to, Operand even, Operand odd, int size)
 void StoreBlocks(Call call, void* to, Operand src, int64_t stride, const Vector& mask)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const int size = src.type.size;
     const Local at = Resolve(step, to, size, kBlock);
     const Bytes bytes = Contents(step, src);
@@ -253,7 +253,7 @@ void Scatter(Call call, void* base, Operand src, Operand indices, const Vector& 
 {
     const int count = std::min(src.Lanes(), indices.Lanes()), size = src.type.size, spacing = size == 1 ? 2 : 1;
     const Step step(call, count);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     const Local at = Resolve(step, base, size, size);
     const Bytes bytes = Contents(step, src);
     Lane places[kBytes], flags[kBytes];
@@ -273,7 +273,7 @@ void Scatter(Call call, void* base, Operand src, Operand indices, const Vector& 
 void StoreMask(Call call, void* to, const Vector& mask, int size, Remainder* remainder)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     Bytes bytes(size);
     for (int bit = 0; bit < 8 * size; ++bit) {
         const int place = bit * kBlock / size;
@@ -288,7 +288,7 @@ void StoreMask(Call call, void* to, const Vector& mask, int size, Remainder* rem
 void StoreUnaligned(Call call, void* to, Operand src, int64_t size, Remainder* remainder)
 {
     const Transfer step(call);
-    if (machine.skims) return;
+    if (machine.timingOnly) return;
     step.Require(size <= SizeOf(src), "a count of bytes", size, "at most those of the register");
     const Bytes bytes = Part(Contents(step, src), 0, std::min<int64_t>(size, SizeOf(src)));
     DepositUnaligned(step, to, bytes, src.type.size, remainder, src.registers->number);

@@ -149,7 +149,7 @@ private:
           scratch_(scratch),
           need_(need)
     {
-        if (Split(Lanes::First(rows * pitch), itemSize).empty() || Skims()) rows = 0;
+        if (Split(Lanes::First(rows * pitch), itemSize).empty() || IsTimingOnly()) rows = 0;
     }
     Local Noted(Local start, int64_t first, int64_t count)
     {

@@ -25,7 +25,7 @@ _NUMBERS = {dtype: number for number, dtype in BY_NUMBER.items()}
 
 
 @dataclass(frozen=True)
-class Setting:
+class OpAttribute:
     """An attribute. For one that selects a trace, `choices` are the values that have a kernel."""
 
     name: str
