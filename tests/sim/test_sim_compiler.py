@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from opwright.sim import BuildError
+from opwright.sim import BuildError, Simulator
 from opwright.sim.build import compiler, symbols
 from opwright.sim.run.line_table import LineTable
 
@@ -78,3 +78,13 @@ def test_two_builds_of_one_inline_function_stay_apart(tmp_path):
     (tmp_path / "1.o").write_bytes(symbols.with_suffix((tmp_path / "1.o").read_bytes(), "Other"))
     assert not compiler.run(["1.o", "2.o", "-o", "both"], str(tmp_path)).returncode
     assert subprocess.run([tmp_path / "both"]).returncode == 212
+
+
+def test_a_unit_test_asks_for_the_systems_compiler_in_place_of_zig(tmp_path, monkeypatch):
+    pytest.importorskip("ziglang")
+    simulator = Simulator(Path(__file__).parents[2] / "examples" / "scale")
+    (test := tmp_path / "test_scale.cpp").write_text("#include <gtest/gtest.h>\n")
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BuildError, match=r"test_scale\.cpp needs GoogleTest.*install g\+\+ libgtest-dev"):
+        simulator.run_example(test)

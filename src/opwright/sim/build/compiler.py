@@ -67,6 +67,10 @@ def version() -> str:
     return _version(command(), *(os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH")))
 
 
+def is_zig() -> bool:
+    return command()[1:] == _ZIG_OPTIONS
+
+
 def is_clang() -> bool:
     return "clang version" in version()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright.chips import Chip
-from opwright.sim.build import cpp_text, cube_kernels, kernel, toolchain
+from opwright.sim.build import compiler, cpp_text, cube_kernels, kernel, toolchain
 from opwright.sim.build.errors import BuildError
 from opwright.sim.build.folder import aclnn_sources
 from opwright.sim.build.source_trees import SourceTrees
@@ -31,6 +31,11 @@ def build(file: Path, trees: SourceTrees, chip: Chip, definition: Definition, ho
     text = cpp_text.read(file)
     search = trees.search(file, trees.folder / "op_graph")
     if _includes(text, "gtest.h"):
+        if compiler.is_zig():
+            raise BuildError(
+                f"{file.name} needs GoogleTest, which the compiler from the package ziglang cannot link. "
+                "Install both with `apt-get install g++ libgtest-dev`."
+            )
         test = _ours("host/unit_tests") + toolchain.include(file)
         if _includes(text, "tikicpulib.h"):
             uses_cube = _kernel_uses_the_cube(trees.folder)
