@@ -1,4 +1,4 @@
-"""How the time to load, plan and run a graph grows with its nodes. Run it as `python benchmarks/graphs.py`."""
+"""How the time to load, plan and run a graph grows with its nodes. Run it as `python -m benchmarks.graphs`."""
 
 import gc
 import os
@@ -13,9 +13,15 @@ import onnx
 from onnx import helper
 
 from opwright import graph
+from tools.tables import print_table
 
 SIZES = (1_000, 10_000)
 ROUNDS = 3
+GRAPHS = {
+    "A chain": (0, "protobuf"),
+    "The same as protobuf text": (0, "textproto"),
+    "With edges that skip 97 nodes": (97, "protobuf"),
+}
 _KINDS = ("Mul", "Add", "Tanh", "Sub", "Relu")
 
 
@@ -42,18 +48,17 @@ def seconds(path: Path) -> list[float]:
     return [loading, timed(loaded.groups)[1], timed(loaded.run, inputs)[1], timed(loaded.run, inputs)[1]]
 
 
-def main() -> None:
-    print("Milliseconds to load, to plan, for a first run with its kernels in the cache, and for a second run")
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["OPWRIGHT_CACHE_DIR"] = folder
-        for label, reach, form in [("chain", 0, "protobuf"), ("chain", 0, "textproto"), ("long skips", 97, "protobuf")]:
-            best = []
-            for count in SIZES:
-                onnx.save(model(count, reach), path := Path(folder, "graph"), form)
-                best.append(np.min([seconds(path) for _ in range(ROUNDS)], axis=0))
-                print(f"{label}, {form}, {count:,} nodes: {', '.join(f'{1e3 * s:,.1f}' for s in best[-1])}")
-            print(f"  growth: {', '.join(f'{ratio:.1f}×' for ratio in best[1] / best[0])}")
+def row(label: str, reach: int, form: str, path: Path) -> list[str]:
+    """Each cell has the least milliseconds for each of the sizes."""
+    least = []
+    for count in SIZES:
+        onnx.save(model(count, reach), path, form)
+        least.append(1e3 * np.min([seconds(path) for _ in range(ROUNDS)], axis=0))
+    return [label, *(" / ".join(f"{each:,.1f}" for each in step) for step in zip(*least, strict=True))]
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["OPWRIGHT_CACHE_DIR"] = folder
+        header = "Graph", "Load", "Plan", "First run, with a warm cache", "Later run, on 256 elements"
+        print_table(header, [row(label, *graph_kind, Path(folder, "graph")) for label, graph_kind in GRAPHS.items()])

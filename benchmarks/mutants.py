@@ -1,4 +1,4 @@
-"""How many wrong operators `opwright check` fails: `python benchmarks/mutants.py [MUTANTS OF EACH KIND]`.
+"""How many wrong operators `opwright check` fails: `python -m benchmarks.mutants [MUTANTS OF EACH KIND]`.
 
 Each mutant is an emitted or a hand-written operator with one change. One that passes counts as missed if its kind is
 always wrong, or if it has a finding or differs from the original in any bit, on inputs that `check` does not use.
@@ -16,11 +16,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from mutations import KINDS
 
 import opwright as ow
+from benchmarks.mutations import KINDS
 from opwright import ops
 from opwright.sim import Simulator
+from tools.tables import print_table
 
 EMITTED = [
     (ops.sinh_custom, "ascend910b", ow.float16, {}),
@@ -88,8 +89,9 @@ def main(each: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for folder, observe in subjects(Path(scratch)):
             mutate(folder, observe, each, counts)
-    for kind, count in [*counts.items(), ("all", sum(counts.values(), collections.Counter()))]:
-        print(f"{kind}: {count['caught']} of {count['caught'] + count['missed']} caught; {dict(count)}")
+    counts["All"] = sum(counts.values(), collections.Counter())
+    rows = ([kind, f"{count['caught']} of {count['caught'] + count['missed']}"] for kind, count in counts.items())
+    print_table(["Change", "Caught"], rows)
 
 
 if __name__ == "__main__":

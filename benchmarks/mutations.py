@@ -53,22 +53,22 @@ def _refusing(condition: str) -> Change:
 _KERNEL, _HOST = ("op_kernel/**/*.h", "op_kernel/*.cpp"), ("op_host/**/*.cpp",)
 
 KINDS = {
-    "constant": Kind([(r"\b\d+\.\d+(?:e-?\d+)?f\b", lambda m: f"{2 * float(m[0][:-1]) or 1.0}f")]),
-    "operand": Kind(
+    "A constant": Kind([(r"\b\d+\.\d+(?:e-?\d+)?f\b", lambda m: f"{2 * float(m[0][:-1]) or 1.0}f")]),
+    "An operand": Kind(
         [
             (r"^( +[A-Z]\w+\(\w+, )(\w+), (\w+)(, count\);)", r"\1\3, \2\4"),
             (r"^( +[A-Z]\w+\(\w+, )(\w+), (\w+)(, count\);)", r"\1\2, \2\4"),
             (r"^( +[A-Z]\w+\()(\w+), (\w+)(, .*count\);)", r"\1\2, \2\4"),
         ]
     ),
-    "tail length": Kind(
+    "A tail's length": Kind(
         [
             (r"(?<=, )(count_?|tile\.count)(?=\);| \* sizeof)", r"(\1 - 1)"),
             (r"(?<=, )(count_?|tile\.count)(?=\);| \* sizeof)", r"(\1 + 1)"),
             (r"(?<=[.:?] )(lastTileLength_|tiling\.(?:tail)?(?:[lL]astTile|Block)Length)\b", r"(\1 - 1)"),
         ]
     ),
-    "offset": Kind(
+    "An offset": Kind(
         [
             (r"\[offset\]", "[offset + 1]"),
             (r"\[offset\]", "[0]"),
@@ -76,29 +76,31 @@ KINDS = {
             (r"(start|offset|firstTile) = ", r"\1 = 8 + "),
         ]
     ),
-    "missing sync": Kind(
+    "A synchronisation is removed": Kind(
         [(r"^ +(Await<.*>\(\)|SyncAll\(\)|SetFlag<.*|WaitFlag<.*|\w+\.(?:EnQue|FreeTensor)\(.*\));$", "")]
     ),
-    "few or small results": Kind([_spoiling("i % 256 == 100", "-v"), _spoiling("v * v < 1e-8f", "0.0f")]),
-    "refusal": Kind(
+    "A few results, or the small ones, are wrong": Kind(
+        [_spoiling("i % 256 == 100", "-v"), _spoiling("v * v < 1e-8f", "0.0f")]
+    ),
+    "Tiling rejects some shapes": Kind(
         [_refusing("shape.GetShapeSize() % 8 != 0"), _refusing("shape.GetDimNum() > 4")], _HOST, always_wrong=True
     ),
-    "early free": Kind(
+    "`FreeTensor` is called too early": Kind(
         [(r"((\w+) = (\w+)\.DeQue<\w+>\(\);)((?:.*\n)+? +)(\3\.FreeTensor\(\2\);)", r"\1 \5\4")],
         _KERNEL,
         always_wrong=True,
     ),
-    "small scratch": Kind(
+    "A scratch buffer is too small": Kind(
         [(r"(InitBuffer\(\w+Scratch, )(.*)\);", rf"\1(\2) {less});") for less in ("/ 2", "- 32")],
         _KERNEL,
         always_wrong=True,
     ),
-    "small workspace": Kind(
+    "The workspace is too small": Kind(
         [(r"platform\.GetLibApiWorkSpaceSize\(\) \+ ", ""), (r"(?<=Size\(\) \+ )[\w.]+", r"\g<0> / 2")],
         _HOST,
         always_wrong=True,
     ),
-    "raw pointer": Kind(
+    "A raw pointer writes past an output": Kind(
         [
             (
                 r"CopyTileOut\((\w+_)(\[offset\]|), \w+, (count_?)\);",
@@ -109,7 +111,7 @@ KINDS = {
         _KERNEL,
         always_wrong=True,
     ),
-    "data cache": Kind(
+    "The data cache is misused": Kind(
         [
             (r"DataCacheCleanAndInvalid<.*;", ""),
             (r"(DataCacheCleanAndInvalid<.*;)(\s+)(SyncAll\(\);)", r"\3\2\1"),
@@ -118,7 +120,7 @@ KINDS = {
         _KERNEL,
         always_wrong=True,
     ),
-    "rule of a page": Kind(
+    "A call breaks a documented API rule": Kind(
         [
             (r"\bSinh\(\w+, (\w+),(.*)", r"Sinh(\1, \1,\2 Adds(yLocal, \1, 0.0f, count);"),
             (r"ReduceMax\((\w+), (.*, count)\);", r"ReduceMax(\1[1], \2, true); \g<0>"),

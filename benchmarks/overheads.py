@@ -1,6 +1,6 @@
 """What a call costs besides its arithmetic: dispatch, start-up, memory, idle threads and PyTorch's company.
 
-Run it on an otherwise idle Linux machine, with PyTorch installed.
+Run it as `python -m benchmarks.overheads` on an otherwise idle Linux machine, with PyTorch installed.
 """
 
 import os
@@ -13,7 +13,7 @@ import threading
 import time
 import timeit
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -22,6 +22,9 @@ import numpy as np
 
 import opwright as ow
 from opwright import ops
+from tools.tables import print_table
+
+Rows = Iterator[tuple[str, str]]  # what was measured, and its figure
 
 FIRST_CALL = """
 import time, numpy as np
@@ -43,16 +46,16 @@ def calls(x: np.ndarray) -> dict[str, Callable[[], object]]:
     }
 
 
-def one_element() -> None:
+def one_element() -> Rows:
     x = np.full(1, 0.5, np.float32)
     sides = {"np.sinh": partial(np.sinh, x)} | calls(x)
     rounds = [[timeit.timeit(call, number=2000) / 2000 for call in sides.values()] for _ in range(100)]
-    medians = np.median(rounds, axis=0)
-    for name, seconds in zip(sides, medians, strict=True):
-        print(f"one element, {name}: {seconds * 1e6:.2f} µs, {seconds / medians[0]:.2f} of np.sinh's time")
+    numpys, *ours = np.median(rounds, axis=0) * 1e6
+    yield "A call of a built-in on one element", f"{min(ours):.2f} to {max(ours):.2f} µs"
+    yield "The same for `np.sinh`", f"{numpys:.2f} µs"
 
 
-def new_shapes() -> None:
+def new_shapes() -> Rows:
     rng, times = np.random.default_rng(0), []
     shapes = [(rows, columns) for rows in range(1, 33) for columns in range(1, 101)]
     for shape in rng.permutation(shapes):
@@ -61,21 +64,21 @@ def new_shapes() -> None:
         ops.softmax(x)
         times.append(time.perf_counter() - start)
     median, slow = statistics.median(times), sum(seconds > 100e-6 for seconds in times)
-    print(f"softmax of a small shape not seen before: {median * 1e6:.1f} µs; {slow} of {len(times)} took over 100 µs")
+    yield "`softmax` of a small shape that it has not seen, in the median", f"{median * 1e6:.1f} µs"
+    yield "The new shapes that took over 100 µs", f"{slow} of {len(times):,}"
 
 
-def recording_a_gradient() -> None:
+def recording_a_gradient() -> Rows:
     import torch
 
     x, gamma = torch.randn(1, 4096, requires_grad=True), torch.randn(4096, requires_grad=True)
     sides = partial(ops.rms_norm, x, gamma), partial(torch.nn.functional.rms_norm, x, (4096,), gamma, 1e-6)
     ours, theirs = np.median([[timeit.timeit(call, number=500) / 500 for call in sides] for _ in range(40)], axis=0)
-    print(
-        f"rms_norm of one row that records a gradient: {ours * 1e6:.1f} µs, {theirs / ours:.2f} times PyTorch's speed"
-    )
+    yield "`rms_norm` of one row of 4,096 that records a gradient", f"{ours * 1e6:.0f} µs"
+    yield "The same in PyTorch", f"{theirs * 1e6:.0f} µs"
 
 
-def ctrl_c() -> None:
+def ctrl_c() -> Rows:
     def interrupt() -> None:
         sent.append(time.perf_counter())
         os.kill(os.getpid(), signal.SIGINT)
@@ -89,10 +92,10 @@ def ctrl_c() -> None:
             pairs(x[:, None], x)
         except KeyboardInterrupt:
             delays.append(time.perf_counter() - sent[-1])
-    print(f"from Ctrl-C to the end of a long call: at most {max(delays) * 1e3:.0f} ms")
+    yield "From Ctrl-C to the end of a long call", f"At most {max(delays) * 1e3:.0f} ms"
 
 
-def chains_of_reductions() -> None:
+def chains_of_reductions() -> Rows:
     def first_call(count: int) -> float:
         def chain(x: ow.Tensor) -> ow.Tensor:
             for link in range(count):  # the constants differ, so that no two links share their code
@@ -103,31 +106,31 @@ def chains_of_reductions() -> None:
 
     with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, OPWRIGHT_CACHE_DIR=cache):
         _, few, many = map(first_call, (2, 6, 60))
-    print(f"first call of a chain of 6 reductions {few:.2f} s, and of 60 {many:.2f} s: {many / few:.1f} times as long")
+    yield "The first call of a chain of 6 reductions, and of 60", f"{few:.2f} s and {many:.2f} s"
 
 
-def start_up() -> None:
+def start_up() -> Rows:
     def process(call: str, cache: str) -> tuple[float, float]:
         """The time in the call, and that from starting the process to its result."""
         command, begun = [sys.executable, "-c", FIRST_CALL.format(call=call)], time.time()
         inside, ended = subprocess.check_output(command, env=os.environ | {"OPWRIGHT_CACHE_DIR": cache}).split()
         return float(inside), float(ended) - begun
 
-    for call in ("ops.sinh(x)", "ops.kl_div(x, x, reduction='mean')"):
+    for name, call in {"sinh": "ops.sinh(x)", "kl_div": "ops.kl_div(x, x, reduction='mean')"}.items():
         cold, warm = [], []
         for _ in range(7):
             with tempfile.TemporaryDirectory() as cache:
                 cold.append(process(call, cache)[0])
                 warm.append(process(call, cache)[1])
-        print(f"{call}: first call with an empty cache {statistics.median(cold):.2f} s")
-        print(f"{call}: process start to result with a warm cache {statistics.median(warm):.2f} s")
+        yield f"A process's first call of `{name}`, with an empty cache", f"{statistics.median(cold):.2f} s"
+        yield "From starting a process to that result, with a warm cache", f"{statistics.median(warm):.2f} s"
 
 
 def kibibytes(field: str) -> int:
     return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
 
 
-def memory_of_attention() -> None:
+def memory_of_attention() -> Iterator[list[str]]:
     """NumPy's arrays and a call's temporaries both come from allocators that `tracemalloc` follows."""
 
     @ow.operator
@@ -142,36 +145,38 @@ def memory_of_attention() -> None:
             call()
             peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
             tracemalloc.stop()
-        print(f"attention of 12 × {length} × 64, with its results: {peaks[0]:.1f} MiB, and {peaks[1]:.1f} backward")
+        yield [f"{length:,}", *(f"{peak:.0f}" for peak in peaks)]
 
 
-def memory() -> None:
+def memory() -> Rows:
     @ow.operator
     def softmax(x: ow.Tensor) -> ow.Tensor:
         e = ow.exp(x - ow.max(x, axis=-1, keepdims=True))
         return e / ow.sum(e, axis=-1, keepdims=True)
 
     base = np.full((2**13, 2**12), 0.5, np.float32)
-    for layout, x in {"dense": base, "strided": base[::-1, ::2], "rows of 4": base.reshape(-1, 4)}.items():
-        for name, call in (calls(x) | {"softmax": partial(softmax, x)}).items():
+    peaks = []
+    for x in (base, base[::-1, ::2], base.reshape(-1, 4)):
+        for call in (*calls(x).values(), partial(softmax, x)):
             call()
             Path("/proc/self/clear_refs").write_text("5")  # resets the peak
             before = kibibytes("VmRSS")
             result = call()
             output = 0 if isinstance(result, tuple) else result.nbytes // 1024
-            print(f"peak memory beyond the output, {name}, {layout}: {kibibytes('VmHWM') - before - output} KiB")
+            peaks.append(kibibytes("VmHWM") - before - output)
             del result
+    yield "Peak memory beyond the output, for dense and strided input of 64 to 128 MiB", f"At most {max(peaks):,} KiB"
 
 
-def idle(label: str) -> None:
+def idle(label: str) -> Rows:
     ops.sinh(np.ones(2**20, np.float32))
     time.sleep(0.1)
     before = time.process_time()
     time.sleep(1)
-    print(f"CPU time in an idle second, {label}: {(time.process_time() - before) * 1e3:.2f} ms")
+    yield f"CPU time in an idle second after a call, {label}", f"{(time.process_time() - before) * 1e3:.1f} ms"
 
 
-def alternating() -> None:
+def alternating() -> Rows:
     import torch
 
     def times(sequence: list[Callable[[], object]]) -> list[float]:
@@ -191,18 +196,13 @@ def alternating() -> None:
             mixed = times([ours, theirs] * 40)[10:]
             rounds.append([statistics.mean(mixed[k::2]) / alone[k] for k in (0, 1)])
         slowed = np.median(rounds, axis=0)
-        print(f"alternating at {size:,} elements: our time ×{slowed[0]:.2f}, PyTorch's ×{slowed[1]:.2f}")
+        figure = f"Ours take {slowed[0]:.2f} times as long, and PyTorch's {slowed[1]:.2f} times"
+        yield f"Alternating our calls with PyTorch's, at {size:,} elements", figure
 
 
 if __name__ == "__main__":
-    one_element()
-    new_shapes()
-    ctrl_c()
-    chains_of_reductions()
-    start_up()
-    memory()
-    memory_of_attention()
-    idle("our workers")
-    recording_a_gradient()
-    alternating()
-    idle("PyTorch's workers")
+    without_torch = [*one_element(), *new_shapes(), *ctrl_c(), *chains_of_reductions(), *start_up(), *memory()]
+    without_torch += idle("on our threads")
+    with_torch = [*recording_a_gradient(), *alternating(), *idle("on PyTorch's threads")]
+    print_table(["Overhead", "Measured"], [*without_torch, *with_torch])
+    print_table(["Length", "Forward, in MiB", "Backward, in MiB"], memory_of_attention())

@@ -1,16 +1,18 @@
-"""How long the simulator takes to build and to run operators with all checks on, and their memory."""
+"""How long the simulator takes to build and to run operators with all checks on: `python -m benchmarks.simulator`."""
 
 import os
 import resource
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import opwright as ow
 from opwright.sim import Simulator, run_program
+from tools.tables import print_table
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -47,17 +49,21 @@ def seconds_for_a_product(side: int, soc: str) -> float:
     return elapsed
 
 
+def figures(cache: Path) -> Iterator[tuple[str, str]]:
+    yield "The first build, with an empty cache", f"{seconds_for(8):.1f} s"
+    copy = shutil.copytree(EXAMPLES / "scale", cache / "copy")
+    yield "The first build of another operator for the same chip", f"{seconds_for(8, copy):.1f} s"
+    for count in (10**6, 10**7, 10**8):
+        yield f"{count // 10**6} million float32 elements, once built", f"{seconds_for(count):.2f} s"
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    yield "The kernel's process for those, which are 0.75 GiB of tensors", f"{peak:.1f} GiB"
+    seconds_on_registers(10**7)  # builds it
+    yield "10 million float32 elements of SiLU in the 950's registers", f"{seconds_on_registers(10**7):.1f} s"
+    for soc in ("ascend910b", "ascend950"):
+        yield f"An emitted float16 product of 2048³ on `{soc}`", f"{seconds_for_a_product(2048, soc):.1f} s"
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         os.environ["OPWRIGHT_CACHE_DIR"] = cache
-        print(f"first build: {seconds_for(8):.1f} s")
-        for count in (10**6, 10**7, 10**8):
-            seconds = seconds_for(count)
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-            print(f"{count:,} elements: {seconds:.2f} s; the largest child so far, compilers included: {peak:.0f} MiB")
-        edited = shutil.copytree(EXAMPLES / "scale", Path(cache, "copy"))
-        print(f"another operator's first build: {seconds_for(8, edited):.1f} s")
-        print(f"first build for the 950: {seconds_on_registers(10**7):.1f} s, with a run")
-        print(f"10,000,000 elements on registers: {seconds_on_registers(10**7):.2f} s")
-        for soc in ("ascend910b", "ascend950"):
-            print(f"a float16 product of 2048^3 on {soc}: {seconds_for_a_product(2048, soc):.1f} s")
+        print_table(["Work of the simulator", "Measured"], figures(Path(cache)))

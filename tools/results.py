@@ -1,4 +1,4 @@
-"""Prints the built-ins' results for docs/internals/results.md: `python tools/results.py REPORTS [TASKS]`.
+"""Prints the built-ins' results for docs/internals/results.md: `python -m tools.results REPORTS [TASKS]`.
 
 `REPORTS` is a folder for the JSON reports of `opwright check`. One that is already there is used as it is. `TASKS` is
 the folder of that name in cann-bench.
@@ -7,17 +7,15 @@ the folder of that name in cann-bench.
 import json
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from tools.performance import MODEL_OPERATORS
+from tools.tables import print_table
 
 LIBRARY = [
     *("sinh", "sinh_custom", "asin", "asin_with_agent", "acosh_grad_v2", "acosh_grad"),
     *("apply_proximal_adagrad", "inplace_apply_proximal_adagrad", "kl_div_v2", "kl_div"),
-]
-MODELS = [
-    *("exp", "gelu", "mish", "sigmoid", "swi_glu", "masked_scale", "maximum", "softmax", "rms_norm"),
-    *("dynamic_quant", "apply_adam_w"),
 ]
 BACK_ENDS = {"CPU": "cpu", "910B": "sim:ascend910b", "910_93": "sim:ascend910_93", "950": "sim:ascend950"}
 DTYPES = "float32", "float16", "bfloat16"
@@ -32,11 +30,6 @@ def checked(folder: Path, operator: str, back_end: str, *options: str | Path) ->
         words = [sys.executable, "-m", "opwright", "check", operator, "--on", back_end, "--json", path, *options]
         subprocess.run(list(map(str, words)), stdout=sys.stderr, check=False)
     return json.loads(path.read_text())
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"| {' | '.join(header)} |", "|---" * len(header) + "|", *(f"| {' | '.join(r)} |" for r in rows), sep="\n")
-    print()
 
 
 def dtype_of(case: Report) -> str:
@@ -59,17 +52,17 @@ def predicted(report: Report, size: str) -> str:
 
 def library(folder: Path) -> None:
     reports = {op: {name: checked(folder, op, on) for name, on in BACK_ENDS.items()} for op in LIBRARY}
-    table(["Operator", *BACK_ENDS], ([f"`{op}`", *map(passed, each.values())] for op, each in reports.items()))
+    print_table(["Operator", *BACK_ENDS], ([f"`{op}`", *map(passed, each.values())] for op, each in reports.items()))
     rows = ([f"`{op}`", d, *(worst(r, d) for r in each.values())] for op, each in reports.items() for d in DTYPES)
-    table(["Operator", "Dtype", *BACK_ENDS], (row for row in rows if row[-1]))
+    print_table(["Operator", "Dtype", *BACK_ENDS], (row for row in rows if row[-1]))
     for op, dtype in (("sinh_custom", "float16"), ("acosh_grad", "float32")):
         far = [d for d in reports[op]["CPU"]["distances"] if d["dtype"] == dtype]
-        table(
+        print_table(
             [f"`{op}`, {dtype}", *(f"{d['low']:.2g} to {d['high']:.2g}" for d in far)],
             [["Largest relative error", *(f"{float(d['max_relative']):.2g}" for d in far)]],
         )
     columns = [(chip, size) for chip in ("910B", "950") for size in SIZES]
-    table(
+    print_table(
         ["Operator", *(f"{chip}, {size}" for chip, size in columns)],
         ([f"`{op}`", *(predicted(each[chip], size) for chip, size in columns)] for op, each in reports.items()),
     )
@@ -81,7 +74,8 @@ def models(folder: Path, tasks: Path) -> None:
         options = "--cases", task / "cases.csv", "--golden", task / "golden.py"
         return [passed(checked(folder, op, BACK_ENDS[name], *options)) for name in ("CPU", "910B")]
 
-    table(["Operator", "CPU", "Simulated 910B"], ([f"`{op}`", *counts(op)] for op in MODELS))
+    for op in MODEL_OPERATORS:
+        print("{} passes {} cases of its task on the CPU, and {} on the simulated 910B.".format(op, *counts(op)))
 
 
 if __name__ == "__main__":
