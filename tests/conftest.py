@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -35,11 +36,13 @@ def _compile_what_is_interpreted(request, monkeypatch):
 
 
 def pytest_configure(config):
-    """A run has a cache of its own. Its workers inherit it, so that what one has built serves the others."""
+    """The workers inherit a new cache, so that what one has built serves the others. They share the cores too."""
     if not hasattr(config, "workerinput"):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["OPWRIGHT_CACHE_DIR"] = folder.name
+        os.environ["OMP_WAIT_POLICY"] = "passive"  # a spinning thread would take another worker's core
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,6 +50,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("long_on_chips") and "ascend9" in item.name:
             item.add_marker(pytest.mark.exhaustive)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would visit all of PyTorch and every test
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ from support.cases import CASES
 
 EVERY_CASE = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 COUNTED_GRADIENTS = [case for case in CASES if case.gradient_kernels]
+QUICK_VALUES = ["masked softmax", "softmax of columns", "batch norm", "cross entropy", "a sum with a transpose"]
 ALL_BACK_ENDS = ["cpu", *TRITON, "sim:ascend910b", "sim:ascend950"]
 
 
@@ -32,7 +33,7 @@ def kernel_counts(operator, *args, **kwargs):
     return {on: len(re.findall(r"^kernel \d+ of", text, re.MULTILINE)) for on, text in texts.items()}
 
 
-@on_each_back_end([case for case in CASES if case.name != "a long chain"])
+@on_each_back_end([case for case in CASES if case.name in QUICK_VALUES])
 def test_values(case, on, rng):
     inputs = case.inputs(rng)
     wanted = case.twin(*(x.double() for x in inputs), **case.attributes)

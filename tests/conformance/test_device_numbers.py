@@ -183,7 +183,12 @@ def demanding(x, a: ow.Scalar, b: ow.Scalar, *, most: float = 4.0, mode: Literal
 
 
 @pytest.mark.parametrize(
-    ("soc", "dtype"), [("ascend910b", ow.float32), ("ascend950", ow.float16), ("ascend910b", ow.bfloat16)]
+    ("soc", "dtype"),
+    [
+        ("ascend910b", ow.float32),
+        ("ascend950", ow.float16),
+        pytest.param("ascend910b", ow.bfloat16, marks=pytest.mark.exhaustive),
+    ],
 )
 def test_every_kind_of_requirement_is_tested_on_the_chip(soc, dtype, tmp_path):
     demanding.emit(tmp_path, soc)

@@ -35,8 +35,17 @@ def matmul(a: ow.Tensor, b: ow.Tensor):
     return a @ b
 
 
-@pytest.mark.parametrize("soc", SOCS)
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int8])
+@pytest.mark.parametrize(
+    ("soc", "dtype"),
+    [
+        ("ascend910b", np.float32),
+        ("ascend910b", np.int8),
+        ("ascend950", np.float16),
+        pytest.param("ascend910b", np.float16, marks=exhaustive),
+        pytest.param("ascend950", np.float32, marks=exhaustive),
+        pytest.param("ascend950", np.int8, marks=exhaustive),
+    ],
+)
 def test_every_order_at_ragged_lengths(soc, dtype):
     for m, k, n in [(2, 3, 2), (17, 33, 47), (130, 1100, 270), (3, 70000, 2), (66000, 9, 2)]:
         a, b = whole_numbers((m, k), dtype), whole_numbers((k, n), dtype)
