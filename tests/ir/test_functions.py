@@ -139,6 +139,13 @@ def test_powers_of_two_are_exact():
     same_bits(operator_of("log2")(np.ldexp(np.float32(1), k.astype(int))), k)
 
 
+@pytest.mark.parametrize("name", ["log", "log2", "log10"])
+def test_logarithms_are_within_their_bounds_near_one(name, rng):
+    """There no exponent hides the error of the mantissa's logarithm, or of the constant that scales it."""
+    x = np.append(rng.uniform(0.7, 1.4, 2000), 1.321400627662394)
+    assert worst_ulp_by_mpmath(operator_of(name)(x), EXACT[name][0], x) <= FUNCTIONS[name].max_ulp
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("name", EXACT)
 def test_every_float32_is_within_its_bound(name):

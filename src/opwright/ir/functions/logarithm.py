@@ -78,7 +78,8 @@ def log10(x: Node) -> Node:
     """log10(2) is taken in two parts, so that a power of ten gives its exponent exactly."""
     high = math.floor(math.log10(2) * 2**12) / 2**12
     low = float(Decimal(2).log10() - Decimal(high))
-    return _logarithm(x, lambda k, near: fma(k, high, fma(near, 1 / math.log(10), k * low)))
+    log10_of_e = float(1 / Decimal(10).ln())  # 1 / math.log(10) is more than 1 ULP off
+    return _logarithm(x, lambda k, near: fma(k, high, fma(near, log10_of_e, k * low)))
 
 
 log10.otherwise(lambda x: log2(x) * math.log10(2))
