@@ -146,6 +146,8 @@ def improved(ranges: Ranges, point: np.ndarray, missed: np.ndarray, slopes: np.n
 
 
 def fit(found: Sequence[Sample], chip: chips.Chip, ranges: Ranges) -> None:
+    if not found:
+        raise SystemExit(f"The file has no timings to fit for {chip.name}. Add rows for the operators of this fit.")
     best = np.log(list(ranges.values())).mean(axis=1)
     for _ in range(ROUNDS):
         point, missed = best, misses(found, with_figures(chip, ranges, best))
