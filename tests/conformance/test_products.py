@@ -108,6 +108,21 @@ def test_convolution(shapes, options, on, rng):
     agrees(lambda x, w: ow.conv(ow.tanh(x), w, **options), lambda x, w: theirs(x.tanh(), w, **options), shapes, on, rng)
 
 
+@pytest.mark.parametrize(
+    ("weight", "groups"),
+    [((6, 1, 4), lambda x, w: x.shape[1]), ((2, 1, 4), lambda x, w: w.shape[0])],
+    ids=["a group for each channel", "a group for each filter"],
+)
+def test_convolution_whose_groups_follow_a_shape(weight, groups, on, rng):
+    agrees(
+        lambda x, w: ow.conv(x, w, groups=groups(x, w)),
+        lambda x, w: torch.conv1d(x, w, groups=groups(x, w)),
+        [(2, 2, 11), weight],
+        on,
+        rng,
+    )
+
+
 def test_pooling(on, rng):
     nn = torch.nn.functional
     agrees(

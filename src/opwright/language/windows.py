@@ -73,10 +73,13 @@ def conv(
     fitting = [Condition(each, complaint, is_exact=True) for each in errors]
     filters = through(filters, indexing(filters, dims_of(filters), whole, fitting, shows_all=True))
 
+    # A length that is plainly 1 shows a depthwise convolution to a back end that does not know the shapes.
+    channels_per_group = 1 if count == dims_of(images)[1] else filters.shape[1]
+    filters_per_group = 1 if count == channels else filters.shape[0] // groups
     padded = _padded(images, padding, rank, 0)
-    grouped = reshape(padded, [padded.shape[0], groups, filters.shape[1], *padded.shape[2:]])
+    grouped = reshape(padded, [padded.shape[0], groups, channels_per_group, *padded.shape[2:]])
     patches = sliding_window_view(grouped, filters.shape[2:], tuple(range(-rank, 0)), step=stride, dilation=dilation)
-    by_group = reshape(filters, [groups, filters.shape[0] // groups, *filters.shape[1:]])
+    by_group = reshape(filters, [groups, filters_per_group, channels_per_group, *filters.shape[2:]])
     places = "xyz"[:rank]
     taps = "uvw"[:rank]
     result = einsum(f"ngc{places}{taps},gfc{taps}->ngf{places}", patches, by_group)

@@ -207,6 +207,35 @@ def test_a_strided_convolution_in_groups_and_its_gradients(soc):
     torch.testing.assert_close(operator.gradient().on(f"sim:{soc}")(x, weight, seed), pull_back(seed), atol=0, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("operator", "weight", "is_on_the_cube"),
+    [
+        (ow.operator(lambda x, w: ow.conv(x, w, groups=x.shape[1])), (12, 1, 3, 3), False),
+        (ow.operator(lambda x, w: ow.conv(x, w, groups=w.shape[0])), (6, 1, 3, 3), False),
+        (ow.operator(lambda x, w: ow.conv(x, w[:, None], groups=6)), (6, 3, 3), False),
+        (ow.from_torch(lambda x, w: torch.conv2d(x, w, groups=6)), (6, 1, 3, 3), False),
+        (ow.from_torch(lambda x, w: torch.conv2d(x, w, groups=2)), (10, 3, 3, 3), True),
+        (ow.from_torch(lambda x, w: torch.conv2d(x, w, groups=2)), (10, 3, 1, 3), True),
+        (ow.operator(lambda x, w: ow.conv(x[:, :1], w[:, None])), (10, 3, 3), True),
+    ],
+    ids=["by channels", "by filters", "added axis", "PyTorch", "groups", "groups with one row of taps", "one channel"],
+)
+def test_only_a_depthwise_convolution_stays_on_the_vector_cores(operator, weight, is_on_the_cube, tmp_path):
+    call = {"x": torch.zeros(2, 6, 9, 13), "w": torch.zeros(weight)}
+    assert ("RunProduct" in launched(operator, call, tmp_path)) == is_on_the_cube
+
+
+@exhaustive
+@pytest.mark.parametrize("soc", SOCS)
+def test_a_depthwise_convolution_with_two_filters_for_each_channel_and_its_gradients(soc):
+    operator = ow.operator(lambda x, w: ow.conv(x, w, padding=1, groups=x.shape[1]))
+    x, w = (torch.from_numpy(whole_numbers(shape, np.float32)) for shape in [(2, 3, 9, 13), (6, 1, 3, 3)])
+    wanted, pull_back = torch.func.vjp(functools.partial(torch.conv2d, padding=1, groups=3), x, w)
+    seed = torch.from_numpy(whole_numbers(wanted.shape, np.float32))
+    assert torch.equal(operator.on(f"sim:{soc}")(x, w), wanted)
+    torch.testing.assert_close(operator.gradient().on(f"sim:{soc}")(x, w, seed), pull_back(seed), atol=0, rtol=0)
+
+
 @ow.operator
 def plain_attention(q: ow.Tensor, k: ow.Tensor, v: ow.Tensor, bias: ow.Tensor):
     scores = q @ k.T + bias

@@ -1,6 +1,7 @@
 """Gives matrix products to the cube unit, with factors in the dtypes and the layouts that it takes."""
 
 import math
+from collections import Counter
 
 from opwright import dtypes
 from opwright.backends.ascend import layouts, matrices
@@ -15,6 +16,7 @@ from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary
 from opwright.ir.program import Program
 from opwright.ir.routines import Contract, factors_of
 from opwright.ir.shapes import padded
+from opwright.ir.sizes import Size
 from opwright.ir.symbols import Indexing, Onto, Refit, Shape, broadcast, inverse, kept_shape, permuting
 from opwright.ir.walks import TENSORS, beneath, frontier
 from opwright.plan.products import kept
@@ -56,11 +58,11 @@ def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None
     axes, may_sum_more = _summed_axes(total, lengths)
     domain = _domain(total, factors, axes, lengths)
     roles = matrices.roles(lengths, [lengths.of(factor.shape) for factor in factors], domain, axes)
-    count = math.prod(lengths.of(domain)[axis] for axis in matrices.axes_with(roles, Role.TERMS))
+    terms = [lengths.of(domain)[axis] for axis in matrices.axes_with(roles, Role.TERMS)]
+    count = math.prod(terms)
     if Role.OTHER in roles or not matrices.column_axes(roles) or (isinstance(count, int) and count < _LEAST_TERMS):
         return None
-    has_both_sides = all(side in roles for side in _SIDES)
-    if not has_both_sides and any(map(_windows, factors)):
+    if any(_is_depthwise(view, roles, terms, lengths) for factor in factors for view in _windows(factor)):
         return None
     dtype = _factor_dtype(total, factors, may_round)
     if not dtype:
@@ -74,6 +76,17 @@ def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None
     if may_sum_more:
         return Reduce(total.dtype, "add", result, total.axes, total.keepdims)
     return result if shape == total.shape else on_views(result, Refit(shape, total.shape))
+
+
+def _is_depthwise(windows: Indexing, roles: list[Role], terms: list[Size], lengths: Lengths) -> bool:
+    """Whether each window meets one filter, or each group has one channel. Copying the windows does not pay then.
+
+    `terms` has the length of each summed axis.
+    """
+    if not all(side in roles for side in _SIDES):
+        return True
+    taps = [lengths.of(windows.shape)[index.window[0]] for index in windows.indices if index.window]
+    return Role.BATCH in roles and Counter(terms) <= Counter(taps)
 
 
 def _domain(total: Reduce, factors: list[Node], axes: tuple[int, ...], lengths: Lengths) -> Shape:
