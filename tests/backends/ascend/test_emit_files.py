@@ -290,6 +290,19 @@ def test_the_scripts_pass_ruff(projects):
         assert done.returncode == 0, done.stdout
 
 
+def test_a_golden_that_chooses_by_a_truth_value_passes_ruff(tmp_path, monkeypatch):
+    def doubled(x, negates: bool = False):
+        return -2 * x if negates else 2 * x
+
+    x = np.float32([1, -3])
+    ow.from_torch(doubled).emit(tmp_path, "ascend910b", calls=[{"x": x, "negates": False}, {"x": x, "negates": True}])
+    done = run(sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", tmp_path)
+    assert done.returncode == 0, done.stdout
+    golden, _ = assets(tmp_path, monkeypatch)
+    assert np.ravel(golden.doubled_golden(x, negates=False)).tolist() == [2, -6]
+    assert np.ravel(golden.doubled_golden(x, negates=True)).tolist() == [-2, 6]
+
+
 def test_an_in_tree_folder_is_as_the_repositorys_hooks_leave_it(projects):
     assert [path.parent.name for path in projects.rglob(".clang-format")] == ["sinh_custom"]  # which is standalone
     files = [path for path in projects.rglob("*") if path.is_file() and path.suffix != ".pyc"]

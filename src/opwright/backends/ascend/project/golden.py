@@ -60,13 +60,16 @@ class Golden:
             if attr.declared.name in free or len(attr.choices) == 1:
                 continue
             name = self.names[attr.name]
-            value = python_text.one_line(attr.carried(values[attr.declared.name]))
+            carried = attr.carried(values[attr.declared.name])
+            value = python_text.one_line(carried)
             if attr.is_list:
                 name = f"list({name} or ())"
             elif None in attr.choices:
                 name = f'({name} or "")'
             if attr.kind == "Float":
                 tests.append(f"np.float32({name}) == np.float32({value})")
+            elif isinstance(carried, bool):
+                tests.append(name if carried else f"not {name}")
             else:
                 tests.append(f"{name} == {value}")
         tests += [f"{self.names[t.name]} is {'' if t.source in values else 'not '}None" for t in self.optional]
