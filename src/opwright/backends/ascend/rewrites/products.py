@@ -11,12 +11,11 @@ from opwright.backends.ascend.rewrites.softmax import softmax_beneath
 from opwright.dtypes import DType, bfloat16, float16, float32, int8, int32
 from opwright.ir import sizes
 from opwright.ir.cuts import on_views
-from opwright.ir.lengths import Lengths
+from opwright.ir.lengths import Lengths, Sizes
 from opwright.ir.node import Node, Position, Product, Reduce, Reindex, Temporary, beneath_stretches, cast, stretched
 from opwright.ir.program import Program
 from opwright.ir.routines import Contract, factors_of
 from opwright.ir.shapes import padded
-from opwright.ir.sizes import Size
 from opwright.ir.symbols import Indexing, Onto, Refit, Shape, broadcast, inverse, kept_shape, permuting
 from opwright.ir.walks import TENSORS, beneath, frontier
 from opwright.plan.products import kept
@@ -58,7 +57,7 @@ def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None
     axes, may_sum_more = _summed_axes(total, lengths)
     domain = _domain(total, factors, axes, lengths)
     roles = matrices.roles(lengths, [lengths.of(factor.shape) for factor in factors], domain, axes)
-    terms = [lengths.of(domain)[axis] for axis in matrices.axes_with(roles, Role.TERMS)]
+    terms = tuple(lengths.of(domain)[axis] for axis in matrices.axes_with(roles, Role.TERMS))
     count = math.prod(terms)
     if Role.OTHER in roles or not matrices.column_axes(roles) or (isinstance(count, int) and count < _LEAST_TERMS):
         return None
@@ -78,7 +77,7 @@ def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None
     return result if shape == total.shape else on_views(result, Refit(shape, total.shape))
 
 
-def _is_depthwise(windows: Indexing, roles: list[Role], terms: list[Size], lengths: Lengths) -> bool:
+def _is_depthwise(windows: Indexing, roles: list[Role], terms: Sizes, lengths: Lengths) -> bool:
     """Whether each window meets one filter, or each group has one channel. Copying the windows does not pay then.
 
     `terms` has the length of each summed axis.
