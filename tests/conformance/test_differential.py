@@ -408,10 +408,6 @@ def functions_of_integers(a, b):
     return [formula(ow, a, b) for formula in OF_INTEGERS.values()]
 
 
-def all_but_divisions(a, b):
-    return [formula(ow, a, b) for formula in list(OF_INTEGERS.values())[:-2]]
-
-
 def integers(dtype):
     limits = np.iinfo(dtype)
     powers = [
@@ -424,12 +420,8 @@ def integers(dtype):
 def test_integers(back_end, dtype, rng):
     grid = np.array(list(itertools.product(integers(dtype), repeat=2)), dtype).T
     a, b = np.concatenate([grid, random_bits(rng, dtype, 2000).reshape(2, -1)], axis=1)
-    formula = functions_of_integers
-    if dtype == ow.int64 and back_end in CHIPS:
-        with pytest.raises(ow.EmitError, match="divides int64"):
-            only_for(dtype, formula, broadcast=False).on(back_end)(a, b)
-        formula = all_but_divisions
-    rows = zip(OF_INTEGERS.items(), on(back_end, only_for(dtype, formula, broadcast=False))(a, b), strict=False)
+    operator = only_for(dtype, functions_of_integers, broadcast=False)
+    rows = zip(OF_INTEGERS.items(), on(back_end, operator)(a, b), strict=True)
     assert_none(complaint(name, got, oracle(np, a, b), EXACT, a, b) for (name, oracle), got in rows)
 
 

@@ -112,11 +112,8 @@ def test_integer_division_is_exact(soc, dtype, rng):
 @pytest.mark.exhaustive
 def test_reductions_of_integers_are_exact(soc, dtype, rng):
     low, high = (0, 2) if dtype == ow.bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    for shape in [(40, 70), (2, 60_001)]:
+    for shape in [(40, 70), (2, 60_001), (1, 200_000)]:
         agrees(operators.whole_reductions, soc, rng.integers(low, high, shape, dtype))
-    if dtype != ow.bool_:
-        with pytest.raises(ow.ArgumentError, match=r"the size of axis -1 <= \d+ is required"):
-            operators.whole_reductions.on(soc)(np.ones((1, 200_000), dtype))
 
 
 @pytest.mark.parametrize("soc", SOCS)
