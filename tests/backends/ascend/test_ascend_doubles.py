@@ -94,6 +94,13 @@ def test_float64_inside_a_formula_is_refused(tmp_path):
         elapsed.emit(tmp_path, SOC)
 
 
+@pytest.mark.parametrize("product", [ow.prod, ow.cumprod])
+def test_a_product_of_floats_is_refused_by_name(product):
+    operator = ow.operator(lambda x: product(x, -1))
+    with pytest.raises(ow.EmitError, match=r"A cast does not help prod, cumprod .* a sum of logarithms"):
+        operator.on(f"sim:{SOC}")(np.ones((4, 8), ow.float32))
+
+
 def test_a_listed_row_is_left_out_and_one_that_is_asked_for_is_an_error(tmp_path):
     with pytest.warns(UserWarning, match=r"leaves out .* for \(float64, float64\), it computes in float64"):
         difference.emit(tmp_path, SOC)

@@ -196,7 +196,9 @@ def _refuse_doubles(program: Program) -> None:
             continue
         else:
             raise DoubleError(
-                f"it computes in float64, which the chips lack{location_of(node, program.origins)}. {_FIX}"
+                f"it computes in float64, which the chips lack{location_of(node, program.origins)}. {_FIX} "
+                "A cast does not help prod, cumprod or erfinv, which always compute floats in float64. Write those "
+                "another way, such as a product as the exponential of a sum of logarithms."
             )
         if is_exact:
             exact.add(node)

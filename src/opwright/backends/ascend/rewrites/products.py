@@ -78,9 +78,10 @@ def _contracted(total: Reduce, lengths: Lengths, may_round: bool) -> Node | None
 
 
 def _is_depthwise(windows: Indexing, roles: list[Role], terms: Sizes, lengths: Lengths) -> bool:
-    """Whether each window meets one filter, or each group has one channel. Copying the windows does not pay then.
+    """Whether each window meets one filter, or each group has one channel.
 
-    `terms` has the length of each summed axis.
+    Copying the windows pays only if several filters read the copy. Their number is not known here, but a group of one
+    channel usually has one or two. `terms` has the length of each summed axis.
     """
     if not all(side in roles for side in _SIDES):
         return True
