@@ -1,6 +1,7 @@
 """No command overwrites one of its inputs, unless the operator updates that input."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -23,6 +24,8 @@ STEP = "run apply_proximal_adagrad lr=1 l1=0 l2=0"
 def opwright(tmp_path, monkeypatch, capsys):
     """Runs a command in a home folder that holds an input of each kind, and gives its status and what it printed."""
     monkeypatch.chdir(tmp_path)
+    if "XDG_CACHE_HOME" not in os.environ:  # or Zig, if it is the compiler, would put its cache among the inputs
+        monkeypatch.setenv("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
