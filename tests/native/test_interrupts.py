@@ -6,6 +6,7 @@ from support import run_python
 INTERRUPTED = """
     import os, signal, threading, numpy as np, opwright as ow
     {prelude}
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     ow.set_num_threads({threads})
     pairs = ow.operator(lambda a, b: ow.sum(ow.sin(a * b), {axis}))
     for length in (5000, 2**22, 2**22):  # the general path, and then a shortcut
