@@ -190,6 +190,7 @@ def demanding(x, a: ow.Scalar, b: ow.Scalar, *, most: float = 4.0, mode: Literal
         pytest.param("ascend910b", ow.bfloat16, marks=pytest.mark.exhaustive),
     ],
 )
+@pytest.mark.exhaustive
 def test_every_kind_of_requirement_is_tested_on_the_chip(soc, dtype, tmp_path):
     demanding.emit(tmp_path, soc)
     simulator, x = Simulator(tmp_path, soc, auto_sync=False), np.ones((4, 25), dtype)

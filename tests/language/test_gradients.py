@@ -216,6 +216,7 @@ def test_mistakes_about_gradients_are_named():
         ("kl_div", [(7, 90)] * 2, {"reduction": "sum"}, lambda x, t: (t * (t.log() - x)).sum()),
     ],
 )
+@pytest.mark.exhaustive
 def test_gradients_on_the_simulator(name, shapes, attributes, twin):
     inputs = [(uniform(*shape) * (1 - 0.3 * k)).float().double().requires_grad_() for k, shape in enumerate(shapes)]
     result = twin(*inputs)

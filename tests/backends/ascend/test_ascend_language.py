@@ -87,9 +87,8 @@ def test_comparisons_and_masks(soc, dtype):
 
 
 @pytest.mark.parametrize("soc", SOCS)
-@pytest.mark.parametrize(
-    "dtype", [ow.int64, ow.int32, pytest.param(ow.int16, marks=pytest.mark.exhaustive), ow.int8, ow.uint8]
-)
+@pytest.mark.parametrize("dtype", [ow.int64, ow.int32, ow.int16, ow.int8, ow.uint8])
+@pytest.mark.exhaustive
 def test_integers_wrap(soc, dtype, rng):
     limits = np.iinfo(dtype)
     agrees(operators.integers, soc, *rng.integers(limits.min, limits.max, (2, 500), dtype))
@@ -97,7 +96,8 @@ def test_integers_wrap(soc, dtype, rng):
 
 
 @pytest.mark.parametrize("soc", SOCS)
-@pytest.mark.parametrize("dtype", [ow.int32, ow.int8, pytest.param(ow.uint8, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("dtype", [ow.int32, ow.int8, ow.uint8])
+@pytest.mark.exhaustive
 def test_integer_division_is_exact(soc, dtype, rng):
     limits = np.iinfo(dtype)
     a, b = rng.integers(limits.min, limits.max, (2, 50_000), dtype)
@@ -117,6 +117,7 @@ def test_reductions_of_integers_are_exact(soc, dtype, rng):
 
 
 @pytest.mark.parametrize("soc", SOCS)
+@pytest.mark.exhaustive
 def test_conversions(soc):
     floats = np.array([0, 0.5, 1.5, 2.5, 100.99, 126.999, 1.00390625, 1.00048828125], ow.float32)
     for x in (floats, np.array([0, 1, 127, 128, 300, 70000, 2**24 + 1], ow.int32), np.array([True, False])):

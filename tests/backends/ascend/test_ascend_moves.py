@@ -53,6 +53,7 @@ def test_a_pad_of_any_value(fill, soc):
     agree(lambda x: np.pad(x, 2, constant_values=fill.item()), soc, [np.zeros((2, 3), fill.dtype)])
 
 
+@exhaustive
 def test_a_gradient_gathers_from_a_sum_of_one_term(soc):
     def scaled(x, index, scale):
         y = np.zeros_like(x)
@@ -63,6 +64,7 @@ def test_a_gradient_gathers_from_a_sum_of_one_term(soc):
     assert ow.operator(scaled).gradient("x").on(f"sim:{soc}")(x, index, scale, x).tolist() == [700, 700, 5]
 
 
+@exhaustive
 def test_windows_and_products(soc, rng):
     def mixed(x, w):
         windows = np.lib.stride_tricks.sliding_window_view(x, (3, 2), (1, 2))[:, ::2]
@@ -175,6 +177,7 @@ def test_loops_and_constants(soc, rng):
     agree(looped, soc, [numbers(rng, (1, 3))], [numbers(rng, (9, 3)) * 5], oracle=oracle, tolerance=1e-5)
 
 
+@exhaustive
 def test_reductions_of_integers_have_no_limit_of_length(soc, rng):
     def totals(x, y):
         return x.sum(-1), x.max(0), x.argmin(-1), y.sum(), y.min(-1)
@@ -226,6 +229,7 @@ def test_one_value_for_each_row_or_run_of_rows(dtype, soc, rng):
     agree(lambda x, each: np.maximum(x, each), soc, *calls)
 
 
+@exhaustive
 def test_a_stack_along_the_last_axis_is_written_in_long_runs(soc, rng, tmp_path):
     def turned(x):
         return np.stack([-x[:, 1::2], x[:, ::2]], -1).reshape(x.shape[0], -1)
@@ -247,6 +251,7 @@ def total(x):
     return x.sum()
 
 
+@exhaustive
 def test_the_cores_get_equal_shares(soc, tmp_path):
     """With the largest tiles, 2^20 elements are 65 tiles, of which only half of the cores would take any."""
     total.emit(tmp_path, soc)
@@ -254,6 +259,7 @@ def test_the_cores_get_equal_shares(soc, tmp_path):
     assert timing.blocks >= 0.9 * chip(soc).vector_cores
 
 
+@exhaustive
 def test_an_input_of_an_early_pass_comes_from_memory(soc, tmp_path):
     total.emit(tmp_path, soc)
     x = np.broadcast_to(np.float32(1), 2**24)

@@ -162,7 +162,8 @@ def grouped_queries(q, k, v):
     return found.reshape(heads, length, v.shape[2]).transpose(0, 1).contiguous()
 
 
-@pytest.mark.parametrize("soc", ONE_CHIP_QUICKLY)
+@pytest.mark.parametrize("soc", SOCS)
+@exhaustive
 def test_attention_reads_and_writes_groups_of_heads_where_they_lie(soc, tmp_path):
     operator = ow.from_torch(grouped_queries)
     for length, heads, keys, values in [(3, 10, 24, 7), (75, 6, 600, 40)]:

@@ -61,6 +61,7 @@ def test_random_programs(soc, shape, data):
     agrees_with_the_cpu(soc, shape, data)
 
 
+@pytest.mark.exhaustive
 def test_one_result_of_a_row_in_two_tensors():
     """Its copy is as long as the results, and not as the rows."""
 

@@ -113,6 +113,7 @@ def test_a_reduction_has_no_form_in_place(tmp_path):
         ow.operator(lambda x: x.sum(-1)).emit(tmp_path, "ascend910b", prototype=ow.Prototype("A", aclnn=["inplace"]))
 
 
+@pytest.mark.exhaustive
 def test_the_command_emits_a_pytorch_function_for_its_cases(tmp_path):
     pytest.importorskip("torch")
     (tmp_path / "golden.py").write_text(

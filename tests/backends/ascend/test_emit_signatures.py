@@ -46,6 +46,7 @@ def test_each_member_of_a_list_has_its_own_shape(soc, rng):
         each_step.on(f"sim:{soc}")([np.ones(1, np.float32) for _ in range(51)], [grads[2]] * 51, 0.25)
 
 
+@pytest.mark.exhaustive
 def test_a_project_on_lists_is_checked_against_its_own_golden(tmp_path):
     each_step.emit(tmp_path, "ascend910b")
     call = ["check", str(tmp_path), "weights=float32:8,float32:3x5", "grads=float32:8,float32:3x5", "rate=0.25"]
@@ -117,8 +118,9 @@ def test_members_that_are_not_treated_alike_are_refused(body, tmp_path):
     assert not (tmp_path / "project").exists()
 
 
-@pytest.mark.parametrize("dtype", [np.uint32, *(pytest.param(d, marks=exhaustive) for d in (np.uint16, np.uint64))])
-@pytest.mark.parametrize("soc", ["ascend910b", pytest.param("ascend950", marks=exhaustive)])
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32, np.uint64])
+@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
+@pytest.mark.exhaustive
 def test_unsigned_integers(dtype, soc, rng):
     def formulas(a, b):
         found = a * b - a, np.maximum(a, b), a < b, a >> 3, a.astype(np.float32), a.astype(np.int8), a.max(-1)

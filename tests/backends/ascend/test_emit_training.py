@@ -40,6 +40,7 @@ def bound(tmp_path, monkeypatch):
     return load
 
 
+@pytest.mark.exhaustive
 def test_forward_and_backward_under_another_prototype(bound):
     names = {"b": "bias", "input": "x", "w": "weight"}
     prototype = ow.Prototype("MyNorm", names, ["out"], [ow.float32], ["axis"])
