@@ -187,7 +187,7 @@ def demanding(x, a: ow.Scalar, b: ow.Scalar, *, most: float = 4.0, mode: Literal
     [
         ("ascend910b", ow.float32),
         ("ascend950", ow.float16),
-        pytest.param("ascend910b", ow.bfloat16, marks=pytest.mark.exhaustive),
+        ("ascend910b", ow.bfloat16),
     ],
 )
 @pytest.mark.exhaustive
